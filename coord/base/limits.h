@@ -1,0 +1,29 @@
+/* Every bound that input can run into. docs/reference.md states them for users. */
+#pragma once
+
+#include <stdint.h>
+
+#define PEER_NAME_MAX 31
+#define PEERS_MAX 4096
+#define JURY_MAX 5
+#define HOST_NAME_LENGTH_MAX 255
+#define HOSTS_MAX 1000000
+#define HOST_BYTES_MAX (64 << 20) /* all names of one list, spelled out */
+#define HOST_BRACKETS_MAX 8
+#define NAME_LENGTH_MAX 200 /* reservations, users, accounts, queues, retry keys, addresses */
+#define REASON_LENGTH_MAX 2000
+#define NAMES_MAX 1000 /* users, accounts or addresses of one reservation */
+#define SLOTS_MAX 2000
+#define HISTORY_LINES_MAX 200
+#define RECORD_BYTES_MAX (8 << 20)
+#define REQUEST_BYTES_MAX (4 << 20)
+#define MESSAGE_BYTES_MAX (64 << 20)
+#define DECODED_BYTES_MAX ((size_t)256 << 20)
+#define CONFIG_BYTES_MAX (16 << 20)
+#define CONFIG_DEPTH_MAX 32
+#define CONNECTIONS_PER_USER_MAX 128
+#define OPERATOR_CONNECTIONS_MAX 2048
+#define COMMAND_OUTPUT_MAX (256 << 20)
+
+#define TIME_MAX INT64_C(32503680000) /* the year 3000 */
+#define TIME_FOREVER (INT64_C(1) << 40)

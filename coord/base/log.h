@@ -1,0 +1,10 @@
+/* The daemon's log: one plain line for each call, on standard error. */
+#pragma once
+
+enum log_level {
+    LOG_LEVEL_ERROR = 3, /* syslog's numbers, which journald reads */
+    LOG_LEVEL_WARNING = 4,
+    LOG_LEVEL_INFO = 6,
+};
+
+__attribute__((format(printf, 2, 3))) void log_line(enum log_level level, const char *format, ...);

@@ -1,0 +1,194 @@
+#include "core/amend.h"
+
+#include "base/moment.h"
+#include "core/chronicle.h"
+#include "core/lifecycle.h"
+#include "core/reply.h"
+#include "plan/spec.h"
+
+#define JOBS_SHOWN_MAX 20
+
+static JobPolicy policy_of(const Request *request)
+{
+    return request->body_case == REQUEST__BODY_ALTER ? request->alter->job_policy : request->delete_->job_policy;
+}
+
+static bool is_running(struct core *core, const Slot *slot)
+{
+    return slot->n_shards && (slot->begun || slot->start <= core->now);
+}
+
+static bool ends_now(struct core *core, const Slot *slot)
+{
+    return slot->end <= MAX(core->now, slot->start + 1) && slot->start <= core->now;
+}
+
+static void end_now(struct core *core, Slot *slot)
+{
+    slot->end = MAX(MIN(slot->end, core->now), slot->start + 1);
+}
+
+static Slot *amend_slot(struct core *core, Record *draft, const Slot *asked, Slot *old, struct error *error)
+{
+    Slot *slot = old ? old : PB_NEW(core->arena, slot);
+    if (old && is_running(core, old) && asked->start != old->start) {
+        error_set(error, "%s has started, so its start cannot change; change its --end, or book another", draft->id);
+        return NULL;
+    }
+    if (asked->end <= core->now && !(old && (is_running(core, old) || old->end == asked->end))) {
+        error_set(error, "the end, %s, has passed", moment_iso(core->arena, asked->end));
+        return NULL;
+    }
+    bool moves = slot->start != asked->start || slot->end != asked->end;
+    slot->number = old ? old->number : ++draft->last_slot_number;
+    slot->start = asked->start;
+    slot->end = moves ? MAX(asked->end, MIN(core->now, slot->end)) : asked->end;
+    slot->has_own_need = asked->has_own_need;
+    slot->own_need = asked->own_need;
+    if (moves)
+        lifecycle_reset_reminders(core, draft, slot);
+    return slot;
+}
+
+static bool amend_slots(struct core *core, const Alter *alter, Record *draft, struct error *error)
+{
+    Record before = *draft, asked = RECORD__INIT;
+    PB_SHARE(&asked, alter, slots);
+    bool has_many = draft->last_slot_number > 0;
+    draft->slots = NULL;
+    draft->n_slots = 0;
+    PB_EACH (Slot, wanted, alter, slots) {
+        Slot *old = record_slot(&before, wanted->number);
+        if (old && old->ended)
+            continue;
+        if (old ? record_slot(&asked, wanted->number) != wanted : wanted->number || !has_many)
+            return error_set(error, "%s has no such occurrence", draft->id);
+        Slot *slot = amend_slot(core, draft, wanted, old, error);
+        if (!slot)
+            return false;
+        PB_ADD(core->arena, draft, slots, slot);
+    }
+    PB_EACH (Slot, old, &before, slots) {
+        bool given_up = !old->ended && !record_slot(&asked, old->number);
+        if (given_up && is_running(core, old))
+            end_now(core, old);
+        if (old->ended || (given_up && is_running(core, old)))
+            PB_ADD(core->arena, draft, slots, old);
+    }
+    slots_sort(draft->slots, draft->n_slots);
+    if (!draft->n_slots && !draft->spec->series->endless)
+        return error_set(error, "that would leave nothing; use 'resv delete %s'", draft->id);
+    return spec_check_slots(core->arena, draft->spec, draft->slots, draft->n_slots, error);
+}
+
+static Reply *alter_draft(struct core *core, const Alter *alter, Record *draft)
+{
+    struct error error;
+    if (alter->revision != draft->revision)
+        return reply_failure(core, FAILURE__STATUS__REFUSED, "changed_meanwhile", "someone else changed %s meanwhile; look at it, and try again", draft->id);
+    if (alter->spec->kind != draft->spec->kind)
+        return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input", "a reservation cannot change its kind; book another");
+    draft->spec = pb_copy(core->arena, alter->spec);
+    if (!spec_check(core->arena, draft->spec, &error) || !spec_check_text("action", alter->action, NAME_LENGTH_MAX, &error) ||
+        !amend_slots(core, alter, draft, &error))
+        return reply_bad_input(core, &error);
+    return NULL;
+}
+
+Record *amend_draft(struct core *core, const Request *request, const Record *current, Reply **refusal)
+{
+    bool deletes = request->body_case == REQUEST__BODY_DELETE;
+    if (current->phase != PHASE__LIVE) {
+        if (!deletes || current->phase != PHASE__DELETED)
+            *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "over", "%s is %s, and cannot be changed", current->id,
+                                     record_state(core->arena, current, core->now));
+        return NULL;
+    }
+    Record *draft = pb_copy(core->arena, current);
+    if (deletes) {
+        draft->phase = PHASE__DELETED;
+        draft->closed_at = core->now;
+    } else {
+        *refusal = alter_draft(core, request->alter, draft);
+    }
+    draft->job_policy = policy_of(request);
+    return *refusal ? NULL : draft;
+}
+
+void amend_open_slots(struct booking *booking, const Record *current)
+{
+    struct core *core = booking->task.core;
+    const Record *draft = booking->draft;
+    bool access_changed = !pb_equal(core->arena, draft->spec->access, current->spec->access);
+    for (size_t i = 0; i < draft->n_slots; i++) {
+        const Slot *slot = draft->slots[i], *old = record_slot(current, slot->number);
+        if (!slot_is_booked(draft, slot) || slot->ended || ends_now(core, slot))
+            continue;
+        const Need *need = slot_need(draft, slot), *old_need = old ? slot_need(current, old) : NULL;
+        bool moves = !old || old->start != slot->start || old->end != slot->end;
+        if (!moves && !access_changed && pb_equal(core->arena, need, old_need))
+            continue;
+        struct plan *plan = booking_open(booking, i);
+        plan->holds_anew = moves || access_changed;
+        plan->keeps_hosts = old && is_running(core, old) && (moves || access_changed);
+        plan->keeps_count = old && need->min_nodes == old_need->min_nodes && need->max_nodes == old_need->max_nodes;
+        plan->optional = draft->spec->series->endless && old && !old->n_shards;
+    }
+}
+
+static bool keeps_shard(struct core *core, const Record *draft, const struct booking *placed, const Job *job)
+{
+    PB_EACH (Slot, slot, draft, slots) {
+        if (!text_equal(job->native, record_native_tag(core->arena, draft->id, slot->number)))
+            continue;
+        if (!slot_is_booked(draft, slot) || (!slot->ended && ends_now(core, slot)))
+            return false;
+        for (size_t i = 0; placed && i < placed->plan_count; i++)
+            if (placed->plans[i].slot == slot && !placed->plans[i].failure_code)
+                return plan_part(&placed->plans[i], job->partition) != NULL;
+        return slot_shard(slot, job->partition) != NULL;
+    }
+    return false;
+}
+
+Reply *amend_affected_jobs(struct core *core, const Reply *surveyed, const Record *draft, const struct booking *placed)
+{
+    Reply *affected = reply_new(core);
+    PB_EACH (Job, job, surveyed, jobs)
+        if (!keeps_shard(core, draft, placed, job))
+            PB_ADD(core->arena, affected, jobs, job);
+    return affected;
+}
+
+Reply *amend_refuse_for_jobs(struct core *core, const Request *request, const char *id, const Reply *affected)
+{
+    if (!affected->n_jobs || policy_of(request) != JOB_POLICY__REFUSE)
+        return NULL;
+    struct text list = {.arena = core->arena};
+    for (size_t i = 0; i < MIN(affected->n_jobs, JOBS_SHOWN_MAX); i++) {
+        const Job *job = affected->jobs[i];
+        text_addf(&list, "\n  %s@%s  %s  %s", job->id, job->partition, job->user, job->state);
+    }
+    if (affected->n_jobs > JOBS_SHOWN_MAX)
+        text_addf(&list, "\n  and %zu more", affected->n_jobs - JOBS_SHOWN_MAX);
+    Reply *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "has_jobs",
+                                   "%s has %zu job%s that would lose %s reservation:%s\n"
+                                   "Add --jobs cancel to end them, or --jobs detach to leave them as ordinary jobs where they are.",
+                                   id, affected->n_jobs, text_plural(affected->n_jobs), affected->n_jobs == 1 ? "its" : "their", list.bytes);
+    PB_SHARE(refusal, affected, jobs);
+    return refusal;
+}
+
+void amend_complete(struct core *core, const Request *request, const Record *current, Record *draft)
+{
+    draft->revision++;
+    if (request->body_case == REQUEST__BODY_DELETE) {
+        chronicle_deed(core, draft, request->caller, "delete", "");
+        chronicle_notice(core, draft, "delete", NULL, "");
+        return;
+    }
+    const char *difference = chronicle_difference(core, current, draft);
+    chronicle_deed(core, draft, request->caller, request->alter->action[0] ? request->alter->action : "alter", difference);
+    chronicle_notice(core, draft, "alter", NULL, difference);
+    chronicle_health(core, draft, current, difference);
+}

@@ -1,0 +1,449 @@
+#include "core/booking.h"
+
+#include "base/hash.h"
+#include "core/allot.h"
+#include "core/forecast.h"
+#include "core/offers.h"
+#include "core/outbox.h"
+#include "core/peers.h"
+#include "core/refusal.h"
+#include "core/reply.h"
+#include "core/reshape.h"
+#include "core/search.h"
+
+#define CONTENTION_MS 15000
+#define INQUIRY_MS 8000
+#define HOLD_MS 30000
+#define PATIENCE_MS 700
+#define DELAY_MS_MAX 200
+#define DENIALS_MAX 3
+#define SEARCHES_MAX 50
+
+/* A partition whose scheduler keeps saying no is left out. */
+struct denial {
+    char *partition, *why;
+    uint32_t count;
+};
+
+static void inquire(void *task);
+
+static void unlink_booking(void *task)
+{
+    struct booking *booking = task;
+    struct core *core = booking->task.core;
+    Message *withdraw = message_new(core, "", MESSAGE__BODY_WITHDRAW);
+    withdraw->withdraw = booking->seniority;
+    for (size_t i = 0; booking->contending && i < booking->bidder_count; i++)
+        outbox_send(core, peers_find(core, booking->bidders[i].name), withdraw);
+    arena_defer(booking->task.arena, (void (*)(void *))arena_destroy, booking->attempt);
+}
+
+struct booking *booking_start(struct task *parent, const Record *draft,
+                              void (*report)(void *parent, enum booking_result result))
+{
+    struct core *core = parent->core;
+    struct booking *booking = task_start(core, parent, sizeof *booking);
+    struct arena *arena = booking->task.arena;
+    booking->task.unlink = unlink_booking;
+    booking->report = report;
+    booking->draft = pb_copy(arena, draft);
+    booking->outcome = PB_NEW(arena, reply);
+    booking->attempt = arena_create();
+    booking->seniority = PB_NEW(arena, seniority);
+    booking->seniority->born_ms = (uint64_t)core->wall_ms;
+    booking->seniority->token = random_next(&core->random);
+    booking->deadline_ms = core->now_ms + CONTENTION_MS;
+    return booking;
+}
+
+struct plan *booking_open(struct booking *booking, size_t slot_index)
+{
+    struct plan plan = {.slot = booking->draft->slots[slot_index]};
+    ARENA_PUSH(booking->task.arena, booking->plans, booking->plan_count, plan);
+    return &booking->plans[booking->plan_count - 1];
+}
+
+struct part *plan_part(const struct plan *plan, const char *partition)
+{
+    for (size_t i = 0; i < plan->part_count; i++)
+        if (text_equal(plan->parts[i].partition, partition))
+            return &plan->parts[i];
+    return NULL;
+}
+
+void booking_bounds(const struct booking *booking, const struct plan *plan, uint32_t *least, uint32_t *most)
+{
+    const Need *need = slot_need(booking->draft, plan->slot);
+    uint32_t present = slot_node_count(plan->slot);
+    *most = plan->keeps_count && present ? MIN(MAX(present, need->min_nodes), need->max_nodes) : need->max_nodes;
+    /* Neither a repair nor a running reservation's new window may make it smaller. */
+    *least = plan->keeps_count && present && (plan->keeps_hosts || plan->optional) ? *most : need->min_nodes;
+}
+
+Want *booking_want(const struct booking *booking, const struct plan *plan, const char *partition)
+{
+    struct arena *arena = booking->task.core->arena;
+    const Need *need = slot_need(booking->draft, plan->slot);
+    const Share *share = need_share(need, partition);
+    const Shard *shard = slot_shard(plan->slot, partition);
+    Want *want = PB_NEW(arena, want);
+    uint32_t least;
+    booking_bounds(booking, plan, &least, &want->count);
+    want->count = share ? share->count : want->count;
+    want->slot = plan->slot->number;
+    want->start = plan->slot->start;
+    want->end = plan->slot->end;
+    want->filter = need->filter;
+    want->whole = need->whole;
+    want->hosts = need_hosts(arena, need, partition);
+    want->job = share ? share->job : "";
+    want->keep = shard ? shard->nodes : "";
+    want->keep_all = plan->keeps_hosts || need_is_named(need);
+    return want;
+}
+
+static void report(struct booking *booking, enum booking_result result)
+{
+    booking->report(booking->task.parent, result);
+}
+
+static void refuse(struct booking *booking, const Reply *reply)
+{
+    booking->outcome->failure = pb_copy(booking->task.arena, reply->failure);
+    report(booking, BOOKING_REFUSED);
+}
+
+static struct denial *denial_of(struct booking *booking, const char *partition)
+{
+    for (size_t i = 0; i < booking->denial_count; i++)
+        if (text_equal(booking->denials[i].partition, partition))
+            return &booking->denials[i];
+    return NULL;
+}
+
+static void note_denial(struct booking *booking, const char *partition, const char *why, bool for_good)
+{
+    struct arena *arena = booking->task.arena;
+    if (!denial_of(booking, partition))
+        ARENA_PUSH(arena, booking->denials, booking->denial_count, ((struct denial){arena_strdup(arena, partition), "", 0}));
+    struct denial *denial = denial_of(booking, partition);
+    denial->why = arena_strdup(arena, why);
+    denial->count += for_good ? DENIALS_MAX : 1;
+}
+
+static bool fits_here(struct booking *booking, const struct plan *plan)
+{
+    struct core *core = booking->task.core;
+    const Want *want = booking_want(booking, plan, core->self->name);
+    struct vacancy vacancy = offers_vacancy(core, "", booking->draft->spec->kind, booking->seniority, want);
+    return nodeset_count(vacancy.free) >= want->count;
+}
+
+/* Those that may give nodes. Unless `wide`: only this one, or those that have shards already. */
+static struct words whom_to_ask(struct booking *booking, bool wide)
+{
+    struct core *core = booking->task.core;
+    struct words names = {0};
+    for (struct peer *peer = core->peers; peer; peer = peer->hh.next) {
+        for (const struct plan *plan = booking->plans; !peer->retired && plan < booking->plans + booking->plan_count; plan++) {
+            const Need *need = slot_need(booking->draft, plan->slot);
+            bool likely = wide || !need->max_nodes || need->spread || slot_shard(plan->slot, peer->name) ||
+                          (peer == core->self && !plan->slot->n_shards && fits_here(booking, plan));
+            if (likely && need_allows(need, peer->name)) {
+                words_add(core->arena, &names, peer->name);
+                break;
+            }
+        }
+    }
+    return names;
+}
+
+static void take_offers(struct booking *booking, const struct round *round)
+{
+    arena_reset(booking->attempt);
+    booking->bidders = ARENA_ARRAY(booking->attempt, struct bidder, round->count);
+    booking->bidder_count = round->count;
+    for (size_t i = 0; i < round->count; i++) {
+        const struct question *question = &round->questions[i];
+        const Offer *offer = question->answer ? pb_copy(booking->attempt, question->answer->offer) : NULL;
+        const struct denial *denial = denial_of(booking, question->name);
+        struct bidder *bidder = &booking->bidders[i];
+        bidder->name = arena_strdup(booking->attempt, question->name);
+        if (denial && denial->count >= DENIALS_MAX)
+            bidder->why_not = denial->why;
+        else if (offer && offer->n_slots == booking->plan_count)
+            bidder->offer = offer;
+        else
+            bidder->why_not = offer && offer->refusal[0] ? offer->refusal : "does not answer";
+    }
+}
+
+static void on_hint(void *task, int64_t start)
+{
+    struct booking *booking = task;
+    refuse(booking, refusal_explain(booking, start));
+}
+
+static void give_up(struct booking *booking)
+{
+    const struct plan *plan = booking->plans;
+    bool worth_a_hint = !booking->draft->id[0] && booking->plan_count == 1 && !booking->earliest &&
+                        !plan->why && booking->draft->spec->kind == KIND__ADVANCE;
+    if (worth_a_hint)
+        search_start(booking, whom_to_ask(booking, true), 0, SEARCH_BRIEFLY, on_hint);
+    else
+        on_hint(booking, 0);
+}
+
+static void on_placed(struct booking *booking)
+{
+    Reply *refusal = NULL;
+    if (reshape_from_offers(booking, &refusal))
+        inquire(booking);
+    else if (refusal)
+        refuse(booking, refusal);
+    else if (booking->dry_run)
+        booking_hold(booking, booking->draft->id, (struct stamp){.version = 1}, (struct juries){0});
+    else
+        report(booking, BOOKING_PLACED);
+}
+
+static void on_offers(void *task, const struct round *round)
+{
+    struct booking *booking = task;
+    struct core *core = booking->task.core;
+    take_offers(booking, round);
+    struct allotment result = allot(booking);
+    bool someone_silent = false;
+    for (size_t i = 0; i < round->count; i++)
+        someone_silent |= !round->questions[i].answer;
+
+    if (!result.complete && !booking->wide && round->count < whom_to_ask(booking, true).count) {
+        booking->wide = true;
+        inquire(booking);
+    } else if (result.contended && (core->now_ms < booking->deadline_ms || !result.placed)) {
+        core->paths[PATH_CONTENDED]++;
+        booking->contending = true;
+        booking_plan(booking);
+    } else if (result.placed) {
+        on_placed(booking);
+    } else if (someone_silent && !booking->patient) {
+        booking->patient = true; /* It was thought to be down, but may be back. */
+        inquire(booking);
+    } else if (booking->earliest && !booking->searched_in_vain && !booking->plans->why && booking->searches < SEARCHES_MAX) {
+        booking_plan(booking);
+    } else {
+        give_up(booking);
+    }
+}
+
+static void inquire(void *task)
+{
+    struct booking *booking = task;
+    struct core *core = booking->task.core;
+    struct words names = whom_to_ask(booking, booking->wide);
+    if (!names.count)
+        names = whom_to_ask(booking, true);
+    struct round *round = round_new(&booking->task, MESSAGE__BODY_OFFER, INQUIRY_MS, on_offers);
+    round->patient_until_ms = booking->patient ? core->now_ms + PATIENCE_MS : 0;
+    for (size_t i = 0; i < names.count; i++) {
+        Message *message = message_new(core, booking->draft->id, MESSAGE__BODY_INQUIRY);
+        Inquiry *inquiry = message->inquiry = PB_NEW(core->arena, inquiry);
+        inquiry->kind = booking->draft->spec->kind;
+        inquiry->seniority = booking->seniority;
+        inquiry->contending = booking->contending;
+        inquiry->notify = !booking->caller;
+        for (size_t k = 0; k < booking->plan_count; k++)
+            PB_ADD(core->arena, inquiry, wants, booking_want(booking, &booking->plans[k], names.items[i]));
+        round_add(round, names.items[i], message);
+    }
+    round_start(round);
+}
+
+static void on_found(void *task, int64_t start)
+{
+    struct booking *booking = task;
+    Slot *slot = booking->plans->slot;
+    booking->searched_in_vain = !start;
+    if (start) {
+        slot->end += start - slot->start;
+        slot->start = start;
+    }
+    inquire(booking);
+}
+
+static void attempt(void *task)
+{
+    struct booking *booking = task;
+    struct core *core = booking->task.core;
+    if (core->now_ms >= booking->deadline_ms + CONTENTION_MS / 5) {
+        refuse(booking, reply_failure(core, FAILURE__STATUS__REFUSED, "contended",
+                                      "other requests that are not decided yet hold the nodes; nothing "
+                                      "was changed. Try again, and see 'resv status' if it lasts"));
+    } else if (booking->earliest) {
+        booking->searches++;
+        search_start(booking, whom_to_ask(booking, true), booking->before, SEARCH_FULLY, on_found);
+    } else {
+        inquire(booking);
+    }
+}
+
+void booking_plan(struct booking *booking)
+{
+    INVARIANT(booking->plan_count > 0);
+    task_end_child(&booking->task);
+    task_wake_in(&booking->task, random_between(&booking->task.core->random, booking->delay_ms / 2, booking->delay_ms), attempt);
+    booking->delay_ms = MIN(booking->delay_ms * 2 + 2, DELAY_MS_MAX);
+}
+
+static bool needs_hold(const struct part *part)
+{
+    return part && !part->unchanged && !part->absent;
+}
+
+struct words booking_holders(const struct booking *booking)
+{
+    struct arena *arena = booking->task.core->arena;
+    Record *sketch = PB_NEW(arena, record);
+    Slot *slot = PB_NEW(arena, slot);
+    PB_ADD(arena, sketch, slots, slot);
+    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
+        for (size_t i = 0; i < plan->part_count; i++) {
+            Shard *shard = PB_NEW(arena, shard);
+            shard->partition = arena_strdup(arena, plan->parts[i].partition);
+            shard->node_count = plan->parts[i].count;
+            shard->claim->version = needs_hold(&plan->parts[i]);
+            PB_ADD(arena, slot, shards, shard);
+        }
+    }
+    return record_partitions(arena, sketch);
+}
+
+static bool is_yes(const struct question *question)
+{
+    const Held *held = question->answer ? question->answer->held : NULL;
+    return held && held->verdict == HELD__VERDICT__YES && held->n_shards == question->message->hold->n_wants;
+}
+
+static bool has_refusal(void *task, const struct round *round)
+{
+    (void)task;
+    for (size_t i = 0; i < round->count; i++)
+        if (round->questions[i].answer && !is_yes(&round->questions[i]))
+            return true;
+    return false;
+}
+
+static Shard *take_shard(struct booking *booking, const struct plan *plan, const struct part *part,
+                         const struct round *round, size_t *taken)
+{
+    struct arena *arena = booking->task.arena;
+    if (part->unchanged)
+        return slot_shard(plan->slot, part->partition);
+    Shard *shard = PB_NEW(arena, shard);
+    shard->nodes = arena_strdup(arena, part->hosts);
+    shard->node_count = part->count;
+    for (size_t i = 0; !part->absent && i < round->count; i++) {
+        const struct question *question = &round->questions[i];
+        if (text_equal(question->name, part->partition)) {
+            shard = pb_copy(arena, question->answer->held->shards[taken[i]++]);
+            shard->claim = pb_copy(arena, question->message->hold->stamp);
+        }
+    }
+    /* A peer speaks only for its own partition. */
+    shard->partition = arena_strdup(arena, part->partition);
+    return shard;
+}
+
+static void take_holds(struct booking *booking, const struct round *round)
+{
+    struct arena *arena = booking->task.arena;
+    size_t *taken = ARENA_ARRAY(arena, size_t, round->count);
+    for (struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
+        if (plan->failure_code)
+            continue;
+        Shard **shards = ARENA_ARRAY(arena, Shard *, plan->part_count);
+        for (size_t i = 0; i < plan->part_count; i++) {
+            Shard *shard = take_shard(booking, plan, &plan->parts[i], round, taken);
+            size_t at = i;
+            for (; at && shards[at - 1]->node_count < shard->node_count; at--)
+                shards[at] = shards[at - 1];
+            shards[at] = shard;
+        }
+        plan->slot->shards = shards;
+        plan->slot->n_shards = plan->part_count;
+        plan->slot->problem = "";
+    }
+    for (size_t i = 0; i < round->count; i++) {
+        const Held *held = round->questions[i].answer->held;
+        PB_EACH (Hit, hit, held, hits)
+            PB_ADD(arena, booking->outcome, hits, pb_copy(arena, hit));
+        PB_EACH (Job, job, held, jobs)
+            PB_ADD(arena, booking->outcome, jobs, pb_copy(arena, job));
+    }
+    reshape_after_holds(booking);
+}
+
+static void report_held(struct booking *booking)
+{
+    report(booking, BOOKING_HELD);
+}
+
+static void on_held(void *task, const struct round *round)
+{
+    struct booking *booking = task;
+    bool failed = false, refused = has_refusal(booking, round);
+    for (const struct question *question = round->questions; round->count && question < round->questions + round->count; question++) {
+        const Held *held = question->answer ? question->answer->held : NULL;
+        if (is_yes(question))
+            continue;
+        failed = true;
+        booking->contending |= held && held->verdict == HELD__VERDICT__TAKEN;
+        if (held && held->verdict != HELD__VERDICT__TAKEN)
+            note_denial(booking, question->name, held->why, held->verdict != HELD__VERDICT__DENIED);
+        else if (!held && !refused)
+            note_denial(booking, question->name, "does not answer", peer_is_up(question->peer));
+    }
+    if (failed && booking->dry_run) {
+        booking_plan(booking);
+    } else if (failed) {
+        booking->task.core->paths[PATH_PLACED_AGAIN]++;
+        report(booking, BOOKING_HOLD_FAILED);
+    } else {
+        take_holds(booking, round);
+        if (booking->dry_run && booking->outcome->n_hits)
+            forecast_outcomes(booking, report_held);
+        else
+            report_held(booking);
+    }
+}
+
+void booking_hold(struct booking *booking, const char *id, struct stamp stamp, struct juries in_force)
+{
+    struct core *core = booking->task.core;
+    struct words holders = booking_holders(booking);
+    struct round *round = round_new(&booking->task, MESSAGE__BODY_HELD, HOLD_MS, on_held);
+    round->keeps_alive = true;
+    round->enough = has_refusal;
+    for (size_t i = 0; i < holders.count; i++) {
+        Message *message = message_new(core, id, MESSAGE__BODY_HOLD);
+        Hold *hold = message->hold = PB_NEW(core->arena, hold);
+        hold->stamp = stamp_message(core->arena, stamp);
+        JURIES_SET(hold, in_force);
+        hold->kind = booking->draft->spec->kind;
+        hold->access = booking->draft->spec->access;
+        hold->seniority = booking->seniority;
+        hold->dry_run = booking->dry_run;
+        for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
+            const struct part *part = plan_part(plan, holders.items[i]);
+            if (!needs_hold(part))
+                continue;
+            Want *want = booking_want(booking, plan, part->partition);
+            want->count = part->count;
+            want->hosts = want->whole ? "" : part->hosts;
+            PB_ADD(core->arena, hold, wants, want);
+        }
+        round_add(round, holders.items[i], message);
+    }
+    round_start(round);
+}

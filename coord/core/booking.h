@@ -1,0 +1,91 @@
+/* Getting nodes for some slots of a draft: offers, placement, then holds.
+ *
+ * The parent drives it: plan; on PLACED choose a stamp and hold; on HOLD_FAILED void that stamp
+ * and plan again. A booking writes no record. */
+#pragma once
+
+#include "core/jury.h"
+#include "core/task.h"
+
+enum booking_result {
+    BOOKING_PLACED,
+    BOOKING_HELD, /* the draft has its new shards. A dry run goes straight here */
+    BOOKING_HOLD_FAILED,
+    BOOKING_REFUSED, /* see `failure`. Nothing is held */
+};
+
+/* One partition's part in one slot. */
+struct part {
+    char *partition;
+    uint32_t count;
+    char *hosts;
+    bool unchanged; /* its shard stays as it is */
+    bool absent; /* it will take up its shard when it is back */
+};
+
+/* A slot that needs placing. The parent sets the flags. */
+struct plan {
+    Slot *slot; /* in the draft, with the new window and the present shards */
+    bool holds_anew; /* its window or users have changed */
+    bool keeps_hosts; /* it runs, and its window has changed */
+    bool keeps_count; /* a range of nodes stays at the present count */
+    bool optional; /* if it cannot be placed, it stays as it is */
+
+    struct part *parts;
+    size_t part_count;
+    char *failure_code; /* NULL if it was placed */
+    char *why; /* NULL if the offers say it all */
+};
+
+/* What a partition said in the last round. */
+struct bidder {
+    char *name;
+    const Offer *offer; /* NULL if it gave none that can be used */
+    const char *why_not;
+};
+
+struct booking {
+    struct task task;
+    void (*report)(void *parent, enum booking_result result);
+    Record *draft;
+    struct plan *plans;
+    size_t plan_count;
+    bool dry_run, earliest, until_job_ends;
+    int64_t before;
+    const Caller *caller; /* NULL if resv acts by itself */
+
+    Reply *outcome; /* its failure; for maintenance, what it hits */
+    struct bidder *bidders;
+    size_t bidder_count;
+
+    /* booking.c's own. */
+    struct arena *attempt; /* of the bidders and parts */
+    Seniority *seniority;
+    int64_t deadline_ms, delay_ms;
+    bool wide, patient, contending, searched_in_vain;
+    uint32_t searches;
+    struct denial *denials;
+    size_t denial_count;
+};
+
+/* Copies the draft, whose id is "" for a new reservation. */
+struct booking *booking_start(struct task *parent, const Record *draft,
+                              void (*report)(void *parent, enum booking_result result));
+
+/* Valid until the next is opened. */
+struct plan *booking_open(struct booking *booking, size_t slot_index);
+
+/* Neither reports from within the call. */
+void booking_plan(struct booking *booking);
+void booking_hold(struct booking *booking, const char *id, struct stamp stamp, struct juries in_force);
+
+/* After PLACED: the partitions that will be asked to hold, those with the most nodes first. */
+struct words booking_holders(const struct booking *booking);
+
+/* What the plan needs from that partition, in the step's arena. */
+Want *booking_want(const struct booking *booking, const struct plan *plan, const char *partition);
+
+/* The bounds on a plan by count. */
+void booking_bounds(const struct booking *booking, const struct plan *plan, uint32_t *least, uint32_t *most);
+
+struct part *plan_part(const struct plan *plan, const char *partition);

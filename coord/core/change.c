@@ -1,0 +1,332 @@
+#include "core/change.h"
+
+#include "core/amend.h"
+#include "core/chronicle.h"
+#include "core/duties.h"
+#include "core/entry.h"
+#include "core/gather.h"
+#include "core/lead.h"
+#include "core/peers.h"
+#include "core/repair.h"
+
+/* To win the ballot, or to have a write chosen. */
+#define QUORUM_MS 10000
+#define CHANGE_MS 60000
+
+/* A copy of a refused request may still be on its way, and must be refused too. */
+#define REFUSAL_KEPT_MS 120000
+
+struct change {
+    struct task task;
+    UT_hash_handle hh; /* by token, if a client asked */
+    uint64_t token;
+    struct turn turn;
+    char id[ID_LENGTH_MAX + 1];
+    int64_t started_at;
+
+    struct origin origin;
+    Request *request; /* NULL for a repair */
+    Reply *jobs; /* as surveyed */
+    Reply *reply; /* once there is one */
+
+    struct entry *entry; /* of a repair */
+    Expansion *expansion;
+
+    Record *current;
+    struct booking *booking;
+    struct words involved; /* partitions that had a shard or were asked to hold */
+    bool holding, voiding;
+    bool written; /* it may have been chosen */
+};
+
+static void unlink_change(void *task)
+{
+    struct change *change = task;
+    struct core *core = change->task.core;
+    lead_leave(&change->turn, !change->holding);
+    if (change->token)
+        HASH_DEL(core->changes, change);
+    if (change->entry) {
+        change->entry->duties->change = NULL;
+        core->background_count--;
+        review_soon(core, change->entry);
+    }
+}
+
+static void finish(struct change *change, const Reply *reply)
+{
+    struct core *core = change->task.core;
+    if (change->request)
+        reply_send(core, change->origin, reply);
+    if (!change->token || change->origin.peer == core->self || !reply->failure->status) {
+        task_end(change);
+        return;
+    }
+    change->reply = pb_copy(change->task.arena, reply);
+    task_end_child(&change->task);
+    lead_leave(&change->turn, !change->holding);
+    task_wake_in(&change->task, REFUSAL_KEPT_MS, task_end);
+}
+
+static void time_out(void *task)
+{
+    struct change *change = task;
+    finish(change, reply_failure(change->task.core, FAILURE__STATUS__UNKNOWN, change->written ? "outcome_unknown" : "no_quorum",
+                                 "too few of %s's jurors answer, so %s. See 'resv status', and 'resv show %s' once they are back",
+                                 change->id, change->written ? "the change may or may not have been made" : "it cannot be changed now", change->id));
+}
+
+static void on_applied(void *task, const struct round *round)
+{
+    struct change *change = task;
+    (void)round;
+    Reply *reply = reply_record(change->task.core, change->current);
+    if (change->jobs)
+        PB_SHARE(reply, change->jobs, jobs);
+    finish(change, reply);
+}
+
+static void involve(struct change *change, struct words partitions)
+{
+    for (size_t i = 0; i < partitions.count; i++)
+        if (!words_have(change->involved.items, change->involved.count, partitions.items[i]))
+            words_add(change->task.arena, &change->involved, arena_strdup(change->task.arena, partitions.items[i]));
+}
+
+static void succeed(struct change *change)
+{
+    task_end_child(&change->task);
+    lead_leave(&change->turn, true);
+    timer_cancel(change->task.core, &change->task.timer);
+    gather_applied(&change->task, change->current, change->involved, on_applied);
+}
+
+static void write_draft(struct change *change, Record *draft)
+{
+    struct core *core = change->task.core;
+    change->holding = false;
+    task_wake_in(&change->task, QUORUM_MS, time_out);
+    if (!change->voiding) {
+        change->written = true;
+        duties_propose_jury(core, draft);
+    }
+    lead_write(change->turn.lead, draft, change->involved);
+}
+
+/* Holds were made for the next stamp, and only a chosen record can drop them. */
+static void write_old_content(struct change *change)
+{
+    change->voiding = true;
+    change->task.core->paths[PATH_CHANGE_VOIDED]++;
+    write_draft(change, pb_copy(change->task.core->arena, change->current));
+}
+
+static void conclude(struct change *change, Record *draft)
+{
+    struct core *core = change->task.core;
+    if (!change->request) {
+        draft = repair_complete(change->booking, change->current, draft);
+    } else {
+        Reply *affected = amend_affected_jobs(core, change->jobs, draft, NULL);
+        amend_complete(core, change->request, change->current, draft);
+        if (change->request->dry_run) {
+            Reply *reply = reply_record(core, draft);
+            PB_SHARE(reply, affected, jobs);
+            finish(change, reply);
+            return;
+        }
+        change->jobs = pb_copy(change->task.arena, affected);
+    }
+    task_end_child(&change->task);
+    change->booking = NULL;
+    if (draft)
+        write_draft(change, draft);
+    else
+        task_end(change);
+}
+
+static void queue(struct change *change, struct entry *entry)
+{
+    task_end_child(&change->task);
+    change->booking = NULL;
+    task_wake_in(&change->task, QUORUM_MS, time_out);
+    lead_queue(change->task.core, entry, &change->turn);
+}
+
+static void on_placed(struct change *change)
+{
+    struct core *core = change->task.core;
+    struct booking *booking = change->booking;
+    if (!change->turn.lead) {
+        /* A repair looks before it stands: most find nothing, and need write nothing. */
+        if (repair_is_worthwhile(booking, change->current))
+            queue(change, change->entry);
+        else
+            task_end(change);
+        return;
+    }
+    Reply *refusal = change->request ? amend_refuse_for_jobs(core, change->request, change->id,
+                                                             amend_affected_jobs(core, change->jobs, booking->draft, booking)) : NULL;
+    if (refusal) {
+        finish(change, refusal);
+        return;
+    }
+    involve(change, booking_holders(booking));
+    change->holding = true;
+    booking_hold(booking, change->id, lead_next_stamp(change->turn.lead), JURIES_OF(change->current));
+}
+
+static void on_booking(void *task, enum booking_result result)
+{
+    struct change *change = task;
+    if (result == BOOKING_REFUSED)
+        finish(change, change->booking->outcome);
+    else if (result == BOOKING_PLACED)
+        on_placed(change);
+    else if (result == BOOKING_HOLD_FAILED)
+        write_old_content(change);
+    else
+        conclude(change, pb_copy(change->task.core->arena, change->booking->draft));
+}
+
+static void begin(struct change *change, const Record *current)
+{
+    struct core *core = change->task.core;
+    Reply *refusal = NULL;
+    change->current = pb_copy(change->task.arena, current);
+    involve(change, record_partitions(core->arena, current));
+    Record *draft = change->request ? amend_draft(core, change->request, current, &refusal) : repair_draft(core, current, change->expansion);
+    if (!draft) {
+        finish(change, refusal ? refusal : reply_record(core, current));
+        return;
+    }
+    struct booking *booking = change->booking = booking_start(&change->task, draft, on_booking);
+    if (change->request) {
+        booking->caller = change->request->caller;
+        booking->dry_run = change->request->dry_run;
+        amend_open_slots(booking, current);
+    } else {
+        repair_open_slots(booking);
+    }
+    if (booking->plan_count)
+        booking_plan(booking);
+    else if (change->request && !change->request->dry_run &&
+             (refusal = amend_refuse_for_jobs(core, change->request, change->id, amend_affected_jobs(core, change->jobs, draft, NULL))))
+        finish(change, refusal);
+    else if (change->turn.lead || change->request)
+        conclude(change, draft);
+    else
+        on_placed(change);
+}
+
+static void proceed(struct turn *turn, const Record *current)
+{
+    struct change *change = CONTAINER_OF(turn, struct change, turn);
+    struct core *core = change->task.core;
+    bool was_voided = change->voiding;
+    change->voiding = false;
+    task_wake_in(&change->task, MAX(change->started_at + CHANGE_MS - core->now_ms, 1), time_out);
+    if (!change->request && change->written) {
+        task_end(change);
+    } else if (chronicle_has_token(current, change->token)) {
+        core->paths[PATH_CHANGE_RECOGNISED] += !change->written;
+        change->current = pb_copy(change->task.arena, current);
+        involve(change, record_partitions(core->arena, current));
+        succeed(change);
+    } else if (was_voided) {
+        booking_plan(change->booking);
+    } else {
+        change->written = false; /* A later ballot has chosen a record without it. */
+        begin(change, current);
+    }
+}
+
+static void interrupt(struct turn *turn, bool for_good)
+{
+    struct change *change = CONTAINER_OF(turn, struct change, turn);
+    task_end_child(&change->task);
+    change->booking = NULL;
+    change->holding = change->voiding = false;
+    if (for_good)
+        finish(change, reply_failure(change->task.core, FAILURE__STATUS__UNKNOWN, CHANGE_NOT_HERE, "%s is not here", change->id));
+    else
+        task_wake_in(&change->task, QUORUM_MS, time_out);
+}
+
+static struct change *start(struct core *core, const char *id)
+{
+    struct change *change = task_start(core, NULL, sizeof *change);
+    change->task.unlink = unlink_change;
+    change->turn = (struct turn){.proceed = proceed, .interrupt = interrupt};
+    change->started_at = core->now_ms;
+    memcpy(change->id, id, strlen(id));
+    return change;
+}
+
+static void on_surveyed(void *task, const struct round *round)
+{
+    struct change *change = task;
+    struct arena *arena = change->task.arena;
+    change->jobs = PB_NEW(arena, reply);
+    for (size_t i = 0; i < round->count; i++) {
+        const Survey *survey = gather_survey_of(&round->questions[i]);
+        for (size_t k = 0; survey && k < survey->n_jobs; k++)
+            PB_ADD(arena, change->jobs, jobs, pb_copy(arena, survey->jobs[k]));
+    }
+    struct entry *entry = entry_find(change->task.core, change->id);
+    if (change->request->dry_run)
+        begin(change, change->current);
+    else if (entry && entry->chosen)
+        queue(change, entry);
+    else
+        interrupt(&change->turn, true);
+}
+
+static void survey(struct change *change, struct origin origin, const Request *request, const Record *current)
+{
+    change->origin = origin;
+    change->request = pb_copy(change->task.arena, request);
+    change->current = pb_copy(change->task.arena, current);
+    gather_surveys(&change->task, change->id, record_partitions(change->task.core->arena, current), on_surveyed);
+}
+
+void change_rehearse(struct core *core, struct origin origin, const Request *request, const Record *current)
+{
+    survey(start(core, current->id), origin, request, current);
+}
+
+void change_on_forward(struct core *core, struct peer *from, const Message *message)
+{
+    const Request *request = message->forward->request;
+    struct origin origin = {from, message->ticket};
+    uint64_t token = request->caller->token;
+    if (!token || request->dry_run || !text_equal(request->caller->peer, from->name) ||
+        (request->body_case != REQUEST__BODY_ALTER && request->body_case != REQUEST__BODY_DELETE))
+        return;
+    struct change *change;
+    HASH_FIND(hh, core->changes, &token, sizeof token, change);
+    struct entry *entry = entry_find(core, message->id);
+    const Record *current = entry ? entry_record(core, entry) : NULL;
+    if (change && change->reply) {
+        reply_send(core, origin, change->reply);
+    } else if (change) {
+        change->origin = origin;
+    } else if (message->forward->run != core->identity.run || !current) {
+        reply_send(core, origin, reply_failure(core, FAILURE__STATUS__UNKNOWN, current ? CHANGE_RESTARTED : CHANGE_NOT_HERE, "ask again"));
+    } else {
+        change = start(core, message->id);
+        change->token = token;
+        change->turn.takes_over = true;
+        HASH_ADD(hh, core->changes, token, sizeof token, change);
+        survey(change, origin, request, current);
+    }
+}
+
+void change_repair(struct core *core, struct entry *entry, const Expansion *expansion)
+{
+    struct change *change = duties_of(entry)->change = start(core, entry->id);
+    change->entry = entry;
+    change->expansion = expansion ? pb_copy(change->task.arena, expansion) : NULL;
+    core->background_count++;
+    begin(change, entry_record(core, entry));
+}

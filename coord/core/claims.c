@@ -1,0 +1,248 @@
+#include "core/claims.h"
+
+#include "core/inventory.h"
+#include "core/offers.h"
+#include "core/persist.h"
+#include "core/reconcile.h"
+#include "core/review.h"
+
+/* A job that ends a little late is no reason to move a reservation. */
+#define JOB_OVERRUN_SECONDS 180
+#define OBSTACLES_NAMED_MAX 3
+
+struct claim *claim_of(const struct occupant *occupant)
+{
+    bool is_claim = occupant->use == USE_HELD || occupant->use == USE_COMMITTED;
+    return is_claim ? CONTAINER_OF(occupant, struct claim, occupant) : NULL;
+}
+
+struct claim *claims_add(struct core *core, struct entry *entry, struct stamp stamp,
+                         const Want *want, const nodeset *nodes)
+{
+    struct claim *claim = must_alloc(sizeof *claim);
+    claim->occupant = (struct occupant){.start = want->start,
+                                        .end = want->end,
+                                        .nodes = nodeset_keep(nodes),
+                                        .holder = entry->id,
+                                        .label = entry->id,
+                                        .use = USE_HELD,
+                                        .maintenance = entry->id[0] == 'M',
+                                        .slot = want->slot};
+    claim->entry = entry;
+    claim->stamp = stamp;
+    claim->incarnation = core->identity.incarnation;
+    claim->whole = want->whole;
+    claim->job = want->job[0] ? must_strdup(want->job) : NULL;
+    struct claim **place = &entry->claims;
+    while (*place && !stamp_before(stamp, (*place)->stamp))
+        place = &(*place)->next;
+    claim->next = *place;
+    *place = claim;
+    calendar_add(core->calendar, &claim->occupant);
+    core->claim_count++;
+    core->held_count++;
+    return claim;
+}
+
+void claims_review_under(struct core *core, const struct occupant *obstacle)
+{
+    /* Few nodes narrow the search best; otherwise the window does. */
+    struct occupants around = nodeset_count(obstacle->nodes) <= 64
+            ? calendar_on_nodes(core->arena, core->calendar, obstacle->nodes)
+            : calendar_during(core->arena, core->calendar, obstacle->start, obstacle->end);
+    for (size_t i = 0; i < around.count; i++) {
+        const struct occupant *other = around.items[i];
+        if (other->use == USE_COMMITTED && !other->maintenance && other->start < obstacle->end &&
+            other->end > obstacle->start && roaring_bitmap_intersect(other->nodes, obstacle->nodes))
+            review_in_turn(core, claim_of(other)->entry);
+    }
+}
+
+static void commit(struct core *core, struct claim *claim)
+{
+    if (claim_is_committed(claim))
+        return;
+    claim->occupant.use = USE_COMMITTED;
+    claim->verdict = HELD__VERDICT__YES;
+    core->held_count--;
+    if (claim->occupant.maintenance)
+        claims_review_under(core, &claim->occupant);
+}
+
+static void drop(struct core *core, struct claim **place)
+{
+    struct claim *claim = *place;
+    *place = claim->next;
+    calendar_remove(core->calendar, &claim->occupant);
+    core->claim_count--;
+    core->held_count -= !claim_is_committed(claim);
+    if (claim->occupant.maintenance && claim_is_committed(claim))
+        claims_review_under(core, &claim->occupant);
+    offers_note_freed(core);
+    nodeset_free(claim->occupant.nodes);
+    free(claim->job);
+    free(claim);
+}
+
+static const Shard *shard_naming(struct core *core, const Record *record, const struct claim *claim)
+{
+    const Slot *slot = record_slot(record, claim->occupant.slot);
+    const Shard *shard = slot && slot_is_booked(record, slot) ? slot_shard(slot, core->self->name) : NULL;
+    return shard && stamp_equal(stamp_from(shard->claim), claim->stamp) &&
+                   shard->incarnation == claim->incarnation
+               ? shard
+               : NULL;
+}
+
+void claims_learn(struct core *core, struct entry *entry, const Record *chosen)
+{
+    for (struct claim **place = &entry->claims; *place;) {
+        struct claim *claim = *place;
+        /* A record written before the claim cannot judge it. */
+        bool can_judge = !stamp_before(stamp_from(chosen->stamp), claim->stamp);
+        if (shard_naming(core, chosen, claim)) {
+            commit(core, claim);
+        } else if (can_judge) {
+            drop(core, place);
+            continue;
+        }
+        place = &claim->next;
+    }
+}
+
+void claims_drop_all(struct core *core, struct entry *entry)
+{
+    while (entry->claims)
+        drop(core, &entry->claims);
+}
+
+static bool impairs(struct core *core, const struct occupant *obstacle, const struct claim *claim)
+{
+    if (obstacle->use == USE_HELD || text_equal(obstacle->holder, claim->entry->id))
+        return false;
+    if (obstacle->use != USE_JOB)
+        return true;
+    return claim->entry->id[0] != 'J' && !obstacle->holder[0] &&
+           obstacle->end > MAX(core->now, claim->occupant.start) + JOB_OVERRUN_SECONDS;
+}
+
+static void diagnose(struct core *core, const struct claim *claim, Shard *shard)
+{
+    struct arena *arena = core->arena;
+    const struct occupant *own = &claim->occupant;
+    nodeset *impaired = nodeset_minus(arena, own->nodes, machine_usable(core->machine));
+    struct words causes = {0};
+    if (!nodeset_is_empty(impaired))
+        words_add(arena, &causes, machine_explain(arena, core->machine, impaired));
+    struct occupants obstacles = calendar_obstacles(arena, core->calendar, MAX(own->start, core->now), own->end);
+    for (size_t i = 0; i < obstacles.count; i++) {
+        const struct occupant *obstacle = obstacles.items[i];
+        if (!impairs(core, obstacle, claim) || !roaring_bitmap_intersect(obstacle->nodes, own->nodes))
+            continue;
+        const nodeset *nodes = nodeset_and(arena, obstacle->nodes, own->nodes);
+        nodeset_add_all(impaired, nodes);
+        words_add(arena, &causes,
+                  arena_printf(arena, "%s %s %s", text_shorten(arena, machine_fold(arena, core->machine, nodes), 80),
+                               obstacle->maintenance ? "under maintenance" : "taken by", obstacle->label));
+    }
+    words_sort(&causes);
+    shard->impaired = machine_fold(arena, core->machine, impaired);
+    shard->trouble = text_join(arena, causes.items, MIN(causes.count, OBSTACLES_NAMED_MAX), ", ");
+}
+
+Shard *claim_to_shard(struct core *core, const struct claim *claim)
+{
+    Shard *shard = PB_NEW(core->arena, shard);
+    shard->partition = core->self->name;
+    shard->nodes = machine_fold(core->arena, core->machine, claim->occupant.nodes);
+    shard->node_count = nodeset_count(claim->occupant.nodes);
+    shard->claim = stamp_message(core->arena, claim->stamp);
+    shard->incarnation = claim->incarnation;
+    shard->native = record_native_tag(core->arena, claim->entry->id, claim->occupant.slot);
+    if (!claim->occupant.maintenance)
+        diagnose(core, claim, shard);
+    if (!shard->trouble[0] && claim_is_committed(claim))
+        shard->trouble = reconcile_complaint(core, claim->entry, shard->native);
+    return shard;
+}
+
+Trouble *claims_trouble(struct core *core, struct entry *entry, const Record *chosen)
+{
+    Trouble *trouble = NULL;
+    for (const struct claim *claim = entry->claims; claim && core->scheduler.seen; claim = claim->next) {
+        const Shard *recorded = shard_naming(core, chosen, claim);
+        if (!recorded || claim->occupant.end <= core->now)
+            continue;
+        Shard *seen = claim_to_shard(core, claim);
+        if (text_equal(seen->trouble, recorded->trouble) &&
+            text_equal(seen->impaired, recorded->impaired) && text_equal(seen->nodes, recorded->nodes))
+            continue;
+        trouble = trouble ? trouble : PB_NEW(core->arena, trouble);
+        trouble->known = chosen->stamp;
+        SlotTrouble *item = PB_NEW(core->arena, slot_trouble);
+        item->slot = claim->occupant.slot;
+        item->shard = seen;
+        PB_ADD(core->arena, trouble, slots, item);
+    }
+    return trouble;
+}
+
+static void cover_all_nodes(struct core *core, struct claim *claim)
+{
+    calendar_remove(core->calendar, &claim->occupant);
+    nodeset_free(claim->occupant.nodes);
+    claim->occupant.nodes = nodeset_keep(machine_present(core->machine));
+    calendar_add(core->calendar, &claim->occupant);
+    persist_entry(core, claim->entry, LAZY);
+    reconcile_later(core, claim->entry);
+    review_in_turn(core, claim->entry);
+}
+
+void claims_on_nodes_changed(struct core *core, const nodeset *changed)
+{
+    struct occupants obstacles = calendar_obstacles(core->arena, core->calendar, core->now, TIME_FOREVER);
+    for (size_t i = 0; i < obstacles.count; i++) {
+        struct claim *claim = claim_of(obstacles.items[i]);
+        if (claim && claim->whole && !roaring_bitmap_equals(claim->occupant.nodes, machine_present(core->machine)))
+            cover_all_nodes(core, claim);
+    }
+    struct occupants affected = calendar_on_nodes(core->arena, core->calendar, changed);
+    for (size_t i = 0; i < affected.count; i++)
+        if (affected.items[i]->use == USE_COMMITTED)
+            review_in_turn(core, claim_of(affected.items[i])->entry);
+}
+
+StoredClaim *claims_to_stored(struct core *core, const struct claim *claim)
+{
+    StoredClaim *stored = PB_NEW(core->arena, stored_claim);
+    stored->stamp = stamp_message(core->arena, claim->stamp);
+    stored->slot = claim->occupant.slot;
+    stored->nodes = machine_fold(core->arena, core->machine, claim->occupant.nodes);
+    stored->start = claim->occupant.start;
+    stored->end = claim->occupant.end;
+    stored->committed = claim_is_committed(claim);
+    stored->whole = claim->whole;
+    stored->incarnation = claim->incarnation;
+    stored->job = claim->job ? claim->job : "";
+    return stored;
+}
+
+bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stored)
+{
+    if (stored->start >= stored->end)
+        return false;
+    Want *want = PB_NEW(core->arena, want);
+    want->slot = stored->slot;
+    want->start = stored->start;
+    want->end = stored->end;
+    want->whole = stored->whole;
+    want->job = stored->job;
+    struct claim *claim = claims_add(core, entry, stamp_from(stored->stamp), want,
+                                     machine_enrol(core->arena, core->machine, stored->nodes));
+    claim->incarnation = stored->incarnation;
+    if (stored->committed) {
+        claim->occupant.use = USE_COMMITTED;
+        core->held_count--;
+    }
+    return true;
+}

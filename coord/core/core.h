@@ -1,0 +1,126 @@
+/* One peer's state machine. It does no I/O and reads no clock: events go in, effects come out.
+ * resvd and the simulator are two shells around it. */
+#pragma once
+
+#include "base/log.h"
+#include "core/paths.h"
+#include "proto/pb.h"
+
+/* A peer talks to any other whose range of versions meets its own. */
+#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION_OLDEST 1
+
+#define NEVER INT64_MAX
+
+struct member {
+    const char *name;
+    bool retired;
+};
+
+/* What users who are not operators may book. Zero means no limit. */
+struct self_service {
+    bool allowed;
+    uint32_t max_nodes, max_active;
+    int64_t max_duration, max_ahead;
+};
+
+struct core_config {
+    const char *partition;
+    const struct member *members; /* this peer included */
+    size_t member_count;
+    uint32_t jury_size;
+    bool spread;
+    bool calendar_only; /* no scheduler is behind the calendar, so no natives are made */
+    bool has_hooks;
+    int64_t gap, history, horizon; /* seconds */
+    int64_t poll_ms; /* between two looks at the scheduler, at least */
+    int64_t audit_ms; /* between two checks of a record that nothing casts doubt on */
+    struct self_service self_service;
+    const Gateway *gateway;
+};
+
+enum event_kind {
+    EVENT_START, /* once, after core_load */
+    EVENT_TICK, /* core_wake_at has come */
+    EVENT_ENVELOPE, /* name: the authenticated sender; bytes */
+    EVENT_REQUEST, /* ticket; request, with its caller's user and rights filled in */
+    EVENT_SYNCED, /* the last EFFECT_STORE is on disk */
+    EVENT_STORE_FAILED, /* text. The shell keeps trying */
+    EVENT_INVENTORY, /* answers EFFECT_POLL: inventory, or NULL and text */
+    EVENT_STEP_DONE, /* answers EFFECT_STEP: name; outcome; text, the native's name or why not */
+    EVENT_NOTIFIED, /* answers EFFECT_NOTIFY: name, ticket */
+    EVENT_EXPANDED, /* answers EFFECT_EXPAND: name, expansion */
+    EVENT_CONFIGURED, /* config */
+};
+
+enum outcome {
+    OUTCOME_DONE,
+    OUTCOME_REFUSED, /* nothing changed; it may work once something else does */
+    OUTCOME_INVALID, /* nothing changed, and asking again is of no use */
+    OUTCOME_UNKNOWN,
+};
+
+/* Everything in it is borrowed for the step only. */
+struct event {
+    enum event_kind kind;
+    int64_t now_ms; /* monotonic and above zero */
+    int64_t wall_ms;
+    const char *name;
+    const char *text;
+    uint64_t ticket;
+    Bytes bytes;
+    enum outcome outcome;
+    const Request *request;
+    const Inventory *inventory;
+    const Expansion *expansion;
+    const struct core_config *config;
+};
+
+enum effect_kind {
+    EFFECT_STORE, /* a Batch, to be written and synced. Only one is out at a time */
+    EFFECT_SEND, /* an Envelope for peer `name`. It may be lost */
+    EFFECT_ANSWER, /* the Reply to `ticket` */
+    EFFECT_POLL, /* read the scheduler. Only one is out at a time */
+    EFFECT_STEP, /* a Step for reservation `name`. Only one is out for each */
+    EFFECT_NOTIFY, /* run hooks and mail for the first notice, `ticket`, of this Record */
+    EFFECT_EXPAND, /* fill in this Expansion for reservation `name` */
+    EFFECT_LOG, /* name is the line, ticket its enum log_level */
+    EFFECT_RECONNECT, /* peer `name` is silent: its connection may be dead */
+};
+
+struct effect {
+    enum effect_kind kind;
+    const char *name;
+    uint64_t ticket;
+    Bytes bytes;
+};
+
+struct effects {
+    struct effect *items;
+    size_t count;
+};
+
+struct core;
+
+/* Copies the configuration. The seed must differ from run to run. Destroy accepts NULL. */
+struct core *core_create(const struct core_config *config, uint64_t seed);
+void core_destroy(struct core *core);
+
+/* Takes one stored item, in the order of the keys. False, with the reason, if it is not valid. */
+struct error;
+bool core_load(struct core *core, const char *key, Bytes value, struct error *error);
+
+/* The effects may be carried out at once: whatever they depend on has been synced.
+ * They are borrowed until the next step, which must not begin from within carrying them out. */
+struct effects core_step(struct core *core, const struct event *event);
+
+/* When the next EVENT_TICK is due, on the monotonic clock. May be NEVER, or in the past. */
+int64_t core_wake_at(const struct core *core);
+
+/* How often each rare path was taken, indexed by enum path. */
+const uint64_t *core_paths(const struct core *core);
+
+/* The write that turns a restored or empty store into a new incarnation of its peer.
+ * `identity` is the value under CORE_IDENTITY_KEY, if there is one. */
+#define CORE_IDENTITY_KEY "0identity"
+Batch *core_mark_restored(struct arena *arena, const char *partition, Bytes identity);

@@ -1,0 +1,79 @@
+#include "core/gather.h"
+
+#include "core/outbox.h"
+#include "core/peers.h"
+
+#define LIST_MS 4000
+#define SURVEY_MS 5000
+#define APPLY_MS 8000
+
+void gather_local(struct task *parent, struct words peers, const char *id, const Request *request, int64_t timeout_ms, gathered_fn *done)
+{
+    Message *question = message_new(parent->core, id, MESSAGE__BODY_LOCAL);
+    question->local = (Request *)request;
+    struct round *round = round_new(parent, MESSAGE__BODY_REPLY, timeout_ms, done);
+    /* An operator who asks how the peers are must not be told what was true a moment ago. */
+    if (request->body_case == REQUEST__BODY_STATUS)
+        round->patient_until_ms = parent->core->now_ms + RESEND_MS;
+    round_add_all(round, peers, question);
+    round_start(round);
+}
+
+void gather_list(struct task *parent, const List *list, gathered_fn *done)
+{
+    struct core *core = parent->core;
+    Request *request = PB_NEW(core->arena, request);
+    request->body_case = REQUEST__BODY_LIST;
+    request->list = (List *)list;
+    struct words peers = list->n_cursors ? (struct words){0} : peers_active(core);
+    PB_EACH (Cursor, cursor, list, cursors)
+        if (peers_find(core, cursor->peer))
+            words_add(core->arena, &peers, cursor->peer);
+    if (list->n_cursors)
+        words_sort(&peers);
+    gather_local(parent, peers, "", request, LIST_MS, done);
+}
+
+void gather_surveys(struct task *parent, const char *id, struct words partitions, gathered_fn *done)
+{
+    Request *request = PB_NEW(parent->core->arena, request);
+    request->body_case = REQUEST__BODY_SURVEY;
+    request->survey = PB_NEW(parent->core->arena, empty);
+    gather_local(parent, partitions, id, request, SURVEY_MS, done);
+}
+
+void gather_applied(struct task *parent, const Record *record, struct words partitions, gathered_fn *done)
+{
+    Message *question = message_new(parent->core, record->id, MESSAGE__BODY_AWAIT);
+    question->await = record->stamp;
+    struct round *round = round_new(parent, MESSAGE__BODY_APPLIED, APPLY_MS, done);
+    round_add_all(round, partitions, question);
+    round_start(round);
+}
+
+Record **gather_newest_records(struct core *core, const struct round *round, size_t *count)
+{
+    Record **records = NULL;
+    *count = 0;
+    for (size_t i = 0; i < round->count; i++) {
+        const Message *answer = round->questions[i].answer;
+        for (size_t k = 0; answer && k < answer->reply->n_records; k++) {
+            Record *record = record_unpack(core->arena, answer->reply->records[k]);
+            if (record)
+                ARENA_PUSH(core->arena, records, *count, record);
+        }
+    }
+    *count = records_keep_newest(records, *count);
+    return records;
+}
+
+Survey *gather_survey_of(const struct question *question)
+{
+    if (!question->answer || !question->answer->reply->n_surveys)
+        return NULL;
+    Survey *survey = question->answer->reply->surveys[0];
+    survey->partition = pb_text(question->name);
+    PB_EACH (Job, job, survey, jobs)
+        job->partition = survey->partition;
+    return survey;
+}

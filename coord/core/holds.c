@@ -1,0 +1,195 @@
+#include "core/holds.h"
+
+#include "core/claims.h"
+#include "core/entry.h"
+#include "core/finals.h"
+#include "core/forecast.h"
+#include "core/inventory.h"
+#include "core/juror.h"
+#include "core/offers.h"
+#include "core/persist.h"
+#include "core/reconcile.h"
+#include "core/review.h"
+#include "core/task.h"
+#include "plan/spec.h"
+
+static void answer(struct core *core, struct peer *to, const Message *question, Held *held)
+{
+    Message *message = message_answer(core, question, MESSAGE__BODY_HELD);
+    message->held = held;
+    outbox_send(core, to, message);
+}
+
+static Held *refusal(struct core *core, Held__Verdict verdict, const char *why)
+{
+    Held *held = PB_NEW(core->arena, held);
+    held->verdict = verdict;
+    held->why = pb_text(why);
+    return held;
+}
+
+/* NULL if the want cannot be met. */
+static nodeset *pick(struct core *core, const char *id, const Hold *hold, const Want *want)
+{
+    struct vacancy vacancy = offers_vacancy(core, id, hold->kind, hold->seniority, want);
+    uint32_t free = nodeset_count(vacancy.free);
+    if (want->whole)
+        return vacancy.free;
+    if (want_is_named(want))
+        return free == want->count ? vacancy.free : NULL;
+    uint32_t kept_nodes = nodeset_count(machine_parse(core->arena, core->machine, want->keep));
+    if (!want->count || free < want->count ||
+        (want->keep_all && nodeset_count(vacancy.keepable) < MIN(kept_nodes, want->count)))
+        return NULL;
+    return vacancy_pick(core->arena, &vacancy, vacancy.free, want->count);
+}
+
+static nodeset **pick_all(struct core *core, const char *id, const Hold *hold)
+{
+    nodeset **picks = ARENA_ARRAY(core->arena, nodeset *, hold->n_wants);
+    for (size_t i = 0; i < hold->n_wants; i++)
+        if (!(picks[i] = pick(core, id, hold, hold->wants[i])))
+            return NULL;
+    return picks;
+}
+
+static Held *rehearse(struct core *core, const char *id, const Hold *hold)
+{
+    nodeset **picks = pick_all(core, id, hold);
+    if (!picks)
+        return refusal(core, HELD__VERDICT__TAKEN, "");
+    Held *held = PB_NEW(core->arena, held);
+    for (size_t i = 0; i < hold->n_wants; i++) {
+        const Want *want = hold->wants[i];
+        Shard *shard = PB_NEW(core->arena, shard);
+        shard->nodes = machine_fold(core->arena, core->machine, picks[i]);
+        shard->node_count = nodeset_count(picks[i]);
+        shard->native = id[0] ? record_native_tag(core->arena, id, want->slot) : "";
+        PB_ADD(core->arena, held, shards, shard);
+        if (hold->kind == KIND__MAINTENANCE)
+            forecast_find_hits(core, want->start, want->end, picks[i], held);
+    }
+    return held;
+}
+
+/* NULL if the claims were made. */
+static Held *make_claims(struct core *core, const char *id, const Hold *hold)
+{
+    struct entry *entry = entry_find(core, id);
+    bool retakes = core->identity.replaces_lost && hold->stamp->round > 0;
+    if (!(entry && entry->has_natives) && !retakes && inventory_has_stranger(core, id))
+        return refusal(core, HELD__VERDICT__DENIED, "someone else's reservation has the same name");
+    nodeset **picks = pick_all(core, id, hold);
+    if (!picks)
+        return refusal(core, HELD__VERDICT__TAKEN, "");
+    entry = entry_get(core, id);
+    for (size_t i = 0; i < hold->n_wants; i++) {
+        Want want = *hold->wants[i];
+        const Job *job = want.job[0] ? inventory_find_job(core, want.job) : NULL;
+        /* A job inside a reservation ends with it, so a longer one stays outside. */
+        if (!job || job->end > want.end)
+            want.job = "";
+        claims_add(core, entry, stamp_from(hold->stamp), &want, picks[i]);
+    }
+    offers_withdraw(core, hold->seniority);
+    juror_note_juries(core, entry, JURIES_OF(hold), stamp_from(hold->stamp));
+    reconcile_adopt(core, entry);
+    persist_entry(core, entry, URGENT);
+    return NULL;
+}
+
+static struct claim *first_claim(struct entry *entry, struct stamp stamp)
+{
+    struct claim *claim = entry ? entry->claims : NULL;
+    while (claim && !stamp_equal(claim->stamp, stamp))
+        claim = claim->next;
+    return claim;
+}
+
+/* NULL while the scheduler has not decided. */
+static Held *report(struct core *core, struct entry *entry, const Hold *hold)
+{
+    struct stamp stamp = stamp_from(hold->stamp);
+    const struct claim *first = first_claim(entry, stamp);
+    for (const struct claim *claim = first; claim && stamp_equal(claim->stamp, stamp); claim = claim->next)
+        if (claim->verdict != HELD__VERDICT__YES)
+            return refusal(core, (Held__Verdict)claim->verdict, reconcile_last_refusal(core, entry));
+    if (!reconcile_has_held(core, entry, hold->access)) {
+        const char *trouble = inventory_trouble(core);
+        return trouble[0] ? refusal(core, HELD__VERDICT__DENIED, trouble) : NULL;
+    }
+    Held *held = PB_NEW(core->arena, held);
+    for (const struct claim *claim = first; claim && stamp_equal(claim->stamp, stamp); claim = claim->next) {
+        const struct occupant *occupant = &claim->occupant;
+        PB_ADD(core->arena, held, shards, claim_to_shard(core, claim));
+        if (occupant->maintenance)
+            forecast_find_hits(core, occupant->start, occupant->end, occupant->nodes, held);
+    }
+    return held;
+}
+
+static bool is_valid(struct peer *from, const Message *message)
+{
+    const Hold *hold = message->hold;
+    struct error error;
+    if (!offers_wants_are_valid(hold->wants, hold->n_wants) || !spec_check_access(hold->access, &error))
+        return false;
+    return hold->dry_run || (id_parse(message->id, NULL) && message->id[0] == "RSMJ"[hold->kind] &&
+                             text_equal(hold->stamp->peer, from->name) && hold->stamp->version &&
+                             juries_are_valid(JURIES_OF(hold)));
+}
+
+void holds_on_hold(struct core *core, struct peer *from, const Message *message)
+{
+    const Hold *hold = message->hold;
+    if (!is_valid(from, message))
+        return;
+    if (hold->dry_run) {
+        answer(core, from, message, rehearse(core, message->id, hold));
+        return;
+    }
+    struct entry *entry = entry_find(core, message->id);
+    struct stamp stamp = stamp_from(hold->stamp);
+    bool judged = finals_have(core, message->id) || !stamp_before(entry_known(entry), stamp);
+    if (judged) {
+        core->paths[PATH_HOLD_TOO_OLD]++;
+        answer(core, from, message, refusal(core, HELD__VERDICT__TAKEN, ""));
+        return;
+    }
+    Held *held = first_claim(entry, stamp) ? NULL : make_claims(core, message->id, hold);
+    if (!held) {
+        entry = entry_get(core, message->id);
+        /* The writer repeats the hold while it works, and that keeps the claim from asking. */
+        review_doubt_later(core, entry);
+        held = report(core, entry, hold);
+    }
+    if (held)
+        answer(core, from, message, held);
+    else
+        park(core, &entry->parked, from, message, 0);
+}
+
+void holds_on_await(struct core *core, struct peer *from, const Message *message)
+{
+    struct entry *entry = entry_find(core, message->id);
+    bool involved = entry && (entry->claims || entry->chosen || entry->final_at);
+    if (involved && !inventory_trouble(core)[0] &&
+        (reconcile_is_busy(entry) ||
+         (!entry->final_at && stamp_before(entry_known(entry), stamp_from(message->await)))))
+        park(core, &entry->parked, from, message, 0);
+    else
+        outbox_send_empty(core, from, message_answer(core, message, MESSAGE__BODY_APPLIED));
+}
+
+static void resume(struct core *core, struct peer *from, const Message *message)
+{
+    if (message->body_case == MESSAGE__BODY_HOLD)
+        holds_on_hold(core, from, message);
+    else
+        holds_on_await(core, from, message);
+}
+
+void holds_resume(struct core *core, struct entry *entry)
+{
+    unpark(core, &entry->parked, 0, resume);
+}

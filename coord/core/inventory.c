@@ -1,0 +1,330 @@
+#include "core/inventory.h"
+
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "core/claims.h"
+#include "core/entry.h"
+#include "core/offers.h"
+#include "core/persist.h"
+#include "core/reconcile.h"
+#include "core/reports.h"
+#include "core/takeback.h"
+#include "core/task.h"
+
+/* A look this quick is taken for every request. A slower one serves several. */
+#define CHEAP_POLL_MS 150
+#define REUSE_FACTOR 10
+#define IDLE_FACTOR 30
+#define SILENCE_MS 2500
+
+/* A job that is past its limit still has its nodes. */
+#define LATE_JOB_SECONDS 60
+
+/* A job, or a reservation that is not ours, as it stands in the calendar. */
+struct stranger {
+    struct occupant occupant;
+    UT_hash_handle hh;
+    uint64_t key; /* a hash of all that it is, so that an unchanged one costs little */
+    uint64_t seen_in;
+    char holder[ID_LENGTH_MAX + 1];
+    char label[];
+};
+
+/* The natives and jobs that are named after one id. */
+struct namesake {
+    UT_hash_handle hh;
+    Inventory *things;
+    char id[ID_LENGTH_MAX + 1];
+};
+
+static void on_timer(struct core *core, struct timer *timer)
+{
+    (void)timer;
+    inventory_refresh(core);
+}
+
+void inventory_refresh(struct core *core)
+{
+    struct scheduler *scheduler = &core->scheduler;
+    scheduler->poll_again = scheduler->polling;
+    if (scheduler->polling)
+        return;
+    timer_cancel(core, &scheduler->timer);
+    scheduler->polling = true;
+    scheduler->polls++;
+    scheduler->poll_started_at = core->now_ms;
+    outbox_add_now(core, (struct effect){.kind = EFFECT_POLL});
+}
+
+char *inventory_trouble(struct core *core)
+{
+    const struct scheduler *scheduler = &core->scheduler;
+    int64_t waited_ms = scheduler->polling ? core->now_ms - scheduler->poll_started_at : 0;
+    if (scheduler->error.text[0])
+        return arena_strdup(core->arena, scheduler->error.text);
+    if (waited_ms > MAX(SILENCE_MS, 5 * scheduler->poll_took_ms))
+        return arena_printf(core->arena, "its scheduler has not answered for %" PRId64 " s", waited_ms / 1000);
+    return "";
+}
+
+bool inventory_defer(struct core *core, struct peer *from, const Message *message)
+{
+    struct scheduler *scheduler = &core->scheduler;
+    bool recent = scheduler->poll_took_ms > CHEAP_POLL_MS &&
+                  core->now_ms - scheduler->poll_ended_at < REUSE_FACTOR * scheduler->poll_took_ms;
+    if (scheduler->seen && (core->config.calendar_only || recent) && !scheduler->error.text[0])
+        return false;
+    bool parked = false;
+    for (const struct parked *other = scheduler->parked; other; other = other->next)
+        parked |= other->from == from && other->ticket == message->ticket;
+    /* One that failed may be back, so it gets as long as it takes to repeat the question. */
+    if (parked)
+        return !inventory_trouble(core)[0];
+    if (scheduler->polling && inventory_trouble(core)[0])
+        return false;
+    park(core, &scheduler->parked, from, message, scheduler->polls + 1);
+    inventory_refresh(core);
+    return true;
+}
+
+static struct namesake *find_namesake(struct core *core, const char *id)
+{
+    struct namesake *found;
+    HASH_FIND_STR(core->scheduler.namesakes, id, found);
+    return found;
+}
+
+/* NULL if the tag is not named after an id. */
+static struct namesake *namesake_of(struct core *core, const char *tag)
+{
+    char id[ID_LENGTH_MAX + 1];
+    if (!id_of_native(tag, id))
+        return NULL;
+    struct namesake *namesake = find_namesake(core, id);
+    if (!namesake) {
+        namesake = ARENA_NEW(core->scheduler.arena, struct namesake);
+        namesake->things = PB_NEW(core->scheduler.arena, inventory);
+        memcpy(namesake->id, id, sizeof id);
+        HASH_ADD_STR(core->scheduler.namesakes, id, namesake);
+    }
+    return namesake;
+}
+
+static bool is_ours(struct core *core, const struct namesake *namesake)
+{
+    const struct entry *entry = namesake ? entry_find(core, namesake->id) : NULL;
+    return entry && entry->has_natives;
+}
+
+static void place_stranger(struct core *core, struct occupant model, const char *nodes)
+{
+    int64_t facts[] = {model.start, model.end, model.use, model.maintenance, model.slot};
+    uint64_t key = hash_text(hash_text(hash_text(hash_bytes(0, facts, sizeof facts), model.label), model.holder), nodes);
+    struct stranger *stranger;
+    HASH_FIND(hh, core->scheduler.strangers, &key, sizeof key, stranger);
+    if (!stranger && model.start < model.end) {
+        stranger = must_alloc(sizeof *stranger + strlen(model.label) + 1);
+        stranger->key = key;
+        stranger->occupant = model;
+        stranger->occupant.label = memcpy(stranger->label, model.label, strlen(model.label));
+        stranger->occupant.holder = memcpy(stranger->holder, model.holder, strlen(model.holder));
+        stranger->occupant.nodes = nodeset_keep(machine_enrol(core->arena, core->machine, nodes));
+        HASH_ADD(hh, core->scheduler.strangers, key, sizeof key, stranger);
+        calendar_add(core->calendar, &stranger->occupant);
+        claims_review_under(core, &stranger->occupant);
+    }
+    if (stranger)
+        stranger->seen_in = core->scheduler.polls;
+}
+
+static void remove_strangers(struct core *core, bool all)
+{
+    struct stranger *stranger, *next;
+    HASH_ITER (hh, core->scheduler.strangers, stranger, next) {
+        if (!all && stranger->seen_in == core->scheduler.polls)
+            continue;
+        calendar_remove(core->calendar, &stranger->occupant);
+        claims_review_under(core, &stranger->occupant);
+        offers_note_freed(core);
+        HASH_DEL(core->scheduler.strangers, stranger);
+        nodeset_free(stranger->occupant.nodes);
+        free(stranger);
+    }
+}
+
+static uint32_t slot_of_tag(const char *tag, const char *id)
+{
+    uint64_t slot = 0;
+    const char *rest = tag + strlen(id);
+    return *rest && text_to_number(rest + 1, UINT32_MAX, &slot) ? (uint32_t)slot : 0;
+}
+
+static void take_natives(struct core *core, const Inventory *inventory)
+{
+    PB_EACH (Native, native, inventory, natives) {
+        struct namesake *namesake = namesake_of(core, native->tag);
+        if (namesake)
+            PB_ADD(core->scheduler.arena, namesake->things, natives, pb_copy(core->scheduler.arena, native));
+        if (is_ours(core, namesake))
+            continue;
+        /* It may be the lost store's, and must not block that reservation from holding it again. */
+        bool maybe_ours = namesake && core->identity.replaces_lost;
+        struct occupant model = {native->start, native->end, .use = USE_FOREIGN,
+                                 .holder = maybe_ours ? namesake->id : "",
+                                 .label = arena_printf(core->arena, "%s%s", native->maintenance ? "" : "reservation ",
+                                                       text_shorten(core->arena, native->name, 60)),
+                                 .maintenance = native->maintenance};
+        place_stranger(core, model, native->nodes);
+    }
+}
+
+static void take_jobs(struct core *core, const Inventory *inventory)
+{
+    struct scheduler *scheduler = &core->scheduler;
+    PB_EACH (Job, listed, inventory, jobs) {
+        Job *job = pb_copy(scheduler->arena, listed);
+        job->partition = core->self->name;
+        PB_ADD(scheduler->arena, scheduler->all, jobs, job);
+        struct namesake *namesake = namesake_of(core, job->native);
+        if (namesake)
+            PB_ADD(scheduler->arena, namesake->things, jobs, job);
+        bool inside = namesake && (is_ours(core, namesake) || core->identity.replaces_lost);
+        int64_t soon = (core->now / LATE_JOB_SECONDS + 1) * LATE_JOB_SECONDS;
+        struct occupant model = {0, job->end > core->now ? job->end : soon, .use = USE_JOB,
+                                 .holder = inside ? namesake->id : "",
+                                 .label = arena_printf(core->arena, "job %s", text_shorten(core->arena, job->id, 60)),
+                                 .slot = inside ? slot_of_tag(job->native, namesake->id) : 0};
+        if (job->running)
+            place_stranger(core, model, job->nodes);
+    }
+}
+
+static void take_nodes(struct core *core, const Inventory *inventory)
+{
+    uint64_t hash = hash_text(0, inventory->default_queue);
+    PB_EACH (NodeGroup, group, inventory, groups) {
+        Bytes bytes = pb_pack(core->arena, group);
+        hash = hash_bytes(hash, bytes.data, bytes.len);
+    }
+    if (hash == core->scheduler.groups_hash)
+        return;
+    core->scheduler.groups_hash = hash;
+    const nodeset *before = nodeset_copy(core->arena, machine_present(core->machine));
+    const nodeset *changed = machine_update(core->arena, core->machine, inventory);
+    if (!roaring_bitmap_equals(before, machine_present(core->machine)))
+        persist_nodes(core);
+    claims_on_nodes_changed(core, changed);
+    offers_note_freed(core);
+}
+
+static void clear(struct core *core)
+{
+    HASH_CLEAR(hh, core->scheduler.namesakes);
+    arena_reset(core->scheduler.arena);
+    core->scheduler.all = PB_NEW(core->scheduler.arena, inventory);
+}
+
+static void take(struct core *core, const Inventory *inventory)
+{
+    struct scheduler *scheduler = &core->scheduler;
+    if (scheduler->error.text[0]) {
+        outbox_log(core, LOG_LEVEL_INFO, "the scheduler answers again");
+        offers_note_freed(core);
+    }
+    scheduler->error.text[0] = '\0';
+    /* The estimate rises slowly, since one answer after a hang says nothing about the usual cost. */
+    scheduler->poll_took_ms = MIN(core->now_ms - scheduler->poll_started_at, 2 * scheduler->poll_took_ms + 20);
+    scheduler->poll_ended_at = core->now_ms;
+    scheduler->seen = true;
+    clear(core);
+    take_nodes(core, inventory);
+    take_natives(core, inventory);
+    take_jobs(core, inventory);
+    remove_strangers(core, false);
+
+    struct words unknown = {0};
+    for (const struct namesake *namesake = scheduler->namesakes; namesake; namesake = namesake->hh.next) {
+        if (is_ours(core, namesake))
+            reconcile_track(core, entry_find(core, namesake->id));
+        else if (namesake->things->n_natives)
+            words_add(core->arena, &unknown, namesake->id);
+    }
+    reconcile_on_inventory(core);
+    takeback_on_inventory(core, unknown);
+}
+
+static void answer_deferred(struct core *core, struct peer *from, const Message *message)
+{
+    if (message->body_case == MESSAGE__BODY_INQUIRY)
+        offers_answer(core, from, message);
+    else
+        reports_answer(core, from, message);
+}
+
+void inventory_on_result(struct core *core, const Inventory *inventory, const char *why)
+{
+    struct scheduler *scheduler = &core->scheduler;
+    INVARIANT(scheduler->polling);
+    scheduler->polling = false;
+    bool again = scheduler->poll_again;
+    uint64_t poll = scheduler->polls;
+    if (inventory) {
+        take(core, inventory);
+    } else {
+        if (!scheduler->error.text[0])
+            outbox_log(core, LOG_LEVEL_WARNING, "cannot read the scheduler: %s", why);
+        error_set(&scheduler->error, "its scheduler does not answer: %s", why);
+    }
+    unpark(core, &scheduler->parked, inventory ? poll : UINT64_MAX, answer_deferred);
+    if (again && inventory)
+        inventory_refresh(core);
+    else if (!core->config.calendar_only && !scheduler->polling)
+        timer_set(core, &scheduler->timer,
+                  inventory ? MAX(core->config.poll_ms, IDLE_FACTOR * scheduler->poll_took_ms) : MIN(core->config.poll_ms, 1000), on_timer);
+}
+
+void inventory_destroy(struct core *core)
+{
+    unpark(core, &core->scheduler.parked, UINT64_MAX, NULL);
+    remove_strangers(core, true);
+    HASH_CLEAR(hh, core->scheduler.namesakes);
+    arena_destroy(core->scheduler.arena);
+}
+
+const Job *inventory_find_job(struct core *core, const char *job_id)
+{
+    if (core->scheduler.all)
+        PB_EACH (Job, job, core->scheduler.all, jobs)
+            if (text_equal(job->id, job_id) || text_equal(job->alias, job_id))
+                return job;
+    return NULL;
+}
+
+Job **inventory_jobs_of(struct core *core, const char *id, size_t *count)
+{
+    const struct namesake *namesake = find_namesake(core, id);
+    *count = namesake ? namesake->things->n_jobs : 0;
+    return namesake ? namesake->things->jobs : NULL;
+}
+
+bool inventory_slot_has_jobs(struct core *core, const char *id, uint32_t slot)
+{
+    size_t count;
+    Job **jobs = inventory_jobs_of(core, id, &count);
+    for (size_t i = 0; i < count; i++)
+        if (slot_of_tag(jobs[i]->native, id) == slot)
+            return true;
+    return false;
+}
+
+const Inventory *inventory_natives_of(struct core *core, const char *id)
+{
+    const struct namesake *namesake = find_namesake(core, id);
+    return namesake && namesake->things->n_natives ? namesake->things : NULL;
+}
+
+bool inventory_has_stranger(struct core *core, const char *id)
+{
+    return inventory_natives_of(core, id) && !is_ours(core, find_namesake(core, id));
+}

@@ -1,0 +1,29 @@
+/* What the scheduler has: nodes, jobs and reservations. Others' ones go into the calendar. */
+#pragma once
+
+#include "core/state.h"
+
+void inventory_destroy(struct core *core);
+
+/* Takes a look that begins after this call. */
+void inventory_refresh(struct core *core);
+
+/* `inventory` is NULL if the look failed. */
+void inventory_on_result(struct core *core, const Inventory *inventory, const char *why);
+
+/* Why the scheduler cannot be relied on just now; "" if it can. */
+char *inventory_trouble(struct core *core);
+
+/* Parks an inquiry or survey until a new look, and returns true; or false if there is no need. */
+bool inventory_defer(struct core *core, struct peer *from, const Message *message);
+
+/* Borrowed until the next result. */
+const Job *inventory_find_job(struct core *core, const char *job_id);
+Job **inventory_jobs_of(struct core *core, const char *id, size_t *count);
+bool inventory_slot_has_jobs(struct core *core, const char *id, uint32_t slot);
+
+/* Whether a reservation that is not ours is named after this id. */
+bool inventory_has_stranger(struct core *core, const char *id);
+
+/* The reservations named after this id at the last look, ours or not. Borrowed; NULL if none. */
+const Inventory *inventory_natives_of(struct core *core, const char *id);

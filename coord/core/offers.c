@@ -1,0 +1,173 @@
+#include "core/offers.h"
+
+#include "core/identity.h"
+#include "core/inventory.h"
+#include "core/outbox.h"
+
+/* A contender renews its intent far sooner. If it has died, others wait this long. */
+#define INTENT_MS 1500
+#define FREED_DELAY_MS 100
+#define OUTLOOK_PAGE 2048
+
+/* Nodes kept for a request that has lost a race. Not stored: it only decides who goes first. */
+struct intent {
+    struct occupant occupant;
+    struct link link;
+    struct timer timer;
+    uint64_t born_ms, token;
+};
+
+static void drop_intent(struct core *core, struct timer *timer)
+{
+    struct intent *intent = CONTAINER_OF(timer, struct intent, timer);
+    calendar_remove(core->calendar, &intent->occupant);
+    nodeset_free(intent->occupant.nodes);
+    timer_cancel(core, &intent->timer);
+    link_remove(&intent->link);
+    free(intent);
+}
+
+void offers_withdraw(struct core *core, const Seniority *seniority)
+{
+    LIST_EACH (struct intent, intent, &core->intents, link)
+        if (!seniority || intent->token == seniority->token)
+            drop_intent(core, &intent->timer);
+}
+
+void offers_on_withdraw(struct core *core, struct peer *from, const Message *message)
+{
+    (void)from;
+    offers_withdraw(core, message->withdraw);
+}
+
+static void add_intent(struct core *core, const Seniority *seniority, const Want *want,
+                       const struct vacancy *vacancy)
+{
+    nodeset *possible = nodeset_copy(core->arena, vacancy->free);
+    nodeset_add_all(possible, vacancy->undecided);
+    uint32_t count = nodeset_count(possible);
+    count = want_is_named(want) ? count : MIN(count, want->count);
+    struct intent *intent = must_alloc(sizeof *intent);
+    intent->occupant = (struct occupant){.start = want->start,
+                                         .end = want->end,
+                                         .nodes = nodeset_keep(vacancy_pick(core->arena, vacancy, possible, count)),
+                                         .holder = "",
+                                         .label = "",
+                                         .use = USE_WANTED};
+    intent->born_ms = seniority->born_ms;
+    intent->token = seniority->token;
+    calendar_add(core->calendar, &intent->occupant);
+    list_append(&core->intents, &intent->link);
+    timer_set(core, &intent->timer, INTENT_MS, drop_intent);
+}
+
+static bool is_older(const struct occupant *wanted, const void *context)
+{
+    const struct intent *intent = CONTAINER_OF(wanted, const struct intent, occupant);
+    const Seniority *mine = context;
+    return intent->born_ms != mine->born_ms ? intent->born_ms < mine->born_ms : intent->token < mine->token;
+}
+
+static struct view view_for(struct core *core, const char *id, Kind kind, const Seniority *seniority)
+{
+    return (struct view){core->machine, core->calendar, core->config.gap, id, kind,
+                         seniority ? is_older : NULL, seniority};
+}
+
+struct vacancy offers_vacancy(struct core *core, const char *id, Kind kind,
+                              const Seniority *seniority, const Want *want)
+{
+    struct view view = view_for(core, id, kind, seniority);
+    struct vacancy vacancy = vacancy_find(core->arena, &view, want);
+    /* A calendar that may have been lost is undecided until the owners have held their shards again. */
+    if (kind != KIND__MAINTENANCE && (core->now_ms < core->recovers_until || !identity_can_issue(core))) {
+        nodeset_add_all(vacancy.undecided, nodeset_minus(core->arena, vacancy.free, vacancy.keepable));
+        vacancy.free = vacancy.keepable;
+    }
+    return vacancy;
+}
+
+bool offers_wants_are_valid(Want *const *wants, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (wants[i]->start >= wants[i]->end || wants[i]->end > TIME_MAX)
+            return false;
+    return count > 0 && count <= SLOTS_MAX;
+}
+
+static SlotOffer *offer_slot(struct core *core, const char *id, const Inquiry *inquiry, Want want)
+{
+    struct arena *arena = core->arena;
+    SlotOffer *offer = PB_NEW(arena, slot_offer);
+    const Job *job = want.job[0] ? inventory_find_job(core, want.job) : NULL;
+    if (job && job->running) {
+        want.hosts = job->nodes;
+        offer->job_user = job->user;
+        offer->job_end = job->end;
+    }
+    struct vacancy vacancy = offers_vacancy(core, id, inquiry->kind, inquiry->seniority, &want);
+    offer->free = nodeset_count(vacancy.free);
+    offer->undecided = nodeset_count(vacancy.undecided);
+    offer->keepable = nodeset_count(vacancy.keepable);
+    offer->eligible = nodeset_count(vacancy.eligible);
+    offer->pinned = nodeset_count(vacancy.pinned);
+    offer->has_jobs = inventory_slot_has_jobs(core, id, want.slot);
+    if (want_is_named(&want)) {
+        const nodeset *present = machine_present(core->machine);
+        const nodeset *named = want.whole ? present : nodeset_and(arena, present, machine_parse(arena, core->machine, want.hosts));
+        offer->hosts = machine_fold(arena, core->machine, named);
+        /* For hosts it matters which busy nodes would be given up. */
+        offer->pinned = nodeset_count(nodeset_minus(arena, vacancy.pinned, named));
+    }
+    if (offer->free < offer->eligible && (want_is_named(&want) || offer->free < want.count || want.keep[0])) {
+        struct view view = view_for(core, id, inquiry->kind, NULL);
+        offer->why = vacancy_explain(arena, &view, &want, &vacancy);
+    }
+    if (inquiry->contending && inquiry->kind != KIND__MAINTENANCE)
+        add_intent(core, inquiry->seniority, &want, &vacancy);
+    return offer;
+}
+
+void offers_answer(struct core *core, struct peer *from, const Message *message)
+{
+    const Inquiry *inquiry = message->inquiry;
+    Message *answer = message_answer(core, message, MESSAGE__BODY_OFFER);
+    Offer *offer = answer->offer = PB_NEW(core->arena, offer);
+    offer->node_count = nodeset_count(machine_present(core->machine));
+    offer->refusal = inventory_trouble(core);
+    offers_withdraw(core, inquiry->seniority);
+    PB_EACH (Want, want, inquiry, wants)
+        if (!offer->refusal[0])
+            PB_ADD(core->arena, offer, slots, offer_slot(core, message->id, inquiry, *want));
+    if (inquiry->outlook && !offer->refusal[0]) {
+        struct view view = view_for(core, message->id, inquiry->kind, NULL);
+        offer->outlook = vacancy_outlook(core->arena, &view, inquiry->wants[0], OUTLOOK_PAGE);
+    }
+    from->waits_for_nodes |= inquiry->notify;
+    core->someone_waits |= inquiry->notify;
+    outbox_send(core, from, answer);
+}
+
+void offers_on_inquiry(struct core *core, struct peer *from, const Message *message)
+{
+    const Inquiry *inquiry = message->inquiry;
+    if (offers_wants_are_valid(inquiry->wants, inquiry->n_wants) && !inventory_defer(core, from, message))
+        offers_answer(core, from, message);
+}
+
+static void announce_freed(struct core *core, struct timer *timer)
+{
+    (void)timer;
+    core->someone_waits = false;
+    for (struct peer *peer = core->peers; peer; peer = peer->hh.next) {
+        if (peer->waits_for_nodes)
+            outbox_send_empty(core, peer, message_new(core, "", MESSAGE__BODY_FREED));
+        peer->waits_for_nodes = false;
+    }
+}
+
+void offers_note_freed(struct core *core)
+{
+    if (core->someone_waits && !timer_is_set(&core->freed_timer))
+        timer_set(core, &core->freed_timer, FREED_DELAY_MS, announce_freed);
+}

@@ -1,0 +1,210 @@
+#include "core/outbox.h"
+
+#include "core/persist.h"
+#include "core/reply.h"
+
+#define LAZY_WRITE_MS 25
+#define ENVELOPE_BYTES_FULL (1 << 20)
+
+struct pending {
+    struct link link;
+    uint64_t needs;
+    struct effect effect;
+    struct peer *to;
+    char storage[];
+};
+
+Message *message_new(struct core *core, const char *id, Message__BodyCase body)
+{
+    Message *message = PB_NEW(core->arena, message);
+    message->id = arena_strdup(core->arena, id);
+    message->body_case = body;
+    return message;
+}
+
+Message *message_answer(struct core *core, const Message *question, Message__BodyCase body)
+{
+    Message *message = message_new(core, question->id, body);
+    message->ticket = question->ticket;
+    return message;
+}
+
+static void enqueue(struct link *list, uint64_t needs, struct effect effect, struct peer *to)
+{
+    const char *name = effect.name ? effect.name : "";
+    size_t name_size = strlen(name) + 1;
+    struct pending *pending = must_realloc(NULL, sizeof *pending + name_size + effect.bytes.len);
+    *pending = (struct pending){.needs = needs, .effect = effect, .to = to};
+    pending->effect.name = memcpy(pending->storage, name, name_size);
+    pending->effect.bytes.data = (uint8_t *)pending->storage + name_size;
+    if (effect.bytes.len)
+        memcpy(pending->effect.bytes.data, effect.bytes.data, effect.bytes.len);
+    list_append(list, &pending->link);
+}
+
+/* Packed envelopes merge when they are joined, so each message is packed as one. */
+static void post(struct core *core, struct link *list, uint64_t needs, struct peer *to,
+                 const Message *message)
+{
+    if (!to || to->retired)
+        return;
+    if (to == core->self) {
+        ARENA_PUSH(core->arena, core->loopback, core->loopback_count, pb_copy(core->arena, message));
+        return;
+    }
+    Message *messages[] = {(Message *)message};
+    Envelope envelope = ENVELOPE__INIT;
+    envelope.messages = messages;
+    envelope.n_messages = 1;
+    core->outbox.messages +=
+        message->body_case != MESSAGE__BODY_PING && message->body_case != MESSAGE__BODY_PONG;
+    enqueue(list, needs, (struct effect){EFFECT_SEND, .bytes = pb_pack(core->arena, &envelope)}, to);
+}
+
+void outbox_send(struct core *core, struct peer *to, const Message *message)
+{
+    post(core, &core->outbox.waiting, core->outbox.needed, to, message);
+}
+
+void outbox_send_empty(struct core *core, struct peer *to, Message *message)
+{
+    message->ping = PB_NEW(core->arena, empty); /* all Empty bodies share this place */
+    outbox_send(core, to, message);
+}
+
+void outbox_send_when_saved(struct core *core, struct peer *to, const Message *message)
+{
+    struct outbox *outbox = &core->outbox;
+    post(core, &outbox->patient, outbox->cut + (outbox->flush_at != 0), to, message);
+}
+
+void outbox_add(struct core *core, struct effect effect)
+{
+    enqueue(&core->outbox.waiting, core->outbox.needed, effect, NULL);
+}
+
+void outbox_add_now(struct core *core, struct effect effect)
+{
+    struct effects *ready = &core->outbox.ready;
+    effect.name = arena_strdup(core->arena, effect.name ? effect.name : "");
+    ARENA_PUSH(core->arena, ready->items, ready->count, effect);
+}
+
+void outbox_log(struct core *core, enum log_level level, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *line = arena_vprintf(core->arena, format, arguments);
+    va_end(arguments);
+    outbox_add_now(core, (struct effect){EFFECT_LOG, .name = line, .ticket = level});
+}
+
+void outbox_note_write(struct core *core, enum urgency urgency)
+{
+    struct outbox *outbox = &core->outbox;
+    if (!outbox->flush_at)
+        outbox->flush_at = core->now_ms + LAZY_WRITE_MS;
+    if (urgency == URGENT)
+        outbox->needed = outbox->cut + 1;
+}
+
+void outbox_on_synced(struct core *core)
+{
+    INVARIANT(core->outbox.synced + 1 == core->outbox.cut);
+    core->outbox.synced++;
+    if (core->outbox.store_error.text[0])
+        outbox_log(core, LOG_LEVEL_INFO, "the store can be written again");
+    core->outbox.store_error.text[0] = '\0';
+}
+
+static void drop(struct pending *pending)
+{
+    link_remove(&pending->link);
+    free(pending);
+}
+
+void outbox_on_store_failed(struct core *core, const char *why)
+{
+    if (!core->outbox.store_error.text[0])
+        outbox_log(core, LOG_LEVEL_ERROR, "cannot write the store: %s; trying again", why);
+    error_set(&core->outbox.store_error, "%s", why);
+    LIST_EACH (struct pending, pending, &core->outbox.waiting, link) {
+        if (pending->effect.kind != EFFECT_ANSWER)
+            continue;
+        reply_send(core, (struct origin){.ticket = pending->effect.ticket},
+                   reply_failure(core, FAILURE__STATUS__UNKNOWN, "store_failed",
+                                 "%s cannot write its store (%s), so the outcome is unknown. Once "
+                                 "that is mended, look with 'resv list'",
+                                 core->self->name, why));
+        drop(pending);
+    }
+}
+
+static Bytes envelope_header(struct core *core)
+{
+    Envelope header = ENVELOPE__INIT;
+    header.protocol = PROTOCOL_VERSION;
+    header.oldest_protocol = PROTOCOL_VERSION_OLDEST;
+    header.incarnation = core->identity.incarnation;
+    header.run = core->identity.run;
+    header.has_hooks = core->config.has_hooks;
+    return pb_pack(core->arena, &header);
+}
+
+static void add_to_envelope(struct core *core, struct peer *to, Bytes message)
+{
+    struct effects *ready = &core->outbox.ready;
+    const struct effect *open = to->post && to->post <= ready->count ? &ready->items[to->post - 1] : NULL;
+    if (!open || open->kind != EFFECT_SEND || !text_equal(open->name, to->name) ||
+        open->bytes.len > ENVELOPE_BYTES_FULL) {
+        outbox_add_now(core, (struct effect){EFFECT_SEND, to->name, .bytes = envelope_header(core)});
+        to->post = ready->count;
+    }
+    Bytes *bytes = &ready->items[to->post - 1].bytes;
+    bytes->data = arena_reserve(core->arena, bytes->data, bytes->len, bytes->len + message.len);
+    memcpy(bytes->data + bytes->len, message.data, message.len);
+    bytes->len += message.len;
+}
+
+static void release(struct core *core, struct link *list)
+{
+    LIST_EACH (struct pending, pending, list, link) {
+        if (pending->needs > core->outbox.synced)
+            return;
+        if (pending->to) {
+            add_to_envelope(core, pending->to, pending->effect.bytes);
+        } else {
+            pending->effect.bytes = pb_copy_bytes(core->arena, pending->effect.bytes);
+            outbox_add_now(core, pending->effect);
+        }
+        drop(pending);
+    }
+}
+
+struct effects outbox_flush(struct core *core)
+{
+    struct outbox *outbox = &core->outbox;
+    /* A failing disk must not let messages pile up. They may be lost in any case. */
+    if (outbox->store_error.text[0])
+        outbox_discard(core, false);
+    release(core, &outbox->waiting);
+    release(core, &outbox->patient);
+    bool due = outbox->needed > outbox->cut || (outbox->flush_at && outbox->flush_at <= core->now_ms);
+    if (due && outbox->synced == outbox->cut) {
+        outbox->cut++;
+        outbox->flush_at = 0;
+        outbox_add_now(core, (struct effect){EFFECT_STORE, .bytes = persist_cut_batch(core)});
+    }
+    struct effects ready = outbox->ready;
+    outbox->ready = (struct effects){0};
+    return ready;
+}
+
+void outbox_discard(struct core *core, bool all)
+{
+    struct link *lists[] = {&core->outbox.waiting, &core->outbox.patient};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        LIST_EACH (struct pending, pending, lists[i], link)
+            if (all || pending->to)
+                drop(pending);
+}

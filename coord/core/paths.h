@@ -1,0 +1,37 @@
+/* Rare paths through the core. The simulator counts them, to show what its runs really reach. */
+#pragma once
+
+#define PATHS(X) \
+    X(PLACED_AGAIN, "placed_again") \
+    X(CONTENDED, "contended") \
+    X(HOLD_DENIED, "hold_denied_by_scheduler") \
+    X(HOLD_TOO_OLD, "hold_too_old") \
+    X(RETRY_KEY_FOUND, "retry_key_found") \
+    X(OWNER_REPLACED, "owner_replaced") \
+    X(ABORTED_BY_JURY, "aborted_by_jury") \
+    X(BALLOT_LOST, "ballot_lost") \
+    X(JURY_FOLLOWED, "jury_followed") \
+    X(JURY_CHANGED, "jury_changed") \
+    X(JURY_REFOUNDED, "jury_refounded") \
+    X(CHANGE_VOIDED, "change_voided") \
+    X(CHANGE_RECOGNISED, "change_recognised") \
+    X(CLAIM_ASKED, "claim_asked") \
+    X(AUDIT_FOUND_NEWER, "audit_found_newer") \
+    X(ANSWERED_FINAL, "answered_final") \
+    X(FORGOTTEN, "forgotten") \
+    X(READ_BROADCAST, "read_broadcast") \
+    X(NATIVE_PUT_BACK, "native_put_back") \
+    X(NATIVE_FOLDED, "side_native_made") \
+    X(STEP_UNKNOWN, "scheduler_outcome_unknown") \
+    X(TAKEN_BACK, "taken_back_from_scheduler") \
+    X(SHARD_RETAKEN, "shard_held_again") \
+    X(DEGRADED, "degraded") \
+    X(REPAIRED, "repaired") \
+    X(ABSENT_TAKEN_UP, "absent_taken_up") \
+    X(SERIES_EXTENDED, "series_extended") \
+    X(OCCURRENCE_MISSED, "occurrence_missed") \
+    X(BEGIN_WAITED, "begin_waited_for_end") \
+    X(RELEASED_IDLE, "released_idle")
+
+#define PATH_CONSTANT(constant, name) PATH_##constant,
+enum path { PATHS(PATH_CONSTANT) PATH_COUNT };

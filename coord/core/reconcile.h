@@ -1,0 +1,39 @@
+/* Making the scheduler's natives match the claims: compare, take the steps one by one, and repeat.
+ * With no scheduler behind the calendar all of this does nothing, and every hold stands at once. */
+#pragma once
+
+#include "core/state.h"
+
+/* After the entry's claims or record changed. */
+void reconcile(struct core *core, struct entry *entry);
+
+/* The same, after the next look at the scheduler. */
+void reconcile_later(struct core *core, struct entry *entry);
+
+/* From now on the natives named after this entry are ours. */
+void reconcile_adopt(struct core *core, struct entry *entry);
+
+/* Has every look at the scheduler compared with this entry, until it has no natives. */
+void reconcile_track(struct core *core, struct entry *entry);
+
+/* Whether the scheduler knows these users and backs every held claim. If not, works towards that. */
+bool reconcile_has_held(struct core *core, struct entry *entry, const Access *access);
+
+/* Whether steps are under way, or are due as soon as the scheduler has been looked at. */
+bool reconcile_is_busy(const struct entry *entry);
+
+/* Whether the scheduler is known to have nothing of this entry. */
+bool reconcile_is_clear(struct core *core, const struct entry *entry);
+
+/* The scheduler's last word on a hold. */
+char *reconcile_last_refusal(struct core *core, const struct entry *entry);
+
+/* What the scheduler keeps saying against a committed native; "" if nothing. */
+char *reconcile_complaint(struct core *core, const struct entry *entry, const char *tag);
+
+/* When a job was last seen in the entry's natives; 0 if never. */
+int64_t reconcile_last_job_at(const struct entry *entry);
+
+void reconcile_on_inventory(struct core *core);
+void reconcile_on_step_done(struct core *core, const struct event *event);
+void reconcile_discard(struct entry *entry);

@@ -1,0 +1,143 @@
+#include "core/refusal.h"
+
+#include "base/hostlist.h"
+#include "base/moment.h"
+#include "base/quantity.h"
+#include "core/reply.h"
+#include "plan/spec.h"
+
+#define PARTITIONS_SHOWN_MAX 20
+#define DATES_SHOWN_MAX 20
+
+static char *describe_filter(struct arena *arena, const Filter *filter)
+{
+    struct text text = {.arena = arena};
+    if (filter->cpus)
+        text_addf(&text, " --cpus %u", filter->cpus);
+    if (filter->memory_mb)
+        text_addf(&text, " --memory %s", memory_format(arena, filter->memory_mb));
+    if (filter->gpus)
+        text_addf(&text, " --gpus %u", filter->gpus);
+    if (filter->queue[0])
+        text_addf(&text, " --queue %s", filter->queue);
+    return text_string(&text);
+}
+
+/* NULL if the partition has nothing to do with it. */
+static char *describe_bidder(const struct booking *booking, const struct plan *plan, const struct bidder *bidder)
+{
+    struct arena *arena = booking->task.core->arena;
+    const Need *need = slot_need(booking->draft, plan->slot);
+    if (!need_allows(need, bidder->name))
+        return NULL;
+    if (!bidder->offer)
+        return pb_text(bidder->why_not);
+    const SlotOffer *offer = bidder->offer->slots[plan - booking->plans];
+    const Share *share = need_share(need, bidder->name);
+    uint32_t total = need_is_named(need) ? (uint32_t)hostlist_names(arena, offer->hosts).count : bidder->offer->node_count;
+    if (!total)
+        return share ? "it has no nodes" : NULL;
+    struct text text = {.arena = arena};
+    text_addf(&text, "%u of %u free", offer->free + offer->undecided, total);
+    if (share && share->count)
+        text_addf(&text, ", %u wanted", share->count);
+    if (offer->eligible < total)
+        text_addf(&text, " (%u do not meet%s)", total - offer->eligible, describe_filter(arena, need->filter));
+    if (offer->why[0])
+        text_addf(&text, " (%s)", offer->why);
+    return text.bytes;
+}
+
+char *refusal_of_plan(const struct booking *booking, const struct plan *plan)
+{
+    struct text text = {.arena = booking->task.core->arena};
+    for (size_t i = 0; !plan->why && i < booking->bidder_count; i++) {
+        const char *line = describe_bidder(booking, plan, &booking->bidders[i]);
+        if (line) {
+            text_separate(&text, "; ");
+            text_addf(&text, "%s: %s", booking->bidders[i].name, line);
+        }
+    }
+    return text_shorten(text.arena, plan->why ? plan->why : text.length ? text.bytes : "no partition has nodes", 400);
+}
+
+static void explain_series(const struct booking *booking, struct text *text)
+{
+    size_t failed = 0, shown = 0;
+    for (size_t i = 0; i < booking->plan_count; i++)
+        failed += booking->plans[i].failure_code != NULL;
+    text_addf(text, "%zu of %zu occurrences %s not fit", failed, booking->plan_count, failed == 1 ? "does" : "do");
+    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++)
+        if (plan->failure_code && shown++ < DATES_SHOWN_MAX)
+            text_addf(text, "\n  %s: %s", moment_window(text->arena, plan->slot->start, plan->slot->end), refusal_of_plan(booking, plan));
+    if (failed > DATES_SHOWN_MAX)
+        text_addf(text, "\n  and %zu more", failed - DATES_SHOWN_MAX);
+    text_add(text, "\nTry another time of day, fewer nodes, or a rule that leaves these out.");
+}
+
+static void suggest(const struct booking *booking, const struct plan *plan, int64_t earliest, struct text *text)
+{
+    const Need *need = slot_need(booking->draft, plan->slot);
+    struct text fewer = {.arena = text->arena};
+    uint64_t free = 0;
+    for (const struct bidder *bidder = booking->bidders; bidder < booking->bidders + booking->bidder_count; bidder++) {
+        const SlotOffer *offer = bidder->offer && need_allows(need, bidder->name) ? bidder->offer->slots[plan - booking->plans] : NULL;
+        const Share *share = need_share(need, bidder->name);
+        free += offer ? offer->free : 0;
+        if (offer && offer->free && share && share->count) {
+            text_separate(&fewer, ",");
+            text_addf(&fewer, "%s:%u", bidder->name, MIN(share->count, offer->free));
+        }
+    }
+    if (need->max_nodes && free)
+        text_addf(&fewer, "%u", (unsigned)free);
+    if (earliest > plan->slot->start)
+        text_addf(text, "\nTry --start %s%s%s.", moment_iso(text->arena, earliest), fewer.length ? ", or --nodes " : "", text_string(&fewer));
+    else if (fewer.length)
+        text_addf(text, "\nTry --nodes %s.", fewer.bytes);
+}
+
+static void explain_one(const struct booking *booking, const struct plan *plan, int64_t earliest, struct text *text)
+{
+    struct arena *arena = text->arena;
+    const Need *need = slot_need(booking->draft, plan->slot);
+    uint32_t count = need->max_nodes ? need->min_nodes : spec_most_nodes(arena, need);
+    if (need_is_named(need))
+        text_add(text, "the hosts are not all free");
+    else
+        text_addf(text, "%u %s not fit", count, count == 1 ? "node does" : "nodes do");
+    if (booking->earliest && booking->before)
+        text_addf(text, " at any start before %s UTC; nor", moment_short(arena, booking->before));
+    else if (booking->earliest)
+        text_add(text, " at any time; nor");
+    text_addf(text, " from %s", moment_window(arena, plan->slot->start, plan->slot->end));
+    int width = 0;
+    for (size_t i = 0; i < booking->bidder_count; i++)
+        width = MAX(width, (int)strlen(booking->bidders[i].name));
+    size_t shown = 0;
+    for (const struct bidder *bidder = booking->bidders; bidder < booking->bidders + booking->bidder_count; bidder++) {
+        const char *line = describe_bidder(booking, plan, bidder);
+        if (line && shown++ < PARTITIONS_SHOWN_MAX)
+            text_addf(text, "\n  %s:%*s %s", bidder->name, width - (int)strlen(bidder->name), "", line);
+    }
+    if (shown > PARTITIONS_SHOWN_MAX)
+        text_addf(text, "\n  and %zu more partitions", shown - PARTITIONS_SHOWN_MAX);
+    suggest(booking, plan, earliest, text);
+}
+
+Reply *refusal_explain(const struct booking *booking, int64_t earliest)
+{
+    struct core *core = booking->task.core;
+    struct text text = {.arena = core->arena};
+    const struct plan *plan = booking->plans;
+    while (!plan->failure_code)
+        plan++;
+    if (plan->why && (booking->plan_count == 1 || !text_equal(plan->failure_code, "does_not_fit")))
+        text_add(&text, plan->why);
+    else if (booking->plan_count > 1)
+        explain_series(booking, &text);
+    else
+        explain_one(booking, plan, earliest, &text);
+    bool bad_input = text_equal(plan->failure_code, "ambiguous_host");
+    return reply_failure(core, bad_input ? FAILURE__STATUS__BAD_INPUT : FAILURE__STATUS__REFUSED, plan->failure_code, "%s", text.bytes);
+}

@@ -1,0 +1,10 @@
+/* Why a booking failed, by partition, and what would work. */
+#pragma once
+
+#include "core/booking.h"
+
+/* `earliest` is a start that fits, or 0. */
+Reply *refusal_explain(const struct booking *booking, int64_t earliest);
+
+/* One line on a plan that failed, in the step's arena. */
+char *refusal_of_plan(const struct booking *booking, const struct plan *plan);

@@ -1,0 +1,122 @@
+#include "core/repair.h"
+
+#include "core/allot.h"
+#include "core/chronicle.h"
+#include "core/duties.h"
+#include "core/lifecycle.h"
+#include "core/refusal.h"
+
+static void extend(struct core *core, Record *draft, const Expansion *expansion)
+{
+    Series *series = draft->spec->series;
+    for (size_t i = 0; i < expansion->n_starts && draft->n_slots < SLOTS_MAX; i++) {
+        int64_t start = expansion->starts[i], end = start + series->duration;
+        if (start < record_end(draft) || end <= core->now || end > TIME_MAX)
+            continue;
+        Slot *slot = PB_NEW(core->arena, slot);
+        slot->number = ++draft->last_slot_number;
+        slot->start = start;
+        slot->end = end;
+        lifecycle_reset_reminders(core, draft, slot);
+        PB_ADD(core->arena, draft, slots, slot);
+    }
+    series->booked_until = MAX(series->booked_until, expansion->until);
+    draft->revision++;
+}
+
+Record *repair_draft(struct core *core, const Record *current, const Expansion *expansion)
+{
+    if (current->phase != PHASE__LIVE)
+        return NULL;
+    Record *draft = pb_copy(core->arena, current);
+    if (expansion && pb_equal(core->arena, expansion->series, current->spec->series))
+        extend(core, draft, expansion);
+    return draft;
+}
+
+void repair_open_slots(struct booking *booking)
+{
+    for (size_t i = 0; i < booking->draft->n_slots; i++) {
+        if (!duties_slot_lacks(booking->task.core, booking->draft, booking->draft->slots[i]))
+            continue;
+        struct plan *plan = booking_open(booking, i);
+        plan->optional = plan->keeps_count = true;
+    }
+}
+
+/* Writes down why a slot has no nodes, or why a partition could not hold its shard again. */
+static bool note_failure(const struct booking *booking, const struct plan *plan, Slot *slot)
+{
+    bool noted = !slot->n_shards && !slot->problem[0];
+    if (noted)
+        slot->problem = refusal_of_plan(booking, plan);
+    PB_EACH (Shard, shard, slot, shards) {
+        const struct bidder *bidder = allot_bidder(booking, shard->partition);
+        if (bidder && bidder->offer && !shard->trouble[0] && duties_shard_is_lost(booking->task.core, shard) &&
+            bidder->offer->slots[plan - booking->plans]->keepable < shard->node_count) {
+            shard->trouble = "its nodes were given away after the partition lost its disk";
+            noted = true;
+        }
+    }
+    return noted;
+}
+
+bool repair_is_worthwhile(const struct booking *booking, const Record *current)
+{
+    bool worthwhile = booking->draft->revision != current->revision;
+    for (const struct plan *plan = booking->plans; plan && plan < booking->plans + booking->plan_count; plan++) {
+        if (plan->failure_code) {
+            worthwhile |= note_failure(booking, plan, pb_copy(booking->task.core->arena, plan->slot));
+            continue;
+        }
+        worthwhile |= plan->part_count != plan->slot->n_shards;
+        for (size_t i = 0; i < plan->part_count; i++)
+            worthwhile |= !plan->parts[i].unchanged;
+    }
+    return worthwhile;
+}
+
+static const char *count_and_name(struct core *core, const Record *current, const Record *draft)
+{
+    const char *action = NULL;
+    PB_EACH (Slot, slot, draft, slots) {
+        const Slot *old = record_slot(current, slot->number);
+        core->paths[PATH_OCCURRENCE_MISSED] += !old && !slot->n_shards;
+        if (!old || pb_equal(core->arena, old, slot))
+            continue;
+        action = action ? action : old->n_shards ? NULL : "repair";
+        PB_EACH (Shard, shard, old, shards) {
+            bool lost = duties_shard_is_lost(core, shard), absent = shard_is_absent(shard);
+            core->paths[PATH_SHARD_RETAKEN] += lost;
+            core->paths[PATH_ABSENT_TAKEN_UP] += absent;
+            core->paths[PATH_REPAIRED] += shard->impaired[0] != '\0';
+            action = shard->impaired[0] ? "repair" : action ? action : lost ? "recover" : absent ? "take-up" : NULL;
+        }
+        action = action ? action : "take-up";
+    }
+    core->paths[PATH_SERIES_EXTENDED] += draft->last_slot_number > current->last_slot_number;
+    return action ? action : draft->last_slot_number > current->last_slot_number ? "extend" : NULL;
+}
+
+Record *repair_complete(const struct booking *booking, const Record *current, Record *draft)
+{
+    struct core *core = booking->task.core;
+    bool newly_missed = false;
+    for (const struct plan *plan = booking->plans; plan && plan < booking->plans + booking->plan_count; plan++)
+        if (plan->failure_code)
+            newly_missed |= note_failure(booking, plan, record_slot(draft, plan->slot->number));
+    if (pb_equal(core->arena, draft, current))
+        return NULL;
+    draft->job_policy = JOB_POLICY__REFUSE; /* An earlier --jobs cancel was not meant for this. */
+    const char *action = count_and_name(core, current, draft);
+    const char *difference = chronicle_difference(core, current, draft);
+    bool was_degraded = record_trouble(core->arena, current)[0];
+    char *trouble = record_trouble(core->arena, draft);
+    if (action && (text_equal(action, "repair") || (was_degraded && !trouble[0])))
+        chronicle_event(core, draft, "repair", NULL, difference);
+    else if (action)
+        chronicle_deed(core, draft, NULL, action, difference);
+    if (newly_missed || (trouble[0] && !was_degraded))
+        chronicle_event(core, draft, "degrade", NULL, trouble);
+    return draft;
+}

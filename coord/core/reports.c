@@ -1,0 +1,172 @@
+#include "core/reports.h"
+
+#include "base/quantity.h"
+#include "base/version.h"
+#include "core/claims.h"
+#include "core/create.h"
+#include "core/entry.h"
+#include "core/inventory.h"
+#include "core/jury.h"
+#include "core/reconcile.h"
+
+#define PAGE_ENTRIES 1000
+#define PAGE_BYTES (2 << 20)
+#define SURVEY_JOBS_MAX 100000
+
+static void list_shelf(struct core *core, const List *list, Reply *reply)
+{
+    bool by_name = list->name[0];
+    const struct shelf *shelf = by_name ? entry_find_shelf(core->by_name, list->name) : entry_find_shelf(core->by_creator, list->creator);
+    /* The newest are the ones that matter if there are too many. */
+    for (const struct link *link = shelf ? shelf->tabs.previous : NULL; link && link != &shelf->tabs && reply->n_records < PAGE_ENTRIES; link = link->previous) {
+        const struct tab *tab = CONTAINER_OF(link, const struct tab, link);
+        const struct entry *entry = by_name ? CONTAINER_OF(tab, const struct entry, by_name) : CONTAINER_OF(tab, const struct entry, by_creator);
+        PB_ADD(core->arena, reply, records, entry->chosen->bytes);
+    }
+    reply->creating = by_name ? 0 : create_count_under_way(core, list->creator);
+}
+
+static struct entry *resume_at(struct core *core, const List *list)
+{
+    PB_EACH (Cursor, cursor, list, cursors) {
+        if (!text_equal(cursor->peer, core->self->name))
+            continue;
+        struct entry *entry = entry_find(core, cursor->id);
+        if (entry)
+            return entry;
+        for (entry = core->entries; entry && entry->position < cursor->position;)
+            entry = entry->hh.next;
+        return entry;
+    }
+    return core->entries;
+}
+
+static void list_page(struct core *core, const List *list, Reply *reply)
+{
+    struct entry *entry = resume_at(core, list);
+    for (size_t seen = 0, bytes = 0; entry && seen < PAGE_ENTRIES && bytes < PAGE_BYTES; entry = entry->hh.next, seen++) {
+        const Record *record = entry_record(core, entry);
+        /* A closed record is sent too if another peer might still list an older one as live. */
+        if (!record || (!list->with_past && record->phase != PHASE__LIVE && record->n_jury == 1 && record->revision <= 2))
+            continue;
+        PB_ADD(core->arena, reply, records, entry->chosen->bytes);
+        bytes += entry->chosen->bytes.len;
+    }
+    if (entry) {
+        Cursor *cursor = PB_NEW(core->arena, cursor);
+        cursor->id = entry->id;
+        cursor->position = entry->position;
+        PB_ADD(core->arena, reply, cursors, cursor);
+    }
+}
+
+static PeerStatus *status(struct core *core)
+{
+    PeerStatus *status = PB_NEW(core->arena, peer_status);
+    status->version = RESV_VERSION;
+    status->incarnation = core->identity.incarnation;
+    status->scheduler = core->config.gateway->type;
+    status->scheduler_error = inventory_trouble(core);
+    status->store_error = core->outbox.store_error.text;
+    status->node_count = nodeset_count(machine_present(core->machine));
+    status->usable_count = nodeset_count(machine_usable(core->machine));
+    status->stored = HASH_COUNT(core->entries);
+    status->claims = core->claim_count;
+    status->undecided_claims = core->held_count;
+    status->recovering = core->identity.takes_back || core->now_ms < core->recovers_until;
+    status->syncs = core->outbox.synced;
+    status->messages = core->outbox.messages;
+    status->scheduler_calls = core->scheduler.calls + core->scheduler.polls;
+    return status;
+}
+
+static PartitionNodes *nodes(struct core *core)
+{
+    static const char *const states[] = {"maintenance", "reserved", "busy", "free"};
+    struct arena *arena = core->arena;
+    nodeset *in_state[] = {nodeset_new(arena), nodeset_new(arena), nodeset_new(arena), nodeset_copy(arena, machine_present(core->machine))};
+    struct occupants present = calendar_during(arena, core->calendar, core->now, core->now + 1);
+    for (size_t i = 0; i < present.count; i++) {
+        const struct occupant *occupant = present.items[i];
+        if (occupant->use != USE_WANTED)
+            nodeset_add_all(in_state[occupant->maintenance ? 0 : occupant->use == USE_JOB ? 2 : 1], occupant->nodes);
+    }
+    PartitionNodes *result = PB_NEW(arena, partition_nodes);
+    for (size_t i = 0; i < machine_group_count(core->machine); i++) {
+        const nodeset *members;
+        const NodeGroup *group = machine_group(core->machine, i, &members);
+        nodeset *rest = nodeset_copy(arena, members);
+        for (size_t k = 0; k < COUNT_OF(states) && !nodeset_is_empty(rest); k++) {
+            const nodeset *these = nodeset_and(arena, rest, group->unusable[0] ? rest : in_state[k]);
+            if (nodeset_is_empty(these))
+                continue;
+            NodeUse *use = PB_NEW(arena, node_use);
+            *use->group = *group;
+            use->group->nodes = machine_fold(arena, core->machine, these);
+            use->group->node_count = nodeset_count(these);
+            use->state = group->unusable[0] ? group->unusable : pb_text(states[k]);
+            PB_ADD(arena, result, uses, use);
+            nodeset_remove_all(rest, these);
+        }
+    }
+    return result;
+}
+
+static bool has_predecessor(struct core *core, const struct claim *claim)
+{
+    const struct occupant *own = &claim->occupant;
+    struct occupants before = calendar_during(core->arena, core->calendar, own->start - HOUR, own->start);
+    for (size_t i = 0; i < before.count; i++) {
+        const struct occupant *other = before.items[i];
+        if (other->use == USE_COMMITTED && other->end <= own->start && roaring_bitmap_intersect(other->nodes, own->nodes))
+            return true;
+    }
+    return false;
+}
+
+static Survey *survey(struct core *core, const char *id)
+{
+    Survey *survey = PB_NEW(core->arena, survey);
+    survey->gateway = (Gateway *)core->config.gateway;
+    survey->error = inventory_trouble(core);
+    survey->jobs = inventory_jobs_of(core, id, &survey->n_jobs);
+    survey->n_jobs = MIN(survey->n_jobs, SURVEY_JOBS_MAX);
+    const struct entry *entry = entry_find(core, id);
+    const struct claim *next = NULL;
+    for (const struct claim *claim = entry ? entry->claims : NULL; claim; claim = claim->next) {
+        /* The owner's clock may be a little ahead. */
+        if (claim->occupant.start <= core->now + 2)
+            survey->predecessor |= has_predecessor(core, claim);
+        if (claim_is_committed(claim) && claim->occupant.end > core->now && (!next || claim->occupant.start < next->occupant.start))
+            next = claim;
+    }
+    if (next)
+        survey->queue = machine_queues(core->arena, core->machine, next->occupant.nodes);
+    survey->last_job_at = entry ? reconcile_last_job_at(entry) : 0;
+    return survey;
+}
+
+void reports_answer(struct core *core, struct peer *from, const Message *message)
+{
+    const Request *request = message->local;
+    Reply *reply = reply_new(core);
+    if (request->body_case == REQUEST__BODY_LIST && (request->list->name[0] || request->list->creator[0]))
+        list_shelf(core, request->list, reply);
+    else if (request->body_case == REQUEST__BODY_LIST)
+        list_page(core, request->list, reply);
+    else if (request->body_case == REQUEST__BODY_STATUS)
+        PB_ADD(core->arena, reply, peers, status(core));
+    else if (request->body_case == REQUEST__BODY_NODES)
+        PB_ADD(core->arena, reply, partitions, nodes(core));
+    else if (request->body_case == REQUEST__BODY_SURVEY)
+        PB_ADD(core->arena, reply, surveys, survey(core, message->id));
+    reply_send(core, (struct origin){from, message->ticket}, reply);
+}
+
+void reports_on_local(struct core *core, struct peer *from, const Message *message)
+{
+    Request__BodyCase body = message->local->body_case;
+    bool needs_scheduler = body == REQUEST__BODY_NODES || body == REQUEST__BODY_SURVEY;
+    if (!needs_scheduler || !inventory_defer(core, from, message))
+        reports_answer(core, from, message);
+}

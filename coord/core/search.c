@@ -1,0 +1,116 @@
+#include "core/search.h"
+
+#include "core/outbox.h"
+
+#define PAGE_MS 8000
+#define HINT_PAGES_MAX 4
+
+struct search {
+    struct task task;
+    struct booking *booking;
+    struct words partitions;
+    int64_t from, before;
+    size_t pages_left;
+    void (*done)(void *booking, int64_t start);
+};
+
+/* A place in one partition's outlook. */
+struct reading {
+    const char *partition;
+    const Offer *offer;
+    size_t at;
+};
+
+static void ask(struct search *search);
+
+static bool fits(const struct search *search, const struct reading *readings, size_t count)
+{
+    const Need *need = search->booking->draft->spec->need;
+    uint64_t total = 0;
+    size_t shares_met = 0;
+    for (const struct reading *reading = readings; reading < readings + count; reading++) {
+        uint32_t free = reading->offer->outlook->free[reading->at];
+        const Share *share = need_share(need, reading->partition);
+        if (need_is_named(need) && free < reading->offer->slots[0]->eligible)
+            return false;
+        shares_met += share && free >= share->count;
+        total += free;
+    }
+    return need_is_named(need) || (need->n_shares ? shares_met == need->n_shares : total >= need->min_nodes);
+}
+
+static void finish(struct search *search, int64_t start)
+{
+    task_end(search);
+    search->done(search->booking, start);
+}
+
+static void on_page(void *task, const struct round *round)
+{
+    struct search *search = task;
+    struct reading *readings = ARENA_ARRAY(search->task.core->arena, struct reading, round->count);
+    size_t count = 0;
+    int64_t until = search->before;
+    for (size_t i = 0; i < round->count; i++) {
+        const Offer *offer = round->questions[i].answer ? round->questions[i].answer->offer : NULL;
+        if (!offer || !offer->n_slots || !offer->outlook->n_free || offer->outlook->n_free != offer->outlook->n_starts)
+            continue;
+        readings[count++] = (struct reading){round->questions[i].name, offer, 0};
+        until = offer->outlook->until ? MIN(until, offer->outlook->until) : until;
+    }
+    for (int64_t start = search->from, next; start < until; start = next) {
+        next = until;
+        for (struct reading *reading = readings; reading < readings + count; reading++) {
+            const Outlook *outlook = reading->offer->outlook;
+            while (reading->at + 1 < outlook->n_starts && outlook->starts[reading->at + 1] <= start)
+                reading->at++;
+            if (reading->at + 1 < outlook->n_starts)
+                next = MIN(next, outlook->starts[reading->at + 1]);
+        }
+        if (fits(search, readings, count)) {
+            finish(search, start);
+            return;
+        }
+    }
+    if (until >= search->before || until <= search->from || !--search->pages_left) {
+        finish(search, 0);
+        return;
+    }
+    search->from = until;
+    ask(search);
+}
+
+static void ask(struct search *search)
+{
+    struct core *core = search->task.core;
+    const struct booking *booking = search->booking;
+    struct round *round = round_new(&search->task, MESSAGE__BODY_OFFER, PAGE_MS, on_page);
+    for (size_t i = 0; i < search->partitions.count; i++) {
+        Message *message = message_new(core, "", MESSAGE__BODY_INQUIRY);
+        message->inquiry = PB_NEW(core->arena, inquiry);
+        message->inquiry->outlook = true;
+        message->inquiry->seniority = booking->seniority;
+        Want *want = booking_want(booking, booking->plans, search->partitions.items[i]);
+        want->end += search->from - want->start;
+        want->start = search->from;
+        PB_ADD(core->arena, message->inquiry, wants, want);
+        round_add(round, search->partitions.items[i], message);
+    }
+    round_start(round);
+}
+
+void search_start(struct booking *booking, struct words partitions, int64_t before,
+                  enum search_effort effort, void (*done)(void *booking, int64_t start))
+{
+    struct search *search = task_start(booking->task.core, &booking->task, sizeof *search);
+    const Slot *slot = booking->plans->slot;
+    int64_t last = TIME_MAX - (slot->end - slot->start);
+    for (size_t i = 0; i < partitions.count; i++)
+        words_add(search->task.arena, &search->partitions, arena_strdup(search->task.arena, partitions.items[i]));
+    search->booking = booking;
+    search->from = slot->start;
+    search->before = before ? MIN(before, last) : last;
+    search->pages_left = effort == SEARCH_BRIEFLY ? HINT_PAGES_MAX : SIZE_MAX;
+    search->done = done;
+    ask(search);
+}

@@ -1,0 +1,111 @@
+#include "core/takeback.h"
+
+#include "base/hostlist.h"
+#include "core/chronicle.h"
+#include "core/entry.h"
+#include "core/finals.h"
+#include "core/inventory.h"
+#include "core/juror.h"
+#include "core/persist.h"
+#include "core/reconcile.h"
+#include "core/review.h"
+
+/* A jury of the lost incarnation alone is extinct, so an election for it goes to every peer. */
+static struct juries lost_jury(struct core *core)
+{
+    struct juries juries = {0};
+    Seat *seat = PB_NEW(core->arena, seat);
+    seat->peer = core->self->name;
+    PB_ADD(core->arena, &juries, jury, seat);
+    return juries;
+}
+
+/* False once the id's natives have been judged. */
+static bool pursue(struct core *core, const char *id)
+{
+    struct entry *entry = entry_get(core, id);
+    const Record *record = entry_record(core, entry);
+    struct words partitions = record ? record_partitions(core->arena, record) : (struct words){0};
+    if (words_have(partitions.items, partitions.count, core->self->name))
+        return true; /* Its owner will hold it again. */
+    if (record || finals_have(core, id)) {
+        entry->final_at = record ? 0 : MAX(core->now, 1);
+        reconcile_adopt(core, entry);
+        persist_entry(core, entry, LAZY);
+        reconcile(core, entry);
+        review_in_turn(core, entry);
+        return false;
+    }
+    if (!entry->takes_back) {
+        entry->takes_back = true;
+        juror_note_juries(core, entry, lost_jury(core), (struct stamp){0});
+        review_in_turn(core, entry);
+    }
+    return true;
+}
+
+void takeback_on_inventory(struct core *core, struct words ids)
+{
+    if (!core->identity.takes_back)
+        return;
+    bool pending = false;
+    for (size_t i = 0; i < ids.count; i++)
+        pending |= pursue(core, ids.items[i]);
+    if (!pending) {
+        core->identity.takes_back = false;
+        persist_identity(core);
+    }
+}
+
+static Slot *slot_from(struct core *core, const Native *native, uint32_t number)
+{
+    struct arena *arena = core->arena;
+    Slot *slot = PB_NEW(arena, slot);
+    slot->number = number;
+    slot->start = native->start;
+    slot->end = native->end;
+    slot->begun = slot->start <= core->now;
+    Shard *shard = PB_NEW(arena, shard);
+    shard->partition = core->self->name;
+    shard->nodes = native->nodes;
+    shard->node_count = (uint32_t)hostlist_names(arena, native->nodes).count;
+    shard->native = native->name;
+    shard->claim->version = 1; /* of no incarnation, so that it is held again */
+    PB_ADD(arena, slot, shards, shard);
+    Share *share = PB_NEW(arena, share);
+    share->partition = shard->partition;
+    share->hosts = shard->nodes;
+    PB_ADD(arena, slot->own_need, shares, share);
+    slot->has_own_need = true;
+    return slot;
+}
+
+Record *takeback_draft(struct core *core, struct entry *entry, struct juries juries)
+{
+    const Inventory *seen = inventory_natives_of(core, entry->id);
+    if (!entry->takes_back || !seen || !juries_are_extinct(core, juries))
+        return NULL;
+    Record *record = PB_NEW(core->arena, record);
+    record->id = entry->id;
+    record->owner = core->self->name;
+    record->spec->kind = (Kind)strcspn("RSMJ", (char[]){entry->id[0], '\0'});
+    JURIES_SET(record, juries);
+    PB_EACH (Native, native, seen, natives) {
+        const char *suffix = native->tag + strlen(entry->id);
+        uint64_t number = 0;
+        if ((*suffix && !text_to_number(suffix + 1, UINT32_MAX, &number)) || !native->nodes[0] ||
+            native->start >= native->end || native->end > TIME_MAX || record->n_slots == SLOTS_MAX)
+            continue;
+        PB_ADD(core->arena, record, slots, slot_from(core, native, (uint32_t)number));
+        record->last_slot_number = MAX(record->last_slot_number, (uint32_t)number);
+        record->spec->access = native->access;
+    }
+    if (!record->n_slots)
+        return NULL;
+    slots_sort(record->slots, record->n_slots);
+    record->spec->need = record->slots[0]->own_need;
+    record->slots[0]->has_own_need = false;
+    chronicle_deed(core, record, NULL, "recover", "taken back from the scheduler after a lost disk");
+    core->paths[PATH_TAKEN_BACK]++;
+    return record;
+}

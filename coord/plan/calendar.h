@@ -1,0 +1,59 @@
+/* What occupies one partition's nodes, and when. Indexed by time and by node. No I/O, no clock. */
+#pragma once
+
+#include "base/nodeset.h"
+
+enum use {
+    USE_HELD, /* a claim that is not decided */
+    USE_COMMITTED,
+    USE_WANTED, /* by a request that has lost a race, and must not lose the next to a younger one */
+    USE_JOB,
+    USE_FOREIGN, /* a reservation that someone else made in the scheduler */
+};
+
+/* Its owner keeps it alive, and leaves window and nodes alone, while it is in a calendar. */
+struct occupant {
+    int64_t start, end; /* the end is not part of the window */
+    nodeset *nodes;
+    const char *holder; /* the id of the reservation that it belongs to, or "" */
+    const char *label; /* for people */
+    enum use use;
+    bool maintenance;
+    uint32_t slot;
+
+    /* The calendar's own. */
+    uint32_t handle;
+    int64_t latest_end[2]; /* in its subtree: of all, and of obstacles */
+    struct occupant *earlier, *later;
+};
+
+struct occupants {
+    struct occupant **items;
+    size_t count;
+};
+
+struct calendar;
+
+/* The caller owns the result. Destroy accepts NULL. */
+struct calendar *calendar_create(void);
+void calendar_destroy(struct calendar *calendar);
+
+void calendar_add(struct calendar *calendar, struct occupant *occupant);
+void calendar_remove(struct calendar *calendar, struct occupant *occupant);
+
+/* Those that overlap [start, end), by start. The cost grows with their number. */
+struct occupants calendar_during(struct arena *arena, const struct calendar *calendar,
+                                 int64_t start, int64_t end);
+
+/* The same for obstacles alone: maintenance, jobs and others' reservations. Whether an occupant is
+ * one must not change while it is in the calendar. */
+struct occupants calendar_obstacles(struct arena *arena, const struct calendar *calendar,
+                                    int64_t start, int64_t end);
+
+/* The next `limit` that start at or after `start`, and any more that start with the last. */
+struct occupants calendar_from(struct arena *arena, const struct calendar *calendar, int64_t start,
+                               size_t limit);
+
+/* Those that have one of these nodes, at any time. */
+struct occupants calendar_on_nodes(struct arena *arena, const struct calendar *calendar,
+                                   const nodeset *nodes);

@@ -1,0 +1,217 @@
+#include "plan/record.h"
+
+#include <stdlib.h>
+
+#include "base/id.h"
+#include "base/invariant.h"
+#include "base/moment.h"
+#include "plan/stamp.h"
+
+#define TROUBLES_NAMED_MAX 4
+
+static bool is_jury(Seat *const *seats, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!id_is_peer_name(seats[i]->peer))
+            return false;
+    return count <= JURY_MAX;
+}
+
+Record *record_unpack(struct arena *arena, Bytes bytes)
+{
+    Record *record = PB_UNPACK(arena, record, bytes);
+    if (!record || !id_parse(record->id, NULL) || !id_is_peer_name(record->owner) ||
+        !record->n_jury || !is_jury(record->jury, record->n_jury) ||
+        !is_jury(record->next_jury, record->n_next_jury) || !record->stamp->version ||
+        record->n_slots > SLOTS_MAX)
+        return NULL;
+    PB_EACH (Slot, slot, record, slots)
+        if (slot->start >= slot->end || slot->end > TIME_MAX)
+            return NULL;
+    return record;
+}
+
+Slot *record_slot(const Record *record, uint32_t number)
+{
+    /* Numbers usually count up from the first slot's. */
+    size_t guess = record->n_slots ? number - record->slots[0]->number : 0;
+    if (guess < record->n_slots && record->slots[guess]->number == number)
+        return record->slots[guess];
+    PB_EACH (Slot, slot, record, slots)
+        if (slot->number == number)
+            return slot;
+    return NULL;
+}
+
+Shard *slot_shard(const Slot *slot, const char *partition)
+{
+    PB_EACH (Shard, shard, slot, shards)
+        if (text_equal(shard->partition, partition))
+            return shard;
+    return NULL;
+}
+
+Slot *record_current_slot(const Record *record, int64_t now)
+{
+    PB_EACH (Slot, slot, record, slots)
+        if (slot->end > now && !slot->ended && slot->n_shards)
+            return slot;
+    return record->n_slots ? record->slots[record->n_slots - 1] : NULL;
+}
+
+int64_t record_end(const Record *record)
+{
+    return record->n_slots ? record->slots[record->n_slots - 1]->end : 0;
+}
+
+uint32_t slot_node_count(const Slot *slot)
+{
+    uint32_t count = 0;
+    PB_EACH (Shard, shard, slot, shards)
+        count += shard->node_count;
+    return count;
+}
+
+Need *slot_need(const Record *record, const Slot *slot)
+{
+    return slot->has_own_need ? slot->own_need : record->spec->need;
+}
+
+bool need_is_named(const Need *need)
+{
+    return need->whole || (need->n_shares && !need->shares[0]->count);
+}
+
+Share *need_share(const Need *need, const char *partition)
+{
+    PB_EACH (Share, share, need, shares)
+        if (text_equal(share->partition, partition))
+            return share;
+    return NULL;
+}
+
+bool need_allows(const Need *need, const char *partition)
+{
+    if (need->n_partitions && !words_have(need->partitions, need->n_partitions, partition))
+        return false;
+    return !need->n_shares || need_share(need, partition) || need_share(need, "");
+}
+
+char *need_hosts(struct arena *arena, const Need *need, const char *partition)
+{
+    const Share *here = need_share(need, partition), *anywhere = need_share(need, "");
+    if (here && anywhere)
+        return arena_printf(arena, "%s,%s", here->hosts, anywhere->hosts);
+    return here ? here->hosts : anywhere ? anywhere->hosts : "";
+}
+
+struct words record_partitions(struct arena *arena, const Record *record)
+{
+    struct words names = {0};
+    uint64_t *sizes = NULL;
+    size_t size_count = 0;
+    PB_EACH (Slot, slot, record, slots) {
+        PB_EACH (Shard, shard, slot, shards) {
+            if (!slot_is_booked(record, slot) || shard_is_absent(shard))
+                continue;
+            size_t at = 0;
+            while (at < names.count && !text_equal(names.items[at], shard->partition))
+                at++;
+            if (at == names.count) {
+                words_add(arena, &names, shard->partition);
+                ARENA_PUSH(arena, sizes, size_count, 0);
+            }
+            uint64_t size = sizes[at] + shard->node_count;
+            for (; at && sizes[at - 1] < size; at--) {
+                sizes[at] = sizes[at - 1];
+                names.items[at] = names.items[at - 1];
+            }
+            sizes[at] = size;
+            names.items[at] = shard->partition;
+        }
+    }
+    return names;
+}
+
+static void add_trouble(struct text *text, size_t *count, const Slot *slot, const char *where,
+                        const char *why)
+{
+    if (!why[0] || ++*count > TROUBLES_NAMED_MAX)
+        return;
+    text_separate(text, "; ");
+    if (slot->number)
+        text_addf(text, "%s UTC: ", moment_short(text->arena, slot->start));
+    text_addf(text, "%s%s%s", where, where[0] ? ": " : "", why);
+}
+
+char *record_trouble(struct arena *arena, const Record *record)
+{
+    struct text text = {.arena = arena};
+    size_t count = 0;
+    PB_EACH (Slot, slot, record, slots) {
+        if (!slot_is_booked(record, slot) || slot->ended)
+            continue;
+        PB_EACH (Shard, shard, slot, shards)
+            add_trouble(&text, &count, slot, shard->partition, shard->trouble);
+        add_trouble(&text, &count, slot, "", slot->problem);
+    }
+    if (count > TROUBLES_NAMED_MAX)
+        text_addf(&text, "; %zu more", count - TROUBLES_NAMED_MAX);
+    return text_string(&text);
+}
+
+const char *record_state(struct arena *arena, const Record *record, int64_t now)
+{
+    if (record->phase != PHASE__LIVE)
+        return record->phase == PHASE__DELETED   ? "deleted"
+               : record->phase == PHASE__ABORTED ? "aborted"
+                                                 : "finished";
+    /* The clock decides, so that a peer that is cut off from the owner still tells the truth. */
+    if (record_end(record) <= now && !record->spec->series->endless)
+        return "finished";
+    if (record_trouble(arena, record)[0])
+        return "degraded";
+    const Slot *slot = record_current_slot(record, now);
+    return slot && slot->start <= now && now < slot->end ? "running" : "confirmed";
+}
+
+static int by_id_then_newest(const void *left, const void *right)
+{
+    const Record *a = *(Record *const *)left, *b = *(Record *const *)right;
+    int order = strcmp(a->id, b->id);
+    return order ? order : stamp_compare(stamp_from(b->stamp), stamp_from(a->stamp));
+}
+
+size_t records_keep_newest(Record **records, size_t count)
+{
+    size_t kept = 0;
+    if (count)
+        qsort(records, count, sizeof(Record *), by_id_then_newest);
+    for (size_t i = 0; i < count; i++)
+        if (!kept || !text_equal(records[kept - 1]->id, records[i]->id))
+            records[kept++] = records[i];
+    return kept;
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const Slot *a = *(Slot *const *)left, *b = *(Slot *const *)right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+void slots_sort(Slot **slots, size_t count)
+{
+    if (count)
+        qsort(slots, count, sizeof(Slot *), by_start);
+}
+
+const char *kind_name(Kind kind)
+{
+    static const char *const names[] = {"advance", "standing", "maintenance", "job"};
+    return names[kind];
+}
+
+char *record_native_tag(struct arena *arena, const char *id, uint32_t slot)
+{
+    return slot ? arena_printf(arena, "%s.%u", id, slot) : arena_strdup(arena, id);
+}

@@ -1,0 +1,66 @@
+/* Questions about a record. Pure. Results are borrowed from it, or live in the arena. */
+#pragma once
+
+#include "base/text.h"
+#include "proto/pb.h"
+
+/* NULL unless the bytes are a record that the core can rely on. */
+Record *record_unpack(struct arena *arena, Bytes bytes);
+
+/* Whether its owner still has work to do: it is live, or has events to deliver. */
+static inline bool record_is_open(const Record *record)
+{
+    return record->phase == PHASE__LIVE || record->n_notices > 0;
+}
+
+/* Whether the slot's shards name claims. */
+static inline bool slot_is_booked(const Record *record, const Slot *slot)
+{
+    return record->phase == PHASE__LIVE && !slot->released;
+}
+
+static inline bool shard_is_absent(const Shard *shard)
+{
+    return shard->claim->version == 0;
+}
+
+/* NULL if there is none. */
+Slot *record_slot(const Record *record, uint32_t number);
+Shard *slot_shard(const Slot *slot, const char *partition);
+
+/* The slot that runs or is next, else the last. NULL if there are none. */
+Slot *record_current_slot(const Record *record, int64_t now);
+
+/* The end of the last slot. */
+int64_t record_end(const Record *record);
+
+uint32_t slot_node_count(const Slot *slot);
+Need *slot_need(const Record *record, const Slot *slot);
+
+/* Whether the need says which nodes, rather than how many. */
+bool need_is_named(const Need *need);
+bool need_allows(const Need *need, const char *partition);
+Share *need_share(const Need *need, const char *partition);
+
+/* The hosts that it names for this partition, or for none in particular. */
+char *need_hosts(struct arena *arena, const Need *need, const char *partition);
+
+/* The partitions that have claims, those with the most nodes first. */
+struct words record_partitions(struct arena *arena, const Record *record);
+
+/* Why slots that have not ended lack nodes; "" if none does. */
+char *record_trouble(struct arena *arena, const Record *record);
+
+/* "confirmed", "running", "degraded", "finished", "deleted" or "aborted". */
+const char *record_state(struct arena *arena, const Record *record, int64_t now);
+
+/* Sorts by id and leaves the newest of each at the front. Returns how many that is. */
+size_t records_keep_newest(Record **records, size_t count);
+
+void slots_sort(Slot **slots, size_t count);
+
+/* "advance", "standing", "maintenance" or "job". */
+const char *kind_name(Kind kind);
+
+/* What the shard of this slot is called in a scheduler that lets resv choose. */
+char *record_native_tag(struct arena *arena, const char *id, uint32_t slot);

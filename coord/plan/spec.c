@@ -1,0 +1,142 @@
+#include "plan/spec.h"
+
+#include "base/hostlist.h"
+#include "base/id.h"
+#include "base/invariant.h"
+#include "base/moment.h"
+#include "plan/record.h"
+
+bool spec_check_text(const char *what, const char *text, size_t limit, struct error *error)
+{
+    if (strlen(text) > limit)
+        return error_set(error, "the %s is longer than %zu bytes; shorten it", what, limit);
+    if (!text_is_plain(text))
+        return error_set(error, "the %s '%s' has control characters or is not UTF-8; use plain text",
+                         what, text);
+    return true;
+}
+
+static bool check_word(const char *what, const char *word, const char *others, struct error *error)
+{
+    if (!spec_check_text(what, word, NAME_LENGTH_MAX, error))
+        return false;
+    bool good = word[0] && word[0] != '-' && word[0] != '+';
+    for (const char *at = word; *at; at++)
+        good &= text_is_word_character(*at, others);
+    return good || error_set(error,
+                             "bad %s '%s': use letters, digits and any of %s, and no sign at the "
+                             "start",
+                             what, word, others);
+}
+
+bool spec_check_access(const Access *access, struct error *error)
+{
+    if (access->n_users > NAMES_MAX || access->n_accounts > NAMES_MAX)
+        return error_set(error, "at most %d users and accounts can be named; use a @group", NAMES_MAX);
+    PB_EACH (char, user, access, users)
+        if (!check_word(user[0] == '@' ? "group" : "user", user + (user[0] == '@'), "._-$@", error))
+            return false;
+    PB_EACH (char, account, access, accounts)
+        if (!check_word("account", account, "._-", error))
+            return false;
+    return true;
+}
+
+static bool check_share(struct arena *arena, const Need *need, const Share *share,
+                        struct words *hosts, struct error *error)
+{
+    size_t before = hosts->count;
+    if (need_share(need, share->partition) != share)
+        return error_set(error, "partition '%s' is named twice; name it once", share->partition);
+    if (!id_is_peer_name(share->partition) && (share->partition[0] || !share->hosts[0]))
+        return error_set(error, "bad partition name '%s'", share->partition);
+    if (!hostlist_expand(arena, share->hosts, hosts, error) ||
+        (share->job[0] && !check_word("job", share->job, "._-[]+", error)))
+        return false;
+    bool named = hosts->count > before || share->job[0];
+    if (named == (share->count > 0) || named != need_is_named(need) || share->count > HOSTS_MAX)
+        return error_set(error, "give each partition from 1 to %d nodes, or give each its hosts",
+                         HOSTS_MAX);
+    return true;
+}
+
+static bool check_need(struct arena *arena, const Need *need, Kind kind, struct error *error)
+{
+    struct words hosts = {0};
+    if (need->n_shares > PEERS_MAX || need->n_partitions > PEERS_MAX)
+        return error_set(error, "at most %d partitions can be named", PEERS_MAX);
+    PB_EACH (Share, share, need, shares) {
+        if (!check_share(arena, need, share, &hosts, error))
+            return false;
+        if (share->partition[0] && !need_allows(need, share->partition))
+            return error_set(error, "partition %s is asked for nodes, but --partitions leaves it out",
+                             share->partition);
+        if (share->job[0] && kind != KIND__JOB)
+            return error_set(error, "a job's nodes cannot be repeated or put under maintenance");
+    }
+    if (need->whole + (need->n_shares > 0) + (need->max_nodes > 0) != 1)
+        return error_set(error, "say which nodes in one way: --nodes, --hosts or --job");
+    if (need->max_nodes && (!need->min_nodes || need->min_nodes > need->max_nodes || need->max_nodes > HOSTS_MAX))
+        return error_set(error, "the number of nodes must be from 1 to %d, the smaller first", HOSTS_MAX);
+    if (kind == KIND__MAINTENANCE ? !need_is_named(need) : need->whole)
+        return error_set(error, "maintenance takes hosts or whole partitions, and only it takes "
+                                "whole partitions");
+    return !need->filter->queue[0] || check_word("queue", need->filter->queue, "._-", error);
+}
+
+bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
+{
+    if (!spec_check_text("name", spec->name, NAME_LENGTH_MAX, error) ||
+        !spec_check_text("reason", spec->reason, REASON_LENGTH_MAX, error) ||
+        !spec_check_text("rule", spec->series->rule, REASON_LENGTH_MAX, error) ||
+        !spec_check_text("zone", spec->series->zone, NAME_LENGTH_MAX, error) ||
+        !spec_check_access(spec->access, error) || !check_need(arena, spec->need, spec->kind, error))
+        return false;
+    if (id_parse(spec->name, NULL))
+        return error_set(error, "the name '%s' looks like an id; choose another", spec->name);
+    if (spec->n_mail > NAMES_MAX)
+        return error_set(error, "at most %d mail addresses can be named", NAMES_MAX);
+    PB_EACH (char, address, spec, mail)
+        if (!check_word("mail address", address, "._-+@", error))
+            return false;
+    if ((spec->rolling || spec->allow_absent) && spec->kind != KIND__MAINTENANCE)
+        return error_set(error, "--rolling and --allow-absent are for maintenance only");
+    if (spec->rolling && (spec->allow_absent || spec->series->rule[0]))
+        return error_set(error, "--rolling cannot be combined with --allow-absent or --repeat");
+    if (spec->series->endless && (!spec->series->rule[0] || spec->series->duration <= 0))
+        return error_set(error, "an endless series needs a rule and a duration");
+    return true;
+}
+
+bool spec_check_slots(struct arena *arena, const Spec *spec, Slot *const *slots, size_t count,
+                      struct error *error)
+{
+    if (count > SLOTS_MAX || (count == 0 && !spec->series->endless))
+        return error_set(error, "a reservation has from 1 to %d windows", SLOTS_MAX);
+    for (size_t i = 0; i < count; i++) {
+        const Slot *slot = slots[i];
+        if (slot->end <= slot->start)
+            return error_set(error, "the end, %s, is not after the start, %s",
+                             moment_iso(arena, slot->end), moment_iso(arena, slot->start));
+        if (slot->end > TIME_MAX)
+            return error_set(error, "the end is after the year 3000");
+        if (i && slot->start < slots[i - 1]->end)
+            return error_set(error, "the occurrence at %s starts before the one before it ends; "
+                                    "shorten them, or move it",
+                             moment_iso(arena, slot->start));
+        if (slot->has_own_need && !check_need(arena, slot->own_need, spec->kind, error))
+            return false;
+    }
+    return true;
+}
+
+uint32_t spec_most_nodes(struct arena *arena, const Need *need)
+{
+    uint64_t count = need->max_nodes;
+    PB_EACH (Share, share, need, shares) {
+        struct words hosts = hostlist_names(arena, share->hosts);
+        hostlist_sort(&hosts);
+        count += share->count + hosts.count;
+    }
+    return need->whole ? UINT32_MAX : (uint32_t)MIN(count, UINT32_MAX);
+}
