@@ -21,7 +21,8 @@ bool pb_equal(struct arena *scratch, const void *a, const void *b);
 Bytes pb_copy_bytes(struct arena *arena, Bytes bytes);
 bool pb_bytes_equal(Bytes a, Bytes b);
 
-/* For borrowed text in a message that is only packed or read: the generated fields are not const. */
+/* For borrowed text in a message that is only packed or read: the generated fields are not const.
+ */
 static inline char *pb_text(const char *text)
 {
     return (char *)text;

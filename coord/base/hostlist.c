@@ -113,7 +113,8 @@ static bool read_pattern(struct arena *arena, const char **at, struct pattern *p
     if (**at == ']')
         return error_set(error, "a ']' has no '['");
     if (**at && !strchr(SEPARATORS, **at))
-        return error_set(error, "a host name cannot contain '%c'; separate hosts with commas", **at);
+        return error_set(error, "a host name cannot contain '%c'; separate hosts with commas",
+                         **at);
     if (pattern->longest > HOST_NAME_LENGTH_MAX)
         return error_set(error, "a name is longer than %d characters", HOST_NAME_LENGTH_MAX);
     return true;

@@ -16,7 +16,7 @@ struct words hostlist_names(struct arena *arena, const char *list);
 void hostlist_sort(struct words *names);
 
 enum hostlist_style {
-    HOSTLIST_SHORT, /* r[1-2]n[1-4]-ib */
+    HOSTLIST_SHORT,    /* r[1-2]n[1-4]-ib */
     HOSTLIST_PORTABLE, /* brackets only at the end, as older Slurm requires */
 };
 

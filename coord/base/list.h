@@ -45,7 +45,8 @@ static inline void *list_item(const struct link *list, const struct link *link, 
     return link && link != list ? (char *)link - offset : NULL;
 }
 
-#define LIST_FIRST(type, list, member) ((type *)list_item(list, (list)->next, offsetof(type, member)))
+#define LIST_FIRST(type, list, member) \
+    ((type *)list_item(list, (list)->next, offsetof(type, member)))
 #define LIST_NEXT(type, list, item, member) \
     ((type *)list_item(list, (item)->member.next, offsetof(type, member)))
 

@@ -17,10 +17,8 @@ struct unit {
 };
 
 static const struct unit TIME_UNITS[] = {
-    {"w week weeks", 7 * DAY},
-    {"d day days", DAY},
-    {"h hr hrs hour hours", HOUR},
-    {"m min mins minute minutes", MINUTE},
+    {"w week weeks", 7 * DAY},        {"d day days", DAY},
+    {"h hr hrs hour hours", HOUR},    {"m min mins minute minutes", MINUTE},
     {"s sec secs second seconds", 1},
 };
 
@@ -71,7 +69,8 @@ static bool parse_units(struct arena *arena, const char *at, int64_t *seconds, s
         total += amount;
     } while (*at);
     *seconds = total > (double)DURATION_MAX ? DURATION_MAX + 1 : (int64_t)(total + 0.5);
-    if (*seconds <= DURATION_MAX && ((double)*seconds - total > 1e-4 || total - (double)*seconds > 1e-4))
+    if (*seconds <= DURATION_MAX &&
+        ((double)*seconds - total > 1e-4 || total - (double)*seconds > 1e-4))
         return error_set(error, "it is not a whole number of seconds");
     return true;
 }
@@ -95,7 +94,11 @@ static bool parse_clock(struct arena *arena, const char *text, int64_t *seconds,
     *seconds = 0;
     for (size_t i = 0; i < fields.count; i++) {
         uint64_t value;
-        if (!text_to_number(fields.items[i], i == 0 ? DURATION_MAX : first + i == 1 ? 23 : 59, &value))
+        if (!text_to_number(fields.items[i],
+                            i == 0           ? DURATION_MAX
+                            : first + i == 1 ? 23
+                                             : 59,
+                            &value))
             return error_set(error, "a field is out of range; " DURATION_FORMS);
         *seconds += (int64_t)value * sizes[first + i];
     }
@@ -110,8 +113,10 @@ bool duration_parse(const char *text, int64_t *seconds, struct error *error)
     if (text_equal(at, "0"))
         *seconds = 0;
     else if (*at && !at[strspn(at, "0123456789")])
-        good = error_set(error, "it is ambiguous: Slurm reads a bare number as minutes, and PBS as "
-                                "seconds; write %.20sm or %.20ss", at, at);
+        good = error_set(error,
+                         "it is ambiguous: Slurm reads a bare number as minutes, and PBS as "
+                         "seconds; write %.20sm or %.20ss",
+                         at, at);
     else if (*at && !at[strspn(at, "0123456789:-")])
         good = parse_clock(arena, at, seconds, error);
     else

@@ -190,7 +190,9 @@ char *text_shorten(struct arena *arena, const char *text, size_t length)
 
 static size_t edit_distance(const char *a, const char *b)
 {
-    enum { LONGEST = 63 };
+    enum {
+        LONGEST = 63
+    };
     size_t row[LONGEST + 1];
     size_t width = strnlen(b, LONGEST);
     for (size_t j = 0; j <= width; j++)

@@ -13,31 +13,47 @@ Reply *access_check_size(struct core *core, const Caller *caller, uint32_t nodes
     if (caller->is_operator)
         return NULL;
     if (limits->max_nodes && nodes > limits->max_nodes)
-        return DENY(core, "%s may book at most %u nodes (self_service max_nodes); ask for fewer, or ask an operator", caller->user, limits->max_nodes);
+        return DENY(core,
+                    "%s may book at most %u nodes (self_service max_nodes); ask for fewer, or ask "
+                    "an operator",
+                    caller->user, limits->max_nodes);
     if (limits->max_duration && duration > limits->max_duration)
-        return DENY(core, "%s may book for at most %s (self_service max_duration); ask for less, or ask an operator",
+        return DENY(core,
+                    "%s may book for at most %s (self_service max_duration); ask for less, or ask "
+                    "an operator",
                     caller->user, duration_format(core->arena, limits->max_duration));
     return NULL;
 }
 
-Reply *access_check_booking(struct core *core, const Caller *caller, const Spec *spec, Slot *const *slots, size_t count)
+Reply *access_check_booking(struct core *core, const Caller *caller, const Spec *spec,
+                            Slot *const *slots, size_t count)
 {
     const struct self_service *limits = &core->config.self_service;
     if (caller->is_operator)
         return NULL;
     if (spec->kind == KIND__MAINTENANCE)
-        return DENY(core, "only operators book maintenance, and %s is none on %s", caller->user, core->self->name);
+        return DENY(core, "only operators book maintenance, and %s is none on %s", caller->user,
+                    core->self->name);
     if (!limits->allowed)
-        return DENY(core, "only operators book on %s, and %s is none; ask one, or have self_service turned on", core->self->name, caller->user);
+        return DENY(
+            core,
+            "only operators book on %s, and %s is none; ask one, or have self_service turned on",
+            core->self->name, caller->user);
     if (spec->series->endless)
-        return DENY(core, "only operators book a series that never ends; add COUNT or UNTIL to the rule");
+        return DENY(core,
+                    "only operators book a series that never ends; add COUNT or UNTIL to the rule");
     uint32_t usual_nodes = spec_most_nodes(core->arena, spec->need);
     for (size_t i = 0; i < count; i++) {
         const Slot *slot = slots[i];
         if (limits->max_ahead && slot->start > core->now + limits->max_ahead)
-            return DENY(core, "%s may book at most %s ahead (self_service max_ahead); start sooner, or ask an operator",
+            return DENY(core,
+                        "%s may book at most %s ahead (self_service max_ahead); start sooner, or "
+                        "ask an operator",
                         caller->user, duration_format(core->arena, limits->max_ahead));
-        Reply *refusal = access_check_size(core, caller, slot->has_own_need ? spec_most_nodes(core->arena, slot->own_need) : usual_nodes, slot->end - slot->start);
+        Reply *refusal = access_check_size(
+            core, caller,
+            slot->has_own_need ? spec_most_nodes(core->arena, slot->own_need) : usual_nodes,
+            slot->end - slot->start);
         if (refusal)
             return refusal;
     }
@@ -50,7 +66,8 @@ Reply *access_check_change(struct core *core, const Request *request, const Reco
     if (caller->is_operator)
         return NULL;
     if (!text_equal(record->creator, caller->user) || record->spec->kind == KIND__MAINTENANCE)
-        return DENY(core, "%s may not change %s: only operators and the user who booked it may", caller->user, record->id);
+        return DENY(core, "%s may not change %s: only operators and the user who booked it may",
+                    caller->user, record->id);
     if (request->body_case != REQUEST__BODY_ALTER)
         return NULL;
     const Alter *alter = request->alter;
@@ -67,8 +84,10 @@ static Reply *check_partition(struct core *core, const char *name)
     struct words known = peers_active(core);
     if (words_have(known.items, known.count, name))
         return NULL;
-    return reply_failure(core, FAILURE__STATUS__REFUSED, "unknown_partition", "there is no partition '%s'; did you mean %s? See 'resv status'",
-                         text_shorten(core->arena, name, 60), text_nearest(name, (const char *const *)known.items, known.count));
+    return reply_failure(core, FAILURE__STATUS__REFUSED, "unknown_partition",
+                         "there is no partition '%s'; did you mean %s? See 'resv status'",
+                         text_shorten(core->arena, name, 60),
+                         text_nearest(name, (const char *const *)known.items, known.count));
 }
 
 Reply *access_check_partitions(struct core *core, const Need *need)
@@ -77,6 +96,7 @@ Reply *access_check_partitions(struct core *core, const Need *need)
     PB_EACH (char, name, need, partitions)
         refusal = refusal ? refusal : check_partition(core, name);
     PB_EACH (Share, share, need, shares)
-        refusal = refusal || !share->partition[0] ? refusal : check_partition(core, share->partition);
+        refusal =
+            refusal || !share->partition[0] ? refusal : check_partition(core, share->partition);
     return refusal;
 }

@@ -4,7 +4,8 @@
 #include "core/state.h"
 
 /* Everything but the number of the user's other reservations. */
-Reply *access_check_booking(struct core *core, const Caller *caller, const Spec *spec, Slot *const *slots, size_t count);
+Reply *access_check_booking(struct core *core, const Caller *caller, const Spec *spec,
+                            Slot *const *slots, size_t count);
 
 /* For sizes that only placement reveals. */
 Reply *access_check_size(struct core *core, const Caller *caller, uint32_t nodes, int64_t duration);

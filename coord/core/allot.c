@@ -39,7 +39,8 @@ static bool fail(struct allotter *allotter, char *code, const char *why)
     return false;
 }
 
-static struct part *add_part(struct allotter *allotter, const struct bidder *bidder, uint32_t count, const char *hosts)
+static struct part *add_part(struct allotter *allotter, const struct bidder *bidder, uint32_t count,
+                             const char *hosts)
 {
     struct arena *arena = allotter->booking->attempt;
     struct plan *plan = allotter->plan;
@@ -57,7 +58,8 @@ static struct bid bid_of(const struct allotter *allotter, const struct bidder *b
 {
     const Shard *shard = slot_shard(allotter->plan->slot, bidder->name);
     const SlotOffer *offer = offer_of(allotter, bidder);
-    struct bid bid = {.used = shard != NULL, .preferred = text_equal(bidder->name, allotter->core->self->name)};
+    struct bid bid = {.used = shard != NULL,
+                      .preferred = text_equal(bidder->name, allotter->core->self->name)};
     if (!need_allows(allotter->need, bidder->name))
         return (struct bid){0};
     if (!offer) {
@@ -67,12 +69,15 @@ static struct bid bid_of(const struct allotter *allotter, const struct bidder *b
     }
     bid.free = free_in(allotter, offer);
     uint32_t present = shard ? shard->node_count : 0;
-    bid.kept = (uint32_t)MIN(MIN(present, bid.free), allotter->hopeful ? (uint64_t)offer->keepable + offer->undecided : offer->keepable);
+    bid.kept = (uint32_t)MIN(MIN(present, bid.free),
+                             allotter->hopeful ? (uint64_t)offer->keepable + offer->undecided
+                                               : offer->keepable);
     bid.floor = MIN(bid.kept, MAX(offer->pinned, (uint32_t)offer->has_jobs));
     return bid;
 }
 
-static bool check_kept(struct allotter *allotter, const struct bidder *bidder, const struct bid *bid)
+static bool check_kept(struct allotter *allotter, const struct bidder *bidder,
+                       const struct bid *bid)
 {
     const struct plan *plan = allotter->plan;
     const Shard *shard = slot_shard(plan->slot, bidder->name);
@@ -81,12 +86,14 @@ static bool check_kept(struct allotter *allotter, const struct bidder *bidder, c
     if (!shard || !need_allows(allotter->need, bidder->name))
         return true;
     if (!offer && plan->holds_anew)
-        return fail(allotter, "partition_unavailable", arena_printf(arena, "%s has a shard, but %s", bidder->name, bidder->why_not));
-    if (offer && (plan->keeps_hosts ? bid->kept < MIN(shard->node_count, bid->take) || (plan->keeps_count && bid->kept < shard->node_count)
+        return fail(allotter, "partition_unavailable",
+                    arena_printf(arena, "%s has a shard, but %s", bidder->name, bidder->why_not));
+    if (offer && (plan->keeps_hosts ? bid->kept < MIN(shard->node_count, bid->take) ||
+                                          (plan->keeps_count && bid->kept < shard->node_count)
                                     : bid->kept < offer->pinned))
         return fail(allotter, "does_not_fit",
-                    arena_printf(arena, "it is running and must keep its hosts, but in %s %s", bidder->name,
-                                 offer->why[0] ? offer->why : "they are not free"));
+                    arena_printf(arena, "it is running and must keep its hosts, but in %s %s",
+                                 bidder->name, offer->why[0] ? offer->why : "they are not free"));
     return true;
 }
 
@@ -114,11 +121,12 @@ static bool by_count(struct allotter *allotter, bool *complete)
         if (!check_kept(allotter, &booking->bidders[i], &bids[i]))
             return false;
     if (!fits && pinned > most)
-        return fail(allotter, "has_jobs",
-                    arena_printf(allotter->core->arena,
-                                 "it cannot shrink to %u: %u of its nodes are needed by its jobs, or in "
-                                 "a partition that does not answer. See 'resv jobs %s'",
-                                 most, pinned, booking->draft->id));
+        return fail(
+            allotter, "has_jobs",
+            arena_printf(allotter->core->arena,
+                         "it cannot shrink to %u: %u of its nodes are needed by its jobs, or in "
+                         "a partition that does not answer. See 'resv jobs %s'",
+                         most, pinned, booking->draft->id));
     if (!fits)
         return fail(allotter, "does_not_fit", NULL);
     for (size_t i = 0; i < booking->bidder_count; i++) {
@@ -136,7 +144,8 @@ static char *show_hosts(struct arena *arena, struct words hosts)
 }
 
 /* A silent partition keeps a shard that does not change, and maintenance may go on without it. */
-static bool without_offer(struct allotter *allotter, const struct bidder *bidder, struct words named)
+static bool without_offer(struct allotter *allotter, const struct bidder *bidder,
+                          struct words named)
 {
     struct arena *arena = allotter->core->arena;
     const struct plan *plan = allotter->plan;
@@ -144,21 +153,23 @@ static bool without_offer(struct allotter *allotter, const struct bidder *bidder
     char *hosts = hostlist_fold(arena, named, HOSTLIST_SHORT);
     if (shard && (allotter->need->whole || text_equal(hosts, shard->nodes)) && !plan->holds_anew) {
         add_part(allotter, bidder, shard->node_count, shard->nodes);
-    } else if (allotter->booking->draft->spec->allow_absent || (allotter->need->whole && plan->optional && plan->slot->n_shards)) {
+    } else if (allotter->booking->draft->spec->allow_absent ||
+               (allotter->need->whole && plan->optional && plan->slot->n_shards)) {
         struct part *part = add_part(allotter, bidder, (uint32_t)named.count, hosts);
         part->absent = true;
         part->unchanged = false;
     } else {
         bool maintenance = allotter->booking->draft->spec->kind == KIND__MAINTENANCE;
         return fail(allotter, "partition_unavailable",
-                    arena_printf(arena, "%s: %s. Try again when it is back%s", bidder->name, bidder->why_not,
-                                 maintenance ? ", or add --allow-absent" : ""));
+                    arena_printf(arena, "%s: %s. Try again when it is back%s", bidder->name,
+                                 bidder->why_not, maintenance ? ", or add --allow-absent" : ""));
     }
     return true;
 }
 
 /* `loose` collects the hosts that it has among those named without a partition. */
-static bool from_partition(struct allotter *allotter, const struct bidder *bidder, struct words *loose, bool *fits)
+static bool from_partition(struct allotter *allotter, const struct bidder *bidder,
+                           struct words *loose, bool *fits)
 {
     struct arena *arena = allotter->core->arena;
     const Share *share = need_share(allotter->need, bidder->name);
@@ -169,14 +180,22 @@ static bool from_partition(struct allotter *allotter, const struct bidder *bidde
         return (!share && !allotter->need->whole) || without_offer(allotter, bidder, named);
     struct words found = hostlist_names(arena, offer->hosts);
     if (share && share->job[0] && !found.count)
-        return fail(allotter, "unknown_job", arena_printf(arena, "%s has no running job %s", bidder->name, share->job));
+        return fail(allotter, "unknown_job",
+                    arena_printf(arena, "%s has no running job %s", bidder->name, share->job));
     struct words missing = hostlist_subtract(arena, named, found);
     if (missing.count)
-        return fail(allotter, "unknown_host", arena_printf(arena, "%s has no host %s. See 'resv nodes'", bidder->name, show_hosts(arena, missing)));
+        return fail(allotter, "unknown_host",
+                    arena_printf(arena, "%s has no host %s. See 'resv nodes'", bidder->name,
+                                 show_hosts(arena, missing)));
     if (offer->pinned && found.count)
-        return fail(allotter, "has_jobs", arena_printf(arena, "%u of the hosts that it would give up in %s run its jobs. See 'resv jobs %s'",
-                                 offer->pinned, bidder->name, allotter->booking->draft->id));
-    struct words extra = need_share(allotter->need, "") ? hostlist_subtract(arena, found, named) : (struct words){0};
+        return fail(
+            allotter, "has_jobs",
+            arena_printf(
+                arena,
+                "%u of the hosts that it would give up in %s run its jobs. See 'resv jobs %s'",
+                offer->pinned, bidder->name, allotter->booking->draft->id));
+    struct words extra =
+        need_share(allotter->need, "") ? hostlist_subtract(arena, found, named) : (struct words){0};
     for (size_t i = 0; i < extra.count; i++)
         words_add(arena, loose, extra.items[i]);
     *fits &= free_in(allotter, offer) >= found.count;
@@ -188,11 +207,14 @@ static bool from_partition(struct allotter *allotter, const struct bidder *bidde
 static bool check_loose(struct allotter *allotter, const Share *share, struct words loose)
 {
     struct arena *arena = allotter->core->arena;
-    struct words distinct = {arena_memdup(arena, loose.items, loose.count * sizeof(char *)), loose.count};
+    struct words distinct = {arena_memdup(arena, loose.items, loose.count * sizeof(char *)),
+                             loose.count};
     hostlist_sort(&distinct);
     for (size_t i = 0; distinct.count < loose.count && i < loose.count; i++)
         if (words_have(loose.items + i + 1, loose.count - i - 1, loose.items[i]))
-            return fail(allotter, "ambiguous_host", arena_printf(arena, "several partitions have a host %s; write PARTITION:%s", loose.items[i], loose.items[i]));
+            return fail(allotter, "ambiguous_host",
+                        arena_printf(arena, "several partitions have a host %s; write PARTITION:%s",
+                                     loose.items[i], loose.items[i]));
     struct words missing = hostlist_subtract(arena, hostlist_names(arena, share->hosts), distinct);
     PB_EACH (Share, other, allotter->need, shares)
         if (other != share)
@@ -203,9 +225,12 @@ static bool check_loose(struct allotter *allotter, const Share *share, struct wo
         const struct bidder *bidder = &allotter->booking->bidders[i];
         if (!bidder->offer)
             return fail(allotter, "partition_unavailable",
-                        arena_printf(arena, "no partition that can book has %s (%s: %s)", show_hosts(arena, missing), bidder->name, bidder->why_not));
+                        arena_printf(arena, "no partition that can book has %s (%s: %s)",
+                                     show_hosts(arena, missing), bidder->name, bidder->why_not));
     }
-    return fail(allotter, "unknown_host", arena_printf(arena, "no partition has %s. See 'resv nodes'", show_hosts(arena, missing)));
+    return fail(
+        allotter, "unknown_host",
+        arena_printf(arena, "no partition has %s. See 'resv nodes'", show_hosts(arena, missing)));
 }
 
 static bool by_name(struct allotter *allotter)
@@ -215,9 +240,12 @@ static bool by_name(struct allotter *allotter)
     bool fits = true;
     PB_EACH (Share, share, allotter->need, shares)
         if (share->partition[0] && !allot_bidder(booking, share->partition))
-            return fail(allotter, "partition_unavailable", arena_printf(allotter->core->arena, "partition %s is retired", share->partition));
+            return fail(
+                allotter, "partition_unavailable",
+                arena_printf(allotter->core->arena, "partition %s is retired", share->partition));
     for (size_t i = 0; i < booking->bidder_count; i++)
-        if (need_allows(allotter->need, booking->bidders[i].name) && !from_partition(allotter, &booking->bidders[i], &loose, &fits))
+        if (need_allows(allotter->need, booking->bidders[i].name) &&
+            !from_partition(allotter, &booking->bidders[i], &loose, &fits))
             return false;
     const Share *unplaced = need_share(allotter->need, "");
     if (unplaced && !check_loose(allotter, unplaced, loose))
@@ -241,7 +269,8 @@ struct allotment allot(struct booking *booking)
     struct allotment result = {.placed = true, .complete = true};
     bool any = booking->draft->id[0], hopeless = false;
     for (struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
-        struct allotter allotter = {booking, booking->task.core, plan, slot_need(booking->draft, plan->slot), false};
+        struct allotter allotter = {booking, booking->task.core, plan,
+                                    slot_need(booking->draft, plan->slot), false};
         if (place(&allotter, &result.complete)) {
             any = true;
             continue;

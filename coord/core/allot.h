@@ -4,8 +4,8 @@
 #include "core/booking.h"
 
 struct allotment {
-    bool placed; /* every plan that is not optional; for a new reservation, at least one */
-    bool complete; /* every plan has all the nodes that it would like */
+    bool placed;    /* every plan that is not optional; for a new reservation, at least one */
+    bool complete;  /* every plan has all the nodes that it would like */
     bool contended; /* some plan fits only with nodes that undecided claims hold */
 };
 

@@ -10,7 +10,8 @@
 
 static JobPolicy policy_of(const Request *request)
 {
-    return request->body_case == REQUEST__BODY_ALTER ? request->alter->job_policy : request->delete_->job_policy;
+    return request->body_case == REQUEST__BODY_ALTER ? request->alter->job_policy
+                                                     : request->delete_->job_policy;
 }
 
 static bool is_running(struct core *core, const Slot *slot)
@@ -28,11 +29,14 @@ static void end_now(struct core *core, Slot *slot)
     slot->end = MAX(MIN(slot->end, core->now), slot->start + 1);
 }
 
-static Slot *amend_slot(struct core *core, Record *draft, const Slot *asked, Slot *old, struct error *error)
+static Slot *amend_slot(struct core *core, Record *draft, const Slot *asked, Slot *old,
+                        struct error *error)
 {
     Slot *slot = old ? old : PB_NEW(core->arena, slot);
     if (old && is_running(core, old) && asked->start != old->start) {
-        error_set(error, "%s has started, so its start cannot change; change its --end, or book another", draft->id);
+        error_set(error,
+                  "%s has started, so its start cannot change; change its --end, or book another",
+                  draft->id);
         return NULL;
     }
     if (asked->end <= core->now && !(old && (is_running(core, old) || old->end == asked->end))) {
@@ -85,22 +89,28 @@ static Reply *alter_draft(struct core *core, const Alter *alter, Record *draft)
 {
     struct error error;
     if (alter->revision != draft->revision)
-        return reply_failure(core, FAILURE__STATUS__REFUSED, "changed_meanwhile", "someone else changed %s meanwhile; look at it, and try again", draft->id);
+        return reply_failure(core, FAILURE__STATUS__REFUSED, "changed_meanwhile",
+                             "someone else changed %s meanwhile; look at it, and try again",
+                             draft->id);
     if (alter->spec->kind != draft->spec->kind)
-        return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input", "a reservation cannot change its kind; book another");
+        return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                             "a reservation cannot change its kind; book another");
     draft->spec = pb_copy(core->arena, alter->spec);
-    if (!spec_check(core->arena, draft->spec, &error) || !spec_check_text("action", alter->action, NAME_LENGTH_MAX, &error) ||
+    if (!spec_check(core->arena, draft->spec, &error) ||
+        !spec_check_text("action", alter->action, NAME_LENGTH_MAX, &error) ||
         !amend_slots(core, alter, draft, &error))
         return reply_bad_input(core, &error);
     return NULL;
 }
 
-Record *amend_draft(struct core *core, const Request *request, const Record *current, Reply **refusal)
+Record *amend_draft(struct core *core, const Request *request, const Record *current,
+                    Reply **refusal)
 {
     bool deletes = request->body_case == REQUEST__BODY_DELETE;
     if (current->phase != PHASE__LIVE) {
         if (!deletes || current->phase != PHASE__DELETED)
-            *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "over", "%s is %s, and cannot be changed", current->id,
+            *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "over",
+                                     "%s is %s, and cannot be changed", current->id,
                                      record_state(core->arena, current, core->now));
         return NULL;
     }
@@ -131,12 +141,14 @@ void amend_open_slots(struct booking *booking, const Record *current)
         struct plan *plan = booking_open(booking, i);
         plan->holds_anew = moves || access_changed;
         plan->keeps_hosts = old && is_running(core, old) && (moves || access_changed);
-        plan->keeps_count = old && need->min_nodes == old_need->min_nodes && need->max_nodes == old_need->max_nodes;
+        plan->keeps_count =
+            old && need->min_nodes == old_need->min_nodes && need->max_nodes == old_need->max_nodes;
         plan->optional = draft->spec->series->endless && old && !old->n_shards;
     }
 }
 
-static bool keeps_shard(struct core *core, const Record *draft, const struct booking *placed, const Job *job)
+static bool keeps_shard(struct core *core, const Record *draft, const struct booking *placed,
+                        const Job *job)
 {
     PB_EACH (Slot, slot, draft, slots) {
         if (!text_equal(job->native, record_native_tag(core->arena, draft->id, slot->number)))
@@ -151,7 +163,8 @@ static bool keeps_shard(struct core *core, const Record *draft, const struct boo
     return false;
 }
 
-Reply *amend_affected_jobs(struct core *core, const Reply *surveyed, const Record *draft, const struct booking *placed)
+Reply *amend_affected_jobs(struct core *core, const Reply *surveyed, const Record *draft,
+                           const struct booking *placed)
 {
     Reply *affected = reply_new(core);
     PB_EACH (Job, job, surveyed, jobs)
@@ -160,7 +173,8 @@ Reply *amend_affected_jobs(struct core *core, const Reply *surveyed, const Recor
     return affected;
 }
 
-Reply *amend_refuse_for_jobs(struct core *core, const Request *request, const char *id, const Reply *affected)
+Reply *amend_refuse_for_jobs(struct core *core, const Request *request, const char *id,
+                             const Reply *affected)
 {
     if (!affected->n_jobs || policy_of(request) != JOB_POLICY__REFUSE)
         return NULL;
@@ -173,8 +187,10 @@ Reply *amend_refuse_for_jobs(struct core *core, const Request *request, const ch
         text_addf(&list, "\n  and %zu more", affected->n_jobs - JOBS_SHOWN_MAX);
     Reply *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "has_jobs",
                                    "%s has %zu job%s that would lose %s reservation:%s\n"
-                                   "Add --jobs cancel to end them, or --jobs detach to leave them as ordinary jobs where they are.",
-                                   id, affected->n_jobs, text_plural(affected->n_jobs), affected->n_jobs == 1 ? "its" : "their", list.bytes);
+                                   "Add --jobs cancel to end them, or --jobs detach to leave them "
+                                   "as ordinary jobs where they are.",
+                                   id, affected->n_jobs, text_plural(affected->n_jobs),
+                                   affected->n_jobs == 1 ? "its" : "their", list.bytes);
     PB_SHARE(refusal, affected, jobs);
     return refusal;
 }
@@ -188,7 +204,8 @@ void amend_complete(struct core *core, const Request *request, const Record *cur
         return;
     }
     const char *difference = chronicle_difference(core, current, draft);
-    chronicle_deed(core, draft, request->caller, request->alter->action[0] ? request->alter->action : "alter", difference);
+    chronicle_deed(core, draft, request->caller,
+                   request->alter->action[0] ? request->alter->action : "alter", difference);
     chronicle_notice(core, draft, "alter", NULL, difference);
     chronicle_health(core, draft, current, difference);
 }

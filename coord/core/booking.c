@@ -71,13 +71,17 @@ struct part *plan_part(const struct plan *plan, const char *partition)
     return NULL;
 }
 
-void booking_bounds(const struct booking *booking, const struct plan *plan, uint32_t *least, uint32_t *most)
+void booking_bounds(const struct booking *booking, const struct plan *plan, uint32_t *least,
+                    uint32_t *most)
 {
     const Need *need = slot_need(booking->draft, plan->slot);
     uint32_t present = slot_node_count(plan->slot);
-    *most = plan->keeps_count && present ? MIN(MAX(present, need->min_nodes), need->max_nodes) : need->max_nodes;
+    *most = plan->keeps_count && present ? MIN(MAX(present, need->min_nodes), need->max_nodes)
+                                         : need->max_nodes;
     /* Neither a repair nor a running reservation's new window may make it smaller. */
-    *least = plan->keeps_count && present && (plan->keeps_hosts || plan->optional) ? *most : need->min_nodes;
+    *least = plan->keeps_count && present && (plan->keeps_hosts || plan->optional)
+                 ? *most
+                 : need->min_nodes;
 }
 
 Want *booking_want(const struct booking *booking, const struct plan *plan, const char *partition)
@@ -121,11 +125,13 @@ static struct denial *denial_of(struct booking *booking, const char *partition)
     return NULL;
 }
 
-static void note_denial(struct booking *booking, const char *partition, const char *why, bool for_good)
+static void note_denial(struct booking *booking, const char *partition, const char *why,
+                        bool for_good)
 {
     struct arena *arena = booking->task.arena;
     if (!denial_of(booking, partition))
-        ARENA_PUSH(arena, booking->denials, booking->denial_count, ((struct denial){arena_strdup(arena, partition), "", 0}));
+        ARENA_PUSH(arena, booking->denials, booking->denial_count,
+                   ((struct denial){arena_strdup(arena, partition), "", 0}));
     struct denial *denial = denial_of(booking, partition);
     denial->why = arena_strdup(arena, why);
     denial->count += for_good ? DENIALS_MAX : 1;
@@ -135,7 +141,8 @@ static bool fits_here(struct booking *booking, const struct plan *plan)
 {
     struct core *core = booking->task.core;
     const Want *want = booking_want(booking, plan, core->self->name);
-    struct vacancy vacancy = offers_vacancy(core, "", booking->draft->spec->kind, booking->seniority, want);
+    struct vacancy vacancy =
+        offers_vacancy(core, "", booking->draft->spec->kind, booking->seniority, want);
     return nodeset_count(vacancy.free) >= want->count;
 }
 
@@ -145,9 +152,11 @@ static struct words whom_to_ask(struct booking *booking, bool wide)
     struct core *core = booking->task.core;
     struct words names = {0};
     for (struct peer *peer = core->peers; peer; peer = peer->hh.next) {
-        for (const struct plan *plan = booking->plans; !peer->retired && plan < booking->plans + booking->plan_count; plan++) {
+        for (const struct plan *plan = booking->plans;
+             !peer->retired && plan < booking->plans + booking->plan_count; plan++) {
             const Need *need = slot_need(booking->draft, plan->slot);
-            bool likely = wide || !need->max_nodes || need->spread || slot_shard(plan->slot, peer->name) ||
+            bool likely = wide || !need->max_nodes || need->spread ||
+                          slot_shard(plan->slot, peer->name) ||
                           (peer == core->self && !plan->slot->n_shards && fits_here(booking, plan));
             if (likely && need_allows(need, peer->name)) {
                 words_add(core->arena, &names, peer->name);
@@ -165,7 +174,8 @@ static void take_offers(struct booking *booking, const struct round *round)
     booking->bidder_count = round->count;
     for (size_t i = 0; i < round->count; i++) {
         const struct question *question = &round->questions[i];
-        const Offer *offer = question->answer ? pb_copy(booking->attempt, question->answer->offer) : NULL;
+        const Offer *offer =
+            question->answer ? pb_copy(booking->attempt, question->answer->offer) : NULL;
         const struct denial *denial = denial_of(booking, question->name);
         struct bidder *bidder = &booking->bidders[i];
         bidder->name = arena_strdup(booking->attempt, question->name);
@@ -230,7 +240,8 @@ static void on_offers(void *task, const struct round *round)
     } else if (someone_silent && !booking->patient) {
         booking->patient = true; /* It was thought to be down, but may be back. */
         inquire(booking);
-    } else if (booking->earliest && !booking->searched_in_vain && !booking->plans->why && booking->searches < SEARCHES_MAX) {
+    } else if (booking->earliest && !booking->searched_in_vain && !booking->plans->why &&
+               booking->searches < SEARCHES_MAX) {
         booking_plan(booking);
     } else {
         give_up(booking);
@@ -254,7 +265,8 @@ static void inquire(void *task)
         inquiry->contending = booking->contending;
         inquiry->notify = !booking->caller;
         for (size_t k = 0; k < booking->plan_count; k++)
-            PB_ADD(core->arena, inquiry, wants, booking_want(booking, &booking->plans[k], names.items[i]));
+            PB_ADD(core->arena, inquiry, wants,
+                   booking_want(booking, &booking->plans[k], names.items[i]));
         round_add(round, names.items[i], message);
     }
     round_start(round);
@@ -277,9 +289,10 @@ static void attempt(void *task)
     struct booking *booking = task;
     struct core *core = booking->task.core;
     if (core->now_ms >= booking->deadline_ms + CONTENTION_MS / 5) {
-        refuse(booking, reply_failure(core, FAILURE__STATUS__REFUSED, "contended",
-                                      "other requests that are not decided yet hold the nodes; nothing "
-                                      "was changed. Try again, and see 'resv status' if it lasts"));
+        refuse(booking,
+               reply_failure(core, FAILURE__STATUS__REFUSED, "contended",
+                             "other requests that are not decided yet hold the nodes; nothing "
+                             "was changed. Try again, and see 'resv status' if it lasts"));
     } else if (booking->earliest) {
         booking->searches++;
         search_start(booking, whom_to_ask(booking, true), booking->before, SEARCH_FULLY, on_found);
@@ -292,7 +305,10 @@ void booking_plan(struct booking *booking)
 {
     INVARIANT(booking->plan_count > 0);
     task_end_child(&booking->task);
-    task_wake_in(&booking->task, random_between(&booking->task.core->random, booking->delay_ms / 2, booking->delay_ms), attempt);
+    task_wake_in(
+        &booking->task,
+        random_between(&booking->task.core->random, booking->delay_ms / 2, booking->delay_ms),
+        attempt);
     booking->delay_ms = MIN(booking->delay_ms * 2 + 2, DELAY_MS_MAX);
 }
 
@@ -307,7 +323,8 @@ struct words booking_holders(const struct booking *booking)
     Record *sketch = PB_NEW(arena, record);
     Slot *slot = PB_NEW(arena, slot);
     PB_ADD(arena, sketch, slots, slot);
-    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
+    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+         plan++) {
         for (size_t i = 0; i < plan->part_count; i++) {
             Shard *shard = PB_NEW(arena, shard);
             shard->partition = arena_strdup(arena, plan->parts[i].partition);
@@ -322,7 +339,8 @@ struct words booking_holders(const struct booking *booking)
 static bool is_yes(const struct question *question)
 {
     const Held *held = question->answer ? question->answer->held : NULL;
-    return held && held->verdict == HELD__VERDICT__YES && held->n_shards == question->message->hold->n_wants;
+    return held && held->verdict == HELD__VERDICT__YES &&
+           held->n_shards == question->message->hold->n_wants;
 }
 
 static bool has_refusal(void *task, const struct round *round)
@@ -393,7 +411,8 @@ static void on_held(void *task, const struct round *round)
 {
     struct booking *booking = task;
     bool failed = false, refused = has_refusal(booking, round);
-    for (const struct question *question = round->questions; round->count && question < round->questions + round->count; question++) {
+    for (const struct question *question = round->questions;
+         round->count && question < round->questions + round->count; question++) {
         const Held *held = question->answer ? question->answer->held : NULL;
         if (is_yes(question))
             continue;
@@ -418,7 +437,8 @@ static void on_held(void *task, const struct round *round)
     }
 }
 
-void booking_hold(struct booking *booking, const char *id, struct stamp stamp, struct juries in_force)
+void booking_hold(struct booking *booking, const char *id, struct stamp stamp,
+                  struct juries in_force)
 {
     struct core *core = booking->task.core;
     struct words holders = booking_holders(booking);
@@ -434,7 +454,8 @@ void booking_hold(struct booking *booking, const char *id, struct stamp stamp, s
         hold->access = booking->draft->spec->access;
         hold->seniority = booking->seniority;
         hold->dry_run = booking->dry_run;
-        for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
+        for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+             plan++) {
             const struct part *part = plan_part(plan, holders.items[i]);
             if (!needs_hold(part))
                 continue;

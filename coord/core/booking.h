@@ -20,21 +20,21 @@ struct part {
     uint32_t count;
     char *hosts;
     bool unchanged; /* its shard stays as it is */
-    bool absent; /* it will take up its shard when it is back */
+    bool absent;    /* it will take up its shard when it is back */
 };
 
 /* A slot that needs placing. The parent sets the flags. */
 struct plan {
-    Slot *slot; /* in the draft, with the new window and the present shards */
-    bool holds_anew; /* its window or users have changed */
+    Slot *slot;       /* in the draft, with the new window and the present shards */
+    bool holds_anew;  /* its window or users have changed */
     bool keeps_hosts; /* it runs, and its window has changed */
     bool keeps_count; /* a range of nodes stays at the present count */
-    bool optional; /* if it cannot be placed, it stays as it is */
+    bool optional;    /* if it cannot be placed, it stays as it is */
 
     struct part *parts;
     size_t part_count;
     char *failure_code; /* NULL if it was placed */
-    char *why; /* NULL if the offers say it all */
+    char *why;          /* NULL if the offers say it all */
 };
 
 /* What a partition said in the last round. */
@@ -77,7 +77,8 @@ struct plan *booking_open(struct booking *booking, size_t slot_index);
 
 /* Neither reports from within the call. */
 void booking_plan(struct booking *booking);
-void booking_hold(struct booking *booking, const char *id, struct stamp stamp, struct juries in_force);
+void booking_hold(struct booking *booking, const char *id, struct stamp stamp,
+                  struct juries in_force);
 
 /* After PLACED: the partitions that will be asked to hold, those with the most nodes first. */
 struct words booking_holders(const struct booking *booking);
@@ -86,6 +87,7 @@ struct words booking_holders(const struct booking *booking);
 Want *booking_want(const struct booking *booking, const struct plan *plan, const char *partition);
 
 /* The bounds on a plan by count. */
-void booking_bounds(const struct booking *booking, const struct plan *plan, uint32_t *least, uint32_t *most);
+void booking_bounds(const struct booking *booking, const struct plan *plan, uint32_t *least,
+                    uint32_t *most);
 
 struct part *plan_part(const struct plan *plan, const char *partition);

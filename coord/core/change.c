@@ -26,8 +26,8 @@ struct change {
 
     struct origin origin;
     Request *request; /* NULL for a repair */
-    Reply *jobs; /* as surveyed */
-    Reply *reply; /* once there is one */
+    Reply *jobs;      /* as surveyed */
+    Reply *reply;     /* once there is one */
 
     struct entry *entry; /* of a repair */
     Expansion *expansion;
@@ -71,9 +71,14 @@ static void finish(struct change *change, const Reply *reply)
 static void time_out(void *task)
 {
     struct change *change = task;
-    finish(change, reply_failure(change->task.core, FAILURE__STATUS__UNKNOWN, change->written ? "outcome_unknown" : "no_quorum",
-                                 "too few of %s's jurors answer, so %s. See 'resv status', and 'resv show %s' once they are back",
-                                 change->id, change->written ? "the change may or may not have been made" : "it cannot be changed now", change->id));
+    finish(change, reply_failure(change->task.core, FAILURE__STATUS__UNKNOWN,
+                                 change->written ? "outcome_unknown" : "no_quorum",
+                                 "too few of %s's jurors answer, so %s. See 'resv status', and "
+                                 "'resv show %s' once they are back",
+                                 change->id,
+                                 change->written ? "the change may or may not have been made"
+                                                 : "it cannot be changed now",
+                                 change->id));
 }
 
 static void on_applied(void *task, const struct round *round)
@@ -90,7 +95,8 @@ static void involve(struct change *change, struct words partitions)
 {
     for (size_t i = 0; i < partitions.count; i++)
         if (!words_have(change->involved.items, change->involved.count, partitions.items[i]))
-            words_add(change->task.arena, &change->involved, arena_strdup(change->task.arena, partitions.items[i]));
+            words_add(change->task.arena, &change->involved,
+                      arena_strdup(change->task.arena, partitions.items[i]));
 }
 
 static void succeed(struct change *change)
@@ -165,15 +171,19 @@ static void on_placed(struct change *change)
             task_end(change);
         return;
     }
-    Reply *refusal = change->request ? amend_refuse_for_jobs(core, change->request, change->id,
-                                                             amend_affected_jobs(core, change->jobs, booking->draft, booking)) : NULL;
+    Reply *refusal = change->request
+                         ? amend_refuse_for_jobs(
+                               core, change->request, change->id,
+                               amend_affected_jobs(core, change->jobs, booking->draft, booking))
+                         : NULL;
     if (refusal) {
         finish(change, refusal);
         return;
     }
     involve(change, booking_holders(booking));
     change->holding = true;
-    booking_hold(booking, change->id, lead_next_stamp(change->turn.lead), JURIES_OF(change->current));
+    booking_hold(booking, change->id, lead_next_stamp(change->turn.lead),
+                 JURIES_OF(change->current));
 }
 
 static void on_booking(void *task, enum booking_result result)
@@ -195,7 +205,8 @@ static void begin(struct change *change, const Record *current)
     Reply *refusal = NULL;
     change->current = pb_copy(change->task.arena, current);
     involve(change, record_partitions(core->arena, current));
-    Record *draft = change->request ? amend_draft(core, change->request, current, &refusal) : repair_draft(core, current, change->expansion);
+    Record *draft = change->request ? amend_draft(core, change->request, current, &refusal)
+                                    : repair_draft(core, current, change->expansion);
     if (!draft) {
         finish(change, refusal ? refusal : reply_record(core, current));
         return;
@@ -211,7 +222,9 @@ static void begin(struct change *change, const Record *current)
     if (booking->plan_count)
         booking_plan(booking);
     else if (change->request && !change->request->dry_run &&
-             (refusal = amend_refuse_for_jobs(core, change->request, change->id, amend_affected_jobs(core, change->jobs, draft, NULL))))
+             (refusal =
+                  amend_refuse_for_jobs(core, change->request, change->id,
+                                        amend_affected_jobs(core, change->jobs, draft, NULL))))
         finish(change, refusal);
     else if (change->turn.lead || change->request)
         conclude(change, draft);
@@ -248,7 +261,8 @@ static void interrupt(struct turn *turn, bool for_good)
     change->booking = NULL;
     change->holding = change->voiding = false;
     if (for_good)
-        finish(change, reply_failure(change->task.core, FAILURE__STATUS__UNKNOWN, CHANGE_NOT_HERE, "%s is not here", change->id));
+        finish(change, reply_failure(change->task.core, FAILURE__STATUS__UNKNOWN, CHANGE_NOT_HERE,
+                                     "%s is not here", change->id));
     else
         task_wake_in(&change->task, QUORUM_MS, time_out);
 }
@@ -282,15 +296,18 @@ static void on_surveyed(void *task, const struct round *round)
         interrupt(&change->turn, true);
 }
 
-static void survey(struct change *change, struct origin origin, const Request *request, const Record *current)
+static void survey(struct change *change, struct origin origin, const Request *request,
+                   const Record *current)
 {
     change->origin = origin;
     change->request = pb_copy(change->task.arena, request);
     change->current = pb_copy(change->task.arena, current);
-    gather_surveys(&change->task, change->id, record_partitions(change->task.core->arena, current), on_surveyed);
+    gather_surveys(&change->task, change->id, record_partitions(change->task.core->arena, current),
+                   on_surveyed);
 }
 
-void change_rehearse(struct core *core, struct origin origin, const Request *request, const Record *current)
+void change_rehearse(struct core *core, struct origin origin, const Request *request,
+                     const Record *current)
 {
     survey(start(core, current->id), origin, request, current);
 }
@@ -312,7 +329,9 @@ void change_on_forward(struct core *core, struct peer *from, const Message *mess
     } else if (change) {
         change->origin = origin;
     } else if (message->forward->run != core->identity.run || !current) {
-        reply_send(core, origin, reply_failure(core, FAILURE__STATUS__UNKNOWN, current ? CHANGE_RESTARTED : CHANGE_NOT_HERE, "ask again"));
+        reply_send(core, origin,
+                   reply_failure(core, FAILURE__STATUS__UNKNOWN,
+                                 current ? CHANGE_RESTARTED : CHANGE_NOT_HERE, "ask again"));
     } else {
         change = start(core, message->id);
         change->token = token;

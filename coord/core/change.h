@@ -12,7 +12,8 @@
 void change_on_forward(struct core *core, struct peer *from, const Message *message);
 
 /* A dry run of one, on `current`. Any peer can do that. */
-void change_rehearse(struct core *core, struct origin origin, const Request *request, const Record *current);
+void change_rehearse(struct core *core, struct origin origin, const Request *request,
+                     const Record *current);
 
 /* Finds nodes for the slots that lack them, and for the expansion's new ones if there is one. */
 void change_repair(struct core *core, struct entry *entry, const Expansion *expansion);

@@ -22,7 +22,8 @@ void chronicle_deed(struct core *core, Record *draft, const Caller *caller, cons
         while (out < HISTORY_LINES_MAX / 2 && draft->history[out]->user[0])
             out++;
         out = out < HISTORY_LINES_MAX / 2 ? out : 1;
-        memmove(draft->history + out, draft->history + out + 1, (--draft->n_history - out) * sizeof(Deed *));
+        memmove(draft->history + out, draft->history + out + 1,
+                (--draft->n_history - out) * sizeof(Deed *));
     }
     PB_ADD(core->arena, draft, history, deed);
 }

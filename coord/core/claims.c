@@ -47,7 +47,8 @@ struct claim *claims_add(struct core *core, struct entry *entry, struct stamp st
 void claims_review_under(struct core *core, const struct occupant *obstacle)
 {
     /* Few nodes narrow the search best; otherwise the window does. */
-    struct occupants around = nodeset_count(obstacle->nodes) <= 64
+    struct occupants around =
+        nodeset_count(obstacle->nodes) <= 64
             ? calendar_on_nodes(core->arena, core->calendar, obstacle->nodes)
             : calendar_during(core->arena, core->calendar, obstacle->start, obstacle->end);
     for (size_t i = 0; i < around.count; i++) {
@@ -87,7 +88,8 @@ static void drop(struct core *core, struct claim **place)
 static const Shard *shard_naming(struct core *core, const Record *record, const struct claim *claim)
 {
     const Slot *slot = record_slot(record, claim->occupant.slot);
-    const Shard *shard = slot && slot_is_booked(record, slot) ? slot_shard(slot, core->self->name) : NULL;
+    const Shard *shard =
+        slot && slot_is_booked(record, slot) ? slot_shard(slot, core->self->name) : NULL;
     return shard && stamp_equal(stamp_from(shard->claim), claim->stamp) &&
                    shard->incarnation == claim->incarnation
                ? shard
@@ -134,16 +136,20 @@ static void diagnose(struct core *core, const struct claim *claim, Shard *shard)
     struct words causes = {0};
     if (!nodeset_is_empty(impaired))
         words_add(arena, &causes, machine_explain(arena, core->machine, impaired));
-    struct occupants obstacles = calendar_obstacles(arena, core->calendar, MAX(own->start, core->now), own->end);
+    struct occupants obstacles =
+        calendar_obstacles(arena, core->calendar, MAX(own->start, core->now), own->end);
     for (size_t i = 0; i < obstacles.count; i++) {
         const struct occupant *obstacle = obstacles.items[i];
-        if (!impairs(core, obstacle, claim) || !roaring_bitmap_intersect(obstacle->nodes, own->nodes))
+        if (!impairs(core, obstacle, claim) ||
+            !roaring_bitmap_intersect(obstacle->nodes, own->nodes))
             continue;
         const nodeset *nodes = nodeset_and(arena, obstacle->nodes, own->nodes);
         nodeset_add_all(impaired, nodes);
         words_add(arena, &causes,
-                  arena_printf(arena, "%s %s %s", text_shorten(arena, machine_fold(arena, core->machine, nodes), 80),
-                               obstacle->maintenance ? "under maintenance" : "taken by", obstacle->label));
+                  arena_printf(arena, "%s %s %s",
+                               text_shorten(arena, machine_fold(arena, core->machine, nodes), 80),
+                               obstacle->maintenance ? "under maintenance" : "taken by",
+                               obstacle->label));
     }
     words_sort(&causes);
     shard->impaired = machine_fold(arena, core->machine, impaired);
@@ -169,13 +175,15 @@ Shard *claim_to_shard(struct core *core, const struct claim *claim)
 Trouble *claims_trouble(struct core *core, struct entry *entry, const Record *chosen)
 {
     Trouble *trouble = NULL;
-    for (const struct claim *claim = entry->claims; claim && core->scheduler.seen; claim = claim->next) {
+    for (const struct claim *claim = entry->claims; claim && core->scheduler.seen;
+         claim = claim->next) {
         const Shard *recorded = shard_naming(core, chosen, claim);
         if (!recorded || claim->occupant.end <= core->now)
             continue;
         Shard *seen = claim_to_shard(core, claim);
         if (text_equal(seen->trouble, recorded->trouble) &&
-            text_equal(seen->impaired, recorded->impaired) && text_equal(seen->nodes, recorded->nodes))
+            text_equal(seen->impaired, recorded->impaired) &&
+            text_equal(seen->nodes, recorded->nodes))
             continue;
         trouble = trouble ? trouble : PB_NEW(core->arena, trouble);
         trouble->known = chosen->stamp;
@@ -200,10 +208,12 @@ static void cover_all_nodes(struct core *core, struct claim *claim)
 
 void claims_on_nodes_changed(struct core *core, const nodeset *changed)
 {
-    struct occupants obstacles = calendar_obstacles(core->arena, core->calendar, core->now, TIME_FOREVER);
+    struct occupants obstacles =
+        calendar_obstacles(core->arena, core->calendar, core->now, TIME_FOREVER);
     for (size_t i = 0; i < obstacles.count; i++) {
         struct claim *claim = claim_of(obstacles.items[i]);
-        if (claim && claim->whole && !roaring_bitmap_equals(claim->occupant.nodes, machine_present(core->machine)))
+        if (claim && claim->whole &&
+            !roaring_bitmap_equals(claim->occupant.nodes, machine_present(core->machine)))
             cover_all_nodes(core, claim);
     }
     struct occupants affected = calendar_on_nodes(core->arena, core->calendar, changed);

@@ -56,7 +56,8 @@ static void configure(struct core *core, const struct core_config *config)
     struct arena *arena = arena_create();
     struct member *members = ARENA_ARRAY(arena, struct member, config->member_count);
     for (size_t i = 0; i < config->member_count; i++)
-        members[i] = (struct member){arena_strdup(arena, config->members[i].name), config->members[i].retired};
+        members[i] = (struct member){arena_strdup(arena, config->members[i].name),
+                                     config->members[i].retired};
     core->config = *config;
     core->config.members = members;
     core->config.partition = arena_strdup(arena, config->partition);
@@ -107,7 +108,8 @@ void core_destroy(struct core *core)
 
 static void dispatch(struct core *core, struct peer *from, const Message *message)
 {
-    const struct route *route = (size_t)message->body_case < COUNT_OF(ROUTES) ? &ROUTES[message->body_case] : NULL;
+    const struct route *route =
+        (size_t)message->body_case < COUNT_OF(ROUTES) ? &ROUTES[message->body_case] : NULL;
     if (route && route->handle && (message->id[0] ? id_parse(message->id, NULL) : !route->needs_id))
         route->handle(core, from, message);
 }
@@ -115,7 +117,8 @@ static void dispatch(struct core *core, struct peer *from, const Message *messag
 static void receive(struct core *core, const struct event *event)
 {
     struct peer *from = peers_find(core, event->name);
-    const Envelope *envelope = from && from != core->self ? PB_UNPACK(core->arena, envelope, event->bytes) : NULL;
+    const Envelope *envelope =
+        from && from != core->self ? PB_UNPACK(core->arena, envelope, event->bytes) : NULL;
     if (envelope && peers_on_envelope(core, from, envelope))
         PB_EACH (Message, message, envelope, messages)
             dispatch(core, from, message);
@@ -181,7 +184,8 @@ static void work_off(struct core *core)
             break;
         struct heap_node *due = heap_take(&core->timers, core->now_ms);
         if (due)
-            CONTAINER_OF(due, struct timer, node)->fire(core, CONTAINER_OF(due, struct timer, node));
+            CONTAINER_OF(due, struct timer, node)
+                ->fire(core, CONTAINER_OF(due, struct timer, node));
         else if (!review_next(core))
             break;
     }

@@ -33,24 +33,24 @@ struct core_config {
     bool calendar_only; /* no scheduler is behind the calendar, so no natives are made */
     bool has_hooks;
     int64_t gap, history, horizon; /* seconds */
-    int64_t poll_ms; /* between two looks at the scheduler, at least */
-    int64_t audit_ms; /* between two checks of a record that nothing casts doubt on */
+    int64_t poll_ms;               /* between two looks at the scheduler, at least */
+    int64_t audit_ms;              /* between two checks of a record that nothing casts doubt on */
     struct self_service self_service;
     const Gateway *gateway;
 };
 
 enum event_kind {
-    EVENT_START, /* once, after core_load */
-    EVENT_TICK, /* core_wake_at has come */
-    EVENT_ENVELOPE, /* name: the authenticated sender; bytes */
-    EVENT_REQUEST, /* ticket; request, with its caller's user and rights filled in */
-    EVENT_SYNCED, /* the last EFFECT_STORE is on disk */
+    EVENT_START,        /* once, after core_load */
+    EVENT_TICK,         /* core_wake_at has come */
+    EVENT_ENVELOPE,     /* name: the authenticated sender; bytes */
+    EVENT_REQUEST,      /* ticket; request, with its caller's user and rights filled in */
+    EVENT_SYNCED,       /* the last EFFECT_STORE is on disk */
     EVENT_STORE_FAILED, /* text. The shell keeps trying */
-    EVENT_INVENTORY, /* answers EFFECT_POLL: inventory, or NULL and text */
-    EVENT_STEP_DONE, /* answers EFFECT_STEP: name; outcome; text, the native's name or why not */
-    EVENT_NOTIFIED, /* answers EFFECT_NOTIFY: name, ticket */
-    EVENT_EXPANDED, /* answers EFFECT_EXPAND: name, expansion */
-    EVENT_CONFIGURED, /* config */
+    EVENT_INVENTORY,    /* answers EFFECT_POLL: inventory, or NULL and text */
+    EVENT_STEP_DONE,    /* answers EFFECT_STEP: name; outcome; text, the native's name or why not */
+    EVENT_NOTIFIED,     /* answers EFFECT_NOTIFY: name, ticket */
+    EVENT_EXPANDED,     /* answers EFFECT_EXPAND: name, expansion */
+    EVENT_CONFIGURED,   /* config */
 };
 
 enum outcome {
@@ -77,14 +77,14 @@ struct event {
 };
 
 enum effect_kind {
-    EFFECT_STORE, /* a Batch, to be written and synced. Only one is out at a time */
-    EFFECT_SEND, /* an Envelope for peer `name`. It may be lost */
-    EFFECT_ANSWER, /* the Reply to `ticket` */
-    EFFECT_POLL, /* read the scheduler. Only one is out at a time */
-    EFFECT_STEP, /* a Step for reservation `name`. Only one is out for each */
-    EFFECT_NOTIFY, /* run hooks and mail for the first notice, `ticket`, of this Record */
-    EFFECT_EXPAND, /* fill in this Expansion for reservation `name` */
-    EFFECT_LOG, /* name is the line, ticket its enum log_level */
+    EFFECT_STORE,     /* a Batch, to be written and synced. Only one is out at a time */
+    EFFECT_SEND,      /* an Envelope for peer `name`. It may be lost */
+    EFFECT_ANSWER,    /* the Reply to `ticket` */
+    EFFECT_POLL,      /* read the scheduler. Only one is out at a time */
+    EFFECT_STEP,      /* a Step for reservation `name`. Only one is out for each */
+    EFFECT_NOTIFY,    /* run hooks and mail for the first notice, `ticket`, of this Record */
+    EFFECT_EXPAND,    /* fill in this Expansion for reservation `name` */
+    EFFECT_LOG,       /* name is the line, ticket its enum log_level */
     EFFECT_RECONNECT, /* peer `name` is silent: its connection may be dead */
 };
 

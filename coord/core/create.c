@@ -23,7 +23,13 @@
 #define ADMISSION_MS 30000
 #define DECISION_MS 10000
 
-enum stage { STAGE_ADMITTING, STAGE_PLANNING, STAGE_HOLDING, STAGE_WRITING, STAGE_OPENING };
+enum stage {
+    STAGE_ADMITTING,
+    STAGE_PLANNING,
+    STAGE_HOLDING,
+    STAGE_WRITING,
+    STAGE_OPENING
+};
 
 struct create {
     struct task task;
@@ -75,7 +81,8 @@ uint32_t create_count_under_way(struct core *core, const char *user)
 {
     uint32_t count = 0;
     LIST_EACH (struct create, create, &core->creates, link)
-        if (text_equal(create->request->caller->user, user) && create->stage != STAGE_OPENING && !create->request->dry_run)
+        if (text_equal(create->request->caller->user, user) && create->stage != STAGE_OPENING &&
+            !create->request->dry_run)
             count += (uint32_t)create->request->create->n_slots;
     return count;
 }
@@ -87,7 +94,8 @@ static void abort_attempt(struct create *create)
     char *id = arena_strdup(core->arena, create->entry->id);
     release_entry(create);
     for (size_t i = 0; i < create->holders.count; i++)
-        outbox_send_empty(core, peers_find(core, create->holders.items[i]), message_new(core, id, MESSAGE__BODY_FINAL));
+        outbox_send_empty(core, peers_find(core, create->holders.items[i]),
+                          message_new(core, id, MESSAGE__BODY_FINAL));
     learn_final(core, id);
     create->stage = STAGE_PLANNING;
 }
@@ -98,7 +106,8 @@ static void hold(struct create *create)
     struct arena *arena = create->task.arena;
     const Slot *first = create->booking->plans->slot;
     uint32_t nodes = spec_most_nodes(core->arena, create->booking->draft->spec->need);
-    Reply *refusal = access_check_size(core, create->request->caller, nodes, first->end - first->start);
+    Reply *refusal =
+        access_check_size(core, create->request->caller, nodes, first->end - first->start);
     if (refusal) {
         finish(create, refusal);
         return;
@@ -130,9 +139,11 @@ static void give_up_waiting(void *task)
 {
     struct create *create = task;
     const char *id = create->entry->id;
-    finish(create, reply_failure(create->task.core, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
-                                 "too few of %s's jurors answered, so it may or may not be booked. Find out with 'resv show %s'%s",
-                                 id, id, create->key ? ", or repeat the command with the same --key" : ""));
+    finish(create,
+           reply_failure(create->task.core, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
+                         "too few of %s's jurors answered, so it may or may not be booked. Find "
+                         "out with 'resv show %s'%s",
+                         id, id, create->key ? ", or repeat the command with the same --key" : ""));
 }
 
 static Record *complete_draft(struct create *create)
@@ -140,7 +151,8 @@ static Record *complete_draft(struct create *create)
     struct core *core = create->task.core;
     const struct booking *booking = create->booking;
     Record *record = pb_copy(core->arena, booking->draft);
-    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++)
+    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+         plan++)
         if (plan->failure_code)
             record_slot(record, plan->slot->number)->problem = refusal_of_plan(booking, plan);
     PB_EACH (Slot, slot, record, slots)
@@ -153,18 +165,22 @@ static void write_first(struct create *create)
     struct core *core = create->task.core;
     Record *record = complete_draft(create);
     record->id = create->entry->id;
-    record->stamp = stamp_message(core->arena, stamp_make(0, core->self->name, core->identity.run, 1));
+    record->stamp =
+        stamp_message(core->arena, stamp_make(0, core->self->name, core->identity.run, 1));
     record->owner = create->jury.jury[0]->peer;
     JURIES_SET(record, create->jury);
     const Slot *slot = record->slots[0];
     chronicle_deed(core, record, create->request->caller, "create",
-                   arena_printf(core->arena, "%u node%s, %s", slot_node_count(slot), text_plural(slot_node_count(slot)),
+                   arena_printf(core->arena, "%u node%s, %s", slot_node_count(slot),
+                                text_plural(slot_node_count(slot)),
                                 moment_window(core->arena, slot->start, slot->end)));
     chronicle_notice(core, record, "confirm", NULL, "");
     chronicle_health(core, record, NULL, "");
     if (protobuf_c_message_get_packed_size(&record->base) > RECORD_BYTES_MAX) {
         abort_attempt(create);
-        finish(create, reply_failure(core, FAILURE__STATUS__BAD_INPUT, "too_large", "its record would be over %d MB; book it in several parts", RECORD_BYTES_MAX >> 20));
+        finish(create, reply_failure(core, FAILURE__STATUS__BAD_INPUT, "too_large",
+                                     "its record would be over %d MB; book it in several parts",
+                                     RECORD_BYTES_MAX >> 20));
         return;
     }
     create->stage = STAGE_WRITING;
@@ -204,12 +220,15 @@ static void book(struct create *create)
     struct core *core = create->task.core;
     const Create *asked = create->request->create;
     const Caller *caller = create->request->caller;
-    struct booking *booking = create->booking = booking_start(&create->task, create->draft, on_booking);
+    struct booking *booking = create->booking =
+        booking_start(&create->task, create->draft, on_booking);
     int64_t ahead = caller->is_operator ? 0 : core->config.self_service.max_ahead;
     booking->caller = caller;
     booking->dry_run = create->request->dry_run;
     booking->earliest = asked->earliest;
-    booking->before = ahead && (!asked->before || asked->before > core->now + ahead) ? core->now + ahead + 1 : asked->before;
+    booking->before = ahead && (!asked->before || asked->before > core->now + ahead)
+                          ? core->now + ahead + 1
+                          : asked->before;
     booking->until_job_ends = asked->until_job_ends;
     for (size_t i = 0; i < create->draft->n_slots; i++)
         booking_open(booking, i)->optional = asked->spec->series->endless;
@@ -246,8 +265,10 @@ void create_on_decided(struct create *create, const Record *record)
     } else if (create->task.core->now_ms - create->started_at < ADMISSION_MS) {
         book(create);
     } else {
-        finish(create, reply_failure(create->task.core, FAILURE__STATUS__REFUSED, "aborted",
-                                     "the peers lost touch while booking, and nothing was booked; try again"));
+        finish(
+            create,
+            reply_failure(create->task.core, FAILURE__STATUS__REFUSED, "aborted",
+                          "the peers lost touch while booking, and nothing was booked; try again"));
     }
 }
 
@@ -258,8 +279,9 @@ static void wait_to_be_admitted(struct create *create)
     if (core->now_ms - create->started_at < ADMISSION_MS)
         task_wake_in(&create->task, random_between(&core->random, 1, WAIT_MS), admit);
     else
-        finish(create, reply_failure(core, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
-                                     "an earlier request is still undecided; repeat this one later"));
+        finish(create,
+               reply_failure(core, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
+                             "an earlier request is still undecided; repeat this one later"));
 }
 
 static void on_own_reservations(void *task, const struct round *round)
@@ -277,7 +299,8 @@ static void on_own_reservations(void *task, const struct round *round)
         under_way += round->questions[i].answer ? round->questions[i].answer->reply->creating : 0;
     if (booked + create->draft->n_slots > limit)
         finish(create, reply_failure(core, FAILURE__STATUS__REFUSED, "not_allowed",
-                                     "%s may have %u reservations or occurrences at a time (self_service max_active), and has %u; "
+                                     "%s may have %u reservations or occurrences at a time "
+                                     "(self_service max_active), and has %u; "
                                      "delete one, or ask an operator",
                                      create->request->caller->user, limit, (unsigned)booked));
     else if (booked + under_way > limit && !create->request->dry_run)
@@ -330,26 +353,31 @@ static void admit(void *task)
     else if (earlier->fingerprint == create->request->create->fingerprint)
         read_start(&create->task, earlier->entry->id, on_earlier_attempt);
     else
-        finish(create, reply_failure(core, FAILURE__STATUS__BAD_INPUT, "key_reused",
-                                     "the key '%s' was used for a different request, %s; choose another key",
-                                     create->request->create->retry_key, earlier->entry->id));
+        finish(create, reply_failure(
+                           core, FAILURE__STATUS__BAD_INPUT, "key_reused",
+                           "the key '%s' was used for a different request, %s; choose another key",
+                           create->request->create->retry_key, earlier->entry->id));
 }
 
 static bool check_input(struct core *core, const Create *asked, struct error *error)
 {
     const Spec *spec = asked->spec;
-    if (!spec_check(core->arena, spec, error) || !spec_check_slots(core->arena, spec, asked->slots, asked->n_slots, error) ||
+    if (!spec_check(core->arena, spec, error) ||
+        !spec_check_slots(core->arena, spec, asked->slots, asked->n_slots, error) ||
         !spec_check_text("key", asked->retry_key, NAME_LENGTH_MAX, error))
         return false;
     bool repeats = spec->series->rule[0];
     if (!asked->n_slots || (asked->n_slots > 1 && !repeats) ||
         (spec->kind != KIND__MAINTENANCE && repeats != (spec->kind == KIND__STANDING)))
-        return error_set(error, "only a standing reservation or maintenance repeats, and each needs a window");
+        return error_set(
+            error, "only a standing reservation or maintenance repeats, and each needs a window");
     if (asked->earliest && spec->kind != KIND__ADVANCE)
-        return error_set(error, "--earliest cannot be combined with --repeat, --job or maintenance");
+        return error_set(error,
+                         "--earliest cannot be combined with --repeat, --job or maintenance");
     bool repeated = asked->retry_key[0]; /* Its first try may have been in time. */
     if (asked->slots[0]->end <= core->now && !repeated)
-        return error_set(error, "the end, %s, has passed", moment_iso(core->arena, asked->slots[0]->end));
+        return error_set(error, "the end, %s, has passed",
+                         moment_iso(core->arena, asked->slots[0]->end));
     return true;
 }
 
@@ -378,8 +406,10 @@ void create_start(struct core *core, struct origin origin, const Request *reques
 {
     const Create *asked = request->create;
     struct error error;
-    Reply *refusal = check_input(core, asked, &error) ? NULL : reply_bad_input(core, &error);
-    refusal = refusal ? refusal : access_check_booking(core, request->caller, asked->spec, asked->slots, asked->n_slots);
+    Reply *refusal =
+        access_check_booking(core, request->caller, asked->spec, asked->slots, asked->n_slots);
+    if (!refusal && !check_input(core, asked, &error))
+        refusal = reply_bad_input(core, &error);
     refusal = refusal ? refusal : access_check_partitions(core, asked->spec->need);
     if (refusal) {
         reply_send(core, origin, refusal);

@@ -56,8 +56,9 @@ bool duties_slot_lacks(struct core *core, const Record *record, const Slot *slot
     const Need *need = slot_need(record, slot);
     PB_EACH (Shard, shard, slot, shards) {
         bool replaceable = !need_is_named(need) && shard->impaired[0];
-        if (is_retired(core, shard->partition) ? need->whole || !need_is_named(need)
-                                               : shard_is_absent(shard) || replaceable || duties_shard_is_lost(core, shard))
+        if (is_retired(core, shard->partition)
+                ? need->whole || !need_is_named(need)
+                : shard_is_absent(shard) || replaceable || duties_shard_is_lost(core, shard))
             return true;
     }
     for (const struct peer *peer = core->peers; need->whole && peer; peer = peer->hh.next)
@@ -77,7 +78,8 @@ static bool finish_jury_change(struct core *core, Record *draft)
     if (!juries_seat(JURIES_OF(draft), core->self))
         draft->owner = draft->jury[0]->peer;
     struct words members = juries_members(core, JURIES_OF(draft));
-    chronicle_deed(core, draft, NULL, "jury", text_join(core->arena, members.items, MIN(members.count, JURY_MAX), ","));
+    chronicle_deed(core, draft, NULL, "jury",
+                   text_join(core->arena, members.items, MIN(members.count, JURY_MAX), ","));
     return true;
 }
 
@@ -106,9 +108,11 @@ static bool apply_trouble(Record *draft, const char *partition, const SlotTroubl
     const Slot *slot = record_slot(draft, trouble->slot);
     Shard *shard = slot && slot_is_booked(draft, slot) ? slot_shard(slot, partition) : NULL;
     const Shard *seen = trouble->shard;
-    if (!shard || !stamp_equal(stamp_from(shard->claim), stamp_from(seen->claim)) || shard->incarnation != seen->incarnation)
+    if (!shard || !stamp_equal(stamp_from(shard->claim), stamp_from(seen->claim)) ||
+        shard->incarnation != seen->incarnation)
         return false;
-    bool changed = !text_equal(shard->trouble, seen->trouble) || !text_equal(shard->impaired, seen->impaired) ||
+    bool changed = !text_equal(shard->trouble, seen->trouble) ||
+                   !text_equal(shard->impaired, seen->impaired) ||
                    !text_equal(shard->nodes, seen->nodes);
     shard->trouble = seen->trouble;
     shard->impaired = seen->impaired;
@@ -120,7 +124,8 @@ static bool apply_trouble(Record *draft, const char *partition, const SlotTroubl
 static bool apply_troubles(struct core *core, struct duties *duties, Record *draft, bool for_real)
 {
     bool changed = false;
-    for (const struct parked *parked = duties ? duties->troubles : NULL; parked; parked = parked->next) {
+    for (const struct parked *parked = duties ? duties->troubles : NULL; parked;
+         parked = parked->next) {
         const Message *message = PB_UNPACK(core->arena, message, parked->bytes);
         PB_EACH (SlotTrouble, trouble, message->trouble, slots)
             changed |= apply_trouble(draft, parked->from->name, trouble);
@@ -131,7 +136,8 @@ static bool apply_troubles(struct core *core, struct duties *duties, Record *dra
         duties->repair_at = duties->repair_delay_ms = 0;
     PB_EACH (Slot, slot, draft, slots) {
         PB_EACH (Shard, shard, slot, shards) {
-            if (slot_is_booked(draft, slot) && !shard->impaired[0] && shard->nodes[0] && is_retired(core, shard->partition)) {
+            if (slot_is_booked(draft, slot) && !shard->impaired[0] && shard->nodes[0] &&
+                is_retired(core, shard->partition)) {
                 shard->impaired = shard->nodes;
                 shard->trouble = "the partition is retired";
                 changed = true;
@@ -170,10 +176,12 @@ void duties_launch(struct core *core, struct entry *entry, const Record *record)
     if (!has_notice_to_run(entry, record))
         return;
     duties_of(entry)->notifying = record->notices[0]->number;
-    outbox_add(core, (struct effect){EFFECT_NOTIFY, entry->id, record->notices[0]->number, pb_pack(core->arena, record)});
+    outbox_add(core, (struct effect){EFFECT_NOTIFY, entry->id, record->notices[0]->number,
+                                     pb_pack(core->arena, record)});
 }
 
-static void review_repair(struct core *core, struct entry *entry, const Record *record, struct wake *wake)
+static void review_repair(struct core *core, struct entry *entry, const Record *record,
+                          struct wake *wake)
 {
     bool lacks = false;
     PB_EACH (Slot, slot, record, slots)
@@ -190,16 +198,19 @@ static void review_repair(struct core *core, struct entry *entry, const Record *
         wake_at(wake, duties->repair_at);
         return;
     }
-    duties->repair_delay_ms = MIN(duties->repair_delay_ms * 2 + 1000, MIN(REPAIR_DELAY_MS_MAX, core->config.audit_ms));
+    duties->repair_delay_ms =
+        MIN(duties->repair_delay_ms * 2 + 1000, MIN(REPAIR_DELAY_MS_MAX, core->config.audit_ms));
     duties->repair_at = core->now_ms + duties->repair_delay_ms;
     duties->repaired_at = core->now_ms;
     change_repair(core, entry, NULL);
 }
 
-static void review_series(struct core *core, struct entry *entry, const Record *record, struct wake *wake)
+static void review_series(struct core *core, struct entry *entry, const Record *record,
+                          struct wake *wake)
 {
     const Series *series = record->spec->series;
-    if (!series->endless || record->phase != PHASE__LIVE || record->n_slots > SERIES_AHEAD_MAX * 9 / 10)
+    if (!series->endless || record->phase != PHASE__LIVE ||
+        record->n_slots > SERIES_AHEAD_MAX * 9 / 10)
         return;
     int64_t due = series->booked_until - core->config.horizon * 9 / 10;
     struct duties *duties = core->now >= due ? duties_of(entry) : NULL;
@@ -211,7 +222,8 @@ static void review_series(struct core *core, struct entry *entry, const Record *
     expansion->until = MIN(core->now + core->config.horizon, TIME_MAX);
     expansion->limit = (uint32_t)(SERIES_AHEAD_MAX - record->n_slots);
     duties->expanding = true;
-    outbox_add(core, (struct effect){EFFECT_EXPAND, entry->id, .bytes = pb_pack(core->arena, expansion)});
+    outbox_add(core,
+               (struct effect){EFFECT_EXPAND, entry->id, .bytes = pb_pack(core->arena, expansion)});
 }
 
 bool duties_review(struct core *core, struct entry *entry, const Record *record, struct wake *wake)
@@ -228,14 +240,16 @@ void duties_hasten(struct core *core, struct entry *entry)
 {
     struct duties *duties = entry->duties;
     if (duties)
-        duties->repair_at = MIN(duties->repair_at, MAX(core->now_ms, duties->repaired_at + REPAIR_PAUSE_MS));
+        duties->repair_at =
+            MIN(duties->repair_at, MAX(core->now_ms, duties->repaired_at + REPAIR_PAUSE_MS));
 }
 
 static struct entry *find_owned(struct core *core, const char *id)
 {
     struct entry *entry = entry_find(core, id);
     const Record *record = entry ? entry_record(core, entry) : NULL;
-    return record && record_is_open(record) && juries_live_owner(core, record) == core->self ? entry : NULL;
+    return record && record_is_open(record) && juries_live_owner(core, record) == core->self ? entry
+                                                                                             : NULL;
 }
 
 void duties_on_trouble(struct core *core, struct peer *from, const Message *message)

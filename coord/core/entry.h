@@ -1,4 +1,5 @@
-/* Entries and their indexes. Nothing here writes to the store: the caller says how urgent that is. */
+/* Entries and their indexes. Nothing here writes to the store: the caller says how urgent that is.
+ */
 #pragma once
 
 #include "core/state.h"

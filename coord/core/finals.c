@@ -25,7 +25,8 @@ static struct final_page *page_of(struct core *core, const char *text, bool crea
     if (!id_parse(text, &id))
         return NULL;
     *bit = id.number % PAGE_IDS;
-    char *name = arena_printf(core->arena, "%s/%c%" PRIu64, id.issuer, id.letter, id.number / PAGE_IDS);
+    char *name =
+        arena_printf(core->arena, "%s/%c%" PRIu64, id.issuer, id.letter, id.number / PAGE_IDS);
     return find_page(core, name, create);
 }
 

@@ -47,27 +47,34 @@ static bool has_job(const Held *held, const char *id)
     return false;
 }
 
-void forecast_find_hits(struct core *core, int64_t start, int64_t end, const nodeset *nodes, Held *held)
+void forecast_find_hits(struct core *core, int64_t start, int64_t end, const nodeset *nodes,
+                        Held *held)
 {
     struct occupants under = calendar_during(core->arena, core->calendar, start, end);
     for (size_t i = 0; i < under.count; i++) {
         const struct occupant *occupant = under.items[i];
         if (occupant->maintenance || !roaring_bitmap_intersect(occupant->nodes, nodes))
             continue;
-        const Job *job = occupant->use == USE_JOB && held->n_jobs < HITS_MAX ? inventory_find_job(core, occupant->label + strlen("job ")) : NULL;
+        const Job *job = occupant->use == USE_JOB && held->n_jobs < HITS_MAX
+                             ? inventory_find_job(core, occupant->label + strlen("job "))
+                             : NULL;
         if (job && !has_job(held, job->id))
             PB_ADD(core->arena, held, jobs, (Job *)job);
-        if ((occupant->use == USE_COMMITTED || occupant->use == USE_FOREIGN) && held->n_hits < HITS_MAX)
-            PB_ADD(core->arena, held, hits, hit_on(core, occupant, nodeset_and(core->arena, occupant->nodes, nodes)));
+        if ((occupant->use == USE_COMMITTED || occupant->use == USE_FOREIGN) &&
+            held->n_hits < HITS_MAX)
+            PB_ADD(core->arena, held, hits,
+                   hit_on(core, occupant, nodeset_and(core->arena, occupant->nodes, nodes)));
     }
 }
 
 /* What the partition has left for a hit, once the hits before it have moved. */
-static uint32_t left_for(const struct forecast *forecast, const struct question *question, const uint32_t *taken, size_t index)
+static uint32_t left_for(const struct forecast *forecast, const struct question *question,
+                         const uint32_t *taken, size_t index)
 {
     const Hit *hit = forecast->hits[index];
     const Offer *offer = question->answer ? question->answer->offer : NULL;
-    bool allowed = need_allows(hit->need, question->name) && (!hit->need->n_shares || text_equal(question->name, hit->partition));
+    bool allowed = need_allows(hit->need, question->name) &&
+                   (!hit->need->n_shares || text_equal(question->name, hit->partition));
     if (!allowed || !offer || offer->n_slots != forecast->count)
         return 0;
     uint32_t free = offer->slots[index]->free;
@@ -101,13 +108,16 @@ static void on_offers(void *task, const struct round *round)
         }
         for (size_t i = 0; missing && i < round->count; i++)
             taken[i * forecast->count + k] = 0;
-        hit->outcome = missing ? "is degraded: no other nodes are free" : arena_printf(arena, "moves to free nodes in %s", text_string(&places));
+        hit->outcome = missing
+                           ? "is degraded: no other nodes are free"
+                           : arena_printf(arena, "moves to free nodes in %s", text_string(&places));
     }
     task_end(forecast);
     forecast->done(forecast->booking);
 }
 
-static Want *want_for(struct core *core, const Record *maintenance, const Hit *hit, const char *partition)
+static Want *want_for(struct core *core, const Record *maintenance, const Hit *hit,
+                      const char *partition)
 {
     Want *want = PB_NEW(core->arena, want);
     struct text avoid = {.arena = core->arena};
@@ -138,7 +148,8 @@ void forecast_outcomes(struct booking *booking, void (*done)(struct booking *boo
         Message *message = message_new(core, "", MESSAGE__BODY_INQUIRY);
         message->inquiry = PB_NEW(core->arena, inquiry);
         for (size_t k = 0; k < forecast->count; k++)
-            PB_ADD(core->arena, message->inquiry, wants, want_for(core, booking->draft, forecast->hits[k], partitions.items[i]));
+            PB_ADD(core->arena, message->inquiry, wants,
+                   want_for(core, booking->draft, forecast->hits[k], partitions.items[i]));
         round_add(round, partitions.items[i], message);
     }
     round_start(round);

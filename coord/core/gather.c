@@ -7,7 +7,8 @@
 #define SURVEY_MS 5000
 #define APPLY_MS 8000
 
-void gather_local(struct task *parent, struct words peers, const char *id, const Request *request, int64_t timeout_ms, gathered_fn *done)
+void gather_local(struct task *parent, struct words peers, const char *id, const Request *request,
+                  int64_t timeout_ms, gathered_fn *done)
 {
     Message *question = message_new(parent->core, id, MESSAGE__BODY_LOCAL);
     question->local = (Request *)request;
@@ -42,7 +43,8 @@ void gather_surveys(struct task *parent, const char *id, struct words partitions
     gather_local(parent, partitions, id, request, SURVEY_MS, done);
 }
 
-void gather_applied(struct task *parent, const Record *record, struct words partitions, gathered_fn *done)
+void gather_applied(struct task *parent, const Record *record, struct words partitions,
+                    gathered_fn *done)
 {
     Message *question = message_new(parent->core, record->id, MESSAGE__BODY_AWAIT);
     question->await = record->stamp;

@@ -6,16 +6,19 @@
 typedef void gathered_fn(void *parent, const struct round *round);
 
 /* Asks these peers to answer the request from their own state. Each answer is a Reply. */
-void gather_local(struct task *parent, struct words peers, const char *id, const Request *request, int64_t timeout_ms, gathered_fn *done);
+void gather_local(struct task *parent, struct words peers, const char *id, const Request *request,
+                  int64_t timeout_ms, gathered_fn *done);
 
 /* One page from each peer that has a cursor in the list, or the first page from all. */
 void gather_list(struct task *parent, const List *list, gathered_fn *done);
 
 /* What these partitions' schedulers say of the reservation. */
-void gather_surveys(struct task *parent, const char *id, struct words partitions, gathered_fn *done);
+void gather_surveys(struct task *parent, const char *id, struct words partitions,
+                    gathered_fn *done);
 
 /* Waits, but not for long, until these partitions' schedulers reflect the record. */
-void gather_applied(struct task *parent, const Record *record, struct words partitions, gathered_fn *done);
+void gather_applied(struct task *parent, const Record *record, struct words partitions,
+                    gathered_fn *done);
 
 /* Of the records in a round's replies, the newest for each id. They live in the step's arena. */
 Record **gather_newest_records(struct core *core, const struct round *round, size_t *count);

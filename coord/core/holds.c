@@ -72,6 +72,18 @@ static Held *rehearse(struct core *core, const char *id, const Hold *hold)
     return held;
 }
 
+/* A job inside a reservation ends with it, so a longer one stays outside. */
+static char *jobs_to_attach(struct core *core, const Want *want)
+{
+    struct words asked = text_split(core->arena, want->job, ","), ids = {0};
+    for (size_t i = 0; i < asked.count; i++) {
+        const Job *job = inventory_find_job(core, asked.items[i]);
+        if (job && job->end <= want->end && want->start <= core->now + 1)
+            words_add(core->arena, &ids, job->id);
+    }
+    return text_join(core->arena, ids.items, ids.count, ",");
+}
+
 /* NULL if the claims were made. */
 static Held *make_claims(struct core *core, const char *id, const Hold *hold)
 {
@@ -85,10 +97,7 @@ static Held *make_claims(struct core *core, const char *id, const Hold *hold)
     entry = entry_get(core, id);
     for (size_t i = 0; i < hold->n_wants; i++) {
         Want want = *hold->wants[i];
-        const Job *job = want.job[0] ? inventory_find_job(core, want.job) : NULL;
-        /* A job inside a reservation ends with it, so a longer one stays outside. */
-        if (!job || job->end > want.end)
-            want.job = "";
+        want.job = jobs_to_attach(core, &want);
         claims_add(core, entry, stamp_from(hold->stamp), &want, picks[i]);
     }
     offers_withdraw(core, hold->seniority);
@@ -111,15 +120,18 @@ static Held *report(struct core *core, struct entry *entry, const Hold *hold)
 {
     struct stamp stamp = stamp_from(hold->stamp);
     const struct claim *first = first_claim(entry, stamp);
-    for (const struct claim *claim = first; claim && stamp_equal(claim->stamp, stamp); claim = claim->next)
+    for (const struct claim *claim = first; claim && stamp_equal(claim->stamp, stamp);
+         claim = claim->next)
         if (claim->verdict != HELD__VERDICT__YES)
-            return refusal(core, (Held__Verdict)claim->verdict, reconcile_last_refusal(core, entry));
+            return refusal(core, (Held__Verdict)claim->verdict,
+                           reconcile_last_refusal(core, entry));
     if (!reconcile_has_held(core, entry, hold->access)) {
         const char *trouble = inventory_trouble(core);
         return trouble[0] ? refusal(core, HELD__VERDICT__DENIED, trouble) : NULL;
     }
     Held *held = PB_NEW(core->arena, held);
-    for (const struct claim *claim = first; claim && stamp_equal(claim->stamp, stamp); claim = claim->next) {
+    for (const struct claim *claim = first; claim && stamp_equal(claim->stamp, stamp);
+         claim = claim->next) {
         const struct occupant *occupant = &claim->occupant;
         PB_ADD(core->arena, held, shards, claim_to_shard(core, claim));
         if (occupant->maintenance)
@@ -132,7 +144,8 @@ static bool is_valid(struct peer *from, const Message *message)
 {
     const Hold *hold = message->hold;
     struct error error;
-    if (!offers_wants_are_valid(hold->wants, hold->n_wants) || !spec_check_access(hold->access, &error))
+    if (!offers_wants_are_valid(hold->wants, hold->n_wants) ||
+        !spec_check_access(hold->access, &error))
         return false;
     return hold->dry_run || (id_parse(message->id, NULL) && message->id[0] == "RSMJ"[hold->kind] &&
                              text_equal(hold->stamp->peer, from->name) && hold->stamp->version &&
@@ -172,10 +185,10 @@ void holds_on_hold(struct core *core, struct peer *from, const Message *message)
 void holds_on_await(struct core *core, struct peer *from, const Message *message)
 {
     struct entry *entry = entry_find(core, message->id);
-    bool involved = entry && (entry->claims || entry->chosen || entry->final_at);
+    bool involved = entry && (entry->claims || entry->chosen || entry->is_final);
     if (involved && !inventory_trouble(core)[0] &&
         (reconcile_is_busy(entry) ||
-         (!entry->final_at && stamp_before(entry_known(entry), stamp_from(message->await)))))
+         (!entry->is_final && stamp_before(entry_known(entry), stamp_from(message->await)))))
         park(core, &entry->parked, from, message, 0);
     else
         outbox_send_empty(core, from, message_answer(core, message, MESSAGE__BODY_APPLIED));

@@ -24,7 +24,8 @@
 static void become_new_incarnation(struct core *core, uint64_t above)
 {
     uint64_t born = MAX((uint64_t)core->wall_ms, above / INCARNATION_SPACING + 2);
-    core->identity.incarnation = born * INCARNATION_SPACING + random_next(&core->random) % INCARNATION_SPACING;
+    core->identity.incarnation =
+        born * INCARNATION_SPACING + random_next(&core->random) % INCARNATION_SPACING;
     core->identity.run = core->self->run = core->self->incarnation = core->identity.incarnation;
 }
 
@@ -87,7 +88,8 @@ char *identity_issue(struct core *core, Kind kind)
 {
     char *id;
     do {
-        id = arena_printf(core->arena, "%c%" PRIu64 ".%s", "RSMJ"[kind], core->next_id++, core->self->name);
+        id = arena_printf(core->arena, "%c%" PRIu64 ".%s", "RSMJ"[kind], core -> next_id++,
+                          core->self->name);
     } while (entry_find(core, id) || finals_have(core, id));
     if (core->next_id > core->identity.id_limit) {
         core->identity.id_limit = core->next_id + ID_BLOCK;

@@ -64,7 +64,8 @@ char *inventory_trouble(struct core *core)
     if (scheduler->error.text[0])
         return arena_strdup(core->arena, scheduler->error.text);
     if (waited_ms > MAX(SILENCE_MS, 5 * scheduler->poll_took_ms))
-        return arena_printf(core->arena, "its scheduler has not answered for %" PRId64 " s", waited_ms / 1000);
+        return arena_printf(core->arena, "its scheduler has not answered for %" PRId64 " s",
+                            waited_ms / 1000);
     return "";
 }
 
@@ -120,7 +121,8 @@ static bool is_ours(struct core *core, const struct namesake *namesake)
 static void place_stranger(struct core *core, struct occupant model, const char *nodes)
 {
     int64_t facts[] = {model.start, model.end, model.use, model.maintenance, model.slot};
-    uint64_t key = hash_text(hash_text(hash_text(hash_bytes(0, facts, sizeof facts), model.label), model.holder), nodes);
+    uint64_t key = hash_text(
+        hash_text(hash_text(hash_bytes(0, facts, sizeof facts), model.label), model.holder), nodes);
     struct stranger *stranger;
     HASH_FIND(hh, core->scheduler.strangers, &key, sizeof key, stranger);
     if (!stranger && model.start < model.end) {
@@ -165,14 +167,18 @@ static void take_natives(struct core *core, const Inventory *inventory)
     PB_EACH (Native, native, inventory, natives) {
         struct namesake *namesake = namesake_of(core, native->tag);
         if (namesake)
-            PB_ADD(core->scheduler.arena, namesake->things, natives, pb_copy(core->scheduler.arena, native));
+            PB_ADD(core->scheduler.arena, namesake->things, natives,
+                   pb_copy(core->scheduler.arena, native));
         if (is_ours(core, namesake))
             continue;
         /* It may be the lost store's, and must not block that reservation from holding it again. */
         bool maybe_ours = namesake && core->identity.replaces_lost;
-        struct occupant model = {native->start, native->end, .use = USE_FOREIGN,
+        struct occupant model = {native->start,
+                                 native->end,
+                                 .use = USE_FOREIGN,
                                  .holder = maybe_ours ? namesake->id : "",
-                                 .label = arena_printf(core->arena, "%s%s", native->maintenance ? "" : "reservation ",
+                                 .label = arena_printf(core->arena, "%s%s",
+                                                       native->maintenance ? "" : "reservation ",
                                                        text_shorten(core->arena, native->name, 60)),
                                  .maintenance = native->maintenance};
         place_stranger(core, model, native->nodes);
@@ -191,10 +197,13 @@ static void take_jobs(struct core *core, const Inventory *inventory)
             PB_ADD(scheduler->arena, namesake->things, jobs, job);
         bool inside = namesake && (is_ours(core, namesake) || core->identity.replaces_lost);
         int64_t soon = (core->now / LATE_JOB_SECONDS + 1) * LATE_JOB_SECONDS;
-        struct occupant model = {0, job->end > core->now ? job->end : soon, .use = USE_JOB,
-                                 .holder = inside ? namesake->id : "",
-                                 .label = arena_printf(core->arena, "job %s", text_shorten(core->arena, job->id, 60)),
-                                 .slot = inside ? slot_of_tag(job->native, namesake->id) : 0};
+        struct occupant model = {
+            0,
+            job->end > core->now ? job->end : soon,
+            .use = USE_JOB,
+            .holder = inside ? namesake->id : "",
+            .label = arena_printf(core->arena, "job %s", text_shorten(core->arena, job->id, 60)),
+            .slot = inside ? slot_of_tag(job->native, namesake->id) : 0};
         if (job->running)
             place_stranger(core, model, job->nodes);
     }
@@ -233,8 +242,10 @@ static void take(struct core *core, const Inventory *inventory)
         offers_note_freed(core);
     }
     scheduler->error.text[0] = '\0';
-    /* The estimate rises slowly, since one answer after a hang says nothing about the usual cost. */
-    scheduler->poll_took_ms = MIN(core->now_ms - scheduler->poll_started_at, 2 * scheduler->poll_took_ms + 20);
+    /* The estimate rises slowly, since one answer after a hang says nothing about the usual cost.
+     */
+    scheduler->poll_took_ms =
+        MIN(core->now_ms - scheduler->poll_started_at, 2 * scheduler->poll_took_ms + 20);
     scheduler->poll_ended_at = core->now_ms;
     scheduler->seen = true;
     clear(core);
@@ -244,7 +255,8 @@ static void take(struct core *core, const Inventory *inventory)
     remove_strangers(core, false);
 
     struct words unknown = {0};
-    for (const struct namesake *namesake = scheduler->namesakes; namesake; namesake = namesake->hh.next) {
+    for (const struct namesake *namesake = scheduler->namesakes; namesake;
+         namesake = namesake->hh.next) {
         if (is_ours(core, namesake))
             reconcile_track(core, entry_find(core, namesake->id));
         else if (namesake->things->n_natives)
@@ -281,7 +293,9 @@ void inventory_on_result(struct core *core, const Inventory *inventory, const ch
         inventory_refresh(core);
     else if (!core->config.calendar_only && !scheduler->polling)
         timer_set(core, &scheduler->timer,
-                  inventory ? MAX(core->config.poll_ms, IDLE_FACTOR * scheduler->poll_took_ms) : MIN(core->config.poll_ms, 1000), on_timer);
+                  inventory ? MAX(core->config.poll_ms, IDLE_FACTOR * scheduler->poll_took_ms)
+                            : MIN(core->config.poll_ms, 1000),
+                  on_timer);
 }
 
 void inventory_destroy(struct core *core)

@@ -11,7 +11,8 @@ struct juries {
 
 /* From any message that has the fields jury and next_jury, and into one. */
 #define JURIES_OF(message) \
-    ((struct juries){(message)->jury, (message)->next_jury, (message)->n_jury, (message)->n_next_jury})
+    ((struct juries){(message)->jury, (message)->next_jury, (message)->n_jury, \
+                     (message)->n_next_jury})
 #define JURIES_SET(message, juries) \
     (PB_SHARE(message, &(juries), jury), PB_SHARE(message, &(juries), next_jury))
 

@@ -110,7 +110,8 @@ static void solicit(void *task)
         return;
     }
     bool electing = lead->stage == STAGE_ELECTING;
-    Message *message = message_new(core, lead->entry->id, electing ? MESSAGE__BODY_PREPARE : MESSAGE__BODY_WRITE);
+    Message *message =
+        message_new(core, lead->entry->id, electing ? MESSAGE__BODY_PREPARE : MESSAGE__BODY_WRITE);
     if (electing) {
         message->prepare = PB_NEW(core->arena, prepare);
         message->prepare->ballot = stamp_message(core->arena, lead->last);
@@ -135,7 +136,8 @@ static void stand(void *task)
     struct core *core = lead->task.core;
     struct entry *entry = lead->entry;
     const struct copy *highest = entry_highest(entry);
-    uint64_t round = MAX(MAX(lead->highest_round, entry->promise.round), highest ? highest->stamp.round : 0);
+    uint64_t round =
+        MAX(MAX(lead->highest_round, entry->promise.round), highest ? highest->stamp.round : 0);
     begin_stage(lead, STAGE_ELECTING);
     lead->highest_round = round + 1;
     lead->last = stamp_make(round + 1, core->self->name, core->identity.run, 0);
@@ -285,8 +287,9 @@ static void choose_owner(struct lead *lead, Record *record)
         return;
     if (record_is_open(record) && !text_equal(record->owner, core->self->name)) {
         core->paths[PATH_OWNER_REPLACED]++;
-        chronicle_deed(core, record, NULL, "elect",
-                       arena_printf(core->arena, "%s takes over from %s", core->self->name, record->owner));
+        chronicle_deed(
+            core, record, NULL, "elect",
+            arena_printf(core->arena, "%s takes over from %s", core->self->name, record->owner));
     }
     record->owner = core->self->name;
 }
@@ -295,7 +298,8 @@ static void choose_owner(struct lead *lead, Record *record)
 static void take_office(struct lead *lead)
 {
     struct core *core = lead->task.core;
-    Record *record = lead->record ? pb_copy(core->arena, lead->record) : takeback_draft(core, lead->entry, lead->juries);
+    Record *record = lead->record ? pb_copy(core->arena, lead->record)
+                                  : takeback_draft(core, lead->entry, lead->juries);
     record = record ? record : draft_abort(lead);
     if (juries_are_extinct(core, JURIES_OF(record))) {
         /* Every peer has promised, so no other jury can be in force. */
@@ -327,7 +331,8 @@ void lead_on_promise(struct core *core, struct peer *from, const Message *messag
         return;
     votes_add(lead->arena, &lead->votes, from, from->incarnation);
     bool moved = false;
-    if (record && (!lead->record || stamp_before(stamp_from(lead->record->stamp), stamp_from(record->stamp)))) {
+    if (record && (!lead->record ||
+                   stamp_before(stamp_from(lead->record->stamp), stamp_from(record->stamp)))) {
         lead->record = pb_copy(lead->arena, record);
         moved = !juries_equal(lead->juries, JURIES_OF(record));
         lead->juries = JURIES_OF(lead->record);

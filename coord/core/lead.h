@@ -8,7 +8,8 @@
 
 struct lead;
 
-/* Makes sure that a record stamped at or after `stamp` gets chosen, then does the owner's duties. */
+/* Makes sure that a record stamped at or after `stamp` gets chosen, then does the owner's duties.
+ */
 void lead_settle(struct core *core, struct entry *entry, struct stamp stamp);
 
 /* Writes a new reservation's first record under ballot 0. Its stamp must be set. */

@@ -37,7 +37,8 @@ static bool has_shard_here(struct core *core, const Record *record)
 static void keep_pointer(struct core *core, struct entry *entry, const Record *record)
 {
     Pointer *pointer = entry_pointer(core, entry);
-    if (pointer && pointer->decided && !stamp_before(stamp_from(pointer->stamp), stamp_from(record->stamp)))
+    if (pointer && pointer->decided &&
+        !stamp_before(stamp_from(pointer->stamp), stamp_from(record->stamp)))
         return;
     pointer = PB_NEW(core->arena, pointer);
     struct juries juries = JURIES_OF(record);
@@ -118,7 +119,6 @@ void learn_final(struct core *core, const char *id)
     if (!entry)
         return;
     struct create *create = entry->create;
-    const Record *last = entry_record(core, entry);
     entry->create = NULL;
     entry->has_natives |= entry->takes_back;
     if (entry->has_natives) {
@@ -129,7 +129,7 @@ void learn_final(struct core *core, const char *id)
         entry_set_pointer(core, entry, NULL);
         entry_set_retry_key(core, entry, NULL, 0);
         entry->takes_back = false;
-        entry->final_at = last && last->closed_at ? last->closed_at : MAX(core->now, 1);
+        entry->is_final = true;
         persist_entry(core, entry, LAZY);
         reconcile(core, entry);
         review_soon(core, entry);

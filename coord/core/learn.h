@@ -1,4 +1,5 @@
-/* What a peer does on hearing that a record is chosen or an id is final, and how it tells others. */
+/* What a peer does on hearing that a record is chosen or an id is final, and how it tells others.
+ */
 #pragma once
 
 #include "core/state.h"

@@ -30,9 +30,11 @@ static bool sends_reminders(struct core *core, const Record *record)
     return record->spec->remind && chronicle_has_listeners(core, record);
 }
 
-static bool may_begin(struct core *core, const struct entry *entry, const Record *record, const Slot *slot)
+static bool may_begin(struct core *core, const struct entry *entry, const Record *record,
+                      const Slot *slot)
 {
-    return !chronicle_has_listeners(core, record) || core->now >= slot->start + PREDECESSOR_SECONDS ||
+    return !chronicle_has_listeners(core, record) ||
+           core->now >= slot->start + PREDECESSOR_SECONDS ||
            (entry->duties && entry->duties->cleared_start == slot->start);
 }
 
@@ -44,7 +46,8 @@ static bool remind(struct core *core, Record *draft, Slot *slot)
         slot->start_reminded = true;
         return true;
     }
-    if (!slot->end_reminded && slot->begun && core->now >= slot->end - ahead && core->now < slot->end) {
+    if (!slot->end_reminded && slot->begun && core->now >= slot->end - ahead &&
+        core->now < slot->end) {
         chronicle_notice(core, draft, "remind-end", slot, "");
         slot->end_reminded = true;
         return true;
@@ -63,7 +66,9 @@ static bool awaits_end_hooks(const Record *record, const Slot *slot)
 static bool advance_slot(struct core *core, struct entry *entry, Record *draft, Slot *slot)
 {
     bool changed = slot->n_shards && sends_reminders(core, draft) && remind(core, draft, slot);
-    const char *detail = slot->number && core->now >= slot->start ? moment_window(core->arena, slot->start, slot->end) : "";
+    const char *detail = slot->number && core->now >= slot->start
+                             ? moment_window(core->arena, slot->start, slot->end)
+                             : "";
     if (!slot->begun && !slot->ended && slot->n_shards && core->now >= slot->start) {
         if (!may_begin(core, entry, draft, slot))
             return changed;
@@ -71,9 +76,11 @@ static bool advance_slot(struct core *core, struct entry *entry, Record *draft, 
         slot->begun = true;
         changed = true;
     }
-    if (slot->begun && !slot->ended && draft->spec->release_idle && entry->duties && entry->duties->idle_start == slot->start) {
+    if (slot->begun && !slot->ended && draft->spec->release_idle && entry->duties &&
+        entry->duties->idle_start == slot->start) {
         slot->end = MAX(MIN(slot->end, core->now), slot->start + 1);
-        detail = arena_printf(core->arena, "released: no job for %s", duration_format(core->arena, draft->spec->release_idle));
+        detail = arena_printf(core->arena, "released: no job for %s",
+                              duration_format(core->arena, draft->spec->release_idle));
         draft->revision++;
         changed = true;
     }
@@ -95,7 +102,8 @@ bool lifecycle_advance(struct core *core, struct entry *entry, Record *draft)
 {
     if (draft->phase != PHASE__LIVE)
         return false;
-    bool changed = false, all_released = true, endless = draft->spec->series->endless, held_up = false;
+    bool changed = false, all_released = true, endless = draft->spec->series->endless,
+         held_up = false;
     size_t kept = 0;
     for (size_t i = 0; i < draft->n_slots; i++) {
         Slot *slot = draft->slots[i];
@@ -140,12 +148,15 @@ static void on_surveyed(void *task, const struct round *round)
         core->paths[PATH_RELEASED_IDLE]++;
     }
     core->paths[PATH_BEGIN_WAITED] += !survey->begun && predecessor;
-    duties->survey_at = core->now_ms + (survey->begun ? MIN(MAX(survey->idle_limit * 250, 500), IDLE_ASK_MS_MAX) : PREDECESSOR_ASK_MS);
+    duties->survey_at =
+        core->now_ms + (survey->begun ? MIN(MAX(survey->idle_limit * 250, 500), IDLE_ASK_MS_MAX)
+                                      : PREDECESSOR_ASK_MS);
     review_soon(core, survey->entry);
     task_end(survey);
 }
 
-static void ask_partitions(struct core *core, struct entry *entry, const Record *record, const Slot *slot, struct wake *wake)
+static void ask_partitions(struct core *core, struct entry *entry, const Record *record,
+                           const Slot *slot, struct wake *wake)
 {
     struct duties *duties = duties_of(entry);
     if (duties->survey)
@@ -168,7 +179,8 @@ static void ask_partitions(struct core *core, struct entry *entry, const Record 
     gather_surveys(&survey->task, entry->id, partitions, on_surveyed);
 }
 
-void lifecycle_review(struct core *core, struct entry *entry, const Record *record, struct wake *wake)
+void lifecycle_review(struct core *core, struct entry *entry, const Record *record,
+                      struct wake *wake)
 {
     int64_t remind = sends_reminders(core, record) ? record->spec->remind : 0;
     bool asked = false;
@@ -179,7 +191,8 @@ void lifecycle_review(struct core *core, struct entry *entry, const Record *reco
         for (size_t i = 0; i < COUNT_OF(moments); i++)
             if (moments[i] > core->now)
                 wake_at_wall(wake, moments[i]);
-        if (!asked && slot->n_shards && core->now >= slot->start && (!slot->begun || record->spec->release_idle)) {
+        if (!asked && slot->n_shards && core->now >= slot->start &&
+            (!slot->begun || record->spec->release_idle)) {
             ask_partitions(core, entry, record, slot, wake);
             asked = true;
         }

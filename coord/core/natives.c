@@ -6,7 +6,8 @@
 #include "core/claims.h"
 #include "core/entry.h"
 
-/* Within this of now, a start is "now" and an end is "over": schedulers refuse to be told either. */
+/* Within this of now, a start is "now" and an end is "over": schedulers refuse to be told either.
+ */
 #define MARGIN_SECONDS 1
 
 struct area {
@@ -40,7 +41,8 @@ struct planner {
 
 static void add_area(struct planner *planner, struct areas *areas, struct area area)
 {
-    if (area.start < area.end && area.end > planner->core->now + MARGIN_SECONDS && !nodeset_is_empty(area.nodes))
+    if (area.start < area.end && area.end > planner->core->now + MARGIN_SECONDS &&
+        !nodeset_is_empty(area.nodes))
         ARENA_PUSH(planner->core->arena, areas->items, areas->count, area);
 }
 
@@ -50,12 +52,17 @@ static struct areas subtract(struct planner *planner, struct areas areas, const 
     struct areas rest = {0};
     for (const struct area *area = areas.items; area && area < areas.items + areas.count; area++) {
         if (area->start >= cut->end || area->end <= cut->start) {
-            bool touches = area->start == cut->end && roaring_bitmap_is_subset(area->nodes, cut->nodes);
-            add_area(planner, &rest, (struct area){area->start, area->end, area->nodes, area->continues || touches});
+            bool touches =
+                area->start == cut->end && roaring_bitmap_is_subset(area->nodes, cut->nodes);
+            add_area(
+                planner, &rest,
+                (struct area){area->start, area->end, area->nodes, area->continues || touches});
             continue;
         }
         const nodeset *common = nodeset_and(arena, area->nodes, cut->nodes);
-        add_area(planner, &rest, (struct area){area->start, area->end, nodeset_minus(arena, area->nodes, cut->nodes), area->continues});
+        add_area(planner, &rest,
+                 (struct area){area->start, area->end,
+                               nodeset_minus(arena, area->nodes, cut->nodes), area->continues});
         add_area(planner, &rest, (struct area){area->start, cut->start, common, area->continues});
         add_area(planner, &rest, (struct area){cut->end, area->end, common, true});
     }
@@ -70,7 +77,8 @@ static struct wish *find_wish(struct planner *planner, const char *tag)
 }
 
 /* Without a tag it is a side native, named after what it is so that it never needs changing. */
-static void add_wish(struct planner *planner, const struct claim *claim, struct area area, char *tag)
+static void add_wish(struct planner *planner, const struct claim *claim, struct area area,
+                     char *tag)
 {
     struct arena *arena = planner->arena;
     Native *native = PB_NEW(arena, native);
@@ -79,10 +87,12 @@ static void add_wish(struct planner *planner, const struct claim *claim, struct 
     native->end = area.end;
     int64_t window[] = {area.start, area.end};
     uint64_t hash = hash_text(hash_bytes(0, window, sizeof window), native->nodes);
-    native->tag = tag ? tag : arena_printf(arena, "%s.h%010" PRIx64, planner->entry->id, hash >> 24);
+    native->tag =
+        tag ? tag : arena_printf(arena, "%s.h%010" PRIx64, planner->entry->id, hash >> 24);
     native->name = native->tag;
     native->maintenance = claim->occupant.maintenance;
-    native->over_jobs = native->maintenance || area.continues || claim_is_committed(claim) || planner->entry->id[0] == 'J';
+    native->over_jobs = native->maintenance || area.continues || claim_is_committed(claim) ||
+                        planner->entry->id[0] == 'J';
     if (claim_is_committed(claim) && planner->record)
         native->access = pb_copy(arena, planner->record->spec->access);
     struct wish *wish = ARENA_NEW(planner->core->arena, struct wish);
@@ -99,7 +109,8 @@ static void wish_for(struct planner *planner, const struct claim *claim)
     bool cut = false;
     for (size_t i = 0; i < planner->covered.count && !claim_is_committed(claim); i++) {
         const struct area *other = &planner->covered.items[i];
-        if (other->start < whole.end && other->end > whole.start && roaring_bitmap_intersect(other->nodes, whole.nodes)) {
+        if (other->start < whole.end && other->end > whole.start &&
+            roaring_bitmap_intersect(other->nodes, whole.nodes)) {
             rest = subtract(planner, rest, other);
             cut = true;
         }
@@ -110,14 +121,16 @@ static void wish_for(struct planner *planner, const struct claim *claim)
     add_area(planner, &planner->covered, whole);
 }
 
-static void add_move(struct planner *planner, Step__Action action, const struct wish *wish, const Native *have)
+static void add_move(struct planner *planner, Step__Action action, const struct wish *wish,
+                     const Native *have)
 {
     Step *step = PB_NEW(planner->arena, step);
     step->action = action;
     step->want = wish ? wish->native : step->want;
     step->have = have ? (Native *)have : step->have;
     step->job_policy = planner->record ? planner->record->job_policy : JOB_POLICY__REFUSE;
-    struct move move = {step, wish && !claim_is_committed(wish->claim), wish ? wish->claim->stamp : (struct stamp){0}};
+    struct move move = {step, wish && !claim_is_committed(wish->claim),
+                        wish ? wish->claim->stamp : (struct stamp){0}};
     if (action == STEP__ACTION__ATTACH_JOB)
         step->job = arena_strdup(planner->arena, wish->claim->job);
     ARENA_PUSH(planner->arena, planner->moves.items, planner->moves.count, move);
@@ -133,10 +146,13 @@ static bool is_as_wished(struct planner *planner, const struct wish *wish)
     struct core *core = planner->core;
     const Native *want = wish->native, *have = wish->have;
     return want->end == have->end &&
-           (want->start == have->start || (has_started(planner, want) && has_started(planner, have))) &&
-           (!claim_is_committed(wish->claim) || pb_equal(core->arena, want->access, have->access)) &&
+           (want->start == have->start ||
+            (has_started(planner, want) && has_started(planner, have))) &&
+           (!claim_is_committed(wish->claim) ||
+            pb_equal(core->arena, want->access, have->access)) &&
            (text_equal(want->nodes, have->nodes) ||
-            roaring_bitmap_equals(wish->nodes, machine_parse(core->arena, core->machine, have->nodes)));
+            roaring_bitmap_equals(wish->nodes,
+                                  machine_parse(core->arena, core->machine, have->nodes)));
 }
 
 /* After a lost disk the record names shards whose claims have yet to be made again. */
@@ -161,8 +177,10 @@ static void plan_removals(struct planner *planner, const Inventory *have)
         struct wish *wish = find_wish(planner, native->tag);
         /* A start that has passed cannot be moved, and one that is over cannot be extended. */
         bool is_over = native->end <= planner->core->now;
-        bool can_become = wish && !is_over && wish->native->maintenance == native->maintenance &&
-                          (has_started(planner, wish->native) || native->start > planner->core->now || native->start == wish->native->start);
+        bool can_become =
+            wish && !is_over && wish->native->maintenance == native->maintenance &&
+            (has_started(planner, wish->native) || native->start > planner->core->now ||
+             native->start == wish->native->start);
         bool ends_by_itself = native->end <= planner->core->now + MARGIN_SECONDS;
         if (can_become)
             wish->have = native;
@@ -171,7 +189,8 @@ static void plan_removals(struct planner *planner, const Inventory *have)
     }
 }
 
-struct moves natives_plan(struct core *core, struct arena *arena, struct entry *entry, const Inventory *have)
+struct moves natives_plan(struct core *core, struct arena *arena, struct entry *entry,
+                          const Inventory *have)
 {
     struct planner planner = {core, arena, entry, entry_record(core, entry), .wishes = NULL};
     for (const struct claim *claim = entry->claims; claim; claim = claim->next)
@@ -185,7 +204,8 @@ struct moves natives_plan(struct core *core, struct arena *arena, struct entry *
         if (wish->have && !claim_is_committed(wish->claim))
             wish->native->access = wish->have->access; /* A hold closes nothing that is open. */
         if (!wish->have || !is_as_wished(&planner, wish))
-            add_move(&planner, wish->have ? STEP__ACTION__UPDATE : STEP__ACTION__CREATE, wish, wish->have);
+            add_move(&planner, wish->have ? STEP__ACTION__UPDATE : STEP__ACTION__CREATE, wish,
+                     wish->have);
         if (wish->claim->job && claim_is_committed(wish->claim))
             add_move(&planner, STEP__ACTION__ATTACH_JOB, wish, NULL);
     }

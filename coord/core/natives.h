@@ -1,4 +1,5 @@
-/* The natives that an entry's claims call for, and the steps from what the scheduler has to those. */
+/* The natives that an entry's claims call for, and the steps from what the scheduler has to those.
+ */
 #pragma once
 
 #include "core/state.h"

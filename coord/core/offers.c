@@ -48,12 +48,13 @@ static void add_intent(struct core *core, const Seniority *seniority, const Want
     uint32_t count = nodeset_count(possible);
     count = want_is_named(want) ? count : MIN(count, want->count);
     struct intent *intent = must_alloc(sizeof *intent);
-    intent->occupant = (struct occupant){.start = want->start,
-                                         .end = want->end,
-                                         .nodes = nodeset_keep(vacancy_pick(core->arena, vacancy, possible, count)),
-                                         .holder = "",
-                                         .label = "",
-                                         .use = USE_WANTED};
+    intent->occupant = (struct occupant){
+        .start = want->start,
+        .end = want->end,
+        .nodes = nodeset_keep(vacancy_pick(core->arena, vacancy, possible, count)),
+        .holder = "",
+        .label = "",
+        .use = USE_WANTED};
     intent->born_ms = seniority->born_ms;
     intent->token = seniority->token;
     calendar_add(core->calendar, &intent->occupant);
@@ -65,13 +66,16 @@ static bool is_older(const struct occupant *wanted, const void *context)
 {
     const struct intent *intent = CONTAINER_OF(wanted, const struct intent, occupant);
     const Seniority *mine = context;
-    return intent->born_ms != mine->born_ms ? intent->born_ms < mine->born_ms : intent->token < mine->token;
+    return intent->born_ms != mine->born_ms ? intent->born_ms < mine->born_ms
+                                            : intent->token < mine->token;
 }
 
-static struct view view_for(struct core *core, const char *id, Kind kind, const Seniority *seniority)
+static struct view view_for(struct core *core, const char *id, Kind kind,
+                            const Seniority *seniority)
 {
-    return (struct view){core->machine, core->calendar, core->config.gap, id, kind,
-                         seniority ? is_older : NULL, seniority};
+    return (struct view){
+        core->machine, core->calendar, core->config.gap, id, kind, seniority ? is_older : NULL,
+        seniority};
 }
 
 struct vacancy offers_vacancy(struct core *core, const char *id, Kind kind,
@@ -79,9 +83,12 @@ struct vacancy offers_vacancy(struct core *core, const char *id, Kind kind,
 {
     struct view view = view_for(core, id, kind, seniority);
     struct vacancy vacancy = vacancy_find(core->arena, &view, want);
-    /* A calendar that may have been lost is undecided until the owners have held their shards again. */
-    if (kind != KIND__MAINTENANCE && (core->now_ms < core->recovers_until || !identity_can_issue(core))) {
-        nodeset_add_all(vacancy.undecided, nodeset_minus(core->arena, vacancy.free, vacancy.keepable));
+    /* A calendar that may have been lost is undecided until the owners have held their shards
+     * again. */
+    if (kind != KIND__MAINTENANCE &&
+        (core->now_ms < core->recovers_until || !identity_can_issue(core))) {
+        nodeset_add_all(vacancy.undecided,
+                        nodeset_minus(core->arena, vacancy.free, vacancy.keepable));
         vacancy.free = vacancy.keepable;
     }
     return vacancy;
@@ -95,16 +102,29 @@ bool offers_wants_are_valid(Want *const *wants, size_t count)
     return count > 0 && count <= SLOTS_MAX;
 }
 
+/* Returns their hosts; none unless all of them run. */
+static char *describe_jobs(struct core *core, const char *list, SlotOffer *offer)
+{
+    struct words ids = text_split(core->arena, list, ","), hosts = {0}, users = {0};
+    for (size_t i = 0; i < ids.count; i++) {
+        const Job *job = inventory_find_job(core, ids.items[i]);
+        if (!job || !job->running)
+            return "";
+        words_add(core->arena, &hosts, job->nodes);
+        words_add(core->arena, &users, job->user);
+        offer->job_end = MAX(offer->job_end, job->end);
+    }
+    words_sort(&users);
+    offer->job_user = text_join(core->arena, users.items, users.count, ",");
+    return text_join(core->arena, hosts.items, hosts.count, ",");
+}
+
 static SlotOffer *offer_slot(struct core *core, const char *id, const Inquiry *inquiry, Want want)
 {
     struct arena *arena = core->arena;
     SlotOffer *offer = PB_NEW(arena, slot_offer);
-    const Job *job = want.job[0] ? inventory_find_job(core, want.job) : NULL;
-    if (job && job->running) {
-        want.hosts = job->nodes;
-        offer->job_user = job->user;
-        offer->job_end = job->end;
-    }
+    if (want.job[0])
+        want.hosts = describe_jobs(core, want.job, offer);
     struct vacancy vacancy = offers_vacancy(core, id, inquiry->kind, inquiry->seniority, &want);
     offer->free = nodeset_count(vacancy.free);
     offer->undecided = nodeset_count(vacancy.undecided);
@@ -114,12 +134,16 @@ static SlotOffer *offer_slot(struct core *core, const char *id, const Inquiry *i
     offer->has_jobs = inventory_slot_has_jobs(core, id, want.slot);
     if (want_is_named(&want)) {
         const nodeset *present = machine_present(core->machine);
-        const nodeset *named = want.whole ? present : nodeset_and(arena, present, machine_parse(arena, core->machine, want.hosts));
+        const nodeset *named =
+            want.whole
+                ? present
+                : nodeset_and(arena, present, machine_parse(arena, core->machine, want.hosts));
         offer->hosts = machine_fold(arena, core->machine, named);
         /* For hosts it matters which busy nodes would be given up. */
         offer->pinned = nodeset_count(nodeset_minus(arena, vacancy.pinned, named));
     }
-    if (offer->free < offer->eligible && (want_is_named(&want) || offer->free < want.count || want.keep[0])) {
+    if (offer->free < offer->eligible &&
+        (want_is_named(&want) || offer->free < want.count || want.keep[0])) {
         struct view view = view_for(core, id, inquiry->kind, NULL);
         offer->why = vacancy_explain(arena, &view, &want, &vacancy);
     }
@@ -151,7 +175,8 @@ void offers_answer(struct core *core, struct peer *from, const Message *message)
 void offers_on_inquiry(struct core *core, struct peer *from, const Message *message)
 {
     const Inquiry *inquiry = message->inquiry;
-    if (offers_wants_are_valid(inquiry->wants, inquiry->n_wants) && !inventory_defer(core, from, message))
+    if (offers_wants_are_valid(inquiry->wants, inquiry->n_wants) &&
+        !inventory_defer(core, from, message))
         offers_answer(core, from, message);
 }
 

@@ -49,7 +49,8 @@ static void post(struct core *core, struct link *list, uint64_t needs, struct pe
     if (!to || to->retired)
         return;
     if (to == core->self) {
-        ARENA_PUSH(core->arena, core->loopback, core->loopback_count, pb_copy(core->arena, message));
+        ARENA_PUSH(core->arena, core->loopback, core->loopback_count,
+                   pb_copy(core->arena, message));
         return;
     }
     Message *messages[] = {(Message *)message};
@@ -58,7 +59,8 @@ static void post(struct core *core, struct link *list, uint64_t needs, struct pe
     envelope.n_messages = 1;
     core->outbox.messages +=
         message->body_case != MESSAGE__BODY_PING && message->body_case != MESSAGE__BODY_PONG;
-    enqueue(list, needs, (struct effect){EFFECT_SEND, .bytes = pb_pack(core->arena, &envelope)}, to);
+    enqueue(list, needs, (struct effect){EFFECT_SEND, .bytes = pb_pack(core->arena, &envelope)},
+            to);
 }
 
 void outbox_send(struct core *core, struct peer *to, const Message *message)
@@ -154,10 +156,12 @@ static Bytes envelope_header(struct core *core)
 static void add_to_envelope(struct core *core, struct peer *to, Bytes message)
 {
     struct effects *ready = &core->outbox.ready;
-    const struct effect *open = to->post && to->post <= ready->count ? &ready->items[to->post - 1] : NULL;
+    const struct effect *open =
+        to->post && to->post <= ready->count ? &ready->items[to->post - 1] : NULL;
     if (!open || open->kind != EFFECT_SEND || !text_equal(open->name, to->name) ||
         open->bytes.len > ENVELOPE_BYTES_FULL) {
-        outbox_add_now(core, (struct effect){EFFECT_SEND, to->name, .bytes = envelope_header(core)});
+        outbox_add_now(core,
+                       (struct effect){EFFECT_SEND, to->name, .bytes = envelope_header(core)});
         to->post = ready->count;
     }
     Bytes *bytes = &ready->items[to->post - 1].bytes;
@@ -189,7 +193,8 @@ struct effects outbox_flush(struct core *core)
         outbox_discard(core, false);
     release(core, &outbox->waiting);
     release(core, &outbox->patient);
-    bool due = outbox->needed > outbox->cut || (outbox->flush_at && outbox->flush_at <= core->now_ms);
+    bool due =
+        outbox->needed > outbox->cut || (outbox->flush_at && outbox->flush_at <= core->now_ms);
     if (due && outbox->synced == outbox->cut) {
         outbox->cut++;
         outbox->flush_at = 0;

@@ -34,4 +34,6 @@
     X(RELEASED_IDLE, "released_idle")
 
 #define PATH_CONSTANT(constant, name) PATH_##constant,
-enum path { PATHS(PATH_CONSTANT) PATH_COUNT };
+enum path {
+    PATHS(PATH_CONSTANT) PATH_COUNT
+};

@@ -8,7 +8,7 @@
 #define PING_MS 250
 #define PINGS_MISSED_MAX 4
 #define PINGS_PER_RECONNECT 20
-#define PING_UNWATCHED_MS 1000
+#define PING_IDLE_MS 1000
 #define NEIGHBOURS 6
 
 struct peer *peers_find(struct core *core, const char *name)
@@ -51,13 +51,19 @@ static void ping(struct core *core, struct timer *timer)
     }
     if (++peer->missed % PINGS_PER_RECONNECT == 0)
         outbox_add_now(core, (struct effect){EFFECT_RECONNECT, .name = peer->name});
-    outbox_send_empty(core, peer, message_new(core, "", MESSAGE__BODY_PING));
-    timer_set(core, timer, peer->down && !is_watched(peer) ? PING_UNWATCHED_MS : PING_MS, ping);
+    /* One that was heard since the last turn needs no ping yet. */
+    if (peer->missed > 1 || !peer->greeted)
+        outbox_send_empty(core, peer, message_new(core, "", MESSAGE__BODY_PING));
+    bool matters =
+        peer->expected || !list_is_empty(&peer->owned) || (peer->missed > 1 && !peer->down);
+    timer_set(core, timer, matters || (peer->down && peer->neighbour) ? PING_MS : PING_IDLE_MS,
+              ping);
 }
 
 void peers_watch(struct core *core, struct peer *peer)
 {
-    if (peer && peer != core->self && !timer_is_set(&peer->timer))
+    if (peer && peer != core->self &&
+        (!timer_is_set(&peer->timer) || peer->timer.node.key > core->now_ms + PING_MS))
         timer_set(core, &peer->timer, PING_MS, ping);
 }
 
@@ -173,10 +179,11 @@ static bool is_compatible(struct core *core, struct peer *from, const Envelope *
     bool compatible = envelope->protocol >= PROTOCOL_VERSION_OLDEST &&
                       envelope->oldest_protocol <= PROTOCOL_VERSION;
     if (!compatible && !from->incompatible)
-        outbox_log(core, LOG_LEVEL_ERROR,
-                   "peer %s speaks protocols %u to %u and this peer %d to %d; upgrade the older one",
-                   from->name, envelope->oldest_protocol, envelope->protocol,
-                   PROTOCOL_VERSION_OLDEST, PROTOCOL_VERSION);
+        outbox_log(
+            core, LOG_LEVEL_ERROR,
+            "peer %s speaks protocols %u to %u and this peer %d to %d; upgrade the older one",
+            from->name, envelope->oldest_protocol, envelope->protocol, PROTOCOL_VERSION_OLDEST,
+            PROTOCOL_VERSION);
     from->incompatible = !compatible;
     from->protocol = envelope->protocol;
     return compatible;

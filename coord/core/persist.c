@@ -16,8 +16,8 @@
 #define FINAL_PREFIX "3final/"
 #define ENTRY_PREFIX "4entry/"
 
-static Batch__Item *add_item(struct arena *arena, Batch *batch, const char *prefix, const char *name,
-                             Bytes value)
+static Batch__Item *add_item(struct arena *arena, Batch *batch, const char *prefix,
+                             const char *name, Bytes value)
 {
     Batch__Item *item = PB_NEW(arena, batch__item);
     item->key = arena_printf(arena, "%s%s", prefix, name);
@@ -43,7 +43,8 @@ void persist_entry(struct core *core, struct entry *entry, enum urgency urgency)
 void persist_entry_removal(struct core *core, struct entry *entry)
 {
     link_remove(&entry->unsaved);
-    add_item(core->unsaved.arena, open_batch(core), ENTRY_PREFIX, entry->id, (Bytes){0})->remove = true;
+    add_item(core->unsaved.arena, open_batch(core), ENTRY_PREFIX, entry->id, (Bytes){0})->remove =
+        true;
     outbox_note_write(core, LAZY);
 }
 
@@ -62,7 +63,8 @@ void persist_peer(struct core *core, struct peer *peer)
 void persist_nodes(struct core *core)
 {
     char *list = machine_fold(core->unsaved.arena, core->machine, machine_present(core->machine));
-    add_item(core->unsaved.arena, open_batch(core), NODES_KEY, "", (Bytes){strlen(list), (uint8_t *)list});
+    add_item(core->unsaved.arena, open_batch(core), NODES_KEY, "",
+             (Bytes){strlen(list), (uint8_t *)list});
     outbox_note_write(core, LAZY);
 }
 
@@ -83,7 +85,7 @@ static Bytes pack_entry(struct core *core, const struct entry *entry)
         stored.fingerprint = entry->retry_key->fingerprint;
     }
     stored.has_natives = entry->has_natives;
-    stored.final_at = entry->final_at;
+    stored.is_final = entry->is_final;
     return pb_pack(arena, &stored);
 }
 
@@ -168,7 +170,7 @@ static bool load_entry(struct core *core, const char *id, Bytes value)
     struct entry *entry = entry_get(core, id);
     entry->promise = stamp_from(stored->promise);
     entry->has_natives = stored->has_natives;
-    entry->final_at = stored->final_at;
+    entry->is_final = stored->is_final;
     if (stored->pointer->n_jury)
         entry_set_pointer(core, entry, stored->pointer);
     if (stored->retry_key[0])
@@ -197,7 +199,8 @@ bool core_load(struct core *core, const char *key, Bytes value, struct error *er
     else if (text_starts(key, FINAL_PREFIX))
         good = finals_load(core, key + strlen(FINAL_PREFIX), value);
     else
-        good = text_starts(key, ENTRY_PREFIX) && load_entry(core, key + strlen(ENTRY_PREFIX), value);
+        good =
+            text_starts(key, ENTRY_PREFIX) && load_entry(core, key + strlen(ENTRY_PREFIX), value);
     return good || error_set(error, "it is damaged: the item '%s' is not valid", key);
 }
 

@@ -14,7 +14,11 @@
 #define NUDGE_AFTER_MS 1000
 #define AUDIT_AGAIN_MS 2000
 
-enum circle { ASK_JURY, ASK_ISSUER, ASK_EVERYONE };
+enum circle {
+    ASK_JURY,
+    ASK_ISSUER,
+    ASK_EVERYONE
+};
 
 struct read {
     struct task task;
@@ -54,7 +58,8 @@ static void finish(struct read *read, enum found found)
 static bool consider(struct read *read, Bytes bytes)
 {
     const Record *record = bytes.len ? record_unpack(read->task.core->arena, bytes) : NULL;
-    if (!record || !text_equal(record->id, read->id) || !stamp_before(best_stamp(read), stamp_from(record->stamp)))
+    if (!record || !text_equal(record->id, read->id) ||
+        !stamp_before(best_stamp(read), stamp_from(record->stamp)))
         return false;
     read->best = pb_copy(read->task.arena, record);
     read->best_bytes = pb_copy_bytes(read->task.arena, bytes);
@@ -71,8 +76,10 @@ static bool is_confirmed(void *task, const struct round *round)
     for (size_t i = 0; i < round->count; i++)
         if (round->questions[i].answer)
             consider(read, round->questions[i].answer->report->chosen);
-    for (const struct question *question = round->questions; question < round->questions + round->count; question++)
-        if (question->answer && !stamp_before(best_stamp(read), stamp_from(question->answer->report->accepted)))
+    for (const struct question *question = round->questions;
+         question < round->questions + round->count; question++)
+        if (question->answer &&
+            !stamp_before(best_stamp(read), stamp_from(question->answer->report->accepted)))
             votes_add(core->arena, &votes, question->peer, question->incarnation);
     return read->best && juries_agree(core, read->juries, &votes);
 }
@@ -118,8 +125,10 @@ static void on_reports(void *task, const struct round *round)
     struct core *core = read->task.core;
     bool confirmed = is_confirmed(read, round);
     const struct question *writing = NULL;
-    for (const struct question *question = round->questions; round->count && question < round->questions + round->count; question++) {
-        read->issuer_silent |= read->circle == ASK_ISSUER && !question->answer && question->peer && !question->peer->retired;
+    for (const struct question *question = round->questions;
+         round->count && question < round->questions + round->count; question++) {
+        read->issuer_silent |= read->circle == ASK_ISSUER && !question->answer && question->peer &&
+                               !question->peer->retired;
         if (question->answer && question->answer->report->final) {
             if (entry_find(core, read->id))
                 learn_final(core, read->id);
@@ -131,14 +140,16 @@ static void on_reports(void *task, const struct round *round)
     }
     const struct entry *entry = entry_find(core, read->id);
     if (read->best) {
-        core->paths[PATH_AUDIT_FOUND_NEWER] += !read->done && entry && entry->chosen && stamp_before(entry->chosen->stamp, best_stamp(read));
+        core->paths[PATH_AUDIT_FOUND_NEWER] += !read->done && entry && entry->chosen &&
+                                               stamp_before(entry->chosen->stamp, best_stamp(read));
         learn_chosen(core, read->best, read->best_bytes);
     }
     int64_t spent_ms = core->now_ms - read->started_at;
     bool has_lead = read->juries.n_jury && !covers_jury(read, round);
     if (confirmed) {
         finish(read, FOUND_NEWEST);
-    } else if (spent_ms < READ_MS && (has_lead || (!read->best && !writing && !read->asked_everyone))) {
+    } else if (spent_ms < READ_MS &&
+               (has_lead || (!read->best && !writing && !read->asked_everyone))) {
         if (!has_lead)
             read->juries = (struct juries){0};
         ask(read);

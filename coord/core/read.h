@@ -9,7 +9,7 @@ enum found {
     FOUND_NEWEST,
     FOUND_CHOSEN, /* no majority could be had to say that it is the newest */
     FOUND_FINAL,
-    FOUND_NOTHING, /* no peer that could know of it does */
+    FOUND_NOTHING,   /* no peer that could know of it does */
     FOUND_UNDECIDED, /* it is being created, or those who would know do not answer */
 };
 

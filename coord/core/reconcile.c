@@ -24,11 +24,11 @@ struct pass {
 struct backing {
     struct link link;
     struct entry *entry;
-    Bytes have; /* a packed Inventory: the natives that the scheduler is believed to have */
+    Bytes have;        /* a packed Inventory: the natives that the scheduler is believed to have */
     struct pass *pass; /* NULL unless a step is out */
     uint64_t trusted_poll; /* earlier looks began before the last step ended */
-    bool unsure; /* `have` must be looked at before the next step */
-    bool due; /* compare again after the next look, even if `have` is the same */
+    bool unsure;           /* `have` must be looked at before the next step */
+    bool due;              /* compare again after the next look, even if `have` is the same */
     bool holds_backed;
     uint32_t refusals;
     char *refused_tag, *refusal;
@@ -110,7 +110,8 @@ static void take_step(struct core *core, struct backing *backing)
         outbox_note_write(core, URGENT);
     core->outbox.needed = MAX(core->outbox.needed, core->outbox.cut);
     core->scheduler.calls++;
-    outbox_add(core, (struct effect){EFFECT_STEP, backing->entry->id, .bytes = pb_pack(core->arena, move->step)});
+    outbox_add(core, (struct effect){EFFECT_STEP, backing->entry->id,
+                                     .bytes = pb_pack(core->arena, move->step)});
 }
 
 static struct pass *new_pass(const struct backing *backing)
@@ -166,7 +167,8 @@ void reconcile(struct core *core, struct entry *entry)
     holds_resume(core, entry);
 }
 
-static void check_access(struct core *core, struct backing *backing, const struct claim *claim, const Access *access)
+static void check_access(struct core *core, struct backing *backing, const struct claim *claim,
+                         const Access *access)
 {
     struct pass *pass = backing->pass = new_pass(backing);
     struct move move = {PB_NEW(pass->arena, step), true, claim->stamp};
@@ -206,7 +208,8 @@ static void note_done(struct core *core, struct backing *backing, const struct m
         core->paths[PATH_NATIVE_PUT_BACK] += !move->for_hold;
         core->paths[PATH_NATIVE_FOLDED] += move->for_hold && strstr(step->want->tag, ".h") != NULL;
         if (!move->for_hold)
-            outbox_log(core, LOG_LEVEL_INFO, "%s was missing from the scheduler; put it back", step->want->tag);
+            outbox_log(core, LOG_LEVEL_INFO, "%s was missing from the scheduler; put it back",
+                       step->want->tag);
     } else if (step->action == STEP__ACTION__UPDATE && at < have->n_natives) {
         have->natives[at] = step->want;
     } else if (step->action == STEP__ACTION__REMOVE && at < have->n_natives) {
@@ -215,7 +218,8 @@ static void note_done(struct core *core, struct backing *backing, const struct m
     backing->pass->progressed = true;
 }
 
-static void note_for_claims(struct core *core, struct backing *backing, const struct move *move, enum outcome outcome)
+static void note_for_claims(struct core *core, struct backing *backing, const struct move *move,
+                            enum outcome outcome)
 {
     for (struct claim *claim = backing->entry->claims; claim; claim = claim->next) {
         if (!stamp_equal(claim->stamp, move->stamp))
@@ -226,17 +230,21 @@ static void note_for_claims(struct core *core, struct backing *backing, const st
         } else if (outcome == OUTCOME_DONE) {
             claim->checked |= move->step->action == STEP__ACTION__CHECK_ACCESS;
         } else if (!claim_is_committed(claim)) {
-            claim->verdict = outcome == OUTCOME_INVALID ? HELD__VERDICT__NEVER : HELD__VERDICT__DENIED;
+            claim->verdict =
+                outcome == OUTCOME_INVALID ? HELD__VERDICT__NEVER : HELD__VERDICT__DENIED;
             backing->pass->outdated = true;
         }
     }
 }
 
-static void note_refusal(struct core *core, struct backing *backing, const struct move *move, const char *why)
+static void note_refusal(struct core *core, struct backing *backing, const struct move *move,
+                         const char *why)
 {
-    const char *tag = move->step->action == STEP__ACTION__REMOVE ? move->step->have->tag : move->step->want->tag;
+    const char *tag =
+        move->step->action == STEP__ACTION__REMOVE ? move->step->have->tag : move->step->want->tag;
     if (!backing->refusal || !text_equal(backing->refusal, why))
-        outbox_log(core, LOG_LEVEL_WARNING, "the scheduler refused a step for %s: %s", tag[0] ? tag : backing->entry->id, why);
+        outbox_log(core, LOG_LEVEL_WARNING, "the scheduler refused a step for %s: %s",
+                   tag[0] ? tag : backing->entry->id, why);
     set_text(&backing->refusal, text_shorten(core->arena, why, 200));
     set_text(&backing->refused_tag, tag);
     core->paths[PATH_HOLD_DENIED] += move->for_hold;
@@ -305,6 +313,7 @@ void reconcile_on_inventory(struct core *core)
             reconcile(core, entry);
         if (!entry->claims && !backing->have.len && !backing->pass) {
             reconcile_discard(entry);
+            entry->clear_until = 0;
             review_in_turn(core, entry);
         }
     }
@@ -323,13 +332,15 @@ bool reconcile_is_clear(struct core *core, const struct entry *entry)
 
 char *reconcile_last_refusal(struct core *core, const struct entry *entry)
 {
-    return arena_strdup(core->arena, entry->backing && entry->backing->refusal ? entry->backing->refusal : "");
+    return arena_strdup(core->arena,
+                        entry->backing && entry->backing->refusal ? entry->backing->refusal : "");
 }
 
 char *reconcile_complaint(struct core *core, const struct entry *entry, const char *tag)
 {
     const struct backing *backing = entry->backing;
-    if (!backing || backing->refusals < REFUSALS_BEFORE_COMPLAINT || !text_equal(backing->refused_tag, tag))
+    if (!backing || backing->refusals < REFUSALS_BEFORE_COMPLAINT ||
+        !text_equal(backing->refused_tag, tag))
         return "";
     return arena_printf(core->arena, "the scheduler refuses it: %s", backing->refusal);
 }

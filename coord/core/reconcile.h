@@ -16,7 +16,8 @@ void reconcile_adopt(struct core *core, struct entry *entry);
 /* Has every look at the scheduler compared with this entry, until it has no natives. */
 void reconcile_track(struct core *core, struct entry *entry);
 
-/* Whether the scheduler knows these users and backs every held claim. If not, works towards that. */
+/* Whether the scheduler knows these users and backs every held claim. If not, works towards that.
+ */
 bool reconcile_has_held(struct core *core, struct entry *entry, const Access *access);
 
 /* Whether steps are under way, or are due as soon as the scheduler has been looked at. */

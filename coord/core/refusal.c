@@ -24,7 +24,8 @@ static char *describe_filter(struct arena *arena, const Filter *filter)
 }
 
 /* NULL if the partition has nothing to do with it. */
-static char *describe_bidder(const struct booking *booking, const struct plan *plan, const struct bidder *bidder)
+static char *describe_bidder(const struct booking *booking, const struct plan *plan,
+                             const struct bidder *bidder)
 {
     struct arena *arena = booking->task.core->arena;
     const Need *need = slot_need(booking->draft, plan->slot);
@@ -34,7 +35,8 @@ static char *describe_bidder(const struct booking *booking, const struct plan *p
         return pb_text(bidder->why_not);
     const SlotOffer *offer = bidder->offer->slots[plan - booking->plans];
     const Share *share = need_share(need, bidder->name);
-    uint32_t total = need_is_named(need) ? (uint32_t)hostlist_names(arena, offer->hosts).count : bidder->offer->node_count;
+    uint32_t total = need_is_named(need) ? (uint32_t)hostlist_names(arena, offer->hosts).count
+                                         : bidder->offer->node_count;
     if (!total)
         return share ? "it has no nodes" : NULL;
     struct text text = {.arena = arena};
@@ -42,7 +44,8 @@ static char *describe_bidder(const struct booking *booking, const struct plan *p
     if (share && share->count)
         text_addf(&text, ", %u wanted", share->count);
     if (offer->eligible < total)
-        text_addf(&text, " (%u do not meet%s)", total - offer->eligible, describe_filter(arena, need->filter));
+        text_addf(&text, " (%u do not meet%s)", total - offer->eligible,
+                  describe_filter(arena, need->filter));
     if (offer->why[0])
         text_addf(&text, " (%s)", offer->why);
     return text.bytes;
@@ -58,7 +61,11 @@ char *refusal_of_plan(const struct booking *booking, const struct plan *plan)
             text_addf(&text, "%s: %s", booking->bidders[i].name, line);
         }
     }
-    return text_shorten(text.arena, plan->why ? plan->why : text.length ? text.bytes : "no partition has nodes", 400);
+    return text_shorten(text.arena,
+                        plan->why     ? plan->why
+                        : text.length ? text.bytes
+                                      : "no partition has nodes",
+                        400);
 }
 
 static void explain_series(const struct booking *booking, struct text *text)
@@ -66,22 +73,30 @@ static void explain_series(const struct booking *booking, struct text *text)
     size_t failed = 0, shown = 0;
     for (size_t i = 0; i < booking->plan_count; i++)
         failed += booking->plans[i].failure_code != NULL;
-    text_addf(text, "%zu of %zu occurrences %s not fit", failed, booking->plan_count, failed == 1 ? "does" : "do");
-    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++)
+    text_addf(text, "%zu of %zu occurrences %s not fit", failed, booking->plan_count,
+              failed == 1 ? "does" : "do");
+    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+         plan++)
         if (plan->failure_code && shown++ < DATES_SHOWN_MAX)
-            text_addf(text, "\n  %s: %s", moment_window(text->arena, plan->slot->start, plan->slot->end), refusal_of_plan(booking, plan));
+            text_addf(text, "\n  %s: %s",
+                      moment_window(text->arena, plan->slot->start, plan->slot->end),
+                      refusal_of_plan(booking, plan));
     if (failed > DATES_SHOWN_MAX)
         text_addf(text, "\n  and %zu more", failed - DATES_SHOWN_MAX);
     text_add(text, "\nTry another time of day, fewer nodes, or a rule that leaves these out.");
 }
 
-static void suggest(const struct booking *booking, const struct plan *plan, int64_t earliest, struct text *text)
+static void suggest(const struct booking *booking, const struct plan *plan, int64_t earliest,
+                    struct text *text)
 {
     const Need *need = slot_need(booking->draft, plan->slot);
     struct text fewer = {.arena = text->arena};
     uint64_t free = 0;
-    for (const struct bidder *bidder = booking->bidders; bidder < booking->bidders + booking->bidder_count; bidder++) {
-        const SlotOffer *offer = bidder->offer && need_allows(need, bidder->name) ? bidder->offer->slots[plan - booking->plans] : NULL;
+    for (const struct bidder *bidder = booking->bidders;
+         bidder < booking->bidders + booking->bidder_count; bidder++) {
+        const SlotOffer *offer = bidder->offer && need_allows(need, bidder->name)
+                                     ? bidder->offer->slots[plan - booking->plans]
+                                     : NULL;
         const Share *share = need_share(need, bidder->name);
         free += offer ? offer->free : 0;
         if (offer && offer->free && share && share->count) {
@@ -92,12 +107,14 @@ static void suggest(const struct booking *booking, const struct plan *plan, int6
     if (need->max_nodes && free)
         text_addf(&fewer, "%u", (unsigned)free);
     if (earliest > plan->slot->start)
-        text_addf(text, "\nTry --start %s%s%s.", moment_iso(text->arena, earliest), fewer.length ? ", or --nodes " : "", text_string(&fewer));
+        text_addf(text, "\nTry --start %s%s%s.", moment_iso(text->arena, earliest),
+                  fewer.length ? ", or --nodes " : "", text_string(&fewer));
     else if (fewer.length)
         text_addf(text, "\nTry --nodes %s.", fewer.bytes);
 }
 
-static void explain_one(const struct booking *booking, const struct plan *plan, int64_t earliest, struct text *text)
+static void explain_one(const struct booking *booking, const struct plan *plan, int64_t earliest,
+                        struct text *text)
 {
     struct arena *arena = text->arena;
     const Need *need = slot_need(booking->draft, plan->slot);
@@ -115,10 +132,12 @@ static void explain_one(const struct booking *booking, const struct plan *plan, 
     for (size_t i = 0; i < booking->bidder_count; i++)
         width = MAX(width, (int)strlen(booking->bidders[i].name));
     size_t shown = 0;
-    for (const struct bidder *bidder = booking->bidders; bidder < booking->bidders + booking->bidder_count; bidder++) {
+    for (const struct bidder *bidder = booking->bidders;
+         bidder < booking->bidders + booking->bidder_count; bidder++) {
         const char *line = describe_bidder(booking, plan, bidder);
         if (line && shown++ < PARTITIONS_SHOWN_MAX)
-            text_addf(text, "\n  %s:%*s %s", bidder->name, width - (int)strlen(bidder->name), "", line);
+            text_addf(text, "\n  %s:%*s %s", bidder->name, width - (int)strlen(bidder->name), "",
+                      line);
     }
     if (shown > PARTITIONS_SHOWN_MAX)
         text_addf(text, "\n  and %zu more partitions", shown - PARTITIONS_SHOWN_MAX);
@@ -139,5 +158,6 @@ Reply *refusal_explain(const struct booking *booking, int64_t earliest)
     else
         explain_one(booking, plan, earliest, &text);
     bool bad_input = text_equal(plan->failure_code, "ambiguous_host");
-    return reply_failure(core, bad_input ? FAILURE__STATUS__BAD_INPUT : FAILURE__STATUS__REFUSED, plan->failure_code, "%s", text.bytes);
+    return reply_failure(core, bad_input ? FAILURE__STATUS__BAD_INPUT : FAILURE__STATUS__REFUSED,
+                         plan->failure_code, "%s", text.bytes);
 }

@@ -52,7 +52,8 @@ static bool note_failure(const struct booking *booking, const struct plan *plan,
         slot->problem = refusal_of_plan(booking, plan);
     PB_EACH (Shard, shard, slot, shards) {
         const struct bidder *bidder = allot_bidder(booking, shard->partition);
-        if (bidder && bidder->offer && !shard->trouble[0] && duties_shard_is_lost(booking->task.core, shard) &&
+        if (bidder && bidder->offer && !shard->trouble[0] &&
+            duties_shard_is_lost(booking->task.core, shard) &&
             bidder->offer->slots[plan - booking->plans]->keepable < shard->node_count) {
             shard->trouble = "its nodes were given away after the partition lost its disk";
             noted = true;
@@ -64,9 +65,11 @@ static bool note_failure(const struct booking *booking, const struct plan *plan,
 bool repair_is_worthwhile(const struct booking *booking, const Record *current)
 {
     bool worthwhile = booking->draft->revision != current->revision;
-    for (const struct plan *plan = booking->plans; plan && plan < booking->plans + booking->plan_count; plan++) {
+    for (const struct plan *plan = booking->plans;
+         plan && plan < booking->plans + booking->plan_count; plan++) {
         if (plan->failure_code) {
-            worthwhile |= note_failure(booking, plan, pb_copy(booking->task.core->arena, plan->slot));
+            worthwhile |=
+                note_failure(booking, plan, pb_copy(booking->task.core->arena, plan->slot));
             continue;
         }
         worthwhile |= plan->part_count != plan->slot->n_shards;
@@ -90,7 +93,11 @@ static const char *count_and_name(struct core *core, const Record *current, cons
             core->paths[PATH_SHARD_RETAKEN] += lost;
             core->paths[PATH_ABSENT_TAKEN_UP] += absent;
             core->paths[PATH_REPAIRED] += shard->impaired[0] != '\0';
-            action = shard->impaired[0] ? "repair" : action ? action : lost ? "recover" : absent ? "take-up" : NULL;
+            action = shard->impaired[0] ? "repair"
+                     : action           ? action
+                     : lost             ? "recover"
+                     : absent           ? "take-up"
+                                        : NULL;
         }
         action = action ? action : "take-up";
     }
@@ -102,7 +109,8 @@ Record *repair_complete(const struct booking *booking, const Record *current, Re
 {
     struct core *core = booking->task.core;
     bool newly_missed = false;
-    for (const struct plan *plan = booking->plans; plan && plan < booking->plans + booking->plan_count; plan++)
+    for (const struct plan *plan = booking->plans;
+         plan && plan < booking->plans + booking->plan_count; plan++)
         if (plan->failure_code)
             newly_missed |= note_failure(booking, plan, record_slot(draft, plan->slot->number));
     if (pb_equal(core->arena, draft, current))

@@ -41,7 +41,8 @@ void reply_send(struct core *core, struct origin origin, const Reply *reply)
         outbox_send(core, origin.peer, message);
         return;
     }
-    struct effect answer = {EFFECT_ANSWER, .ticket = origin.ticket, .bytes = pb_pack(core->arena, reply)};
+    struct effect answer = {EFFECT_ANSWER, .ticket = origin.ticket,
+                            .bytes = pb_pack(core->arena, reply)};
     /* Neither "unknown" nor the state of the peers rests on a write, and both matter most when
      * the disk is in trouble. */
     if (reply->failure->status == FAILURE__STATUS__UNKNOWN || reply->n_peers)

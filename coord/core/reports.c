@@ -16,11 +16,14 @@
 static void list_shelf(struct core *core, const List *list, Reply *reply)
 {
     bool by_name = list->name[0];
-    const struct shelf *shelf = by_name ? entry_find_shelf(core->by_name, list->name) : entry_find_shelf(core->by_creator, list->creator);
+    const struct shelf *shelf = by_name ? entry_find_shelf(core->by_name, list->name)
+                                        : entry_find_shelf(core->by_creator, list->creator);
     /* The newest are the ones that matter if there are too many. */
-    for (const struct link *link = shelf ? shelf->tabs.previous : NULL; link && link != &shelf->tabs && reply->n_records < PAGE_ENTRIES; link = link->previous) {
+    for (const struct link *link = shelf ? shelf->tabs.previous : NULL;
+         link && link != &shelf->tabs && reply->n_records < PAGE_ENTRIES; link = link->previous) {
         const struct tab *tab = CONTAINER_OF(link, const struct tab, link);
-        const struct entry *entry = by_name ? CONTAINER_OF(tab, const struct entry, by_name) : CONTAINER_OF(tab, const struct entry, by_creator);
+        const struct entry *entry = by_name ? CONTAINER_OF(tab, const struct entry, by_name)
+                                            : CONTAINER_OF(tab, const struct entry, by_creator);
         PB_ADD(core->arena, reply, records, entry->chosen->bytes);
     }
     reply->creating = by_name ? 0 : create_count_under_way(core, list->creator);
@@ -44,10 +47,12 @@ static struct entry *resume_at(struct core *core, const List *list)
 static void list_page(struct core *core, const List *list, Reply *reply)
 {
     struct entry *entry = resume_at(core, list);
-    for (size_t seen = 0, bytes = 0; entry && seen < PAGE_ENTRIES && bytes < PAGE_BYTES; entry = entry->hh.next, seen++) {
+    for (size_t seen = 0, bytes = 0; entry && seen < PAGE_ENTRIES && bytes < PAGE_BYTES;
+         entry = entry->hh.next, seen++) {
         const Record *record = entry_record(core, entry);
         /* A closed record is sent too if another peer might still list an older one as live. */
-        if (!record || (!list->with_past && record->phase != PHASE__LIVE && record->n_jury == 1 && record->revision <= 2))
+        if (!record || (!list->with_past && record->phase != PHASE__LIVE && record->n_jury == 1 &&
+                        record->revision <= 2))
             continue;
         PB_ADD(core->arena, reply, records, entry->chosen->bytes);
         bytes += entry->chosen->bytes.len;
@@ -84,12 +89,16 @@ static PartitionNodes *nodes(struct core *core)
 {
     static const char *const states[] = {"maintenance", "reserved", "busy", "free"};
     struct arena *arena = core->arena;
-    nodeset *in_state[] = {nodeset_new(arena), nodeset_new(arena), nodeset_new(arena), nodeset_copy(arena, machine_present(core->machine))};
+    nodeset *in_state[] = {nodeset_new(arena), nodeset_new(arena), nodeset_new(arena),
+                           nodeset_copy(arena, machine_present(core->machine))};
     struct occupants present = calendar_during(arena, core->calendar, core->now, core->now + 1);
     for (size_t i = 0; i < present.count; i++) {
         const struct occupant *occupant = present.items[i];
         if (occupant->use != USE_WANTED)
-            nodeset_add_all(in_state[occupant->maintenance ? 0 : occupant->use == USE_JOB ? 2 : 1], occupant->nodes);
+            nodeset_add_all(in_state[occupant->maintenance      ? 0
+                                     : occupant->use == USE_JOB ? 2
+                                                                : 1],
+                            occupant->nodes);
     }
     PartitionNodes *result = PB_NEW(arena, partition_nodes);
     for (size_t i = 0; i < machine_group_count(core->machine); i++) {
@@ -97,7 +106,8 @@ static PartitionNodes *nodes(struct core *core)
         const NodeGroup *group = machine_group(core->machine, i, &members);
         nodeset *rest = nodeset_copy(arena, members);
         for (size_t k = 0; k < COUNT_OF(states) && !nodeset_is_empty(rest); k++) {
-            const nodeset *these = nodeset_and(arena, rest, group->unusable[0] ? rest : in_state[k]);
+            const nodeset *these =
+                nodeset_and(arena, rest, group->unusable[0] ? rest : in_state[k]);
             if (nodeset_is_empty(these))
                 continue;
             NodeUse *use = PB_NEW(arena, node_use);
@@ -115,10 +125,12 @@ static PartitionNodes *nodes(struct core *core)
 static bool has_predecessor(struct core *core, const struct claim *claim)
 {
     const struct occupant *own = &claim->occupant;
-    struct occupants before = calendar_during(core->arena, core->calendar, own->start - HOUR, own->start);
+    struct occupants before =
+        calendar_during(core->arena, core->calendar, own->start - HOUR, own->start);
     for (size_t i = 0; i < before.count; i++) {
         const struct occupant *other = before.items[i];
-        if (other->use == USE_COMMITTED && other->end <= own->start && roaring_bitmap_intersect(other->nodes, own->nodes))
+        if (other->use == USE_COMMITTED && other->end <= own->start &&
+            roaring_bitmap_intersect(other->nodes, own->nodes))
             return true;
     }
     return false;
@@ -137,7 +149,8 @@ static Survey *survey(struct core *core, const char *id)
         /* The owner's clock may be a little ahead. */
         if (claim->occupant.start <= core->now + 2)
             survey->predecessor |= has_predecessor(core, claim);
-        if (claim_is_committed(claim) && claim->occupant.end > core->now && (!next || claim->occupant.start < next->occupant.start))
+        if (claim_is_committed(claim) && claim->occupant.end > core->now &&
+            (!next || claim->occupant.start < next->occupant.start))
             next = claim;
     }
     if (next)
@@ -150,7 +163,8 @@ void reports_answer(struct core *core, struct peer *from, const Message *message
 {
     const Request *request = message->local;
     Reply *reply = reply_new(core);
-    if (request->body_case == REQUEST__BODY_LIST && (request->list->name[0] || request->list->creator[0]))
+    if (request->body_case == REQUEST__BODY_LIST &&
+        (request->list->name[0] || request->list->creator[0]))
         list_shelf(core, request->list, reply);
     else if (request->body_case == REQUEST__BODY_LIST)
         list_page(core, request->list, reply);

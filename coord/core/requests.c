@@ -84,10 +84,12 @@ static void on_gathered(void *task, const struct round *round)
 static Reply *unknown_outcome(struct client *client)
 {
     const char *id = client->request->id;
-    return reply_failure(client->task.core, FAILURE__STATUS__UNKNOWN, client->in_doubt ? "outcome_unknown" : "no_quorum",
-                         "%s; %s. See 'resv status', and 'resv show %s'",
-                         client->in_doubt ? "the owner stopped answering" : "too few of its jurors answer",
-                         client->in_doubt ? "the change may or may not have been made" : "nothing was changed", id);
+    return reply_failure(
+        client->task.core, FAILURE__STATUS__UNKNOWN,
+        client->in_doubt ? "outcome_unknown" : "no_quorum",
+        "%s; %s. See 'resv status', and 'resv show %s'",
+        client->in_doubt ? "the owner stopped answering" : "too few of its jurors answer",
+        client->in_doubt ? "the change may or may not have been made" : "nothing was changed", id);
 }
 
 static void look_again(struct client *client)
@@ -112,7 +114,8 @@ static void on_forwarded(void *task, const struct round *round)
     } else if (client->in_doubt && reply->failure->status) {
         /* This owner said no, but the one before it may yet say yes. */
         finish(client, reply_failure(client->task.core, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
-                                     "the owner changed during the request, so check with 'resv show %s'. The new owner said: %s",
+                                     "the owner changed during the request, so check with 'resv "
+                                     "show %s'. The new owner said: %s",
                                      client->request->id, reply->failure->message));
     } else {
         finish(client, reply);
@@ -140,7 +143,8 @@ static void forward(struct client *client)
     const Request *request = client->request;
     const struct peer *owner = acting_owner(core, client->record);
     Reply *refusal = access_check_change(core, request, client->record);
-    if (!refusal && request->body_case == REQUEST__BODY_ALTER && !pb_equal(core->arena, request->alter->spec->need, client->record->spec->need))
+    if (!refusal && request->body_case == REQUEST__BODY_ALTER &&
+        !pb_equal(core->arena, request->alter->spec->need, client->record->spec->need))
         refusal = access_check_partitions(core, request->alter->spec->need);
     if (refusal) {
         finish(client, refusal);
@@ -154,7 +158,8 @@ static void forward(struct client *client)
         message->forward = PB_NEW(core->arena, forward);
         message->forward->request = client->request;
         message->forward->run = owner->run;
-        struct round *round = round_new(&client->task, MESSAGE__BODY_REPLY, FORWARD_MS, on_forwarded);
+        struct round *round =
+            round_new(&client->task, MESSAGE__BODY_REPLY, FORWARD_MS, on_forwarded);
         round_add(round, owner->name, message);
         round_start(round);
     }
@@ -168,9 +173,14 @@ static Reply *not_found(struct client *client, enum found found)
         return unknown_outcome(client);
     if (found == FOUND_UNDECIDED)
         return reply_failure(core, FAILURE__STATUS__UNKNOWN, "undecided",
-                             "nothing is decided about %s yet, or the peers that would know do not answer; see 'resv status', and ask again", id);
+                             "nothing is decided about %s yet, or the peers that would know do not "
+                             "answer; see 'resv status', and ask again",
+                             id);
     return reply_failure(core, FAILURE__STATUS__REFUSED, "not_found",
-                         found == FOUND_FINAL ? "%s is over or was never booked, and is no longer kept" : "there is no reservation %s; see 'resv list'", id);
+                         found == FOUND_FINAL
+                             ? "%s is over or was never booked, and is no longer kept"
+                             : "there is no reservation %s; see 'resv list'",
+                         id);
 }
 
 static void on_read(void *task, enum found found, const Record *record)
@@ -186,7 +196,8 @@ static void on_read(void *task, enum found found, const Record *record)
     if (client->request->body_case == REQUEST__BODY_SHOW)
         on_gathered(client, &(struct round){0});
     else if (client->request->body_case == REQUEST__BODY_SURVEY)
-        gather_surveys(&client->task, record->id, record_partitions(core->arena, record), on_gathered);
+        gather_surveys(&client->task, record->id, record_partitions(core->arena, record),
+                       on_gathered);
     else
         forward(client);
 }
@@ -217,14 +228,19 @@ static void on_named(void *task, const struct round *round)
             words_add(core->arena, &silent, round->questions[i].name);
     const char *name = text_shorten(core->arena, client->request->id, 80);
     if (live.count > 1) {
-        finish(client, reply_failure(core, FAILURE__STATUS__BAD_INPUT, "ambiguous_name", "the name '%s' is ambiguous: %s have it; give an id", name,
-                                     text_join(core->arena, live.items, MIN(live.count, IDS_SHOWN_MAX), ", ")));
+        finish(client, reply_failure(core, FAILURE__STATUS__BAD_INPUT, "ambiguous_name",
+                                     "the name '%s' is ambiguous: %s have it; give an id", name,
+                                     text_join(core->arena, live.items,
+                                               MIN(live.count, IDS_SHOWN_MAX), ", ")));
     } else if (live.count || last) {
-        client->request->id = arena_strdup(client->task.arena, live.count ? live.items[0] : last->id);
+        client->request->id =
+            arena_strdup(client->task.arena, live.count ? live.items[0] : last->id);
         look_up(client);
     } else {
-        finish(client, reply_failure(core, FAILURE__STATUS__REFUSED, "not_found", "no reservation has the id or name '%s'; see 'resv list'%s%s", name,
-                                     silent.count ? ". No answer came from " : "", text_join(core->arena, silent.items, silent.count, ", ")));
+        finish(client, reply_failure(core, FAILURE__STATUS__REFUSED, "not_found",
+                                     "no reservation has the id or name '%s'; see 'resv list'%s%s",
+                                     name, silent.count ? ". No answer came from " : "",
+                                     text_join(core->arena, silent.items, silent.count, ", ")));
     }
 }
 
@@ -238,7 +254,8 @@ static void find(struct client *client)
     else if (list->name[0] && strlen(list->name) <= NAME_LENGTH_MAX)
         gather_list(&client->task, list, on_named);
     else
-        finish(client, reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input", "give a reservation's id or name"));
+        finish(client, reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                                     "give a reservation's id or name"));
 }
 
 static struct words every_peer(struct core *core)
@@ -270,8 +287,10 @@ static void serve(struct client *client)
         find(client);
         break;
     default:
-        finish(client, reply_failure(core, FAILURE__STATUS__BAD_INPUT, "unknown_request",
-                                     "this resvd does not know the request; upgrade it to the version of resv"));
+        finish(client,
+               reply_failure(
+                   core, FAILURE__STATUS__BAD_INPUT, "unknown_request",
+                   "this resvd does not know the request; upgrade it to the version of resv"));
     }
 }
 
@@ -282,9 +301,12 @@ void requests_start(struct core *core, uint64_t ticket, const Request *request)
     signed_request->caller->peer = core->self->name;
     signed_request->caller->token = random_next(&core->random) | 1;
     if (core->outbox.store_error.text[0] && request->body_case != REQUEST__BODY_STATUS) {
-        reply_send(core, origin, reply_failure(core, FAILURE__STATUS__UNKNOWN, "store_failed",
-                                               "%s cannot write its store (%s), so it did nothing. Mend that, or use another peer",
-                                               core->self->name, core->outbox.store_error.text));
+        reply_send(
+            core, origin,
+            reply_failure(
+                core, FAILURE__STATUS__UNKNOWN, "store_failed",
+                "%s cannot write its store (%s), so it did nothing. Mend that, or use another peer",
+                core->self->name, core->outbox.store_error.text));
     } else if (request->body_case == REQUEST__BODY_CREATE) {
         create_start(core, origin, signed_request);
     } else {

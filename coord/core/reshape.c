@@ -26,19 +26,23 @@ static bool from_jobs(struct booking *booking, Reply **refusal)
             continue;
         const SlotOffer *offer = bidder->offer->slots[0];
         if (!booking->caller->is_operator && !text_equal(offer->job_user, booking->caller->user)) {
-            *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "not_allowed", "job %s in %s belongs to %s; ask an operator",
-                                     share->job, share->partition, offer->job_user);
+            *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "not_allowed",
+                                     "job %s in %s belongs to %s; ask an operator", share->job,
+                                     share->partition, offer->job_user);
             return false;
         }
         share->hosts = arena_strdup(arena, offer->hosts);
-        words_add(arena, &users, arena_strdup(arena, offer->job_user));
+        struct words owners = text_split(arena, offer->job_user, ",");
+        for (size_t i = 0; i < owners.count; i++)
+            words_add(arena, &users, owners.items[i]);
         end = MAX(end, offer->job_end);
     }
     if (!users.count)
         return false;
     Slot *slot = booking->plans->slot;
     if (booking->until_job_ends && (end >= TIME_MAX || end <= slot->start)) {
-        *refusal = reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input", "the job has no time limit to go by; give --duration or --end");
+        *refusal = reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                                 "the job has no time limit to go by; give --duration or --end");
         return false;
     }
     slot->end = booking->until_job_ends ? end : slot->end;
@@ -72,9 +76,12 @@ static bool into_batches(struct booking *booking, Reply **refusal)
     for (size_t i = 0; i < all.part_count; i++)
         total += all.parts[i].count;
     int64_t batches = (int64_t)((total + size - 1) / size);
-    if (!batches || batches > SLOTS_MAX || all.slot->start + batches * (all.slot->end - all.slot->start) > TIME_MAX) {
-        *refusal = reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
-                                 "that makes %u windows, and there can be from 1 to %d; change --rolling", (unsigned)batches, SLOTS_MAX);
+    if (!batches || batches > SLOTS_MAX ||
+        all.slot->start + batches * (all.slot->end - all.slot->start) > TIME_MAX) {
+        *refusal =
+            reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                          "that makes %u windows, and there can be from 1 to %d; change --rolling",
+                          (unsigned)batches, SLOTS_MAX);
         return false;
     }
     draft->slots = NULL;
@@ -89,7 +96,8 @@ static bool into_batches(struct booking *booking, Reply **refusal)
             }
             count = MIN(room, hosts.count - done);
             add_share(booking->task.arena, slot->own_need, all.parts[i].partition,
-                      hostlist_fold(core->arena, (struct words){hosts.items + done, count}, HOSTLIST_SHORT));
+                      hostlist_fold(core->arena, (struct words){hosts.items + done, count},
+                                    HOSTLIST_SHORT));
         }
     }
     return true;
@@ -107,7 +115,8 @@ bool reshape_from_offers(struct booking *booking, Reply **refusal)
 
 void reshape_after_holds(struct booking *booking)
 {
-    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
+    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+         plan++) {
         Need *need = slot_need(booking->draft, plan->slot);
         if (plan->failure_code || need->whole || !need_is_named(need))
             continue;

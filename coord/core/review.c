@@ -19,6 +19,7 @@
 #define ASKS_PER_JUROR 3
 #define RANK_MS 300
 #define RETRY_MS 1000
+#define CLEAR_MS_MAX 3600000
 
 /* The wall clock may jump, so an alarm is never trusted for longer than this. */
 #define ALARM_CHECK_MS 1000
@@ -66,7 +67,8 @@ void review_all(struct core *core)
 static bool find_doubt(struct core *core, struct entry *entry, struct stamp *stamp)
 {
     const Pointer *pointer = entry_pointer(core, entry);
-    bool doubts = entry->accepted || entry->takes_back || (!entry->chosen && pointer && !pointer->decided);
+    bool doubts =
+        entry->accepted || entry->takes_back || (!entry->chosen && pointer && !pointer->decided);
     *stamp = entry->accepted ? entry->accepted->stamp : (struct stamp){0};
     for (const struct claim *claim = entry->claims; claim; claim = claim->next) {
         if (claim_is_committed(claim))
@@ -119,7 +121,8 @@ static void ask_if_in_doubt(struct core *core, struct entry *entry, struct wake 
     wake_at(wake, entry->ask_at);
 }
 
-static void stand(struct core *core, struct entry *entry, const Record *record, int64_t not_before, struct wake *wake)
+static void stand(struct core *core, struct entry *entry, const Record *record, int64_t not_before,
+                  struct wake *wake)
 {
     not_before = MAX(not_before, entry->stand_at);
     if (entry->lead)
@@ -133,7 +136,8 @@ static void stand(struct core *core, struct entry *entry, const Record *record, 
     }
 }
 
-static void replace_owner(struct core *core, struct entry *entry, const Record *record, struct wake *wake)
+static void replace_owner(struct core *core, struct entry *entry, const Record *record,
+                          struct wake *wake)
 {
     struct juries juries = JURIES_OF(record);
     const struct peer *owner = peers_find(core, record->owner);
@@ -150,7 +154,8 @@ static void replace_owner(struct core *core, struct entry *entry, const Record *
     stand(core, entry, record, not_before, wake);
 }
 
-static void report_trouble(struct core *core, struct entry *entry, const Record *record, struct wake *wake)
+static void report_trouble(struct core *core, struct entry *entry, const Record *record,
+                           struct wake *wake)
 {
     Trouble *trouble = claims_trouble(core, entry, record);
     if (!trouble)
@@ -167,7 +172,8 @@ static void report_trouble(struct core *core, struct entry *entry, const Record 
 static void audit(struct core *core, struct entry *entry, struct wake *wake)
 {
     if (!entry->audit_at || entry->audit_at == NEVER)
-        entry->audit_at = core->now_ms + random_between(&core->random, core->config.audit_ms / 2, core->config.audit_ms);
+        entry->audit_at = core->now_ms + random_between(&core->random, core->config.audit_ms / 2,
+                                                        core->config.audit_ms);
     if (entry->auditing)
         return;
     if (core->now_ms >= entry->audit_at)
@@ -176,7 +182,8 @@ static void audit(struct core *core, struct entry *entry, struct wake *wake)
         wake_at(wake, entry->audit_at);
 }
 
-static void review_open(struct core *core, struct entry *entry, const Record *record, struct wake *wake)
+static void review_open(struct core *core, struct entry *entry, const Record *record,
+                        struct wake *wake)
 {
     const struct peer *owner = juries_live_owner(core, record);
     if (owner != core->self)
@@ -193,22 +200,34 @@ static void review_open(struct core *core, struct entry *entry, const Record *re
 }
 
 /* These return false if the entry is gone. */
-static bool review_closed(struct core *core, struct entry *entry, int64_t closed_at, struct wake *wake)
+static bool review_closed(struct core *core, struct entry *entry, int64_t closed_at,
+                          struct wake *wake)
 {
     duties_end(entry);
     if (core->now < closed_at + core->config.history) {
         wake_at_wall(wake, closed_at + core->config.history);
         return true;
     }
-    if (entry->lead || entry->create || (entry->final_at && !reconcile_is_clear(core, entry))) {
+    if (entry->lead || entry->create) {
         wake_at(wake, core->now_ms + RETRY_MS);
         return true;
     }
-    core->paths[PATH_FORGOTTEN] += !entry->final_at;
-    if (entry->final_at)
-        learn_discard_entry(core, entry, true);
-    else
-        learn_final(core, arena_strdup(core->arena, entry->id));
+    core->paths[PATH_FORGOTTEN]++;
+    learn_final(core, arena_strdup(core->arena, entry->id));
+    return false;
+}
+
+/* A scheduler that crashes may bring back a native that was just removed. So the entry stays until
+ * the scheduler has had none for a while. */
+static bool review_final(struct core *core, struct entry *entry, struct wake *wake)
+{
+    if (!entry->clear_until || !reconcile_is_clear(core, entry))
+        entry->clear_until = core->now_ms + MIN(core->config.history * 1000, CLEAR_MS_MAX);
+    if (core->now_ms < entry->clear_until) {
+        wake_at(wake, entry->clear_until);
+        return true;
+    }
+    learn_discard_entry(core, entry, true);
     return false;
 }
 
@@ -217,8 +236,9 @@ static bool review_pointer(struct core *core, struct entry *entry, struct wake *
     const Pointer *pointer = entry_pointer(core, entry);
     if (!pointer || !pointer->decided)
         return true;
-    if (!entry->lead && !entry->claims && !entry->accepted && !entry->takes_back && !entry->create &&
-        core->now >= pointer->end + core->config.history && juries_are_extinct(core, JURIES_OF(pointer))) {
+    if (!entry->lead && !entry->claims && !entry->accepted && !entry->takes_back &&
+        !entry->create && core->now >= pointer->end + core->config.history &&
+        juries_are_extinct(core, JURIES_OF(pointer))) {
         learn_discard_entry(core, entry, true);
         return false;
     }
@@ -236,12 +256,18 @@ static void review(struct core *core, struct entry *entry)
     link_remove(&entry->to_review);
     heap_remove(&core->turns, &entry->turn);
     const Record *record = entry_record(core, entry);
-    if (!entry->final_at)
+    bool remains = true;
+    if (!entry->is_final)
         ask_if_in_doubt(core, entry, &wake);
-    if (record && record_is_open(record))
+    if (entry->is_final)
+        remains = review_final(core, entry, &wake);
+    else if (!record)
+        remains = review_pointer(core, entry, &wake);
+    else if (record_is_open(record))
         review_open(core, entry, record, &wake);
-    else if (record || entry->final_at ? !review_closed(core, entry, record ? record->closed_at : entry->final_at, &wake)
-                                       : !review_pointer(core, entry, &wake))
+    else
+        remains = review_closed(core, entry, record->closed_at, &wake);
+    if (!remains)
         return;
     if (wake.at_ms == NEVER)
         heap_remove(&core->entry_timers, &entry->timer);
@@ -279,7 +305,9 @@ int64_t review_wake_at(const struct core *core)
 {
     if (!list_is_empty(&core->to_review) || has_capacity(core))
         return core->now_ms;
-    const struct heap_node *timer = heap_first(&core->entry_timers), *alarm = heap_first(&core->entry_alarms);
+    const struct heap_node *timer = heap_first(&core->entry_timers),
+                           *alarm = heap_first(&core->entry_alarms);
     int64_t at = timer ? timer->key : NEVER;
-    return alarm ? MIN(at, core->now_ms + MIN(alarm->key * 1000 - core->wall_ms, ALARM_CHECK_MS)) : at;
+    return alarm ? MIN(at, core->now_ms + MIN(alarm->key * 1000 - core->wall_ms, ALARM_CHECK_MS))
+                 : at;
 }

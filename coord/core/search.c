@@ -36,7 +36,8 @@ static bool fits(const struct search *search, const struct reading *readings, si
         shares_met += share && free >= share->count;
         total += free;
     }
-    return need_is_named(need) || (need->n_shares ? shares_met == need->n_shares : total >= need->min_nodes);
+    return need_is_named(need) ||
+           (need->n_shares ? shares_met == need->n_shares : total >= need->min_nodes);
 }
 
 static void finish(struct search *search, int64_t start)
@@ -53,7 +54,8 @@ static void on_page(void *task, const struct round *round)
     int64_t until = search->before;
     for (size_t i = 0; i < round->count; i++) {
         const Offer *offer = round->questions[i].answer ? round->questions[i].answer->offer : NULL;
-        if (!offer || !offer->n_slots || !offer->outlook->n_free || offer->outlook->n_free != offer->outlook->n_starts)
+        if (!offer || !offer->n_slots || !offer->outlook->n_free ||
+            offer->outlook->n_free != offer->outlook->n_starts)
             continue;
         readings[count++] = (struct reading){round->questions[i].name, offer, 0};
         until = offer->outlook->until ? MIN(until, offer->outlook->until) : until;
@@ -106,7 +108,8 @@ void search_start(struct booking *booking, struct words partitions, int64_t befo
     const Slot *slot = booking->plans->slot;
     int64_t last = TIME_MAX - (slot->end - slot->start);
     for (size_t i = 0; i < partitions.count; i++)
-        words_add(search->task.arena, &search->partitions, arena_strdup(search->task.arena, partitions.items[i]));
+        words_add(search->task.arena, &search->partitions,
+                  arena_strdup(search->task.arena, partitions.items[i]));
     search->booking = booking;
     search->from = slot->start;
     search->before = before ? MIN(before, last) : last;

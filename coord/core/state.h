@@ -29,14 +29,14 @@ struct peer {
     uint64_t former_incarnation;
     uint64_t run;
     uint32_t protocol;
-    uint32_t missed; /* pings since it was last heard */
+    uint32_t missed; /* turns of its timer since it was last heard */
     bool retired, neighbour, has_hooks, incompatible;
     bool down, expected, greeted, unsaved;
     bool waits_for_nodes;
     int64_t lost_at;
     struct timer timer;
     struct link owned; /* entries of the open records that it owns */
-    size_t post; /* outbox.c: 1 + the index of its envelope among this step's effects */
+    size_t post;       /* outbox.c: 1 + the index of its envelope among this step's effects */
 };
 
 /* A record as it was received. */
@@ -54,7 +54,7 @@ struct claim {
     uint64_t incarnation;
     char *job; /* to be moved into the native; NULL if none */
     bool whole;
-    bool checked; /* the scheduler knows the users */
+    bool checked;    /* the scheduler knows the users */
     uint8_t verdict; /* a Held__Verdict other than YES once the scheduler has refused it */
 };
 
@@ -71,18 +71,18 @@ struct entry {
 
     /* Stored. */
     struct stamp promise;
-    struct copy *chosen; /* the newest known to be */
+    struct copy *chosen;   /* the newest known to be */
     struct copy *accepted; /* NULL unless newer than that */
     struct claim *claims;
     Bytes pointer; /* a packed Pointer, or empty */
     struct retry_key *retry_key;
-    int64_t final_at;
     bool has_natives;
+    bool is_final; /* kept only to remove its natives */
 
     /* review.c */
     bool auditing, takes_back;
     uint8_t asks;
-    int64_t ask_at, audit_at, stand_at, report_at;
+    int64_t ask_at, audit_at, stand_at, report_at, clear_until;
     int64_t next_start;
     struct heap_node timer, alarm, turn;
     struct link unsaved, to_review, of_owner, lacking;
@@ -104,8 +104,8 @@ struct entry {
 /* outbox.c */
 struct outbox {
     struct link waiting, patient; /* effects, each list in the order of the batches they need */
-    uint64_t cut, synced; /* numbers of batches */
-    uint64_t needed; /* the last batch that has a write that effects must wait for */
+    uint64_t cut, synced;         /* numbers of batches */
+    uint64_t needed;              /* the last batch that has a write that effects must wait for */
     int64_t flush_at;
     struct effects ready;
     struct error store_error;

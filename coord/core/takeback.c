@@ -29,7 +29,7 @@ static bool pursue(struct core *core, const char *id)
     if (words_have(partitions.items, partitions.count, core->self->name))
         return true; /* Its owner will hold it again. */
     if (record || finals_have(core, id)) {
-        entry->final_at = record ? 0 : MAX(core->now, 1);
+        entry->is_final = !record;
         reconcile_adopt(core, entry);
         persist_entry(core, entry, LAZY);
         reconcile(core, entry);
@@ -105,7 +105,8 @@ Record *takeback_draft(struct core *core, struct entry *entry, struct juries jur
     slots_sort(record->slots, record->n_slots);
     record->spec->need = record->slots[0]->own_need;
     record->slots[0]->has_own_need = false;
-    chronicle_deed(core, record, NULL, "recover", "taken back from the scheduler after a lost disk");
+    chronicle_deed(core, record, NULL, "recover",
+                   "taken back from the scheduler after a lost disk");
     core->paths[PATH_TAKEN_BACK]++;
     return record;
 }

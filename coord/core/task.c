@@ -105,7 +105,8 @@ static bool is_over(const struct round *round)
         return true;
     for (size_t i = 0; i < round->count; i++) {
         const struct question *question = &round->questions[i];
-        if (!question->answer && (peer_is_up(question->peer) || core->now_ms < round->patient_until_ms))
+        if (!question->answer &&
+            (peer_is_up(question->peer) || core->now_ms < round->patient_until_ms))
             return round->enough && round->enough(round->task.parent, round);
     }
     return true;
@@ -173,7 +174,8 @@ void park(struct core *core, struct parked **list, struct peer *from, const Mess
             return;
     Bytes bytes = pb_pack(core->arena, message);
     struct parked *parked = must_alloc(sizeof *parked + bytes.len);
-    *parked = (struct parked){NULL, from, message->ticket, mark, {bytes.len, (uint8_t *)(parked + 1)}};
+    *parked =
+        (struct parked){NULL, from, message->ticket, mark, {bytes.len, (uint8_t *)(parked + 1)}};
     memcpy(parked->bytes.data, bytes.data, bytes.len);
     *list = parked;
 }

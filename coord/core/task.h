@@ -28,7 +28,7 @@ struct question {
     const char *name;
     Message *message;
     const Message *answer; /* NULL if none came */
-    uint64_t incarnation; /* that answered */
+    uint64_t incarnation;  /* that answered */
 };
 
 /* Puts its questions, and repeats them until each peer has answered or is down, or time is up. */

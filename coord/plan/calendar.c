@@ -43,11 +43,15 @@ static bool is_before(const struct occupant *a, const struct occupant *b)
     return a->start != b->start ? a->start < b->start : a->handle < b->handle;
 }
 
-enum scope { ALL, OBSTACLES };
+enum scope {
+    ALL,
+    OBSTACLES
+};
 
 static int64_t end_in(const struct occupant *occupant, enum scope scope)
 {
-    bool obstacle = occupant->maintenance || occupant->use == USE_JOB || occupant->use == USE_FOREIGN;
+    bool obstacle =
+        occupant->maintenance || occupant->use == USE_JOB || occupant->use == USE_FOREIGN;
     return scope == ALL || obstacle ? occupant->end : INT64_MIN;
 }
 
@@ -141,8 +145,8 @@ void calendar_remove(struct calendar *calendar, struct occupant *occupant)
     ARENA_PUSH(calendar->arena, calendar->free_handles, calendar->free_count, occupant->handle);
 }
 
-static void collect_during(struct arena *arena, struct occupant *tree, int64_t start, int64_t end, enum scope scope,
-                           struct occupants *found)
+static void collect_during(struct arena *arena, struct occupant *tree, int64_t start, int64_t end,
+                           enum scope scope, struct occupants *found)
 {
     for (; tree && tree->latest_end[scope] > start; tree = tree->later) {
         collect_during(arena, tree->earlier, start, end, scope, found);

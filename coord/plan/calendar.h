@@ -16,7 +16,7 @@ struct occupant {
     int64_t start, end; /* the end is not part of the window */
     nodeset *nodes;
     const char *holder; /* the id of the reservation that it belongs to, or "" */
-    const char *label; /* for people */
+    const char *label;  /* for people */
     enum use use;
     bool maintenance;
     uint32_t slot;

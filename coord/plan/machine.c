@@ -223,5 +223,6 @@ char *machine_queues(struct arena *arena, const struct machine *machine, const n
     }
     if (words_have(covering.items, covering.count, machine->inventory->default_queue))
         return "";
-    return covering.count ? covering.items[0] : text_join(arena, touching.items, touching.count, ",");
+    return covering.count ? covering.items[0]
+                          : text_join(arena, touching.items, touching.count, ",");
 }

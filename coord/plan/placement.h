@@ -8,11 +8,11 @@
 /* floor <= kept <= free. */
 struct bid {
     uint32_t free;
-    uint32_t kept; /* nodes that the slot has here and can keep */
+    uint32_t kept;  /* nodes that the slot has here and can keep */
     uint32_t floor; /* those that it cannot give up */
-    bool used; /* it has a shard here */
+    bool used;      /* it has a shard here */
     bool preferred; /* among partitions that could each take all the rest */
-    uint32_t take; /* the result */
+    uint32_t take;  /* the result */
 };
 
 /* Takes as many as fit, from `least` to `most`; false if that is impossible.

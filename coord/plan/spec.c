@@ -11,8 +11,9 @@ bool spec_check_text(const char *what, const char *text, size_t limit, struct er
     if (strlen(text) > limit)
         return error_set(error, "the %s is longer than %zu bytes; shorten it", what, limit);
     if (!text_is_plain(text))
-        return error_set(error, "the %s '%s' has control characters or is not UTF-8; use plain text",
-                         what, text);
+        return error_set(error,
+                         "the %s '%s' has control characters or is not UTF-8; use plain text", what,
+                         text);
     return true;
 }
 
@@ -32,7 +33,8 @@ static bool check_word(const char *what, const char *word, const char *others, s
 bool spec_check_access(const Access *access, struct error *error)
 {
     if (access->n_users > NAMES_MAX || access->n_accounts > NAMES_MAX)
-        return error_set(error, "at most %d users and accounts can be named; use a @group", NAMES_MAX);
+        return error_set(error, "at most %d users and accounts can be named; use a @group",
+                         NAMES_MAX);
     PB_EACH (char, user, access, users)
         if (!check_word(user[0] == '@' ? "group" : "user", user + (user[0] == '@'), "._-$@", error))
             return false;
@@ -51,7 +53,7 @@ static bool check_share(struct arena *arena, const Need *need, const Share *shar
     if (!id_is_peer_name(share->partition) && (share->partition[0] || !share->hosts[0]))
         return error_set(error, "bad partition name '%s'", share->partition);
     if (!hostlist_expand(arena, share->hosts, hosts, error) ||
-        (share->job[0] && !check_word("job", share->job, "._-[]+", error)))
+        (share->job[0] && !check_word("job", share->job, "._-[]+,", error)))
         return false;
     bool named = hosts->count > before || share->job[0];
     if (named == (share->count > 0) || named != need_is_named(need) || share->count > HOSTS_MAX)
@@ -69,15 +71,18 @@ static bool check_need(struct arena *arena, const Need *need, Kind kind, struct 
         if (!check_share(arena, need, share, &hosts, error))
             return false;
         if (share->partition[0] && !need_allows(need, share->partition))
-            return error_set(error, "partition %s is asked for nodes, but --partitions leaves it out",
+            return error_set(error,
+                             "partition %s is asked for nodes, but --partitions leaves it out",
                              share->partition);
         if (share->job[0] && kind != KIND__JOB)
             return error_set(error, "a job's nodes cannot be repeated or put under maintenance");
     }
     if (need->whole + (need->n_shares > 0) + (need->max_nodes > 0) != 1)
         return error_set(error, "say which nodes in one way: --nodes, --hosts or --job");
-    if (need->max_nodes && (!need->min_nodes || need->min_nodes > need->max_nodes || need->max_nodes > HOSTS_MAX))
-        return error_set(error, "the number of nodes must be from 1 to %d, the smaller first", HOSTS_MAX);
+    if (need->max_nodes &&
+        (!need->min_nodes || need->min_nodes > need->max_nodes || need->max_nodes > HOSTS_MAX))
+        return error_set(error, "the number of nodes must be from 1 to %d, the smaller first",
+                         HOSTS_MAX);
     if (kind == KIND__MAINTENANCE ? !need_is_named(need) : need->whole)
         return error_set(error, "maintenance takes hosts or whole partitions, and only it takes "
                                 "whole partitions");
@@ -90,7 +95,8 @@ bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
         !spec_check_text("reason", spec->reason, REASON_LENGTH_MAX, error) ||
         !spec_check_text("rule", spec->series->rule, REASON_LENGTH_MAX, error) ||
         !spec_check_text("zone", spec->series->zone, NAME_LENGTH_MAX, error) ||
-        !spec_check_access(spec->access, error) || !check_need(arena, spec->need, spec->kind, error))
+        !spec_check_access(spec->access, error) ||
+        !check_need(arena, spec->need, spec->kind, error))
         return false;
     if (id_parse(spec->name, NULL))
         return error_set(error, "the name '%s' looks like an id; choose another", spec->name);
@@ -121,8 +127,9 @@ bool spec_check_slots(struct arena *arena, const Spec *spec, Slot *const *slots,
         if (slot->end > TIME_MAX)
             return error_set(error, "the end is after the year 3000");
         if (i && slot->start < slots[i - 1]->end)
-            return error_set(error, "the occurrence at %s starts before the one before it ends; "
-                                    "shorten them, or move it",
+            return error_set(error,
+                             "the occurrence at %s starts before the one before it ends; "
+                             "shorten them, or move it",
                              moment_iso(arena, slot->start));
         if (slot->has_own_need && !check_need(arena, slot->own_need, spec->kind, error))
             return false;

@@ -15,5 +15,6 @@ bool spec_check_access(const Access *access, struct error *error);
 
 bool spec_check_text(const char *what, const char *text, size_t limit, struct error *error);
 
-/* The most nodes that it can take; UINT32_MAX for whole partitions. A job's nodes are not counted. */
+/* The most nodes that it can take; UINT32_MAX for whole partitions. A job's nodes are not counted.
+ */
 uint32_t spec_most_nodes(struct arena *arena, const Need *need);

@@ -83,7 +83,8 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
 
     /* Nodes that must stay do so even if they are down, or under maintenance that came later. */
     nodeset *fast = nodeset_and(arena, want->keep_all ? keep : vacancy.pinned, vacancy.eligible);
-    const nodeset *covered = cover.nodes ? nodeset_and(arena, fast, cover.nodes) : nodeset_new(arena);
+    const nodeset *covered =
+        cover.nodes ? nodeset_and(arena, fast, cover.nodes) : nodeset_new(arena);
     roaring_bitmap_and_inplace(vacancy.free, machine_usable(view->machine));
     nodeset_add_all(vacancy.free, fast);
     for (size_t i = 0; i < around.count; i++) {
@@ -135,8 +136,8 @@ char *vacancy_explain(struct arena *arena, const struct view *view, const Want *
     }
     if (vacancy->blockers.count > BLOCKERS_NAMED_MAX)
         text_addf(&text, "; %zu more", vacancy->blockers.count - BLOCKERS_NAMED_MAX);
-    char *unusable =
-        machine_explain(arena, view->machine, nodeset_minus(arena, vacancy->eligible, vacancy->free));
+    char *unusable = machine_explain(arena, view->machine,
+                                     nodeset_minus(arena, vacancy->eligible, vacancy->free));
     if (unusable[0]) {
         text_separate(&text, "; ");
         text_add(&text, unusable);
@@ -218,7 +219,8 @@ static void add_edges(struct sweep *sweep, struct occupants occupants)
     for (size_t i = 0; i < occupants.count; i++) {
         const struct occupant *occupant = occupants.items[i];
         int64_t gap = gap_around(sweep->view, occupant);
-        if (occupant->use == USE_WANTED || is_own(sweep->view, occupant) || occupant->end + gap <= first)
+        if (occupant->use == USE_WANTED || is_own(sweep->view, occupant) ||
+            occupant->end + gap <= first)
             continue;
         struct edge enter = {MAX(first, occupant->start - gap - length + 1), occupant, true};
         struct edge leave = {occupant->end + gap, occupant, false};

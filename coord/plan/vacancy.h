@@ -8,7 +8,7 @@
 struct view {
     const struct machine *machine;
     const struct calendar *calendar;
-    int64_t gap; /* seconds kept free between two reservations on a node */
+    int64_t gap;    /* seconds kept free between two reservations on a node */
     const char *id; /* whose own claims are not in the way; "" for a new reservation */
     Kind kind;
     /* Whether a USE_WANTED occupant goes before this request. */
@@ -17,8 +17,8 @@ struct view {
 };
 
 struct vacancy {
-    nodeset *eligible; /* pass the filter, or are named */
-    nodeset *free; /* eligible and available, the keepable ones included */
+    nodeset *eligible;  /* pass the filter, or are named */
+    nodeset *free;      /* eligible and available, the keepable ones included */
     nodeset *undecided; /* would be free but for undecided claims and older rivals */
     nodeset *keepable;
     nodeset *pinned; /* kept nodes that run the reservation's jobs */
@@ -37,7 +37,8 @@ nodeset *vacancy_pick(struct arena *arena, const struct vacancy *vacancy, const 
                       uint32_t count);
 
 /* How many nodes are free for a window of the want's length, for each start from the want's on.
- * Looks at about `page` occupants beyond those of the first window; `until` says how far that got. */
+ * Looks at about `page` occupants beyond those of the first window; `until` says how far that got.
+ */
 Outlook *vacancy_outlook(struct arena *arena, const struct view *view, const Want *want,
                          size_t page);
 

@@ -1,0 +1,162 @@
+#include "cli/arguments.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+
+#include "base/invariant.h"
+#include "base/version.h"
+#include "cli/verbs.h"
+
+#define FLAG_OPTION(constant, name, argument, help) {name, argument, help},
+#define FIRST_CODE 256
+#define COMMON_FLAGS " config json help"
+
+static const struct {
+    const char *name, *argument, *help;
+} OPTIONS[] = {FLAGS(FLAG_OPTION)};
+
+static struct words flags_of(struct cli *cli, const struct verb *verb)
+{
+    return text_split(cli->arena,
+                      arena_printf(cli->arena, "%s" COMMON_FLAGS, verb ? verb->flags : "version"),
+                      " ");
+}
+
+static void print_help(struct cli *cli)
+{
+    const struct verb *verb = cli->verb;
+    if (!verb) {
+        cli_print(cli, "usage: resv COMMAND [FLAGS]\n\nBooks nodes across several schedulers, all "
+                       "or nothing.\n\n");
+        for (verb = VERBS; verb->name; verb++)
+            cli_print(cli, "  %-9s %s\n", verb->name, verb->summary);
+        cli_print(cli,
+                  "\nExamples:\n"
+                  "  resv create --nodes 24 --start 'tomorrow 08:00' --duration 4h --name climate\n"
+                  "  resv submit climate -- job.sh\n"
+                  "  resv maint --all --start 2027-03-01T06:00 --duration 10h\n\n"
+                  "'resv COMMAND --help' says more. Every command takes --json and --config FILE.\n"
+                  "Exit status: 0 done, 1 refused, 2 bad input, 3 outcome unknown or resvd "
+                  "unreachable.\n");
+        return;
+    }
+    cli_print(cli, "usage: resv %s %s\n\n%c%s.\n\n", verb->name, verb->usage,
+              verb->summary[0] - 'a' + 'A', verb->summary + 1);
+    struct words names = flags_of(cli, verb);
+    for (size_t k = 0; k < names.count; k++)
+        for (size_t i = 0; i < COUNT_OF(OPTIONS); i++)
+            if (text_equal(OPTIONS[i].name, names.items[k]))
+                cli_print(cli, "  --%-22s %s\n",
+                          arena_printf(cli->arena, "%s %s", OPTIONS[i].name,
+                                       OPTIONS[i].argument ? OPTIONS[i].argument : ""),
+                          OPTIONS[i].help);
+    cli_print(cli, "\n%s", verb->details);
+}
+
+static const struct verb *find_verb(struct cli *cli, const char *name)
+{
+    struct words names = {0};
+    for (const struct verb *verb = VERBS; verb->name; verb++) {
+        if (text_equal(verb->name, name))
+            return verb;
+        words_add(cli->arena, &names, verb->name);
+    }
+    cli_fail(cli, EXIT_BAD_INPUT, "usage",
+             "unknown command '%.60s'; did you mean '%s'? See 'resv --help'", name,
+             text_nearest(name, (const char *const *)names.items, names.count));
+}
+
+static _Noreturn void refuse_flag(struct cli *cli, const char *typed)
+{
+    struct words names = flags_of(cli, cli->verb);
+    const char *name = typed + strspn(typed, "-"), *verb = cli->verb ? cli->verb->name : "";
+    name = arena_strndup(cli->arena, name, strcspn(name, "="));
+    if (words_have(names.items, names.count, name) && text_starts(typed, "--"))
+        cli_fail(cli, EXIT_BAD_INPUT, "usage", "--%s takes no value", name);
+    cli_fail(cli, EXIT_BAD_INPUT, "usage", "%s%sunknown flag '%.60s'; %s", verb,
+             verb[0] ? ": " : "", typed,
+             text_equal(verb, "submit")
+                 ? "put sbatch's flags after '--'"
+                 : arena_printf(cli->arena, "did you mean --%s? See 'resv %s%s--help'",
+                                text_nearest(name, (const char *const *)names.items, names.count),
+                                verb, verb[0] ? " " : ""));
+}
+
+static void take_argument(struct cli *cli, char *word)
+{
+    if (cli->verb)
+        words_add(cli->arena, &cli->arguments, word);
+    else if (text_equal(word, "help"))
+        words_add(cli->arena, &cli->flags[FLAG_HELP], "");
+    else
+        cli->verb = find_verb(cli, word);
+}
+
+static void take_flag(struct cli *cli, enum flag flag, const char *typed)
+{
+    /* getopt takes abbreviations, which a later flag could make mean something else. */
+    if (strcspn(typed + 2, "=") != strlen(OPTIONS[flag].name))
+        refuse_flag(cli, typed);
+    if (optarg && text_starts(optarg, "--") && !strchr(typed, '='))
+        cli_fail(cli, EXIT_BAD_INPUT, "usage", "%s needs a value, but %.60s follows it", typed,
+                 optarg);
+    if (optarg && !text_is_utf8(optarg) && flag != FLAG_CONFIG)
+        cli_bad_input(cli, "the value of --%s is not UTF-8", OPTIONS[flag].name);
+    words_add(cli->arena, &cli->flags[flag], optarg ? optarg : "");
+}
+
+static void read_words(struct cli *cli, int argc, char **argv)
+{
+    struct option options[FLAG_COUNT + 1] = {0};
+    for (int i = 0; i < FLAG_COUNT; i++)
+        options[i] =
+            (struct option){OPTIONS[i].name, OPTIONS[i].argument ? required_argument : no_argument,
+                            NULL, FIRST_CODE + i};
+    opterr = 0;
+    for (int at = optind, code; (code = getopt_long(argc, argv, "-:h", options, NULL)) != -1;
+         at = optind) {
+        if (code == 1)
+            take_argument(cli, optarg);
+        else if (code == 'h')
+            words_add(cli->arena, &cli->flags[FLAG_HELP], "");
+        else if (code == ':')
+            cli_fail(cli, EXIT_BAD_INPUT, "usage", "%s needs a value", argv[at]);
+        else if (code == '?')
+            refuse_flag(cli, argv[at]);
+        else
+            take_flag(cli, (enum flag)(code - FIRST_CODE), argv[at]);
+    }
+    bool passes_on = cli->verb && text_equal(cli->verb->name, "submit") && cli->arguments.count;
+    for (int i = optind; i < argc; i++)
+        words_add(cli->arena, passes_on ? &cli->passed_on : &cli->arguments, argv[i]);
+}
+
+void arguments_parse(struct cli *cli, int argc, char **argv)
+{
+    for (int i = 1; i < argc && !text_equal(argv[i], "--"); i++)
+        cli->json |= text_equal(argv[i], "--json");
+    read_words(cli, argc, argv);
+    if (cli_has(cli, FLAG_VERSION) || cli_has(cli, FLAG_HELP)) {
+        if (cli_has(cli, FLAG_HELP))
+            print_help(cli);
+        else
+            cli_print(cli, cli->json ? "{\"version\": \"%s\"}\n" : "resv %s\n", RESV_VERSION);
+        exit(EXIT_DONE);
+    }
+    const struct verb *verb = cli->verb;
+    if (!verb)
+        cli_fail(cli, EXIT_BAD_INPUT, "usage",
+                 "give a command, such as create, list or status; see 'resv --help'");
+    struct words allowed = flags_of(cli, verb);
+    for (size_t i = 0; i < FLAG_COUNT; i++)
+        if (cli->flags[i].count && !words_have(allowed.items, allowed.count, OPTIONS[i].name))
+            refuse_flag(cli, arena_printf(cli->arena, "--%s", OPTIONS[i].name));
+    int count = (int)cli->arguments.count;
+    if (count > verb->most_arguments)
+        cli_fail(cli, EXIT_BAD_INPUT, "usage",
+                 "'%.60s' is one word too many; quote a value that has spaces\nusage: resv %s %s",
+                 cli->arguments.items[verb->most_arguments], verb->name, verb->usage);
+    if (count < verb->least_arguments)
+        cli_fail(cli, EXIT_BAD_INPUT, "usage", "something is missing\nusage: resv %s %s",
+                 verb->name, verb->usage);
+}

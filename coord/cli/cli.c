@@ -1,0 +1,96 @@
+#include "cli/cli.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define FLAG_NAME(constant, name, argument, help) name,
+
+const char *flag_name(enum flag flag)
+{
+    static const char *const names[] = {FLAGS(FLAG_NAME)};
+    return names[flag];
+}
+
+#define FORMAT(cli, format, text) \
+    do { \
+        va_list arguments; \
+        va_start(arguments, format); \
+        (text) = text_escape((cli)->arena, arena_vprintf((cli)->arena, format, arguments), "\n"); \
+        va_end(arguments); \
+    } while (0)
+
+void cli_print_json(struct cli *cli, json_object *json)
+{
+    fputs(json_finish(cli->arena, json, true), stdout);
+}
+
+void cli_fail_as(struct cli *cli, const Reply *reply)
+{
+    const Failure *failure = reply->failure;
+    if (cli->json) {
+        json_object *json = json_object_new_object(), *error = json_object_new_object();
+        json_put(json, "error", error);
+        json_put_text(error, "code", failure->code);
+        json_put_text(error, "message", failure->message);
+        json_object *jobs = reply->n_jobs ? json_put_array(error, "jobs") : NULL;
+        PB_EACH (Job, job, reply, jobs)
+            json_object_array_add(jobs, render_job(cli->arena, job));
+        cli_print_json(cli, json);
+    } else {
+        cli_warn(cli, "%s", failure->message);
+    }
+    exit((int)failure->status);
+}
+
+void cli_fail(struct cli *cli, enum exit_status status, const char *code, const char *format, ...)
+{
+    Reply *reply = PB_NEW(cli->arena, reply);
+    FORMAT(cli, format, reply->failure->message);
+    reply->failure->status = (Failure__Status)status;
+    reply->failure->code = pb_text(code);
+    cli_fail_as(cli, reply);
+}
+
+void cli_warn(struct cli *cli, const char *format, ...)
+{
+    const char *text;
+    FORMAT(cli, format, text);
+    fflush(stdout);
+    fprintf(stderr, "resv: %s\n", text);
+}
+
+void cli_print(struct cli *cli, const char *format, ...)
+{
+    const char *text;
+    FORMAT(cli, format, text);
+    fputs(text, stdout);
+}
+
+char *cli_value(struct cli *cli, enum flag flag)
+{
+    struct words values = cli->flags[flag];
+    for (size_t i = 1; i < values.count; i++)
+        if (!text_equal(values.items[i], values.items[0]))
+            cli_bad_input(cli, "--%s is given twice, as '%.60s' and '%.60s'; give it once",
+                          flag_name(flag), values.items[0], values.items[i]);
+    return values.count ? values.items[0] : NULL;
+}
+
+void cli_exclude(struct cli *cli, enum flag one, enum flag other)
+{
+    if (cli_has(cli, one) && cli_has(cli, other))
+        cli_bad_input(cli, "--%s and --%s do not go together; give one of them", flag_name(one),
+                      flag_name(other));
+}
+
+struct config *cli_config(struct cli *cli)
+{
+    struct error error;
+    const char *file =
+        cli_has(cli, FLAG_CONFIG) ? cli_value(cli, FLAG_CONFIG) : getenv("RESV_CONFIG");
+    bool named = file && file[0];
+    if (!cli->config && !(cli->config = config_read(named ? file : CONFIG_DEFAULT_FILE, &error)))
+        cli_fail(cli, EXIT_BAD_INPUT, "bad_config", "%s%s", error.text,
+                 named ? "" : "; name a peer's resvd.json with --config or RESV_CONFIG");
+    return cli->config;
+}

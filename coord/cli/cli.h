@@ -1,0 +1,65 @@
+/* One run of resv: its arguments, and how it prints and fails. All memory lasts until it exits. */
+#pragma once
+
+#include "base/moment.h"
+#include "cli/flags.h"
+#include "config/config.h"
+#include "render/json.h"
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_REFUSED = 1,
+    EXIT_BAD_INPUT = 2,
+    EXIT_UNKNOWN = 3,
+};
+
+struct cli {
+    struct arena *arena;
+    struct arena *lasting; /* has the arguments, while `arena` is one that gets emptied */
+    const struct verb *verb;
+    struct words flags[FLAG_COUNT]; /* each use; "" for a flag with no argument */
+    struct words arguments;
+    struct words passed_on; /* those after "--" */
+    bool json;
+    int64_t now;
+    struct config *config; /* NULL until cli_config */
+    int socket;            /* 0 until connected */
+};
+
+struct verb {
+    const char *name, *usage, *summary;
+    const char *flags; /* names, with spaces between */
+    int least_arguments, most_arguments;
+    void (*run)(struct cli *cli);
+    const char *details; /* examples and more */
+};
+
+__attribute__((format(printf, 4, 5))) _Noreturn void
+cli_fail(struct cli *cli, enum exit_status status, const char *code, const char *format, ...);
+
+/* The same for a failure from the daemon, with the jobs that it lists. */
+_Noreturn void cli_fail_as(struct cli *cli, const Reply *reply);
+
+#define cli_bad_input(cli, ...) cli_fail(cli, EXIT_BAD_INPUT, "bad_input", __VA_ARGS__)
+
+/* To standard error. Control characters in it are made harmless, as they are in all output. */
+__attribute__((format(printf, 2, 3))) void cli_warn(struct cli *cli, const char *format, ...);
+__attribute__((format(printf, 2, 3))) void cli_print(struct cli *cli, const char *format, ...);
+
+/* Frees the object. */
+void cli_print_json(struct cli *cli, json_object *json);
+
+const char *flag_name(enum flag flag);
+
+static inline bool cli_has(const struct cli *cli, enum flag flag)
+{
+    return cli->flags[flag].count > 0;
+}
+
+/* NULL if it was not given. Fails if it was given twice with different values. */
+char *cli_value(struct cli *cli, enum flag flag);
+
+/* Fails if both were given. */
+void cli_exclude(struct cli *cli, enum flag one, enum flag other);
+
+struct config *cli_config(struct cli *cli);

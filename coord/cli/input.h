@@ -1,0 +1,33 @@
+/* From flags to the parts of a request. Bad input fails the run with its cause and cure. */
+#pragma once
+
+#include "cli/cli.h"
+#include "cli/selection.h"
+
+/* That of --tz, else of the series if there is one, else the user's. `series` may be NULL. */
+struct zone input_zone(struct cli *cli, const Series *series);
+
+/* The flag must have been given. */
+int64_t input_time(struct cli *cli, enum flag flag, struct zone zone);
+int64_t input_length(struct cli *cli, enum flag flag);
+uint32_t input_number(struct cli *cli, enum flag flag, uint32_t least);
+struct selection input_hosts(struct cli *cli, enum flag flag);
+
+/* --start, or now. Refuses one that is clearly past. */
+int64_t input_start(struct cli *cli, struct zone zone);
+
+/* All uses of the flag, split at commas and spaces, sorted. */
+struct words input_names(struct cli *cli, enum flag flag);
+
+/* These change only what was given. */
+void input_need(struct cli *cli, Need *need);
+void input_details(struct cli *cli, Spec *spec);
+
+JobPolicy input_job_policy(struct cli *cli);
+
+/* The starts of a series that are still to come: all, or if it is endless those up to the horizon.
+ */
+Expansion *input_expand(struct cli *cli, Series *series);
+
+/* The slot that --occurrence names. */
+Slot *input_occurrence(struct cli *cli, const Record *record);

@@ -1,0 +1,178 @@
+/* The commands that read reservations. */
+#include <time.h>
+#include <unistd.h>
+
+#include "base/hostlist.h"
+#include "base/invariant.h"
+#include "base/quantity.h"
+#include "cli/ask.h"
+#include "cli/input.h"
+#include "cli/print.h"
+#include "cli/table.h"
+#include "cli/verbs.h"
+#include "plan/record.h"
+
+#define WAIT_FIRST_MS 50
+#define WAIT_MS_MAX 500
+
+void verb_list(struct cli *cli)
+{
+    size_t count;
+    Record **records = ask_list(cli, cli_has(cli, FLAG_PAST), &count);
+    json_object *json = cli->json ? json_object_new_array() : NULL;
+    struct table table = {.cli = cli};
+    table_row(&table, "ID\tNAME\tSTATE\tSTART\tLENGTH\tNODES\tWHERE\tUSERS\tOWNER");
+    for (size_t i = 0; i < count; i++) {
+        const Record *record = records[i];
+        const Access *access = record->spec->access;
+        const Slot *slot = record_current_slot(record, cli->now);
+        slot = slot ? slot : PB_NEW(cli->arena, slot);
+        if (json)
+            json_object_array_add(json, render_record(cli->arena, record, cli->now));
+        else
+            table_row(&table, "%s\t%s\t%s\t%s\t%s\t%u\t%s\t%s\t%s", record->id,
+                      text_shorten(cli->arena, record->spec->name, 30),
+                      record_state(cli->arena, record, cli->now),
+                      slot->start ? print_time(cli, slot->start) : "",
+                      duration_format(cli->arena, slot->end - slot->start), slot_node_count(slot),
+                      text_shorten(cli->arena, print_shares(cli, slot), 40),
+                      text_shorten(cli->arena,
+                                   text_join(cli->arena, access->users, access->n_users, ","), 30),
+                      record->owner);
+    }
+    if (json)
+        cli_print_json(cli, json);
+    else if (count)
+        table_print(&table, "", true);
+    else
+        cli_print(cli, "No reservations.\n");
+}
+
+void verb_show(struct cli *cli)
+{
+    print_outcome(cli, ask_about(cli, REQUEST__BODY_SHOW), NULL);
+}
+
+void verb_history(struct cli *cli)
+{
+    const Record *record = ask_record_in(cli, ask_about(cli, REQUEST__BODY_SHOW));
+    json_object *json = cli->json ? json_object_new_array() : NULL;
+    struct table table = {.cli = cli};
+    table_row(&table, "WHEN\tWHO\tWHERE\tWHAT\tDETAIL");
+    PB_EACH (Deed, deed, record, history) {
+        table_row(&table, "%s\t%s\t%s\t%s\t%s", print_time(cli, deed->at),
+                  deed->user[0] ? deed->user : "(resv)", deed->peer, deed->action, deed->detail);
+        if (!json)
+            continue;
+        json_object *item = json_add_object(json);
+        json_put_time(cli->arena, item, "time", deed->at);
+        json_put_text(item, "user", deed->user[0] ? deed->user : NULL);
+        json_put_text(item, "peer", deed->peer);
+        json_put_text(item, "action", deed->action);
+        json_put_text(item, "detail", deed->detail);
+    }
+    if (json)
+        cli_print_json(cli, json);
+    else
+        table_print(&table, "", true);
+}
+
+void verb_hosts(struct cli *cli)
+{
+    const Record *record = ask_record_in(cli, ask_about(cli, REQUEST__BODY_SHOW));
+    const Slot *slot = cli_has(cli, FLAG_OCCURRENCE) ? input_occurrence(cli, record)
+                                                     : record_current_slot(record, cli->now);
+    struct words only = input_names(cli, FLAG_PARTITIONS), hosts = {0};
+    struct error error;
+    if (record->phase == PHASE__DELETED || record->phase == PHASE__ABORTED)
+        cli_fail(cli, EXIT_REFUSED, "over", "%s is %s, and has no hosts", record->id,
+                 record_state(cli->arena, record, cli->now));
+    for (size_t i = 0; slot && i < slot->n_shards; i++)
+        if (!only.count || words_have(only.items, only.count, slot->shards[i]->partition))
+            hostlist_expand(cli->arena, slot->shards[i]->nodes, &hosts, &error);
+    if (cli->json)
+        cli_print_json(cli, render_texts(hosts.items, hosts.count));
+    else if (cli_has(cli, FLAG_FOLD))
+        cli_print(cli, "%s\n", hostlist_fold(cli->arena, hosts, HOSTLIST_PORTABLE));
+    else if (hosts.count)
+        cli_print(cli, "%s\n", text_join(cli->arena, hosts.items, hosts.count, "\n"));
+}
+
+/* The answer once there is one. A daemon that restarts, or a jury that is short for a while, is
+ * waited for. */
+static const Reply *look_once(struct cli *cli, const char *wanted, bool is_first, bool is_last)
+{
+    const Reply *reply =
+        ask_and_see(cli, client_request(cli->arena, REQUEST__BODY_SHOW, cli->arguments.items[0]));
+    if (reply->failure->status == FAILURE__STATUS__UNKNOWN && !is_first && !is_last)
+        return NULL;
+    if (reply->failure->status)
+        cli_fail_as(cli, reply);
+    const Record *record = ask_record_in(cli, reply);
+    const char *state = record_state(cli->arena, record, time(NULL));
+    /* What runs has been confirmed. */
+    if (text_equal(state, wanted) ||
+        (text_equal(wanted, "confirmed") && text_equal(state, "running")))
+        return reply;
+    if (record->phase != PHASE__LIVE || text_equal(state, "finished") ||
+        text_equal(wanted, "pending"))
+        cli_fail(cli, EXIT_REFUSED, "over", "%s is %s, and will not be %s", record->id, state,
+                 wanted);
+    if (is_last)
+        cli_fail(cli, EXIT_REFUSED, "timeout", "%s is still %s, and not %s, after %s", record->id,
+                 state, wanted, cli_value(cli, FLAG_TIMEOUT));
+    return NULL;
+}
+
+void verb_wait(struct cli *cli)
+{
+    static char *const states[] = {"pending",  "confirmed", "running", "degraded",
+                                   "finished", "deleted",   "aborted"};
+    const char *wanted = cli_value(cli, FLAG_STATE);
+    if (!wanted || !words_have(states, COUNT_OF(states), wanted))
+        cli_bad_input(cli, "--state must be one of: %s",
+                      text_join(cli->arena, states, COUNT_OF(states), ", "));
+    int64_t limit_ms =
+        cli_has(cli, FLAG_TIMEOUT) ? input_length(cli, FLAG_TIMEOUT) * 1000 : INT64_MAX;
+    struct timespec began, now;
+    clock_gettime(CLOCK_MONOTONIC, &began);
+    cli_config(cli);
+    /* It may wait for days, so each look is freed. */
+    cli->lasting = cli->arena;
+    cli->arena = arena_create();
+    for (unsigned pause_ms = WAIT_FIRST_MS;; pause_ms = MIN(pause_ms * 2, WAIT_MS_MAX)) {
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        bool is_last =
+            (now.tv_sec - began.tv_sec) * 1000 + (now.tv_nsec - began.tv_nsec) / 1000000 >=
+            limit_ms;
+        const Reply *reply = look_once(cli, wanted, pause_ms == WAIT_FIRST_MS, is_last);
+        if (reply) {
+            print_outcome(cli, reply, NULL);
+            return;
+        }
+        arena_reset(cli->arena);
+        usleep(pause_ms * 1000);
+    }
+}
+
+void verb_jobs(struct cli *cli)
+{
+    Reply *reply = ask_about(cli, REQUEST__BODY_SURVEY);
+    json_object *json = cli->json ? json_object_new_array() : NULL;
+    ask_warn_of_silent(cli, reply->silent, reply->n_silent);
+    PB_EACH (Survey, survey, reply, surveys) {
+        if (survey->error[0])
+            cli_warn(cli, "%s: %s; its jobs are as last seen", survey->partition, survey->error);
+        PB_EACH (Job, job, survey, jobs) {
+            PB_ADD(cli->arena, reply, jobs, job);
+            if (json)
+                json_object_array_add(json, render_job(cli->arena, job));
+        }
+    }
+    if (json)
+        cli_print_json(cli, json);
+    else if (reply->n_jobs)
+        print_jobs(cli, reply->jobs, reply->n_jobs, "");
+    else
+        cli_print(cli, "No jobs.\n");
+}

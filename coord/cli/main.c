@@ -1,0 +1,17 @@
+#include <stdio.h>
+#include <time.h>
+
+#include "cli/arguments.h"
+
+int main(int argc, char **argv)
+{
+    static struct cli cli; /* reachable until the end, wherever that comes */
+    cli = (struct cli){.arena = arena_create(), .now = time(NULL)};
+    arguments_parse(&cli, argc, argv);
+    cli.verb->run(&cli);
+    if (fflush(stdout) != 0) {
+        perror("resv: it was done, but the output could not be written");
+        return EXIT_UNKNOWN;
+    }
+    return EXIT_DONE;
+}

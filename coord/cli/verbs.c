@@ -1,0 +1,96 @@
+#include "cli/verbs.h"
+
+#define WINDOW "start end duration "
+#define DETAILS "name reason users accounts mail remind repeat tz "
+#define SELECTION "partitions queue cpus memory gpus spread release-idle "
+
+const struct verb VERBS[] = {
+    {"create",
+     "(--nodes N | --hosts LIST | --job JOB@PARTITION) [--start TIME] (--end TIME | --duration "
+     "LENGTH)",
+     "book nodes, in one partition or across several",
+     "nodes hosts job " WINDOW "earliest before " SELECTION DETAILS "key dry-run", 0, 0,
+     verb_create,
+     "Examples:\n"
+     "  resv create --nodes 24 --start 'tomorrow 08:00' --duration 4h --name climate --users ana\n"
+     "  resv create --nodes 100-200 --gpus 4 --earliest --duration 12h\n"
+     "  resv create --hosts 'n[01-04]' --start 2027-03-01T08:00 --duration 2h --repeat weekly --tz "
+     "Europe/Berlin\n"
+     "  resv create --job 4711@alpha --job 815@beta --duration 1d\n"},
+    {"maint",
+     "(--all | --partitions LIST | --hosts LIST) [--start TIME] (--end TIME | --duration LENGTH)",
+     "book maintenance, whatever is on the nodes",
+     "all partitions hosts " WINDOW "rolling allow-absent " DETAILS "key dry-run", 0, 0, verb_maint,
+     "Reservations under it move to other nodes, or become degraded. Running jobs are listed, "
+     "never killed.\n\n"
+     "Examples:\n"
+     "  resv maint --all --start 2027-03-01T06:00 --duration 10h --reason 'new switches' "
+     "--dry-run\n"
+     "  resv maint --partitions alpha --rolling 16 --start 'tomorrow 06:00' --duration 30m\n"},
+    {"list", "", "list the reservations that are not over", "past", 0, 0, verb_list,
+     "Example:\n  resv list --json\n"},
+    {"show", "ID", "show one reservation", "", 1, 1, verb_show,
+     "A name can stand for an ID, here and everywhere.\n\nExample:\n  resv show R42.alpha\n"},
+    {"history", "ID", "show who did what to a reservation, when and where", "", 1, 1, verb_history,
+     "Example:\n  resv history climate\n"},
+    {"hosts", "ID", "print a reservation's hosts, one a line", "partitions occurrence tz fold", 1,
+     1, verb_hosts, "Example:\n  resv hosts climate > hostfile\n"},
+    {"wait", "ID --state STATE", "wait until a reservation is in a state", "state timeout", 1, 1,
+     verb_wait,
+     "It exits 1 if the state can no longer come, or the time is up.\n\nExample:\n  resv wait "
+     "climate --state running --timeout 1d\n"},
+    {"alter", "ID FLAGS", "change a reservation, wholly or not at all",
+     "nodes hosts release " WINDOW "extend occurrence " SELECTION DETAILS "jobs dry-run", 1, 1,
+     verb_alter,
+     "--start alone keeps the length. On a series it changes every occurrence still to come.\n\n"
+     "Examples:\n"
+     "  resv alter climate --extend 2h --nodes 32\n"
+     "  resv alter M7.alpha --release 'n[01-16]'\n"
+     "  resv alter M7.alpha --end now\n"
+     "  resv alter S3.beta --occurrence 2027-03-08 --start 2027-03-08T10:00\n"},
+    {"move", "ID --to PARTITION", "take a reservation to another partition", "to jobs dry-run", 1,
+     1, verb_move,
+     "Jobs cannot follow it to another scheduler. If it has any, it lists them and asks for "
+     "--jobs.\n\nExample:\n  resv move climate --to gamma --dry-run\n"},
+    {"delete", "ID", "give a reservation up, or skip one occurrence", "occurrence tz jobs dry-run",
+     1, 1, verb_delete,
+     "Examples:\n  resv delete climate --jobs cancel\n  resv delete S3.beta --occurrence "
+     "2027-03-08\n"},
+    {"route", "ID", "say where a job for a reservation goes", "nodes partitions", 1, 1, verb_route,
+     "Here --nodes is the size of the job.\n\nExample:\n  resv route climate --nodes 8\n"},
+    {"submit", "ID -- SBATCH_ARGUMENTS", "send a job to a reservation, as you",
+     "each nodes partitions", 1, 1, verb_submit,
+     "With --each, every job gets RESV_ID, RESV_SHARD_RANK, RESV_SHARD_COUNT, RESV_SHARD_HOSTS,\n"
+     "RESV_SHARDS and RESV_HOSTS, and all of its shard's nodes unless you give -N.\n\n"
+     "Examples:\n  resv submit climate -- -N 8 job.sh\n  resv submit climate --each -- "
+     "coupled.sh\n"},
+    {"jobs", "ID", "list a reservation's jobs on all servers", "", 1, 1, verb_jobs,
+     "Example:\n  resv jobs climate\n"},
+    {"status", "", "show the peers and their schedulers", "", 0, 0, verb_status,
+     "Example:\n  resv status\n"},
+    {"nodes", "", "show the nodes of every partition, as they are now", "partitions", 0, 0,
+     verb_nodes, "Example:\n  resv nodes --partitions alpha\n"},
+    {"init", "DIR --peer NAME=HOST:PORT...", "write the files of a new site",
+     "peer witness slurm nodes", 1, 1, verb_init,
+     "It writes DIR/cluster.json, and DIR/NAME/resvd.json and secret.key for each peer.\n"
+     "Here --nodes is the size of each built-in partition; default: 16.\n\n"
+     "Example:\n  resv init site --peer alpha=head1:7401 --peer beta=head2:7401 \\\n"
+     "      --witness gamma=login:7401 --slurm /etc/slurm/slurm.conf\n"},
+    {"peer", "add NAME=HOST:PORT | retire NAME | rekey NAME",
+     "add a peer, retire one, or replace its key", "witness slurm nodes force", 1, 3, verb_peer,
+     "Each changes this peer's cluster file. Copy that to the others; they notice by "
+     "themselves.\n\n"
+     "Examples:\n  resv peer add delta=head4:7401 --slurm /etc/slurm/slurm.conf\n  resv peer add "
+     "--witness judge=login:7401\n  resv peer retire beta\n"},
+    {"backup", "FILE", "copy this peer's store while it runs", "", 1, 1, verb_backup,
+     "Example:\n  resv backup /backup/alpha.mdb\n"},
+    {"restore", "FILE | --lost", "replace this peer's store with a backup, or with nothing", "lost",
+     0, 1, verb_restore,
+     "Stop resvd first. The old store is kept beside the new one. When resvd starts again, the "
+     "other\n"
+     "peers send it its shards, and it takes its own reservations back from its scheduler.\n\n"
+     "Examples:\n  resv restore /backup/alpha.mdb\n  resv restore --lost\n"},
+    {"check", "[FILE]", "check this peer's store, or a backup", "", 0, 1, verb_check,
+     "Example:\n  resv check /backup/alpha.mdb\n"},
+    {0},
+};

@@ -1,0 +1,41 @@
+/* The commands. Each prints its result, or fails and does not return. */
+#pragma once
+
+#include "cli/cli.h"
+
+/* Ends with one that has no name. */
+extern const struct verb VERBS[];
+
+/* book.c */
+void verb_create(struct cli *cli);
+void verb_maint(struct cli *cli);
+
+/* alter.c */
+void verb_alter(struct cli *cli);
+void verb_move(struct cli *cli);
+void verb_delete(struct cli *cli);
+
+/* look.c */
+void verb_list(struct cli *cli);
+void verb_show(struct cli *cli);
+void verb_history(struct cli *cli);
+void verb_hosts(struct cli *cli);
+void verb_wait(struct cli *cli);
+void verb_jobs(struct cli *cli);
+
+/* submit.c */
+void verb_route(struct cli *cli);
+void verb_submit(struct cli *cli);
+
+/* site.c */
+void verb_status(struct cli *cli);
+void verb_nodes(struct cli *cli);
+
+/* members.c */
+void verb_init(struct cli *cli);
+void verb_peer(struct cli *cli);
+
+/* disaster.c */
+void verb_backup(struct cli *cli);
+void verb_restore(struct cli *cli);
+void verb_check(struct cli *cli);

@@ -1,0 +1,142 @@
+#include "config/cluster.h"
+
+#include <sys/stat.h>
+#include <zmq.h>
+
+#include "base/files.h"
+#include "base/id.h"
+#include "base/invariant.h"
+
+static bool is_key(const char *text)
+{
+    uint8_t bytes[32];
+    size_t length = 0;
+    while (text_is_word_character(text[length], ".-:+=^!/*?&<>()[]{}@%$#"))
+        length++;
+    return length == KEY_TEXT_LENGTH && !text[length] && zmq_z85_decode(bytes, text);
+}
+
+bool cluster_check_address(const char *address, struct error *error)
+{
+    const char *colon = strrchr(address, ':');
+    uint64_t port = 0;
+    bool good = colon && colon > address && text_to_number(colon + 1, UINT16_MAX, &port) && port;
+    bool bracketed = good && address[0] == '[' && colon[-1] == ']';
+    for (const char *at = address + bracketed; good && at < colon - bracketed; at++)
+        good = text_is_word_character(*at, bracketed ? ":.%" : "-_.");
+    return good ||
+           error_set(error, "bad address '%.80s': write HOST:PORT, as in head1:7401", address);
+}
+
+struct cluster_peer *cluster_find(const struct cluster *cluster, const char *name)
+{
+    for (size_t i = 0; i < cluster->count; i++)
+        if (text_equal(cluster->peers[i].name, name))
+            return &cluster->peers[i];
+    return NULL;
+}
+
+bool cluster_add(struct arena *arena, struct cluster *cluster, struct cluster_peer peer,
+                 struct error *error)
+{
+    if (!id_is_peer_name(peer.name))
+        return error_set(error,
+                         "bad peer name '%.80s': use a letter, then letters, digits, '-' and '_', "
+                         "at most %d in all",
+                         peer.name, PEER_NAME_MAX);
+    if (!cluster_check_address(peer.address, error))
+        return false;
+    if (!is_key(peer.key))
+        return error_set(error, "%s's key is not %d characters of Z85; copy it again", peer.name,
+                         KEY_TEXT_LENGTH);
+    if (cluster->count == PEERS_MAX)
+        return error_set(error, "a site can have at most %d peers", PEERS_MAX);
+    for (size_t i = 0; i < cluster->count; i++) {
+        const struct cluster_peer *other = &cluster->peers[i];
+        if (text_equal(other->name, peer.name))
+            return error_set(error, "there is a peer %s already%s; choose another name", peer.name,
+                             other->retired ? ", retired, and names are never used again" : "");
+        if (text_equal(other->key, peer.key) ||
+            (!other->retired && !peer.retired && text_equal(other->address, peer.address)))
+            return error_set(error, "%s and %s have the same %s; each needs its own", other->name,
+                             peer.name, text_equal(other->key, peer.key) ? "key" : "address");
+    }
+    ARENA_PUSH(arena, cluster->peers, cluster->count, peer);
+    return true;
+}
+
+struct cluster cluster_from(struct value root)
+{
+    struct cluster cluster = {0};
+    struct value peers = value_at(root, "peers");
+    value_is_object(root, "peers");
+    for (size_t i = 0, count = value_length(peers); i < count && !root.document->failed; i++) {
+        struct value item = value_item(peers, i);
+        struct error error;
+        value_is_object(item, "name address key retired");
+        struct cluster_peer peer = {0};
+        peer.name = value_text(value_at(item, "name"), NULL);
+        peer.address = value_text(value_at(item, "address"), NULL);
+        peer.key = value_text(value_at(item, "key"), NULL);
+        peer.retired = value_flag(value_at(item, "retired"));
+        if (!cluster_add(root.document->arena, &cluster, peer, &error))
+            value_fail(value_at(item, "name"), "%s", error.text);
+    }
+    if (!cluster.count)
+        value_fail(peers, "there are no peers; make the file with 'resv init'");
+    return cluster;
+}
+
+bool cluster_write(const char *file, const struct cluster *cluster, struct error *error)
+{
+    /* Names, addresses and Z85 have no character that JSON would escape. */
+    struct text text = {.arena = arena_create()};
+    text_add(&text, "{\n  \"peers\": [");
+    for (size_t i = 0; i < cluster->count; i++) {
+        const struct cluster_peer *peer = &cluster->peers[i];
+        text_addf(&text, "%s\n    { \"name\": \"%s\", \"address\": \"%s\", \"key\": \"%s\"%s }",
+                  i ? "," : "", peer->name, peer->address, peer->key,
+                  peer->retired ? ", \"retired\": true" : "");
+    }
+    text_add(&text, "\n  ]\n}\n");
+    bool good = files_write(file, text.bytes, 0644, error);
+    arena_destroy(text.arena);
+    return good;
+}
+
+struct key_pair key_generate(void)
+{
+    struct key_pair pair;
+    INVARIANT(zmq_curve_keypair(pair.public, pair.secret) == 0);
+    return pair;
+}
+
+bool key_write(const char *file, const struct key_pair *pair, struct error *error)
+{
+    char line[KEY_TEXT_LENGTH + 2] = {[KEY_TEXT_LENGTH] = '\n'};
+    memcpy(line, pair->secret, KEY_TEXT_LENGTH);
+    return files_write(file, line, 0600, error);
+}
+
+bool key_read(const char *file, struct key_pair *pair, struct error *error)
+{
+    struct stat info;
+    if (stat(file, &info) == 0 && (info.st_mode & (S_IRWXG | S_IRWXO)))
+        return error_set(error,
+                         "others can read or write the secret key %s (mode %o); run: chmod 600 %s",
+                         file, info.st_mode & 0777, file);
+    struct arena *arena = arena_create();
+    const char *text = files_read_text(arena, file, 4096, error);
+    bool good = text != NULL;
+    if (good && !is_key(text = text_trim(arena, text)))
+        good = error_set(
+            error,
+            "%s is not a secret key; copy it again, or make a new one with 'resv peer rekey'",
+            file);
+    if (good) {
+        memcpy(pair->secret, text, sizeof pair->secret);
+        INVARIANT(zmq_curve_public(pair->public, pair->secret) == 0);
+    }
+    arena_destroy(arena);
+    return good;
+}

@@ -1,0 +1,235 @@
+#include "config/config.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/hostlist.h"
+#include "base/id.h"
+#include "base/invariant.h"
+#include "base/quantity.h"
+
+#define EVENTS "confirm begin end alter degrade repair delete remind-start remind-end admit"
+#define AUDIT_MS (10 * MINUTE * 1000)
+
+static NodeGroup *read_node_group(struct value item, struct words *all)
+{
+    struct arena *arena = item.document->arena;
+    struct error error;
+    NodeGroup *group = PB_NEW(arena, node_group);
+    value_is_object(item, "names cpus memory gpus queues labels taints state");
+    struct words names = {0};
+    if (!hostlist_expand(arena, value_text(value_at(item, "names"), NULL), &names, &error) ||
+        !names.count)
+        value_fail(value_at(item, "names"), "%s",
+                   names.count || value_text(value_at(item, "names"), "")[0]
+                       ? error.text
+                       : "there are no names");
+    hostlist_sort(&names);
+    for (size_t i = 0; i < names.count && all->count <= HOSTS_MAX; i++)
+        words_add(arena, all, names.items[i]);
+    if (all->count > HOSTS_MAX)
+        value_fail(item, "a partition can have at most %d nodes", HOSTS_MAX);
+    group->nodes = hostlist_fold(arena, names, HOSTLIST_SHORT);
+    group->node_count = (uint32_t)names.count;
+    group->cpus = value_number(value_at(item, "cpus"), 1, 1, 1000000);
+    group->gpus = value_number(value_at(item, "gpus"), 0, 0, 1000000);
+    struct value memory = value_at(item, "memory"), labels = value_at(item, "labels");
+    if (memory.json &&
+        !memory_parse(json_object_get_string(memory.json), &group->memory_mb, &error))
+        value_fail(memory, "%s", error.text);
+    struct words queues = value_texts(value_at(item, "queues")), keys = value_keys(labels);
+    group->queues = queues.items;
+    group->n_queues = queues.count;
+    for (size_t i = 0; i < keys.count; i++)
+        PB_ADD(arena, group, labels,
+               arena_printf(arena, "%s=%s", text_escape(arena, keys.items[i], ""),
+                            value_text(value_at(labels, keys.items[i]), NULL)));
+    if (value_length(value_at(item, "taints")))
+        value_fail(value_at(item, "taints"),
+                   "this version cannot honour taints; leave the list empty");
+    static char *const states[] = {"", "down", "drained"};
+    group->unusable = states[value_choice(value_at(item, "state"), "up down drained")];
+    return group;
+}
+
+static Inventory *read_nodes(struct value list)
+{
+    struct arena *arena = list.document->arena;
+    Inventory *inventory = PB_NEW(arena, inventory);
+    struct words all = {0};
+    for (size_t i = 0, count = value_length(list); i < count && !list.document->failed; i++)
+        PB_ADD(arena, inventory, groups, read_node_group(value_item(list, i), &all));
+    size_t listed = all.count;
+    hostlist_sort(&all);
+    if (all.count < listed)
+        value_fail(list, "%zu nodes are in two groups; list each once", listed - all.count);
+    return inventory;
+}
+
+static void read_scheduler(struct config *config, struct value value)
+{
+    struct scheduler_config *scheduler = &config->scheduler;
+    if (!value_is_object(value, NULL))
+        value_fail(value, "this key is missing; for a witness write {\"type\": \"builtin\"}");
+    value_text(value_at(value, "type"), NULL);
+    bool builtin = value_choice(value_at(value, "type"), "builtin slurm") == 0;
+    value_is_object(value, builtin ? "type nodes" : "type conf cluster bin poll timeout");
+    scheduler->type = builtin ? "builtin" : "slurm";
+    scheduler->nodes = read_nodes(value_at(value, "nodes"));
+    scheduler->conf = value_path(value_at(value, "conf"), "");
+    scheduler->bin = value_path(value_at(value, "bin"), "");
+    scheduler->cluster = value_text(value_at(value, "cluster"), "");
+    scheduler->timeout_ms = value_milliseconds(value_at(value, "timeout"), 20000);
+    config->core.poll_ms = value_milliseconds(value_at(value, "poll"), 2000);
+    config->core.calendar_only = builtin;
+}
+
+/* A program given with a slash is a path like any other. A bare name is looked up in PATH. */
+static struct words read_command(struct value value, const char *fallback)
+{
+    struct words argv = value_texts(value);
+    if (!value.json && fallback)
+        words_add(value.document->arena, &argv, fallback);
+    if (!argv.count || !argv.items[0][0])
+        value_fail(value,
+                   "give a program and its arguments, as in [\"/usr/local/bin/notify\", \"-v\"]");
+    else if (strchr(argv.items[0], '/'))
+        argv.items[0] = files_beside(value.document->arena, value.document->file, argv.items[0]);
+    return argv;
+}
+
+static void read_hooks(struct config *config, struct value list)
+{
+    for (size_t i = 0, count = value_length(list); i < count && !list.document->failed; i++) {
+        struct value item = value_item(list, i), events = value_at(item, "events");
+        value_is_object(item, "events command timeout");
+        struct hook hook = {.events = value_texts(events)};
+        hook.command = read_command(value_at(item, "command"), NULL);
+        hook.timeout_ms = value_milliseconds(value_at(item, "timeout"), 30000);
+        if (!hook.events.count)
+            value_fail(events, "list some of: %s", EVENTS);
+        for (size_t k = 0; k < hook.events.count; k++) {
+            value_choice(value_item(events, k), EVENTS);
+            config->core.has_hooks |= !text_equal(hook.events.items[k], "admit");
+        }
+        ARENA_PUSH(config->arena, config->hooks, config->hook_count, hook);
+    }
+}
+
+static int64_t read_limit(struct value value)
+{
+    int64_t seconds = value_seconds(value, 0);
+    if (value.json && !seconds)
+        value_fail(value, "it must be more than zero; leave it out for no limit");
+    return seconds;
+}
+
+static struct self_service read_self_service(struct value value)
+{
+    struct self_service limits = {
+        .allowed = value_is_object(value, "max_nodes max_duration max_ahead max_active")};
+    limits.max_nodes = value_number(value_at(value, "max_nodes"), 0, 1, HOSTS_MAX);
+    limits.max_active = value_number(value_at(value, "max_active"), 0, 1, 1000);
+    limits.max_duration = read_limit(value_at(value, "max_duration"));
+    limits.max_ahead = read_limit(value_at(value, "max_ahead"));
+    return limits;
+}
+
+static void read_gateways(struct config *config, struct value value)
+{
+    struct words names = value_keys(value);
+    for (size_t i = 0; i < names.count; i++) {
+        struct value item = value_at(value, names.items[i]);
+        value_is_object(item, "conf");
+        struct local_gateway gateway = {names.items[i], value_path(value_at(item, "conf"), NULL)};
+        ARENA_PUSH(config->arena, config->gateways, config->gateway_count, gateway);
+    }
+}
+
+static void read_all(struct config *config, struct value root)
+{
+    struct core_config *core = &config->core;
+    struct error error;
+    value_is_object(
+        root, "partition cluster key data socket listen scheduler mode placement hooks operators "
+              "self_service gap history horizon jury sendmail gateways");
+    core->partition = value_text(value_at(root, "partition"), NULL);
+    if (!id_is_peer_name(core->partition))
+        value_fail(value_at(root, "partition"), "it must be this peer's name in the cluster file");
+    config->cluster_file = value_path(value_at(root, "cluster"), "../cluster.json");
+    config->key_file = value_path(value_at(root, "key"), "secret.key");
+    config->data = value_path(value_at(root, "data"), "data");
+    config->socket = value_path(value_at(root, "socket"), "resvd.sock");
+    config->listen = value_text(value_at(root, "listen"), "");
+    if (config->listen[0] && !cluster_check_address(config->listen, &error))
+        value_fail(value_at(root, "listen"), "%s", error.text);
+    read_scheduler(config, value_at(root, "scheduler"));
+    value_choice(value_at(root, "mode"), "active");
+    core->spread = value_choice(value_at(root, "placement"), "pack spread");
+    read_hooks(config, value_at(root, "hooks"));
+    config->operators = value_texts(value_at(root, "operators"));
+    core->self_service = read_self_service(value_at(root, "self_service"));
+    core->gap = value_seconds(value_at(root, "gap"), 0);
+    core->history = value_seconds(value_at(root, "history"), 30 * DAY);
+    core->horizon = value_seconds(value_at(root, "horizon"), 90 * DAY);
+    if (core->history <= 0 || core->horizon < MINUTE)
+        value_fail(value_at(root, core->history <= 0 ? "history" : "horizon"), "it is too short");
+    core->jury_size = value_number(value_at(root, "jury"), 3, 3, JURY_MAX);
+    if (core->jury_size == 4)
+        value_fail(value_at(root, "jury"),
+                   "it must be 3 or 5: four jurors survive no more losses than three");
+    core->audit_ms = AUDIT_MS;
+    config->sendmail =
+        read_command(value_at(root, "sendmail"),
+                     access("/usr/sbin/sendmail", X_OK) == 0 ? "/usr/sbin/sendmail" : "sendmail");
+    read_gateways(config, value_at(root, "gateways"));
+}
+
+struct config *config_parse(const char *file, const char *text, struct error *error)
+{
+    struct arena *arena = arena_create();
+    struct config *config = ARENA_NEW(arena, struct config);
+    char *folder = file[0] == '/' ? NULL : get_current_dir_name();
+    config->arena = arena;
+    config->file = folder ? arena_printf(arena, "%s/%s", folder, file) : arena_strdup(arena, file);
+    free(folder);
+    struct value root = text ? document_parse(arena, config->file, text, error)
+                             : document_read(arena, config->file, error);
+    read_all(config, root);
+    if (!root.document->failed)
+        return config;
+    arena_destroy(arena);
+    return NULL;
+}
+
+struct config *config_read(const char *file, struct error *error)
+{
+    return config_parse(file, NULL, error);
+}
+
+void config_destroy(struct config *config)
+{
+    if (config)
+        arena_destroy(config->arena);
+}
+
+bool config_read_cluster(struct config *config, struct error *error)
+{
+    struct value root = document_read(config->arena, config->cluster_file, error);
+    config->cluster = cluster_from(root);
+    if (root.document->failed)
+        return false;
+    if (!cluster_find(&config->cluster, config->core.partition))
+        return error_set(
+            error,
+            "%s has no peer %s; copy the site's cluster file here, or mend \"partition\" in %s",
+            config->cluster_file, config->core.partition, config->file);
+    struct member *members = ARENA_ARRAY(config->arena, struct member, config->cluster.count);
+    for (size_t i = 0; i < config->cluster.count; i++)
+        members[i] =
+            (struct member){config->cluster.peers[i].name, config->cluster.peers[i].retired};
+    config->core.members = members;
+    config->core.member_count = config->cluster.count;
+    return true;
+}

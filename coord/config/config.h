@@ -1,0 +1,46 @@
+/* resvd.json. docs/configuration.md describes the keys. */
+#pragma once
+
+#include "config/cluster.h"
+#include "core/core.h"
+
+#define CONFIG_DEFAULT_FILE "/etc/resv/resvd.json"
+
+struct scheduler_config {
+    const char *type;
+    char *conf, *cluster, *bin; /* "" if not given */
+    int64_t timeout_ms;
+    Inventory *nodes; /* builtin only */
+};
+
+struct hook {
+    struct words events, command;
+    int64_t timeout_ms;
+};
+
+/* A scheduler's configuration file on this host, for sending jobs to another partition. */
+struct local_gateway {
+    char *partition, *conf;
+};
+
+/* Paths are absolute. */
+struct config {
+    struct arena *arena;
+    char *file, *cluster_file, *key_file, *data, *socket, *listen;
+    struct scheduler_config scheduler;
+    struct hook *hooks;
+    size_t hook_count;
+    struct words operators, sendmail;
+    struct local_gateway *gateways;
+    size_t gateway_count;
+    struct cluster cluster;  /* empty until config_read_cluster */
+    struct core_config core; /* likewise its members; its gateway is left to the daemon */
+};
+
+/* The caller owns the result; NULL on failure. Destroy accepts NULL. */
+struct config *config_read(const char *file, struct error *error);
+struct config *config_parse(const char *file, const char *text, struct error *error);
+void config_destroy(struct config *config);
+
+/* The cluster file must list this peer. */
+bool config_read_cluster(struct config *config, struct error *error);

@@ -1,0 +1,356 @@
+#include "daemon/clients.h"
+
+#include <arpa/inet.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+#include <uthash.h>
+
+#include "base/files.h"
+#include "base/invariant.h"
+#include "base/limits.h"
+#include "process/accounts.h"
+
+#define HEADER_BYTES 4
+#define READ_BYTES 65536
+
+/* For sending a whole request, and for taking the answer. */
+#define SILENCE_MS 30000
+
+/* Of requests that one user has begun to send and that are not yet answered. */
+#define BYTES_PER_USER_MAX ((size_t)4 * REQUEST_BYTES_MAX)
+
+struct user {
+    UT_hash_handle hh;
+    uid_t uid;
+    size_t connections, bytes;
+};
+
+struct connection {
+    UT_hash_handle hh; /* by ticket, while a request is in the core */
+    uint64_t ticket;
+    struct clients *clients;
+    struct user *user;
+    uv_pipe_t pipe;
+    uv_timer_t timer;
+    uv_work_t work;
+    uv_write_t write;
+    int open_handles;
+    bool closes_after_answer;
+
+    struct arena *arena; /* of one request and its answer */
+    uint8_t header[HEADER_BYTES];
+    Bytes body;
+    size_t received; /* header included */
+    Request *request;
+    struct words operators;
+};
+
+struct clients {
+    uv_pipe_t listener;
+    clients_request_fn *on_request;
+    void *context;
+    struct user *users;
+    struct connection *pending;
+    uint64_t last_ticket;
+    struct arena *arena, *operators_arena;
+    char *own_name;
+    struct words operators;
+};
+
+static void await_request(struct connection *connection);
+
+static bool is_privileged(const struct user *user)
+{
+    return user->uid == 0 || user->uid == geteuid();
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct connection *connection = handle->data;
+    if (--connection->open_handles)
+        return;
+    struct user *user = connection->user;
+    user->bytes -= connection->body.len;
+    if (--user->connections == 0) {
+        HASH_DEL(connection->clients->users, user);
+        free(user);
+    }
+    arena_destroy(connection->arena);
+    free(connection);
+}
+
+static void hang_up(struct connection *connection)
+{
+    if (uv_is_closing((uv_handle_t *)&connection->pipe))
+        return;
+    uv_close((uv_handle_t *)&connection->pipe, on_closed);
+    uv_close((uv_handle_t *)&connection->timer, on_closed);
+}
+
+static void on_silence(uv_timer_t *timer)
+{
+    hang_up(timer->data);
+}
+
+static void on_answered(uv_write_t *write, int status)
+{
+    struct connection *connection = CONTAINER_OF(write, struct connection, write);
+    if (status || connection->closes_after_answer ||
+        uv_is_closing((uv_handle_t *)&connection->pipe))
+        hang_up(connection);
+    else
+        await_request(connection);
+}
+
+static void answer(struct connection *connection, Bytes reply)
+{
+    uint32_t length = htonl((uint32_t)reply.len);
+    char *frame = arena_alloc(connection->arena, HEADER_BYTES + reply.len);
+    memcpy(frame, &length, HEADER_BYTES);
+    if (reply.len)
+        memcpy(frame + HEADER_BYTES, reply.data, reply.len);
+    uv_buf_t buffer = uv_buf_init(frame, (unsigned)(HEADER_BYTES + reply.len));
+    uv_timer_start(&connection->timer, on_silence, SILENCE_MS, 0);
+    if (uv_write(&connection->write, (uv_stream_t *)&connection->pipe, &buffer, 1, on_answered) !=
+        0)
+        hang_up(connection);
+}
+
+static void fail(struct connection *connection, Failure__Status status, const char *code,
+                 const char *message)
+{
+    Reply *reply = PB_NEW(connection->arena, reply);
+    reply->failure->status = status;
+    reply->failure->code = pb_text(code);
+    reply->failure->message = pb_text(message);
+    answer(connection, pb_pack(connection->arena, reply));
+}
+
+static void turn_away(struct connection *connection, Failure__Status status, const char *code,
+                      const char *message)
+{
+    uv_read_stop((uv_stream_t *)&connection->pipe);
+    connection->closes_after_answer = true;
+    fail(connection, status, code, message);
+}
+
+static struct connection *take_pending(struct clients *clients, uint64_t ticket)
+{
+    struct connection *connection;
+    HASH_FIND(hh, clients->pending, &ticket, sizeof ticket, connection);
+    INVARIANT(connection != NULL);
+    HASH_DEL(clients->pending, connection);
+    return connection;
+}
+
+void clients_answer(struct clients *clients, uint64_t ticket, Bytes reply)
+{
+    answer(take_pending(clients, ticket), reply);
+}
+
+void clients_fail(struct clients *clients, uint64_t ticket, Failure__Status status,
+                  const char *code, const char *message)
+{
+    fail(take_pending(clients, ticket), status, code, message);
+}
+
+static void identify(uv_work_t *work)
+{
+    struct connection *connection = CONTAINER_OF(work, struct connection, work);
+    Caller *caller = connection->request->caller;
+    caller->user = accounts_user_name(connection->arena, connection->user->uid);
+    caller->is_operator =
+        accounts_is_listed(connection->arena, connection->user->uid, connection->operators);
+}
+
+static void hand_over(uv_work_t *work, int status)
+{
+    (void)status;
+    struct connection *connection = CONTAINER_OF(work, struct connection, work);
+    struct clients *clients = connection->clients;
+    connection->ticket = ++clients->last_ticket;
+    HASH_ADD(hh, clients->pending, ticket, sizeof connection->ticket, connection);
+    clients->on_request(clients->context, connection->ticket, connection->request);
+}
+
+/* Until the answer, nothing is read and nothing can close the connection. */
+static void take_request(struct connection *connection)
+{
+    struct clients *clients = connection->clients;
+    struct arena *arena = connection->arena;
+    Request *request = connection->request = PB_UNPACK(arena, request, connection->body);
+    if (!request) {
+        turn_away(connection, FAILURE__STATUS__BAD_INPUT, "bad_request",
+                  "the request does not decode; its text must be UTF-8");
+        return;
+    }
+    uv_read_stop((uv_stream_t *)&connection->pipe);
+    uv_timer_stop(&connection->timer);
+    request->caller = PB_NEW(arena, caller);
+    if (is_privileged(connection->user)) {
+        request->caller->user = connection->user->uid ? clients->own_name : "root";
+        request->caller->is_operator = true;
+        hand_over(&connection->work, 0);
+        return;
+    }
+    connection->operators = (struct words){0};
+    for (size_t i = 0; i < clients->operators.count; i++)
+        words_add(arena, &connection->operators, arena_strdup(arena, clients->operators.items[i]));
+    uv_queue_work(connection->pipe.loop, &connection->work, identify, hand_over);
+}
+
+static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+{
+    (void)suggested;
+    struct connection *connection = handle->data;
+    size_t at = connection->received;
+    *buffer =
+        at < HEADER_BYTES
+            ? uv_buf_init((char *)connection->header + at, (unsigned)(HEADER_BYTES - at))
+            : uv_buf_init((char *)connection->body.data + (at - HEADER_BYTES),
+                          (unsigned)MIN(READ_BYTES, HEADER_BYTES + connection->body.len - at));
+}
+
+static bool make_room(struct connection *connection)
+{
+    uint32_t length;
+    memcpy(&length, connection->header, HEADER_BYTES);
+    length = ntohl(length);
+    if (length > REQUEST_BYTES_MAX) {
+        turn_away(connection, FAILURE__STATUS__BAD_INPUT, "too_large",
+                  "the request is over 4 MB; write host lists with ranges");
+        return false;
+    }
+    if (connection->user->bytes + length > BYTES_PER_USER_MAX) {
+        turn_away(connection, FAILURE__STATUS__REFUSED, "too_many",
+                  "your requests under way add up to over 16 MB; let some finish");
+        return false;
+    }
+    connection->user->bytes += length;
+    connection->body = (Bytes){length, arena_alloc(connection->arena, length)};
+    return true;
+}
+
+static void on_input(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
+{
+    (void)buffer;
+    struct connection *connection = pipe->data;
+    if (count < 0)
+        hang_up(connection);
+    if (count <= 0)
+        return;
+    connection->received += (size_t)count;
+    if (connection->received == HEADER_BYTES && !make_room(connection))
+        return;
+    if (connection->received == HEADER_BYTES + connection->body.len)
+        take_request(connection);
+}
+
+static void await_request(struct connection *connection)
+{
+    arena_reset(connection->arena);
+    connection->user->bytes -= connection->body.len;
+    connection->body = (Bytes){0};
+    connection->received = 0;
+    uv_timer_start(&connection->timer, on_silence, SILENCE_MS, 0);
+    if (uv_read_start((uv_stream_t *)&connection->pipe, lend_buffer, on_input) != 0)
+        hang_up(connection);
+}
+
+static struct user *user_of(struct clients *clients, uid_t uid)
+{
+    struct user *user;
+    HASH_FIND(hh, clients->users, &uid, sizeof uid, user);
+    if (!user) {
+        user = must_alloc(sizeof *user);
+        user->uid = uid;
+        HASH_ADD(hh, clients->users, uid, sizeof uid, user);
+    }
+    return user;
+}
+
+static void on_connection(uv_stream_t *listener, int status)
+{
+    struct clients *clients = CONTAINER_OF(listener, struct clients, listener);
+    if (status)
+        return;
+    struct connection *connection = must_alloc(sizeof *connection);
+    *connection =
+        (struct connection){.clients = clients, .arena = arena_create(), .open_handles = 2};
+    uv_pipe_init(listener->loop, &connection->pipe, 0);
+    uv_timer_init(listener->loop, &connection->timer);
+    connection->pipe.data = connection->timer.data = connection;
+    struct ucred peer = {.uid = (uid_t)-1};
+    socklen_t size = sizeof peer;
+    int fd;
+    bool known = uv_accept(listener, (uv_stream_t *)&connection->pipe) == 0 &&
+                 uv_fileno((uv_handle_t *)&connection->pipe, &fd) == 0 &&
+                 getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+    connection->user = user_of(clients, peer.uid);
+    size_t most =
+        is_privileged(connection->user) ? OPERATOR_CONNECTIONS_MAX : CONNECTIONS_PER_USER_MAX;
+    connection->user->connections++;
+    if (!known)
+        hang_up(connection);
+    else if (connection->user->connections > most)
+        turn_away(connection, FAILURE__STATUS__REFUSED, "too_many",
+                  arena_printf(connection->arena,
+                               "you have %zu connections to resvd already; let some finish", most));
+    else
+        await_request(connection);
+}
+
+static bool clear_path(const char *name, const char *path, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct stat info;
+    if (strlen(name) >= sizeof address.sun_path)
+        return error_set(error, "the socket's path %s is too long, or its folder is missing", path);
+    if (lstat(name, &info) != 0)
+        return true;
+    memcpy(address.sun_path, name, strlen(name));
+    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool answered =
+        connect(probe, (struct sockaddr *)&address, sizeof address) == 0 || errno == EAGAIN;
+    close(probe);
+    if (answered || !S_ISSOCK(info.st_mode))
+        return error_set(error, "%s %s; give \"socket\" another path", path,
+                         answered ? "is in use by another resvd" : "exists and is no socket");
+    unlink(name);
+    return true;
+}
+
+struct clients *clients_create(uv_loop_t *loop, const char *path, clients_request_fn *on_request,
+                               void *context, struct error *error)
+{
+    struct clients *clients = must_alloc(sizeof *clients);
+    *clients = (struct clients){.on_request = on_request,
+                                .context = context,
+                                .arena = arena_create(),
+                                .operators_arena = arena_create()};
+    clients->own_name = accounts_user_name(clients->arena, geteuid());
+    uv_pipe_init(loop, &clients->listener, 0);
+    const char *name = files_socket_name(clients->arena, path);
+    if (!clear_path(name, path, error))
+        return NULL;
+    int status = uv_pipe_bind(&clients->listener, name);
+    /* Everyone may connect. What they may do depends on who they are. */
+    if (!status && chmod(name, 0666) != 0)
+        status = uv_translate_sys_error(errno);
+    status =
+        status ? status : uv_listen((uv_stream_t *)&clients->listener, SOMAXCONN, on_connection);
+    if (status)
+        error_set(error, "cannot listen on %s: %s; does its folder exist?", path,
+                  uv_strerror(status));
+    return status ? NULL : clients;
+}
+
+void clients_set_operators(struct clients *clients, struct words operators)
+{
+    arena_reset(clients->operators_arena);
+    clients->operators = (struct words){0};
+    for (size_t i = 0; i < operators.count; i++)
+        words_add(clients->operators_arena, &clients->operators,
+                  arena_strdup(clients->operators_arena, operators.items[i]));
+}

@@ -1,0 +1,202 @@
+#include "daemon/daemon.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/invariant.h"
+#include "base/version.h"
+#include "daemon/shell.h"
+
+#define CLUSTER_WATCH_MS 500
+#define OPEN_FILES 65536
+
+static bool is_retired(const struct config *config)
+{
+    return cluster_find(&config->cluster, config->core.partition)->retired;
+}
+
+struct config *daemon_read_config(const char *file, struct key_pair *keys, struct error *error)
+{
+    struct config *config = config_read(file, error);
+    bool good =
+        config && config_read_cluster(config, error) && key_read(config->key_file, keys, error);
+    if (good &&
+        !text_equal(cluster_find(&config->cluster, config->core.partition)->key, keys->public))
+        good =
+            error_set(error, "%s is not the key that %s lists for %s; copy the matching files here",
+                      config->key_file, config->cluster_file, config->core.partition);
+    if (good && config->scheduler.conf[0] && access(config->scheduler.conf, R_OK) != 0)
+        good = error_set(error, "cannot read the scheduler's configuration %s: %s",
+                         config->scheduler.conf, strerror(errno));
+    if (!good) {
+        config_destroy(config);
+        return NULL;
+    }
+    config->core.gateway = driver_gateway(config->arena, &config->scheduler);
+    return config;
+}
+
+static bool check_reloadable(const struct config *old, const struct config *config,
+                             struct error *error)
+{
+    if (!text_equal(old->core.partition, config->core.partition) ||
+        !text_equal(old->data, config->data) || !text_equal(old->socket, config->socket) ||
+        !text_equal(old->scheduler.type, config->scheduler.type) ||
+        !text_equal(old->cluster_file, config->cluster_file))
+        return error_set(
+            error,
+            "partition, cluster, data, socket and the scheduler's type change only with a restart");
+    /* An old copy of the cluster file must not bring back a peer that others count as gone. */
+    for (size_t i = 0; i < old->cluster.count; i++) {
+        const struct cluster_peer *was = &old->cluster.peers[i],
+                                  *is = cluster_find(&config->cluster, was->name);
+        if (!is || (was->retired && !is->retired))
+            return error_set(error,
+                             "%s in %s: a peer is retired with 'resv peer retire', stays in the "
+                             "file, and never returns",
+                             was->name, config->cluster_file);
+    }
+    return true;
+}
+
+static bool reload(struct shell *shell, struct error *error)
+{
+    struct key_pair keys;
+    struct config *config = daemon_read_config(shell->config->file, &keys, error);
+    if (!config || !check_reloadable(shell->config, config, error)) {
+        log_line(LOG_LEVEL_ERROR, "keeping the old configuration: %s", error->text);
+        config_destroy(config);
+        return false;
+    }
+    if (is_retired(config)) {
+        log_line(LOG_LEVEL_INFO, "%s is retired; stopping", config->core.partition);
+        config_destroy(config);
+        uv_stop(shell->loop);
+        return true;
+    }
+    struct net_config net = {config->core.partition, config->listen, keys, &config->cluster};
+    bool listening = net_configure(shell->net, &net, error);
+    clients_set_operators(shell->clients, config->operators);
+    shell->driver->configure(shell->driver, &config->scheduler);
+    config_destroy(shell->config);
+    shell->config = config;
+    shell_step(shell, (struct event){EVENT_CONFIGURED, .config = &config->core});
+    log_line(listening ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR, "%s",
+             listening ? "reloaded the configuration" : error->text);
+    return listening;
+}
+
+static void on_request(void *context, uint64_t ticket, const Request *request)
+{
+    struct shell *shell = context;
+    struct error error;
+    if (request->body_case != REQUEST__BODY_RELOAD)
+        shell_submit(shell, ticket, request);
+    else if (!request->caller->is_operator)
+        clients_fail(shell->clients, ticket, FAILURE__STATUS__REFUSED, "not_allowed",
+                     "only operators have resvd reload its configuration");
+    else if (!reload(shell, &error))
+        clients_fail(shell->clients, ticket, FAILURE__STATUS__BAD_INPUT, "bad_config", error.text);
+    else
+        clients_answer(shell->clients, ticket, (Bytes){0});
+}
+
+static void on_signal(uv_signal_t *handle, int signal)
+{
+    struct error error;
+    if (signal == SIGHUP)
+        reload(handle->data, &error);
+    else
+        uv_stop(handle->loop);
+}
+
+static void on_cluster_changed(uv_fs_poll_t *watch, int status, const uv_stat_t *before,
+                               const uv_stat_t *after)
+{
+    (void)before;
+    (void)after;
+    struct error error;
+    if (status == 0)
+        reload(CONTAINER_OF(watch, struct shell, cluster_watch), &error);
+}
+
+static bool load_item(void *core, const char *key, Bytes value, struct error *error)
+{
+    return core_load(core, key, value, error);
+}
+
+static bool open_store(struct shell *shell, struct error *error)
+{
+    uint64_t seed;
+    INVARIANT(uv_random(NULL, NULL, &seed, sizeof seed, 0, NULL) == 0);
+    shell->core = core_create(&shell->config->core, seed);
+    if ((shell->store = store_open(shell->config->data, error)) &&
+        store_each(shell->store, load_item, shell->core, error))
+        return true;
+    if (text_starts(error->text, "it is damaged"))
+        error_set(error, "%s. It was left as it is; see 'resv restore --help'", error->text);
+    return error_prefix(error, "cannot open the store in %s: ", shell->config->data);
+}
+
+static void watch_for_changes(struct shell *shell)
+{
+    static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        uv_signal_init(shell->loop, &shell->signals[i]);
+        shell->signals[i].data = shell;
+        uv_signal_start(&shell->signals[i], on_signal, signals[i]);
+    }
+    uv_fs_poll_init(shell->loop, &shell->cluster_watch);
+    uv_fs_poll_start(&shell->cluster_watch, on_cluster_changed, shell->config->cluster_file,
+                     CLUSTER_WATCH_MS);
+}
+
+static void prepare_process(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < OPEN_FILES) {
+        files.rlim_cur = MIN(files.rlim_max, OPEN_FILES);
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    /* A hook that closes its input, or a limit on file size, must give an error and not end us. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+bool daemon_run(struct config *config, const struct key_pair *keys, struct error *error)
+{
+    /* Its parts live as long as the process, and stay reachable from here. */
+    static struct shell shell;
+    shell = (struct shell){.loop = uv_default_loop(), .config = config};
+    struct net_config net = {config->core.partition, config->listen, *keys, &config->cluster};
+    if (is_retired(config))
+        return error_set(error, "%s is retired in %s and cannot return; add it under a new name",
+                         config->core.partition, config->cluster_file);
+    prepare_process();
+    if (!open_store(&shell, error) ||
+        !(shell.net = net_create(shell.loop, &net, shell_on_message, &shell, error)))
+        return false;
+    watch_for_changes(&shell);
+    if (!(shell.clients = clients_create(shell.loop, config->socket, on_request, &shell, error)))
+        return false;
+    clients_set_operators(shell.clients, config->operators);
+    shell.writer = writer_create(shell.loop, shell.store, shell_on_written, &shell);
+    shell.driver = driver_create(shell.loop, &config->scheduler);
+    shell.hooks = hooks_create(shell.loop);
+    uv_timer_init(shell.loop, &shell.timer);
+    uv_idle_init(shell.loop, &shell.backlog);
+    shell_step(&shell, (struct event){.kind = EVENT_START});
+    log_line(LOG_LEVEL_INFO, "resvd %s is ready as %s, on %s", RESV_VERSION, config->core.partition,
+             config->scheduler.type);
+    uv_run(shell.loop, UV_RUN_DEFAULT);
+
+    unlink(shell.config->socket);
+    hooks_stop(shell.hooks);
+    if (shell.driver->stop)
+        shell.driver->stop(shell.driver);
+    writer_stop(shell.writer);
+    store_close(shell.store);
+    log_line(LOG_LEVEL_INFO, "stopped");
+    return true;
+}

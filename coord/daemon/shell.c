@@ -1,0 +1,180 @@
+#include "daemon/shell.h"
+
+#include <time.h>
+
+#include "base/invariant.h"
+#include "plan/record.h"
+#include "series/series.h"
+
+/* An effect that is answered later. */
+struct errand {
+    struct shell *shell;
+    struct arena *arena;
+    char *id;
+    uint64_t ticket;
+    const Request *request;
+    uv_work_t work;
+    Expansion *expansion;
+    bool expanded;
+    struct error error;
+};
+
+static struct errand *new_errand(struct shell *shell, const char *id, uint64_t ticket)
+{
+    struct arena *arena = arena_create();
+    struct errand *errand = ARENA_NEW(arena, struct errand);
+    *errand = (struct errand){
+        .shell = shell, .arena = arena, .id = arena_strdup(arena, id), .ticket = ticket};
+    return errand;
+}
+
+static void report(struct errand *errand, struct event event)
+{
+    event.name = errand->id;
+    event.ticket = errand->ticket;
+    shell_step(errand->shell, event);
+    arena_destroy(errand->arena);
+}
+
+static void on_polled(void *context, const Inventory *inventory, const char *why)
+{
+    shell_step(context, (struct event){EVENT_INVENTORY, .inventory = inventory, .text = why});
+}
+
+static void on_stepped(void *context, enum outcome outcome, const char *why)
+{
+    report(context, (struct event){EVENT_STEP_DONE, .outcome = outcome, .text = why});
+}
+
+static void on_notified(void *context, const char *refusal)
+{
+    (void)refusal;
+    report(context, (struct event){.kind = EVENT_NOTIFIED});
+}
+
+static void expand(uv_work_t *work)
+{
+    struct errand *errand = CONTAINER_OF(work, struct errand, work);
+    errand->expanded = series_expand(errand->arena, errand->expansion, &errand->error);
+}
+
+static void on_expanded(uv_work_t *work, int status)
+{
+    (void)status;
+    struct errand *errand = CONTAINER_OF(work, struct errand, work);
+    if (errand->expanded) {
+        report(errand, (struct event){EVENT_EXPANDED, .expansion = errand->expansion});
+        return;
+    }
+    /* Left unanswered: asking again at once would fail the same way. */
+    log_line(LOG_LEVEL_ERROR, "cannot book more of %s until this is mended and resvd restarted: %s",
+             errand->id, errand->error.text);
+    arena_destroy(errand->arena);
+}
+
+static void begin_errand(struct shell *shell, const struct effect *effect)
+{
+    struct errand *errand = new_errand(shell, effect->name, effect->ticket);
+    if (effect->kind == EFFECT_STEP) {
+        shell->driver->step(shell->driver, PB_UNPACK(errand->arena, step, effect->bytes),
+                            on_stepped, errand);
+    } else if (effect->kind == EFFECT_NOTIFY) {
+        hooks_notify(shell->hooks, shell->config, record_unpack(errand->arena, effect->bytes),
+                     on_notified, errand);
+    } else {
+        errand->expansion = PB_UNPACK(errand->arena, expansion, effect->bytes);
+        uv_queue_work(shell->loop, &errand->work, expand, on_expanded);
+    }
+}
+
+static void carry_out(struct shell *shell, const struct effect *effect)
+{
+    switch (effect->kind) {
+    case EFFECT_STORE:
+        writer_write(shell->writer, effect->bytes);
+        break;
+    case EFFECT_SEND:
+        net_send(shell->net, effect->name, effect->bytes);
+        break;
+    case EFFECT_RECONNECT:
+        net_reconnect(shell->net, effect->name);
+        break;
+    case EFFECT_ANSWER:
+        clients_answer(shell->clients, effect->ticket, effect->bytes);
+        break;
+    case EFFECT_POLL:
+        shell->driver->poll(shell->driver, on_polled, shell);
+        break;
+    case EFFECT_LOG:
+        log_line((enum log_level)effect->ticket, "%s", effect->name);
+        break;
+    case EFFECT_STEP:
+    case EFFECT_NOTIFY:
+    case EFFECT_EXPAND:
+        begin_errand(shell, effect);
+        break;
+    }
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    shell_step(CONTAINER_OF(timer, struct shell, timer), (struct event){.kind = EVENT_TICK});
+}
+
+static void on_backlog(uv_idle_t *idle)
+{
+    shell_step(CONTAINER_OF(idle, struct shell, backlog), (struct event){.kind = EVENT_TICK});
+}
+
+void shell_step(struct shell *shell, struct event event)
+{
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    uv_update_time(shell->loop);
+    event.now_ms = (int64_t)uv_now(shell->loop) + 1;
+    event.wall_ms = wall.tv_sec * 1000 + wall.tv_nsec / 1000000;
+    struct effects effects = core_step(shell->core, &event);
+    for (size_t i = 0; i < effects.count; i++)
+        carry_out(shell, &effects.items[i]);
+
+    /* A timer that is always due would keep the loop from its sockets. An idle handle takes turns.
+     */
+    int64_t wake_at = core_wake_at(shell->core);
+    uv_timer_stop(&shell->timer);
+    uv_idle_stop(&shell->backlog);
+    if (wake_at <= event.now_ms)
+        uv_idle_start(&shell->backlog, on_backlog);
+    else if (wake_at != NEVER)
+        uv_timer_start(&shell->timer, on_timer, (uint64_t)(wake_at - event.now_ms), 0);
+}
+
+void shell_on_message(void *context, const char *from, Bytes message)
+{
+    shell_step(context, (struct event){EVENT_ENVELOPE, .name = from, .bytes = message});
+}
+
+void shell_on_written(void *context, const char *failure)
+{
+    shell_step(context,
+               (struct event){failure ? EVENT_STORE_FAILED : EVENT_SYNCED, .text = failure});
+}
+
+static void on_admitted(void *context, const char *refusal)
+{
+    struct errand *errand = context;
+    if (!refusal) {
+        report(errand, (struct event){EVENT_REQUEST, .request = errand->request});
+        return;
+    }
+    clients_fail(errand->shell->clients, errand->ticket, FAILURE__STATUS__REFUSED, "not_admitted",
+                 arena_printf(errand->arena, "the site's admit hook refuses it: %s", refusal));
+    arena_destroy(errand->arena);
+}
+
+void shell_submit(struct shell *shell, uint64_t ticket, const Request *request)
+{
+    struct errand *errand = new_errand(shell, "", ticket);
+    errand->request = request;
+    if (!hooks_admit(shell->hooks, shell->config, request, on_admitted, errand))
+        on_admitted(errand, NULL);
+}

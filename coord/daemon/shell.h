@@ -1,0 +1,34 @@
+/* The daemon's parts, for its own files. */
+#pragma once
+
+#include "daemon/clients.h"
+#include "daemon/writer.h"
+#include "hooks/hooks.h"
+#include "net/net.h"
+#include "sched/driver.h"
+
+struct shell {
+    uv_loop_t *loop;
+    struct config *config;
+    struct core *core;
+    struct store *store;
+    struct writer *writer;
+    struct net *net;
+    struct clients *clients;
+    struct driver *driver;
+    struct hooks *hooks;
+    uv_timer_t timer;
+    uv_idle_t backlog;
+    uv_signal_t signals[3];
+    uv_fs_poll_t cluster_watch;
+};
+
+/* Fills in the clocks, steps the core, and carries out its effects. */
+void shell_step(struct shell *shell, struct event event);
+
+/* Callbacks for the parts; the context is the shell. */
+void shell_on_message(void *context, const char *from, Bytes message);
+void shell_on_written(void *context, const char *failure);
+
+/* Puts the request to the `admit` hooks, then to the core. */
+void shell_submit(struct shell *shell, uint64_t ticket, const Request *request);

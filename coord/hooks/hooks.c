@@ -1,0 +1,186 @@
+#include "hooks/hooks.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/invariant.h"
+#include "hooks/mail.h"
+#include "plan/spec.h"
+#include "process/process.h"
+#include "render/json.h"
+
+#define RUNNING_MAX 32
+#define OUTPUT_MAX 4096
+#define MAIL_TIMEOUT_MS 30000
+
+struct hooks {
+    uv_loop_t *loop;
+    struct pool *notices, *admissions; /* apart, so that slow hooks do not hold up clients */
+};
+
+/* Commands that run one after the other. */
+struct chain {
+    struct arena *arena;
+    struct pool *pool;
+    uv_timer_t timer;
+    const char *title;
+    bool admits;
+    struct command *commands;
+    size_t count, next;
+    hooks_done_fn *done;
+    void *context;
+    const char *refusal;
+};
+
+struct hooks *hooks_create(uv_loop_t *loop)
+{
+    struct hooks *hooks = must_alloc(sizeof *hooks);
+    *hooks = (struct hooks){loop, pool_create(loop, RUNNING_MAX), pool_create(loop, RUNNING_MAX)};
+    return hooks;
+}
+
+void hooks_stop(struct hooks *hooks)
+{
+    pool_kill(hooks->notices);
+    pool_kill(hooks->admissions);
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    struct chain *chain = CONTAINER_OF(timer, struct chain, timer);
+    chain->done(chain->context, chain->refusal);
+    arena_destroy(chain->arena);
+}
+
+static void run_next(void *context, const struct ending *ending)
+{
+    struct chain *chain = context;
+    if (ending && !ending->succeeded && chain->admits) {
+        const char *said =
+            text_trim(chain->arena, ending->output[0] ? ending->output : ending->errors);
+        chain->refusal = ending->exited && said[0] ? text_escape(chain->arena, said, "\n")
+                                                   : arena_strdup(chain->arena, ending->summary);
+    } else if (ending && !ending->succeeded) {
+        log_line(LOG_LEVEL_WARNING, "%s failed for %s: %s",
+                 chain->commands[chain->next - 1].argv.items[0], chain->title, ending->summary);
+    }
+    if (chain->next < chain->count && !chain->refusal)
+        pool_run(chain->pool, &chain->commands[chain->next++], run_next, chain);
+    else
+        uv_close((uv_handle_t *)&chain->timer, on_closed); /* which defers the callback */
+}
+
+static struct chain *new_chain(struct hooks *hooks, struct pool *pool, hooks_done_fn *done,
+                               void *context)
+{
+    struct arena *arena = arena_create();
+    struct chain *chain = ARENA_NEW(arena, struct chain);
+    *chain = (struct chain){.arena = arena, .pool = pool, .done = done, .context = context};
+    uv_timer_init(hooks->loop, &chain->timer);
+    return chain;
+}
+
+static struct command *add_command(struct chain *chain, struct words argv, const char *input,
+                                   int64_t timeout_ms)
+{
+    struct command command = {.input = input, .timeout_ms = timeout_ms, .output_limit = OUTPUT_MAX};
+    for (size_t i = 0; i < argv.count; i++)
+        words_add(chain->arena, &command.argv, arena_strdup(chain->arena, argv.items[i]));
+    ARENA_PUSH(chain->arena, chain->commands, chain->count, command);
+    return &chain->commands[chain->count - 1];
+}
+
+static bool listens_to(const struct hook *hook, const char *event)
+{
+    return words_have(hook->events.items, hook->events.count, event);
+}
+
+/* Takes over the JSON. */
+static void add_hooks(struct chain *chain, const struct config *config, const char *event,
+                      json_object *json)
+{
+    json_put_text(json, "peer", config->core.partition);
+    const char *input = json_finish(chain->arena, json, false);
+    for (size_t i = 0; i < config->hook_count; i++)
+        if (listens_to(&config->hooks[i], event))
+            add_command(chain, config->hooks[i].command, input, config->hooks[i].timeout_ms);
+}
+
+void hooks_notify(struct hooks *hooks, const struct config *config, const Record *record,
+                  hooks_done_fn *done, void *context)
+{
+    struct chain *chain = new_chain(hooks, hooks->notices, done, context);
+    struct arena *arena = chain->arena;
+    const Notice *notice = record->notices[0];
+    const char *event_id = arena_printf(arena, "%s:%" PRIu64, record->id, notice->number);
+    chain->title = arena_printf(arena, "%s, event %s", notice->event, event_id);
+    json_object *json = json_object_new_object();
+    json_put_text(json, "event", notice->event);
+    json_put_text(json, "event_id", event_id);
+    json_put_time(arena, json, "time", notice->at);
+    json_put_text(json, "detail", notice->detail);
+    if (notice->start) {
+        json_put_time(arena, json, "start", notice->start);
+        json_put_time(arena, json, "end", notice->end);
+    }
+    /* An `end` is about the occurrence that has just ended, not about the next. */
+    Record shown = *record;
+    PB_EACH (Slot, slot, record, slots) {
+        if (slot->start == notice->start && record->last_slot_number) {
+            shown.slots = slot_at;
+            shown.n_slots = 1;
+        }
+    }
+    json_put(json, "reservation", render_record(arena, &shown, time(NULL)));
+    add_hooks(chain, config, notice->event, json);
+    struct error error;
+    if (record->spec->n_mail && spec_check(arena, record->spec, &error)) {
+        struct command *mail = add_command(
+            chain, config->sendmail, mail_compose(arena, record, time(NULL)), MAIL_TIMEOUT_MS);
+        words_add(arena, &mail->argv, "-oi");
+        words_add(arena, &mail->argv, "--");
+        PB_EACH (char, address, record->spec, mail)
+            words_add(arena, &mail->argv, arena_strdup(arena, address));
+    }
+    run_next(chain, NULL);
+}
+
+static json_object *describe_request(struct arena *arena, const Request *request)
+{
+    bool creates = request->body_case == REQUEST__BODY_CREATE;
+    Record *asked = PB_NEW(arena, record);
+    asked->spec = creates ? request->create->spec : request->alter->spec;
+    asked->slots = creates ? request->create->slots : request->alter->slots;
+    asked->n_slots = creates ? request->create->n_slots : request->alter->n_slots;
+    asked->creator = request->caller->user;
+    json_object *reservation = render_record(arena, asked, time(NULL));
+    json_put_text(reservation, "id", creates ? NULL : request->id);
+    if (!asked->spec->need->whole)
+        json_put_number(reservation, "node_count", spec_most_nodes(arena, asked->spec->need));
+    json_object *json = json_object_new_object();
+    json_put_text(json, "event", "admit");
+    json_put_text(json, "event_id", NULL);
+    json_put_text(json, "action", creates ? "create" : "alter");
+    json_put_text(json, "user", request->caller->user);
+    json_put_flag(json, "operator", request->caller->is_operator);
+    json_put_flag(json, "dry_run", request->dry_run);
+    json_put(json, "reservation", reservation);
+    return json;
+}
+
+bool hooks_admit(struct hooks *hooks, const struct config *config, const Request *request,
+                 hooks_done_fn *done, void *context)
+{
+    bool has_say = false;
+    for (size_t i = 0; i < config->hook_count; i++)
+        has_say |= listens_to(&config->hooks[i], "admit");
+    bool may_book = request->caller->is_operator || config->core.self_service.allowed;
+    if (!has_say || !may_book ||
+        (request->body_case != REQUEST__BODY_CREATE && request->body_case != REQUEST__BODY_ALTER))
+        return false;
+    struct chain *chain = new_chain(hooks, hooks->admissions, done, context);
+    chain->admits = true;
+    add_hooks(chain, config, "admit", describe_request(chain->arena, request));
+    run_next(chain, NULL);
+    return true;
+}

@@ -1,0 +1,74 @@
+#include "process/accounts.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <pthread.h>
+#include <pwd.h>
+
+#define ENTRY_BYTES 4096
+#define ENTRY_BYTES_MAX (16 << 20)
+
+/* By name, or if that is NULL by number. */
+static const struct passwd *find_user(struct arena *arena, const char *name, uid_t uid)
+{
+    struct passwd *entry = ARENA_NEW(arena, struct passwd), *found = NULL;
+    int status = ERANGE;
+    for (size_t size = ENTRY_BYTES; status == ERANGE && size <= ENTRY_BYTES_MAX; size *= 4)
+        status = name ? getpwnam_r(name, entry, arena_alloc(arena, size), size, &found)
+                      : getpwuid_r(uid, entry, arena_alloc(arena, size), size, &found);
+    return found;
+}
+
+static const struct group *find_group(struct arena *arena, const char *name)
+{
+    struct group *entry = ARENA_NEW(arena, struct group), *found = NULL;
+    int status = ERANGE;
+    for (size_t size = ENTRY_BYTES; status == ERANGE && size <= ENTRY_BYTES_MAX; size *= 4)
+        status = getgrnam_r(name, entry, arena_alloc(arena, size), size, &found);
+    return found;
+}
+
+char *accounts_user_name(struct arena *arena, uid_t uid)
+{
+    const struct passwd *user = find_user(arena, NULL, uid);
+    return user ? text_escape(arena, user->pw_name, "") : arena_printf(arena, "%u", (unsigned)uid);
+}
+
+bool accounts_has_user(struct arena *arena, const char *name)
+{
+    return find_user(arena, name, 0) != NULL;
+}
+
+bool accounts_add_members(struct arena *arena, const char *name, struct words *users)
+{
+    static pthread_mutex_t one_walker = PTHREAD_MUTEX_INITIALIZER;
+    const struct group *group = find_group(arena, name);
+    if (!group)
+        return false;
+    for (char **member = group->gr_mem; *member; member++)
+        if (accounts_has_user(arena, *member))
+            words_add(arena, users, *member);
+    pthread_mutex_lock(&one_walker);
+    setpwent();
+    for (const struct passwd *user; (user = getpwent());)
+        if (user->pw_gid == group->gr_gid)
+            words_add(arena, users, arena_strdup(arena, user->pw_name));
+    endpwent();
+    pthread_mutex_unlock(&one_walker);
+    return true;
+}
+
+bool accounts_is_listed(struct arena *arena, uid_t uid, struct words list)
+{
+    const struct passwd *user = find_user(arena, NULL, uid);
+    for (size_t i = 0; user && i < list.count; i++) {
+        const struct group *group =
+            list.items[i][0] == '@' ? find_group(arena, list.items[i] + 1) : NULL;
+        if (text_equal(list.items[i], user->pw_name) || (group && group->gr_gid == user->pw_gid))
+            return true;
+        for (char **member = group ? group->gr_mem : NULL; member && *member; member++)
+            if (text_equal(*member, user->pw_name))
+                return true;
+    }
+    return false;
+}

@@ -1,0 +1,18 @@
+/* Users and groups. A directory service may be behind these, so keep them off the loop. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/text.h"
+
+/* The number, as text, if it has no name. */
+char *accounts_user_name(struct arena *arena, uid_t uid);
+
+bool accounts_has_user(struct arena *arena, const char *name);
+
+/* Adds the users who are in the group, as their primary one too. False if there is no such group.
+ */
+bool accounts_add_members(struct arena *arena, const char *group, struct words *users);
+
+/* Whether the user is in the list of names and @groups. */
+bool accounts_is_listed(struct arena *arena, uid_t uid, struct words list);

@@ -1,0 +1,275 @@
+#include "process/process.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/list.h"
+
+/* After it exits, something that it started may still hold its pipes. */
+#define LINGER_MS 200
+
+struct pool {
+    uv_loop_t *loop;
+    size_t limit, running_count;
+    struct link waiting, running;
+};
+
+struct stream {
+    uv_pipe_t pipe;
+    struct text text;
+    struct child *child;
+};
+
+struct child {
+    struct link link;
+    struct pool *pool;
+    struct arena *arena;
+    struct command command;
+    process_done_fn *done;
+    void *context;
+    uv_process_t process;
+    uv_timer_t timer;
+    uv_pipe_t input;
+    uv_write_t write;
+    struct stream streams[2];
+    int open_handles, open_streams;
+    bool alive, timed_out;
+    struct ending ending;
+};
+
+static void start_next(struct pool *pool);
+
+struct pool *pool_create(uv_loop_t *loop, size_t limit)
+{
+    struct pool *pool = must_alloc(sizeof *pool);
+    pool->loop = loop;
+    pool->limit = limit;
+    return pool;
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct child *child = handle->data;
+    if (--child->open_handles)
+        return;
+    struct pool *pool = child->pool;
+    struct ending *ending = &child->ending;
+    ending->output = text_string(&child->streams[0].text);
+    ending->errors = text_string(&child->streams[1].text);
+    char *words = text_trim(child->arena, ending->errors[0]   ? ending->errors
+                                          : ending->succeeded ? ""
+                                                              : ending->output);
+    words[strcspn(words, "\n")] = '\0';
+    if (ending->exited && words[0])
+        ending->summary = text_shorten(child->arena, words, 300);
+    link_remove(&child->link);
+    pool->running_count--;
+    child->done(child->context, ending);
+    arena_destroy(child->arena);
+    start_next(pool);
+}
+
+static void finish(struct child *child)
+{
+    uv_handle_t *handles[] = {(uv_handle_t *)&child->process, (uv_handle_t *)&child->timer,
+                              (uv_handle_t *)&child->input, (uv_handle_t *)&child->streams[0].pipe,
+                              (uv_handle_t *)&child->streams[1].pipe};
+    for (size_t i = 0; i < COUNT_OF(handles); i++) {
+        if (!uv_is_closing(handles[i])) {
+            handles[i]->data = child;
+            uv_close(handles[i], on_closed);
+        }
+    }
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct child *child = CONTAINER_OF(timer, struct child, timer);
+    if (!child->alive) {
+        finish(child);
+        return;
+    }
+    child->timed_out = true;
+    kill(child->command.attached ? child->process.pid : -child->process.pid, SIGKILL);
+}
+
+static void on_exited(uv_process_t *process, int64_t status, int signal)
+{
+    struct child *child = CONTAINER_OF(process, struct child, process);
+    const char *name = child->command.argv.items[0];
+    child->alive = false;
+    child->ending.exited = signal == 0;
+    child->ending.succeeded = signal == 0 && status == 0;
+    child->ending.summary =
+        child->timed_out ? arena_printf(child->arena, "%s timed out after %g s", name,
+                                        (double)child->command.timeout_ms / 1000)
+        : signal         ? arena_printf(child->arena, "%s was killed by signal %d", name, signal)
+                         : arena_printf(child->arena, "%s exited with %d", name, (int)status);
+    if (child->open_streams)
+        uv_timer_start(&child->timer, on_timer, LINGER_MS, 0);
+    else
+        finish(child);
+}
+
+static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+{
+    (void)handle;
+    *buffer = uv_buf_init(must_realloc(NULL, suggested), (unsigned)suggested);
+}
+
+static void on_output(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
+{
+    struct stream *stream = CONTAINER_OF(pipe, struct stream, pipe);
+    struct child *child = stream->child;
+    if (count > 0) {
+        size_t kept = MIN((size_t)count, child->command.output_limit - stream->text.length);
+        text_append(&stream->text, buffer->base, kept);
+        child->ending.truncated |= kept < (size_t)count;
+    } else if (count < 0) {
+        uv_read_stop(pipe);
+        if (--child->open_streams == 0 && !child->alive)
+            finish(child);
+    }
+    free(buffer->base);
+}
+
+static void on_written(uv_write_t *write, int status)
+{
+    (void)status; /* It need not read its input. */
+    struct child *child = CONTAINER_OF(write, struct child, write);
+    child->input.data = child;
+    if (!uv_is_closing((uv_handle_t *)&child->input))
+        uv_close((uv_handle_t *)&child->input, on_closed);
+}
+
+static char **environment_for(struct arena *arena, struct words settings)
+{
+    struct words result = {0};
+    for (char **variable = environ; *variable; variable++) {
+        bool replaced = false;
+        for (size_t i = 0; i < settings.count; i++) {
+            const char *equals = strchr(settings.items[i], '=');
+            size_t length =
+                equals ? (size_t)(equals + 1 - settings.items[i]) : strlen(settings.items[i]);
+            replaced |= strncmp(*variable, settings.items[i], length) == 0;
+        }
+        if (!replaced)
+            words_add(arena, &result, *variable);
+    }
+    for (size_t i = 0; i < settings.count; i++)
+        if (strchr(settings.items[i], '='))
+            words_add(arena, &result, settings.items[i]);
+    words_add(arena, &result, NULL);
+    return result.items;
+}
+
+static void start(struct child *child)
+{
+    uv_loop_t *loop = child->pool->loop;
+    const struct command *command = &child->command;
+    uv_stdio_container_t stdio[3] = {{.flags = command->attached ? UV_INHERIT_FD : UV_IGNORE}};
+    uv_timer_init(loop, &child->timer);
+    uv_pipe_init(loop, &child->input, 0);
+    if (command->input)
+        stdio[0] = (uv_stdio_container_t){UV_CREATE_PIPE | UV_READABLE_PIPE,
+                                          {.stream = (uv_stream_t *)&child->input}};
+    for (int i = 0; i < 2; i++) {
+        child->streams[i] = (struct stream){.text = {.arena = child->arena}, .child = child};
+        uv_pipe_init(loop, &child->streams[i].pipe, 0);
+        stdio[i + 1] = (uv_stdio_container_t){UV_CREATE_PIPE | UV_WRITABLE_PIPE,
+                                              {.stream = (uv_stream_t *)&child->streams[i].pipe}};
+    }
+    uv_process_options_t options = {.exit_cb = on_exited,
+                                    .file = command->argv.items[0],
+                                    .args = command->argv.items,
+                                    .env = environment_for(child->arena, command->settings),
+                                    .flags = command->attached ? 0 : UV_PROCESS_DETACHED,
+                                    .stdio_count = 3,
+                                    .stdio = stdio};
+    child->open_handles = 5;
+    int status = uv_spawn(loop, &child->process, &options);
+    if (status) {
+        child->ending.summary =
+            arena_printf(child->arena, "cannot run %s: %s", options.file, uv_strerror(status));
+        finish(child);
+        return;
+    }
+    child->alive = true;
+    for (int i = 0; i < 2; i++)
+        child->open_streams +=
+            uv_read_start((uv_stream_t *)&child->streams[i].pipe, lend_buffer, on_output) == 0;
+    if (command->input) {
+        uv_buf_t buffer = uv_buf_init((char *)command->input, (unsigned)strlen(command->input));
+        if (uv_write(&child->write, (uv_stream_t *)&child->input, &buffer, 1, on_written) != 0)
+            on_written(&child->write, 0);
+    }
+    if (command->timeout_ms)
+        uv_timer_start(&child->timer, on_timer, (uint64_t)command->timeout_ms, 0);
+}
+
+static void start_next(struct pool *pool)
+{
+    struct child *child;
+    while (pool->running_count < pool->limit &&
+           (child = LIST_FIRST(struct child, &pool->waiting, link))) {
+        list_append(&pool->running, &child->link);
+        pool->running_count++;
+        start(child);
+    }
+}
+
+static struct words copy_words(struct arena *arena, struct words words)
+{
+    struct words copy = {ARENA_ARRAY(arena, char *, words.count + 1), words.count};
+    for (size_t i = 0; i < words.count; i++)
+        copy.items[i] = arena_strdup(arena, words.items[i]);
+    return copy;
+}
+
+void pool_run(struct pool *pool, const struct command *command, process_done_fn *done,
+              void *context)
+{
+    struct arena *arena = arena_create();
+    struct child *child = ARENA_NEW(arena, struct child);
+    *child = (struct child){
+        .pool = pool, .arena = arena, .command = *command, .done = done, .context = context};
+    child->command.argv = copy_words(arena, command->argv);
+    child->command.settings = copy_words(arena, command->settings);
+    child->command.input = command->input ? arena_strdup(arena, command->input) : NULL;
+    list_append(&pool->waiting, &child->link);
+    start_next(pool);
+}
+
+void pool_kill(struct pool *pool)
+{
+    LIST_EACH (struct child, child, &pool->running, link)
+        if (child->alive)
+            on_timer(&child->timer);
+}
+
+struct keeper {
+    struct arena *arena;
+    struct ending ending;
+};
+
+static void keep(void *context, const struct ending *ending)
+{
+    struct keeper *keeper = context;
+    keeper->ending = *ending;
+    keeper->ending.output = arena_strdup(keeper->arena, ending->output);
+    keeper->ending.errors = arena_strdup(keeper->arena, ending->errors);
+    keeper->ending.summary = arena_strdup(keeper->arena, ending->summary);
+}
+
+struct ending process_run(struct arena *arena, const struct command *command)
+{
+    uv_loop_t loop;
+    struct keeper keeper = {.arena = arena};
+    struct pool pool = {.loop = &loop, .limit = 1};
+    INVARIANT(uv_loop_init(&loop) == 0);
+    pool_run(&pool, command, keep, &keeper);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
+    return keeper.ending;
+}

@@ -1,0 +1,40 @@
+/* Running other programs on the loop: an argument vector, no shell, and a time-out. */
+#pragma once
+
+#include <uv.h>
+
+#include "base/text.h"
+
+struct command {
+    struct words argv;
+    struct words settings; /* "NAME=value" to set; "PREFIX" to leave out what starts with it */
+    const char *input;     /* NULL for none */
+    int64_t timeout_ms;    /* then its whole process group is killed; 0 for never */
+    size_t output_limit;   /* for each stream; the rest is read and dropped */
+    bool attached;         /* shares the terminal, and standard input if there is no `input` */
+};
+
+/* Borrowed for the callback only. */
+struct ending {
+    bool succeeded; /* it exited with 0 */
+    bool exited;    /* by itself; otherwise it timed out, was killed or could not start */
+    bool truncated;
+    char *output, *errors;
+    char *summary; /* for people: "scontrol: timed out after 10 s", or its last words */
+};
+
+typedef void process_done_fn(void *context, const struct ending *ending);
+
+/* Runs at most `limit` commands at a time, in order. It lives as long as the process. */
+struct pool;
+struct pool *pool_create(uv_loop_t *loop, size_t limit);
+
+/* Copies the command. `done` is called once, and never from within this. */
+void pool_run(struct pool *pool, const struct command *command, process_done_fn *done,
+              void *context);
+
+/* Kills what runs, for a shutdown. */
+void pool_kill(struct pool *pool);
+
+/* Runs one command to its end, outside any loop. The result lives in the arena. */
+struct ending process_run(struct arena *arena, const struct command *command);

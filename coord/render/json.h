@@ -1,0 +1,24 @@
+/* Reservations as JSON, for scripts and hooks. docs/reference.md lists the fields. */
+#pragma once
+
+#include <json.h>
+
+#include "proto/pb.h"
+
+/* The caller owns the result. A record with no id is one that a dry run would book. */
+json_object *render_record(struct arena *arena, const Record *record, int64_t now);
+
+json_object *render_job(struct arena *arena, const Job *job);
+json_object *render_texts(char *const *texts, size_t count);
+
+/* These add to an object or array, which takes over what is added. */
+void json_put(json_object *object, const char *key, json_object *value);
+void json_put_text(json_object *object, const char *key, const char *text);
+void json_put_number(json_object *object, const char *key, uint64_t number);
+void json_put_flag(json_object *object, const char *key, bool flag);
+void json_put_time(struct arena *arena, json_object *object, const char *key, int64_t moment);
+json_object *json_put_array(json_object *object, const char *key);
+json_object *json_add_object(json_object *array);
+
+/* The text, with a line end, in the arena. Frees the object. */
+char *json_finish(struct arena *arena, json_object *object, bool indented);

@@ -1,0 +1,28 @@
+#include "sched/driver.h"
+
+#include <unistd.h>
+
+#include "sched/builtin.h"
+#include "sched/slurm.h"
+
+struct driver *driver_create(uv_loop_t *loop, const struct scheduler_config *config)
+{
+    struct driver *driver =
+        text_equal(config->type, "slurm") ? slurm_create(loop) : builtin_create(loop);
+    driver->configure(driver, config);
+    return driver;
+}
+
+Gateway *driver_gateway(struct arena *arena, const struct scheduler_config *config)
+{
+    Gateway *gateway = PB_NEW(arena, gateway);
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    gateway->type = pb_text(config->type);
+    gateway->conf = config->conf;
+    gateway->host = text_escape(arena, host, "");
+    gateway->cluster = config->cluster[0] || !config->conf[0]
+                           ? config->cluster
+                           : slurm_cluster_name(arena, config->conf);
+    return gateway;
+}

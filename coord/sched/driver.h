@@ -1,0 +1,30 @@
+/* What resv needs from a scheduler: one look at everything, and one step at a time.
+ *
+ * A driver decides nothing. It knows natives by their tags, and keeps the scheduler's own names in
+ * Native.name if it cannot choose them. Callbacks never come from within the call. */
+#pragma once
+
+#include <uv.h>
+
+#include "config/config.h"
+
+/* `inventory` is NULL if any part of the look failed: a part is never passed off as the whole. */
+typedef void driver_polled_fn(void *context, const Inventory *inventory, const char *why);
+typedef void driver_stepped_fn(void *context, enum outcome outcome, const char *why);
+
+/* A driver lives as long as the process. */
+struct driver {
+    /* Borrows the configuration until the next call of this. */
+    void (*configure)(struct driver *driver, const struct scheduler_config *config);
+    /* One at a time. */
+    void (*poll)(struct driver *driver, driver_polled_fn *done, void *context);
+    /* Copies the step. NULL for a driver that makes no natives. */
+    void (*step)(struct driver *driver, const Step *step, driver_stepped_fn *done, void *context);
+    /* Kills the commands that run. May be NULL. */
+    void (*stop)(struct driver *driver);
+};
+
+struct driver *driver_create(uv_loop_t *loop, const struct scheduler_config *config);
+
+/* How clients reach this scheduler. May read its configuration file. */
+Gateway *driver_gateway(struct arena *arena, const struct scheduler_config *config);

@@ -1,0 +1,273 @@
+#include "sched/slurm_text.h"
+
+#include <stdlib.h>
+#include <time.h>
+#include <uthash.h>
+
+#include "base/hostlist.h"
+#include "base/invariant.h"
+#include "base/limits.h"
+#include "base/quantity.h"
+
+/* How many returns of someone else's repeating reservation go into the calendar. Slurm itself
+ * refuses a hold that meets a later one. */
+#define REPEATS_MAX 180
+
+struct kin {
+    UT_hash_handle hh;
+    NodeGroup *group;
+    struct words names;
+};
+
+static char *next_line(char **text)
+{
+    *text += strspn(*text, "\n");
+    return *text && **text ? strsep(text, "\n") : NULL;
+}
+
+#define EACH_LINE(line, text) for (char *line; (text) && (line = next_line(&(text)));)
+
+/* Values with spaces, such as OS= and Reason=, are never asked for. `key` is " Name=". */
+static char *field(struct arena *arena, const char *line, const char *key)
+{
+    const char *at = text_starts(line, key + 1) ? line - 1 + strlen(key) : strstr(line, key);
+    if (at && !text_starts(line, key + 1))
+        at += strlen(key);
+    char *value = at ? text_escape(arena, arena_strndup(arena, at, strcspn(at, " ")), "") : "";
+    return text_equal(value, "(null)") ? "" : value;
+}
+
+static uint64_t number(const char *text, uint64_t most)
+{
+    uint64_t value = 0;
+    return text_to_number(text, most, &value) ? value : 0;
+}
+
+/* gpu:a100:4(S:0,1),gpu:2,mps:100 */
+static uint32_t count_gpus(struct arena *arena, char *gres)
+{
+    for (char *at = gres; (at = strchr(at, '('));)
+        memset(at, ' ', strcspn(at, ")") + (strchr(at, ')') != NULL));
+    struct words items = text_split(arena, gres, ", ");
+    uint64_t count = 0;
+    for (size_t i = 0; i < items.count; i++) {
+        const char *last = strrchr(items.items[i], ':');
+        if (text_starts(items.items[i], "gpu:") || text_equal(items.items[i], "gpu"))
+            count += last && !last[1 + strspn(last + 1, "0123456789")]
+                         ? number(last + 1, UINT16_MAX)
+                         : 1;
+    }
+    return (uint32_t)MIN(count, UINT32_MAX);
+}
+
+/* A node that merely does not respond is left to Slurm, which sets it down in its own time. */
+static char *why_unusable(struct arena *arena, const char *state)
+{
+    static char *const reasons[][2] = {{"DOWN", "down"},        {"DRAIN", "drained"},
+                                       {"DRAINED", "drained"},  {"DRAINING", "drained"},
+                                       {"FAIL", "failing"},     {"FAILING", "failing"},
+                                       {"INVALID_REG", "down"}, {"FUTURE", "not installed"}};
+    struct words flags = text_split(arena, state, "+*~#%$@!^");
+    for (size_t i = 0; i < COUNT_OF(reasons); i++)
+        if (words_have(flags.items, flags.count, reasons[i][0]))
+            return reasons[i][1];
+    return "";
+}
+
+static NodeGroup *describe_node(struct arena *arena, const char *line)
+{
+    NodeGroup *group = PB_NEW(arena, node_group);
+    struct words queues = text_split(arena, field(arena, line, " Partitions="), ",");
+    struct words features = text_split(arena, field(arena, line, " AvailableFeatures="), ",");
+    group->cpus = (uint32_t)number(field(arena, line, " CPUTot="), UINT32_MAX);
+    group->memory_mb = number(field(arena, line, " RealMemory="), UINT64_MAX);
+    group->gpus = count_gpus(arena, field(arena, line, " Gres="));
+    group->unusable = why_unusable(arena, field(arena, line, " State="));
+    group->queues = queues.items;
+    group->n_queues = queues.count;
+    group->labels = features.items;
+    group->n_labels = features.count;
+    return group;
+}
+
+static bool is_host_name(struct arena *arena, const char *name)
+{
+    struct words names = strchr(name, '[') ? (struct words){0} : hostlist_names(arena, name);
+    return names.count == 1 && text_equal(names.items[0], name);
+}
+
+bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, struct error *error)
+{
+    static const char *const free_text[] = {" Reason=", " Comment=", " Extra="};
+    struct arena *scratch = arena_create();
+    struct kin *kins = NULL, *kin;
+    size_t count = 0;
+    bool good = true;
+    EACH_LINE(line, text)
+    {
+        /* Another line is the rest of a reason with a line break in it. */
+        if (!text_starts(line, "NodeName=") && (count || text_starts(line, "No nodes")))
+            continue;
+        for (size_t i = 0; i < COUNT_OF(free_text); i++)
+            if (strstr(line, free_text[i]))
+                *strstr(line, free_text[i]) = '\0';
+        arena_reset(scratch);
+        const char *name = field(scratch, line, " NodeName=");
+        if (!is_host_name(scratch, name) || !strstr(line, " State=") || ++count > HOSTS_MAX) {
+            good = error_set(error, "cannot read this line about a node: %.80s", line);
+            break;
+        }
+        const NodeGroup *group = describe_node(scratch, line);
+        Bytes key = pb_pack(scratch, group);
+        HASH_FIND(hh, kins, key.data, key.len, kin);
+        if (!kin) {
+            kin = ARENA_NEW(arena, struct kin);
+            kin->group = pb_copy(arena, group);
+            const void *kept = arena_memdup(arena, key.data, key.len);
+            HASH_ADD_KEYPTR(hh, kins, kept, key.len, kin);
+        }
+        words_add(arena, &kin->names, arena_strdup(arena, name));
+    }
+    for (kin = kins; kin; kin = kin->hh.next) {
+        kin->group->nodes = hostlist_fold(arena, kin->names, HOSTLIST_SHORT);
+        kin->group->node_count = (uint32_t)kin->names.count;
+        PB_ADD(arena, inventory, groups, kin->group);
+    }
+    HASH_CLEAR(hh, kins);
+    arena_destroy(scratch);
+    return good;
+}
+
+static Access *read_access(struct arena *arena, const char *line)
+{
+    Access *access = PB_NEW(arena, access);
+    struct words users = text_split(arena, field(arena, line, " Users="), ",");
+    struct words groups = text_split(arena, field(arena, line, " Groups="), ",");
+    struct words accounts = text_split(arena, field(arena, line, " Accounts="), ",");
+    for (size_t i = 0; i < groups.count; i++)
+        words_add(arena, &users, arena_printf(arena, "@%s", groups.items[i]));
+    words_sort(&users);
+    words_sort(&accounts);
+    access->users = users.items;
+    access->n_users = users.count;
+    access->accounts = accounts.items;
+    access->n_accounts = accounts.count;
+    return access;
+}
+
+/* Slurm repeats by its own local time. 0 if the flags do not repeat. */
+static int64_t next_start(int64_t start, struct words flags)
+{
+    bool weekdays = words_have(flags.items, flags.count, "WEEKDAY"),
+         weekends = words_have(flags.items, flags.count, "WEEKEND");
+    bool weekly = words_have(flags.items, flags.count, "WEEKLY");
+    if (words_have(flags.items, flags.count, "HOURLY"))
+        return start + HOUR;
+    if (!weekly && !weekdays && !weekends && !words_have(flags.items, flags.count, "DAILY"))
+        return 0;
+    struct tm at = {0};
+    time_t next = start;
+    localtime_r(&next, &at);
+    do {
+        at.tm_mday += weekly ? 7 : 1;
+        at.tm_isdst = -1;
+        next = mktime(&at);
+    } while ((weekdays || weekends) && next > 0 && (at.tm_wday % 6 == 0) != weekends);
+    return next > start ? next : 0;
+}
+
+static void add_repeats(struct arena *arena, Inventory *inventory, const Native *first,
+                        struct words flags)
+{
+    int64_t start = first->start;
+    for (int i = 0; i < REPEATS_MAX && first->end < TIME_MAX && (start = next_start(start, flags));
+         i++) {
+        Native *again = arena_memdup(arena, first, sizeof *first);
+        again->tag = "";
+        again->start = start;
+        again->end = start + first->end - first->start;
+        PB_ADD(arena, inventory, natives, again);
+    }
+}
+
+bool slurm_read_reservations(struct arena *arena, char *text, Inventory *inventory,
+                             struct error *error)
+{
+    static const char name_key[] = "ReservationName=";
+    EACH_LINE(line, text)
+    {
+        if (text_starts(line, "No reservations") ||
+            (!text_starts(line, name_key) && inventory->n_natives))
+            continue;
+        /* A name may have spaces in it, so it ends where the first field begins. */
+        char *fields = text_starts(line, name_key) ? strstr(line, " StartTime=") : NULL;
+        const char *end = fields ? field(arena, fields, " EndTime=") : "";
+        Native *native = PB_NEW(arena, native);
+        native->start = fields ? (int64_t)number(field(arena, fields, " StartTime="), TIME_MAX) : 0;
+        native->end = number(end, TIME_MAX) ? (int64_t)number(end, TIME_MAX) : TIME_MAX;
+        if (!native->start)
+            return error_set(error, "cannot read this line about a reservation: %.80s", line);
+        struct words flags = text_split(arena, field(arena, fields, " Flags="), ",");
+        native->nodes = field(arena, fields, " Nodes=");
+        native->access = read_access(arena, fields);
+        native->maintenance = words_have(flags.items, flags.count, "MAINT");
+        *fields = '\0';
+        native->tag = native->name = text_escape(arena, line + strlen(name_key), "");
+        PB_ADD(arena, inventory, natives, native);
+        add_repeats(arena, inventory, native, flags);
+    }
+    return true;
+}
+
+bool slurm_read_queues(struct arena *arena, char *text, Inventory *inventory, struct error *error)
+{
+    (void)error;
+    EACH_LINE(line, text)
+    if (strstr(line, " Default=YES"))
+        inventory->default_queue = field(arena, line, " PartitionName=");
+    return true;
+}
+
+bool slurm_read_jobs(struct arena *arena, char *text, Inventory *inventory, struct error *error)
+{
+    enum {
+        ID,
+        ALIAS,
+        USER,
+        STATE,
+        END,
+        NODES,
+        RESERVATION,
+        FIELDS
+    };
+    static char *const running[] = {"RUNNING", "SUSPENDED", "CONFIGURING",
+                                    "STOPPED", "SIGNALING", "RESIZING"};
+    static char *const waiting[] = {"PENDING",     "REQUEUED",      "REQUEUE_HOLD",
+                                    "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"};
+    EACH_LINE(line, text)
+    {
+        char *fields[FIELDS], *rest = line;
+        for (int i = 0; i < FIELDS; i++)
+            if (!(fields[i] = i == RESERVATION ? rest : strsep(&rest, "|")))
+                return error_set(error, "cannot read the line about job %.40s", line);
+        bool is_running = words_have(running, COUNT_OF(running), fields[STATE]);
+        bool reserved = fields[RESERVATION][0] && !text_equal(fields[RESERVATION], "(null)");
+        if (!is_running && !(reserved && words_have(waiting, COUNT_OF(waiting), fields[STATE])))
+            continue;
+        Job *job = PB_NEW(arena, job);
+        job->id = text_escape(arena, fields[ID], "");
+        job->alias = text_escape(arena, fields[ALIAS], "");
+        job->user = text_escape(arena, fields[USER], "");
+        job->state = arena_strdup(arena, fields[STATE]);
+        for (char *at = job->state; *at; at++)
+            *at = (char)(*at == '_' ? *at : *at | 0x20);
+        job->running = is_running;
+        job->nodes = is_running ? text_escape(arena, fields[NODES], "") : "";
+        job->native = reserved ? text_escape(arena, fields[RESERVATION], "") : "";
+        /* Slurm counts a job with no limit as lasting about a year. resv does not guess. */
+        job->end =
+            number(fields[END], TIME_MAX) ? (int64_t)number(fields[END], TIME_MAX) : TIME_MAX;
+        PB_ADD(arena, inventory, jobs, job);
+    }
+    return true;
+}
