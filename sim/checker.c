@@ -1,0 +1,279 @@
+#include "sim/checker.h"
+
+#include "base/id.h"
+#include "base/invariant.h"
+#include "sim/lineage.h"
+#include "sim/story.h"
+
+#define ENTRY_KEY "4entry/"
+#define FINAL_KEY "3final/"
+
+struct checker *checker_create(struct world *world)
+{
+    struct checker *checker = ARENA_NEW(world->arena, struct checker);
+    checker->world = world;
+    return checker;
+}
+
+void checker_destroy(struct checker *checker)
+{
+    HASH_CLEAR(hh, checker->accounts);
+}
+
+const Record *checker_newest(struct world *world, const char *id)
+{
+    return ledger_account(world->checker, id)->top;
+}
+
+static const struct kept_claim *find_claim(const struct kept_claims *claims, const struct kept_claim *like)
+{
+    for (size_t i = 0; i < claims->count; i++)
+        if (claims->items[i].slot == like->slot && claims->items[i].incarnation == like->incarnation && ledger_compare(&claims->items[i].stamp, &like->stamp) == 0)
+            return &claims->items[i];
+    return NULL;
+}
+
+/* One entry of a batch. */
+struct update {
+    struct account *account;
+    struct holding *holding;
+    struct kept_claims before;
+    struct version *accepted, *chosen;
+};
+
+static struct kept_claims read_claims(struct host *host, const StoredEntry *entry)
+{
+    struct arena *arena = host->world->arena;
+    struct kept_claims claims = {0};
+    PB_EACH (StoredClaim, stored, entry, claims) {
+        struct kept_claim claim = {*stored->stamp, stored->slot, host_mask(host, stored->nodes), stored->start, stored->end, stored->incarnation, stored->committed};
+        const struct host *writer = world_host(host->world, stored->stamp->peer);
+        claim.stamp.peer = writer ? (char *)writer->name : "";
+        ARENA_PUSH(arena, claims.items, claims.count, claim);
+    }
+    return claims;
+}
+
+static struct update read_entry(struct checker *checker, struct host *host, const Batch__Item *item)
+{
+    const StoredEntry *entry = PB_UNPACK(checker->world->scratch, stored_entry, item->value);
+    struct update update = {.account = ledger_account(checker, item->key + strlen(ENTRY_KEY))};
+    struct holding *holding = update.holding = ledger_holding(checker, update.account, host);
+    update.before = holding->claims;
+    update.accepted = ledger_version(checker, update.account, entry->accepted);
+    update.chosen = ledger_version(checker, update.account, entry->chosen);
+    holding->claims = read_claims(host, entry);
+    holding->stored = !item->remove;
+    holding->known = update.chosen ? update.chosen->record->stamp : NULL;
+    holding->highest = update.accepted ? update.accepted->record->stamp : holding->known;
+    holding->has_part |= holding->claims.count > 0;
+    return update;
+}
+
+/* The page's name is ISSUER/LETTER PAGE, and it has a bit for each number. */
+static void read_finals(struct checker *checker, struct host *host, const Batch__Item *item)
+{
+    const char *issuer = item->key + strlen(FINAL_KEY), *page = strchr(issuer, '/') + 1;
+    uint64_t first = strtoull(page + 1, NULL, 10) * item->value.len * 8;
+    for (size_t bit = 0; bit < item->value.len * 8; bit += item->value.data[bit / 8] ? 1 : 8) {
+        if (!(item->value.data[bit / 8] >> bit % 8 & 1))
+            continue;
+        struct account *account = ledger_account(checker, arena_printf(checker->world->scratch, "%c%llu.%.*s", page[0], (unsigned long long)(first + bit), (int)(page - 1 - issuer), issuer));
+        account->final = ledger_holding(checker, account, host)->final = true;
+    }
+}
+
+static bool overlap(const struct kept_claim *a, const struct kept_claim *b)
+{
+    return (a->nodes & b->nodes) && a->start < b->end && b->start < a->end;
+}
+
+/* Whether the reservation had, before, all that the new claim shares with the maintenance. */
+static bool was_there_first(const struct kept_claims *before, const struct kept_claim *claim, const struct kept_claim *maintenance)
+{
+    for (size_t i = 0; i < before->count; i++) {
+        const struct kept_claim *old = &before->items[i];
+        if (!(claim->nodes & maintenance->nodes & ~old->nodes) && old->start <= MAX(claim->start, maintenance->start) && old->end >= MIN(claim->end, maintenance->end))
+            return true;
+    }
+    return false;
+}
+
+static void check_new_claim(struct checker *checker, const struct update *update, const struct kept_claim *claim, const struct update *batch, size_t batch_size)
+{
+    struct host *host = update->holding->host;
+    for (struct account *other = checker->accounts; other; other = other->hh.next) {
+        bool in_batch = false;
+        for (size_t i = 0; i < batch_size; i++)
+            in_batch |= batch[i].account == other;
+        for (size_t k = 0; other != update->account && k < other->holding_count; k++) {
+            const struct kept_claims *claims = &other->holdings[k]->claims;
+            for (size_t i = 0; other->holdings[k]->host == host && i < claims->count; i++) {
+                if (!overlap(claim, &claims->items[i]))
+                    continue;
+                if (other->id[0] != 'M')
+                    world_violate(checker->world, "promise 1: %s and %s both have %s", update->account->id, other->id,
+                                  host_nodes(checker->world->scratch, host, claim->nodes & claims->items[i].nodes));
+                else if (!in_batch && !was_there_first(&update->before, claim, &claims->items[i]))
+                    world_violate(checker->world, "maintenance: %s was admitted on top of %s", update->account->id, other->id);
+            }
+        }
+    }
+}
+
+static void check_claims(struct checker *checker, const struct update *update, const struct update *batch, size_t batch_size)
+{
+    struct holding *holding = update->holding;
+    for (size_t i = 0; i < update->before.count; i++)
+        if (!find_claim(&holding->claims, &update->before.items[i]))
+            ARENA_PUSH(checker->world->arena, holding->dropped.items, holding->dropped.count, update->before.items[i]);
+    for (size_t i = 0; i < holding->claims.count; i++) {
+        const struct kept_claim *claim = &holding->claims.items[i];
+        if (find_claim(&holding->dropped, claim))
+            world_violate(checker->world, "promise 7: %s has brought back a claim of %s that it had dropped", holding->host->name, update->account->id);
+        if (update->account->id[0] != 'M' && !find_claim(&update->before, claim))
+            check_new_claim(checker, update, claim, batch, batch_size);
+    }
+}
+
+void checker_on_written(struct host *host, const Batch *batch)
+{
+    struct checker *checker = host->world->checker;
+    struct update *updates = ARENA_ARRAY(host->world->scratch, struct update, batch->n_items);
+    size_t count = 0;
+    bool has_finals = false;
+    PB_EACH (Batch__Item, item, batch, items) {
+        if (text_equal(item->key, CORE_IDENTITY_KEY)) {
+            const Identity *identity = PB_UNPACK(host->world->scratch, identity, item->value);
+            host->incarnation = identity->restored ? 0 : identity->incarnation;
+        } else if (text_starts(item->key, FINAL_KEY)) {
+            read_finals(checker, host, item);
+            has_finals = true;
+        } else if (text_starts(item->key, ENTRY_KEY)) {
+            updates[count++] = read_entry(checker, host, item);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        lineage_on_chosen(checker, updates[i].account, updates[i].chosen);
+        lineage_on_vote(checker, updates[i].account, updates[i].accepted, host);
+        check_claims(checker, &updates[i], updates, count);
+        lineage_check_backed(checker, updates[i].account);
+    }
+    for (struct account *account = has_finals ? checker->accounts : NULL; account; account = account->hh.next)
+        if (account->final)
+            lineage_check_backed(checker, account);
+}
+
+void checker_on_message(struct host *from, const Message *message)
+{
+    struct checker *checker = from->world->checker;
+    if (message->body_case != MESSAGE__BODY_WRITE && message->body_case != MESSAGE__BODY_CHOSEN)
+        return;
+    struct account *account = ledger_account(checker, message->id);
+    struct version *version = ledger_version(checker, account, message->write);
+    if (message->body_case == MESSAGE__BODY_CHOSEN)
+        lineage_on_chosen(checker, account, version);
+}
+
+void checker_on_step(struct host *host, const char *id, const Step *step)
+{
+    struct checker *checker = host->world->checker;
+    struct account *account = ledger_account(checker, id);
+    const struct kept_claims *claims = &ledger_holding(checker, account, host)->claims;
+    const Access *access = step->want->access;
+    bool opens = step->action <= STEP__ACTION__UPDATE && access->n_users && !pb_equal(host->world->scratch, access, step->have->access);
+    if (opens && !account->top && !account->forgiven)
+        world_violate(host->world, "promise 2: %s opens %s to users, but no record is chosen", host->name, step->want->tag);
+    if (step->action != STEP__ACTION__REMOVE || !account->top || account->forgiven)
+        return;
+    /* Only a start that has passed, or an end, is a reason to take away what a record names. */
+    PB_EACH (Slot, slot, account->top, slots) {
+        const char *tag = slot->number ? arena_printf(host->world->scratch, "%s.%u", id, slot->number) : id;
+        PB_EACH (Shard, shard, slot, shards)
+            if (text_equal(step->have->tag, tag) && text_equal(shard->partition, host->name) && account->top->phase == PHASE__LIVE && !slot->released &&
+                shard->claim->version && shard->incarnation != host->incarnation && !claims->count && host->incarnation)
+                world_violate(host->world, "promise 3: %s removes %s after losing its disk", host->name, tag);
+    }
+}
+
+void checker_on_hooks(struct host *host, const Record *record)
+{
+    struct world *world = host->world;
+    struct account *account = ledger_account(world->checker, record->id);
+    const Notice *notice = record->notices[0];
+    if (account->forgiven)
+        return;
+    if (notice->number > account->event_count + 1)
+        world_violate(world, "events: %s ran number %u before the one before it", record->id, (unsigned)notice->number);
+    else if (notice->number > account->event_count)
+        ARENA_PUSH(world->arena, account->events, account->event_count, arena_strdup(world->arena, notice->event));
+    else if (!text_equal(account->events[notice->number - 1], notice->event))
+        world_violate(world, "events: number %u of %s was two different events", (unsigned)notice->number, record->id);
+}
+
+void checker_on_call(struct call *call)
+{
+    if (id_parse(call->request->id, NULL))
+        call->floor = ledger_account(call->host->world->checker, call->request->id)->acknowledged;
+}
+
+static void on_refusal(struct checker *checker, const struct call *call)
+{
+    const Request *request = call->request;
+    const char *mark = request->body_case == REQUEST__BODY_CREATE ? request->create->spec->name : request->body_case == REQUEST__BODY_ALTER ? request->alter->spec->reason : "";
+    struct account *asked = call->floor ? ledger_account(checker, call->floor->id) : NULL;
+    if (asked && !asked->forgiven && text_equal(call->reply->failure->code, "not_found") && asked->top->phase == PHASE__LIVE && !checker->disk_was_lost)
+        world_violate(checker->world, "promise 3: %s says that there is no %s", call->host->name, asked->id);
+    /* A refused retry says nothing of the first try, if the disk with its key is gone. */
+    if (!mark[0] || checker->disk_was_lost)
+        return;
+    words_add(checker->world->arena, &checker->refused, mark);
+    for (const struct account *account = checker->accounts; account; account = account->hh.next)
+        if (account->top && !account->final && (text_equal(account->top->spec->name, mark) || text_equal(account->top->spec->reason, mark)))
+            world_violate(checker->world, "promise 2: request #%u was refused, but %s has what it asked for", (unsigned)call->ticket, account->id);
+}
+
+void checker_on_answer(const struct call *call)
+{
+    struct world *world = call->host->world;
+    struct checker *checker = world->checker;
+    const Reply *reply = call->reply;
+    if (call->request->dry_run || reply->failure->status == FAILURE__STATUS__UNKNOWN)
+        return;
+    if (reply->failure->status)
+        on_refusal(checker, call);
+    for (size_t i = 0; i < reply->n_records; i++) {
+        const Record *record = PB_UNPACK(world->scratch, record, reply->records[i]);
+        struct account *account = ledger_account(checker, record->id);
+        struct version *version = ledger_version(checker, account, reply->records[i]);
+        lineage_on_chosen(checker, account, version);
+        if (reply->unconfirmed || call->request->body_case == REQUEST__BODY_LIST || account->forgiven)
+            continue;
+        if (call->floor && ledger_compare(record->stamp, call->floor->stamp) < 0 && call->floor->revision > record->revision)
+            world_violate(world, "stale read: %s gave %s at %s, though a newer one had been acknowledged", call->host->name, record->id, story_of_stamp(world->scratch, record->stamp));
+        if (!account->acknowledged || ledger_compare(record->stamp, account->acknowledged->stamp) > 0)
+            account->acknowledged = version->record;
+    }
+}
+
+static bool sits_alone(const struct host *host, Seat *const *seats, size_t count)
+{
+    return count == 1 && text_equal(seats[0]->peer, host->name);
+}
+
+void checker_on_disk_lost(struct host *host)
+{
+    struct checker *checker = host->world->checker;
+    checker->disk_was_lost = true;
+    host->incarnation = 0;
+    for (struct account *account = checker->accounts; account; account = account->hh.next) {
+        struct holding *holding = ledger_holding(checker, account, host);
+        /* A backup or a scheduler may bring back any reservation that was ever this host's alone. */
+        for (size_t i = 0; i < account->version_count; i++) {
+            const Record *record = account->versions[i]->record;
+            account->forgiven |= sits_alone(host, record->jury, record->n_jury) || sits_alone(host, record->next_jury, record->n_next_jury);
+        }
+        account->forgiven |= holding->has_part && !account->top;
+        *holding = (struct holding){.host = host, .has_part = holding->has_part};
+    }
+}

@@ -1,0 +1,267 @@
+#include "sim/faults.h"
+
+#include "base/invariant.h"
+#include "sim/checker.h"
+#include "sim/host.h"
+#include "sim/network.h"
+#include "sim/scheduler.h"
+
+#define UNUSED_DATA (void)data, (void)size
+
+struct mending {
+    size_t from, to;
+};
+
+static struct host *any_host(struct world *world)
+{
+    return &world->hosts[world_between(world, 0, (int64_t)world->host_count - 1)];
+}
+
+/* Around the time that peers take to notice, or well under it. */
+static int64_t a_while(struct world *world)
+{
+    return world_chance(world, 400) ? world_between(world, 1, 200) : world_between(world, 200, 2800);
+}
+
+static void on_restart(struct world *world, struct host *host, const void *data, size_t size)
+{
+    UNUSED_DATA;
+    (void)world;
+    host_start(host);
+}
+
+static void crash(struct world *world, struct host *host, const void *data, size_t size)
+{
+    UNUSED_DATA;
+    host_crash(host, world_chance(world, 300));
+    world_plan(world, a_while(world), on_restart, host, NULL, 0);
+}
+
+static void on_mended(struct world *world, struct host *host, const void *data, size_t size)
+{
+    (void)host;
+    (void)size;
+    const struct mending *mending = data;
+    network_cut(&world->hosts[mending->from], &world->hosts[mending->to], -1);
+}
+
+static void cut_for(struct host *from, struct host *to, int64_t duration_ms)
+{
+    network_cut(from, to, 1);
+    world_plan(from->world, duration_ms, on_mended, NULL, &(struct mending){from->index, to->index}, sizeof(struct mending));
+}
+
+static void split(struct world *world, const struct host *one, const struct host *another)
+{
+    int64_t duration_ms = a_while(world);
+    TRACE(world, one, "is cut off for %d ms%s%s", (int)duration_ms, another == one ? "" : ", together with ", another == one ? "" : another->name);
+    for (struct host *other = world->hosts; other < world->hosts + world->host_count; other++) {
+        for (int i = 0; other != one && other != another && i <= (one != another); i++) {
+            cut_for(&world->hosts[(i ? another : one)->index], other, duration_ms);
+            cut_for(other, &world->hosts[(i ? another : one)->index], duration_ms);
+        }
+    }
+}
+
+static void on_flap(struct world *world, struct host *host, const void *data, size_t size)
+{
+    (void)size;
+    struct host *other = &world->hosts[*(const size_t *)data];
+    cut_for(host, other, 150);
+    cut_for(other, host, 150);
+}
+
+/* Faults at random times seldom fall between two steps of one exchange. These do. */
+static bool watch_messages(void *context, const struct host *from, const struct host *to, const Message *message)
+{
+    struct faults *faults = context;
+    struct world *world = from->world;
+    if (faults->ambush && message->body_case == faults->ambush && world_chance(world, 600)) {
+        struct host *victim = &world->hosts[(world_chance(world, 600) ? from : to)->index];
+        faults->ambush = 0;
+        if (world_chance(world, 600))
+            world_plan(world, world_between(world, 0, 4), crash, victim, NULL, 0);
+        else
+            split(world, victim, victim);
+    }
+    bool muted = world->now_ms < faults->muted_until && message->body_case == faults->muted && (!faults->deaf || faults->deaf == to);
+    if (!faults->ambush && world->now_ms >= faults->muted_until)
+        world->filter = NULL;
+    return !muted;
+}
+
+static Message__BodyCase any_protocol_message(struct world *world)
+{
+    static const Message__BodyCase kinds[] = {MESSAGE__BODY_HOLD,  MESSAGE__BODY_HELD,     MESSAGE__BODY_PREPARE, MESSAGE__BODY_PROMISE, MESSAGE__BODY_WRITE,
+                                              MESSAGE__BODY_WRITE, MESSAGE__BODY_ACCEPTED, MESSAGE__BODY_CHOSEN,  MESSAGE__BODY_CHOSEN,  MESSAGE__BODY_FINAL};
+    return kinds[world_between(world, 0, COUNT_OF(kinds) - 1)];
+}
+
+static void on_news_of_retirement(struct world *world, struct host *host, const void *data, size_t size)
+{
+    UNUSED_DATA;
+    (void)world;
+    host->knows_retirement = true;
+    if (!host->retired)
+        host_reconfigure(host);
+}
+
+static void lose(struct world *world, struct faults *faults, struct host *host, bool for_good)
+{
+    if (faults->lost_a_peer || world->host_count < 2)
+        return;
+    faults->lost_a_peer = true;
+    host_crash(host, false);
+    if (!for_good) {
+        host_replace_disk(host, host->backup && world_chance(world, 600) ? DISK_FROM_BACKUP : DISK_DECLARED_LOST);
+        world_plan(world, a_while(world), on_restart, host, NULL, 0);
+        return;
+    }
+    TRACE(world, host, "is gone for good, and gets retired");
+    checker_on_disk_lost(host);
+    host->retired = true;
+    for (size_t i = 0; i < world->host_count; i++)
+        world_plan(world, a_while(world), on_news_of_retirement, &world->hosts[i], NULL, 0);
+}
+
+static void trouble_scheduler(struct world *world, struct host *host, enum fault fault)
+{
+    struct scheduler *scheduler = host->scheduler;
+    nodemask node = UINT64_C(1) << world_between(world, 0, host->node_count - 1);
+    int64_t start = host_now(host) + world_between(world, 0, 2) * 100;
+    if (fault == FAULT_NODE) {
+        scheduler->down ^= node;
+        TRACE(world, host, "has %s %s", host_nodes(world->scratch, host, node), scheduler->down & node ? "go down" : "come up");
+    } else if (fault == FAULT_NEW_NODE) {
+        host->node_count += host->node_count < SIM_NODES_MAX;
+        TRACE(world, host, "gets a new node");
+    }
+    if (!host->has_scheduler) {
+        if (fault == FAULT_NODE || fault == FAULT_NEW_NODE)
+            host_reconfigure(host);
+    } else if (fault == FAULT_FORGET) {
+        scheduler_forget(scheduler);
+    } else if (fault == FAULT_JOB) {
+        scheduler_start_job(scheduler, world_chance(world, 500) ? 3 : 400);
+    } else if (fault == FAULT_OUTSIDER_BOOKS) {
+        scheduler_book_outsider(scheduler, node, start, start + 200);
+    } else if (fault == FAULT_OUTSIDER_DELETES && scheduler->natives.count) {
+        struct native *native = &scheduler->natives.items[world_between(world, 0, (int64_t)scheduler->natives.count - 1)];
+        nodemask nodes = native->nodes;
+        TRACE(world, host, "has an outsider who deletes %s", native->tag);
+        scheduler_remove(scheduler, native);
+        if (world_chance(world, 400))
+            scheduler_book_outsider(scheduler, nodes & -nodes, host_now(host), host_now(host) + 400);
+    }
+}
+
+static void inject(struct world *world, struct faults *faults, enum fault fault, struct host *host)
+{
+    struct host *other = any_host(world);
+    switch (fault) {
+    case FAULT_CRASH:
+        crash(world, host, NULL, 0);
+        break;
+    case FAULT_CRASH_ALL:
+        for (size_t i = 0; i < MIN(world->host_count, 16); i++)
+            crash(world, &world->hosts[i], NULL, 0);
+        break;
+    case FAULT_AMBUSH:
+        faults->ambush = any_protocol_message(world);
+        world->filter = watch_messages;
+        break;
+    case FAULT_DEAF:
+        faults->muted = any_protocol_message(world);
+        faults->deaf = world_chance(world, 600) ? host : NULL;
+        faults->muted_until = world->now_ms + a_while(world);
+        world->filter = watch_messages;
+        break;
+    case FAULT_PAUSE:
+        host->paused_until = world->now_ms + a_while(world);
+        TRACE(world, host, "is paused for %d ms", (int)(host->paused_until - world->now_ms));
+        break;
+    case FAULT_SPLIT:
+        split(world, host, other);
+        break;
+    case FAULT_ONE_WAY:
+        TRACE(world, host, "cannot reach %s for a while", other->name);
+        cut_for(host, other, a_while(world));
+        break;
+    case FAULT_FLAP:
+        for (int64_t i = 0; i < 5; i++)
+            world_plan(world, i * 250, on_flap, host, &other->index, sizeof other->index);
+        break;
+    case FAULT_FULL_DISK:
+        TRACE(world, host, "has a full disk");
+        host->disk_full_until = world->now_ms + a_while(world);
+        break;
+    case FAULT_LOST_DISK:
+    case FAULT_RETIREMENT:
+        if (fault == FAULT_LOST_DISK && !host->backup && world_chance(world, 500))
+            for (size_t i = 0; i < world->host_count; i++)
+                host_back_up(&world->hosts[i]);
+        else
+            lose(world, faults, host, fault == FAULT_RETIREMENT);
+        break;
+    case FAULT_CLOCK:
+        host->skew_ms = world_chance(world, 700) ? world_between(world, -3000, 3000) : world_between(world, -400000, 400000);
+        TRACE(world, host, "has its clock set %+.1f s off", (double)host->skew_ms / 1000);
+        break;
+    default:
+        if (host->node_count)
+            trouble_scheduler(world, host, fault);
+    }
+}
+
+void faults_inject(struct world *world, struct faults *faults)
+{
+    int total = 0;
+    for (size_t i = 0; i < FAULT_COUNT; i++)
+        total += faults->weights[i];
+    struct host *host = any_host(world);
+    if (!total || host->retired)
+        return;
+    enum fault fault = 0;
+    for (int64_t dice = world_between(world, 0, total - 1); (dice -= faults->weights[fault]) >= 0;)
+        fault++;
+    faults->counts[fault]++;
+    inject(world, faults, fault, host);
+}
+
+static int sometimes(struct world *world, int most)
+{
+    return world_chance(world, 400) ? (int)world_between(world, 1, most) : 0;
+}
+
+void faults_draw(struct world *world, struct faults *faults)
+{
+    *faults = (struct faults){0};
+    for (size_t i = 0; i < FAULT_COUNT; i++)
+        faults->weights[i] = sometimes(world, i == FAULT_CRASH_ALL || i == FAULT_RETIREMENT || i == FAULT_NEW_NODE ? 2 : i == FAULT_AMBUSH ? 30 : 10);
+    struct weather *weather = &world->weather;
+    weather->loss = sometimes(world, 200);
+    weather->doubling = sometimes(world, 200);
+    weather->delay = sometimes(world, 200);
+    weather->slow_disk = sometimes(world, 100);
+    weather->scheduler_hang = sometimes(world, 30);
+    weather->scheduler_refusal = sometimes(world, 150);
+    weather->scheduler_timeout = sometimes(world, 150);
+    world->filter_context = faults;
+}
+
+void faults_stop(struct world *world, struct faults *faults)
+{
+    TRACE(world, NULL, "the faults stop");
+    faults->ambush = 0;
+    world->filter = NULL;
+    world->weather = (struct weather){0};
+    network_heal(world);
+    for (struct host *host = world->hosts; host < world->hosts + world->host_count; host++) {
+        bool had_down_nodes = host->scheduler->down;
+        host->skew_ms = host->paused_until = host->disk_full_until = 0;
+        scheduler_calm_down(host->scheduler);
+        if (had_down_nodes && !host->has_scheduler)
+            host_reconfigure(host);
+        host_start(host);
+    }
+}

@@ -1,0 +1,45 @@
+/* What goes wrong in a run. Each run draws its own mix. */
+#pragma once
+
+#include "sim/world.h"
+
+#define FAULTS(X) \
+    X(CRASH, "crash") \
+    X(CRASH_ALL, "crash_of_all") \
+    X(AMBUSH, "crash_or_cut_at_a_message") \
+    X(PAUSE, "pause") \
+    X(SPLIT, "partition") \
+    X(ONE_WAY, "one_way_cut") \
+    X(FLAP, "flapping_link") \
+    X(DEAF, "one_kind_of_message_lost") \
+    X(FULL_DISK, "full_disk") \
+    X(LOST_DISK, "lost_disk") \
+    X(RETIREMENT, "peer_retired") \
+    X(CLOCK, "clock_jump") \
+    X(FORGET, "scheduler_forgets") \
+    X(OUTSIDER_BOOKS, "outsider_books") \
+    X(OUTSIDER_DELETES, "outsider_deletes") \
+    X(JOB, "job_starts") \
+    X(NODE, "node_fails_or_returns") \
+    X(NEW_NODE, "node_added")
+
+#define FAULT_CONSTANT(constant, name) FAULT_##constant,
+enum fault { FAULTS(FAULT_CONSTANT) FAULT_COUNT };
+
+struct faults {
+    int weights[FAULT_COUNT];
+    uint64_t counts[FAULT_COUNT];
+    bool lost_a_peer; /* a second loss could take a jury's majority, which no promise covers */
+    Message__BodyCase ambush; /* the next message of this kind sets off a fault; 0 if none */
+    Message__BodyCase muted;
+    const struct host *deaf;
+    int64_t muted_until;
+};
+
+/* Sets the weather too. `faults` must last as long as the world. */
+void faults_draw(struct world *world, struct faults *faults);
+
+void faults_inject(struct world *world, struct faults *faults);
+
+/* Mends everything, and starts every host that is not retired. */
+void faults_stop(struct world *world, struct faults *faults);

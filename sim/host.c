@@ -1,0 +1,312 @@
+#include "sim/host.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/invariant.h"
+#include "sim/checker.h"
+#include "sim/network.h"
+#include "sim/scheduler.h"
+#include "sim/story.h"
+
+#define DISK_RETRY_MS 200
+
+static void put_item(struct disk_item **disk, const char *key, Bytes value, bool remove)
+{
+    struct disk_item *item;
+    HASH_FIND_STR(*disk, key, item);
+    if (item) {
+        HASH_DEL(*disk, item);
+        free(item);
+    }
+    if (remove)
+        return;
+    size_t key_size = strlen(key) + 1;
+    item = must_realloc(NULL, sizeof *item + key_size + value.len);
+    memcpy(item->key, key, key_size);
+    item->value = (Bytes){value.len, (uint8_t *)item->key + key_size};
+    if (value.len)
+        memcpy(item->value.data, value.data, value.len);
+    HASH_ADD_STR(*disk, key, item);
+}
+
+static void wipe(struct disk_item **disk)
+{
+    struct disk_item *item = *disk;
+    HASH_CLEAR(hh, *disk);
+    for (struct disk_item *next; item; item = next) {
+        next = item->hh.next;
+        free(item);
+    }
+}
+
+static void copy_disk(struct disk_item **to, const struct disk_item *from)
+{
+    wipe(to);
+    for (; from; from = from->hh.next)
+        put_item(to, from->key, from->value, false);
+}
+
+static void apply(struct host *host, const Batch *batch)
+{
+    PB_EACH (Batch__Item, item, batch, items)
+        put_item(&host->disk, item->key, item->value, item->remove);
+    checker_on_written(host, batch);
+}
+
+static void end_write(struct host *host, bool reaches_disk)
+{
+    Bytes batch = host->unsynced;
+    host->unsynced = (Bytes){0};
+    if (reaches_disk && batch.data)
+        apply(host, PB_UNPACK(host->world->scratch, batch, batch));
+    free(batch.data);
+}
+
+static void on_sync_due(struct world *world, struct host *host, const void *data, size_t size)
+{
+    if (host->disk_full_until > world->now_ms) {
+        world_plan_for_core(host, DISK_RETRY_MS, on_sync_due, data, size);
+        host_step(host, (struct event){EVENT_STORE_FAILED, .text = "No space left on device"});
+        return;
+    }
+    end_write(host, true);
+    host_step(host, (struct event){.kind = EVENT_SYNCED});
+}
+
+static void end_call(struct call *call, Reply *reply)
+{
+    struct world *world = call->host->world;
+    call->reply = reply;
+    world->open_calls--;
+    TRACE(world, call->host, "answers #%u: %s", (unsigned)call->ticket, story_of_reply(world->scratch, reply));
+    checker_on_answer(call);
+    if (call->then)
+        call->then(world, call);
+}
+
+static void end_call_unanswered(struct call *call)
+{
+    Reply *reply = PB_NEW(call->host->world->arena, reply);
+    reply->failure->status = FAILURE__STATUS__UNKNOWN;
+    reply->failure->code = "unreachable";
+    end_call(call, reply);
+}
+
+static void on_hooks_done(struct world *world, struct host *host, const void *data, size_t size)
+{
+    const Record *record = PB_UNPACK(world->scratch, record, ((Bytes){size, (uint8_t *)data}));
+    TRACE(world, host, "has run the hooks for %s of %s", record->notices[0]->event, record->id);
+    checker_on_hooks(host, record);
+    host_step(host, (struct event){EVENT_NOTIFIED, .name = record->id, .ticket = record->notices[0]->number});
+}
+
+/* Here a rule is "EVERY=seconds". The data is the id, its end mark, and the Expansion. */
+static void on_expansion_due(struct world *world, struct host *host, const void *data, size_t size)
+{
+    size_t id_size = strlen(data) + 1;
+    Expansion *expansion = PB_UNPACK(world->scratch, expansion, ((Bytes){size - id_size, (uint8_t *)data + id_size}));
+    const Series *series = expansion->series;
+    int64_t period = strtoll(series->rule + strlen("EVERY="), NULL, 10);
+    for (int64_t start = series->first_start; start < expansion->until; start += period) {
+        if (expansion->n_starts == expansion->limit)
+            expansion->until = start;
+        else if (start >= series->booked_until)
+            PB_ADD(world->scratch, expansion, starts, start);
+    }
+    host_step(host, (struct event){EVENT_EXPANDED, .name = data, .expansion = expansion});
+}
+
+static void carry_out(struct host *host, const struct effect *effect)
+{
+    struct world *world = host->world;
+    struct text data = {.arena = world->scratch};
+    switch (effect->kind) {
+    case EFFECT_STORE:
+        INVARIANT(!host->unsynced.data);
+        host->unsynced = (Bytes){effect->bytes.len, must_memdup(effect->bytes.data, effect->bytes.len)};
+        world_plan_for_core(host, world_between(world, 1, world_chance(world, world->weather.slow_disk) ? 600 : 4), on_sync_due, NULL, 0);
+        break;
+    case EFFECT_SEND:
+        network_send(host, world_host(world, effect->name), effect->bytes);
+        break;
+    case EFFECT_ANSWER:
+        if (world->calls[effect->ticket]->reply)
+            world_violate(world, "request #%u was answered twice", (unsigned)effect->ticket);
+        else
+            end_call(world->calls[effect->ticket], PB_UNPACK(world->arena, reply, effect->bytes));
+        break;
+    case EFFECT_POLL:
+        scheduler_poll(host->scheduler);
+        break;
+    case EFFECT_STEP:
+        scheduler_step(host->scheduler, effect->name, PB_UNPACK(world->scratch, step, effect->bytes));
+        break;
+    case EFFECT_NOTIFY:
+        world_plan_for_core(host, world_between(world, 1, 100), on_hooks_done, effect->bytes.data, effect->bytes.len);
+        break;
+    case EFFECT_EXPAND:
+        text_append(&data, effect->name, strlen(effect->name) + 1);
+        text_append(&data, (char *)effect->bytes.data, effect->bytes.len);
+        world_plan_for_core(host, 1, on_expansion_due, data.bytes, data.length);
+        break;
+    case EFFECT_LOG:
+        TRACE(world, host, "logs: %s", effect->name);
+        break;
+    case EFFECT_RECONNECT:
+        break;
+    }
+}
+
+void host_step(struct host *host, struct event event)
+{
+    struct world *world = host->world;
+    event.now_ms = world->now_ms;
+    event.wall_ms = SIM_EPOCH_MS + world->now_ms + host->skew_ms;
+    world->steps++;
+    struct effects effects = core_step(host->core, &event);
+    for (size_t i = 0; i < effects.count; i++)
+        carry_out(host, &effects.items[i]);
+    int64_t wake_at = core_wake_at(host->core);
+    if (wake_at == NEVER)
+        heap_remove(&world->ticks, &host->tick);
+    else if (!host->tick.place || host->tick.key != wake_at)
+        heap_set(&world->ticks, &host->tick, MAX(wake_at, world->now_ms + 1));
+}
+
+void host_tick(struct host *host)
+{
+    if (host->paused_until > host->world->now_ms)
+        heap_set(&host->world->ticks, &host->tick, host->paused_until);
+    else
+        host_step(host, (struct event){.kind = EVENT_TICK});
+}
+
+static struct core_config config_of(struct host *host)
+{
+    struct world *world = host->world;
+    struct core_config config = world->settings;
+    struct member *members = ARENA_ARRAY(world->scratch, struct member, host->knows_members);
+    for (size_t i = 0; i < host->knows_members; i++)
+        members[i] = (struct member){world->hosts[i].name, world->hosts[i].retired && host->knows_retirement};
+    config.partition = host->name;
+    config.members = members;
+    config.member_count = host->knows_members;
+    config.calendar_only = !host->has_scheduler;
+    config.has_hooks = host->has_hooks;
+    return config;
+}
+
+static int by_key(const struct disk_item *a, const struct disk_item *b)
+{
+    return strcmp(a->key, b->key);
+}
+
+void host_start(struct host *host)
+{
+    struct world *world = host->world;
+    if (host->core || host->retired)
+        return;
+    TRACE(world, host, "starts");
+    struct core_config config = config_of(host);
+    struct error error;
+    host->core = core_create(&config, random_next(&world->random));
+    HASH_SORT(host->disk, by_key);
+    for (const struct disk_item *item = host->disk; item; item = item->hh.next)
+        if (!core_load(host->core, item->key, item->value, &error))
+            world_violate(world, "%s cannot load its own store: %s", host->name, error.text);
+    host_step(host, (struct event){.kind = EVENT_START});
+}
+
+void host_reconfigure(struct host *host)
+{
+    struct core_config config = config_of(host);
+    if (host->core)
+        host_step(host, (struct event){EVENT_CONFIGURED, .config = &config});
+}
+
+static void end_core(struct host *host)
+{
+    for (size_t k = 0; host->core && k < PATH_COUNT; k++)
+        host->world->paths[k] += core_paths(host->core)[k];
+    core_destroy(host->core);
+    host->core = NULL;
+    host->life++;
+    host->paused_until = 0;
+    heap_remove(&host->world->ticks, &host->tick);
+}
+
+void host_crash(struct host *host, bool keeps_unsynced)
+{
+    struct world *world = host->world;
+    if (!host->core)
+        return;
+    TRACE(world, host, "crashes%s", host->unsynced.data && !keeps_unsynced ? ", losing a write that was not synced" : "");
+    end_write(host, keeps_unsynced);
+    end_core(host);
+    for (size_t i = 0, count = world->call_count; i < count; i++)
+        if (world->calls[i]->host == host && !world->calls[i]->reply)
+            end_call_unanswered(world->calls[i]);
+}
+
+void host_back_up(struct host *host)
+{
+    copy_disk(&host->backup, host->disk);
+}
+
+void host_replace_disk(struct host *host, enum replacement replacement)
+{
+    struct arena *arena = host->world->scratch;
+    INVARIANT(!host->core);
+    TRACE(host->world, host, "loses its disk%s", replacement == DISK_FROM_BACKUP ? ", and gets a backup" : "");
+    checker_on_disk_lost(host);
+    wipe(&host->disk);
+    Batch *batch = PB_NEW(arena, batch);
+    Bytes identity = {0};
+    for (struct disk_item *item = replacement == DISK_FROM_BACKUP ? host->backup : NULL; item; item = item->hh.next) {
+        Batch__Item *copy = PB_NEW(arena, batch__item);
+        copy->key = item->key;
+        copy->value = item->value;
+        if (text_equal(item->key, CORE_IDENTITY_KEY))
+            identity = item->value;
+        else
+            PB_ADD(arena, batch, items, copy);
+    }
+    if (replacement != DISK_EMPTY)
+        PB_ADD(arena, batch, items, core_mark_restored(arena, host->name, identity)->items[0]);
+    apply(host, batch);
+}
+
+static void on_call_arrives(struct world *world, struct host *host, const void *data, size_t size)
+{
+    (void)size;
+    struct call *call = world->calls[*(const uint64_t *)data];
+    if (call->reply)
+        return;
+    if (!host->core)
+        end_call_unanswered(call);
+    else if (host->paused_until > world->now_ms)
+        world_plan(world, host->paused_until - world->now_ms, on_call_arrives, host, data, sizeof call->ticket);
+    else
+        host_step(host, (struct event){EVENT_REQUEST, .ticket = call->ticket, .request = call->request});
+}
+
+struct call *host_call(struct host *host, const Request *request)
+{
+    struct world *world = host->world;
+    struct call *call = ARENA_NEW(world->arena, struct call);
+    *call = (struct call){.host = host, .request = pb_copy(world->arena, request), .ticket = world->call_count};
+    ARENA_PUSH(world->arena, world->calls, world->call_count, call);
+    world->open_calls++;
+    TRACE(world, host, "is asked #%u: %s", (unsigned)call->ticket, story_of_request(world->scratch, request));
+    checker_on_call(call);
+    world_plan(world, 0, on_call_arrives, host, &call->ticket, sizeof call->ticket);
+    return call;
+}
+
+void host_release(struct host *host)
+{
+    end_write(host, false);
+    end_core(host);
+    wipe(&host->disk);
+    wipe(&host->backup);
+}

@@ -1,0 +1,34 @@
+/* The shell around one simulated core: its disk, and the carrying out of its effects. */
+#pragma once
+
+#include "sim/world.h"
+
+/* Loads what is on the disk. Does nothing if it runs already, or is retired. */
+void host_start(struct host *host);
+
+/* The batch that was being written reaches the disk or does not, as `keeps_unsynced` says. */
+void host_crash(struct host *host, bool keeps_unsynced);
+
+void host_back_up(struct host *host);
+
+enum replacement {
+    DISK_EMPTY, /* and the operator does not say so */
+    DISK_DECLARED_LOST,
+    DISK_FROM_BACKUP,
+};
+
+/* The host must be down. */
+void host_replace_disk(struct host *host, enum replacement replacement);
+
+/* After its knowledge of the members, or its nodes, changed. */
+void host_reconfigure(struct host *host);
+
+/* Fills in the clocks. The host must be running. */
+void host_step(struct host *host, struct event event);
+void host_tick(struct host *host);
+
+/* Copies the request. */
+struct call *host_call(struct host *host, const Request *request);
+
+/* Frees all that it has. */
+void host_release(struct host *host);

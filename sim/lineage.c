@@ -1,0 +1,169 @@
+#include "sim/lineage.h"
+
+#include "base/invariant.h"
+#include "sim/story.h"
+
+#define VIOLATE(checker, record, promise, what) \
+    world_violate((checker)->world, "%s: %s at %s %s", promise, (record)->id, story_of_stamp((checker)->world->scratch, (record)->stamp), what)
+
+static bool is_on_disk(struct checker *checker, struct account *account, const struct version *version, const Seat *seat)
+{
+    const struct holding *holding = ledger_holding(checker, account, world_host(checker->world, seat->peer));
+    return holding->final || (holding->highest && ledger_compare(holding->highest, version->record->stamp) >= 0);
+}
+
+/* A lost seat may have had it, so it counts. */
+static bool majority_has(struct checker *checker, struct account *account, const struct version *version, Seat **seats, size_t count)
+{
+    size_t have = 0;
+    for (size_t i = 0; i < count; i++)
+        have += ledger_seat_is_lost(checker->world, seats[i]) || is_on_disk(checker, account, version, seats[i]);
+    return !count || 2 * have > count;
+}
+
+static bool same_deed(const Deed *a, const Deed *b)
+{
+    return a->at == b->at && a->token == b->token && text_equal(a->action, b->action) && text_equal(a->detail, b->detail);
+}
+
+static bool descends(const Record *earlier, const Record *later)
+{
+    if (earlier->phase != PHASE__LIVE && later->phase != earlier->phase)
+        return false;
+    if ((later->phase == PHASE__ABORTED) != (earlier->phase == PHASE__ABORTED) || later->revision < earlier->revision || later->n_history < earlier->n_history)
+        return false;
+    for (size_t i = 0; i < earlier->n_history && later->n_history < 200; i++)
+        if (!same_deed(earlier->history[i], later->history[i]))
+            return false;
+    return true;
+}
+
+static const Slot *find_slot(const Record *record, uint32_t number)
+{
+    PB_EACH (Slot, slot, record, slots)
+        if (slot->number == number)
+            return slot;
+    return NULL;
+}
+
+static void check_content(struct checker *checker, const Record *record)
+{
+    const Spec *spec = record->spec;
+    if (record->phase != PHASE__ABORTED && (words_have(checker->refused.items, checker->refused.count, spec->name) ||
+                                            words_have(checker->refused.items, checker->refused.count, spec->reason)))
+        VIOLATE(checker, record, "promise 2", "has what a client was told had been refused");
+    PB_EACH (Slot, slot, record, slots) {
+        const Need *need = slot->has_own_need ? slot->own_need : spec->need;
+        uint32_t total = 0, least = need->min_nodes, most = need->max_nodes;
+        PB_EACH (Shard, shard, slot, shards)
+            total += (uint32_t)__builtin_popcountll(host_mask(world_host(checker->world, shard->partition), shard->nodes));
+        PB_EACH (Share, share, need, shares) {
+            least += share->count;
+            most += share->count;
+        }
+        bool is_missed = spec->series->endless && !slot->n_shards && slot->problem[0];
+        if (most && !is_missed && !slot->ended && slot->end > slot->start + 1 && (total < least || total > most) && record->phase == PHASE__LIVE &&
+            slot->end > record->history[record->n_history - 1]->at)
+            VIOLATE(checker, record, "promise 2", "has fewer or more nodes than were asked for");
+    }
+}
+
+/* Between two records of one revision, only resv has acted. */
+static void check_repair(struct checker *checker, const Record *before, const Record *after)
+{
+    if (before->revision != after->revision)
+        return;
+    PB_EACH (Slot, slot, after, slots) {
+        const Slot *old = find_slot(before, slot->number);
+        const Need *need = slot->has_own_need ? slot->own_need : after->spec->need;
+        if (old && (old->start != slot->start || old->end != slot->end))
+            VIOLATE(checker, after, "repair", "has a window that no one asked for");
+        for (size_t i = 0; old && need->n_shares && need->shares[0]->hosts[0] && i < old->n_shards; i++) {
+            bool kept = false;
+            PB_EACH (Shard, shard, slot, shards)
+                kept |= text_equal(shard->nodes, old->shards[i]->nodes);
+            if (!kept)
+                VIOLATE(checker, after, "repair", "has lost hosts that were asked for by name");
+        }
+    }
+}
+
+void lineage_check_backed(struct checker *checker, struct account *account)
+{
+    const Record *top = account->top;
+    if (!top || account->forgiven)
+        return;
+    if (account->final && (top->phase == PHASE__LIVE || top->n_notices))
+        VIOLATE(checker, top, "promise 3", "is not over, but a peer has it as final");
+    PB_EACH (Slot, slot, top, slots) {
+        PB_EACH (Shard, shard, slot, shards) {
+            if (!ledger_shard_counts(checker->world, top, slot, shard))
+                continue;
+            struct host *host = world_host(checker->world, shard->partition);
+            const struct kept_claim *claim = ledger_claim(ledger_holding(checker, account, host), slot, shard);
+            if (!claim)
+                VIOLATE(checker, top, "promise 2", arena_printf(checker->world->scratch, "names a claim that %s does not have on disk", host->name));
+            else if (claim->start != slot->start || claim->end < slot->end ||
+                     (top->spec->kind != KIND__MAINTENANCE && claim->nodes != host_mask(host, shard->nodes)))
+                VIOLATE(checker, top, "promise 1", "has other nodes or another window than its claim");
+        }
+    }
+}
+
+static void check_key(struct checker *checker, const struct account *account, const Record *record)
+{
+    for (const struct account *other = checker->accounts; other && !checker->disk_was_lost; other = other->hh.next)
+        if (other != account && other->top && record->spec->name[0] && !other->final && text_equal(other->top->spec->name, record->spec->name))
+            VIOLATE(checker, record, "retry key", "is the second reservation for one request");
+}
+
+void lineage_on_chosen(struct checker *checker, struct account *account, struct version *version)
+{
+    if (!version || version->chosen)
+        return;
+    const Record *record = version->record, *top = account->top;
+    version->chosen = true;
+    if (!top || ledger_compare(record->stamp, top->stamp) > 0)
+        account->top = record;
+    if (account->forgiven)
+        return;
+    if (!majority_has(checker, account, version, record->jury, record->n_jury) || !majority_has(checker, account, version, record->next_jury, record->n_next_jury))
+        VIOLATE(checker, record, "promise 3", "counts as chosen, but no majority has it on disk");
+    for (size_t i = 0; i < account->version_count; i++) {
+        const Record *other = account->versions[i]->record;
+        bool is_later = ledger_compare(record->stamp, other->stamp) > 0;
+        if (account->versions[i]->chosen && other != record && !descends(is_later ? other : record, is_later ? record : other))
+            VIOLATE(checker, record, "promise 3", arena_printf(checker->world->scratch, "forks from %s, which is chosen too", story_of_stamp(checker->world->scratch, other->stamp)));
+    }
+    check_content(checker, record);
+    if (!top)
+        check_key(checker, account, record);
+    else if (account->top == record)
+        check_repair(checker, top, record);
+    lineage_check_backed(checker, account);
+}
+
+static bool majority_voted(const struct version *version, Seat **seats, size_t count)
+{
+    size_t votes = 0;
+    for (size_t i = 0; i < count; i++)
+        for (size_t k = 0; k < version->voter_count; k++)
+            votes += text_equal(version->voters[k]->name, seats[i]->peer) && version->incarnations[k] == seats[i]->incarnation;
+    return !count || 2 * votes > count;
+}
+
+void lineage_on_vote(struct checker *checker, struct account *account, struct version *version, const struct host *host)
+{
+    struct arena *arena = checker->world->arena;
+    if (!version || version->chosen)
+        return;
+    for (size_t k = 0; k < version->voter_count; k++)
+        if (version->voters[k] == host && version->incarnations[k] == host->incarnation)
+            return;
+    size_t count = version->voter_count;
+    ARENA_PUSH(arena, version->incarnations, count, host->incarnation);
+    ARENA_PUSH(arena, version->voters, version->voter_count, host);
+    const Record *record = version->record;
+    if (majority_voted(version, record->jury, record->n_jury) && majority_voted(version, record->next_jury, record->n_next_jury))
+        lineage_on_chosen(checker, account, version);
+}

@@ -1,0 +1,162 @@
+#include "sim/run.h"
+
+#include "base/hash.h"
+#include "base/invariant.h"
+#include "sim/host.h"
+#include "sim/requests.h"
+#include "sim/settled.h"
+#include "sim/workload.h"
+
+#define LOOK_MS 100
+#define SETTLE_MS 180000
+
+/* A clock that jumped ahead leaves times in records that the true clock has to catch up with. */
+#define FORGET_MS 900000
+
+static char *draw_layout(struct arena *arena, uint64_t *random, size_t peers)
+{
+    static const char *const names[] = {"alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta"};
+    static const size_t usual_sizes[] = {1, 2, 3, 3, 3, 4, 4, 5, 5, 5, 7};
+    size_t count = peers ? peers : usual_sizes[random_between(random, 0, COUNT_OF(usual_sizes) - 1)];
+    int64_t schedulers = random_between(random, 0, 3);
+    bool hooks = random_between(random, 0, 3) == 0;
+    struct text text = {.arena = arena};
+    for (size_t i = 0; i < count; i++) {
+        bool is_witness = i > 1 && random_between(random, 0, 9) == 0;
+        bool has_scheduler = !is_witness && i < 16 && random_between(random, 1, 5) <= schedulers;
+        text_addf(&text, "%s:%d%s%s ", count <= COUNT_OF(names) ? names[i] : arena_printf(arena, "p%zu", i + 1),
+                  is_witness ? 0 : (int)random_between(random, 3, 8), has_scheduler ? "s" : "", hooks ? "h" : "");
+    }
+    return text.bytes;
+}
+
+static void on_peer_added(struct world *world, struct host *host, const void *data, size_t size)
+{
+    (void)data;
+    (void)size;
+    host->knows_members = world->host_count;
+    if (!host->retired)
+        host_reconfigure(host);
+}
+
+static void set_up(struct world *world)
+{
+    struct core_config *settings = &world->settings;
+    settings->jury_size = world->host_count >= 5 && world_chance(world, 200) ? 5 : 3;
+    settings->history = world_chance(world, 500) ? 2 : 5;
+    settings->horizon = 10;
+    settings->poll_ms = 1000;
+    settings->audit_ms = 12000;
+    settings->gap = world_chance(world, 100);
+    settings->spread = world_chance(world, 100);
+    bool adds_peer = world->host_count > 2 && world->host_count < 8 && world_chance(world, 100);
+    for (size_t i = 0; i < world->host_count; i++) {
+        if (adds_peer && i + 1 < world->host_count) {
+            world->hosts[i].knows_members--;
+            world_plan(world, world_between(world, 100, 1500), on_peer_added, &world->hosts[i], NULL, 0);
+        }
+        host_start(&world->hosts[i]);
+    }
+    world_run_for(world, 20);
+}
+
+static void weather_the_storm(struct world *world, struct faults *faults)
+{
+    int64_t actions = world_chance(world, 30) ? 60 : world_between(world, 4, 14);
+    int fault_share = (int)world_between(world, 200, 900);
+    faults_draw(world, faults);
+    for (int64_t i = 0; i < actions; i++) {
+        if (world_chance(world, fault_share))
+            faults_inject(world, faults);
+        workload_act(world);
+        world_run_for(world, world_chance(world, 600) ? world_between(world, 0, 25) : world_between(world, 25, 900));
+    }
+    world_run_for(world, world_between(world, 0, 1500));
+    faults_stop(world, faults);
+}
+
+static void wait_until(struct world *world, const char *(*complain)(struct world *), int64_t limit_ms)
+{
+    const char *complaint = NULL;
+    for (int64_t waited = 0; !world->violation[0] && (complaint = complain(world)); waited += LOOK_MS + waited / 10) {
+        if (waited > limit_ms)
+            world_violate(world, "%s, %d s after the faults stopped", complaint, (int)(waited / 1000));
+        world_run_for(world, LOOK_MS + waited / 10);
+    }
+}
+
+static struct host *any_live_host(struct world *world)
+{
+    struct host *host = &world->hosts[world_between(world, 0, (int64_t)world->host_count - 1)];
+    return host->core ? host : any_live_host(world);
+}
+
+static const char *no_open_calls(struct world *world)
+{
+    for (size_t i = 0; i < world->host_count; i++)
+        if (!world->hosts[i].core && !world->hosts[i].retired)
+            return "a host is down";
+    return world->open_calls ? "a request has no answer" : NULL;
+}
+
+/* A retry or a lost disk may bring up another reservation late, so this looks again each time. */
+static const char *delete_what_is_left(struct world *world)
+{
+    struct words ids = world->open_calls ? (struct words){0} : settled_live_ids(world);
+    for (size_t i = 0; i < ids.count; i++)
+        host_call(any_live_host(world), request_delete(world, ids.items[i]));
+    return world->open_calls ? "promise 4: a reservation cannot be deleted" : settled_empty(world);
+}
+
+static void book_everything(struct world *world)
+{
+    uint32_t nodes = 0;
+    for (size_t i = 0; i < world->host_count; i++)
+        nodes += world->hosts[i].retired ? 0 : world->hosts[i].node_count;
+    if (!nodes || world->violation[0])
+        return;
+    const struct call *call = host_call(any_live_host(world), request_create(world, nodes, world->now_ms / 1000, 1000));
+    while (!call->reply && world_advance(world, world->now_ms + SETTLE_MS))
+        continue;
+    if (!call->reply || call->reply->failure->status)
+        world_violate(world, "promise 7: at the end the whole machine cannot be booked: %s", call->reply ? call->reply->failure->code : "no answer");
+}
+
+static void add_up(const struct world *world, const struct faults *faults, struct tally *tally)
+{
+    tally->runs++;
+    tally->steps += world->steps;
+    tally->simulated_ms += (uint64_t)world->now_ms;
+    tally->requests += world->call_count;
+    for (size_t i = 0; i < world->call_count; i++) {
+        Failure__Status status = world->calls[i]->reply ? world->calls[i]->reply->failure->status : FAILURE__STATUS__UNKNOWN;
+        ++*(!status ? &tally->succeeded : status == FAILURE__STATUS__UNKNOWN ? &tally->unknown : &tally->refused);
+    }
+    world_add_paths(world, tally->paths);
+    for (size_t i = 0; i < FAULT_COUNT; i++)
+        tally->faults[i] += faults->counts[i];
+}
+
+bool run_once(uint64_t seed, struct run_options options, struct tally *tally, char violation[512])
+{
+    struct arena *arena = arena_create();
+    uint64_t random = hash_bytes(0, "run", 3) ^ seed;
+    const char *layout = draw_layout(arena, &random, options.peers);
+    struct world *world = world_create(random_next(&random), layout);
+    struct faults faults;
+    world->traces = options.traces;
+    TRACE(world, NULL, "the site is %.400s(nodes; s: scheduler, h: hooks)", layout);
+    set_up(world);
+    weather_the_storm(world, &faults);
+    wait_until(world, no_open_calls, SETTLE_MS);
+    wait_until(world, settled_in_agreement, SETTLE_MS);
+    TRACE(world, NULL, "all is in agreement; everything is deleted");
+    wait_until(world, delete_what_is_left, FORGET_MS);
+    TRACE(world, NULL, "nothing is left");
+    book_everything(world);
+    add_up(world, &faults, tally);
+    memcpy(violation, world->violation, sizeof world->violation);
+    world_destroy(world);
+    arena_destroy(arena);
+    return !violation[0];
+}

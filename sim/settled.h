@@ -1,0 +1,15 @@
+/* Liveness: what must be so once faults have stopped for long enough.
+ * Each returns NULL if it is so, and otherwise says what is not. */
+#pragma once
+
+#include "sim/world.h"
+
+/* Every request is answered. Calendars and schedulers hold exactly what the newest records say, each
+ * record has a whole jury and an owner, its events have run, and it is degraded only for a reason. */
+const char *settled_in_agreement(struct world *world);
+
+/* No disk has an entry, and no scheduler a native. */
+const char *settled_empty(struct world *world);
+
+/* The ids that are live on some disk. */
+struct words settled_live_ids(struct world *world);

@@ -1,0 +1,126 @@
+/* A site in one process: real cores, and a clock, network, disks and schedulers that are made up.
+ * Everything follows from the seed. */
+#pragma once
+
+#include <uthash.h>
+
+#include "base/heap.h"
+#include "base/text.h"
+#include "core/core.h"
+
+#define SIM_NODES_MAX 64
+#define SIM_EPOCH_MS INT64_C(1800000000000)
+
+typedef uint64_t nodemask;
+
+/* Chances are in thousandths. Zeroed, nothing goes wrong. */
+struct weather {
+    int loss, doubling, delay;
+    int slow_disk;
+    int scheduler_hang, scheduler_refusal, scheduler_timeout;
+};
+
+struct disk_item {
+    UT_hash_handle hh;
+    Bytes value;
+    char key[];
+};
+
+struct host {
+    struct world *world;
+    size_t index;
+    char name[16];
+    uint32_t node_count;
+    bool has_scheduler, has_hooks;
+
+    struct core *core; /* NULL while it is down */
+    uint64_t life; /* counts crashes: what was under way in an earlier life is void */
+    uint64_t incarnation; /* on its disk; 0 if there is none */
+    struct heap_node tick;
+    int64_t skew_ms, paused_until, disk_full_until;
+    struct disk_item *disk, *backup;
+    Bytes unsynced; /* the batch that is being written */
+    size_t knows_members; /* how many hosts its cluster file has */
+    bool knows_retirement, retired;
+    struct scheduler *scheduler;
+};
+
+/* A client's request. It lasts as long as the world. */
+struct call {
+    struct host *host;
+    Request *request;
+    Reply *reply; /* NULL until it is answered; a crash gives "unknown" */
+    uint64_t ticket;
+    const Record *floor; /* the checker's: the newest acknowledged when it was sent */
+    void (*then)(struct world *world, struct call *call); /* may be NULL */
+};
+
+/* Decides whether one message gets through. */
+typedef bool world_filter_fn(void *context, const struct host *from, const struct host *to, const Message *message);
+
+struct world {
+    struct arena *arena; /* lasts as long as the world */
+    struct arena *scratch; /* emptied between happenings */
+    uint64_t random;
+    int64_t now_ms;
+    struct host *hosts;
+    size_t host_count;
+    uint8_t *cut; /* [from * host_count + to]: nothing gets through while it is above zero */
+    struct heap agenda, ticks;
+    struct weather weather;
+    struct core_config settings; /* what all hosts have in common */
+    struct call **calls;
+    size_t call_count, open_calls;
+    struct checker *checker;
+    world_filter_fn *filter; /* may be NULL */
+    void *filter_context;
+    bool traces;
+    uint64_t steps, envelopes;
+    uint64_t paths[PATH_COUNT]; /* of cores that have ended; see world_add_paths */
+    char violation[512]; /* "" while all is well */
+};
+
+/* "alpha:16 beta:16s gamma:0": names and node counts, with `s` for a scheduler behind the calendar
+ * and `h` for hooks. Nothing runs until the hosts are started. The caller owns the result. */
+struct world *world_create(uint64_t seed, const char *layout);
+void world_destroy(struct world *world);
+
+struct host *world_host(struct world *world, const char *name);
+
+/* What happens at a later time. `data` is copied, and `act` may not keep it. */
+typedef void happening_fn(struct world *world, struct host *host, const void *data, size_t size);
+void world_plan(struct world *world, int64_t delay_ms, happening_fn *act, struct host *host, const void *data, size_t size);
+
+/* The same, but it waits while the host is paused, and is dropped if the host crashes first. */
+void world_plan_for_core(struct host *host, int64_t delay_ms, happening_fn *act, const void *data, size_t size);
+
+/* Lets the next thing happen, unless it is after `until_ms` or a promise is broken. */
+bool world_advance(struct world *world, int64_t until_ms);
+void world_run_for(struct world *world, int64_t duration_ms);
+
+bool world_chance(struct world *world, int thousandths);
+int64_t world_between(struct world *world, int64_t low, int64_t high);
+
+/* Keeps the first violation. */
+__attribute__((format(printf, 2, 3))) void world_violate(struct world *world, const char *format, ...);
+
+/* A line of the story. `host` may be NULL. The arguments are evaluated only when tracing. */
+#define TRACE(world, host, ...) ((world)->traces ? world_tell(world, host, __VA_ARGS__) : (void)0)
+__attribute__((format(printf, 3, 4))) void world_tell(struct world *world, const struct host *host, const char *format, ...);
+
+/* Adds the counts of all cores, past and present. */
+void world_add_paths(const struct world *world, uint64_t paths[PATH_COUNT]);
+
+/* Node k of host alpha is alpha-01 for k = 0. Names of other hosts' nodes are left out. */
+nodemask host_mask(const struct host *host, const char *list);
+char *host_nodes(struct arena *arena, const struct host *host, nodemask mask);
+
+static inline nodemask host_all_nodes(const struct host *host)
+{
+    return host->node_count ? UINT64_MAX >> (SIM_NODES_MAX - host->node_count) : 0;
+}
+
+static inline int64_t host_now(const struct host *host)
+{
+    return (SIM_EPOCH_MS + host->world->now_ms + host->skew_ms) / 1000;
+}
