@@ -25,10 +25,13 @@ const Record *checker_newest(struct world *world, const char *id)
     return ledger_account(world->checker, id)->top;
 }
 
-static const struct kept_claim *find_claim(const struct kept_claims *claims, const struct kept_claim *like)
+static const struct kept_claim *find_claim(const struct kept_claims *claims,
+                                           const struct kept_claim *like)
 {
     for (size_t i = 0; i < claims->count; i++)
-        if (claims->items[i].slot == like->slot && claims->items[i].incarnation == like->incarnation && ledger_compare(&claims->items[i].stamp, &like->stamp) == 0)
+        if (claims->items[i].slot == like->slot &&
+            claims->items[i].incarnation == like->incarnation &&
+            ledger_compare(&claims->items[i].stamp, &like->stamp) == 0)
             return &claims->items[i];
     return NULL;
 }
@@ -46,7 +49,9 @@ static struct kept_claims read_claims(struct host *host, const StoredEntry *entr
     struct arena *arena = host->world->arena;
     struct kept_claims claims = {0};
     PB_EACH (StoredClaim, stored, entry, claims) {
-        struct kept_claim claim = {*stored->stamp, stored->slot, host_mask(host, stored->nodes), stored->start, stored->end, stored->incarnation, stored->committed};
+        struct kept_claim claim = {*stored->stamp,   stored->slot, host_mask(host, stored->nodes),
+                                   stored->start,    stored->end,  stored->incarnation,
+                                   stored->committed};
         const struct host *writer = world_host(host->world, stored->stamp->peer);
         claim.stamp.peer = writer ? (char *)writer->name : "";
         ARENA_PUSH(arena, claims.items, claims.count, claim);
@@ -70,6 +75,20 @@ static struct update read_entry(struct checker *checker, struct host *host, cons
     return update;
 }
 
+/* A sole juror whose disk is slow may close a record and forget it within one write. */
+static bool closed_unseen(struct checker *checker, const struct account *account,
+                          const struct host *host)
+{
+    const Record *top = account->top;
+    if (!top || (top->phase != PHASE__LIVE && !top->n_notices))
+        return false;
+    PB_EACH (Seat, seat, top, jury)
+        if (!text_equal(seat->peer, host->name) && !ledger_seat_is_lost(checker->world, seat))
+            return false;
+    return top->phase != PHASE__LIVE || account->was_asked_to_change || top->spec->release_idle ||
+           (top->n_slots && top->slots[top->n_slots - 1]->end <= host_now(host));
+}
+
 /* The page's name is ISSUER/LETTER PAGE, and it has a bit for each number. */
 static void read_finals(struct checker *checker, struct host *host, const Batch__Item *item)
 {
@@ -78,8 +97,13 @@ static void read_finals(struct checker *checker, struct host *host, const Batch_
     for (size_t bit = 0; bit < item->value.len * 8; bit += item->value.data[bit / 8] ? 1 : 8) {
         if (!(item->value.data[bit / 8] >> bit % 8 & 1))
             continue;
-        struct account *account = ledger_account(checker, arena_printf(checker->world->scratch, "%c%llu.%.*s", page[0], (unsigned long long)(first + bit), (int)(page - 1 - issuer), issuer));
-        account->final = ledger_holding(checker, account, host)->final = true;
+        struct account *account =
+            ledger_account(checker, arena_printf(checker->world->scratch, "%c%llu.%.*s", page[0],
+                                                 (unsigned long long)(first + bit),
+                                                 (int)(page - 1 - issuer), issuer));
+        account->final = true;
+        ledger_holding(checker, account, host)->final = true;
+        account->forgiven |= closed_unseen(checker, account, host);
     }
 }
 
@@ -89,17 +113,22 @@ static bool overlap(const struct kept_claim *a, const struct kept_claim *b)
 }
 
 /* Whether the reservation had, before, all that the new claim shares with the maintenance. */
-static bool was_there_first(const struct kept_claims *before, const struct kept_claim *claim, const struct kept_claim *maintenance)
+static bool was_there_first(const struct kept_claims *before, const struct kept_claim *claim,
+                            const struct kept_claim *maintenance)
 {
     for (size_t i = 0; i < before->count; i++) {
         const struct kept_claim *old = &before->items[i];
-        if (!(claim->nodes & maintenance->nodes & ~old->nodes) && old->start <= MAX(claim->start, maintenance->start) && old->end >= MIN(claim->end, maintenance->end))
+        if (!(claim->nodes & maintenance->nodes & ~old->nodes) &&
+            old->start <= MAX(claim->start, maintenance->start) &&
+            old->end >= MIN(claim->end, maintenance->end))
             return true;
     }
     return false;
 }
 
-static void check_new_claim(struct checker *checker, const struct update *update, const struct kept_claim *claim, const struct update *batch, size_t batch_size)
+static void check_new_claim(struct checker *checker, const struct update *update,
+                            const struct kept_claim *claim, const struct update *batch,
+                            size_t batch_size)
 {
     struct host *host = update->holding->host;
     for (struct account *other = checker->accounts; other; other = other->hh.next) {
@@ -112,25 +141,32 @@ static void check_new_claim(struct checker *checker, const struct update *update
                 if (!overlap(claim, &claims->items[i]))
                     continue;
                 if (other->id[0] != 'M')
-                    world_violate(checker->world, "promise 1: %s and %s both have %s", update->account->id, other->id,
-                                  host_nodes(checker->world->scratch, host, claim->nodes & claims->items[i].nodes));
+                    world_violate(checker->world, "promise 1: %s and %s both have %s",
+                                  update->account->id, other->id,
+                                  host_nodes(checker->world->scratch, host,
+                                             claim->nodes & claims->items[i].nodes));
                 else if (!in_batch && !was_there_first(&update->before, claim, &claims->items[i]))
-                    world_violate(checker->world, "maintenance: %s was admitted on top of %s", update->account->id, other->id);
+                    world_violate(checker->world, "maintenance: %s was admitted on top of %s",
+                                  update->account->id, other->id);
             }
         }
     }
 }
 
-static void check_claims(struct checker *checker, const struct update *update, const struct update *batch, size_t batch_size)
+static void check_claims(struct checker *checker, const struct update *update,
+                         const struct update *batch, size_t batch_size)
 {
     struct holding *holding = update->holding;
     for (size_t i = 0; i < update->before.count; i++)
         if (!find_claim(&holding->claims, &update->before.items[i]))
-            ARENA_PUSH(checker->world->arena, holding->dropped.items, holding->dropped.count, update->before.items[i]);
+            ARENA_PUSH(checker->world->arena, holding->dropped.items, holding->dropped.count,
+                       update->before.items[i]);
     for (size_t i = 0; i < holding->claims.count; i++) {
         const struct kept_claim *claim = &holding->claims.items[i];
         if (find_claim(&holding->dropped, claim))
-            world_violate(checker->world, "promise 7: %s has brought back a claim of %s that it had dropped", holding->host->name, update->account->id);
+            world_violate(checker->world,
+                          "promise 7: %s has brought back a claim of %s that it had dropped",
+                          holding->host->name, update->account->id);
         if (update->account->id[0] != 'M' && !find_claim(&update->before, claim))
             check_new_claim(checker, update, claim, batch, batch_size);
     }
@@ -159,14 +195,17 @@ void checker_on_written(struct host *host, const Batch *batch)
         check_claims(checker, &updates[i], updates, count);
         lineage_check_backed(checker, updates[i].account);
     }
-    for (struct account *account = has_finals ? checker->accounts : NULL; account; account = account->hh.next)
+    for (struct account *account = has_finals ? checker->accounts : NULL; account;
+         account = account->hh.next)
         if (account->final)
             lineage_check_backed(checker, account);
 }
 
-void checker_on_message(struct host *from, const Message *message)
+void checker_on_message(struct host *to, const Message *message)
 {
-    struct checker *checker = from->world->checker;
+    struct checker *checker = to->world->checker;
+    if (message->body_case == MESSAGE__BODY_HOLD && !message->hold->dry_run)
+        ledger_holding(checker, ledger_account(checker, message->id), to)->has_part = true;
     if (message->body_case != MESSAGE__BODY_WRITE && message->body_case != MESSAGE__BODY_CHOSEN)
         return;
     struct account *account = ledger_account(checker, message->id);
@@ -181,18 +220,23 @@ void checker_on_step(struct host *host, const char *id, const Step *step)
     struct account *account = ledger_account(checker, id);
     const struct kept_claims *claims = &ledger_holding(checker, account, host)->claims;
     const Access *access = step->want->access;
-    bool opens = step->action <= STEP__ACTION__UPDATE && access->n_users && !pb_equal(host->world->scratch, access, step->have->access);
+    bool opens = step->action <= STEP__ACTION__UPDATE && access->n_users &&
+                 !pb_equal(host->world->scratch, access, step->have->access);
     if (opens && !account->top && !account->forgiven)
-        world_violate(host->world, "promise 2: %s opens %s to users, but no record is chosen", host->name, step->want->tag);
+        world_violate(host->world, "promise 2: %s opens %s to users, but no record is chosen",
+                      host->name, step->want->tag);
     if (step->action != STEP__ACTION__REMOVE || !account->top || account->forgiven)
         return;
     /* Only a start that has passed, or an end, is a reason to take away what a record names. */
     PB_EACH (Slot, slot, account->top, slots) {
-        const char *tag = slot->number ? arena_printf(host->world->scratch, "%s.%u", id, slot->number) : id;
+        const char *tag =
+            slot->number ? arena_printf(host->world->scratch, "%s.%u", id, slot->number) : id;
         PB_EACH (Shard, shard, slot, shards)
-            if (text_equal(step->have->tag, tag) && text_equal(shard->partition, host->name) && account->top->phase == PHASE__LIVE && !slot->released &&
-                shard->claim->version && shard->incarnation != host->incarnation && !claims->count && host->incarnation)
-                world_violate(host->world, "promise 3: %s removes %s after losing its disk", host->name, tag);
+            if (text_equal(step->have->tag, tag) && text_equal(shard->partition, host->name) &&
+                account->top->phase == PHASE__LIVE && !slot->released && shard->claim->version &&
+                shard->incarnation != host->incarnation && !claims->count && host->incarnation)
+                world_violate(host->world, "promise 3: %s removes %s after losing its disk",
+                              host->name, tag);
     }
 }
 
@@ -204,33 +248,49 @@ void checker_on_hooks(struct host *host, const Record *record)
     if (account->forgiven)
         return;
     if (notice->number > account->event_count + 1)
-        world_violate(world, "events: %s ran number %u before the one before it", record->id, (unsigned)notice->number);
+        world_violate(world, "events: %s ran number %u before the one before it", record->id,
+                      (unsigned)notice->number);
     else if (notice->number > account->event_count)
-        ARENA_PUSH(world->arena, account->events, account->event_count, arena_strdup(world->arena, notice->event));
+        ARENA_PUSH(world->arena, account->events, account->event_count,
+                   arena_strdup(world->arena, notice->event));
     else if (!text_equal(account->events[notice->number - 1], notice->event))
-        world_violate(world, "events: number %u of %s was two different events", (unsigned)notice->number, record->id);
+        world_violate(world, "events: number %u of %s was two different events",
+                      (unsigned)notice->number, record->id);
 }
 
 void checker_on_call(struct call *call)
 {
-    if (id_parse(call->request->id, NULL))
-        call->floor = ledger_account(call->host->world->checker, call->request->id)->acknowledged;
+    if (!id_parse(call->request->id, NULL))
+        return;
+    struct account *account = ledger_account(call->host->world->checker, call->request->id);
+    /* A peer whose cluster file lacks the issuer cannot know of the reservation. */
+    if (call->host->knows_members == call->host->world->host_count)
+        call->floor = account->acknowledged;
+    account->was_asked_to_change |= call->request->body_case <= REQUEST__BODY_DELETE;
 }
 
 static void on_refusal(struct checker *checker, const struct call *call)
 {
     const Request *request = call->request;
-    const char *mark = request->body_case == REQUEST__BODY_CREATE ? request->create->spec->name : request->body_case == REQUEST__BODY_ALTER ? request->alter->spec->reason : "";
+    const char *mark = request->body_case == REQUEST__BODY_CREATE  ? request->create->spec->name
+                       : request->body_case == REQUEST__BODY_ALTER ? request->alter->spec->reason
+                                                                   : "";
     struct account *asked = call->floor ? ledger_account(checker, call->floor->id) : NULL;
-    if (asked && !asked->forgiven && text_equal(call->reply->failure->code, "not_found") && asked->top->phase == PHASE__LIVE && !checker->disk_was_lost)
-        world_violate(checker->world, "promise 3: %s says that there is no %s", call->host->name, asked->id);
+    if (asked && !asked->forgiven && text_equal(call->reply->failure->code, "not_found") &&
+        asked->top->phase == PHASE__LIVE && !checker->disk_was_lost)
+        world_violate(checker->world, "promise 3: %s says that there is no %s", call->host->name,
+                      asked->id);
     /* A refused retry says nothing of the first try, if the disk with its key is gone. */
     if (!mark[0] || checker->disk_was_lost)
         return;
     words_add(checker->world->arena, &checker->refused, mark);
     for (const struct account *account = checker->accounts; account; account = account->hh.next)
-        if (account->top && !account->final && (text_equal(account->top->spec->name, mark) || text_equal(account->top->spec->reason, mark)))
-            world_violate(checker->world, "promise 2: request #%u was refused, but %s has what it asked for", (unsigned)call->ticket, account->id);
+        if (account->top && !account->final &&
+            (text_equal(account->top->spec->name, mark) ||
+             text_equal(account->top->spec->reason, mark)))
+            world_violate(checker->world,
+                          "promise 2: request #%u was refused, but %s has what it asked for",
+                          (unsigned)call->ticket, account->id);
 }
 
 void checker_on_answer(const struct call *call)
@@ -247,11 +307,16 @@ void checker_on_answer(const struct call *call)
         struct account *account = ledger_account(checker, record->id);
         struct version *version = ledger_version(checker, account, reply->records[i]);
         lineage_on_chosen(checker, account, version);
-        if (reply->unconfirmed || call->request->body_case == REQUEST__BODY_LIST || account->forgiven)
+        if (reply->unconfirmed || call->request->body_case == REQUEST__BODY_LIST ||
+            account->forgiven)
             continue;
-        if (call->floor && ledger_compare(record->stamp, call->floor->stamp) < 0 && call->floor->revision > record->revision)
-            world_violate(world, "stale read: %s gave %s at %s, though a newer one had been acknowledged", call->host->name, record->id, story_of_stamp(world->scratch, record->stamp));
-        if (!account->acknowledged || ledger_compare(record->stamp, account->acknowledged->stamp) > 0)
+        if (call->floor && ledger_compare(record->stamp, call->floor->stamp) < 0 &&
+            call->floor->revision > record->revision)
+            world_violate(
+                world, "stale read: %s gave %s at %s, though a newer one had been acknowledged",
+                call->host->name, record->id, story_of_stamp(world->scratch, record->stamp));
+        if (!account->acknowledged ||
+            ledger_compare(record->stamp, account->acknowledged->stamp) > 0)
             account->acknowledged = version->record;
     }
 }
@@ -268,10 +333,12 @@ void checker_on_disk_lost(struct host *host)
     host->incarnation = 0;
     for (struct account *account = checker->accounts; account; account = account->hh.next) {
         struct holding *holding = ledger_holding(checker, account, host);
-        /* A backup or a scheduler may bring back any reservation that was ever this host's alone. */
+        /* A backup or a scheduler may bring back any reservation that was ever this host's alone.
+         */
         for (size_t i = 0; i < account->version_count; i++) {
             const Record *record = account->versions[i]->record;
-            account->forgiven |= sits_alone(host, record->jury, record->n_jury) || sits_alone(host, record->next_jury, record->n_next_jury);
+            account->forgiven |= sits_alone(host, record->jury, record->n_jury) ||
+                                 sits_alone(host, record->next_jury, record->n_next_jury);
         }
         account->forgiven |= holding->has_part && !account->top;
         *holding = (struct holding){.host = host, .has_part = holding->has_part};

@@ -1,5 +1,5 @@
-/* Safety, checked at every step: whenever a disk is written, a message leaves, a scheduler is called,
- * a hook runs or a client is answered. A broken promise goes to world_violate. */
+/* Safety, checked at every step: whenever a disk is written, a message leaves, a scheduler is
+ * called, a hook runs or a client is answered. A broken promise goes to world_violate. */
 #pragma once
 
 #include "sim/world.h"
@@ -9,7 +9,7 @@ struct checker *checker_create(struct world *world);
 void checker_destroy(struct checker *checker);
 
 void checker_on_written(struct host *host, const Batch *batch);
-void checker_on_message(struct host *from, const Message *message);
+void checker_on_message(struct host *to, const Message *message);
 void checker_on_step(struct host *host, const char *id, const Step *step);
 void checker_on_hooks(struct host *host, const Record *record);
 void checker_on_call(struct call *call);

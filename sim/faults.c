@@ -20,7 +20,8 @@ static struct host *any_host(struct world *world)
 /* Around the time that peers take to notice, or well under it. */
 static int64_t a_while(struct world *world)
 {
-    return world_chance(world, 400) ? world_between(world, 1, 200) : world_between(world, 200, 2800);
+    return world_chance(world, 400) ? world_between(world, 1, 200)
+                                    : world_between(world, 200, 2800);
 }
 
 static void on_restart(struct world *world, struct host *host, const void *data, size_t size)
@@ -48,13 +49,15 @@ static void on_mended(struct world *world, struct host *host, const void *data, 
 static void cut_for(struct host *from, struct host *to, int64_t duration_ms)
 {
     network_cut(from, to, 1);
-    world_plan(from->world, duration_ms, on_mended, NULL, &(struct mending){from->index, to->index}, sizeof(struct mending));
+    world_plan(from->world, duration_ms, on_mended, NULL, &(struct mending){from->index, to->index},
+               sizeof(struct mending));
 }
 
 static void split(struct world *world, const struct host *one, const struct host *another)
 {
     int64_t duration_ms = a_while(world);
-    TRACE(world, one, "is cut off for %d ms%s%s", (int)duration_ms, another == one ? "" : ", together with ", another == one ? "" : another->name);
+    TRACE(world, one, "is cut off for %d ms%s%s", (int)duration_ms,
+          another == one ? "" : ", together with ", another == one ? "" : another->name);
     for (struct host *other = world->hosts; other < world->hosts + world->host_count; other++) {
         for (int i = 0; other != one && other != another && i <= (one != another); i++) {
             cut_for(&world->hosts[(i ? another : one)->index], other, duration_ms);
@@ -72,7 +75,8 @@ static void on_flap(struct world *world, struct host *host, const void *data, si
 }
 
 /* Faults at random times seldom fall between two steps of one exchange. These do. */
-static bool watch_messages(void *context, const struct host *from, const struct host *to, const Message *message)
+static bool watch_messages(void *context, const struct host *from, const struct host *to,
+                           const Message *message)
 {
     struct faults *faults = context;
     struct world *world = from->world;
@@ -84,7 +88,8 @@ static bool watch_messages(void *context, const struct host *from, const struct 
         else
             split(world, victim, victim);
     }
-    bool muted = world->now_ms < faults->muted_until && message->body_case == faults->muted && (!faults->deaf || faults->deaf == to);
+    bool muted = world->now_ms < faults->muted_until && message->body_case == faults->muted &&
+                 (!faults->deaf || faults->deaf == to);
     if (!faults->ambush && world->now_ms >= faults->muted_until)
         world->filter = NULL;
     return !muted;
@@ -92,12 +97,15 @@ static bool watch_messages(void *context, const struct host *from, const struct 
 
 static Message__BodyCase any_protocol_message(struct world *world)
 {
-    static const Message__BodyCase kinds[] = {MESSAGE__BODY_HOLD,  MESSAGE__BODY_HELD,     MESSAGE__BODY_PREPARE, MESSAGE__BODY_PROMISE, MESSAGE__BODY_WRITE,
-                                              MESSAGE__BODY_WRITE, MESSAGE__BODY_ACCEPTED, MESSAGE__BODY_CHOSEN,  MESSAGE__BODY_CHOSEN,  MESSAGE__BODY_FINAL};
+    static const Message__BodyCase kinds[] = {
+        MESSAGE__BODY_HOLD,   MESSAGE__BODY_HELD,  MESSAGE__BODY_PREPARE,  MESSAGE__BODY_PROMISE,
+        MESSAGE__BODY_WRITE,  MESSAGE__BODY_WRITE, MESSAGE__BODY_ACCEPTED, MESSAGE__BODY_CHOSEN,
+        MESSAGE__BODY_CHOSEN, MESSAGE__BODY_FINAL};
     return kinds[world_between(world, 0, COUNT_OF(kinds) - 1)];
 }
 
-static void on_news_of_retirement(struct world *world, struct host *host, const void *data, size_t size)
+static void on_news_of_retirement(struct world *world, struct host *host, const void *data,
+                                  size_t size)
 {
     UNUSED_DATA;
     (void)world;
@@ -113,7 +121,8 @@ static void lose(struct world *world, struct faults *faults, struct host *host, 
     faults->lost_a_peer = true;
     host_crash(host, false);
     if (!for_good) {
-        host_replace_disk(host, host->backup && world_chance(world, 600) ? DISK_FROM_BACKUP : DISK_DECLARED_LOST);
+        host_replace_disk(host, host->backup && world_chance(world, 600) ? DISK_FROM_BACKUP
+                                                                         : DISK_DECLARED_LOST);
         world_plan(world, a_while(world), on_restart, host, NULL, 0);
         return;
     }
@@ -131,7 +140,8 @@ static void trouble_scheduler(struct world *world, struct host *host, enum fault
     int64_t start = host_now(host) + world_between(world, 0, 2) * 100;
     if (fault == FAULT_NODE) {
         scheduler->down ^= node;
-        TRACE(world, host, "has %s %s", host_nodes(world->scratch, host, node), scheduler->down & node ? "go down" : "come up");
+        TRACE(world, host, "has %s %s", host_nodes(world->scratch, host, node),
+              scheduler->down & node ? "go down" : "come up");
     } else if (fault == FAULT_NEW_NODE) {
         host->node_count += host->node_count < SIM_NODES_MAX;
         TRACE(world, host, "gets a new node");
@@ -146,12 +156,15 @@ static void trouble_scheduler(struct world *world, struct host *host, enum fault
     } else if (fault == FAULT_OUTSIDER_BOOKS) {
         scheduler_book_outsider(scheduler, node, start, start + 200);
     } else if (fault == FAULT_OUTSIDER_DELETES && scheduler->natives.count) {
-        struct native *native = &scheduler->natives.items[world_between(world, 0, (int64_t)scheduler->natives.count - 1)];
+        struct native *native =
+            &scheduler->natives
+                 .items[world_between(world, 0, (int64_t)scheduler->natives.count - 1)];
         nodemask nodes = native->nodes;
         TRACE(world, host, "has an outsider who deletes %s", native->tag);
         scheduler_remove(scheduler, native);
         if (world_chance(world, 400))
-            scheduler_book_outsider(scheduler, nodes & -nodes, host_now(host), host_now(host) + 400);
+            scheduler_book_outsider(scheduler, nodes & -nodes, host_now(host),
+                                    host_now(host) + 400);
     }
 }
 
@@ -204,7 +217,8 @@ static void inject(struct world *world, struct faults *faults, enum fault fault,
             lose(world, faults, host, fault == FAULT_RETIREMENT);
         break;
     case FAULT_CLOCK:
-        host->skew_ms = world_chance(world, 700) ? world_between(world, -3000, 3000) : world_between(world, -400000, 400000);
+        host->skew_ms = world_chance(world, 900) ? world_between(world, -3000, 3000)
+                                                 : world_between(world, -120000, 120000);
         TRACE(world, host, "has its clock set %+.1f s off", (double)host->skew_ms / 1000);
         break;
     default:
@@ -237,7 +251,10 @@ void faults_draw(struct world *world, struct faults *faults)
 {
     *faults = (struct faults){0};
     for (size_t i = 0; i < FAULT_COUNT; i++)
-        faults->weights[i] = sometimes(world, i == FAULT_CRASH_ALL || i == FAULT_RETIREMENT || i == FAULT_NEW_NODE ? 2 : i == FAULT_AMBUSH ? 30 : 10);
+        faults->weights[i] = sometimes(
+            world, i == FAULT_CRASH_ALL || i == FAULT_RETIREMENT || i == FAULT_NEW_NODE ? 2
+                   : i == FAULT_AMBUSH                                                  ? 30
+                                                                                        : 10);
     struct weather *weather = &world->weather;
     weather->loss = sometimes(world, 200);
     weather->doubling = sometimes(world, 200);

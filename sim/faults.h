@@ -24,7 +24,9 @@
     X(NEW_NODE, "node_added")
 
 #define FAULT_CONSTANT(constant, name) FAULT_##constant,
-enum fault { FAULTS(FAULT_CONSTANT) FAULT_COUNT };
+enum fault {
+    FAULTS(FAULT_CONSTANT) FAULT_COUNT
+};
 
 struct faults {
     int weights[FAULT_COUNT];

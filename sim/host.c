@@ -78,7 +78,8 @@ static void end_call(struct call *call, Reply *reply)
     struct world *world = call->host->world;
     call->reply = reply;
     world->open_calls--;
-    TRACE(world, call->host, "answers #%u: %s", (unsigned)call->ticket, story_of_reply(world->scratch, reply));
+    TRACE(world, call->host, "answers #%u: %s", (unsigned)call->ticket,
+          story_of_reply(world->scratch, reply));
     checker_on_answer(call);
     if (call->then)
         call->then(world, call);
@@ -97,14 +98,16 @@ static void on_hooks_done(struct world *world, struct host *host, const void *da
     const Record *record = PB_UNPACK(world->scratch, record, ((Bytes){size, (uint8_t *)data}));
     TRACE(world, host, "has run the hooks for %s of %s", record->notices[0]->event, record->id);
     checker_on_hooks(host, record);
-    host_step(host, (struct event){EVENT_NOTIFIED, .name = record->id, .ticket = record->notices[0]->number});
+    host_step(host, (struct event){EVENT_NOTIFIED, .name = record->id,
+                                   .ticket = record->notices[0]->number});
 }
 
 /* Here a rule is "EVERY=seconds". The data is the id, its end mark, and the Expansion. */
 static void on_expansion_due(struct world *world, struct host *host, const void *data, size_t size)
 {
     size_t id_size = strlen(data) + 1;
-    Expansion *expansion = PB_UNPACK(world->scratch, expansion, ((Bytes){size - id_size, (uint8_t *)data + id_size}));
+    Expansion *expansion =
+        PB_UNPACK(world->scratch, expansion, ((Bytes){size - id_size, (uint8_t *)data + id_size}));
     const Series *series = expansion->series;
     int64_t period = strtoll(series->rule + strlen("EVERY="), NULL, 10);
     for (int64_t start = series->first_start; start < expansion->until; start += period) {
@@ -123,8 +126,11 @@ static void carry_out(struct host *host, const struct effect *effect)
     switch (effect->kind) {
     case EFFECT_STORE:
         INVARIANT(!host->unsynced.data);
-        host->unsynced = (Bytes){effect->bytes.len, must_memdup(effect->bytes.data, effect->bytes.len)};
-        world_plan_for_core(host, world_between(world, 1, world_chance(world, world->weather.slow_disk) ? 600 : 4), on_sync_due, NULL, 0);
+        host->unsynced =
+            (Bytes){effect->bytes.len, must_memdup(effect->bytes.data, effect->bytes.len)};
+        world_plan_for_core(
+            host, world_between(world, 1, world_chance(world, world->weather.slow_disk) ? 600 : 4),
+            on_sync_due, NULL, 0);
         break;
     case EFFECT_SEND:
         network_send(host, world_host(world, effect->name), effect->bytes);
@@ -139,10 +145,12 @@ static void carry_out(struct host *host, const struct effect *effect)
         scheduler_poll(host->scheduler);
         break;
     case EFFECT_STEP:
-        scheduler_step(host->scheduler, effect->name, PB_UNPACK(world->scratch, step, effect->bytes));
+        scheduler_step(host->scheduler, effect->name,
+                       PB_UNPACK(world->scratch, step, effect->bytes));
         break;
     case EFFECT_NOTIFY:
-        world_plan_for_core(host, world_between(world, 1, 100), on_hooks_done, effect->bytes.data, effect->bytes.len);
+        world_plan_for_core(host, world_between(world, 1, 100), on_hooks_done, effect->bytes.data,
+                            effect->bytes.len);
         break;
     case EFFECT_EXPAND:
         text_append(&data, effect->name, strlen(effect->name) + 1);
@@ -187,7 +195,8 @@ static struct core_config config_of(struct host *host)
     struct core_config config = world->settings;
     struct member *members = ARENA_ARRAY(world->scratch, struct member, host->knows_members);
     for (size_t i = 0; i < host->knows_members; i++)
-        members[i] = (struct member){world->hosts[i].name, world->hosts[i].retired && host->knows_retirement};
+        members[i] = (struct member){world->hosts[i].name,
+                                     world->hosts[i].retired && host->knows_retirement};
     config.partition = host->name;
     config.members = members;
     config.member_count = host->knows_members;
@@ -240,7 +249,8 @@ void host_crash(struct host *host, bool keeps_unsynced)
     struct world *world = host->world;
     if (!host->core)
         return;
-    TRACE(world, host, "crashes%s", host->unsynced.data && !keeps_unsynced ? ", losing a write that was not synced" : "");
+    TRACE(world, host, "crashes%s",
+          host->unsynced.data && !keeps_unsynced ? ", losing a write that was not synced" : "");
     end_write(host, keeps_unsynced);
     end_core(host);
     for (size_t i = 0, count = world->call_count; i < count; i++)
@@ -257,12 +267,14 @@ void host_replace_disk(struct host *host, enum replacement replacement)
 {
     struct arena *arena = host->world->scratch;
     INVARIANT(!host->core);
-    TRACE(host->world, host, "loses its disk%s", replacement == DISK_FROM_BACKUP ? ", and gets a backup" : "");
+    TRACE(host->world, host, "loses its disk%s",
+          replacement == DISK_FROM_BACKUP ? ", and gets a backup" : "");
     checker_on_disk_lost(host);
     wipe(&host->disk);
     Batch *batch = PB_NEW(arena, batch);
     Bytes identity = {0};
-    for (struct disk_item *item = replacement == DISK_FROM_BACKUP ? host->backup : NULL; item; item = item->hh.next) {
+    for (struct disk_item *item = replacement == DISK_FROM_BACKUP ? host->backup : NULL; item;
+         item = item->hh.next) {
         Batch__Item *copy = PB_NEW(arena, batch__item);
         copy->key = item->key;
         copy->value = item->value;
@@ -285,19 +297,23 @@ static void on_call_arrives(struct world *world, struct host *host, const void *
     if (!host->core)
         end_call_unanswered(call);
     else if (host->paused_until > world->now_ms)
-        world_plan(world, host->paused_until - world->now_ms, on_call_arrives, host, data, sizeof call->ticket);
+        world_plan(world, host->paused_until - world->now_ms, on_call_arrives, host, data,
+                   sizeof call->ticket);
     else
-        host_step(host, (struct event){EVENT_REQUEST, .ticket = call->ticket, .request = call->request});
+        host_step(host,
+                  (struct event){EVENT_REQUEST, .ticket = call->ticket, .request = call->request});
 }
 
 struct call *host_call(struct host *host, const Request *request)
 {
     struct world *world = host->world;
     struct call *call = ARENA_NEW(world->arena, struct call);
-    *call = (struct call){.host = host, .request = pb_copy(world->arena, request), .ticket = world->call_count};
+    *call = (struct call){
+        .host = host, .request = pb_copy(world->arena, request), .ticket = world->call_count};
     ARENA_PUSH(world->arena, world->calls, world->call_count, call);
     world->open_calls++;
-    TRACE(world, host, "is asked #%u: %s", (unsigned)call->ticket, story_of_request(world->scratch, request));
+    TRACE(world, host, "is asked #%u: %s", (unsigned)call->ticket,
+          story_of_request(world->scratch, request));
     checker_on_call(call);
     world_plan(world, 0, on_call_arrives, host, &call->ticket, sizeof call->ticket);
     return call;

@@ -47,7 +47,8 @@ struct version *ledger_version(struct checker *checker, struct account *account,
         return NULL;
     for (size_t i = 0; i < account->version_count; i++)
         if (ledger_compare(account->versions[i]->record->stamp, record->stamp) == 0)
-            world_violate(world, "one stamp, two contents: %s at %s", account->id, story_of_stamp(world->scratch, record->stamp));
+            world_violate(world, "one stamp, two contents: %s at %s", account->id,
+                          story_of_stamp(world->scratch, record->stamp));
     struct version *version = ARENA_NEW(world->arena, struct version);
     version->bytes = pb_copy_bytes(world->arena, bytes);
     version->record = record;
@@ -61,18 +62,22 @@ bool ledger_seat_is_lost(struct world *world, const Seat *seat)
     return host->retired || host->incarnation != seat->incarnation;
 }
 
-const struct kept_claim *ledger_claim(const struct holding *holding, const Slot *slot, const Shard *shard)
+const struct kept_claim *ledger_claim(const struct holding *holding, const Slot *slot,
+                                      const Shard *shard)
 {
     for (size_t i = 0; i < holding->claims.count; i++) {
         const struct kept_claim *claim = &holding->claims.items[i];
-        if (claim->slot == slot->number && claim->incarnation == shard->incarnation && ledger_compare(&claim->stamp, shard->claim) == 0)
+        if (claim->slot == slot->number && claim->incarnation == shard->incarnation &&
+            ledger_compare(&claim->stamp, shard->claim) == 0)
             return claim;
     }
     return NULL;
 }
 
-bool ledger_shard_counts(struct world *world, const Record *record, const Slot *slot, const Shard *shard)
+bool ledger_shard_counts(struct world *world, const Record *record, const Slot *slot,
+                         const Shard *shard)
 {
     const struct host *host = world_host(world, shard->partition);
-    return record->phase == PHASE__LIVE && !slot->released && shard->claim->version && !host->retired && host->incarnation == shard->incarnation;
+    return record->phase == PHASE__LIVE && !slot->released && shard->claim->version &&
+           !host->retired && host->incarnation == shard->incarnation;
 }

@@ -42,13 +42,14 @@ struct account {
     char *id;
     struct version **versions;
     size_t version_count;
-    const Record *top; /* the newest chosen */
+    const Record *top;          /* the newest chosen */
     const Record *acknowledged; /* the newest that a client was given */
     struct holding **holdings;
     size_t holding_count;
     const char **events; /* whose hooks have run, by number less one */
     size_t event_count;
     bool final; /* somewhere */
+    bool was_asked_to_change;
     bool forgiven; /* its whole jury has been lost, which no promise covers */
 };
 
@@ -71,7 +72,9 @@ int ledger_compare(const Stamp *a, const Stamp *b);
 bool ledger_seat_is_lost(struct world *world, const Seat *seat);
 
 /* The claim that backs a shard; NULL if the disk has none. */
-const struct kept_claim *ledger_claim(const struct holding *holding, const Slot *slot, const Shard *shard);
+const struct kept_claim *ledger_claim(const struct holding *holding, const Slot *slot,
+                                      const Shard *shard);
 
 /* Whether the shard names a claim that must exist: it is booked, and its partition has the disk. */
-bool ledger_shard_counts(struct world *world, const Record *record, const Slot *slot, const Shard *shard);
+bool ledger_shard_counts(struct world *world, const Record *record, const Slot *slot,
+                         const Shard *shard);

@@ -4,33 +4,41 @@
 #include "sim/story.h"
 
 #define VIOLATE(checker, record, promise, what) \
-    world_violate((checker)->world, "%s: %s at %s %s", promise, (record)->id, story_of_stamp((checker)->world->scratch, (record)->stamp), what)
+    world_violate((checker)->world, "%s: %s at %s %s", promise, (record)->id, \
+                  story_of_stamp((checker)->world->scratch, (record)->stamp), what)
 
-static bool is_on_disk(struct checker *checker, struct account *account, const struct version *version, const Seat *seat)
+static bool is_on_disk(struct checker *checker, struct account *account,
+                       const struct version *version, const Seat *seat)
 {
-    const struct holding *holding = ledger_holding(checker, account, world_host(checker->world, seat->peer));
-    return holding->final || (holding->highest && ledger_compare(holding->highest, version->record->stamp) >= 0);
+    const struct holding *holding =
+        ledger_holding(checker, account, world_host(checker->world, seat->peer));
+    return holding->final ||
+           (holding->highest && ledger_compare(holding->highest, version->record->stamp) >= 0);
 }
 
 /* A lost seat may have had it, so it counts. */
-static bool majority_has(struct checker *checker, struct account *account, const struct version *version, Seat **seats, size_t count)
+static bool majority_has(struct checker *checker, struct account *account,
+                         const struct version *version, Seat **seats, size_t count)
 {
     size_t have = 0;
     for (size_t i = 0; i < count; i++)
-        have += ledger_seat_is_lost(checker->world, seats[i]) || is_on_disk(checker, account, version, seats[i]);
+        have += ledger_seat_is_lost(checker->world, seats[i]) ||
+                is_on_disk(checker, account, version, seats[i]);
     return !count || 2 * have > count;
 }
 
 static bool same_deed(const Deed *a, const Deed *b)
 {
-    return a->at == b->at && a->token == b->token && text_equal(a->action, b->action) && text_equal(a->detail, b->detail);
+    return a->at == b->at && a->token == b->token && text_equal(a->action, b->action) &&
+           text_equal(a->detail, b->detail);
 }
 
 static bool descends(const Record *earlier, const Record *later)
 {
     if (earlier->phase != PHASE__LIVE && later->phase != earlier->phase)
         return false;
-    if ((later->phase == PHASE__ABORTED) != (earlier->phase == PHASE__ABORTED) || later->revision < earlier->revision || later->n_history < earlier->n_history)
+    if ((later->phase == PHASE__ABORTED) != (earlier->phase == PHASE__ABORTED) ||
+        later->revision < earlier->revision || later->n_history < earlier->n_history)
         return false;
     for (size_t i = 0; i < earlier->n_history && later->n_history < 200; i++)
         if (!same_deed(earlier->history[i], later->history[i]))
@@ -49,20 +57,23 @@ static const Slot *find_slot(const Record *record, uint32_t number)
 static void check_content(struct checker *checker, const Record *record)
 {
     const Spec *spec = record->spec;
-    if (record->phase != PHASE__ABORTED && (words_have(checker->refused.items, checker->refused.count, spec->name) ||
-                                            words_have(checker->refused.items, checker->refused.count, spec->reason)))
+    if (record->phase != PHASE__ABORTED &&
+        (words_have(checker->refused.items, checker->refused.count, spec->name) ||
+         words_have(checker->refused.items, checker->refused.count, spec->reason)))
         VIOLATE(checker, record, "promise 2", "has what a client was told had been refused");
     PB_EACH (Slot, slot, record, slots) {
         const Need *need = slot->has_own_need ? slot->own_need : spec->need;
         uint32_t total = 0, least = need->min_nodes, most = need->max_nodes;
         PB_EACH (Shard, shard, slot, shards)
-            total += (uint32_t)__builtin_popcountll(host_mask(world_host(checker->world, shard->partition), shard->nodes));
+            total += (uint32_t)__builtin_popcountll(
+                host_mask(world_host(checker->world, shard->partition), shard->nodes));
         PB_EACH (Share, share, need, shares) {
             least += share->count;
             most += share->count;
         }
         bool is_missed = spec->series->endless && !slot->n_shards && slot->problem[0];
-        if (most && !is_missed && !slot->ended && slot->end > slot->start + 1 && (total < least || total > most) && record->phase == PHASE__LIVE &&
+        if (most && !is_missed && !slot->ended && slot->end > slot->start + 1 &&
+            (total < least || total > most) && record->phase == PHASE__LIVE &&
             slot->end > record->history[record->n_history - 1]->at)
             VIOLATE(checker, record, "promise 2", "has fewer or more nodes than were asked for");
     }
@@ -78,7 +89,8 @@ static void check_repair(struct checker *checker, const Record *before, const Re
         const Need *need = slot->has_own_need ? slot->own_need : after->spec->need;
         if (old && (old->start != slot->start || old->end != slot->end))
             VIOLATE(checker, after, "repair", "has a window that no one asked for");
-        for (size_t i = 0; old && need->n_shares && need->shares[0]->hosts[0] && i < old->n_shards; i++) {
+        for (size_t i = 0; old && need->n_shares && need->shares[0]->hosts[0] && i < old->n_shards;
+             i++) {
             bool kept = false;
             PB_EACH (Shard, shard, slot, shards)
                 kept |= text_equal(shard->nodes, old->shards[i]->nodes);
@@ -100,20 +112,27 @@ void lineage_check_backed(struct checker *checker, struct account *account)
             if (!ledger_shard_counts(checker->world, top, slot, shard))
                 continue;
             struct host *host = world_host(checker->world, shard->partition);
-            const struct kept_claim *claim = ledger_claim(ledger_holding(checker, account, host), slot, shard);
+            const struct kept_claim *claim =
+                ledger_claim(ledger_holding(checker, account, host), slot, shard);
             if (!claim)
-                VIOLATE(checker, top, "promise 2", arena_printf(checker->world->scratch, "names a claim that %s does not have on disk", host->name));
+                VIOLATE(checker, top, "promise 2",
+                        arena_printf(checker->world->scratch,
+                                     "names a claim that %s does not have on disk", host->name));
             else if (claim->start != slot->start || claim->end < slot->end ||
-                     (top->spec->kind != KIND__MAINTENANCE && claim->nodes != host_mask(host, shard->nodes)))
-                VIOLATE(checker, top, "promise 1", "has other nodes or another window than its claim");
+                     (top->spec->kind != KIND__MAINTENANCE &&
+                      claim->nodes != host_mask(host, shard->nodes)))
+                VIOLATE(checker, top, "promise 1",
+                        "has other nodes or another window than its claim");
         }
     }
 }
 
 static void check_key(struct checker *checker, const struct account *account, const Record *record)
 {
-    for (const struct account *other = checker->accounts; other && !checker->disk_was_lost; other = other->hh.next)
-        if (other != account && other->top && record->spec->name[0] && !other->final && text_equal(other->top->spec->name, record->spec->name))
+    for (const struct account *other = checker->accounts; other && !checker->disk_was_lost;
+         other = other->hh.next)
+        if (other != account && other->top && record->spec->name[0] && !other->final &&
+            text_equal(other->top->spec->name, record->spec->name))
             VIOLATE(checker, record, "retry key", "is the second reservation for one request");
 }
 
@@ -127,13 +146,17 @@ void lineage_on_chosen(struct checker *checker, struct account *account, struct 
         account->top = record;
     if (account->forgiven)
         return;
-    if (!majority_has(checker, account, version, record->jury, record->n_jury) || !majority_has(checker, account, version, record->next_jury, record->n_next_jury))
+    if (!majority_has(checker, account, version, record->jury, record->n_jury) ||
+        !majority_has(checker, account, version, record->next_jury, record->n_next_jury))
         VIOLATE(checker, record, "promise 3", "counts as chosen, but no majority has it on disk");
     for (size_t i = 0; i < account->version_count; i++) {
         const Record *other = account->versions[i]->record;
         bool is_later = ledger_compare(record->stamp, other->stamp) > 0;
-        if (account->versions[i]->chosen && other != record && !descends(is_later ? other : record, is_later ? record : other))
-            VIOLATE(checker, record, "promise 3", arena_printf(checker->world->scratch, "forks from %s, which is chosen too", story_of_stamp(checker->world->scratch, other->stamp)));
+        if (account->versions[i]->chosen && other != record &&
+            !descends(is_later ? other : record, is_later ? record : other))
+            VIOLATE(checker, record, "promise 3",
+                    arena_printf(checker->world->scratch, "forks from %s, which is chosen too",
+                                 story_of_stamp(checker->world->scratch, other->stamp)));
     }
     check_content(checker, record);
     if (!top)
@@ -148,11 +171,13 @@ static bool majority_voted(const struct version *version, Seat **seats, size_t c
     size_t votes = 0;
     for (size_t i = 0; i < count; i++)
         for (size_t k = 0; k < version->voter_count; k++)
-            votes += text_equal(version->voters[k]->name, seats[i]->peer) && version->incarnations[k] == seats[i]->incarnation;
+            votes += text_equal(version->voters[k]->name, seats[i]->peer) &&
+                     version->incarnations[k] == seats[i]->incarnation;
     return !count || 2 * votes > count;
 }
 
-void lineage_on_vote(struct checker *checker, struct account *account, struct version *version, const struct host *host)
+void lineage_on_vote(struct checker *checker, struct account *account, struct version *version,
+                     const struct host *host)
 {
     struct arena *arena = checker->world->arena;
     if (!version || version->chosen)
@@ -164,6 +189,7 @@ void lineage_on_vote(struct checker *checker, struct account *account, struct ve
     ARENA_PUSH(arena, version->incarnations, count, host->incarnation);
     ARENA_PUSH(arena, version->voters, version->voter_count, host);
     const Record *record = version->record;
-    if (majority_voted(version, record->jury, record->n_jury) && majority_voted(version, record->next_jury, record->n_next_jury))
+    if (majority_voted(version, record->jury, record->n_jury) &&
+        majority_voted(version, record->next_jury, record->n_next_jury))
         lineage_on_chosen(checker, account, version);
 }

@@ -8,6 +8,7 @@
 void lineage_on_chosen(struct checker *checker, struct account *account, struct version *version);
 
 /* That host has accepted it. With a majority it is chosen, whether or not anyone knows. */
-void lineage_on_vote(struct checker *checker, struct account *account, struct version *version, const struct host *host);
+void lineage_on_vote(struct checker *checker, struct account *account, struct version *version,
+                     const struct host *host);
 
 void lineage_check_backed(struct checker *checker, struct account *account);

@@ -13,20 +13,21 @@
 #define PEERS_SIMULATED_MAX 1000
 #define NAME_OF(constant, name) name,
 
-static const char USAGE[] = "usage: resv-sim [--seed N] [--runs N] [--peers N] [--jobs N] [--json] [--trace]\n"
-                            "\n"
-                            "Runs resv's core under faults, and checks its promises. The same seeds print the same bytes.\n"
-                            "Exits 1 if a promise is broken, and names the first seed that breaks one.\n"
-                            "\n"
-                            "  --seed N   the first seed; default: 1\n"
-                            "  --runs N   how many seeds; default: 1000, or 1 with --trace\n"
-                            "  --peers N  1 to 1000; default: each run draws 1 to 7\n"
-                            "  --jobs N   processes to share the runs; default: one for each core\n"
-                            "  --json     print JSON\n"
-                            "  --trace    tell the story of one run\n"
-                            "\n"
-                            "Example:\n"
-                            "  resv-sim --seed 4711 --trace | less\n";
+static const char USAGE[] =
+    "usage: resv-sim [--seed N] [--runs N] [--peers N] [--jobs N] [--json] [--trace]\n"
+    "\n"
+    "Runs resv's core under faults, and checks its promises. The same seeds print the same bytes.\n"
+    "Exits 1 if a promise is broken, and names the first seed that breaks one.\n"
+    "\n"
+    "  --seed N   the first seed; default: 1\n"
+    "  --runs N   how many seeds; default: 1000, or 1 with --trace\n"
+    "  --peers N  1 to 1000; default: each run draws 1 to 7\n"
+    "  --jobs N   processes to share the runs; default: one for each core\n"
+    "  --json     print JSON\n"
+    "  --trace    tell the story of one run\n"
+    "\n"
+    "Example:\n"
+    "  resv-sim --seed 4711 --trace | less\n";
 
 /* Shared with the workers, so that it outlives one that crashes. */
 struct results {
@@ -64,7 +65,8 @@ static void work(const struct settings *settings, struct results *results, uint6
     invariant_on_failure(on_broken_invariant);
     for (uint64_t at = job; at < settings->runs && at < results->first_bad; at += settings->jobs) {
         own_share->at = at;
-        if (!run_once(settings->seed + at, settings->run, &own_share->tally, own_share->violation)) {
+        if (!run_once(settings->seed + at, settings->run, &own_share->tally,
+                      own_share->violation)) {
             note_bad(results, at);
             return;
         }
@@ -90,7 +92,8 @@ static const struct share *run_all(const struct settings *settings, struct resul
         while (workers[share - results->shares] != ended)
             share++;
         if (status && !share->violation[0])
-            snprintf(share->violation, sizeof share->violation, "the simulator crashed, or leaked memory");
+            snprintf(share->violation, sizeof share->violation,
+                     "the simulator crashed, or leaked memory");
         if (share->violation[0] && (!first || share->at < first->at)) {
             first = share;
             note_bad(results, share->at);
@@ -99,7 +102,8 @@ static const struct share *run_all(const struct settings *settings, struct resul
     return first;
 }
 
-static void put_counts(json_object *json, const char *key, const char *const *names, const uint64_t *counts, size_t count)
+static void put_counts(json_object *json, const char *key, const char *const *names,
+                       const uint64_t *counts, size_t count)
 {
     json_object *object = json_object_new_object();
     json_put(json, key, object);
@@ -107,7 +111,8 @@ static void put_counts(json_object *json, const char *key, const char *const *na
         json_put_number(object, names[i], counts[i]);
 }
 
-static void print_counts(const char *title, const char *const *names, const uint64_t *counts, size_t count)
+static void print_counts(const char *title, const char *const *names, const uint64_t *counts,
+                         size_t count)
 {
     printf("\n%s\n", title);
     for (size_t i = 0; i < count; i++)
@@ -129,9 +134,12 @@ static void report_success(const struct settings *settings, const struct results
         for (size_t i = 0; i < sizeof sum / sizeof(uint64_t); i++)
             ((uint64_t *)&sum)[i] += ((const uint64_t *)&results->shares[job].tally)[i];
     if (!settings->json) {
-        printf("%" PRIu64 " run%s from seed %" PRIu64 ": no violation\n", sum.runs, text_plural(sum.runs), settings->seed);
-        printf("%" PRIu64 " steps in %" PRIu64 " simulated seconds\n", sum.steps, sum.simulated_ms / 1000);
-        printf("%" PRIu64 " requests: %" PRIu64 " done, %" PRIu64 " refused, %" PRIu64 " unknown\n", sum.requests, sum.succeeded, sum.refused, sum.unknown);
+        printf("%" PRIu64 " run%s from seed %" PRIu64 ": no violation\n", sum.runs,
+               text_plural(sum.runs), settings->seed);
+        printf("%" PRIu64 " steps in %" PRIu64 " simulated seconds\n", sum.steps,
+               sum.simulated_ms / 1000);
+        printf("%" PRIu64 " requests: %" PRIu64 " done, %" PRIu64 " refused, %" PRIu64 " unknown\n",
+               sum.requests, sum.succeeded, sum.refused, sum.unknown);
         print_counts("Faults", faults, sum.faults, FAULT_COUNT);
         print_counts("Rare paths", paths, sum.paths, PATH_COUNT);
         return;
@@ -142,7 +150,8 @@ static void report_success(const struct settings *settings, const struct results
     json_put_number(json, "violations", 0);
     json_put_number(json, "steps", sum.steps);
     json_put_number(json, "simulated_seconds", sum.simulated_ms / 1000);
-    put_counts(json, "requests", (const char *[]){"done", "refused", "unknown"}, (uint64_t[]){sum.succeeded, sum.refused, sum.unknown}, 3);
+    put_counts(json, "requests", (const char *[]){"done", "refused", "unknown"},
+               (uint64_t[]){sum.succeeded, sum.refused, sum.unknown}, 3);
     put_counts(json, "faults", faults, sum.faults, FAULT_COUNT);
     put_counts(json, "paths", paths, sum.paths, PATH_COUNT);
     print_json(json);
@@ -152,7 +161,8 @@ static void report_violation(const struct settings *settings, const struct share
 {
     uint64_t seed = settings->seed + share->at;
     if (!settings->json) {
-        printf("seed %" PRIu64 ": %s\nFor its story: resv-sim --seed %" PRIu64 " --trace", seed, share->violation, seed);
+        printf("seed %" PRIu64 ": %s\nFor its story: resv-sim --seed %" PRIu64 " --trace", seed,
+               share->violation, seed);
         printf(settings->run.peers ? " --peers %zu\n" : "\n", settings->run.peers);
         return;
     }
@@ -168,17 +178,22 @@ static uint64_t number_between(const char *flag, uint64_t least, uint64_t most)
     uint64_t number;
     if (text_to_number(optarg, most, &number) && number >= least)
         return number;
-    fprintf(stderr, "resv-sim: --%s takes a whole number from %" PRIu64 " to %" PRIu64 "\n", flag, least, most);
+    fprintf(stderr, "resv-sim: --%s takes a whole number from %" PRIu64 " to %" PRIu64 "\n", flag,
+            least, most);
     exit(2);
 }
 
 static struct settings read_arguments(int argc, char **argv)
 {
-    static const struct option options[] = {{"seed", required_argument, NULL, 's'}, {"runs", required_argument, NULL, 'r'}, {"peers", required_argument, NULL, 'p'},
-                                            {"jobs", required_argument, NULL, 'j'}, {"json", no_argument, NULL, 'J'},       {"trace", no_argument, NULL, 't'},
-                                            {"help", no_argument, NULL, 'h'},       {0}};
-    struct settings settings = {.seed = 1, .jobs = (uint64_t)MAX(MIN(sysconf(_SC_NPROCESSORS_ONLN), JOBS_MAX), 1)};
-    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1 || optind < argc;) {
+    static const struct option options[] = {
+        {"seed", required_argument, NULL, 's'},  {"runs", required_argument, NULL, 'r'},
+        {"peers", required_argument, NULL, 'p'}, {"jobs", required_argument, NULL, 'j'},
+        {"json", no_argument, NULL, 'J'},        {"trace", no_argument, NULL, 't'},
+        {"help", no_argument, NULL, 'h'},        {0}};
+    struct settings settings = {
+        .seed = 1, .jobs = (uint64_t)MAX(MIN(sysconf(_SC_NPROCESSORS_ONLN), JOBS_MAX), 1)};
+    for (int option;
+         (option = getopt_long(argc, argv, "h", options, NULL)) != -1 || optind < argc;) {
         if (option == 's') {
             settings.seed = number_between("seed", 0, UINT64_MAX);
         } else if (option == 'r') {
@@ -202,7 +217,8 @@ static struct settings read_arguments(int argc, char **argv)
 int main(int argc, char **argv)
 {
     struct settings settings = read_arguments(argc, argv);
-    struct results *results = mmap(NULL, sizeof *results, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct results *results =
+        mmap(NULL, sizeof *results, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     INVARIANT(results != MAP_FAILED);
     const struct share *failed = run_all(&settings, results);
     if (failed)

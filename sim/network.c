@@ -7,8 +7,8 @@
 
 #define LATE_MS_MAX 3000
 
-/* Shorter than any envelope that has more in it than heartbeats. */
-#define HEARTBEAT_BYTES_MAX 48
+/* Shorter than any envelope that has a record or a hold in it. */
+#define RECORDLESS_BYTES_MAX 80
 
 static uint8_t *cut_between(const struct host *from, const struct host *to)
 {
@@ -58,7 +58,8 @@ static void on_arrival(struct world *world, struct host *to, const void *data, s
     if (to->paused_until > world->now_ms)
         world_plan(world, to->paused_until - world->now_ms, on_arrival, to, data, size);
     else
-        network_deliver(&world->hosts[*(const size_t *)data], to, (Bytes){size - sizeof(size_t), (uint8_t *)data + sizeof(size_t)});
+        network_deliver(&world->hosts[*(const size_t *)data], to,
+                        (Bytes){size - sizeof(size_t), (uint8_t *)data + sizeof(size_t)});
 }
 
 static Bytes inspect(struct host *from, struct host *to, Bytes bytes)
@@ -68,7 +69,7 @@ static Bytes inspect(struct host *from, struct host *to, Bytes bytes)
     size_t kept = 0;
     INVARIANT(envelope != NULL);
     for (size_t i = 0; i < envelope->n_messages; i++) {
-        checker_on_message(from, envelope->messages[i]);
+        checker_on_message(to, envelope->messages[i]);
         if (!world->filter || world->filter(world->filter_context, from, to, envelope->messages[i]))
             envelope->messages[kept++] = envelope->messages[i];
     }
@@ -83,7 +84,7 @@ void network_send(struct host *from, struct host *to, Bytes envelope)
     struct world *world = from->world;
     const struct weather *weather = &world->weather;
     world->envelopes++;
-    if (world->filter || envelope.len > HEARTBEAT_BYTES_MAX)
+    if (world->filter || envelope.len > RECORDLESS_BYTES_MAX)
         envelope = inspect(from, to, envelope);
     if (!envelope.len)
         return;
@@ -97,7 +98,8 @@ void network_send(struct host *from, struct host *to, Bytes envelope)
     int copies = 1 + world_chance(world, weather->doubling);
     for (int i = 0; i < copies; i++) {
         bool late = i > 0 || world_chance(world, weather->delay);
-        int64_t delay_ms = late ? world_between(world, 1, world_chance(world, 500) ? 50 : LATE_MS_MAX) : 1;
+        int64_t delay_ms =
+            late ? world_between(world, 1, world_chance(world, 500) ? 50 : LATE_MS_MAX) : 1;
         world_plan(world, delay_ms, on_arrival, to, data, sizeof from->index + envelope.len);
     }
 }

@@ -23,11 +23,13 @@ Request *request_create(struct world *world, uint32_t nodes, int64_t start, int6
     slot->end = slot->start + length;
     PB_ADD(world->arena, create, slots, slot);
     create->spec->need->min_nodes = create->spec->need->max_nodes = nodes;
-    create->retry_key = create->spec->name = arena_printf(world->arena, "wish-%zu", world->call_count);
+    create->retry_key = create->spec->name =
+        arena_printf(world->arena, "wish-%zu", world->call_count);
     return request;
 }
 
-Share *request_add_share(struct world *world, Need *need, const char *partition, uint32_t count, const char *hosts)
+Share *request_add_share(struct world *world, Need *need, const char *partition, uint32_t count,
+                         const char *hosts)
 {
     Share *share = PB_NEW(world->arena, share);
     share->partition = arena_strdup(world->arena, partition);

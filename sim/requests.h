@@ -3,11 +3,13 @@
 
 #include "sim/world.h"
 
-/* `start` is in seconds since the world began. Each has a name of its own, which is also its key. */
+/* `start` is in seconds since the world began. Each has a name of its own, which is also its key.
+ */
 Request *request_create(struct world *world, uint32_t nodes, int64_t start, int64_t length);
 
 /* Replaces the count by, or adds, a share: `count` nodes there, or else `hosts`. */
-Share *request_add_share(struct world *world, Need *need, const char *partition, uint32_t count, const char *hosts);
+Share *request_add_share(struct world *world, Need *need, const char *partition, uint32_t count,
+                         const char *hosts);
 
 /* Changes nothing but the reason, which it makes unique, until the caller edits it. */
 Request *request_alter(struct world *world, const Record *record);

@@ -15,17 +15,21 @@
 
 static char *draw_layout(struct arena *arena, uint64_t *random, size_t peers)
 {
-    static const char *const names[] = {"alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta"};
+    static const char *const names[] = {"alpha",   "beta", "gamma", "delta",
+                                        "epsilon", "zeta", "eta"};
     static const size_t usual_sizes[] = {1, 2, 3, 3, 3, 4, 4, 5, 5, 5, 7};
-    size_t count = peers ? peers : usual_sizes[random_between(random, 0, COUNT_OF(usual_sizes) - 1)];
+    size_t count =
+        peers ? peers : usual_sizes[random_between(random, 0, COUNT_OF(usual_sizes) - 1)];
     int64_t schedulers = random_between(random, 0, 3);
     bool hooks = random_between(random, 0, 3) == 0;
     struct text text = {.arena = arena};
     for (size_t i = 0; i < count; i++) {
         bool is_witness = i > 1 && random_between(random, 0, 9) == 0;
         bool has_scheduler = !is_witness && i < 16 && random_between(random, 1, 5) <= schedulers;
-        text_addf(&text, "%s:%d%s%s ", count <= COUNT_OF(names) ? names[i] : arena_printf(arena, "p%zu", i + 1),
-                  is_witness ? 0 : (int)random_between(random, 3, 8), has_scheduler ? "s" : "", hooks ? "h" : "");
+        text_addf(&text, "%s:%d%s%s ",
+                  count <= COUNT_OF(names) ? names[i] : arena_printf(arena, "p%zu", i + 1),
+                  is_witness ? 0 : (int)random_between(random, 3, 8), has_scheduler ? "s" : "",
+                  hooks ? "h" : "");
     }
     return text.bytes;
 }
@@ -53,7 +57,8 @@ static void set_up(struct world *world)
     for (size_t i = 0; i < world->host_count; i++) {
         if (adds_peer && i + 1 < world->host_count) {
             world->hosts[i].knows_members--;
-            world_plan(world, world_between(world, 100, 1500), on_peer_added, &world->hosts[i], NULL, 0);
+            world_plan(world, world_between(world, 100, 1500), on_peer_added, &world->hosts[i],
+                       NULL, 0);
         }
         host_start(&world->hosts[i]);
     }
@@ -69,18 +74,23 @@ static void weather_the_storm(struct world *world, struct faults *faults)
         if (world_chance(world, fault_share))
             faults_inject(world, faults);
         workload_act(world);
-        world_run_for(world, world_chance(world, 600) ? world_between(world, 0, 25) : world_between(world, 25, 900));
+        world_run_for(world, world_chance(world, 600) ? world_between(world, 0, 25)
+                                                      : world_between(world, 25, 900));
     }
     world_run_for(world, world_between(world, 0, 1500));
     faults_stop(world, faults);
+    world_run_for(world, 250); /* until a write that found the disk full is tried again */
 }
 
-static void wait_until(struct world *world, const char *(*complain)(struct world *), int64_t limit_ms)
+static void wait_until(struct world *world, const char *(*complain)(struct world *),
+                       int64_t limit_ms)
 {
     const char *complaint = NULL;
-    for (int64_t waited = 0; !world->violation[0] && (complaint = complain(world)); waited += LOOK_MS + waited / 10) {
+    for (int64_t waited = 0; !world->violation[0] && (complaint = complain(world));
+         waited += LOOK_MS + waited / 10) {
         if (waited > limit_ms)
-            world_violate(world, "%s, %d s after the faults stopped", complaint, (int)(waited / 1000));
+            world_violate(world, "%s, %d s after the faults stopped", complaint,
+                          (int)(waited / 1000));
         world_run_for(world, LOOK_MS + waited / 10);
     }
 }
@@ -115,11 +125,13 @@ static void book_everything(struct world *world)
         nodes += world->hosts[i].retired ? 0 : world->hosts[i].node_count;
     if (!nodes || world->violation[0])
         return;
-    const struct call *call = host_call(any_live_host(world), request_create(world, nodes, world->now_ms / 1000, 1000));
+    const struct call *call =
+        host_call(any_live_host(world), request_create(world, nodes, world->now_ms / 1000, 1000));
     while (!call->reply && world_advance(world, world->now_ms + SETTLE_MS))
         continue;
     if (!call->reply || call->reply->failure->status)
-        world_violate(world, "promise 7: at the end the whole machine cannot be booked: %s", call->reply ? call->reply->failure->code : "no answer");
+        world_violate(world, "promise 7: at the end the whole machine cannot be booked: %s",
+                      call->reply ? call->reply->failure->code : "no answer");
 }
 
 static void add_up(const struct world *world, const struct faults *faults, struct tally *tally)
@@ -129,8 +141,11 @@ static void add_up(const struct world *world, const struct faults *faults, struc
     tally->simulated_ms += (uint64_t)world->now_ms;
     tally->requests += world->call_count;
     for (size_t i = 0; i < world->call_count; i++) {
-        Failure__Status status = world->calls[i]->reply ? world->calls[i]->reply->failure->status : FAILURE__STATUS__UNKNOWN;
-        ++*(!status ? &tally->succeeded : status == FAILURE__STATUS__UNKNOWN ? &tally->unknown : &tally->refused);
+        Failure__Status status = world->calls[i]->reply ? world->calls[i]->reply->failure->status
+                                                        : FAILURE__STATUS__UNKNOWN;
+        ++*(!status                              ? &tally->succeeded
+            : status == FAILURE__STATUS__UNKNOWN ? &tally->unknown
+                                                 : &tally->refused);
     }
     world_add_paths(world, tally->paths);
     for (size_t i = 0; i < FAULT_COUNT; i++)

@@ -57,7 +57,8 @@ void scheduler_forget(struct scheduler *scheduler)
 struct native *scheduler_find(struct scheduler *scheduler, const char *tag)
 {
     for (size_t i = 0; i < scheduler->natives.count; i++)
-        if (text_equal(scheduler->natives.items[i].tag, tag) && scheduler->natives.items[i].end > host_now(scheduler->host))
+        if (text_equal(scheduler->natives.items[i].tag, tag) &&
+            scheduler->natives.items[i].end > host_now(scheduler->host))
             return &scheduler->natives.items[i];
     return NULL;
 }
@@ -74,24 +75,33 @@ static bool is_free(const struct scheduler *scheduler, const struct native *want
 {
     for (size_t i = 0; i < scheduler->natives.count && !wanted->maintenance; i++) {
         const struct native *other = &scheduler->natives.items[i];
-        if (!other->maintenance && !text_equal(other->tag, wanted->tag) && (other->nodes & wanted->nodes) && other->start < wanted->end && other->end > wanted->start)
+        if (!other->maintenance && !text_equal(other->tag, wanted->tag) &&
+            (other->nodes & wanted->nodes) && other->start < wanted->end &&
+            other->end > wanted->start)
             return false;
     }
-    for (const struct job *job = scheduler->jobs; !over_jobs && job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
-        if ((job->nodes & wanted->nodes) && job->end > MAX(wanted->start, host_now(scheduler->host)) && !text_equal(job->native, wanted->tag))
+    for (const struct job *job = scheduler->jobs;
+         !over_jobs && job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
+        if ((job->nodes & wanted->nodes) &&
+            job->end > MAX(wanted->start, host_now(scheduler->host)) &&
+            !text_equal(job->native, wanted->tag))
             return false;
     return true;
 }
 
-bool scheduler_book_outsider(struct scheduler *scheduler, nodemask nodes, int64_t start, int64_t end)
+bool scheduler_book_outsider(struct scheduler *scheduler, nodemask nodes, int64_t start,
+                             int64_t end)
 {
-    struct native native = {.nodes = nodes, .start = start, .end = end, .users = "outsider", .foreign = true};
+    struct native native = {
+        .nodes = nodes, .start = start, .end = end, .users = "outsider", .foreign = true};
     snprintf(native.tag, sizeof native.tag, "by hand %u", ++scheduler->outsiders);
     keep_house(scheduler);
     if (!nodes || !is_free(scheduler, &native, false))
         return false;
-    TRACE(scheduler->host->world, scheduler->host, "has an outsider who books %s", host_nodes(scheduler->host->world->scratch, scheduler->host, nodes));
-    ARENA_PUSH(scheduler->host->world->arena, scheduler->natives.items, scheduler->natives.count, native);
+    TRACE(scheduler->host->world, scheduler->host, "has an outsider who books %s",
+          host_nodes(scheduler->host->world->scratch, scheduler->host, nodes));
+    ARENA_PUSH(scheduler->host->world->arena, scheduler->natives.items, scheduler->natives.count,
+               native);
     return true;
 }
 
@@ -100,11 +110,15 @@ void scheduler_start_job(struct scheduler *scheduler, int64_t seconds)
     struct host *host = scheduler->host;
     struct job *job = &scheduler->jobs[world_between(host->world, 0, SCHEDULER_JOBS_MAX - 1)];
     int64_t now = host_now(host);
-    struct native room = {.nodes = UINT64_C(1) << world_between(host->world, 0, host->node_count - 1), .start = now, .end = now + seconds};
+    struct native room = {.nodes = UINT64_C(1)
+                                   << world_between(host->world, 0, host->node_count - 1),
+                          .start = now,
+                          .end = now + seconds};
     keep_house(scheduler);
     for (size_t i = 0; i < scheduler->natives.count; i++) {
         const struct native *native = &scheduler->natives.items[i];
-        if ((native->nodes & room.nodes) && native->start <= now && native->users[0] && !native->foreign) {
+        if ((native->nodes & room.nodes) && native->start <= now && native->users[0] &&
+            !native->foreign) {
             memcpy(room.tag, native->tag, sizeof room.tag);
             room.end = MIN(room.end, native->end);
         }
@@ -113,7 +127,8 @@ void scheduler_start_job(struct scheduler *scheduler, int64_t seconds)
         return;
     *job = (struct job){.nodes = room.nodes, .end = room.end};
     memcpy(job->native, room.tag, sizeof job->native);
-    TRACE(host->world, host, "runs job %d on %s %s", (int)(job - scheduler->jobs), host_nodes(host->world->scratch, host, job->nodes), job->native);
+    TRACE(host->world, host, "runs job %d on %s %s", (int)(job - scheduler->jobs),
+          host_nodes(host->world->scratch, host, job->nodes), job->native);
 }
 
 void scheduler_calm_down(struct scheduler *scheduler)
@@ -126,7 +141,8 @@ void scheduler_calm_down(struct scheduler *scheduler)
     scheduler->hung_until = 0;
 }
 
-static void add_group(struct arena *arena, const struct host *host, Inventory *inventory, nodemask nodes, char *unusable)
+static void add_group(struct arena *arena, const struct host *host, Inventory *inventory,
+                      nodemask nodes, char *unusable)
 {
     NodeGroup *group = PB_NEW(arena, node_group);
     group->nodes = host_nodes(arena, host, nodes);
@@ -142,7 +158,8 @@ static Inventory *take_stock(struct arena *arena, struct scheduler *scheduler)
     Inventory *inventory = PB_NEW(arena, inventory);
     add_group(arena, host, inventory, host_all_nodes(host) & ~scheduler->down, "");
     add_group(arena, host, inventory, host_all_nodes(host) & scheduler->down, "down");
-    for (struct native *native = scheduler->natives.items; native && native < scheduler->natives.items + scheduler->natives.count; native++) {
+    for (struct native *native = scheduler->natives.items;
+         native && native < scheduler->natives.items + scheduler->natives.count; native++) {
         Native *item = PB_NEW(arena, native);
         item->tag = item->name = native->tag;
         item->nodes = host_nodes(arena, host, native->nodes);
@@ -177,7 +194,9 @@ static int64_t latency(struct scheduler *scheduler)
 
 static void on_polled(struct world *world, struct host *host, const void *data, size_t size)
 {
-    host_step(host, (struct event){EVENT_INVENTORY, .inventory = PB_UNPACK(world->scratch, inventory, ((Bytes){size, (uint8_t *)data}))});
+    host_step(host, (struct event){EVENT_INVENTORY,
+                                   .inventory = PB_UNPACK(world->scratch, inventory,
+                                                          ((Bytes){size, (uint8_t *)data}))});
 }
 
 static void on_poll_failed(struct world *world, struct host *host, const void *data, size_t size)
@@ -198,7 +217,8 @@ void scheduler_poll(struct scheduler *scheduler)
     if (host->has_scheduler && world_chance(world, world->weather.scheduler_timeout))
         world_plan_for_core(host, latency(scheduler), on_poll_failed, NULL, 0);
     else
-        world_plan_for_core(host, host->has_scheduler ? latency(scheduler) : 0, on_polled, bytes.data, bytes.len);
+        world_plan_for_core(host, host->has_scheduler ? latency(scheduler) : 0, on_polled,
+                            bytes.data, bytes.len);
 }
 
 static enum outcome act(struct scheduler *scheduler, const struct errand *errand)
@@ -207,11 +227,13 @@ static enum outcome act(struct scheduler *scheduler, const struct errand *errand
     keep_house(scheduler);
     struct native *native = scheduler_find(scheduler, errand->native.tag);
     if (native && native->foreign)
-        world_violate(world, "promise 7: %s touched '%s', which is not its own", scheduler->host->name, native->tag);
+        world_violate(world, "promise 7: %s touched '%s', which is not its own",
+                      scheduler->host->name, native->tag);
     if (errand->action == STEP__ACTION__CHECK_ACCESS)
         return text_equal(errand->native.users, "nobody") ? OUTCOME_INVALID : OUTCOME_DONE;
     if (errand->action == STEP__ACTION__REMOVE) {
-        for (struct job *job = scheduler->jobs; errand->cancels && job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
+        for (struct job *job = scheduler->jobs;
+             errand->cancels && job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
             job->end = text_equal(job->native, errand->native.tag) ? 0 : job->end;
         if (native)
             scheduler_remove(scheduler, native);
@@ -240,7 +262,8 @@ static void on_answer(struct world *world, struct host *host, const void *data, 
     (void)world;
     (void)size;
     const struct errand *errand = data;
-    host_step(host, (struct event){EVENT_STEP_DONE, .name = errand->id, .outcome = errand->outcome, .text = "the scheduler says no"});
+    host_step(host, (struct event){EVENT_STEP_DONE, .name = errand->id, .outcome = errand->outcome,
+                                   .text = "the scheduler says no"});
 }
 
 /* A command goes on even if the daemon that started it has crashed. */
@@ -249,8 +272,11 @@ static void on_action(struct world *world, struct host *host, const void *data, 
     static const char *const actions[] = {"create", "update", "remove", "check", "attach to"};
     static const char *const outcomes[] = {"done", "refused", "invalid", "unknown"};
     struct errand errand = *(const struct errand *)data;
-    errand.outcome = world_chance(world, world->weather.scheduler_refusal) ? OUTCOME_REFUSED : act(host->scheduler, &errand);
-    TRACE(world, host, "has its scheduler %s %s %s: %s", actions[errand.action], errand.native.tag, host_nodes(world->scratch, host, errand.native.nodes), outcomes[errand.outcome]);
+    errand.outcome = world_chance(world, world->weather.scheduler_refusal)
+                         ? OUTCOME_REFUSED
+                         : act(host->scheduler, &errand);
+    TRACE(world, host, "has its scheduler %s %s %s: %s", actions[errand.action], errand.native.tag,
+          host_nodes(world->scratch, host, errand.native.nodes), outcomes[errand.outcome]);
     if (errand.answers && errand.life == host->life)
         world_plan_for_core(host, world_between(world, 1, 4), on_answer, &errand, size);
 }
@@ -261,7 +287,10 @@ void scheduler_step(struct scheduler *scheduler, const char *id, const Step *ste
     struct world *world = host->world;
     const Native *native = step->action == STEP__ACTION__REMOVE ? step->have : step->want;
     struct errand errand = {.action = step->action,
-                            .native = {.nodes = host_mask(host, native->nodes), .start = native->start, .end = native->end, .maintenance = native->maintenance},
+                            .native = {.nodes = host_mask(host, native->nodes),
+                                       .start = native->start,
+                                       .end = native->end,
+                                       .maintenance = native->maintenance},
                             .over_jobs = native->over_jobs,
                             .cancels = step->job_policy == JOB_POLICY__CANCEL,
                             .job = strtoul(step->job, NULL, 10) % SCHEDULER_JOBS_MAX,
@@ -275,7 +304,9 @@ void scheduler_step(struct scheduler *scheduler, const char *id, const Step *ste
     checker_on_step(host, id, step);
     int64_t delay_ms = latency(scheduler);
     if (!errand.answers)
-        world_plan_for_core(host, delay_ms + world_between(world, 0, 100), on_answer, &errand, sizeof errand);
+        world_plan_for_core(host, delay_ms + world_between(world, 0, 100), on_answer, &errand,
+                            sizeof errand);
     if (errand.answers || world_chance(world, 700))
-        world_plan(world, delay_ms + (errand.answers ? 0 : world_between(world, 0, 300)), on_action, host, &errand, sizeof errand);
+        world_plan(world, delay_ms + (errand.answers ? 0 : world_between(world, 0, 300)), on_action,
+                   host, &errand, sizeof errand);
 }

@@ -1,4 +1,5 @@
-/* A scheduler with Slurm's habits, and worse: it hangs, refuses, forgets, or acts and then times out. */
+/* A scheduler with Slurm's habits, and worse: it hangs, refuses, forgets, or acts and then times
+ * out. */
 #pragma once
 
 #include "sim/world.h"
@@ -45,7 +46,8 @@ struct native *scheduler_find(struct scheduler *scheduler, const char *tag);
 void scheduler_forget(struct scheduler *scheduler);
 
 /* What people do behind resv's back. Each may find that it cannot. */
-bool scheduler_book_outsider(struct scheduler *scheduler, nodemask nodes, int64_t start, int64_t end);
+bool scheduler_book_outsider(struct scheduler *scheduler, nodemask nodes, int64_t start,
+                             int64_t end);
 void scheduler_remove(struct scheduler *scheduler, struct native *native);
 void scheduler_start_job(struct scheduler *scheduler, int64_t seconds);
 

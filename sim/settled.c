@@ -6,38 +6,50 @@
 
 #define COMPLAINT(world, ...) arena_printf((world)->scratch, __VA_ARGS__)
 
-static bool is_under_maintenance(struct world *world, const struct host *host, const struct kept_claim *claim)
+static bool is_under_maintenance(struct world *world, const struct host *host,
+                                 const struct kept_claim *claim)
 {
     for (const struct account *other = world->checker->accounts; other; other = other->hh.next)
         for (size_t k = 0; other->id[0] == 'M' && k < other->holding_count; k++)
-            for (size_t i = 0; other->holdings[k]->host == host && i < other->holdings[k]->claims.count; i++) {
+            for (size_t i = 0;
+                 other->holdings[k]->host == host && i < other->holdings[k]->claims.count; i++) {
                 const struct kept_claim *maintenance = &other->holdings[k]->claims.items[i];
-                if ((maintenance->nodes & claim->nodes) && maintenance->start < claim->end && maintenance->end > MAX(claim->start, host_now(host)))
+                if ((maintenance->nodes & claim->nodes) && maintenance->start < claim->end &&
+                    maintenance->end > MAX(claim->start, host_now(host)))
                     return true;
             }
     return false;
 }
 
-static const char *check_shard(struct world *world, struct account *account, const Slot *slot, const Shard *shard)
+static const char *check_shard(struct world *world, struct account *account, const Slot *slot,
+                               const Shard *shard)
 {
     const Record *top = account->top;
     struct host *host = world_host(world, shard->partition);
     if (!ledger_shard_counts(world, top, slot, shard))
-        return shard->trouble[0] ? NULL : COMPLAINT(world, "%s has not taken up its shard of %s", host->name, top->id);
-    const struct kept_claim *claim = ledger_claim(ledger_holding(world->checker, account, host), slot, shard);
+        return shard->trouble[0]
+                   ? NULL
+                   : COMPLAINT(world, "%s has not taken up its shard of %s", host->name, top->id);
+    const struct kept_claim *claim =
+        ledger_claim(ledger_holding(world->checker, account, host), slot, shard);
     if (!claim || !claim->committed)
         return COMPLAINT(world, "%s has not committed its claim of %s", host->name, top->id);
     const Need *need = slot->has_own_need ? slot->own_need : top->spec->need;
-    if (need->whole && (claim->nodes != host_all_nodes(host) || claim->nodes != host_mask(host, shard->nodes)))
+    if (need->whole &&
+        (claim->nodes != host_all_nodes(host) || claim->nodes != host_mask(host, shard->nodes)))
         return COMPLAINT(world, "%s does not cover all nodes of %s", top->id, host->name);
-    bool impaired = top->id[0] != 'M' && ((claim->nodes & host->scheduler->down) || is_under_maintenance(world, host, claim));
+    bool impaired = top->id[0] != 'M' && ((claim->nodes & host->scheduler->down) ||
+                                          is_under_maintenance(world, host, claim));
     if (impaired != (shard->trouble[0] != '\0'))
-        return COMPLAINT(world, "%s is %sdegraded in %s (%s)", top->id, impaired ? "not " : "needlessly ", host->name, shard->trouble);
+        return COMPLAINT(world, "%s is %sdegraded in %s (%s)", top->id,
+                         impaired ? "not " : "needlessly ", host->name, shard->trouble);
     const struct native *native = scheduler_find(host->scheduler, shard->native);
     if (host->has_scheduler && claim->nodes &&
-        (!native || native->nodes != claim->nodes || native->end != slot->end || !text_equal(native->users, top->spec->access->users[0]) ||
+        (!native || native->nodes != claim->nodes || native->end != slot->end ||
+         !text_equal(native->users, top->spec->access->users[0]) ||
          (native->start != slot->start && MAX(native->start, slot->start) > host_now(host) + 1)))
-        return COMPLAINT(world, "%s's scheduler does not have %s as recorded", host->name, shard->native);
+        return COMPLAINT(world, "%s's scheduler does not have %s as recorded", host->name,
+                         shard->native);
     return NULL;
 }
 
@@ -48,6 +60,8 @@ static const char *check_jury(struct world *world, const Record *top)
     size_t members = 0;
     PB_EACH (Slot, slot, top, slots) {
         PB_EACH (Shard, shard, slot, shards) {
+            if (!shard->claim->version)
+                continue;
             spans |= !slot->released && first && !text_equal(first, shard->partition);
             first = first || slot->released ? first : shard->partition;
         }
@@ -57,10 +71,13 @@ static const char *check_jury(struct world *world, const Record *top)
     PB_EACH (Seat, seat, top, jury) {
         owner_seated |= text_equal(seat->peer, top->owner);
         if (ledger_seat_is_lost(world, seat))
-            return COMPLAINT(world, "promise 4: %s still has a seat of %s's lost disk", top->id, seat->peer);
+            return COMPLAINT(world, "promise 4: %s still has a seat of %s's lost disk", top->id,
+                             seat->peer);
     }
-    if (top->n_next_jury || !owner_seated || (spans && top->n_jury < MIN(members, world->settings.jury_size)))
-        return COMPLAINT(world, "promise 4: %s does not have a whole jury with its owner on it", top->id);
+    if (top->n_next_jury || !owner_seated ||
+        (spans && top->n_jury < MIN(members, world->settings.jury_size)))
+        return COMPLAINT(world, "promise 4: %s does not have a whole jury with its owner on it",
+                         top->id);
     return NULL;
 }
 
@@ -73,7 +90,8 @@ static const char *check_record(struct world *world, struct account *account)
     if (top->phase != PHASE__LIVE)
         return NULL;
     const char *complaint = check_jury(world, top);
-    if (top->spec->series->endless && top->spec->series->booked_until < now + world->settings.horizon / 2)
+    if (top->spec->series->endless &&
+        top->spec->series->booked_until < now + world->settings.horizon / 2)
         return COMPLAINT(world, "%s is not booked up to its horizon", top->id);
     PB_EACH (Slot, slot, top, slots) {
         if (slot->end < now - 1 && !slot->released)
@@ -87,12 +105,14 @@ static const char *check_record(struct world *world, struct account *account)
     return complaint;
 }
 
-static bool is_named(const Record *top, const struct holding *holding, const struct kept_claim *claim)
+static bool is_named(const Record *top, const struct holding *holding,
+                     const struct kept_claim *claim)
 {
     if (top && top->phase == PHASE__LIVE)
         PB_EACH (Slot, slot, top, slots)
             PB_EACH (Shard, shard, slot, shards)
-                if (!slot->released && text_equal(shard->partition, holding->host->name) && ledger_claim(holding, slot, shard) == claim)
+                if (!slot->released && text_equal(shard->partition, holding->host->name) &&
+                    ledger_claim(holding, slot, shard) == claim)
                     return true;
     return false;
 }
@@ -102,7 +122,10 @@ static bool ever_had_part(const struct account *account, const struct holding *h
     for (size_t i = 0; i < account->version_count; i++) {
         const Record *record = account->versions[i]->record;
         for (size_t k = 0; k < record->n_jury + record->n_next_jury; k++)
-            if (text_equal((k < record->n_jury ? record->jury[k] : record->next_jury[k - record->n_jury])->peer, holding->host->name))
+            if (text_equal(
+                    (k < record->n_jury ? record->jury[k] : record->next_jury[k - record->n_jury])
+                        ->peer,
+                    holding->host->name))
                 return true;
         PB_EACH (Slot, slot, record, slots)
             PB_EACH (Shard, shard, slot, shards)
@@ -120,14 +143,19 @@ static const Record *record_at(const struct account *account, const Stamp *stamp
     return NULL;
 }
 
-static const char *check_holding(struct world *world, const struct account *account, const struct holding *holding)
+static const char *check_holding(struct world *world, const struct account *account,
+                                 const struct holding *holding)
 {
     const Record *known = record_at(account, holding->known);
     for (size_t i = 0; i < holding->claims.count; i++)
-        if (!holding->claims.items[i].committed || (!account->forgiven && !is_named(account->top, holding, &holding->claims.items[i])))
-            return COMPLAINT(world, "promise 7: %s has a claim of %s that no record names", holding->host->name, account->id);
-    if (known && known->phase == PHASE__LIVE && !account->forgiven && !ever_had_part(account, holding))
-        return COMPLAINT(world, "promise 6: %s stores %s, but has no part in it", holding->host->name, account->id);
+        if (!holding->claims.items[i].committed ||
+            (!account->forgiven && !is_named(account->top, holding, &holding->claims.items[i])))
+            return COMPLAINT(world, "promise 7: %s has a claim of %s that no record names",
+                             holding->host->name, account->id);
+    if (known && known->phase == PHASE__LIVE && !account->forgiven &&
+        !ever_had_part(account, holding))
+        return COMPLAINT(world, "promise 6: %s stores %s, but has no part in it",
+                         holding->host->name, account->id);
     return NULL;
 }
 
@@ -139,14 +167,21 @@ static const char *check_natives(struct world *world, struct host *host, bool no
         if (native->foreign || native->end <= host_now(host) + 1)
             continue;
         const char *second_dot = strchr(strchr(native->tag, '.') + 1, '.');
-        char *id = second_dot ? arena_strndup(world->scratch, native->tag, (size_t)(second_dot - native->tag)) : (char *)native->tag;
-        const struct kept_claims *claims = &ledger_holding(world->checker, ledger_account(world->checker, id), host)->claims;
+        char *id = second_dot ? arena_strndup(world->scratch, native->tag,
+                                              (size_t)(second_dot - native->tag))
+                              : (char *)native->tag;
+        const struct kept_claims *claims =
+            &ledger_holding(world->checker, ledger_account(world->checker, id), host)->claims;
         const struct account *account = ledger_account(world->checker, id);
-        bool claimed = host->world->checker->disk_was_lost && (account->forgiven || (account->top && account->top->phase == PHASE__LIVE));
+        bool claimed = host->world->checker->disk_was_lost &&
+                       (account->forgiven || (account->top && account->top->phase == PHASE__LIVE));
         for (size_t k = 0; k < claims->count; k++)
-            claimed |= claims->items[k].slot == (second_dot ? strtoul(second_dot + 1, NULL, 10) : 0) && !(second_dot && second_dot[1] == 'h');
+            claimed |=
+                claims->items[k].slot == (second_dot ? strtoul(second_dot + 1, NULL, 10) : 0) &&
+                !(second_dot && second_dot[1] == 'h');
         if (!claimed || none_allowed)
-            return COMPLAINT(world, "promise 7: %s's scheduler has %s, which has no claim", host->name, native->tag);
+            return COMPLAINT(world, "promise 7: %s's scheduler has %s, which has no claim",
+                             host->name, native->tag);
     }
     return NULL;
 }
@@ -154,7 +189,8 @@ static const char *check_natives(struct world *world, struct host *host, bool no
 const char *settled_in_agreement(struct world *world)
 {
     const char *complaint = world->open_calls ? "a request has no answer" : NULL;
-    for (struct account *account = world->checker->accounts; account && !complaint; account = account->hh.next) {
+    for (struct account *account = world->checker->accounts; account && !complaint;
+         account = account->hh.next) {
         complaint = account->top && !account->forgiven ? check_record(world, account) : NULL;
         for (size_t i = 0; i < account->holding_count && !complaint; i++)
             if (!account->holdings[i]->host->retired)
@@ -168,10 +204,12 @@ const char *settled_in_agreement(struct world *world)
 const char *settled_empty(struct world *world)
 {
     const char *complaint = NULL;
-    for (const struct account *account = world->checker->accounts; account; account = account->hh.next)
+    for (const struct account *account = world->checker->accounts; account;
+         account = account->hh.next)
         for (size_t i = 0; i < account->holding_count; i++)
             if (account->holdings[i]->stored && !account->holdings[i]->host->retired)
-                return COMPLAINT(world, "promise 7: %s has not forgotten %s", account->holdings[i]->host->name, account->id);
+                return COMPLAINT(world, "promise 7: %s has not forgotten %s",
+                                 account->holdings[i]->host->name, account->id);
     for (size_t i = 0; i < world->host_count && !complaint; i++)
         complaint = check_natives(world, &world->hosts[i], true);
     return complaint;
@@ -180,11 +218,13 @@ const char *settled_empty(struct world *world)
 struct words settled_live_ids(struct world *world)
 {
     struct words ids = {0};
-    for (const struct account *account = world->checker->accounts; account; account = account->hh.next) {
+    for (const struct account *account = world->checker->accounts; account;
+         account = account->hh.next) {
         bool live = false;
         for (size_t i = 0; i < account->holding_count; i++) {
             const Record *known = record_at(account, account->holdings[i]->known);
-            live |= known && known->phase == PHASE__LIVE && !account->holdings[i]->host->retired && (account->forgiven || known == account->top);
+            live |= known && known->phase == PHASE__LIVE && !account->holdings[i]->host->retired &&
+                    (account->forgiven || known == account->top);
         }
         if (live)
             words_add(world->arena, &ids, account->id);

@@ -4,8 +4,9 @@
 
 #include "sim/world.h"
 
-/* Every request is answered. Calendars and schedulers hold exactly what the newest records say, each
- * record has a whole jury and an owner, its events have run, and it is degraded only for a reason. */
+/* Every request is answered. Calendars and schedulers hold exactly what the newest records say,
+ * each record has a whole jury and an owner, its events have run, and it is degraded only for a
+ * reason. */
 const char *settled_in_agreement(struct world *world);
 
 /* No disk has an entry, and no scheduler a native. */

@@ -9,7 +9,8 @@
 
 char *story_of_stamp(struct arena *arena, const Stamp *stamp)
 {
-    return arena_printf(arena, "%" PRIu64 "/%s.%" PRIu64, stamp->round, stamp->peer, stamp->version);
+    return arena_printf(arena, "%" PRIu64 "/%s.%" PRIu64, stamp->round, stamp->peer,
+                        stamp->version);
 }
 
 static void add_seats(struct text *text, const char *label, Seat *const *seats, size_t count)
@@ -22,9 +23,11 @@ static void add_slots(struct text *text, Slot *const *slots, size_t count)
 {
     for (size_t i = 0; i < MIN(count, SLOTS_TOLD_MAX); i++) {
         const Slot *slot = slots[i];
-        text_addf(text, " [%" PRId64 "s-%" PRId64 "s%s", slot->start - SIM_EPOCH_MS / 1000, slot->end - SIM_EPOCH_MS / 1000, slot->ended ? " ended" : "");
+        text_addf(text, " [%" PRId64 "s-%" PRId64 "s%s", slot->start - SIM_EPOCH_MS / 1000,
+                  slot->end - SIM_EPOCH_MS / 1000, slot->ended ? " ended" : "");
         PB_EACH (Shard, shard, slot, shards)
-            text_addf(text, " %s%s%s", shard->nodes[0] ? shard->nodes : shard->partition, shard->claim->version ? "" : "(absent)", shard->trouble[0] ? "(!)" : "");
+            text_addf(text, " %s%s%s", shard->nodes[0] ? shard->nodes : shard->partition,
+                      shard->claim->version ? "" : "(absent)", shard->trouble[0] ? "(!)" : "");
         text_add(text, "]");
     }
     if (count > SLOTS_TOLD_MAX)
@@ -38,7 +41,8 @@ static char *story_of_record(struct arena *arena, Bytes bytes)
     struct text text = {.arena = arena};
     if (!record)
         return "no record";
-    text_addf(&text, "%s at %s, %s, owner %s", record->id, story_of_stamp(arena, record->stamp), phases[record->phase], record->owner);
+    text_addf(&text, "%s at %s, %s, owner %s", record->id, story_of_stamp(arena, record->stamp),
+              phases[record->phase], record->owner);
     add_seats(&text, ", jury ", record->jury, record->n_jury);
     add_seats(&text, " and ", record->next_jury, record->n_next_jury);
     add_slots(&text, record->slots, record->n_slots);
@@ -47,34 +51,42 @@ static char *story_of_record(struct arena *arena, Bytes bytes)
 
 static const char *body_name(const ProtobufCMessage *message, unsigned body)
 {
-    const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field(message->descriptor, body);
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field(message->descriptor, body);
     return field ? field->name : "nothing";
 }
 
 char *story_of_request(struct arena *arena, const Request *request)
 {
     struct text text = {.arena = arena};
-    text_addf(&text, "%s%s%s", body_name(&request->base, request->body_case), request->id[0] ? " " : "", request->id);
+    text_addf(&text, "%s%s%s", body_name(&request->base, request->body_case),
+              request->id[0] ? " " : "", request->id);
     if (request->body_case != REQUEST__BODY_CREATE && request->body_case != REQUEST__BODY_ALTER)
         return text.bytes;
     bool creates = request->body_case == REQUEST__BODY_CREATE;
     const Spec *spec = creates ? request->create->spec : request->alter->spec;
-    text_addf(&text, " %s%s", creates ? spec->name : spec->reason, spec->kind == KIND__MAINTENANCE ? ", maintenance" : "");
+    text_addf(&text, " %s%s", creates ? spec->name : spec->reason,
+              spec->kind == KIND__MAINTENANCE ? ", maintenance" : "");
     if (spec->need->max_nodes)
         text_addf(&text, ", %u nodes", spec->need->max_nodes);
     PB_EACH (Share, share, spec->need, shares)
-        text_addf(&text, ", %s:%s%s", share->partition, share->count ? arena_printf(arena, "%u", share->count) : share->hosts, share->job[0] ? "job" : "");
+        text_addf(&text, ", %s:%s%s", share->partition,
+                  share->count ? arena_printf(arena, "%u", share->count) : share->hosts,
+                  share->job[0] ? "job" : "");
     PB_EACH (char, partition, spec->need, partitions)
         text_addf(&text, ", in %s", partition);
-    add_slots(&text, creates ? request->create->slots : request->alter->slots, creates ? request->create->n_slots : request->alter->n_slots);
+    add_slots(&text, creates ? request->create->slots : request->alter->slots,
+              creates ? request->create->n_slots : request->alter->n_slots);
     return text.bytes;
 }
 
 char *story_of_reply(struct arena *arena, const Reply *reply)
 {
     if (reply->failure->status)
-        return arena_printf(arena, "%s (%.*s)", reply->failure->code, (int)strcspn(reply->failure->message, "\n"), reply->failure->message);
-    return reply->n_records == 1 ? story_of_record(arena, reply->records[0]) : arena_printf(arena, "%zu records", reply->n_records);
+        return arena_printf(arena, "%s (%.*s)", reply->failure->code,
+                            (int)strcspn(reply->failure->message, "\n"), reply->failure->message);
+    return reply->n_records == 1 ? story_of_record(arena, reply->records[0])
+                                 : arena_printf(arena, "%zu records", reply->n_records);
 }
 
 static const char *details(struct arena *arena, const Message *message)
@@ -82,7 +94,9 @@ static const char *details(struct arena *arena, const Message *message)
     static const char *const verdicts[] = {"yes", "taken", "denied", "never"};
     switch (message->body_case) {
     case MESSAGE__BODY_OFFER:
-        return message->offer->n_slots ? arena_printf(arena, "%u free", message->offer->slots[0]->free) : message->offer->refusal;
+        return message->offer->n_slots
+                   ? arena_printf(arena, "%u free", message->offer->slots[0]->free)
+                   : message->offer->refusal;
     case MESSAGE__BODY_HOLD:
         return story_of_stamp(arena, message->hold->stamp);
     case MESSAGE__BODY_HELD:
@@ -90,7 +104,8 @@ static const char *details(struct arena *arena, const Message *message)
     case MESSAGE__BODY_PREPARE:
         return story_of_stamp(arena, message->prepare->ballot);
     case MESSAGE__BODY_PROMISE:
-        return arena_printf(arena, "%s, having %s", story_of_stamp(arena, message->promise->ballot), story_of_record(arena, message->promise->record));
+        return arena_printf(arena, "%s, having %s", story_of_stamp(arena, message->promise->ballot),
+                            story_of_record(arena, message->promise->record));
     case MESSAGE__BODY_ACCEPTED:
     case MESSAGE__BODY_LEARNED:
     case MESSAGE__BODY_QUERY:
@@ -120,5 +135,6 @@ char *story_of_message(struct arena *arena, const Message *message)
         return NULL;
     if (message->body_case == MESSAGE__BODY_WRITE || message->body_case == MESSAGE__BODY_CHOSEN)
         return arena_printf(arena, "%s %s", name, story_of_record(arena, message->write));
-    return arena_printf(arena, "%s %s%s%s", name, message->id, message->id[0] ? " " : "", details(arena, message));
+    return arena_printf(arena, "%s %s%s%s", name, message->id, message->id[0] ? " " : "",
+                        details(arena, message));
 }

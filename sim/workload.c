@@ -29,9 +29,12 @@ static void choose_shares(struct world *world, Need *need, bool by_name)
     size_t first = any_host(world)->index, count = MIN(any_count(world, 3), world->host_count);
     for (size_t i = 0; i < count; i++) {
         const struct host *host = &world->hosts[(first + i) % world->host_count];
-        nodemask nodes = (nodemask)any_count(world, 7) << world_between(world, 0, MAX(host->node_count, 2) - 2) & host_all_nodes(host);
+        nodemask nodes = (nodemask)any_count(world, 7)
+                             << world_between(world, 0, MAX(host->node_count, 2) - 2) &
+                         host_all_nodes(host);
         if (by_name && (nodes || !need->n_shares))
-            request_add_share(world, need, count == 1 ? "" : host->name, 0, host_nodes(world->arena, host, nodes ? nodes : 1));
+            request_add_share(world, need, count == 1 ? "" : host->name, 0,
+                              host_nodes(world->arena, host, nodes ? nodes : 1));
         else if (!by_name)
             request_add_share(world, need, host->name, any_count(world, 2), "");
     }
@@ -45,7 +48,8 @@ static void choose_need(struct world *world, Need *need)
         return;
     }
     need->n_shares = 0;
-    need->min_nodes = need->max_nodes = any_count(world, any_host(world)->node_count * (dice < 8 ? 1 : 2));
+    need->min_nodes = need->max_nodes =
+        any_count(world, any_host(world)->node_count * (dice < 8 ? 1 : 2));
     need->max_nodes += dice == 9 ? 2 : 0;
     need->spread = dice == 7;
 }
@@ -95,14 +99,20 @@ static void on_retry_due(struct world *world, struct host *host, const void *dat
 
 static void retry_if_unknown(struct world *world, struct call *call)
 {
-    if (call->reply->failure->status == FAILURE__STATUS__UNKNOWN && world->call_count < RETRIES_MAX && world_chance(world, 700))
-        world_plan(world, world_between(world, 1, 600), on_retry_due, call->host, &call->ticket, sizeof call->ticket);
+    if (call->reply->failure->status == FAILURE__STATUS__UNKNOWN &&
+        world->call_count < RETRIES_MAX && world_chance(world, 700))
+        world_plan(world, world_between(world, 1, 600), on_retry_due, call->host, &call->ticket,
+                   sizeof call->ticket);
 }
 
 static void create(struct world *world)
 {
-    int64_t start = seconds_now(world) + (world_chance(world, 600) ? world_between(world, 0, 3) : 100 * world_between(world, 1, 3));
-    Request *request = request_create(world, 1, start, world_chance(world, 300) ? world_between(world, 1, 4) : 100 * world_between(world, 1, 3));
+    int64_t start =
+        seconds_now(world) +
+        (world_chance(world, 600) ? world_between(world, 0, 3) : 100 * world_between(world, 1, 3));
+    Request *request = request_create(world, 1, start,
+                                      world_chance(world, 300) ? world_between(world, 1, 4)
+                                                               : 100 * world_between(world, 1, 3));
     Create *asked = request->create;
     Spec *spec = asked->spec;
     int64_t dice = world_between(world, 0, 99);
@@ -116,7 +126,8 @@ static void create(struct world *world)
     } else if (dice >= 82) {
         spec->kind = KIND__JOB;
         spec->need = PB_NEW(world->arena, need);
-        request_add_share(world, spec->need, any_host(world)->name, 0, "")->job = arena_printf(world->arena, "%u", any_count(world, SCHEDULER_JOBS_MAX) - 1);
+        request_add_share(world, spec->need, any_host(world)->name, 0, "")->job =
+            arena_printf(world->arena, "%u", any_count(world, SCHEDULER_JOBS_MAX) - 1);
     }
     asked->earliest = dice >= 72 && dice < 82;
     spec->remind = world_chance(world, 300);
@@ -131,7 +142,8 @@ static void edit(struct world *world, Alter *alter)
 {
     Slot *slot = alter->slots[world_between(world, 0, (int64_t)alter->n_slots - 1)];
     Need *need = slot->has_own_need ? slot->own_need : alter->spec->need;
-    int64_t dice = world_between(world, 0, 9), shift = world_between(world, -2, 3) * (world_chance(world, 500) ? 1 : 50);
+    int64_t dice = world_between(world, 0, 9),
+            shift = world_between(world, -2, 3) * (world_chance(world, 500) ? 1 : 50);
     if (dice < 2) {
         slot->end += shift;
     } else if (dice < 3) {
@@ -158,8 +170,10 @@ static const Record *any_record(struct world *world)
 {
     const Record *chosen = NULL;
     int64_t seen = 0;
-    for (const struct account *account = world->checker->accounts; account; account = account->hh.next)
-        if (account->top && (account->top->phase == PHASE__LIVE || world_chance(world, 100)) && world_between(world, 0, MIN(seen++, 2)) == 0)
+    for (const struct account *account = world->checker->accounts; account;
+         account = account->hh.next)
+        if (account->top && (account->top->phase == PHASE__LIVE || world_chance(world, 100)) &&
+            world_between(world, 0, MIN(seen++, 2)) == 0)
             chosen = account->top;
     return chosen;
 }
@@ -178,6 +192,7 @@ void workload_act(struct world *world)
     } else if (dice < 84) {
         host_call(any_host(world), request_delete(world, record->id));
     } else {
-        host_call(any_host(world), dice < 97 ? request_read(world, REQUEST__BODY_SHOW, record->id) : request_read(world, REQUEST__BODY_LIST, ""));
+        host_call(any_host(world), dice < 97 ? request_read(world, REQUEST__BODY_SHOW, record->id)
+                                             : request_read(world, REQUEST__BODY_LIST, ""));
     }
 }

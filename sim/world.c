@@ -38,10 +38,19 @@ struct world *world_create(uint64_t seed, const char *layout)
     struct arena *arena = arena_create();
     struct world *world = ARENA_NEW(arena, struct world);
     struct words hosts = text_split(arena, layout, " ");
-    *world = (struct world){.arena = arena, .scratch = arena_create(), .random = seed, .now_ms = 1, .host_count = hosts.count};
+    *world = (struct world){.arena = arena,
+                            .scratch = arena_create(),
+                            .random = seed,
+                            .now_ms = 1,
+                            .host_count = hosts.count};
     world->hosts = ARENA_ARRAY(arena, struct host, hosts.count);
     world->cut = arena_alloc(arena, hosts.count * hosts.count);
-    world->settings = (struct core_config){.jury_size = 3, .history = 3600, .horizon = 60, .poll_ms = 500, .audit_ms = 600000, .gateway = PB_NEW(arena, gateway)};
+    world->settings = (struct core_config){.jury_size = 3,
+                                           .history = 3600,
+                                           .horizon = 60,
+                                           .poll_ms = 500,
+                                           .audit_ms = 600000,
+                                           .gateway = PB_NEW(arena, gateway)};
     for (size_t i = 0; i < hosts.count; i++)
         lay_out(world, &world->hosts[i], hosts.items[i]);
     world->checker = checker_create(world);
@@ -69,22 +78,26 @@ struct host *world_host(struct world *world, const char *name)
     return NULL;
 }
 
-static struct happening *plan(struct world *world, int64_t delay_ms, happening_fn *act, struct host *host, const void *data, size_t size)
+static struct happening *plan(struct world *world, int64_t delay_ms, happening_fn *act,
+                              struct host *host, const void *data, size_t size)
 {
     struct happening *happening = must_realloc(NULL, sizeof *happening + size);
-    *happening = (struct happening){.act = act, .host = host, .life = host ? host->life : 0, .size = size};
+    *happening =
+        (struct happening){.act = act, .host = host, .life = host ? host->life : 0, .size = size};
     if (size)
         memcpy(happening->data, data, size);
     heap_set(&world->agenda, &happening->node, world->now_ms + delay_ms);
     return happening;
 }
 
-void world_plan(struct world *world, int64_t delay_ms, happening_fn *act, struct host *host, const void *data, size_t size)
+void world_plan(struct world *world, int64_t delay_ms, happening_fn *act, struct host *host,
+                const void *data, size_t size)
 {
     plan(world, delay_ms, act, host, data, size);
 }
 
-void world_plan_for_core(struct host *host, int64_t delay_ms, happening_fn *act, const void *data, size_t size)
+void world_plan_for_core(struct host *host, int64_t delay_ms, happening_fn *act, const void *data,
+                         size_t size)
 {
     plan(host->world, delay_ms, act, host, data, size)->for_core = true;
 }
@@ -106,7 +119,8 @@ bool world_advance(struct world *world, int64_t until_ms)
 {
     const struct heap_node *tick = heap_first(&world->ticks), *other = heap_first(&world->agenda);
     bool is_tick = tick && (!other || tick->key < other->key);
-    struct heap_node *node = world->violation[0] ? NULL : heap_take(is_tick ? &world->ticks : &world->agenda, until_ms);
+    struct heap_node *node =
+        world->violation[0] ? NULL : heap_take(is_tick ? &world->ticks : &world->agenda, until_ms);
     if (!node) {
         world->now_ms = world->violation[0] ? world->now_ms : MAX(world->now_ms, until_ms);
         return false;
@@ -152,7 +166,8 @@ void world_tell(struct world *world, const struct host *host, const char *format
 {
     va_list arguments;
     va_start(arguments, format);
-    printf("%8.3f  %-8s %s\n", (double)world->now_ms / 1000, host ? host->name : "", text_escape(world->scratch, arena_vprintf(world->scratch, format, arguments), ""));
+    printf("%8.3f  %-8s %s\n", (double)world->now_ms / 1000, host ? host->name : "",
+           text_escape(world->scratch, arena_vprintf(world->scratch, format, arguments), ""));
     va_end(arguments);
 }
 
@@ -172,7 +187,8 @@ nodemask host_mask(const struct host *host, const char *list)
     nodemask mask = 0;
     for (size_t i = 0; i < names.count; i++) {
         uint64_t number;
-        if (text_starts(names.items[i], host->name) && names.items[i][length] == '-' && text_to_number(names.items[i] + length + 1, SIM_NODES_MAX, &number) && number)
+        if (text_starts(names.items[i], host->name) && names.items[i][length] == '-' &&
+            text_to_number(names.items[i] + length + 1, SIM_NODES_MAX, &number) && number)
             mask |= UINT64_C(1) << (number - 1);
     }
     return mask;

@@ -33,13 +33,13 @@ struct host {
     uint32_t node_count;
     bool has_scheduler, has_hooks;
 
-    struct core *core; /* NULL while it is down */
-    uint64_t life; /* counts crashes: what was under way in an earlier life is void */
+    struct core *core;    /* NULL while it is down */
+    uint64_t life;        /* counts crashes: what was under way in an earlier life is void */
     uint64_t incarnation; /* on its disk; 0 if there is none */
     struct heap_node tick;
     int64_t skew_ms, paused_until, disk_full_until;
     struct disk_item *disk, *backup;
-    Bytes unsynced; /* the batch that is being written */
+    Bytes unsynced;       /* the batch that is being written */
     size_t knows_members; /* how many hosts its cluster file has */
     bool knows_retirement, retired;
     struct scheduler *scheduler;
@@ -56,10 +56,11 @@ struct call {
 };
 
 /* Decides whether one message gets through. */
-typedef bool world_filter_fn(void *context, const struct host *from, const struct host *to, const Message *message);
+typedef bool world_filter_fn(void *context, const struct host *from, const struct host *to,
+                             const Message *message);
 
 struct world {
-    struct arena *arena; /* lasts as long as the world */
+    struct arena *arena;   /* lasts as long as the world */
     struct arena *scratch; /* emptied between happenings */
     uint64_t random;
     int64_t now_ms;
@@ -77,7 +78,7 @@ struct world {
     bool traces;
     uint64_t steps, envelopes;
     uint64_t paths[PATH_COUNT]; /* of cores that have ended; see world_add_paths */
-    char violation[512]; /* "" while all is well */
+    char violation[512];        /* "" while all is well */
 };
 
 /* "alpha:16 beta:16s gamma:0": names and node counts, with `s` for a scheduler behind the calendar
@@ -89,10 +90,12 @@ struct host *world_host(struct world *world, const char *name);
 
 /* What happens at a later time. `data` is copied, and `act` may not keep it. */
 typedef void happening_fn(struct world *world, struct host *host, const void *data, size_t size);
-void world_plan(struct world *world, int64_t delay_ms, happening_fn *act, struct host *host, const void *data, size_t size);
+void world_plan(struct world *world, int64_t delay_ms, happening_fn *act, struct host *host,
+                const void *data, size_t size);
 
 /* The same, but it waits while the host is paused, and is dropped if the host crashes first. */
-void world_plan_for_core(struct host *host, int64_t delay_ms, happening_fn *act, const void *data, size_t size);
+void world_plan_for_core(struct host *host, int64_t delay_ms, happening_fn *act, const void *data,
+                         size_t size);
 
 /* Lets the next thing happen, unless it is after `until_ms` or a promise is broken. */
 bool world_advance(struct world *world, int64_t until_ms);
@@ -102,11 +105,13 @@ bool world_chance(struct world *world, int thousandths);
 int64_t world_between(struct world *world, int64_t low, int64_t high);
 
 /* Keeps the first violation. */
-__attribute__((format(printf, 2, 3))) void world_violate(struct world *world, const char *format, ...);
+__attribute__((format(printf, 2, 3))) void world_violate(struct world *world, const char *format,
+                                                         ...);
 
 /* A line of the story. `host` may be NULL. The arguments are evaluated only when tracing. */
 #define TRACE(world, host, ...) ((world)->traces ? world_tell(world, host, __VA_ARGS__) : (void)0)
-__attribute__((format(printf, 3, 4))) void world_tell(struct world *world, const struct host *host, const char *format, ...);
+__attribute__((format(printf, 3, 4))) void world_tell(struct world *world, const struct host *host,
+                                                      const char *format, ...);
 
 /* Adds the counts of all cores, past and present. */
 void world_add_paths(const struct world *world, uint64_t paths[PATH_COUNT]);

@@ -151,3 +151,13 @@ void arena_defer(struct arena *arena, void (*release)(void *), void *object)
     *deferred = (struct deferred){arena->deferred, release, object};
     arena->deferred = deferred;
 }
+
+static void destroy(void *arena)
+{
+    arena_destroy(arena);
+}
+
+void arena_adopt(struct arena *arena, struct arena *other)
+{
+    arena_defer(arena, destroy, other);
+}

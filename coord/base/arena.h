@@ -31,6 +31,9 @@ void *arena_reserve(struct arena *arena, void *array, size_t used, size_t needed
 /* Calls release(object) when the contents are freed, the latest first. */
 void arena_defer(struct arena *arena, void (*release)(void *), void *object);
 
+/* Destroys `other`, which may be NULL, when the contents are freed. */
+void arena_adopt(struct arena *arena, struct arena *other);
+
 #define ARENA_NEW(arena, type) ((type *)arena_alloc(arena, sizeof(type)))
 #define ARENA_ARRAY(arena, type, count) ((type *)arena_alloc(arena, sizeof(type) * (count)))
 #define ARENA_PUSH(arena, array, count, value) \

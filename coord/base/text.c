@@ -152,7 +152,7 @@ bool text_is_utf8(const char *text)
 {
     uint32_t code;
     for (size_t length; *text; text += length)
-        if (!(length = decode(text, &code)))
+        if (!(length = *text & 0x80 ? decode(text, &code) : 1))
             return false;
     return true;
 }

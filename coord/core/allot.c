@@ -153,6 +153,9 @@ static bool without_offer(struct allotter *allotter, const struct bidder *bidder
     char *hosts = hostlist_fold(arena, named, HOSTLIST_SHORT);
     if (shard && (allotter->need->whole || text_equal(hosts, shard->nodes)) && !plan->holds_anew) {
         add_part(allotter, bidder, shard->node_count, shard->nodes);
+    } else if (bidder->denied && !plan->optional) {
+        return fail(allotter, "does_not_fit",
+                    arena_printf(arena, "%s: %s", bidder->name, bidder->why_not));
     } else if (allotter->booking->draft->spec->allow_absent ||
                (allotter->need->whole && plan->optional && plan->slot->n_shards)) {
         struct part *part = add_part(allotter, bidder, (uint32_t)named.count, hosts);
@@ -233,16 +236,27 @@ static bool check_loose(struct allotter *allotter, const Share *share, struct wo
         arena_printf(arena, "no partition has %s. See 'resv nodes'", show_hosts(arena, missing)));
 }
 
+/* Hosts of a retired partition stay in the record, as trouble, until someone changes them. */
+static bool keep_retired(struct allotter *allotter, const Share *share)
+{
+    const Shard *shard = slot_shard(allotter->plan->slot, share->partition);
+    if (!shard || allotter->plan->holds_anew)
+        return fail(allotter, "partition_unavailable",
+                    arena_printf(allotter->core->arena,
+                                 "partition %s is retired; leave its hosts out", share->partition));
+    add_part(allotter, &(struct bidder){.name = share->partition}, shard->node_count, shard->nodes);
+    return true;
+}
+
 static bool by_name(struct allotter *allotter)
 {
     const struct booking *booking = allotter->booking;
     struct words loose = {0};
     bool fits = true;
     PB_EACH (Share, share, allotter->need, shares)
-        if (share->partition[0] && !allot_bidder(booking, share->partition))
-            return fail(
-                allotter, "partition_unavailable",
-                arena_printf(allotter->core->arena, "partition %s is retired", share->partition));
+        if (share->partition[0] && !allot_bidder(booking, share->partition) &&
+            !keep_retired(allotter, share))
+            return false;
     for (size_t i = 0; i < booking->bidder_count; i++)
         if (need_allows(allotter->need, booking->bidders[i].name) &&
             !from_partition(allotter, &booking->bidders[i], &loose, &fits))

@@ -35,7 +35,7 @@ static void unlink_booking(void *task)
     withdraw->withdraw = booking->seniority;
     for (size_t i = 0; booking->contending && i < booking->bidder_count; i++)
         outbox_send(core, peers_find(core, booking->bidders[i].name), withdraw);
-    arena_defer(booking->task.arena, (void (*)(void *))arena_destroy, booking->attempt);
+    arena_adopt(booking->task.arena, booking->attempt);
 }
 
 struct booking *booking_start(struct task *parent, const Record *draft,
@@ -179,6 +179,7 @@ static void take_offers(struct booking *booking, const struct round *round)
         const struct denial *denial = denial_of(booking, question->name);
         struct bidder *bidder = &booking->bidders[i];
         bidder->name = arena_strdup(booking->attempt, question->name);
+        bidder->denied = denial && denial->count >= DENIALS_MAX && offer && !offer->refusal[0];
         if (denial && denial->count >= DENIALS_MAX)
             bidder->why_not = denial->why;
         else if (offer && offer->n_slots == booking->plan_count)

@@ -42,6 +42,7 @@ struct bidder {
     char *name;
     const Offer *offer; /* NULL if it gave none that can be used */
     const char *why_not;
+    bool denied; /* it answers, but its scheduler will not have the holds */
 };
 
 struct booking {

@@ -123,6 +123,9 @@ static void write_draft(struct change *change, Record *draft)
 static void write_old_content(struct change *change)
 {
     change->voiding = true;
+    /* The nodes that this gives back are no reason to try the same repair again at once. */
+    if (change->entry)
+        change->entry->duties->repaired_at = change->entry->duties->repair_at;
     change->task.core->paths[PATH_CHANGE_VOIDED]++;
     write_draft(change, pb_copy(change->task.core->arena, change->current));
 }

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "core/change.h"
+#include "core/decode.h"
 #include "core/duties.h"
 #include "core/finals.h"
 #include "core/holds.h"
@@ -94,6 +95,7 @@ void core_destroy(struct core *core)
     inventory_destroy(core);
     outbox_discard(core, true);
     finals_destroy(core);
+    decode_release(core);
     peers_destroy(core);
     struct heap *heaps[] = {&core->timers, &core->entry_timers, &core->entry_alarms, &core->turns};
     for (size_t i = 0; i < COUNT_OF(heaps); i++)

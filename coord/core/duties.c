@@ -9,6 +9,7 @@
 #include "core/outbox.h"
 #include "core/peers.h"
 
+#define RETIRED "the partition is retired"
 #define REPAIR_PAUSE_MS 250
 #define REPAIR_DELAY_MS_MAX 60000
 
@@ -136,10 +137,10 @@ static bool apply_troubles(struct core *core, struct duties *duties, Record *dra
         duties->repair_at = duties->repair_delay_ms = 0;
     PB_EACH (Slot, slot, draft, slots) {
         PB_EACH (Shard, shard, slot, shards) {
-            if (slot_is_booked(draft, slot) && !shard->impaired[0] && shard->nodes[0] &&
-                is_retired(core, shard->partition)) {
+            if (slot_is_booked(draft, slot) && is_retired(core, shard->partition) &&
+                !text_equal(shard->trouble, RETIRED)) {
                 shard->impaired = shard->nodes;
-                shard->trouble = "the partition is retired";
+                shard->trouble = RETIRED;
                 changed = true;
             }
         }

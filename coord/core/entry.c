@@ -1,5 +1,6 @@
 #include "core/entry.h"
 
+#include "core/decode.h"
 #include "core/peers.h"
 
 struct entry *entry_find(struct core *core, const char *id)
@@ -43,7 +44,7 @@ void entry_destroy(struct core *core, struct entry *entry)
 const Record *entry_record(struct core *core, struct entry *entry)
 {
     if (entry->decoded_in != core->step) {
-        entry->decoded = entry->chosen ? record_unpack(core->arena, entry->chosen->bytes) : NULL;
+        entry->decoded = entry->chosen ? decode_record(core, entry->chosen->bytes) : NULL;
         entry->decoded_in = core->step;
     }
     return entry->decoded;

@@ -1,6 +1,7 @@
 #include "core/juror.h"
 
 #include "core/create.h"
+#include "core/decode.h"
 #include "core/entry.h"
 #include "core/finals.h"
 #include "core/lead.h"
@@ -37,8 +38,8 @@ struct juries juror_known_juries(struct core *core, struct entry *entry)
 {
     if (!entry)
         return (struct juries){0};
-    const Record *record = entry->accepted ? record_unpack(core->arena, entry->accepted->bytes)
-                                           : entry_record(core, entry);
+    const Record *record =
+        entry->accepted ? decode_record(core, entry->accepted->bytes) : entry_record(core, entry);
     const Pointer *pointer = entry_pointer(core, entry);
     if (pointer && (!record || stamp_before(stamp_from(record->stamp), stamp_from(pointer->stamp))))
         return JURIES_OF(pointer);
@@ -91,7 +92,7 @@ void juror_on_prepare(struct core *core, struct peer *from, const Message *messa
 
 void juror_on_write(struct core *core, struct peer *from, const Message *message)
 {
-    const Record *record = record_unpack(core->arena, message->write);
+    const Record *record = decode_record(core, message->write);
     if (!record || !text_equal(record->id, message->id) ||
         !text_equal(record->stamp->peer, from->name) ||
         juror_answer_if_final(core, from, message->id))

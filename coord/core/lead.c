@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "core/chronicle.h"
+#include "core/decode.h"
 #include "core/duties.h"
 #include "core/entry.h"
 #include "core/juror.h"
@@ -51,7 +52,7 @@ static void unlink_lead(void *task)
         link_remove(&turn->link);
         turn->lead = NULL;
     }
-    arena_defer(lead->task.arena, (void (*)(void *))arena_destroy, lead->arena);
+    arena_adopt(lead->task.arena, lead->arena);
     review_soon(lead->task.core, lead->entry);
 }
 
@@ -71,7 +72,7 @@ static struct lead *lead_of(struct core *core, struct entry *entry)
 /* What the old stage had stays valid until the step ends. */
 static void begin_stage(struct lead *lead, enum stage stage)
 {
-    arena_defer(lead->task.core->arena, (void (*)(void *))arena_destroy, lead->arena);
+    arena_adopt(lead->task.core->arena, lead->arena);
     lead->arena = arena_create();
     lead->stage = stage;
     lead->votes = (struct votes){0};
@@ -145,7 +146,7 @@ static void stand(void *task)
     entry->promise = stamp_make(round + 1, "", 0, 0);
     lead->juries = juries_copy(lead->arena, juror_known_juries(core, entry));
     if (highest) {
-        lead->record = record_unpack(lead->arena, highest->bytes);
+        lead->record = pb_copy(lead->arena, decode_record(core, highest->bytes));
         lead->juries = JURIES_OF(lead->record);
     }
     if (lead->juries.n_jury)
@@ -180,8 +181,9 @@ void lead_write(struct lead *lead, Record *record, struct words others)
         words_add(lead->arena, &lead->others, arena_strdup(lead->arena, name));
     }
     lead->bytes = pb_pack(lead->arena, record);
-    lead->record = record_unpack(lead->arena, lead->bytes);
-    INVARIANT(lead->record != NULL);
+    const Record *as_others_see_it = decode_record(core, lead->bytes);
+    INVARIANT(as_others_see_it != NULL);
+    lead->record = pb_copy(lead->arena, as_others_see_it);
     lead->juries = JURIES_OF(lead->record);
     solicit(lead);
 }
@@ -326,7 +328,7 @@ void lead_on_promise(struct core *core, struct peer *from, const Message *messag
     struct lead *lead = find(core, message->id, STAGE_ELECTING, promise->ballot);
     if (!lead)
         return;
-    Record *record = promise->record.len ? record_unpack(core->arena, promise->record) : NULL;
+    const Record *record = promise->record.len ? decode_record(core, promise->record) : NULL;
     if (promise->record.len && (!record || !text_equal(record->id, message->id)))
         return;
     votes_add(lead->arena, &lead->votes, from, from->incarnation);

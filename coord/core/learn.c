@@ -2,6 +2,7 @@
 
 #include "core/claims.h"
 #include "core/create.h"
+#include "core/decode.h"
 #include "core/duties.h"
 #include "core/entry.h"
 #include "core/finals.h"
@@ -217,7 +218,7 @@ void learn_tell(struct core *core, struct entry *entry, const Record *record, By
 
 void learn_on_chosen(struct core *core, struct peer *from, const Message *message)
 {
-    const Record *record = record_unpack(core->arena, message->chosen);
+    const Record *record = decode_record(core, message->chosen);
     if (!record || !text_equal(record->id, message->id))
         return;
     learn_chosen(core, record, message->chosen);

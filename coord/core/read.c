@@ -1,5 +1,6 @@
 #include "core/read.h"
 
+#include "core/decode.h"
 #include "core/entry.h"
 #include "core/finals.h"
 #include "core/juror.h"
@@ -25,7 +26,8 @@ struct read {
     char id[ID_LENGTH_MAX + 1];
     read_done_fn *done; /* NULL in an audit */
     enum circle circle;
-    bool asked_issuer, asked_everyone, issuer_silent;
+    bool asked_issuer, asked_everyone;
+    bool in_doubt; /* someone who would know has not answered */
     int64_t started_at, delay_ms;
     Record *best;
     Bytes best_bytes;
@@ -57,7 +59,7 @@ static void finish(struct read *read, enum found found)
 
 static bool consider(struct read *read, Bytes bytes)
 {
-    const Record *record = bytes.len ? record_unpack(read->task.core->arena, bytes) : NULL;
+    const Record *record = bytes.len ? decode_record(read->task.core, bytes) : NULL;
     if (!record || !text_equal(record->id, read->id) ||
         !stamp_before(best_stamp(read), stamp_from(record->stamp)))
         return false;
@@ -127,8 +129,8 @@ static void on_reports(void *task, const struct round *round)
     const struct question *writing = NULL;
     for (const struct question *question = round->questions;
          round->count && question < round->questions + round->count; question++) {
-        read->issuer_silent |= read->circle == ASK_ISSUER && !question->answer && question->peer &&
-                               !question->peer->retired;
+        read->in_doubt |= read->circle != ASK_EVERYONE && !question->answer &&
+                          (question->peer ? !question->peer->retired : read->circle == ASK_JURY);
         if (question->answer && question->answer->report->final) {
             if (entry_find(core, read->id))
                 learn_final(core, read->id);
@@ -161,7 +163,8 @@ static void on_reports(void *task, const struct round *round)
     } else if (read->best) {
         finish(read, FOUND_CHOSEN);
     } else {
-        finish(read, read->juries.n_jury || read->issuer_silent ? FOUND_UNDECIDED : FOUND_NOTHING);
+        bool has_jury = read->juries.n_jury && !juries_are_extinct(core, read->juries);
+        finish(read, has_jury || read->in_doubt ? FOUND_UNDECIDED : FOUND_NOTHING);
     }
 }
 

@@ -6,6 +6,8 @@
 #include "core/lifecycle.h"
 #include "core/refusal.h"
 
+#define GIVEN_AWAY "its nodes were given away after the partition lost its disk"
+
 static void extend(struct core *core, Record *draft, const Expansion *expansion)
 {
     Series *series = draft->spec->series;
@@ -41,23 +43,33 @@ void repair_open_slots(struct booking *booking)
             continue;
         struct plan *plan = booking_open(booking, i);
         plan->optional = plan->keeps_count = true;
+        /* A lost claim is first made again as it was, whether or not other trouble can be cured. */
+        PB_EACH (Shard, shard, plan->slot, shards)
+            plan->keeps_hosts |= duties_shard_is_lost(booking->task.core, shard) && !text_equal(shard->trouble, GIVEN_AWAY);
     }
 }
 
 /* Writes down why a slot has no nodes, or why a partition could not hold its shard again. */
 static bool note_failure(const struct booking *booking, const struct plan *plan, Slot *slot)
 {
-    bool noted = !slot->n_shards && !slot->problem[0];
+    bool noted = plan->failure_code && !slot->n_shards && !slot->problem[0];
     if (noted)
         slot->problem = refusal_of_plan(booking, plan);
     PB_EACH (Shard, shard, slot, shards) {
         const struct bidder *bidder = allot_bidder(booking, shard->partition);
-        if (bidder && bidder->offer && !shard->trouble[0] &&
-            duties_shard_is_lost(booking->task.core, shard) &&
-            bidder->offer->slots[plan - booking->plans]->keepable < shard->node_count) {
-            shard->trouble = "its nodes were given away after the partition lost its disk";
-            noted = true;
-        }
+        bool lost = duties_shard_is_lost(booking->task.core, shard);
+        const char *before = shard->trouble;
+        if (!bidder || !(lost || shard_is_absent(shard)))
+            continue;
+        const SlotOffer *offer = bidder->offer ? bidder->offer->slots[plan - booking->plans] : NULL;
+        if (bidder->denied)
+            shard->trouble = pb_text(bidder->why_not);
+        else if (offer && plan->failure_code && lost &&
+                 offer->keepable + offer->undecided < shard->node_count)
+            shard->trouble = GIVEN_AWAY;
+        else if (offer && plan->failure_code && !lost && plan->why)
+            shard->trouble = plan->why;
+        noted |= !text_equal(shard->trouble, before);
     }
     return noted;
 }
@@ -67,11 +79,9 @@ bool repair_is_worthwhile(const struct booking *booking, const Record *current)
     bool worthwhile = booking->draft->revision != current->revision;
     for (const struct plan *plan = booking->plans;
          plan && plan < booking->plans + booking->plan_count; plan++) {
-        if (plan->failure_code) {
-            worthwhile |=
-                note_failure(booking, plan, pb_copy(booking->task.core->arena, plan->slot));
+        worthwhile |= note_failure(booking, plan, pb_copy(booking->task.core->arena, plan->slot));
+        if (plan->failure_code)
             continue;
-        }
         worthwhile |= plan->part_count != plan->slot->n_shards;
         for (size_t i = 0; i < plan->part_count; i++)
             worthwhile |= !plan->parts[i].unchanged;
@@ -111,8 +121,7 @@ Record *repair_complete(const struct booking *booking, const Record *current, Re
     bool newly_missed = false;
     for (const struct plan *plan = booking->plans;
          plan && plan < booking->plans + booking->plan_count; plan++)
-        if (plan->failure_code)
-            newly_missed |= note_failure(booking, plan, record_slot(draft, plan->slot->number));
+        newly_missed |= note_failure(booking, plan, record_slot(draft, plan->slot->number));
     if (pb_equal(core->arena, draft, current))
         return NULL;
     draft->job_policy = JOB_POLICY__REFUSE; /* An earlier --jobs cancel was not meant for this. */

@@ -129,8 +129,8 @@ static bool has_predecessor(struct core *core, const struct claim *claim)
         calendar_during(core->arena, core->calendar, own->start - HOUR, own->start);
     for (size_t i = 0; i < before.count; i++) {
         const struct occupant *other = before.items[i];
-        if (other->use == USE_COMMITTED && other->end <= own->start &&
-            roaring_bitmap_intersect(other->nodes, own->nodes))
+        if (other->use == USE_COMMITTED && claim_of(other)->entry != claim->entry &&
+            other->end <= own->start && roaring_bitmap_intersect(other->nodes, own->nodes))
             return true;
     }
     return false;
@@ -143,16 +143,19 @@ static Survey *survey(struct core *core, const char *id)
     survey->error = inventory_trouble(core);
     survey->jobs = inventory_jobs_of(core, id, &survey->n_jobs);
     survey->n_jobs = MIN(survey->n_jobs, SURVEY_JOBS_MAX);
-    const struct entry *entry = entry_find(core, id);
-    const struct claim *next = NULL;
+    struct entry *entry = entry_find(core, id);
+    const Record *record = entry ? entry_record(core, entry) : NULL;
+    const struct claim *next = NULL, *to_begin = NULL;
     for (const struct claim *claim = entry ? entry->claims : NULL; claim; claim = claim->next) {
-        /* The owner's clock may be a little ahead. */
-        if (claim->occupant.start <= core->now + 2)
-            survey->predecessor |= has_predecessor(core, claim);
+        const Slot *slot = record ? record_slot(record, claim->occupant.slot) : NULL;
+        if (!(slot && slot->begun) &&
+            (!to_begin || claim->occupant.start < to_begin->occupant.start))
+            to_begin = claim;
         if (claim_is_committed(claim) && claim->occupant.end > core->now &&
             (!next || claim->occupant.start < next->occupant.start))
             next = claim;
     }
+    survey->predecessor = to_begin && has_predecessor(core, to_begin);
     if (next)
         survey->queue = machine_queues(core->arena, core->machine, next->occupant.nodes);
     survey->last_job_at = entry ? reconcile_last_job_at(entry) : 0;

@@ -136,6 +136,14 @@ struct scheduler {
     struct timer timer;
 };
 
+/* decode.c */
+struct decoded {
+    struct arena *arena;
+    Bytes bytes;
+    const Record *record;
+    uint64_t used_in;
+};
+
 struct core {
     struct arena *arena; /* emptied before each step */
     uint64_t step;
@@ -173,6 +181,7 @@ struct core {
     Message **loopback; /* from this peer to itself, within the step */
     size_t loopback_count;
 
+    struct decoded decoded[32];
     struct outbox outbox;
     struct unsaved unsaved;
     struct scheduler scheduler;

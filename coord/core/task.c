@@ -18,11 +18,6 @@ void *task_start(struct core *core, struct task *parent, size_t size)
     return task;
 }
 
-static void destroy(void *arena)
-{
-    arena_destroy(arena);
-}
-
 void task_end_child(struct task *task)
 {
     if (task->child)
@@ -40,7 +35,7 @@ void task_end(void *pointer)
         task->parent->child = NULL;
     if (task->unlink)
         task->unlink(task);
-    arena_defer(task->core->arena, destroy, task->arena);
+    arena_adopt(task->core->arena, task->arena);
 }
 
 static void fire(struct core *core, struct timer *timer)
