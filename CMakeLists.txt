@@ -68,3 +68,11 @@ resv_program(resv coord/cli resv_cli)
 resv_library(sim sim USES resv_core)
 resv_program(resv-sim sim resv_sim)
 target_link_libraries(resv-sim PRIVATE resv_render)
+
+resv_library(bench bench USES resv_client resv_config resv_process resv_render PkgConfig::lmdb)
+resv_program(resv-bench bench resv_bench)
+
+install(TARGETS resv resvd)
+
+enable_testing()
+add_subdirectory(tests)

@@ -3,7 +3,7 @@
 #include "base/id.h"
 #include "base/invariant.h"
 #include "sim/lineage.h"
-#include "sim/story.h"
+#include "sim/narration.h"
 
 #define ENTRY_KEY "4entry/"
 #define FINAL_KEY "3final/"
@@ -314,7 +314,7 @@ void checker_on_answer(const struct call *call)
             call->floor->revision > record->revision)
             world_violate(
                 world, "stale read: %s gave %s at %s, though a newer one had been acknowledged",
-                call->host->name, record->id, story_of_stamp(world->scratch, record->stamp));
+                call->host->name, record->id, narrate_stamp(world->scratch, record->stamp));
         if (!account->acknowledged ||
             ledger_compare(record->stamp, account->acknowledged->stamp) > 0)
             account->acknowledged = version->record;

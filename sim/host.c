@@ -4,9 +4,9 @@
 #include "base/hash.h"
 #include "base/invariant.h"
 #include "sim/checker.h"
+#include "sim/narration.h"
 #include "sim/network.h"
 #include "sim/scheduler.h"
-#include "sim/story.h"
 
 #define DISK_RETRY_MS 200
 
@@ -79,7 +79,7 @@ static void end_call(struct call *call, Reply *reply)
     call->reply = reply;
     world->open_calls--;
     TRACE(world, call->host, "answers #%u: %s", (unsigned)call->ticket,
-          story_of_reply(world->scratch, reply));
+          narrate_reply(world->scratch, reply));
     checker_on_answer(call);
     if (call->then)
         call->then(world, call);
@@ -313,7 +313,7 @@ struct call *host_call(struct host *host, const Request *request)
     ARENA_PUSH(world->arena, world->calls, world->call_count, call);
     world->open_calls++;
     TRACE(world, host, "is asked #%u: %s", (unsigned)call->ticket,
-          story_of_request(world->scratch, request));
+          narrate_request(world->scratch, request));
     checker_on_call(call);
     world_plan(world, 0, on_call_arrives, host, &call->ticket, sizeof call->ticket);
     return call;

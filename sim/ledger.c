@@ -1,6 +1,6 @@
 #include "sim/ledger.h"
 
-#include "sim/story.h"
+#include "sim/narration.h"
 
 struct account *ledger_account(struct checker *checker, const char *id)
 {
@@ -48,7 +48,7 @@ struct version *ledger_version(struct checker *checker, struct account *account,
     for (size_t i = 0; i < account->version_count; i++)
         if (ledger_compare(account->versions[i]->record->stamp, record->stamp) == 0)
             world_violate(world, "one stamp, two contents: %s at %s", account->id,
-                          story_of_stamp(world->scratch, record->stamp));
+                          narrate_stamp(world->scratch, record->stamp));
     struct version *version = ARENA_NEW(world->arena, struct version);
     version->bytes = pb_copy_bytes(world->arena, bytes);
     version->record = record;

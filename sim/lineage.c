@@ -1,11 +1,11 @@
 #include "sim/lineage.h"
 
 #include "base/invariant.h"
-#include "sim/story.h"
+#include "sim/narration.h"
 
 #define VIOLATE(checker, record, promise, what) \
     world_violate((checker)->world, "%s: %s at %s %s", promise, (record)->id, \
-                  story_of_stamp((checker)->world->scratch, (record)->stamp), what)
+                  narrate_stamp((checker)->world->scratch, (record)->stamp), what)
 
 static bool is_on_disk(struct checker *checker, struct account *account,
                        const struct version *version, const Seat *seat)
@@ -156,7 +156,7 @@ void lineage_on_chosen(struct checker *checker, struct account *account, struct 
             !descends(is_later ? other : record, is_later ? record : other))
             VIOLATE(checker, record, "promise 3",
                     arena_printf(checker->world->scratch, "forks from %s, which is chosen too",
-                                 story_of_stamp(checker->world->scratch, other->stamp)));
+                                 narrate_stamp(checker->world->scratch, other->stamp)));
     }
     check_content(checker, record);
     if (!top)

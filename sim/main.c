@@ -8,6 +8,7 @@
 #include "base/invariant.h"
 #include "render/json.h"
 #include "sim/run.h"
+#include "sim/stories.h"
 
 #define JOBS_MAX 64
 #define PEERS_SIMULATED_MAX 1000
@@ -25,6 +26,7 @@ static const char USAGE[] =
     "  --jobs N   processes to share the runs; default: one for each core\n"
     "  --json     print JSON\n"
     "  --trace    tell the story of one run\n"
+    "  --stories  play the scripted runs instead of random ones\n"
     "\n"
     "Example:\n"
     "  resv-sim --seed 4711 --trace | less\n";
@@ -42,7 +44,7 @@ struct results {
 struct settings {
     uint64_t seed, runs, jobs;
     struct run_options run;
-    bool json;
+    bool json, stories;
 };
 
 static struct share *own_share;
@@ -185,11 +187,15 @@ static uint64_t number_between(const char *flag, uint64_t least, uint64_t most)
 
 static struct settings read_arguments(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"seed", required_argument, NULL, 's'},  {"runs", required_argument, NULL, 'r'},
-        {"peers", required_argument, NULL, 'p'}, {"jobs", required_argument, NULL, 'j'},
-        {"json", no_argument, NULL, 'J'},        {"trace", no_argument, NULL, 't'},
-        {"help", no_argument, NULL, 'h'},        {0}};
+    static const struct option options[] = {{"seed", required_argument, NULL, 's'},
+                                            {"runs", required_argument, NULL, 'r'},
+                                            {"peers", required_argument, NULL, 'p'},
+                                            {"jobs", required_argument, NULL, 'j'},
+                                            {"json", no_argument, NULL, 'J'},
+                                            {"trace", no_argument, NULL, 't'},
+                                            {"stories", no_argument, NULL, 'S'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     struct settings settings = {
         .seed = 1, .jobs = (uint64_t)MAX(MIN(sysconf(_SC_NPROCESSORS_ONLN), JOBS_MAX), 1)};
     for (int option;
@@ -202,6 +208,8 @@ static struct settings read_arguments(int argc, char **argv)
             settings.run.peers = number_between("peers", 1, PEERS_SIMULATED_MAX);
         } else if (option == 'j') {
             settings.jobs = number_between("jobs", 1, JOBS_MAX);
+        } else if (option == 'S') {
+            settings.stories = true;
         } else if (option == 'J' || option == 't') {
             *(option == 'J' ? &settings.json : &settings.run.traces) = true;
         } else {
@@ -214,9 +222,24 @@ static struct settings read_arguments(int argc, char **argv)
     return settings;
 }
 
+static int play_stories(bool traces)
+{
+    for (const struct story *story = STORIES; story->name; story++) {
+        char violation[512];
+        if (!stories_play(story, traces, violation)) {
+            printf("story %s: %s\n", story->name, violation);
+            return 1;
+        }
+        printf("%s: no violation\n", story->name);
+    }
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     struct settings settings = read_arguments(argc, argv);
+    if (settings.stories)
+        return play_stories(settings.run.traces);
     struct results *results =
         mmap(NULL, sizeof *results, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     INVARIANT(results != MAP_FAILED);

@@ -3,7 +3,7 @@
 #include "base/invariant.h"
 #include "sim/checker.h"
 #include "sim/host.h"
-#include "sim/story.h"
+#include "sim/narration.h"
 
 #define LATE_MS_MAX 3000
 
@@ -38,7 +38,7 @@ static void tell(struct host *from, struct host *to, Bytes bytes, const char *ve
     struct world *world = from->world;
     const Envelope *envelope = world->traces ? PB_UNPACK(world->scratch, envelope, bytes) : NULL;
     for (size_t i = 0; envelope && i < envelope->n_messages; i++) {
-        const char *story = story_of_message(world->scratch, envelope->messages[i]);
+        const char *story = narrate_message(world->scratch, envelope->messages[i]);
         if (story)
             world_tell(world, to, "%s from %s: %s", verb, from->name, story);
     }

@@ -8,6 +8,7 @@
 #include "sim/workload.h"
 
 #define LOOK_MS 100
+#define STALE_LOOK_MS INT64_C(40000)
 #define SETTLE_MS 180000
 
 /* A clock that jumped ahead leaves times in records that the true clock has to catch up with. */
@@ -125,10 +126,17 @@ static void book_everything(struct world *world)
         nodes += world->hosts[i].retired ? 0 : world->hosts[i].node_count;
     if (!nodes || world->violation[0])
         return;
-    const struct call *call =
-        host_call(any_live_host(world), request_create(world, nodes, world->now_ms / 1000, 1000));
-    while (!call->reply && world_advance(world, world->now_ms + SETTLE_MS))
-        continue;
+    const struct call *call = NULL;
+    /* A look at a scheduler that was slow is trusted for some seconds, and may still show a fault.
+     */
+    for (int attempt = 0; attempt < 2 && (!call || (call->reply && call->reply->failure->status));
+         attempt++) {
+        world_run_for(world, attempt * STALE_LOOK_MS);
+        call = host_call(any_live_host(world),
+                         request_create(world, nodes, world->now_ms / 1000, 1000));
+        while (!call->reply && world_advance(world, world->now_ms + SETTLE_MS))
+            continue;
+    }
     if (!call->reply || call->reply->failure->status)
         world_violate(world, "promise 7: at the end the whole machine cannot be booked: %s",
                       call->reply ? call->reply->failure->code : "no answer");

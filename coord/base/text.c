@@ -41,6 +41,12 @@ void words_add(struct arena *arena, struct words *words, const char *borrowed)
     ARENA_PUSH(arena, words->items, words->count, (char *)borrowed);
 }
 
+void words_add_copies(struct arena *arena, struct words *words, struct words more)
+{
+    for (size_t i = 0; i < more.count; i++)
+        words_add(arena, words, arena_strdup(arena, more.items[i]));
+}
+
 bool words_have(char *const *items, size_t count, const char *word)
 {
     for (size_t i = 0; i < count; i++)

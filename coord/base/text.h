@@ -28,6 +28,7 @@ struct words {
 };
 
 void words_add(struct arena *arena, struct words *words, const char *borrowed);
+void words_add_copies(struct arena *arena, struct words *words, struct words more);
 bool words_have(char *const *items, size_t count, const char *word);
 
 /* Sorts in place and drops repeats. */

@@ -5,6 +5,8 @@
 
 #include "plan/record.h"
 
+#define UNSETTLED_MAX 2
+
 static Reply *unknown(struct cli *cli, const char *code, const char *message)
 {
     Reply *reply = PB_NEW(cli->arena, reply);
@@ -92,7 +94,7 @@ Record **ask_list(struct cli *cli, bool with_past, size_t *count)
 {
     Request *request = client_request(cli->arena, REQUEST__BODY_LIST, "");
     Record **records = NULL;
-    struct words silent = {0};
+    struct words silent = {0}, undecided = {0};
     size_t found = 0;
     request->list = PB_NEW(cli->arena, list);
     request->list->with_past = with_past;
@@ -105,9 +107,28 @@ Record **ask_list(struct cli *cli, bool with_past, size_t *count)
         }
         PB_EACH (char, peer, reply, silent)
             words_add(cli->arena, &silent, peer);
+        PB_EACH (char, id, reply, undecided)
+            words_add(cli->arena, &undecided, id);
         PB_SHARE(request->list, reply, cursors);
     } while (request->list->n_cursors);
     ask_warn_of_silent(cli, silent.items, silent.count);
+    words_sort(&undecided);
+    size_t unsettled = 0;
+    for (size_t i = 0; i < undecided.count; i++) {
+        /* Each read that finds no majority takes seconds, so only a few are waited for. */
+        const Reply *reply = unsettled < UNSETTLED_MAX
+                                 ? ask_and_see(cli, client_request(cli->arena, REQUEST__BODY_SHOW,
+                                                                   undecided.items[i]))
+                                 : NULL;
+        unsettled +=
+            !reply || reply->unconfirmed || reply->failure->status == FAILURE__STATUS__UNKNOWN;
+        if (reply && reply->n_records)
+            ARENA_PUSH(cli->arena, records, found, ask_record_in(cli, reply));
+    }
+    if (unsettled)
+        cli_warn(cli,
+                 "%zu reservation%s may be missing or out of date, since too few jurors answer",
+                 unsettled, text_plural(unsettled));
     found = records_keep_newest(records, found);
     *count = 0;
     for (size_t i = 0; i < found; i++) {

@@ -114,8 +114,7 @@ static void hold(struct create *create)
     }
     struct words holders = booking_holders(create->booking);
     create->holders = (struct words){0};
-    for (size_t i = 0; i < holders.count; i++)
-        words_add(arena, &create->holders, arena_strdup(arena, holders.items[i]));
+    words_add_copies(arena, &create->holders, holders);
     Record *sketch = PB_NEW(core->arena, record);
     sketch->id = identity_issue(core, create->draft->spec->kind);
     create->jury = juries_copy(arena, juries_wanted(core, sketch, holders));

@@ -120,8 +120,9 @@ void entry_set_chosen(struct core *core, struct entry *entry, const Record *reco
 
 void entry_set_accepted(struct core *core, struct entry *entry, const Record *record, Bytes bytes)
 {
-    (void)core;
     replace(&entry->accepted, record, bytes);
+    if (!entry->chosen)
+        shelve(&core->by_name, &entry->by_name, record ? record->spec->name : "");
 }
 
 Pointer *entry_pointer(struct core *core, const struct entry *entry)

@@ -58,6 +58,8 @@ void identity_start(struct core *core)
     identity->id_limit = core->next_id + ID_BLOCK;
     if (identity->restored)
         succeed_lost_store(core);
+    else if (identity->takes_back)
+        core->recovers_until = core->now_ms + RECOVERY_MS;
     persist_identity(core);
     peers_start(core, is_new || identity->replaces_lost);
 }

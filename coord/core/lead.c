@@ -167,18 +167,15 @@ void lead_write(struct lead *lead, Record *record, struct words others)
     struct core *core = lead->task.core;
     lead->last = lead_next_stamp(lead);
     record->stamp = stamp_message(core->arena, lead->last);
-    struct words before = {0};
-    const Record *current = lead->record;
-    if (current) {
-        struct words jurors = juries_members(core, JURIES_OF(current));
-        before = record_partitions(core->arena, current);
-        for (size_t i = 0; i < jurors.count; i++)
-            words_add(core->arena, &before, jurors.items[i]);
-    }
+    /* Whoever had a part in what this write follows must hear of it too. */
+    const Record *earlier[] = {lead->record, entry_record(core, lead->entry)};
     begin_stage(lead, STAGE_WRITING);
-    for (size_t i = 0; i < others.count + before.count; i++) {
-        const char *name = i < others.count ? others.items[i] : before.items[i - others.count];
-        words_add(lead->arena, &lead->others, arena_strdup(lead->arena, name));
+    words_add_copies(lead->arena, &lead->others, others);
+    for (size_t i = 0; i < COUNT_OF(earlier); i++) {
+        if (!earlier[i])
+            continue;
+        words_add_copies(lead->arena, &lead->others, record_partitions(core->arena, earlier[i]));
+        words_add_copies(lead->arena, &lead->others, juries_members(core, JURIES_OF(earlier[i])));
     }
     lead->bytes = pb_pack(lead->arena, record);
     const Record *as_others_see_it = decode_record(core, lead->bytes);

@@ -181,12 +181,6 @@ static void repeat(void *task)
         task_end(telling);
 }
 
-static void add_names(struct arena *arena, struct words *names, struct words more)
-{
-    for (size_t i = 0; i < more.count; i++)
-        words_add(arena, names, more.items[i]);
-}
-
 void learn_tell(struct core *core, struct entry *entry, const Record *record, Bytes bytes,
                 struct words others)
 {
@@ -194,10 +188,10 @@ void learn_tell(struct core *core, struct entry *entry, const Record *record, By
     struct id id;
     INVARIANT(id_parse(record->id, &id));
     words_add(core->arena, &names, id.issuer);
-    add_names(core->arena, &names, juries_members(core, JURIES_OF(record)));
-    add_names(core->arena, &names, others);
+    words_add_copies(core->arena, &names, juries_members(core, JURIES_OF(record)));
+    words_add_copies(core->arena, &names, others);
     if (entry->telling) {
-        add_names(core->arena, &names, entry->telling->unaware);
+        words_add_copies(core->arena, &names, entry->telling->unaware);
         task_end(entry->telling);
     }
     words_sort(&names);

@@ -45,7 +45,8 @@ void repair_open_slots(struct booking *booking)
         plan->optional = plan->keeps_count = true;
         /* A lost claim is first made again as it was, whether or not other trouble can be cured. */
         PB_EACH (Shard, shard, plan->slot, shards)
-            plan->keeps_hosts |= duties_shard_is_lost(booking->task.core, shard) && !text_equal(shard->trouble, GIVEN_AWAY);
+            plan->keeps_hosts |= duties_shard_is_lost(booking->task.core, shard) &&
+                                 !text_equal(shard->trouble, GIVEN_AWAY);
     }
 }
 

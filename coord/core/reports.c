@@ -24,7 +24,10 @@ static void list_shelf(struct core *core, const List *list, Reply *reply)
         const struct tab *tab = CONTAINER_OF(link, const struct tab, link);
         const struct entry *entry = by_name ? CONTAINER_OF(tab, const struct entry, by_name)
                                             : CONTAINER_OF(tab, const struct entry, by_creator);
-        PB_ADD(core->arena, reply, records, entry->chosen->bytes);
+        if (entry->chosen)
+            PB_ADD(core->arena, reply, records, entry->chosen->bytes);
+        else
+            PB_ADD(core->arena, reply, undecided, pb_text(entry->id));
     }
     reply->creating = by_name ? 0 : create_count_under_way(core, list->creator);
 }
@@ -50,6 +53,9 @@ static void list_page(struct core *core, const List *list, Reply *reply)
     for (size_t seen = 0, bytes = 0; entry && seen < PAGE_ENTRIES && bytes < PAGE_BYTES;
          entry = entry->hh.next, seen++) {
         const Record *record = entry_record(core, entry);
+        /* After a crash, a write may have been acknowledged and no peer know that it was chosen. */
+        if (entry->accepted)
+            PB_ADD(core->arena, reply, undecided, entry->id);
         /* A closed record is sent too if another peer might still list an older one as live. */
         if (!record || (!list->with_past && record->phase != PHASE__LIVE && record->n_jury == 1 &&
                         record->revision <= 2))

@@ -50,6 +50,8 @@ static void merge(struct core *core, Reply *reply, const struct question *questi
     const Reply *said = question->answer->reply;
     for (size_t i = 0; i < said->n_records; i++)
         PB_ADD(core->arena, reply, records, said->records[i]);
+    PB_EACH (char, id, said, undecided)
+        PB_ADD(core->arena, reply, undecided, id);
     /* A peer speaks only for itself. */
     if (said->n_cursors) {
         said->cursors[0]->peer = pb_text(question->name);
@@ -223,9 +225,14 @@ static void on_named(void *task, const struct round *round)
         else if (!last || records[i]->closed_at > last->closed_at)
             last = records[i];
     }
-    for (size_t i = 0; i < round->count; i++)
-        if (!round->questions[i].answer)
+    for (size_t i = 0; i < round->count; i++) {
+        const Message *answer = round->questions[i].answer;
+        if (!answer)
             words_add(core->arena, &silent, round->questions[i].name);
+        else if (!count && !live.count && answer->reply->n_undecided &&
+                 id_parse(answer->reply->undecided[0], NULL))
+            words_add(core->arena, &live, answer->reply->undecided[0]);
+    }
     const char *name = text_shorten(core->arena, client->request->id, 80);
     if (live.count > 1) {
         finish(client, reply_failure(core, FAILURE__STATUS__BAD_INPUT, "ambiguous_name",

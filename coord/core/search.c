@@ -107,9 +107,7 @@ void search_start(struct booking *booking, struct words partitions, int64_t befo
     struct search *search = task_start(booking->task.core, &booking->task, sizeof *search);
     const Slot *slot = booking->plans->slot;
     int64_t last = TIME_MAX - (slot->end - slot->start);
-    for (size_t i = 0; i < partitions.count; i++)
-        words_add(search->task.arena, &search->partitions,
-                  arena_strdup(search->task.arena, partitions.items[i]));
+    words_add_copies(search->task.arena, &search->partitions, partitions);
     search->booking = booking;
     search->from = slot->start;
     search->before = before ? MIN(before, last) : last;

@@ -48,7 +48,8 @@ void takeback_on_inventory(struct core *core, struct words ids)
 {
     if (!core->identity.takes_back)
         return;
-    bool pending = false;
+    /* A scheduler that crashed too may yet bring back what the lost store had just removed. */
+    bool pending = core->now_ms < core->recovers_until;
     for (size_t i = 0; i < ids.count; i++)
         pending |= pursue(core, ids.items[i]);
     if (!pending) {

@@ -195,8 +195,7 @@ static void take_request(struct connection *connection)
         return;
     }
     connection->operators = (struct words){0};
-    for (size_t i = 0; i < clients->operators.count; i++)
-        words_add(arena, &connection->operators, arena_strdup(arena, clients->operators.items[i]));
+    words_add_copies(arena, &connection->operators, clients->operators);
     uv_queue_work(connection->pipe.loop, &connection->work, identify, hand_over);
 }
 
@@ -350,7 +349,5 @@ void clients_set_operators(struct clients *clients, struct words operators)
 {
     arena_reset(clients->operators_arena);
     clients->operators = (struct words){0};
-    for (size_t i = 0; i < operators.count; i++)
-        words_add(clients->operators_arena, &clients->operators,
-                  arena_strdup(clients->operators_arena, operators.items[i]));
+    words_add_copies(clients->operators_arena, &clients->operators, operators);
 }

@@ -84,8 +84,7 @@ static struct command *add_command(struct chain *chain, struct words argv, const
                                    int64_t timeout_ms)
 {
     struct command command = {.input = input, .timeout_ms = timeout_ms, .output_limit = OUTPUT_MAX};
-    for (size_t i = 0; i < argv.count; i++)
-        words_add(chain->arena, &command.argv, arena_strdup(chain->arena, argv.items[i]));
+    words_add_copies(chain->arena, &command.argv, argv);
     ARENA_PUSH(chain->arena, chain->commands, chain->count, command);
     return &chain->commands[chain->count - 1];
 }

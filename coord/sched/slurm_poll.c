@@ -74,9 +74,7 @@ void slurm_poll(struct driver *driver, driver_polled_fn *done, void *context)
         (struct look){(struct slurm *)driver, arena, done, context, .pending = COUNT_OF(SOURCES)};
     for (size_t i = 0; i < COUNT_OF(SOURCES); i++) {
         struct command command = slurm_command(arena, look->slurm, SOURCES[i].program);
-        struct words arguments = text_split(arena, SOURCES[i].arguments, " ");
-        for (size_t k = 0; k < arguments.count; k++)
-            words_add(arena, &command.argv, arguments.items[k]);
+        words_add_copies(arena, &command.argv, text_split(arena, SOURCES[i].arguments, " "));
         look->readings[i].look = look;
         pool_run(look->slurm->readers, &command, on_output, &look->readings[i]);
     }

@@ -1,4 +1,4 @@
-#include "sim/story.h"
+#include "sim/narration.h"
 
 #include <inttypes.h>
 
@@ -7,7 +7,7 @@
 
 #define SLOTS_TOLD_MAX 3
 
-char *story_of_stamp(struct arena *arena, const Stamp *stamp)
+char *narrate_stamp(struct arena *arena, const Stamp *stamp)
 {
     return arena_printf(arena, "%" PRIu64 "/%s.%" PRIu64, stamp->round, stamp->peer,
                         stamp->version);
@@ -34,14 +34,14 @@ static void add_slots(struct text *text, Slot *const *slots, size_t count)
         text_addf(text, " and %zu more", count - SLOTS_TOLD_MAX);
 }
 
-static char *story_of_record(struct arena *arena, Bytes bytes)
+static char *narrate_record(struct arena *arena, Bytes bytes)
 {
     static const char *const phases[] = {"live", "finished", "deleted", "aborted"};
     const Record *record = bytes.len ? PB_UNPACK(arena, record, bytes) : NULL;
     struct text text = {.arena = arena};
     if (!record)
         return "no record";
-    text_addf(&text, "%s at %s, %s, owner %s", record->id, story_of_stamp(arena, record->stamp),
+    text_addf(&text, "%s at %s, %s, owner %s", record->id, narrate_stamp(arena, record->stamp),
               phases[record->phase], record->owner);
     add_seats(&text, ", jury ", record->jury, record->n_jury);
     add_seats(&text, " and ", record->next_jury, record->n_next_jury);
@@ -56,7 +56,7 @@ static const char *body_name(const ProtobufCMessage *message, unsigned body)
     return field ? field->name : "nothing";
 }
 
-char *story_of_request(struct arena *arena, const Request *request)
+char *narrate_request(struct arena *arena, const Request *request)
 {
     struct text text = {.arena = arena};
     text_addf(&text, "%s%s%s", body_name(&request->base, request->body_case),
@@ -80,12 +80,12 @@ char *story_of_request(struct arena *arena, const Request *request)
     return text.bytes;
 }
 
-char *story_of_reply(struct arena *arena, const Reply *reply)
+char *narrate_reply(struct arena *arena, const Reply *reply)
 {
     if (reply->failure->status)
         return arena_printf(arena, "%s (%.*s)", reply->failure->code,
                             (int)strcspn(reply->failure->message, "\n"), reply->failure->message);
-    return reply->n_records == 1 ? story_of_record(arena, reply->records[0])
+    return reply->n_records == 1 ? narrate_record(arena, reply->records[0])
                                  : arena_printf(arena, "%zu records", reply->n_records);
 }
 
@@ -98,43 +98,43 @@ static const char *details(struct arena *arena, const Message *message)
                    ? arena_printf(arena, "%u free", message->offer->slots[0]->free)
                    : message->offer->refusal;
     case MESSAGE__BODY_HOLD:
-        return story_of_stamp(arena, message->hold->stamp);
+        return narrate_stamp(arena, message->hold->stamp);
     case MESSAGE__BODY_HELD:
         return verdicts[message->held->verdict];
     case MESSAGE__BODY_PREPARE:
-        return story_of_stamp(arena, message->prepare->ballot);
+        return narrate_stamp(arena, message->prepare->ballot);
     case MESSAGE__BODY_PROMISE:
-        return arena_printf(arena, "%s, having %s", story_of_stamp(arena, message->promise->ballot),
-                            story_of_record(arena, message->promise->record));
+        return arena_printf(arena, "%s, having %s", narrate_stamp(arena, message->promise->ballot),
+                            narrate_record(arena, message->promise->record));
     case MESSAGE__BODY_ACCEPTED:
     case MESSAGE__BODY_LEARNED:
     case MESSAGE__BODY_QUERY:
     case MESSAGE__BODY_AWAIT:
-        return story_of_stamp(arena, message->accepted); /* they share their place */
+        return narrate_stamp(arena, message->accepted); /* they share their place */
     case MESSAGE__BODY_REJECTED:
-        return story_of_stamp(arena, message->rejected->stamp);
+        return narrate_stamp(arena, message->rejected->stamp);
     case MESSAGE__BODY_ASK:
-        return story_of_stamp(arena, message->ask->stamp);
+        return narrate_stamp(arena, message->ask->stamp);
     case MESSAGE__BODY_REPORT:
-        return message->report->final ? "final" : story_of_stamp(arena, message->report->accepted);
+        return message->report->final ? "final" : narrate_stamp(arena, message->report->accepted);
     case MESSAGE__BODY_FORWARD:
-        return story_of_request(arena, message->forward->request);
+        return narrate_request(arena, message->forward->request);
     case MESSAGE__BODY_LOCAL:
-        return story_of_request(arena, message->local);
+        return narrate_request(arena, message->local);
     case MESSAGE__BODY_REPLY:
-        return story_of_reply(arena, message->reply);
+        return narrate_reply(arena, message->reply);
     default:
         return "";
     }
 }
 
-char *story_of_message(struct arena *arena, const Message *message)
+char *narrate_message(struct arena *arena, const Message *message)
 {
     const char *name = body_name(&message->base, message->body_case);
     if (message->body_case == MESSAGE__BODY_PING || message->body_case == MESSAGE__BODY_PONG)
         return NULL;
     if (message->body_case == MESSAGE__BODY_WRITE || message->body_case == MESSAGE__BODY_CHOSEN)
-        return arena_printf(arena, "%s %s", name, story_of_record(arena, message->write));
+        return arena_printf(arena, "%s %s", name, narrate_record(arena, message->write));
     return arena_printf(arena, "%s %s%s%s", name, message->id, message->id[0] ? " " : "",
                         details(arena, message));
 }

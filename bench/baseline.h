@@ -1,0 +1,11 @@
+/* What a booking cannot be faster than: a bare LMDB commit, and a ZeroMQ round trip with CURVE. */
+#pragma once
+
+struct baseline;
+
+/* Its store goes into the folder. It lives as long as the process. */
+struct baseline *baseline_create(const char *folder);
+
+/* Each does its work once. */
+void baseline_commit(struct baseline *baseline);
+void baseline_round_trip(struct baseline *baseline);

@@ -1,0 +1,327 @@
+#include "sim/stories.h"
+
+#include "base/invariant.h"
+#include "sim/checker.h"
+#include "sim/host.h"
+#include "sim/ledger.h"
+#include "sim/network.h"
+#include "sim/requests.h"
+#include "sim/settled.h"
+
+#define ID "R1.alpha"
+#define EXPECT(world, condition) \
+    ((condition) \
+         ? (void)0 \
+         : world_violate(world, "line %d of the story: expected %s", __LINE__, #condition))
+
+enum {
+    ALPHA,
+    BETA,
+    GAMMA,
+    DELTA
+};
+
+/* Keeps every message of the protocol, so that a story can deliver it again. */
+struct stage {
+    Message__BodyCase muted;
+    struct kept {
+        size_t from, to;
+        Message__BodyCase body;
+        Bytes envelope;
+    } * kept;
+    size_t kept_count;
+};
+
+static bool overhear(void *context, const struct host *from, const struct host *to,
+                     const Message *message)
+{
+    struct stage *stage = context;
+    Envelope envelope = ENVELOPE__INIT;
+    envelope.protocol = envelope.oldest_protocol = PROTOCOL_VERSION;
+    envelope.incarnation = envelope.run = from->incarnation;
+    envelope.messages = (Message *[]){(Message *)message};
+    envelope.n_messages = 1;
+    if (message->body_case > MESSAGE__BODY_PONG)
+        ARENA_PUSH(from->world->arena, stage->kept, stage->kept_count,
+                   ((struct kept){from->index, to->index, message->body_case,
+                                  pb_pack(from->world->arena, &envelope)}));
+    return message->body_case != stage->muted;
+}
+
+static struct stage *stage_of(struct world *world)
+{
+    return world->filter_context;
+}
+
+/* The first message of that kind that was sent to the host arrives now. */
+static void deliver_again(struct world *world, size_t to, Message__BodyCase body)
+{
+    const struct stage *stage = stage_of(world);
+    for (size_t i = 0; i < stage->kept_count; i++) {
+        if (stage->kept[i].to == to && stage->kept[i].body == body) {
+            network_deliver(&world->hosts[stage->kept[i].from], &world->hosts[to],
+                            stage->kept[i].envelope);
+            return;
+        }
+    }
+    world_violate(world, "the story has no such message to deliver again");
+}
+
+static size_t count_sent(struct world *world, Message__BodyCase body)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < stage_of(world)->kept_count; i++)
+        count += stage_of(world)->kept[i].body == body;
+    return count;
+}
+
+static void run_until_sent(struct world *world, Message__BodyCase body, size_t more)
+{
+    size_t goal = count_sent(world, body) + more;
+    int64_t until_ms = world->now_ms + 10000;
+    while (count_sent(world, body) < goal && world_advance(world, until_ms))
+        continue;
+    EXPECT(world, count_sent(world, body) >= goal);
+}
+
+/* Only these, given by their first letters, can hear each other. */
+static void only(struct world *world, const char *letters)
+{
+    network_heal(world);
+    for (size_t i = 0; i < world->host_count; i++)
+        if (!strchr(letters, world->hosts[i].name[0]))
+            network_isolate(&world->hosts[i]);
+}
+
+static const Reply *finish(struct world *world, const struct call *call)
+{
+    while (!call->reply && world_advance(world, world->now_ms + 200000))
+        continue;
+    return call->reply ? call->reply : PB_NEW(world->arena, reply);
+}
+
+static bool succeeds(struct world *world, size_t host, const Request *request)
+{
+    return finish(world, host_call(&world->hosts[host], request))->n_records == 1;
+}
+
+/* One node in each of these partitions. */
+static void set_shards(struct world *world, Need *need, const char *letters)
+{
+    need->n_shares = 0;
+    for (size_t i = 0; i < world->host_count; i++)
+        if (strchr(letters, world->hosts[i].name[0]))
+            request_add_share(world, need, world->hosts[i].name, 1, "");
+}
+
+static Request *creation(struct world *world, const char *letters)
+{
+    Request *request = request_create(world, 0, 100000, 100);
+    set_shards(world, request->create->spec->need, letters);
+    return request;
+}
+
+static Request *alteration(struct world *world, const char *letters)
+{
+    Request *request = request_alter(world, checker_newest(world, ID));
+    set_shards(world, request->alter->spec->need, letters);
+    return request;
+}
+
+/* Its jury is alpha, beta and gamma, and alpha owns it. */
+static void create_with_jury(struct world *world, const char *letters)
+{
+    EXPECT(world, succeeds(world, ALPHA, creation(world, "abg")));
+    EXPECT(world, succeeds(world, ALPHA, alteration(world, letters)));
+    world_run_for(world, 100);
+}
+
+static size_t claims_at(struct world *world, size_t host)
+{
+    return ledger_holding(world->checker, ledger_account(world->checker, ID), &world->hosts[host])
+        ->claims.count;
+}
+
+static void restart(struct world *world, size_t host)
+{
+    host_crash(&world->hosts[host], false);
+    host_start(&world->hosts[host]);
+}
+
+/* The owner dies before it has told a shard of the delete, and no one else knows whom to tell. */
+static void committed_claims_ask_too(struct world *world)
+{
+    create_with_jury(world, "ad");
+    only(world, "abg");
+    EXPECT(world, succeeds(world, ALPHA, request_delete(world, ID)));
+    restart(world, ALPHA);
+    EXPECT(world, claims_at(world, DELTA) == 1);
+}
+
+static void old_holds_and_records_are_ignored(struct world *world)
+{
+    create_with_jury(world, "ad");
+    EXPECT(world, succeeds(world, ALPHA, request_delete(world, ID)));
+    world_run_for(world, 100);
+    only(world, "");
+    deliver_again(world, DELTA, MESSAGE__BODY_HOLD);
+    world_run_for(world, 100);
+    deliver_again(world, DELTA, MESSAGE__BODY_CHOSEN);
+    deliver_again(world, DELTA, MESSAGE__BODY_HOLD);
+    world_run_for(world, 100);
+    EXPECT(world, claims_at(world, DELTA) == 0);
+}
+
+/* A majority has accepted the change, but the writer never hears so and its client gives up. */
+static void a_write_that_left_is_never_undone(struct world *world)
+{
+    create_with_jury(world, "ad");
+    const struct call *call = host_call(&world->hosts[ALPHA], alteration(world, "ab"));
+    run_until_sent(world, MESSAGE__BODY_HOLD, 1);
+    stage_of(world)->muted = MESSAGE__BODY_ACCEPTED;
+    EXPECT(world, finish(world, call)->failure->status == FAILURE__STATUS__UNKNOWN);
+    world_run_for(world, 100);
+    EXPECT(world, checker_newest(world, ID)->revision == 3);
+}
+
+/* Another juror's election drops what the owner had held, before the owner could write. */
+static void holds_serve_only_their_stamp(struct world *world)
+{
+    create_with_jury(world, "ab");
+    const struct call *call = host_call(&world->hosts[ALPHA], alteration(world, "abg"));
+    run_until_sent(world, MESSAGE__BODY_HELD, 1);
+    network_isolate(&world->hosts[ALPHA]);
+    world_run_for(world, 3000);
+    EXPECT(world, claims_at(world, GAMMA) == 0);
+    network_heal(world);
+    EXPECT(world, finish(world, call)->n_records == 1);
+    world_run_for(world, 100);
+    EXPECT(world, claims_at(world, GAMMA) == 1);
+}
+
+/* The candidate's own disk hangs while the others promise and accept, so after a crash it picks the
+ * same round again. The old promises then arrive. */
+static void a_ballot_has_the_run_in_it(struct world *world)
+{
+    create_with_jury(world, "abg");
+    stage_of(world)->kept_count = 0;
+    host_call(&world->hosts[ALPHA], request_delete(world, ID));
+    run_until_sent(world, MESSAGE__BODY_PREPARE, 2);
+    host_crash(&world->hosts[ALPHA], false);
+    world_run_for(world, 10);
+    only(world, "");
+    host_start(&world->hosts[ALPHA]);
+    stage_of(world)->muted = MESSAGE__BODY_PREPARE;
+    network_heal(world);
+    host_call(&world->hosts[ALPHA], alteration(world, "ab"));
+    run_until_sent(world, MESSAGE__BODY_PREPARE, 2);
+    size_t writes = count_sent(world, MESSAGE__BODY_WRITE);
+    deliver_again(world, ALPHA, MESSAGE__BODY_PROMISE);
+    world_run_for(world, 100);
+    EXPECT(world, count_sent(world, MESSAGE__BODY_WRITE) == writes);
+}
+
+/* The whole jury has forgotten the id by the time that a shard asks. */
+static void the_answer_final_drops_every_claim(struct world *world)
+{
+    create_with_jury(world, "ad");
+    only(world, "abg");
+    EXPECT(world, succeeds(world, ALPHA, request_delete(world, ID)));
+    world_run_for(world, 1000 * (world->settings.history + 5));
+    EXPECT(world, ledger_account(world->checker, ID)->final && claims_at(world, DELTA) == 1);
+}
+
+static void a_held_claim_waits_for_its_jury(struct world *world)
+{
+    const struct call *call = host_call(&world->hosts[ALPHA], creation(world, "abgd"));
+    run_until_sent(world, MESSAGE__BODY_WRITE, 1);
+    only(world, "abg");
+    EXPECT(world, finish(world, call)->n_records == 1);
+    world_run_for(world, 100000);
+    EXPECT(world, claims_at(world, DELTA) == 1);
+}
+
+/* Promise 4, for each juror in turn. */
+static void any_minority_may_be_lost(struct world *world)
+{
+    create_with_jury(world, "abg");
+    for (size_t lost = ALPHA; lost <= GAMMA; lost++) {
+        host_crash(&world->hosts[lost], false);
+        world_run_for(world, 2000);
+        EXPECT(world, !text_equal(checker_newest(world, ID)->owner, world->hosts[lost].name));
+        EXPECT(world, succeeds(world, DELTA, request_alter(world, checker_newest(world, ID))));
+        host_start(&world->hosts[lost]);
+        world_run_for(world, 1000);
+    }
+}
+
+/* Promise 5. */
+static void a_partition_alone_books_and_ends(struct world *world)
+{
+    only(world, "");
+    EXPECT(world, succeeds(world, ALPHA, request_create(world, 4, 1, 5)));
+    world_run_for(world, 7000);
+    EXPECT(world, checker_newest(world, ID)->phase == PHASE__FINISHED);
+}
+
+/* Small requests keep coming while a large one waits for nodes that an undecided claim holds. */
+static void the_oldest_rival_wins(struct world *world)
+{
+    stage_of(world)->muted = MESSAGE__BODY_HELD;
+    host_call(&world->hosts[ALPHA], creation(world, "ab"));
+    run_until_sent(world, MESSAGE__BODY_HELD, 1);
+    host_crash(&world->hosts[ALPHA], false);
+    stage_of(world)->muted = 0;
+    host_start(&world->hosts[ALPHA]);
+    stage_of(world)->muted = MESSAGE__BODY_PREPARE;
+    const struct call *large =
+        host_call(&world->hosts[GAMMA], request_create(world, 16, 100000, 100));
+    for (int i = 0; i < 20; i++) {
+        world_run_for(world, 100);
+        host_call(&world->hosts[DELTA], request_create(world, 1, 100000, 100));
+    }
+    stage_of(world)->muted = 0;
+    EXPECT(world, finish(world, large)->n_records == 1);
+}
+
+#define STORY(play) \
+    { \
+#play, play \
+    }
+
+const struct story STORIES[] = {STORY(committed_claims_ask_too),
+                                STORY(old_holds_and_records_are_ignored),
+                                STORY(a_write_that_left_is_never_undone),
+                                STORY(holds_serve_only_their_stamp),
+                                STORY(a_ballot_has_the_run_in_it),
+                                STORY(the_answer_final_drops_every_claim),
+                                STORY(a_held_claim_waits_for_its_jury),
+                                STORY(any_minority_may_be_lost),
+                                STORY(a_partition_alone_books_and_ends),
+                                STORY(the_oldest_rival_wins),
+                                {0}};
+
+bool stories_play(const struct story *story, bool traces, char violation[512])
+{
+    struct world *world = world_create(1, "alpha:4 beta:4 gamma:4 delta:4");
+    struct stage stage = {0};
+    world->traces = traces;
+    world->settings.history = 300;
+    world->filter = overhear;
+    world->filter_context = &stage;
+    for (size_t i = 0; i < world->host_count; i++)
+        host_start(&world->hosts[i]);
+    world_run_for(world, 100);
+    story->play(world);
+
+    /* Far less time than a routine audit takes to come round. */
+    stage.muted = 0;
+    network_heal(world);
+    world_run_for(world, 30000);
+    const char *complaint = settled_in_agreement(world);
+    if (complaint)
+        world_violate(world, "%s", complaint);
+    memcpy(violation, world->violation, sizeof world->violation);
+    world_destroy(world);
+    return !violation[0];
+}

@@ -1,0 +1,46 @@
+pkg_check_modules(cmocka IMPORTED_TARGET cmocka)
+if(NOT cmocka_FOUND)
+  message(STATUS "cmocka is missing, so there are no tests; scripts/test installs it")
+  return()
+endif()
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE resv_sim resv_cli resv_sched PkgConfig::cmocka resv_warnings)
+  target_compile_definitions(${name} PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES LABELS unit)
+endforeach()
+
+add_executable(record_session fuzz/record_session.c)
+target_link_libraries(record_session PRIVATE resv_sim resv_warnings)
+
+# Without RESV_FUZZ they are only compiled, so that they keep up with the code.
+foreach(name typed config slurm messages)
+  if(RESV_FUZZ)
+    add_executable(fuzz_${name} fuzz/${name}.c)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT fuzz/${name}.c)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE resv_cli resv_sched resv_warnings)
+endforeach()
+
+# pytest comes from the system's packages, whatever other Python is first in PATH.
+find_program(PYTHON python3 HINTS /usr/bin)
+add_test(NAME end_to_end COMMAND ${PYTHON} -m pytest -q -n 4 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(end_to_end PROPERTIES LABELS end_to_end TIMEOUT 1800
+  ENVIRONMENT "RESV_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONDONTWRITEBYTECODE=1")
+
+if(RESV_SANITIZE)
+  add_test(NAME simulator COMMAND resv-sim --seed 5001 --runs 300)
+else()
+  add_test(NAME simulator COMMAND resv-sim --seed 1 --runs 3000)
+endif()
+add_test(NAME model COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/model/check)
+add_test(NAME breaks COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/breaks/check ${PROJECT_BINARY_DIR}/breaks)
+add_test(NAME fuzz COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run ${PROJECT_BINARY_DIR}/fuzz)
+set_tests_properties(simulator PROPERTIES LABELS simulator)
+set_tests_properties(model breaks fuzz PROPERTIES LABELS proof)

@@ -1,0 +1,67 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import rig
+
+
+@pytest.fixture
+def folder():
+    """One that other users can enter too, unlike pytest's own."""
+    path = Path(tempfile.mkdtemp(prefix="resv-test-"))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def make_site(folder):
+    sites = []
+
+    def make(*arguments, **options):
+        sites.append(rig.Site(folder / f"site{len(sites)}", *arguments, **options))
+        return sites[-1]
+    yield make
+    for made in sites:
+        for peer in made:
+            print(f"--- {peer.name}\n{peer.log()[-3000:]}")
+        made.close()
+
+
+@pytest.fixture
+def site(make_site):
+    """Three running peers with 8 built-in nodes each."""
+    return make_site().start()
+
+
+@pytest.fixture(scope="session")
+def clusters():
+    path = Path(tempfile.mkdtemp(prefix="resv-slurm-"))
+    path.chmod(0o755)
+    made = rig.Slurm(path)
+    yield made
+    made.rig("down")
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def slurm(clusters):
+    """Three real Slurm clusters of 8 nodes, with no jobs and no reservations."""
+    clusters.clear()
+    return clusters
+
+
+@pytest.fixture
+def slurm_site(slurm, make_site):
+    return make_site(slurm=slurm).start()
+
+
+@pytest.fixture
+def as_nobody(folder):
+    """Options for running a command as an ordinary user."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can act as another user")
+    return {"user": "nobody", "program": shutil.copy(rig.BIN / "resv", folder)}

@@ -1,0 +1,266 @@
+"""Real resvd processes and real Slurm clusters, for the end-to-end tests."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+from datetime import datetime, timezone
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("RESV_BIN", ROOT / "build" / "bin"))
+NAMES = ("alpha", "beta", "gamma")
+PATIENCE = 60
+
+
+def until(probe, what, timeout=PATIENCE):
+    """Returns the probe's first true result."""
+    deadline = time.monotonic() + timeout
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.05)
+    return result
+
+
+def has_ended(pid):
+    try:
+        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def iso(seconds):
+    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def epoch(text):
+    return int(datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp())
+
+
+class Ports:
+    """Each pytest worker has its own range, below the ones that the kernel hands out."""
+
+    def __init__(self):
+        worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+        self.first = self.next = 12000 + worker * 2000
+
+    def take(self, count=1):
+        while True:
+            if self.next + count > self.first + 2000:
+                self.next = self.first
+            base, self.next = self.next, self.next + count
+            if all(self.is_free(port) for port in range(base, base + count)):
+                return base
+
+    @staticmethod
+    def is_free(port):
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                return False
+        return True
+
+
+PORTS = Ports()
+
+
+def run(*arguments, user=None, env=None, text_in="", program=None):
+    return subprocess.run(
+        [str(program or BIN / "resv"), *map(str, arguments)],
+        input=text_in, capture_output=True, text=True, timeout=150, check=False, user=user,
+        group=user and "nogroup", extra_groups=[] if user else None,
+        env={**os.environ, "TZ": "UTC", **(env or {})},
+    )
+
+
+class Peer:
+    def __init__(self, site, name):
+        self.site, self.name = site, name
+        self.folder = site.folder / name
+        self.config = self.folder / "resvd.json"
+        self.process = None
+        self.wrapper = []
+        self.env = {}
+
+    def configure(self, **settings):
+        self.config.write_text(json.dumps({**self.settings(), **settings}, indent=1))
+
+    def settings(self):
+        return json.loads(self.config.read_text())
+
+    def log(self):
+        path = self.folder / "log"
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def launch(self):
+        with open(self.folder / "log", "a") as log:
+            self.process = subprocess.Popen(
+                [*self.wrapper, BIN / "resvd", "--config", self.config],
+                stdin=subprocess.DEVNULL, stderr=log, env={**os.environ, **self.env},
+            )
+
+    def start(self):
+        ready = self.log().count("is ready")
+        self.launch()
+        until(lambda: self.log().count("is ready") > ready or self.process.poll() is not None, f"{self.name} to start")
+        assert self.process.poll() is None, self.log()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process = None
+
+    def stop(self):
+        self.process.send_signal(signal.SIGCONT)
+        self.process.terminate()
+        status, self.process = self.process.wait(PATIENCE), None
+        assert status == 0, self.log()
+
+    def reload(self):
+        reloads = self.log().count("reloaded")
+        self.process.send_signal(signal.SIGHUP)
+        until(lambda: self.log().count("reloaded") > reloads, f"{self.name} to reload")
+
+    def run(self, *arguments, **options):
+        return run("--config", self.config, *arguments, **options)
+
+    def __call__(self, *arguments, **options):
+        """The JSON of a command that must succeed."""
+        result = self.run("--json", *arguments, **options)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return json.loads(result.stdout)
+
+    def fails(self, status, *arguments, **options):
+        """The error of a command that must fail with that status."""
+        result = self.run("--json", *arguments, **options)
+        assert result.returncode == status, result.stdout + result.stderr
+        return json.loads(result.stdout)["error"]
+
+    def shows(self, reservation, **fields):
+        def probe():
+            result = self.run("--json", "show", reservation)
+            shown = json.loads(result.stdout)
+            return result.returncode == 0 and all(shown.get(key) == value for key, value in fields.items()) and shown
+        return until(probe, f"{reservation} to have {fields}")
+
+    def actions(self, reservation):
+        return [deed["action"] for deed in self("history", reservation)]
+
+
+class Site:
+    def __init__(self, folder, names=NAMES, nodes=8, slurm=None, addresses=None, **settings):
+        self.folder = folder
+        addresses = addresses or [f"127.0.0.1:{PORTS.take()}" for _ in names]
+        flags = [word for name, address in zip(names, addresses) for word in ("--peer", f"{name}={address}")]
+        for name in slurm.names if slurm else ():
+            flags += ["--slurm", f"{name}={slurm.conf(name)}"]
+        result = run("init", folder, "--nodes", nodes, *flags)
+        assert result.returncode == 0, result.stderr
+        self.peers = {name: Peer(self, name) for name in names}
+        for peer in self:
+            scheduler = peer.settings()["scheduler"]
+            if scheduler["type"] == "slurm":
+                scheduler["poll"] = "0.3s"
+            peer.configure(scheduler=scheduler, **settings)
+
+    def __iter__(self):
+        return iter(list(self.peers.values()))
+
+    def __getattr__(self, name):
+        return self.peers[name]
+
+    def start(self):
+        for peer in self:
+            if not peer.process:
+                peer.start()
+        self.settle()
+        return self
+
+    def settle(self):
+        """Waits until the running peers all see each other, and have nothing undecided."""
+        running = [peer for peer in self if peer.process]
+
+        def is_calm(peer):
+            states = {state["name"]: state for state in peer("status")["peers"]}
+            return all(
+                (state := states.get(other.name)) and state["up"] and state["scheduler_up"]
+                and not state["undecided_claims"] and not state["recovering"] for other in running
+            )
+        until(lambda: all(is_calm(peer) for peer in running), "the peers to settle")
+
+    def claims(self):
+        peer = next(peer for peer in self if peer.process)
+        return {state["name"]: state["claims"] for state in peer("status")["peers"] if state["up"]}
+
+    def close(self):
+        failures = []
+        for peer in self:
+            try:
+                if peer.process:
+                    peer.stop()
+                assert "Sanitizer" not in peer.log() and "broken invariant" not in peer.log(), peer.log()
+            except AssertionError as failure:
+                failures.append(failure)
+        assert not failures
+
+
+def shards(reservation):
+    return {shard["partition"]: shard["nodes"] for shard in reservation["shards"]}
+
+
+class Slurm:
+    def __init__(self, folder, count=3, nodes=8):
+        self.folder, self.names = folder, NAMES[:count]
+        self.rig("up", count, nodes, PORTS.take(count * (nodes + 2)))
+
+    def rig(self, action, *arguments):
+        subprocess.run([ROOT / "scripts" / "slurm-rig", action, self.folder, *map(str, arguments)], check=True)
+
+    def conf(self, name):
+        return self.folder / name / "slurm.conf"
+
+    def run(self, name, *command, check=True):
+        env = {**os.environ, "SLURM_CONF": str(self.conf(name)), "SLURM_TIME_FORMAT": "%s"}
+        result = subprocess.run(list(map(str, command)), env=env, capture_output=True, text=True, check=False, cwd=self.folder)
+        assert result.returncode == 0 or not check, result.stderr
+        return result.stdout
+
+    def reservations(self, name):
+        lines = self.run(name, "scontrol", "-o", "show", "reservation").splitlines()
+        rows = [dict(word.split("=", 1) for word in line.split() if "=" in word) for line in lines if "=" in line]
+        return {row["ReservationName"]: row for row in rows}
+
+    def everything(self):
+        """{cluster: {reservation: nodes}}, without the clusters that have none."""
+        found = {name: {key: row["Nodes"] for key, row in self.reservations(name).items()} for name in self.names}
+        return {name: rows for name, rows in found.items() if rows}
+
+    def reserve(self, name, reservation, nodes, start, end):
+        self.run(name, "scontrol", "create", "reservation", f"ReservationName={reservation}", "Users=root",
+                 f"Nodes={nodes}", f"StartTime=uts{start}", f"EndTime=uts{end}")
+
+    def sbatch(self, name, *arguments):
+        return self.run(name, "sbatch", "--parsable", "-o", "/dev/null", *arguments).strip()
+
+    def job(self, name, job):
+        return dict(word.split("=", 1) for word in self.run(name, "scontrol", "-o", "show", "job", job).split() if "=" in word)
+
+    def await_job(self, name, job, state):
+        return until(lambda: (found := self.job(name, job))["JobState"] == state and found, f"job {job} to be {state}")
+
+    def controller(self, name):
+        return int((self.folder / name / "pid" / "slurmctld.pid").read_text())
+
+    def clear(self):
+        for name in self.names:
+            if jobs := self.run(name, "squeue", "-h", "-o", "%A").split():
+                self.run(name, "scancel", *jobs, check=False)
+        for name in self.names:
+            until(lambda: not self.run(name, "squeue", "-h"), "the jobs to end")
+            for reservation in self.reservations(name):
+                self.run(name, "scontrol", "delete", f"ReservationName={reservation}", check=False)
+            for node in self.run(name, "sinfo", "-h", "-N", "-t", "down,drain", "-o", "%N").split():
+                self.run(name, "scontrol", "update", f"NodeName={node}", "State=RESUME")

@@ -1,0 +1,38 @@
+/* Loaded into resvd by test_kills.py. While the file $TRIPWIRE exists, each step takes one byte off
+ * it, and the step that takes the last is fatal. A sync is two steps, before and after; starting a
+ * command that changes Slurm is one, and the command goes on alone. */
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void step(pid_t victim)
+{
+    const char *fuse = getenv("TRIPWIRE");
+    struct stat info;
+    if (fuse && stat(fuse, &info) == 0 && info.st_size > 0 &&
+        truncate(fuse, info.st_size - 1) == 0 && info.st_size == 1)
+        kill(victim, SIGKILL);
+}
+
+int mdb_txn_commit(void *txn);
+
+int mdb_txn_commit(void *txn)
+{
+    int (*commit)(void *) = (int (*)(void *))dlsym(RTLD_NEXT, "mdb_txn_commit");
+    step(getpid());
+    int status = commit(txn);
+    step(getpid());
+    return status;
+}
+
+/* This runs in the child, between fork and exec. */
+int execvp(const char *file, char *const argv[])
+{
+    if (strstr(file, "scontrol") && argv[1][0] != '-')
+        step(getppid());
+    unsetenv("LD_PRELOAD");
+    return execvpe(file, argv, environ);
+}

@@ -1,0 +1,128 @@
+/* What others wrote: Slurm's output, sbatch's flags, and messages of released versions. */
+#include <fcntl.h>
+#include <glob.h>
+#include <unistd.h>
+
+#include "../fuzz/session.h"
+#include "base/limits.h"
+#include "cli/sbatch.h"
+#include "plan/record.h"
+#include "sched/slurm_text.h"
+#include "unit.h"
+
+TEST(slurm_nodes)
+{
+    char text[] = "NodeName=n1 CPUTot=8 Gres=gpu:a100:4(S:0,1),gpu:2,mps:100 OS=Linux 6 #1 "
+                  "RealMemory=1024 State=IDLE+CLOUD+POWERED_DOWN Partitions=a,b\n"
+                  "NodeName=n2 CPUTot=8 Gres=gpu:a100:4(S:0,1),gpu:2,mps:100 RealMemory=1024 "
+                  "State=MIXED Partitions=a,b Comment=x State=DOWN\n"
+                  "NodeName=n3 CPUTot=8 Gres=(null) RealMemory=1024 State=IDLE+DRAIN Reason=bad "
+                  "Partitions=c\nand a second line\n";
+    Inventory *inventory = PB_NEW(arena, inventory);
+    struct error error;
+    assert_true(slurm_read_nodes(arena, text, inventory, &error));
+    assert_int_equal(inventory->n_groups, 2);
+    const NodeGroup *good = inventory->groups[0], *drained = inventory->groups[1];
+    assert_string_equal(good->nodes, "n[1-2]");
+    assert_true(good->cpus == 8 && good->gpus == 6 && good->memory_mb == 1024 &&
+                good->n_queues == 2 && !good->unusable[0]);
+    assert_true(text_equal(drained->unusable, "drained") && drained->n_queues == 0);
+    assert_false(slurm_read_nodes(arena, (char[]){"slurm_load_node error\n"}, inventory, &error));
+}
+
+TEST(slurm_reservations_and_jobs)
+{
+    char reservations[] =
+        "ReservationName=R1.alpha Nodes=x StartTime=1800000000 EndTime=1800003600 Nodes=n[1-2] "
+        "Flags=MAINT,HOURLY Users=b,a Groups=(null)\n";
+    char jobs[] = "7|5_2|ana|RUNNING|NONE|n1|(null)\n8|8|bob|PENDING|N/"
+                  "A||R1.alpha\n9|9|bob|PENDING|N/A||(null)\n10|10|bob|COMPLETING|1|n2|R1.alpha\n";
+    Inventory *inventory = PB_NEW(arena, inventory);
+    struct error error;
+    assert_true(slurm_read_reservations(arena, reservations, inventory, &error) &&
+                slurm_read_jobs(arena, jobs, inventory, &error));
+    assert_string_equal(inventory->natives[0]->tag, "R1.alpha Nodes=x");
+    assert_string_equal(inventory->natives[0]->nodes, "n[1-2]");
+    assert_true(inventory->natives[0]->maintenance &&
+                text_equal(inventory->natives[0]->access->users[0], "a"));
+    assert_int_equal(inventory->natives[2]->start, 1800007200);
+    assert_int_equal(inventory->n_jobs, 2);
+    assert_true(inventory->jobs[0]->running && inventory->jobs[0]->end == TIME_MAX &&
+                !inventory->jobs[1]->running);
+}
+
+TEST(sbatch_flags)
+{
+    const char *script = "#!/bin/sh\n#SBATCH --nodes=3-4 -p big\necho\n#SBATCH -N 9\n";
+    assert_int_equal(sbatch_read(arena, (struct words){0}, script).nodes, 3);
+    assert_int_equal(
+        sbatch_read(arena, text_split(arena, "-J -N7 --exclusive -HN2", " "), script).nodes, 2);
+    struct sbatch_wishes wishes =
+        sbatch_read(arena, text_split(arena, "--time 5 /no/such/script -N 8 -M x", " "), NULL);
+    assert_true(wishes.nodes == 0 && wishes.option_count == 2 && wishes.has_script &&
+                !wishes.forbidden);
+}
+
+static void check_message(struct arena *arena, const Message *message, bool *seen)
+{
+    seen[message->body_case] = true;
+    assert_int_equal(message->base.n_unknown_fields, 0);
+    if (message->body_case != MESSAGE__BODY_WRITE && message->body_case != MESSAGE__BODY_CHOSEN)
+        return;
+    const Record *record = record_unpack(arena, message->write);
+    assert_non_null(record);
+    assert_string_equal(record->id, message->id);
+    assert_true(record->base.n_unknown_fields == 0 && text_equal(record->creator, "ana"));
+    assert_true(slot_node_count(record->slots[0]) == record->spec->need->min_nodes &&
+                record->slots[0]->end - record->slots[0]->start == 100);
+}
+
+TEST(messages_of_released_versions_are_understood)
+{
+    glob_t files;
+    assert_int_equal(glob(FIXTURES "/protocol-*.session", 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        Bytes rest = {0, arena_alloc(arena, 1 << 20)}, item;
+        bool seen[64] = {0};
+        int fd = open(files.gl_pathv[i], O_RDONLY);
+        rest.len = (size_t)read(fd, rest.data, 1 << 20);
+        close(fd);
+        for (unsigned source; session_next(&rest, &source, &item);) {
+            const ProtobufCMessage *whole = pb_unpack(
+                arena, source == SOURCE_CLIENT ? &request__descriptor : &envelope__descriptor,
+                item);
+            assert_non_null(whole);
+            assert_int_equal(whole->n_unknown_fields, 0);
+            if (source != SOURCE_CLIENT)
+                check_message(arena, ((const Envelope *)whole)->messages[0], seen);
+        }
+        for (int body = MESSAGE__BODY_PING; body <= MESSAGE__BODY_REPLY; body++)
+            if (!seen[body])
+                fail_msg("%s has no message of kind %d", files.gl_pathv[i], body);
+    }
+    globfree(&files);
+}
+
+TEST(fields_of_a_later_version_survive_a_change)
+{
+    Record *record = PB_NEW(arena, record);
+    Bytes bytes = pb_pack(arena, record);
+    struct text later = {.arena = arena};
+    text_append(&later, (char *)bytes.data, bytes.len);
+    text_add(&later, "\xFA\x06\x05novel");
+    record =
+        pb_copy(arena, PB_UNPACK(arena, record, ((Bytes){later.length, (uint8_t *)later.bytes})));
+    record->revision++;
+    bytes = pb_pack(arena, record);
+    assert_non_null(memmem(bytes.data, bytes.len, "novel", 5));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(slurm_nodes), cmocka_unit_test(slurm_reservations_and_jobs),
+        cmocka_unit_test(sbatch_flags),
+        cmocka_unit_test(messages_of_released_versions_are_understood),
+        cmocka_unit_test(fields_of_a_later_version_survive_a_change)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
