@@ -8,6 +8,7 @@
 
 #include "base/invariant.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "bench/baseline.h"
 #include "bench/site.h"
 #include "render/json.h"

@@ -231,6 +231,21 @@ static void the_answer_final_drops_every_claim(struct world *world)
     EXPECT(world, ledger_account(world->checker, ID)->final && claims_at(world, DELTA) == 1);
 }
 
+/* A former juror that missed the change of jury stands, and its old fellows promise. */
+static void a_candidate_follows_the_juries(struct world *world)
+{
+    create_with_jury(world, "abg");
+    only(world, "abd");
+    EXPECT(world, succeeds(world, ALPHA, alteration(world, "d")));
+    world_run_for(world, 100);
+    EXPECT(world, succeeds(world, DELTA, alteration(world, "d")));
+    host_crash(&world->hosts[ALPHA], false);
+    stage_of(world)->muted = MESSAGE__BODY_REPORT;
+    network_heal(world);
+    world_run_for(world, 10000);
+    host_start(&world->hosts[ALPHA]);
+}
+
 static void a_held_claim_waits_for_its_jury(struct world *world)
 {
     const struct call *call = host_call(&world->hosts[ALPHA], creation(world, "abgd"));
@@ -295,6 +310,7 @@ const struct story STORIES[] = {STORY(committed_claims_ask_too),
                                 STORY(holds_serve_only_their_stamp),
                                 STORY(a_ballot_has_the_run_in_it),
                                 STORY(the_answer_final_drops_every_claim),
+                                STORY(a_candidate_follows_the_juries),
                                 STORY(a_held_claim_waits_for_its_jury),
                                 STORY(any_minority_may_be_lost),
                                 STORY(a_partition_alone_books_and_ends),

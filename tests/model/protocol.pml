@@ -14,9 +14,9 @@
 #define MAJORITY(jury, who) ((jury) == 0 || 2 * SIZE((jury) & (who)) > SIZE(jury))
 
 #ifdef WITHOUT_joint
-#define AGREE(old, next, who) MAJORITY(((next) -> (next) : (old)), who)
+#define AGREE(leaving, entering, who) MAJORITY(((entering) -> (entering) : (leaving)), who)
 #else
-#define AGREE(old, next, who) (MAJORITY(old, who) && MAJORITY(next, who))
+#define AGREE(leaving, entering, who) (MAJORITY(leaving, who) && MAJORITY(entering, who))
 #endif
 
 mtype = { unused, electing, holding, writing, leading, absent, held, committed };
@@ -58,14 +58,14 @@ inline check_backed() {
     }
 }
 
-inline write(b, from, new_claims, old, next, is_over) {
+inline write(b, from, new_claims, leaving, entering, is_over) {
     records++;
     fresh = records;
     lead[b].version++;
     record[fresh].stamp = b * 8 + lead[b].version;
     record[fresh].claims = new_claims;
-    record[fresh].jury = old;
-    record[fresh].next_jury = next;
+    record[fresh].jury = leaving;
+    record[fresh].next_jury = entering;
     record[fresh].over = is_over;
     record[fresh].past = (from -> record[from].past | BIT(from) : 0);
     for (i : 1 .. fresh - 1) {
@@ -147,11 +147,11 @@ inline take_promise(b, p) {
     fi
 }
 
-inline stand(old, next) {
+inline stand(leaving, entering) {
     ballots++;
     lead[ballots].stage = electing;
-    lead[ballots].jury = old;
-    lead[ballots].next_jury = next
+    lead[ballots].jury = leaving;
+    lead[ballots].next_jury = entering
 }
 
 #ifdef WITHOUT_promise

@@ -1,0 +1,55 @@
+"""The demo, the simulator and the benchmark, as their users run them."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from rig import BIN, ROOT, run
+
+
+def demo(folder, *flags):
+    result = subprocess.run([ROOT / "scripts" / "demo", *flags], capture_output=True, text=True, check=False,
+                            env={**os.environ, "RESV_BIN": str(BIN), "TMPDIR": str(folder)})
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize("flags", [[], ["--slurm"]])
+def test_the_demo_shows_a_new_owner_and_cleans_up(folder, flags):
+    output = demo(folder, *flags)
+    assert re.search("The new owner is (beta|gamma)", output) and "R1.alpha is deleted" in output
+    assert ("The job ran in: R1.alpha gamma[001-002]" in output) == bool(flags)
+    assert not list(folder.iterdir())
+
+
+def test_a_kept_demo_can_be_used_and_stopped(folder):
+    kept = re.search(r"--stop (\S+)", demo(folder, "--keep"))[1]
+    try:
+        assert "climate" in run("--config", f"{kept}/alpha/resvd.json", "list").stdout
+    finally:
+        demo(folder, "--stop", kept)
+    assert not list(folder.iterdir())
+
+
+def simulate(*flags):
+    result = run(*flags, program=BIN / "resv-sim")
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_the_same_seeds_print_the_same_bytes():
+    printed = simulate("--seed", 7, "--runs", 30, "--json", "--jobs", 1)
+    assert printed == simulate("--seed", 7, "--runs", 30, "--json", "--jobs", 3) != simulate("--seed", 8, "--runs", 30, "--json")
+    assert json.loads(printed)["violations"] == 0
+    story = simulate("--seed", 7, "--trace")
+    assert story == simulate("--seed", 7, "--trace") and "the faults stop" in story
+
+
+def test_the_benchmark_prints_its_figures(folder):
+    figures = json.loads(run("--samples", 20, "--dir", folder, "--json", program=BIN / "resv-bench").stdout)
+    for work in "lmdb_commit", "zmq_round_trip", "local_create", "spanning_create":
+        assert 0 < figures[work]["median_ms"] <= figures[work]["p99_ms"]
+    assert not list(folder.iterdir())
