@@ -1,5 +1,7 @@
 #include "sim/checker.h"
 
+#include <inttypes.h>
+
 #include "base/id.h"
 #include "base/invariant.h"
 #include "sim/lineage.h"
@@ -97,10 +99,9 @@ static void read_finals(struct checker *checker, struct host *host, const Batch_
     for (size_t bit = 0; bit < item->value.len * 8; bit += item->value.data[bit / 8] ? 1 : 8) {
         if (!(item->value.data[bit / 8] >> bit % 8 & 1))
             continue;
-        struct account *account =
-            ledger_account(checker, arena_printf(checker->world->scratch, "%c%llu.%.*s", page[0],
-                                                 (unsigned long long)(first + bit),
-                                                 (int)(page - 1 - issuer), issuer));
+        struct account *account = ledger_account(
+            checker, arena_printf(checker->world->scratch, "%c%" PRIu64 ".%.*s", page[0],
+                                  first + bit, (int)(page - 1 - issuer), issuer));
         account->final = true;
         ledger_holding(checker, account, host)->final = true;
         account->forgiven |= closed_unseen(checker, account, host);

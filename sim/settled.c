@@ -152,7 +152,8 @@ static const char *check_holding(struct world *world, const struct account *acco
             (!account->forgiven && !is_named(account->top, holding, &holding->claims.items[i])))
             return COMPLAINT(world, "promise 7: %s has a claim of %s that no record names",
                              holding->host->name, account->id);
-    if (known && known->phase == PHASE__LIVE && !account->forgiven &&
+    /* After a lost disk the whole site may have had to stand in for a jury. */
+    if (known && known->phase == PHASE__LIVE && !world->checker->disk_was_lost &&
         !ever_had_part(account, holding))
         return COMPLAINT(world, "promise 6: %s stores %s, but has no part in it",
                          holding->host->name, account->id);

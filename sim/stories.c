@@ -38,7 +38,6 @@ static bool overhear(void *context, const struct host *from, const struct host *
     struct stage *stage = context;
     Envelope envelope = ENVELOPE__INIT;
     envelope.protocol = envelope.oldest_protocol = PROTOCOL_VERSION;
-    envelope.incarnation = envelope.run = from->incarnation;
     envelope.messages = (Message *[]){(Message *)message};
     envelope.n_messages = 1;
     if (message->body_case > MESSAGE__BODY_PONG)
@@ -53,14 +52,17 @@ static struct stage *stage_of(struct world *world)
     return world->filter_context;
 }
 
-/* The first message of that kind that was sent to the host arrives now. */
-static void deliver_again(struct world *world, size_t to, Message__BodyCase body)
+/* The first message of that kind that was sent to the host arrives now, from `from` or its sender.
+ */
+static void deliver_again(struct world *world, struct host *from, size_t to, Message__BodyCase body)
 {
     const struct stage *stage = stage_of(world);
     for (size_t i = 0; i < stage->kept_count; i++) {
         if (stage->kept[i].to == to && stage->kept[i].body == body) {
-            network_deliver(&world->hosts[stage->kept[i].from], &world->hosts[to],
-                            stage->kept[i].envelope);
+            Envelope *envelope = PB_UNPACK(world->arena, envelope, stage->kept[i].envelope);
+            from = from ? from : &world->hosts[stage->kept[i].from];
+            envelope->incarnation = envelope->run = from->incarnation;
+            network_deliver(from, &world->hosts[to], pb_pack(world->arena, envelope));
             return;
         }
     }
@@ -164,10 +166,10 @@ static void old_holds_and_records_are_ignored(struct world *world)
     EXPECT(world, succeeds(world, ALPHA, request_delete(world, ID)));
     world_run_for(world, 100);
     only(world, "");
-    deliver_again(world, DELTA, MESSAGE__BODY_HOLD);
+    deliver_again(world, NULL, DELTA, MESSAGE__BODY_HOLD);
     world_run_for(world, 100);
-    deliver_again(world, DELTA, MESSAGE__BODY_CHOSEN);
-    deliver_again(world, DELTA, MESSAGE__BODY_HOLD);
+    deliver_again(world, NULL, DELTA, MESSAGE__BODY_CHOSEN);
+    deliver_again(world, NULL, DELTA, MESSAGE__BODY_HOLD);
     world_run_for(world, 100);
     EXPECT(world, claims_at(world, DELTA) == 0);
 }
@@ -216,7 +218,7 @@ static void a_ballot_has_the_run_in_it(struct world *world)
     host_call(&world->hosts[ALPHA], alteration(world, "ab"));
     run_until_sent(world, MESSAGE__BODY_PREPARE, 2);
     size_t writes = count_sent(world, MESSAGE__BODY_WRITE);
-    deliver_again(world, ALPHA, MESSAGE__BODY_PROMISE);
+    deliver_again(world, NULL, ALPHA, MESSAGE__BODY_PROMISE);
     world_run_for(world, 100);
     EXPECT(world, count_sent(world, MESSAGE__BODY_WRITE) == writes);
 }
@@ -254,6 +256,27 @@ static void a_held_claim_waits_for_its_jury(struct world *world)
     EXPECT(world, finish(world, call)->n_records == 1);
     world_run_for(world, 100000);
     EXPECT(world, claims_at(world, DELTA) == 1);
+}
+
+/* Delta passes off alpha's messages as its own, and then beta's answer. */
+static void a_peer_speaks_only_for_itself(struct world *world)
+{
+    stage_of(world)->muted = MESSAGE__BODY_HOLD;
+    host_call(&world->hosts[ALPHA], creation(world, "ab"));
+    run_until_sent(world, MESSAGE__BODY_HOLD, 1);
+    deliver_again(world, &world->hosts[DELTA], BETA, MESSAGE__BODY_HOLD);
+    world_run_for(world, 50);
+    EXPECT(world, claims_at(world, BETA) == 0);
+    stage_of(world)->muted = MESSAGE__BODY_HELD;
+    run_until_sent(world, MESSAGE__BODY_HELD, 1);
+    deliver_again(world, &world->hosts[DELTA], ALPHA, MESSAGE__BODY_HELD);
+    world_run_for(world, 50);
+    EXPECT(world, count_sent(world, MESSAGE__BODY_WRITE) == 0);
+    stage_of(world)->muted = MESSAGE__BODY_WRITE;
+    run_until_sent(world, MESSAGE__BODY_WRITE, 2);
+    deliver_again(world, &world->hosts[DELTA], BETA, MESSAGE__BODY_WRITE);
+    world_run_for(world, 50);
+    EXPECT(world, count_sent(world, MESSAGE__BODY_ACCEPTED) == 0);
 }
 
 /* Promise 4, for each juror in turn. */
@@ -312,6 +335,7 @@ const struct story STORIES[] = {STORY(committed_claims_ask_too),
                                 STORY(the_answer_final_drops_every_claim),
                                 STORY(a_candidate_follows_the_juries),
                                 STORY(a_held_claim_waits_for_its_jury),
+                                STORY(a_peer_speaks_only_for_itself),
                                 STORY(any_minority_may_be_lost),
                                 STORY(a_partition_alone_books_and_ends),
                                 STORY(the_oldest_rival_wins),

@@ -26,7 +26,8 @@ static int64_t seconds_now(const struct world *world)
 static void choose_shares(struct world *world, Need *need, bool by_name)
 {
     need->n_shares = need->n_partitions = 0;
-    size_t first = any_host(world)->index, count = MIN(any_count(world, 3), world->host_count);
+    size_t first = any_host(world)->index,
+           count = any_count(world, (uint32_t)MIN(3, world->host_count));
     for (size_t i = 0; i < count; i++) {
         const struct host *host = &world->hosts[(first + i) % world->host_count];
         nodemask nodes = (nodemask)any_count(world, 7)
@@ -162,19 +163,23 @@ static void edit(struct world *world, Alter *alter)
     } else {
         choose_need(world, need);
     }
+    alter->earliest = dice >= 7 && world_chance(world, 200);
     alter->job_policy = (JobPolicy)world_between(world, 0, 2);
 }
 
-/* Mostly a live one; the newest are as likely as all the others together, to make races. */
+/* Mostly a live one; newer ones are likelier, to make races. */
 static const Record *any_record(struct world *world)
 {
     const Record *chosen = NULL;
     int64_t seen = 0;
     for (const struct account *account = world->checker->accounts; account;
-         account = account->hh.next)
-        if (account->top && (account->top->phase == PHASE__LIVE || world_chance(world, 100)) &&
-            world_between(world, 0, MIN(seen++, 2)) == 0)
+         account = account->hh.next) {
+        if (!account->top || (account->top->phase != PHASE__LIVE && !world_chance(world, 100)))
+            continue;
+        if (world_between(world, 0, MIN(seen, 2)) == 0)
             chosen = account->top;
+        seen++;
+    }
     return chosen;
 }
 

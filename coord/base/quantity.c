@@ -92,7 +92,7 @@ static bool parse_clock(struct arena *arena, const char *text, int64_t *seconds,
                          "PBS read it; write %sh%sm or %sm%ss",
                          fields.items[0], fields.items[1], fields.items[0], fields.items[1]);
     *seconds = 0;
-    for (size_t i = 0; i < fields.count; i++) {
+    for (size_t i = 0; i < fields.count && first + i < COUNT_OF(sizes); i++) {
         uint64_t value;
         if (!text_to_number(fields.items[i],
                             i == 0           ? DURATION_MAX

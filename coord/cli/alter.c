@@ -169,6 +169,7 @@ static void edit_by_flags(struct cli *cli, const Record *record, Alter *alter)
         cli_bad_input(cli, "that would leave no one who may use it; name a user or an account");
     windows_alter(cli, record, alter, only);
     alter_need(cli, record, alter, only);
+    alter->retry_key = input_retry_key(cli);
     if (!spec_check(cli->arena, alter->spec, &error))
         cli_bad_input(cli, "%s", error.text);
 }
@@ -178,7 +179,8 @@ void verb_alter(struct cli *cli)
     bool changes = false;
     for (enum flag flag = 0; flag < FLAG_COUNT; flag++)
         changes |= cli_has(cli, flag) && flag != FLAG_CONFIG && flag != FLAG_JSON &&
-                   flag != FLAG_DRY_RUN && flag != FLAG_JOBS && flag != FLAG_OCCURRENCE;
+                   flag != FLAG_DRY_RUN && flag != FLAG_JOBS && flag != FLAG_KEY &&
+                   flag != FLAG_OCCURRENCE;
     if (!changes)
         cli_bad_input(
             cli, "say what to change, as in --extend 2h or --nodes 32; see 'resv alter --help'");

@@ -33,7 +33,6 @@ static void take_windows(struct cli *cli, Create *create)
     Series *series = create->spec->series;
     struct zone zone = input_zone(cli, series);
     cli_exclude(cli, FLAG_END, FLAG_DURATION);
-    cli_exclude(cli, FLAG_END, FLAG_EARLIEST);
     cli_exclude(cli, FLAG_END, FLAG_ROLLING);
     create->until_job_ends =
         cli_has(cli, FLAG_JOB) && !cli_has(cli, FLAG_END) && !cli_has(cli, FLAG_DURATION);
@@ -43,13 +42,8 @@ static void take_windows(struct cli *cli, Create *create)
     int64_t length = cli_has(cli, FLAG_END)   ? input_time(cli, FLAG_END, zone) - start
                      : create->until_job_ends ? MINUTE
                                               : input_length(cli, FLAG_DURATION);
-    if (cli_has(cli, FLAG_BEFORE) && !cli_has(cli, FLAG_EARLIEST))
-        cli_bad_input(cli, "--before goes with --earliest; add that, or use --end");
     create->earliest = cli_has(cli, FLAG_EARLIEST);
-    create->before = cli_has(cli, FLAG_BEFORE) ? input_time(cli, FLAG_BEFORE, zone) : 0;
-    if (cli_has(cli, FLAG_BEFORE) && create->before <= start)
-        cli_bad_input(cli, "--before, %s, is not after the start",
-                      moment_iso(cli->arena, create->before));
+    create->before = input_before(cli, zone);
     if (!series->rule[0] || length <= 0) {
         add_slot(cli, create, start, length);
         return;
@@ -69,10 +63,8 @@ static void book(struct cli *cli, Create *create)
     input_need(cli, spec->need);
     input_details(cli, spec);
     take_windows(cli, create);
-    create->retry_key = cli_has(cli, FLAG_KEY) ? cli_value(cli, FLAG_KEY) : "";
+    create->retry_key = input_retry_key(cli);
     create->fingerprint = fingerprint(cli);
-    if (cli_has(cli, FLAG_KEY) && !create->retry_key[0])
-        cli_bad_input(cli, "--key is empty, so the command would not be safe to repeat");
     if (!spec_check(cli->arena, spec, &error) ||
         !spec_check_slots(cli->arena, spec, create->slots, create->n_slots, &error))
         cli_bad_input(cli, "%s", error.text);

@@ -33,7 +33,7 @@
     X(RELEASE_IDLE, "release-idle", "LENGTH", "end it once it has had no job for this long") \
     X(MAIL, "mail", "LIST", "addresses that get its events") \
     X(REMIND, "remind", "LENGTH", "remind this long before start and end; default: 15m") \
-    X(KEY, "key", "TEXT", "repeating the command with the same key books only once") \
+    X(KEY, "key", "TEXT", "repeating the command with the same key acts only once") \
     X(JOBS, "jobs", "cancel|detach", "what becomes of jobs that lose their reservation") \
     X(TO, "to", "PARTITION", "where it goes") \
     X(STATE, "state", "STATE", "confirmed, running, degraded, finished or deleted") \

@@ -47,6 +47,26 @@ int64_t input_start(struct cli *cli, struct zone zone)
     return start;
 }
 
+int64_t input_before(struct cli *cli, struct zone zone)
+{
+    cli_exclude(cli, FLAG_END, FLAG_EARLIEST);
+    if (!cli_has(cli, FLAG_BEFORE))
+        return 0;
+    if (!cli_has(cli, FLAG_EARLIEST))
+        cli_bad_input(cli, "--before goes with --earliest; add that, or use --end");
+    int64_t before = input_time(cli, FLAG_BEFORE, zone);
+    if (before <= input_start(cli, zone))
+        cli_bad_input(cli, "--before, %s, is not after the start", moment_iso(cli->arena, before));
+    return before;
+}
+
+char *input_retry_key(struct cli *cli)
+{
+    if (cli_has(cli, FLAG_KEY) && !cli_value(cli, FLAG_KEY)[0])
+        cli_bad_input(cli, "--key is empty, so the command would not be safe to repeat");
+    return cli_has(cli, FLAG_KEY) ? cli_value(cli, FLAG_KEY) : "";
+}
+
 int64_t input_length(struct cli *cli, enum flag flag)
 {
     struct error error;

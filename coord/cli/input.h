@@ -16,6 +16,12 @@ struct selection input_hosts(struct cli *cli, enum flag flag);
 /* --start, or now. Refuses one that is clearly past. */
 int64_t input_start(struct cli *cli, struct zone zone);
 
+/* --before, which goes with --earliest; 0 if not given. */
+int64_t input_before(struct cli *cli, struct zone zone);
+
+/* "" if not given. */
+char *input_retry_key(struct cli *cli);
+
 /* All uses of the flag, split at commas and spaces, sorted. */
 struct words input_names(struct cli *cli, enum flag flag);
 

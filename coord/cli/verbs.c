@@ -40,8 +40,9 @@ const struct verb VERBS[] = {
      "It exits 1 if the state can no longer come, or the time is up.\n\nExample:\n  resv wait "
      "climate --state running --timeout 1d\n"},
     {"alter", "ID FLAGS", "change a reservation, wholly or not at all",
-     "nodes hosts release " WINDOW "extend occurrence " SELECTION DETAILS "jobs dry-run", 1, 1,
-     verb_alter,
+     "nodes hosts release " WINDOW "extend earliest before occurrence " SELECTION DETAILS
+     "jobs key dry-run",
+     1, 1, verb_alter,
      "--start alone keeps the length. On a series it changes every occurrence still to come.\n\n"
      "Examples:\n"
      "  resv alter climate --extend 2h --nodes 32\n"

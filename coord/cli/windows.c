@@ -31,7 +31,8 @@ static int64_t new_end(struct cli *cli, struct zone zone, const Slot *slot)
 static void alter_one(struct cli *cli, struct zone zone, Slot *slot)
 {
     int64_t length = new_length(cli, slot->end - slot->start);
-    if (cli_has(cli, FLAG_START) && input_time(cli, FLAG_START, zone) != slot->start)
+    if (cli_has(cli, FLAG_START) ? input_time(cli, FLAG_START, zone) != slot->start
+                                 : cli_has(cli, FLAG_EARLIEST))
         slot->start = input_start(cli, zone);
     slot->end = cli_has(cli, FLAG_END) ? new_end(cli, zone, slot) : slot->start + length;
     if (cli_has(cli, FLAG_DURATION) && slot->end <= cli->now)
@@ -148,8 +149,8 @@ static void alter_series(struct cli *cli, struct zone zone, const Record *record
 
 void windows_alter(struct cli *cli, const Record *record, Alter *alter, Slot *only)
 {
-    static const enum flag flags[] = {FLAG_START, FLAG_END, FLAG_DURATION, FLAG_EXTEND,
-                                      FLAG_REPEAT};
+    static const enum flag flags[] = {FLAG_START,  FLAG_END,    FLAG_DURATION,
+                                      FLAG_EXTEND, FLAG_REPEAT, FLAG_EARLIEST};
     struct zone zone = input_zone(cli, record->spec->series);
     bool changes = !text_equal(alter->spec->series->zone, record->spec->series->zone);
     for (size_t i = 0; i < COUNT_OF(flags); i++)
@@ -160,6 +161,8 @@ void windows_alter(struct cli *cli, const Record *record, Alter *alter, Slot *on
     if (cli_has(cli, FLAG_REPEAT) && !record->spec->series->rule[0])
         cli_bad_input(cli, "%s is no series, and cannot become one; book a new one with --repeat",
                       record->id);
+    alter->earliest = cli_has(cli, FLAG_EARLIEST);
+    alter->before = input_before(cli, zone);
     if (!changes)
         return;
     if (only && record->spec->rolling && only == alter->slots[0] && cli_has(cli, FLAG_EXTEND))

@@ -99,6 +99,16 @@ static struct words read_command(struct value value, const char *fallback)
     return argv;
 }
 
+/* It is in /usr/sbin, which a daemon's PATH may lack. */
+static const char *find_sendmail(struct arena *arena)
+{
+    struct words folders = text_split(arena, getenv("PATH") ? getenv("PATH") : "", ":");
+    for (size_t i = 0; i < folders.count; i++)
+        if (access(arena_printf(arena, "%s/sendmail", folders.items[i]), X_OK) == 0)
+            return "sendmail";
+    return "/usr/sbin/sendmail";
+}
+
 static void read_hooks(struct config *config, struct value list)
 {
     for (size_t i = 0, count = value_length(list); i < count && !list.document->failed; i++) {
@@ -180,9 +190,7 @@ static void read_all(struct config *config, struct value root)
         value_fail(value_at(root, "jury"),
                    "it must be 3 or 5: four jurors survive no more losses than three");
     core->audit_ms = AUDIT_MS;
-    config->sendmail =
-        read_command(value_at(root, "sendmail"),
-                     access("/usr/sbin/sendmail", X_OK) == 0 ? "/usr/sbin/sendmail" : "sendmail");
+    config->sendmail = read_command(value_at(root, "sendmail"), find_sendmail(config->arena));
     read_gateways(config, value_at(root, "gateways"));
 }
 

@@ -26,7 +26,7 @@ struct value {
 };
 
 /* Everything lives in the arena. `file` is for messages and for relative paths. */
-struct value document_parse(struct arena *arena, const char *file, const char *text,
+struct value document_parse(struct arena *arena, const char *file, const char *original,
                             struct error *error);
 struct value document_read(struct arena *arena, const char *file, struct error *error);
 

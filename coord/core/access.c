@@ -71,6 +71,10 @@ Reply *access_check_change(struct core *core, const Request *request, const Reco
     if (request->body_case != REQUEST__BODY_ALTER)
         return NULL;
     const Alter *alter = request->alter;
+    int64_t ahead = core->config.self_service.max_ahead;
+    if (alter->earliest && ahead && (!alter->before || alter->before > core->now + ahead + 1))
+        return DENY(core, "%s may book at most %s ahead (self_service max_ahead); add --before",
+                    caller->user, duration_format(core->arena, ahead));
     size_t booked = 0;
     PB_EACH (Slot, slot, record, slots)
         booked += !slot->ended;

@@ -95,6 +95,10 @@ static Reply *alter_draft(struct core *core, const Alter *alter, Record *draft)
     if (alter->spec->kind != draft->spec->kind)
         return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
                              "a reservation cannot change its kind; book another");
+    if (alter->earliest && (draft->spec->kind != KIND__ADVANCE || draft->n_slots != 1 ||
+                            is_running(core, draft->slots[0])))
+        return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                             "--earliest is for a single reservation that has not started");
     draft->spec = pb_copy(core->arena, alter->spec);
     if (!spec_check(core->arena, draft->spec, &error) ||
         !spec_check_text("action", alter->action, NAME_LENGTH_MAX, &error) ||
@@ -125,10 +129,12 @@ Record *amend_draft(struct core *core, const Request *request, const Record *cur
     return *refusal ? NULL : draft;
 }
 
-void amend_open_slots(struct booking *booking, const Record *current)
+void amend_open_slots(struct booking *booking, const Request *request, const Record *current)
 {
     struct core *core = booking->task.core;
     const Record *draft = booking->draft;
+    booking->earliest = request->body_case == REQUEST__BODY_ALTER && request->alter->earliest;
+    booking->before = booking->earliest ? request->alter->before : 0;
     bool access_changed = !pb_equal(core->arena, draft->spec->access, current->spec->access);
     for (size_t i = 0; i < draft->n_slots; i++) {
         const Slot *slot = draft->slots[i], *old = record_slot(current, slot->number);
@@ -137,7 +143,8 @@ void amend_open_slots(struct booking *booking, const Record *current)
         if (!slot_is_booked(draft, slot) || slot->ended || only_ends)
             continue;
         const Need *need = slot_need(draft, slot), *old_need = old ? slot_need(current, old) : NULL;
-        bool moves = !old || old->start != slot->start || old->end != slot->end;
+        bool moves =
+            !old || booking->earliest || old->start != slot->start || old->end != slot->end;
         if (!moves && !access_changed && pb_equal(core->arena, need, old_need))
             continue;
         struct plan *plan = booking_open(booking, i);
@@ -205,6 +212,8 @@ void amend_complete(struct core *core, const Request *request, const Record *cur
         chronicle_notice(core, draft, "delete", NULL, "");
         return;
     }
+    if (request->alter->earliest)
+        lifecycle_reset_reminders(core, draft, draft->slots[0]);
     const char *difference = chronicle_difference(core, current, draft);
     chronicle_deed(core, draft, request->caller,
                    request->alter->action[0] ? request->alter->action : "alter", difference);

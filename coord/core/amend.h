@@ -9,7 +9,7 @@ Record *amend_draft(struct core *core, const Request *request, const Record *cur
                     Reply **refusal);
 
 /* Opens the slots whose nodes, window or users differ from the current record's. */
-void amend_open_slots(struct booking *booking, const Record *current);
+void amend_open_slots(struct booking *booking, const Request *request, const Record *current);
 
 /* Those of the surveyed jobs whose shard goes away: in the draft, or in `placed` if there is one.
  */

@@ -395,6 +395,7 @@ static void take_holds(struct booking *booking, const struct round *round)
     }
     for (size_t i = 0; i < round->count; i++) {
         const Held *held = round->questions[i].answer->held;
+        booking->has_natives |= !held->calendar_only;
         PB_EACH (Hit, hit, held, hits)
             PB_ADD(arena, booking->outcome, hits, pb_copy(arena, hit));
         PB_EACH (Job, job, held, jobs)

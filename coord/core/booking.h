@@ -55,7 +55,8 @@ struct booking {
     int64_t before;
     const Caller *caller; /* NULL if resv acts by itself */
 
-    Reply *outcome; /* its failure; for maintenance, what it hits */
+    Reply *outcome;   /* its failure; for maintenance, what it hits */
+    bool has_natives; /* once held: some partition has a scheduler behind it */
     struct bidder *bidders;
     size_t bidder_count;
 

@@ -218,7 +218,7 @@ static void begin(struct change *change, const Record *current)
     if (change->request) {
         booking->caller = change->request->caller;
         booking->dry_run = change->request->dry_run;
-        amend_open_slots(booking, current);
+        amend_open_slots(booking, change->request, current);
     } else {
         repair_open_slots(booking);
     }
@@ -244,7 +244,8 @@ static void proceed(struct turn *turn, const Record *current)
     task_wake_in(&change->task, MAX(change->started_at + CHANGE_MS - core->now_ms, 1), time_out);
     if (!change->request && change->written) {
         task_end(change);
-    } else if (chronicle_has_token(current, change->token)) {
+    } else if (change->request &&
+               chronicle_has_token(current, change->request->caller->deed_token)) {
         core->paths[PATH_CHANGE_RECOGNISED] += !change->written;
         change->current = pb_copy(change->task.arena, current);
         involve(change, record_partitions(core->arena, current));
@@ -320,7 +321,8 @@ void change_on_forward(struct core *core, struct peer *from, const Message *mess
     const Request *request = message->forward->request;
     struct origin origin = {from, message->ticket};
     uint64_t token = request->caller->token;
-    if (!token || request->dry_run || !text_equal(request->caller->peer, from->name) ||
+    if (!token || !request->caller->deed_token || request->dry_run ||
+        !text_equal(request->caller->peer, from->name) ||
         (request->body_case != REQUEST__BODY_ALTER && request->body_case != REQUEST__BODY_DELETE))
         return;
     struct change *change;

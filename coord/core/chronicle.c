@@ -13,7 +13,7 @@ void chronicle_deed(struct core *core, Record *draft, const Caller *caller, cons
     deed->at = core->now;
     deed->user = caller ? caller->user : "";
     deed->peer = caller ? caller->peer : core->self->name;
-    deed->token = caller ? caller->token : 0;
+    deed->token = caller ? caller->deed_token : 0;
     deed->action = pb_text(action);
     deed->detail = text_shorten(core->arena, detail, DETAIL_LENGTH_MAX);
     if (draft->n_history >= HISTORY_LINES_MAX) {

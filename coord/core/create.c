@@ -44,7 +44,8 @@ struct create {
     struct entry *entry; /* of the present attempt */
     struct words holders;
     struct juries jury;
-    Reply *reply; /* once it is decided */
+    bool calendar_only; /* so there is nothing to open */
+    Reply *reply;       /* once it is decided */
 };
 
 static void admit(void *task);
@@ -183,6 +184,7 @@ static void write_first(struct create *create)
         return;
     }
     create->stage = STAGE_WRITING;
+    create->calendar_only = !create->booking->has_natives;
     create->reply = pb_copy(create->task.arena, create->booking->outcome);
     task_end_child(&create->task);
     create->booking = NULL;
@@ -250,7 +252,10 @@ static void answer_when_open(struct create *create, const Record *record)
     timer_cancel(core, &create->task.timer);
     create->reply = create->reply ? create->reply : PB_NEW(create->task.arena, reply);
     PB_ADD(create->task.arena, create->reply, records, pb_pack(create->task.arena, record));
-    gather_applied(&create->task, record, record_partitions(core->arena, record), on_opened);
+    if (create->calendar_only)
+        finish(create, create->reply);
+    else
+        gather_applied(&create->task, record, record_partitions(core->arena, record), on_opened);
 }
 
 void create_on_decided(struct create *create, const Record *record)

@@ -130,6 +130,7 @@ static Held *report(struct core *core, struct entry *entry, const Hold *hold)
         return trouble[0] ? refusal(core, HELD__VERDICT__DENIED, trouble) : NULL;
     }
     Held *held = PB_NEW(core->arena, held);
+    held->calendar_only = core->config.calendar_only;
     for (const struct claim *claim = first; claim && stamp_equal(claim->stamp, stamp);
          claim = claim->next) {
         const struct occupant *occupant = &claim->occupant;

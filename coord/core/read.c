@@ -50,6 +50,7 @@ static void finish(struct read *read, enum found found)
         read->done(read->task.parent, found, found <= FOUND_CHOSEN ? read->best : NULL);
     } else if (entry) {
         entry->auditing = false;
+        entry->audited |= found == FOUND_NEWEST;
         /* If something cast new doubt on it meanwhile, that stands. */
         if (entry->audit_at > core->now_ms)
             entry->audit_at = found == FOUND_NEWEST ? 0 : core->now_ms + AUDIT_AGAIN_MS;

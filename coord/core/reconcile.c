@@ -124,9 +124,21 @@ static struct pass *new_pass(const struct backing *backing)
     return pass;
 }
 
+bool reconcile_awaits_audit(struct core *core, struct entry *entry)
+{
+    if (!core->identity.replaces_lost || !entry->has_natives || entry->audited || entry->is_final)
+        return false;
+    for (const struct claim *claim = entry->claims; claim; claim = claim->next)
+        if (claim->incarnation == core->identity.incarnation)
+            return false;
+    const Record *record = entry_record(core, entry);
+    return !record || record->phase == PHASE__LIVE;
+}
+
 static bool can_step(struct core *core, const struct backing *backing)
 {
-    return !backing->pass && !backing->unsure && !core->scheduler.error.text[0];
+    return !backing->pass && !backing->unsure && !core->scheduler.error.text[0] &&
+           !reconcile_awaits_audit(core, backing->entry);
 }
 
 static void begin_pass(struct core *core, struct backing *backing)

@@ -20,6 +20,10 @@ void reconcile_track(struct core *core, struct entry *entry);
  */
 bool reconcile_has_held(struct core *core, struct entry *entry, const Access *access);
 
+/* Whether the entry may come from a backup, and be older than the scheduler. No step is taken for
+ * it until its record has been audited. */
+bool reconcile_awaits_audit(struct core *core, struct entry *entry);
+
 /* Whether steps are under way, or are due as soon as the scheduler has been looked at. */
 bool reconcile_is_busy(const struct entry *entry);
 

@@ -306,7 +306,10 @@ void requests_start(struct core *core, uint64_t ticket, const Request *request)
     struct origin origin = {.ticket = ticket};
     Request *signed_request = pb_copy(core->arena, request);
     signed_request->caller->peer = core->self->name;
-    signed_request->caller->token = random_next(&core->random) | 1;
+    Caller *caller = signed_request->caller;
+    const char *key = request->body_case == REQUEST__BODY_ALTER ? request->alter->retry_key : "";
+    caller->token = random_next(&core->random) | 1;
+    caller->deed_token = key[0] ? hash_text(hash_text(0, caller->user), key) | 1 : caller->token;
     if (core->outbox.store_error.text[0] && request->body_case != REQUEST__BODY_STATUS) {
         reply_send(
             core, origin,

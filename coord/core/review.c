@@ -193,7 +193,9 @@ static void review_open(struct core *core, struct entry *entry, const Record *re
     else if (owner == core->self && !entry->lead && duties_review(core, entry, record, wake))
         stand(core, entry, record, 0, wake);
     report_trouble(core, entry, record, wake);
-    if (juries_are_local(core, JURIES_OF(record)))
+    if (reconcile_awaits_audit(core, entry) && !entry->auditing)
+        entry->audit_at = MIN(entry->audit_at ? entry->audit_at : NEVER, core->now_ms + RETRY_MS);
+    if (juries_are_local(core, JURIES_OF(record)) && !reconcile_awaits_audit(core, entry))
         entry->audit_at = NEVER;
     else
         audit(core, entry, wake);

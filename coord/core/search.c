@@ -25,7 +25,7 @@ static void ask(struct search *search);
 
 static bool fits(const struct search *search, const struct reading *readings, size_t count)
 {
-    const Need *need = search->booking->draft->spec->need;
+    const Need *need = slot_need(search->booking->draft, search->booking->plans->slot);
     uint64_t total = 0;
     size_t shares_met = 0;
     for (const struct reading *reading = readings; reading < readings + count; reading++) {
@@ -88,7 +88,7 @@ static void ask(struct search *search)
     const struct booking *booking = search->booking;
     struct round *round = round_new(&search->task, MESSAGE__BODY_OFFER, PAGE_MS, on_page);
     for (size_t i = 0; i < search->partitions.count; i++) {
-        Message *message = message_new(core, "", MESSAGE__BODY_INQUIRY);
+        Message *message = message_new(core, booking->draft->id, MESSAGE__BODY_INQUIRY);
         message->inquiry = PB_NEW(core->arena, inquiry);
         message->inquiry->outlook = true;
         message->inquiry->seniority = booking->seniority;

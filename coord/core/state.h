@@ -81,6 +81,7 @@ struct entry {
 
     /* review.c */
     bool auditing, takes_back;
+    bool audited; /* in this run, its record has been found to be the newest */
     uint8_t asks;
     int64_t ask_at, audit_at, stand_at, report_at, clear_until;
     int64_t next_start;

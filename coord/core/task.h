@@ -19,7 +19,7 @@ struct task {
 
 /* Zeroed. `parent` may be NULL; its earlier child is ended. */
 void *task_start(struct core *core, struct task *parent, size_t size);
-void task_end(void *task);
+void task_end(void *pointer);
 void task_end_child(struct task *task);
 void task_wake_in(struct task *task, int64_t delay_ms, void (*wake)(void *task));
 

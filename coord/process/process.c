@@ -149,10 +149,9 @@ static char **environment_for(struct arena *arena, struct words settings)
     for (char **variable = environ; *variable; variable++) {
         bool replaced = false;
         for (size_t i = 0; i < settings.count; i++) {
-            const char *equals = strchr(settings.items[i], '=');
-            size_t length =
-                equals ? (size_t)(equals + 1 - settings.items[i]) : strlen(settings.items[i]);
-            replaced |= strncmp(*variable, settings.items[i], length) == 0;
+            size_t length = strcspn(settings.items[i], "=");
+            replaced |= strncmp(*variable, settings.items[i], length) == 0 &&
+                        (!settings.items[i][length] || (*variable)[length] == '=');
         }
         if (!replaced)
             words_add(arena, &result, *variable);

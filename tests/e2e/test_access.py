@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 import pytest
 import zmq
 
-from rig import BIN, until
+from rig import BIN, run, until
 
 DAY = ["--start", "+1d", "--duration", "1h"]
 LIMITS = {"max_nodes": 10, "max_duration": "8h", "max_ahead": "30d", "max_active": 3}
@@ -197,7 +197,7 @@ def test_past_the_limits_comes_a_quick_refusal_in_little_memory(make_site, folde
                          (["--nodes", 1, "--reason", "x" * 100000], "longer than 2000"), (["--nodes", "9" * 30], "from 1 to"),
                          (["--nodes", 1, "--users", ",".join(f"u{i}" for i in range(1001))], "at most 1000 users"),
                          (["--nodes", 1, "--repeat", "FREQ=HOURLY;COUNT=999999"], "more than 2000 occurrences")]:
-        result = subprocess.run(["prlimit", *cap, BIN / "resv", "--config", alpha.config, "create", *map(str, flags), *DAY], capture_output=True, text=True, check=False)
+        result = run(*cap, BIN / "resv", "--config", alpha.config, "create", *flags, *DAY, program="prlimit")
         assert result.returncode == 2 and cause in result.stderr and len(result.stderr) < 1100, result.stderr[:500]
 
 

@@ -118,6 +118,14 @@ def test_alter_keeps_id_and_nodes_and_a_refusal_changes_nothing(site):
     assert site.claims() == {"alpha": 1, "beta": 0, "gamma": 1}
 
 
+def test_alter_takes_earliest_and_a_retry_key(site):
+    site.alpha("create", "--nodes", 20, *DAY)
+    booked = site.alpha("create", "--nodes", 4, *DAY)
+    assert site.beta("alter", booked["id"], "--nodes", 5, "--earliest", "--start", booked["start"])["start"] == "2031-03-01T12:00:00Z"
+    for peer in site:
+        assert peer("alter", booked["id"], "--extend", "1h", "--key", "once")["end"] == "2031-03-01T17:00:00Z"
+
+
 def test_a_running_reservation_cannot_extend_into_the_next(site):
     running = site.alpha("create", "--nodes", 2, "--duration", "1h")
     following = site.alpha("create", "--hosts", "alpha002", "--start", iso(epoch(running["end"]) + 600), "--duration", "1h")

@@ -31,8 +31,8 @@ typedef Record {
 typedef Lead {
     mtype stage = unused;
     byte jury, next_jury, promised;
-    byte record; /* the highest promised, or the last written */
-    byte before, first, version, claim
+    byte last; /* the highest promised, or the last written */
+    byte before, first, version, awaited
 };
 
 typedef Claim {
@@ -45,20 +45,25 @@ Record record[RECORDS + 1]; /* 0 is "none" */
 Lead lead[BALLOTS + 1];
 Claim claim[CLAIMS];
 byte promise[PEERS], accepted[PEERS];
-byte records, ballots, claims, changes;
+byte records, ballots, claim_count, changes;
 byte top; /* the newest chosen */
 byte known; /* the newest chosen stamp that the partition has learned */
 bool forgotten;
 
-hidden byte i, fresh;
+hidden byte i, fresh, from, new_claims, leaving, entering, is_over;
+
+/* Spin's inlines cannot take indexed fields as arguments. */
+#define write(b, f, c, l, e, o) from = f; new_claims = c; leaving = l; entering = e; is_over = o; write_record()
+#define stand(l, e) leaving = l; entering = e; take_ballot()
 
 inline check_backed() {
     for (i : 0 .. CLAIMS - 1) {
         assert(!(record[top].claims & BIT(i)) || claim[i].state != absent) /* UNBACKED */
     }
+    skip
 }
 
-inline write(b, from, new_claims, leaving, entering, is_over) {
+inline write_record() {
     records++;
     fresh = records;
     lead[b].version++;
@@ -72,16 +77,16 @@ inline write(b, from, new_claims, leaving, entering, is_over) {
         assert(record[i].stamp != record[fresh].stamp || record[i].claims == record[fresh].claims) /* STAMP */
     }
     lead[b].before = from;
-    lead[b].record = fresh;
+    lead[b].last = fresh;
     lead[b].stage = writing
 }
 
 inline hold(b, jury_carried) {
-    claim[claims].stamp = b * 8 + lead[b].version + 1;
-    claim[claims].jury = jury_carried;
-    lead[b].claim = claims;
+    claim[claim_count].stamp = b * 8 + lead[b].version + 1;
+    claim[claim_count].jury = jury_carried;
+    lead[b].awaited = claim_count;
     lead[b].stage = holding;
-    claims++
+    claim_count++
 }
 
 inline drop(c) {
@@ -115,7 +120,7 @@ inline learn(r) {
 
 inline accept(p, r) {
     accepted[p] = r;
-    record[r].votes = record[r].votes | BIT(p);
+    record[r].votes = (record[r].chosen -> 0 : record[r].votes | BIT(p));
     if
     :: !record[r].chosen && AGREE(record[r].jury, record[r].next_jury, record[r].votes) ->
         for (i : 1 .. records) {
@@ -123,6 +128,7 @@ inline accept(p, r) {
                    (record[i].stamp < record[r].stamp -> record[r].past & BIT(i) : record[i].past & BIT(r)))
         }
         record[r].chosen = true;
+        record[r].votes = 0;
         top = (record[r].stamp > record[top].stamp -> r : top);
         check_backed()
     :: else
@@ -134,11 +140,11 @@ inline take_promise(b, p) {
     lead[b].promised = lead[b].promised | BIT(p);
     if
 #ifdef WITHOUT_highest
-    :: accepted[p] && (!lead[b].record || record[accepted[p]].stamp < record[lead[b].record].stamp) ->
+    :: accepted[p] && (!lead[b].last || record[accepted[p]].stamp < record[lead[b].last].stamp) ->
 #else
-    :: record[accepted[p]].stamp > record[lead[b].record].stamp ->
+    :: record[accepted[p]].stamp > record[lead[b].last].stamp ->
 #endif
-        lead[b].record = accepted[p];
+        lead[b].last = accepted[p];
 #ifndef WITHOUT_follow
         lead[b].jury = record[accepted[p]].jury;
         lead[b].next_jury = record[accepted[p]].next_jury
@@ -147,7 +153,7 @@ inline take_promise(b, p) {
     fi
 }
 
-inline stand(leaving, entering) {
+inline take_ballot() {
     ballots++;
     lead[ballots].stage = electing;
     lead[ballots].jury = leaving;
@@ -169,7 +175,7 @@ inline stand(leaving, entering) {
 #define IS_NEWS(c) (claim[c].stamp > known)
 #endif
 
-#define NOW record[lead[b].record]
+#define NOW record[lead[b].last]
 #define HAS_ROOM (records < RECORDS)
 #define MAY_CHANGE (lead[b].stage == leading && b > 0 && !NOW.over && !NOW.next_jury && changes < CHANGES && HAS_ROOM)
 
@@ -197,10 +203,12 @@ end:
     :: d_step {
         lead[b].stage == electing && AGREE(lead[b].jury, lead[b].next_jury, lead[b].promised) && HAS_ROOM ->
         if
-        :: lead[b].record -> write(b, lead[b].record, NOW.claims, NOW.jury, NOW.next_jury, NOW.over)
+        :: lead[b].last -> write(b, lead[b].last, NOW.claims, NOW.jury, NOW.next_jury, NOW.over)
         :: else -> write(b, 0, 0, lead[b].jury, 0, true)
         fi;
+#ifdef WITHOUT_run
         lead[b].first = fresh;
+#endif
         lead[b].jury = 0;
         lead[b].next_jury = 0;
         lead[b].promised = 0
@@ -209,37 +217,37 @@ end:
 
     /* Create and alter: the new claim takes the place of the old. If its hold fails, the old content is written. */
     :: d_step {
-        lead[b].stage == holding && claim[lead[b].claim].answered && HAS_ROOM ->
-        write(b, lead[b].record, BIT(lead[b].claim), (b -> NOW.jury : JURY), 0, false)
+        lead[b].stage == holding && claim[lead[b].awaited].answered && HAS_ROOM ->
+        write(b, lead[b].last, BIT(lead[b].awaited), (b -> NOW.jury : JURY), 0, false)
        }
-    :: d_step { lead[b].stage == holding && b > 0 && HAS_ROOM -> write(b, lead[b].record, NOW.claims, NOW.jury, 0, false) }
+    :: d_step { lead[b].stage == holding && b > 0 && HAS_ROOM -> write(b, lead[b].last, NOW.claims, NOW.jury, 0, false) }
 #ifdef WITHOUT_inforce
-    :: d_step { MAY_CHANGE && claims < CLAIMS -> changes++; hold(b, NEXT_JURY) }
+    :: d_step { MAY_CHANGE && claim_count < CLAIMS -> changes++; hold(b, NEXT_JURY) }
 #else
-    :: d_step { MAY_CHANGE && claims < CLAIMS -> changes++; hold(b, NOW.jury) }
+    :: d_step { MAY_CHANGE && claim_count < CLAIMS -> changes++; hold(b, NOW.jury) }
 #endif
-    :: d_step { MAY_CHANGE -> changes++; write(b, lead[b].record, 0, NOW.jury, 0, true) }
+    :: d_step { MAY_CHANGE -> changes++; write(b, lead[b].last, 0, NOW.jury, 0, true) }
 
-    :: d_step { MAY_CHANGE && NEXT_JURY && NOW.jury != NEXT_JURY -> changes++; write(b, lead[b].record, NOW.claims, NOW.jury, NEXT_JURY, false) }
-    :: d_step { lead[b].stage == leading && NOW.next_jury && HAS_ROOM -> write(b, lead[b].record, NOW.claims, NOW.next_jury, 0, NOW.over) }
+    :: d_step { MAY_CHANGE && NEXT_JURY && NOW.jury != NEXT_JURY -> changes++; write(b, lead[b].last, NOW.claims, NOW.jury, NEXT_JURY, false) }
+    :: d_step { lead[b].stage == leading && NOW.next_jury && HAS_ROOM -> write(b, lead[b].last, NOW.claims, NOW.next_jury, 0, NOW.over) }
 
 #ifdef WITHOUT_noundo
     :: d_step {
         lead[b].stage == writing && lead[b].version > 1 && !NOW.over && HAS_ROOM ->
-        write(b, lead[b].record, record[lead[b].before].claims, NOW.jury, NOW.next_jury, false)
+        write(b, lead[b].last, record[lead[b].before].claims, NOW.jury, NOW.next_jury, false)
        }
 #endif
 #ifdef WITHOUT_rehold
-    :: d_step { lead[b].stage == leading && b > 0 && !NOW.over && claim[1].answered && HAS_ROOM -> write(b, lead[b].record, BIT(1), NOW.jury, 0, false) }
+    :: d_step { lead[b].stage == leading && b > 0 && !NOW.over && claim[1].answered && HAS_ROOM -> write(b, lead[b].last, BIT(1), NOW.jury, 0, false) }
 #endif
 #ifdef WITHOUT_run
     /* It restarts, picks the same ballot, and gets the old promises. */
-    :: d_step { lead[b].first && lead[b].version > 1 -> lead[b].record = lead[b].first; lead[b].version = 1; lead[b].stage = writing }
+    :: d_step { lead[b].first && lead[b].version > 1 -> lead[b].last = lead[b].first; lead[b].version = 1; lead[b].stage = writing; changes = 0 }
 #endif
     od
 }
 
-#define HOLDS(c) :: d_step { c < claims && claim[c].state == absent && IS_NEWS(c) -> claim[c].state = held; claim[c].answered = true }
+#define HOLDS(c) :: d_step { c < claim_count && claim[c].state == absent && IS_NEWS(c) -> claim[c].state = held; claim[c].answered = true }
 #define ASKS(c) :: d_step { ballots < BALLOTS && claim[c].state != absent -> stand(claim[c].jury, 0) }
 
 #ifdef WITHOUT_poll
@@ -273,6 +281,7 @@ end:
             assert(claim[i].stamp > record[top].stamp || /* LEAK */
                    claim[i].state == ((record[top].claims & BIT(i)) -> committed : absent))
         }
+        skip /* A d_step cannot end with a loop. */
        }
     od
 }
