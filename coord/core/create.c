@@ -39,6 +39,7 @@ struct create {
     char *key; /* with the user's name; NULL if none */
     enum stage stage;
     int64_t started_at;
+    uint64_t under_way; /* windows that its user is asking for, its own included */
     Record *draft;
     struct booking *booking;
     struct entry *entry; /* of the present attempt */
@@ -288,19 +289,27 @@ static void wait_to_be_admitted(struct create *create)
                              "an earlier request is still undecided; repeat this one later"));
 }
 
+static void list_own(struct create *create, gathered_fn *done)
+{
+    List *list = PB_NEW(create->task.core->arena, list);
+    list->creator = create->request->caller->user;
+    gather_list(&create->task, list, done);
+}
+
 static void on_own_reservations(void *task, const struct round *round)
 {
     struct create *create = task;
     struct core *core = create->task.core;
     uint32_t limit = core->config.self_service.max_active;
-    uint64_t booked = 0, under_way = 0;
+    uint64_t booked = 0, under_way = create->under_way;
     size_t count;
     Record **records = gather_newest_records(core, round, &count);
     for (size_t i = 0; i < count; i++)
         PB_EACH (Slot, slot, records[i], slots)
             booked += slot_is_booked(records[i], slot) && slot->end > core->now;
     for (size_t i = 0; i < round->count; i++)
-        under_way += round->questions[i].answer ? round->questions[i].answer->reply->creating : 0;
+        under_way +=
+            round->questions[i].answer ? round->questions[i].answer->reply->n_undecided : 0;
     if (booked + create->draft->n_slots > limit)
         finish(create, reply_failure(core, FAILURE__STATUS__REFUSED, "not_allowed",
                                      "%s may have %u reservations or occurrences at a time "
@@ -313,16 +322,25 @@ static void on_own_reservations(void *task, const struct round *round)
         book(create);
 }
 
+/* Requests under way are counted first, so that one that ends between the two counts is in both
+ * rather than in neither. */
+static void on_own_requests(void *task, const struct round *round)
+{
+    struct create *create = task;
+    create->under_way = 0;
+    for (size_t i = 0; i < round->count; i++)
+        create->under_way +=
+            round->questions[i].answer ? round->questions[i].answer->reply->creating : 0;
+    list_own(create, on_own_reservations);
+}
+
 static void check_limits(struct create *create)
 {
     struct core *core = create->task.core;
-    if (create->request->caller->is_operator || !core->config.self_service.max_active) {
+    if (create->request->caller->is_operator || !core->config.self_service.max_active)
         book(create);
-        return;
-    }
-    List *list = PB_NEW(core->arena, list);
-    list->creator = create->request->caller->user;
-    gather_list(&create->task, list, on_own_reservations);
+    else
+        list_own(create, on_own_requests);
 }
 
 static void on_earlier_attempt(void *task, enum found found, const Record *record)
@@ -331,7 +349,7 @@ static void on_earlier_attempt(void *task, enum found found, const Record *recor
     if (record && record->phase != PHASE__ABORTED) {
         create->task.core->paths[PATH_RETRY_KEY_FOUND]++;
         answer_when_open(create, record);
-    } else if (record || found == FOUND_FINAL) {
+    } else if (found != FOUND_UNDECIDED) {
         check_limits(create);
     } else {
         wait_to_be_admitted(create);

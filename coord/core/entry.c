@@ -121,8 +121,10 @@ void entry_set_chosen(struct core *core, struct entry *entry, const Record *reco
 void entry_set_accepted(struct core *core, struct entry *entry, const Record *record, Bytes bytes)
 {
     replace(&entry->accepted, record, bytes);
-    if (!entry->chosen)
-        shelve(&core->by_name, &entry->by_name, record ? record->spec->name : "");
+    if (entry->chosen)
+        return;
+    shelve(&core->by_name, &entry->by_name, record ? record->spec->name : "");
+    shelve(&core->by_creator, &entry->by_creator, record ? record->creator : "");
 }
 
 Pointer *entry_pointer(struct core *core, const struct entry *entry)

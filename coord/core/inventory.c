@@ -247,6 +247,7 @@ static void take(struct core *core, const Inventory *inventory)
     scheduler->poll_took_ms =
         MIN(core->now_ms - scheduler->poll_started_at, 2 * scheduler->poll_took_ms + 20);
     scheduler->poll_ended_at = core->now_ms;
+    scheduler->seen_as_of = scheduler->poll_started_at;
     scheduler->seen = true;
     clear(core);
     take_nodes(core, inventory);

@@ -219,14 +219,15 @@ static bool review_closed(struct core *core, struct entry *entry, int64_t closed
     return false;
 }
 
-/* A scheduler that crashes may bring back a native that was just removed. So the entry stays until
- * the scheduler has had none for a while. */
+/* A scheduler that crashes may bring back a native, and a command that timed out may yet make one.
+ * So the entry stays until the scheduler has been seen to have none for a while. */
 static bool review_final(struct core *core, struct entry *entry, struct wake *wake)
 {
     if (!entry->clear_until || !reconcile_is_clear(core, entry))
         entry->clear_until = core->now_ms + MIN(core->config.history * 1000, CLEAR_MS_MAX);
-    if (core->now_ms < entry->clear_until) {
-        wake_at(wake, entry->clear_until);
+    if ((core->config.calendar_only ? core->now_ms : core->scheduler.seen_as_of) <
+        entry->clear_until) {
+        wake_at(wake, MAX(entry->clear_until, core->now_ms + RETRY_MS));
         return true;
     }
     learn_discard_entry(core, entry, true);

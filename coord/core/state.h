@@ -126,6 +126,7 @@ struct scheduler {
     uint64_t polls, calls;
     bool polling, poll_again, seen;
     int64_t poll_started_at, poll_ended_at, poll_took_ms;
+    int64_t seen_as_of; /* when the last look that worked began */
     struct error error;
     uint64_t groups_hash;
     struct stranger *strangers;
