@@ -259,8 +259,29 @@ void checker_on_hooks(struct host *host, const Record *record)
                       (unsigned)notice->number, record->id);
 }
 
+static void note_maintenance(struct world *world, const Need *need)
+{
+    for (struct host *host = world->hosts; host < world->hosts + world->host_count; host++) {
+        if (need->whole &&
+            (!need->n_partitions || words_have(need->partitions, need->n_partitions, host->name)))
+            host->ever_impaired = UINT64_MAX;
+        PB_EACH (Share, share, need, shares)
+            host->ever_impaired |= host_mask(host, share->hosts);
+    }
+}
+
 void checker_on_call(struct call *call)
 {
+    const Request *request = call->request;
+    if (request->body_case == REQUEST__BODY_CREATE &&
+        request->create->spec->kind == KIND__MAINTENANCE)
+        note_maintenance(call->host->world, request->create->spec->need);
+    if (request->body_case == REQUEST__BODY_ALTER &&
+        request->alter->spec->kind == KIND__MAINTENANCE) {
+        note_maintenance(call->host->world, request->alter->spec->need);
+        PB_EACH (Slot, slot, request->alter, slots)
+            note_maintenance(call->host->world, slot->own_need);
+    }
     if (!id_parse(call->request->id, NULL))
         return;
     struct account *account = ledger_account(call->host->world->checker, call->request->id);

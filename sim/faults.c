@@ -140,6 +140,7 @@ static void trouble_scheduler(struct world *world, struct host *host, enum fault
     int64_t start = host_now(host) + world_between(world, 0, 2) * 100;
     if (fault == FAULT_NODE) {
         scheduler->down ^= node;
+        host->ever_impaired |= node;
         TRACE(world, host, "has %s %s", host_nodes(world->scratch, host, node),
               scheduler->down & node ? "go down" : "come up");
     } else if (fault == FAULT_NEW_NODE) {

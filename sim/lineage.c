@@ -79,6 +79,41 @@ static void check_content(struct checker *checker, const Record *record)
     }
 }
 
+static nodemask nodes_lost(struct host *host, const Shard *old, const Slot *slot)
+{
+    nodemask lost = host_mask(host, old->nodes);
+    PB_EACH (Shard, shard, slot, shards)
+        lost &= ~host_mask(host, shard->nodes);
+    return lost;
+}
+
+/* A repair keeps every healthy node, and a running slot loses none to a change of its window. */
+static void check_kept_nodes(struct checker *checker, const Record *before, const Record *after)
+{
+    struct world *world = checker->world;
+    bool is_repair = before->revision == after->revision && !checker->disk_was_lost;
+    bool is_one_change = after->n_history == before->n_history + 1 &&
+                         pb_equal(world->scratch, before->spec->need, after->spec->need);
+    if (after->spec->kind == KIND__MAINTENANCE)
+        return; /* A partition may be absent for a change, and then has no nodes for a while. */
+    PB_EACH (Slot, slot, after, slots) {
+        const Slot *old = find_slot(before, slot->number);
+        bool is_resized =
+            old && is_one_change && old->begun && old->end != slot->end && !slot->has_own_need;
+        for (size_t i = 0; old && (is_repair || is_resized) && i < old->n_shards; i++) {
+            struct host *host = world_host(world, old->shards[i]->partition);
+            if (text_equal(old->shards[i]->nodes,
+                           i < slot->n_shards ? slot->shards[i]->nodes : "") ||
+                host->retired)
+                continue;
+            if (nodes_lost(host, old->shards[i], slot) &
+                (is_resized ? UINT64_MAX : ~host->ever_impaired))
+                VIOLATE(checker, after, is_resized ? "alter" : "repair",
+                        "has lost a node that it should have kept");
+        }
+    }
+}
+
 /* Between two records of one revision, only resv has acted. */
 static void check_repair(struct checker *checker, const Record *before, const Record *after)
 {
@@ -159,10 +194,12 @@ void lineage_on_chosen(struct checker *checker, struct account *account, struct 
                                  narrate_stamp(checker->world->scratch, other->stamp)));
     }
     check_content(checker, record);
-    if (!top)
+    if (!top) {
         check_key(checker, account, record);
-    else if (account->top == record)
+    } else if (account->top == record) {
         check_repair(checker, top, record);
+        check_kept_nodes(checker, top, record);
+    }
     lineage_check_backed(checker, account);
 }
 

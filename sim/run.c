@@ -174,6 +174,7 @@ bool run_once(uint64_t seed, struct run_options options, struct tally *tally, ch
     wait_until(world, no_open_calls, SETTLE_MS);
     wait_until(world, settled_in_agreement, SETTLE_MS);
     TRACE(world, NULL, "all is in agreement; everything is deleted");
+    world->clients_left = true;
     wait_until(world, delete_what_is_left, FORGET_MS);
     TRACE(world, NULL, "nothing is left");
     book_everything(world);

@@ -100,6 +100,7 @@ bool scheduler_book_outsider(struct scheduler *scheduler, nodemask nodes, int64_
         return false;
     TRACE(scheduler->host->world, scheduler->host, "has an outsider who books %s",
           host_nodes(scheduler->host->world->scratch, scheduler->host, nodes));
+    scheduler->host->ever_impaired |= nodes;
     ARENA_PUSH(scheduler->host->world->arena, scheduler->natives.items, scheduler->natives.count,
                native);
     return true;
@@ -126,6 +127,7 @@ void scheduler_start_job(struct scheduler *scheduler, int64_t seconds)
     if (job->end > now || !is_free(scheduler, &room, false))
         return;
     *job = (struct job){.nodes = room.nodes, .end = room.end};
+    host->ever_impaired |= room.nodes;
     memcpy(job->native, room.tag, sizeof job->native);
     TRACE(host->world, host, "runs job %d on %s %s", (int)(job - scheduler->jobs),
           host_nodes(host->world->scratch, host, job->nodes), job->native);

@@ -160,6 +160,17 @@ static const char *check_holding(struct world *world, const struct account *acco
     return NULL;
 }
 
+/* A partition that was absent for a change keeps its old native until it can take the change up. */
+static bool awaits_take_up(const Record *top, const struct host *host)
+{
+    if (top && top->phase == PHASE__LIVE)
+        PB_EACH (Slot, slot, top, slots)
+            PB_EACH (Shard, shard, slot, shards)
+                if (!shard->claim->version && text_equal(shard->partition, host->name))
+                    return true;
+    return false;
+}
+
 static const char *check_natives(struct world *world, struct host *host, bool none_allowed)
 {
     const struct natives *natives = &host->scheduler->natives;
@@ -176,6 +187,7 @@ static const char *check_natives(struct world *world, struct host *host, bool no
         const struct account *account = ledger_account(world->checker, id);
         bool claimed = host->world->checker->disk_was_lost &&
                        (account->forgiven || (account->top && account->top->phase == PHASE__LIVE));
+        claimed |= awaits_take_up(account->top, host);
         for (size_t k = 0; k < claims->count; k++)
             claimed |=
                 claims->items[k].slot == (second_dot ? strtoul(second_dot + 1, NULL, 10) : 0) &&

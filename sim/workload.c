@@ -94,7 +94,7 @@ static void retry_if_unknown(struct world *world, struct call *call);
 static void on_retry_due(struct world *world, struct host *host, const void *data, size_t size)
 {
     (void)size;
-    if (host->core)
+    if (host->core && !world->clients_left)
         host_call(host, world->calls[*(const uint64_t *)data]->request)->then = retry_if_unknown;
 }
 

@@ -43,6 +43,7 @@ struct host {
     size_t knows_members; /* how many hosts its cluster file has */
     bool knows_retirement, retired;
     struct scheduler *scheduler;
+    nodemask ever_impaired; /* down, under maintenance, or used by an outsider or a job */
 };
 
 /* A client's request. It lasts as long as the world. */
@@ -76,6 +77,7 @@ struct world {
     world_filter_fn *filter; /* may be NULL */
     void *filter_context;
     bool traces;
+    bool clients_left; /* and repeat nothing any more */
     uint64_t steps, envelopes;
     uint64_t paths[PATH_COUNT]; /* of cores that have ended; see world_add_paths */
     char violation[512];        /* "" while all is well */

@@ -138,8 +138,8 @@ void amend_open_slots(struct booking *booking, const Request *request, const Rec
     bool access_changed = !pb_equal(core->arena, draft->spec->access, current->spec->access);
     for (size_t i = 0; i < draft->n_slots; i++) {
         const Slot *slot = draft->slots[i], *old = record_slot(current, slot->number);
-        bool only_ends =
-            old && old->start == slot->start && old->end >= slot->end && ends_now(core, slot);
+        bool only_ends = old && old->start == slot->start &&
+                         (old->end > slot->end || slot->end <= core->now) && ends_now(core, slot);
         if (!slot_is_booked(draft, slot) || slot->ended || only_ends)
             continue;
         const Need *need = slot_need(draft, slot), *old_need = old ? slot_need(current, old) : NULL;

@@ -102,6 +102,7 @@ Want *booking_want(const struct booking *booking, const struct plan *plan, const
     want->hosts = need_hosts(arena, need, partition);
     want->job = share ? share->job : "";
     want->keep = shard ? shard->nodes : "";
+    want->impaired = shard ? shard->impaired : "";
     want->keep_all = plan->keeps_hosts || need_is_named(need);
     return want;
 }

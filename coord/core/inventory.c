@@ -72,7 +72,10 @@ char *inventory_trouble(struct core *core)
 bool inventory_defer(struct core *core, struct peer *from, const Message *message)
 {
     struct scheduler *scheduler = &core->scheduler;
-    bool recent = scheduler->poll_took_ms > CHEAP_POLL_MS &&
+    /* A survey decides what becomes of jobs, so it must see one that was submitted a moment ago. */
+    bool is_survey = message->body_case == MESSAGE__BODY_LOCAL &&
+                     message->local->body_case == REQUEST__BODY_SURVEY;
+    bool recent = !is_survey && scheduler->poll_took_ms > CHEAP_POLL_MS &&
                   core->now_ms - scheduler->poll_ended_at < REUSE_FACTOR * scheduler->poll_took_ms;
     if (scheduler->seen && (core->config.calendar_only || recent) && !scheduler->error.text[0])
         return false;

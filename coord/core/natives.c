@@ -155,7 +155,8 @@ static bool is_as_wished(struct planner *planner, const struct wish *wish)
                                   machine_parse(core->arena, core->machine, have->nodes)));
 }
 
-/* After a lost disk the record names shards whose claims have yet to be made again. */
+/* After a lost disk, or a change made while this partition was absent, the record has shards whose
+ * claims have yet to be made again. */
 static bool awaits_its_claim(const struct planner *planner, const char *tag)
 {
     const Record *record = planner->record;
@@ -163,7 +164,7 @@ static bool awaits_its_claim(const struct planner *planner, const char *tag)
         return false;
     PB_EACH (Slot, slot, record, slots) {
         const Shard *shard = slot_shard(slot, planner->core->self->name);
-        if (shard && slot_is_booked(record, slot) && !shard_is_absent(shard) &&
+        if (shard && slot_is_booked(record, slot) &&
             shard->incarnation != planner->core->identity.incarnation &&
             text_equal(tag, record_native_tag(planner->core->arena, record->id, slot->number)))
             return true;

@@ -73,7 +73,7 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
     nodeset *keep = machine_parse(arena, view->machine, want->keep);
     vacancy.free = nodeset_copy(arena, vacancy.eligible);
     if (view->kind == KIND__MAINTENANCE) {
-        vacancy.keepable = nodeset_and(arena, keep, vacancy.free);
+        vacancy.sound = vacancy.keepable = nodeset_and(arena, keep, vacancy.free);
         return vacancy;
     }
     struct occupants around =
@@ -83,8 +83,8 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
 
     /* Nodes that must stay do so even if they are down, or under maintenance that came later. */
     nodeset *fast = nodeset_and(arena, want->keep_all ? keep : vacancy.pinned, vacancy.eligible);
-    const nodeset *covered =
-        cover.nodes ? nodeset_and(arena, fast, cover.nodes) : nodeset_new(arena);
+    const nodeset *own = cover.nodes ? nodeset_and(arena, keep, cover.nodes) : nodeset_new(arena);
+    const nodeset *own_fast = nodeset_and(arena, own, fast);
     roaring_bitmap_and_inplace(vacancy.free, machine_usable(view->machine));
     nodeset_add_all(vacancy.free, fast);
     for (size_t i = 0; i < around.count; i++) {
@@ -94,10 +94,13 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
             continue;
         if (other->use == USE_JOB && view->kind == KIND__JOB)
             taken = nodeset_minus(arena, taken, want->job[0] ? vacancy.eligible : keep);
+        /* What is not decided yet takes nothing that the slot has already. */
+        bool is_undecided = other->use == USE_HELD || other->use == USE_WANTED;
+        const nodeset *covered = is_undecided ? own : own_fast;
         if (!nodeset_is_empty(covered) && !overlaps(view, other, want->start, cover.start) &&
             !overlaps(view, other, cover.end, want->end))
             taken = nodeset_minus(arena, taken, covered);
-        if (other->use == USE_HELD || other->use == USE_WANTED) {
+        if (is_undecided) {
             nodeset_add_all(vacancy.undecided, taken);
         } else if (roaring_bitmap_intersect(taken, vacancy.eligible)) {
             nodeset_remove_all(vacancy.free, taken);
@@ -107,6 +110,8 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
     roaring_bitmap_and_inplace(vacancy.undecided, vacancy.free);
     nodeset_remove_all(vacancy.free, vacancy.undecided);
     vacancy.keepable = nodeset_and(arena, keep, vacancy.free);
+    vacancy.sound =
+        nodeset_minus(arena, vacancy.keepable, machine_parse(arena, view->machine, want->impaired));
     return vacancy;
 }
 
@@ -192,6 +197,7 @@ nodeset *vacancy_pick(struct arena *arena, const struct vacancy *vacancy, const 
 {
     nodeset *picked = nodeset_new(arena);
     pick_from(arena, picked, nodeset_and(arena, vacancy->pinned, free), count);
+    pick_from(arena, picked, vacancy->sound, count);
     pick_from(arena, picked, vacancy->keepable, count);
     pick_from(arena, picked, free, count);
     INVARIANT(nodeset_count(picked) == count);

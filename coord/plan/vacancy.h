@@ -21,6 +21,7 @@ struct vacancy {
     nodeset *free;      /* eligible and available, the keepable ones included */
     nodeset *undecided; /* would be free but for undecided claims and older rivals */
     nodeset *keepable;
+    nodeset *sound;  /* keepable, and never reported as impaired */
     nodeset *pinned; /* kept nodes that run the reservation's jobs */
     struct occupants blockers;
 };

@@ -1,5 +1,7 @@
 """Maintenance, repair, changes and jobs, on real Slurm."""
 
+import os
+import shutil
 import time
 
 from rig import epoch, iso, shards, until
@@ -97,6 +99,17 @@ def test_delete_and_move_say_what_becomes_of_jobs(slurm, slurm_site):
     job = alpha("submit", booked["id"], "--", *QUIET, "--wrap", "true")["job"]
     alpha("delete", booked["id"], "--jobs", "cancel")
     assert slurm.everything() == {} and slurm.job("beta", job)["JobState"] == "CANCELLED"
+
+
+def test_a_job_that_was_just_submitted_counts_where_looks_are_slow(slurm, make_site, folder):
+    (folder / "squeue").write_text(f'#!/bin/sh\nsleep 0.3\nexec {shutil.which("squeue")} "$@"\n')
+    (folder / "squeue").chmod(0o755)
+    site = make_site(slurm=slurm)
+    site.alpha.env = {"PATH": f"{folder}:{os.environ['PATH']}"}
+    booked = site.start().alpha("create", "--nodes", 1, "--start", "+1h", "--duration", "1h")
+    for count in range(1, 4):
+        site.alpha("submit", booked["id"], "--", *QUIET, "--wrap", "true")
+        assert len(site.alpha.fails(1, "delete", booked["id"])["jobs"]) == count
 
 
 def test_running_jobs_on_two_servers_become_one_reservation(slurm, slurm_site):

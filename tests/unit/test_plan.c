@@ -136,6 +136,7 @@ static char *pick(struct arena *arena, const struct sample *sample, const char *
 {
     struct vacancy vacancy = {.pinned = nodeset_new(arena),
                               .keepable = machine_parse(arena, sample->machine, kept)};
+    vacancy.sound = vacancy.keepable;
     return machine_fold(
         arena, sample->machine,
         vacancy_pick(arena, &vacancy, machine_parse(arena, sample->machine, free), count));
