@@ -46,7 +46,9 @@ static Slot *amend_slot(struct core *core, Record *draft, const Slot *asked, Slo
     bool moves = slot->start != asked->start || slot->end != asked->end;
     slot->number = old ? old->number : ++draft->last_slot_number;
     slot->start = asked->start;
-    slot->end = moves ? MAX(asked->end, MIN(core->now, slot->end)) : asked->end;
+    /* An end that has passed means now, and adds no time that was not held. */
+    slot->end = moves && asked->end <= core->now ? MIN(MAX(core->now, slot->start + 1), slot->end)
+                                                 : asked->end;
     slot->has_own_need = asked->has_own_need;
     slot->own_need = asked->own_need;
     if (moves)
