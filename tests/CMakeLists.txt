@@ -14,8 +14,8 @@ foreach(source ${unit_tests})
   set_tests_properties(${name} PROPERTIES LABELS unit)
 endforeach()
 
-add_executable(record_session fuzz/record_session.c)
-target_link_libraries(record_session PRIVATE resv_sim resv_warnings)
+add_executable(record_tape fuzz/record_tape.c)
+target_link_libraries(record_tape PRIVATE resv_sim resv_warnings)
 
 # Without RESV_FUZZ they are only compiled, so that they keep up with the code.
 foreach(name typed config slurm messages)
@@ -31,7 +31,7 @@ endforeach()
 # pytest comes from the system's packages, whatever other Python is first in PATH.
 find_program(PYTHON python3 HINTS /usr/bin)
 add_test(NAME end_to_end COMMAND ${PYTHON} -m pytest -q -n 4 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(end_to_end PROPERTIES LABELS end_to_end TIMEOUT 1800
+set_tests_properties(end_to_end PROPERTIES LABELS end_to_end TIMEOUT 1800 RUN_SERIAL ON
   ENVIRONMENT "RESV_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONDONTWRITEBYTECODE=1")
 
 if(RESV_SANITIZE)

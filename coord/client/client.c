@@ -32,7 +32,7 @@ int client_connect(const char *path)
     return good ? fd : -1;
 }
 
-bool client_send(struct arena *arena, int socket, const Request *request)
+static bool send_request(struct arena *arena, int socket, const Request *request)
 {
     Bytes body = pb_pack(arena, request);
     uint32_t length = htonl((uint32_t)body.len);
@@ -61,7 +61,7 @@ static bool receive_all(int socket, void *bytes, size_t length, struct error *er
     return true;
 }
 
-Reply *client_receive(struct arena *arena, int socket, struct error *error)
+static Reply *receive_reply(struct arena *arena, int socket, struct error *error)
 {
     uint32_t length = 0;
     if (!receive_all(socket, &length, sizeof length, error))
@@ -79,8 +79,8 @@ Reply *client_receive(struct arena *arena, int socket, struct error *error)
 Reply *client_call(struct arena *arena, int socket, const Request *request, struct error *error)
 {
     /* A daemon that turns the request away does not read it all, but it does say why. */
-    client_send(arena, socket, request);
-    return client_receive(arena, socket, error);
+    send_request(arena, socket, request);
+    return receive_reply(arena, socket, error);
 }
 
 Request *client_request(struct arena *arena, Request__BodyCase body, const char *id)

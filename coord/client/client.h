@@ -10,9 +10,5 @@ int client_connect(const char *path);
 /* NULL if no answer came, in which case the request may have been carried out. */
 Reply *client_call(struct arena *arena, int socket, const Request *request, struct error *error);
 
-/* The two halves of a call, for keeping several connections busy. */
-bool client_send(struct arena *arena, int socket, const Request *request);
-Reply *client_receive(struct arena *arena, int socket, struct error *error);
-
 /* A request whose body, if that is an Empty, is complete. */
 Request *client_request(struct arena *arena, Request__BodyCase body, const char *id);

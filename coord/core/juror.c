@@ -12,7 +12,7 @@
 /* A juror leaves a candidate or a writer this long to finish before it competes. */
 #define COURTESY_MS 600
 
-bool juror_answer_if_final(struct core *core, struct peer *from, const char *id)
+static bool answer_if_final(struct core *core, struct peer *from, const char *id)
 {
     if (!finals_have(core, id))
         return false;
@@ -68,7 +68,7 @@ void juror_on_prepare(struct core *core, struct peer *from, const Message *messa
     const Prepare *prepare = message->prepare;
     struct stamp ballot = stamp_from(prepare->ballot);
     if (!text_equal(ballot.peer, from->name) || ballot.version || !ballot.round ||
-        !juries_are_valid(JURIES_OF(prepare)) || juror_answer_if_final(core, from, message->id))
+        !juries_are_valid(JURIES_OF(prepare)) || answer_if_final(core, from, message->id))
         return;
     struct entry *entry = entry_get(core, message->id);
     const struct copy *highest = entry_highest(entry);
@@ -94,8 +94,7 @@ void juror_on_write(struct core *core, struct peer *from, const Message *message
 {
     const Record *record = decode_record(core, message->write);
     if (!record || !text_equal(record->id, message->id) ||
-        !text_equal(record->stamp->peer, from->name) ||
-        juror_answer_if_final(core, from, message->id))
+        !text_equal(record->stamp->peer, from->name) || answer_if_final(core, from, message->id))
         return;
     struct entry *entry = entry_get(core, message->id);
     struct stamp stamp = stamp_from(record->stamp);
@@ -118,7 +117,7 @@ void juror_on_write(struct core *core, struct peer *from, const Message *message
 void juror_on_ask(struct core *core, struct peer *from, const Message *message)
 {
     const Ask *ask = message->ask;
-    if (!juries_are_valid(JURIES_OF(ask)) || juror_answer_if_final(core, from, message->id))
+    if (!juries_are_valid(JURIES_OF(ask)) || answer_if_final(core, from, message->id))
         return;
     struct entry *entry = entry_get(core, message->id);
     struct stamp stamp = stamp_from(ask->stamp);

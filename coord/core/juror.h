@@ -8,9 +8,6 @@ void juror_on_write(struct core *core, struct peer *from, const Message *message
 void juror_on_ask(struct core *core, struct peer *from, const Message *message);
 void juror_on_query(struct core *core, struct peer *from, const Message *message);
 
-/* If the id is final here, says so to `from` and returns true. */
-bool juror_answer_if_final(struct core *core, struct peer *from, const char *id);
-
 /* Remembers whom to ask, unless a newer record or pointer says so. Does not write to the store. */
 void juror_note_juries(struct core *core, struct entry *entry, struct juries juries,
                        struct stamp stamp);

@@ -42,7 +42,8 @@ bool juries_are_valid(struct juries juries)
     return juries.n_jury && juries.n_jury <= JURY_MAX && juries.n_next_jury <= JURY_MAX;
 }
 
-bool seat_is_gone(struct core *core, const Seat *seat)
+/* The peer is retired, or has lost the disk that this seat belonged to. That is never undone. */
+static bool seat_is_gone(struct core *core, const Seat *seat)
 {
     const struct peer *peer = peers_find(core, seat->peer);
     return peer && (peer->retired || peer->incarnation > seat->incarnation);

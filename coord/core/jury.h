@@ -22,9 +22,6 @@ bool juries_equal(struct juries a, struct juries b);
 /* Whether they came from another peer in a shape that can be used. */
 bool juries_are_valid(struct juries juries);
 
-/* The peer is retired, or has lost the disk that this seat belonged to. That is never undone. */
-bool seat_is_gone(struct core *core, const Seat *seat);
-
 /* Whether the peer's present incarnation has a seat. */
 bool juries_seat(struct juries juries, const struct peer *peer);
 

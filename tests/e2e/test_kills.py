@@ -5,6 +5,7 @@ just before or just after the Nth of them. N counts up until the peer survives t
 """
 
 import json
+import signal
 import subprocess
 
 import pytest
@@ -14,7 +15,7 @@ from rig import ROOT, shards, until
 WINDOW = ["--start", "+1d", "--duration", "1h", "--users", "nobody"]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="tape")
 def tripwire(tmp_path_factory):
     library = tmp_path_factory.mktemp("tripwire") / "tripwire.so"
     subprocess.run(["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library, ROOT / "tests/e2e/tripwire.c"], check=True)
@@ -30,10 +31,10 @@ def at_each_step(site, victim, tripwire, prepare, act, check):
         subject = prepare()
         fuse.write_bytes(b"." * step)
         result = act(subject)
-        fuse.unlink()
-        tripped = victim.run("status").returncode == 3
+        tripped = fuse.replace(victim.folder / "burnt").stat().st_size == 0
         if tripped:
-            victim.kill()
+            assert victim.process.wait(60) == -signal.SIGKILL
+            victim.process = None
         site.start()
         check(subject, result)
         if not tripped:

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "core/core.h"
 #include "fuzz.h"
-#include "session.h"
+#include "tape.h"
 
 #define WALL_MS INT64_C(1800000000000)
 #define STEPS_MAX 3000
@@ -125,7 +125,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     harness.core = core_create(&harness.config, 1);
     step(&harness, (struct event){.kind = EVENT_START});
     Bytes rest = {size, (uint8_t *)data}, item;
-    for (unsigned source; session_next(&rest, &source, &item);) {
+    for (unsigned source; tape_next(&rest, &source, &item);) {
         const Request *request =
             source % SOURCE_COUNT == SOURCE_CLIENT ? PB_UNPACK(harness.arena, request, item) : NULL;
         harness.now_ms += source / SOURCE_COUNT * INT64_C(100);

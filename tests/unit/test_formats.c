@@ -3,7 +3,7 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include "../fuzz/session.h"
+#include "../fuzz/tape.h"
 #include "base/limits.h"
 #include "cli/sbatch.h"
 #include "plan/record.h"
@@ -80,14 +80,14 @@ static void check_message(struct arena *arena, const Message *message, bool *see
 TEST(messages_of_released_versions_are_understood)
 {
     glob_t files;
-    assert_int_equal(glob(FIXTURES "/protocol-*.session", 0, NULL, &files), 0);
+    assert_int_equal(glob(FIXTURES "/protocol-*.tape", 0, NULL, &files), 0);
     for (size_t i = 0; i < files.gl_pathc; i++) {
         Bytes rest = {0, arena_alloc(arena, 1 << 20)}, item;
         bool seen[64] = {0};
         int fd = open(files.gl_pathv[i], O_RDONLY);
         rest.len = (size_t)read(fd, rest.data, 1 << 20);
         close(fd);
-        for (unsigned source; session_next(&rest, &source, &item);) {
+        for (unsigned source; tape_next(&rest, &source, &item);) {
             const ProtobufCMessage *whole = pb_unpack(
                 arena, source == SOURCE_CLIENT ? &request__descriptor : &envelope__descriptor,
                 item);

@@ -1,13 +1,13 @@
-/* Prints a session (see session.h) in which alpha gets every kind of message. For a new protocol
+/* Prints a tape (see tape.h) on which alpha gets every kind of message. For a new protocol
  * version, save its output beside the older ones in tests/fixtures. */
 #include <stdio.h>
 
-#include "session.h"
 #include "sim/checker.h"
 #include "sim/host.h"
 #include "sim/network.h"
 #include "sim/requests.h"
 #include "sim/scheduler.h"
+#include "tape.h"
 
 #define EACH_KIND_MAX 6
 

@@ -1,4 +1,4 @@
-/* A recorded session at peer alpha: items of one byte for the source, two for the length
+/* A tape of what peer alpha was sent: items of one byte for the source, two for the length
  * (big-endian), and a packed message. */
 #pragma once
 
@@ -12,7 +12,7 @@ enum source {
 };
 
 /* Takes the first item off `rest`. False if there is none. */
-static inline bool session_next(Bytes *rest, unsigned *source, Bytes *item)
+static inline bool tape_next(Bytes *rest, unsigned *source, Bytes *item)
 {
     if (rest->len < 3)
         return false;
