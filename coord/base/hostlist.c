@@ -92,8 +92,6 @@ static bool read_brackets(struct arena *arena, const char **at, struct pattern *
 static bool read_pattern(struct arena *arena, const char **at, struct pattern *pattern,
                          struct error *error)
 {
-    pattern->count = pattern->longest = 0;
-    pattern->names = 1;
     if (**at == '-')
         return error_set(error, "a host name cannot start with '-'; ranges go in brackets");
     for (;;) {
@@ -151,7 +149,7 @@ bool hostlist_expand(struct arena *arena, const char *list, struct words *names,
 {
     uint64_t bytes = 0;
     for (const char *at = list; *(at += strspn(at, SEPARATORS));) {
-        struct pattern pattern;
+        struct pattern pattern = {.names = 1};
         const char *start = at;
         if (!read_pattern(arena, &at, &pattern, error))
             return error_prefix(error, "bad host list '%s': ", text_shorten(arena, start, 60));
