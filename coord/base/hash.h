@@ -29,6 +29,15 @@ static inline uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t lengt
     return random_next(&hash);
 }
 
+static inline uint64_t hash_numbers(uint64_t seed, const int64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t state = seed ^ (uint64_t)numbers[i];
+        seed = random_next(&state);
+    }
+    return seed;
+}
+
 static inline uint64_t hash_text(uint64_t seed, const char *text)
 {
     return hash_bytes(seed, text, strlen(text));

@@ -125,7 +125,8 @@ static void place_stranger(struct core *core, struct occupant model, const char 
 {
     int64_t facts[] = {model.start, model.end, model.use, model.maintenance, model.slot};
     uint64_t key = hash_text(
-        hash_text(hash_text(hash_bytes(0, facts, sizeof facts), model.label), model.holder), nodes);
+        hash_text(hash_text(hash_numbers(0, facts, COUNT_OF(facts)), model.label), model.holder),
+        nodes);
     struct stranger *stranger;
     HASH_FIND(hh, core->scheduler.strangers, &key, sizeof key, stranger);
     if (!stranger && model.start < model.end) {

@@ -86,7 +86,7 @@ static void add_wish(struct planner *planner, const struct claim *claim, struct 
     native->start = area.start;
     native->end = area.end;
     int64_t window[] = {area.start, area.end};
-    uint64_t hash = hash_text(hash_bytes(0, window, sizeof window), native->nodes);
+    uint64_t hash = hash_text(hash_numbers(0, window, COUNT_OF(window)), native->nodes);
     native->tag =
         tag ? tag : arena_printf(arena, "%s.h%010" PRIx64, planner->entry->id, hash >> 24);
     native->name = native->tag;
