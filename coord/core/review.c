@@ -245,8 +245,10 @@ static bool review_pointer(struct core *core, struct entry *entry, struct wake *
         learn_discard_entry(core, entry, true);
         return false;
     }
-    /* The owner tells the issuer of every write, so only a missed end needs asking about. */
-    if (core->now >= pointer->end)
+    /* The owner tells the issuer of every write, so that one only needs to ask about a missed end.
+     */
+    bool is_issuer = text_equal(strchr(entry->id, '.') + 1, core->self->name);
+    if (!is_issuer || core->now >= pointer->end)
         audit(core, entry, wake);
     else
         wake_at_wall(wake, pointer->end);
