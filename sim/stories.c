@@ -279,6 +279,16 @@ static void a_peer_speaks_only_for_itself(struct world *world)
     EXPECT(world, count_sent(world, MESSAGE__BODY_ACCEPTED) == 0);
 }
 
+/* The issuer crashes when its holds have left, and before it has stored anything about the id. */
+static void an_id_is_never_used_again(struct world *world)
+{
+    host_call(&world->hosts[ALPHA], creation(world, "bg"));
+    run_until_sent(world, MESSAGE__BODY_HOLD, 2);
+    restart(world, ALPHA);
+    EXPECT(world, succeeds(world, ALPHA, creation(world, "bg")));
+    EXPECT(world, !checker_newest(world, ID) || checker_newest(world, ID)->phase == PHASE__ABORTED);
+}
+
 /* Promise 4, for each juror in turn. */
 static void any_minority_may_be_lost(struct world *world)
 {
@@ -336,6 +346,7 @@ const struct story STORIES[] = {STORY(committed_claims_ask_too),
                                 STORY(a_candidate_follows_the_juries),
                                 STORY(a_held_claim_waits_for_its_jury),
                                 STORY(a_peer_speaks_only_for_itself),
+                                STORY(an_id_is_never_used_again),
                                 STORY(any_minority_may_be_lost),
                                 STORY(a_partition_alone_books_and_ends),
                                 STORY(the_oldest_rival_wins),

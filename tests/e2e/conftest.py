@@ -37,7 +37,7 @@ def site(make_site):
     return make_site().start()
 
 
-@pytest.fixture(scope="tape")
+@pytest.fixture(scope="session")
 def clusters():
     path = Path(tempfile.mkdtemp(prefix="resv-slurm-"))
     path.chmod(0o755)

@@ -15,7 +15,7 @@ from rig import ROOT, shards, until
 WINDOW = ["--start", "+1d", "--duration", "1h", "--users", "nobody"]
 
 
-@pytest.fixture(scope="tape")
+@pytest.fixture(scope="session")
 def tripwire(tmp_path_factory):
     library = tmp_path_factory.mktemp("tripwire") / "tripwire.so"
     subprocess.run(["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library, ROOT / "tests/e2e/tripwire.c"], check=True)
