@@ -155,7 +155,7 @@ static bool resolve_once(struct arena *arena, struct zone zone, int64_t shown, i
 static bool parse_calendar(struct arena *arena, const char *at, int64_t now, struct zone zone,
                            int64_t *moment, struct error *error)
 {
-    int64_t shown = (now + zone.offset(zone.context, now)) / DAY * DAY, clock = 0, offset = 0;
+    int64_t shown = moment_shown(zone, now) / DAY * DAY, clock = 0, offset = 0;
     size_t digits = strspn(at, "0123456789");
     bool clock_only = digits && digits <= 2 && (!at[digits] || !strchr("/.-", at[digits]));
     if (skip(&at, "tomorrow"))

@@ -12,6 +12,12 @@ struct zone {
     const void *context;
 };
 
+/* What a clock in the zone shows at that moment, as seconds since 1970. */
+static inline int64_t moment_shown(struct zone zone, int64_t moment)
+{
+    return moment + zone.offset(zone.context, moment);
+}
+
 /* The zone of this process. */
 struct zone moment_local_zone(void);
 

@@ -98,6 +98,6 @@ void verb_maint(struct cli *cli)
     create->spec->kind = KIND__MAINTENANCE;
     create->spec->need->whole = true;
     create->spec->allow_absent = cli_has(cli, FLAG_ALLOW_ABSENT);
-    create->spec->rolling = cli_has(cli, FLAG_ROLLING) ? input_number(cli, FLAG_ROLLING, 1) : 0;
+    create->spec->rolling = input_count(cli, FLAG_ROLLING, 0);
     book(cli, create);
 }

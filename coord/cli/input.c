@@ -88,6 +88,11 @@ uint32_t input_number(struct cli *cli, enum flag flag, uint32_t least)
     return (uint32_t)number;
 }
 
+uint32_t input_count(struct cli *cli, enum flag flag, uint32_t fallback)
+{
+    return cli_has(cli, flag) ? input_number(cli, flag, 1) : fallback;
+}
+
 struct selection input_hosts(struct cli *cli, enum flag flag)
 {
     struct selection selection = {0};
@@ -236,16 +241,14 @@ Slot *input_occurrence(struct cli *cli, const Record *record)
 {
     struct zone zone = input_zone(cli, record->spec->series);
     const char *text = text_trim(cli->arena, cli_value(cli, FLAG_OCCURRENCE));
-    int64_t moment = input_time(cli, FLAG_OCCURRENCE, zone),
-            day = (moment + zone.offset(zone.context, moment)) / DAY;
+    int64_t moment = input_time(cli, FLAG_OCCURRENCE, zone), day = moment_shown(zone, moment) / DAY;
     bool whole_day = !strpbrk(text, ":T @+") && !text_starts(text, "now");
     Slot *found = NULL;
     if (!record->last_slot_number)
         cli_bad_input(cli, "%s is no series; leave --occurrence out", record->id);
     PB_EACH (Slot, slot, record, slots) {
-        if (slot->ended ||
-            (whole_day ? (slot->start + zone.offset(zone.context, slot->start)) / DAY != day
-                       : moment < slot->start || moment >= slot->end))
+        if (slot->ended || (whole_day ? moment_shown(zone, slot->start) / DAY != day
+                                      : moment < slot->start || moment >= slot->end))
             continue;
         if (found)
             cli_bad_input(cli, "--occurrence: %s has several on that day; add the time",

@@ -11,6 +11,8 @@ struct zone input_zone(struct cli *cli, const Series *series);
 int64_t input_time(struct cli *cli, enum flag flag, struct zone zone);
 int64_t input_length(struct cli *cli, enum flag flag);
 uint32_t input_number(struct cli *cli, enum flag flag, uint32_t least);
+/* At least 1, or `fallback` if the flag is not given. */
+uint32_t input_count(struct cli *cli, enum flag flag, uint32_t fallback);
 struct selection input_hosts(struct cli *cli, enum flag flag);
 
 /* --start, or now. Refuses one that is clearly past. */

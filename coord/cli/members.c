@@ -57,8 +57,7 @@ static char *settings_for(struct cli *cli, const char *name, const char *cluster
                           : arena_printf(arena, "%s/%s", folder, conf));
     } else if (!is_witness) {
         json_object *group = json_add_object(json_put_array(scheduler, "nodes"));
-        uint32_t count =
-            cli_has(cli, FLAG_NODES) ? input_number(cli, FLAG_NODES, 1) : BUILTIN_NODES;
+        uint32_t count = input_count(cli, FLAG_NODES, BUILTIN_NODES);
         int width = count < 1000 ? 3 : (int)strlen(arena_printf(arena, "%u", count));
         /* Without the dash, peer n1's node 1001 would be peer n11's node 001. */
         json_put_text(group, "names",

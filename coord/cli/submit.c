@@ -111,7 +111,7 @@ static json_object *render_target(const struct target *target)
 
 void verb_route(struct cli *cli)
 {
-    uint32_t nodes = cli_has(cli, FLAG_NODES) ? input_number(cli, FLAG_NODES, 1) : 1;
+    uint32_t nodes = input_count(cli, FLAG_NODES, 1);
     const struct target *target = choose(cli, find_routes(cli), nodes, NULL);
     if (cli->json)
         cli_print_json(cli, render_target(target));
@@ -196,7 +196,7 @@ static void print_submitted(struct cli *cli, const struct target *target)
 static void submit_one(struct cli *cli, struct routes routes, const struct sbatch_wishes *wishes,
                        const char *script)
 {
-    uint32_t nodes = cli_has(cli, FLAG_NODES) ? input_number(cli, FLAG_NODES, 1) : wishes->nodes;
+    uint32_t nodes = input_count(cli, FLAG_NODES, wishes->nodes);
     struct target *target = choose(cli, routes, nodes, wishes->hosts);
     struct words ours = {0};
     check_reachable(cli, target);
@@ -264,8 +264,7 @@ static struct ending submit_held(struct cli *cli, struct routes routes, size_t r
     if (cli_has(cli, FLAG_NODES) || !wishes->nodes)
         words_add(arena, &ours,
                   arena_printf(arena, "--nodes=%u",
-                               cli_has(cli, FLAG_NODES) ? input_number(cli, FLAG_NODES, 1)
-                                                        : target->shard->node_count));
+                               input_count(cli, FLAG_NODES, target->shard->node_count)));
     return run_sbatch(cli, target, wishes, command, ours);
 }
 
@@ -303,7 +302,7 @@ static void on_interrupt(int signal)
 static void submit_each(struct cli *cli, struct routes routes, const struct sbatch_wishes *wishes,
                         const char *script)
 {
-    uint32_t nodes = cli_has(cli, FLAG_NODES) ? input_number(cli, FLAG_NODES, 1) : wishes->nodes;
+    uint32_t nodes = input_count(cli, FLAG_NODES, wishes->nodes);
     for (const struct target *target = routes.targets; target < routes.targets + routes.count;
          target++) {
         check_reachable(cli, target);

@@ -61,15 +61,10 @@ static void alter_rolling(struct cli *cli, struct zone zone, Alter *alter)
     alter->slots[alter->n_slots - 1]->end = end;
 }
 
-static int64_t shown_in(struct zone zone, int64_t moment)
-{
-    return moment + zone.offset(zone.context, moment);
-}
-
 static int64_t at_time_of_day(struct zone zone, int64_t moment, int64_t seconds)
 {
     int64_t moments[2];
-    moment_resolve(zone, shown_in(zone, moment) / DAY * DAY + seconds, moments);
+    moment_resolve(zone, moment_shown(zone, moment) / DAY * DAY + seconds, moments);
     return moments[0];
 }
 
@@ -107,11 +102,11 @@ static void alter_series(struct cli *cli, struct zone zone, const Record *record
     const char *typed =
         cli_has(cli, FLAG_START) ? text_trim(cli->arena, cli_value(cli, FLAG_START)) : "";
     bool clock_only = strspn(typed, "0123456789") && strspn(typed, "0123456789") <= 2;
-    int64_t start = clock_only
-                        ? at_time_of_day(zone, next->start,
-                                         shown_in(zone, input_time(cli, FLAG_START, zone)) % DAY)
-                    : typed[0] ? input_start(cli, zone)
-                               : next->start;
+    int64_t start =
+        clock_only ? at_time_of_day(zone, next->start,
+                                    moment_shown(zone, input_time(cli, FLAG_START, zone)) % DAY)
+        : typed[0] ? input_start(cli, zone)
+                   : next->start;
     bool same_zone = text_equal(series->zone, record->spec->series->zone),
          same_rule = text_equal(series->rule, record->spec->series->rule);
     if (!same_zone && !typed[0])
@@ -122,7 +117,7 @@ static void alter_series(struct cli *cli, struct zone zone, const Record *record
         cli_bad_input(cli, "--end is not after --start");
     bool many_a_day = strstr(series->rule, "HOUR") || strstr(series->rule, "BYMINUTE");
     if (!same_rule || !same_zone ||
-        shown_in(zone, start) / DAY != shown_in(zone, next->start) / DAY ||
+        moment_shown(zone, start) / DAY != moment_shown(zone, next->start) / DAY ||
         (many_a_day && typed[0])) {
         expand_anew(cli, alter, first, start, same_rule);
         if (typed[0] && same_rule && alter->slots[first]->start != start)
@@ -131,7 +126,7 @@ static void alter_series(struct cli *cli, struct zone zone, const Record *record
         return;
     }
     /* Only the time of day or the length changes, so occurrences that were skipped stay skipped. */
-    int64_t time_of_day = shown_in(zone, start) % DAY;
+    int64_t time_of_day = moment_shown(zone, start) % DAY;
     for (Slot **at = alter->slots + first; at < alter->slots + alter->n_slots; at++) {
         int64_t length =
             cli_has(cli, FLAG_END) ? series->duration : new_length(cli, (*at)->end - (*at)->start);

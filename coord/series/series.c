@@ -174,8 +174,8 @@ bool series_expand(struct arena *arena, Expansion *expansion, struct error *erro
         return false;
     int64_t last = take_until(&rule, zone), previous = -1;
     /* Stepped in floating time: a zoned iterator would carry a daylight-saving shift along. */
-    icalrecur_iterator *iterator = icalrecur_iterator_new(
-        rule, floating(series->first_start + zone.offset(zone.context, series->first_start)));
+    icalrecur_iterator *iterator =
+        icalrecur_iterator_new(rule, floating(moment_shown(zone, series->first_start)));
     if (!iterator)
         return error_set(error, "the rule '%s' has no occurrences, or its parts do not go together",
                          series->rule);
@@ -183,7 +183,7 @@ bool series_expand(struct arena *arena, Expansion *expansion, struct error *erro
          !icaltime_is_null_time(next = icalrecur_iterator_next(iterator));) {
         int64_t shown = shown_of(next), start = moment_of(zone, shown);
         /* The user may have chosen the second of two equal local times as the first start. */
-        if (shown == series->first_start + zone.offset(zone.context, series->first_start))
+        if (shown == moment_shown(zone, series->first_start))
             start = series->first_start;
         if (start > last || start >= expansion->until)
             break;
