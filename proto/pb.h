@@ -5,7 +5,9 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/text.h"
 #include "generated/peer.pb-c.h"
+#include "generated/policy.pb-c.h"
 #include "generated/stored.pb-c.h"
 
 typedef ProtobufCBinaryData Bytes;
@@ -37,6 +39,15 @@ static inline char *pb_text(const char *text)
 
 /* Lets `to` borrow the repeated field of the same name. */
 #define PB_SHARE(to, from, field) ((to)->field = (from)->field, (to)->n_##field = (from)->n_##field)
+
+/* Borrows a repeated field of strings, or lends it words. */
+#define PB_WORDS(message, field) ((struct words){(message)->field, (message)->n_##field})
+#define PB_SET_WORDS(message, field, list) \
+    do { \
+        struct words given = (list); \
+        (message)->field = given.items; \
+        (message)->n_##field = given.count; \
+    } while (0)
 
 /* Loops over a repeated field of messages or strings. */
 #define PB_EACH(type, item, message, field) \

@@ -51,9 +51,14 @@ static struct kept_claims read_claims(struct host *host, const StoredEntry *entr
     struct arena *arena = host->world->arena;
     struct kept_claims claims = {0};
     PB_EACH (StoredClaim, stored, entry, claims) {
-        struct kept_claim claim = {*stored->stamp,   stored->slot, host_mask(host, stored->nodes),
-                                   stored->start,    stored->end,  stored->incarnation,
-                                   stored->committed};
+        struct kept_claim claim = {*stored->stamp,
+                                   stored->slot,
+                                   host_mask(host, stored->nodes),
+                                   stored->start,
+                                   stored->end,
+                                   stored->incarnation,
+                                   stored->committed,
+                                   stored->accounts[0] != '\0'};
         const struct host *writer = world_host(host->world, stored->stamp->peer);
         claim.stamp.peer = writer ? (char *)writer->name : "";
         ARENA_PUSH(arena, claims.items, claims.count, claim);

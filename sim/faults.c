@@ -2,6 +2,7 @@
 
 #include "base/invariant.h"
 #include "sim/checker.h"
+#include "sim/cloud.h"
 #include "sim/host.h"
 #include "sim/network.h"
 #include "sim/scheduler.h"
@@ -146,12 +147,23 @@ static void trouble_scheduler(struct world *world, struct host *host, enum fault
     } else if (fault == FAULT_NEW_NODE) {
         host->node_count += host->node_count < SIM_NODES_MAX;
         TRACE(world, host, "gets a new node");
+    } else if (fault == FAULT_SICK && host->has_checks) {
+        host->sick ^= world_chance(world, 200) ? host_all_nodes(host) : node;
+        host->ever_impaired |= host->sick;
+        TRACE(world, host, "has sick nodes: %s", host_nodes(world->scratch, host, host->sick));
+    } else if (fault == FAULT_CLOUD_FULL) {
+        host->cloud->full_until = world->now_ms + 3 * a_while(world);
+    } else if (fault == FAULT_INSTANCE_LOST) {
+        cloud_take_one_away(host->cloud);
     }
     if (!host->has_scheduler) {
         if (fault == FAULT_NODE || fault == FAULT_NEW_NODE)
             host_reconfigure(host);
     } else if (fault == FAULT_FORGET) {
         scheduler_forget(scheduler);
+    } else if (fault == FAULT_PERSON_DRAINS) {
+        scheduler->drains[__builtin_ctzll(node)] = NODE_GROUP__DRAIN__OTHER;
+        host->ever_impaired |= node;
     } else if (fault == FAULT_JOB) {
         scheduler_start_job(scheduler, world_chance(world, 500) ? 3 : 400);
     } else if (fault == FAULT_OUTSIDER_BOOKS) {
@@ -239,6 +251,11 @@ void faults_inject(struct world *world, struct faults *faults)
     enum fault fault = 0;
     for (int64_t dice = world_between(world, 0, total - 1); (dice -= faults->weights[fault]) >= 0;)
         fault++;
+    /* Few hosts have a cloud or checks, so these faults go looking for one. */
+    for (size_t i = 0;
+         fault >= FAULT_SICK && i < world->host_count && !host->pool_nodes && !host->has_checks;
+         i++)
+        host = world->hosts[i].retired ? host : &world->hosts[i];
     faults->counts[fault]++;
     inject(world, faults, fault, host);
 }
@@ -264,6 +281,8 @@ void faults_draw(struct world *world, struct faults *faults)
     weather->scheduler_hang = sometimes(world, 30);
     weather->scheduler_refusal = sometimes(world, 150);
     weather->scheduler_timeout = sometimes(world, 150);
+    weather->cloud_lag = (int)world_between(world, 0, 900);
+    weather->cloud_failure = (int)world_between(world, 0, 500);
     world->filter_context = faults;
 }
 
@@ -275,10 +294,13 @@ void faults_stop(struct world *world, struct faults *faults)
     world->weather = (struct weather){0};
     network_heal(world);
     for (struct host *host = world->hosts; host < world->hosts + world->host_count; host++) {
-        bool had_down_nodes = host->scheduler->down;
+        bool had_down_nodes = host->scheduler->down, observed = host->observes;
+        host->observes = false;
+        host->sick = 0;
+        host->cloud->full_until = 0;
         host->skew_ms = host->paused_until = host->disk_full_until = 0;
         scheduler_calm_down(host->scheduler);
-        if (had_down_nodes && !host->has_scheduler)
+        if (observed || (had_down_nodes && !host->has_scheduler))
             host_reconfigure(host);
         host_start(host);
     }

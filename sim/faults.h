@@ -21,7 +21,11 @@
     X(OUTSIDER_DELETES, "outsider_deletes") \
     X(JOB, "job_starts") \
     X(NODE, "node_fails_or_returns") \
-    X(NEW_NODE, "node_added")
+    X(NEW_NODE, "node_added") \
+    X(SICK, "node_fails_or_passes_its_check") \
+    X(PERSON_DRAINS, "person_drains") \
+    X(CLOUD_FULL, "cloud_out_of_capacity") \
+    X(INSTANCE_LOST, "instance_taken_away")
 
 #define FAULT_CONSTANT(constant, name) FAULT_##constant,
 enum fault {

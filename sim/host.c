@@ -4,9 +4,12 @@
 #include "base/hash.h"
 #include "base/invariant.h"
 #include "sim/checker.h"
+#include "sim/clinic.h"
+#include "sim/cloud.h"
 #include "sim/narration.h"
 #include "sim/network.h"
 #include "sim/scheduler.h"
+#include "sim/selection.h"
 
 #define DISK_RETRY_MS 200
 
@@ -51,6 +54,8 @@ static void apply(struct host *host, const Batch *batch)
     PB_EACH (Batch__Item, item, batch, items)
         put_item(&host->disk, item->key, item->value, item->remove);
     checker_on_written(host, batch);
+    clinic_check_share(host);
+    selection_check_quota(host);
 }
 
 static void end_write(struct host *host, bool reaches_disk)
@@ -160,6 +165,13 @@ static void carry_out(struct host *host, const struct effect *effect)
     case EFFECT_LOG:
         TRACE(world, host, "logs: %s", effect->name);
         break;
+    case EFFECT_CLOUD:
+        cloud_call(host->cloud, PB_UNPACK(world->scratch, cloud_call, effect->bytes));
+        break;
+    case EFFECT_PROBE:
+        clinic_probe(host, effect->bytes);
+        break;
+    case EFFECT_HOSTS:
     case EFFECT_RECONNECT:
         break;
     }
@@ -202,6 +214,15 @@ static struct core_config config_of(struct host *host)
     config.member_count = host->knows_members;
     config.calendar_only = !host->has_scheduler;
     config.has_hooks = host->has_hooks;
+    Policy *policy = PB_NEW(world->scratch, policy);
+    policy->observes = host->observes;
+    if (host->pool_nodes)
+        cloud_add_pool(host->cloud, world->scratch, policy);
+    if (host->has_checks)
+        clinic_add_check(world->scratch, policy);
+    if (world->selects)
+        selection_add_policy(host, world->scratch, policy);
+    config.policy = policy;
     return config;
 }
 

@@ -10,7 +10,7 @@ struct kept_claim {
     nodemask nodes;
     int64_t start, end;
     uint64_t incarnation;
-    bool committed;
+    bool committed, has_account;
 };
 
 struct kept_claims {

@@ -23,14 +23,17 @@ static char *draw_layout(struct arena *arena, uint64_t *random, size_t peers)
         peers ? peers : usual_sizes[random_between(random, 0, COUNT_OF(usual_sizes) - 1)];
     int64_t schedulers = random_between(random, 0, 3);
     bool hooks = random_between(random, 0, 3) == 0;
+    bool clouds = random_between(random, 0, 2) == 0, checks = random_between(random, 0, 5) == 0;
     struct text text = {.arena = arena};
     for (size_t i = 0; i < count; i++) {
         bool is_witness = i > 1 && random_between(random, 0, 9) == 0;
         bool has_scheduler = !is_witness && i < 16 && random_between(random, 1, 5) <= schedulers;
-        text_addf(&text, "%s:%d%s%s ",
+        bool tended = !is_witness && i < 16 && random_between(random, 0, 1);
+        text_addf(&text, "%s:%d%s%s%s%s%s ",
                   count <= COUNT_OF(names) ? names[i] : arena_printf(arena, "p%zu", i + 1),
                   is_witness ? 0 : (int)random_between(random, 3, 8), has_scheduler ? "s" : "",
-                  hooks ? "h" : "");
+                  hooks ? "h" : "", tended && clouds ? "c" : "", tended && checks ? "k" : "",
+                  tended && random_between(random, 0, 19) == 0 ? "o" : "");
     }
     return text.bytes;
 }
@@ -54,6 +57,7 @@ static void set_up(struct world *world)
     settings->audit_ms = 12000;
     settings->gap = world_chance(world, 100);
     settings->spread = world_chance(world, 100);
+    world->selects = world_chance(world, 200);
     bool adds_peer = world->host_count > 2 && world->host_count < 8 && world_chance(world, 100);
     for (size_t i = 0; i < world->host_count; i++) {
         if (adds_peer && i + 1 < world->host_count) {
@@ -77,6 +81,16 @@ static void weather_the_storm(struct world *world, struct faults *faults)
         workload_act(world);
         world_run_for(world, world_chance(world, 600) ? world_between(world, 0, 25)
                                                       : world_between(world, 25, 900));
+    }
+    bool has_cloud = false;
+    for (size_t i = 0; i < world->host_count; i++)
+        has_cloud |= world->hosts[i].pool_nodes != 0;
+    /* Instances come and go more slowly than records. */
+    for (int64_t i = has_cloud ? world_between(world, 0, 10) : 0; i > 0; i--) {
+        faults_inject(world, faults);
+        if (world_chance(world, 300))
+            workload_act(world);
+        world_run_for(world, world_between(world, 100, 2500));
     }
     world_run_for(world, world_between(world, 0, 1500));
     faults_stop(world, faults);
@@ -132,8 +146,9 @@ static void book_everything(struct world *world)
     for (int attempt = 0; attempt < 2 && (!call || (call->reply && call->reply->failure->status));
          attempt++) {
         world_run_for(world, attempt * STALE_LOOK_MS);
-        call = host_call(any_live_host(world),
-                         request_create(world, nodes, world->now_ms / 1000, 1000));
+        Request *request = request_create(world, nodes, world->now_ms / 1000, 1000);
+        PB_ADD(world->arena, request->create->spec->need->filter, tolerate, "*");
+        call = host_call(any_live_host(world), request);
         while (!call->reply && world_advance(world, world->now_ms + SETTLE_MS))
             continue;
     }
@@ -168,7 +183,9 @@ bool run_once(uint64_t seed, struct run_options options, struct tally *tally, ch
     struct world *world = world_create(random_next(&random), layout);
     struct faults faults;
     world->traces = options.traces;
-    TRACE(world, NULL, "the site is %.400s(nodes; s: scheduler, h: hooks)", layout);
+    TRACE(world, NULL,
+          "the site is %.400s(nodes; s: scheduler, h: hooks, c: cloud, k: checks, o: observes)",
+          layout);
     set_up(world);
     weather_the_storm(world, &faults);
     wait_until(world, no_open_calls, SETTLE_MS);

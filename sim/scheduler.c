@@ -5,6 +5,7 @@
 #include "base/id.h"
 #include "base/invariant.h"
 #include "sim/checker.h"
+#include "sim/cloud.h"
 #include "sim/host.h"
 
 #define SAVE_MS 1000
@@ -35,8 +36,23 @@ static void copy_natives(struct arena *arena, struct natives *to, const struct n
         ARENA_PUSH(arena, to->items, to->count, from->items[i]);
 }
 
-static void keep_house(struct scheduler *scheduler)
+bool scheduler_runs_job(const struct scheduler *scheduler, int node)
 {
+    for (const struct job *job = scheduler->jobs; job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
+        if (job->nodes >> node & 1 && job->end > host_now(scheduler->host))
+            return true;
+    return false;
+}
+
+void scheduler_end_jobs(struct scheduler *scheduler, int node)
+{
+    for (struct job *job = scheduler->jobs; job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
+        job->end = job->nodes >> node & 1 ? 0 : job->end;
+}
+
+void scheduler_keep_house(struct scheduler *scheduler)
+{
+    cloud_keep_house(scheduler->host->cloud);
     struct world *world = scheduler->host->world;
     for (size_t i = scheduler->natives.count; i--;)
         if (scheduler->natives.items[i].end <= host_now(scheduler->host))
@@ -49,7 +65,7 @@ static void keep_house(struct scheduler *scheduler)
 
 void scheduler_forget(struct scheduler *scheduler)
 {
-    keep_house(scheduler);
+    scheduler_keep_house(scheduler);
     TRACE(scheduler->host->world, scheduler->host, "has a scheduler that crashes and forgets");
     copy_natives(scheduler->host->world->arena, &scheduler->natives, &scheduler->saved);
 }
@@ -95,7 +111,7 @@ bool scheduler_book_outsider(struct scheduler *scheduler, nodemask nodes, int64_
     struct native native = {
         .nodes = nodes, .start = start, .end = end, .users = "outsider", .foreign = true};
     snprintf(native.tag, sizeof native.tag, "by hand %u", ++scheduler->outsiders);
-    keep_house(scheduler);
+    scheduler_keep_house(scheduler);
     if (!nodes || !is_free(scheduler, &native, false))
         return false;
     TRACE(scheduler->host->world, scheduler->host, "has an outsider who books %s",
@@ -115,7 +131,7 @@ void scheduler_start_job(struct scheduler *scheduler, int64_t seconds)
                                    << world_between(host->world, 0, host->node_count - 1),
                           .start = now,
                           .end = now + seconds};
-    keep_house(scheduler);
+    scheduler_keep_house(scheduler);
     for (size_t i = 0; i < scheduler->natives.count; i++) {
         const struct native *native = &scheduler->natives.items[i];
         if ((native->nodes & room.nodes) && native->start <= now && native->users[0] &&
@@ -124,7 +140,9 @@ void scheduler_start_job(struct scheduler *scheduler, int64_t seconds)
             room.end = MIN(room.end, native->end);
         }
     }
-    if (job->end > now || !is_free(scheduler, &room, false))
+    int node = __builtin_ctzll(room.nodes);
+    if (job->end > now || !is_free(scheduler, &room, false) || scheduler->drains[node] ||
+        !cloud_take_job(host->cloud, node))
         return;
     *job = (struct job){.nodes = room.nodes, .end = room.end};
     host->ever_impaired |= room.nodes;
@@ -140,25 +158,45 @@ void scheduler_calm_down(struct scheduler *scheduler)
             scheduler_remove(scheduler, &scheduler->natives.items[i]);
     memset(scheduler->jobs, 0, sizeof scheduler->jobs);
     scheduler->down = 0;
+    for (size_t node = 0; node < SIM_NODES_MAX; node++)
+        if (scheduler->drains[node] == NODE_GROUP__DRAIN__OTHER)
+            scheduler->drains[node] = NODE_GROUP__DRAIN__NONE;
     scheduler->hung_until = 0;
 }
 
-static void add_group(struct arena *arena, const struct host *host, Inventory *inventory,
-                      nodemask nodes, char *unusable)
+static NodeGroup *add_group(struct arena *arena, const struct host *host, Inventory *inventory,
+                            nodemask nodes, char *unusable)
 {
     NodeGroup *group = PB_NEW(arena, node_group);
     group->nodes = host_nodes(arena, host, nodes);
     group->node_count = (uint32_t)__builtin_popcountll(nodes);
     group->unusable = unusable;
+    group->drain = unusable[0] ? NODE_GROUP__DRAIN__OTHER : NODE_GROUP__DRAIN__NONE;
     if (nodes)
         PB_ADD(arena, inventory, groups, group);
+    return group;
 }
 
 static Inventory *take_stock(struct arena *arena, struct scheduler *scheduler)
 {
     const struct host *host = scheduler->host;
     Inventory *inventory = PB_NEW(arena, inventory);
-    add_group(arena, host, inventory, host_all_nodes(host) & ~scheduler->down, "");
+    nodemask plain = host_all_nodes(host) & ~scheduler->down;
+    for (uint32_t node = 0; host->has_scheduler && node < host->node_count; node++) {
+        const struct power_state *state = &host->cloud->nodes[node];
+        if (!(plain >> node & 1) || (!state->power && !scheduler->drains[node]))
+            continue;
+        NodeGroup *group = add_group(arena, host, inventory, UINT64_C(1) << node,
+                                     state->silent             ? "down"
+                                     : scheduler->drains[node] ? "drained"
+                                                               : "");
+        group->power = state->power;
+        group->drain = scheduler->drains[node];
+        group->silent = state->silent;
+        plain &= ~(UINT64_C(1) << node);
+    }
+    inventory->idle_limit = host->has_scheduler ? CLOUD_IDLE_LIMIT : 0;
+    add_group(arena, host, inventory, plain, "");
     add_group(arena, host, inventory, host_all_nodes(host) & scheduler->down, "down");
     for (struct native *native = scheduler->natives.items;
          native && native < scheduler->natives.items + scheduler->natives.count; native++) {
@@ -214,7 +252,7 @@ void scheduler_poll(struct scheduler *scheduler)
 {
     struct host *host = scheduler->host;
     struct world *world = host->world;
-    keep_house(scheduler);
+    scheduler_keep_house(scheduler);
     Bytes bytes = pb_pack(world->scratch, take_stock(world->scratch, scheduler));
     if (host->has_scheduler && world_chance(world, world->weather.scheduler_timeout))
         world_plan_for_core(host, latency(scheduler), on_poll_failed, NULL, 0);
@@ -223,10 +261,33 @@ void scheduler_poll(struct scheduler *scheduler)
                             bytes.data, bytes.len);
 }
 
+static void act_on_node(struct scheduler *scheduler, int node, Step__Action action)
+{
+    NodeGroup__Drain *drain = &scheduler->drains[node];
+    bool lifts = action == STEP__ACTION__UNDRAIN || action == STEP__ACTION__RESUME;
+    /* A person who drains a node just as resv acts on it cannot be told from resv. */
+    if (action == STEP__ACTION__UNDRAIN && *drain == NODE_GROUP__DRAIN__OTHER &&
+        !(scheduler->ever_drained >> node & 1))
+        world_violate(scheduler->host->world, "health: %s resumes a node that a person drained",
+                      scheduler->host->name);
+    if (action == STEP__ACTION__DRAIN || action == STEP__ACTION__FENCE) {
+        *drain =
+            action == STEP__ACTION__DRAIN ? NODE_GROUP__DRAIN__HEALTH : NODE_GROUP__DRAIN__FENCE;
+        scheduler->ever_drained |= UINT64_C(1) << node;
+    }
+    *drain = lifts ? NODE_GROUP__DRAIN__NONE : *drain;
+    cloud_power(scheduler->host->cloud, node, action);
+}
+
 static enum outcome act(struct scheduler *scheduler, const struct errand *errand)
 {
     struct world *world = scheduler->host->world;
-    keep_house(scheduler);
+    scheduler_keep_house(scheduler);
+    if (!errand->id[0]) {
+        for (nodemask rest = errand->native.nodes; rest; rest &= rest - 1)
+            act_on_node(scheduler, __builtin_ctzll(rest), errand->action);
+        return OUTCOME_DONE;
+    }
     struct native *native = scheduler_find(scheduler, errand->native.tag);
     if (native && native->foreign)
         world_violate(world, "promise 7: %s touched '%s', which is not its own",
@@ -271,7 +332,9 @@ static void on_answer(struct world *world, struct host *host, const void *data, 
 /* A command goes on even if the daemon that started it has crashed. */
 static void on_action(struct world *world, struct host *host, const void *data, size_t size)
 {
-    static const char *const actions[] = {"create", "update", "remove", "check", "attach to"};
+    static const char *const actions[] = {"create",     "update",  "remove", "check",  "attach to",
+                                          "drain",      "undrain", "fence",  "resume", "power up",
+                                          "power down", "keep up", "address"};
     static const char *const outcomes[] = {"done", "refused", "invalid", "unknown"};
     struct errand errand = *(const struct errand *)data;
     errand.outcome = world_chance(world, world->weather.scheduler_refusal)
@@ -303,7 +366,12 @@ void scheduler_step(struct scheduler *scheduler, const char *id, const Step *ste
     snprintf(errand.native.tag, sizeof errand.native.tag, "%s", native->tag);
     if (native->access->n_users && !text_equal(native->access->users[0], "resv"))
         snprintf(errand.native.users, sizeof errand.native.users, "%s", native->access->users[0]);
-    checker_on_step(host, id, step);
+    PB_EACH (char, node, step, nodes)
+        errand.native.nodes |= host_mask(host, node);
+    if (host->observes && step->action != STEP__ACTION__CHECK_ACCESS)
+        world_violate(world, "%s only observes, but changes its scheduler", host->name);
+    if (id[0])
+        checker_on_step(host, id, step);
     int64_t delay_ms = latency(scheduler);
     if (!errand.answers)
         world_plan_for_core(host, delay_ms + world_between(world, 0, 100), on_answer, &errand,

@@ -22,6 +22,8 @@ struct natives {
 struct scheduler {
     struct host *host;
     nodemask down;
+    NodeGroup__Drain drains[SIM_NODES_MAX];
+    nodemask ever_drained; /* by resv */
     struct natives natives, saved;
     int64_t saved_at;
     struct job {
@@ -38,6 +40,12 @@ struct scheduler *scheduler_create(struct host *host);
 
 void scheduler_poll(struct scheduler *scheduler);
 void scheduler_step(struct scheduler *scheduler, const char *id, const Step *step);
+
+/* Brings it up to now. */
+void scheduler_keep_house(struct scheduler *scheduler);
+
+bool scheduler_runs_job(const struct scheduler *scheduler, int node);
+void scheduler_end_jobs(struct scheduler *scheduler, int node);
 
 /* NULL if there is none that has not ended. */
 struct native *scheduler_find(struct scheduler *scheduler, const char *tag);

@@ -1,8 +1,11 @@
 #include "sim/settled.h"
 
 #include "base/invariant.h"
+#include "sim/clinic.h"
+#include "sim/cloud.h"
 #include "sim/ledger.h"
 #include "sim/scheduler.h"
+#include "sim/selection.h"
 
 #define COMPLAINT(world, ...) arena_printf((world)->scratch, __VA_ARGS__)
 
@@ -50,7 +53,7 @@ static const char *check_shard(struct world *world, struct account *account, con
          (native->start != slot->start && MAX(native->start, slot->start) > host_now(host) + 1)))
         return COMPLAINT(world, "%s's scheduler does not have %s as recorded", host->name,
                          shard->native);
-    return NULL;
+    return selection_complaint(host, top, slot, claim->nodes);
 }
 
 static const char *check_jury(struct world *world, const Record *top)
@@ -199,6 +202,13 @@ static const char *check_natives(struct world *world, struct host *host, bool no
     return NULL;
 }
 
+static const char *check_host(struct world *world, struct host *host, bool none_allowed)
+{
+    const char *complaint = check_natives(world, host, none_allowed);
+    complaint = complaint ? complaint : cloud_complaint(host->cloud, none_allowed);
+    return complaint ? complaint : clinic_complaint(host, none_allowed);
+}
+
 const char *settled_in_agreement(struct world *world)
 {
     const char *complaint = world->open_calls ? "a request has no answer" : NULL;
@@ -210,7 +220,7 @@ const char *settled_in_agreement(struct world *world)
                 complaint = check_holding(world, account, account->holdings[i]);
     }
     for (size_t i = 0; i < world->host_count && !complaint; i++)
-        complaint = check_natives(world, &world->hosts[i], false);
+        complaint = check_host(world, &world->hosts[i], false);
     return complaint;
 }
 
@@ -224,7 +234,7 @@ const char *settled_empty(struct world *world)
                 return COMPLAINT(world, "promise 7: %s has not forgotten %s",
                                  account->holdings[i]->host->name, account->id);
     for (size_t i = 0; i < world->host_count && !complaint; i++)
-        complaint = check_natives(world, &world->hosts[i], true);
+        complaint = check_host(world, &world->hosts[i], true);
     return complaint;
 }
 

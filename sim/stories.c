@@ -1,11 +1,14 @@
 #include "sim/stories.h"
 
 #include "base/invariant.h"
+#include "base/limits.h"
 #include "sim/checker.h"
+#include "sim/cloud.h"
 #include "sim/host.h"
 #include "sim/ledger.h"
 #include "sim/network.h"
 #include "sim/requests.h"
+#include "sim/scheduler.h"
 #include "sim/settled.h"
 
 #define ID "R1.alpha"
@@ -332,29 +335,106 @@ static void the_oldest_rival_wins(struct world *world)
     EXPECT(world, finish(world, large)->n_records == 1);
 }
 
-#define STORY(play) \
-    { \
-#play, play \
-    }
+static Request *all_of_alpha(struct world *world, int64_t start, int64_t length)
+{
+    Request *request = request_create(world, 1, start, length);
+    request_add_share(world, request->create->spec->need, "alpha", 4, "");
+    return request;
+}
 
-const struct story STORIES[] = {STORY(committed_claims_ask_too),
-                                STORY(old_holds_and_records_are_ignored),
-                                STORY(a_write_that_left_is_never_undone),
-                                STORY(holds_serve_only_their_stamp),
-                                STORY(a_ballot_has_the_run_in_it),
-                                STORY(the_answer_final_drops_every_claim),
-                                STORY(a_candidate_follows_the_juries),
-                                STORY(a_held_claim_waits_for_its_jury),
-                                STORY(a_peer_speaks_only_for_itself),
-                                STORY(an_id_is_never_used_again),
-                                STORY(any_minority_may_be_lost),
-                                STORY(a_partition_alone_books_and_ends),
-                                STORY(the_oldest_rival_wins),
-                                {0}};
+static void a_hold_starts_no_instance(struct world *world)
+{
+    Request *request = all_of_alpha(world, 0, 1000);
+    request_add_share(world, request->create->spec->need, "beta", 1, "");
+    stage_of(world)->muted = MESSAGE__BODY_WRITE;
+    host_call(&world->hosts[ALPHA], request);
+    world_run_for(world, 1500);
+    EXPECT(world, scheduler_find(world->hosts[ALPHA].scheduler, ID) &&
+                      world->hosts[ALPHA].cloud->count == 1);
+}
+
+static void back_to_back_reservations_share_instances(struct world *world)
+{
+    const struct sim_cloud *cloud = world->hosts[ALPHA].cloud;
+    EXPECT(world, succeeds(world, ALPHA, all_of_alpha(world, 10, 30)) &&
+                      succeeds(world, ALPHA, all_of_alpha(world, 40, 30)));
+    world_run_for(world, (10 - CLOUD_LEAD - 1) * 1000);
+    EXPECT(world, cloud->count == 1);
+    world_run_for(world, 60000); /* many times the scheduler's idle limit */
+    EXPECT(world, cloud->count == 3 && cloud->instances[1].ended_at == NEVER &&
+                      cloud->instances[2].ended_at == NEVER);
+}
+
+static void a_pool_without_capacity_is_repaired_elsewhere(struct world *world)
+{
+    world->hosts[ALPHA].cloud->full_until = NEVER;
+    Request *request = request_create(world, 8, 0, 1000), *later = all_of_alpha(world, 5000, 1000);
+    EXPECT(world, succeeds(world, ALPHA, request) && succeeds(world, ALPHA, later));
+    world_run_for(world, 20000);
+    const Record *record = checker_newest(world, ID);
+    EXPECT(world, record->slots[0]->n_shards == 3 && record->slots[0]->shards[1]->node_count == 2);
+    EXPECT(world, checker_newest(world, "R2.alpha")->stamp->round == 0);
+}
+
+static void a_persons_drain_is_never_lifted(struct world *world)
+{
+    struct host *alpha = &world->hosts[ALPHA];
+    alpha->sick = alpha->ever_impaired = 1;
+    world_run_for(world, 5000);
+    EXPECT(world, alpha->scheduler->drains[0] == NODE_GROUP__DRAIN__HEALTH);
+    alpha->scheduler->drains[0] = NODE_GROUP__DRAIN__OTHER;
+    alpha->sick = 0;
+    world_run_for(world, 10000);
+    EXPECT(world, alpha->scheduler->drains[0] == NODE_GROUP__DRAIN__OTHER);
+}
+
+static void usage_follows_changes_and_outlasts_the_record(struct world *world)
+{
+    EXPECT(world, succeeds(world, ALPHA, all_of_alpha(world, 10, 100)));
+    world_run_for(world, 50000);
+    Request *request = request_alter(world, checker_newest(world, ID));
+    request->alter->spec->need->shares[0]->count = 1;
+    EXPECT(world, succeeds(world, ALPHA, request));
+    world_run_for(world, 500000);
+    host_crash(&world->hosts[ALPHA], false);
+    host_start(&world->hosts[ALPHA]);
+    request = request_read(world, REQUEST__BODY_USAGE, "");
+    request->usage = PB_NEW(world->arena, period);
+    request->usage->end = TIME_MAX;
+    const Reply *reply = finish(world, host_call(&world->hosts[BETA], request));
+    EXPECT(world, reply->n_usage == 1 && reply->usage[0]->node_seconds == 4 * 40 + 60);
+}
+
+#define STORY_AT(site, play) \
+    { \
+#play, play, site \
+    }
+#define STORY(play) STORY_AT("alpha:4 beta:4 gamma:4 delta:4", play)
+
+const struct story STORIES[] = {
+    STORY(committed_claims_ask_too),
+    STORY(old_holds_and_records_are_ignored),
+    STORY(a_write_that_left_is_never_undone),
+    STORY(holds_serve_only_their_stamp),
+    STORY(a_ballot_has_the_run_in_it),
+    STORY(the_answer_final_drops_every_claim),
+    STORY(a_candidate_follows_the_juries),
+    STORY(a_held_claim_waits_for_its_jury),
+    STORY(a_peer_speaks_only_for_itself),
+    STORY(an_id_is_never_used_again),
+    STORY(any_minority_may_be_lost),
+    STORY(a_partition_alone_books_and_ends),
+    STORY(the_oldest_rival_wins),
+    STORY(usage_follows_changes_and_outlasts_the_record),
+    STORY_AT("alpha:4sc beta:4 gamma:4", a_hold_starts_no_instance),
+    STORY_AT("alpha:4sc", back_to_back_reservations_share_instances),
+    STORY_AT("alpha:4sc beta:4 gamma:2c", a_pool_without_capacity_is_repaired_elsewhere),
+    STORY_AT("alpha:4sk", a_persons_drain_is_never_lifted),
+    {0}};
 
 bool stories_play(const struct story *story, bool traces, char violation[512])
 {
-    struct world *world = world_create(1, "alpha:4 beta:4 gamma:4 delta:4");
+    struct world *world = world_create(1, story->layout);
     struct stage stage = {0};
     world->traces = traces;
     world->settings.history = 300;

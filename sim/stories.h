@@ -7,6 +7,7 @@
 struct story {
     const char *name;
     void (*play)(struct world *world);
+    const char *layout;
 };
 
 /* Ends with one that has no name. */

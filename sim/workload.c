@@ -5,6 +5,7 @@
 #include "sim/ledger.h"
 #include "sim/requests.h"
 #include "sim/scheduler.h"
+#include "sim/selection.h"
 
 #define RETRIES_MAX 400
 
@@ -118,6 +119,12 @@ static void create(struct world *world)
     Spec *spec = asked->spec;
     int64_t dice = world_between(world, 0, 99);
     choose_need(world, spec->need);
+    const struct host *cloudy = any_host(world);
+    if (cloudy->pool_nodes && world_chance(world, 700)) {
+        spec->need->n_shares = 0;
+        request_add_share(world, spec->need, cloudy->name, 0,
+                          host_nodes(world->arena, cloudy, cloudy->pool_nodes));
+    }
     if (dice < 12 || dice == 99) {
         make_series(world, asked);
         spec->kind = KIND__STANDING;
@@ -135,6 +142,7 @@ static void create(struct world *world)
     spec->release_idle = world_chance(world, 50) ? 2 : 0;
     if (world_chance(world, 20))
         PB_ADD(world->arena, spec->access, users, "nobody");
+    selection_draw(world, spec);
     request->dry_run = world_chance(world, 30);
     host_call(any_host(world), request)->then = retry_if_unknown;
 }

@@ -6,6 +6,7 @@
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "sim/checker.h"
+#include "sim/cloud.h"
 #include "sim/host.h"
 #include "sim/scheduler.h"
 
@@ -30,7 +31,11 @@ static void lay_out(struct world *world, struct host *host, char *text)
     host->has_scheduler = strchr(text, 's');
     host->has_hooks = strchr(text, 'h');
     host->knows_members = world->host_count;
+    host->has_checks = strchr(text, 'k');
+    host->observes = strchr(text, 'o');
+    host->pool_nodes = strchr(text, 'c') ? host_all_nodes(host) & ~(host_all_nodes(host) >> 2) : 0;
     host->scheduler = scheduler_create(host);
+    host->cloud = cloud_create(host);
 }
 
 struct world *world_create(uint64_t seed, const char *layout)

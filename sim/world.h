@@ -18,6 +18,7 @@ struct weather {
     int loss, doubling, delay;
     int slow_disk;
     int scheduler_hang, scheduler_refusal, scheduler_timeout;
+    int cloud_lag, cloud_failure;
 };
 
 struct disk_item {
@@ -31,7 +32,8 @@ struct host {
     size_t index;
     char name[16];
     uint32_t node_count;
-    bool has_scheduler, has_hooks;
+    bool has_scheduler, has_hooks, has_checks, observes;
+    nodemask pool_nodes;
 
     struct core *core;    /* NULL while it is down */
     uint64_t life;        /* counts crashes: what was under way in an earlier life is void */
@@ -43,6 +45,9 @@ struct host {
     size_t knows_members; /* how many hosts its cluster file has */
     bool knows_retirement, retired;
     struct scheduler *scheduler;
+    struct sim_cloud *cloud;
+    nodemask sick;
+    uint64_t prepared_for[SIM_NODES_MAX]; /* a hash of the tag; 0 if it is clean */
     nodemask ever_impaired; /* down, under maintenance, or used by an outsider or a job */
 };
 
@@ -77,6 +82,7 @@ struct world {
     world_filter_fn *filter; /* may be NULL */
     void *filter_context;
     bool traces;
+    bool selects;      /* its nodes have labels, a taint and a quota */
     bool clients_left; /* and repeat nothing any more */
     uint64_t steps, envelopes;
     uint64_t paths[PATH_COUNT]; /* of cores that have ended; see world_add_paths */
@@ -84,7 +90,8 @@ struct world {
 };
 
 /* "alpha:16 beta:16s gamma:0": names and node counts, with `s` for a scheduler behind the calendar
- * and `h` for hooks. Nothing runs until the hosts are started. The caller owns the result. */
+ * , `h` for hooks, `c` if the last two nodes are in a cloud, `k` for health checks, and `o` if it
+ * observes. Nothing runs until the hosts are started. The caller owns the result. */
 struct world *world_create(uint64_t seed, const char *layout);
 void world_destroy(struct world *world);
 

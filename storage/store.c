@@ -122,7 +122,8 @@ static int commit(MDB_env *env, const Batch *batch)
     status = status == MDB_NOTFOUND ? 0 : status;
     for (size_t i = 0; !status && i < batch->n_items; i++)
         status = apply(txn, dbi, batch->items[i], &tally);
-    struct tally stored = {htole64(tally.format), htole64(tally.count), htole64(tally.sum)};
+    /* Each format only adds to the one before, so a write is all that an upgrade takes. */
+    struct tally stored = {htole64(STORE_FORMAT), htole64(tally.count), htole64(tally.sum)};
     MDB_val key = text_value(FORMAT_KEY), value = {sizeof stored, &stored};
     status = status ? status : mdb_put(txn, dbi, &key, &value, 0);
     if (!status)

@@ -5,6 +5,7 @@
 #include <iconv.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -148,4 +149,13 @@ char *files_socket_name(struct arena *arena, const char *path)
         return arena_strdup(arena, path);
     arena_defer(arena, close_descriptor, fd);
     return arena_printf(arena, "/proc/self/fd/%d/%s", *fd, basename(arena_strdup(arena, path)));
+}
+
+char *files_absolute(struct arena *arena, const char *path)
+{
+    char *folder = path[0] == '/' ? NULL : get_current_dir_name();
+    char *absolute =
+        folder ? arena_printf(arena, "%s/%s", folder, path) : arena_strdup(arena, path);
+    free(folder);
+    return absolute;
 }

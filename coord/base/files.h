@@ -16,6 +16,9 @@ bool files_write(const char *path, const char *text, mode_t mode, struct error *
 /* `path`, or if it is relative, where it leads from the folder of `origin`. */
 char *files_beside(struct arena *arena, const char *origin, const char *path);
 
+/* From the working folder. */
+char *files_absolute(struct arena *arena, const char *path);
+
 bool files_make_folders(const char *path, struct error *error);
 
 /* These set errno. */

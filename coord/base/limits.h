@@ -12,7 +12,9 @@
 #define HOST_BRACKETS_MAX 8
 #define NAME_LENGTH_MAX 200 /* reservations, users, accounts, queues, retry keys, addresses */
 #define REASON_LENGTH_MAX 2000
-#define NAMES_MAX 1000 /* users, accounts or addresses of one reservation */
+#define NAMES_MAX 1000     /* users, accounts or addresses of one reservation */
+#define PREFERENCES_MAX 64 /* and as many tolerations */
+#define POOL_CHOICES_MAX 64
 #define SLOTS_MAX 2000
 #define HISTORY_LINES_MAX 200
 #define RECORD_BYTES_MAX (8 << 20)

@@ -163,3 +163,9 @@ char *memory_format(struct arena *arena, uint64_t megabytes)
         return arena_printf(arena, "%" PRIu64 "G", megabytes / 1024);
     return arena_printf(arena, "%" PRIu64 "M", megabytes);
 }
+
+char *money_format(struct arena *arena, uint64_t millionths)
+{
+    return arena_printf(arena, "%.*f", millionths && millionths < MONEY_UNIT / 100 ? 4 : 2,
+                        (double)millionths / MONEY_UNIT);
+}

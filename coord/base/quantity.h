@@ -1,4 +1,4 @@
-/* Durations and sizes of memory, as people type them. */
+/* Durations, sizes of memory and money, as people type them. */
 #pragma once
 
 #include "base/arena.h"
@@ -18,3 +18,15 @@ char *duration_format(struct arena *arena, int64_t seconds);
 /* 256G, 512MB, 1.5TiB: powers of 1024, as in both schedulers. Refuses a bare number. */
 bool memory_parse(const char *text, uint64_t *megabytes, struct error *error);
 char *memory_format(struct arena *arena, uint64_t megabytes);
+
+/* Money is counted in millionths of the site's currency. */
+#define MONEY_UNIT 1000000
+
+static inline uint64_t money_for(uint64_t hourly, int64_t seconds)
+{
+    long double cost = (long double)hourly * (long double)seconds / HOUR + 0.5L;
+    return cost < 1e18L ? (uint64_t)cost : UINT64_C(1000000000000000000);
+}
+
+/* 12.50, or more digits for less than a cent. */
+char *money_format(struct arena *arena, uint64_t millionths);

@@ -227,3 +227,21 @@ const char *text_nearest(const char *word, const char *const *candidates, size_t
     }
     return nearest;
 }
+
+void text_keep(char **place, const char *text)
+{
+    char *copy = text && text[0] ? must_strdup(text) : NULL;
+    free(*place);
+    *place = copy;
+}
+
+char *text_replace(struct arena *arena, const char *text, const char *old, const char *replacement)
+{
+    struct text result = {.arena = arena};
+    for (const char *at; (at = strstr(text, old)); text = at + strlen(old)) {
+        text_append(&result, text, (size_t)(at - text));
+        text_add(&result, replacement);
+    }
+    text_add(&result, text);
+    return text_string(&result);
+}

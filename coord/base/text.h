@@ -37,7 +37,16 @@ void words_sort(struct words *words);
 /* Leaves out empty pieces. */
 struct words text_split(struct arena *arena, const char *text, const char *separators);
 char *text_join(struct arena *arena, char *const *items, size_t count, const char *separator);
+char *text_replace(struct arena *arena, const char *text, const char *old, const char *replacement);
 char *text_trim(struct arena *arena, const char *text);
+
+/* Frees *place, and puts a copy on the heap there; NULL for a text that is NULL or empty. */
+void text_keep(char **place, const char *text);
+
+static inline char *text_or_empty(const char *text)
+{
+    return text ? (char *)text : "";
+}
 
 static inline bool text_equal(const char *a, const char *b)
 {

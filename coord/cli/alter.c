@@ -136,8 +136,9 @@ static void release_hosts(struct cli *cli, const Record *record, Alter *alter, c
 
 static void alter_need(struct cli *cli, const Record *record, Alter *alter, Slot *only)
 {
-    static const enum flag flags[] = {FLAG_NODES, FLAG_HOSTS,  FLAG_PARTITIONS, FLAG_QUEUE,
-                                      FLAG_CPUS,  FLAG_MEMORY, FLAG_GPUS,       FLAG_SPREAD};
+    static const enum flag flags[] = {FLAG_NODES,   FLAG_HOSTS,  FLAG_PARTITIONS, FLAG_QUEUE,
+                                      FLAG_CPUS,    FLAG_MEMORY, FLAG_GPUS,       FLAG_SPREAD,
+                                      FLAG_REQUIRE, FLAG_PREFER, FLAG_TOLERATE};
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         if (!cli_has(cli, flags[i]))
             continue;

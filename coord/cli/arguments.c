@@ -29,7 +29,7 @@ static void print_help(struct cli *cli)
         cli_print(cli, "usage: resv COMMAND [FLAGS]\n\nBooks nodes across several schedulers, all "
                        "or nothing.\n\n");
         for (verb = VERBS; verb->name; verb++)
-            cli_print(cli, "  %-9s %s\n", verb->name, verb->summary);
+            cli_print(cli, "  %-11s %s\n", verb->name, verb->summary);
         cli_print(cli,
                   "\nExamples:\n"
                   "  resv create --nodes 24 --start 'tomorrow 08:00' --duration 4h --name climate\n"

@@ -20,6 +20,11 @@
     X(CPUS, "cpus", "N", "CPUs that each node must have") \
     X(MEMORY, "memory", "SIZE", "memory that each node must have, as in 256G") \
     X(GPUS, "gpus", "N", "GPUs that each node must have") \
+    X(REQUIRE, "require", "SELECTOR", \
+      "labels that each node must have: 'gpu=a100,rack in (r1,r2),!slow'") \
+    X(PREFER, "prefer", "[WEIGHT:]SELECTOR", "labels that are better, by 1 to 100; repeat it") \
+    X(TOLERATE, "tolerate", "TAINT", \
+      "key[=value][:Effect]: nodes with this taint will do; repeat it") \
     X(SPREAD, "spread", NULL, "share it evenly among partitions, instead of using few") \
     X(EARLIEST, "earliest", NULL, "start as soon after --start as it fits") \
     X(BEFORE, "before", "TIME", "with --earliest: it must start before this") \
@@ -39,6 +44,8 @@
     X(STATE, "state", "STATE", "confirmed, running, degraded, finished or deleted") \
     X(TIMEOUT, "timeout", "LENGTH", "give up after this long; default: never") \
     X(PAST, "past", NULL, "also those that are over, as far as they are kept") \
+    X(BY, "by", "day|month|year|total", "the periods to add up, in UTC; default: month") \
+    X(CSV, "csv", NULL, "print CSV") \
     X(FOLD, "fold", NULL, "print one host list with ranges") \
     X(EACH, "each", NULL, "one job in every shard, all or none, released together") \
     X(PEER, "peer", "NAME=HOST:PORT", "a peer, and where the others reach it; repeat it") \

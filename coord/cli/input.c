@@ -5,6 +5,7 @@
 #include "base/id.h"
 #include "base/invariant.h"
 #include "base/quantity.h"
+#include "cli/ask.h"
 #include "plan/record.h"
 #include "series/series.h"
 
@@ -152,6 +153,45 @@ static void take_jobs(struct cli *cli, Need *need)
     }
 }
 
+/* An empty value takes away what an alter found. */
+static struct words given_values(struct cli *cli, enum flag flag)
+{
+    struct words values = {0};
+    for (size_t i = 0; i < cli->flags[flag].count; i++)
+        if (text_trim(cli->arena, cli->flags[flag].items[i])[0])
+            words_add(cli->arena, &values, text_trim(cli->arena, cli->flags[flag].items[i]));
+    return values;
+}
+
+static void take_selectors(struct cli *cli, Filter *filter)
+{
+    struct words required = given_values(cli, FLAG_REQUIRE),
+                 tolerated = given_values(cli, FLAG_TOLERATE);
+    if (cli_has(cli, FLAG_REQUIRE))
+        filter->require = text_join(cli->arena, required.items, required.count, ",");
+    if (cli_has(cli, FLAG_PREFER))
+        PB_SET_WORDS(filter, prefer, given_values(cli, FLAG_PREFER));
+    if (cli_has(cli, FLAG_TOLERATE))
+        PB_SET_WORDS(filter, tolerate,
+                     text_split(cli->arena,
+                                text_join(cli->arena, tolerated.items, tolerated.count, ","),
+                                ", "));
+}
+
+struct words input_partitions(struct cli *cli)
+{
+    struct words only = input_names(cli, FLAG_PARTITIONS), known = {0};
+    const Reply *reply =
+        only.count ? ask(cli, client_request(cli->arena, REQUEST__BODY_STATUS, "")) : NULL;
+    for (size_t i = 0; reply && i < reply->n_peers; i++)
+        words_add(cli->arena, &known, reply->peers[i]->name);
+    for (size_t i = 0; i < only.count; i++)
+        if (!words_have(known.items, known.count, only.items[i]))
+            cli_fail(cli, EXIT_REFUSED, "unknown_partition",
+                     "there is no partition '%.60s'; see 'resv status'", only.items[i]);
+    return only;
+}
+
 void input_need(struct cli *cli, Need *need)
 {
     struct error error;
@@ -166,6 +206,7 @@ void input_need(struct cli *cli, Need *need)
         selection_to_need(cli->arena, &hosts, need);
     }
     take_jobs(cli, need);
+    take_selectors(cli, need->filter);
     take_names(cli, FLAG_PARTITIONS, &need->partitions, &need->n_partitions);
     need->spread |= cli_has(cli, FLAG_SPREAD);
     if (cli_has(cli, FLAG_CPUS))

@@ -27,6 +27,15 @@ char *input_retry_key(struct cli *cli);
 /* All uses of the flag, split at commas and spaces, sorted. */
 struct words input_names(struct cli *cli, enum flag flag);
 
+/* --partitions, for a command that reads. Refuses one that the site does not have. */
+struct words input_partitions(struct cli *cli);
+
+/* Whether the name is among those that a filter allows. An empty one allows all. */
+static inline bool input_allows(struct words only, const char *name)
+{
+    return !only.count || words_have(only.items, only.count, name);
+}
+
 /* These change only what was given. */
 void input_need(struct cli *cli, Need *need);
 void input_details(struct cli *cli, Spec *spec);

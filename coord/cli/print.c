@@ -61,9 +61,7 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot)
     struct arena *arena = cli->arena;
     const Spec *spec = record->spec;
     struct table table = {.cli = cli};
-    struct words jury = {0};
-    for (size_t i = 0; i < (record->n_next_jury ? record->n_next_jury : record->n_jury); i++)
-        words_add(arena, &jury, (record->n_next_jury ? record->next_jury : record->jury)[i]->peer);
+    struct words jury = record_jurors(arena, record);
     add_fact(&table, "kind", spec->kind == KIND__ADVANCE ? "" : kind_name(spec->kind));
     add_fact(&table, "state", record->id[0] ? record_state(arena, record, cli->now) : "");
     add_fact(&table, "why", record_trouble(arena, record));
@@ -76,6 +74,9 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot)
     if (spec->series->rule[0])
         add_fact(&table, "repeats",
                  arena_printf(arena, "%s in %s", spec->series->rule, spec->series->zone));
+    if (record_cost(record))
+        add_fact(&table, "cost", money_format(arena, record_cost(record)));
+    add_fact(&table, "requires", spec->need->filter->require);
     add_fact(&table, "reason", spec->reason);
     add_fact(&table, "users", text_join(arena, spec->access->users, spec->access->n_users, ", "));
     add_fact(&table, "accounts",

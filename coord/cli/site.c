@@ -19,6 +19,8 @@ static char *describe_problems(struct cli *cli, const PeerStatus *peer)
     if (peer->store_error[0])
         words_add(cli->arena, &notes,
                   arena_printf(cli->arena, "cannot write its store: %s", peer->store_error));
+    if (peer->observes)
+        words_add(cli->arena, &notes, "only observes");
     if (peer->recovering)
         words_add(cli->arena, &notes, "recovering from a lost or restored disk");
     if (peer->undecided_claims)
@@ -43,6 +45,9 @@ static void put_peer(json_object *json, const PeerStatus *peer)
     json_put_text(json, "scheduler_error", peer->scheduler_error[0] ? peer->scheduler_error : NULL);
     json_put_text(json, "store_error", peer->store_error[0] ? peer->store_error : NULL);
     json_put_flag(json, "recovering", peer->recovering);
+    json_put_text(json, "mode", peer->observes ? "observe" : "active");
+    json_put(json, "would", render_texts(peer->would, peer->n_would));
+    json_put(json, "unhealthy", render_texts(peer->unhealthy, peer->n_unhealthy));
     json_put_number(json, "node_count", peer->node_count);
     json_put_number(json, "usable_count", peer->usable_count);
     json_put_number(json, "stored", peer->stored);
@@ -82,6 +87,14 @@ void verb_status(struct cli *cli)
     }
     json_object_put(json);
     table_print(&table, "", true);
+    PB_EACH (PeerStatus, peer, reply, peers) {
+        if (peer->n_would)
+            cli_print(cli, "\n%s would:\n  %s\n", peer->name,
+                      text_join(cli->arena, peer->would, peer->n_would, "\n  "));
+        if (peer->n_unhealthy)
+            cli_print(cli, "\nFailing in %s:\n  %s\n", peer->name,
+                      text_join(cli->arena, peer->unhealthy, peer->n_unhealthy, "\n  "));
+    }
 }
 
 static void put_use(json_object *json, const char *partition, const NodeUse *use)
@@ -96,38 +109,35 @@ static void put_use(json_object *json, const char *partition, const NodeUse *use
     json_put_number(json, "gpus", group->gpus);
     json_put(json, "queues", render_texts(group->queues, group->n_queues));
     json_put(json, "labels", render_texts(group->labels, group->n_labels));
+    json_put(json, "taints", render_texts(group->taints, group->n_taints));
+    json_put_text(json, "pool", group->pool[0] ? group->pool : NULL);
 }
 
 void verb_nodes(struct cli *cli)
 {
     struct arena *arena = cli->arena;
     const Reply *reply = ask(cli, client_request(arena, REQUEST__BODY_NODES, ""));
-    struct words only = input_names(cli, FLAG_PARTITIONS), known = {0};
-    PB_EACH (PartitionNodes, partition, reply, partitions)
-        words_add(arena, &known, partition->partition);
-    for (size_t i = 0; i < only.count; i++)
-        if (!words_have(known.items, known.count, only.items[i]) &&
-            !words_have(reply->silent, reply->n_silent, only.items[i]))
-            cli_fail(cli, EXIT_REFUSED, "unknown_partition",
-                     "there is no partition '%.60s'; see 'resv status'", only.items[i]);
+    struct words only = input_partitions(cli);
     json_object *json = cli->json ? json_object_new_array() : NULL;
     struct table table = {.cli = cli};
     ask_warn_of_silent(cli, reply->silent, reply->n_silent);
-    table_row(&table, "PARTITION\tSTATE\tNODES\tCPUS\tMEMORY\tGPUS\tQUEUES\tLABELS\tHOSTS");
+    table_row(&table,
+              "PARTITION\tSTATE\tNODES\tCPUS\tMEMORY\tGPUS\tQUEUES\tLABELS\tTAINTS\tPOOL\tHOSTS");
     PB_EACH (PartitionNodes, partition, reply, partitions) {
-        if (only.count && !words_have(only.items, only.count, partition->partition))
+        if (!input_allows(only, partition->partition))
             continue;
         PB_EACH (NodeUse, use, partition, uses) {
             const NodeGroup *group = use->group;
             if (json)
                 put_use(json_add_object(json), partition->partition, use);
             table_row(
-                &table, "%s\t%s\t%u\t%u\t%s\t%s\t%s\t%s\t%s", partition->partition, use->state,
-                group->node_count, group->cpus,
+                &table, "%s\t%s\t%u\t%u\t%s\t%s\t%s\t%s\t%s\t%s\t%s", partition->partition,
+                use->state, group->node_count, group->cpus,
                 group->memory_mb ? memory_format(arena, group->memory_mb) : "",
                 group->gpus ? arena_printf(arena, "%u", group->gpus) : "",
                 text_join(arena, group->queues, group->n_queues, ","),
                 text_shorten(arena, text_join(arena, group->labels, group->n_labels, ","), 40),
+                text_join(arena, group->taints, group->n_taints, ","), group->pool,
                 text_shorten(arena, group->nodes, 120));
         }
     }

@@ -2,7 +2,7 @@
 
 #define WINDOW "start end duration "
 #define DETAILS "name reason users accounts mail remind repeat tz "
-#define SELECTION "partitions queue cpus memory gpus spread release-idle "
+#define SELECTION "partitions queue cpus memory gpus require prefer tolerate spread release-idle "
 
 const struct verb VERBS[] = {
     {"create",
@@ -71,6 +71,20 @@ const struct verb VERBS[] = {
      "Example:\n  resv status\n"},
     {"nodes", "", "show the nodes of every partition, as they are now", "partitions", 0, 0,
      verb_nodes, "Example:\n  resv nodes --partitions alpha\n"},
+    {"cloud", "", "show the pools: what is wanted, what the cloud has, and what the scheduler sees",
+     "partitions", 0, 0, verb_cloud, "Example:\n  resv cloud --partitions alpha\n"},
+    {"usage", "", "report node-hours and cost by account and period",
+     "start end by accounts partitions csv", 0, 0, verb_usage,
+     "It counts whole days, in UTC. By default it goes from the first booking to the end of next "
+     "month.\n\nExample:\n  resv usage --start 2027-01-01 --end 2027-04-01 --by total --csv\n"},
+    {"slurm-conf", "", "print the lines of slurm.conf for this peer's pools", "", 0, 0,
+     verb_slurm_conf,
+     "It also writes the two programs that they name, beside resvd.json.\n\nExample:\n  resv "
+     "slurm-conf > /etc/slurm/resv.conf    # and 'Include resv.conf' in slurm.conf\n"},
+    {"power", "up|down HOSTS", "say that the scheduler asks for cloud nodes, or no longer does", "",
+     2, 2, verb_power,
+     "Slurm's ResumeProgram and SuspendProgram run this. A reserved node stays up whatever it "
+     "says.\n\nExample:\n  resv power up 'big[01-04]'\n"},
     {"init", "DIR --peer NAME=HOST:PORT...", "write the files of a new site",
      "peer witness slurm nodes", 1, 1, verb_init,
      "It writes DIR/cluster.json, and DIR/NAME/resvd.json and secret.key for each peer.\n"

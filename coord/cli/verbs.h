@@ -31,6 +31,14 @@ void verb_submit(struct cli *cli);
 void verb_status(struct cli *cli);
 void verb_nodes(struct cli *cli);
 
+/* pools.c */
+void verb_cloud(struct cli *cli);
+void verb_slurm_conf(struct cli *cli);
+void verb_power(struct cli *cli);
+
+/* usage.c */
+void verb_usage(struct cli *cli);
+
 /* members.c */
 void verb_init(struct cli *cli);
 void verb_peer(struct cli *cli);

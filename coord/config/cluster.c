@@ -1,9 +1,11 @@
 #include "config/cluster.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <zmq.h>
 
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/id.h"
 #include "base/invariant.h"
 
@@ -65,11 +67,17 @@ bool cluster_add(struct arena *arena, struct cluster *cluster, struct cluster_pe
     return true;
 }
 
+static char *default_name(struct arena *arena, const struct cluster *cluster)
+{
+    return arena_printf(arena, "site-%010" PRIx64,
+                        hash_text(0, cluster->count ? cluster->peers[0].key : "") >> 24);
+}
+
 struct cluster cluster_from(struct value root)
 {
     struct cluster cluster = {0};
     struct value peers = value_at(root, "peers");
-    value_is_object(root, "peers");
+    value_is_object(root, "peers name");
     for (size_t i = 0, count = value_length(peers); i < count && !root.document->failed; i++) {
         struct value item = value_item(peers, i);
         struct error error;
@@ -84,6 +92,11 @@ struct cluster cluster_from(struct value root)
     }
     if (!cluster.count)
         value_fail(peers, "there are no peers; make the file with 'resv init'");
+    cluster.name = value_text(value_at(root, "name"), default_name(root.document->arena, &cluster));
+    if (!id_is_peer_name(cluster.name))
+        value_fail(value_at(root, "name"),
+                   "use a letter, then letters, digits, '-' and '_', at most %d in all",
+                   PEER_NAME_MAX);
     return cluster;
 }
 
@@ -91,7 +104,10 @@ bool cluster_write(const char *file, const struct cluster *cluster, struct error
 {
     /* Names, addresses and Z85 have no character that JSON would escape. */
     struct text text = {.arena = arena_create()};
-    text_add(&text, "{\n  \"peers\": [");
+    text_add(&text, "{\n");
+    if (cluster->name && !text_equal(cluster->name, default_name(text.arena, cluster)))
+        text_addf(&text, "  \"name\": \"%s\",\n", cluster->name);
+    text_add(&text, "  \"peers\": [");
     for (size_t i = 0; i < cluster->count; i++) {
         const struct cluster_peer *peer = &cluster->peers[i];
         text_addf(&text, "%s\n    { \"name\": \"%s\", \"address\": \"%s\", \"key\": \"%s\"%s }",

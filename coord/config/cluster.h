@@ -11,6 +11,8 @@ struct cluster_peer {
 };
 
 struct cluster {
+    char *name; /* marks its cloud instances. Unless it is given, it follows from the first key.
+                   NULL in a new site */
     struct cluster_peer *peers;
     size_t count;
 };

@@ -8,64 +8,11 @@
 #include "base/id.h"
 #include "base/invariant.h"
 #include "base/quantity.h"
+#include "config/policy.h"
+#include "config/pools.h"
 
 #define EVENTS "confirm begin end alter degrade repair delete remind-start remind-end admit"
 #define AUDIT_MS (10 * MINUTE * 1000)
-
-static NodeGroup *read_node_group(struct value item, struct words *all)
-{
-    struct arena *arena = item.document->arena;
-    struct error error;
-    NodeGroup *group = PB_NEW(arena, node_group);
-    value_is_object(item, "names cpus memory gpus queues labels taints state");
-    struct words names = {0};
-    if (!hostlist_expand(arena, value_text(value_at(item, "names"), NULL), &names, &error) ||
-        !names.count)
-        value_fail(value_at(item, "names"), "%s",
-                   names.count || value_text(value_at(item, "names"), "")[0]
-                       ? error.text
-                       : "there are no names");
-    hostlist_sort(&names);
-    for (size_t i = 0; i < names.count && all->count <= HOSTS_MAX; i++)
-        words_add(arena, all, names.items[i]);
-    if (all->count > HOSTS_MAX)
-        value_fail(item, "a partition can have at most %d nodes", HOSTS_MAX);
-    group->nodes = hostlist_fold(arena, names, HOSTLIST_SHORT);
-    group->node_count = (uint32_t)names.count;
-    group->cpus = value_number(value_at(item, "cpus"), 1, 1, 1000000);
-    group->gpus = value_number(value_at(item, "gpus"), 0, 0, 1000000);
-    struct value memory = value_at(item, "memory"), labels = value_at(item, "labels");
-    if (memory.json &&
-        !memory_parse(json_object_get_string(memory.json), &group->memory_mb, &error))
-        value_fail(memory, "%s", error.text);
-    struct words queues = value_texts(value_at(item, "queues")), keys = value_keys(labels);
-    group->queues = queues.items;
-    group->n_queues = queues.count;
-    for (size_t i = 0; i < keys.count; i++)
-        PB_ADD(arena, group, labels,
-               arena_printf(arena, "%s=%s", text_escape(arena, keys.items[i], ""),
-                            value_text(value_at(labels, keys.items[i]), NULL)));
-    if (value_length(value_at(item, "taints")))
-        value_fail(value_at(item, "taints"),
-                   "this version cannot honour taints; leave the list empty");
-    static char *const states[] = {"", "down", "drained"};
-    group->unusable = states[value_choice(value_at(item, "state"), "up down drained")];
-    return group;
-}
-
-static Inventory *read_nodes(struct value list)
-{
-    struct arena *arena = list.document->arena;
-    Inventory *inventory = PB_NEW(arena, inventory);
-    struct words all = {0};
-    for (size_t i = 0, count = value_length(list); i < count && !list.document->failed; i++)
-        PB_ADD(arena, inventory, groups, read_node_group(value_item(list, i), &all));
-    size_t listed = all.count;
-    hostlist_sort(&all);
-    if (all.count < listed)
-        value_fail(list, "%zu nodes are in two groups; list each once", listed - all.count);
-    return inventory;
-}
 
 static void read_scheduler(struct config *config, struct value value)
 {
@@ -74,9 +21,9 @@ static void read_scheduler(struct config *config, struct value value)
         value_fail(value, "this key is missing; for a witness write {\"type\": \"builtin\"}");
     value_text(value_at(value, "type"), NULL);
     bool builtin = value_choice(value_at(value, "type"), "builtin slurm") == 0;
-    value_is_object(value, builtin ? "type nodes" : "type conf cluster bin poll timeout");
+    value_is_object(value, builtin ? "type nodes" : "type conf cluster bin poll timeout nodes");
     scheduler->type = builtin ? "builtin" : "slurm";
-    scheduler->nodes = read_nodes(value_at(value, "nodes"));
+
     scheduler->conf = value_path(value_at(value, "conf"), "");
     scheduler->bin = value_path(value_at(value, "bin"), "");
     scheduler->cluster = value_text(value_at(value, "cluster"), "");
@@ -85,37 +32,13 @@ static void read_scheduler(struct config *config, struct value value)
     config->core.calendar_only = builtin;
 }
 
-/* A program given with a slash is a path like any other. A bare name is looked up in PATH. */
-static struct words read_command(struct value value, const char *fallback)
-{
-    struct words argv = value_texts(value);
-    if (!value.json && fallback)
-        words_add(value.document->arena, &argv, fallback);
-    if (!argv.count || !argv.items[0][0])
-        value_fail(value,
-                   "give a program and its arguments, as in [\"/usr/local/bin/notify\", \"-v\"]");
-    else if (strchr(argv.items[0], '/'))
-        argv.items[0] = files_beside(value.document->arena, value.document->file, argv.items[0]);
-    return argv;
-}
-
-/* It is in /usr/sbin, which a daemon's PATH may lack. */
-static const char *find_sendmail(struct arena *arena)
-{
-    struct words folders = text_split(arena, getenv("PATH") ? getenv("PATH") : "", ":");
-    for (size_t i = 0; i < folders.count; i++)
-        if (access(arena_printf(arena, "%s/sendmail", folders.items[i]), X_OK) == 0)
-            return "sendmail";
-    return "/usr/sbin/sendmail";
-}
-
 static void read_hooks(struct config *config, struct value list)
 {
     for (size_t i = 0, count = value_length(list); i < count && !list.document->failed; i++) {
         struct value item = value_item(list, i), events = value_at(item, "events");
         value_is_object(item, "events command timeout");
         struct hook hook = {.events = value_texts(events)};
-        hook.command = read_command(value_at(item, "command"), NULL);
+        hook.command = value_command(value_at(item, "command"));
         hook.timeout_ms = value_milliseconds(value_at(item, "timeout"), 30000);
         if (!hook.events.count)
             value_fail(events, "list some of: %s", EVENTS);
@@ -163,7 +86,8 @@ static void read_all(struct config *config, struct value root)
     struct error error;
     value_is_object(
         root, "partition cluster key data socket listen scheduler mode placement hooks operators "
-              "self_service gap history horizon jury sendmail gateways");
+              "self_service gap history horizon jury sendmail gateways pools rules quotas health "
+              "hosts_file");
     core->partition = value_text(value_at(root, "partition"), NULL);
     if (!id_is_peer_name(core->partition))
         value_fail(value_at(root, "partition"), "it must be this peer's name in the cluster file");
@@ -175,7 +99,8 @@ static void read_all(struct config *config, struct value root)
     if (config->listen[0] && !cluster_check_address(config->listen, &error))
         value_fail(value_at(root, "listen"), "%s", error.text);
     read_scheduler(config, value_at(root, "scheduler"));
-    value_choice(value_at(root, "mode"), "active");
+    policy_read(config, root);
+    config->hosts_file = value_path(value_at(root, "hosts_file"), "");
     core->spread = value_choice(value_at(root, "placement"), "pack spread");
     read_hooks(config, value_at(root, "hooks"));
     config->operators = value_texts(value_at(root, "operators"));
@@ -190,7 +115,8 @@ static void read_all(struct config *config, struct value root)
         value_fail(value_at(root, "jury"),
                    "it must be 3 or 5: four jurors survive no more losses than three");
     core->audit_ms = AUDIT_MS;
-    config->sendmail = read_command(value_at(root, "sendmail"), find_sendmail(config->arena));
+    if (value_at(root, "sendmail").json)
+        config->sendmail = value_command(value_at(root, "sendmail"));
     read_gateways(config, value_at(root, "gateways"));
 }
 
@@ -198,10 +124,8 @@ struct config *config_parse(const char *file, const char *text, struct error *er
 {
     struct arena *arena = arena_create();
     struct config *config = ARENA_NEW(arena, struct config);
-    char *folder = file[0] == '/' ? NULL : get_current_dir_name();
     config->arena = arena;
-    config->file = folder ? arena_printf(arena, "%s/%s", folder, file) : arena_strdup(arena, file);
-    free(folder);
+    config->file = files_absolute(arena, file);
     struct value root = text ? document_parse(arena, config->file, text, error)
                              : document_read(arena, config->file, error);
     read_all(config, root);
@@ -237,6 +161,7 @@ bool config_read_cluster(struct config *config, struct error *error)
     for (size_t i = 0; i < config->cluster.count; i++)
         members[i] =
             (struct member){config->cluster.peers[i].name, config->cluster.peers[i].retired};
+    pools_name_cluster(config, config->cluster.name);
     config->core.members = members;
     config->core.member_count = config->cluster.count;
     return true;

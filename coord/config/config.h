@@ -11,6 +11,7 @@ struct scheduler_config {
     char *conf, *cluster, *bin; /* "" if not given */
     int64_t timeout_ms;
     Inventory *nodes; /* builtin only */
+    bool has_pools;
 };
 
 struct hook {
@@ -26,11 +27,12 @@ struct local_gateway {
 /* Paths are absolute. */
 struct config {
     struct arena *arena;
-    char *file, *cluster_file, *key_file, *data, *socket, *listen;
+    char *file, *cluster_file, *key_file, *data, *socket, *listen, *hosts_file;
     struct scheduler_config scheduler;
     struct hook *hooks;
     size_t hook_count;
-    struct words operators, sendmail;
+    struct words operators;
+    struct words sendmail; /* none unless it is given */
     struct local_gateway *gateways;
     size_t gateway_count;
     struct cluster cluster;  /* empty until config_read_cluster */

@@ -336,3 +336,23 @@ int64_t value_milliseconds(struct value value, int64_t fallback)
         value_fail(value, "it must be more than zero");
     return milliseconds;
 }
+
+struct words value_command(struct value array)
+{
+    struct words argv = value_texts(array);
+    if (!argv.count || !argv.items[0][0])
+        value_fail(array,
+                   "give a program and its arguments, as in [\"/usr/local/bin/notify\", \"-v\"]");
+    else if (strchr(argv.items[0], '/'))
+        argv.items[0] = files_beside(array.document->arena, array.document->file, argv.items[0]);
+    return argv;
+}
+
+struct words value_one_or_more(struct value value)
+{
+    struct words one = {0};
+    if (!json_object_is_type(value.json, json_type_string))
+        return value_texts(value);
+    words_add(value.document->arena, &one, value_text(value, NULL));
+    return one;
+}

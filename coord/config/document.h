@@ -48,6 +48,13 @@ char *value_text(struct value value, const char *fallback);
 char *value_path(struct value value, const char *fallback);
 struct words value_texts(struct value array);
 
+/* A program and its arguments. A program with a slash is a path like any other, and a bare name is
+ * looked up in PATH. */
+struct words value_command(struct value array);
+
+/* A text, or a list of them. */
+struct words value_one_or_more(struct value value);
+
 /* Its index among the choices, given as words with spaces between; 0 if it is absent. */
 size_t value_choice(struct value value, const char *choices);
 

@@ -97,6 +97,43 @@ static bool check_kept(struct allotter *allotter, const struct bidder *bidder,
     return true;
 }
 
+/* How many of the bidder's free nodes have a rank of at most `rank`, the kept ones included. */
+static uint32_t free_up_to(const SlotOffer *offer, uint32_t free, uint64_t rank)
+{
+    for (size_t i = 0; offer && i < offer->n_tiers; i++)
+        if (offer->tiers[i]->rank > rank)
+            free -= MIN(free, offer->tiers[i]->free);
+    return free;
+}
+
+/* Places with the best tier alone, then with the next too, and so on until there are enough. */
+static bool place_by_tiers(struct allotter *allotter, struct bid *bids, uint32_t least,
+                           uint32_t most, bool *complete)
+{
+    const struct booking *booking = allotter->booking;
+    size_t count = booking->bidder_count;
+    const struct bid *whole = arena_memdup(allotter->core->arena, bids, count * sizeof *bids);
+    for (uint64_t rank = 0, next;; rank = next) {
+        uint64_t free = 0;
+        next = rank;
+        for (size_t i = 0; i < count; i++) {
+            const SlotOffer *offer = offer_of(allotter, &booking->bidders[i]);
+            bids[i].free = MAX(bids[i].kept, free_up_to(offer, whole[i].free, rank));
+            free += bids[i].free;
+            for (size_t k = 0; offer && k < offer->n_tiers; k++)
+                if (offer->tiers[k]->rank > rank && (next == rank || offer->tiers[k]->rank < next))
+                    next = offer->tiers[k]->rank;
+        }
+        if (free >= most || next == rank)
+            return placement_by_count(bids, count, least, most, allotter->need->spread);
+        *complete = false; /* A partition that was not asked may have better ones. */
+        for (size_t i = 0; i < count; i++) {
+            bids[i].kept = bids[i].free;
+            bids[i].used |= bids[i].free > 0;
+        }
+    }
+}
+
 static bool by_count(struct allotter *allotter, bool *complete)
 {
     const struct booking *booking = allotter->booking;
@@ -116,10 +153,12 @@ static bool by_count(struct allotter *allotter, bool *complete)
     PB_EACH (Share, share, allotter->need, shares)
         fits &= allot_bidder(booking, share->partition) != NULL;
     if (!allotter->need->n_shares)
-        fits = placement_by_count(bids, booking->bidder_count, least, most, allotter->need->spread);
-    for (size_t i = 0; i < booking->bidder_count; i++)
+        fits = place_by_tiers(allotter, bids, least, most, complete);
+    for (size_t i = 0; i < booking->bidder_count; i++) {
+        bids[i].kept = bid_of(allotter, &booking->bidders[i]).kept;
         if (!check_kept(allotter, &booking->bidders[i], &bids[i]))
             return false;
+    }
     if (!fits && pinned > most)
         return fail(
             allotter, "has_jobs",

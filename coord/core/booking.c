@@ -98,6 +98,8 @@ Want *booking_want(const struct booking *booking, const struct plan *plan, const
     want->start = plan->slot->start;
     want->end = plan->slot->end;
     want->filter = need->filter;
+    const Access *access = booking->draft->spec->access;
+    want->accounts = text_join(arena, access->accounts, access->n_accounts, ",");
     want->whole = need->whole;
     want->hosts = need_hosts(arena, need, partition);
     want->job = share ? share->job : "";
@@ -144,7 +146,10 @@ static bool fits_here(struct booking *booking, const struct plan *plan)
     const Want *want = booking_want(booking, plan, core->self->name);
     struct vacancy vacancy =
         offers_vacancy(core, "", booking->draft->spec->kind, booking->seniority, want);
-    return nodeset_count(vacancy.free) >= want->count;
+    /* Another partition may have better nodes than any of a rank above 0. */
+    const struct tier *best = vacancy.fit.tier_count ? vacancy.fit.tiers : NULL;
+    return best && !best->rank &&
+           roaring_bitmap_and_cardinality(best->nodes, vacancy.free) >= want->count;
 }
 
 /* Those that may give nodes. Unless `wide`: only this one, or those that have shards already. */
@@ -168,6 +173,14 @@ static struct words whom_to_ask(struct booking *booking, bool wide)
     return names;
 }
 
+static bool ignores_selector(const struct question *question)
+{
+    bool selects = false;
+    PB_EACH (Want, want, question->message->inquiry, wants)
+        selects |= want->filter->require[0] != '\0';
+    return selects && question->peer->protocol < PROTOCOL_WITH_SELECTORS;
+}
+
 static void take_offers(struct booking *booking, const struct round *round)
 {
     arena_reset(booking->attempt);
@@ -183,6 +196,8 @@ static void take_offers(struct booking *booking, const struct round *round)
         bidder->denied = denial && denial->count >= DENIALS_MAX && offer && !offer->refusal[0];
         if (denial && denial->count >= DENIALS_MAX)
             bidder->why_not = denial->why;
+        else if (offer && ignores_selector(question))
+            bidder->why_not = "its resvd is too old for --require";
         else if (offer && offer->n_slots == booking->plan_count)
             bidder->offer = offer;
         else
@@ -200,7 +215,8 @@ static void give_up(struct booking *booking)
 {
     const struct plan *plan = booking->plans;
     bool worth_a_hint = !booking->draft->id[0] && booking->plan_count == 1 && !booking->earliest &&
-                        !plan->why && booking->draft->spec->kind == KIND__ADVANCE;
+                        !plan->why && !refusal_is_hopeless(booking, plan) &&
+                        booking->draft->spec->kind == KIND__ADVANCE;
     if (worth_a_hint)
         search_start(booking, whom_to_ask(booking, true), 0, SEARCH_BRIEFLY, on_hint);
     else
@@ -243,7 +259,7 @@ static void on_offers(void *task, const struct round *round)
         booking->patient = true; /* It was thought to be down, but may be back. */
         inquire(booking);
     } else if (booking->earliest && !booking->searched_in_vain && !booking->plans->why &&
-               booking->searches < SEARCHES_MAX) {
+               !refusal_is_hopeless(booking, booking->plans) && booking->searches < SEARCHES_MAX) {
         booking_plan(booking);
     } else {
         give_up(booking);

@@ -1,10 +1,14 @@
 #include "core/claims.h"
 
+#include "core/entry.h"
 #include "core/inventory.h"
 #include "core/offers.h"
 #include "core/persist.h"
 #include "core/reconcile.h"
 #include "core/review.h"
+#include "core/upkeep.h"
+#include "core/usage.h"
+#include "plan/fit.h"
 
 /* A job that ends a little late is no reason to move a reservation. */
 #define JOB_OVERRUN_SECONDS 180
@@ -20,14 +24,16 @@ struct claim *claims_add(struct core *core, struct entry *entry, struct stamp st
                          const Want *want, const nodeset *nodes)
 {
     struct claim *claim = must_alloc(sizeof *claim);
-    claim->occupant = (struct occupant){.start = want->start,
-                                        .end = want->end,
-                                        .nodes = nodeset_keep(nodes),
-                                        .holder = entry->id,
-                                        .label = entry->id,
-                                        .use = USE_HELD,
-                                        .maintenance = entry->id[0] == 'M',
-                                        .slot = want->slot};
+    claim->occupant =
+        (struct occupant){.start = want->start,
+                          .end = want->end,
+                          .nodes = nodeset_keep(nodes),
+                          .holder = entry->id,
+                          .label = entry->id,
+                          .accounts = want->accounts[0] ? must_strdup(want->accounts) : NULL,
+                          .use = USE_HELD,
+                          .maintenance = entry->id[0] == 'M',
+                          .slot = want->slot};
     claim->entry = entry;
     claim->stamp = stamp;
     claim->incarnation = core->identity.incarnation;
@@ -65,6 +71,8 @@ static void commit(struct core *core, struct claim *claim)
         return;
     claim->occupant.use = USE_COMMITTED;
     claim->verdict = HELD__VERDICT__YES;
+    claim->since = core->now;
+    upkeep_soon(core);
     core->held_count--;
     if (claim->occupant.maintenance)
         claims_review_under(core, &claim->occupant);
@@ -74,6 +82,8 @@ static void drop(struct core *core, struct claim **place)
 {
     struct claim *claim = *place;
     *place = claim->next;
+    usage_charge(core, claim);
+    upkeep_soon(core);
     calendar_remove(core->calendar, &claim->occupant);
     core->claim_count--;
     core->held_count -= !claim_is_committed(claim);
@@ -81,6 +91,7 @@ static void drop(struct core *core, struct claim **place)
         claims_review_under(core, &claim->occupant);
     offers_note_freed(core);
     nodeset_free(claim->occupant.nodes);
+    free(claim->occupant.accounts);
     free(claim->job);
     free(claim);
 }
@@ -128,6 +139,21 @@ static bool impairs(struct core *core, const struct occupant *obstacle, const st
            obstacle->end > MAX(core->now, claim->occupant.start) + JOB_OVERRUN_SECONDS;
 }
 
+/* NULL if there can be none. */
+static const nodeset *evicted_nodes(struct core *core, const struct claim *claim)
+{
+    if (!claim_is_committed(claim) ||
+        !roaring_bitmap_intersect(claim->occupant.nodes, machine_tainted(core->machine)))
+        return NULL;
+    const Record *record = entry_record(core, claim->entry);
+    const Slot *slot = record ? record_slot(record, claim->occupant.slot) : NULL;
+    return slot ? nodeset_and(core->arena, claim->occupant.nodes,
+                              fit_find(core->arena, core->machine, core->config.policy,
+                                       slot_need(record, slot)->filter, record->spec->kind)
+                                  .evicted)
+                : NULL;
+}
+
 static void diagnose(struct core *core, const struct claim *claim, Shard *shard)
 {
     struct arena *arena = core->arena;
@@ -136,6 +162,14 @@ static void diagnose(struct core *core, const struct claim *claim, Shard *shard)
     struct words causes = {0};
     if (!nodeset_is_empty(impaired))
         words_add(arena, &causes, machine_explain(arena, core->machine, impaired));
+    const nodeset *evicted = evicted_nodes(core, claim);
+    if (evicted && !nodeset_is_empty(evicted)) {
+        nodeset_add_all(impaired, evicted);
+        words_add(
+            arena, &causes,
+            arena_printf(arena, "%s tainted NoExecute",
+                         text_shorten(arena, machine_fold(arena, core->machine, evicted), 80)));
+    }
     struct occupants obstacles =
         calendar_obstacles(arena, core->calendar, MAX(own->start, core->now), own->end);
     for (size_t i = 0; i < obstacles.count; i++) {
@@ -148,7 +182,9 @@ static void diagnose(struct core *core, const struct claim *claim, Shard *shard)
         words_add(arena, &causes,
                   arena_printf(arena, "%s %s %s",
                                text_shorten(arena, machine_fold(arena, core->machine, nodes), 80),
-                               obstacle->maintenance ? "under maintenance" : "taken by",
+                               obstacle->maintenance           ? "under maintenance"
+                               : obstacle->use == USE_SHORTAGE ? "cannot start:"
+                                                               : "taken by",
                                obstacle->label));
     }
     words_sort(&causes);
@@ -165,8 +201,10 @@ Shard *claim_to_shard(struct core *core, const struct claim *claim)
     shard->claim = stamp_message(core->arena, claim->stamp);
     shard->incarnation = claim->incarnation;
     shard->native = record_native_tag(core->arena, claim->entry->id, claim->occupant.slot);
-    if (!claim->occupant.maintenance)
+    if (!claim->occupant.maintenance) {
+        shard->price = machine_total(core->machine, claim->occupant.nodes).price;
         diagnose(core, claim, shard);
+    }
     if (!shard->trouble[0] && claim_is_committed(claim))
         shard->trouble = reconcile_complaint(core, claim->entry, shard->native);
     return shard;
@@ -232,6 +270,8 @@ StoredClaim *claims_to_stored(struct core *core, const struct claim *claim)
     stored->end = claim->occupant.end;
     stored->committed = claim_is_committed(claim);
     stored->whole = claim->whole;
+    stored->accounts = text_or_empty(claim->occupant.accounts);
+    stored->since = claim->since;
     stored->incarnation = claim->incarnation;
     stored->job = claim->job ? claim->job : "";
     return stored;
@@ -247,9 +287,15 @@ bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stor
     want->end = stored->end;
     want->whole = stored->whole;
     want->job = stored->job;
+    /* Store format 1 has the accounts only in the record. */
+    const Record *record = stored->committed && !stored->since ? entry_record(core, entry) : NULL;
+    want->accounts = record ? text_join(core->arena, record->spec->access->accounts,
+                                        record->spec->access->n_accounts, ",")
+                            : stored->accounts;
     struct claim *claim = claims_add(core, entry, stamp_from(stored->stamp), want,
                                      machine_enrol(core->arena, core->machine, stored->nodes));
     claim->incarnation = stored->incarnation;
+    claim->since = stored->since ? stored->since : record ? 1 : 0;
     if (stored->committed) {
         claim->occupant.use = USE_COMMITTED;
         core->held_count--;

@@ -2,9 +2,11 @@
 
 #include "base/hash.h"
 #include "core/change.h"
+#include "core/cloud.h"
 #include "core/decode.h"
 #include "core/duties.h"
 #include "core/finals.h"
+#include "core/health.h"
 #include "core/holds.h"
 #include "core/identity.h"
 #include "core/inventory.h"
@@ -17,6 +19,8 @@
 #include "core/reconcile.h"
 #include "core/reports.h"
 #include "core/requests.h"
+#include "core/upkeep.h"
+#include "core/usage.h"
 
 /* Timers and reviews in one step. The rest waits for the next, so that nothing blocks the loop. */
 #define WORK_PER_STEP 256
@@ -63,9 +67,12 @@ static void configure(struct core *core, const struct core_config *config)
     core->config.members = members;
     core->config.partition = arena_strdup(arena, config->partition);
     core->config.gateway = pb_copy(arena, config->gateway);
+    core->config.policy = config->policy ? pb_copy(arena, config->policy) : PB_NEW(arena, policy);
     arena_destroy(core->config_arena);
     core->config_arena = arena;
     peers_configure(core);
+    cloud_configure(core);
+    health_configure(core);
 }
 
 struct core *core_create(const struct core_config *config, uint64_t seed)
@@ -74,6 +81,7 @@ struct core *core_create(const struct core_config *config, uint64_t seed)
     core->arena = arena_create();
     core->unsaved.arena = arena_create();
     core->scheduler.arena = arena_create();
+    core->upkeep.arena = arena_create();
     core->machine = machine_create();
     core->calendar = calendar_create();
     core->random = seed;
@@ -92,6 +100,9 @@ void core_destroy(struct core *core)
     offers_withdraw(core, NULL);
     while (core->entries)
         learn_discard_entry(core, core->entries, false);
+    cloud_destroy(core);
+    health_destroy(core);
+    usage_destroy(core);
     inventory_destroy(core);
     outbox_discard(core, true);
     finals_destroy(core);
@@ -103,6 +114,7 @@ void core_destroy(struct core *core)
     calendar_destroy(core->calendar);
     machine_destroy(core->machine);
     arena_destroy(core->unsaved.arena);
+    arena_destroy(core->upkeep.arena);
     arena_destroy(core->config_arena);
     arena_destroy(core->arena);
     free(core);
@@ -134,6 +146,7 @@ static void start(struct core *core)
         if (entry->claims)
             reconcile_later(core, entry);
     review_all(core);
+    upkeep_soon(core);
 }
 
 static void handle(struct core *core, const struct event *event)
@@ -160,7 +173,10 @@ static void handle(struct core *core, const struct event *event)
         inventory_on_result(core, event->inventory, event->text);
         break;
     case EVENT_STEP_DONE:
-        reconcile_on_step_done(core, event);
+        if (event->name[0])
+            reconcile_on_step_done(core, event);
+        else
+            upkeep_on_step_done(core, event);
         break;
     case EVENT_NOTIFIED:
         duties_on_notified(core, event);
@@ -172,6 +188,13 @@ static void handle(struct core *core, const struct event *event)
         configure(core, event->config);
         inventory_refresh(core);
         review_all(core);
+        upkeep_soon(core);
+        break;
+    case EVENT_CLOUD:
+        cloud_on_answer(core, event->cloud);
+        break;
+    case EVENT_PROBED:
+        health_on_probed(core, event->probe, event->text);
         break;
     }
 }

@@ -7,8 +7,11 @@
 #include "proto/pb.h"
 
 /* A peer talks to any other whose range of versions meets its own. */
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 #define PROTOCOL_VERSION_OLDEST 1
+
+/* The first that honours a selector. */
+#define PROTOCOL_WITH_SELECTORS 2
 
 #define NEVER INT64_MAX
 
@@ -37,6 +40,7 @@ struct core_config {
     int64_t audit_ms;              /* between two checks of a record that nothing casts doubt on */
     struct self_service self_service;
     const Gateway *gateway;
+    const Policy *policy; /* NULL for none */
 };
 
 enum event_kind {
@@ -51,6 +55,8 @@ enum event_kind {
     EVENT_NOTIFIED,     /* answers EFFECT_NOTIFY: name, ticket */
     EVENT_EXPANDED,     /* answers EFFECT_EXPAND: name, expansion */
     EVENT_CONFIGURED,   /* config */
+    EVENT_CLOUD,        /* answers EFFECT_CLOUD: cloud */
+    EVENT_PROBED,       /* answers EFFECT_PROBE: probe, and text: why it failed, or NULL */
 };
 
 enum outcome {
@@ -74,18 +80,24 @@ struct event {
     const Inventory *inventory;
     const Expansion *expansion;
     const struct core_config *config;
+    const CloudAnswer *cloud;
+    const Probe *probe;
 };
 
 enum effect_kind {
-    EFFECT_STORE,     /* a Batch, to be written and synced. Only one is out at a time */
-    EFFECT_SEND,      /* an Envelope for peer `name`. It may be lost */
-    EFFECT_ANSWER,    /* the Reply to `ticket` */
-    EFFECT_POLL,      /* read the scheduler. Only one is out at a time */
-    EFFECT_STEP,      /* a Step for reservation `name`. Only one is out for each */
+    EFFECT_STORE,  /* a Batch, to be written and synced. Only one is out at a time */
+    EFFECT_SEND,   /* an Envelope for peer `name`. It may be lost */
+    EFFECT_ANSWER, /* the Reply to `ticket` */
+    EFFECT_POLL,   /* read the scheduler. Only one is out at a time */
+    EFFECT_STEP, /* a Step for reservation `name`, or with none for nodes. Only one is out for each
+                  */
     EFFECT_NOTIFY,    /* run hooks and mail for the first notice, `ticket`, of this Record */
     EFFECT_EXPAND,    /* fill in this Expansion for reservation `name` */
     EFFECT_LOG,       /* name is the line, ticket its enum log_level */
     EFFECT_RECONNECT, /* peer `name` is silent: its connection may be dead */
+    EFFECT_CLOUD,     /* a CloudCall */
+    EFFECT_PROBE,     /* a Probe. Only one is out for each check and node */
+    EFFECT_HOSTS,     /* name: a line "ADDRESS NODE" for each cloud node that has an address */
 };
 
 struct effect {

@@ -44,12 +44,22 @@ static nodeset *pick(struct core *core, const char *id, const Hold *hold, const 
     return vacancy_pick(core->arena, &vacancy, vacancy.free, want->count);
 }
 
+/* A peer of protocol 1 names the accounts only in the hold. */
+static Want with_accounts(struct core *core, const Hold *hold, size_t index)
+{
+    Want want = *hold->wants[index];
+    want.accounts = text_join(core->arena, hold->access->accounts, hold->access->n_accounts, ",");
+    return want;
+}
+
 static nodeset **pick_all(struct core *core, const char *id, const Hold *hold)
 {
     nodeset **picks = ARENA_ARRAY(core->arena, nodeset *, hold->n_wants);
-    for (size_t i = 0; i < hold->n_wants; i++)
-        if (!(picks[i] = pick(core, id, hold, hold->wants[i])))
+    for (size_t i = 0; i < hold->n_wants; i++) {
+        Want want = with_accounts(core, hold, i);
+        if (!(picks[i] = pick(core, id, hold, &want)))
             return NULL;
+    }
     return picks;
 }
 
@@ -64,6 +74,8 @@ static Held *rehearse(struct core *core, const char *id, const Hold *hold)
         Shard *shard = PB_NEW(core->arena, shard);
         shard->nodes = machine_fold(core->arena, core->machine, picks[i]);
         shard->node_count = nodeset_count(picks[i]);
+        shard->price =
+            hold->kind == KIND__MAINTENANCE ? 0 : machine_total(core->machine, picks[i]).price;
         shard->native = id[0] ? record_native_tag(core->arena, id, want->slot) : "";
         PB_ADD(core->arena, held, shards, shard);
         if (hold->kind == KIND__MAINTENANCE)
@@ -96,7 +108,7 @@ static Held *make_claims(struct core *core, const char *id, const Hold *hold)
         return refusal(core, HELD__VERDICT__TAKEN, "");
     entry = entry_get(core, id);
     for (size_t i = 0; i < hold->n_wants; i++) {
-        Want want = *hold->wants[i];
+        Want want = with_accounts(core, hold, i);
         want.job = jobs_to_attach(core, &want);
         claims_add(core, entry, stamp_from(hold->stamp), &want, picks[i]);
     }

@@ -5,12 +5,14 @@
 #include "base/hash.h"
 #include "core/claims.h"
 #include "core/entry.h"
+#include "core/health.h"
 #include "core/offers.h"
 #include "core/persist.h"
 #include "core/reconcile.h"
 #include "core/reports.h"
 #include "core/takeback.h"
 #include "core/task.h"
+#include "core/upkeep.h"
 
 /* A look this quick is taken for every request. A slower one serves several. */
 #define CHEAP_POLL_MS 150
@@ -215,16 +217,23 @@ static void take_jobs(struct core *core, const Inventory *inventory)
 
 static void take_nodes(struct core *core, const Inventory *inventory)
 {
+    Policy view = POLICY__INIT;
+    PB_EACH (NodeGroup, overlay, core->config.policy, overlays)
+        PB_ADD(core->arena, &view, overlays, overlay);
+    PB_ADD(core->arena, &view, overlays, health_overlay(core));
     uint64_t hash = hash_text(0, inventory->default_queue);
-    PB_EACH (NodeGroup, group, inventory, groups) {
-        Bytes bytes = pb_pack(core->arena, group);
+    for (size_t i = 0; i < inventory->n_groups + view.n_overlays; i++) {
+        Bytes bytes =
+            pb_pack(core->arena, i < view.n_overlays ? view.overlays[i]
+                                                     : inventory->groups[i - view.n_overlays]);
         hash = hash_bytes(hash, bytes.data, bytes.len);
     }
     if (hash == core->scheduler.groups_hash)
         return;
     core->scheduler.groups_hash = hash;
     const nodeset *before = nodeset_copy(core->arena, machine_present(core->machine));
-    const nodeset *changed = machine_update(core->arena, core->machine, inventory);
+    const nodeset *changed =
+        machine_update(core->arena, core->machine, inventory, view.overlays, view.n_overlays);
     if (!roaring_bitmap_equals(before, machine_present(core->machine)))
         persist_nodes(core);
     claims_on_nodes_changed(core, changed);
@@ -254,6 +263,9 @@ static void take(struct core *core, const Inventory *inventory)
     scheduler->seen_as_of = scheduler->poll_started_at;
     scheduler->seen = true;
     clear(core);
+    scheduler->seen_poll = scheduler->polls;
+    scheduler->all->idle_limit = inventory->idle_limit;
+    upkeep_soon(core);
     take_nodes(core, inventory);
     take_natives(core, inventory);
     take_jobs(core, inventory);

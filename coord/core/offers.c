@@ -74,8 +74,8 @@ static struct view view_for(struct core *core, const char *id, Kind kind,
                             const Seniority *seniority)
 {
     return (struct view){
-        core->machine, core->calendar, core->config.gap, id, kind, seniority ? is_older : NULL,
-        seniority};
+        core->machine, core->calendar,     core->config.gap, id, kind, seniority ? is_older : NULL,
+        seniority,     core->config.policy};
 }
 
 struct vacancy offers_vacancy(struct core *core, const char *id, Kind kind,
@@ -119,6 +119,21 @@ static char *describe_jobs(struct core *core, const char *list, SlotOffer *offer
     return text_join(core->arena, hosts.items, hosts.count, ",");
 }
 
+static void add_tiers(struct arena *arena, const struct vacancy *vacancy, SlotOffer *offer)
+{
+    const struct fit *fit = &vacancy->fit;
+    if (!fit->tier_count || !fit->tiers[fit->tier_count - 1].rank)
+        return;
+    const nodeset *fresh = nodeset_minus(arena, vacancy->free, vacancy->keepable);
+    for (size_t i = 0; i < fit->tier_count; i++) {
+        Tier *tier = PB_NEW(arena, tier);
+        tier->rank = fit->tiers[i].rank;
+        tier->free = (uint32_t)roaring_bitmap_and_cardinality(fit->tiers[i].nodes, fresh);
+        if (tier->free)
+            PB_ADD(arena, offer, tiers, tier);
+    }
+}
+
 static SlotOffer *offer_slot(struct core *core, const char *id, const Inquiry *inquiry, Want want)
 {
     struct arena *arena = core->arena;
@@ -132,12 +147,15 @@ static SlotOffer *offer_slot(struct core *core, const char *id, const Inquiry *i
     offer->eligible = nodeset_count(vacancy.eligible);
     offer->pinned = nodeset_count(vacancy.pinned);
     offer->has_jobs = inventory_slot_has_jobs(core, id, want.slot);
+    add_tiers(arena, &vacancy, offer);
+    const nodeset *named = machine_present(core->machine);
+    if (want_is_named(&want) && !want.whole)
+        named = nodeset_and(arena, named, machine_parse(arena, core->machine, want.hosts));
+    if (offer->eligible < nodeset_count(named))
+        offer->ruled_out =
+            fit_explain(arena, core->machine, core->config.policy, want.filter, inquiry->kind,
+                        nodeset_minus(arena, named, vacancy.eligible));
     if (want_is_named(&want)) {
-        const nodeset *present = machine_present(core->machine);
-        const nodeset *named =
-            want.whole
-                ? present
-                : nodeset_and(arena, present, machine_parse(arena, core->machine, want.hosts));
         offer->hosts = machine_fold(arena, core->machine, named);
         /* For hosts it matters which busy nodes would be given up. */
         offer->pinned = nodeset_count(nodeset_minus(arena, vacancy.pinned, named));

@@ -31,7 +31,16 @@
     X(SERIES_EXTENDED, "series_extended") \
     X(OCCURRENCE_MISSED, "occurrence_missed") \
     X(BEGIN_WAITED, "begin_waited_for_end") \
-    X(RELEASED_IDLE, "released_idle")
+    X(RELEASED_IDLE, "released_idle") \
+    X(INSTANCE_STARTED, "instance_started") \
+    X(INSTANCE_FOUND, "instance_found_unexpected") \
+    X(INSTANCE_REPLACED, "instance_replaced") \
+    X(INSTANCE_SURPLUS, "second_instance_destroyed") \
+    X(START_UNKNOWN, "start_outcome_unknown") \
+    X(POOL_SHORT, "pool_without_capacity") \
+    X(NODE_UNHEALTHY, "node_drained_for_health") \
+    X(DRAIN_CAPPED, "drain_held_back_by_cap") \
+    X(NODE_PREPARED, "node_prepared")
 
 #define PATH_CONSTANT(constant, name) PATH_##constant,
 enum path {

@@ -3,13 +3,20 @@
  *   1nodes               a host list
  *   2peer/NAME           StoredPeer
  *   3final/ISSUER/PAGE   a page of bits, one for each id that is final
- *   4entry/ID            StoredEntry */
+ *   4entry/ID            StoredEntry
+ *   5boots/POOL          StoredBoots
+ *   5cloud/POOL/NODE     StoredInstance
+ *   6health/CHECK/NODE   StoredHealth
+ *   7usage/DAY/ACCOUNTS  StoredUsage */
 #include "core/persist.h"
 
 #include "core/claims.h"
+#include "core/cloud.h"
 #include "core/entry.h"
 #include "core/finals.h"
+#include "core/health.h"
 #include "core/peers.h"
+#include "core/usage.h"
 
 #define NODES_KEY "1nodes"
 #define PEER_PREFIX "2peer/"
@@ -46,6 +53,15 @@ void persist_entry_removal(struct core *core, struct entry *entry)
     add_item(core->unsaved.arena, open_batch(core), ENTRY_PREFIX, entry->id, (Bytes){0})->remove =
         true;
     outbox_note_write(core, LAZY);
+}
+
+void persist_item(struct core *core, const char *prefix, const char *name, const void *message,
+                  enum urgency urgency)
+{
+    struct arena *arena = core->unsaved.arena;
+    Bytes value = pb_pack(arena, message);
+    add_item(arena, open_batch(core), prefix, name, value)->remove = !value.len;
+    outbox_note_write(core, urgency);
 }
 
 void persist_identity(struct core *core)
@@ -175,11 +191,13 @@ static bool load_entry(struct core *core, const char *id, Bytes value)
         entry_set_pointer(core, entry, stored->pointer);
     if (stored->retry_key[0])
         entry_set_retry_key(core, entry, stored->retry_key, stored->fingerprint);
+    if (!load_record(core, entry, stored->chosen, entry_set_chosen) ||
+        !load_record(core, entry, stored->accepted, entry_set_accepted))
+        return false;
     PB_EACH (StoredClaim, claim, stored, claims)
         if (!claims_load(core, entry, claim))
             return false;
-    return load_record(core, entry, stored->chosen, entry_set_chosen) &&
-           load_record(core, entry, stored->accepted, entry_set_accepted);
+    return true;
 }
 
 bool core_load(struct core *core, const char *key, Bytes value, struct error *error)
@@ -198,6 +216,14 @@ bool core_load(struct core *core, const char *key, Bytes value, struct error *er
         good = load_peer(core, key + strlen(PEER_PREFIX), value);
     else if (text_starts(key, FINAL_PREFIX))
         good = finals_load(core, key + strlen(FINAL_PREFIX), value);
+    else if (text_starts(key, BOOTS_PREFIX))
+        good = cloud_load_boots(core, key + strlen(BOOTS_PREFIX), value);
+    else if (text_starts(key, CLOUD_PREFIX))
+        good = cloud_load_node(core, key + strlen(CLOUD_PREFIX), value);
+    else if (text_starts(key, HEALTH_PREFIX))
+        good = health_load(core, key + strlen(HEALTH_PREFIX), value);
+    else if (text_starts(key, USAGE_PREFIX))
+        good = usage_load(core, key + strlen(USAGE_PREFIX), value);
     else
         good =
             text_starts(key, ENTRY_PREFIX) && load_entry(core, key + strlen(ENTRY_PREFIX), value);

@@ -1,10 +1,12 @@
 #include "core/reconcile.h"
 
+#include "base/hash.h"
 #include "core/claims.h"
 #include "core/entry.h"
 #include "core/holds.h"
 #include "core/inventory.h"
 #include "core/natives.h"
+#include "core/observe.h"
 #include "core/persist.h"
 #include "core/review.h"
 
@@ -30,16 +32,11 @@ struct backing {
     bool unsure;           /* `have` must be looked at before the next step */
     bool due;              /* compare again after the next look, even if `have` is the same */
     bool holds_backed;
+    uint64_t would_hash; /* of the steps that were last logged instead of taken */
     uint32_t refusals;
     char *refused_tag, *refusal;
     int64_t last_job_at;
 };
-
-static void set_text(char **place, const char *text)
-{
-    free(*place);
-    *place = text ? must_strdup(text) : NULL;
-}
 
 static void set_have(struct backing *backing, Bytes have)
 {
@@ -141,12 +138,44 @@ static bool can_step(struct core *core, const struct backing *backing)
            !reconcile_awaits_audit(core, backing->entry);
 }
 
+/* Takes the moves away. They stay due, so that they are made once the peer is active. */
+static void log_instead(struct core *core, struct backing *backing, struct moves *moves)
+{
+    struct words lines = {0};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < moves->count; i++) {
+        if (moves->items[i].for_hold)
+            continue;
+        words_add(core->arena, &lines, observe_describe(core->arena, moves->items[i].step));
+        hash = hash_text(hash, lines.items[lines.count - 1]);
+    }
+    for (size_t i = 0; hash != backing->would_hash && i < lines.count; i++)
+        observe_log(core, lines.items[i]);
+    backing->would_hash = hash;
+    backing->due = moves->count > 0;
+    moves->count = 0;
+}
+
+void reconcile_list_would(struct core *core, struct words *lines, size_t limit)
+{
+    LIST_EACH (struct backing, backing, &core->scheduler.backed, link) {
+        if (!backing->would_hash || lines->count >= limit)
+            continue;
+        struct moves moves = natives_plan(core, core->arena, backing->entry,
+                                          PB_UNPACK(core->arena, inventory, backing->have));
+        for (size_t i = 0; i < moves.count && lines->count < limit; i++)
+            words_add(core->arena, lines, observe_describe(core->arena, moves.items[i].step));
+    }
+}
+
 static void begin_pass(struct core *core, struct backing *backing)
 {
     struct pass *pass = new_pass(backing);
     pass->moves = natives_plan(core, pass->arena, backing->entry, pass->have);
     backing->due = false;
     backing->holds_backed = true;
+    if (core->config.policy->observes)
+        log_instead(core, backing, &pass->moves);
     for (size_t i = 0; i < pass->moves.count; i++)
         backing->holds_backed &= !pass->moves.items[i].for_hold;
     if (pass->moves.count) {
@@ -237,7 +266,7 @@ static void note_for_claims(struct core *core, struct backing *backing, const st
         if (!stamp_equal(claim->stamp, move->stamp))
             continue;
         if (move->step->action == STEP__ACTION__ATTACH_JOB) {
-            set_text(&claim->job, NULL);
+            text_keep(&claim->job, NULL);
             persist_entry(core, backing->entry, LAZY);
         } else if (outcome == OUTCOME_DONE) {
             claim->checked |= move->step->action == STEP__ACTION__CHECK_ACCESS;
@@ -257,8 +286,8 @@ static void note_refusal(struct core *core, struct backing *backing, const struc
     if (!backing->refusal || !text_equal(backing->refusal, why))
         outbox_log(core, LOG_LEVEL_WARNING, "the scheduler refused a step for %s: %s",
                    tag[0] ? tag : backing->entry->id, why);
-    set_text(&backing->refusal, text_shorten(core->arena, why, 200));
-    set_text(&backing->refused_tag, tag);
+    text_keep(&backing->refusal, text_shorten(core->arena, why, 200));
+    text_keep(&backing->refused_tag, tag);
     core->paths[PATH_HOLD_DENIED] += move->for_hold;
     backing->pass->refused |= !move->for_hold;
 }
@@ -301,6 +330,7 @@ void reconcile_on_step_done(struct core *core, const struct event *event)
             note_refusal(core, backing, move, event->text);
         note_for_claims(core, backing, move, event->outcome);
     }
+    pass->outdated |= core->config.policy->observes;
     if (pass->next < pass->moves.count && !pass->outdated && !backing->unsure)
         take_step(core, backing);
     else
@@ -344,17 +374,17 @@ bool reconcile_is_clear(struct core *core, const struct entry *entry)
 
 char *reconcile_last_refusal(struct core *core, const struct entry *entry)
 {
-    return arena_strdup(core->arena,
-                        entry->backing && entry->backing->refusal ? entry->backing->refusal : "");
+    return arena_strdup(core->arena, entry->backing ? text_or_empty(entry->backing->refusal) : "");
 }
 
 char *reconcile_complaint(struct core *core, const struct entry *entry, const char *tag)
 {
     const struct backing *backing = entry->backing;
     if (!backing || backing->refusals < REFUSALS_BEFORE_COMPLAINT ||
-        !text_equal(backing->refused_tag, tag))
+        !text_equal(text_or_empty(backing->refused_tag), tag))
         return "";
-    return arena_printf(core->arena, "the scheduler refuses it: %s", backing->refusal);
+    return arena_printf(core->arena, "the scheduler refuses it: %s",
+                        text_or_empty(backing->refusal));
 }
 
 int64_t reconcile_last_job_at(const struct entry *entry)

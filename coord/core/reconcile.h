@@ -39,6 +39,9 @@ char *reconcile_complaint(struct core *core, const struct entry *entry, const ch
 /* When a job was last seen in the entry's natives; 0 if never. */
 int64_t reconcile_last_job_at(const struct entry *entry);
 
+/* While the peer observes: adds the steps that it would take, until there are `limit` lines. */
+void reconcile_list_would(struct core *core, struct words *lines, size_t limit);
+
 void reconcile_on_inventory(struct core *core);
 void reconcile_on_step_done(struct core *core, const struct event *event);
 void reconcile_discard(struct entry *entry);

@@ -9,18 +9,23 @@
 #define PARTITIONS_SHOWN_MAX 20
 #define DATES_SHOWN_MAX 20
 
-static char *describe_filter(struct arena *arena, const Filter *filter)
+bool refusal_is_hopeless(const struct booking *booking, const struct plan *plan)
 {
-    struct text text = {.arena = arena};
-    if (filter->cpus)
-        text_addf(&text, " --cpus %u", filter->cpus);
-    if (filter->memory_mb)
-        text_addf(&text, " --memory %s", memory_format(arena, filter->memory_mb));
-    if (filter->gpus)
-        text_addf(&text, " --gpus %u", filter->gpus);
-    if (filter->queue[0])
-        text_addf(&text, " --queue %s", filter->queue);
-    return text_string(&text);
+    const Need *need = slot_need(booking->draft, plan->slot);
+    uint64_t eligible = 0;
+    bool ruled_out = false;
+    for (size_t i = 0; i < booking->bidder_count; i++) {
+        const struct bidder *bidder = &booking->bidders[i];
+        if (!bidder->offer)
+            return false;
+        const SlotOffer *offer = bidder->offer->slots[plan - booking->plans];
+        const Share *share = need_share(need, bidder->name);
+        eligible += share && share->count ? MIN(share->count, offer->eligible) : offer->eligible;
+        ruled_out |= offer->ruled_out[0] != '\0';
+    }
+    return ruled_out &&
+           eligible < (need->max_nodes ? need->min_nodes
+                                       : spec_most_nodes(booking->task.core->arena, need));
 }
 
 /* NULL if the partition has nothing to do with it. */
@@ -43,9 +48,10 @@ static char *describe_bidder(const struct booking *booking, const struct plan *p
     text_addf(&text, "%u of %u free", offer->free + offer->undecided, total);
     if (share && share->count)
         text_addf(&text, ", %u wanted", share->count);
-    if (offer->eligible < total)
-        text_addf(&text, " (%u do not meet%s)", total - offer->eligible,
-                  describe_filter(arena, need->filter));
+    if (offer->ruled_out[0])
+        text_addf(&text, " (%s)", offer->ruled_out);
+    else if (offer->eligible < total)
+        text_addf(&text, " (%u do not meet what is asked)", total - offer->eligible);
     if (offer->why[0])
         text_addf(&text, " (%s)", offer->why);
     return text.bytes;
@@ -123,11 +129,15 @@ static void explain_one(const struct booking *booking, const struct plan *plan, 
         text_add(text, "the hosts are not all free");
     else
         text_addf(text, "%u %s not fit", count, count == 1 ? "node does" : "nodes do");
-    if (booking->earliest && booking->before)
+    bool hopeless = refusal_is_hopeless(booking, plan);
+    if (hopeless)
+        text_add(text, " at any time: too few nodes meet what is asked");
+    else if (booking->earliest && booking->before)
         text_addf(text, " at any start before %s UTC; nor", moment_short(arena, booking->before));
     else if (booking->earliest)
         text_add(text, " at any time; nor");
-    text_addf(text, " from %s", moment_window(arena, plan->slot->start, plan->slot->end));
+    if (!hopeless)
+        text_addf(text, " from %s", moment_window(arena, plan->slot->start, plan->slot->end));
     int width = 0;
     for (size_t i = 0; i < booking->bidder_count; i++)
         width = MAX(width, (int)strlen(booking->bidders[i].name));

@@ -3,14 +3,19 @@
 #include "base/quantity.h"
 #include "base/version.h"
 #include "core/claims.h"
+#include "core/cloud.h"
 #include "core/create.h"
 #include "core/entry.h"
+#include "core/health.h"
 #include "core/inventory.h"
 #include "core/jury.h"
 #include "core/reconcile.h"
+#include "core/upkeep.h"
+#include "core/usage.h"
 
 #define PAGE_ENTRIES 1000
 #define PAGE_BYTES (2 << 20)
+#define STATUS_LINES_MAX 20
 #define SURVEY_JOBS_MAX 100000
 
 static void list_shelf(struct core *core, const List *list, Reply *reply)
@@ -88,6 +93,14 @@ static PeerStatus *status(struct core *core)
     status->syncs = core->outbox.synced;
     status->messages = core->outbox.messages;
     status->scheduler_calls = core->scheduler.calls + core->scheduler.polls;
+    status->observes = core->config.policy->observes;
+    struct words would = {0};
+    if (status->observes) {
+        upkeep_list_would(core, &would, STATUS_LINES_MAX);
+        reconcile_list_would(core, &would, STATUS_LINES_MAX);
+    }
+    PB_SET_WORDS(status, would, would);
+    PB_SET_WORDS(status, unhealthy, health_list_failures(core, STATUS_LINES_MAX));
     return status;
 }
 
@@ -100,7 +113,7 @@ static PartitionNodes *nodes(struct core *core)
     struct occupants present = calendar_during(arena, core->calendar, core->now, core->now + 1);
     for (size_t i = 0; i < present.count; i++) {
         const struct occupant *occupant = present.items[i];
-        if (occupant->use != USE_WANTED)
+        if (occupant->use != USE_WANTED && occupant->use != USE_SHORTAGE)
             nodeset_add_all(in_state[occupant->maintenance      ? 0
                                      : occupant->use == USE_JOB ? 2
                                                                 : 1],
@@ -183,6 +196,10 @@ void reports_answer(struct core *core, struct peer *from, const Message *message
         PB_ADD(core->arena, reply, partitions, nodes(core));
     else if (request->body_case == REQUEST__BODY_SURVEY)
         PB_ADD(core->arena, reply, surveys, survey(core, message->id));
+    else if (request->body_case == REQUEST__BODY_CLOUD)
+        cloud_report(core, reply);
+    else if (request->body_case == REQUEST__BODY_USAGE)
+        usage_report(core, request->usage, reply);
     reply_send(core, (struct origin){from, message->ticket}, reply);
 }
 

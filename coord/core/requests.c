@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "core/access.h"
 #include "core/change.h"
+#include "core/cloud.h"
 #include "core/create.h"
 #include "core/gather.h"
 #include "core/jury.h"
@@ -60,6 +61,14 @@ static void merge(struct core *core, Reply *reply, const struct question *questi
     if (said->n_partitions) {
         said->partitions[0]->partition = pb_text(question->name);
         PB_ADD(core->arena, reply, partitions, said->partitions[0]);
+    }
+    PB_EACH (PoolReport, pool, said, pools) {
+        pool->partition = pb_text(question->name);
+        PB_ADD(core->arena, reply, pools, pool);
+    }
+    PB_EACH (UsageRow, row, said, usage) {
+        row->partition = pb_text(question->name);
+        PB_ADD(core->arena, reply, usage, row);
     }
     if (said->n_surveys)
         PB_ADD(core->arena, reply, surveys, gather_survey_of(question));
@@ -281,7 +290,12 @@ static void serve(struct client *client)
     case REQUEST__BODY_STATUS:
         gather_local(&client->task, every_peer(core), "", request, STATUS_MS, on_gathered);
         break;
+    case REQUEST__BODY_POWER:
+        finish(client, cloud_on_wish(core, request));
+        break;
     case REQUEST__BODY_NODES:
+    case REQUEST__BODY_CLOUD:
+    case REQUEST__BODY_USAGE:
         gather_local(&client->task, peers_active(core), "", request, 2 * STATUS_MS, on_gathered);
         break;
     case REQUEST__BODY_LIST:

@@ -52,7 +52,8 @@ struct claim {
     struct entry *entry;
     struct stamp stamp;
     uint64_t incarnation;
-    char *job; /* to be moved into the native; NULL if none */
+    int64_t since; /* when it was committed */
+    char *job;     /* to be moved into the native; NULL if none */
     bool whole;
     bool checked;    /* the scheduler knows the users */
     uint8_t verdict; /* a Held__Verdict other than YES once the scheduler has refused it */
@@ -132,10 +133,23 @@ struct scheduler {
     struct stranger *strangers;
     struct arena *arena; /* of the last look */
     struct namesake *namesakes;
-    Inventory *all; /* its jobs */
+    Inventory *all;     /* its jobs and idle limit */
+    uint64_t seen_poll; /* the number of the last look that worked */
     struct link backed;
     struct parked *parked;
     struct timer timer;
+};
+
+/* upkeep.c */
+struct upkeep {
+    struct timer timer;
+    struct arena *arena; /* of the steps */
+    Step **steps;
+    size_t step_count, next;
+    uint64_t trusted_poll; /* earlier looks began before the last step ended */
+    uint64_t steps_hash;
+    int64_t repeat_at;
+    bool stepping, moved;
 };
 
 /* decode.c */
@@ -187,6 +201,10 @@ struct core {
     struct outbox outbox;
     struct unsaved unsaved;
     struct scheduler scheduler;
+    struct upkeep upkeep;
+    struct cloud *cloud;
+    struct health *health;
+    struct usage *usage;
 };
 
 static inline void timer_set(struct core *core, struct timer *timer, int64_t delay_ms,

@@ -79,6 +79,7 @@ static bool reload(struct shell *shell, struct error *error)
     bool listening = net_configure(shell->net, &net, error);
     clients_set_operators(shell->clients, config->operators);
     shell->driver->configure(shell->driver, &config->scheduler);
+    providers_forget_credentials(shell->providers);
     config_destroy(shell->config);
     shell->config = config;
     shell_step(shell, (struct event){EVENT_CONFIGURED, .config = &config->core});
@@ -184,15 +185,21 @@ bool daemon_run(struct config *config, const struct key_pair *keys, struct error
     shell.writer = writer_create(shell.loop, shell.store, shell_on_written, &shell);
     shell.driver = driver_create(shell.loop, &config->scheduler);
     shell.hooks = hooks_create(shell.loop);
+    struct http *http = http_create(shell.loop);
+    shell.probes = probes_create(shell.loop, http);
+    shell.providers = providers_create(shell.loop, http);
+    shell.hosts_file = hosts_file_create(shell.loop);
     uv_timer_init(shell.loop, &shell.timer);
     uv_idle_init(shell.loop, &shell.backlog);
     shell_step(&shell, (struct event){.kind = EVENT_START});
-    log_line(LOG_LEVEL_INFO, "resvd %s is ready as %s, on %s", RESV_VERSION, config->core.partition,
-             config->scheduler.type);
+    log_line(LOG_LEVEL_INFO, "resvd %s is ready as %s, on %s%s", RESV_VERSION,
+             config->core.partition, config->scheduler.type,
+             config->core.policy->observes ? ", and only observes" : "");
     uv_run(shell.loop, UV_RUN_DEFAULT);
 
     unlink(shell.config->socket);
     hooks_stop(shell.hooks);
+    probes_stop(shell.probes);
     if (shell.driver->stop)
         shell.driver->stop(shell.driver);
     writer_stop(shell.writer);

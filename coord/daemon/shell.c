@@ -52,6 +52,16 @@ static void on_notified(void *context, const char *refusal)
     report(context, (struct event){.kind = EVENT_NOTIFIED});
 }
 
+static void on_cloud_answer(void *context, const CloudAnswer *answer)
+{
+    shell_step(context, (struct event){EVENT_CLOUD, .cloud = answer});
+}
+
+static void on_probed(void *context, const Probe *probe, const char *failure)
+{
+    shell_step(context, (struct event){EVENT_PROBED, .probe = probe, .text = failure});
+}
+
 static void expand(uv_work_t *work)
 {
     struct errand *errand = CONTAINER_OF(work, struct errand, work);
@@ -104,6 +114,15 @@ static void carry_out(struct shell *shell, const struct effect *effect)
         break;
     case EFFECT_POLL:
         shell->driver->poll(shell->driver, on_polled, shell);
+        break;
+    case EFFECT_CLOUD:
+        providers_call(shell->providers, shell->config, effect->bytes, on_cloud_answer, shell);
+        break;
+    case EFFECT_PROBE:
+        probes_run(shell->probes, shell->config, effect->bytes, on_probed, shell);
+        break;
+    case EFFECT_HOSTS:
+        hosts_file_update(shell->hosts_file, shell->config, effect->name);
         break;
     case EFFECT_LOG:
         log_line((enum log_level)effect->ticket, "%s", effect->name);

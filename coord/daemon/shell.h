@@ -1,9 +1,12 @@
 /* The daemon's parts, for its own files. */
 #pragma once
 
+#include "cloud/hosts_file.h"
+#include "cloud/provider.h"
 #include "daemon/clients.h"
 #include "daemon/writer.h"
 #include "hooks/hooks.h"
+#include "hooks/probes.h"
 #include "net/net.h"
 #include "sched/driver.h"
 
@@ -17,6 +20,9 @@ struct shell {
     struct clients *clients;
     struct driver *driver;
     struct hooks *hooks;
+    struct probes *probes;
+    struct providers *providers;
+    struct hosts_file *hosts_file;
     uv_timer_t timer;
     uv_idle_t backlog;
     uv_signal_t signals[3];

@@ -1,7 +1,9 @@
 #include "hooks/hooks.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/invariant.h"
 #include "hooks/mail.h"
@@ -105,6 +107,16 @@ static void add_hooks(struct chain *chain, const struct config *config, const ch
             add_command(chain, config->hooks[i].command, input, config->hooks[i].timeout_ms);
 }
 
+/* It is in /usr/sbin, which a daemon's PATH may lack. */
+static const char *find_sendmail(struct arena *arena)
+{
+    struct words folders = text_split(arena, getenv("PATH") ? getenv("PATH") : "", ":");
+    for (size_t i = 0; i < folders.count; i++)
+        if (access(arena_printf(arena, "%s/sendmail", folders.items[i]), X_OK) == 0)
+            return "sendmail";
+    return "/usr/sbin/sendmail";
+}
+
 void hooks_notify(struct hooks *hooks, const struct config *config, const Record *record,
                   hooks_done_fn *done, void *context)
 {
@@ -134,8 +146,11 @@ void hooks_notify(struct hooks *hooks, const struct config *config, const Record
     add_hooks(chain, config, notice->event, json);
     struct error error;
     if (record->spec->n_mail && spec_check(arena, record->spec, &error)) {
-        struct command *mail = add_command(
-            chain, config->sendmail, mail_compose(arena, record, time(NULL)), MAIL_TIMEOUT_MS);
+        struct words sendmail = config->sendmail;
+        if (!sendmail.count)
+            words_add(arena, &sendmail, find_sendmail(arena));
+        struct command *mail =
+            add_command(chain, sendmail, mail_compose(arena, record, time(NULL)), MAIL_TIMEOUT_MS);
         words_add(arena, &mail->argv, "-oi");
         words_add(arena, &mail->argv, "--");
         PB_EACH (char, address, record->spec, mail)

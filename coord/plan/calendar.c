@@ -50,8 +50,7 @@ enum scope {
 
 static int64_t end_in(const struct occupant *occupant, enum scope scope)
 {
-    bool obstacle =
-        occupant->maintenance || occupant->use == USE_JOB || occupant->use == USE_FOREIGN;
+    bool obstacle = occupant->maintenance || occupant->use >= USE_JOB;
     return scope == ALL || obstacle ? occupant->end : INT64_MIN;
 }
 

@@ -8,7 +8,8 @@ enum use {
     USE_COMMITTED,
     USE_WANTED, /* by a request that has lost a race, and must not lose the next to a younger one */
     USE_JOB,
-    USE_FOREIGN, /* a reservation that someone else made in the scheduler */
+    USE_FOREIGN,  /* a reservation that someone else made in the scheduler */
+    USE_SHORTAGE, /* cloud nodes that cannot be had just now */
 };
 
 /* Its owner keeps it alive, and leaves window and nodes alone, while it is in a calendar. */
@@ -17,9 +18,11 @@ struct occupant {
     nodeset *nodes;
     const char *holder; /* the id of the reservation that it belongs to, or "" */
     const char *label;  /* for people */
+
     enum use use;
     bool maintenance;
     uint32_t slot;
+    char *accounts; /* of a claim, with commas between; NULL if none */
 
     /* The calendar's own. */
     uint32_t handle;
@@ -45,8 +48,8 @@ void calendar_remove(struct calendar *calendar, struct occupant *occupant);
 struct occupants calendar_during(struct arena *arena, const struct calendar *calendar,
                                  int64_t start, int64_t end);
 
-/* The same for obstacles alone: maintenance, jobs and others' reservations. Whether an occupant is
- * one must not change while it is in the calendar. */
+/* The same for obstacles alone: maintenance, jobs, others' reservations and shortages. Whether an
+ * occupant is one must not change while it is in the calendar. */
 struct occupants calendar_obstacles(struct arena *arena, const struct calendar *calendar,
                                     int64_t start, int64_t end);
 

@@ -19,7 +19,7 @@ struct machine {
     struct arena *state_arena;
     Inventory *inventory; /* groups and default queue only */
     nodeset **group_nodes;
-    nodeset *present, *usable;
+    nodeset *present, *usable, *tainted;
 };
 
 static void clear_state(struct machine *machine)
@@ -28,6 +28,8 @@ static void clear_state(struct machine *machine)
     machine->inventory = PB_NEW(machine->state_arena, inventory);
     machine->present = nodeset_new(machine->state_arena);
     machine->usable = nodeset_new(machine->state_arena);
+    machine->tainted = nodeset_new(machine->state_arena);
+    machine->group_nodes = NULL;
 }
 
 struct machine *machine_create(void)
@@ -56,7 +58,7 @@ static struct node *find(const struct machine *machine, const char *name)
     return node;
 }
 
-static uint32_t number_of(struct machine *machine, const char *name)
+uint32_t machine_number(struct machine *machine, const char *name)
 {
     struct node *node = find(machine, name);
     if (!node) {
@@ -74,7 +76,7 @@ static nodeset *enrol(struct arena *arena, struct machine *machine, struct words
 {
     nodeset *nodes = nodeset_new(arena);
     for (size_t i = 0; i < names.count; i++)
-        roaring_bitmap_add(nodes, number_of(machine, names.items[i]));
+        roaring_bitmap_add(nodes, machine_number(machine, names.items[i]));
     roaring_bitmap_run_optimize(nodes);
     return nodes;
 }
@@ -84,7 +86,55 @@ nodeset *machine_enrol(struct arena *arena, struct machine *machine, const char 
     return enrol(arena, machine, hostlist_names(arena, list));
 }
 
-nodeset *machine_update(struct arena *arena, struct machine *machine, const Inventory *inventory)
+const char *machine_name(const struct machine *machine, uint32_t node)
+{
+    return machine->names.items[node];
+}
+
+static void add_group(struct machine *machine, const NodeGroup *group, nodeset *nodes)
+{
+    size_t count = machine->inventory->n_groups;
+    ARENA_PUSH(machine->state_arena, machine->group_nodes, count, nodes);
+    PB_ADD(machine->state_arena, machine->inventory, groups, pb_copy(machine->state_arena, group));
+}
+
+static void decorate(struct arena *state, NodeGroup *group, const NodeGroup *overlay)
+{
+    PB_EACH (char, label, overlay, labels)
+        if (!words_have(group->labels, group->n_labels, label))
+            PB_ADD(state, group, labels, arena_strdup(state, label));
+    PB_EACH (char, taint, overlay, taints)
+        PB_ADD(state, group, taints, arena_strdup(state, taint));
+    if (overlay->pool[0]) {
+        group->pool = arena_strdup(state, overlay->pool);
+        group->price = overlay->price;
+        /* A cloud node that is off is as good as any. */
+        if (group->drain == NODE_GROUP__DRAIN__FENCE || (group->silent && !group->drain))
+            group->unusable = "";
+    }
+    if (overlay->unusable[0] && !group->unusable[0])
+        group->unusable = arena_strdup(state, overlay->unusable);
+}
+
+/* Splits the groups that the overlay covers in part. */
+static void lay_over(struct arena *arena, struct machine *machine, const NodeGroup *overlay)
+{
+    struct arena *state = machine->state_arena;
+    const nodeset *covered = machine_parse(arena, machine, overlay->nodes);
+    for (size_t i = 0, count = machine->inventory->n_groups; i < count; i++) {
+        nodeset *nodes = machine->group_nodes[i];
+        if (!roaring_bitmap_intersect(nodes, covered))
+            continue;
+        if (!roaring_bitmap_is_subset(nodes, covered)) {
+            add_group(machine, machine->inventory->groups[i], nodeset_minus(state, nodes, covered));
+            roaring_bitmap_and_inplace(nodes, covered);
+        }
+        decorate(state, machine->inventory->groups[i], overlay);
+    }
+}
+
+nodeset *machine_update(struct arena *arena, struct machine *machine, const Inventory *inventory,
+                        NodeGroup *const *overlays, size_t overlay_count)
 {
     struct words *names = ARENA_ARRAY(arena, struct words, inventory->n_groups), fresh = {0};
     for (size_t i = 0; i < inventory->n_groups; i++) {
@@ -98,20 +148,30 @@ nodeset *machine_update(struct arena *arena, struct machine *machine, const Inve
 
     nodeset *was_present = nodeset_copy(arena, machine->present);
     nodeset *changed = nodeset_copy(arena, machine->usable);
+    nodeset *was_tainted = nodeset_copy(arena, machine->tainted);
     clear_state(machine);
     struct arena *state = machine->state_arena;
     machine->inventory->default_queue = arena_strdup(state, inventory->default_queue);
-    machine->group_nodes = ARENA_ARRAY(state, nodeset *, inventory->n_groups);
     for (size_t i = 0; i < inventory->n_groups; i++) {
-        PB_ADD(state, machine->inventory, groups, pb_copy(state, inventory->groups[i]));
-        machine->group_nodes[i] = enrol(state, machine, names[i]);
+        NodeGroup group = *inventory->groups[i];
+        group.nodes = ""; /* The set says which they are. */
+        add_group(machine, &group, enrol(state, machine, names[i]));
+    }
+    for (size_t i = 0; i < overlay_count; i++)
+        lay_over(arena, machine, overlays[i]);
+    for (size_t i = 0; i < machine->inventory->n_groups; i++) {
+        const NodeGroup *group = machine->inventory->groups[i];
         nodeset_add_all(machine->present, machine->group_nodes[i]);
-        if (!inventory->groups[i]->unusable[0])
+        if (!group->unusable[0])
             nodeset_add_all(machine->usable, machine->group_nodes[i]);
+        if (group->n_taints)
+            nodeset_add_all(machine->tainted, machine->group_nodes[i]);
     }
     roaring_bitmap_xor_inplace(changed, machine->usable);
     roaring_bitmap_xor_inplace(was_present, machine->present);
     nodeset_add_all(changed, was_present);
+    nodeset_add_all(changed, was_tainted);
+    nodeset_add_all(changed, machine->tainted);
     return changed;
 }
 
@@ -167,14 +227,36 @@ const NodeGroup *machine_group(const struct machine *machine, size_t index, cons
     return machine->inventory->groups[index];
 }
 
-nodeset *machine_filter(struct arena *arena, const struct machine *machine, const Filter *filter)
+const nodeset *machine_tainted(const struct machine *machine)
+{
+    return machine->tainted;
+}
+
+const NodeGroup *machine_group_of(const struct machine *machine, uint32_t node)
+{
+    for (size_t i = 0; i < machine->inventory->n_groups; i++)
+        if (roaring_bitmap_contains(machine->group_nodes[i], node))
+            return machine->inventory->groups[i];
+    return NULL;
+}
+
+struct totals machine_total(const struct machine *machine, const nodeset *nodes)
+{
+    struct totals totals = {0};
+    for (size_t i = 0; i < machine->inventory->n_groups; i++) {
+        uint64_t count = roaring_bitmap_and_cardinality(machine->group_nodes[i], nodes);
+        totals.cpus += count * machine->inventory->groups[i]->cpus;
+        totals.price += count * machine->inventory->groups[i]->price;
+    }
+    return totals;
+}
+
+static nodeset *in_queue(struct arena *arena, const struct machine *machine, const char *queue)
 {
     nodeset *nodes = nodeset_new(arena);
     for (size_t i = 0; i < machine->inventory->n_groups; i++) {
         const NodeGroup *group = machine->inventory->groups[i];
-        if (group->cpus >= filter->cpus && group->memory_mb >= filter->memory_mb &&
-            group->gpus >= filter->gpus &&
-            (!filter->queue[0] || words_have(group->queues, group->n_queues, filter->queue)))
+        if (words_have(group->queues, group->n_queues, queue))
             nodeset_add_all(nodes, machine->group_nodes[i]);
     }
     return nodes;
@@ -213,13 +295,11 @@ char *machine_queues(struct arena *arena, const struct machine *machine, const n
     words_sort(&queues);
     struct words covering = {0}, touching = {0};
     for (size_t i = 0; i < queues.count; i++) {
-        Filter filter = FILTER__INIT;
-        filter.queue = queues.items[i];
-        const nodeset *members = machine_filter(arena, machine, &filter);
+        const nodeset *members = in_queue(arena, machine, queues.items[i]);
         if (roaring_bitmap_is_subset(nodes, members))
-            words_add(arena, &covering, filter.queue);
+            words_add(arena, &covering, queues.items[i]);
         if (roaring_bitmap_intersect(nodes, members))
-            words_add(arena, &touching, filter.queue);
+            words_add(arena, &touching, queues.items[i]);
     }
     if (words_have(covering.items, covering.count, machine->inventory->default_queue))
         return "";

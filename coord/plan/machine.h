@@ -14,8 +14,11 @@ void machine_destroy(struct machine *machine);
 /* Numbers the names that are new, in the order written. Returns the set of all in the list. */
 nodeset *machine_enrol(struct arena *arena, struct machine *machine, const char *list);
 
-/* Replaces what is known of the nodes. Returns those that came, went, failed or recovered. */
-nodeset *machine_update(struct arena *arena, struct machine *machine, const Inventory *inventory);
+/* Replaces what is known of the nodes. Each overlay adds its labels, taints, pool and, if it says
+ * so, a reason not to use them, to those of its nodes that are there. Returns the nodes that came,
+ * went, failed, recovered or have taints. */
+nodeset *machine_update(struct arena *arena, struct machine *machine, const Inventory *inventory,
+                        NodeGroup *const *overlays, size_t overlay_count);
 
 /* Leaves out names that have no number. */
 nodeset *machine_parse(struct arena *arena, const struct machine *machine, const char *list);
@@ -27,8 +30,20 @@ const nodeset *machine_usable(const struct machine *machine);
 size_t machine_group_count(const struct machine *machine);
 const NodeGroup *machine_group(const struct machine *machine, size_t index, const nodeset **nodes);
 
-/* The present nodes that pass the filter, usable or not. */
-nodeset *machine_filter(struct arena *arena, const struct machine *machine, const Filter *filter);
+const nodeset *machine_tainted(const struct machine *machine);
+
+/* NULL if the node is not present. */
+const NodeGroup *machine_group_of(const struct machine *machine, uint32_t node);
+
+/* Numbers the name if it is new. A name lasts as long as the machine. */
+uint32_t machine_number(struct machine *machine, const char *name);
+const char *machine_name(const struct machine *machine, uint32_t node);
+
+struct totals {
+    uint64_t cpus, price;
+};
+
+struct totals machine_total(const struct machine *machine, const nodeset *nodes);
 
 /* "n[1-2] down, n7 drained" for those of `nodes` that are not usable. */
 char *machine_explain(struct arena *arena, const struct machine *machine, const nodeset *nodes);

@@ -5,6 +5,7 @@
 #include "base/id.h"
 #include "base/invariant.h"
 #include "base/moment.h"
+#include "base/quantity.h"
 #include "plan/stamp.h"
 
 #define TROUBLES_NAMED_MAX 4
@@ -75,6 +76,23 @@ uint32_t slot_node_count(const Slot *slot)
 Need *slot_need(const Record *record, const Slot *slot)
 {
     return slot->has_own_need ? slot->own_need : record->spec->need;
+}
+
+uint64_t record_cost(const Record *record)
+{
+    uint64_t cost = 0;
+    PB_EACH (Slot, slot, record, slots)
+        PB_EACH (Shard, shard, slot, shards)
+            cost += money_for(shard->price, slot->end - slot->start);
+    return cost;
+}
+
+struct words record_jurors(struct arena *arena, const Record *record)
+{
+    struct words names = {0};
+    for (size_t i = 0; i < (record->n_next_jury ? record->n_next_jury : record->n_jury); i++)
+        words_add(arena, &names, (record->n_next_jury ? record->next_jury : record->jury)[i]->peer);
+    return names;
 }
 
 bool need_is_named(const Need *need)

@@ -37,6 +37,12 @@ int64_t record_end(const Record *record);
 uint32_t slot_node_count(const Slot *slot);
 Need *slot_need(const Record *record, const Slot *slot);
 
+/* Of its cloud nodes for all its windows, in millionths. */
+uint64_t record_cost(const Record *record);
+
+/* The jury that it has, or is changing to. */
+struct words record_jurors(struct arena *arena, const Record *record);
+
 /* Whether the need says which nodes, rather than how many. */
 bool need_is_named(const Need *need);
 bool need_allows(const Need *need, const char *partition);

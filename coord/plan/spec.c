@@ -4,6 +4,7 @@
 #include "base/id.h"
 #include "base/invariant.h"
 #include "base/moment.h"
+#include "plan/fit.h"
 #include "plan/record.h"
 
 bool spec_check_text(const char *what, const char *text, size_t limit, struct error *error)
@@ -86,7 +87,8 @@ static bool check_need(struct arena *arena, const Need *need, Kind kind, struct 
     if (kind == KIND__MAINTENANCE ? !need_is_named(need) : need->whole)
         return error_set(error, "maintenance takes hosts or whole partitions, and only it takes "
                                 "whole partitions");
-    return !need->filter->queue[0] || check_word("queue", need->filter->queue, "._-", error);
+    return fit_check(arena, need->filter, error) &&
+           (!need->filter->queue[0] || check_word("queue", need->filter->queue, "._-", error));
 }
 
 bool spec_check(struct arena *arena, const Spec *spec, struct error *error)

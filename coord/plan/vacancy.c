@@ -6,12 +6,15 @@
 #include "base/limits.h"
 #include "base/moment.h"
 #include "base/quantity.h"
+#include "plan/quota.h"
 
 #define BLOCKERS_NAMED_MAX 3
 
 static int64_t gap_around(const struct view *view, const struct occupant *occupant)
 {
-    return occupant->use == USE_JOB || occupant->maintenance ? 0 : view->gap;
+    return occupant->use == USE_JOB || occupant->use == USE_SHORTAGE || occupant->maintenance
+               ? 0
+               : view->gap;
 }
 
 static bool overlaps(const struct view *view, const struct occupant *occupant, int64_t start,
@@ -33,9 +36,14 @@ static bool stands_in_way(const struct view *view, const struct occupant *occupa
     return !is_own(view, occupant);
 }
 
-static nodeset *eligible_nodes(struct arena *arena, const struct view *view, const Want *want)
+static nodeset *eligible_nodes(struct arena *arena, const struct view *view, const Want *want,
+                               const struct fit *fit)
 {
-    nodeset *nodes = machine_filter(arena, view->machine, want->filter);
+    nodeset *nodes = nodeset_copy(arena, fit->nodes);
+    /* NoSchedule keeps reservations off, and lets those stay that are there. */
+    if (!nodeset_is_empty(fit->shunned))
+        nodeset_add_all(nodes, nodeset_and(arena, fit->shunned,
+                                           machine_parse(arena, view->machine, want->keep)));
     if (!want->whole && want_is_named(want))
         roaring_bitmap_and_inplace(nodes, machine_parse(arena, view->machine, want->hosts));
     if (want->avoid[0])
@@ -67,7 +75,9 @@ static struct cover find_own(const struct view *view, const Want *want, struct o
 
 struct vacancy vacancy_find(struct arena *arena, const struct view *view, const Want *want)
 {
-    struct vacancy vacancy = {.eligible = eligible_nodes(arena, view, want),
+    struct fit fit = fit_find(arena, view->machine, view->policy, want->filter, view->kind);
+    struct vacancy vacancy = {.eligible = eligible_nodes(arena, view, want, &fit),
+                              .fit = fit,
                               .undecided = nodeset_new(arena),
                               .pinned = nodeset_new(arena)};
     nodeset *keep = machine_parse(arena, view->machine, want->keep);
@@ -112,6 +122,7 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
     vacancy.keepable = nodeset_and(arena, keep, vacancy.free);
     vacancy.sound =
         nodeset_minus(arena, vacancy.keepable, machine_parse(arena, view->machine, want->impaired));
+    quota_limit(arena, view, want, &vacancy);
     return vacancy;
 }
 
@@ -125,11 +136,13 @@ char *vacancy_explain(struct arena *arena, const struct view *view, const Want *
                       const struct vacancy *vacancy)
 {
     struct text text = {.arena = arena};
+    text_add(&text, vacancy->quota ? vacancy->quota : "");
     for (size_t i = 0; i < MIN(vacancy->blockers.count, BLOCKERS_NAMED_MAX); i++) {
         const struct occupant *blocker = vacancy->blockers.items[i];
         const nodeset *nodes = nodeset_and(arena, blocker->nodes, vacancy->eligible);
         text_separate(&text, "; ");
-        text_addf(&text, "%s%s has ", blocker->maintenance ? "maintenance " : "", blocker->label);
+        text_addf(&text, "%s%s %s ", blocker->maintenance ? "maintenance " : "", blocker->label,
+                  blocker->use == USE_SHORTAGE ? "for" : "has");
         if (want_is_named(want))
             text_add(&text, text_shorten(arena, machine_fold(arena, view->machine, nodes), 80));
         else
@@ -197,8 +210,10 @@ nodeset *vacancy_pick(struct arena *arena, const struct vacancy *vacancy, const 
 {
     nodeset *picked = nodeset_new(arena);
     pick_from(arena, picked, nodeset_and(arena, vacancy->pinned, free), count);
-    pick_from(arena, picked, vacancy->sound, count);
-    pick_from(arena, picked, vacancy->keepable, count);
+    pick_from(arena, picked, nodeset_and(arena, vacancy->sound, free), count);
+    pick_from(arena, picked, nodeset_and(arena, vacancy->keepable, free), count);
+    for (size_t i = 0; i + 1 < vacancy->fit.tier_count; i++)
+        pick_from(arena, picked, nodeset_and(arena, vacancy->fit.tiers[i].nodes, free), count);
     pick_from(arena, picked, free, count);
     INVARIANT(nodeset_count(picked) == count);
     return picked;
@@ -260,6 +275,24 @@ static uint32_t cross(const struct edge *edge, const nodeset *pool, uint32_t *de
     return free;
 }
 
+/* Counts each node as one of the smallest: the offer for that start has the last word. */
+static uint32_t within_quota(const struct view *view, const Want *want, int64_t start,
+                             const nodeset *pool, uint32_t free)
+{
+    struct arena *scratch = arena_create();
+    struct allowance allowance =
+        quota_allowance(scratch, view, want, start, start + want->end - want->start, false);
+    uint32_t smallest = UINT32_MAX;
+    for (size_t i = 0; i < machine_group_count(view->machine); i++) {
+        const nodeset *members;
+        uint32_t cpus = machine_group(view->machine, i, &members)->cpus;
+        if (roaring_bitmap_intersect(members, pool))
+            smallest = MIN(smallest, MAX(cpus, 1));
+    }
+    arena_destroy(scratch);
+    return (uint32_t)MIN(free, MIN(allowance.nodes, allowance.cpus / smallest));
+}
+
 Outlook *vacancy_outlook(struct arena *arena, const struct view *view, const Want *want,
                          size_t page)
 {
@@ -274,7 +307,8 @@ Outlook *vacancy_outlook(struct arena *arena, const struct view *view, const Wan
     if (sweep.edge_count)
         qsort(sweep.edges, sweep.edge_count, sizeof *sweep.edges, earliest_first);
 
-    nodeset *pool = eligible_nodes(arena, view, want);
+    struct fit fit = fit_find(arena, view->machine, view->policy, want->filter, view->kind);
+    nodeset *pool = eligible_nodes(arena, view, want, &fit);
     roaring_bitmap_and_inplace(pool, machine_usable(view->machine));
     uint32_t free = nodeset_count(pool);
     uint32_t *depth = ARENA_ARRAY(arena, uint32_t, free ? roaring_bitmap_maximum(pool) + 1 : 1);
@@ -283,6 +317,8 @@ Outlook *vacancy_outlook(struct arena *arena, const struct view *view, const Wan
         while (next < sweep.edge_count && sweep.edges[next].at == at)
             free = cross(&sweep.edges[next++], pool, depth, free);
         uint32_t shown = want_is_named(want) ? free : MIN(free, want->count);
+        if (shown && quota_applies(view, want))
+            shown = within_quota(view, want, at, pool, shown);
         if (!outlook->n_free || outlook->free[outlook->n_free - 1] != shown) {
             PB_ADD(arena, outlook, starts, at);
             PB_ADD(arena, outlook, free, shown);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/calendar.h"
-#include "plan/machine.h"
+#include "plan/fit.h"
 
 /* One request's view of a partition. */
 struct view {
@@ -14,6 +14,7 @@ struct view {
     /* Whether a USE_WANTED occupant goes before this request. */
     bool (*yields_to)(const struct occupant *wanted, const void *context);
     const void *context;
+    const Policy *policy; /* may be NULL */
 };
 
 struct vacancy {
@@ -24,6 +25,8 @@ struct vacancy {
     nodeset *sound;  /* keepable, and never reported as impaired */
     nodeset *pinned; /* kept nodes that run the reservation's jobs */
     struct occupants blockers;
+    struct fit fit;
+    const char *quota; /* NULL unless one keeps back nodes that are free */
 };
 
 struct vacancy vacancy_find(struct arena *arena, const struct view *view, const Want *want);
@@ -32,8 +35,8 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
 char *vacancy_explain(struct arena *arena, const struct view *view, const Want *want,
                       const struct vacancy *vacancy);
 
-/* `count` of `free`, which must have that many: pinned nodes first, then kept ones, then their
- * neighbours, then the smallest run that is long enough, or else the longest runs. */
+/* `count` of `free`, which must have that many: pinned nodes first, then kept ones, then tier by
+ * tier their neighbours, then the smallest run that is long enough, or else the longest runs. */
 nodeset *vacancy_pick(struct arena *arena, const struct vacancy *vacancy, const nodeset *free,
                       uint32_t count);
 

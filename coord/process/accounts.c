@@ -34,6 +34,12 @@ char *accounts_user_name(struct arena *arena, uid_t uid)
     return user ? text_escape(arena, user->pw_name, "") : arena_printf(arena, "%u", (unsigned)uid);
 }
 
+int64_t accounts_user_id(struct arena *arena, const char *name)
+{
+    const struct passwd *user = find_user(arena, name, 0);
+    return user ? (int64_t)user->pw_uid : -1;
+}
+
 bool accounts_has_user(struct arena *arena, const char *name)
 {
     return find_user(arena, name, 0) != NULL;

@@ -8,6 +8,9 @@
 /* The number, as text, if it has no name. */
 char *accounts_user_name(struct arena *arena, uid_t uid);
 
+/* -1 if there is no such user. */
+int64_t accounts_user_id(struct arena *arena, const char *name);
+
 bool accounts_has_user(struct arena *arena, const char *name);
 
 /* Adds the users who are in the group, as their primary one too. False if there is no such group.

@@ -100,6 +100,7 @@ static void on_exited(uv_process_t *process, int64_t status, int signal)
     const char *name = child->command.argv.items[0];
     child->alive = false;
     child->ending.exited = signal == 0;
+    child->ending.status = (int)status;
     child->ending.succeeded = signal == 0 && status == 0;
     child->ending.summary =
         child->timed_out ? arena_printf(child->arena, "%s timed out after %g s", name,
@@ -194,7 +195,7 @@ static void start(struct child *child)
         finish(child);
         return;
     }
-    child->alive = true;
+    child->alive = child->ending.started = true;
     for (int i = 0; i < 2; i++)
         child->open_streams +=
             uv_read_start((uv_stream_t *)&child->streams[i].pipe, lend_buffer, on_output) == 0;

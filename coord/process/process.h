@@ -18,6 +18,8 @@ struct command {
 struct ending {
     bool succeeded; /* it exited with 0 */
     bool exited;    /* by itself; otherwise it timed out, was killed or could not start */
+    bool started;
+    int status; /* if it exited */
     bool truncated;
     char *output, *errors;
     char *summary; /* for people: "scontrol: timed out after 10 s", or its last words */

@@ -20,6 +20,14 @@ void json_put_number(json_object *object, const char *key, uint64_t number)
     json_put(object, key, json_object_new_uint64(number));
 }
 
+void json_put_decimal(struct arena *arena, json_object *object, const char *key, double number)
+{
+    char *text = arena_printf(arena, "%.6f", number);
+    for (size_t end = strlen(text) - 1; text[end] == '0' && text[end - 1] != '.';)
+        text[end--] = '\0';
+    json_put(object, key, json_object_new_double_s(number, text));
+}
+
 void json_put_flag(json_object *object, const char *key, bool flag)
 {
     json_put(object, key, json_object_new_boolean(flag));
@@ -28,6 +36,13 @@ void json_put_flag(json_object *object, const char *key, bool flag)
 void json_put_time(struct arena *arena, json_object *object, const char *key, int64_t moment)
 {
     json_put_text(object, key, moment && moment < TIME_MAX ? moment_iso(arena, moment) : NULL);
+}
+
+json_object *json_put_object(json_object *object, const char *key)
+{
+    json_object *inner = json_object_new_object();
+    json_put(object, key, inner);
+    return inner;
 }
 
 json_object *json_put_array(json_object *object, const char *key)
@@ -84,6 +99,8 @@ static void put_slot(struct arena *arena, json_object *object, const Slot *slot)
         json_put_text(item, "nodes", shard->nodes);
         json_put_number(item, "node_count", shard->node_count);
         json_put_text(item, "native", shard->native[0] ? shard->native : NULL);
+        if (shard->n_natives)
+            json_put(item, "natives", render_texts(shard->natives, shard->n_natives));
         put_if_any(item, "impaired", shard->impaired);
         if (shard_is_absent(shard))
             json_put_flag(item, "absent", true);
@@ -129,11 +146,11 @@ json_object *render_record(struct arena *arena, const Record *record, int64_t no
     json_put(object, "users", render_texts(spec->access->users, spec->access->n_users));
     json_put(object, "accounts", render_texts(spec->access->accounts, spec->access->n_accounts));
     json_put_text(object, "creator", record->creator);
-    json_object *jury = json_put_array(object, "jury");
-    for (size_t i = 0; i < (record->n_next_jury ? record->n_next_jury : record->n_jury); i++)
-        json_object_array_add(
-            jury, json_object_new_string(
-                      (record->n_next_jury ? record->next_jury : record->jury)[i]->peer));
+    struct words jury = record_jurors(arena, record);
+    json_put(object, "jury", render_texts(jury.items, jury.count));
+    if (record_cost(record))
+        json_put_decimal(arena, object, "cost", (double)record_cost(record) / MONEY_UNIT);
+    put_if_any(object, "require", spec->need->filter->require);
     put_if_any(object, "reason", spec->reason);
     put_if_any(object, "degraded_reason", record_trouble(arena, record));
     if (spec->n_mail)

@@ -15,8 +15,10 @@ json_object *render_texts(char *const *texts, size_t count);
 void json_put(json_object *object, const char *key, json_object *value);
 void json_put_text(json_object *object, const char *key, const char *text);
 void json_put_number(json_object *object, const char *key, uint64_t number);
+void json_put_decimal(struct arena *arena, json_object *object, const char *key, double number);
 void json_put_flag(json_object *object, const char *key, bool flag);
 void json_put_time(struct arena *arena, json_object *object, const char *key, int64_t moment);
+json_object *json_put_object(json_object *object, const char *key);
 json_object *json_put_array(json_object *object, const char *key);
 json_object *json_add_object(json_object *array);
 

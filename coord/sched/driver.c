@@ -26,3 +26,10 @@ Gateway *driver_gateway(struct arena *arena, const struct scheduler_config *conf
                            : slurm_cluster_name(arena, config->conf);
     return gateway;
 }
+
+NodeGroup__Drain driver_drain_of(const char *reason)
+{
+    return text_starts(reason, DRIVER_FENCE_REASON)    ? NODE_GROUP__DRAIN__FENCE
+           : text_starts(reason, DRIVER_HEALTH_REASON) ? NODE_GROUP__DRAIN__HEALTH
+                                                       : NODE_GROUP__DRAIN__OTHER;
+}

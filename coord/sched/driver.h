@@ -28,3 +28,11 @@ struct driver *driver_create(uv_loop_t *loop, const struct scheduler_config *con
 
 /* How clients reach this scheduler. May read its configuration file. */
 Gateway *driver_gateway(struct arena *arena, const struct scheduler_config *config);
+
+/* The reasons with which resv takes a node out of service. A health drain's goes on with the cause.
+ */
+#define DRIVER_FENCE_REASON "resv fence: its instance is being destroyed"
+#define DRIVER_HEALTH_REASON "resv health: "
+
+/* Who has taken a node out of service, by the reason that it has. */
+NodeGroup__Drain driver_drain_of(const char *reason);

@@ -1,4 +1,4 @@
-/* One look at Slurm: four commands side by side, and their output read off the loop. */
+/* One look at Slurm: its commands side by side, and their output read off the loop. */
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "sched/slurm.h"
@@ -12,6 +12,7 @@ static const struct source {
     {"scontrol", "-o show reservation", slurm_read_reservations},
     {"scontrol", "-o -a show partition", slurm_read_queues},
     {"squeue", "-h -a -o " SLURM_JOB_FORMAT, slurm_read_jobs},
+    {"scontrol", "show config", slurm_read_settings}, /* only for pools */
 };
 
 struct look {
@@ -23,7 +24,7 @@ struct look {
         struct look *look;
         char *text;
     } readings[COUNT_OF(SOURCES)];
-    size_t pending;
+    size_t count, pending;
     uv_work_t work;
     Inventory *inventory;
     struct error error;
@@ -33,7 +34,7 @@ static void read_all(uv_work_t *work)
 {
     struct look *look = CONTAINER_OF(work, struct look, work);
     look->inventory = PB_NEW(look->arena, inventory);
-    for (size_t i = 0; look->inventory && i < COUNT_OF(SOURCES); i++)
+    for (size_t i = 0; look->inventory && i < look->count; i++)
         if (!SOURCES[i].read(look->arena, look->readings[i].text, look->inventory, &look->error))
             look->inventory = NULL;
 }
@@ -70,9 +71,9 @@ void slurm_poll(struct driver *driver, driver_polled_fn *done, void *context)
 {
     struct arena *arena = arena_create();
     struct look *look = ARENA_NEW(arena, struct look);
-    *look =
-        (struct look){(struct slurm *)driver, arena, done, context, .pending = COUNT_OF(SOURCES)};
-    for (size_t i = 0; i < COUNT_OF(SOURCES); i++) {
+    *look = (struct look){(struct slurm *)driver, arena, done, context, .count = COUNT_OF(SOURCES)};
+    look->pending = look->count -= !look->slurm->config->has_pools;
+    for (size_t i = 0; i < look->count; i++) {
         struct command command = slurm_command(arena, look->slurm, SOURCES[i].program);
         words_add_copies(arena, &command.argv, text_split(arena, SOURCES[i].arguments, " "));
         look->readings[i].look = look;

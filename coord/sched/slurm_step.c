@@ -191,6 +191,30 @@ static void remove_native(void *context, const struct ending *ending)
     pool_run(action->slurm->writers, &command, on_removed, action);
 }
 
+/* Slurm 22.05 has no way to exempt a node from SuspendTime for a while. But setting an idle node to
+ * IDLE restarts its idle time, and is refused for one that has a job. */
+static void update_nodes(struct action *action)
+{
+    static const char *const states[] = {
+        [STEP__ACTION__DRAIN] = "DRAIN",       [STEP__ACTION__UNDRAIN] = "UNDRAIN",
+        [STEP__ACTION__FENCE] = "DRAIN",       [STEP__ACTION__RESUME] = "RESUME",
+        [STEP__ACTION__POWER_UP] = "POWER_UP", [STEP__ACTION__POWER_DOWN] = "POWER_DOWN_FORCE",
+        [STEP__ACTION__KEEP_UP] = "IDLE"};
+    const Step *step = action->step;
+    struct command command = scontrol(action, "update");
+    add(action, &command, "NodeName=%s", text_join(action->arena, step->nodes, step->n_nodes, ","));
+    if (step->action == STEP__ACTION__SET_ADDRESS)
+        add(action, &command, "NodeAddr=%s",
+            text_join(action->arena, step->addresses, step->n_addresses, ","));
+    else
+        add(action, &command, "State=%s", states[step->action]);
+    if (step->action == STEP__ACTION__FENCE)
+        add(action, &command, "Reason=" DRIVER_FENCE_REASON);
+    if (step->action == STEP__ACTION__DRAIN)
+        add(action, &command, "Reason=" DRIVER_HEALTH_REASON "%s", step->reason);
+    pool_run(action->slurm->writers, &command, on_ended, action);
+}
+
 static void look_up_accounts(struct action *action)
 {
     const Access *access = action->step->want->access;
@@ -240,16 +264,17 @@ static void act(uv_work_t *work, int status)
     if (step->action == STEP__ACTION__CHECK_ACCESS) {
         finish(action, action->unknown_account ? OUTCOME_INVALID : OUTCOME_DONE,
                action->unknown_account ? action->unknown_account : "");
-    } else if (step->action == STEP__ACTION__REMOVE) {
-        remove_native(action, NULL);
-    } else if (step->action == STEP__ACTION__ATTACH_JOB) {
-        struct command command = scontrol(action, "update");
-        add(action, &command, "JobId=%s", step->job);
-        add(action, &command, "ReservationName=%s", step->want->name);
-        pool_run(action->slurm->writers, &command, on_ended, action);
     } else {
         create_or_update(action);
     }
+}
+
+static void attach_job(struct action *action)
+{
+    struct command command = scontrol(action, "update");
+    add(action, &command, "JobId=%s", action->step->job);
+    add(action, &command, "ReservationName=%s", action->step->want->name);
+    pool_run(action->slurm->writers, &command, on_ended, action);
 }
 
 void slurm_step(struct driver *driver, const Step *step, driver_stepped_fn *done, void *context)
@@ -258,5 +283,12 @@ void slurm_step(struct driver *driver, const Step *step, driver_stepped_fn *done
     struct action *action = ARENA_NEW(arena, struct action);
     *action = (struct action){(struct slurm *)driver, arena, pb_copy(arena, step), done, context,
                               .clearings = 0};
-    uv_queue_work(action->slurm->loop, &action->work, prepare, act);
+    if (step->n_nodes)
+        update_nodes(action);
+    else if (step->action == STEP__ACTION__REMOVE)
+        remove_native(action, NULL);
+    else if (step->action == STEP__ACTION__ATTACH_JOB)
+        attach_job(action);
+    else
+        uv_queue_work(action->slurm->loop, &action->work, prepare, act);
 }

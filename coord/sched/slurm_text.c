@@ -8,6 +8,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/quantity.h"
+#include "sched/driver.h"
 
 /* How many returns of someone else's repeating reservation go into the calendar. Slurm itself
  * refuses a hold that meets a later one. */
@@ -74,7 +75,43 @@ static char *why_unusable(struct arena *arena, const char *state)
     return "";
 }
 
-static NodeGroup *describe_node(struct arena *arena, const char *line)
+static NodeGroup__Power power_of(struct words flags)
+{
+    static const struct {
+        const char *flag;
+        NodeGroup__Power power;
+    } powers[] = {{"POWERING_DOWN", NODE_GROUP__POWER__LEAVING},
+                  {"POWER_UP", NODE_GROUP__POWER__WAKING},
+                  {"POWERING_UP", NODE_GROUP__POWER__ASKED},
+                  {"POWERED_DOWN", NODE_GROUP__POWER__OFF},
+                  {"CLOUD", NODE_GROUP__POWER__ON}};
+    for (size_t i = 0; i < COUNT_OF(powers); i++)
+        if (words_have(flags.items, flags.count, powers[i].flag))
+            return powers[i].power;
+    return NODE_GROUP__POWER__UNMANAGED;
+}
+
+/* Only the reason tells who has taken a node out of service. */
+static void read_condition(struct arena *arena, const char *state, const char *reason,
+                           NodeGroup *group)
+{
+    static const char *const slurms_own[] = {"Not responding", "ResumeTimeout reached",
+                                             "Node unexpectedly rebooted"};
+    struct words flags = text_split(arena, state, "+*~#%$@!^");
+    NodeGroup__Drain drain = driver_drain_of(reason);
+    bool found_down = drain != NODE_GROUP__DRAIN__OTHER;
+    for (size_t i = 0; i < COUNT_OF(slurms_own); i++)
+        found_down |= text_starts(reason, slurms_own[i]);
+    found_down &= words_have(flags.items, flags.count, "DOWN");
+    group->unusable = why_unusable(arena, state);
+    group->power = power_of(flags);
+    group->silent = found_down || (words_have(flags.items, flags.count, "NOT_RESPONDING") &&
+                                   (!group->power || group->power == NODE_GROUP__POWER__ON));
+    if (group->unusable[0] && (!found_down || words_have(flags.items, flags.count, "DRAIN")))
+        group->drain = drain;
+}
+
+static NodeGroup *describe_node(struct arena *arena, const char *line, const char *reason)
 {
     NodeGroup *group = PB_NEW(arena, node_group);
     struct words queues = text_split(arena, field(arena, line, " Partitions="), ",");
@@ -82,7 +119,7 @@ static NodeGroup *describe_node(struct arena *arena, const char *line)
     group->cpus = (uint32_t)number(field(arena, line, " CPUTot="), UINT32_MAX);
     group->memory_mb = number(field(arena, line, " RealMemory="), UINT64_MAX);
     group->gpus = count_gpus(arena, field(arena, line, " Gres="));
-    group->unusable = why_unusable(arena, field(arena, line, " State="));
+    read_condition(arena, field(arena, line, " State="), reason, group);
     group->queues = queues.items;
     group->n_queues = queues.count;
     group->labels = features.items;
@@ -103,11 +140,12 @@ bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, str
     struct kin *kins = NULL, *kin;
     size_t count = 0;
     bool good = true;
-    EACH_LINE(line, text)
-    {
+    EACH_LINE (line, text) {
         /* Another line is the rest of a reason with a line break in it. */
         if (!text_starts(line, "NodeName=") && (count || text_starts(line, "No nodes")))
             continue;
+        const char *reason =
+            strstr(line, " Reason=") ? strstr(line, " Reason=") + strlen(" Reason=") : "";
         for (size_t i = 0; i < COUNT_OF(free_text); i++)
             if (strstr(line, free_text[i]))
                 *strstr(line, free_text[i]) = '\0';
@@ -117,7 +155,7 @@ bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, str
             good = error_set(error, "cannot read this line about a node: %.80s", line);
             break;
         }
-        const NodeGroup *group = describe_node(scratch, line);
+        const NodeGroup *group = describe_node(scratch, line, reason);
         Bytes key = pb_pack(scratch, group);
         HASH_FIND(hh, kins, key.data, key.len, kin);
         if (!kin) {
@@ -194,8 +232,7 @@ bool slurm_read_reservations(struct arena *arena, char *text, Inventory *invento
                              struct error *error)
 {
     static const char name_key[] = "ReservationName=";
-    EACH_LINE(line, text)
-    {
+    EACH_LINE (line, text) {
         if (text_starts(line, "No reservations") ||
             (!text_starts(line, name_key) && inventory->n_natives))
             continue;
@@ -219,12 +256,30 @@ bool slurm_read_reservations(struct arena *arena, char *text, Inventory *invento
     return true;
 }
 
+static void note_idle_limit(Inventory *inventory, const char *text)
+{
+    int64_t seconds = text_is_digit(text[0]) ? MIN(MAX(strtoll(text, NULL, 10), 1), DAY) : 0;
+    if (seconds && (!inventory->idle_limit || seconds < inventory->idle_limit))
+        inventory->idle_limit = seconds;
+}
+
 bool slurm_read_queues(struct arena *arena, char *text, Inventory *inventory, struct error *error)
 {
     (void)error;
-    EACH_LINE(line, text)
-    if (strstr(line, " Default=YES"))
-        inventory->default_queue = field(arena, line, " PartitionName=");
+    EACH_LINE (line, text) {
+        if (strstr(line, " Default=YES"))
+            inventory->default_queue = field(arena, line, " PartitionName=");
+        note_idle_limit(inventory, field(arena, line, " SuspendTime="));
+    }
+    return true;
+}
+
+bool slurm_read_settings(struct arena *arena, char *text, Inventory *inventory, struct error *error)
+{
+    (void)error;
+    EACH_LINE (line, text)
+        if (text_starts(line, "SuspendTime ") && strchr(line, '='))
+            note_idle_limit(inventory, text_trim(arena, strchr(line, '=') + 1));
     return true;
 }
 
@@ -244,8 +299,7 @@ bool slurm_read_jobs(struct arena *arena, char *text, Inventory *inventory, stru
                                     "STOPPED", "SIGNALING", "RESIZING"};
     static char *const waiting[] = {"PENDING",     "REQUEUED",      "REQUEUE_HOLD",
                                     "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"};
-    EACH_LINE(line, text)
-    {
+    EACH_LINE (line, text) {
         char *fields[FIELDS], *rest = line;
         for (int i = 0; i < FIELDS; i++)
             if (!(fields[i] = i == RESERVATION ? rest : strsep(&rest, "|")))

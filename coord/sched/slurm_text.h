@@ -15,6 +15,10 @@ bool slurm_read_reservations(struct arena *arena, char *text, Inventory *invento
 /* scontrol -o show partition */
 bool slurm_read_queues(struct arena *arena, char *text, Inventory *inventory, struct error *error);
 
+/* scontrol show config */
+bool slurm_read_settings(struct arena *arena, char *text, Inventory *inventory,
+                         struct error *error);
+
 /* squeue -h -o SLURM_JOB_FORMAT. It has no field that a user can put a line break in. */
 #define SLURM_JOB_FORMAT "%A|%i|%u|%T|%e|%N|%v"
 bool slurm_read_jobs(struct arena *arena, char *text, Inventory *inventory, struct error *error);

@@ -23,7 +23,7 @@ static struct sample *new_sample(struct arena *arena, int64_t gap)
     inventory->groups[0]->nodes = "n[0-99]";
     sample->calendar = calendar_create();
     sample->machine = machine_create();
-    machine_update(arena, sample->machine, inventory);
+    machine_update(arena, sample->machine, inventory, NULL, 0);
     sample->view = (struct view){sample->machine, sample->calendar, gap, "", KIND__ADVANCE};
     return sample;
 }

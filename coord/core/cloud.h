@@ -1,0 +1,26 @@
+/* Cloud nodes: what is wanted, what the cloud has, and what the scheduler sees, brought into line.
+ * DESIGN.md, "The cloud is reconciled". */
+#pragma once
+
+#include "core/state.h"
+
+/* Takes over the pools of core->config.policy. */
+void cloud_configure(struct core *core);
+void cloud_destroy(struct core *core);
+
+/* For upkeep.c. */
+void cloud_review(struct core *core);
+void cloud_on_step_done(struct core *core, const Step *step);
+
+void cloud_on_answer(struct core *core, const CloudAnswer *answer);
+
+/* A client's `power` request. The reply lives in the step's arena. */
+Reply *cloud_on_wish(struct core *core, const Request *request);
+
+/* Whether the node is in a pool and has no instance that has booted. */
+bool cloud_is_off(struct core *core, uint32_t node);
+
+void cloud_report(struct core *core, Reply *reply);
+
+bool cloud_load_node(struct core *core, const char *name, Bytes value);
+bool cloud_load_boots(struct core *core, const char *name, Bytes value);

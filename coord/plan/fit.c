@@ -1,0 +1,211 @@
+#include "plan/fit.h"
+
+#include <inttypes.h>
+
+#include "base/invariant.h"
+#include "base/limits.h"
+#include "base/quantity.h"
+#include "plan/selector.h"
+
+#define PRICE_BITS 40
+#define MISSED_BITS 16
+
+struct judge {
+    struct arena *arena;
+    const Filter *filter;
+    bool heeds_taints;
+    struct demand {
+        struct selector selector;
+        const Rule *rule; /* NULL for the request's own */
+    } * demands;
+    struct liking {
+        struct selector selector;
+        uint32_t weight;
+    } * likings;
+    struct taint *tolerations;
+    size_t demand_count, liking_count, toleration_count;
+    bool understood; /* a later version's syntax must not pass for "anything" */
+};
+
+static void add_demands(struct judge *judge, const Rule *rule, const char *require,
+                        struct words tolerate, struct error *error)
+{
+    struct demand demand = {.rule = rule};
+    judge->understood &= selector_parse(judge->arena, require, &demand.selector, error);
+    if (demand.selector.count)
+        ARENA_PUSH(judge->arena, judge->demands, judge->demand_count, demand);
+    for (size_t i = 0; i < tolerate.count; i++) {
+        struct taint toleration;
+        judge->understood &= toleration_parse(judge->arena, tolerate.items[i], &toleration, error);
+        ARENA_PUSH(judge->arena, judge->tolerations, judge->toleration_count, toleration);
+    }
+}
+
+static struct words facts_of(struct arena *arena, const Filter *filter)
+{
+    struct words facts =
+        text_split(arena,
+                   arena_printf(arena, "cpus=%u gpus=%u memory_mb=%" PRIu64 " memory_gb=%" PRIu64,
+                                filter->cpus, filter->gpus, filter->memory_mb,
+                                (filter->memory_mb + 1023) / 1024),
+                   " ");
+    if (filter->queue[0])
+        words_add(arena, &facts, arena_printf(arena, "queue=%s", filter->queue));
+    return facts;
+}
+
+static struct judge prepare(struct arena *arena, const Policy *policy, const Filter *filter,
+                            Kind kind, struct error *error)
+{
+    struct judge judge = {arena, filter, kind != KIND__MAINTENANCE && kind != KIND__JOB,
+                          .understood = true};
+    add_demands(&judge, NULL, filter->require, PB_WORDS(filter, tolerate), error);
+    PB_EACH (char, text, filter, prefer) {
+        struct liking liking = {0};
+        judge.understood &= preference_parse(arena, text, &liking.weight, &liking.selector, error);
+        ARENA_PUSH(arena, judge.likings, judge.liking_count, liking);
+    }
+    for (size_t i = 0; policy && judge.heeds_taints && i < policy->n_rules; i++) {
+        const Rule *rule = policy->rules[i];
+        struct selector when;
+        if (selector_parse(arena, rule->when, &when, error) &&
+            !selector_unmet(&when, facts_of(arena, filter)))
+            add_demands(&judge, rule, rule->require, PB_WORDS(rule, tolerate), error);
+    }
+    return judge;
+}
+
+bool fit_check(struct arena *arena, const Filter *filter, struct error *error)
+{
+    if (strlen(filter->require) > REASON_LENGTH_MAX || filter->n_prefer > PREFERENCES_MAX ||
+        filter->n_tolerate > PREFERENCES_MAX)
+        return error_set(error,
+                         "a selector has at most %d bytes, and there can be %d preferences and as "
+                         "many tolerations",
+                         REASON_LENGTH_MAX, PREFERENCES_MAX);
+    return prepare(arena, NULL, filter, KIND__ADVANCE, error).understood;
+}
+
+/* What the group lacks, taints aside; NULL if nothing. */
+static const char *lack_of(const struct judge *judge, const NodeGroup *group)
+{
+    struct arena *arena = judge->arena;
+    const Filter *filter = judge->filter;
+    if (!judge->understood)
+        return "a selector that this version cannot read";
+    if (group->cpus < filter->cpus)
+        return arena_printf(arena, "--cpus %u", filter->cpus);
+    if (group->memory_mb < filter->memory_mb)
+        return arena_printf(arena, "--memory %s", memory_format(arena, filter->memory_mb));
+    if (group->gpus < filter->gpus)
+        return arena_printf(arena, "--gpus %u", filter->gpus);
+    if (filter->queue[0] && !words_have(group->queues, group->n_queues, filter->queue))
+        return arena_printf(arena, "--queue %s", filter->queue);
+    for (size_t i = 0; i < judge->demand_count; i++) {
+        const Rule *rule = judge->demands[i].rule;
+        const struct requirement *unmet =
+            selector_unmet(&judge->demands[i].selector, PB_WORDS(group, labels));
+        if (unmet)
+            return rule ? arena_printf(arena, "%s, which the rule for '%s' requires", unmet->text,
+                                       rule->when)
+                        : arena_printf(arena, "--require '%s'", unmet->text);
+    }
+    return NULL;
+}
+
+/* Of the taints that are not tolerated. */
+struct aversion {
+    enum taint_effect worst;
+    const char *taint;
+    uint64_t count;
+};
+
+static struct aversion aversion_to(const struct judge *judge, const NodeGroup *group)
+{
+    struct aversion aversion = {TAINT_ANY, "", 0};
+    PB_EACH (char, text, group, taints) {
+        struct taint taint;
+        struct error error;
+        bool tolerated = !judge->heeds_taints || !taint_parse(judge->arena, text, &taint, &error);
+        for (size_t i = 0; !tolerated && i < judge->toleration_count; i++)
+            tolerated = toleration_matches(&judge->tolerations[i], &taint);
+        aversion.count += !tolerated;
+        if (!tolerated && taint.effect > aversion.worst)
+            aversion = (struct aversion){taint.effect, text, aversion.count};
+    }
+    return aversion;
+}
+
+static uint64_t rank_of(const struct judge *judge, const NodeGroup *group, uint64_t taints)
+{
+    uint64_t missed = 0,
+             price = group->pool[0] ? MIN(group->price + 1, (UINT64_C(1) << PRICE_BITS) - 1) : 0;
+    for (size_t i = 0; i < judge->liking_count; i++)
+        if (selector_unmet(&judge->likings[i].selector, PB_WORDS(group, labels)))
+            missed += judge->likings[i].weight;
+    return (MIN(taints, UINT8_MAX) << MISSED_BITS | MIN(missed, UINT16_MAX)) << PRICE_BITS | price;
+}
+
+static nodeset *tier_of(struct arena *arena, struct fit *fit, uint64_t rank)
+{
+    size_t at = 0;
+    while (at < fit->tier_count && fit->tiers[at].rank < rank)
+        at++;
+    if (at == fit->tier_count || fit->tiers[at].rank != rank) {
+        ARENA_PUSH(arena, fit->tiers, fit->tier_count, (struct tier){0});
+        memmove(fit->tiers + at + 1, fit->tiers + at,
+                (fit->tier_count - 1 - at) * sizeof *fit->tiers);
+        fit->tiers[at] = (struct tier){rank, nodeset_new(arena)};
+    }
+    return fit->tiers[at].nodes;
+}
+
+struct fit fit_find(struct arena *arena, const struct machine *machine, const Policy *policy,
+                    const Filter *filter, Kind kind)
+{
+    struct error error;
+    struct judge judge = prepare(arena, policy, filter, kind, &error);
+    struct fit fit = {nodeset_new(arena), nodeset_new(arena), nodeset_new(arena), NULL, 0};
+    for (size_t i = 0; i < machine_group_count(machine); i++) {
+        const nodeset *nodes;
+        const NodeGroup *group = machine_group(machine, i, &nodes);
+        struct aversion aversion = aversion_to(&judge, group);
+        if (aversion.worst == TAINT_NO_EXECUTE) {
+            nodeset_add_all(fit.evicted, nodes);
+        } else if (!lack_of(&judge, group)) {
+            nodeset_add_all(aversion.worst == TAINT_NO_SCHEDULE ? fit.shunned : fit.nodes, nodes);
+            nodeset_add_all(tier_of(arena, &fit, rank_of(&judge, group, aversion.count)), nodes);
+        }
+    }
+    return fit;
+}
+
+char *fit_explain(struct arena *arena, const struct machine *machine, const Policy *policy,
+                  const Filter *filter, Kind kind, const nodeset *nodes)
+{
+    struct error error;
+    struct judge judge = prepare(arena, policy, filter, kind, &error);
+    struct words causes = {0};
+    uint64_t *counts = ARENA_ARRAY(arena, uint64_t, machine_group_count(machine) + 1);
+    for (size_t i = 0; i < machine_group_count(machine); i++) {
+        const nodeset *members;
+        const NodeGroup *group = machine_group(machine, i, &members);
+        const char *lack = lack_of(&judge, group);
+        struct aversion aversion = aversion_to(&judge, group);
+        if ((!lack && aversion.worst < TAINT_NO_SCHEDULE) ||
+            !roaring_bitmap_intersect(members, nodes))
+            continue;
+        char *cause =
+            lack ? arena_printf(arena, "do not meet %s", lack)
+                 : arena_printf(arena, "have a taint that takes --tolerate %s", aversion.taint);
+        size_t at = 0;
+        while (at < causes.count && !text_equal(causes.items[at], cause))
+            at++;
+        if (at == causes.count)
+            words_add(arena, &causes, cause);
+        counts[at] += roaring_bitmap_and_cardinality(members, nodes);
+    }
+    for (size_t i = 0; i < causes.count; i++)
+        causes.items[i] = arena_printf(arena, "%" PRIu64 " %s", counts[i], causes.items[i]);
+    return text_join(arena, causes.items, causes.count, "; ");
+}

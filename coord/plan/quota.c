@@ -1,0 +1,154 @@
+#include "plan/quota.h"
+
+#include <inttypes.h>
+
+#include "base/invariant.h"
+
+static bool names_account(const char *accounts, const char *account)
+{
+    size_t length = strlen(account);
+    for (const char *at = accounts; at; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL)
+        if (text_starts(at, account) && (!at[length] || at[length] == ','))
+            return true;
+    return false;
+}
+
+bool quota_applies(const struct view *view, const Want *want)
+{
+    for (size_t i = 0; view->policy && i < view->policy->n_quotas; i++)
+        if (view->kind != KIND__MAINTENANCE &&
+            names_account(want->accounts, view->policy->quotas[i]->account))
+            return true;
+    return false;
+}
+
+struct peak {
+    uint64_t nodes, cpus;
+};
+
+/* Use only rises where a claim starts. Claims of one reservation may overlap, hence the sets. */
+static struct peak peak_of(const struct view *view, struct occupants claims, int64_t start)
+{
+    struct peak peak = {0};
+    for (size_t i = 0; i < claims.count; i++) {
+        int64_t moment = MAX(claims.items[i]->start, start);
+        if (i + 1 < claims.count && claims.items[i + 1]->start <= moment)
+            continue;
+        nodeset *used = roaring_bitmap_create();
+        for (size_t k = 0; k <= i; k++)
+            if (claims.items[k]->end > moment)
+                nodeset_add_all(used, claims.items[k]->nodes);
+        peak = (struct peak){MAX(peak.nodes, nodeset_count(used)),
+                             MAX(peak.cpus, machine_total(view->machine, used).cpus)};
+        nodeset_free(used);
+    }
+    return peak;
+}
+
+static void apply(struct text *why, uint64_t *left, const Quota *quota, uint32_t limit,
+                  uint64_t used, const char *unit)
+{
+    if (!limit)
+        return;
+    *left = MIN(*left, limit - MIN(limit, used));
+    text_separate(why, "; ");
+    text_addf(why, "the quota of account %s is %u %s, and it has %" PRIu64 " then", quota->account,
+              limit, unit, used);
+}
+
+struct allowance quota_allowance(struct arena *arena, const struct view *view, const Want *want,
+                                 int64_t start, int64_t end, bool hopeful)
+{
+    struct allowance allowance = {UINT64_MAX, UINT64_MAX, NULL};
+    struct text why = {.arena = arena};
+    struct occupants around = calendar_during(arena, view->calendar, start, end);
+    PB_EACH (Quota, quota, view->policy, quotas) {
+        struct occupants claims = {0};
+        if (!names_account(want->accounts, quota->account))
+            continue;
+        for (size_t i = 0; i < around.count; i++) {
+            struct occupant *claim = around.items[i];
+            if (claim->accounts && !claim->maintenance &&
+                (!hopeful || claim->use == USE_COMMITTED) && !text_equal(claim->holder, view->id) &&
+                names_account(claim->accounts, quota->account))
+                ARENA_PUSH(arena, claims.items, claims.count, claim);
+        }
+        struct peak peak = peak_of(view, claims, start);
+        apply(&why, &allowance.nodes, quota, quota->nodes, peak.nodes, "nodes");
+        apply(&why, &allowance.cpus, quota, quota->cpus, peak.cpus, "CPUs");
+    }
+    allowance.why = why.bytes;
+    return allowance;
+}
+
+static bool is_allowed(const struct view *view, const nodeset *nodes, struct allowance allowance)
+{
+    return nodeset_count(nodes) <= allowance.nodes &&
+           machine_total(view->machine, nodes).cpus <= allowance.cpus;
+}
+
+/* The most of `nodes` that are allowed, in the order in which they would be picked. */
+static nodeset *best_allowed(struct arena *arena, const struct view *view,
+                             const struct vacancy *vacancy, const nodeset *nodes,
+                             struct allowance allowance)
+{
+    uint32_t low = 0, high = (uint32_t)MIN(nodeset_count(nodes), allowance.nodes);
+    while (low < high) {
+        uint32_t middle = high - (high - low) / 2;
+        if (is_allowed(view, vacancy_pick(arena, vacancy, nodes, middle), allowance))
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return vacancy_pick(arena, vacancy, nodes, low);
+}
+
+/* Where the best nodes are too large for the quota, the largest are left out until enough fit. */
+static nodeset *allowed_of(struct arena *arena, const struct view *view, const Want *want,
+                           const struct vacancy *vacancy, const nodeset *nodes,
+                           struct allowance allowance)
+{
+    nodeset *best = best_allowed(arena, view, vacancy, nodes, allowance),
+            *rest = nodeset_copy(arena, nodes);
+    while (nodeset_count(best) < MIN(want->count, allowance.nodes)) {
+        const nodeset *largest = NULL;
+        uint32_t most = 0;
+        for (size_t i = 0; i < machine_group_count(view->machine); i++) {
+            const nodeset *members;
+            uint32_t cpus = machine_group(view->machine, i, &members)->cpus;
+            const nodeset *spare =
+                nodeset_minus(arena, nodeset_and(arena, members, rest), vacancy->keepable);
+            if (cpus > most && !nodeset_is_empty(spare)) {
+                most = cpus;
+                largest = spare;
+            }
+        }
+        if (!largest)
+            break;
+        nodeset_remove_all(rest, largest);
+        nodeset *other = best_allowed(arena, view, vacancy, rest, allowance);
+        best = nodeset_count(other) > nodeset_count(best) ? other : best;
+    }
+    return best;
+}
+
+void quota_limit(struct arena *arena, const struct view *view, const Want *want,
+                 struct vacancy *vacancy)
+{
+    if (!quota_applies(view, want))
+        return;
+    struct allowance sure = quota_allowance(arena, view, want, want->start, want->end, false);
+    nodeset *possible = nodeset_copy(arena, vacancy->free);
+    nodeset_add_all(possible, vacancy->undecided);
+    nodeset *free = allowed_of(arena, view, want, vacancy, vacancy->free, sure);
+    uint32_t hoped =
+        nodeset_count(allowed_of(arena, view, want, vacancy, possible,
+                                 quota_allowance(arena, view, want, want->start, want->end, true)));
+    if (hoped < nodeset_count(possible))
+        vacancy->quota = sure.why;
+    vacancy->free = free;
+    roaring_bitmap_and_inplace(vacancy->keepable, free);
+    roaring_bitmap_and_inplace(vacancy->sound, free);
+    vacancy->undecided = vacancy_pick(arena, vacancy, nodeset_minus(arena, possible, free),
+                                      hoped - MIN(hoped, nodeset_count(free)));
+}

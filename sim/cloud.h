@@ -1,0 +1,46 @@
+/* A cloud that is slow, stale and out of capacity, and the power states that a scheduler like Slurm
+ * keeps for its nodes. It also checks promise 7 for instances. */
+#pragma once
+
+#include "sim/world.h"
+
+#define CLOUD_LEAD 2
+#define CLOUD_IDLE_LIMIT 8
+
+struct sim_cloud {
+    struct host *host;
+    bool has_tokens;
+    struct instance {
+        int node; /* -1 for one that is someone else's */
+        char token[64];
+        int64_t created_at, boots_at, ended_at;
+    } * instances; /* its id is its index */
+    size_t count;
+    struct words vain_tokens;
+    int64_t full_until;
+    struct power_state {
+        NodeGroup__Power power;
+        int64_t since, busy_at;
+        size_t serves; /* the instance that the scheduler talks to while it is on */
+        bool silent;
+    } nodes[SIM_NODES_MAX];
+};
+
+/* Lives as long as the world. */
+struct sim_cloud *cloud_create(struct host *host);
+void cloud_add_pool(const struct sim_cloud *cloud, struct arena *arena, Policy *policy);
+
+void cloud_call(struct sim_cloud *cloud, const CloudCall *call);
+
+/* Ends a running instance, as a spot market does. */
+void cloud_take_one_away(struct sim_cloud *cloud);
+
+/* The scheduler's side. */
+void cloud_keep_house(struct sim_cloud *cloud);
+void cloud_power(struct sim_cloud *cloud, int node, Step__Action action);
+
+/* Whether a job may go there. A node that is off is asked for. */
+bool cloud_take_job(struct sim_cloud *cloud, int node);
+
+/* NULL if every node that is reserved now has one instance that works, and no other has any. */
+const char *cloud_complaint(struct sim_cloud *cloud, bool none_allowed);
