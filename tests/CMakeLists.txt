@@ -34,7 +34,11 @@ endforeach()
 
 # pytest comes from the system's packages, whatever other Python is first in PATH.
 find_program(PYTHON python3 HINTS /usr/bin)
-add_test(NAME end_to_end COMMAND ${PYTHON} -m pytest -q -n 4 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+if(RESV_SANITIZE)
+  set(marks "not heavy")
+endif()
+add_test(NAME end_to_end COMMAND ${PYTHON} -m pytest -q -rs -n 4 -m "${marks}"
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(end_to_end PROPERTIES LABELS end_to_end TIMEOUT 1800 RUN_SERIAL ON
   ENVIRONMENT "RESV_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONDONTWRITEBYTECODE=1")
 

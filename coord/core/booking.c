@@ -480,6 +480,10 @@ void booking_hold(struct booking *booking, const char *id, struct stamp stamp,
                 continue;
             Want *want = booking_want(booking, plan, part->partition);
             want->count = part->count;
+/* The count rests on the offer, so what could not stay then goes first. */
+const struct bidder *bidder = allot_bidder(booking, part->partition);
+const char *unkeepable = bidder->offer ? bidder->offer->slots[plan - booking->plans]->unkeepable : "";
+if (unkeepable[0]) want->impaired = arena_printf(core->arena, "%s,%s", unkeepable, want->impaired);
             want->hosts = want->whole ? "" : part->hosts;
             PB_ADD(core->arena, hold, wants, want);
         }

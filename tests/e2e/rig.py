@@ -31,6 +31,13 @@ def has_ended(pid):
         return True
 
 
+def script(folder, name, text):
+    path = folder / name
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
 def iso(seconds):
     return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
@@ -164,7 +171,7 @@ class Site:
             scheduler = peer.settings()["scheduler"]
             if scheduler["type"] == "slurm":
                 scheduler["poll"] = "0.3s"
-            peer.configure(scheduler=scheduler, **settings)
+            peer.configure(**{"scheduler": scheduler, **settings})
 
     def __iter__(self):
         return iter(list(self.peers.values()))
@@ -212,12 +219,16 @@ def shards(reservation):
 
 
 class Slurm:
-    def __init__(self, folder, count=3, nodes=8):
-        self.folder, self.names = folder, NAMES[:count]
-        self.rig("up", count, nodes, PORTS.take(count * (nodes + 2)))
+    def __init__(self, folder, count=3, nodes=8, start=True):
+        self.folder, self.names, self.nodes = folder, NAMES[:count], nodes
+        if start:
+            self.start()
 
-    def rig(self, action, *arguments):
-        subprocess.run([ROOT / "scripts" / "slurm-rig", action, self.folder, *map(str, arguments)], check=True)
+    def start(self, **env):
+        self.rig("up", len(self.names), self.nodes, PORTS.take(len(self.names) * (self.nodes + 2)), **env)
+
+    def rig(self, action, *arguments, **env):
+        subprocess.run([ROOT / "scripts" / "slurm-rig", action, self.folder, *map(str, arguments)], check=True, env={**os.environ, **env})
 
     def conf(self, name):
         return self.folder / name / "slurm.conf"

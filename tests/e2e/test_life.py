@@ -4,7 +4,7 @@ import json
 import signal
 import time
 
-from rig import epoch, has_ended, iso, shards, until
+from rig import epoch, has_ended, iso, script, shards, until
 
 DAY = ["--start", "2031-03-01T08:00Z", "--duration", "4h"]
 
@@ -16,13 +16,6 @@ def set_nodes(peer, *groups):
 
 def starts(series):
     return [occurrence["start"] for occurrence in series["occurrences"]]
-
-
-def script(folder, name, text):
-    path = folder / name
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return str(path)
 
 
 def recorder(folder, events, before=""):

@@ -25,6 +25,13 @@ def test_the_demo_shows_a_new_owner_and_cleans_up(folder, flags):
     assert not list(folder.iterdir())
 
 
+@pytest.mark.heavy
+def test_the_demo_of_cloud_nodes(folder):
+    output = demo(folder, "--cloud")
+    assert re.search(r"One job ran on: .*alpha-sky", output) and "It ran on: gamma-sky1" in output
+    assert output.count("None is wanted, and none has an instance") >= 3 and not list(folder.iterdir())
+
+
 def test_a_kept_demo_can_be_used_and_stopped(folder):
     kept = re.search(r"--stop (\S+)", demo(folder, "--keep"))[1]
     try:
