@@ -116,7 +116,9 @@ static void read_files(uv_work_t *work)
                              ? files_read_text(session->arena, provider->user_data_file,
                                                USER_DATA_MAX, &errand->error)
                              : "";
-    if (session->user_data && errand->vendor->read_credentials(session, provider, &errand->error))
+    /* The session outlives this call, and may point into its provider. */
+    if (session->user_data && errand->vendor->read_credentials(
+                                  session, pb_copy(session->arena, provider), &errand->error))
         errand->error.text[0] = '\0';
 }
 
