@@ -147,7 +147,7 @@ static void carry_out(struct host *host, const struct effect *effect)
             end_call(world->calls[effect->ticket], PB_UNPACK(world->arena, reply, effect->bytes));
         break;
     case EFFECT_POLL:
-        scheduler_poll(host->scheduler);
+        scheduler_poll(host->scheduler, PB_UNPACK(world->scratch, inventory, effect->bytes));
         break;
     case EFFECT_STEP:
         scheduler_step(host->scheduler, effect->name,
@@ -214,6 +214,8 @@ static struct core_config config_of(struct host *host)
     config.member_count = host->knows_members;
     config.calendar_only = !host->has_scheduler;
     config.has_hooks = host->has_hooks;
+    config.habits =
+        (struct scheduler_habits){host->is_like_pbs, host->is_like_pbs, host->is_like_pbs};
     Policy *policy = PB_NEW(world->scratch, policy);
     policy->observes = host->observes;
     if (host->pool_nodes)

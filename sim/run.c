@@ -31,7 +31,10 @@ static char *draw_layout(struct arena *arena, uint64_t *random, size_t peers)
         bool tended = !is_witness && i < 16 && random_between(random, 0, 1);
         text_addf(&text, "%s:%d%s%s%s%s%s ",
                   count <= COUNT_OF(names) ? names[i] : arena_printf(arena, "p%zu", i + 1),
-                  is_witness ? 0 : (int)random_between(random, 3, 8), has_scheduler ? "s" : "",
+                  is_witness ? 0 : (int)random_between(random, 3, 8),
+                  !has_scheduler                 ? ""
+                  : random_between(random, 0, 2) ? "s"
+                                                 : "sp",
                   hooks ? "h" : "", tended && clouds ? "c" : "", tended && checks ? "k" : "",
                   tended && random_between(random, 0, 19) == 0 ? "o" : "");
     }
@@ -184,7 +187,8 @@ bool run_once(uint64_t seed, struct run_options options, struct tally *tally, ch
     struct faults faults;
     world->traces = options.traces;
     TRACE(world, NULL,
-          "the site is %.400s(nodes; s: scheduler, h: hooks, c: cloud, k: checks, o: observes)",
+          "the site is %.400s(nodes; s: scheduler, p: like PBS, h: hooks, c: cloud, k: checks, o: "
+          "observes)",
           layout);
     set_up(world);
     weather_the_storm(world, &faults);

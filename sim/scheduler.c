@@ -4,9 +4,11 @@
 
 #include "base/id.h"
 #include "base/invariant.h"
+#include "plan/native.h"
 #include "sim/checker.h"
 #include "sim/cloud.h"
 #include "sim/host.h"
+#include "sim/ledger.h"
 
 #define SAVE_MS 1000
 
@@ -73,7 +75,8 @@ void scheduler_forget(struct scheduler *scheduler)
 struct native *scheduler_find(struct scheduler *scheduler, const char *tag)
 {
     for (size_t i = 0; i < scheduler->natives.count; i++)
-        if (text_equal(scheduler->natives.items[i].tag, tag) &&
+        if ((text_equal(scheduler->natives.items[i].tag, tag) ||
+             (tag[0] && text_equal(scheduler->natives.items[i].adopter, tag))) &&
             scheduler->natives.items[i].end > host_now(scheduler->host))
             return &scheduler->natives.items[i];
     return NULL;
@@ -151,11 +154,17 @@ void scheduler_start_job(struct scheduler *scheduler, int64_t seconds)
           host_nodes(host->world->scratch, host, job->nodes), job->native);
 }
 
-void scheduler_calm_down(struct scheduler *scheduler)
+static void remove_outsiders(struct scheduler *scheduler)
 {
     for (size_t i = scheduler->natives.count; i--;)
-        if (scheduler->natives.items[i].foreign)
+        if (scheduler->natives.items[i].foreign && !scheduler->natives.items[i].adopter[0])
             scheduler_remove(scheduler, &scheduler->natives.items[i]);
+}
+
+void scheduler_calm_down(struct scheduler *scheduler)
+{
+    remove_outsiders(scheduler);
+    scheduler->is_calm = true;
     memset(scheduler->jobs, 0, sizeof scheduler->jobs);
     scheduler->down = 0;
     for (size_t node = 0; node < SIM_NODES_MAX; node++)
@@ -201,7 +210,8 @@ static Inventory *take_stock(struct arena *arena, struct scheduler *scheduler)
     for (struct native *native = scheduler->natives.items;
          native && native < scheduler->natives.items + scheduler->natives.count; native++) {
         Native *item = PB_NEW(arena, native);
-        item->tag = item->name = native->tag;
+        item->tag = native->adopter[0] ? native->adopter : native->tag;
+        item->name = native_name(native);
         item->nodes = host_nodes(arena, host, native->nodes);
         item->start = native->start;
         item->end = native->end;
@@ -248,8 +258,19 @@ static void on_poll_failed(struct world *world, struct host *host, const void *d
 }
 
 /* The answer shows the state at the time of the question, however late it comes. */
-void scheduler_poll(struct scheduler *scheduler)
+static void take_adoptions(struct scheduler *scheduler, const Inventory *adopted)
 {
+    for (struct native *native = scheduler->natives.items;
+         native && native < scheduler->natives.items + scheduler->natives.count; native++)
+        snprintf(native->adopter, sizeof native->adopter, "%s",
+                 text_or_empty(native_adopter(adopted, native_name(native))));
+    if (scheduler->is_calm)
+        remove_outsiders(scheduler);
+}
+
+void scheduler_poll(struct scheduler *scheduler, const Inventory *adopted)
+{
+    take_adoptions(scheduler, adopted);
     struct host *host = scheduler->host;
     struct world *world = host->world;
     scheduler_keep_house(scheduler);
@@ -279,7 +300,7 @@ static void act_on_node(struct scheduler *scheduler, int node, Step__Action acti
     cloud_power(scheduler->host->cloud, node, action);
 }
 
-static enum outcome act(struct scheduler *scheduler, const struct errand *errand)
+static enum outcome act(struct scheduler *scheduler, struct errand *errand)
 {
     struct world *world = scheduler->host->world;
     scheduler_keep_house(scheduler);
@@ -289,7 +310,10 @@ static enum outcome act(struct scheduler *scheduler, const struct errand *errand
         return OUTCOME_DONE;
     }
     struct native *native = scheduler_find(scheduler, errand->native.tag);
-    if (native && native->foreign)
+    const struct account *account = ledger_account(world->checker, errand->id);
+    if (native && native->foreign &&
+        (!native->adopter[0] || (!account->top && !account->forgiven) ||
+         (account->top && account->top->phase == PHASE__ABORTED)))
         world_violate(world, "promise 7: %s touched '%s', which is not its own",
                       scheduler->host->name, native->tag);
     if (errand->action == STEP__ACTION__CHECK_ACCESS)
@@ -311,6 +335,17 @@ static enum outcome act(struct scheduler *scheduler, const struct errand *errand
     struct native wanted = errand->native;
     if (native && native->start <= host_now(scheduler->host))
         wanted.start = native->start;
+    if (native && native->foreign) {
+        memcpy(wanted.tag, native->tag, sizeof wanted.tag);
+        memcpy(wanted.adopter, native->adopter, sizeof wanted.adopter);
+        wanted.foreign = true;
+    } else if (scheduler->host->is_like_pbs) { /* New nodes take a new reservation. */
+        if (native && native->nodes == wanted.nodes)
+            memcpy(wanted.name, native->name, sizeof wanted.name);
+        else
+            snprintf(wanted.name, sizeof wanted.name, "Q%u", ++scheduler->names);
+        memcpy(errand->native.name, wanted.name, sizeof wanted.name);
+    }
     if (wanted.end <= host_now(scheduler->host) || !is_free(scheduler, &wanted, errand->over_jobs))
         return OUTCOME_REFUSED;
     if (native)
@@ -325,8 +360,10 @@ static void on_answer(struct world *world, struct host *host, const void *data, 
     (void)world;
     (void)size;
     const struct errand *errand = data;
-    host_step(host, (struct event){EVENT_STEP_DONE, .name = errand->id, .outcome = errand->outcome,
-                                   .text = "the scheduler says no"});
+    host_step(host,
+              (struct event){EVENT_STEP_DONE, .name = errand->id, .outcome = errand->outcome,
+                             .text = errand->outcome == OUTCOME_DONE ? errand->native.name
+                                                                     : "the scheduler says no"});
 }
 
 /* A command goes on even if the daemon that started it has crashed. */
@@ -370,6 +407,9 @@ void scheduler_step(struct scheduler *scheduler, const char *id, const Step *ste
         errand.native.nodes |= host_mask(host, node);
     if (host->observes && step->action != STEP__ACTION__CHECK_ACCESS)
         world_violate(world, "%s only observes, but changes its scheduler", host->name);
+    if (host->is_like_pbs && step->action == STEP__ACTION__CREATE && native->maintenance &&
+        !native->access->n_users)
+        world_violate(world, "%s evicts others for maintenance that is only held", host->name);
     if (id[0])
         checker_on_step(host, id, step);
     int64_t delay_ms = latency(scheduler);

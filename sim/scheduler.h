@@ -8,6 +8,8 @@
 
 struct native {
     char tag[64];
+    char name[16];    /* if the scheduler has chosen one */
+    char adopter[64]; /* the tag under which the last look was asked to report it */
     nodemask nodes;
     int64_t start, end;
     char users[32]; /* the first; "" if it is closed */
@@ -32,13 +34,14 @@ struct scheduler {
         char native[64];
     } jobs[SCHEDULER_JOBS_MAX]; /* its id is its index; it is over at `end` */
     int64_t hung_until;
-    unsigned outsiders;
+    unsigned outsiders, names;
+    bool is_calm;
 };
 
 /* Lives as long as the world. */
 struct scheduler *scheduler_create(struct host *host);
 
-void scheduler_poll(struct scheduler *scheduler);
+void scheduler_poll(struct scheduler *scheduler, const Inventory *adopted);
 void scheduler_step(struct scheduler *scheduler, const char *id, const Step *step);
 
 /* Brings it up to now. */
@@ -47,7 +50,13 @@ void scheduler_keep_house(struct scheduler *scheduler);
 bool scheduler_runs_job(const struct scheduler *scheduler, int node);
 void scheduler_end_jobs(struct scheduler *scheduler, int node);
 
-/* NULL if there is none that has not ended. */
+/* What jobs call it. */
+static inline char *native_name(struct native *native)
+{
+    return native->name[0] ? native->name : native->tag;
+}
+
+/* By its tag, or that of its adopter. NULL if there is none that has not ended. */
 struct native *scheduler_find(struct scheduler *scheduler, const char *tag);
 
 /* It crashes, and comes back with what it had saved up to a second ago. */

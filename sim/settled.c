@@ -46,9 +46,15 @@ static const char *check_shard(struct world *world, struct account *account, con
     if (impaired != (shard->trouble[0] != '\0'))
         return COMPLAINT(world, "%s is %sdegraded in %s (%s)", top->id,
                          impaired ? "not " : "needlessly ", host->name, shard->trouble);
-    const struct native *native = scheduler_find(host->scheduler, shard->native);
-    if (host->has_scheduler && claim->nodes &&
-        (!native || native->nodes != claim->nodes || native->end != slot->end ||
+    struct native *native = scheduler_find(
+        host->scheduler, slot->number ? COMPLAINT(world, "%s.%u", top->id, slot->number) : top->id);
+    /* PBS gets a cloud node only once it is up. */
+    nodemask late = host->is_like_pbs && top->id[0] != 'M' && slot->start + 5 > host_now(host)
+                        ? host->pool_nodes
+                        : 0;
+    if (host->has_scheduler && claim->nodes & ~late &&
+        (!native || (native->nodes & ~late) != (claim->nodes & ~late) ||
+         !text_equal(native_name(native), shard->native) || native->end != slot->end ||
          !text_equal(native->users, top->spec->access->users[0]) ||
          (native->start != slot->start && MAX(native->start, slot->start) > host_now(host) + 1)))
         return COMPLAINT(world, "%s's scheduler does not have %s as recorded", host->name,
@@ -179,6 +185,9 @@ static const char *check_natives(struct world *world, struct host *host, bool no
     const struct natives *natives = &host->scheduler->natives;
     for (size_t i = 0; i < natives->count && !host->retired; i++) {
         const struct native *native = &natives->items[i];
+        if (native->adopter[0] && none_allowed && native->end > host_now(host) + 1)
+            return COMPLAINT(world, "promise 7: %s's scheduler still has what %s adopted",
+                             host->name, native->adopter);
         if (native->foreign || native->end <= host_now(host) + 1)
             continue;
         const char *second_dot = strchr(strchr(native->tag, '.') + 1, '.');

@@ -147,6 +147,26 @@ static void create(struct world *world)
     host_call(any_host(world), request)->then = retry_if_unknown;
 }
 
+static bool adopt(struct world *world)
+{
+    struct host *host = any_host(world);
+    for (struct native *native = host->scheduler->natives.items;
+         native && native < host->scheduler->natives.items + host->scheduler->natives.count;
+         native++) {
+        if (!native->foreign || native->start < SIM_EPOCH_MS / 1000)
+            continue;
+        Request *request = request_create(world, 1, native->start - SIM_EPOCH_MS / 1000,
+                                          native->end - native->start);
+        Need *need = request->create->spec->need;
+        request_add_share(world, need, host->name, 0, host_nodes(world->arena, host, native->nodes))
+            ->native = arena_strdup(world->arena, native->tag);
+        PB_ADD(world->arena, need->filter, tolerate, "*");
+        host_call(any_host(world), request)->then = retry_if_unknown;
+        return true;
+    }
+    return false;
+}
+
 static void edit(struct world *world, Alter *alter)
 {
     Slot *slot = alter->slots[world_between(world, 0, (int64_t)alter->n_slots - 1)];
@@ -195,6 +215,8 @@ void workload_act(struct world *world)
 {
     const Record *record = any_record(world);
     int64_t dice = world_between(world, 0, 99);
+    if (dice % 3 == 0 && adopt(world))
+        return;
     if (!record || dice < 35) {
         create(world);
     } else if (dice < 72) {

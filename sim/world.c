@@ -33,6 +33,7 @@ static void lay_out(struct world *world, struct host *host, char *text)
     host->knows_members = world->host_count;
     host->has_checks = strchr(text, 'k');
     host->observes = strchr(text, 'o');
+    host->is_like_pbs = strchr(text, 'p');
     host->pool_nodes = strchr(text, 'c') ? host_all_nodes(host) & ~(host_all_nodes(host) >> 2) : 0;
     host->scheduler = scheduler_create(host);
     host->cloud = cloud_create(host);

@@ -32,7 +32,7 @@ struct host {
     size_t index;
     char name[16];
     uint32_t node_count;
-    bool has_scheduler, has_hooks, has_checks, observes;
+    bool has_scheduler, has_hooks, has_checks, observes, is_like_pbs;
     nodemask pool_nodes;
 
     struct core *core;    /* NULL while it is down */
@@ -90,8 +90,9 @@ struct world {
 };
 
 /* "alpha:16 beta:16s gamma:0": names and node counts, with `s` for a scheduler behind the calendar
- * , `h` for hooks, `c` if the last two nodes are in a cloud, `k` for health checks, and `o` if it
- * observes. Nothing runs until the hosts are started. The caller owns the result. */
+ * , `h` for hooks, `c` if the last two nodes are in a cloud, `k` for health checks, `p` for PBS's
+ * habits, and `o` if it observes. Nothing runs until the hosts are started. The caller owns the
+ * result. */
 struct world *world_create(uint64_t seed, const char *layout);
 void world_destroy(struct world *world);
 

@@ -353,3 +353,9 @@ char *hostlist_fold(struct arena *arena, struct words names, enum hostlist_style
             break;
     return text_join(arena, names.items, names.count, ",");
 }
+
+bool hostlist_is_name(struct arena *arena, const char *name)
+{
+    struct words names = strchr(name, '[') ? (struct words){0} : hostlist_names(arena, name);
+    return names.count == 1 && text_equal(names.items[0], name);
+}

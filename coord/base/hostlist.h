@@ -12,6 +12,9 @@ bool hostlist_expand(struct arena *arena, const char *list, struct words *names,
 /* For lists that were checked before. A bad one has no names. */
 struct words hostlist_names(struct arena *arena, const char *list);
 
+/* Whether it is one host, spelled out. */
+bool hostlist_is_name(struct arena *arena, const char *name);
+
 /* Sorts in place, numbers by value, and drops repeats. */
 void hostlist_sort(struct words *names);
 

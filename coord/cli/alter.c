@@ -232,7 +232,7 @@ void verb_delete(struct cli *cli)
     request->delete_->job_policy = input_job_policy(cli);
     request->dry_run = cli_has(cli, FLAG_DRY_RUN);
     const Reply *reply = ask(cli, request);
-    if (cli->json || request->dry_run || reply->n_jobs)
+    if (cli->json || cli->print_briefly || request->dry_run || reply->n_jobs)
         print_outcome(cli, reply, fate_of_jobs(cli));
     else
         cli_print(cli, "%s is deleted\n", ask_record_in(cli, reply)->id);

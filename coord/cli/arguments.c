@@ -5,6 +5,7 @@
 
 #include "base/invariant.h"
 #include "base/version.h"
+#include "cli/habits.h"
 #include "cli/verbs.h"
 
 #define FLAG_OPTION(constant, name, argument, help) {name, argument, help},
@@ -17,9 +18,10 @@ static const struct {
 
 static struct words flags_of(struct cli *cli, const struct verb *verb)
 {
-    return text_split(cli->arena,
-                      arena_printf(cli->arena, "%s" COMMON_FLAGS, verb ? verb->flags : "version"),
-                      " ");
+    return text_split(
+        cli->arena,
+        arena_printf(cli->arena, "%s" COMMON_FLAGS, verb ? text_or_empty(verb->flags) : "version"),
+        " ");
 }
 
 static void print_help(struct cli *cli)
@@ -76,7 +78,7 @@ static _Noreturn void refuse_flag(struct cli *cli, const char *typed)
     cli_fail(cli, EXIT_BAD_INPUT, "usage", "%s%sunknown flag '%.60s'; %s", verb,
              verb[0] ? ": " : "", typed,
              text_equal(verb, "submit")
-                 ? "put sbatch's flags after '--'"
+                 ? "put sbatch's or qsub's flags after '--'"
                  : arena_printf(cli->arena, "did you mean --%s? See 'resv %s%s--help'",
                                 text_nearest(name, (const char *const *)names.items, names.count),
                                 verb, verb[0] ? " " : ""));
@@ -105,6 +107,28 @@ static void take_flag(struct cli *cli, enum flag flag, const char *typed)
     words_add(cli->arena, &cli->flags[flag], optarg ? optarg : "");
 }
 
+static bool takes_foreign_words(const struct cli *cli)
+{
+    return cli->verb && !cli->verb->flags;
+}
+
+/* Among another program's words, only the flags that every command has are resv's. */
+static void read_foreign_words(struct cli *cli, int argc, char **argv)
+{
+    for (int i = optind; i < argc; i++) {
+        if (text_equal(argv[i], "--config") && i + 1 < argc)
+            words_add(cli->arena, &cli->flags[FLAG_CONFIG], argv[++i]);
+        else if (text_starts(argv[i], "--config="))
+            words_add(cli->arena, &cli->flags[FLAG_CONFIG], strchr(argv[i], '=') + 1);
+        else if (text_equal(argv[i], "--help") || text_equal(argv[i], "--version"))
+            words_add(cli->arena, &cli->flags[argv[i][2] == 'h' ? FLAG_HELP : FLAG_VERSION], "");
+        else if (!text_is_utf8(argv[i]))
+            cli_bad_input(cli, "'%.60s' is not UTF-8", argv[i]);
+        else if (!text_equal(argv[i], "--json"))
+            words_add(cli->arena, &cli->passed_on, argv[i]);
+    }
+}
+
 static void read_words(struct cli *cli, int argc, char **argv)
 {
     struct option options[FLAG_COUNT + 1] = {0};
@@ -113,7 +137,8 @@ static void read_words(struct cli *cli, int argc, char **argv)
             (struct option){OPTIONS[i].name, OPTIONS[i].argument ? required_argument : no_argument,
                             NULL, FIRST_CODE + i};
     opterr = 0;
-    for (int at = optind, code; (code = getopt_long(argc, argv, "-:h", options, NULL)) != -1;
+    for (int at = optind, code;
+         !takes_foreign_words(cli) && (code = getopt_long(argc, argv, "-:h", options, NULL)) != -1;
          at = optind) {
         if (code == 1)
             take_argument(cli, optarg);
@@ -126,6 +151,10 @@ static void read_words(struct cli *cli, int argc, char **argv)
         else
             take_flag(cli, (enum flag)(code - FIRST_CODE), argv[at]);
     }
+    if (takes_foreign_words(cli)) {
+        read_foreign_words(cli, argc, argv);
+        return;
+    }
     bool passes_on = cli->verb && text_equal(cli->verb->name, "submit") && cli->arguments.count;
     for (int i = optind; i < argc; i++)
         words_add(cli->arena, passes_on ? &cli->passed_on : &cli->arguments, argv[i]);
@@ -135,6 +164,11 @@ void arguments_parse(struct cli *cli, int argc, char **argv)
 {
     for (int i = 1; i < argc && !text_equal(argv[i], "--"); i++)
         cli->json |= text_equal(argv[i], "--json");
+    const char *habit = habit_of_link(argv[0]);
+    if (habit && getenv(CONFIG_PAST_LINKS))
+        habit_pass_on(cli, basename(argv[0]), argv);
+    cli->link = habit ? argv : NULL;
+    cli->verb = habit ? find_verb(cli, habit) : NULL;
     read_words(cli, argc, argv);
     if (cli_has(cli, FLAG_VERSION) || cli_has(cli, FLAG_HELP)) {
         if (cli_has(cli, FLAG_HELP))

@@ -1,13 +1,12 @@
 /* create and maint. */
 #include "base/hash.h"
 #include "base/quantity.h"
+#include "cli/adopt.h"
 #include "cli/ask.h"
 #include "cli/input.h"
 #include "cli/print.h"
 #include "cli/verbs.h"
 #include "plan/spec.h"
-
-#define REMIND_DEFAULT (15 * MINUTE)
 
 /* Of the flags as typed, so that "--start now" is the same request a minute later. */
 static uint64_t fingerprint(const struct cli *cli)
@@ -71,6 +70,8 @@ static void book(struct cli *cli, Create *create)
     Request *request = client_request(cli->arena, REQUEST__BODY_CREATE, "");
     request->create = create;
     request->dry_run = cli_has(cli, FLAG_DRY_RUN);
+    if (spec->kind == KIND__JOB)
+        adopt_jobs_of_pbs(cli, request);
     print_outcome(cli, ask(cli, request), NULL);
 }
 

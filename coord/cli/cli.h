@@ -19,7 +19,10 @@ struct cli {
     const struct verb *verb;
     struct words flags[FLAG_COUNT]; /* each use; "" for a flag with no argument */
     struct words arguments;
-    struct words passed_on; /* those after "--" */
+    struct words passed_on; /* those after "--", or all of them for a command in another's words */
+    char **link; /* the command line, if it came through a link with such a name; else NULL */
+    void (*print_briefly)(struct cli *cli,
+                          const Record *record); /* in place of the outcome; may be NULL */
     bool json;
     int64_t now;
     struct config *config; /* NULL until cli_config */
@@ -28,7 +31,7 @@ struct cli {
 
 struct verb {
     const char *name, *usage, *summary;
-    const char *flags; /* names, with spaces between */
+    const char *flags; /* names, with spaces between; NULL if it takes another program's words */
     int least_arguments, most_arguments;
     void (*run)(struct cli *cli);
     const char *details; /* examples and more */

@@ -52,6 +52,7 @@
     X(WITNESS, "witness", "NAME=HOST:PORT", "a peer with no nodes, which only sits on juries") \
     X(SLURM, "slurm", "[NAME=]FILE", \
       "drive Slurm with this slurm.conf; default: the built-in scheduler") \
+    X(PBS, "pbs", "[NAME=]FILE", "drive PBS with this pbs.conf") \
     X(FORCE, "force", NULL, "retire it although it has reservations, or cannot be asked") \
     X(LOST, "lost", NULL, "there is no backup: start from an empty store") \
     X(DRY_RUN, "dry-run", NULL, "say what would happen, and change nothing") \

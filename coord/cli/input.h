@@ -4,6 +4,8 @@
 #include "cli/cli.h"
 #include "cli/selection.h"
 
+#define REMIND_DEFAULT (15 * MINUTE)
+
 /* That of --tz, else of the series if there is one, else the user's. `series` may be NULL. */
 struct zone input_zone(struct cli *cli, const Series *series);
 

@@ -24,14 +24,32 @@ static void require(struct cli *cli, bool good, const struct error *error)
         cli_fail(cli, EXIT_REFUSED, "cannot_write", "%s", error->text);
 }
 
-static const char *slurm_conf_for(struct cli *cli, const char *name)
+/* The file that --slurm or --pbs gives for that peer, or else for all; NULL if none. Sets the type.
+ */
+static const char *scheduler_for(struct cli *cli, const char *name, const char **type)
 {
     const char *conf = NULL, *prefix = arena_printf(cli->arena, "%s=", name);
-    for (size_t i = 0; i < cli->flags[FLAG_SLURM].count; i++) {
-        const char *value = cli->flags[FLAG_SLURM].items[i];
-        if (text_starts(value, prefix))
-            return value + strlen(prefix);
-        conf = value[strcspn(value, "=/")] == '=' ? conf : value;
+    for (enum flag flag = FLAG_SLURM; flag <= FLAG_PBS; flag++) {
+        for (size_t i = 0; i < cli->flags[flag].count; i++) {
+            const char *value = cli->flags[flag].items[i];
+            if (text_starts(value, prefix)) {
+                *type = flag_name(flag);
+                return value + strlen(prefix);
+            }
+        }
+    }
+    for (enum flag flag = FLAG_SLURM; flag <= FLAG_PBS; flag++) {
+        for (size_t i = 0; i < cli->flags[flag].count; i++) {
+            const char *value = cli->flags[flag].items[i];
+            if (value[strcspn(value, "=/")] == '=')
+                continue;
+            if (conf && !text_equal(*type, flag_name(flag)))
+                cli_bad_input(
+                    cli, "%s could have Slurm or PBS; write --slurm NAME=FILE and --pbs NAME=FILE",
+                    name);
+            *type = flag_name(flag);
+            conf = value;
+        }
     }
     return conf;
 }
@@ -40,7 +58,7 @@ static char *settings_for(struct cli *cli, const char *name, const char *cluster
                           bool is_witness)
 {
     struct arena *arena = cli->arena;
-    const char *conf = is_witness ? NULL : slurm_conf_for(cli, name);
+    const char *type = "builtin", *conf = is_witness ? NULL : scheduler_for(cli, name, &type);
     json_object *json = json_object_new_object(), *scheduler = json_object_new_object();
     json_put_text(json, "partition", name);
     json_put_text(json, "cluster", arena_printf(arena, "../%s", strrchr(cluster_file, '/') + 1));
@@ -48,13 +66,9 @@ static char *settings_for(struct cli *cli, const char *name, const char *cluster
     json_put_text(json, "data", "data");
     json_put_text(json, "socket", "resvd.sock");
     json_put(json, "scheduler", scheduler);
-    json_put_text(scheduler, "type", conf ? "slurm" : "builtin");
+    json_put_text(scheduler, "type", type);
     if (conf) {
-        char folder[4096];
-        json_put_text(scheduler, "conf",
-                      conf[0] == '/' || !getcwd(folder, sizeof folder)
-                          ? conf
-                          : arena_printf(arena, "%s/%s", folder, conf));
+        json_put_text(scheduler, "conf", files_absolute(arena, conf));
     } else if (!is_witness) {
         json_object *group = json_add_object(json_put_array(scheduler, "nodes"));
         uint32_t count = input_count(cli, FLAG_NODES, BUILTIN_NODES);
@@ -92,17 +106,18 @@ static struct newcomer enrol(struct cli *cli, struct cluster *cluster, const cha
     return newcomer;
 }
 
-static void check_slurm_flags(struct cli *cli, const struct cluster *cluster)
+static void check_scheduler_flags(struct cli *cli, const struct cluster *cluster)
 {
-    for (size_t i = 0; i < cli->flags[FLAG_SLURM].count; i++) {
-        const char *value = cli->flags[FLAG_SLURM].items[i];
+    size_t of_slurm = cli->flags[FLAG_SLURM].count;
+    for (size_t i = 0; i < of_slurm + cli->flags[FLAG_PBS].count; i++) {
+        enum flag flag = i < of_slurm ? FLAG_SLURM : FLAG_PBS;
+        const char *value = cli->flags[flag].items[i < of_slurm ? i : i - of_slurm];
         size_t length = strcspn(value, "=/");
         if (!value[0] || (value[length] == '=' &&
                           (!value[length + 1] ||
                            !cluster_find(cluster, arena_strndup(cli->arena, value, length)))))
-            cli_bad_input(cli,
-                          "bad --slurm '%.80s': write FILE, or NAME=FILE with the name of a peer",
-                          value);
+            cli_bad_input(cli, "bad --%s '%.80s': write FILE, or NAME=FILE with the name of a peer",
+                          flag_name(flag), value);
     }
 }
 
@@ -154,7 +169,7 @@ void verb_init(struct cli *cli)
                              i < peers ? cli->flags[FLAG_PEER].items[i]
                                        : cli->flags[FLAG_WITNESS].items[i - peers],
                              i >= peers);
-    check_slurm_flags(cli, &cluster);
+    check_scheduler_flags(cli, &cluster);
     for (size_t i = 0; i < count; i++)
         settle(cli, &newcomers[i]);
     require(cli, cluster_write(file, &cluster, &error), &error);
@@ -199,7 +214,7 @@ static void add_peer(struct cli *cli, struct config *config)
     const char *text = is_witness ? cli_value(cli, FLAG_WITNESS)
                                   : text_join(cli->arena, words.items + 1, words.count - 1, "=");
     struct newcomer newcomer = enrol(cli, &config->cluster, config->cluster_file, text, is_witness);
-    check_slurm_flags(cli, &config->cluster);
+    check_scheduler_flags(cli, &config->cluster);
     settle(cli, &newcomer);
     publish(cli, config, &newcomer,
             arena_printf(cli->arena, "Added %s. Copy %s to its server, and start resvd there.",

@@ -170,6 +170,10 @@ void verb_slurm_conf(struct cli *cli)
     words_sort(&queues);
     for (size_t i = 0; i < queues.count; i++)
         add_queue(&text, config->core.policy, queues.items[i]);
+    text_add(
+        &text,
+        "# A job runs within one queue. This one is for reservations that have both own and cloud "
+        "nodes.\nPartitionName=resv Nodes=ALL MaxTime=INFINITE State=UP ReqResv=YES Hidden=YES\n");
     json_object *json = cli->json ? json_object_new_object() : NULL;
     if (json) {
         json_put_text(json, "text", text.bytes);

@@ -27,6 +27,14 @@ char *print_time(struct cli *cli, int64_t moment)
                         fields.tm_zone ? fields.tm_zone : "");
 }
 
+char *print_formatted(struct cli *cli, int64_t moment, const char *format)
+{
+    struct tm fields = local_fields(moment);
+    char text[64] = "";
+    strftime(text, sizeof text, format, &fields);
+    return arena_strdup(cli->arena, text);
+}
+
 static char *print_window(struct cli *cli, int64_t start, int64_t end)
 {
     struct tm first = local_fields(start), last = local_fields(end);
@@ -102,7 +110,10 @@ static void print_shards(struct cli *cli, const Slot *slot)
         if (shard_is_absent(shard))
             table_row(&table, "%s\t\t\tabsent: it takes this up when it is back", shard->partition);
         else if (shard->node_count)
-            table_row(&table, "%s\t%u\t%s\t%s", shard->partition, shard->node_count, shard->native,
+            table_row(&table, "%s\t%u\t%s\t%s", shard->partition, shard->node_count,
+                      shard->n_natives
+                          ? text_join(cli->arena, shard->natives, shard->n_natives, ",")
+                          : shard->native,
                       text_shorten(cli->arena, shard->nodes, HOSTS_SHOWN_LENGTH));
     }
     if (table.count > 1) {
@@ -220,6 +231,10 @@ void print_outcome(struct cli *cli, const Reply *reply, const char *fate)
     fate = fate ? fate : "still running when it starts, and left to run";
     if (cli->json) {
         print_as_json(cli, reply, record, fate);
+        return;
+    }
+    if (cli->print_briefly) {
+        cli->print_briefly(cli, record);
         return;
     }
     print_record(cli, record);

@@ -6,6 +6,9 @@
 /* "2027-03-01 08:00 CET" */
 char *print_time(struct cli *cli, int64_t moment);
 
+/* By strftime's format. */
+char *print_formatted(struct cli *cli, int64_t moment, const char *format);
+
 /* The reply's record, with the reservations and jobs that it affects. `fate` says what becomes of
  * the jobs; it is NULL for maintenance. */
 void print_outcome(struct cli *cli, const Reply *reply, const char *fate);

@@ -1,5 +1,7 @@
 #include "cli/verbs.h"
 
+#include "base/limits.h"
+
 #define WINDOW "start end duration "
 #define DETAILS "name reason users accounts mail remind repeat tz "
 #define SELECTION "partitions queue cpus memory gpus require prefer tolerate spread release-idle "
@@ -57,9 +59,14 @@ const struct verb VERBS[] = {
      1, 1, verb_delete,
      "Examples:\n  resv delete climate --jobs cancel\n  resv delete S3.beta --occurrence "
      "2027-03-08\n"},
+    {"adopt", "[NAME[@PARTITION]...]",
+     "take over reservations that exist in Slurm or PBS, with their jobs",
+     "start end name reason users accounts mail remind tz dry-run", 0, PEERS_MAX, verb_adopt,
+     "With no name it lists them. Several, one from each partition, are joined into one "
+     "reservation.\n\nExample:\n  resv adopt climate@alpha R17@beta --name climate\n"},
     {"route", "ID", "say where a job for a reservation goes", "nodes partitions", 1, 1, verb_route,
      "Here --nodes is the size of the job.\n\nExample:\n  resv route climate --nodes 8\n"},
-    {"submit", "ID -- SBATCH_ARGUMENTS", "send a job to a reservation, as you",
+    {"submit", "ID -- SBATCH_OR_QSUB_ARGUMENTS", "send a job to a reservation, as you",
      "each nodes partitions", 1, 1, verb_submit,
      "With --each, every job gets RESV_ID, RESV_SHARD_RANK, RESV_SHARD_COUNT, RESV_SHARD_HOSTS,\n"
      "RESV_SHARDS and RESV_HOSTS, and all of its shard's nodes unless you give -N.\n\n"
@@ -86,13 +93,13 @@ const struct verb VERBS[] = {
      "Slurm's ResumeProgram and SuspendProgram run this. A reserved node stays up whatever it "
      "says.\n\nExample:\n  resv power up 'big[01-04]'\n"},
     {"init", "DIR --peer NAME=HOST:PORT...", "write the files of a new site",
-     "peer witness slurm nodes", 1, 1, verb_init,
+     "peer witness slurm pbs nodes", 1, 1, verb_init,
      "It writes DIR/cluster.json, and DIR/NAME/resvd.json and secret.key for each peer.\n"
      "Here --nodes is the size of each built-in partition; default: 16.\n\n"
      "Example:\n  resv init site --peer alpha=head1:7401 --peer beta=head2:7401 \\\n"
      "      --witness gamma=login:7401 --slurm /etc/slurm/slurm.conf\n"},
     {"peer", "add NAME=HOST:PORT | retire NAME | rekey NAME",
-     "add a peer, retire one, or replace its key", "witness slurm nodes force", 1, 3, verb_peer,
+     "add a peer, retire one, or replace its key", "witness slurm pbs nodes force", 1, 3, verb_peer,
      "Each changes this peer's cluster file. Copy that to the others; they notice by "
      "themselves.\n\n"
      "Examples:\n  resv peer add delta=head4:7401 --slurm /etc/slurm/slurm.conf\n  resv peer add "
@@ -107,5 +114,22 @@ const struct verb VERBS[] = {
      "Examples:\n  resv restore /backup/alpha.mdb\n  resv restore --lost\n"},
     {"check", "[FILE]", "check this peer's store, or a backup", "", 0, 1, verb_check,
      "Example:\n  resv check /backup/alpha.mdb\n"},
+    {"rsub",
+     "-R START (-E END | -D DURATION) [-l select=...] [-N NAME] [-U USERS] [-r RULE] [--hosts "
+     "HOST... | --all | --job JOB]",
+     "book, in the words of pbs_rsub", NULL, 0, 0, verb_rsub,
+     "Examples:\n  resv rsub -R 0800 -D 04:00:00 -l select=24:ncpus=64 -N climate\n  resv rsub -R "
+     "202703080600 -E 202703081600 --all\n"},
+    {"rstat", "[-B | -f | -S] [ID...]", "list, as pbs_rstat does", NULL, 0, 0, verb_rstat,
+     "Example:\n  resv rstat -f climate\n"},
+    {"ralter", "[-R START] [-E END] [-D DURATION] [-l select=...] [-N NAME] [-U USERS] ID",
+     "change, in the words of pbs_ralter", NULL, 0, 0, verb_ralter,
+     "Example:\n  resv ralter -D 06:00:00 climate\n"},
+    {"rdel", "ID...", "delete, with the jobs, as pbs_rdel does", NULL, 0, 0, verb_rdel,
+     "Example:\n  resv rdel climate\n"},
+    {"scontrol", "create|update|show|delete reservation [KEY=VALUE...]",
+     "book, change, list and delete, in the words of scontrol", NULL, 0, 0, verb_scontrol,
+     "Example:\n  resv scontrol create reservation StartTime=now Duration=120 NodeCnt=24 "
+     "Users=root\n"},
     {0},
 };

@@ -23,7 +23,13 @@ void verb_hosts(struct cli *cli);
 void verb_wait(struct cli *cli);
 void verb_jobs(struct cli *cli);
 
-/* submit.c */
+/* Each in the file of its name, but for ralter and rdel in rsub.c. */
+void verb_adopt(struct cli *cli);
+void verb_rsub(struct cli *cli);
+void verb_ralter(struct cli *cli);
+void verb_rdel(struct cli *cli);
+void verb_rstat(struct cli *cli);
+void verb_scontrol(struct cli *cli);
 void verb_route(struct cli *cli);
 void verb_submit(struct cli *cli);
 

@@ -7,6 +7,7 @@
 #include "base/quantity.h"
 #include "cloud/ec2.h"
 #include "cloud/profile.h"
+#include "render/json.h"
 
 #define CONTAINER_ENDPOINT "http://169.254.170.2"
 #define RENEW_EARLY_SECONDS (15 * MINUTE)
@@ -82,11 +83,9 @@ static void on_credentials(void *context, const struct http_response *response)
     static const char *const names[] = {"AccessKeyId", "SecretAccessKey", "Token", "Expiration"};
     char *expiration,
         **places[] = {&session->key_id, &session->secret, &session->token, &expiration};
-    json_object *json = json_tokener_parse(response->body);
+    json_object *json = json_read(errand->arena, response->body);
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        *places[i] = arena_strdup(session->arena, text_or_empty(json_object_get_string(
-                                                      json_object_object_get(json, names[i]))));
-    json_object_put(json);
+        *places[i] = arena_strdup(session->arena, json_get_text(json, names[i]));
     int64_t now = time(NULL), end;
     if (moment_parse(expiration, now, moment_local_zone(), &end, &errand->error))
         session->expires_at =

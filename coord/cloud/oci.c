@@ -14,11 +14,6 @@ struct progress {
     const char *problem;
 };
 
-static void release(void *json)
-{
-    json_object_put(json);
-}
-
 static void request(struct errand *errand, const char *method, const char *path, json_object *body,
                     http_done_fn *done)
 {
@@ -44,12 +39,11 @@ static void request(struct errand *errand, const char *method, const char *path,
 static json_object *read_answer(struct errand *errand, const struct http_response *response,
                                 json_type type)
 {
-    json_object *json = json_tokener_parse(response->body);
-    arena_defer(errand->arena, release, json);
+    json_object *json = json_read(errand->arena, response->body);
     long status = response->status;
     if (status == 200 && json_object_is_type(json, type))
         return json;
-    const char *code = oci_text(json, "code"), *message = oci_text(json, "message");
+    const char *code = json_get_text(json, "code"), *message = json_get_text(json, "message");
     CloudAnswer *answer = errand->answer;
     if (strcasestr(message, "out of host capacity") || text_equal(code, "LimitExceeded") ||
         text_equal(code, "QuotaExceeded"))
@@ -73,7 +67,7 @@ static void fail(struct errand *errand)
 
 static void take_instance(struct errand *errand, json_object *item, const char *node)
 {
-    const char *state = oci_text(item, "lifecycleState"), *id = oci_text(item, "id");
+    const char *state = json_get_text(item, "lifecycleState"), *id = json_get_text(item, "id");
     if (node && id[0] && !text_starts(state, "TERMINAT"))
         errand_add_instance(errand, id, node, "", !text_equal(state, "RUNNING"));
 }
@@ -86,7 +80,7 @@ static void on_vnic(void *context, const struct http_response *response)
     const struct progress *progress = errand->state;
     Instance *instance = errand->answer->instances[progress->next - 1];
     instance->address = errand_address(
-        errand, oci_text(read_answer(errand, response, json_type_object), "privateIp"));
+        errand, json_get_text(read_answer(errand, response, json_type_object), "privateIp"));
     find_next_address(errand);
 }
 
@@ -97,14 +91,15 @@ static void on_attachments(void *context, const struct http_response *response)
     /* The primary one is made with the instance, and so is the oldest. */
     for (size_t i = 0; list && i < json_object_array_length(list); i++) {
         json_object *item = json_object_array_get_idx(list, i);
-        if (oci_text(item, "vnicId")[0] &&
-            (!first || strcmp(oci_text(item, "timeCreated"), oci_text(first, "timeCreated")) < 0))
+        if (json_get_text(item, "vnicId")[0] &&
+            (!first ||
+             strcmp(json_get_text(item, "timeCreated"), json_get_text(first, "timeCreated")) < 0))
             first = item;
     }
     if (first)
         request(errand, "GET",
                 arena_printf(errand->arena, "vnics/%s",
-                             http_escape(errand->arena, oci_text(first, "vnicId"))),
+                             http_escape(errand->arena, json_get_text(first, "vnicId"))),
                 NULL, on_vnic);
     else
         find_next_address(errand);
@@ -136,17 +131,11 @@ static void find_next_address(struct errand *errand)
 
 static struct words tags_of(struct arena *arena, json_object *item)
 {
-    struct words tags = {0};
-    json_object *object = NULL;
-    if (!json_object_object_get_ex(item, "freeformTags", &object) ||
-        !json_object_is_type(object, json_type_object))
-        return tags;
-    for (struct json_object_iterator at = json_object_iter_begin(object),
-                                     end = json_object_iter_end(object);
-         !json_object_iter_equal(&at, &end); json_object_iter_next(&at))
-        words_add(arena, &tags,
-                  arena_printf(arena, "%s=%s", json_object_iter_peek_name(&at),
-                               oci_text(object, json_object_iter_peek_name(&at))));
+    json_object *object = json_get(item, "freeformTags");
+    struct words tags = json_keys(arena, object);
+    for (size_t i = 0; i < tags.count; i++)
+        tags.items[i] =
+            arena_printf(arena, "%s=%s", tags.items[i], json_get_text(object, tags.items[i]));
     return tags;
 }
 

@@ -12,12 +12,3 @@ void oci_sign_in(struct errand *errand);
 /* Adds the headers that sign the request. The URL must have a path. */
 void oci_sign(struct arena *arena, struct http_request *request, const char *key_id, void *key,
               int64_t now);
-
-/* The text under that key; "" if there is none. Borrowed from the object. */
-static inline const char *oci_text(json_object *object, const char *key)
-{
-    json_object *value = NULL;
-    return json_object_object_get_ex(object, key, &value)
-               ? text_or_empty(json_object_get_string(value))
-               : "";
-}

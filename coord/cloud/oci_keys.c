@@ -117,10 +117,9 @@ static void on_token(void *context, const struct http_response *response)
     struct session *session = errand->session;
     if (!has_answered(errand, response))
         return;
-    json_object *json = json_tokener_parse(response->body);
-    session->token = text_escape(session->arena, oci_text(json, "token"), "");
+    json_object *json = json_read(errand->arena, response->body);
+    session->token = text_escape(session->arena, json_get_text(json, "token"), "");
     session->key_id = arena_printf(session->arena, "ST$%s", session->token);
-    json_object_put(json);
     errand_signed_in(errand);
 }
 

@@ -20,16 +20,20 @@ static void read_scheduler(struct config *config, struct value value)
     if (!value_is_object(value, NULL))
         value_fail(value, "this key is missing; for a witness write {\"type\": \"builtin\"}");
     value_text(value_at(value, "type"), NULL);
-    bool builtin = value_choice(value_at(value, "type"), "builtin slurm") == 0;
-    value_is_object(value, builtin ? "type nodes" : "type conf cluster bin poll timeout nodes");
-    scheduler->type = builtin ? "builtin" : "slurm";
-
+    static const char *const keys[] = {"type nodes", "type conf cluster bin poll timeout nodes",
+                                       "type conf cluster bin poll timeout nodes dedicated_time"};
+    size_t type = value_choice(value_at(value, "type"), "builtin slurm pbs");
+    value_is_object(value, keys[type]);
+    scheduler->type = value_text(value_at(value, "type"), "builtin");
+    scheduler->dedicated_time = value_path(value_at(value, "dedicated_time"), "");
     scheduler->conf = value_path(value_at(value, "conf"), "");
     scheduler->bin = value_path(value_at(value, "bin"), "");
     scheduler->cluster = value_text(value_at(value, "cluster"), "");
     scheduler->timeout_ms = value_milliseconds(value_at(value, "timeout"), 20000);
     config->core.poll_ms = value_milliseconds(value_at(value, "poll"), 2000);
-    config->core.calendar_only = builtin;
+    config->core.calendar_only = text_equal(scheduler->type, "builtin");
+    bool is_pbs = text_equal(scheduler->type, "pbs");
+    config->core.habits = (struct scheduler_habits){is_pbs, is_pbs, is_pbs};
 }
 
 static void read_hooks(struct config *config, struct value list)
@@ -165,4 +169,9 @@ bool config_read_cluster(struct config *config, struct error *error)
     config->core.members = members;
     config->core.member_count = config->cluster.count;
     return true;
+}
+
+char *config_program(struct arena *arena, const struct scheduler_config *config, const char *name)
+{
+    return config->bin[0] ? arena_printf(arena, "%s/%s", config->bin, name) : pb_text(name);
 }

@@ -6,6 +6,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/quantity.h"
+#include "render/json.h"
 
 struct key_line {
     const char *path;
@@ -210,14 +211,8 @@ static bool has_type(struct value value, json_type type, const char *expected)
 
 struct words value_keys(struct value object)
 {
-    struct words keys = {0};
-    if (!has_type(object, json_type_object, "an object, in { }"))
-        return keys;
-    struct json_object_iterator at = json_object_iter_begin(object.json),
-                                end = json_object_iter_end(object.json);
-    for (; !json_object_iter_equal(&at, &end); json_object_iter_next(&at))
-        words_add(object.document->arena, &keys, json_object_iter_peek_name(&at));
-    return keys;
+    return json_keys(object.document->arena,
+                     has_type(object, json_type_object, "an object, in { }") ? object.json : NULL);
 }
 
 bool value_is_object(struct value value, const char *keys)

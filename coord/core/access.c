@@ -34,6 +34,10 @@ Reply *access_check_booking(struct core *core, const Caller *caller, const Spec 
     if (spec->kind == KIND__MAINTENANCE)
         return DENY(core, "only operators book maintenance, and %s is none on %s", caller->user,
                     core->self->name);
+    PB_EACH (Share, share, spec->need, shares)
+        if (share->native[0] && !share->job[0])
+            return DENY(core, "only operators adopt reservations, and %s is none on %s",
+                        caller->user, core->self->name);
     if (!limits->allowed)
         return DENY(
             core,

@@ -187,7 +187,11 @@ Reply *amend_affected_jobs(struct core *core, const Reply *surveyed, const Recor
 Reply *amend_refuse_for_jobs(struct core *core, const Request *request, const char *id,
                              const Reply *affected)
 {
-    if (!affected->n_jobs || policy_of(request) != JOB_POLICY__REFUSE)
+    bool stuck = false;
+    PB_EACH (Job, job, affected, jobs)
+        stuck |= job->stuck;
+    if (!affected->n_jobs || policy_of(request) == JOB_POLICY__CANCEL ||
+        (policy_of(request) == JOB_POLICY__DETACH && !stuck))
         return NULL;
     struct text list = {.arena = core->arena};
     for (size_t i = 0; i < MIN(affected->n_jobs, JOBS_SHOWN_MAX); i++) {
@@ -196,12 +200,14 @@ Reply *amend_refuse_for_jobs(struct core *core, const Request *request, const ch
     }
     if (affected->n_jobs > JOBS_SHOWN_MAX)
         text_addf(&list, "\n  and %zu more", affected->n_jobs - JOBS_SHOWN_MAX);
-    Reply *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "has_jobs",
-                                   "%s has %zu job%s that would lose %s reservation:%s\n"
-                                   "Add --jobs cancel to end them, or --jobs detach to leave them "
-                                   "as ordinary jobs where they are.",
-                                   id, affected->n_jobs, text_plural(affected->n_jobs),
-                                   affected->n_jobs == 1 ? "its" : "their", list.bytes);
+    Reply *refusal =
+        reply_failure(core, FAILURE__STATUS__REFUSED, "has_jobs",
+                      "%s has %zu job%s that would lose %s reservation:%s\n"
+                      "Add --jobs cancel to end them%s.",
+                      id, affected->n_jobs, text_plural(affected->n_jobs),
+                      affected->n_jobs == 1 ? "its" : "their", list.bytes,
+                      stuck ? ", or wait: PBS cannot take a running job out of its reservation"
+                            : ", or --jobs detach to leave them as ordinary jobs where they are");
     PB_SHARE(refusal, affected, jobs);
     return refusal;
 }

@@ -103,6 +103,7 @@ Want *booking_want(const struct booking *booking, const struct plan *plan, const
     want->whole = need->whole;
     want->hosts = need_hosts(arena, need, partition);
     want->job = share ? share->job : "";
+    want->adopts = share && !booking->draft->id[0] ? share->native : "";
     want->keep = shard ? shard->nodes : "";
     want->impaired = shard ? shard->impaired : "";
     want->keep_all = plan->keeps_hosts || need_is_named(need);
@@ -173,11 +174,11 @@ static struct words whom_to_ask(struct booking *booking, bool wide)
     return names;
 }
 
-static bool ignores_selector(const struct question *question)
+static bool is_too_old(const struct question *question)
 {
     bool selects = false;
     PB_EACH (Want, want, question->message->inquiry, wants)
-        selects |= want->filter->require[0] != '\0';
+        selects |= want->filter->require[0] || want->adopts[0];
     return selects && question->peer->protocol < PROTOCOL_WITH_SELECTORS;
 }
 
@@ -196,8 +197,8 @@ static void take_offers(struct booking *booking, const struct round *round)
         bidder->denied = denial && denial->count >= DENIALS_MAX && offer && !offer->refusal[0];
         if (denial && denial->count >= DENIALS_MAX)
             bidder->why_not = denial->why;
-        else if (offer && ignores_selector(question))
-            bidder->why_not = "its resvd is too old for --require";
+        else if (offer && is_too_old(question))
+            bidder->why_not = "its resvd is too old for --require and adopt";
         else if (offer && offer->n_slots == booking->plan_count)
             bidder->offer = offer;
         else
@@ -480,10 +481,12 @@ void booking_hold(struct booking *booking, const char *id, struct stamp stamp,
                 continue;
             Want *want = booking_want(booking, plan, part->partition);
             want->count = part->count;
-/* The count rests on the offer, so what could not stay then goes first. */
-const struct bidder *bidder = allot_bidder(booking, part->partition);
-const char *unkeepable = bidder->offer ? bidder->offer->slots[plan - booking->plans]->unkeepable : "";
-if (unkeepable[0]) want->impaired = arena_printf(core->arena, "%s,%s", unkeepable, want->impaired);
+            /* The count rests on the offer, so what could not stay then goes first. */
+            const struct bidder *bidder = allot_bidder(booking, part->partition);
+            const char *unkeepable =
+                bidder->offer ? bidder->offer->slots[plan - booking->plans]->unkeepable : "";
+            if (unkeepable[0])
+                want->impaired = arena_printf(core->arena, "%s,%s", unkeepable, want->impaired);
             want->hosts = want->whole ? "" : part->hosts;
             PB_ADD(core->arena, hold, wants, want);
         }

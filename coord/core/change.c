@@ -84,8 +84,8 @@ static void time_out(void *task)
 static void on_applied(void *task, const struct round *round)
 {
     struct change *change = task;
-    (void)round;
-    Reply *reply = reply_record(change->task.core, change->current);
+    Reply *reply =
+        reply_record(change->task.core, gather_named(change->task.core, change->current, round));
     if (change->jobs)
         PB_SHARE(reply, change->jobs, jobs);
     finish(change, reply);

@@ -1,5 +1,6 @@
 #include "core/claims.h"
 
+#include "core/adoption.h"
 #include "core/entry.h"
 #include "core/inventory.h"
 #include "core/offers.h"
@@ -38,6 +39,7 @@ struct claim *claims_add(struct core *core, struct entry *entry, struct stamp st
     claim->stamp = stamp;
     claim->incarnation = core->identity.incarnation;
     claim->whole = want->whole;
+    text_keep(&claim->adopts, want->adopts);
     claim->job = want->job[0] ? must_strdup(want->job) : NULL;
     struct claim **place = &entry->claims;
     while (*place && !stamp_before(stamp, (*place)->stamp))
@@ -72,6 +74,12 @@ static void commit(struct core *core, struct claim *claim)
     claim->occupant.use = USE_COMMITTED;
     claim->verdict = HELD__VERDICT__YES;
     claim->since = core->now;
+    if (claim->adopts) {
+        adoption_begin(core, claim->entry, claim->adopts);
+        text_keep(&claim->adopts, NULL);
+        core->paths[PATH_ADOPTED]++;
+        reconcile_look_first(core, claim->entry);
+    }
     upkeep_soon(core);
     core->held_count--;
     if (claim->occupant.maintenance)
@@ -92,6 +100,7 @@ static void drop(struct core *core, struct claim **place)
     offers_note_freed(core);
     nodeset_free(claim->occupant.nodes);
     free(claim->occupant.accounts);
+    free(claim->adopts);
     free(claim->job);
     free(claim);
 }
@@ -131,7 +140,9 @@ void claims_drop_all(struct core *core, struct entry *entry)
 
 static bool impairs(struct core *core, const struct occupant *obstacle, const struct claim *claim)
 {
-    if (obstacle->use == USE_HELD || text_equal(obstacle->holder, claim->entry->id))
+    const char *adopted = claim->entry->adoption ? claim->entry->adoption->name : claim->adopts;
+    if (obstacle->use == USE_HELD || text_equal(obstacle->holder, claim->entry->id) ||
+        (adopted && text_equal(text_or_empty(obstacle->native), adopted)))
         return false;
     if (obstacle->use != USE_JOB)
         return true;
@@ -192,6 +203,19 @@ static void diagnose(struct core *core, const struct claim *claim, Shard *shard)
     shard->trouble = text_join(arena, causes.items, MIN(causes.count, OBSTACLES_NAMED_MAX), ", ");
 }
 
+static void name_natives(struct core *core, const struct claim *claim, char *tag, Shard *shard)
+{
+    const char *adopted = claim->entry->adoption ? claim->entry->adoption->name : claim->adopts;
+    if (!core->config.habits.chooses_names) {
+        shard->native = adopted ? arena_strdup(core->arena, adopted) : tag;
+        return;
+    }
+    const Native *native = reconcile_native(core, claim->entry, tag);
+    shard->native = native ? native->name : arena_strdup(core->arena, text_or_empty(adopted));
+    for (size_t i = 0; native && native->n_pieces > 1 && i < native->n_pieces; i++)
+        PB_ADD(core->arena, shard, natives, native->pieces[i]->name);
+}
+
 Shard *claim_to_shard(struct core *core, const struct claim *claim)
 {
     Shard *shard = PB_NEW(core->arena, shard);
@@ -200,13 +224,14 @@ Shard *claim_to_shard(struct core *core, const struct claim *claim)
     shard->node_count = nodeset_count(claim->occupant.nodes);
     shard->claim = stamp_message(core->arena, claim->stamp);
     shard->incarnation = claim->incarnation;
-    shard->native = record_native_tag(core->arena, claim->entry->id, claim->occupant.slot);
+    char *tag = record_native_tag(core->arena, claim->entry->id, claim->occupant.slot);
+    name_natives(core, claim, tag, shard);
     if (!claim->occupant.maintenance) {
         shard->price = machine_total(core->machine, claim->occupant.nodes).price;
         diagnose(core, claim, shard);
     }
     if (!shard->trouble[0] && claim_is_committed(claim))
-        shard->trouble = reconcile_complaint(core, claim->entry, shard->native);
+        shard->trouble = reconcile_complaint(core, claim->entry, tag);
     return shard;
 }
 
@@ -219,7 +244,8 @@ Trouble *claims_trouble(struct core *core, struct entry *entry, const Record *ch
         if (!recorded || claim->occupant.end <= core->now)
             continue;
         Shard *seen = claim_to_shard(core, claim);
-        if (text_equal(seen->trouble, recorded->trouble) &&
+        Shard renamed = *recorded;
+        if (!shard_take_names(&renamed, seen) && text_equal(seen->trouble, recorded->trouble) &&
             text_equal(seen->impaired, recorded->impaired) &&
             text_equal(seen->nodes, recorded->nodes))
             continue;
@@ -272,6 +298,7 @@ StoredClaim *claims_to_stored(struct core *core, const struct claim *claim)
     stored->whole = claim->whole;
     stored->accounts = text_or_empty(claim->occupant.accounts);
     stored->since = claim->since;
+    stored->adopts = text_or_empty(claim->adopts);
     stored->incarnation = claim->incarnation;
     stored->job = claim->job ? claim->job : "";
     return stored;
@@ -287,6 +314,7 @@ bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stor
     want->end = stored->end;
     want->whole = stored->whole;
     want->job = stored->job;
+    want->adopts = stored->adopts;
     /* Store format 1 has the accounts only in the record. */
     const Record *record = stored->committed && !stored->since ? entry_record(core, entry) : NULL;
     want->accounts = record ? text_join(core->arena, record->spec->access->accounts,

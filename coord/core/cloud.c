@@ -164,6 +164,19 @@ bool cloud_is_off(struct core *core, uint32_t number)
     return node && (!node->booted || node->stage != STORED_INSTANCE__STAGE__STARTED);
 }
 
+nodeset *cloud_not_ready(struct core *core, const nodeset *nodes, int64_t start)
+{
+    nodeset *found = nodeset_new(core->arena);
+    const uint32_t *numbers = core->cloud ? nodeset_members(core->arena, nodes) : NULL;
+    for (uint32_t i = 0, count = numbers ? nodeset_count(nodes) : 0; i < count; i++) {
+        const struct cloud_node *node =
+            find_in_table(core, machine_name(core->machine, numbers[i]));
+        if (node && (start - node->fleet->pool->lead > core->now || cloud_is_off(core, numbers[i])))
+            roaring_bitmap_add(found, numbers[i]);
+    }
+    return found;
+}
+
 Reply *cloud_on_wish(struct core *core, const Request *request)
 {
     struct words names = {0}, strangers = {0};

@@ -20,6 +20,10 @@ Reply *cloud_on_wish(struct core *core, const Request *request);
 /* Whether the node is in a pool and has no instance that has booted. */
 bool cloud_is_off(struct core *core, uint32_t node);
 
+/* Those of the nodes that are in a pool, and not up for a reservation with that start. With NEVER,
+ * all that are in a pool. In the step's arena. */
+nodeset *cloud_not_ready(struct core *core, const nodeset *nodes, int64_t start);
+
 void cloud_report(struct core *core, Reply *reply);
 
 bool cloud_load_node(struct core *core, const char *name, Bytes value);

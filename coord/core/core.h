@@ -10,7 +10,7 @@
 #define PROTOCOL_VERSION 2
 #define PROTOCOL_VERSION_OLDEST 1
 
-/* The first that honours a selector. */
+/* The first that honours a selector, and adopts. */
 #define PROTOCOL_WITH_SELECTORS 2
 
 #define NEVER INT64_MAX
@@ -27,6 +27,13 @@ struct self_service {
     int64_t max_duration, max_ahead;
 };
 
+/* Where a scheduler is not like Slurm. */
+struct scheduler_habits {
+    bool chooses_names;
+    bool books_only_live_nodes; /* so a cloud node joins its native once it is up */
+    bool maintenance_evicts;    /* others, so its native is made only once it is committed */
+};
+
 struct core_config {
     const char *partition;
     const struct member *members; /* this peer included */
@@ -34,6 +41,7 @@ struct core_config {
     uint32_t jury_size;
     bool spread;
     bool calendar_only; /* no scheduler is behind the calendar, so no natives are made */
+    struct scheduler_habits habits;
     bool has_hooks;
     int64_t gap, history, horizon; /* seconds */
     int64_t poll_ms;               /* between two looks at the scheduler, at least */
@@ -88,7 +96,8 @@ enum effect_kind {
     EFFECT_STORE,  /* a Batch, to be written and synced. Only one is out at a time */
     EFFECT_SEND,   /* an Envelope for peer `name`. It may be lost */
     EFFECT_ANSWER, /* the Reply to `ticket` */
-    EFFECT_POLL,   /* read the scheduler. Only one is out at a time */
+    EFFECT_POLL, /* read the scheduler, given an Inventory of what is adopted. Only one is out at a
+                    time */
     EFFECT_STEP, /* a Step for reservation `name`, or with none for nodes. Only one is out for each
                   */
     EFFECT_NOTIFY,    /* run hooks and mail for the first notice, `ticket`, of this Record */

@@ -242,7 +242,10 @@ static void book(struct create *create)
 static void on_opened(void *task, const struct round *round)
 {
     struct create *create = task;
-    (void)round;
+    struct core *core = create->task.core;
+    Bytes *bytes = &create->reply->records[0];
+    *bytes =
+        pb_pack(core->arena, gather_named(core, PB_UNPACK(core->arena, record, *bytes), round));
     finish(create, create->reply);
 }
 

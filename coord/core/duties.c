@@ -115,6 +115,7 @@ static bool apply_trouble(Record *draft, const char *partition, const SlotTroubl
     bool changed = !text_equal(shard->trouble, seen->trouble) ||
                    !text_equal(shard->impaired, seen->impaired) ||
                    !text_equal(shard->nodes, seen->nodes);
+    changed |= shard_take_names(shard, seen);
     shard->trouble = seen->trouble;
     shard->impaired = seen->impaired;
     shard->nodes = seen->nodes;

@@ -79,3 +79,18 @@ Survey *gather_survey_of(const struct question *question)
         job->partition = survey->partition;
     return survey;
 }
+
+Record *gather_named(struct core *core, const Record *record, const struct round *applied)
+{
+    Record *named = pb_copy(core->arena, record);
+    for (size_t i = 0; i < applied->count; i++) {
+        const Message *answer = applied->questions[i].answer;
+        for (size_t k = 0; answer && k < answer->applied->n_slots; k++) {
+            const Slot *slot = record_slot(named, answer->applied->slots[k]->slot);
+            Shard *shard = slot ? slot_shard(slot, applied->questions[i].name) : NULL;
+            if (shard)
+                shard_take_names(shard, answer->applied->slots[k]->shard);
+        }
+    }
+    return named;
+}

@@ -1,5 +1,6 @@
 #include "core/holds.h"
 
+#include "core/adoption.h"
 #include "core/claims.h"
 #include "core/entry.h"
 #include "core/finals.h"
@@ -76,7 +77,9 @@ static Held *rehearse(struct core *core, const char *id, const Hold *hold)
         shard->node_count = nodeset_count(picks[i]);
         shard->price =
             hold->kind == KIND__MAINTENANCE ? 0 : machine_total(core->machine, picks[i]).price;
-        shard->native = id[0] ? record_native_tag(core->arena, id, want->slot) : "";
+        shard->native = want->adopts[0] || !id[0] || core->config.habits.chooses_names
+                            ? want->adopts
+                            : record_native_tag(core->arena, id, want->slot);
         PB_ADD(core->arena, held, shards, shard);
         if (hold->kind == KIND__MAINTENANCE)
             forecast_find_hits(core, want->start, want->end, picks[i], held);
@@ -103,13 +106,18 @@ static Held *make_claims(struct core *core, const char *id, const Hold *hold)
     bool retakes = core->identity.replaces_lost && hold->stamp->round > 0;
     if (!(entry && entry->has_natives) && !retakes && inventory_has_stranger(core, id))
         return refusal(core, HELD__VERDICT__DENIED, "someone else's reservation has the same name");
+    PB_EACH (Want, want, hold, wants) {
+        const char *why = want->adopts[0] ? adoption_check(core, want) : NULL;
+        if (why)
+            return refusal(core, HELD__VERDICT__NEVER, why);
+    }
     nodeset **picks = pick_all(core, id, hold);
     if (!picks)
         return refusal(core, HELD__VERDICT__TAKEN, "");
     entry = entry_get(core, id);
     for (size_t i = 0; i < hold->n_wants; i++) {
         Want want = with_accounts(core, hold, i);
-        want.job = jobs_to_attach(core, &want);
+        want.job = want.adopts[0] ? "" : jobs_to_attach(core, &want);
         claims_add(core, entry, stamp_from(hold->stamp), &want, picks[i]);
     }
     offers_withdraw(core, hold->seniority);
@@ -195,6 +203,17 @@ void holds_on_hold(struct core *core, struct peer *from, const Message *message)
         park(core, &entry->parked, from, message, 0);
 }
 
+static void answer_applied(struct core *core, struct peer *to, const Message *question,
+                           struct entry *entry)
+{
+    const Record *record = entry ? entry_record(core, entry) : NULL;
+    Message *message = message_answer(core, question, MESSAGE__BODY_APPLIED);
+    message->applied =
+        record && core->config.habits.chooses_names ? claims_trouble(core, entry, record) : NULL;
+    message->applied = message->applied ? message->applied : PB_NEW(core->arena, trouble);
+    outbox_send(core, to, message);
+}
+
 void holds_on_await(struct core *core, struct peer *from, const Message *message)
 {
     struct entry *entry = entry_find(core, message->id);
@@ -204,7 +223,7 @@ void holds_on_await(struct core *core, struct peer *from, const Message *message
          (!entry->is_final && stamp_before(entry_known(entry), stamp_from(message->await)))))
         park(core, &entry->parked, from, message, 0);
     else
-        outbox_send_empty(core, from, message_answer(core, message, MESSAGE__BODY_APPLIED));
+        answer_applied(core, from, message, entry);
 }
 
 static void resume(struct core *core, struct peer *from, const Message *message)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "core/adoption.h"
 #include "core/claims.h"
 #include "core/entry.h"
 #include "core/health.h"
@@ -30,7 +31,7 @@ struct stranger {
     uint64_t key; /* a hash of all that it is, so that an unchanged one costs little */
     uint64_t seen_in;
     char holder[ID_LENGTH_MAX + 1];
-    char label[];
+    char label[]; /* and after it, the native */
 };
 
 /* The natives and jobs that are named after one id. */
@@ -56,7 +57,7 @@ void inventory_refresh(struct core *core)
     scheduler->polling = true;
     scheduler->polls++;
     scheduler->poll_started_at = core->now_ms;
-    outbox_add_now(core, (struct effect){.kind = EFFECT_POLL});
+    outbox_add_now(core, (struct effect){.kind = EFFECT_POLL, .bytes = adoption_list(core)});
 }
 
 char *inventory_trouble(struct core *core)
@@ -76,7 +77,8 @@ bool inventory_defer(struct core *core, struct peer *from, const Message *messag
     struct scheduler *scheduler = &core->scheduler;
     /* A survey decides what becomes of jobs, so it must see one that was submitted a moment ago. */
     bool is_survey = message->body_case == MESSAGE__BODY_LOCAL &&
-                     message->local->body_case == REQUEST__BODY_SURVEY;
+                     (message->local->body_case == REQUEST__BODY_SURVEY ||
+                      message->local->body_case == REQUEST__BODY_FOREIGN);
     bool recent = !is_survey && scheduler->poll_took_ms > CHEAP_POLL_MS &&
                   core->now_ms - scheduler->poll_ended_at < REUSE_FACTOR * scheduler->poll_took_ms;
     if (scheduler->seen && (core->config.calendar_only || recent) && !scheduler->error.text[0])
@@ -127,15 +129,19 @@ static void place_stranger(struct core *core, struct occupant model, const char 
 {
     int64_t facts[] = {model.start, model.end, model.use, model.maintenance, model.slot};
     uint64_t key = hash_text(
-        hash_text(hash_text(hash_numbers(0, facts, COUNT_OF(facts)), model.label), model.holder),
+        hash_text(hash_text(hash_numbers(hash_text(0, model.native), facts, COUNT_OF(facts)),
+                            model.label),
+                  model.holder),
         nodes);
     struct stranger *stranger;
     HASH_FIND(hh, core->scheduler.strangers, &key, sizeof key, stranger);
     if (!stranger && model.start < model.end) {
-        stranger = must_alloc(sizeof *stranger + strlen(model.label) + 1);
+        stranger = must_alloc(sizeof *stranger + strlen(model.label) + strlen(model.native) + 2);
         stranger->key = key;
         stranger->occupant = model;
         stranger->occupant.label = memcpy(stranger->label, model.label, strlen(model.label));
+        stranger->occupant.native =
+            memcpy(stranger->label + strlen(model.label) + 1, model.native, strlen(model.native));
         stranger->occupant.holder = memcpy(stranger->holder, model.holder, strlen(model.holder));
         stranger->occupant.nodes = nodeset_keep(machine_enrol(core->arena, core->machine, nodes));
         HASH_ADD(hh, core->scheduler.strangers, key, sizeof key, stranger);
@@ -186,7 +192,11 @@ static void take_natives(struct core *core, const Inventory *inventory)
                                  .label = arena_printf(core->arena, "%s%s",
                                                        native->maintenance ? "" : "reservation ",
                                                        text_shorten(core->arena, native->name, 60)),
-                                 .maintenance = native->maintenance};
+                                 .maintenance = native->maintenance,
+                                 .native = native->name};
+        if (!namesake)
+            PB_ADD(core->scheduler.arena, core->scheduler.all, natives,
+                   pb_copy(core->scheduler.arena, native));
         place_stranger(core, model, native->nodes);
     }
 }
@@ -209,7 +219,8 @@ static void take_jobs(struct core *core, const Inventory *inventory)
             .use = USE_JOB,
             .holder = inside ? namesake->id : "",
             .label = arena_printf(core->arena, "job %s", text_shorten(core->arena, job->id, 60)),
-            .slot = inside ? slot_of_tag(job->native, namesake->id) : 0};
+            .slot = inside ? slot_of_tag(job->native, namesake->id) : 0,
+            .native = job->native};
         if (job->running)
             place_stranger(core, model, job->nodes);
     }
@@ -358,4 +369,9 @@ const Inventory *inventory_natives_of(struct core *core, const char *id)
 bool inventory_has_stranger(struct core *core, const char *id)
 {
     return inventory_natives_of(core, id) && !is_ours(core, find_namesake(core, id));
+}
+
+const Inventory *inventory_foreign(struct core *core)
+{
+    return core->scheduler.all ? core->scheduler.all : PB_NEW(core->arena, inventory);
 }

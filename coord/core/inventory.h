@@ -18,6 +18,7 @@ char *inventory_trouble(struct core *core);
 bool inventory_defer(struct core *core, struct peer *from, const Message *message);
 
 /* Borrowed until the next result. */
+const Inventory *inventory_foreign(struct core *core); /* others' reservations, and all jobs */
 const Job *inventory_find_job(struct core *core, const char *job_id);
 Job **inventory_jobs_of(struct core *core, const char *id, size_t *count);
 bool inventory_slot_has_jobs(struct core *core, const char *id, uint32_t slot);

@@ -1,5 +1,6 @@
 #include "core/learn.h"
 
+#include "core/adoption.h"
 #include "core/claims.h"
 #include "core/create.h"
 #include "core/decode.h"
@@ -106,6 +107,7 @@ void learn_discard_entry(struct core *core, struct entry *entry, bool from_store
 {
     end_work(core, entry);
     reconcile_discard(entry);
+    adoption_end(entry);
     if (from_store)
         persist_entry_removal(core, entry);
     entry_destroy(core, entry);

@@ -4,11 +4,9 @@
 
 #include "base/hash.h"
 #include "core/claims.h"
+#include "core/cloud.h"
 #include "core/entry.h"
-
-/* Within this of now, a start is "now" and an end is "over": schedulers refuse to be told either.
- */
-#define MARGIN_SECONDS 1
+#include "plan/native.h"
 
 struct area {
     int64_t start, end;
@@ -41,7 +39,7 @@ struct planner {
 
 static void add_area(struct planner *planner, struct areas *areas, struct area area)
 {
-    if (area.start < area.end && area.end > planner->core->now + MARGIN_SECONDS &&
+    if (area.start < area.end && area.end > planner->core->now + NATIVE_MARGIN_SECONDS &&
         !nodeset_is_empty(area.nodes))
         ARENA_PUSH(planner->core->arena, areas->items, areas->count, area);
 }
@@ -100,10 +98,32 @@ static void add_wish(struct planner *planner, const struct claim *claim, struct 
     HASH_ADD_KEYPTR(hh, planner->wishes, native->tag, strlen(native->tag), wish);
 }
 
+/* Cloud nodes join together once all are up for this reservation, or one by one after its start. */
+static const nodeset *live_nodes(struct planner *planner, const struct claim *claim)
+{
+    struct core *core = planner->core;
+    const nodeset *nodes = claim->occupant.nodes,
+                  *off = cloud_not_ready(core, nodes, claim->occupant.start);
+    if (nodeset_is_empty(off))
+        return nodes;
+    planner->moves.is_partial = true;
+    return nodeset_minus(core->arena, nodes,
+                         claim->occupant.start <= core->now ? off
+                                                            : cloud_not_ready(core, nodes, NEVER));
+}
+
 static void wish_for(struct planner *planner, const struct claim *claim)
 {
     const struct occupant *occupant = &claim->occupant;
-    struct area whole = {occupant->start, occupant->end, occupant->nodes, false};
+    const struct scheduler_habits *habits = &planner->core->config.habits;
+    if (!claim_is_committed(claim) &&
+        (claim->adopts || (occupant->maintenance && habits->maintenance_evicts)))
+        return;
+    struct area whole = {occupant->start, occupant->end,
+                         habits->books_only_live_nodes && !occupant->maintenance
+                             ? live_nodes(planner, claim)
+                             : occupant->nodes,
+                         false};
     struct areas rest = {0};
     add_area(planner, &rest, whole);
     bool cut = false;
@@ -131,6 +151,8 @@ static void add_move(struct planner *planner, Step__Action action, const struct 
     step->job_policy = planner->record ? planner->record->job_policy : JOB_POLICY__REFUSE;
     struct move move = {step, wish && !claim_is_committed(wish->claim),
                         wish ? wish->claim->stamp : (struct stamp){0}};
+    if (action == STEP__ACTION__ATTACH_JOB && wish->have)
+        wish->native->name = wish->have->name;
     if (action == STEP__ACTION__ATTACH_JOB)
         step->job = arena_strdup(planner->arena, wish->claim->job);
     ARENA_PUSH(planner->arena, planner->moves.items, planner->moves.count, move);
@@ -138,16 +160,14 @@ static void add_move(struct planner *planner, Step__Action action, const struct 
 
 static bool has_started(const struct planner *planner, const Native *native)
 {
-    return native->start <= planner->core->now + MARGIN_SECONDS;
+    return native->start <= planner->core->now + NATIVE_MARGIN_SECONDS;
 }
 
 static bool is_as_wished(struct planner *planner, const struct wish *wish)
 {
     struct core *core = planner->core;
     const Native *want = wish->native, *have = wish->have;
-    return want->end == have->end &&
-           (want->start == have->start ||
-            (has_started(planner, want) && has_started(planner, have))) &&
+    return !have->untidy && native_ends_as(have, want) && native_starts_as(have, want, core->now) &&
            (!claim_is_committed(wish->claim) ||
             pb_equal(core->arena, want->access, have->access)) &&
            (text_equal(want->nodes, have->nodes) ||
@@ -172,6 +192,18 @@ static bool awaits_its_claim(const struct planner *planner, const char *tag)
     return false;
 }
 
+/* One whose cloud nodes are all being replaced keeps its queue and its jobs. */
+static bool awaits_its_nodes(const struct planner *planner, const Native *native)
+{
+    for (const struct claim *claim = planner->entry->claims; claim && planner->moves.is_partial;
+         claim = claim->next)
+        if (claim_is_committed(claim) &&
+            text_equal(native->tag, record_native_tag(planner->core->arena, planner->entry->id,
+                                                      claim->occupant.slot)))
+            return true;
+    return false;
+}
+
 static void plan_removals(struct planner *planner, const Inventory *have)
 {
     PB_EACH (Native, native, have, natives) {
@@ -182,10 +214,11 @@ static void plan_removals(struct planner *planner, const Inventory *have)
             wish && !is_over && wish->native->maintenance == native->maintenance &&
             (has_started(planner, wish->native) || native->start > planner->core->now ||
              native->start == wish->native->start);
-        bool ends_by_itself = native->end <= planner->core->now + MARGIN_SECONDS;
+        bool ends_by_itself = native->end <= planner->core->now + NATIVE_MARGIN_SECONDS;
         if (can_become)
             wish->have = native;
-        else if (wish || (!ends_by_itself && !awaits_its_claim(planner, native->tag)))
+        else if (wish || (!ends_by_itself && !awaits_its_nodes(planner, native) &&
+                          !awaits_its_claim(planner, native->tag)))
             add_move(planner, STEP__ACTION__REMOVE, NULL, native);
     }
 }

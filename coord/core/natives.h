@@ -13,6 +13,7 @@ struct move {
 struct moves {
     struct move *items;
     size_t count;
+    bool is_partial; /* some nodes must boot before they can join their native */
 };
 
 /* A committed claim has one native, open to the users. A held claim has a closed one under the same

@@ -40,7 +40,8 @@
     X(POOL_SHORT, "pool_without_capacity") \
     X(NODE_UNHEALTHY, "node_drained_for_health") \
     X(DRAIN_CAPPED, "drain_held_back_by_cap") \
-    X(NODE_PREPARED, "node_prepared")
+    X(NODE_PREPARED, "node_prepared") \
+    X(ADOPTED, "native_adopted")
 
 #define PATH_CONSTANT(constant, name) PATH_##constant,
 enum path {

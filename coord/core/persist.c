@@ -10,6 +10,7 @@
  *   7usage/DAY/ACCOUNTS  StoredUsage */
 #include "core/persist.h"
 
+#include "core/adoption.h"
 #include "core/claims.h"
 #include "core/cloud.h"
 #include "core/entry.h"
@@ -102,6 +103,7 @@ static Bytes pack_entry(struct core *core, const struct entry *entry)
     }
     stored.has_natives = entry->has_natives;
     stored.is_final = entry->is_final;
+    stored.adopted = entry->adoption ? entry->adoption->name : "";
     return pb_pack(arena, &stored);
 }
 
@@ -187,6 +189,8 @@ static bool load_entry(struct core *core, const char *id, Bytes value)
     entry->promise = stamp_from(stored->promise);
     entry->has_natives = stored->has_natives;
     entry->is_final = stored->is_final;
+    if (stored->adopted[0])
+        adoption_begin(core, entry, stored->adopted);
     if (stored->pointer->n_jury)
         entry_set_pointer(core, entry, stored->pointer);
     if (stored->retry_key[0])

@@ -167,9 +167,9 @@ static void on_listed(struct core *core, struct fleet *fleet, const CloudAnswer 
         node->listed = node->has_surplus = false;
     PB_EACH (Instance, instance, answer, instances) {
         struct cloud_node *node = fleet_find_node(fleet, instance->node);
-        struct words names = node ? (struct words){0} : hostlist_names(core->arena, instance->node);
+
         /* With no tags, only the name says that it is this pool's. */
-        if (pool->has_tokens && names.count == 1 && text_equal(names.items[0], instance->node))
+        if (!node && pool->has_tokens && hostlist_is_name(core->arena, instance->node))
             node = fleet_node(core, fleet, instance->node);
         if (node && (pool->has_tokens || node->in_table || node->stage))
             take_listed(core, node, instance);

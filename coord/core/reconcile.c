@@ -1,6 +1,7 @@
 #include "core/reconcile.h"
 
 #include "base/hash.h"
+#include "core/adoption.h"
 #include "core/claims.h"
 #include "core/entry.h"
 #include "core/holds.h"
@@ -28,6 +29,8 @@ struct backing {
     struct entry *entry;
     Bytes have;        /* a packed Inventory: the natives that the scheduler is believed to have */
     struct pass *pass; /* NULL unless a step is out */
+    const Inventory *decoded; /* `have`, during step `decoded_in` */
+    uint64_t decoded_in;
     uint64_t trusted_poll; /* earlier looks began before the last step ended */
     bool unsure;           /* `have` must be looked at before the next step */
     bool due;              /* compare again after the next look, even if `have` is the same */
@@ -40,6 +43,7 @@ struct backing {
 
 static void set_have(struct backing *backing, Bytes have)
 {
+    backing->decoded_in = 0;
     free(backing->have.data);
     backing->have = (Bytes){have.len, have.len ? must_memdup(have.data, have.len) : NULL};
 }
@@ -82,6 +86,27 @@ void reconcile_later(struct core *core, struct entry *entry)
         reconcile_track(core, entry);
         entry->backing->due = true;
     }
+}
+
+void reconcile_look_first(struct core *core, struct entry *entry)
+{
+    reconcile_track(core, entry);
+    entry->backing->unsure = true;
+    entry->backing->trusted_poll = core->scheduler.polls + 1;
+    inventory_refresh(core);
+}
+
+const Native *reconcile_native(struct core *core, const struct entry *entry, const char *tag)
+{
+    struct backing *backing = entry->backing;
+    if (backing && backing->decoded_in != core->step) {
+        backing->decoded = PB_UNPACK(core->arena, inventory, backing->have);
+        backing->decoded_in = core->step;
+    }
+    for (size_t i = 0; backing && i < backing->decoded->n_natives; i++)
+        if (text_equal(backing->decoded->natives[i]->tag, tag))
+            return backing->decoded->natives[i];
+    return NULL;
 }
 
 void reconcile_discard(struct entry *entry)
@@ -152,7 +177,7 @@ static void log_instead(struct core *core, struct backing *backing, struct moves
     for (size_t i = 0; hash != backing->would_hash && i < lines.count; i++)
         observe_log(core, lines.items[i]);
     backing->would_hash = hash;
-    backing->due = moves->count > 0;
+    backing->due |= moves->count > 0;
     moves->count = 0;
 }
 
@@ -172,7 +197,7 @@ static void begin_pass(struct core *core, struct backing *backing)
 {
     struct pass *pass = new_pass(backing);
     pass->moves = natives_plan(core, pass->arena, backing->entry, pass->have);
-    backing->due = false;
+    backing->due = pass->moves.is_partial;
     backing->holds_backed = true;
     if (core->config.policy->observes)
         log_instead(core, backing, &pass->moves);
@@ -215,6 +240,7 @@ static void check_access(struct core *core, struct backing *backing, const struc
     struct move move = {PB_NEW(pass->arena, step), true, claim->stamp};
     move.step->action = STEP__ACTION__CHECK_ACCESS;
     move.step->want->access = pb_copy(pass->arena, access);
+    move.step->want->maintenance = claim->occupant.maintenance;
     ARENA_PUSH(pass->arena, pass->moves.items, pass->moves.count, move);
     take_step(core, backing);
 }
@@ -237,19 +263,38 @@ bool reconcile_has_held(struct core *core, struct entry *entry, const Access *ac
     return backing->holds_backed && !backing->unsure;
 }
 
-static void note_done(struct core *core, struct backing *backing, const struct move *move)
+static void take_names(struct arena *arena, const Step *step, const char *text)
+{
+    struct words names = text_split(arena, text, ",");
+    step->want->name = names.count           ? names.items[0]
+                       : step->have->name[0] ? step->have->name
+                                             : step->want->name;
+    for (size_t i = 0; i < names.count; i++) {
+        PB_ADD(arena, step->want, pieces, PB_NEW(arena, piece));
+        step->want->pieces[i]->name = names.items[i];
+    }
+}
+
+static void note_done(struct core *core, struct backing *backing, const struct move *move,
+                      const char *names)
 {
     const Step *step = move->step;
+    if (step->action <= STEP__ACTION__UPDATE)
+        take_names(backing->pass->arena, step, names);
     Inventory *have = backing->pass->have;
     size_t at = 0;
     while (at < have->n_natives && !text_equal(have->natives[at]->tag, step->have->tag))
         at++;
     if (step->action == STEP__ACTION__CREATE) {
         PB_ADD(backing->pass->arena, have, natives, step->want);
+        bool is_late =
+            core->config.habits.maintenance_evicts || core->config.habits.books_only_live_nodes;
         core->paths[PATH_NATIVE_PUT_BACK] += !move->for_hold;
         core->paths[PATH_NATIVE_FOLDED] += move->for_hold && strstr(step->want->tag, ".h") != NULL;
         if (!move->for_hold)
-            outbox_log(core, LOG_LEVEL_INFO, "%s was missing from the scheduler; put it back",
+            outbox_log(core, LOG_LEVEL_INFO,
+                       is_late ? "made %s in the scheduler"
+                               : "%s was missing from the scheduler; put it back",
                        step->want->tag);
     } else if (step->action == STEP__ACTION__UPDATE && at < have->n_natives) {
         have->natives[at] = step->want;
@@ -307,6 +352,8 @@ static void end_pass(struct core *core, struct backing *backing)
         inventory_refresh(core);
         review_soon(core, backing->entry);
     }
+    if (pass.progressed && core->config.habits.chooses_names)
+        review_soon(core, backing->entry);
     holds_resume(core, backing->entry);
 }
 
@@ -325,7 +372,7 @@ void reconcile_on_step_done(struct core *core, const struct event *event)
         backing->unsure = true;
     } else {
         if (event->outcome == OUTCOME_DONE)
-            note_done(core, backing, move);
+            note_done(core, backing, move, event->text);
         else
             note_refusal(core, backing, move, event->text);
         note_for_claims(core, backing, move, event->outcome);
@@ -346,11 +393,14 @@ void reconcile_on_inventory(struct core *core)
             backing->last_job_at = core->now;
         if (backing->pass || backing->trusted_poll > core->scheduler.polls)
             continue;
+        adoption_review(core, entry, inventory_natives_of(core, entry->id));
         Bytes seen = natives_seen(core, entry->id);
         bool changed = backing->unsure || !pb_bytes_equal(seen, backing->have);
         backing->unsure = false;
         if (changed)
             set_have(backing, seen);
+        if (changed && entry->claims)
+            review_in_turn(core, entry); /* Its natives may have other names. */
         if (changed || backing->due)
             reconcile(core, entry);
         if (!entry->claims && !backing->have.len && !backing->pass) {

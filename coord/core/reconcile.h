@@ -10,6 +10,12 @@ void reconcile(struct core *core, struct entry *entry);
 /* The same, after the next look at the scheduler. */
 void reconcile_later(struct core *core, struct entry *entry);
 
+/* Takes no step for the entry until a look that begins after this call. */
+void reconcile_look_first(struct core *core, struct entry *entry);
+
+/* As the scheduler is believed to have it, in the step's arena; NULL if it has none. */
+const Native *reconcile_native(struct core *core, const struct entry *entry, const char *tag);
+
 /* From now on the natives named after this entry are ours. */
 void reconcile_adopt(struct core *core, struct entry *entry);
 

@@ -177,8 +177,22 @@ static Survey *survey(struct core *core, const char *id)
     survey->predecessor = to_begin && has_predecessor(core, to_begin);
     if (next)
         survey->queue = machine_queues(core->arena, core->machine, next->occupant.nodes);
+    if (core->config.habits.chooses_names && inventory_natives_of(core, id))
+        PB_SHARE(survey, inventory_natives_of(core, id), natives);
     survey->last_job_at = entry ? reconcile_last_job_at(entry) : 0;
     return survey;
+}
+
+static Survey *survey_foreign(struct core *core)
+{
+    Survey *found = survey(core, "");
+    const Inventory *all = inventory_foreign(core);
+    char id[ID_LENGTH_MAX + 1];
+    PB_SHARE(found, all, natives);
+    PB_EACH (Job, job, all, jobs)
+        if (job->native[0] && !id_of_native(job->native, id) && found->n_jobs < SURVEY_JOBS_MAX)
+            PB_ADD(core->arena, found, jobs, job);
+    return found;
 }
 
 void reports_answer(struct core *core, struct peer *from, const Message *message)
@@ -196,6 +210,8 @@ void reports_answer(struct core *core, struct peer *from, const Message *message
         PB_ADD(core->arena, reply, partitions, nodes(core));
     else if (request->body_case == REQUEST__BODY_SURVEY)
         PB_ADD(core->arena, reply, surveys, survey(core, message->id));
+    else if (request->body_case == REQUEST__BODY_FOREIGN)
+        PB_ADD(core->arena, reply, surveys, survey_foreign(core));
     else if (request->body_case == REQUEST__BODY_CLOUD)
         cloud_report(core, reply);
     else if (request->body_case == REQUEST__BODY_USAGE)
@@ -206,7 +222,8 @@ void reports_answer(struct core *core, struct peer *from, const Message *message
 void reports_on_local(struct core *core, struct peer *from, const Message *message)
 {
     Request__BodyCase body = message->local->body_case;
-    bool needs_scheduler = body == REQUEST__BODY_NODES || body == REQUEST__BODY_SURVEY;
+    bool needs_scheduler = body == REQUEST__BODY_NODES || body == REQUEST__BODY_SURVEY ||
+                           body == REQUEST__BODY_FOREIGN;
     if (!needs_scheduler || !inventory_defer(core, from, message))
         reports_answer(core, from, message);
 }

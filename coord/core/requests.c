@@ -296,6 +296,7 @@ static void serve(struct client *client)
     case REQUEST__BODY_NODES:
     case REQUEST__BODY_CLOUD:
     case REQUEST__BODY_USAGE:
+    case REQUEST__BODY_FOREIGN:
         gather_local(&client->task, peers_active(core), "", request, 2 * STATUS_MS, on_gathered);
         break;
     case REQUEST__BODY_LIST:

@@ -54,6 +54,7 @@ struct claim {
     uint64_t incarnation;
     int64_t since; /* when it was committed */
     char *job;     /* to be moved into the native; NULL if none */
+    char *adopts;  /* until it is committed; NULL if nothing */
     bool whole;
     bool checked;    /* the scheduler knows the users */
     uint8_t verdict; /* a Held__Verdict other than YES once the scheduler has refused it */
@@ -77,6 +78,7 @@ struct entry {
     struct claim *claims;
     Bytes pointer; /* a packed Pointer, or empty */
     struct retry_key *retry_key;
+    struct adoption *adoption;
     bool has_natives;
     bool is_final; /* kept only to remove its natives */
 
@@ -133,9 +135,9 @@ struct scheduler {
     struct stranger *strangers;
     struct arena *arena; /* of the last look */
     struct namesake *namesakes;
-    Inventory *all;     /* its jobs and idle limit */
+    Inventory *all;     /* its jobs, its idle limit, and others' reservations */
     uint64_t seen_poll; /* the number of the last look that worked */
-    struct link backed;
+    struct link backed, adoptions;
     struct parked *parked;
     struct timer timer;
 };

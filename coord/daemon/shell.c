@@ -113,7 +113,7 @@ static void carry_out(struct shell *shell, const struct effect *effect)
         clients_answer(shell->clients, effect->ticket, effect->bytes);
         break;
     case EFFECT_POLL:
-        shell->driver->poll(shell->driver, on_polled, shell);
+        shell->driver->poll(shell->driver, effect->bytes, on_polled, shell);
         break;
     case EFFECT_CLOUD:
         providers_call(shell->providers, shell->config, effect->bytes, on_cloud_answer, shell);

@@ -6,6 +6,7 @@
 #include "base/invariant.h"
 #include "process/accounts.h"
 #include "process/process.h"
+#include "render/json.h"
 
 #define RUNNING_MAX 32
 #define OUTPUT_MAX 4096
@@ -77,8 +78,7 @@ static const char *look_up(const struct visit *visit, const char *name)
             return known[i][1];
     if (!text_starts(name, "answer."))
         return NULL;
-    return text_or_empty(
-        json_object_get_string(json_object_object_get(visit->answer, name + strlen("answer."))));
+    return json_get_text(visit->answer, name + strlen("answer."));
 }
 
 static char *within_json(struct arena *arena, const char *text)

@@ -23,6 +23,8 @@ struct occupant {
     bool maintenance;
     uint32_t slot;
     char *accounts; /* of a claim, with commas between; NULL if none */
+    const char
+        *native; /* the reservation of someone else's that it is, or is a job in; else NULL */
 
     /* The calendar's own. */
     uint32_t handle;

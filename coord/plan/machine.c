@@ -294,15 +294,19 @@ char *machine_queues(struct arena *arena, const struct machine *machine, const n
             words_add(arena, &queues, queue);
     words_sort(&queues);
     struct words covering = {0}, touching = {0};
+    char *tightest = NULL;
+    uint32_t least = UINT32_MAX;
     for (size_t i = 0; i < queues.count; i++) {
         const nodeset *members = in_queue(arena, machine, queues.items[i]);
-        if (roaring_bitmap_is_subset(nodes, members))
+        if (roaring_bitmap_is_subset(nodes, members)) {
             words_add(arena, &covering, queues.items[i]);
+            tightest = nodeset_count(members) < least ? queues.items[i] : tightest;
+            least = MIN(least, nodeset_count(members));
+        }
         if (roaring_bitmap_intersect(nodes, members))
             words_add(arena, &touching, queues.items[i]);
     }
     if (words_have(covering.items, covering.count, machine->inventory->default_queue))
         return "";
-    return covering.count ? covering.items[0]
-                          : text_join(arena, touching.items, touching.count, ",");
+    return tightest ? tightest : text_join(arena, touching.items, touching.count, ",");
 }

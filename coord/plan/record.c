@@ -44,6 +44,18 @@ Slot *record_slot(const Record *record, uint32_t number)
     return NULL;
 }
 
+bool shard_take_names(Shard *shard, const Shard *seen)
+{
+    bool same = text_equal(shard->native, seen->native) && shard->n_natives == seen->n_natives;
+    for (size_t i = 0; same && i < seen->n_natives; i++)
+        same = text_equal(shard->natives[i], seen->natives[i]);
+    if (same || !seen->native[0])
+        return false;
+    shard->native = seen->native;
+    PB_SHARE(shard, seen, natives);
+    return true;
+}
+
 Shard *slot_shard(const Slot *slot, const char *partition)
 {
     PB_EACH (Shard, shard, slot, shards)

@@ -24,6 +24,10 @@ static inline bool shard_is_absent(const Shard *shard)
     return shard->claim->version == 0;
 }
 
+/* Borrows the names of the natives that `seen` has, if it has any. Returns whether they are news.
+ */
+bool shard_take_names(Shard *shard, const Shard *seen);
+
 /* NULL if there is none. */
 Slot *record_slot(const Record *record, uint32_t number);
 Shard *slot_shard(const Slot *slot, const char *partition);

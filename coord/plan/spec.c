@@ -56,6 +56,8 @@ static bool check_share(struct arena *arena, const Need *need, const Share *shar
     if (!hostlist_expand(arena, share->hosts, hosts, error) ||
         (share->job[0] && !check_word("job", share->job, "._-[]+,", error)))
         return false;
+    if (!spec_check_text("reservation's name", share->native, NAME_LENGTH_MAX, error))
+        return false;
     bool named = hosts->count > before || share->job[0];
     if (named == (share->count > 0) || named != need_is_named(need) || share->count > HOSTS_MAX)
         return error_set(error, "give each partition from 1 to %d nodes, or give each its hosts",

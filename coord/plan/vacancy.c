@@ -75,12 +75,13 @@ static struct cover find_own(const struct view *view, const Want *want, struct o
 
 struct vacancy vacancy_find(struct arena *arena, const struct view *view, const Want *want)
 {
-    struct fit fit = fit_find(arena, view->machine, view->policy, want->filter, view->kind);
+    struct fit fit = fit_find(arena, view->machine, view->policy, want->filter,
+                              want->adopts[0] ? KIND__JOB : view->kind);
     struct vacancy vacancy = {.eligible = eligible_nodes(arena, view, want, &fit),
                               .fit = fit,
                               .undecided = nodeset_new(arena),
                               .pinned = nodeset_new(arena)};
-    nodeset *keep = machine_parse(arena, view->machine, want->keep);
+    nodeset *keep = machine_parse(arena, view->machine, want->adopts[0] ? want->hosts : want->keep);
     vacancy.free = nodeset_copy(arena, vacancy.eligible);
     if (view->kind == KIND__MAINTENANCE) {
         vacancy.sound = vacancy.keepable = nodeset_and(arena, keep, vacancy.free);
@@ -100,7 +101,9 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
     for (size_t i = 0; i < around.count; i++) {
         struct occupant *other = around.items[i];
         const nodeset *taken = other->nodes;
-        if (!stands_in_way(view, other) || !overlaps(view, other, want->start, want->end))
+        bool is_adopted = want->adopts[0] && text_equal(text_or_empty(other->native), want->adopts);
+        if (is_adopted || !stands_in_way(view, other) ||
+            !overlaps(view, other, want->start, want->end))
             continue;
         if (other->use == USE_JOB && view->kind == KIND__JOB)
             taken = nodeset_minus(arena, taken, want->job[0] ? vacancy.eligible : keep);

@@ -173,3 +173,38 @@ json_object *render_job(struct arena *arena, const Job *job)
     json_put_time(arena, object, "end", job->running ? job->end : 0);
     return object;
 }
+
+static void release(void *json)
+{
+    json_object_put(json);
+}
+
+json_object *json_read(struct arena *arena, const char *text)
+{
+    json_object *json = json_tokener_parse(text);
+    arena_defer(arena, release, json);
+    return json;
+}
+
+json_object *json_get(json_object *object, const char *key)
+{
+    return json_object_is_type(object, json_type_object) ? json_object_object_get(object, key)
+                                                         : NULL;
+}
+
+const char *json_get_text(json_object *object, const char *key)
+{
+    return text_or_empty(json_object_get_string(json_get(object, key)));
+}
+
+struct words json_keys(struct arena *arena, json_object *object)
+{
+    struct words keys = {0};
+    if (!json_object_is_type(object, json_type_object))
+        return keys;
+    for (struct json_object_iterator at = json_object_iter_begin(object),
+                                     end = json_object_iter_end(object);
+         !json_object_iter_equal(&at, &end); json_object_iter_next(&at))
+        words_add(arena, &keys, json_object_iter_peek_name(&at));
+    return keys;
+}

@@ -24,3 +24,11 @@ json_object *json_add_object(json_object *array);
 
 /* The text, with a line end, in the arena. Frees the object. */
 char *json_finish(struct arena *arena, json_object *object, bool indented);
+
+/* For reading what other programs print. All take NULL, and what they return is borrowed. */
+
+/* NULL unless it is JSON. It lives in the arena. */
+json_object *json_read(struct arena *arena, const char *text);
+json_object *json_get(json_object *object, const char *key);
+const char *json_get_text(json_object *object, const char *key); /* "" if there is none */
+struct words json_keys(struct arena *arena, json_object *object);

@@ -21,8 +21,9 @@ static void answer(uv_timer_t *timer)
     builtin->done(builtin->context, builtin->nodes, "");
 }
 
-static void look(struct driver *driver, driver_polled_fn *done, void *context)
+static void look(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context)
 {
+    (void)adopted;
     struct builtin *builtin = (struct builtin *)driver;
     builtin->done = done;
     builtin->context = context;

@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include "sched/builtin.h"
+#include "sched/pbs.h"
 #include "sched/slurm.h"
 
 struct driver *driver_create(uv_loop_t *loop, const struct scheduler_config *config)
 {
-    struct driver *driver =
-        text_equal(config->type, "slurm") ? slurm_create(loop) : builtin_create(loop);
+    struct driver *driver = text_equal(config->type, "slurm") ? slurm_create(loop)
+                            : text_equal(config->type, "pbs") ? pbs_create(loop)
+                                                              : builtin_create(loop);
     driver->configure(driver, config);
     return driver;
 }
@@ -20,10 +22,13 @@ Gateway *driver_gateway(struct arena *arena, const struct scheduler_config *conf
     gethostname(host, sizeof host - 1);
     gateway->type = pb_text(config->type);
     gateway->conf = config->conf;
+    gateway->bin = config->bin;
     gateway->host = text_escape(arena, host, "");
     gateway->cluster = config->cluster[0] || !config->conf[0]
                            ? config->cluster
                            : slurm_cluster_name(arena, config->conf);
+    if (text_equal(config->type, "pbs") && !config->cluster[0])
+        gateway->cluster = pbs_setting(arena, config->conf, "PBS_SERVER");
     return gateway;
 }
 

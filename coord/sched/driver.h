@@ -10,14 +10,17 @@
 
 /* `inventory` is NULL if any part of the look failed: a part is never passed off as the whole. */
 typedef void driver_polled_fn(void *context, const Inventory *inventory, const char *why);
-typedef void driver_stepped_fn(void *context, enum outcome outcome, const char *why);
+/* `text` says why not or, from a scheduler that chooses them, gives the names with commas between.
+ */
+typedef void driver_stepped_fn(void *context, enum outcome outcome, const char *text);
 
 /* A driver lives as long as the process. */
 struct driver {
     /* Borrows the configuration until the next call of this. */
     void (*configure)(struct driver *driver, const struct scheduler_config *config);
-    /* One at a time. */
-    void (*poll)(struct driver *driver, driver_polled_fn *done, void *context);
+    /* One at a time. `adopted` is a packed Inventory: its natives, and their jobs, are reported
+     * under its tags. */
+    void (*poll)(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context);
     /* Copies the step. NULL for a driver that makes no natives. */
     void (*step)(struct driver *driver, const Step *step, driver_stepped_fn *done, void *context);
     /* Kills the commands that run. May be NULL. */

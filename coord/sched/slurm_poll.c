@@ -1,6 +1,7 @@
 /* One look at Slurm: its commands side by side, and their output read off the loop. */
 #include "base/invariant.h"
 #include "base/limits.h"
+#include "plan/native.h"
 #include "sched/slurm.h"
 #include "sched/slurm_text.h"
 
@@ -16,67 +17,59 @@ static const struct source {
 };
 
 struct look {
-    struct slurm *slurm;
-    struct arena *arena;
+    struct reading reading;
+    struct commands *slurm;
     driver_polled_fn *done;
     void *context;
-    struct reading {
-        struct look *look;
-        char *text;
-    } readings[COUNT_OF(SOURCES)];
-    size_t count, pending;
-    uv_work_t work;
+    const Inventory *adopted;
     Inventory *inventory;
-    struct error error;
 };
 
-static void read_all(uv_work_t *work)
+static char *tag_for(const struct look *look, char *name)
 {
-    struct look *look = CONTAINER_OF(work, struct look, work);
-    look->inventory = PB_NEW(look->arena, inventory);
-    for (size_t i = 0; look->inventory && i < look->count; i++)
-        if (!SOURCES[i].read(look->arena, look->readings[i].text, look->inventory, &look->error))
-            look->inventory = NULL;
+    char *tag = native_adopter(look->adopted, name);
+    return tag ? tag : name;
 }
 
-static void finish(uv_work_t *work, int status)
+static bool read_all(struct reading *reading)
 {
-    (void)status;
-    struct look *look = CONTAINER_OF(work, struct look, work);
-    if (look->inventory)
-        slurm_apply_spellings(look->arena, look->slurm, look->inventory);
-    look->done(look->context, look->inventory, look->error.text);
-    arena_destroy(look->arena);
+    struct look *look = (struct look *)reading;
+    for (size_t i = 0; i < reading->count; i++)
+        if (!SOURCES[i].read(reading->arena, reading->outputs[i], look->inventory, &reading->error))
+            return false;
+    PB_EACH (Native, native, look->inventory, natives)
+        native->tag = tag_for(look, native->tag);
+    PB_EACH (Job, job, look->inventory, jobs)
+        job->native = tag_for(look, job->native);
+    return true;
 }
 
-static void on_output(void *context, const struct ending *ending)
+static void finish(struct reading *reading)
 {
-    struct reading *reading = context;
-    struct look *look = reading->look;
-    if (ending->truncated)
-        error_set(&look->error, "its output is over %d MB", COMMAND_OUTPUT_MAX >> 20);
-    else if (!ending->succeeded)
-        error_set(&look->error, "%s", ending->summary);
-    else
-        reading->text = arena_strdup(look->arena, ending->output);
-    if (--look->pending)
-        return;
-    if (look->error.text[0])
-        finish(&look->work, 0);
-    else
-        uv_queue_work(look->slurm->loop, &look->work, read_all, finish);
+    struct look *look = (struct look *)reading;
+    if (!reading->error.text[0])
+        commands_apply_spellings(reading->arena, look->slurm, look->inventory);
+    look->done(look->context, reading->error.text[0] ? NULL : look->inventory, reading->error.text);
+    arena_destroy(reading->arena);
 }
 
-void slurm_poll(struct driver *driver, driver_polled_fn *done, void *context)
+void slurm_poll(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context)
 {
+    struct commands *slurm = (struct commands *)driver;
     struct arena *arena = arena_create();
     struct look *look = ARENA_NEW(arena, struct look);
-    *look = (struct look){(struct slurm *)driver, arena, done, context, .count = COUNT_OF(SOURCES)};
-    look->pending = look->count -= !look->slurm->config->has_pools;
-    for (size_t i = 0; i < look->count; i++) {
-        struct command command = slurm_command(arena, look->slurm, SOURCES[i].program);
-        words_add_copies(arena, &command.argv, text_split(arena, SOURCES[i].arguments, " "));
-        look->readings[i].look = look;
-        pool_run(look->slurm->readers, &command, on_output, &look->readings[i]);
+    size_t count = COUNT_OF(SOURCES) - !slurm->config->has_pools;
+    *look = (struct look){
+        {arena, ARENA_ARRAY(arena, struct command, count), count, NULL, read_all, .done = finish},
+        slurm,
+        done,
+        context,
+        PB_UNPACK(arena, inventory, adopted),
+        PB_NEW(arena, inventory)};
+    for (size_t i = 0; i < count; i++) {
+        look->reading.commands[i] = slurm_command(arena, slurm, SOURCES[i].program);
+        words_add_copies(arena, &look->reading.commands[i].argv,
+                         text_split(arena, SOURCES[i].arguments, " "));
     }
+    commands_read(slurm, slurm->readers, &look->reading);
 }

@@ -4,7 +4,7 @@
 
 #include "base/hostlist.h"
 #include "base/invariant.h"
-#include "process/accounts.h"
+
 #include "sched/slurm.h"
 
 /* Slurm takes a start that is a few minutes past, but not one that is long past. */
@@ -13,7 +13,7 @@
 #define CLEARINGS_MAX 3
 
 struct action {
-    struct slurm *slurm;
+    struct commands *slurm;
     struct arena *arena;
     Step *step;
     driver_stepped_fn *done;
@@ -64,13 +64,13 @@ static void on_ended(void *context, const struct ending *ending)
         outcome = OUTCOME_REFUSED;
     if (outcome == OUTCOME_DONE &&
         (step->action == STEP__ACTION__CREATE || step->action == STEP__ACTION__UPDATE))
-        slurm_remember_spelling(action->slurm, step->want->tag, action->spelled,
-                                step->want->access);
+        commands_remember_spelling(action->slurm, step->want->tag, action->spelled,
+                                   step->want->access);
     const char *why = ending->summary;
     if (outcome == OUTCOME_INVALID && strstr(why, "Invalid user id"))
         why = arena_printf(action->arena, "%s (is %s an operator in Slurm?)", why,
                            action->slurm->user);
-    finish(action, outcome, why);
+    finish(action, outcome, outcome == OUTCOME_DONE ? "" : why);
 }
 
 __attribute__((format(printf, 3, 4))) static void
@@ -114,7 +114,7 @@ static void create_or_update(struct action *action)
     bool creates = action->step->action == STEP__ACTION__CREATE;
     int64_t now = time(NULL);
     struct command command = scontrol(action, creates ? "create" : "update");
-    add(action, &command, "ReservationName=%s", want->tag);
+    add(action, &command, "ReservationName=%s", creates ? want->tag : have->name);
     if (creates || (want->start != have->start && have->start > now))
         add(action, &command, "StartTime=uts%" PRId64,
             want->start < now - PAST_START_SECONDS ? now : want->start);
@@ -215,30 +215,18 @@ static void update_nodes(struct action *action)
     pool_run(action->slurm->writers, &command, on_ended, action);
 }
 
+/* Slurm takes users or groups but not both, so a mix is spelled out as users. */
 static void look_up_accounts(struct action *action)
 {
     const Access *access = action->step->want->access;
     struct words everyone = {0};
     size_t groups = 0;
-    PB_EACH (char, name, access, users) {
-        bool is_group = name[0] == '@';
-        groups += is_group;
-        size_t before = everyone.count;
-        if (!is_group)
-            words_add(action->arena, &everyone, name);
-        if (is_group ? !accounts_add_members(action->arena, name + 1, &everyone)
-                     : !accounts_has_user(action->arena, name))
-            action->unknown_account = arena_printf(action->arena, "there is no %s %s on its server",
-                                                   is_group ? "group" : "user", name + is_group);
-        else if (everyone.count == before)
-            action->unknown_account =
-                arena_printf(action->arena, "the group %s has no members on its server", name + 1);
-    }
+    action->unknown_account = commands_spell_out(action->arena, access, &everyone);
+    PB_EACH (char, name, access, users)
+        groups += name[0] == '@';
     if (groups && groups < access->n_users) {
-        words_sort(&everyone);
         action->spelled = pb_copy(action->arena, access);
-        action->spelled->users = everyone.items;
-        action->spelled->n_users = everyone.count;
+        PB_SET_WORDS(action->spelled, users, everyone);
     }
 }
 
@@ -281,8 +269,8 @@ void slurm_step(struct driver *driver, const Step *step, driver_stepped_fn *done
 {
     struct arena *arena = arena_create();
     struct action *action = ARENA_NEW(arena, struct action);
-    *action = (struct action){(struct slurm *)driver, arena, pb_copy(arena, step), done, context,
-                              .clearings = 0};
+    *action = (struct action){
+        (struct commands *)driver, arena, pb_copy(arena, step), done, context, .clearings = 0};
     if (step->n_nodes)
         update_nodes(action);
     else if (step->action == STEP__ACTION__REMOVE)

@@ -9,16 +9,11 @@
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "sched/driver.h"
+#include "sched/kin.h"
 
 /* How many returns of someone else's repeating reservation go into the calendar. Slurm itself
  * refuses a hold that meets a later one. */
 #define REPEATS_MAX 180
-
-struct kin {
-    UT_hash_handle hh;
-    NodeGroup *group;
-    struct words names;
-};
 
 static char *next_line(char **text)
 {
@@ -127,17 +122,11 @@ static NodeGroup *describe_node(struct arena *arena, const char *line, const cha
     return group;
 }
 
-static bool is_host_name(struct arena *arena, const char *name)
-{
-    struct words names = strchr(name, '[') ? (struct words){0} : hostlist_names(arena, name);
-    return names.count == 1 && text_equal(names.items[0], name);
-}
-
 bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, struct error *error)
 {
     static const char *const free_text[] = {" Reason=", " Comment=", " Extra="};
     struct arena *scratch = arena_create();
-    struct kin *kins = NULL, *kin;
+    struct kins kins = {arena, NULL};
     size_t count = 0;
     bool good = true;
     EACH_LINE (line, text) {
@@ -151,27 +140,13 @@ bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, str
                 *strstr(line, free_text[i]) = '\0';
         arena_reset(scratch);
         const char *name = field(scratch, line, " NodeName=");
-        if (!is_host_name(scratch, name) || !strstr(line, " State=") || ++count > HOSTS_MAX) {
+        if (!hostlist_is_name(scratch, name) || !strstr(line, " State=") || ++count > HOSTS_MAX) {
             good = error_set(error, "cannot read this line about a node: %.80s", line);
             break;
         }
-        const NodeGroup *group = describe_node(scratch, line, reason);
-        Bytes key = pb_pack(scratch, group);
-        HASH_FIND(hh, kins, key.data, key.len, kin);
-        if (!kin) {
-            kin = ARENA_NEW(arena, struct kin);
-            kin->group = pb_copy(arena, group);
-            const void *kept = arena_memdup(arena, key.data, key.len);
-            HASH_ADD_KEYPTR(hh, kins, kept, key.len, kin);
-        }
-        words_add(arena, &kin->names, arena_strdup(arena, name));
+        kins_add(&kins, scratch, name, describe_node(scratch, line, reason));
     }
-    for (kin = kins; kin; kin = kin->hh.next) {
-        kin->group->nodes = hostlist_fold(arena, kin->names, HOSTLIST_SHORT);
-        kin->group->node_count = (uint32_t)kin->names.count;
-        PB_ADD(arena, inventory, groups, kin->group);
-    }
-    HASH_CLEAR(hh, kins);
+    kins_finish(&kins, inventory);
     arena_destroy(scratch);
     return good;
 }
@@ -250,6 +225,8 @@ bool slurm_read_reservations(struct arena *arena, char *text, Inventory *invento
         native->maintenance = words_have(flags.items, flags.count, "MAINT");
         *fields = '\0';
         native->tag = native->name = text_escape(arena, line + strlen(name_key), "");
+        native->repeats = next_start(native->start, flags) != 0 ||
+                          words_have(flags.items, flags.count, "TIME_FLOAT");
         PB_ADD(arena, inventory, natives, native);
         add_repeats(arena, inventory, native, flags);
     }

@@ -1,10 +1,12 @@
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
+import pbs_rig
 import rig
 
 
@@ -57,6 +59,24 @@ def slurm(clusters):
 @pytest.fixture
 def slurm_site(slurm, make_site):
     return make_site(slurm=slurm).start()
+
+
+@pytest.fixture
+def pbs(folder):
+    """Two PBS servers of 4 nodes, with no jobs and no reservations: those of RESV_TEST_PBS_CONF, or stand-ins."""
+    with pbs_rig.servers(folder) as servers:
+        yield servers
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.write_line(f"PBS: {'real servers' if pbs_rig.REAL else 'the stand-in; RESV_TEST_PBS_CONF names no real servers'}")
+
+
+@pytest.fixture(scope="session")
+def tripwire(tmp_path_factory):
+    library = tmp_path_factory.mktemp("tripwire") / "tripwire.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library, rig.ROOT / "tests/e2e/tripwire.c"], check=True)
+    return library
 
 
 @pytest.fixture

@@ -158,19 +158,23 @@ class Peer:
 
 
 class Site:
-    def __init__(self, folder, names=NAMES, nodes=8, slurm=None, addresses=None, **settings):
+    def __init__(self, folder, names=NAMES, nodes=8, slurm=None, pbs=(), addresses=None, **settings):
         self.folder = folder
         addresses = addresses or [f"127.0.0.1:{PORTS.take()}" for _ in names]
         flags = [word for name, address in zip(names, addresses) for word in ("--peer", f"{name}={address}")]
-        for name in slurm.names if slurm else ():
+        for name in set(slurm.names) & set(names) if slurm else ():
             flags += ["--slurm", f"{name}={slurm.conf(name)}"]
+        for server in pbs:
+            flags += ["--pbs", f"{server.name}={server.conf}"]
         result = run("init", folder, "--nodes", nodes, *flags)
         assert result.returncode == 0, result.stderr
         self.peers = {name: Peer(self, name) for name in names}
         for peer in self:
             scheduler = peer.settings()["scheduler"]
-            if scheduler["type"] == "slurm":
+            if scheduler["type"] != "builtin":
                 scheduler["poll"] = "0.3s"
+            for server in pbs:
+                scheduler.update(server.settings if server.name == peer.name else {})
             peer.configure(**{"scheduler": scheduler, **settings})
 
     def __iter__(self):

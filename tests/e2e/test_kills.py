@@ -6,20 +6,12 @@ just before or just after the Nth of them. N counts up until the peer survives t
 
 import json
 import signal
-import subprocess
 
 import pytest
 
-from rig import ROOT, shards, until
+from rig import shards, until
 
 WINDOW = ["--start", "+1d", "--duration", "1h", "--users", "nobody"]
-
-
-@pytest.fixture(scope="session")
-def tripwire(tmp_path_factory):
-    library = tmp_path_factory.mktemp("tripwire") / "tripwire.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library, ROOT / "tests/e2e/tripwire.c"], check=True)
-    return library
 
 
 def at_each_step(site, victim, tripwire, prepare, act, check):

@@ -4,7 +4,7 @@
 #include "base/id.h"
 #include "base/moment.h"
 #include "base/quantity.h"
-#include "cli/sbatch.h"
+#include "cli/batch.h"
 #include "cli/selection.h"
 #include "fuzz.h"
 #include "series/series.h"
@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     id_of_native(text, id);
     series_set_rule(arena, PB_NEW(arena, series), text, &error);
     /* As a script, since a word among the arguments would be opened as a file. */
-    sbatch_read(arena, (struct words){0}, arena_printf(arena, "#SBATCH %s", text));
+    BATCH_SLURM.read(arena, (struct words){0}, arena_printf(arena, "#SBATCH %s", text));
     INVARIANT(text_is_plain(text_escape(arena, text, "")) &&
               text_is_plain(text_shorten(arena, text, 7)));
     arena_destroy(arena);

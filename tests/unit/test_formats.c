@@ -5,7 +5,7 @@
 
 #include "../fuzz/tape.h"
 #include "base/limits.h"
-#include "cli/sbatch.h"
+#include "cli/batch.h"
 #include "plan/record.h"
 #include "sched/slurm_text.h"
 #include "unit.h"
@@ -54,11 +54,12 @@ TEST(slurm_reservations_and_jobs)
 TEST(sbatch_flags)
 {
     const char *script = "#!/bin/sh\n#SBATCH --nodes=3-4 -p big\necho\n#SBATCH -N 9\n";
-    assert_int_equal(sbatch_read(arena, (struct words){0}, script).nodes, 3);
+    assert_int_equal(BATCH_SLURM.read(arena, (struct words){0}, script).nodes, 3);
     assert_int_equal(
-        sbatch_read(arena, text_split(arena, "-J -N7 --exclusive -HN2", " "), script).nodes, 2);
-    struct sbatch_wishes wishes =
-        sbatch_read(arena, text_split(arena, "--time 5 /no/such/script -N 8 -M x", " "), NULL);
+        BATCH_SLURM.read(arena, text_split(arena, "-J -N7 --exclusive -HN2", " "), script).nodes,
+        2);
+    struct job_wishes wishes =
+        BATCH_SLURM.read(arena, text_split(arena, "--time 5 /no/such/script -N 8 -M x", " "), NULL);
     assert_true(wishes.nodes == 0 && wishes.option_count == 2 && wishes.has_script &&
                 !wishes.forbidden);
 }

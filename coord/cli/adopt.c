@@ -1,0 +1,197 @@
+#include "cli/adopt.h"
+
+#include "base/hostlist.h"
+#include "base/limits.h"
+#include "base/quantity.h"
+#include "cli/ask.h"
+#include "cli/batch.h"
+#include "cli/input.h"
+#include "cli/print.h"
+#include "cli/table.h"
+#include "cli/verbs.h"
+#include "plan/record.h"
+#include "plan/spec.h"
+
+static const Reply *ask_for_foreign(struct cli *cli)
+{
+    return ask(cli, client_request(cli->arena, REQUEST__BODY_FOREIGN, ""));
+}
+
+static void list_candidates(struct cli *cli, const Reply *reply)
+{
+    json_object *json = cli->json ? json_object_new_array() : NULL;
+    struct table table = {.cli = cli};
+    ask_warn_of_silent(cli, reply->silent, reply->n_silent);
+    table_row(&table, "RESERVATION\tSTART\tEND\tUSERS\tHOSTS");
+    PB_EACH (Survey, survey, reply, surveys) {
+        PB_EACH (Native, native, survey, natives) {
+            if (native->repeats || !native->nodes[0])
+                continue;
+            table_row(&table, "%s@%s\t%s\t%s\t%s\t%s", native->name, survey->partition,
+                      print_time(cli, native->start), print_time(cli, native->end),
+                      text_join(cli->arena, native->access->users, native->access->n_users, ","),
+                      text_shorten(cli->arena, native->nodes, 60));
+            json_object *item = json ? json_add_object(json) : NULL;
+            if (!item)
+                continue;
+            json_put_text(item, "partition", survey->partition);
+            json_put_text(item, "native", native->name);
+            json_put_time(cli->arena, item, "start", native->start);
+            json_put_time(cli->arena, item, "end", native->end);
+            json_put_text(item, "nodes", native->nodes);
+            json_put(item, "users", render_texts(native->access->users, native->access->n_users));
+        }
+    }
+    if (json)
+        cli_print_json(cli, json);
+    else if (table.count > 1)
+        table_print(&table, "", true);
+    else
+        cli_print(cli, "The schedulers have no reservation that can be adopted.\n");
+}
+
+/* NAME[@PARTITION], where PBS's R5.server will do for R5. Fills in the share. */
+static const Native *find(struct cli *cli, const Reply *reply, const char *typed, Share *share)
+{
+    const char *at = strrchr(typed, '@'),
+               *name = at ? arena_strndup(cli->arena, typed, (size_t)(at - typed)) : typed;
+    const Native *found = NULL;
+    PB_EACH (Survey, survey, reply, surveys) {
+        const char *own = batch_of(survey) == &BATCH_PBS
+                              ? arena_strndup(cli->arena, name, strcspn(name, "."))
+                              : name;
+        PB_EACH (Native, native, survey, natives) {
+            if (!text_equal(native->name, own) || (at && !text_equal(at + 1, survey->partition)))
+                continue;
+            if (found && !text_equal(share->partition, survey->partition))
+                cli_fail(cli, EXIT_BAD_INPUT, "ambiguous_name",
+                         "both %s and %s have a reservation %s; write %s@PARTITION",
+                         share->partition, survey->partition, own, own);
+            found = found ? found : native;
+            share->partition = survey->partition;
+        }
+    }
+    if (!found)
+        cli_fail(cli, EXIT_REFUSED, "not_found",
+                 "no scheduler%s has a reservation '%.80s' of its own; 'resv adopt' lists them",
+                 reply->n_silent ? " that answers" : "", typed);
+    if (found->repeats || !found->nodes[0])
+        cli_fail(cli, EXIT_REFUSED, "cannot_adopt", "%s %s", typed,
+                 found->repeats ? "repeats, and only a single window can be adopted; delete it, "
+                                  "and book the series with --repeat"
+                                : "has no nodes");
+    share->native = found->name;
+    share->hosts = found->nodes;
+    return found;
+}
+
+static void join(struct cli *cli, Create *create, const Native *native, const Native *first)
+{
+    Slot *slot = create->slots[0];
+    Access *access = create->spec->access;
+    bool same_start = native->start == first->start || MAX(native->start, first->start) <= cli->now;
+    if ((!same_start && !cli_has(cli, FLAG_START)) ||
+        (native->end != first->end && !cli_has(cli, FLAG_END)))
+        cli_bad_input(cli, "%s and %s %s at different times; say which with --%s", first->name,
+                      native->name, same_start ? "end" : "start", same_start ? "end" : "start");
+    if (native->maintenance != first->maintenance)
+        cli_bad_input(cli, "only one of %s and %s is maintenance; adopt them one by one",
+                      first->name, native->name);
+    if (native->start <= cli->now && slot->start > cli->now)
+        cli_bad_input(cli, "%s has started, so its start cannot change", native->name);
+    PB_EACH (char, user, native->access, users)
+        if (!words_have(access->users, access->n_users, user))
+            PB_ADD(cli->arena, access, users, user);
+    PB_EACH (char, account, native->access, accounts)
+        if (!words_have(access->accounts, access->n_accounts, account))
+            PB_ADD(cli->arena, access, accounts, account);
+}
+
+void verb_adopt(struct cli *cli)
+{
+    const Reply *reply = ask_for_foreign(cli);
+    if (!cli->arguments.count) {
+        list_candidates(cli, reply);
+        return;
+    }
+    Request *request = client_request(cli->arena, REQUEST__BODY_CREATE, "");
+    Create *create = request->create = PB_NEW(cli->arena, create);
+    Spec *spec = create->spec;
+    const Native *first = find(cli, reply, cli->arguments.items[0], PB_NEW(cli->arena, share));
+    struct error error;
+    PB_ADD(cli->arena, create, slots, PB_NEW(cli->arena, slot));
+    create->slots[0]->start =
+        cli_has(cli, FLAG_START) ? input_start(cli, input_zone(cli, NULL)) : first->start;
+    create->slots[0]->end =
+        cli_has(cli, FLAG_END) ? input_time(cli, FLAG_END, input_zone(cli, NULL)) : first->end;
+    for (size_t i = 0; i < cli->arguments.count; i++) {
+        Share *share = PB_NEW(cli->arena, share);
+        join(cli, create, find(cli, reply, cli->arguments.items[i], share), first);
+        if (need_share(spec->need, share->partition))
+            cli_bad_input(cli,
+                          "two of them are in %s, and only one from each partition can be joined",
+                          share->partition);
+        PB_ADD(cli->arena, spec->need, shares, share);
+    }
+    words_sort(&PB_WORDS(spec->access, users));
+    words_sort(&PB_WORDS(spec->access, accounts));
+    spec->kind = first->maintenance ? KIND__MAINTENANCE : KIND__ADVANCE;
+    spec->name = first->approximate ? "" : first->name; /* PBS's names say nothing. */
+    spec->remind = REMIND_DEFAULT;
+    input_details(cli, spec);
+    if (!spec_check(cli->arena, spec, &error))
+        cli_bad_input(cli, "%s; --users, --accounts and --name replace what it has", error.text);
+    request->dry_run = cli_has(cli, FLAG_DRY_RUN);
+    print_outcome(cli, ask(cli, request), NULL);
+}
+
+static char *bare_id(struct cli *cli, const Share *share)
+{
+    return arena_strndup(cli->arena, share->job, strcspn(share->job, "."));
+}
+
+static void convert(struct cli *cli, const Survey *survey, Share *share)
+{
+    const char *remote, *id = bare_id(cli, share);
+    struct command command = batch_command(cli, survey, "pbs_rsub", &remote);
+    words_add(cli->arena, &command.argv, "--job");
+    words_add(cli->arena, &command.argv,
+              remote ? arena_printf(cli->arena, "%s.%s", id, remote) : id);
+    struct ending ending = process_run(cli->arena, &command);
+    if (!ending.succeeded || ending.output[0] != 'R')
+        cli_fail(cli, EXIT_REFUSED, "not_allowed",
+                 "PBS made no reservation of job %s@%s: %s. Only the job's owner can do that", id,
+                 share->partition, ending.summary);
+    share->native = arena_strndup(cli->arena, ending.output, strcspn(ending.output, ". \n"));
+}
+
+void adopt_jobs_of_pbs(struct cli *cli, Request *request)
+{
+    if (request->dry_run || request->create->slots[0]->start > cli->now)
+        return;
+    const Reply *reply = ask_for_foreign(cli);
+    const Survey **surveys = NULL;
+    size_t count = 0;
+    PB_EACH (Survey, survey, reply, surveys) {
+        Share *share = batch_of(survey) == &BATCH_PBS
+                           ? need_share(request->create->spec->need, survey->partition)
+                           : NULL;
+        if (!share)
+            continue;
+        if (strchr(share->job, ','))
+            cli_bad_input(cli, "PBS makes a reservation of one job; name one job of %s",
+                          share->partition);
+        /* An earlier try may have got that far. */
+        PB_EACH (Job, job, survey, jobs)
+            share->native = text_equal(job->id, bare_id(cli, share)) ? job->native : share->native;
+        if (!share->native[0])
+            ARENA_PUSH(cli->arena, surveys, count, survey);
+    }
+    /* It cannot be undone without ending the job, so first see that the rest would work. */
+    Request *rehearsal = pb_copy(cli->arena, request);
+    rehearsal->dry_run = true;
+    if (count)
+        ask(cli, rehearsal);
+    for (size_t i = 0; i < count; i++)
+        convert(cli, surveys[i], need_share(request->create->spec->need, surveys[i]->partition));
+}

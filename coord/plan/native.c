@@ -1,0 +1,27 @@
+#include "plan/native.h"
+
+#include "base/invariant.h"
+
+bool native_starts_as(const Native *have, const Native *want, int64_t now)
+{
+    if (MAX(have->start, want->start) <= now + NATIVE_MARGIN_SECONDS)
+        return true;
+    int64_t latest = have->approximate
+                         ? MAX(want->start + want->maintenance, now + NATIVE_LATE_SECONDS)
+                         : want->start;
+    return have->start >= want->start && have->start <= latest;
+}
+
+bool native_ends_as(const Native *have, const Native *want)
+{
+    return have->end == want->end ||
+           (have->approximate && want->maintenance && have->end == want->end - 1);
+}
+
+char *native_adopter(const Inventory *adopted, const char *name)
+{
+    PB_EACH (Native, native, adopted, natives)
+        if (text_equal(native->name, name))
+            return native->tag;
+    return NULL;
+}

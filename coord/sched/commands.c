@@ -1,0 +1,167 @@
+#include "sched/commands.h"
+
+#include <unistd.h>
+#include <uthash.h>
+
+#include "base/invariant.h"
+#include "base/limits.h"
+#include "process/accounts.h"
+
+#define READERS 5
+#define WRITERS 4
+
+struct spelling {
+    UT_hash_handle hh;
+    struct arena *arena;
+    Access *spelled, *meant;
+    int missed; /* looks in a row that did not show it */
+};
+
+struct reader {
+    struct reading *reading;
+    size_t index;
+};
+
+static void configure(struct driver *driver, const struct scheduler_config *config)
+{
+    ((struct commands *)driver)->config = config;
+}
+
+static void stop(struct driver *driver)
+{
+    pool_kill(((struct commands *)driver)->readers);
+    pool_kill(((struct commands *)driver)->writers);
+}
+
+void commands_init(struct commands *commands, uv_loop_t *loop)
+{
+    struct arena *arena = arena_create();
+    *commands = (struct commands){{.configure = configure, .stop = stop},
+                                  loop,
+                                  NULL,
+                                  pool_create(loop, READERS),
+                                  pool_create(loop, WRITERS),
+                                  must_strdup(accounts_user_name(arena, geteuid())),
+                                  NULL};
+    arena_destroy(arena);
+}
+
+struct command commands_prepare(struct arena *arena, const struct commands *commands,
+                                const char *program, const char *const *settings,
+                                const char *conf_variable)
+{
+    const struct scheduler_config *config = commands->config;
+    struct command command = {.timeout_ms = config->timeout_ms, .output_limit = COMMAND_OUTPUT_MAX};
+    words_add(arena, &command.argv, config_program(arena, config, program));
+    words_add(arena, &command.settings, CONFIG_PAST_LINKS "=1");
+    words_add(arena, &command.settings, "LC_ALL=C");
+    while (*settings)
+        words_add(arena, &command.settings, *settings++);
+    if (config->conf[0])
+        words_add(arena, &command.settings,
+                  arena_printf(arena, "%s=%s", conf_variable, config->conf));
+    return command;
+}
+
+static void read_outputs(uv_work_t *work)
+{
+    struct reading *reading = CONTAINER_OF(work, struct reading, work);
+    if (reading->read(reading))
+        reading->error.text[0] = '\0';
+}
+
+static void on_read(uv_work_t *work, int status)
+{
+    (void)status;
+    struct reading *reading = CONTAINER_OF(work, struct reading, work);
+    reading->done(reading);
+}
+
+static void on_output(void *context, const struct ending *ending)
+{
+    const struct reader *reader = context;
+    struct reading *reading = reader->reading;
+    if (ending->truncated)
+        error_set(&reading->error, "its output is over %d MB", COMMAND_OUTPUT_MAX >> 20);
+    else if (reading->has_answered ? !reading->has_answered(ending) : !ending->succeeded)
+        error_set(&reading->error, "%s", ending->summary);
+    else
+        reading->outputs[reader->index] = arena_strdup(reading->arena, ending->output);
+    if (--reading->pending)
+        return;
+    if (reading->error.text[0])
+        reading->done(reading);
+    else
+        uv_queue_work(reading->work.loop, &reading->work, read_outputs, on_read);
+}
+
+void commands_read(struct commands *commands, struct pool *pool, struct reading *reading)
+{
+    struct reader *readers = ARENA_ARRAY(reading->arena, struct reader, reading->count);
+    reading->outputs = ARENA_ARRAY(reading->arena, char *, reading->count);
+    reading->pending = reading->count;
+    reading->work.loop = commands->loop;
+    for (size_t i = 0; i < reading->count; i++) {
+        readers[i] = (struct reader){reading, i};
+        pool_run(pool, &reading->commands[i], on_output, &readers[i]);
+    }
+}
+
+char *commands_spell_out(struct arena *arena, const Access *access, struct words *users)
+{
+    char *unknown = NULL;
+    PB_EACH (char, name, access, users) {
+        bool is_group = name[0] == '@';
+        size_t before = users->count;
+        if (!is_group)
+            words_add(arena, users, name);
+        if (is_group ? !accounts_add_members(arena, name + 1, users)
+                     : !accounts_has_user(arena, name))
+            unknown = arena_printf(arena, "there is no %s %s on its server",
+                                   is_group ? "group" : "user", name + is_group);
+        else if (users->count == before)
+            unknown = arena_printf(arena, "the group %s has no members on its server", name + 1);
+    }
+    words_sort(users);
+    return unknown;
+}
+
+static void forget(struct commands *commands, struct spelling *spelling)
+{
+    HASH_DEL(commands->spellings, spelling);
+    arena_destroy(spelling->arena);
+}
+
+void commands_remember_spelling(struct commands *commands, const char *tag, const Access *spelled,
+                                const Access *meant)
+{
+    struct spelling *spelling;
+    HASH_FIND_STR(commands->spellings, tag, spelling);
+    if (spelling)
+        forget(commands, spelling);
+    if (!spelled)
+        return;
+    struct arena *arena = arena_create();
+    const char *key = arena_strdup(arena, tag);
+    spelling = ARENA_NEW(arena, struct spelling);
+    *spelling = (struct spelling){
+        .arena = arena, .spelled = pb_copy(arena, spelled), .meant = pb_copy(arena, meant)};
+    HASH_ADD_KEYPTR(hh, commands->spellings, key, strlen(key), spelling);
+}
+
+void commands_apply_spellings(struct arena *arena, struct commands *commands, Inventory *inventory)
+{
+    struct spelling *spelling, *next;
+    /* One look may have begun before the native was made, so it takes two to forget it. */
+    HASH_ITER (hh, commands->spellings, spelling, next) {
+        if (spelling->missed++ > 1)
+            forget(commands, spelling);
+    }
+    PB_EACH (Native, native, inventory, natives) {
+        HASH_FIND_STR(commands->spellings, native->tag, spelling);
+        if (spelling && pb_equal(arena, native->access, spelling->spelled)) {
+            native->access = pb_copy(arena, spelling->meant);
+            spelling->missed = 0;
+        }
+    }
+}

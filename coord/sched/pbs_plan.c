@@ -1,0 +1,362 @@
+#include "sched/pbs_plan.h"
+
+#include <time.h>
+
+#include "base/hostlist.h"
+#include "base/invariant.h"
+#include "plan/native.h"
+
+/* Linux allows an argument 128 KiB. */
+#define SELECT_BYTES_MAX 100000
+#define JOBS_PER_COMMAND 500
+#define PARKING_START INT64_C(4102441200) /* the last hour of 2099 */
+
+struct piece {
+    const struct pbs_reservation *is;
+    struct words keep; /* its hosts that are wanted, and that no earlier piece has */
+    bool parked;
+};
+
+struct planner {
+    struct arena *arena;
+    const struct pbs_goal *goal;
+    const struct pbs_listing *listing;
+    bool has_jobs;
+    const char *tag;
+    const Native *want;
+    struct piece *pieces;
+    size_t count;
+    struct words missing;
+    struct pbs_move move;
+    char *problem; /* what it has had to leave undone */
+};
+
+/* Each of the functions that return a bool does so to say that it has chosen the move. */
+
+static void add(struct planner *planner, const char *word)
+{
+    words_add(planner->arena, &planner->move.argv, word);
+}
+
+/* Begins a command, unless that attempt has failed before. `words` has spaces between. */
+static bool attempt(struct planner *planner, const char *subject, const char *words)
+{
+    char *key = arena_printf(planner->arena, "%s %s", words, subject);
+    if (words_have(planner->goal->failed.items, planner->goal->failed.count, key)) {
+        planner->problem = pb_text(planner->goal->last_failure);
+        return false;
+    }
+    planner->move = (struct pbs_move){PBS_RUN, text_split(planner->arena, words, " "), key, ""};
+    return true;
+}
+
+static void add_time(struct planner *planner, const char *flag, int64_t moment)
+{
+    char text[32];
+    struct tm fields;
+    strftime(text, sizeof text, "%Y%m%d%H%M.%S", gmtime_r(&(time_t){moment}, &fields));
+    add(planner, flag);
+    add(planner, arena_strdup(planner->arena, text));
+}
+
+static void add_wait(struct planner *planner, int sign)
+{
+    add(planner, "-I");
+    add(planner, arena_printf(planner->arena, "%d", sign * planner->goal->wait_seconds));
+}
+
+static bool shares_hosts(struct arena *arena, struct words a, struct words b)
+{
+    return hostlist_subtract(arena, a, b).count < a.count;
+}
+
+/* PBS's maintenance takes hosts even from a reservation that only touches it, so it keeps a second
+ * away. */
+static void choose_window(const struct planner *planner, struct words hosts, int64_t *start,
+                          int64_t *end)
+{
+    const Native *want = planner->want;
+    *start = want->start;
+    *end = want->end;
+    for (size_t i = 0; want->maintenance && i < planner->listing->count; i++) {
+        const struct pbs_reservation *other = &planner->listing->items[i];
+        if (other->maintenance || (other->end != want->start && other->start != want->end) ||
+            !shares_hosts(planner->arena, hosts, other->hosts))
+            continue;
+        *start = other->end == want->start ? want->start + 1 : *start;
+        *end = other->start == want->end ? want->end - 1 : *end;
+    }
+    *start = MAX(*start, planner->goal->now + planner->goal->margin);
+}
+
+static bool set_users(struct planner *planner, const struct piece *piece, struct words users)
+{
+    char *list = text_join(planner->arena, users.items, users.count, ",");
+    if (text_equal(
+            list, text_join(planner->arena, piece->is->users.items, piece->is->users.count, ",")) ||
+        !attempt(planner, piece->is->id, "pbs_ralter -U"))
+        return false;
+    add(planner, list);
+    add(planner, piece->is->id);
+    return true;
+}
+
+static bool delete (struct planner *planner, const struct piece *piece)
+{
+    if (!attempt(planner, piece->is->id, "pbs_rdel"))
+        return false;
+    add(planner, piece->is->id);
+    return true;
+}
+
+static bool list_jobs(struct planner *planner)
+{
+    planner->move.kind = planner->has_jobs ? planner->move.kind : PBS_LIST_JOBS;
+    return !planner->has_jobs;
+}
+
+static bool move_jobs(struct planner *planner, const struct piece *piece, const char *queue)
+{
+    if (!queue[0] ||
+        !attempt(planner, piece->is->id, arena_printf(planner->arena, "qmove %s", queue)))
+        return false;
+    for (size_t i = 0; i < MIN(piece->is->queued.count, JOBS_PER_COMMAND); i++)
+        add(planner, piece->is->queued.items[i]);
+    return true;
+}
+
+/* Deleting a reservation kills its jobs. So it is closed first, and then emptied into `queue`, or
+ * failing that into the server's default one. */
+static bool dissolve(struct planner *planner, const struct piece *piece, const char *queue)
+{
+    const struct pbs_server *server = planner->goal->server;
+    if (piece->is->substate == PBS_UNCONFIRMED)
+        return delete (planner, piece);
+    if (set_users(planner, piece, (struct words){(char **)&server->user, 1}) || list_jobs(planner))
+        return true;
+    if (piece->is->queued.count &&
+        (move_jobs(planner, piece, queue) || move_jobs(planner, piece, server->default_queue)))
+        return true;
+    if (!piece->is->queued.count && !piece->is->running)
+        return delete (planner, piece);
+    planner->problem =
+        arena_printf(planner->arena,
+                     piece->is->running ? "%s still runs jobs, which PBS cannot take out of it"
+                                        : "the jobs of %s cannot be moved to another queue",
+                     piece->is->queue);
+    return false;
+}
+
+/* What cannot be altered is made anew. Its queued jobs wait in a reservation that never starts. */
+static bool remake(struct planner *planner, const struct piece *piece)
+{
+    if (list_jobs(planner))
+        return true;
+    if (piece->is->running) {
+        planner->problem = arena_printf(
+            planner->arena, "PBS cannot alter %s, and it cannot be made anew while it runs jobs",
+            piece->is->queue);
+        return false;
+    }
+    for (size_t i = 0; i < planner->count; i++)
+        if (planner->pieces[i].parked)
+            return dissolve(planner, piece, planner->pieces[i].is->queue);
+    if (!piece->is->queued.count)
+        return dissolve(planner, piece, "");
+    if (!attempt(planner, "",
+                 arena_printf(planner->arena, "pbs_rsub -N %s" PBS_PARKED, planner->tag)))
+        return false;
+    add_time(planner, "-R", PARKING_START);
+    add_time(planner, "-E", PARKING_START + 60);
+    add(planner, "--hosts");
+    add(planner, piece->keep.items[0]);
+    return true;
+}
+
+static bool shrink(struct planner *planner, const struct piece *piece)
+{
+    const struct pbs_reservation *is = piece->is;
+    struct words gone = hostlist_subtract(planner->arena, is->hosts, piece->keep), chunks = {0};
+    if (!gone.count)
+        return false;
+    /* Altering the select of one in conflict gets no answer. */
+    if (!is->chunk_hosts.count || is->substate == PBS_IN_CONFLICT ||
+        !attempt(planner, is->id, "pbs_ralter -l"))
+        return remake(planner, piece);
+    for (size_t i = 0; i < is->chunks.count; i++)
+        if (!words_have(gone.items, gone.count, is->chunk_hosts.items[i]))
+            words_add(planner->arena, &chunks, is->chunks.items[i]);
+    add(planner, arena_printf(planner->arena, "select=%s",
+                              text_join(planner->arena, chunks.items, chunks.count, "+")));
+    add_wait(planner, 1);
+    add(planner, is->id);
+    return true;
+}
+
+static bool shift(struct planner *planner, const struct piece *piece)
+{
+    Native have = {.start = piece->is->start, .end = piece->is->end, .approximate = true};
+    bool starts_well = native_starts_as(&have, planner->want, planner->goal->now);
+    int64_t start, end;
+    if (starts_well && native_ends_as(&have, planner->want))
+        return false;
+    /* PBS alters none that has lost a host, and starts none anew that has started. */
+    if (!attempt(planner, piece->is->id, "pbs_ralter"))
+        return (piece->is->substate >= PBS_DEGRADED ||
+                (!starts_well && have.start <= planner->goal->now)) &&
+               remake(planner, piece);
+    choose_window(planner, piece->keep, &start, &end);
+    if (!starts_well)
+        add_time(planner, "-R", start);
+    add_time(planner, "-E", end);
+    add_wait(planner, 1);
+    add(planner, piece->is->id);
+    return true;
+}
+
+/* A hold is all or nothing. What is committed takes the hosts that PBS can give. */
+static struct words bookable(struct planner *planner)
+{
+    const Native *want = planner->want;
+    struct words hosts = {0};
+    bool is_partial = planner->goal->users.count && !want->maintenance;
+    for (size_t i = 0; i < planner->missing.count; i++) {
+        const struct pbs_host *host =
+            pbs_find_host(planner->goal->server, planner->missing.items[i]);
+        if (host && (host->bookable || !is_partial))
+            words_add(planner->arena, &hosts, host->name);
+    }
+    for (size_t i = 0; is_partial && i < planner->listing->count; i++) {
+        const struct pbs_reservation *other = &planner->listing->items[i];
+        if (other->start < want->end &&
+            other->end > MAX(want->start, planner->goal->now + planner->goal->margin))
+            hosts = hostlist_subtract(planner->arena, hosts, other->hosts);
+    }
+    struct words lacking = hostlist_subtract(planner->arena, planner->missing, hosts);
+    if (lacking.count)
+        planner->problem = arena_printf(planner->arena, "PBS cannot book %.100s",
+                                        hostlist_fold(planner->arena, lacking, HOSTLIST_SHORT));
+    return hosts;
+}
+
+/* One piece is for one of PBS's schedulers. */
+static bool grow(struct planner *planner)
+{
+    struct words hosts = bookable(planner), taken = {0};
+    struct text select = {.arena = planner->arena};
+    const struct pbs_host *first =
+        hosts.count ? pbs_find_host(planner->goal->server, hosts.items[0]) : NULL;
+    if (!first || !attempt(planner, first->name,
+                           arena_printf(planner->arena, "pbs_rsub -N %s", planner->tag)))
+        return false;
+    for (size_t i = 0; i < hosts.count && select.length < SELECT_BYTES_MAX; i++) {
+        const struct pbs_host *host = pbs_find_host(planner->goal->server, hosts.items[i]);
+        if (!text_equal(host->scheduler, first->scheduler))
+            continue;
+        text_addf(&select, "%s1:host=%s:ncpus=%u", taken.count ? "+" : "select=", host->name,
+                  host->cpus);
+        words_add(planner->arena, &taken, host->name);
+    }
+    int64_t start, end;
+    choose_window(planner, taken, &start, &end);
+    add_time(planner, "-R", start);
+    add_time(planner, "-E", MAX(end, start + 1));
+    if (planner->want->maintenance) {
+        add(planner, "--hosts");
+        words_add_copies(planner->arena, &planner->move.argv, taken);
+        return true;
+    }
+    const char *rest[] = {"-l", select.bytes, "-l", "place=exclhost", "-m", "n"};
+    for (size_t i = 0; i < COUNT_OF(rest); i++)
+        add(planner, rest[i]);
+    add_wait(planner, -1);
+    return true;
+}
+
+static bool is_piece(const struct planner *planner, const struct pbs_reservation *item)
+{
+    bool is_listed =
+        item->is_own && !item->rule[0] &&
+        text_equal(text_replace(planner->arena, item->name, PBS_PARKED, ""), planner->tag);
+    PB_EACH (Piece, piece, planner->goal->step->have, pieces)
+        is_listed |= text_equal(piece->name, item->queue);
+    return is_listed;
+}
+
+/* Returns whether PBS is still at work on one. */
+static bool find_pieces(struct planner *planner)
+{
+    bool is_busy = false;
+    planner->missing = planner->goal->hosts;
+    for (size_t i = 0; i < planner->listing->count; i++) {
+        const struct pbs_reservation *item = &planner->listing->items[i];
+        if (!is_piece(planner, item))
+            continue;
+        struct piece piece = {item, {0}, strstr(item->name, PBS_PARKED) != NULL};
+        /* pbs_rsub itself confirms maintenance, so one that it has left unconfirmed stays so. */
+        bool is_unconfirmed = item->substate == PBS_UNCONFIRMED;
+        is_busy |= item->leaving || item->substate == PBS_BEING_ALTERED ||
+                   (is_unconfirmed && !item->maintenance && planner->goal->hosts.count);
+        if (!piece.parked && !is_unconfirmed &&
+            item->maintenance == (planner->want->maintenance != 0)) {
+            struct words rest = hostlist_subtract(planner->arena, planner->missing, item->hosts);
+            piece.keep = hostlist_subtract(planner->arena, planner->missing, rest);
+            planner->missing = rest;
+        }
+        piece.parked &= !is_unconfirmed;
+        ARENA_PUSH(planner->arena, planner->pieces, planner->count, piece);
+    }
+    return is_busy;
+}
+
+static bool choose(struct planner *planner, struct words *queues)
+{
+    const struct piece *end = planner->pieces ? planner->pieces + planner->count : NULL,
+                       *largest = NULL;
+    bool removes = planner->goal->step->action == STEP__ACTION__REMOVE;
+    for (const struct piece *piece = planner->pieces; piece != end; piece++) {
+        if (!piece->keep.count)
+            continue;
+        if (shrink(planner, piece) || shift(planner, piece))
+            return true;
+        words_add(planner->arena, queues, piece->is->queue);
+        largest = largest && largest->keep.count >= piece->keep.count ? largest : piece;
+    }
+    if (grow(planner))
+        return true;
+    for (const struct piece *piece = planner->pieces; piece != end; piece++)
+        if (piece->keep.count && planner->goal->users.count &&
+            set_users(planner, piece, planner->goal->users))
+            return true;
+    for (const struct piece *piece = planner->pieces; piece != end; piece++) {
+        if (piece->keep.count || (!largest && !removes && piece->is->substate != PBS_UNCONFIRMED))
+            continue;
+        if (removes && planner->goal->step->job_policy == JOB_POLICY__CANCEL
+                ? delete (planner, piece)
+                : dissolve(planner, piece, largest ? largest->is->queue : ""))
+            return true;
+    }
+    return false;
+}
+
+struct pbs_move pbs_plan(struct arena *arena, const struct pbs_goal *goal,
+                         const struct pbs_listing *listing, bool has_jobs)
+{
+    const Step *step = goal->step;
+    struct planner planner = {arena,
+                              goal,
+                              listing,
+                              has_jobs,
+                              step->action == STEP__ACTION__REMOVE ? step->have->tag
+                                                                   : step->want->tag,
+                              .want = step->want};
+    struct words queues = {0};
+    if (find_pieces(&planner))
+        return (struct pbs_move){.kind = PBS_WAIT};
+    if (choose(&planner, &queues))
+        return planner.move;
+    return (struct pbs_move){planner.problem ? PBS_REFUSE : PBS_DONE,
+                             .text = planner.problem
+                                         ? planner.problem
+                                         : text_join(arena, queues.items, queues.count, ",")};
+}
