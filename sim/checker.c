@@ -4,6 +4,7 @@
 
 #include "base/id.h"
 #include "base/invariant.h"
+#include "plan/record.h"
 #include "sim/lineage.h"
 #include "sim/narration.h"
 
@@ -320,6 +321,27 @@ static void on_refusal(struct checker *checker, const struct call *call)
                           (unsigned)call->ticket, account->id);
 }
 
+/* The answer to a change is its record, with the names that the schedulers have chosen since. */
+static Bytes as_written(struct world *world, const struct account *account, Bytes answer)
+{
+    Record *record = PB_UNPACK(world->scratch, record, answer);
+    for (size_t i = 0; i < account->version_count; i++) {
+        const Record *written = account->versions[i]->record;
+        if (ledger_compare(written->stamp, record->stamp) != 0)
+            continue;
+        PB_EACH (Slot, slot, written, slots)
+            PB_EACH (Shard, shard, slot, shards) {
+                const Slot *answered = record_slot(record, slot->number);
+                Shard *named = answered ? slot_shard(answered, shard->partition) : NULL;
+                if (named) {
+                    named->native = shard->native;
+                    PB_SHARE(named, shard, natives);
+                }
+            }
+    }
+    return pb_pack(world->scratch, record);
+}
+
 void checker_on_answer(const struct call *call)
 {
     struct world *world = call->host->world;
@@ -332,7 +354,8 @@ void checker_on_answer(const struct call *call)
     for (size_t i = 0; i < reply->n_records; i++) {
         const Record *record = PB_UNPACK(world->scratch, record, reply->records[i]);
         struct account *account = ledger_account(checker, record->id);
-        struct version *version = ledger_version(checker, account, reply->records[i]);
+        struct version *version =
+            ledger_version(checker, account, as_written(world, account, reply->records[i]));
         lineage_on_chosen(checker, account, version);
         if (reply->unconfirmed || call->request->body_case == REQUEST__BODY_LIST ||
             account->forgiven)

@@ -118,7 +118,7 @@ class Server:
         if not name or not all(letter.isascii() and (letter.isalnum() or letter in "+-_.") for letter in name):
             raise Failure(2, "illegal -N value")
         if len(name) > 230:
-            raise Failure(2, "Reservation name is too long")
+            raise Failure(2, "Reservation name is too long ")
         if "job" in given and (not job or job["state"] != "R"):
             raise Failure(168, "Request invalid for state of job")
         start = job["stime"] if job else moment(given["R"])
@@ -197,7 +197,7 @@ class Server:
         given, _ = options(arguments, "h")
         queue, resv = given.get("q", "workq"), self.reservations.get(given.get("q", "") + ".pbshead")
         if queue != "workq" and not resv:
-            raise Failure(172, "Unknown queue")
+            raise Failure(170, "Unknown queue")
         if resv and self.user not in resv["users"].replace("@pbshead", "").split(","):
             raise Failure(159, "Unauthorized Request ")
         variables = dict(item.rstrip("'").split("='", 1) for item in given.get("v", "").split("',") if item)

@@ -15,7 +15,7 @@ START, END = "2031-03-01T08:00:00Z", "2031-03-01T12:00:00Z"
 
 @pytest.fixture
 def peer(make_site):
-    nodes = [{"names": "n[1-4]", "cpus": 4, "memory": "8G", "queues": ["main"]}, {"names": "big[1-2]", "cpus": 64, "memory": "1T", "gpus": 2, "labels": {"ib": "True"}}]
+    nodes = [{"names": "n[1-4]", "cpus": 4, "memory": "8G", "queues": ["main"]}, {"names": "wide[1-2]", "cpus": 64, "memory": "1T", "gpus": 2, "labels": {"ib": "True"}}]
     return make_site(["alpha"], scheduler={"type": "builtin", "nodes": nodes}, sendmail=["true"]).start().alpha
 
 
@@ -33,11 +33,11 @@ def test_the_forms_of_pbs_rsub(peer):
         (["-R3103010800.00", "-D", "04:00:00", "-I", "30", "-m", "n", "-N", "run"], {"name": "run"}),
         (["-E", "203103011200", "-D", "14400"], {}),
         (["-R", "203103010800", "-l", "walltime=240:00,select=3:ncpus=4", "-l", "place=scatter:exclhost"], {"nodes": "n[1-3]"}),
-        ([*PBS, "-l", "select=1:ncpus=8:mem=100gb:ngpus=1+1:ncpus=8:mem=100gb:ngpus=1"], {"nodes": "big[1-2]"}),
-        ([*PBS, "-l", "select=2:ib=true", "-q", "@alpha"], {"nodes": "big[1-2]"}),
+        ([*PBS, "-l", "select=1:ncpus=8:mem=100gb:ngpus=1+1:ncpus=8:mem=100gb:ngpus=1"], {"nodes": "wide[1-2]"}),
+        ([*PBS, "-l", "select=2:ib=true", "-q", "@alpha"], {"nodes": "wide[1-2]"}),
         ([*PBS, "-l", "select=1:host=n2+host=n4"], {"nodes": "n[2,4]"}),
-        ([*PBS, "-l", "nodes=2:ppn=64"], {"nodes": "big[1-2]"}),
-        ([*PBS, "-l", "ncpus=64"], {"nodes": "big1"}),
+        ([*PBS, "-l", "nodes=2:ppn=64"], {"nodes": "wide[1-2]"}),
+        ([*PBS, "-l", "ncpus=64"], {"nodes": "wide1"}),
         ([*PBS, "-U", "+ana,bob", "-m", "abce", "-M", "ana@example.org"], {"users": ["ana", "bob"], "mail": ["ana@example.org"]}),
         ([*PBS, "-G", "lab", "-W", "delete_idle_time=10:00"], {"users": ["@lab"], "release_idle": "10m"}),
         ([*PBS, "-r", "FREQ=DAILY;COUNT=10"], {"kind": "standing", "count": 10, "tz": "Europe/Berlin", "start": START.replace("08", "07"), "end": END.replace("12", "11")}),
@@ -75,7 +75,7 @@ def test_the_forms_of_scontrol(peer):
         (["reservation", *SLURM, "NodeCnt=3"], {"nodes": "n[1-3]", "users": ["root"]}),
         (["ReservationName=run", *SLURM, "Nodes=n[2-3]", "Flags=STATIC_ALLOC"], {"name": "run", "nodes": "n[2-3]"}),
         (["res", "start=03/01/31-08:00", "end=2031-03-01T12:00:00", "groups=lab", "accounts=a,b", "tres=node=2"], {"users": ["@lab"], "accounts": ["a", "b"]}),
-        (["reservation", *SLURM, "NodeCnt=2", "Features=ib", "Flags=REPLACE_DOWN,PURGE_COMP=10"], {"nodes": "big[1-2]", "release_idle": "10m"}),
+        (["reservation", *SLURM, "NodeCnt=2", "Features=ib", "Flags=REPLACE_DOWN,PURGE_COMP=10"], {"nodes": "wide[1-2]", "release_idle": "10m"}),
         (["reservation", *SLURM, "NodeCnt=3", "PartitionName=main", "Flags=WEEKLY"], {"kind": "standing", "nodes": "n[1-3]"}),
         (["reservation", *SLURM, "Nodes=ALL", "Flags=maint,ignore_jobs"], {"kind": "maintenance", "node_count": 6}),
     ]:

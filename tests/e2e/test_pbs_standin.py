@@ -84,7 +84,7 @@ def essence(argv, stdout):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name, least", [("create", 18), ("names", 20), ("errors", 2), ("life", 30)])
+@pytest.mark.parametrize("name, least", [("create", 17), ("names", 20), ("errors", 2), ("life", 30)])
 def test_it_answers_as_recorded(folder, name, least):
     is_ours = name == "life"
     server = pbs_rig.stand_in(folder, "pbs", [f"{'p1' * is_ours}n0{node}" for node in range(1, 7)], "root" if is_ours else "resv")

@@ -1,6 +1,6 @@
 /* Loaded into resvd by test_kills.py. While the file $TRIPWIRE exists, each step takes one byte off
  * it, and the step that takes the last is fatal. A sync is two steps, before and after; starting a
- * command that changes Slurm is one, and the command goes on alone. */
+ * command that changes the scheduler is one, and the command goes on alone. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -31,7 +31,8 @@ int mdb_txn_commit(void *txn)
 /* This runs in the child, between fork and exec. */
 int execvp(const char *file, char *const argv[])
 {
-    if (strstr(file, "scontrol") && argv[1][0] != '-')
+    if ((strstr(file, "scontrol") && argv[1][0] != '-') || strstr(file, "pbs_rsub") ||
+        strstr(file, "pbs_ralter") || strstr(file, "pbs_rdel") || strstr(file, "qmove"))
         step(getppid());
     unsetenv("LD_PRELOAD");
     return execvpe(file, argv, environ);
