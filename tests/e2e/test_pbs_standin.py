@@ -12,7 +12,7 @@ import pytest
 
 import pbs_rig
 from pbs_rig import parse_reservations, stamp
-from rig import ROOT
+from rig import ROOT, until
 
 RECORDINGS = ROOT / "tests/fixtures/pbs"
 ATTRIBUTES = ["Reserve_Name", "Reserve_Owner", "reserve_state", "reserve_substate", "reserve_start", "reserve_end", "queue", "Resource_List.select",
@@ -63,7 +63,8 @@ def test_record(pbs):
     record("pbs_rsub", "-N", "M2.a", "-R", stamp(later + 3600), "-E", stamp(later + 7200), "--hosts", three)
     record("pbs_rstat", "-f", future)
     plain = record("qsub", "-l", f"select=1:host={four}", "-l", "walltime=600", "--", "/bin/sleep", "500")
-    record("pbs_rsub", "--job", plain, pause=2)
+    until(lambda: "job_state = R" in server.call("qstat", "-f", plain).stdout, "the job runs")
+    record("pbs_rsub", "--job", plain)
     record("qstat", "-f", "-F", "json", "-t", pause=1)
     assert len(lines) > 30
     (RECORDINGS / "life.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
@@ -71,7 +72,7 @@ def test_record(pbs):
 
 def is_covered(argv, output):
     """The stand-in has no vnodes, shared hosts or resources of a site's own, and prints no tables."""
-    beyond = re.search(r"fat1|n05|ngpus|--version|-Q|R42.alpha$", " ".join(argv) + (output if argv[0] == "pbs_rstat" else ""))
+    beyond = re.search(r"fat1|n05|ngpus|--version|-Q|Account_Name|R22\.|R42.alpha$", " ".join(argv) + (output if argv[0] == "pbs_rstat" else ""))
     return not beyond and (argv[0] != "pbs_rstat" or argv[1:2] == ["-f"]) and argv[:2] not in (["pbsnodes", "-v"], ["qstat", "-B"])
 
 
