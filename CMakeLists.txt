@@ -27,14 +27,14 @@ target_compile_options(resv_warnings INTERFACE
   -Wno-missing-field-initializers $<$<BOOL:${RESV_WERROR}>:-Werror>)
 
 find_package(PkgConfig REQUIRED)
-foreach(package libuv libzmq libprotobuf-c lmdb json-c libical libcurl libcrypto expat)
+foreach(package libuv libzmq libprotobuf-c lmdb json-c libical libcurl libcrypto expat libnghttp2)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 find_library(ROARING roaring REQUIRED)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 set(generated_root ${PROJECT_BINARY_DIR}/protobuf)
-file(GLOB protos CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proto/*.proto)
+file(GLOB protos CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proto/*.proto ${PROJECT_SOURCE_DIR}/bench/*.proto)
 foreach(proto ${protos})
   get_filename_component(name ${proto} NAME_WE)
   list(APPEND generated ${generated_root}/generated/${name}.pb-c.c
@@ -42,7 +42,8 @@ foreach(proto ${protos})
 endforeach()
 file(MAKE_DIRECTORY ${generated_root}/generated)
 add_custom_command(OUTPUT ${generated} DEPENDS ${protos}
-  COMMAND ${PROTOC_C} -I${PROJECT_SOURCE_DIR}/proto --c_out=${generated_root}/generated ${protos})
+  COMMAND ${PROTOC_C} -I${PROJECT_SOURCE_DIR}/proto -I${PROJECT_SOURCE_DIR}/bench
+    --c_out=${generated_root}/generated ${protos})
 add_library(resv_generated STATIC ${generated})
 target_include_directories(resv_generated SYSTEM PUBLIC ${generated_root})
 target_link_libraries(resv_generated PUBLIC PkgConfig::libprotobuf-c)
@@ -72,7 +73,8 @@ resv_library(sim sim USES resv_core)
 resv_program(resv-sim sim resv_sim)
 target_link_libraries(resv-sim PRIVATE resv_render)
 
-resv_library(bench bench USES resv_client resv_config resv_process resv_render PkgConfig::lmdb)
+resv_library(bench bench USES resv_client resv_config resv_process resv_render resv_sim PkgConfig::lmdb
+  PkgConfig::libnghttp2 m)
 resv_program(resv-bench bench resv_bench)
 
 install(TARGETS resv resvd)

@@ -7,9 +7,6 @@
 #include "base/invariant.h"
 #include "config/cluster.h"
 
-/* About the size of a stored entry, and of a record on the wire. */
-#define PAYLOAD_BYTES 400
-
 struct baseline {
     MDB_env *env;
     uint64_t commits;

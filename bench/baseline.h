@@ -1,6 +1,9 @@
 /* What a booking cannot be faster than: a bare LMDB commit, and a ZeroMQ round trip with CURVE. */
 #pragma once
 
+/* About the size of a stored entry, and of a record on the wire. */
+#define PAYLOAD_BYTES 400
+
 struct baseline;
 
 /* Its store goes into the folder. It lives as long as the process. */

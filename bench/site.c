@@ -1,133 +1,190 @@
 #include "bench/site.h"
 
-#include <arpa/inet.h>
-#include <fcntl.h>
+#include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "base/invariant.h"
-#include "process/process.h"
+#include "base/quantity.h"
+#include "render/json.h"
 
-#define LOOKS_MAX 1000
-#define LOOK_US 10000
+#define LOOKS_MAX 60000
+#define LOOK_US 2000
 
-static const char *const NAMES[SITE_PEERS] = {"alpha", "beta", "gamma"};
-
-static _Noreturn void give_up(const struct site *site, const char *why)
+char *site_config(const struct site *site, size_t index)
 {
-    fprintf(stderr, "resv-bench: %s; the peers' logs are in %s\n", why, site->folder);
-    exit(1);
+    return arena_printf(site->arena, "%s/p%zu/resvd.json", site->folder, index + 1);
 }
 
-static char *program(struct arena *arena, const char *name)
+static void write_files(struct site *site, struct site_plan plan)
 {
-    char self[4096] = "";
-    INVARIANT(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
-    return files_beside(arena, self, name);
-}
-
-static void write_files(struct site *site)
-{
-    struct command init = {.output_limit = 4096};
-    int probes[SITE_PEERS];
-    words_add(site->arena, &init.argv, program(site->arena, "resv"));
-    words_add(site->arena, &init.argv, "init");
-    words_add(site->arena, &init.argv, site->folder);
-    words_add(site->arena, &init.argv, arena_printf(site->arena, "--nodes=%d", SITE_NODES));
-    for (size_t i = 0; i < SITE_PEERS; i++) {
-        struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-        socklen_t size = sizeof address;
-        probes[i] = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-        INVARIANT(bind(probes[i], (struct sockaddr *)&address, size) == 0 &&
-                  getsockname(probes[i], (struct sockaddr *)&address, &size) == 0);
-        words_add(
-            site->arena, &init.argv,
-            arena_printf(site->arena, "--peer=%s=127.0.0.1:%d", NAMES[i], ntohs(address.sin_port)));
+    struct arena *arena = site->arena;
+    const int *ports = child_ports(arena, site->count);
+    struct words init = {0};
+    words_add(arena, &init, child_sibling(arena, "resv"));
+    words_add(arena, &init, "init");
+    words_add(arena, &init, site->folder);
+    if (!plan.confs)
+        words_add(arena, &init, arena_printf(arena, "--nodes=%u", plan.nodes));
+    for (size_t i = 0; i < site->count; i++) {
+        words_add(arena, &init, arena_printf(arena, "--peer=p%zu=127.0.0.1:%d", i + 1, ports[i]));
+        if (plan.confs)
+            words_add(arena, &init, arena_printf(arena, "--slurm=p%zu=%s", i + 1, plan.confs[i]));
     }
-    for (size_t i = 0; i < SITE_PEERS; i++)
-        close(probes[i]);
-    struct ending ending = process_run(site->arena, &init);
-    if (!ending.succeeded)
-        give_up(site, ending.summary);
-}
-
-static pid_t launch(struct site *site, const char *name)
-{
-    const char *resvd = program(site->arena, "resvd"),
-               *config = arena_printf(site->arena, "%s/%s/resvd.json", site->folder, name);
-    const char *log = arena_printf(site->arena, "%s/%s.log", site->folder, name);
-    pid_t pid = fork();
-    INVARIANT(pid >= 0);
-    if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(open(log, O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDERR_FILENO);
-        execl(resvd, resvd, "--config", config, (char *)NULL);
-        _exit(1);
+    words_add(arena, &init, NULL);
+    child_run(arena, (const char *const *)init.items, NULL);
+    for (size_t i = 0; plan.history && i < site->count; i++) {
+        json_object *config = json_object_from_file(site_config(site, i));
+        INVARIANT(config != NULL);
+        json_put_text(config, "history", plan.history);
+        json_object_to_file(site_config(site, i), config);
+        json_object_put(config);
     }
-    return pid;
 }
 
-static bool sees_all(struct site *site, size_t index)
+int site_connect(const struct site *site, struct arena *arena, size_t index)
 {
-    if (site->sockets[index] <= 0)
-        site->sockets[index] = client_connect(
-            arena_printf(site->arena, "%s/%s/resvd.sock", site->folder, NAMES[index]));
-    if (site->sockets[index] < 0)
+    return client_connect(arena_printf(arena, "%s/p%zu/resvd.sock", site->folder, index + 1));
+}
+
+static void launch(struct site *site, size_t index)
+{
+    const char *argv[] = {child_sibling(site->arena, "resvd"), "--config", site_config(site, index),
+                          NULL};
+    site->pids[index] =
+        child_start(argv, arena_printf(site->arena, "%s/p%zu.log", site->folder, index + 1));
+}
+
+static bool sees_all(struct site *site, struct arena *arena, size_t index)
+{
+    if (site->sockets[index] <= 0 && (site->sockets[index] = site_connect(site, arena, index)) < 0)
         return false;
     const Reply *reply =
-        site_ask(site, index, site->arena, client_request(site->arena, REQUEST__BODY_STATUS, ""));
+        site_ask(site->sockets[index], arena, client_request(arena, REQUEST__BODY_STATUS, ""));
     PB_EACH (PeerStatus, peer, reply, peers)
-        if (!peer->up)
+        if (!peer->up || !peer->node_count)
             return false;
     return true;
 }
 
-void site_start(struct site *site, struct arena *arena, const char *folder)
+static void await(struct site *site, size_t index)
 {
-    *site = (struct site){.arena = arena, .folder = folder};
-    write_files(site);
-    for (size_t i = 0; i < SITE_PEERS; i++)
-        site->pids[i] = launch(site, NAMES[i]);
-    for (size_t i = 0; i < SITE_PEERS; i++) {
-        for (int looks = 0; !sees_all(site, i); looks++) {
-            if (looks == LOOKS_MAX)
-                give_up(site, "the peers do not start");
-            usleep(LOOK_US);
-        }
+    struct arena *arena = arena_create();
+    for (int looks = 0; !sees_all(site, arena, index); looks++) {
+        if (looks == LOOKS_MAX)
+            child_give_up("the peers do not start; their logs are in %s", site->folder);
+        arena_reset(arena);
+        usleep(LOOK_US);
     }
+    arena_destroy(arena);
+}
+
+struct site *site_start(struct arena *arena, const char *parent, struct site_plan plan)
+{
+    static unsigned sites;
+    struct site *site = ARENA_NEW(arena, struct site);
+    site->arena = arena;
+    site->folder = arena_printf(arena, "%s/site%u", parent, ++sites);
+    site->count = plan.peers;
+    site->pids = ARENA_ARRAY(arena, pid_t, plan.peers);
+    site->sockets = ARENA_ARRAY(arena, int, plan.peers);
+    site->next_start = time(NULL) + DAY;
+    write_files(site, plan);
+    for (size_t i = 0; i < site->count; i++)
+        launch(site, i);
+    for (size_t i = 0; i < MIN(site->count, 3); i++)
+        await(site, i);
+    return site;
+}
+
+void site_start_peer(struct site *site, size_t index)
+{
+    launch(site, index);
+    await(site, index);
 }
 
 void site_stop_peer(struct site *site, size_t index, int signal)
 {
-    if (!site->pids[index])
-        return;
-    kill(site->pids[index], signal);
-    waitpid(site->pids[index], NULL, 0);
-    close(site->sockets[index]);
-    site->pids[index] = 0;
+    child_stop(&site->pids[index], signal);
+    if (site->sockets[index] > 0)
+        close(site->sockets[index]);
+    site->sockets[index] = 0;
 }
 
-Reply *site_ask(struct site *site, size_t index, struct arena *arena, const Request *request)
+static int remove_one(const char *path, const struct stat *info, int type, struct FTW *where)
+{
+    (void)info, (void)type, (void)where;
+    return remove(path);
+}
+
+void site_remove_folder(const char *folder)
+{
+    nftw(folder, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+void site_stop(struct site *site)
+{
+    for (size_t i = 0; i < site->count; i++)
+        site_stop_peer(site, i, SIGKILL);
+    site_remove_folder(site->folder);
+}
+
+Reply *site_ask(int socket, struct arena *arena, const Request *request)
 {
     struct error error;
-    Reply *reply = client_call(arena, site->sockets[index], request, &error);
+    Reply *reply = client_call(arena, socket, request, &error);
     if (!reply || reply->failure->status)
-        give_up(site, reply ? reply->failure->message : error.text);
+        child_give_up("%s", reply ? reply->failure->message : error.text);
     return reply;
 }
 
-double site_resident_mb(const struct site *site, size_t index)
+Record *site_record(int socket, struct arena *arena, const Request *request)
 {
-    struct error error;
-    const char *text = files_read_text(
-        site->arena, arena_printf(site->arena, "/proc/%d/status", (int)site->pids[index]), 65536,
-        &error);
-    const char *line = text ? strstr(text, "VmRSS:") : NULL;
-    INVARIANT(line != NULL);
-    return strtod(line + strlen("VmRSS:"), NULL) / 1024;
+    return PB_UNPACK(arena, record, site_ask(socket, arena, request)->records[0]);
+}
+
+Request *site_order(struct arena *arena, uint32_t nodes, int64_t start, int64_t length)
+{
+    Request *request = client_request(arena, REQUEST__BODY_CREATE, "");
+    Slot *slot = PB_NEW(arena, slot);
+    slot->start = start;
+    slot->end = start + length;
+    request->create = PB_NEW(arena, create);
+    request->create->spec->need->min_nodes = request->create->spec->need->max_nodes = nodes;
+    PB_ADD(arena, request->create, slots, slot);
+    return request;
+}
+
+Request *site_next_order(struct site *site, struct arena *arena, uint32_t nodes)
+{
+    return site_order(arena, nodes, atomic_fetch_add(&site->next_start, HOUR), HOUR);
+}
+
+Request *site_next_named_order(struct site *site, struct arena *arena, size_t partitions,
+                               uint32_t each)
+{
+    Request *request = site_next_order(site, arena, 0);
+    for (size_t i = 0; i < partitions; i++) {
+        Share *share = PB_NEW(arena, share);
+        share->partition = arena_printf(arena, "p%zu", i + 1);
+        share->count = each;
+        PB_ADD(arena, request->create->spec->need, shares, share);
+    }
+    return request;
+}
+
+PeerStatus site_totals(struct site *site, struct arena *arena)
+{
+    PeerStatus totals = PEER_STATUS__INIT;
+    int socket = site_connect(site, arena, site->pids[0] ? 0 : 1);
+    const Reply *reply = site_ask(socket, arena, client_request(arena, REQUEST__BODY_STATUS, ""));
+    close(socket);
+    PB_EACH (PeerStatus, peer, reply, peers) {
+        totals.stored += peer->stored;
+        totals.messages += peer->messages;
+        totals.undecided_claims += peer->undecided_claims;
+    }
+    return totals;
 }

@@ -1,27 +1,56 @@
-/* Real resvd processes on loopback, with the built-in scheduler. They end with this process. */
+/* Real resvd processes on loopback. The peers are p1, p2 and so on. */
 #pragma once
 
-#include <sys/types.h>
+#include <stdatomic.h>
 
+#include "bench/child.h"
 #include "client/client.h"
 
-#define SITE_PEERS 3
-#define SITE_NODES 16
+struct site_plan {
+    size_t peers;
+    uint32_t nodes;      /* of each, on the built-in scheduler */
+    char *const *confs;  /* or a slurm.conf for each */
+    const char *history; /* NULL for the default */
+};
 
 struct site {
     struct arena *arena;
     const char *folder;
-    pid_t pids[SITE_PEERS]; /* 0 once it is stopped */
-    int sockets[SITE_PEERS];
+    size_t count;
+    pid_t *pids; /* 0 while it is stopped */
+    int *sockets;
+    _Atomic int64_t next_start;
 };
 
-/* Runs the resv and resvd that are beside this program, and waits until the peers see each other.
- * Exits with a message if it cannot. */
-void site_start(struct site *site, struct arena *arena, const char *folder);
+/* In a new folder under `parent`. Returns when the peers see each other; exits if they do not. */
+struct site *site_start(struct arena *arena, const char *parent, struct site_plan plan);
 
+/* Also removes its folder. */
+void site_stop(struct site *site);
+void site_remove_folder(const char *folder);
+
+/* Returns when it answers. */
+void site_start_peer(struct site *site, size_t index);
 void site_stop_peer(struct site *site, size_t index, int signal);
 
-/* Exits with a message unless the request succeeds. The reply lives in `arena`. */
-Reply *site_ask(struct site *site, size_t index, struct arena *arena, const Request *request);
+char *site_config(const struct site *site, size_t index);
+int site_connect(const struct site *site, struct arena *arena, size_t index);
 
-double site_resident_mb(const struct site *site, size_t index);
+/* Exits with a message unless the request succeeds. The reply lives in `arena`. */
+Reply *site_ask(int socket, struct arena *arena, const Request *request);
+
+/* The same, for a request that answers with a record. */
+Record *site_record(int socket, struct arena *arena, const Request *request);
+
+/* A create by count. */
+Request *site_order(struct arena *arena, uint32_t nodes, int64_t start, int64_t length);
+
+/* One for an hour that no other from here has. Any thread may call it. */
+Request *site_next_order(struct site *site, struct arena *arena, uint32_t nodes);
+
+/* One that names the first partitions, for `each` nodes in each. */
+Request *site_next_named_order(struct site *site, struct arena *arena, size_t partitions,
+                               uint32_t each);
+
+/* The counts of all peers, added up. */
+PeerStatus site_totals(struct site *site, struct arena *arena);

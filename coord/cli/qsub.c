@@ -113,8 +113,7 @@ static void compose(struct cli *cli, const struct job_order *order, const char *
     if (order->nodes)
         words_add_copies(
             arena, &ours,
-            text_split(arena,
-                       arena_printf(arena, "-l select=%u -l place=scatter:excl", order->nodes),
+            text_split(arena, arena_printf(arena, "-l select=%u -l place=scatter", order->nodes),
                        " "));
     batch_add_arguments(cli, order->wishes, ours, command);
     if (!order->wishes->wrap)

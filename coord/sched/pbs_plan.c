@@ -1,5 +1,6 @@
 #include "sched/pbs_plan.h"
 
+#include <stdlib.h>
 #include <time.h>
 
 #include "base/hostlist.h"
@@ -179,6 +180,11 @@ static bool shrink(struct planner *planner, const struct piece *piece)
     struct words gone = hostlist_subtract(planner->arena, is->hosts, piece->keep), chunks = {0};
     if (!gone.count)
         return false;
+    /* Shrunk in the second of its start, it never gives the other hosts' CPUs back. */
+    if (llabs(is->start - planner->goal->now) <= 1) {
+        planner->move = (struct pbs_move){.kind = PBS_WAIT};
+        return true;
+    }
     /* Altering the select of one in conflict gets no answer. */
     if (!is->chunk_hosts.count || is->substate == PBS_IN_CONFLICT ||
         !attempt(planner, is->id, "pbs_ralter -l"))

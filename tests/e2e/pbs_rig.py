@@ -104,8 +104,8 @@ class Server:
             jobs, queues = list(self.jobs()), list(self.reservations())
             for command in [["qdel", "-W", "force", *jobs]] * bool(jobs) + [["pbs_rdel", *queues]] * bool(queues):
                 self.call(*command)
-            return not jobs and not queues and all(node["state"] == "free" for node in self.nodes().values())
-        until(is_clear, "PBS to be empty")
+            return not jobs and not queues and all(node["state"] == "free" and not node.get("resources_assigned", {}).get("ncpus") for node in self.nodes().values())
+        until(is_clear, "PBS to be empty", 150)  # A reservation that is deleted under a job stays for a minute.
 
 
 def stand_in(folder, name, names, user=None):

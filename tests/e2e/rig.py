@@ -278,4 +278,5 @@ class Slurm:
             for reservation in self.reservations(name):
                 self.run(name, "scontrol", "delete", f"ReservationName={reservation}", check=False)
             for node in self.run(name, "sinfo", "-h", "-N", "-t", "down,drain", "-o", "%N").split():
-                self.run(name, "scontrol", "update", f"NodeName={node}", "State=RESUME")
+                self.run(name, "scontrol", "update", f"NodeName={node}", "State=RESUME", check=False)  # One that is on its way back refuses.
+            until(lambda: set(self.run(name, "sinfo", "-h", "-o", "%t").split()) == {"idle"}, "the nodes to be idle")

@@ -1,5 +1,7 @@
 """PBS beside Slurm, and PBS's own traps."""
 
+import time
+
 import pytest
 
 import pbs_rig
@@ -95,11 +97,12 @@ def test_maintenance_spares_a_reservation_that_only_touches_it(pbs, alone):
 def test_a_standing_reservation_of_others_and_dedicated_time_are_busy(pbs, make_site, folder):
     (folder / "dedicated").write_text("# FROM TO\n04/01/2031 08:00 04/01/2031 12:00\n")
     pbs[0].settings = {**pbs[0].settings, "dedicated_time": str(folder / "dedicated")}
-    pbs[0].reserve(f"1:host={pbs[0].hosts[0]}:ncpus=4", START - 2 * 86400, END - 2 * 86400, "-r", "FREQ=DAILY;COUNT=3", PBS_TZID="UTC")
+    last = int(time.time()) + 30 * 86400  # PBS confirms no series that is years ahead.
+    pbs[0].reserve(f"1:host={pbs[0].hosts[0]}:ncpus=4", last - 2 * 86400, last - 2 * 86400 + 3600, "-r", "FREQ=DAILY;COUNT=3", PBS_TZID="UTC")
     site = make_site(["pbs1"], pbs=pbs[:1])
     site.pbs1.env = {"TZ": "UTC"}
     peer = site.start().pbs1
-    assert [peer("create", "--dry-run", "--nodes", "1-4", "--start", f"@{start}", "--duration", "1h")["node_count"] for start in (START, START + 86400)] == [3, 4]
+    assert [peer("create", "--dry-run", "--nodes", "1-4", "--start", f"@{start}", "--duration", "1h")["node_count"] for start in (last, last + 86400)] == [3, 4]
     assert "dedicated time" in peer.fails(1, "create", "--nodes", 1, "--start", "2031-04-01T09:00Z", "--duration", "1h")["message"]
     assert "add --users" in peer.fails(1, "create", "--nodes", 1, "--accounts", "lab", *WINDOW)["message"]
 

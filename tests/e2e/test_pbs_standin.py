@@ -50,6 +50,10 @@ def test_record(pbs):
                  ["pbs_ralter", "-E", stamp(now + 1200), "-I", "15", running], ["qstat", "-f", "-F", "json", "-t"], ["pbs_rdel", parking],
                  ["qstat", "-f", "-F", "json", "-t"], ["pbs_rdel", parking], ["pbs_ralter", "-U", "root", parking], ["qsub", "-q", parking, "--", "/bin/true"]):
         record(*argv)
+    plain = record("qsub", "-l", f"select=1:host={three}", "-l", "walltime=600", "--", "/bin/sleep", "500")
+    until(lambda: "job_state = R" in server.call("qstat", "-f", plain).stdout, "the job runs")
+    record("pbs_rsub", "--job", plain)
+    record("qstat", "-f", "-F", "json", "-t", pause=1)
     future = book(later, later + 3600, two, three, four)
     record("pbs_ralter", "-R", stamp(later + 60), "-I", "15", future)
     record("pbsnodes", "-o", "-C", "why", server.moms[four])
@@ -62,10 +66,6 @@ def test_record(pbs):
     record("pbs_rstat", "-f", future)
     record("pbs_rsub", "-N", "M2.a", "-R", stamp(later + 3600), "-E", stamp(later + 7200), "--hosts", three)
     record("pbs_rstat", "-f", future)
-    plain = record("qsub", "-l", f"select=1:host={four}", "-l", "walltime=600", "--", "/bin/sleep", "500")
-    until(lambda: "job_state = R" in server.call("qstat", "-f", plain).stdout, "the job runs")
-    record("pbs_rsub", "--job", plain)
-    record("qstat", "-f", "-F", "json", "-t", pause=1)
     assert len(lines) > 30
     (RECORDINGS / "life.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
 

@@ -1,0 +1,17 @@
+/* Many clients at once, each a thread with a connection of its own. */
+#pragma once
+
+#include "bench/etcd.h"
+#include "bench/site.h"
+
+#define CROWD_CLIENTS 64
+
+struct crowd {
+    struct site *site; /* its first peer gets the creates */
+    uint32_t nodes;
+    bool deletes;            /* each is deleted again */
+    const struct etcd *etcd; /* instead of all that */
+};
+
+/* Does it `count` times in all, and returns how many a second. */
+double crowd_run(struct crowd crowd, size_t count);

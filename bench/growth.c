@@ -1,0 +1,145 @@
+/* What must stay flat, or grow no faster than its input. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/invariant.h"
+#include "base/quantity.h"
+#include "bench/crowd.h"
+#include "bench/trials.h"
+#include "sim/quiet.h"
+
+#define CHURN_PARTS 10
+
+static char *stored_id(struct work *work, struct arena *scratch)
+{
+    static uint64_t calls;
+    return arena_printf(scratch, "R%u.p1", (unsigned)(1 + ++calls * 7919 % work->size));
+}
+
+static void show(struct work *work, struct arena *scratch)
+{
+    site_ask(((struct site *)work->subject)->sockets[0], scratch,
+             client_request(scratch, REQUEST__BODY_SHOW, stored_id(work, scratch)));
+}
+
+static void route(struct work *work, struct arena *scratch)
+{
+    site_ask(((struct site *)work->subject)->sockets[0], scratch,
+             client_request(scratch, REQUEST__BODY_SURVEY, stored_id(work, scratch)));
+}
+
+static double restart_ms(struct site *site)
+{
+    site_stop_peer(site, 0, SIGKILL);
+    double began = figures_now_ms();
+    site_start_peer(site, 0);
+    return figures_now_ms() - began;
+}
+
+void trial_stored(struct bench *bench)
+{
+    const struct site_plan plan = {1, TRIAL_NODES};
+    struct site *small = site_start(bench->arena, bench->folder, plan),
+                *large = site_start(bench->arena, bench->folder, plan);
+    uint32_t few = (uint32_t)bench->samples, many = 100 * few;
+    crowd_run((struct crowd){small, 4}, few);
+    crowd_run((struct crowd){large, 4}, many / 10);
+    double tenth_ms = restart_ms(large), before = child_kilobytes(large->pids[0], "RssAnon:");
+    crowd_run((struct crowd){large, 4}, many - many / 10);
+    double each = (child_kilobytes(large->pids[0], "RssAnon:") - before) * 1024 / (0.9 * many);
+    struct work works[7] = {figures_commit(bench)};
+    const struct work kinds[] = {
+        {"create", .run = trial_create}, {"show", .run = show}, {"route", .run = route}};
+    for (size_t i = 0; i < 2 * COUNT_OF(kinds); i++) {
+        const struct work *kind = &kinds[i / 2];
+        uint32_t stored = i % 2 ? many : few;
+        works[i + 1] = (struct work){
+            arena_printf(bench->arena, "%s_among_%s", kind->key, i % 2 ? "many" : "few"),
+            arena_printf(bench->arena, "%s with %u stored", kind->key, stored), kind->run,
+            i % 2 ? large : small, i < 2 ? 4 : stored};
+    }
+    figures_race(bench, works, COUNT_OF(works), MAX(bench->samples / 4, 1));
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        figures_mark(bench,
+                     arena_printf(bench->arena, "%s with %u stored / %u", kinds[i].key, many, few),
+                     works[2 * i + 2].median_ms / works[2 * i + 1].median_ms, 1.5);
+    figures_mark(bench, "bytes of heap for each reservation",
+                 figures_add(bench, "heap_bytes_each", "bytes of heap for each reservation", each),
+                 1000);
+    figures_add(bench, "restart_tenth_ms",
+                arena_printf(bench->arena, "restart with %u stored, ms", many / 10), tenth_ms);
+    double whole_ms = figures_add(bench, "restart_ms",
+                                  arena_printf(bench->arena, "restart with %u stored, ms", many),
+                                  restart_ms(large));
+    figures_mark(bench, "restart with ten times as many / 10", whole_ms / tenth_ms / 10, 1.2);
+    site_stop(small);
+    site_stop(large);
+}
+
+/* It has to pass every claim: each hour has half of each partition taken. */
+static void find_earliest(struct work *work, struct arena *scratch)
+{
+    struct site *site = work->subject;
+    Request *request =
+        site_order(scratch, 66667, site->next_start - (int64_t)work->size * HOUR, HOUR);
+    request->dry_run = request->create->earliest = true;
+    INVARIANT(site_record(site->sockets[0], scratch, request)->slots[0]->start == site->next_start);
+}
+
+void trial_earliest(struct bench *bench)
+{
+    struct site *site = site_start(bench->arena, bench->folder, (struct site_plan){4, 25000});
+    uint32_t few = (uint32_t)MAX(bench->samples / 4, 1), many = 10 * few;
+    for (uint32_t i = 0; i < many; i++) {
+        arena_reset(bench->scratch);
+        site_ask(site->sockets[0], bench->scratch,
+                 site_next_named_order(site, bench->scratch, 4, 12500));
+    }
+    struct work works[] = {
+        figures_commit(bench),
+        {"earliest_few",
+         arena_printf(bench->arena, "earliest 66667 of 100000 nodes, past %u claims", 4 * few),
+         find_earliest, site, few},
+        {"earliest_many",
+         arena_printf(bench->arena, "earliest 66667 of 100000 nodes, past %u claims", 4 * many),
+         find_earliest, site, many}};
+    figures_race(bench, works, COUNT_OF(works), 20);
+    figures_mark(bench, "earliest past ten times the claims / 10",
+                 works[2].median_ms / works[1].median_ms / 10, 1.2);
+    site_stop(site);
+}
+
+void trial_churn(struct bench *bench)
+{
+    struct site *site = site_start(bench->arena, bench->folder,
+                                   (struct site_plan){1, TRIAL_NODES, .history = "1s"});
+    size_t count = bench->samples * bench->samples;
+    double megabytes[CHURN_PARTS];
+    int64_t first_start = site->next_start;
+    for (size_t part = 0; part < CHURN_PARTS; part++) {
+        site->next_start = first_start;
+        crowd_run((struct crowd){site, 4, .deletes = true}, MIN(count, 1000000) / CHURN_PARTS);
+        megabytes[part] = child_kilobytes(site->pids[0], "RssAnon:") / 1024;
+    }
+    figures_add(bench, "churn_early_mb", "MB of heap after a fifth of the churn", megabytes[1]);
+    figures_add(
+        bench, "churn_late_mb",
+        arena_printf(bench->arena, "MB of heap after %zu creates and deletes", MIN(count, 1000000)),
+        megabytes[CHURN_PARTS - 1]);
+    figures_mark(bench, "heap after all the churn / after a fifth",
+                 megabytes[CHURN_PARTS - 1] / megabytes[1], 1.2);
+    site_stop(site);
+}
+
+void trial_idle(struct bench *bench)
+{
+    size_t peers = MIN(MAX(bench->samples, 20), 1000);
+    double few =
+        figures_add(bench, "idle_messages_few", "idle messages a second for each of 10 simulated",
+                    quiet_messages_per_peer_second(10));
+    double many = figures_add(
+        bench, "idle_messages_many",
+        arena_printf(bench->arena, "idle messages a second for each of %zu simulated", peers),
+        quiet_messages_per_peer_second(peers));
+    figures_mark(bench, "idle traffic of a peer, large site / small", many / few, 1.05);
+}

@@ -1,0 +1,25 @@
+/* Each trial starts what it needs, adds its figures and marks, and stops it all again. */
+#pragma once
+
+#include "bench/figures.h"
+
+#define TRIAL_NODES 16 /* of a peer, unless the trial is about that */
+
+/* speed.c */
+void trial_latency(struct bench *bench);
+void trial_throughput(struct bench *bench);
+void trial_size(struct bench *bench);
+void trial_peers(struct bench *bench);
+
+/* growth.c */
+void trial_stored(struct bench *bench);
+void trial_earliest(struct bench *bench);
+void trial_churn(struct bench *bench);
+void trial_idle(struct bench *bench);
+
+void trial_failover(struct bench *bench);
+void trial_slurm(struct bench *bench);
+void trial_replay(struct bench *bench);
+
+/* A work whose subject is a site: books `size` nodes at its first peer. */
+void trial_create(struct work *work, struct arena *scratch);

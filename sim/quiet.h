@@ -1,0 +1,7 @@
+/* A site in which nothing happens. */
+#pragma once
+
+#include <stddef.h>
+
+/* Heartbeats included, once the peers have greeted each other. */
+double quiet_messages_per_peer_second(size_t peers);
