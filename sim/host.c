@@ -267,6 +267,23 @@ static void end_core(struct host *host)
     heap_remove(&host->world->ticks, &host->tick);
 }
 
+static void on_hangup(struct world *world, struct host *host, const void *data, size_t size)
+{
+    (void)size;
+    host_step(host, (struct event){EVENT_HANGUP, .name = world->hosts[*(const size_t *)data].name});
+}
+
+/* A killed process closes its connections and a dead machine does not. The news may come after the
+ * restart. */
+static void hang_up(struct host *host)
+{
+    struct world *world = host->world;
+    for (size_t i = 0; host->life % 2 && i < world->host_count; i++)
+        if (world->hosts[i].core)
+            world_plan_for_core(&world->hosts[i], i % 3 ? 1 : 900, on_hangup, &host->index,
+                                sizeof host->index);
+}
+
 void host_crash(struct host *host, bool keeps_unsynced)
 {
     struct world *world = host->world;
@@ -276,6 +293,7 @@ void host_crash(struct host *host, bool keeps_unsynced)
           host->unsynced.data && !keeps_unsynced ? ", losing a write that was not synced" : "");
     end_write(host, keeps_unsynced);
     end_core(host);
+    hang_up(host);
     for (size_t i = 0, count = world->call_count; i < count; i++)
         if (world->calls[i]->host == host && !world->calls[i]->reply)
             end_call_unanswered(world->calls[i]);

@@ -57,6 +57,7 @@ static void set_up(struct world *world)
     settings->history = world_chance(world, 500) ? 2 : 5;
     settings->horizon = 10;
     settings->poll_ms = 1000;
+    settings->polls_sparingly = world->host_count % 2;
     settings->audit_ms = 12000;
     settings->gap = world_chance(world, 100);
     settings->spread = world_chance(world, 100);

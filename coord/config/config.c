@@ -31,6 +31,7 @@ static void read_scheduler(struct config *config, struct value value)
     scheduler->cluster = value_text(value_at(value, "cluster"), "");
     scheduler->timeout_ms = value_milliseconds(value_at(value, "timeout"), 20000);
     config->core.poll_ms = value_milliseconds(value_at(value, "poll"), 2000);
+    config->core.polls_sparingly = !value_at(value, "poll").json;
     config->core.calendar_only = text_equal(scheduler->type, "builtin");
     bool is_pbs = text_equal(scheduler->type, "pbs");
     config->core.habits = (struct scheduler_habits){is_pbs, is_pbs, is_pbs};

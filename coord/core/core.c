@@ -157,6 +157,9 @@ static void handle(struct core *core, const struct event *event)
         break;
     case EVENT_TICK:
         break;
+    case EVENT_HANGUP:
+        peers_on_hangup(core, peers_find(core, event->name));
+        break;
     case EVENT_ENVELOPE:
         receive(core, event);
         break;

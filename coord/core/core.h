@@ -45,6 +45,7 @@ struct core_config {
     bool has_hooks;
     int64_t gap, history, horizon; /* seconds */
     int64_t poll_ms;               /* between two looks at the scheduler, at least */
+    bool polls_sparingly;          /* and longer, if that keeps looking under 2% of the time */
     int64_t audit_ms;              /* between two checks of a record that nothing casts doubt on */
     struct self_service self_service;
     const Gateway *gateway;
@@ -55,6 +56,7 @@ enum event_kind {
     EVENT_START,        /* once, after core_load */
     EVENT_TICK,         /* core_wake_at has come */
     EVENT_ENVELOPE,     /* name: the authenticated sender; bytes */
+    EVENT_HANGUP,       /* name: a peer whose connection has closed. It may be well */
     EVENT_REQUEST,      /* ticket; request, with its caller's user and rights filled in */
     EVENT_SYNCED,       /* the last EFFECT_STORE is on disk */
     EVENT_STORE_FAILED, /* text. The shell keeps trying */

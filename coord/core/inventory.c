@@ -18,6 +18,8 @@
 /* A look this quick is taken for every request. A slower one serves several. */
 #define CHEAP_POLL_MS 150
 #define REUSE_FACTOR 10
+#define SPARING_FACTOR 80
+#define SPARING_MS_MAX 20000
 #define IDLE_FACTOR 30
 #define SILENCE_MS 2500
 
@@ -302,6 +304,14 @@ static void answer_deferred(struct core *core, struct peer *from, const Message 
         reports_answer(core, from, message);
 }
 
+static int64_t pause_ms(const struct core *core)
+{
+    int64_t took = core->scheduler.poll_took_ms,
+            pause = MAX(core->config.poll_ms, IDLE_FACTOR * took);
+    return core->config.polls_sparingly ? MAX(pause, MIN(SPARING_FACTOR * took, SPARING_MS_MAX))
+                                        : pause;
+}
+
 void inventory_on_result(struct core *core, const Inventory *inventory, const char *why)
 {
     struct scheduler *scheduler = &core->scheduler;
@@ -321,9 +331,7 @@ void inventory_on_result(struct core *core, const Inventory *inventory, const ch
         inventory_refresh(core);
     else if (!core->config.calendar_only && !scheduler->polling)
         timer_set(core, &scheduler->timer,
-                  inventory ? MAX(core->config.poll_ms, IDLE_FACTOR * scheduler->poll_took_ms)
-                            : MIN(core->config.poll_ms, 1000),
-                  on_timer);
+                  inventory ? pause_ms(core) : MIN(core->config.poll_ms, 1000), on_timer);
 }
 
 void inventory_destroy(struct core *core)

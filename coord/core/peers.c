@@ -7,6 +7,7 @@
 
 #define PING_MS 250
 #define PINGS_MISSED_MAX 4
+#define PINGS_PER_HANGUP 2
 #define PINGS_PER_RECONNECT 20
 #define PING_IDLE_MS 1000
 #define NEIGHBOURS 6
@@ -73,6 +74,14 @@ void peers_expect(struct core *core, struct peer *peer)
         peer->expected = true;
         peers_watch(core, peer);
     }
+}
+
+void peers_on_hangup(struct core *core, struct peer *peer)
+{
+    if (!peer_is_up(peer) || peer == core->self || peer->missed > PINGS_PER_HANGUP)
+        return;
+    peer->missed = PINGS_PER_HANGUP;
+    timer_set(core, &peer->timer, 0, ping);
 }
 
 static void greet(struct core *core, struct peer *peer)

@@ -23,6 +23,9 @@ void peers_expect(struct core *core, struct peer *peer);
 /* Keeps pinging it for as long as it owns a record that this peer stores. */
 void peers_watch(struct core *core, struct peer *peer);
 
+/* A closed connection counts as some missed pings. `peer` may be NULL. */
+void peers_on_hangup(struct core *core, struct peer *peer);
+
 /* Whether every peer that was greeted at the start has answered, or is down. */
 bool peers_have_answered(struct core *core);
 

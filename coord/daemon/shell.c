@@ -169,7 +169,8 @@ void shell_step(struct shell *shell, struct event event)
 
 void shell_on_message(void *context, const char *from, Bytes message)
 {
-    shell_step(context, (struct event){EVENT_ENVELOPE, .name = from, .bytes = message});
+    shell_step(context, (struct event){message.len ? EVENT_ENVELOPE : EVENT_HANGUP, .name = from,
+                                       .bytes = message});
 }
 
 void shell_on_written(void *context, const char *failure)

@@ -5,7 +5,10 @@
 #include <strings.h>
 
 #include "base/invariant.h"
+#include "base/late.h"
 #include "base/limits.h"
+
+#define LIBCURL(function) LATE("libcurl.so.4", function)
 
 struct http {
     uv_loop_t *loop;
@@ -31,17 +34,17 @@ struct watch {
 static void finish(struct http *http, CURL *easy, CURLcode code)
 {
     struct transfer *transfer;
-    curl_easy_getinfo(easy, CURLINFO_PRIVATE, (char **)&transfer);
-    struct http_response response = {.failure = transfer->failure[0] ? transfer->failure
-                                                                     : curl_easy_strerror(code),
-                                     .timed_out = code == CURLE_OPERATION_TIMEDOUT,
-                                     .headers = text_string(&transfer->headers),
-                                     .body = text_string(&transfer->body)};
+    LIBCURL(curl_easy_getinfo)(easy, CURLINFO_PRIVATE, (char **)&transfer);
+    struct http_response response = {
+        .failure = transfer->failure[0] ? transfer->failure : LIBCURL(curl_easy_strerror)(code),
+        .timed_out = code == CURLE_OPERATION_TIMEDOUT,
+        .headers = text_string(&transfer->headers),
+        .body = text_string(&transfer->body)};
     if (code == CURLE_OK)
-        curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &response.status);
-    curl_multi_remove_handle(http->multi, easy);
-    curl_easy_cleanup(easy);
-    curl_slist_free_all(transfer->request_headers);
+        LIBCURL(curl_easy_getinfo)(easy, CURLINFO_RESPONSE_CODE, &response.status);
+    LIBCURL(curl_multi_remove_handle)(http->multi, easy);
+    LIBCURL(curl_easy_cleanup)(easy);
+    LIBCURL(curl_slist_free_all)(transfer->request_headers);
     transfer->done(transfer->context, &response);
     arena_destroy(transfer->arena);
 }
@@ -49,8 +52,8 @@ static void finish(struct http *http, CURL *easy, CURLcode code)
 static void act(struct http *http, curl_socket_t socket, int events)
 {
     int count;
-    curl_multi_socket_action(http->multi, socket, events, &count);
-    for (const CURLMsg *message; (message = curl_multi_info_read(http->multi, &count));)
+    LIBCURL(curl_multi_socket_action)(http->multi, socket, events, &count);
+    for (const CURLMsg *message; (message = LIBCURL(curl_multi_info_read)(http->multi, &count));)
         if (message->msg == CURLMSG_DONE)
             finish(http, message->easy_handle, message->data.result);
 }
@@ -88,7 +91,7 @@ static int watch_socket(CURL *easy, curl_socket_t socket, int what, void *contex
         watch = must_alloc(sizeof *watch);
         *watch = (struct watch){.http = http, .socket = socket};
         INVARIANT(uv_poll_init_socket(http->loop, &watch->poll, socket) == 0);
-        curl_multi_assign(http->multi, socket, watch);
+        LIBCURL(curl_multi_assign)(http->multi, socket, watch);
     }
     uv_poll_start(&watch->poll,
                   (what & CURL_POLL_IN ? UV_READABLE : 0) |
@@ -116,11 +119,12 @@ struct http *http_create(uv_loop_t *loop)
 
 static void begin(struct http *http)
 {
-    INVARIANT(curl_global_init(CURL_GLOBAL_DEFAULT) == 0 && (http->multi = curl_multi_init()));
-    curl_multi_setopt(http->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
-    curl_multi_setopt(http->multi, CURLMOPT_SOCKETDATA, http);
-    curl_multi_setopt(http->multi, CURLMOPT_TIMERFUNCTION, set_timer);
-    curl_multi_setopt(http->multi, CURLMOPT_TIMERDATA, http);
+    INVARIANT(LIBCURL(curl_global_init)(CURL_GLOBAL_DEFAULT) == 0 &&
+              (http->multi = LIBCURL(curl_multi_init)()));
+    LIBCURL(curl_multi_setopt)(http->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    LIBCURL(curl_multi_setopt)(http->multi, CURLMOPT_SOCKETDATA, http);
+    LIBCURL(curl_multi_setopt)(http->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    LIBCURL(curl_multi_setopt)(http->multi, CURLMOPT_TIMERDATA, http);
 }
 
 static size_t collect(char *bytes, size_t size, size_t count, void *context)
@@ -148,7 +152,7 @@ void http_send(struct http *http, const struct http_request *request, http_done_
     struct arena *arena = arena_create();
     struct transfer *transfer = ARENA_NEW(arena, struct transfer);
     *transfer = (struct transfer){arena,
-                                  curl_slist_append(NULL, "Expect:"),
+                                  LIBCURL(curl_slist_append)(NULL, "Expect:"),
                                   {.arena = arena},
                                   {.arena = arena},
                                   done,
@@ -156,33 +160,33 @@ void http_send(struct http *http, const struct http_request *request, http_done_
                                   ""};
     for (size_t i = 0; i < request->headers.count; i++)
         transfer->request_headers =
-            curl_slist_append(transfer->request_headers, request->headers.items[i]);
-    CURL *easy = curl_easy_init();
+            LIBCURL(curl_slist_append)(transfer->request_headers, request->headers.items[i]);
+    CURL *easy = LIBCURL(curl_easy_init)();
     INVARIANT(easy != NULL);
-    curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
-    curl_easy_setopt(easy, CURLOPT_URL, request->url);
-    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->request_headers);
-    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)MAX(request->timeout_ms, 1));
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->failure);
-    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, collect);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer->body);
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, collect);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, &transfer->headers);
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_PRIVATE, transfer);
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_URL, request->url);
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_CUSTOMREQUEST, request->method);
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_HTTPHEADER, transfer->request_headers);
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_TIMEOUT_MS, (long)MAX(request->timeout_ms, 1));
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_NOSIGNAL, 1L);
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_ERRORBUFFER, transfer->failure);
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_WRITEFUNCTION, collect);
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_WRITEDATA, &transfer->body);
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_HEADERFUNCTION, collect);
+    LIBCURL(curl_easy_setopt)(easy, CURLOPT_HEADERDATA, &transfer->headers);
     if (request->body)
-        curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, request->body);
+        LIBCURL(curl_easy_setopt)(easy, CURLOPT_COPYPOSTFIELDS, request->body);
     if (request->direct || request->unix_socket || strstr(request->url, "://127.") ||
         strstr(request->url, "://localhost:"))
-        curl_easy_setopt(easy, CURLOPT_PROXY, "");
+        LIBCURL(curl_easy_setopt)(easy, CURLOPT_PROXY, "");
     if (request->aws_scope) {
-        curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, request->aws_scope);
-        curl_easy_setopt(easy, CURLOPT_USERNAME, request->aws_key);
-        curl_easy_setopt(easy, CURLOPT_PASSWORD, request->aws_secret);
+        LIBCURL(curl_easy_setopt)(easy, CURLOPT_AWS_SIGV4, request->aws_scope);
+        LIBCURL(curl_easy_setopt)(easy, CURLOPT_USERNAME, request->aws_key);
+        LIBCURL(curl_easy_setopt)(easy, CURLOPT_PASSWORD, request->aws_secret);
     }
-    INVARIANT(curl_multi_add_handle(http->multi, easy) == CURLM_OK);
+    INVARIANT(LIBCURL(curl_multi_add_handle)(http->multi, easy) == CURLM_OK);
 }
 
 char *http_header(struct arena *arena, const struct http_response *response, const char *name)
@@ -197,9 +201,9 @@ char *http_header(struct arena *arena, const struct http_response *response, con
 
 char *http_escape(struct arena *arena, const char *text)
 {
-    char *escaped = curl_easy_escape(NULL, text, 0);
+    char *escaped = LIBCURL(curl_easy_escape)(NULL, text, 0);
     INVARIANT(escaped != NULL);
     char *copy = arena_strdup(arena, escaped);
-    curl_free(escaped);
+    LIBCURL(curl_free)(escaped);
     return copy;
 }

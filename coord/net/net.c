@@ -23,6 +23,7 @@ struct link_to {
     UT_hash_handle hh, by_key;
     char *name, *address, *key;
     void *socket; /* NULL until it is needed */
+    int heard_on; /* the descriptor of its last message; 0 if none */
 };
 
 /* A socket's descriptor only says that something may have changed. So it merely wakes the loop, and
@@ -35,7 +36,7 @@ struct inlet {
 struct net {
     uv_loop_t *loop;
     void *zmq;
-    struct inlet router, zap;
+    struct inlet router, zap, monitor;
     uv_prepare_t prepare;
     uv_idle_t idle;
     net_receive_fn *receive;
@@ -46,6 +47,7 @@ struct net {
     char *listen;
     struct link_to *links, *links_by_key;
     uint64_t refusal_logged_at;
+    unsigned monitors;
 };
 
 static void set_number(void *socket, int option, int value)
@@ -175,11 +177,29 @@ static void deliver(struct net *net)
                           ? zmq_msg_gets(&frames[1], "User-Id")
                           : NULL;
     /* Looked up each time, so that a key that was withdrawn stops working at once. */
-    const struct link_to *link = key ? find_by_key(net, key) : NULL;
-    if (link)
+    struct link_to *link = key ? find_by_key(net, key) : NULL;
+    if (link && zmq_msg_size(&frames[1])) {
+        link->heard_on = zmq_msg_get(&frames[1], ZMQ_SRCFD);
         net->receive(net->context, link->name,
                      (Bytes){zmq_msg_size(&frames[1]), zmq_msg_data(&frames[1])});
+    }
     close_frames(frames, 2);
+}
+
+/* The monitor's first frame is a 16-bit event and the descriptor that was closed. */
+static void report_hangup(struct net *net)
+{
+    zmq_msg_t frame;
+    int32_t descriptor = -1;
+    receive_frames(net->monitor.socket, &frame, 1);
+    if (zmq_msg_size(&frame) == sizeof(uint16_t) + sizeof descriptor)
+        memcpy(&descriptor, (char *)zmq_msg_data(&frame) + sizeof(uint16_t), sizeof descriptor);
+    zmq_msg_close(&frame);
+    for (struct link_to *link = net->links; link; link = link->hh.next)
+        if (link->heard_on == descriptor) {
+            link->heard_on = 0;
+            net->receive(net->context, link->name, (Bytes){0});
+        }
 }
 
 static void on_idle(uv_idle_t *idle)
@@ -199,6 +219,9 @@ static void before_sleep(uv_prepare_t *prepare)
         }
         if (has_input(&net->router)) {
             deliver(net);
+            busy = true;
+        } else if (has_input(&net->monitor)) {
+            report_hangup(net);
             busy = true;
         }
     }
@@ -228,13 +251,31 @@ static char *resolve(struct arena *arena, const char *address, struct error *err
     return arena_printf(arena, "tcp://%s%s", host, port);
 }
 
+static void close_inlet(struct inlet *inlet)
+{
+    uv_close((uv_handle_t *)inlet->poll, free_handle);
+    zmq_close(inlet->socket);
+    *inlet = (struct inlet){0};
+}
+
+static void monitor_router(struct net *net)
+{
+    const char *endpoint = arena_printf(net->arena, "inproc://monitor%u", ++net->monitors);
+    void *socket = open_socket(net, ZMQ_PAIR, "");
+    INVARIANT(socket != NULL);
+    set_number(socket, ZMQ_RCVHWM, 0); /* A full monitor would block ZeroMQ's own thread. */
+    INVARIANT(zmq_socket_monitor(net->router.socket, endpoint, ZMQ_EVENT_DISCONNECTED) == 0 &&
+              zmq_connect(socket, endpoint) == 0);
+    watch(net, &net->monitor, socket);
+}
+
 static bool listen_again(struct net *net, struct error *error)
 {
     bool rebinding = net->router.socket != NULL;
     if (rebinding) {
-        uv_close((uv_handle_t *)net->router.poll, free_handle);
-        zmq_close(net->router.socket);
-        net->router = (struct inlet){0};
+        zmq_socket_monitor(net->router.socket, NULL, 0);
+        close_inlet(&net->router);
+        close_inlet(&net->monitor);
     }
     const char *endpoint = resolve(net->arena, net->listen, error);
     if (!endpoint)
@@ -254,6 +295,7 @@ static bool listen_again(struct net *net, struct error *error)
         uv_sleep(2);
     }
     watch(net, &net->router, socket);
+    monitor_router(net);
     return true;
 }
 

@@ -16,7 +16,7 @@ struct net_config {
     const struct cluster *cluster;
 };
 
-/* `message` is borrowed. */
+/* `message` is borrowed. An empty one says that the sender's connection has closed. */
 typedef void net_receive_fn(void *context, const char *from, Bytes message);
 
 /* It lives as long as the process. NULL on failure. Copies the configuration. */
