@@ -14,6 +14,9 @@
 #define EVENTS "confirm begin end alter degrade repair delete remind-start remind-end admit"
 #define AUDIT_MS (10 * MINUTE * 1000)
 
+/* Each PBS command ties up one of its host's few privileged ports for a minute. */
+#define PBS_POLL_MS 10000
+
 static void read_scheduler(struct config *config, struct value value)
 {
     struct scheduler_config *scheduler = &config->scheduler;
@@ -30,10 +33,10 @@ static void read_scheduler(struct config *config, struct value value)
     scheduler->bin = value_path(value_at(value, "bin"), "");
     scheduler->cluster = value_text(value_at(value, "cluster"), "");
     scheduler->timeout_ms = value_milliseconds(value_at(value, "timeout"), 20000);
-    config->core.poll_ms = value_milliseconds(value_at(value, "poll"), 2000);
+    bool is_pbs = text_equal(scheduler->type, "pbs");
+    config->core.poll_ms = value_milliseconds(value_at(value, "poll"), is_pbs ? PBS_POLL_MS : 2000);
     config->core.polls_sparingly = !value_at(value, "poll").json;
     config->core.calendar_only = text_equal(scheduler->type, "builtin");
-    bool is_pbs = text_equal(scheduler->type, "pbs");
     config->core.habits = (struct scheduler_habits){is_pbs, is_pbs, is_pbs};
 }
 

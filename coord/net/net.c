@@ -26,11 +26,12 @@ struct link_to {
     int heard_on; /* the descriptor of its last message; 0 if none */
 };
 
-/* A socket's descriptor only says that something may have changed. So it merely wakes the loop, and
- * the sockets are asked before each sleep. */
+/* A socket's descriptor only says that something may have changed. So it merely stirs the inlet,
+ * which is then asked before each sleep until it has nothing. Each asking is a system call. */
 struct inlet {
     void *socket;
     uv_poll_t *poll;
+    bool stirred;
 };
 
 struct net {
@@ -78,7 +79,8 @@ static void *open_socket(struct net *net, int type, const char *address)
 
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
-    (void)poll;
+    ((struct inlet *)poll->data)->stirred = true;
+
     (void)status;
     (void)events;
 }
@@ -88,7 +90,8 @@ static void watch(struct net *net, struct inlet *inlet, void *socket)
     int fd;
     size_t size = sizeof fd;
     INVARIANT(zmq_getsockopt(socket, ZMQ_FD, &fd, &size) == 0);
-    *inlet = (struct inlet){socket, must_alloc(sizeof *inlet->poll)};
+    *inlet = (struct inlet){socket, must_alloc(sizeof *inlet->poll), true};
+    inlet->poll->data = inlet;
     INVARIANT(uv_poll_init(net->loop, inlet->poll, fd) == 0);
     uv_poll_start(inlet->poll, UV_READABLE, on_readable);
 }
@@ -98,12 +101,13 @@ static void free_handle(uv_handle_t *handle)
     free(handle);
 }
 
-static bool has_input(const struct inlet *inlet)
+static bool has_input(struct inlet *inlet)
 {
     int events = 0;
     size_t size = sizeof events;
-    return inlet->socket && zmq_getsockopt(inlet->socket, ZMQ_EVENTS, &events, &size) == 0 &&
-           (events & ZMQ_POLLIN);
+    if (inlet->stirred && zmq_getsockopt(inlet->socket, ZMQ_EVENTS, &events, &size) == 0)
+        inlet->stirred = events & ZMQ_POLLIN;
+    return events & ZMQ_POLLIN;
 }
 
 /* Keeps the first `most` frames, which the caller closes, and returns how many there were. */
