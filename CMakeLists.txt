@@ -27,7 +27,8 @@ target_compile_options(resv_warnings INTERFACE
   -Wno-missing-field-initializers $<$<BOOL:${RESV_WERROR}>:-Werror>)
 
 find_package(PkgConfig REQUIRED)
-foreach(package libuv libzmq libprotobuf-c lmdb json-c libical libcurl libcrypto expat libnghttp2)
+foreach(package libuv libzmq libprotobuf-c lmdb json-c libical libcurl libcrypto expat libnghttp2
+    libmicrohttpd)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 find_library(ROARING roaring REQUIRED)
@@ -64,7 +65,11 @@ resv_library(http coord/http USES resv_base PkgConfig::libuv PkgConfig::libcurl)
 resv_library(cloud coord/cloud USES resv_config resv_process resv_http resv_render
   PkgConfig::libcrypto PkgConfig::expat)
 resv_library(hooks coord/hooks USES resv_config resv_process resv_render resv_http)
-resv_library(daemon coord/daemon USES resv_storage resv_net resv_sched resv_hooks resv_cloud resv_series)
+resv_library(web coord/web USES resv_process resv_render PkgConfig::libmicrohttpd)
+file(GLOB page CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/coord/web/page/*)
+set_source_files_properties(coord/web/routes.c PROPERTIES OBJECT_DEPENDS "${page}"
+  COMPILE_DEFINITIONS PAGE_FOLDER="${PROJECT_SOURCE_DIR}/coord/web/page")
+resv_library(daemon coord/daemon USES resv_web resv_storage resv_net resv_sched resv_hooks resv_cloud resv_series)
 resv_program(resvd coord/daemon resv_daemon)
 resv_library(client coord/client USES resv_proto)
 resv_library(cli coord/cli USES resv_client resv_config resv_render resv_series resv_process resv_storage)
@@ -77,7 +82,7 @@ resv_library(bench bench USES resv_client resv_config resv_process resv_render r
   PkgConfig::libnghttp2 m)
 resv_program(resv-bench bench resv_bench)
 
-install(TARGETS resv resvd)
+include(packaging/Install.cmake)
 
 enable_testing()
 add_subdirectory(tests)

@@ -29,15 +29,15 @@ static const char USAGE[] =
     "Example:\n"
     "  resv-bench --slurm-rig scripts/slurm-rig\n";
 
+/* Slurm comes early: once this process has grown, its forks would blur the times of commands. */
 static const struct {
     const char *name;
     void (*run)(struct bench *bench);
-} TRIALS[] = {{"latency", trial_latency},   {"throughput", trial_throughput},
-              {"size", trial_size},         {"peers", trial_peers},
-              {"stored", trial_stored},     {"earliest", trial_earliest},
-              {"churn", trial_churn},       {"idle", trial_idle},
-              {"failover", trial_failover}, {"slurm", trial_slurm},
-              {"replay", trial_replay}};
+} TRIALS[] = {
+    {"latency", trial_latency},   {"slurm", trial_slurm},  {"throughput", trial_throughput},
+    {"size", trial_size},         {"peers", trial_peers},  {"stored", trial_stored},
+    {"earliest", trial_earliest}, {"churn", trial_churn},  {"idle", trial_idle},
+    {"failover", trial_failover}, {"replay", trial_replay}};
 
 static _Noreturn void refuse(const char *flag, const char *cure)
 {

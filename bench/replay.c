@@ -67,7 +67,8 @@ static struct workload read_swf(struct bench *bench)
             ARENA_PUSH(bench->arena, jobs.items, jobs.count, job);
     }
     free(buffer);
-    fclose(file);
+    if (file != stdin)
+        fclose(file);
     if (!jobs.count)
         child_give_up("%s has no job that ran for a second or more", bench->swf);
     qsort(jobs.items, jobs.count, sizeof *jobs.items, by_start);

@@ -1,5 +1,7 @@
 /* alter, move and delete. The new content is worked out here, from the record as it is, and the
  * owner takes it only if the record has not changed since. */
+#include "cli/alter.h"
+
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "cli/ask.h"
@@ -12,8 +14,6 @@
 
 #define ATTEMPTS_MAX 20
 
-typedef void editor_fn(struct cli *cli, const Record *record, Alter *alter);
-
 static const char *fate_of_jobs(struct cli *cli)
 {
     JobPolicy policy = input_job_policy(cli);
@@ -23,7 +23,7 @@ static const char *fate_of_jobs(struct cli *cli)
                : "that would lose their reservation, which takes --jobs cancel or --jobs detach";
 }
 
-static void change(struct cli *cli, const char *action, editor_fn *edit)
+void alter_with(struct cli *cli, const char *action, editor_fn *edit)
 {
     Reply *reply = NULL;
     JobPolicy policy = input_job_policy(cli);
@@ -185,7 +185,7 @@ void verb_alter(struct cli *cli)
     if (!changes)
         cli_bad_input(
             cli, "say what to change, as in --extend 2h or --nodes 32; see 'resv alter --help'");
-    change(cli, "alter", edit_by_flags);
+    alter_with(cli, "alter", edit_by_flags);
 }
 
 static void send_to(struct cli *cli, Need *need, char *partition)
@@ -213,7 +213,7 @@ void verb_move(struct cli *cli)
 {
     if (!cli_has(cli, FLAG_TO))
         cli_bad_input(cli, "say where: add --to PARTITION");
-    change(cli, "move", edit_to_move);
+    alter_with(cli, "move", edit_to_move);
 }
 
 static void edit_to_skip(struct cli *cli, const Record *record, Alter *alter)
@@ -224,7 +224,7 @@ static void edit_to_skip(struct cli *cli, const Record *record, Alter *alter)
 void verb_delete(struct cli *cli)
 {
     if (cli_has(cli, FLAG_OCCURRENCE)) {
-        change(cli, "skip", edit_to_skip);
+        alter_with(cli, "skip", edit_to_skip);
         return;
     }
     Request *request = client_request(cli->arena, REQUEST__BODY_DELETE, cli->arguments.items[0]);

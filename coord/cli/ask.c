@@ -125,6 +125,10 @@ Record **ask_list(struct cli *cli, bool with_past, size_t *count)
         if (reply && reply->n_records)
             ARENA_PUSH(cli->arena, records, found, ask_record_in(cli, reply));
     }
+    if (cli->needs_all_peers && (silent.count || unsettled))
+        cli_fail(cli, EXIT_REFUSED, "partition_unavailable",
+                 "not every peer answers, so what the site has is not known. Nothing was changed; "
+                 "see 'resv status'");
     if (unsettled)
         cli_warn(cli,
                  "%zu reservation%s may be missing or out of date, since too few jurors answer",

@@ -1,4 +1,5 @@
-/* create and maint. */
+#include "cli/book.h"
+
 #include "base/hash.h"
 #include "base/quantity.h"
 #include "cli/adopt.h"
@@ -54,13 +55,11 @@ static void take_windows(struct cli *cli, Create *create)
         add_slot(cli, create, expansion->starts[i], length);
 }
 
-static void book(struct cli *cli, Create *create)
+void book_as(struct cli *cli, Spec *spec)
 {
-    Spec *spec = create->spec;
+    Create *create = PB_NEW(cli->arena, create);
     struct error error;
-    spec->remind = REMIND_DEFAULT;
-    input_need(cli, spec->need);
-    input_details(cli, spec);
+    create->spec = spec;
     take_windows(cli, create);
     create->retry_key = input_retry_key(cli);
     create->fingerprint = fingerprint(cli);
@@ -75,30 +74,50 @@ static void book(struct cli *cli, Create *create)
     print_outcome(cli, ask(cli, request), NULL);
 }
 
-void verb_create(struct cli *cli)
+static void begin_ordinary(struct cli *cli, Spec *spec)
 {
-    Create *create = PB_NEW(cli->arena, create);
     if (!cli_has(cli, FLAG_NODES) && !cli_has(cli, FLAG_HOSTS) && !cli_has(cli, FLAG_JOB))
         cli_bad_input(cli, "say which nodes: add --nodes N, --hosts LIST or --job JOB@PARTITION");
     cli_exclude(cli, FLAG_JOB, FLAG_REPEAT);
     cli_exclude(cli, FLAG_JOB, FLAG_EARLIEST);
     cli_exclude(cli, FLAG_REPEAT, FLAG_EARLIEST);
-    create->spec->kind = cli_has(cli, FLAG_JOB)      ? KIND__JOB
-                         : cli_has(cli, FLAG_REPEAT) ? KIND__STANDING
-                                                     : KIND__ADVANCE;
-    book(cli, create);
+    spec->kind = cli_has(cli, FLAG_JOB)      ? KIND__JOB
+                 : cli_has(cli, FLAG_REPEAT) ? KIND__STANDING
+                                             : KIND__ADVANCE;
 }
 
-void verb_maint(struct cli *cli)
+static void begin_maintenance(struct cli *cli, Spec *spec)
 {
-    Create *create = PB_NEW(cli->arena, create);
     cli_exclude(cli, FLAG_ALL, FLAG_PARTITIONS);
     cli_exclude(cli, FLAG_ALL, FLAG_HOSTS);
     if (!cli_has(cli, FLAG_ALL) && !cli_has(cli, FLAG_PARTITIONS) && !cli_has(cli, FLAG_HOSTS))
         cli_bad_input(cli, "say which nodes: add --all, --partitions LIST or --hosts LIST");
-    create->spec->kind = KIND__MAINTENANCE;
-    create->spec->need->whole = true;
-    create->spec->allow_absent = cli_has(cli, FLAG_ALLOW_ABSENT);
-    create->spec->rolling = input_count(cli, FLAG_ROLLING, 0);
-    book(cli, create);
+    spec->kind = KIND__MAINTENANCE;
+    spec->need->whole = true;
+    spec->allow_absent = cli_has(cli, FLAG_ALLOW_ABSENT);
+    spec->rolling = input_count(cli, FLAG_ROLLING, 0);
+}
+
+Spec *book_spec(struct cli *cli, bool is_maintenance)
+{
+    Spec *spec = PB_NEW(cli->arena, spec);
+    if (is_maintenance)
+        begin_maintenance(cli, spec);
+    else
+        begin_ordinary(cli, spec);
+    spec->remind = REMIND_DEFAULT;
+    spec->declared_in = text_or_empty(cli->declared_in);
+    input_need(cli, spec->need);
+    input_details(cli, spec);
+    return spec;
+}
+
+void verb_create(struct cli *cli)
+{
+    book_as(cli, book_spec(cli, false));
+}
+
+void verb_maint(struct cli *cli)
+{
+    book_as(cli, book_spec(cli, true));
 }

@@ -24,20 +24,31 @@ void cli_print_json(struct cli *cli, json_object *json)
     fputs(json_finish(cli->arena, json, true), stdout);
 }
 
+void cli_print_document(struct cli *cli, const char *key, const char *text)
+{
+    json_object *json = json_object_new_object();
+    json_put_text(json, key, text);
+    const char *wrapped = json_finish(cli->arena, json, true);
+    fputs(cli->json ? wrapped : text, stdout);
+}
+
 void cli_fail_as(struct cli *cli, const Reply *reply)
 {
     const Failure *failure = reply->failure;
+    const char *message =
+        arena_printf(cli->arena, "%s%s", text_or_empty(cli->context), failure->message);
+    cli->is_quiet = false;
     if (cli->json) {
         json_object *json = json_object_new_object(), *error = json_object_new_object();
         json_put(json, "error", error);
         json_put_text(error, "code", failure->code);
-        json_put_text(error, "message", failure->message);
+        json_put_text(error, "message", message);
         json_object *jobs = reply->n_jobs ? json_put_array(error, "jobs") : NULL;
         PB_EACH (Job, job, reply, jobs)
             json_object_array_add(jobs, render_job(cli->arena, job));
         cli_print_json(cli, json);
     } else {
-        cli_warn(cli, "%s", failure->message);
+        cli_warn(cli, "%s", message);
     }
     exit((int)failure->status);
 }
@@ -54,6 +65,8 @@ void cli_fail(struct cli *cli, enum exit_status status, const char *code, const 
 void cli_warn(struct cli *cli, const char *format, ...)
 {
     const char *text;
+    if (cli->is_quiet)
+        return;
     FORMAT(cli, format, text);
     fflush(stdout);
     fprintf(stderr, "resv: %s\n", text);

@@ -23,6 +23,10 @@ struct cli {
     char **link; /* the command line, if it came through a link with such a name; else NULL */
     void (*print_briefly)(struct cli *cli,
                           const Record *record); /* in place of the outcome; may be NULL */
+    const char *context;                         /* goes before a failure's message; may be NULL */
+    char *declared_in;    /* the name of the file that it books for; NULL if none */
+    bool is_quiet;        /* it gives no warnings */
+    bool needs_all_peers; /* an incomplete list is a failure */
     bool json;
     int64_t now;
     struct config *config; /* NULL until cli_config */
@@ -51,6 +55,9 @@ __attribute__((format(printf, 2, 3))) void cli_print(struct cli *cli, const char
 
 /* Frees the object. */
 void cli_print_json(struct cli *cli, json_object *json);
+
+/* As it is, or with --json as the one field of an object. */
+void cli_print_document(struct cli *cli, const char *key, const char *text);
 
 const char *flag_name(enum flag flag);
 

@@ -55,6 +55,8 @@
     X(PBS, "pbs", "[NAME=]FILE", "drive PBS with this pbs.conf") \
     X(FORCE, "force", NULL, "retire it although it has reservations, or cannot be asked") \
     X(LOST, "lost", NULL, "there is no backup: start from an empty store") \
+    X(RUN_AS, "run-as", "USER", "the user that resvd runs as; default: resv") \
+    X(ROOT, "root", "FOLDER", "write below this, instead of below /") \
     X(DRY_RUN, "dry-run", NULL, "say what would happen, and change nothing") \
     X(CONFIG, "config", "FILE", "default: $RESV_CONFIG, else /etc/resv/resvd.json") \
     X(JSON, "json", NULL, "print JSON, errors too") \

@@ -15,10 +15,51 @@
 #define WAIT_FIRST_MS 50
 #define WAIT_MS_MAX 500
 
+/* NULL if it is not given and need not be. */
+static const char *read_state(struct cli *cli, bool is_required)
+{
+    static char *const states[] = {"pending",  "confirmed", "running", "degraded",
+                                   "finished", "deleted",   "aborted"};
+    const char *wanted = cli_value(cli, FLAG_STATE);
+    if (wanted ? !words_have(states, COUNT_OF(states), wanted) : is_required)
+        cli_bad_input(cli, "--state must be one of: %s",
+                      text_join(cli->arena, states, COUNT_OF(states), ", "));
+    return wanted;
+}
+
+static Record **list_filtered(struct cli *cli, size_t *kept)
+{
+    struct zone zone = input_zone(cli, NULL);
+    struct words users = input_names(cli, FLAG_USERS), partitions = input_partitions(cli);
+    const char *state = read_state(cli, false);
+    int64_t start = cli_has(cli, FLAG_START) ? input_time(cli, FLAG_START, zone) : 0,
+            end = cli_has(cli, FLAG_END) ? input_time(cli, FLAG_END, zone) : INT64_MAX;
+    bool with_past = cli_has(cli, FLAG_PAST) || (start && start < cli->now) ||
+                     (state && (text_equal(state, "finished") || text_equal(state, "deleted")));
+    size_t count;
+    Record **records = ask_list(cli, with_past, &count);
+    *kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const Record *record = records[i];
+        bool is_theirs = input_allows(users, record->creator),
+             is_there = !partitions.count && !start && end == INT64_MAX;
+        PB_EACH (char, user, record->spec->access, users)
+            is_theirs |= input_allows(users, user);
+        PB_EACH (Slot, slot, record, slots)
+            PB_EACH (Shard, shard, slot, shards)
+                is_there |= slot->end > start && slot->start < end &&
+                            input_allows(partitions, shard->partition);
+        if (is_theirs && is_there &&
+            (!state || text_equal(record_state(cli->arena, record, cli->now), state)))
+            records[(*kept)++] = records[i];
+    }
+    return records;
+}
+
 void verb_list(struct cli *cli)
 {
     size_t count;
-    Record **records = ask_list(cli, cli_has(cli, FLAG_PAST), &count);
+    Record **records = list_filtered(cli, &count);
     json_object *json = cli->json ? json_object_new_array() : NULL;
     struct table table = {.cli = cli};
     table_row(&table, "ID\tNAME\tSTATE\tSTART\tLENGTH\tNODES\tWHERE\tUSERS\tOWNER");
@@ -98,9 +139,31 @@ void verb_hosts(struct cli *cli)
         cli_print(cli, "%s\n", text_join(cli->arena, hosts.items, hosts.count, "\n"));
 }
 
+struct progress {
+    size_t wanted, ready;
+    int64_t asked_at;
+};
+
+static void show_progress(struct cli *cli, const Record *record, struct progress *shown)
+{
+    struct progress now = {.asked_at = time(NULL)};
+    if (now.asked_at == shown->asked_at)
+        return;
+    const Reply *reply = ask_and_see(cli, client_request(cli->arena, REQUEST__BODY_CLOUD, ""));
+    PB_EACH (PoolReport, pool, reply, pools)
+        PB_EACH (CloudNodeReport, node, pool, busy) {
+            now.wanted += text_equal(node->reservation, record->id);
+            now.ready += text_equal(node->reservation, record->id) && node->ready;
+        }
+    if (now.wanted && (now.wanted != shown->wanted || now.ready != shown->ready))
+        cli_warn(cli, "%zu of %zu cloud nodes are up", now.ready, now.wanted);
+    *shown = now;
+}
+
 /* The answer once there is one. A daemon that restarts, or a jury that is short for a while, is
  * waited for. */
-static const Reply *look_once(struct cli *cli, const char *wanted, bool is_first, bool is_last)
+static const Reply *look_once(struct cli *cli, const char *wanted, bool is_first, bool is_last,
+                              struct progress *progress)
 {
     const Reply *reply =
         ask_and_see(cli, client_request(cli->arena, REQUEST__BODY_SHOW, cli->arguments.items[0]));
@@ -121,17 +184,14 @@ static const Reply *look_once(struct cli *cli, const char *wanted, bool is_first
     if (is_last)
         cli_fail(cli, EXIT_REFUSED, "timeout", "%s is still %s, and not %s, after %s", record->id,
                  state, wanted, cli_value(cli, FLAG_TIMEOUT));
+    show_progress(cli, record, progress);
     return NULL;
 }
 
 void verb_wait(struct cli *cli)
 {
-    static char *const states[] = {"pending",  "confirmed", "running", "degraded",
-                                   "finished", "deleted",   "aborted"};
-    const char *wanted = cli_value(cli, FLAG_STATE);
-    if (!wanted || !words_have(states, COUNT_OF(states), wanted))
-        cli_bad_input(cli, "--state must be one of: %s",
-                      text_join(cli->arena, states, COUNT_OF(states), ", "));
+    const char *wanted = read_state(cli, true);
+    struct progress progress = {0};
     int64_t limit_ms =
         cli_has(cli, FLAG_TIMEOUT) ? input_length(cli, FLAG_TIMEOUT) * 1000 : INT64_MAX;
     struct timespec began, now;
@@ -145,7 +205,7 @@ void verb_wait(struct cli *cli)
         bool is_last =
             (now.tv_sec - began.tv_sec) * 1000 + (now.tv_nsec - began.tv_nsec) / 1000000 >=
             limit_ms;
-        const Reply *reply = look_once(cli, wanted, pause_ms == WAIT_FIRST_MS, is_last);
+        const Reply *reply = look_once(cli, wanted, pause_ms == WAIT_FIRST_MS, is_last, &progress);
         if (reply) {
             print_outcome(cli, reply, NULL);
             return;

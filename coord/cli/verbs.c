@@ -29,8 +29,24 @@ const struct verb VERBS[] = {
      "  resv maint --all --start 2027-03-01T06:00 --duration 10h --reason 'new switches' "
      "--dry-run\n"
      "  resv maint --partitions alpha --rolling 16 --start 'tomorrow 06:00' --duration 30m\n"},
-    {"list", "", "list the reservations that are not over", "past", 0, 0, verb_list,
-     "Example:\n  resv list --json\n"},
+    {"apply", "FILE", "make the site's reservations match a file", "jobs dry-run", 1, 1, verb_apply,
+     "It prints the difference first, and is safe to repeat. It deletes only what a file of the "
+     "same name has booked.\n\nExample:\n  resv apply reservations.json --dry-run\n"},
+    {"list", "", "list the reservations that are not over",
+     "past users state partitions start end tz", 0, 0, verb_list,
+     "Here the flags are filters, and none has a default. --users also finds what those users "
+     "booked.\n\nExample:\n  resv list --users ana --partitions alpha --end +7d\n"},
+    {"timeline", "", "draw the partitions against time", WINDOW "partitions tz", 0, 0,
+     verb_timeline,
+     "It shows a week by default. A bar's height is the share that is booked, and M is "
+     "maintenance.\n\nExample:\n  resv timeline --duration 30d\n"},
+    {"free", "", "say how many nodes you can have, and when",
+     "nodes start duration partitions queue cpus memory gpus require tolerate tz", 0, 0, verb_free,
+     "Each line is the first time with more than the line before. The default --duration is "
+     "1h.\n\nExamples:\n  resv free --duration 12h --gpus 4\n  resv free --nodes 200 --duration "
+     "1d\n"},
+    {"watch", "", "print what happens at the site, as it happens", "", 0, 0, verb_watch,
+     "With --json each event is one line.\n\nExample:\n  resv watch --json\n"},
     {"show", "ID", "show one reservation", "", 1, 1, verb_show,
      "A name can stand for an ID, here and everywhere.\n\nExample:\n  resv show R42.alpha\n"},
     {"history", "ID", "show who did what to a reservation, when and where", "", 1, 1, verb_history,
@@ -76,6 +92,17 @@ const struct verb VERBS[] = {
      "Example:\n  resv jobs climate\n"},
     {"status", "", "show the peers and their schedulers", "", 0, 0, verb_status,
      "Example:\n  resv status\n"},
+    {"doctor", "", "find what is wrong, and say the cure", "users", 0, 0, verb_doctor,
+     "It exits 1 if it finds anything. Run it on each server: it checks the store, the scheduler's "
+     "rights and users only on its own. Here --users are more users to look for.\n\nExample:\n  "
+     "resv doctor\n"},
+    {"banner", "", "print one line about the next maintenance, if any", "partitions end", 0, 0,
+     verb_banner,
+     "It looks 30 days ahead, or until --end.\n\nExample:\n  resv banner > /etc/motd.d/resv\n"},
+    {"calendar", "", "print the reservations for a calendar program", "", 0, 0, verb_calendar,
+     "Example:\n  resv calendar > site.ics\n"},
+    {"metrics", "", "print the site's metrics for Prometheus", "", 0, 0, verb_metrics,
+     "Example:\n  resv metrics\n"},
     {"nodes", "", "show the nodes of every partition, as they are now", "partitions", 0, 0,
      verb_nodes, "Example:\n  resv nodes --partitions alpha\n"},
     {"cloud", "", "show the pools: what is wanted, what the cloud has, and what the scheduler sees",
@@ -98,6 +125,10 @@ const struct verb VERBS[] = {
      "Here --nodes is the size of each built-in partition; default: 16.\n\n"
      "Example:\n  resv init site --peer alpha=head1:7401 --peer beta=head2:7401 \\\n"
      "      --witness gamma=login:7401 --slurm /etc/slurm/slurm.conf\n"},
+    {"deploy", "DIR/NAME", "put a peer's files where the service looks for them", "run-as root", 1,
+     1, verb_deploy,
+     "It writes /etc/resv, and keeps the store in /var/lib/resv. The user needs the right to make "
+     "reservations.\n\nExample:\n  resv deploy site/alpha --run-as slurm\n"},
     {"peer", "add NAME=HOST:PORT | retire NAME | rekey NAME",
      "add a peer, retire one, or replace its key", "witness slurm pbs nodes force", 1, 3, verb_peer,
      "Each changes this peer's cluster file. Copy that to the others; they notice by "

@@ -32,6 +32,17 @@ void verb_rstat(struct cli *cli);
 void verb_scontrol(struct cli *cli);
 void verb_route(struct cli *cli);
 void verb_submit(struct cli *cli);
+void verb_timeline(struct cli *cli);
+void verb_free(struct cli *cli);
+void verb_watch(struct cli *cli);
+void verb_metrics(struct cli *cli);
+void verb_doctor(struct cli *cli);
+void verb_apply(struct cli *cli);
+void verb_deploy(struct cli *cli);
+
+/* publish.c */
+void verb_banner(struct cli *cli);
+void verb_calendar(struct cli *cli);
 
 /* site.c */
 void verb_status(struct cli *cli);

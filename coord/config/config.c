@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/hostlist.h"
 #include "base/id.h"
 #include "base/invariant.h"
@@ -88,14 +89,22 @@ static void read_gateways(struct config *config, struct value value)
     }
 }
 
+static char *read_address(struct value value)
+{
+    struct error error;
+    char *address = value_text(value, "");
+    if (address[0] && !cluster_check_address(address, &error))
+        value_fail(value, "%s", error.text);
+    return address;
+}
+
 static void read_all(struct config *config, struct value root)
 {
     struct core_config *core = &config->core;
-    struct error error;
     value_is_object(
         root, "partition cluster key data socket listen scheduler mode placement hooks operators "
               "self_service gap history horizon jury sendmail gateways pools rules quotas health "
-              "hosts_file");
+              "hosts_file http");
     core->partition = value_text(value_at(root, "partition"), NULL);
     if (!id_is_peer_name(core->partition))
         value_fail(value_at(root, "partition"), "it must be this peer's name in the cluster file");
@@ -103,9 +112,8 @@ static void read_all(struct config *config, struct value root)
     config->key_file = value_path(value_at(root, "key"), "secret.key");
     config->data = value_path(value_at(root, "data"), "data");
     config->socket = value_path(value_at(root, "socket"), "resvd.sock");
-    config->listen = value_text(value_at(root, "listen"), "");
-    if (config->listen[0] && !cluster_check_address(config->listen, &error))
-        value_fail(value_at(root, "listen"), "%s", error.text);
+    config->listen = read_address(value_at(root, "listen"));
+    config->http = read_address(value_at(root, "http"));
     read_scheduler(config, value_at(root, "scheduler"));
     policy_read(config, root);
     config->hosts_file = value_path(value_at(root, "hosts_file"), "");
@@ -169,6 +177,11 @@ bool config_read_cluster(struct config *config, struct error *error)
     for (size_t i = 0; i < config->cluster.count; i++)
         members[i] =
             (struct member){config->cluster.peers[i].name, config->cluster.peers[i].retired};
+    config->core.cluster_digest = 0;
+    for (const struct cluster_peer *peer = config->cluster.peers;
+         peer < config->cluster.peers + config->cluster.count; peer++)
+        config->core.cluster_digest +=
+            hash_text(hash_text(hash_text(peer->retired, peer->name), peer->address), peer->key);
     pools_name_cluster(config, config->cluster.name);
     config->core.members = members;
     config->core.member_count = config->cluster.count;

@@ -31,7 +31,7 @@ struct local_gateway {
 /* Paths are absolute. */
 struct config {
     struct arena *arena;
-    char *file, *cluster_file, *key_file, *data, *socket, *listen, *hosts_file;
+    char *file, *cluster_file, *key_file, *data, *socket, *listen, *http, *hosts_file;
     struct scheduler_config scheduler;
     struct hook *hooks;
     size_t hook_count;

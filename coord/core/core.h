@@ -45,6 +45,7 @@ struct core_config {
     bool has_hooks;
     int64_t gap, history, horizon; /* seconds */
     int64_t poll_ms;               /* between two looks at the scheduler, at least */
+    uint64_t cluster_digest;       /* of the cluster file, for telling whether all have the same */
     bool polls_sparingly;          /* and longer, if that keeps looking under 2% of the time */
     int64_t audit_ms;              /* between two checks of a record that nothing casts doubt on */
     struct self_service self_service;

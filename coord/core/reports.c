@@ -94,6 +94,8 @@ static PeerStatus *status(struct core *core)
     status->messages = core->outbox.messages;
     status->scheduler_calls = core->scheduler.calls + core->scheduler.polls;
     status->observes = core->config.policy->observes;
+    status->clock_ms = (uint64_t)core->wall_ms;
+    status->cluster_digest = core->config.cluster_digest;
     struct words would = {0};
     if (status->observes) {
         upkeep_list_would(core, &would, STATUS_LINES_MAX);

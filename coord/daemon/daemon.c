@@ -6,7 +6,9 @@
 
 #include "base/invariant.h"
 #include "base/version.h"
+#include "daemon/readiness.h"
 #include "daemon/shell.h"
+#include "web/web.h"
 
 #define CLUSTER_WATCH_MS 500
 #define OPEN_FILES 65536
@@ -41,12 +43,12 @@ static bool check_reloadable(const struct config *old, const struct config *conf
                              struct error *error)
 {
     if (!text_equal(old->core.partition, config->core.partition) ||
-        !text_equal(old->data, config->data) || !text_equal(old->socket, config->socket) ||
+        !text_equal(old->data, config->data) || !text_equal(old->http, config->http) ||
+        !text_equal(old->socket, config->socket) ||
         !text_equal(old->scheduler.type, config->scheduler.type) ||
         !text_equal(old->cluster_file, config->cluster_file))
-        return error_set(
-            error,
-            "partition, cluster, data, socket and the scheduler's type change only with a restart");
+        return error_set(error, "partition, cluster, data, socket, http and the scheduler's type "
+                                "change only with a restart");
     /* An old copy of the cluster file must not bring back a peer that others count as gone. */
     for (size_t i = 0; i < old->cluster.count; i++) {
         const struct cluster_peer *was = &old->cluster.peers[i],
@@ -178,6 +180,8 @@ bool daemon_run(struct config *config, const struct key_pair *keys, struct error
     if (!open_store(&shell, error) ||
         !(shell.net = net_create(shell.loop, &net, shell_on_message, &shell, error)))
         return false;
+    if (config->http[0] && !(shell.web = web_create(shell.loop, config->http, config->file, error)))
+        return false;
     watch_for_changes(&shell);
     if (!(shell.clients = clients_create(shell.loop, config->socket, on_request, &shell, error)))
         return false;
@@ -195,6 +199,7 @@ bool daemon_run(struct config *config, const struct key_pair *keys, struct error
     log_line(LOG_LEVEL_INFO, "resvd %s is ready as %s, on %s%s", RESV_VERSION,
              config->core.partition, config->scheduler.type,
              config->core.policy->observes ? ", and only observes" : "");
+    readiness_announce();
     uv_run(shell.loop, UV_RUN_DEFAULT);
 
     unlink(shell.config->socket);

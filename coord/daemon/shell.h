@@ -17,6 +17,7 @@ struct shell {
     struct store *store;
     struct writer *writer;
     struct net *net;
+    struct web *web; /* NULL unless it is configured */
     struct clients *clients;
     struct driver *driver;
     struct hooks *hooks;

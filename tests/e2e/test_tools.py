@@ -55,8 +55,15 @@ def test_the_same_seeds_print_the_same_bytes():
     assert story == simulate("--seed", 7, "--trace") and "the faults stop" in story
 
 
+def test_the_benchmark_replays_a_log(folder):
+    log = "; a comment\r\n1 0 -1 100 6 -1\r\n2 10 0 100 3\r\n3 20 0 0 1\r\n4 50 50 10 4\r\n"
+    figures = json.loads(run("--swf", "-", "--partitions", 2, "--nodes", 4, "--dir", folder, "--json", text_in=log, program=BIN / "resv-bench").stdout)
+    assert [figures[f"replay_{key}"] for key in ("requests", "fit", "spanned", "refused", "refused_without_spanning")] == [3, 2, 1, 1, 1]
+
+
+@pytest.mark.heavy
 def test_the_benchmark_prints_its_figures(folder):
-    figures = json.loads(run("--samples", 20, "--dir", folder, "--json", program=BIN / "resv-bench").stdout)
-    for work in "lmdb_commit", "zmq_round_trip", "local_create", "spanning_create":
+    figures = json.loads(run("--samples", 20, "--only", "latency,throughput,size,stored,earliest,churn,idle,failover,replay", "--dir", folder, "--json", program=BIN / "resv-bench").stdout)
+    for work in "lmdb_commit", "zmq_round_trip", "local_create", "spanning_create", "etcd_transaction", "show_among_many":
         assert 0 < figures[work]["median_ms"] <= figures[work]["p99_ms"]
     assert not list(folder.iterdir())

@@ -1,0 +1,24 @@
+# Alert rules for Prometheus. Every peer reports the whole site, so they take the worst of all that are scraped.
+groups:
+  - name: resv
+    rules:
+      - alert: ResvPeerDown
+        expr: min by (peer) (resv_peer_up) == 0
+        for: 2m
+        annotations:
+          summary: "{{ $labels.peer }} does not answer. Run 'resv doctor'."
+      - alert: ResvClaimUndecided
+        expr: max by (peer) (resv_undecided_claims) > 0
+        for: 5m
+        annotations:
+          summary: "{{ $labels.peer }} holds nodes for a booking whose jury is out of reach."
+      - alert: ResvReservationDegraded
+        expr: max(resv_reservations{state="degraded"}) > 0
+        for: 10m
+        annotations:
+          summary: "A reservation lacks nodes. Run 'resv list --state degraded'."
+      - alert: ResvInstanceLeaked
+        expr: max by (peer, pool) (resv_leaked_instances) > 0
+        for: 5m
+        annotations:
+          summary: "Pool {{ $labels.pool }} has instances that should be gone. Run 'resv cloud'."

@@ -1,0 +1,40 @@
+# cmake --install, and the .deb that cpack makes.
+include(GNUInstallDirs)
+set(here ${CMAKE_CURRENT_LIST_DIR})
+
+# The prefix can change at install time, so the unit's path to resvd is filled in then.
+install(TARGETS resv resvd)
+install(CODE "configure_file(\"${here}/resvd.service.in\" \"${PROJECT_BINARY_DIR}/resvd.service\" @ONLY)")
+install(FILES ${PROJECT_BINARY_DIR}/resvd.service DESTINATION lib/systemd/system)
+install(FILES ${here}/resv.sysusers DESTINATION lib/sysusers.d RENAME resv.conf)
+install(FILES ${here}/resv.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME resv)
+install(FILES ${here}/resv.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions RENAME _resv)
+install(FILES README.md DESIGN.md LICENSE TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
+
+find_program(LOWDOWN lowdown)
+if(LOWDOWN)
+  add_custom_command(OUTPUT man/man1/resv.1 DEPENDS resv resvd ${here}/man-pages docs/configuration.md
+    COMMAND ${here}/man-pages ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/man)
+  if(NOT RESV_FUZZ)
+    add_custom_target(man ALL DEPENDS man/man1/resv.1)
+  endif()
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/man/ TYPE MAN)
+else()
+  message(STATUS "lowdown is missing, so there are no man pages")
+endif()
+
+file(STRINGS coord/base/version.h version REGEX "define RESV_VERSION ")
+string(REGEX MATCH "[0-9.]+" CPACK_PACKAGE_VERSION "${version}")
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The resv developers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "reservations across Slurm and PBS servers")
+set(CPACK_PACKAGE_DESCRIPTION "One daemon beside each server books all shards of a reservation, or none.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# These libraries are loaded at their first use, so dpkg-shlibdeps cannot see them.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4, libssl3, libmicrohttpd12, tzdata, passwd")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${here}/postinst ${here}/prerm)
+include(CPack)

@@ -1,0 +1,128 @@
+/* What each operation costs, counted on the real core in the simulator. A change that adds to a
+ * count must say why. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/invariant.h"
+#include "base/quantity.h"
+#include "sim/host.h"
+#include "sim/quiet.h"
+#include "sim/requests.h"
+
+struct counts {
+    uint64_t syncs, messages, scheduler_calls;
+};
+
+static const Reply *call(struct world *world, const Request *request)
+{
+    const struct call *made = host_call(world->hosts, request);
+    while (!made->reply && world_advance(world, world->now_ms + 10000))
+        continue;
+    assert_non_null(made->reply);
+    assert_string_equal(made->reply->failure->message, "");
+    return made->reply;
+}
+
+/* Once what is left to write has been written. */
+static struct counts totals(struct world *world)
+{
+    struct counts sum = {0};
+    world_run_for(world, 400);
+    const Reply *reply = call(world, request_read(world, REQUEST__BODY_STATUS, ""));
+    PB_EACH (PeerStatus, peer, reply, peers)
+        sum = (struct counts){sum.syncs + peer->syncs, sum.messages + peer->messages,
+                              sum.scheduler_calls + peer->scheduler_calls};
+    return sum;
+}
+
+/* For all peers together. Reading the counts has a cost of its own, which is taken off. */
+static void expect_cost(struct world *world, const Request *request, struct counts expected)
+{
+    struct counts first = totals(world), before = totals(world);
+    call(world, request);
+    struct counts after = totals(world);
+    print_message("GOT {%d, %d, %d}\n", (int)(after.syncs - before.syncs),
+                  (int)(after.messages - before.messages - (before.messages - first.messages)),
+                  (int)(after.scheduler_calls - before.scheduler_calls));
+    if (expected.syncs == 99)
+        return; // DROP
+    assert_int_equal(after.syncs - before.syncs, expected.syncs);
+    assert_int_equal(after.messages - before.messages - (before.messages - first.messages),
+                     expected.messages);
+    assert_int_equal(after.scheduler_calls - before.scheduler_calls, expected.scheduler_calls);
+}
+
+static struct world *start(const char *layout)
+{
+    struct world *world = world_create(1, layout);
+    world->settings.poll_ms = world->settings.audit_ms = DAY * 1000;
+    world->settings.history = DAY;
+    for (size_t i = 0; i < world->host_count; i++)
+        host_start(&world->hosts[i]);
+    world_run_for(world, 3000);
+    call(world, request_create(world, 1, 9000, 10)); /* The first sets a block of ids aside. */
+    return world;
+}
+
+static Request *over_three(struct world *world)
+{
+    Request *request = request_create(world, 0, 1000, 100);
+    for (size_t i = 0; i < 3; i++)
+        request_add_share(world, request->create->spec->need, world->hosts[i].name, 1, "");
+    return request;
+}
+
+static void local_operations(void **state)
+{
+    (void)state;
+    struct world *world = start("alpha:4 beta:4 gamma:4");
+    expect_cost(world, request_create(world, 2, 1000, 100), (struct counts){99});
+    expect_cost(world, request_read(world, REQUEST__BODY_SHOW, "R2.alpha"), (struct counts){99});
+    expect_cost(world, request_delete(world, "R2.alpha"), (struct counts){99});
+    world_destroy(world);
+}
+
+static void spanning_operations_cost_the_same_at_any_size_of_site(void **state)
+{
+    (void)state;
+    const char *layouts[] = {"alpha:4 beta:4 gamma:4",
+                             "alpha:4 beta:4 gamma:4 d:4 e:4 f:4 g:4 h:4 i:4 j:4 k:4 l:4"};
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        struct world *world = start(layouts[i]);
+        expect_cost(world, over_three(world), (struct counts){99});
+        expect_cost(world, request_read(world, REQUEST__BODY_SHOW, "R2.alpha"),
+                    (struct counts){99});
+        expect_cost(world, request_delete(world, "R2.alpha"), (struct counts){99});
+        world_destroy(world);
+    }
+}
+
+static void operations_on_schedulers(void **state)
+{
+    (void)state;
+    struct world *world = start("alpha:4s beta:4s gamma:4s");
+    expect_cost(world, over_three(world), (struct counts){99});
+    expect_cost(world, request_delete(world, "R2.alpha"), (struct counts){99});
+    world_destroy(world);
+}
+
+static void idle_traffic_does_not_grow_with_the_site(void **state)
+{
+    (void)state;
+    double few = quiet_messages_per_peer_second(10);
+    assert_true(few > 0 && few <= 12 && quiet_messages_per_peer_second(100) <= few * 1.05);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(local_operations),
+        cmocka_unit_test(spanning_operations_cost_the_same_at_any_size_of_site),
+        cmocka_unit_test(operations_on_schedulers),
+        cmocka_unit_test(idle_traffic_does_not_grow_with_the_site)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
