@@ -12,7 +12,7 @@ static const char USAGE[] =
     "\n"
     "Starts peers on loopback, and times them beside a bare LMDB commit, a ZeroMQ round trip, "
     "etcd\n"
-    "and scontrol, in rounds that take turns. Syncs and CURVE are on. All of it takes some "
+    "and scontrol, in rounds that take turns. Syncs and CURVE are on. All of it takes ten "
     "minutes.\n"
     "\n"
     "  --only TRIALS     some of: latency,throughput,size,peers,stored,earliest,churn,idle,\n"

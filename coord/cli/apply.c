@@ -193,6 +193,7 @@ static void take(struct cli *cli, const struct step *step)
     run->flags[FLAG_JOBS] = cli->flags[FLAG_JOBS];
     run->print_briefly = print_done;
     run->socket = cli->socket;
+    run->is_step = true;
     run->arguments = (struct words){0};
     if (step->record)
         words_add(cli->arena, &run->arguments, step->record->id);

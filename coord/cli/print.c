@@ -226,6 +226,8 @@ static void print_as_json(struct cli *cli, const Reply *reply, const Record *rec
 
 void print_outcome(struct cli *cli, const Reply *reply, const char *fate)
 {
+    if (cli->is_step && cli->json)
+        return;
     const Record *record = ask_record_in(cli, reply);
     cli->now = time(NULL);
     fate = fate ? fate : "still running when it starts, and left to run";

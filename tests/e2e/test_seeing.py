@@ -47,6 +47,10 @@ def test_free_says_how_many_and_when(booked):
     assert booked.beta.fails(1, "free", "--nodes", 25)["code"] == "does_not_fit"
 
 
+def test_anyone_may_ask_what_is_free(site, as_nobody):
+    assert site.alpha("free", **as_nobody)[0]["node_count"] == 24
+
+
 def test_list_filters(booked):
     def names(*flags):
         return [found["name"] or found["kind"] for found in booked.gamma("list", *flags)]

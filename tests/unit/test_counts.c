@@ -45,11 +45,6 @@ static void expect_cost(struct world *world, const Request *request, struct coun
     struct counts first = totals(world), before = totals(world);
     call(world, request);
     struct counts after = totals(world);
-    print_message("GOT {%d, %d, %d}\n", (int)(after.syncs - before.syncs),
-                  (int)(after.messages - before.messages - (before.messages - first.messages)),
-                  (int)(after.scheduler_calls - before.scheduler_calls));
-    if (expected.syncs == 99)
-        return; // DROP
     assert_int_equal(after.syncs - before.syncs, expected.syncs);
     assert_int_equal(after.messages - before.messages - (before.messages - first.messages),
                      expected.messages);
@@ -80,9 +75,10 @@ static void local_operations(void **state)
 {
     (void)state;
     struct world *world = start("alpha:4 beta:4 gamma:4");
-    expect_cost(world, request_create(world, 2, 1000, 100), (struct counts){99});
-    expect_cost(world, request_read(world, REQUEST__BODY_SHOW, "R2.alpha"), (struct counts){99});
-    expect_cost(world, request_delete(world, "R2.alpha"), (struct counts){99});
+    expect_cost(world, request_create(world, 2, 1000, 100), (struct counts){1, 0, 0});
+    expect_cost(world, request_read(world, REQUEST__BODY_SHOW, "R2.alpha"),
+                (struct counts){0, 0, 0});
+    expect_cost(world, request_delete(world, "R2.alpha"), (struct counts){1, 0, 0});
     world_destroy(world);
 }
 
@@ -93,10 +89,10 @@ static void spanning_operations_cost_the_same_at_any_size_of_site(void **state)
                              "alpha:4 beta:4 gamma:4 d:4 e:4 f:4 g:4 h:4 i:4 j:4 k:4 l:4"};
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         struct world *world = start(layouts[i]);
-        expect_cost(world, over_three(world), (struct counts){99});
+        expect_cost(world, over_three(world), (struct counts){9, 16, 0});
         expect_cost(world, request_read(world, REQUEST__BODY_SHOW, "R2.alpha"),
-                    (struct counts){99});
-        expect_cost(world, request_delete(world, "R2.alpha"), (struct counts){99});
+                    (struct counts){0, 4, 0});
+        expect_cost(world, request_delete(world, "R2.alpha"), (struct counts){12, 32, 0});
         world_destroy(world);
     }
 }
@@ -105,8 +101,8 @@ static void operations_on_schedulers(void **state)
 {
     (void)state;
     struct world *world = start("alpha:4s beta:4s gamma:4s");
-    expect_cost(world, over_three(world), (struct counts){99});
-    expect_cost(world, request_delete(world, "R2.alpha"), (struct counts){99});
+    expect_cost(world, over_three(world), (struct counts){9, 20, 12});
+    expect_cost(world, request_delete(world, "R2.alpha"), (struct counts){12, 32, 6});
     world_destroy(world);
 }
 
