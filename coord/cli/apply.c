@@ -1,6 +1,7 @@
 /* apply: makes the site's reservations match a file. */
 #include <stdio.h>
 
+#include "base/hostlist.h"
 #include "base/invariant.h"
 #include "base/quantity.h"
 #include "cli/alter.h"
@@ -65,6 +66,25 @@ static void note(struct cli *cli, struct words *differences, const char *what, c
                                should[0] ? should : "none"));
 }
 
+/* The issuer shares named hosts out among their partitions. This takes that back, for hosts that
+ * the file gives no partition. */
+static Need *as_asked(struct arena *arena, const Need *need, const Need *asked)
+{
+    Need *plain = pb_copy(arena, need);
+    struct words hosts = {0};
+    bool is_bare = false;
+    PB_EACH (Share, share, asked, shares)
+        is_bare |= !share->partition[0];
+    if (!is_bare || !need_is_named(need))
+        return plain;
+    PB_EACH (Share, share, need, shares)
+        words_add_copies(arena, &hosts, hostlist_names(arena, share->hosts));
+    plain->n_shares = 1;
+    plain->shares[0]->partition = "";
+    plain->shares[0]->hosts = hostlist_fold(arena, hosts, HOSTLIST_SHORT);
+    return plain;
+}
+
 static struct words compare(struct cli *cli, const struct declaration *wanted, const Record *record)
 {
     struct arena *arena = cli->arena;
@@ -91,7 +111,8 @@ static struct words compare(struct cli *cli, const struct declaration *wanted, c
              arena_printf(arena, "%s %s",
                           window_of(cli, wanted->start, wanted->end, should->series),
                           should->series->zone));
-    if (!pb_equal(arena, is->need, should->need))
+    if (!pb_equal(arena, as_asked(arena, is->need, should->need),
+                  as_asked(arena, should->need, should->need)))
         words_add(arena, &found,
                   arena_printf(arena, "nodes: %s -> as the file asks",
                                print_shares(cli, record_current_slot(record, cli->now))));

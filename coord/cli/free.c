@@ -26,6 +26,13 @@ static const Slot *first_with(struct cli *cli, uint32_t least, int64_t start, in
     create->spec->need->max_nodes = HOSTS_MAX;
     input_need(cli, create->spec->need);
     const Reply *reply = *refusal = ask_and_see(cli, request);
+    uint32_t allowed = cli_config(cli)->core.self_service.max_nodes;
+    if (text_equal(reply->failure->code, "not_allowed") && allowed && !cli_has(cli, FLAG_NODES)) {
+        if (least > allowed)
+            return NULL;
+        create->spec->need->max_nodes = allowed;
+        reply = *refusal = ask_and_see(cli, request);
+    }
     if (reply->failure->status && !text_equal(reply->failure->code, "does_not_fit"))
         cli_fail_as(cli, reply);
     return reply->failure->status ? NULL : ask_record_in(cli, reply)->slots[0];

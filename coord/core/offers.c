@@ -144,7 +144,10 @@ static SlotOffer *offer_slot(struct core *core, const char *id, const Inquiry *i
     offer->free = nodeset_count(vacancy.free);
     offer->undecided = nodeset_count(vacancy.undecided);
     offer->keepable = nodeset_count(vacancy.keepable);
-    offer->eligible = nodeset_count(vacancy.eligible); offer->unkeepable = machine_fold(arena, core->machine, nodeset_minus(arena, machine_parse(arena, core->machine, want.keep), vacancy.keepable));
+    offer->eligible = nodeset_count(vacancy.eligible);
+    offer->unkeepable = machine_fold(
+        arena, core->machine,
+        nodeset_minus(arena, machine_parse(arena, core->machine, want.keep), vacancy.keepable));
     offer->pinned = nodeset_count(vacancy.pinned);
     offer->has_jobs = inventory_slot_has_jobs(core, id, want.slot);
     add_tiers(arena, &vacancy, offer);

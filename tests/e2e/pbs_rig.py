@@ -44,7 +44,8 @@ class Server:
 
     def call(self, *command, **env):
         return subprocess.run([str(self.bin / command[0]) if self.bin else command[0], *map(str, command[1:])], capture_output=True, text=True,
-                              errors="replace", check=False, input="", cwd="/", timeout=60, env={**os.environ, "PBS_CONF_FILE": str(self.conf), "TZ": "UTC", **env})
+                              errors="replace", check=False, input="", cwd="/", timeout=60, env={**os.environ, "PBS_CONF_FILE": str(self.conf),
+                                                                                                 "TZ": "UTC", **env})
 
     def run(self, *command, **env):
         result = self.call(*command, **env)
@@ -104,7 +105,8 @@ class Server:
             jobs, queues = list(self.jobs()), list(self.reservations())
             for command in [["qdel", "-W", "force", *jobs]] * bool(jobs) + [["pbs_rdel", *queues]] * bool(queues):
                 self.call(*command)
-            return not jobs and not queues and all(node["state"] == "free" and not node.get("resources_assigned", {}).get("ncpus") for node in self.nodes().values())
+            return not jobs and not queues and all(node["state"] == "free" and not node.get("resources_assigned", {}).get("ncpus")
+                                                   for node in self.nodes().values())
         until(is_clear, "PBS to be empty", 150)  # A reservation that is deleted under a job stays for a minute.
 
 
@@ -114,7 +116,8 @@ def stand_in(folder, name, names, user=None):
         (folder / name / "bin" / command).symlink_to(Path(__file__).with_name("pbs_standin.py"))
     (folder / name / "pbs.conf").write_text(f"PBS_SERVER=pbshead\nPBS_HOME={folder / name}\n")
     (folder / name / "pbs.conf.state").write_text(json.dumps({
-        "next": 1, "user": user or getpass.getuser(), "scheduling": True, "reservations": {}, "jobs": {}, "nodes": {host: {"state": "free"} for host in names}}))
+        "next": 1, "user": user or getpass.getuser(), "scheduling": True, "reservations": {}, "jobs": {}, "nodes": {host: {"state": "free"}
+                                                                                                                    for host in names}}))
     return Server(name, folder / name / "pbs.conf", folder / name / "bin")
 
 

@@ -67,7 +67,8 @@ class Pbs:
         self.set_down, self.remove = self.server.set_offline, lambda native: self.server.run("pbs_rdel", native)
 
     def natives(self):
-        return {(host, *pbs_rig.window(row), row["Authorized_Users"].split("@")[0]) for row in self.server.reservations().values() for host in pbs_rig.hosts(row)}
+        return {(host, *pbs_rig.window(row), row["Authorized_Users"].split("@")[0]) for row in self.server.reservations().values()
+                for host in pbs_rig.hosts(row)}
 
     def reserve(self, host, start, end):
         return self.server.reserve(f"1:host={host}:ncpus=4", start, end)
@@ -170,7 +171,8 @@ def test_a_running_one_is_extended_under_its_job_and_cancels_it_only_when_told(s
 
 def test_the_nodes_of_a_job_are_booked(scheduler):
     job = scheduler.start_job(scheduler.hosts[2])
-    booked = until(lambda: scheduler.peer.run("create", "--job", job, "--duration", "1h", "--name", "it").returncode == 0 and scheduler.peer("show", "it"), "it")
+    booked = until(lambda: scheduler.peer.run("create", "--job", job, "--duration", "1h", "--name", "it").returncode == 0 and scheduler.peer("show",
+                                                                                                                                             "it"), "it")
     until(lambda: [(host, end) for host, _, end, _ in scheduler.natives()] == [(scheduler.hosts[2], epoch(booked["end"]))], "the native")
     assert [listed["id"] for listed in scheduler.peer("jobs", "it")] == [job]
 

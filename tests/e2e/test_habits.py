@@ -15,7 +15,8 @@ START, END = "2031-03-01T08:00:00Z", "2031-03-01T12:00:00Z"
 
 @pytest.fixture
 def peer(make_site):
-    nodes = [{"names": "n[1-4]", "cpus": 4, "memory": "8G", "queues": ["main"]}, {"names": "wide[1-2]", "cpus": 64, "memory": "1T", "gpus": 2, "labels": {"ib": "True"}}]
+    nodes = [{"names": "n[1-4]", "cpus": 4, "memory": "8G", "queues": ["main"]}, {"names": "wide[1-2]", "cpus": 64, "memory": "1T", "gpus": 2,
+                                                                                  "labels": {"ib": "True"}}]
     return make_site(["alpha"], scheduler={"type": "builtin", "nodes": nodes}, sendmail=["true"]).start().alpha
 
 
@@ -40,7 +41,8 @@ def test_the_forms_of_pbs_rsub(peer):
         ([*PBS, "-l", "ncpus=64"], {"nodes": "wide1"}),
         ([*PBS, "-U", "+ana,bob", "-m", "abce", "-M", "ana@example.org"], {"users": ["ana", "bob"], "mail": ["ana@example.org"]}),
         ([*PBS, "-G", "lab", "-W", "delete_idle_time=10:00"], {"users": ["@lab"], "release_idle": "10m"}),
-        ([*PBS, "-r", "FREQ=DAILY;COUNT=10"], {"kind": "standing", "count": 10, "tz": "Europe/Berlin", "start": START.replace("08", "07"), "end": END.replace("12", "11")}),
+        ([*PBS, "-r", "FREQ=DAILY;COUNT=10"], {"kind": "standing", "count": 10, "tz": "Europe/Berlin", "start": START.replace("08", "07"),
+                                               "end": END.replace("12", "11")}),
         ([*PBS, "--hosts", "n1", "n3"], {"kind": "maintenance", "nodes": "n[1,3]"}),
         ([*PBS, "--all"], {"kind": "maintenance", "node_count": 6}),
     ]:
@@ -104,7 +106,8 @@ def test_scontrol_through_a_link(peer, folder):
     (folder / "scontrol").symlink_to(BIN / "resv")
 
     def scontrol(*words, **env):
-        return run(*words, program=folder / "scontrol", env={"RESV_CONFIG": str(peer.config), "PATH": f"{folder}:{folder}/real:{os.environ['PATH']}", **env}).stdout
+        return run(*words, program=folder / "scontrol", env={"RESV_CONFIG": str(peer.config),
+                                                             "PATH": f"{folder}:{folder}/real:{os.environ['PATH']}", **env}).stdout
     assert scontrol("show", "res") == "No reservations in the system\n"
     assert scontrol("create", "ReservationName=run", *SLURM, "NodeCnt=1") == "Reservation created: R1.alpha\n"
     assert "Duplicate" in peer.fails(1, "scontrol", "create", "ReservationName=run", *SLURM, "NodeCnt=1")["message"]

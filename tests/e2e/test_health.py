@@ -59,7 +59,8 @@ def test_one_bad_check_drains_only_its_share_and_a_restart_remembers(make_site):
 
 
 def test_steps_run_at_the_start_and_the_end_and_a_failure_is_repaired(make_site, folder):
-    step = script(folder, "step", f'echo "$1 $RESV_NODE $RESV_RESERVATION" >>{folder}/steps; [ "$1 $RESV_NODE" != "prepare alpha002" ] || [ ! -e {folder}/bad ]')
+    step = script(folder, "step",
+                  f'echo "$1 $RESV_NODE $RESV_RESERVATION" >>{folder}/steps; [ "$1 $RESV_NODE" != "prepare alpha002" ] || [ ! -e {folder}/bad ]')
     (folder / "bad").touch()
     (folder / "steps").touch()
     peer = make_site(["alpha"], health=[{"name": "setup", "prepare": [step, "prepare"], "cleanup": {"command": [step, "cleanup"]}}]).start().alpha

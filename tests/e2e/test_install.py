@@ -24,7 +24,8 @@ def test_the_package_deploys_and_books_as_another_user(folder):
     package, = (folder / "package").glob("resv_*.deb")
     shell("dpkg-deb", "-x", package, folder / "files")
     usr, daemons = folder / "files/usr", []
-    assert "libzmq5" in shell("dpkg-deb", "-f", package, "Depends") and "ExecStart=/usr/bin/resvd\n" in (usr / "lib/systemd/system/resvd.service").read_text()
+    assert "libzmq5" in shell("dpkg-deb", "-f", package, "Depends")
+    assert "ExecStart=/usr/bin/resvd\n" in (usr / "lib/systemd/system/resvd.service").read_text()
     assert "resv timeline" in (usr / "share/man/man1/resv.1").read_text() and "self_service" in (usr / "share/man/man5/resvd.json.5").read_text()
     shell(usr / "bin/resv", "init", folder / "site", *[f"--peer={name}=127.0.0.1:{PORTS.take()}" for name in ("alpha", "beta")])
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
@@ -35,13 +36,15 @@ def test_the_package_deploys_and_books_as_another_user(folder):
                 deploy = ["deploy", folder / "site" / name, "--run-as", "nobody", "--root", folder / name]
                 shell(usr / "bin/resv", *deploy)
                 assert "nothing was changed" in run(*deploy).stderr
-                daemons.append(subprocess.Popen([usr / "bin/resvd", "--config", folder / name / "etc/resv/resvd.json"], user="nobody", env={"NOTIFY_SOCKET": f"@{folder}"}))
+                daemons.append(subprocess.Popen([usr / "bin/resvd", "--config", folder / name / "etc/resv/resvd.json"], user="nobody",
+                                                env={"NOTIFY_SOCKET": f"@{folder}"}))
                 assert systemd.recv(100) == b"READY=1"
             env = {"RESV_CONFIG": str(folder / "alpha/etc/resv/resvd.json"), "PATH": f"{usr}/bin:/usr/bin"}
             until(lambda: "down" not in shell("resv", "status", env=env), "the peers to meet")
             assert json.loads(shell("resv", "maint", "--all", "--duration", "1h", "--json", env=env))["node_count"] == 32
             for words, expected in ("resv tim", "timeline"), ("resv maint --roll", "--rolling"), ("resv show M", "M1.alpha"):
-                line = f"source {usr}/share/bash-completion/completions/resv; COMP_WORDS=({words}); COMP_CWORD={words.count(' ')}; _resv resv; echo ${{COMPREPLY[*]}}"
+                line = f"source {usr}/share/bash-completion/completions/resv; "
+                line += f"COMP_WORDS=({words}); COMP_CWORD={words.count(' ')}; _resv resv; echo ${{COMPREPLY[*]}}"
                 assert shell("bash", "-c", line, env=env) == f"{expected}\n"
         finally:
             for daemon in daemons:
@@ -65,7 +68,8 @@ def test_the_commands_in_the_docs_run(make_site, folder):
     made, ran = {}, 0
     for page, block in blocks("sh|console"):
         for line in re.findall(r"^(?:\$ |sudo )?resv (.*)", block.replace("\\\n", ""), re.M):
-            words = [made.get(word[0], word) if re.fullmatch(r"[SM]\d\.alpha", word) else word for word in shlex.split(line.replace("2027", "2038"), comments=True)]
+            words = [made.get(word[0], word) if re.fullmatch(r"[SM]\d\.alpha", word) else word for word in shlex.split(line.replace("2027", "2038"),
+                                                                                                                       comments=True)]
             words = words[:words.index(">")] if ">" in words else words
             words += ["--help"] * (words[0] in ("init", "deploy", "watch"))
             result = subprocess.run([BIN / "resv", "--config", site.alpha.config, *words], cwd=folder, capture_output=True, text=True, check=False)

@@ -47,8 +47,11 @@ def test_free_says_how_many_and_when(booked):
     assert booked.beta.fails(1, "free", "--nodes", 25)["code"] == "does_not_fit"
 
 
-def test_anyone_may_ask_what_is_free(site, as_nobody):
-    assert site.alpha("free", **as_nobody)[0]["node_count"] == 24
+def test_free_is_what_the_user_may_have(site, as_nobody):
+    assert site.alpha.fails(1, "free", **as_nobody)["code"] == "not_allowed"
+    site.alpha.configure(self_service={"max_nodes": 10})
+    site.alpha.reload()
+    assert [step["node_count"] for step in site.alpha("free", **as_nobody)] == [10]
 
 
 def test_list_filters(booked):
@@ -67,7 +70,8 @@ def test_the_banner_is_one_line_or_none(booked):
 
 
 def test_watch_tells_each_event_once(booked, folder):
-    with open(folder / "events", "w") as out, subprocess.Popen([BIN / "resv", "--config", booked.beta.config, "watch", "--json"], stdout=out, stderr=subprocess.PIPE) as watch:
+    with open(folder / "events", "w") as out, subprocess.Popen([BIN / "resv", "--config", booked.beta.config, "watch", "--json"], stdout=out,
+                                                               stderr=subprocess.PIPE) as watch:
         def events():
             return [((event := json.loads(line))["event"], event["name"] or event["peer"]) for line in (folder / "events").read_text().split("\n")[:-1]]
         try:

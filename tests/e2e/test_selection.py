@@ -43,7 +43,8 @@ def test_what_is_chosen(mixed):
 
 def test_what_no_node_can_meet_is_refused_with_each_constraint(mixed):
     message = mixed.beta.fails(1, "create", "--nodes", 1, "--require", "size=big", "--earliest", "--duration", "1h")["message"]
-    assert "at any time" in message and "4 do not meet --require 'size=big'" in message and "2 have a taint that takes --tolerate big=true:NoSchedule" in message
+    assert "at any time" in message and "4 do not meet --require 'size=big'" in message
+    assert "2 have a taint that takes --tolerate big=true:NoSchedule" in message
     assert "--tolerate" in mixed.beta.fails(1, "create", "--hosts", "big1", *DAY)["message"]
     assert mixed.beta("maint", "--all", *DAY)["node_count"] == 11
     for flag, value in ("--require", "gen>=3"), ("--prefer", "0:gen"), ("--tolerate", "big:Never"):

@@ -63,7 +63,8 @@ def test_the_benchmark_replays_a_log(folder):
 
 @pytest.mark.heavy
 def test_the_benchmark_prints_its_figures(folder):
-    figures = json.loads(run("--samples", 20, "--only", "latency,throughput,size,stored,earliest,churn,idle,failover,replay", "--dir", folder, "--json", program=BIN / "resv-bench").stdout)
+    figures = json.loads(run("--samples", 20, "--only", "latency,throughput,size,stored,earliest,churn,idle,failover,replay", "--dir", folder,
+                             "--json", program=BIN / "resv-bench").stdout)
     for work in "lmdb_commit", "zmq_round_trip", "local_create", "spanning_create", "etcd_transaction", "show_among_many":
         assert 0 < figures[work]["median_ms"] <= figures[work]["p99_ms"]
     assert not list(folder.iterdir())

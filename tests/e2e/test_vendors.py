@@ -110,7 +110,8 @@ def test_ec2_credentials_fallbacks_and_user_data(moto, make_site, folder):
         assert not proxy.counts
 
         (folder / ".aws").mkdir()
-        (folder / ".aws/credentials").write_text(f"[other]\naws_access_key_id=WRONG\n[default]\r\naws_access_key_id = FILEKEY\r\naws_secret_access_key = {SECRET}")
+        (folder / ".aws/credentials").write_text(
+            f"[other]\naws_access_key_id=WRONG\n[default]\r\naws_access_key_id = FILEKEY\r\naws_secret_access_key = {SECRET}")
         peer("create", "--hosts", "vm1", *NOW)
         until(lambda: count_ready(peer), "the instance")
         assert "Credential=FILEKEY/" in proxy.headers["Authorization"] and "/us-east-1/ec2/aws4_request" in proxy.headers["Authorization"]

@@ -51,7 +51,8 @@ def test_prometheus_takes_the_metrics_and_the_rules(served):
     assert 'resv_reservations{state="confirmed"} 1' in text and get(served, "/healthz")[0] == 200
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
     subprocess.run(["promtool", "check", "rules", ROOT / "examples/alerts.yml"], check=True)
-    assert all(f"# TYPE {word} " in text for word in (ROOT / "examples/alerts.yml").read_text().replace("(", " ").replace(")", " ").replace("{", " ").split() if word.startswith("resv_"))
+    assert all(f"# TYPE {word} " in text
+               for word in (ROOT / "examples/alerts.yml").read_text().replace("(", " ").replace(")", " ").replace("{", " ").split() if word.startswith("resv_"))
 
 
 def test_healthz_fails_with_the_scheduler(make_site):
@@ -81,7 +82,8 @@ def test_the_page(served, folder):
         # A week from half a day ago: the bar lies between 1.5 and 2.5 sevenths, and fills the second lane.
         canvas = browser.find_element(By.ID, "timeline")
         width, height = canvas.size["width"], canvas.size["height"]
-        webdriver.ActionChains(browser).move_to_element_with_offset(canvas, int(110 + (width - 110) * 2 / 7 - width / 2), int(160 - height / 2)).click().perform()
+        webdriver.ActionChains(browser).move_to_element_with_offset(canvas, int(110 + (width - 110) * 2 / 7 - width / 2),
+                                                                    int(160 - height / 2)).click().perform()
         until(lambda: "beta[001-008]" in text("detail") and "Owner beta" in text("detail") and "create" in text("detail"), "the detail")
         assert HTML in text("detail") and browser.title == "resv" and not browser.find_elements(By.TAG_NAME, "img")
 
