@@ -68,7 +68,7 @@ static void kill_owner(struct bench *bench, double *next_ms, double *all_ms)
 
 void trial_failover(struct bench *bench)
 {
-    double next[KILLS], all[KILLS], rival[KILLS];
+    double next[KILLS], all[KILLS], rival[KILLS] = {0};
     size_t kills = MIN(KILLS, 1 + bench->samples / 250);
     for (size_t i = 0; i < kills; i++) {
         kill_owner(bench, &next[i], &all[i]);

@@ -368,8 +368,8 @@ static void back_to_back_reservations_share_instances(struct world *world)
 static void a_pool_without_capacity_is_repaired_elsewhere(struct world *world)
 {
     world->hosts[ALPHA].cloud->full_until = NEVER;
-    Request *request = request_create(world, 8, 0, 1000), *later = all_of_alpha(world, 5000, 1000);
-    EXPECT(world, succeeds(world, ALPHA, request) && succeeds(world, ALPHA, later));
+    EXPECT(world, succeeds(world, ALPHA, request_create(world, 8, 0, 1000)));
+    EXPECT(world, succeeds(world, ALPHA, all_of_alpha(world, 5000, 1000)));
     world_run_for(world, 20000);
     const Record *record = checker_newest(world, ID);
     EXPECT(world, record->slots[0]->n_shards == 3 && record->slots[0]->shards[1]->node_count == 2);

@@ -62,7 +62,7 @@ int main(void)
     ask_to_grow(world, 1, "R1.alpha", 24);
     ask_to_grow(world, 0, "R1.beta", 21);
     ask(world, 2, request_read(world, REQUEST__BODY_LIST, ""));
-    world->hosts[2].scheduler->down = 1;
+    world->hosts[2].scheduler->down = world->hosts[2].ever_impaired = 1;
     world_run_for(world, 2000);
     world->hosts[2].scheduler->down = 0;
     Request *refused = request_create(world, 24, 500, 100);
@@ -80,6 +80,8 @@ int main(void)
         network_heal(world);
     }
     ask(world, 0, request_delete(world, "R1.beta"));
+    bool is_whole = !world->violation[0];
+    fputs(world->violation, stderr);
     world_destroy(world);
-    return 0;
+    return !is_whole;
 }

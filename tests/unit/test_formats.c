@@ -21,9 +21,12 @@ TEST(slurm_nodes)
     Inventory *inventory = PB_NEW(arena, inventory);
     struct error error;
     assert_true(slurm_read_nodes(arena, text, inventory, &error));
-    assert_int_equal(inventory->n_groups, 2);
-    const NodeGroup *good = inventory->groups[0], *drained = inventory->groups[1];
-    assert_string_equal(good->nodes, "n[1-2]");
+    assert_int_equal(inventory->n_groups, 3);
+    const NodeGroup *off = inventory->groups[0], *good = inventory->groups[1],
+                    *drained = inventory->groups[2];
+    assert_true(text_equal(off->nodes, "n1") && off->power == NODE_GROUP__POWER__OFF &&
+                !off->unusable[0]);
+    assert_string_equal(good->nodes, "n2");
     assert_true(good->cpus == 8 && good->gpus == 6 && good->memory_mb == 1024 &&
                 good->n_queues == 2 && !good->unusable[0]);
     assert_true(text_equal(drained->unusable, "drained") && drained->n_queues == 0);
