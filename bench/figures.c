@@ -1,5 +1,6 @@
 #include "bench/figures.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -92,7 +93,8 @@ struct work figures_commit(struct bench *bench)
 double figures_add(struct bench *bench, const char *key, const char *label, double figure)
 {
     put(bench, bench->json, key, figure);
-    text_addf(&bench->table, "%-52s %10.*f\n", label, figure < 100 ? 2 : 0, figure);
+    text_addf(&bench->table, "%-52s %10.*f\n", label,
+              figure < 100 && figure != floor(figure) ? 2 : 0, figure);
     return figure;
 }
 

@@ -14,7 +14,7 @@ void health_destroy(struct core *core);
 void health_review(struct core *core);
 
 /* `failure` is NULL if it passed. */
-void health_on_probed(struct core *core, const Probe *probe, const char *failure);
+void health_on_probed(struct core *core, const Probe *done, const char *failure);
 
 /* The marked nodes, as an overlay in the step's arena. */
 NodeGroup *health_overlay(struct core *core);
