@@ -15,8 +15,10 @@ static void take_flag(struct cli *cli, enum flag flag, struct value value)
     if (flag == FLAG_ALL || flag == FLAG_SPREAD || flag == FLAG_ALLOW_ABSENT) {
         if (value_flag(value))
             words_add(cli->arena, &cli->flags[flag], "");
-    } else if (json_object_is_type(value.json, json_type_int)) {
-        words_add(cli->arena, &cli->flags[flag], json_object_get_string(value.json));
+    } else if (json_object_is_type(value.json, json_type_int) ||
+               json_object_is_type(value.json, json_type_double)) {
+        words_add(cli->arena, &cli->flags[flag],
+                  arena_printf(cli->arena, "%.15g", json_object_get_double(value.json)));
     } else if (value.json) {
         cli->flags[flag] = value_one_or_more(value);
     }

@@ -37,7 +37,7 @@ def test_it_makes_the_site_match_and_is_safe_to_repeat(site, write):
     assert not steps(site.beta, write(name="another"))
 
     site.gamma("alter", "works", "--extend", "1h")
-    file = write({**RUN, "nodes": 12, "start": "2031-03-01 09:00", "reason": ""}, WORKS, {**WEEKLY, "duration": "3h", "repeat": "weekly;COUNT=4"})
+    file = write({**RUN, "nodes": 12.0, "start": "2031-03-01 09:00", "reason": ""}, WORKS, {**WEEKLY, "duration": "3h", "repeat": "weekly;COUNT=4"})
     assert steps(site.gamma, file) == [("alter", "run"), ("alter", "works"), ("alter", "class")] and not steps(site.gamma, file)
     now = by_name(site.beta)
     assert [now["run"].get(key) for key in ("id", "node_count", "end", "reason")] == [first["run"]["id"], 12, "2031-03-01T12:00:00Z", None]

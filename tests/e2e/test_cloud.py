@@ -50,6 +50,12 @@ def test_nodes_are_started_in_time_reused_and_destroyed(peer, cloud, folder):
     until(lambda: "sky" not in hosts.read_text(), "the hosts file to be cleared")
 
 
+def test_wait_tells_how_many_are_up(peer):
+    booked = peer("create", "--nodes", 4, *NOW)
+    until(lambda: [node["ready"] for node in pool_of(peer)["nodes"]] == [True] * 2, "two instances")
+    assert peer.run("wait", booked["id"], "--state", "finished", "--timeout", "2s").stderr.count("2 of 2 cloud nodes are up") == 1
+
+
 def test_a_start_that_launches_and_fails_leaves_nothing(peer, cloud):
     cloud.behave("after_start", "exit 1")
     booked = peer("create", "--hosts", "sky1", *NOW)
