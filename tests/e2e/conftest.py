@@ -68,6 +68,14 @@ def pbs(folder):
         yield servers
 
 
+def pytest_collection_modifyitems(items):
+    """Workers get runs of neighbouring tests. So the long ones go early and apart, and no worker is left with several at the end."""
+    heavy = [item for item in items if item.get_closest_marker("heavy")]
+    items[:] = [item for item in items if item not in heavy]
+    for rank, item in enumerate(heavy):
+        items.insert(rank * 5, item)
+
+
 def pytest_terminal_summary(terminalreporter):
     terminalreporter.write_line(f"PBS: {'real servers' if pbs_rig.REAL else 'the stand-in; RESV_TEST_PBS_CONF names no real servers'}")
 

@@ -187,6 +187,7 @@ def cloudy(folder, make_site):
     shutil.rmtree(slurm.folder)
 
 
+@pytest.mark.heavy
 def test_a_reservation_over_own_and_cloud_nodes_of_two_clusters(cloudy):
     slurm, site, instances = cloudy
     booked = site.alpha("create", "--nodes", 8, "--start", "+30m", *NOW)
@@ -202,6 +203,7 @@ def test_a_reservation_over_own_and_cloud_nodes_of_two_clusters(cloudy):
     until(lambda: slurm.run("alpha", "sinfo", "-h", "-p", "sky", "-o", "%T %D").strip() == "idle~ 2", "Slurm to have them off, and ready for more")
 
 
+@pytest.mark.heavy
 def test_a_plain_job_grows_and_shrinks_the_cluster(cloudy, folder):
     slurm, site, instances = cloudy
     job = slurm.sbatch("alpha", "-p", "sky", "--wrap", f"touch {folder}/runs; until [ -e {folder}/go ]; do sleep 0.1; done")

@@ -72,6 +72,7 @@ def test_delete(slurm, slurm_site, tripwire, victim):
     at_each_step(slurm_site, slurm_site.peers[victim], tripwire, prepare, lambda doomed: slurm_site.gamma.run("delete", doomed), check)
 
 
+@pytest.mark.heavy
 def test_growing_a_running_reservation_with_its_owner_killed(slurm, slurm_site, tripwire):
     beta = slurm_site.beta
     booked = beta("create", "--nodes", "alpha:2", "--duration", "1h", "--users", "nobody,root")
