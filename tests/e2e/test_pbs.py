@@ -56,7 +56,7 @@ def test_one_reservation_on_two_pbs_servers_and_slurm(slurm, pbs, mixed, folder)
 def test_a_job_goes_to_the_scheduler_that_it_is_written_for_and_a_reservation_moves_between_them(slurm, pbs, mixed):
     booked = mixed.alpha("create", "--nodes", "alpha:1,pbs1:1", *WINDOW)["id"]
     assert mixed.alpha("submit", booked, "--", *HELD)["partition"] == "pbs1"
-    assert mixed.pbs1("submit", booked, "--", "--time=5", "--wrap", "true")["partition"] == "alpha"
+    assert mixed.pbs1("submit", booked, "--", "--time=5", "--output=/dev/null", "--wrap", "true")["partition"] == "alpha"
     mixed.alpha("move", booked, "--to", "pbs2", "--jobs", "detach")
     assert not slurm.everything() and not pbs[0].reservations() and list(pbs[1].pieces(booked).values()) == [pbs[1].hosts[:2]]
     assert [job["queue"] for job in pbs[0].jobs().values()] == ["workq"]
