@@ -175,16 +175,12 @@ Request *site_next_named_order(struct site *site, struct arena *arena, size_t pa
     return request;
 }
 
-PeerStatus site_totals(struct site *site, struct arena *arena)
+uint64_t site_messages(struct site *site, struct arena *arena)
 {
-    PeerStatus totals = PEER_STATUS__INIT;
-    int socket = site_connect(site, arena, site->pids[0] ? 0 : 1);
-    const Reply *reply = site_ask(socket, arena, client_request(arena, REQUEST__BODY_STATUS, ""));
-    close(socket);
-    PB_EACH (PeerStatus, peer, reply, peers) {
-        totals.stored += peer->stored;
-        totals.messages += peer->messages;
-        totals.undecided_claims += peer->undecided_claims;
-    }
-    return totals;
+    const Reply *reply =
+        site_ask(site->sockets[0], arena, client_request(arena, REQUEST__BODY_STATUS, ""));
+    uint64_t messages = 0;
+    PB_EACH (PeerStatus, peer, reply, peers)
+        messages += peer->messages;
+    return messages;
 }

@@ -52,5 +52,5 @@ Request *site_next_order(struct site *site, struct arena *arena, uint32_t nodes)
 Request *site_next_named_order(struct site *site, struct arena *arena, size_t partitions,
                                uint32_t each);
 
-/* The counts of all peers, added up. */
-PeerStatus site_totals(struct site *site, struct arena *arena);
+/* How many all peers have sent. */
+uint64_t site_messages(struct site *site, struct arena *arena);

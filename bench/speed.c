@@ -111,13 +111,11 @@ void trial_size(struct bench *bench)
 static double messages_for_each(struct bench *bench, struct work *work)
 {
     /* Reading the counts takes messages too. */
-    uint64_t first = site_totals(work->subject, bench->scratch).messages,
-             second = site_totals(work->subject, bench->scratch).messages;
+    uint64_t first = site_messages(work->subject, bench->scratch),
+             second = site_messages(work->subject, bench->scratch);
     for (size_t i = 0; i < 100; i++)
         work->run(work, bench->scratch);
-    return (double)(site_totals(work->subject, bench->scratch).messages - second -
-                    (second - first)) /
-           100;
+    return (double)(site_messages(work->subject, bench->scratch) - second - (second - first)) / 100;
 }
 
 void trial_peers(struct bench *bench)

@@ -203,9 +203,8 @@ static void edit(struct cli *cli, const Record *record, Alter *alter)
 
 static void print_done(struct cli *cli, const Record *record)
 {
-    if (!cli->json)
-        cli_print(cli, "%s (%s) is %s\n", record->spec->name, record->id,
-                  record_state(cli->arena, record, cli->now));
+    cli_print(cli, "%s (%s) is %s\n", record->spec->name, record->id,
+              record_state(cli->arena, record, cli->now));
 }
 
 static void take(struct cli *cli, const struct step *step)

@@ -106,7 +106,6 @@ Spec *book_spec(struct cli *cli, bool is_maintenance)
     else
         begin_ordinary(cli, spec);
     spec->remind = REMIND_DEFAULT;
-    spec->declared_in = text_or_empty(cli->declared_in);
     input_need(cli, spec->need);
     input_details(cli, spec);
     return spec;

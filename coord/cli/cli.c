@@ -26,10 +26,13 @@ void cli_print_json(struct cli *cli, json_object *json)
 
 void cli_print_document(struct cli *cli, const char *key, const char *text)
 {
+    if (!cli->json) {
+        fputs(text, stdout);
+        return;
+    }
     json_object *json = json_object_new_object();
     json_put_text(json, key, text);
-    const char *wrapped = json_finish(cli->arena, json, true);
-    fputs(cli->json ? wrapped : text, stdout);
+    cli_print_json(cli, json);
 }
 
 void cli_fail_as(struct cli *cli, const Reply *reply)

@@ -24,10 +24,9 @@ struct cli {
     void (*print_briefly)(struct cli *cli,
                           const Record *record); /* in place of the outcome; may be NULL */
     const char *context;                         /* goes before a failure's message; may be NULL */
-    char *declared_in;    /* the name of the file that it books for; NULL if none */
-    bool is_step;         /* of a run that prints the JSON itself */
-    bool is_quiet;        /* it gives no warnings */
-    bool needs_all_peers; /* an incomplete list is a failure */
+    bool is_step;                                /* of a run that prints the JSON itself */
+    bool is_quiet;                               /* it gives no warnings */
+    bool needs_all_peers;                        /* an incomplete list is a failure */
     bool json;
     int64_t now;
     struct config *config; /* NULL until cli_config */

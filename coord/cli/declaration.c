@@ -60,8 +60,8 @@ static void interpret(struct declaration *entry, bool is_maintenance, char *set)
                                         : entry->start + input_length(cli, FLAG_DURATION);
     if (entry->end <= entry->start)
         cli_bad_input(cli, "it must end after its start");
-    cli->declared_in = set;
     entry->spec = book_spec(cli, is_maintenance);
+    entry->spec->declared_in = set;
     if (!spec_check(cli->arena, entry->spec, &error) && !entry->spec->series->rule[0])
         cli_bad_input(cli, "%s", error.text);
 }

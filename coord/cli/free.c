@@ -54,9 +54,7 @@ void verb_free(struct cli *cli)
         json_put_time(cli->arena, item, "start", slot->start);
         json_put_time(cli->arena, item, "end", slot->end);
         json_put_number(item, "node_count", slot_node_count(slot));
-        json_object *counts = json_put_object(item, "node_counts");
-        PB_EACH (Shard, shard, slot, shards)
-            json_put_number(counts, shard->partition, shard->node_count);
+        json_put(item, "node_counts", render_node_counts(slot));
         table_row(&table, "%s\t%s\t%u\t%s", print_time(cli, slot->start),
                   duration_format(cli->arena, length), slot_node_count(slot),
                   print_shares(cli, slot));

@@ -198,9 +198,7 @@ static void print_json(const struct chart *chart)
         json_put_text(item, "state", record_state(arena, record, chart->cli->now));
         json_put_time(arena, item, "start", slot->start);
         json_put_time(arena, item, "end", slot->end);
-        json_object *counts = json_put_object(item, "node_counts");
-        PB_EACH (Shard, shard, slot, shards)
-            json_put_number(counts, shard->partition, shard->node_count);
+        json_put(item, "node_counts", render_node_counts(slot));
     }
     cli_print_json(chart->cli, json);
 }

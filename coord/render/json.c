@@ -174,6 +174,14 @@ json_object *render_job(struct arena *arena, const Job *job)
     return object;
 }
 
+json_object *render_node_counts(const Slot *slot)
+{
+    json_object *counts = json_object_new_object();
+    PB_EACH (Shard, shard, slot, shards)
+        json_put_number(counts, shard->partition, shard->node_count);
+    return counts;
+}
+
 static void release(void *json)
 {
     json_object_put(json);

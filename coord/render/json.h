@@ -10,6 +10,7 @@ json_object *render_record(struct arena *arena, const Record *record, int64_t no
 
 json_object *render_job(struct arena *arena, const Job *job);
 json_object *render_texts(char *const *texts, size_t count);
+json_object *render_node_counts(const Slot *slot); /* by partition */
 
 /* These add to an object or array, which takes over what is added. */
 void json_put(json_object *object, const char *key, json_object *value);
