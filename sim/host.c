@@ -153,6 +153,8 @@ static void carry_out(struct host *host, const struct effect *effect)
         scheduler_step(host->scheduler, effect->name,
                        PB_UNPACK(world->scratch, step, effect->bytes));
         break;
+    case EFFECT_ADMISSION:
+        break;
     case EFFECT_NOTIFY:
         world_plan_for_core(host, world_between(world, 1, 100), on_hooks_done, effect->bytes.data,
                             effect->bytes.len);

@@ -316,7 +316,7 @@ static enum outcome act(struct scheduler *scheduler, struct errand *errand)
          (account->top && account->top->phase == PHASE__ABORTED)))
         world_violate(world, "promise 7: %s touched '%s', which is not its own",
                       scheduler->host->name, native->tag);
-    if (errand->action == STEP__ACTION__CHECK_ACCESS)
+    if (errand->action == STEP__ACTION__CHECK)
         return text_equal(errand->native.users, "nobody") ? OUTCOME_INVALID : OUTCOME_DONE;
     if (errand->action == STEP__ACTION__REMOVE) {
         for (struct job *job = scheduler->jobs;
@@ -405,7 +405,7 @@ void scheduler_step(struct scheduler *scheduler, const char *id, const Step *ste
         snprintf(errand.native.users, sizeof errand.native.users, "%s", native->access->users[0]);
     PB_EACH (char, node, step, nodes)
         errand.native.nodes |= host_mask(host, node);
-    if (host->observes && step->action != STEP__ACTION__CHECK_ACCESS)
+    if (host->observes && step->action != STEP__ACTION__CHECK)
         world_violate(world, "%s only observes, but changes its scheduler", host->name);
     if (host->is_like_pbs && step->action == STEP__ACTION__CREATE && native->maintenance &&
         !native->access->n_users)

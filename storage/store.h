@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "proto/pb.h"
 
-#define STORE_FORMAT 2
+#define STORE_FORMAT 3
 
 struct store;
 

@@ -65,6 +65,7 @@ static char *settings_for(struct cli *cli, const char *name, const char *cluster
     json_put_text(json, "key", "secret.key");
     json_put_text(json, "data", "data");
     json_put_text(json, "socket", "resvd.sock");
+    json_put_text(json, "native_names", "name");
     json_put(json, "scheduler", scheduler);
     json_put_text(scheduler, "type", type);
     if (conf) {

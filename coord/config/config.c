@@ -104,7 +104,7 @@ static void read_all(struct config *config, struct value root)
     value_is_object(
         root, "partition cluster key data socket listen scheduler mode placement hooks operators "
               "self_service gap history horizon jury sendmail gateways pools rules quotas health "
-              "hosts_file http");
+              "hosts_file http native_names repair_ahead");
     core->partition = value_text(value_at(root, "partition"), NULL);
     if (!id_is_peer_name(core->partition))
         value_fail(value_at(root, "partition"), "it must be this peer's name in the cluster file");
@@ -126,6 +126,8 @@ static void read_all(struct config *config, struct value root)
     core->horizon = value_seconds(value_at(root, "horizon"), 90 * DAY);
     if (core->history <= 0 || core->horizon < MINUTE)
         value_fail(value_at(root, core->history <= 0 ? "history" : "horizon"), "it is too short");
+    core->repair_ahead = value_seconds(value_at(root, "repair_ahead"), 2 * DAY);
+    core->names_natives = value_choice(value_at(root, "native_names"), "id name");
     core->jury_size = value_number(value_at(root, "jury"), 3, 3, JURY_MAX);
     if (core->jury_size == 4)
         value_fail(value_at(root, "jury"),

@@ -199,6 +199,8 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_PROBED:
         health_on_probed(core, event->probe, event->text);
         break;
+    case EVENT_ADMISSION:
+        break;
     }
 }
 

@@ -7,11 +7,13 @@
 #include "proto/pb.h"
 
 /* A peer talks to any other whose range of versions meets its own. */
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 #define PROTOCOL_VERSION_OLDEST 1
 
 /* The first that honours a selector, and adopts. */
 #define PROTOCOL_WITH_SELECTORS 2
+/* The first that knows queues and admission, and records what a partition has undone. */
+#define PROTOCOL_WITH_QUEUES 3
 
 #define NEVER INT64_MAX
 
@@ -43,11 +45,12 @@ struct core_config {
     bool calendar_only; /* no scheduler is behind the calendar, so no natives are made */
     struct scheduler_habits habits;
     bool has_hooks;
-    int64_t gap, history, horizon; /* seconds */
-    int64_t poll_ms;               /* between two looks at the scheduler, at least */
-    uint64_t cluster_digest;       /* of the cluster file, for telling whether all have the same */
-    bool polls_sparingly;          /* and longer, if that keeps looking under 2% of the time */
-    int64_t audit_ms;              /* between two checks of a record that nothing casts doubt on */
+    bool names_natives;                          /* after their reservations, rather than by id */
+    int64_t gap, history, horizon, repair_ahead; /* seconds */
+    int64_t poll_ms;                             /* between two looks at the scheduler, at least */
+    uint64_t cluster_digest; /* of the cluster file, for telling whether all have the same */
+    bool polls_sparingly;    /* and longer, if that keeps looking under 2% of the time */
+    int64_t audit_ms;        /* between two checks of a record that nothing casts doubt on */
     struct self_service self_service;
     const Gateway *gateway;
     const Policy *policy; /* NULL for none */
@@ -68,6 +71,7 @@ enum event_kind {
     EVENT_CONFIGURED,   /* config */
     EVENT_CLOUD,        /* answers EFFECT_CLOUD: cloud */
     EVENT_PROBED,       /* answers EFFECT_PROBE: probe, and text: why it failed, or NULL */
+    EVENT_ADMISSION,    /* answers EFFECT_ADMISSION: ticket, admission */
 };
 
 enum outcome {
@@ -75,6 +79,8 @@ enum outcome {
     OUTCOME_REFUSED, /* nothing changed; it may work once something else does */
     OUTCOME_INVALID, /* nothing changed, and asking again is of no use */
     OUTCOME_UNKNOWN,
+    OUTCOME_NEEDLESS,   /* the scheduler had it so already, in other words */
+    OUTCOME_NAME_TAKEN, /* nothing was created: a reservation of that name exists */
 };
 
 /* Everything in it is borrowed for the step only. */
@@ -93,6 +99,7 @@ struct event {
     const struct core_config *config;
     const CloudAnswer *cloud;
     const Probe *probe;
+    const Admission *admission;
 };
 
 enum effect_kind {
@@ -110,6 +117,7 @@ enum effect_kind {
     EFFECT_CLOUD,     /* a CloudCall */
     EFFECT_PROBE,     /* a Probe. Only one is out for each check and node */
     EFFECT_HOSTS,     /* name: a line "ADDRESS NODE" for each cloud node that has an address */
+    EFFECT_ADMISSION, /* ask the scheduler about this Access, as `ticket` */
 };
 
 struct effect {

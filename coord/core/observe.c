@@ -9,7 +9,7 @@ char *observe_describe(struct arena *arena, const Step *step)
     static const char *const verbs[] = {[STEP__ACTION__CREATE] = "create",
                                         [STEP__ACTION__UPDATE] = "change",
                                         [STEP__ACTION__REMOVE] = "remove",
-                                        [STEP__ACTION__CHECK_ACCESS] = "check the users of",
+                                        [STEP__ACTION__CHECK] = "check the users of",
                                         [STEP__ACTION__ATTACH_JOB] = "move a job into",
                                         [STEP__ACTION__DRAIN] = "drain",
                                         [STEP__ACTION__UNDRAIN] = "undrain",
@@ -18,7 +18,8 @@ char *observe_describe(struct arena *arena, const Step *step)
                                         [STEP__ACTION__POWER_UP] = "power up",
                                         [STEP__ACTION__POWER_DOWN] = "power down",
                                         [STEP__ACTION__KEEP_UP] = "keep up",
-                                        [STEP__ACTION__SET_ADDRESS] = "set the address of"};
+                                        [STEP__ACTION__SET_ADDRESS] = "set the address of",
+                                        [STEP__ACTION__PASS_JOBS] = "pass queued jobs on to"};
     const Native *native = step->action == STEP__ACTION__REMOVE ? step->have : step->want;
     if (step->n_nodes)
         return arena_printf(

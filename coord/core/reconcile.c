@@ -238,7 +238,7 @@ static void check_access(struct core *core, struct backing *backing, const struc
 {
     struct pass *pass = backing->pass = new_pass(backing);
     struct move move = {PB_NEW(pass->arena, step), true, claim->stamp};
-    move.step->action = STEP__ACTION__CHECK_ACCESS;
+    move.step->action = STEP__ACTION__CHECK;
     move.step->want->access = pb_copy(pass->arena, access);
     move.step->want->maintenance = claim->occupant.maintenance;
     ARENA_PUSH(pass->arena, pass->moves.items, pass->moves.count, move);
@@ -314,7 +314,7 @@ static void note_for_claims(struct core *core, struct backing *backing, const st
             text_keep(&claim->job, NULL);
             persist_entry(core, backing->entry, LAZY);
         } else if (outcome == OUTCOME_DONE) {
-            claim->checked |= move->step->action == STEP__ACTION__CHECK_ACCESS;
+            claim->checked |= move->step->action == STEP__ACTION__CHECK;
         } else if (!claim_is_committed(claim)) {
             claim->verdict =
                 outcome == OUTCOME_INVALID ? HELD__VERDICT__NEVER : HELD__VERDICT__DENIED;
@@ -365,7 +365,7 @@ void reconcile_on_step_done(struct core *core, const struct event *event)
         return;
     struct pass *pass = backing->pass;
     const struct move *move = &pass->moves.items[pass->next++];
-    if (move->step->action != STEP__ACTION__CHECK_ACCESS)
+    if (move->step->action != STEP__ACTION__CHECK)
         backing->trusted_poll = core->scheduler.polls + 1;
     if (event->outcome == OUTCOME_UNKNOWN) {
         core->paths[PATH_STEP_UNKNOWN]++;

@@ -46,6 +46,11 @@ static void on_stepped(void *context, enum outcome outcome, const char *why)
     report(context, (struct event){EVENT_STEP_DONE, .outcome = outcome, .text = why});
 }
 
+static void on_admission(void *context, const Admission *admission)
+{
+    report(context, (struct event){EVENT_ADMISSION, .admission = admission});
+}
+
 static void on_notified(void *context, const char *refusal)
 {
     (void)refusal;
@@ -88,6 +93,9 @@ static void begin_errand(struct shell *shell, const struct effect *effect)
     if (effect->kind == EFFECT_STEP) {
         shell->driver->step(shell->driver, PB_UNPACK(errand->arena, step, effect->bytes),
                             on_stepped, errand);
+    } else if (effect->kind == EFFECT_ADMISSION) {
+        shell->driver->admit(shell->driver, PB_UNPACK(errand->arena, access, effect->bytes),
+                             on_admission, errand);
     } else if (effect->kind == EFFECT_NOTIFY) {
         hooks_notify(shell->hooks, shell->config, record_unpack(errand->arena, effect->bytes),
                      on_notified, errand);
@@ -128,6 +136,7 @@ static void carry_out(struct shell *shell, const struct effect *effect)
         log_line((enum log_level)effect->ticket, "%s", effect->name);
         break;
     case EFFECT_STEP:
+    case EFFECT_ADMISSION:
     case EFFECT_NOTIFY:
     case EFFECT_EXPAND:
         begin_errand(shell, effect);

@@ -1,7 +1,9 @@
 /* What resv needs from a scheduler: one look at everything, and one step at a time.
  *
- * A driver decides nothing. It knows natives by their tags, and keeps the scheduler's own names in
- * Native.name if it cannot choose them. Callbacks never come from within the call. */
+ * A driver decides nothing. Where resv chooses names, it creates and finds a native by Native.name,
+ * and reports that as its tag too unless the native is marked with one: the core knows which names
+ * stand for which tags. Where the scheduler chooses, the driver knows natives by their tags and
+ * keeps the scheduler's names in Native.name. Callbacks never come from within the call. */
 #pragma once
 
 #include <uv.h>
@@ -14,6 +16,9 @@ typedef void driver_polled_fn(void *context, const Inventory *inventory, const c
  */
 typedef void driver_stepped_fn(void *context, enum outcome outcome, const char *text);
 
+/* `admission` is borrowed for the call. */
+typedef void driver_admitted_fn(void *context, const Admission *admission);
+
 /* A driver lives as long as the process. */
 struct driver {
     /* Borrows the configuration until the next call of this. */
@@ -23,6 +28,11 @@ struct driver {
     void (*poll)(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context);
     /* Copies the step. NULL for a driver that makes no natives. */
     void (*step)(struct driver *driver, const Step *step, driver_stepped_fn *done, void *context);
+    /* Copies the access, which is not empty. Called only after a poll that worked, on which it may
+     * rest for what changes seldom. NULL for a driver that makes no natives. */
+    void (*admit)(struct driver *driver, const Access *access, driver_admitted_fn *done,
+                  void *context);
+
     /* Kills the commands that run. May be NULL. */
     void (*stop)(struct driver *driver);
 };

@@ -214,7 +214,7 @@ static void act(uv_work_t *work, int status)
     (void)status;
     struct action *action = CONTAINER_OF(work, struct action, work);
     Step__Action what = action->step->action;
-    if (what == STEP__ACTION__CHECK_ACCESS)
+    if (what == STEP__ACTION__CHECK)
         finish(action, action->text ? OUTCOME_INVALID : OUTCOME_DONE, text_or_empty(action->text));
     else if (what == STEP__ACTION__ATTACH_JOB)
         finish(action, OUTCOME_REFUSED, "only a job's owner can move it into a reservation of PBS");

@@ -114,7 +114,7 @@ static void create_or_update(struct action *action)
     bool creates = action->step->action == STEP__ACTION__CREATE;
     int64_t now = time(NULL);
     struct command command = scontrol(action, creates ? "create" : "update");
-    add(action, &command, "ReservationName=%s", creates ? want->tag : have->name);
+    add(action, &command, "ReservationName=%s", creates ? want->name : have->name);
     if (creates || (want->start != have->start && have->start > now))
         add(action, &command, "StartTime=uts%" PRId64,
             want->start < now - PAST_START_SECONDS ? now : want->start);
@@ -249,7 +249,7 @@ static void act(uv_work_t *work, int status)
     (void)status;
     struct action *action = CONTAINER_OF(work, struct action, work);
     const Step *step = action->step;
-    if (step->action == STEP__ACTION__CHECK_ACCESS) {
+    if (step->action == STEP__ACTION__CHECK) {
         finish(action, action->unknown_account ? OUTCOME_INVALID : OUTCOME_DONE,
                action->unknown_account ? action->unknown_account : "");
     } else {

@@ -125,7 +125,7 @@ def damage_pages(data):
 
 
 def claim_newer_format(data):
-    return data.replace(b"!format\x02", b"!format\x63")
+    return data.replace(b"!format\x03", b"!format\x63")
 
 
 @pytest.mark.parametrize("spoil, cause", [
