@@ -72,7 +72,7 @@ set_source_files_properties(coord/web/routes.c PROPERTIES OBJECT_DEPENDS "${page
 resv_library(daemon coord/daemon USES resv_web resv_storage resv_net resv_sched resv_hooks resv_cloud resv_series)
 resv_program(resvd coord/daemon resv_daemon)
 resv_library(client coord/client USES resv_proto)
-resv_library(cli coord/cli USES resv_client resv_config resv_render resv_series resv_process resv_storage)
+resv_library(cli coord/cli USES resv_client resv_sched resv_storage)
 resv_program(resv coord/cli resv_cli)
 resv_library(sim sim USES resv_core)
 resv_program(resv-sim sim resv_sim)
