@@ -5,6 +5,7 @@
 #include <uthash.h>
 
 #include "base/hostlist.h"
+#include "base/id.h"
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/quantity.h"
@@ -203,32 +204,62 @@ static void add_repeats(struct arena *arena, Inventory *inventory, const Native 
     }
 }
 
+#define NAME_KEY "ReservationName="
+
+/* Cuts the next reservation off the text. Its name and its comment may have line breaks. */
+static char *next_reservation(char **text)
+{
+    char *record = *text, *fields = strstr(record, " StartTime=");
+    char *end = fields ? strstr(fields, "\n" NAME_KEY) : NULL;
+    if (end && !strstr(end, " StartTime="))
+        end = NULL;
+    *text = end ? end + 1 : record + strlen(record);
+    for (end = *text; end > record && end[-1] == '\n';)
+        *--end = '\0';
+    return record;
+}
+
+static bool read_reservation(struct arena *arena, char *record, Inventory *inventory)
+{
+    /* A name may have spaces in it, so it ends where the first field begins. */
+    char *fields = text_starts(record, NAME_KEY) ? strstr(record, " StartTime=") : NULL;
+    if (!fields)
+        return false;
+    Native *native = PB_NEW(arena, native);
+    char id[ID_LENGTH_MAX + 1];
+    native->tag = native->name = text_escape(
+        arena, arena_strndup(arena, record, (size_t)(fields - record)) + strlen(NAME_KEY), "");
+    if (!id_of_native(native->name, id))
+        native->description = text_escape(arena, record, "");
+    char *comment = strstr(fields, " Comment=");
+    if (comment) {
+        native->comment = text_escape(arena, comment + strlen(" Comment="), "");
+        *comment = '\0';
+    }
+    int64_t end = (int64_t)number(field(arena, fields, " EndTime="), TIME_MAX);
+    struct words flags = text_split(arena, field(arena, fields, " Flags="), ",");
+    native->start = (int64_t)number(field(arena, fields, " StartTime="), TIME_MAX);
+    native->end = end ? end : TIME_MAX;
+    native->nodes = field(arena, fields, " Nodes=");
+    native->queue = field(arena, fields, " PartitionName=");
+    native->access = read_access(arena, fields);
+    native->maintenance = words_have(flags.items, flags.count, "MAINT");
+    native->overlaps = words_have(flags.items, flags.count, "OVERLAP");
+    native->repeats =
+        next_start(native->start, flags) != 0 || words_have(flags.items, flags.count, "TIME_FLOAT");
+    PB_ADD(arena, inventory, natives, native);
+    add_repeats(arena, inventory, native, flags);
+    return native->start != 0;
+}
+
 bool slurm_read_reservations(struct arena *arena, char *text, Inventory *inventory,
                              struct error *error)
 {
-    static const char name_key[] = "ReservationName=";
-    EACH_LINE (line, text) {
-        if (text_starts(line, "No reservations") ||
-            (!text_starts(line, name_key) && inventory->n_natives))
-            continue;
-        /* A name may have spaces in it, so it ends where the first field begins. */
-        char *fields = text_starts(line, name_key) ? strstr(line, " StartTime=") : NULL;
-        const char *end = fields ? field(arena, fields, " EndTime=") : "";
-        Native *native = PB_NEW(arena, native);
-        native->start = fields ? (int64_t)number(field(arena, fields, " StartTime="), TIME_MAX) : 0;
-        native->end = number(end, TIME_MAX) ? (int64_t)number(end, TIME_MAX) : TIME_MAX;
-        if (!native->start)
-            return error_set(error, "cannot read this line about a reservation: %.80s", line);
-        struct words flags = text_split(arena, field(arena, fields, " Flags="), ",");
-        native->nodes = field(arena, fields, " Nodes=");
-        native->access = read_access(arena, fields);
-        native->maintenance = words_have(flags.items, flags.count, "MAINT");
-        *fields = '\0';
-        native->tag = native->name = text_escape(arena, line + strlen(name_key), "");
-        native->repeats = next_start(native->start, flags) != 0 ||
-                          words_have(flags.items, flags.count, "TIME_FLOAT");
-        PB_ADD(arena, inventory, natives, native);
-        add_repeats(arena, inventory, native, flags);
+    text += strspn(text, "\n");
+    while (text[0] && !text_starts(text, "No reservations")) {
+        char *record = next_reservation(&text);
+        if (!read_reservation(arena, record, inventory))
+            return error_set(error, "cannot read this line about a reservation: %.80s", record);
     }
     return true;
 }
@@ -257,48 +288,5 @@ bool slurm_read_settings(struct arena *arena, char *text, Inventory *inventory, 
     EACH_LINE (line, text)
         if (text_starts(line, "SuspendTime ") && strchr(line, '='))
             note_idle_limit(inventory, text_trim(arena, strchr(line, '=') + 1));
-    return true;
-}
-
-bool slurm_read_jobs(struct arena *arena, char *text, Inventory *inventory, struct error *error)
-{
-    enum {
-        ID,
-        ALIAS,
-        USER,
-        STATE,
-        END,
-        NODES,
-        RESERVATION,
-        FIELDS
-    };
-    static char *const running[] = {"RUNNING", "SUSPENDED", "CONFIGURING",
-                                    "STOPPED", "SIGNALING", "RESIZING"};
-    static char *const waiting[] = {"PENDING",     "REQUEUED",      "REQUEUE_HOLD",
-                                    "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"};
-    EACH_LINE (line, text) {
-        char *fields[FIELDS], *rest = line;
-        for (int i = 0; i < FIELDS; i++)
-            if (!(fields[i] = i == RESERVATION ? rest : strsep(&rest, "|")))
-                return error_set(error, "cannot read the line about job %.40s", line);
-        bool is_running = words_have(running, COUNT_OF(running), fields[STATE]);
-        bool reserved = fields[RESERVATION][0] && !text_equal(fields[RESERVATION], "(null)");
-        if (!is_running && !(reserved && words_have(waiting, COUNT_OF(waiting), fields[STATE])))
-            continue;
-        Job *job = PB_NEW(arena, job);
-        job->id = text_escape(arena, fields[ID], "");
-        job->alias = text_escape(arena, fields[ALIAS], "");
-        job->user = text_escape(arena, fields[USER], "");
-        job->state = arena_strdup(arena, fields[STATE]);
-        for (char *at = job->state; *at; at++)
-            *at = (char)(*at == '_' ? *at : *at | 0x20);
-        job->running = is_running;
-        job->nodes = is_running ? text_escape(arena, fields[NODES], "") : "";
-        job->native = reserved ? text_escape(arena, fields[RESERVATION], "") : "";
-        /* Slurm counts a job with no limit as lasting about a year. resv does not guess. */
-        job->end =
-            number(fields[END], TIME_MAX) ? (int64_t)number(fields[END], TIME_MAX) : TIME_MAX;
-        PB_ADD(arena, inventory, jobs, job);
-    }
     return true;
 }

@@ -19,6 +19,13 @@ bool slurm_read_queues(struct arena *arena, char *text, Inventory *inventory, st
 bool slurm_read_settings(struct arena *arena, char *text, Inventory *inventory,
                          struct error *error);
 
-/* squeue -h -o SLURM_JOB_FORMAT. It has no field that a user can put a line break in. */
-#define SLURM_JOB_FORMAT "%A|%i|%u|%T|%e|%N|%v"
+/* squeue -h -o SLURM_JOB_FORMAT. An account, and a reason that quotes it, can have any bytes, so
+ * these two have fixed widths. The inventory's natives must have been read first.
+ *
+ * A job's id is what scontrol and scancel take for that job alone. For the waiting tasks of an
+ * array that needs SLURM_BITSTR_LEN=0, or Slurm cuts a long list short and the id is the array's.
+ */
+#define SLURM_ACCOUNT_WIDTH 64
+#define SLURM_REASON_WIDTH 96
+#define SLURM_JOB_FORMAT "%A|%i|%u|%T|%e|%D|%N|%64a|%96r|%v"
 bool slurm_read_jobs(struct arena *arena, char *text, Inventory *inventory, struct error *error);

@@ -33,25 +33,98 @@ TEST(slurm_nodes)
     assert_false(slurm_read_nodes(arena, (char[]){"slurm_load_node error\n"}, inventory, &error));
 }
 
-TEST(slurm_reservations_and_jobs)
+TEST(slurm_reservations)
 {
     char reservations[] =
         "ReservationName=R1.alpha Nodes=x StartTime=1800000000 EndTime=1800003600 Nodes=n[1-2] "
         "Flags=MAINT,HOURLY Users=b,a Groups=(null)\n";
-    char jobs[] = "7|5_2|ana|RUNNING|NONE|n1|(null)\n8|8|bob|PENDING|N/"
-                  "A||R1.alpha\n9|9|bob|PENDING|N/A||(null)\n10|10|bob|COMPLETING|1|n2|R1.alpha\n";
     Inventory *inventory = PB_NEW(arena, inventory);
     struct error error;
-    assert_true(slurm_read_reservations(arena, reservations, inventory, &error) &&
-                slurm_read_jobs(arena, jobs, inventory, &error));
+    assert_true(slurm_read_reservations(arena, reservations, inventory, &error));
     assert_string_equal(inventory->natives[0]->tag, "R1.alpha Nodes=x");
     assert_string_equal(inventory->natives[0]->nodes, "n[1-2]");
     assert_true(inventory->natives[0]->maintenance &&
                 text_equal(inventory->natives[0]->access->users[0], "a"));
     assert_int_equal(inventory->natives[2]->start, 1800007200);
-    assert_int_equal(inventory->n_jobs, 2);
-    assert_true(inventory->jobs[0]->running && inventory->jobs[0]->end == TIME_MAX &&
-                !inventory->jobs[1]->running);
+}
+
+TEST(slurm_comments_and_names_forge_nothing)
+{
+    char text[] = "ReservationName=d\ne StartTime=100 EndTime=200 Nodes=n1 PartitionName=gpu "
+                  "Flags=OVERLAP Users=a MaxStartDelay=(null) Comment=x Accounts=b\ny Groups=c\n"
+                  "ReservationName=R1.alpha StartTime=100 EndTime=200 Nodes=n2 "
+                  "PartitionName=(null) Flags= Users=a\n";
+    Inventory *inventory = PB_NEW(arena, inventory);
+    struct error error;
+    assert_true(slurm_read_reservations(arena, text, inventory, &error));
+    assert_int_equal(inventory->n_natives, 2);
+    const Native *odd = inventory->natives[0], *own = inventory->natives[1];
+    assert_string_equal(odd->name, "d\\x0ae");
+    assert_string_equal(odd->comment, "x Accounts=b\\x0ay Groups=c");
+    assert_true(odd->access->n_users == 1 && !odd->access->n_accounts && odd->overlaps);
+    assert_string_equal(odd->queue, "gpu");
+    assert_non_null(strstr(odd->description, " Nodes=n1 PartitionName=gpu "));
+    assert_true(!own->queue[0] && !own->comment[0] && !own->overlaps);
+}
+
+/* `rows` has four texts for each job: the fields up to its nodes, and the three after them. */
+static Inventory *read_jobs(struct arena *arena, const char *const *rows, size_t count)
+{
+    char natives[] = "ReservationName=a StartTime=1 Nodes=n1\n"
+                     "ReservationName=b StartTime=1 Nodes=n[2-3]\n";
+    Inventory *inventory = PB_NEW(arena, inventory);
+    struct text text = {.arena = arena};
+    struct error error;
+    for (size_t i = 0; i < count; i += 4)
+        text_addf(&text, "%s|%-*s|%-*s|%s\n", rows[i], SLURM_ACCOUNT_WIDTH, rows[i + 1],
+                  SLURM_REASON_WIDTH, rows[i + 2], rows[i + 3]);
+    assert_true(slurm_read_reservations(arena, natives, inventory, &error) &&
+                slurm_read_jobs(arena, text_string(&text), inventory, &error));
+    return inventory;
+}
+
+TEST(slurm_jobs)
+{
+    /* clang-format off */
+    static const char *const rows[] = {
+        "7|7|ana|RUNNING|NONE|2|n[2-3]", "x\n6|6|bob|RUNNING|", "None", "a,b",
+        "8|8|bob|PENDING|N/A|1|", "(null)", "not\n5|5|bob|RUNNING|", "b,a",
+        "9|9|bob|PENDING|N/A|1|", "(null)", "Reservation a was deleted", "(null)",
+        "10|10|bob|COMPLETING|1|1|n2", "(null)", "None", "a",
+        "11|11|bob|RESV_DEL_HOLD|N/A|4|", "lab", "Reservation my class was deleted", "(null)",
+        "12|12|bob|PENDING|N/A|1|", "(null)", "None", "d\ne"};
+    /* clang-format on */
+    const Inventory *inventory = read_jobs(arena, rows, COUNT_OF(rows));
+    Job *const *jobs = inventory->jobs;
+    assert_int_equal(inventory->n_jobs, 5);
+    assert_true(jobs[0]->running && jobs[0]->end == TIME_MAX && jobs[0]->node_count == 2);
+    assert_true(text_equal(jobs[0]->native, "b") && jobs[0]->n_choices == 2);
+    assert_true(text_equal(jobs[1]->id, "8") && text_equal(jobs[1]->native, "a"));
+    assert_true(text_equal(jobs[2]->id, "8") && text_equal(jobs[2]->native, "b"));
+    assert_true(!jobs[2]->running && !jobs[2]->stranded && !jobs[2]->account[0]);
+    assert_true(jobs[3]->stranded && text_equal(jobs[3]->native, "my class"));
+    assert_true(text_equal(jobs[3]->account, "lab") && jobs[3]->node_count == 4);
+    assert_string_equal(jobs[4]->native, "d\\x0ae");
+}
+
+TEST(slurm_job_ids_name_one_job)
+{
+    static const char *const cases[][3] = {{"18|18", "18", "18"},
+                                           {"19|18_1", "19", "18_1"},
+                                           {"18|18_3", "18_3", "18"},
+                                           {"1|18_3", "1", "18_3"},
+                                           {"18|18+0", "18+0", "18"},
+                                           {"18|18_[1-9,11%2]", "18_[1-9,11]", "18"},
+                                           {"18|18_[1-7:3]", "18_[1,4,7]", "18"},
+                                           {"18|18_[1,3,...]", "18", "18_[1,3,...]"},
+                                           {"18|18_[1,3,1", "18", "18_[1,3,1"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *row[] = {arena_printf(arena, "%s|ana|PENDING|N/A|1|", cases[i][0]), "", "",
+                             "a"};
+        const Job *job = read_jobs(arena, row, COUNT_OF(row))->jobs[0];
+        assert_string_equal(job->id, cases[i][1]);
+        assert_string_equal(job->alias, cases[i][2]);
+    }
 }
 
 TEST(sbatch_flags)
@@ -124,7 +197,11 @@ TEST(fields_of_a_later_version_survive_a_change)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(slurm_nodes), cmocka_unit_test(slurm_reservations_and_jobs),
+        cmocka_unit_test(slurm_nodes),
+        cmocka_unit_test(slurm_reservations),
+        cmocka_unit_test(slurm_comments_and_names_forge_nothing),
+        cmocka_unit_test(slurm_jobs),
+        cmocka_unit_test(slurm_job_ids_name_one_job),
         cmocka_unit_test(sbatch_flags),
         cmocka_unit_test(messages_of_released_versions_are_understood),
         cmocka_unit_test(fields_of_a_later_version_survive_a_change)};
