@@ -16,12 +16,55 @@ static const struct {
     const char *name, *argument, *help;
 } OPTIONS[] = {FLAGS(FLAG_OPTION)};
 
+/* Slurm calls resv's partitions clusters. */
+#define CLUSTERS "clusters"
+#define CLUSTERS_LETTER 'M'
+
+/* The help of a flag in a command where it has another default or another use than in create. */
+static const struct {
+    const char *verb;
+    enum flag flag;
+    const char *help;
+} OWN_HELP[] = {
+    {"list", FLAG_USERS, "only those for these users and @groups, or booked by them"},
+    {"list", FLAG_START, "only those that end after this"},
+    {"list", FLAG_END, "only those that start before this"},
+    {"list", FLAG_TZ, "the zone of the times given; default: yours"},
+    {"usage", FLAG_START, "the first day to count; default: that of the first booking"},
+    {"usage", FLAG_END, "the first day not to count; default: the end of next month"},
+    {"usage", FLAG_ACCOUNTS, "only these accounts"},
+    {"adopt", FLAG_START, "a new start; default: the one it has"},
+    {"adopt", FLAG_END, "a new end; default: the one it has"},
+    {"adopt", FLAG_NAME, "a name that can stand for the id; default: its name in Slurm"},
+    {"adopt", FLAG_USERS, "users and @groups who may run jobs in it; default: those it has"},
+    {"adopt", FLAG_ACCOUNTS, "accounts that may run jobs in it; default: those it has"},
+    {"adopt", FLAG_TZ, "the zone of the times given; default: yours"},
+    {"alter", FLAG_START, "a new start: 2027-03-01T08:00, 'tomorrow 08:00', +2h"},
+    {"alter", FLAG_USERS, "users and @groups who may run jobs in it, in place of those it has"},
+    {"doctor", FLAG_USERS, "more users and @groups to try a booking for"},
+    {"doctor", FLAG_ACCOUNTS, "accounts to try a booking for"},
+};
+
+static const char *help_of(const struct verb *verb, enum flag flag)
+{
+    for (size_t i = 0; i < COUNT_OF(OWN_HELP); i++)
+        if (OWN_HELP[i].flag == flag && text_equal(OWN_HELP[i].verb, verb->name))
+            return OWN_HELP[i].help;
+    return OPTIONS[flag].help;
+}
+
 static struct words flags_of(struct cli *cli, const struct verb *verb)
 {
     return text_split(
         cli->arena,
         arena_printf(cli->arena, "%s" COMMON_FLAGS, verb ? text_or_empty(verb->flags) : "version"),
         " ");
+}
+
+static bool takes_flag(struct cli *cli, enum flag flag)
+{
+    struct words allowed = flags_of(cli, cli->verb);
+    return words_have(allowed.items, allowed.count, OPTIONS[flag].name);
 }
 
 static void print_help(struct cli *cli)
@@ -51,7 +94,7 @@ static void print_help(struct cli *cli)
                 cli_print(cli, "  --%-22s %s\n",
                           arena_printf(cli->arena, "%s %s", OPTIONS[i].name,
                                        OPTIONS[i].argument ? OPTIONS[i].argument : ""),
-                          OPTIONS[i].help);
+                          help_of(verb, (enum flag)i));
     cli_print(cli, "\n%s", verb->details);
 }
 
@@ -94,16 +137,18 @@ static void take_argument(struct cli *cli, char *word)
         cli->verb = find_verb(cli, word);
 }
 
-static void take_flag(struct cli *cli, enum flag flag, const char *typed)
+static void take_flag(struct cli *cli, enum flag flag, const char *name, const char *typed)
 {
     /* getopt takes abbreviations, which a later flag could make mean something else. */
-    if (strcspn(typed + 2, "=") != strlen(OPTIONS[flag].name))
+    if (text_starts(typed, "--") && strcspn(typed + 2, "=") != strlen(name))
         refuse_flag(cli, typed);
     if (optarg && text_starts(optarg, "--") && !strchr(typed, '='))
         cli_fail(cli, EXIT_BAD_INPUT, "usage", "%s needs a value, but %.60s follows it", typed,
                  optarg);
     if (optarg && !text_is_utf8(optarg) && flag != FLAG_CONFIG)
-        cli_bad_input(cli, "the value of --%s is not UTF-8", OPTIONS[flag].name);
+        cli_bad_input(cli, "the value of --%s is not UTF-8", name);
+    if (cli->verb && !text_equal(name, OPTIONS[flag].name) && !takes_flag(cli, flag))
+        refuse_flag(cli, typed);
     words_add(cli->arena, &cli->flags[flag], optarg ? optarg : "");
 }
 
@@ -131,14 +176,15 @@ static void read_foreign_words(struct cli *cli, int argc, char **argv)
 
 static void read_words(struct cli *cli, int argc, char **argv)
 {
-    struct option options[FLAG_COUNT + 1] = {0};
+    struct option options[FLAG_COUNT + 2] = {
+        [FLAG_COUNT] = {CLUSTERS, required_argument, NULL, CLUSTERS_LETTER}};
     for (int i = 0; i < FLAG_COUNT; i++)
         options[i] =
             (struct option){OPTIONS[i].name, OPTIONS[i].argument ? required_argument : no_argument,
                             NULL, FIRST_CODE + i};
     opterr = 0;
-    for (int at = optind, code;
-         !takes_foreign_words(cli) && (code = getopt_long(argc, argv, "-:h", options, NULL)) != -1;
+    for (int at = optind, code; !takes_foreign_words(cli) &&
+                                (code = getopt_long(argc, argv, "-:hM:", options, NULL)) != -1;
          at = optind) {
         if (code == 1)
             take_argument(cli, optarg);
@@ -148,8 +194,11 @@ static void read_words(struct cli *cli, int argc, char **argv)
             cli_fail(cli, EXIT_BAD_INPUT, "usage", "%s needs a value", argv[at]);
         else if (code == '?')
             refuse_flag(cli, argv[at]);
+        else if (code == CLUSTERS_LETTER)
+            take_flag(cli, FLAG_PARTITIONS, CLUSTERS, argv[at]);
         else
-            take_flag(cli, (enum flag)(code - FIRST_CODE), argv[at]);
+            take_flag(cli, (enum flag)(code - FIRST_CODE), OPTIONS[code - FIRST_CODE].name,
+                      argv[at]);
     }
     if (takes_foreign_words(cli)) {
         read_foreign_words(cli, argc, argv);
@@ -181,9 +230,8 @@ void arguments_parse(struct cli *cli, int argc, char **argv)
     if (!verb)
         cli_fail(cli, EXIT_BAD_INPUT, "usage",
                  "give a command, such as create, list or status; see 'resv --help'");
-    struct words allowed = flags_of(cli, verb);
     for (size_t i = 0; i < FLAG_COUNT; i++)
-        if (cli->flags[i].count && !words_have(allowed.items, allowed.count, OPTIONS[i].name))
+        if (cli->flags[i].count && !takes_flag(cli, (enum flag)i))
             refuse_flag(cli, arena_printf(cli->arena, "--%s", OPTIONS[i].name));
     int count = (int)cli->arguments.count;
     if (count > verb->most_arguments)

@@ -15,7 +15,7 @@
     X(REASON, "reason", "TEXT", "why, for those who read it") \
     X(USERS, "users", "LIST", "users and @groups who may run jobs in it; default: you") \
     X(ACCOUNTS, "accounts", "LIST", "accounts that may run jobs in it") \
-    X(PARTITIONS, "partitions", "LIST", "only these partitions") \
+    X(PARTITIONS, "partitions", "LIST", "only these partitions; also spelled --clusters and -M") \
     X(QUEUE, "queue", "NAME", "only nodes of this queue (a Slurm partition)") \
     X(CPUS, "cpus", "N", "CPUs that each node must have") \
     X(MEMORY, "memory", "SIZE", "memory that each node must have, as in 256G") \
@@ -33,17 +33,21 @@
     X(OCCURRENCE, "occurrence", "TIME", "only the occurrence at this time, or on this day") \
     X(ROLLING, "rolling", "N", "N nodes at a time, each batch for --duration") \
     X(ALLOW_ABSENT, "allow-absent", NULL, \
-      "book even if a partition is down; it takes it up later") \
+      "go ahead even if a partition is down; it catches up later") \
     X(RELEASE, "release", "LIST", "hand these hosts back") \
     X(RELEASE_IDLE, "release-idle", "LENGTH", "end it once it has had no job for this long") \
     X(MAIL, "mail", "LIST", "addresses that get its events") \
     X(REMIND, "remind", "LENGTH", "remind this long before start and end; default: 15m") \
     X(KEY, "key", "TEXT", "repeating the command with the same key acts only once") \
-    X(JOBS, "jobs", "cancel|detach", "what becomes of jobs that lose their reservation") \
+    X(JOBS, "jobs", "cancel|detach|refuse", \
+      "what becomes of jobs that lose their reservation; refuse harms no job") \
     X(TO, "to", "PARTITION", "where it goes") \
     X(STATE, "state", "STATE", "confirmed, running, degraded, finished or deleted") \
     X(TIMEOUT, "timeout", "LENGTH", "give up after this long; default: never") \
     X(PAST, "past", NULL, "also those that are over, as far as they are kept") \
+    X(FOREIGN, "foreign", NULL, "also those that others made in the schedulers") \
+    X(COMPLETE, "complete", NULL, "exit 3 if a peer gives no answer") \
+    X(ALLOW_PARTIAL, "allow-partial", NULL, "report although a peer gives no answer") \
     X(BY, "by", "day|month|year|total", "the periods to add up, in UTC; default: month") \
     X(CSV, "csv", NULL, "print CSV") \
     X(FOLD, "fold", NULL, "print one host list with ranges") \

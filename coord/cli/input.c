@@ -246,9 +246,16 @@ void input_details(struct cli *cli, Spec *spec)
 JobPolicy input_job_policy(struct cli *cli)
 {
     const char *word = cli_value(cli, FLAG_JOBS);
-    if (word && !text_equal(word, "cancel") && !text_equal(word, "detach"))
-        cli_bad_input(cli, "bad --jobs '%.60s': write cancel or detach", word);
-    return !word ? JOB_POLICY__REFUSE : word[0] == 'c' ? JOB_POLICY__CANCEL : JOB_POLICY__DETACH;
+    if (!word || input_refuses_harm(cli))
+        return JOB_POLICY__REFUSE;
+    if (!text_equal(word, "cancel") && !text_equal(word, "detach"))
+        cli_bad_input(cli, "bad --jobs '%.60s': write cancel, detach or refuse", word);
+    return word[0] == 'c' ? JOB_POLICY__CANCEL : JOB_POLICY__DETACH;
+}
+
+bool input_refuses_harm(struct cli *cli)
+{
+    return text_equal(text_or_empty(cli_value(cli, FLAG_JOBS)), "refuse");
 }
 
 Expansion *input_expand(struct cli *cli, Series *series)

@@ -42,7 +42,11 @@ static inline bool input_allows(struct words only, const char *name)
 void input_need(struct cli *cli, Need *need);
 void input_details(struct cli *cli, Spec *spec);
 
+/* JOB_POLICY__REFUSE both without --jobs and for --jobs refuse. */
 JobPolicy input_job_policy(struct cli *cli);
+
+/* --jobs refuse: no change may harm a job, even one that keeps its reservation. */
+bool input_refuses_harm(struct cli *cli);
 
 /* The starts of a series that are still to come: all, or if it is endless those up to the horizon.
  */

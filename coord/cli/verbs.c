@@ -33,9 +33,8 @@ const struct verb VERBS[] = {
      "It prints the difference first, and is safe to repeat. It deletes only what a file of the "
      "same name has booked.\n\nExample:\n  resv apply reservations.json --dry-run\n"},
     {"list", "", "list the reservations that are not over",
-     "past users state partitions start end tz", 0, 0, verb_list,
-     "Here the flags are filters, and none has a default. --users also finds what those users "
-     "booked.\n\nExample:\n  resv list --users ana --partitions alpha --end +7d\n"},
+     "past foreign complete users state partitions start end tz", 0, 0, verb_list,
+     "Example:\n  resv list --users ana --partitions alpha --end +7d\n"},
     {"timeline", "", "draw the partitions against time", WINDOW "partitions tz", 0, 0,
      verb_timeline,
      "It shows a week by default. A bar's height is the share that is booked, and M is "
@@ -59,7 +58,7 @@ const struct verb VERBS[] = {
      "climate --state running --timeout 1d\n"},
     {"alter", "ID FLAGS", "change a reservation, wholly or not at all",
      "nodes hosts release " WINDOW "extend earliest before occurrence " SELECTION DETAILS
-     "jobs key dry-run",
+     "jobs allow-absent key dry-run",
      1, 1, verb_alter,
      "--start alone keeps the length. On a series it changes every occurrence still to come.\n\n"
      "Examples:\n"
@@ -92,9 +91,9 @@ const struct verb VERBS[] = {
      "Example:\n  resv jobs climate\n"},
     {"status", "", "show the peers and their schedulers", "", 0, 0, verb_status,
      "Example:\n  resv status\n"},
-    {"doctor", "", "find what is wrong, and say the cure", "users", 0, 0, verb_doctor,
+    {"doctor", "", "find what is wrong, and say the cure", "users accounts", 0, 0, verb_doctor,
      "It exits 1 if it finds anything. Run it on each server: it checks the store, the scheduler's "
-     "rights and users only on its own. Here --users are more users to look for.\n\nExample:\n  "
+     "rights and users only on its own.\n\nExample:\n  "
      "resv doctor\n"},
     {"banner", "", "print one line about the next maintenance, if any", "partitions end", 0, 0,
      verb_banner,
@@ -108,9 +107,9 @@ const struct verb VERBS[] = {
     {"cloud", "", "show the pools: what is wanted, what the cloud has, and what the scheduler sees",
      "partitions", 0, 0, verb_cloud, "Example:\n  resv cloud --partitions alpha\n"},
     {"usage", "", "report node-hours and cost by account and period",
-     "start end by accounts partitions csv", 0, 0, verb_usage,
-     "It counts whole days, in UTC. By default it goes from the first booking to the end of next "
-     "month.\n\nExample:\n  resv usage --start 2027-01-01 --end 2027-04-01 --by total --csv\n"},
+     "start end by accounts partitions csv allow-partial", 0, 0, verb_usage,
+     "It counts whole days, in UTC. It exits 3 if a peer gives no answer.\n\nExample:\n  resv "
+     "usage --start 2027-01-01 --end 2027-04-01 --by total --csv\n"},
     {"slurm-conf", "", "print the lines of slurm.conf for this peer's pools", "", 0, 0,
      verb_slurm_conf,
      "It also writes the two programs that they name, beside resvd.json.\n\nExample:\n  resv "
@@ -137,8 +136,8 @@ const struct verb VERBS[] = {
      "--witness judge=login:7401\n  resv peer retire beta\n"},
     {"backup", "FILE", "copy this peer's store while it runs", "", 1, 1, verb_backup,
      "Example:\n  resv backup /backup/alpha.mdb\n"},
-    {"restore", "FILE | --lost", "replace this peer's store with a backup, or with nothing", "lost",
-     0, 1, verb_restore,
+    {"restore", "FILE | --lost", "replace this peer's store with a backup, or with nothing",
+     "lost dry-run", 0, 1, verb_restore,
      "Stop resvd first. The old store is kept beside the new one. When resvd starts again, the "
      "other\n"
      "peers send it its shards, and it takes its own reservations back from its scheduler.\n\n"
