@@ -37,7 +37,7 @@ find_program(PYTHON python3 HINTS /usr/bin)
 if(RESV_SANITIZE)
   set(marks "not heavy")
 endif()
-add_test(NAME end_to_end COMMAND ${PYTHON} -m pytest -q -rs -n 6 -m "${marks}"
+add_test(NAME end_to_end COMMAND ${PYTHON} -m pytest -q -rs -n 6 --dist loadgroup -m "${marks}"
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(end_to_end PROPERTIES LABELS end_to_end TIMEOUT 1800 RUN_SERIAL ON
   ENVIRONMENT "RESV_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONDONTWRITEBYTECODE=1")

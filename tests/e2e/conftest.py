@@ -8,6 +8,9 @@ import pytest
 
 import pbs_rig
 import rig
+import site_rig
+
+SITE_RIGS = 2
 
 
 @pytest.fixture
@@ -61,6 +64,23 @@ def slurm_site(slurm, make_site):
     return make_site(slurm=slurm).start()
 
 
+@pytest.fixture(scope="session")
+def production_hosts():
+    if os.geteuid() != 0:
+        pytest.skip("only root can start the site's hosts")
+    made = site_rig.Production()
+    yield made
+    made.down()
+
+
+@pytest.fixture
+def production(production_hosts):
+    """The site of scripts/site-rig, idle, with a new resv on its three head nodes. See site_rig.py."""
+    production_hosts.reset()
+    yield production_hosts
+    production_hosts.finish()
+
+
 @pytest.fixture
 def pbs(folder):
     """Two PBS servers of 4 nodes, with no jobs and no reservations: those of RESV_TEST_PBS_CONF, or stand-ins."""
@@ -68,12 +88,19 @@ def pbs(folder):
         yield servers
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Workers get runs of neighbouring tests. So the long ones go early and apart, and no worker is left with several at the end."""
+    """The long tests go early and apart, so that no worker is left with several at the end.
+    A production site is slow to start, so its tests go first of all, and with --dist loadgroup to a few workers only."""
+    on_site = [item for item in items if "production" in item.fixturenames]
+    for rank, item in enumerate(on_site):
+        item.add_marker(pytest.mark.xdist_group(f"site{rank % SITE_RIGS}"))
+    items[:] = [item for item in items if item not in on_site]
     heavy = [item for item in items if item.get_closest_marker("heavy")]
     items[:] = [item for item in items if item not in heavy]
     for rank, item in enumerate(heavy):
         items.insert(rank * 5, item)
+    items[:0] = on_site
 
 
 def pytest_terminal_summary(terminalreporter):

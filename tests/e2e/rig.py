@@ -13,6 +13,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("RESV_BIN", ROOT / "build" / "bin"))
 NAMES = ("alpha", "beta", "gamma")
 PATIENCE = 60
+if SLURM_PREFIX := os.environ.get("RESV_TEST_SLURM"):
+    os.environ["PATH"] = f"{SLURM_PREFIX}/bin:{SLURM_PREFIX}/sbin:{os.environ['PATH']}"
 
 
 def until(probe, what, timeout=PATIENCE):
