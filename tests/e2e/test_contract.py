@@ -103,8 +103,8 @@ def test_create_alter_repair_and_delete(any_scheduler):
     assert scheduler.natives() == {(host, START, END, "root") for host in scheduler.hosts[:2]}
     assert peer.fails(1, "create", "--nodes", 3, *WINDOW)["code"] == "does_not_fit"
     job = scheduler.runs_jobs and peer("submit", booked, "--", *scheduler.held)["job"]
-    peer("alter", booked, "--nodes", 3, "--users", "nobody,root")
-    expect(scheduler, [0, 1, 2], users="nobody,root")
+    peer("alter", booked, "--nodes", 3, "--users", "games,root")
+    expect(scheduler, [0, 1, 2], users="games,root")
     peer("alter", booked, "--start", f"@{START + 3600}", "--users", "root")
     expect(scheduler, [0, 1, 2], START + 3600, END + 3600)
     scheduler.set_down(scheduler.hosts[0])

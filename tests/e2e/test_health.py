@@ -105,7 +105,7 @@ def test_the_configuration_for_cray(make_site, folder):
     health = json.loads(re.sub("/run/(atomd|hatsd)", str(folder), text).replace('"10m"', '"0.1s"'))["health"]
     with Cray(folder / "alpha001.sock") as cray:
         peer = make_site(["alpha"], health=health).start().alpha
-        booked = peer("create", "--nodes", 2, "--duration", "1h", "--users", "nobody")
+        booked = peer("create", "--nodes", 2, "--duration", "1h", "--users", "games")
         until(lambda: cray.jobs == {"R1.alpha": {"jobid": "R1.alpha", "uid": 65534, "exclusive": True}}, "the set-up")
         peer("delete", booked["id"])
         until(lambda: not cray.jobs and cray.polls > 1, "the cleanup, and a test")

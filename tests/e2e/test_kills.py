@@ -11,7 +11,7 @@ import pytest
 
 from rig import shards, until
 
-WINDOW = ["--start", "+1d", "--duration", "1h", "--users", "nobody"]
+WINDOW = ["--start", "+1d", "--duration", "1h", "--users", "games"]
 
 
 def at_each_step(site, victim, tripwire, prepare, act, check):
@@ -39,7 +39,7 @@ def expect_slurm_to_match(slurm, site):
     """Every shard of every reservation is in Slurm, open to its users, and nothing else is."""
     def matches():
         listed = site.beta("list")
-        wanted = {(name, r["id"], nodes, "nobody") for r in listed for name, nodes in shards(r).items()}
+        wanted = {(name, r["id"], nodes, "games") for r in listed for name, nodes in shards(r).items()}
         found = {(name, key, row["Nodes"], row["Users"]) for name in slurm.names for key, row in slurm.reservations(name).items()}
         return wanted == found and sum(site.claims().values()) == len(wanted) and [listed]
     return until(matches, "all shards or none")[0]
@@ -75,7 +75,7 @@ def test_delete(slurm, slurm_site, tripwire, victim):
 @pytest.mark.heavy
 def test_growing_a_running_reservation_with_its_owner_killed(slurm, slurm_site, tripwire):
     beta = slurm_site.beta
-    booked = beta("create", "--nodes", "alpha:2", "--duration", "1h", "--users", "nobody,root")
+    booked = beta("create", "--nodes", "alpha:2", "--duration", "1h", "--users", "games,root")
     job = beta("submit", booked["id"], "--", "-o", "/dev/null", "-N", "2", "--wrap", "sleep 900")["job"]
     started = slurm.await_job("alpha", job, "RUNNING")["StartTime"]
 

@@ -21,13 +21,13 @@ def test_books_22_of_24_nodes_around_a_foreign_reservation(slurm, slurm_site):
     assert f"Try --start {iso(start + 600)}, or --nodes 22." in error["message"]
     assert slurm.everything() == {"beta": {"theirs": "beta[003-004]"}}
 
-    booked = slurm_site.alpha("create", "--nodes", 22, "--users", "nobody,daemon", *window)
+    booked = slurm_site.alpha("create", "--nodes", 22, "--users", "games,daemon", *window)
     expected = {"alpha": "alpha[001-008]", "beta": "beta[001-002,005-008]", "gamma": "gamma[001-008]"}
     assert shards(booked) == expected
     for name, nodes in expected.items():
         native = slurm.reservations(name)[booked["id"]]
         assert (native["Nodes"], native["StartTime"], native["EndTime"]) == (nodes, str(start), str(start + 4 * 3600))
-        assert native["Users"] == "daemon,nobody"
+        assert native["Users"] == "daemon,games"
 
     slurm_site.gamma("delete", booked["id"])
     assert slurm.everything() == {"beta": {"theirs": "beta[003-004]"}}
@@ -73,18 +73,18 @@ def test_an_unknown_user_is_refused_and_leaves_nothing(slurm, slurm_site):
 def test_groups_alone_and_mixed_with_users(slurm, slurm_site):
     booked = slurm_site.alpha("create", "--nodes", 1, "--start", "+1d", "--duration", "1h", "--users", "@daemon")
     assert slurm.reservations("alpha")[booked["id"]]["Groups"] == "daemon"
-    slurm_site.alpha("alter", booked["id"], "--users", "@daemon,nobody")
-    assert slurm.reservations("alpha")[booked["id"]]["Users"] == "daemon,nobody"
+    slurm_site.alpha("alter", booked["id"], "--users", "@daemon,games")
+    assert slurm.reservations("alpha")[booked["id"]]["Users"] == "daemon,games"
 
 
 def test_puts_back_what_someone_removed_or_changed(slurm, slurm_site):
-    booked = slurm_site.alpha("create", "--nodes", 10, "--start", "+1d", "--duration", "1h", "--users", "nobody")
+    booked = slurm_site.alpha("create", "--nodes", 10, "--start", "+1d", "--duration", "1h", "--users", "games")
     before = slurm.everything()
     other = next(name for name in shards(booked) if name != "alpha")
     slurm.run("alpha", "scontrol", "delete", f"ReservationName={booked['id']}")
     slurm.run(other, "scontrol", "update", f"ReservationName={booked['id']}", f"Nodes={other}008", "Users=daemon")
     until(lambda: slurm.everything() == before, "the natives to be put back")
-    assert slurm.reservations(other)[booked["id"]]["Users"] == "nobody"
+    assert slurm.reservations(other)[booked["id"]]["Users"] == "games"
 
 
 def test_removes_its_own_leftover_but_not_a_lookalike(slurm, slurm_site):
@@ -127,7 +127,7 @@ def test_a_hung_slurmctld_shows_in_status_and_stalls_nothing_else(slurm, slurm_s
 
 def test_a_lost_data_folder_loses_no_native(slurm, slurm_site):
     alpha, beta = slurm_site.alpha, slurm_site.beta
-    window = ["--start", "+1d", "--duration", "1h", "--users", "nobody"]
+    window = ["--start", "+1d", "--duration", "1h", "--users", "games"]
     spanning = [alpha("create", "--nodes", "alpha:2,beta:1,gamma:1", *window) for _ in range(2)]
     local = alpha("create", "--nodes", "alpha:2", *window)
     gone = alpha("create", "--nodes", "alpha:1", *window)
@@ -148,7 +148,7 @@ def test_a_lost_data_folder_loses_no_native(slurm, slurm_site):
     until(lambda: slurm_site.claims()["alpha"] == 3, "alpha to hold its shards again")
     for booked in [*spanning, local]:
         again = beta.shows(booked["id"], state="confirmed")
-        assert (shards(again), again["start"], again["users"]) == (shards(booked), booked["start"], ["nobody"])
+        assert (shards(again), again["start"], again["users"]) == (shards(booked), booked["start"], ["games"])
     assert slurm.everything() == before
     assert log.read_text().count("delete_reservation") == deletions
     assert alpha("create", "--nodes", "alpha:1", *window)["id"] not in [b["id"] for b in (*spanning, local, gone)]
