@@ -335,7 +335,10 @@ static Bytes as_written(struct world *world, const struct account *account, Byte
                 Shard *named = answered ? slot_shard(answered, shard->partition) : NULL;
                 if (named) {
                     named->native = shard->native;
+                    named->largest_job = shard->largest_job;
+                    named->trouble = shard->trouble;
                     PB_SHARE(named, shard, natives);
+                    PB_SHARE(named, shard, queues);
                 }
             }
     }

@@ -154,6 +154,8 @@ static void carry_out(struct host *host, const struct effect *effect)
                        PB_UNPACK(world->scratch, step, effect->bytes));
         break;
     case EFFECT_ADMISSION:
+        scheduler_admit(host->scheduler, effect->ticket,
+                        PB_UNPACK(world->scratch, access, effect->bytes));
         break;
     case EFFECT_NOTIFY:
         world_plan_for_core(host, world_between(world, 1, 100), on_hooks_done, effect->bytes.data,

@@ -87,7 +87,16 @@ static nodemask nodes_lost(struct host *host, const Shard *old, const Slot *slot
     return lost;
 }
 
-/* A repair keeps every healthy node, and a running slot loses none to a change of its window. */
+/* Whether the shard has a bad node, or stood in for one, and went elsewhere as a whole. */
+static bool may_move(struct host *host, const Slot *before, const Shard *old, const Slot *after)
+{
+    nodemask nodes = host_mask(host, old->nodes);
+    bool was_split = before->n_whole_shape && !after->n_whole_shape;
+    return was_split || (nodes & host->ever_impaired && nodes_lost(host, old, after) == nodes);
+}
+
+/* A repair keeps the healthy nodes of a shard that stays, and a running slot loses none to a change
+ * of its window. */
 static void check_kept_nodes(struct checker *checker, const Record *before, const Record *after)
 {
     struct world *world = checker->world;
@@ -105,6 +114,8 @@ static void check_kept_nodes(struct checker *checker, const Record *before, cons
             if (text_equal(old->shards[i]->nodes,
                            i < slot->n_shards ? slot->shards[i]->nodes : "") ||
                 host->retired)
+                continue;
+            if (!is_resized && may_move(host, old, old->shards[i], slot))
                 continue;
             if (nodes_lost(host, old->shards[i], slot) &
                 (is_resized ? UINT64_MAX : ~host->ever_impaired))

@@ -282,6 +282,26 @@ void scheduler_poll(struct scheduler *scheduler, const Inventory *adopted)
                             bytes.data, bytes.len);
 }
 
+static void on_admitted(struct world *world, struct host *host, const void *data, size_t size)
+{
+    Bytes bytes = {size - sizeof(uint64_t), (uint8_t *)data + sizeof(uint64_t)};
+    host_step(host, (struct event){EVENT_ADMISSION, .ticket = *(const uint64_t *)data,
+                                   .admission = PB_UNPACK(world->scratch, admission, bytes)});
+}
+
+void scheduler_admit(struct scheduler *scheduler, uint64_t ticket, const Access *access)
+{
+    struct world *world = scheduler->host->world;
+    Admission *admission = PB_NEW(world->scratch, admission);
+    if (words_have(access->users, access->n_users, "nobody"))
+        admission->refusal = "there is no such user";
+    Bytes bytes = pb_pack(world->scratch, admission);
+    struct text data = {.arena = world->scratch};
+    text_append(&data, (char *)&ticket, sizeof ticket);
+    text_append(&data, (char *)bytes.data, bytes.len);
+    world_plan_for_core(scheduler->host, latency(scheduler), on_admitted, data.bytes, data.length);
+}
+
 static void act_on_node(struct scheduler *scheduler, int node, Step__Action action)
 {
     NodeGroup__Drain *drain = &scheduler->drains[node];

@@ -43,6 +43,7 @@ struct scheduler *scheduler_create(struct host *host);
 
 void scheduler_poll(struct scheduler *scheduler, const Inventory *adopted);
 void scheduler_step(struct scheduler *scheduler, const char *id, const Step *step);
+void scheduler_admit(struct scheduler *scheduler, uint64_t ticket, const Access *access);
 
 /* Brings it up to now. */
 void scheduler_keep_house(struct scheduler *scheduler);

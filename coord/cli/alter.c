@@ -2,6 +2,10 @@
  * owner takes it only if the record has not changed since. */
 #include "cli/alter.h"
 
+#include <stdio.h>
+#include <strings.h>
+#include <unistd.h>
+
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "cli/ask.h"
@@ -23,6 +27,43 @@ static const char *fate_of_jobs(struct cli *cli)
                : "that would lose their reservation, which takes --jobs cancel or --jobs detach";
 }
 
+/* A script gets what it asked for. Only a person who has not said --jobs is asked. */
+static bool can_ask(const struct cli *cli)
+{
+    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO) && !cli->json && !cli->print_briefly &&
+           !cli_has(cli, FLAG_JOBS) && !cli_has(cli, FLAG_DRY_RUN);
+}
+
+/* Fails the run unless the answer is yes. */
+static void confirm_harm(struct cli *cli, const char *id, const Reply *refusal)
+{
+    struct text list = {.arena = cli->arena};
+    PB_EACH (Job, job, refusal, jobs) {
+        if (!job->effect[0])
+            return; /* It is refused in any case, with the flags that would let it through. */
+        text_addf(&list, "\n  %s@%s  %s  %s", job->id, job->partition, job->user, job->effect);
+    }
+    cli_warn(cli, "this change of %s harms %zu job%s:%s", id, refusal->n_jobs,
+             text_plural(refusal->n_jobs), text_string(&list));
+    fputs("Go ahead? [y/N] ", stderr);
+    char line[64];
+    const char *answer = fgets(line, sizeof line, stdin) ? text_trim(cli->arena, line) : "";
+    if (strcasecmp(answer, "y") != 0 && strcasecmp(answer, "yes") != 0)
+        cli_fail(cli, EXIT_REFUSED, "has_jobs", "nothing was changed");
+}
+
+static Reply *send_alter(struct cli *cli, Request *request)
+{
+    bool asks = can_ask(cli);
+    request->alter->refuses_harm = asks || input_refuses_harm(cli);
+    Reply *reply = ask_and_see(cli, request);
+    if (!asks || !text_equal(reply->failure->code, "has_jobs") || !reply->n_jobs)
+        return reply;
+    confirm_harm(cli, request->id, reply);
+    request->alter->refuses_harm = false;
+    return ask_and_see(cli, request);
+}
+
 void alter_with(struct cli *cli, const char *action, editor_fn *edit)
 {
     Reply *reply = NULL;
@@ -38,6 +79,7 @@ void alter_with(struct cli *cli, const char *action, editor_fn *edit)
         alter->revision = record->revision;
         alter->spec = pb_copy(cli->arena, record->spec);
         alter->job_policy = policy;
+        alter->allow_absent = cli_has(cli, FLAG_ALLOW_ABSENT);
         alter->action = pb_text(action);
         PB_EACH (Slot, slot, record, slots)
             if (!slot->ended)
@@ -48,7 +90,7 @@ void alter_with(struct cli *cli, const char *action, editor_fn *edit)
         edit(cli, record, alter);
         PB_EACH (Slot, slot, alter, slots)
             slot->n_shards = 0;
-        reply = ask_and_see(cli, request);
+        reply = send_alter(cli, request);
     }
     if (reply->failure->status)
         cli_fail_as(cli, reply);
@@ -181,7 +223,7 @@ void verb_alter(struct cli *cli)
     for (enum flag flag = 0; flag < FLAG_COUNT; flag++)
         changes |= cli_has(cli, flag) && flag != FLAG_CONFIG && flag != FLAG_JSON &&
                    flag != FLAG_DRY_RUN && flag != FLAG_JOBS && flag != FLAG_KEY &&
-                   flag != FLAG_OCCURRENCE;
+                   flag != FLAG_OCCURRENCE && flag != FLAG_ALLOW_ABSENT;
     if (!changes)
         cli_bad_input(
             cli, "say what to change, as in --extend 2h or --nodes 32; see 'resv alter --help'");

@@ -77,7 +77,11 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot)
         add_fact(&table, record->last_slot_number ? "next" : "when",
                  arena_printf(arena, "%s (%s)", print_window(cli, slot->start, slot->end),
                               duration_format(arena, slot->end - slot->start)));
-        add_fact(&table, "nodes", arena_printf(arena, "%u", slot_node_count(slot)));
+        bool is_divided =
+            slot_largest_job(slot) < slot_node_count(slot) && spec->kind != KIND__MAINTENANCE;
+        add_fact(&table, "nodes",
+                 arena_printf(arena, is_divided ? "%u; one job can have up to %u" : "%u",
+                              slot_node_count(slot), slot_largest_job(slot)));
     }
     if (spec->series->rule[0])
         add_fact(&table, "repeats",
@@ -105,12 +109,18 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot)
 static void print_shards(struct cli *cli, const Slot *slot)
 {
     struct table table = {.cli = cli};
-    table_row(&table, "PARTITION\tNODES\tNATIVE\tHOSTS");
+    bool has_queues = false;
+    PB_EACH (Shard, shard, slot, shards)
+        has_queues |= shard->n_queues > 0;
+    table_row(&table, "PARTITION\t%sNODES\tNATIVE\tHOSTS", has_queues ? "QUEUE\t" : "");
     PB_EACH (Shard, shard, slot, shards) {
+        const char *place =
+            arena_printf(cli->arena, "%s%s%s", shard->partition, has_queues ? "\t" : "",
+                         text_join(cli->arena, shard->queues, shard->n_queues, ","));
         if (shard_is_absent(shard))
-            table_row(&table, "%s\t\t\tabsent: it takes this up when it is back", shard->partition);
+            table_row(&table, "%s\t\t\tabsent: it takes this up when it is back", place);
         else if (shard->node_count)
-            table_row(&table, "%s\t%u\t%s\t%s", shard->partition, shard->node_count,
+            table_row(&table, "%s\t%u\t%s\t%s", place, shard->node_count,
                       shard->n_natives
                           ? text_join(cli->arena, shard->natives, shard->n_natives, ",")
                           : shard->native,
@@ -196,6 +206,28 @@ static void print_hits(struct cli *cli, const Reply *reply)
     table_print(&table, "  ", true);
 }
 
+static void print_affected_jobs(struct cli *cli, const Reply *reply, const char *fate)
+{
+    Reply *plain = PB_NEW(cli->arena, reply);
+    struct table table = {.cli = cli};
+    table_row(&table, "JOB\tUSER\tSTATE\tOUTCOME");
+    PB_EACH (Job, job, reply, jobs) {
+        if (job->effect[0])
+            table_row(&table, "%s@%s\t%s\t%s\t%s", job->id, job->partition, job->user, job->state,
+                      job->effect);
+        else
+            PB_ADD(cli->arena, plain, jobs, job);
+    }
+    if (plain->n_jobs) {
+        cli_print(cli, "\nJobs %s:\n", fate);
+        print_jobs(cli, plain->jobs, plain->n_jobs, "  ");
+    }
+    if (table.count > 1) {
+        cli_print(cli, "\nJobs that notice the change:\n");
+        table_print(&table, "  ", true);
+    }
+}
+
 static void print_as_json(struct cli *cli, const Reply *reply, const Record *record,
                           const char *fate)
 {
@@ -218,7 +250,8 @@ static void print_as_json(struct cli *cli, const Reply *reply, const Record *rec
         books_maintenance || reply->n_jobs ? json_put_array(json, "affected_jobs") : NULL;
     PB_EACH (Job, job, reply, jobs) {
         json_object *item = render_job(cli->arena, job);
-        json_put_text(item, "outcome", fate);
+        json_put_text(item, "outcome", job->effect[0] ? job->effect : fate);
+        json_put_flag(item, "harmed", !job->unharmed && !books_maintenance);
         json_object_array_add(jobs, item);
     }
     cli_print_json(cli, json);
@@ -242,10 +275,7 @@ void print_outcome(struct cli *cli, const Reply *reply, const char *fate)
     print_record(cli, record);
     if (reply->n_hits)
         print_hits(cli, reply);
-    if (reply->n_jobs) {
-        cli_print(cli, "\nJobs %s:\n", fate);
-        print_jobs(cli, reply->jobs, reply->n_jobs, "  ");
-    }
+    print_affected_jobs(cli, reply, fate);
     if (text_equal(cli->verb->name, "maint") && !reply->n_hits && !reply->n_jobs)
         cli_print(cli, "\nNo reservation or running job is in its way.\n");
 }

@@ -92,8 +92,16 @@ static Reply *check_partition(struct core *core, const char *name)
     struct words known = peers_active(core);
     if (words_have(known.items, known.count, name))
         return NULL;
+    const nodeset *nodes;
+    for (size_t i = 0; i < machine_queue_count(core->machine); i++)
+        if (text_equal(machine_queue(core->machine, i, &nodes)->name, name))
+            return reply_failure(core, FAILURE__STATUS__REFUSED, "unknown_partition",
+                                 "%s is a queue of %s, and resv's partitions are whole clusters; "
+                                 "use --queue %s",
+                                 name, core->self->name, name);
     return reply_failure(core, FAILURE__STATUS__REFUSED, "unknown_partition",
-                         "there is no partition '%s'; did you mean %s? See 'resv status'",
+                         "there is no partition '%s'; did you mean %s? See 'resv status'. For a "
+                         "Slurm partition, use --queue",
                          text_shorten(core->arena, name, 60),
                          text_nearest(name, (const char *const *)known.items, known.count));
 }

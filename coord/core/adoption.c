@@ -23,6 +23,14 @@ char *adoption_check(struct core *core, const Want *want)
     return NULL;
 }
 
+struct words adoption_queues(struct core *core, const Want *want)
+{
+    PB_EACH (Native, native, inventory_foreign(core), natives)
+        if (text_equal(native->name, want->adopts) && native->queue[0])
+            return (struct words){&native->queue, 1};
+    return (struct words){0};
+}
+
 void adoption_begin(struct core *core, struct entry *entry, const char *name)
 {
     adoption_end(entry);

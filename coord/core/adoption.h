@@ -15,6 +15,9 @@ struct adoption {
 /* NULL if the want can adopt what it names; otherwise why not, in the step's arena. */
 char *adoption_check(struct core *core, const Want *want);
 
+/* The queue of the native that it adopts, if that has one. */
+struct words adoption_queues(struct core *core, const Want *want);
+
 /* These do not write to the store. End does nothing if the entry has none. */
 void adoption_begin(struct core *core, struct entry *entry, const char *name);
 void adoption_end(struct entry *entry);

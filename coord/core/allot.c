@@ -2,6 +2,7 @@
 
 #include "base/hostlist.h"
 #include "core/duties.h"
+#include "core/keep_shape.h"
 #include "core/peers.h"
 #include "plan/placement.h"
 
@@ -21,9 +22,25 @@ const struct bidder *allot_bidder(const struct booking *booking, const char *par
     return NULL;
 }
 
+const SlotOffer *allot_offer(const struct booking *booking, const struct plan *plan,
+                             const struct bidder *bidder)
+{
+    return bidder->offer ? bidder->offer->slots[plan - booking->plans] : NULL;
+}
+
+uint32_t allot_free(const struct booking *booking, const struct plan *plan,
+                    const struct bidder *bidder, enum strictness strictness)
+{
+    const SlotOffer *offer = allot_offer(booking, plan, bidder);
+    if (!offer || !need_allows(slot_need(booking->draft, plan->slot), bidder->name))
+        return 0;
+    uint32_t counts[] = {offer->free, offer->in_one_queue, offer->plain, offer->like};
+    return MIN(counts[offer->knows_queues ? strictness : STRICTNESS_NONE], HOSTS_MAX);
+}
+
 static const SlotOffer *offer_of(const struct allotter *allotter, const struct bidder *bidder)
 {
-    return bidder->offer ? bidder->offer->slots[allotter->plan - allotter->booking->plans] : NULL;
+    return allot_offer(allotter->booking, allotter->plan, bidder);
 }
 
 static uint32_t free_in(const struct allotter *allotter, const SlotOffer *offer)
@@ -46,7 +63,9 @@ static struct part *add_part(struct allotter *allotter, const struct bidder *bid
     struct plan *plan = allotter->plan;
     const Shard *shard = slot_shard(plan->slot, bidder->name);
     const SlotOffer *offer = offer_of(allotter, bidder);
-    struct part part = {bidder->name, count, arena_strdup(arena, hosts), false, false};
+    struct part part = {bidder->name, count, arena_strdup(arena, hosts), .unchanged = false};
+    if (offer && count > offer->keepable && count <= offer->in_one_queue)
+        part.strictness = STRICTNESS_ONE_QUEUE;
     part.unchanged = shard && !plan->holds_anew && shard->node_count == count &&
                      (!offer || (!shard_is_absent(shard) && offer->keepable >= count &&
                                  !duties_shard_is_lost(allotter->core, shard)));
@@ -87,13 +106,17 @@ static bool check_kept(struct allotter *allotter, const struct bidder *bidder,
         return true;
     if (!offer && plan->holds_anew)
         return fail(allotter, "partition_unavailable",
-                    arena_printf(arena, "%s has a shard, but %s", bidder->name, bidder->why_not));
+                    arena_printf(arena, bidder->denied ? "%s: %s" : "%s has a shard, but %s",
+                                 bidder->name, bidder->why_not));
     if (offer && (plan->keeps_hosts ? bid->kept < MIN(shard->node_count, bid->take) ||
                                           (plan->keeps_count && bid->kept < shard->node_count)
                                     : bid->kept < offer->pinned))
         return fail(allotter, "does_not_fit",
                     arena_printf(arena, "it is running and must keep its hosts, but in %s %s",
-                                 bidder->name, offer->why[0] ? offer->why : "they are not free"));
+                                 bidder->name,
+                                 offer->why[0]         ? offer->why
+                                 : offer->ruled_out[0] ? offer->ruled_out
+                                                       : "they are not free"));
     return true;
 }
 
@@ -127,11 +150,27 @@ static bool place_by_tiers(struct allotter *allotter, struct bid *bids, uint32_t
         if (free >= most || next == rank)
             return placement_by_count(bids, count, least, most, allotter->need->spread);
         *complete = false; /* A partition that was not asked may have better ones. */
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; i < count && (next ^ rank) >> RANK_MINOR_BITS; i++) {
             bids[i].kept = bids[i].free;
             bids[i].used |= bids[i].free > 0;
         }
     }
+}
+
+/* As many as fit means without special nodes, and in one queue each, if the least fit so. */
+static uint32_t most_that_suit(const struct allotter *allotter, const struct bid *bids,
+                               uint32_t least, uint32_t most)
+{
+    const struct booking *booking = allotter->booking;
+    for (enum strictness strictness = STRICTNESS_PLAIN; strictness; strictness--) {
+        uint64_t total = 0;
+        for (size_t i = 0; i < booking->bidder_count; i++)
+            total += MAX(bids[i].kept,
+                         allot_free(booking, allotter->plan, &booking->bidders[i], strictness));
+        if (total >= least)
+            return (uint32_t)MIN(total, most);
+    }
+    return most;
 }
 
 static bool by_count(struct allotter *allotter, bool *complete)
@@ -153,7 +192,8 @@ static bool by_count(struct allotter *allotter, bool *complete)
     PB_EACH (Share, share, allotter->need, shares)
         fits &= allot_bidder(booking, share->partition) != NULL;
     if (!allotter->need->n_shares)
-        fits = place_by_tiers(allotter, bids, least, most, complete);
+        fits = place_by_tiers(allotter, bids, least, most_that_suit(allotter, bids, least, most),
+                              complete);
     for (size_t i = 0; i < booking->bidder_count; i++) {
         bids[i].kept = bid_of(allotter, &booking->bidders[i]).kept;
         if (!check_kept(allotter, &booking->bidders[i], &bids[i]))
@@ -177,6 +217,31 @@ static bool by_count(struct allotter *allotter, bool *complete)
     return true;
 }
 
+static bool by_shape(struct allotter *allotter, bool *complete)
+{
+    const struct booking *booking = allotter->booking;
+    struct plan *plan = allotter->plan;
+    struct placing *placings =
+        ARENA_ARRAY(allotter->core->arena, struct placing, booking->bidder_count);
+    enum mending mending = keep_shape(booking, plan, placings);
+    *complete &= mending == MENDED_IN_PLACE;
+    if (mending == MENDING_WAITS)
+        return fail(allotter, "does_not_fit", NULL);
+    if (mending == MENDING_SPLITS) {
+        plan->splits = true;
+        return by_count(allotter, complete) &&
+               (keep_shape_suits_jobs(booking, plan) || fail(allotter, "has_jobs", NULL));
+    }
+    for (size_t i = 0; i < booking->bidder_count; i++) {
+        if (!placings[i].count)
+            continue;
+        struct part *part = add_part(allotter, &booking->bidders[i], placings[i].count, "");
+        part->strictness = placings[i].strictness;
+        part->unchanged &= !placings[i].changes_queue;
+    }
+    return true;
+}
+
 static char *show_hosts(struct arena *arena, struct words hosts)
 {
     return text_shorten(arena, hostlist_fold(arena, hosts, HOSTLIST_SHORT), 200);
@@ -190,14 +255,17 @@ static bool without_offer(struct allotter *allotter, const struct bidder *bidder
     const struct plan *plan = allotter->plan;
     const Shard *shard = slot_shard(plan->slot, bidder->name);
     char *hosts = hostlist_fold(arena, named, HOSTLIST_SHORT);
+    bool is_whole = allotter->need->whole && shard;
     if (shard && (allotter->need->whole || text_equal(hosts, shard->nodes)) && !plan->holds_anew) {
         add_part(allotter, bidder, shard->node_count, shard->nodes);
     } else if (bidder->denied && !plan->optional) {
         return fail(allotter, "does_not_fit",
                     arena_printf(arena, "%s: %s", bidder->name, bidder->why_not));
-    } else if (allotter->booking->draft->spec->allow_absent ||
+    } else if (allotter->booking->draft->spec->allow_absent || plan->allows_absent ||
                (allotter->need->whole && plan->optional && plan->slot->n_shards)) {
-        struct part *part = add_part(allotter, bidder, (uint32_t)named.count, hosts);
+        struct part *part =
+            add_part(allotter, bidder, is_whole ? shard->node_count : (uint32_t)named.count,
+                     is_whole ? shard->nodes : hosts);
         part->absent = true;
         part->unchanged = false;
     } else {
@@ -314,7 +382,10 @@ static bool place(struct allotter *allotter, bool *complete)
     plan->parts = NULL;
     plan->part_count = 0;
     plan->failure_code = plan->why = NULL;
-    return need_is_named(allotter->need) ? by_name(allotter) : by_count(allotter, complete);
+    plan->splits = plan->rejoins = false;
+    if (need_is_named(allotter->need))
+        return by_name(allotter);
+    return (plan->keeps_shape ? by_shape : by_count)(allotter, complete);
 }
 
 struct allotment allot(struct booking *booking)

@@ -2,26 +2,14 @@
 
 #include "base/moment.h"
 #include "core/chronicle.h"
+#include "core/harm.h"
 #include "core/lifecycle.h"
 #include "core/reply.h"
 #include "plan/spec.h"
 
-#define JOBS_SHOWN_MAX 20
-
-static JobPolicy policy_of(const Request *request)
-{
-    return request->body_case == REQUEST__BODY_ALTER ? request->alter->job_policy
-                                                     : request->delete_->job_policy;
-}
-
 static bool is_running(struct core *core, const Slot *slot)
 {
     return slot->n_shards && (slot->begun || slot->start <= core->now);
-}
-
-static bool ends_now(struct core *core, const Slot *slot)
-{
-    return slot->end <= MAX(core->now, slot->start + 1) && slot->start <= core->now;
 }
 
 static void end_now(struct core *core, Slot *slot)
@@ -101,6 +89,9 @@ static Reply *alter_draft(struct core *core, const Alter *alter, Record *draft)
                             is_running(core, draft->slots[0])))
         return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
                              "--earliest is for a single reservation that has not started");
+    if (alter->allow_absent && draft->spec->kind != KIND__MAINTENANCE)
+        return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                             "--allow-absent is for maintenance only");
     draft->spec = pb_copy(core->arena, alter->spec);
     if (!spec_check(core->arena, draft->spec, &error) ||
         !spec_check_text("action", alter->action, NAME_LENGTH_MAX, &error) ||
@@ -127,7 +118,7 @@ Record *amend_draft(struct core *core, const Request *request, const Record *cur
     } else {
         *refusal = alter_draft(core, request->alter, draft);
     }
-    draft->job_policy = policy_of(request);
+    draft->job_policy = harm_policy(request);
     return *refusal ? NULL : draft;
 }
 
@@ -141,13 +132,15 @@ void amend_open_slots(struct booking *booking, const Request *request, const Rec
     for (size_t i = 0; i < draft->n_slots; i++) {
         const Slot *slot = draft->slots[i], *old = record_slot(current, slot->number);
         bool only_ends = old && old->start == slot->start &&
-                         (old->end > slot->end || slot->end <= core->now) && ends_now(core, slot);
+                         (old->end > slot->end || slot->end <= core->now) &&
+                         slot_ends_at_once(slot, core->now);
         if (!slot_is_booked(draft, slot) || slot->ended || only_ends)
             continue;
         const Need *need = slot_need(draft, slot), *old_need = old ? slot_need(current, old) : NULL;
         bool moves =
             !old || booking->earliest || old->start != slot->start || old->end != slot->end;
-        if (!moves && !access_changed && pb_equal(core->arena, need, old_need))
+        bool has_same_need = old && pb_equal(core->arena, need, old_need);
+        if (!moves && !access_changed && has_same_need)
             continue;
         struct plan *plan = booking_open(booking, i);
         plan->holds_anew = moves || access_changed;
@@ -155,68 +148,20 @@ void amend_open_slots(struct booking *booking, const Request *request, const Rec
         plan->keeps_count =
             old && need->min_nodes == old_need->min_nodes && need->max_nodes == old_need->max_nodes;
         plan->optional = draft->spec->series->endless && old && !old->n_shards;
+        /* Maintenance overruns when servers are down, so it can always be made to last longer. */
+        plan->allows_absent = draft->spec->kind == KIND__MAINTENANCE &&
+                              (request->alter->allow_absent ||
+                               (has_same_need && !access_changed && slot->end > old->end));
+        plan->slot->n_whole_shape = has_same_need ? slot->n_whole_shape : 0;
     }
 }
 
-static bool keeps_shard(struct core *core, const Record *draft, const struct booking *placed,
-                        const Job *job)
-{
-    PB_EACH (Slot, slot, draft, slots) {
-        if (!text_equal(job->native, record_native_tag(core->arena, draft->id, slot->number)))
-            continue;
-        if (!slot_is_booked(draft, slot) || (!slot->ended && ends_now(core, slot)))
-            return false;
-        for (size_t i = 0; placed && i < placed->plan_count; i++)
-            if (placed->plans[i].slot == slot && !placed->plans[i].failure_code)
-                return plan_part(&placed->plans[i], job->partition) != NULL;
-        return slot_shard(slot, job->partition) != NULL;
-    }
-    return false;
-}
-
-Reply *amend_affected_jobs(struct core *core, const Reply *surveyed, const Record *draft,
-                           const struct booking *placed)
-{
-    Reply *affected = reply_new(core);
-    PB_EACH (Job, job, surveyed, jobs)
-        if (!keeps_shard(core, draft, placed, job))
-            PB_ADD(core->arena, affected, jobs, job);
-    return affected;
-}
-
-Reply *amend_refuse_for_jobs(struct core *core, const Request *request, const char *id,
-                             const Reply *affected)
-{
-    bool stuck = false;
-    PB_EACH (Job, job, affected, jobs)
-        stuck |= job->stuck;
-    if (!affected->n_jobs || policy_of(request) == JOB_POLICY__CANCEL ||
-        (policy_of(request) == JOB_POLICY__DETACH && !stuck))
-        return NULL;
-    struct text list = {.arena = core->arena};
-    for (size_t i = 0; i < MIN(affected->n_jobs, JOBS_SHOWN_MAX); i++) {
-        const Job *job = affected->jobs[i];
-        text_addf(&list, "\n  %s@%s  %s  %s", job->id, job->partition, job->user, job->state);
-    }
-    if (affected->n_jobs > JOBS_SHOWN_MAX)
-        text_addf(&list, "\n  and %zu more", affected->n_jobs - JOBS_SHOWN_MAX);
-    Reply *refusal =
-        reply_failure(core, FAILURE__STATUS__REFUSED, "has_jobs",
-                      "%s has %zu job%s that would lose %s reservation:%s\n"
-                      "Add --jobs cancel to end them%s.",
-                      id, affected->n_jobs, text_plural(affected->n_jobs),
-                      affected->n_jobs == 1 ? "its" : "their", list.bytes,
-                      stuck ? ", or wait: PBS cannot take a running job out of its reservation"
-                            : ", or --jobs detach to leave them as ordinary jobs where they are");
-    PB_SHARE(refusal, affected, jobs);
-    return refusal;
-}
-
-void amend_complete(struct core *core, const Request *request, const Record *current, Record *draft)
+void amend_complete(struct core *core, const Request *request, const Record *current, Record *draft,
+                    const char *jobs)
 {
     draft->revision++;
     if (request->body_case == REQUEST__BODY_DELETE) {
-        chronicle_deed(core, draft, request->caller, "delete", "");
+        chronicle_deed(core, draft, request->caller, "delete", jobs);
         chronicle_notice(core, draft, "delete", NULL, "");
         return;
     }
@@ -224,7 +169,9 @@ void amend_complete(struct core *core, const Request *request, const Record *cur
         lifecycle_reset_reminders(core, draft, draft->slots[0]);
     const char *difference = chronicle_difference(core, current, draft);
     chronicle_deed(core, draft, request->caller,
-                   request->alter->action[0] ? request->alter->action : "alter", difference);
+                   request->alter->action[0] ? request->alter->action : "alter",
+                   arena_printf(core->arena, "%s%s%s", difference,
+                                difference[0] && jobs[0] ? "; " : "", jobs));
     chronicle_notice(core, draft, "alter", NULL, difference);
     chronicle_health(core, draft, current, difference);
 }

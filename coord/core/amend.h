@@ -11,15 +11,6 @@ Record *amend_draft(struct core *core, const Request *request, const Record *cur
 /* Opens the slots whose nodes, window or users differ from the current record's. */
 void amend_open_slots(struct booking *booking, const Request *request, const Record *current);
 
-/* Those of the surveyed jobs whose shard goes away: in the draft, or in `placed` if there is one.
- */
-Reply *amend_affected_jobs(struct core *core, const Reply *surveyed, const Record *draft,
-                           const struct booking *placed);
-
-/* NULL if there are no such jobs, or the request says what becomes of them. */
-Reply *amend_refuse_for_jobs(struct core *core, const Request *request, const char *id,
-                             const Reply *affected);
-
-/* Adds history and events. */
-void amend_complete(struct core *core, const Request *request, const Record *current,
-                    Record *draft);
+/* Adds history and events. `jobs` says what becomes of jobs, or is "". */
+void amend_complete(struct core *core, const Request *request, const Record *current, Record *draft,
+                    const char *jobs);

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "core/allot.h"
 #include "core/forecast.h"
+#include "core/keep_shape.h"
 #include "core/offers.h"
 #include "core/outbox.h"
 #include "core/peers.h"
@@ -106,8 +107,26 @@ Want *booking_want(const struct booking *booking, const struct plan *plan, const
     want->adopts = share && !booking->draft->id[0] ? share->native : "";
     want->keep = shard ? shard->nodes : "";
     want->impaired = shard ? shard->impaired : "";
+    want->native = shard ? shard->native : "";
     want->keep_all = plan->keeps_hosts || need_is_named(need);
+    const Shard *home = shard;
+    PB_EACH (Shard, whole, plan->slot, whole_shape)
+        home = plan->keeps_shape && text_equal(whole->partition, partition) ? whole : home;
+    if (home)
+        PB_SHARE(want, home, queues);
     return want;
+}
+
+Message *booking_inquiry(const struct booking *booking)
+{
+    struct core *core = booking->task.core;
+    Message *message = message_new(core, booking->draft->id, MESSAGE__BODY_INQUIRY);
+    Inquiry *inquiry = message->inquiry = PB_NEW(core->arena, inquiry);
+    inquiry->kind = booking->draft->spec->kind;
+    inquiry->seniority = booking->seniority;
+    if (!record_access_is_optional(booking->draft))
+        inquiry->access = booking->draft->spec->access;
+    return message;
 }
 
 static void report(struct booking *booking, enum booking_result result)
@@ -144,9 +163,9 @@ static void note_denial(struct booking *booking, const char *partition, const ch
 static bool fits_here(struct booking *booking, const struct plan *plan)
 {
     struct core *core = booking->task.core;
-    const Want *want = booking_want(booking, plan, core->self->name);
-    struct vacancy vacancy =
-        offers_vacancy(core, "", booking->draft->spec->kind, booking->seniority, want);
+    Want *want = booking_want(booking, plan, core->self->name);
+    struct view view = offers_view(core, "", booking->draft->spec->kind, booking->seniority, NULL);
+    struct vacancy vacancy = offers_vacancy(core, &view, want);
     /* Another partition may have better nodes than any of a rank above 0. */
     const struct tier *best = vacancy.fit.tier_count ? vacancy.fit.tiers : NULL;
     return best && !best->rank &&
@@ -194,7 +213,8 @@ static void take_offers(struct booking *booking, const struct round *round)
         const struct denial *denial = denial_of(booking, question->name);
         struct bidder *bidder = &booking->bidders[i];
         bidder->name = arena_strdup(booking->attempt, question->name);
-        bidder->denied = denial && denial->count >= DENIALS_MAX && offer && !offer->refusal[0];
+        bidder->denied = offer && (offer->refusal[0] ? offer->refuses_access
+                                                     : denial && denial->count >= DENIALS_MAX);
         if (denial && denial->count >= DENIALS_MAX)
             bidder->why_not = denial->why;
         else if (offer && is_too_old(question))
@@ -277,10 +297,8 @@ static void inquire(void *task)
     struct round *round = round_new(&booking->task, MESSAGE__BODY_OFFER, INQUIRY_MS, on_offers);
     round->patient_until_ms = booking->patient ? core->now_ms + PATIENCE_MS : 0;
     for (size_t i = 0; i < names.count; i++) {
-        Message *message = message_new(core, booking->draft->id, MESSAGE__BODY_INQUIRY);
-        Inquiry *inquiry = message->inquiry = PB_NEW(core->arena, inquiry);
-        inquiry->kind = booking->draft->spec->kind;
-        inquiry->seniority = booking->seniority;
+        Message *message = booking_inquiry(booking);
+        Inquiry *inquiry = message->inquiry;
         inquiry->contending = booking->contending;
         inquiry->notify = !booking->caller;
         for (size_t k = 0; k < booking->plan_count; k++)
@@ -380,6 +398,8 @@ static Shard *take_shard(struct booking *booking, const struct plan *plan, const
     Shard *shard = PB_NEW(arena, shard);
     shard->nodes = arena_strdup(arena, part->hosts);
     shard->node_count = part->count;
+    if (slot_shard(plan->slot, part->partition))
+        shard->native = slot_shard(plan->slot, part->partition)->native;
     for (size_t i = 0; !part->absent && i < round->count; i++) {
         const struct question *question = &round->questions[i];
         if (text_equal(question->name, part->partition)) {
@@ -407,6 +427,10 @@ static void take_holds(struct booking *booking, const struct round *round)
                 shards[at] = shards[at - 1];
             shards[at] = shard;
         }
+        if (plan->rejoins)
+            plan->slot->n_whole_shape = 0;
+        else if (plan->splits && !plan->slot->n_whole_shape)
+            keep_shape_remember(arena, plan->slot);
         plan->slot->shards = shards;
         plan->slot->n_shards = plan->part_count;
         plan->slot->problem = "";
@@ -474,6 +498,9 @@ void booking_hold(struct booking *booking, const char *id, struct stamp stamp,
         hold->access = booking->draft->spec->access;
         hold->seniority = booking->seniority;
         hold->dry_run = booking->dry_run;
+        hold->name = booking->draft->spec->name;
+        hold->exact_name = booking->draft->spec->exact_name;
+        hold->access_optional = record_access_is_optional(booking->draft);
         for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
              plan++) {
             const struct part *part = plan_part(plan, holders.items[i]);
@@ -481,6 +508,7 @@ void booking_hold(struct booking *booking, const char *id, struct stamp stamp,
                 continue;
             Want *want = booking_want(booking, plan, part->partition);
             want->count = part->count;
+            want->strictness = part->strictness;
             /* The count rests on the offer, so what could not stay then goes first. */
             const struct bidder *bidder = allot_bidder(booking, part->partition);
             const char *unkeepable =

@@ -6,6 +6,7 @@
 
 #include "core/jury.h"
 #include "core/task.h"
+#include "plan/shape.h"
 
 enum booking_result {
     BOOKING_PLACED,
@@ -19,22 +20,26 @@ struct part {
     char *partition;
     uint32_t count;
     char *hosts;
+    enum strictness strictness;
     bool unchanged; /* its shard stays as it is */
     bool absent;    /* it will take up its shard when it is back */
 };
 
 /* A slot that needs placing. The parent sets the flags. */
 struct plan {
-    Slot *slot;       /* in the draft, with the new window and the present shards */
-    bool holds_anew;  /* its window or users have changed */
-    bool keeps_hosts; /* it runs, and its window has changed */
-    bool keeps_count; /* a range of nodes stays at the present count */
-    bool optional;    /* if it cannot be placed, it stays as it is */
+    Slot *slot;         /* in the draft, with the new window and the present shards */
+    bool holds_anew;    /* its window or users have changed */
+    bool keeps_hosts;   /* it runs, and its window has changed */
+    bool keeps_count;   /* a range of nodes stays at the present count */
+    bool optional;      /* if it cannot be placed, it stays as it is */
+    bool keeps_shape;   /* it is repaired: see keep_shape.h */
+    bool allows_absent; /* a partition that does not answer takes up its shard later */
 
     struct part *parts;
     size_t part_count;
-    char *failure_code; /* NULL if it was placed */
-    char *why;          /* NULL if the offers say it all */
+    bool splits, rejoins; /* it loses the shape that it was booked with, or gets that back */
+    char *failure_code;   /* NULL if it was placed */
+    char *why;            /* NULL if the offers say it all */
 };
 
 /* What a partition said in the last round. */
@@ -42,7 +47,7 @@ struct bidder {
     char *name;
     const Offer *offer; /* NULL if it gave none that can be used */
     const char *why_not;
-    bool denied; /* it answers, but its scheduler will not have the holds */
+    bool denied; /* it answers, but its scheduler will not have the users or the holds */
 };
 
 struct booking {
@@ -91,5 +96,8 @@ Want *booking_want(const struct booking *booking, const struct plan *plan, const
 /* The bounds on a plan by count. */
 void booking_bounds(const struct booking *booking, const struct plan *plan, uint32_t *least,
                     uint32_t *most);
+
+/* Its question to a partition, with no wants yet, in the step's arena. */
+Message *booking_inquiry(const struct booking *booking);
 
 struct part *plan_part(const struct plan *plan, const char *partition);

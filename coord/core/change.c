@@ -5,6 +5,7 @@
 #include "core/duties.h"
 #include "core/entry.h"
 #include "core/gather.h"
+#include "core/harm.h"
 #include "core/lead.h"
 #include "core/peers.h"
 #include "core/repair.h"
@@ -27,6 +28,7 @@ struct change {
     struct origin origin;
     Request *request; /* NULL for a repair */
     Reply *jobs;      /* as surveyed */
+    Reply *affected;  /* those of them that the write affects */
     Reply *reply;     /* once there is one */
 
     struct entry *entry; /* of a repair */
@@ -86,8 +88,8 @@ static void on_applied(void *task, const struct round *round)
     struct change *change = task;
     Reply *reply =
         reply_record(change->task.core, gather_named(change->task.core, change->current, round));
-    if (change->jobs)
-        PB_SHARE(reply, change->jobs, jobs);
+    if (change->affected)
+        PB_SHARE(reply, change->affected, jobs);
     finish(change, reply);
 }
 
@@ -130,21 +132,38 @@ static void write_old_content(struct change *change)
     write_draft(change, pb_copy(change->task.core->arena, change->current));
 }
 
+static Reply *affected_jobs(const struct change *change)
+{
+    return harm_find(change->booking, change->request, change->current, change->jobs);
+}
+
+/* A dry run shows the jobs instead, unless it is to refuse any harm. */
+static Reply *refuse_for_jobs(const struct change *change)
+{
+    const Request *request = change->request;
+    bool is_strict =
+        request && request->body_case == REQUEST__BODY_ALTER && request->alter->refuses_harm;
+    return request && (!request->dry_run || is_strict)
+               ? harm_refuse(change->task.core, request, change->id, affected_jobs(change))
+               : NULL;
+}
+
 static void conclude(struct change *change, Record *draft)
 {
     struct core *core = change->task.core;
     if (!change->request) {
         draft = repair_complete(change->booking, change->current, draft);
     } else {
-        Reply *affected = amend_affected_jobs(core, change->jobs, draft, NULL);
-        amend_complete(core, change->request, change->current, draft);
+        Reply *affected = affected_jobs(change);
+        amend_complete(core, change->request, change->current, draft,
+                       harm_describe(core, change->request, affected));
         if (change->request->dry_run) {
-            Reply *reply = reply_record(core, draft);
+            Reply *reply = reply_record(core, draft), *refusal = refuse_for_jobs(change);
             PB_SHARE(reply, affected, jobs);
-            finish(change, reply);
+            finish(change, refusal ? refusal : reply);
             return;
         }
-        change->jobs = pb_copy(change->task.arena, affected);
+        change->affected = pb_copy(change->task.arena, affected);
     }
     task_end_child(&change->task);
     change->booking = NULL;
@@ -164,7 +183,6 @@ static void queue(struct change *change, struct entry *entry)
 
 static void on_placed(struct change *change)
 {
-    struct core *core = change->task.core;
     struct booking *booking = change->booking;
     if (!change->turn.lead) {
         /* A repair looks before it stands: most find nothing, and need write nothing. */
@@ -174,11 +192,7 @@ static void on_placed(struct change *change)
             task_end(change);
         return;
     }
-    Reply *refusal = change->request
-                         ? amend_refuse_for_jobs(
-                               core, change->request, change->id,
-                               amend_affected_jobs(core, change->jobs, booking->draft, booking))
-                         : NULL;
+    Reply *refusal = refuse_for_jobs(change);
     if (refusal) {
         finish(change, refusal);
         return;
@@ -224,10 +238,7 @@ static void begin(struct change *change, const Record *current)
     }
     if (booking->plan_count)
         booking_plan(booking);
-    else if (change->request && !change->request->dry_run &&
-             (refusal =
-                  amend_refuse_for_jobs(core, change->request, change->id,
-                                        amend_affected_jobs(core, change->jobs, draft, NULL))))
+    else if ((refusal = refuse_for_jobs(change)))
         finish(change, refusal);
     else if (change->turn.lead || change->request)
         conclude(change, draft);

@@ -1,6 +1,7 @@
 #include "core/claims.h"
 
 #include "core/adoption.h"
+#include "core/diagnosis.h"
 #include "core/entry.h"
 #include "core/inventory.h"
 #include "core/offers.h"
@@ -9,11 +10,7 @@
 #include "core/review.h"
 #include "core/upkeep.h"
 #include "core/usage.h"
-#include "plan/fit.h"
-
-/* A job that ends a little late is no reason to move a reservation. */
-#define JOB_OVERRUN_SECONDS 180
-#define OBSTACLES_NAMED_MAX 3
+#include "plan/queues.h"
 
 struct claim *claim_of(const struct occupant *occupant)
 {
@@ -40,6 +37,7 @@ struct claim *claims_add(struct core *core, struct entry *entry, struct stamp st
     claim->incarnation = core->identity.incarnation;
     claim->whole = want->whole;
     text_keep(&claim->adopts, want->adopts);
+    text_keep(&claim->queues, text_join(core->arena, want->queues, want->n_queues, ","));
     claim->job = want->job[0] ? must_strdup(want->job) : NULL;
     struct claim **place = &entry->claims;
     while (*place && !stamp_before(stamp, (*place)->stamp))
@@ -52,8 +50,19 @@ struct claim *claims_add(struct core *core, struct entry *entry, struct stamp st
     return claim;
 }
 
+static void review_on_nodes(struct core *core, const nodeset *nodes)
+{
+    struct occupants affected = calendar_on_nodes(core->arena, core->calendar, nodes);
+    for (size_t i = 0; i < affected.count; i++)
+        if (affected.items[i]->use == USE_COMMITTED)
+            review_in_turn(core, claim_of(affected.items[i])->entry);
+}
+
 void claims_review_under(struct core *core, const struct occupant *obstacle)
 {
+    /* Later claims count on maintenance to bring its nodes back. */
+    if (obstacle->maintenance && obstacle->start <= core->now)
+        review_on_nodes(core, obstacle->nodes);
     /* Few nodes narrow the search best; otherwise the window does. */
     struct occupants around =
         nodeset_count(obstacle->nodes) <= 64
@@ -101,6 +110,7 @@ static void drop(struct core *core, struct claim **place)
     nodeset_free(claim->occupant.nodes);
     free(claim->occupant.accounts);
     free(claim->adopts);
+    free(claim->queues);
     free(claim->job);
     free(claim);
 }
@@ -138,71 +148,6 @@ void claims_drop_all(struct core *core, struct entry *entry)
         drop(core, &entry->claims);
 }
 
-static bool impairs(struct core *core, const struct occupant *obstacle, const struct claim *claim)
-{
-    const char *adopted = claim->entry->adoption ? claim->entry->adoption->name : claim->adopts;
-    if (obstacle->use == USE_HELD || text_equal(obstacle->holder, claim->entry->id) ||
-        (adopted && text_equal(text_or_empty(obstacle->native), adopted)))
-        return false;
-    if (obstacle->use != USE_JOB)
-        return true;
-    return claim->entry->id[0] != 'J' && !obstacle->holder[0] &&
-           obstacle->end > MAX(core->now, claim->occupant.start) + JOB_OVERRUN_SECONDS;
-}
-
-/* NULL if there can be none. */
-static const nodeset *evicted_nodes(struct core *core, const struct claim *claim)
-{
-    if (!claim_is_committed(claim) ||
-        !roaring_bitmap_intersect(claim->occupant.nodes, machine_tainted(core->machine)))
-        return NULL;
-    const Record *record = entry_record(core, claim->entry);
-    const Slot *slot = record ? record_slot(record, claim->occupant.slot) : NULL;
-    return slot ? nodeset_and(core->arena, claim->occupant.nodes,
-                              fit_find(core->arena, core->machine, core->config.policy,
-                                       slot_need(record, slot)->filter, record->spec->kind)
-                                  .evicted)
-                : NULL;
-}
-
-static void diagnose(struct core *core, const struct claim *claim, Shard *shard)
-{
-    struct arena *arena = core->arena;
-    const struct occupant *own = &claim->occupant;
-    nodeset *impaired = nodeset_minus(arena, own->nodes, machine_usable(core->machine));
-    struct words causes = {0};
-    if (!nodeset_is_empty(impaired))
-        words_add(arena, &causes, machine_explain(arena, core->machine, impaired));
-    const nodeset *evicted = evicted_nodes(core, claim);
-    if (evicted && !nodeset_is_empty(evicted)) {
-        nodeset_add_all(impaired, evicted);
-        words_add(
-            arena, &causes,
-            arena_printf(arena, "%s tainted NoExecute",
-                         text_shorten(arena, machine_fold(arena, core->machine, evicted), 80)));
-    }
-    struct occupants obstacles =
-        calendar_obstacles(arena, core->calendar, MAX(own->start, core->now), own->end);
-    for (size_t i = 0; i < obstacles.count; i++) {
-        const struct occupant *obstacle = obstacles.items[i];
-        if (!impairs(core, obstacle, claim) ||
-            !roaring_bitmap_intersect(obstacle->nodes, own->nodes))
-            continue;
-        const nodeset *nodes = nodeset_and(arena, obstacle->nodes, own->nodes);
-        nodeset_add_all(impaired, nodes);
-        words_add(arena, &causes,
-                  arena_printf(arena, "%s %s %s",
-                               text_shorten(arena, machine_fold(arena, core->machine, nodes), 80),
-                               obstacle->maintenance           ? "under maintenance"
-                               : obstacle->use == USE_SHORTAGE ? "cannot start:"
-                                                               : "taken by",
-                               obstacle->label));
-    }
-    words_sort(&causes);
-    shard->impaired = machine_fold(arena, core->machine, impaired);
-    shard->trouble = text_join(arena, causes.items, MIN(causes.count, OBSTACLES_NAMED_MAX), ", ");
-}
-
 static void name_natives(struct core *core, const struct claim *claim, char *tag, Shard *shard)
 {
     const char *adopted = claim->entry->adoption ? claim->entry->adoption->name : claim->adopts;
@@ -212,8 +157,17 @@ static void name_natives(struct core *core, const struct claim *claim, char *tag
     }
     const Native *native = reconcile_native(core, claim->entry, tag);
     shard->native = native ? native->name : arena_strdup(core->arena, text_or_empty(adopted));
-    for (size_t i = 0; native && native->n_pieces > 1 && i < native->n_pieces; i++)
-        PB_ADD(core->arena, shard, natives, native->pieces[i]->name);
+    shard->largest_job = 0;
+    for (size_t i = 0; native && native->n_pieces > 1 && i < native->n_pieces; i++) {
+        const Piece *piece = native->pieces[i];
+        PB_ADD(core->arena, shard, natives, piece->name);
+        shard->largest_job =
+            MAX(shard->largest_job,
+                nodeset_count(machine_parse(core->arena, core->machine, piece->nodes)));
+    }
+    /* Each of such a scheduler's reservations is a queue. */
+    struct words only = text_split(core->arena, shard->native, ",");
+    PB_SET_WORDS(shard, queues, shard->n_natives ? PB_WORDS(shard, natives) : only);
 }
 
 Shard *claim_to_shard(struct core *core, const struct claim *claim)
@@ -225,6 +179,9 @@ Shard *claim_to_shard(struct core *core, const struct claim *claim)
     shard->claim = stamp_message(core->arena, claim->stamp);
     shard->incarnation = claim->incarnation;
     char *tag = record_native_tag(core->arena, claim->entry->id, claim->occupant.slot);
+    PB_SET_WORDS(shard, queues, claim_queues(core->arena, claim));
+    shard->largest_job =
+        queues_largest_job(core->machine, PB_WORDS(shard, queues), claim->occupant.nodes);
     name_natives(core, claim, tag, shard);
     if (!claim->occupant.maintenance) {
         shard->price = machine_total(core->machine, claim->occupant.nodes).price;
@@ -280,10 +237,7 @@ void claims_on_nodes_changed(struct core *core, const nodeset *changed)
             !roaring_bitmap_equals(claim->occupant.nodes, machine_present(core->machine)))
             cover_all_nodes(core, claim);
     }
-    struct occupants affected = calendar_on_nodes(core->arena, core->calendar, changed);
-    for (size_t i = 0; i < affected.count; i++)
-        if (affected.items[i]->use == USE_COMMITTED)
-            review_in_turn(core, claim_of(affected.items[i])->entry);
+    review_on_nodes(core, changed);
 }
 
 StoredClaim *claims_to_stored(struct core *core, const struct claim *claim)
@@ -299,6 +253,8 @@ StoredClaim *claims_to_stored(struct core *core, const struct claim *claim)
     stored->accounts = text_or_empty(claim->occupant.accounts);
     stored->since = claim->since;
     stored->adopts = text_or_empty(claim->adopts);
+    stored->queues = text_or_empty(claim->queues);
+    stored->applied = claim->applied;
     stored->incarnation = claim->incarnation;
     stored->job = claim->job ? claim->job : "";
     return stored;
@@ -315,6 +271,7 @@ bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stor
     want->whole = stored->whole;
     want->job = stored->job;
     want->adopts = stored->adopts;
+    PB_SET_WORDS(want, queues, text_split(core->arena, stored->queues, ","));
     /* Store format 1 has the accounts only in the record. */
     const Record *record = stored->committed && !stored->since ? entry_record(core, entry) : NULL;
     want->accounts = record ? text_join(core->arena, record->spec->access->accounts,
@@ -323,6 +280,7 @@ bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stor
     struct claim *claim = claims_add(core, entry, stamp_from(stored->stamp), want,
                                      machine_enrol(core->arena, core->machine, stored->nodes));
     claim->incarnation = stored->incarnation;
+    claim->applied = stored->applied;
     claim->since = stored->since ? stored->since : record ? 1 : 0;
     if (stored->committed) {
         claim->occupant.use = USE_COMMITTED;

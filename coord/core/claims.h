@@ -18,6 +18,11 @@ static inline bool claim_is_committed(const struct claim *claim)
     return claim->occupant.use == USE_COMMITTED;
 }
 
+static inline struct words claim_queues(struct arena *arena, const struct claim *claim)
+{
+    return text_split(arena, text_or_empty(claim->queues), ",");
+}
+
 /* The shard as this partition sees it, trouble included. */
 Shard *claim_to_shard(struct core *core, const struct claim *claim);
 

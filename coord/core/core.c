@@ -1,6 +1,7 @@
 #include "core/core.h"
 
 #include "base/hash.h"
+#include "core/admission.h"
 #include "core/change.h"
 #include "core/cloud.h"
 #include "core/decode.h"
@@ -103,6 +104,7 @@ void core_destroy(struct core *core)
     cloud_destroy(core);
     health_destroy(core);
     usage_destroy(core);
+    admission_destroy(core);
     inventory_destroy(core);
     outbox_discard(core, true);
     finals_destroy(core);
@@ -200,6 +202,7 @@ static void handle(struct core *core, const struct event *event)
         health_on_probed(core, event->probe, event->text);
         break;
     case EVENT_ADMISSION:
+        admission_on_answer(core, event);
         break;
     }
 }

@@ -65,7 +65,7 @@ bool duties_slot_lacks(struct core *core, const Record *record, const Slot *slot
     for (const struct peer *peer = core->peers; need->whole && peer; peer = peer->hh.next)
         if (!peer->retired && need_allows(need, peer->name) && !slot_shard(slot, peer->name))
             return true;
-    return !slot->n_shards;
+    return !slot->n_shards || (slot->n_whole_shape && slot->start > core->now);
 }
 
 static bool finish_jury_change(struct core *core, Record *draft)
@@ -118,6 +118,7 @@ static bool apply_trouble(Record *draft, const char *partition, const SlotTroubl
     changed |= shard_take_names(shard, seen);
     shard->trouble = seen->trouble;
     shard->impaired = seen->impaired;
+    shard->lasting = seen->lasting;
     shard->nodes = seen->nodes;
     shard->node_count = seen->node_count;
     return changed;
@@ -142,6 +143,7 @@ static bool apply_troubles(struct core *core, struct duties *duties, Record *dra
                 !text_equal(shard->trouble, RETIRED)) {
                 shard->impaired = shard->nodes;
                 shard->trouble = RETIRED;
+                shard->lasting = true;
                 changed = true;
             }
         }

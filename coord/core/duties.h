@@ -36,7 +36,7 @@ void duties_launch(struct core *core, struct entry *entry, const Record *record)
 /* Something has changed, so a repair that failed is worth another try. */
 void duties_hasten(struct core *core, struct entry *entry);
 
-/* Whether the slot lacks nodes that a repair might find. */
+/* Whether the slot lacks nodes, or the shape that it had, and a repair might find them. */
 bool duties_slot_lacks(struct core *core, const Record *record, const Slot *slot);
 
 /* Whether the partition has lost the claim together with its disk. */

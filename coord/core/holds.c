@@ -1,5 +1,6 @@
 #include "core/holds.h"
 
+#include "core/admission.h"
 #include "core/adoption.h"
 #include "core/claims.h"
 #include "core/entry.h"
@@ -12,6 +13,7 @@
 #include "core/reconcile.h"
 #include "core/review.h"
 #include "core/task.h"
+#include "plan/shape.h"
 #include "plan/spec.h"
 
 static void answer(struct core *core, struct peer *to, const Message *question, Held *held)
@@ -29,60 +31,97 @@ static Held *refusal(struct core *core, Held__Verdict verdict, const char *why)
     return held;
 }
 
+/* The nodes for one want, and the queues through which jobs reach them. */
+struct pick {
+    Want want;
+    nodeset *nodes;
+    struct words queues;
+};
+
+static const Access *access_to_check(struct core *core, const Hold *hold)
+{
+    return hold->access_optional ? PB_NEW(core->arena, access) : hold->access;
+}
+
 /* NULL if the want cannot be met. */
-static nodeset *pick(struct core *core, const char *id, const Hold *hold, const Want *want)
+static nodeset *pick_nodes(struct core *core, const struct view *view, const Want *want,
+                           const struct vacancy *vacancy)
 {
-    struct vacancy vacancy = offers_vacancy(core, id, hold->kind, hold->seniority, want);
-    uint32_t free = nodeset_count(vacancy.free);
     if (want->whole)
-        return vacancy.free;
+        return vacancy->free;
     if (want_is_named(want))
-        return free == want->count ? vacancy.free : NULL;
+        return nodeset_count(vacancy->free) == want->count ? vacancy->free : NULL;
     uint32_t kept_nodes = nodeset_count(machine_parse(core->arena, core->machine, want->keep));
-    if (!want->count || free < want->count ||
-        (want->keep_all && nodeset_count(vacancy.keepable) < MIN(kept_nodes, want->count)))
+    if (!want->count ||
+        (want->keep_all && nodeset_count(vacancy->keepable) < MIN(kept_nodes, want->count)))
         return NULL;
-    return vacancy_pick(core->arena, &vacancy, vacancy.free, want->count);
+    return shape_pick(core->arena, view, want, vacancy);
 }
 
-/* A peer of protocol 1 names the accounts only in the hold. */
-static Want with_accounts(struct core *core, const Hold *hold, size_t index)
+/* One for each want; NULL if any cannot be met. */
+static struct pick *pick_all(struct core *core, const char *id, const Hold *hold)
 {
-    Want want = *hold->wants[index];
-    want.accounts = text_join(core->arena, hold->access->accounts, hold->access->n_accounts, ",");
-    return want;
-}
-
-static nodeset **pick_all(struct core *core, const char *id, const Hold *hold)
-{
-    nodeset **picks = ARENA_ARRAY(core->arena, nodeset *, hold->n_wants);
+    struct arena *arena = core->arena;
+    struct pick *picks = ARENA_ARRAY(arena, struct pick, hold->n_wants);
+    struct view view = offers_view(core, id, hold->kind, hold->seniority,
+                                   admission_find(core, access_to_check(core, hold)));
     for (size_t i = 0; i < hold->n_wants; i++) {
-        Want want = with_accounts(core, hold, i);
-        if (!(picks[i] = pick(core, id, hold, &want)))
+        Want *want = memcpy(&picks[i].want, hold->wants[i], sizeof *want);
+        /* A peer of protocol 1 names the accounts only in the hold. */
+        want->accounts = text_join(arena, hold->access->accounts, hold->access->n_accounts, ",");
+        struct vacancy vacancy = offers_vacancy(core, &view, want);
+        if (!(picks[i].nodes = pick_nodes(core, &view, want, &vacancy)))
             return NULL;
+        picks[i].queues =
+            queues_cover(arena, &vacancy.queues, picks[i].nodes,
+                         want->adopts[0] ? adoption_queues(core, want) : PB_WORDS(want, queues));
     }
     return picks;
 }
 
-static Held *rehearse(struct core *core, const char *id, const Hold *hold)
+/* A peer of an earlier protocol got an offer that took no heed of the users' queues, and would get
+ * the same again. */
+static Held *refuse_nodes(struct core *core, const struct peer *from, const Hold *hold)
 {
-    nodeset **picks = pick_all(core, id, hold);
+    const Admission *admission = admission_find(core, access_to_check(core, hold));
+    return from->protocol < PROTOCOL_WITH_QUEUES && admission && admission->n_closed
+               ? refusal(core, HELD__VERDICT__DENIED,
+                         "too few nodes are free in the queues that its users may use")
+               : refusal(core, HELD__VERDICT__TAKEN, "");
+}
+
+/* NULL if the scheduler takes the users. */
+static Held *refuse_access(struct core *core, const Hold *hold)
+{
+    const Admission *admission = admission_find(core, access_to_check(core, hold));
+    if (!admission || !admission->refusal[0])
+        return NULL;
+    return refusal(core, admission->failed ? HELD__VERDICT__DENIED : HELD__VERDICT__NEVER,
+                   admission->refusal);
+}
+
+static Held *rehearse(struct core *core, const struct peer *from, const char *id, const Hold *hold)
+{
+    const struct pick *picks = pick_all(core, id, hold);
     if (!picks)
-        return refusal(core, HELD__VERDICT__TAKEN, "");
+        return refuse_nodes(core, from, hold);
     Held *held = PB_NEW(core->arena, held);
     for (size_t i = 0; i < hold->n_wants; i++) {
         const Want *want = hold->wants[i];
+        const nodeset *nodes = picks[i].nodes;
         Shard *shard = PB_NEW(core->arena, shard);
-        shard->nodes = machine_fold(core->arena, core->machine, picks[i]);
-        shard->node_count = nodeset_count(picks[i]);
+        shard->nodes = machine_fold(core->arena, core->machine, nodes);
+        shard->node_count = nodeset_count(nodes);
         shard->price =
-            hold->kind == KIND__MAINTENANCE ? 0 : machine_total(core->machine, picks[i]).price;
+            hold->kind == KIND__MAINTENANCE ? 0 : machine_total(core->machine, nodes).price;
         shard->native = want->adopts[0] || !id[0] || core->config.habits.chooses_names
                             ? want->adopts
                             : record_native_tag(core->arena, id, want->slot);
+        PB_SET_WORDS(shard, queues, picks[i].queues);
+        shard->largest_job = queues_largest_job(core->machine, picks[i].queues, nodes);
         PB_ADD(core->arena, held, shards, shard);
         if (hold->kind == KIND__MAINTENANCE)
-            forecast_find_hits(core, want->start, want->end, picks[i], held);
+            forecast_find_hits(core, want->start, want->end, nodes, held);
     }
     return held;
 }
@@ -100,7 +139,8 @@ static char *jobs_to_attach(struct core *core, const Want *want)
 }
 
 /* NULL if the claims were made. */
-static Held *make_claims(struct core *core, const char *id, const Hold *hold)
+static Held *make_claims(struct core *core, const struct peer *from, const char *id,
+                         const Hold *hold)
 {
     struct entry *entry = entry_find(core, id);
     bool retakes = core->identity.replaces_lost && hold->stamp->round > 0;
@@ -111,14 +151,15 @@ static Held *make_claims(struct core *core, const char *id, const Hold *hold)
         if (why)
             return refusal(core, HELD__VERDICT__NEVER, why);
     }
-    nodeset **picks = pick_all(core, id, hold);
+    struct pick *picks = pick_all(core, id, hold);
     if (!picks)
-        return refusal(core, HELD__VERDICT__TAKEN, "");
+        return refuse_nodes(core, from, hold);
     entry = entry_get(core, id);
     for (size_t i = 0; i < hold->n_wants; i++) {
-        Want want = with_accounts(core, hold, i);
-        want.job = want.adopts[0] ? "" : jobs_to_attach(core, &want);
-        claims_add(core, entry, stamp_from(hold->stamp), &want, picks[i]);
+        Want *want = &picks[i].want;
+        want->job = want->adopts[0] ? "" : jobs_to_attach(core, want);
+        PB_SET_WORDS(want, queues, picks[i].queues);
+        claims_add(core, entry, stamp_from(hold->stamp), want, picks[i].nodes);
     }
     offers_withdraw(core, hold->seniority);
     juror_note_juries(core, entry, JURIES_OF(hold), stamp_from(hold->stamp));
@@ -178,19 +219,24 @@ void holds_on_hold(struct core *core, struct peer *from, const Message *message)
     const Hold *hold = message->hold;
     if (!is_valid(from, message))
         return;
-    if (hold->dry_run) {
-        answer(core, from, message, rehearse(core, message->id, hold));
-        return;
-    }
     struct entry *entry = entry_find(core, message->id);
     struct stamp stamp = stamp_from(hold->stamp);
-    bool judged = finals_have(core, message->id) || !stamp_before(entry_known(entry), stamp);
-    if (judged) {
+    if (!hold->dry_run &&
+        (finals_have(core, message->id) || !stamp_before(entry_known(entry), stamp))) {
         core->paths[PATH_HOLD_TOO_OLD]++;
         answer(core, from, message, refusal(core, HELD__VERDICT__TAKEN, ""));
         return;
     }
-    Held *held = first_claim(entry, stamp) ? NULL : make_claims(core, message->id, hold);
+    Held *held = NULL;
+    if (hold->dry_run || !first_claim(entry, stamp)) {
+        if (!core->scheduler.seen) {
+            held = refusal(core, HELD__VERDICT__TAKEN, "");
+        } else if (admission_defer(core, from, message, access_to_check(core, hold), 0)) {
+            return;
+        } else if (!(held = refuse_access(core, hold))) {
+            held = (hold->dry_run ? rehearse : make_claims)(core, from, message->id, hold);
+        }
+    }
     if (!held) {
         entry = entry_get(core, message->id);
         /* The writer repeats the hold while it works, and that keeps the claim from asking. */

@@ -85,11 +85,8 @@ bool inventory_defer(struct core *core, struct peer *from, const Message *messag
                   core->now_ms - scheduler->poll_ended_at < REUSE_FACTOR * scheduler->poll_took_ms;
     if (scheduler->seen && (core->config.calendar_only || recent) && !scheduler->error.text[0])
         return false;
-    bool parked = false;
-    for (const struct parked *other = scheduler->parked; other; other = other->next)
-        parked |= other->from == from && other->ticket == message->ticket;
     /* One that failed may be back, so it gets as long as it takes to repeat the question. */
-    if (parked)
+    if (is_parked(scheduler->parked, from, message))
         return !inventory_trouble(core)[0];
     if (scheduler->polling && inventory_trouble(core)[0])
         return false;
@@ -169,13 +166,6 @@ static void remove_strangers(struct core *core, bool all)
     }
 }
 
-static uint32_t slot_of_tag(const char *tag, const char *id)
-{
-    uint64_t slot = 0;
-    const char *rest = tag + strlen(id);
-    return *rest && text_to_number(rest + 1, UINT32_MAX, &slot) ? (uint32_t)slot : 0;
-}
-
 static void take_natives(struct core *core, const Inventory *inventory)
 {
     PB_EACH (Native, native, inventory, natives) {
@@ -221,7 +211,7 @@ static void take_jobs(struct core *core, const Inventory *inventory)
             .use = USE_JOB,
             .holder = inside ? namesake->id : "",
             .label = arena_printf(core->arena, "job %s", text_shorten(core->arena, job->id, 60)),
-            .slot = inside ? slot_of_tag(job->native, namesake->id) : 0,
+            .slot = inside ? record_slot_of_tag(job->native, namesake->id) : 0,
             .native = job->native};
         if (job->running)
             place_stranger(core, model, job->nodes);
@@ -239,6 +229,10 @@ static void take_nodes(struct core *core, const Inventory *inventory)
         Bytes bytes =
             pb_pack(core->arena, i < view.n_overlays ? view.overlays[i]
                                                      : inventory->groups[i - view.n_overlays]);
+        hash = hash_bytes(hash, bytes.data, bytes.len);
+    }
+    PB_EACH (Queue, queue, inventory, queues) {
+        Bytes bytes = pb_pack(core->arena, queue);
         hash = hash_bytes(hash, bytes.data, bytes.len);
     }
     if (hash == core->scheduler.groups_hash)
@@ -299,7 +293,7 @@ static void take(struct core *core, const Inventory *inventory)
 static void answer_deferred(struct core *core, struct peer *from, const Message *message)
 {
     if (message->body_case == MESSAGE__BODY_INQUIRY)
-        offers_answer(core, from, message);
+        offers_after_look(core, from, message);
     else
         reports_answer(core, from, message);
 }
@@ -358,14 +352,20 @@ Job **inventory_jobs_of(struct core *core, const char *id, size_t *count)
     return namesake ? namesake->things->jobs : NULL;
 }
 
-bool inventory_slot_has_jobs(struct core *core, const char *id, uint32_t slot)
+struct slot_jobs inventory_slot_jobs(struct core *core, const char *id, uint32_t slot)
 {
+    struct slot_jobs found = {0};
     size_t count;
     Job **jobs = inventory_jobs_of(core, id, &count);
-    for (size_t i = 0; i < count; i++)
-        if (slot_of_tag(jobs[i]->native, id) == slot)
-            return true;
-    return false;
+    for (size_t i = 0; i < count; i++) {
+        if (record_slot_of_tag(jobs[i]->native, id) != slot)
+            continue;
+        found.count++;
+        found.waiting += !jobs[i]->running;
+        found.largest_waiting =
+            MAX(found.largest_waiting, jobs[i]->running ? 0 : jobs[i]->node_count);
+    }
+    return found;
 }
 
 const Inventory *inventory_natives_of(struct core *core, const char *id)

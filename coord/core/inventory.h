@@ -21,7 +21,13 @@ bool inventory_defer(struct core *core, struct peer *from, const Message *messag
 const Inventory *inventory_foreign(struct core *core); /* others' reservations, and all jobs */
 const Job *inventory_find_job(struct core *core, const char *job_id);
 Job **inventory_jobs_of(struct core *core, const char *id, size_t *count);
-bool inventory_slot_has_jobs(struct core *core, const char *id, uint32_t slot);
+
+struct slot_jobs {
+    size_t count, waiting;
+    uint32_t largest_waiting; /* in nodes */
+};
+
+struct slot_jobs inventory_slot_jobs(struct core *core, const char *id, uint32_t slot);
 
 /* Whether a reservation that is not ours is named after this id. */
 bool inventory_has_stranger(struct core *core, const char *id);

@@ -88,6 +88,8 @@ static void add_wish(struct planner *planner, const struct claim *claim, struct 
     native->tag =
         tag ? tag : arena_printf(arena, "%s.h%010" PRIx64, planner->entry->id, hash >> 24);
     native->name = native->tag;
+    struct words queues = claim_queues(arena, claim);
+    native->queue = queues.count ? queues.items[0] : "";
     native->maintenance = claim->occupant.maintenance;
     native->over_jobs = native->maintenance || area.continues || claim_is_committed(claim) ||
                         planner->entry->id[0] == 'J';

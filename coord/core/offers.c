@@ -1,8 +1,13 @@
 #include "core/offers.h"
 
+#include "core/admission.h"
+#include "core/entry.h"
 #include "core/identity.h"
 #include "core/inventory.h"
 #include "core/outbox.h"
+#include "plan/outlook.h"
+#include "plan/shape.h"
+#include "plan/spec.h"
 
 /* A contender renews its intent far sooner. If it has died, others wait this long. */
 #define INTENT_MS 1500
@@ -70,22 +75,32 @@ static bool is_older(const struct occupant *wanted, const void *context)
                                             : intent->token < mine->token;
 }
 
-static struct view view_for(struct core *core, const char *id, Kind kind,
-                            const Seniority *seniority)
+struct view offers_view(struct core *core, const char *id, Kind kind, const Seniority *seniority,
+                        const Admission *admission)
 {
-    return (struct view){
-        core->machine, core->calendar,     core->config.gap, id, kind, seniority ? is_older : NULL,
-        seniority,     core->config.policy};
+    return (struct view){.machine = core->machine,
+                         .calendar = core->calendar,
+                         .gap = core->config.gap,
+                         .id = id,
+                         .kind = kind,
+                         .yields_to = seniority ? is_older : NULL,
+                         .context = seniority,
+                         .policy = core->config.policy,
+                         .admission = admission,
+                         .now = core->now};
 }
 
-struct vacancy offers_vacancy(struct core *core, const char *id, Kind kind,
-                              const Seniority *seniority, const Want *want)
+struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want)
 {
-    struct view view = view_for(core, id, kind, seniority);
-    struct vacancy vacancy = vacancy_find(core->arena, &view, want);
+    const struct entry *entry = entry_find(core, view->id);
+    /* Only after a lost disk can a native of the slot's be unknown here. */
+    if (!core->identity.replaces_lost || (entry && entry->has_natives))
+        want->native = "";
+    view->has_jobs = inventory_slot_jobs(core, view->id, want->slot).count > 0;
+    struct vacancy vacancy = vacancy_find(core->arena, view, want);
     /* A calendar that may have been lost is undecided until the owners have held their shards
      * again. */
-    if (kind != KIND__MAINTENANCE &&
+    if (view->kind != KIND__MAINTENANCE &&
         (core->now_ms < core->recovers_until || !identity_can_issue(core))) {
         nodeset_add_all(vacancy.undecided,
                         nodeset_minus(core->arena, vacancy.free, vacancy.keepable));
@@ -119,28 +134,24 @@ static char *describe_jobs(struct core *core, const char *list, SlotOffer *offer
     return text_join(core->arena, hosts.items, hosts.count, ",");
 }
 
-static void add_tiers(struct arena *arena, const struct vacancy *vacancy, SlotOffer *offer)
+/* What keeps these nodes from being eligible. */
+static char *rule_out(struct arena *arena, const struct view *view, const Want *want,
+                      const struct vacancy *vacancy, const nodeset *nodes)
 {
-    const struct fit *fit = &vacancy->fit;
-    if (!fit->tier_count || !fit->tiers[fit->tier_count - 1].rank)
-        return;
-    const nodeset *fresh = nodeset_minus(arena, vacancy->free, vacancy->keepable);
-    for (size_t i = 0; i < fit->tier_count; i++) {
-        Tier *tier = PB_NEW(arena, tier);
-        tier->rank = fit->tiers[i].rank;
-        tier->free = (uint32_t)roaring_bitmap_and_cardinality(fit->tiers[i].nodes, fresh);
-        if (tier->free)
-            PB_ADD(arena, offer, tiers, tier);
-    }
+    const nodeset *unreached =
+        vacancy->unreached ? nodeset_and(arena, nodes, vacancy->unreached) : nodeset_new(arena);
+    char *unfit = fit_explain(arena, view->machine, view->policy, want->filter, view->kind, nodes),
+         *closed = queues_explain(arena, view->machine, view->admission, unreached);
+    return arena_printf(arena, "%s%s%s", unfit, unfit[0] && closed[0] ? "; " : "", closed);
 }
 
-static SlotOffer *offer_slot(struct core *core, const char *id, const Inquiry *inquiry, Want want)
+static SlotOffer *offer_slot(struct core *core, struct view view, const Inquiry *inquiry, Want want)
 {
     struct arena *arena = core->arena;
     SlotOffer *offer = PB_NEW(arena, slot_offer);
     if (want.job[0])
         want.hosts = describe_jobs(core, want.job, offer);
-    struct vacancy vacancy = offers_vacancy(core, id, inquiry->kind, inquiry->seniority, &want);
+    struct vacancy vacancy = offers_vacancy(core, &view, &want);
     offer->free = nodeset_count(vacancy.free);
     offer->undecided = nodeset_count(vacancy.undecided);
     offer->keepable = nodeset_count(vacancy.keepable);
@@ -149,56 +160,82 @@ static SlotOffer *offer_slot(struct core *core, const char *id, const Inquiry *i
         arena, core->machine,
         nodeset_minus(arena, machine_parse(arena, core->machine, want.keep), vacancy.keepable));
     offer->pinned = nodeset_count(vacancy.pinned);
-    offer->has_jobs = inventory_slot_has_jobs(core, id, want.slot);
-    add_tiers(arena, &vacancy, offer);
+    offer->has_jobs = view.has_jobs;
+    offer->largest_waiting = inventory_slot_jobs(core, view.id, want.slot).largest_waiting;
     const nodeset *named = machine_present(core->machine);
     if (want_is_named(&want) && !want.whole)
         named = nodeset_and(arena, named, machine_parse(arena, core->machine, want.hosts));
     if (offer->eligible < nodeset_count(named))
         offer->ruled_out =
-            fit_explain(arena, core->machine, core->config.policy, want.filter, inquiry->kind,
-                        nodeset_minus(arena, named, vacancy.eligible));
+            rule_out(arena, &view, &want, &vacancy, nodeset_minus(arena, named, vacancy.eligible));
     if (want_is_named(&want)) {
         offer->hosts = machine_fold(arena, core->machine, named);
         /* For hosts it matters which busy nodes would be given up. */
         offer->pinned = nodeset_count(nodeset_minus(arena, vacancy.pinned, named));
+    } else {
+        shape_offer(arena, &view, &want, &vacancy, offer);
     }
     if (offer->free < offer->eligible &&
-        (want_is_named(&want) || offer->free < want.count || want.keep[0])) {
-        struct view view = view_for(core, id, inquiry->kind, NULL);
+        (want_is_named(&want) || offer->free < want.count || want.keep[0]))
         offer->why = vacancy_explain(arena, &view, &want, &vacancy);
-    }
     if (inquiry->contending && inquiry->kind != KIND__MAINTENANCE)
         add_intent(core, inquiry->seniority, &want, &vacancy);
     return offer;
 }
 
+static void add_admission(struct core *core, const char *id, const Admission *admission,
+                          Offer *offer)
+{
+    size_t count;
+    Job **jobs = inventory_jobs_of(core, id, &count);
+    offer->refusal = admission->refusal;
+    offer->refuses_access = admission->refusal[0] && !admission->failed;
+    offer->guards_jobs = admission->guards_jobs;
+    for (size_t i = 0; i < count && !offer->refusal[0]; i++)
+        if (!admission_admits(admission, jobs[i]))
+            PB_ADD(core->arena, offer, shut_out, jobs[i]);
+}
+
 void offers_answer(struct core *core, struct peer *from, const Message *message)
 {
     const Inquiry *inquiry = message->inquiry;
+    struct view view = offers_view(core, message->id, inquiry->kind, inquiry->seniority,
+                                   admission_find(core, inquiry->access));
     Message *answer = message_answer(core, message, MESSAGE__BODY_OFFER);
     Offer *offer = answer->offer = PB_NEW(core->arena, offer);
     offer->node_count = nodeset_count(machine_present(core->machine));
     offer->refusal = inventory_trouble(core);
+    if (view.admission && !offer->refusal[0])
+        add_admission(core, message->id, view.admission, offer);
     offers_withdraw(core, inquiry->seniority);
     PB_EACH (Want, want, inquiry, wants)
         if (!offer->refusal[0])
-            PB_ADD(core->arena, offer, slots, offer_slot(core, message->id, inquiry, *want));
-    if (inquiry->outlook && !offer->refusal[0]) {
-        struct view view = view_for(core, message->id, inquiry->kind, NULL);
-        offer->outlook = vacancy_outlook(core->arena, &view, inquiry->wants[0], OUTLOOK_PAGE);
-    }
+            PB_ADD(core->arena, offer, slots, offer_slot(core, view, inquiry, *want));
+    if (inquiry->outlook && !offer->refusal[0])
+        offer->outlook = outlook_find(core->arena, &view, inquiry->wants[0], OUTLOOK_PAGE);
     from->waits_for_nodes |= inquiry->notify;
     core->someone_waits |= inquiry->notify;
     outbox_send(core, from, answer);
 }
 
+void offers_after_look(struct core *core, struct peer *from, const Message *message)
+{
+    const Inquiry *inquiry = message->inquiry;
+    if (inventory_trouble(core)[0] ||
+        !admission_defer(core, from, message, inquiry->access,
+                         inquiry->notify ? 0 : inquiry->seniority->token))
+        offers_answer(core, from, message);
+}
+
 void offers_on_inquiry(struct core *core, struct peer *from, const Message *message)
 {
     const Inquiry *inquiry = message->inquiry;
+    struct error error;
     if (offers_wants_are_valid(inquiry->wants, inquiry->n_wants) &&
+        spec_check_access(inquiry->access, &error) &&
+        !admission_has_parked(core, from, message, inquiry->access) &&
         !inventory_defer(core, from, message))
-        offers_answer(core, from, message);
+        offers_after_look(core, from, message);
 }
 
 static void announce_freed(struct core *core, struct timer *timer)

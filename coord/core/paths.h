@@ -27,6 +27,12 @@
     X(SHARD_RETAKEN, "shard_held_again") \
     X(DEGRADED, "degraded") \
     X(REPAIRED, "repaired") \
+    X(SPLIT, "repair_split_a_shard") \
+    X(REJOINED, "split_undone") \
+    X(RENAMED, "native_renamed") \
+    X(JOBS_PASSED, "jobs_passed_on") \
+    X(UNDONE, "change_by_hand_undone") \
+    X(NAME_TAKEN, "name_was_taken") \
     X(ABSENT_TAKEN_UP, "absent_taken_up") \
     X(SERIES_EXTENDED, "series_extended") \
     X(OCCURRENCE_MISSED, "occurrence_missed") \

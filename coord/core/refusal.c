@@ -16,8 +16,11 @@ bool refusal_is_hopeless(const struct booking *booking, const struct plan *plan)
     bool ruled_out = false;
     for (size_t i = 0; i < booking->bidder_count; i++) {
         const struct bidder *bidder = &booking->bidders[i];
-        if (!bidder->offer)
+        if (!bidder->offer && !bidder->denied)
             return false;
+        ruled_out |= bidder->denied;
+        if (bidder->denied)
+            continue;
         const SlotOffer *offer = bidder->offer->slots[plan - booking->plans];
         const Share *share = need_share(need, bidder->name);
         eligible += share && share->count ? MIN(share->count, offer->eligible) : offer->eligible;
@@ -93,8 +96,9 @@ static void explain_series(const struct booking *booking, struct text *text)
 }
 
 static void suggest(const struct booking *booking, const struct plan *plan, int64_t earliest,
-                    struct text *text)
+                    struct text *text, Failure *failure)
 {
+    Suggestion *later = PB_NEW(text->arena, suggestion), *smaller = PB_NEW(text->arena, suggestion);
     const Need *need = slot_need(booking->draft, plan->slot);
     struct text fewer = {.arena = text->arena};
     uint64_t free = 0;
@@ -107,11 +111,21 @@ static void suggest(const struct booking *booking, const struct plan *plan, int6
         free += offer ? offer->free : 0;
         if (offer && offer->free && share && share->count) {
             text_separate(&fewer, ",");
-            text_addf(&fewer, "%s:%u", bidder->name, MIN(share->count, offer->free));
+            Share *less = PB_NEW(text->arena, share);
+            less->partition = bidder->name;
+            less->count = MIN(share->count, offer->free);
+            PB_ADD(text->arena, smaller, shares, less);
+            text_addf(&fewer, "%s:%u", less->partition, less->count);
         }
     }
-    if (need->max_nodes && free)
-        text_addf(&fewer, "%u", (unsigned)free);
+    smaller->nodes = need->max_nodes ? (uint32_t)free : 0;
+    if (smaller->nodes)
+        text_addf(&fewer, "%u", smaller->nodes);
+    later->start = earliest;
+    if (earliest > plan->slot->start)
+        PB_ADD(text->arena, failure, suggestions, later);
+    if (fewer.length)
+        PB_ADD(text->arena, failure, suggestions, smaller);
     if (earliest > plan->slot->start)
         text_addf(text, "\nTry --start %s%s%s.", moment_iso(text->arena, earliest),
                   fewer.length ? ", or --nodes " : "", text_string(&fewer));
@@ -119,12 +133,30 @@ static void suggest(const struct booking *booking, const struct plan *plan, int6
         text_addf(text, "\nTry --nodes %s.", fewer.bytes);
 }
 
-static void explain_one(const struct booking *booking, const struct plan *plan, int64_t earliest,
-                        struct text *text)
+/* Whether a scheduler's refusal, and no lack of nodes, is what stands in the way. */
+static bool is_denied(const struct booking *booking, const struct plan *plan)
+{
+    const Need *need = slot_need(booking->draft, plan->slot);
+    bool any = false, all = true;
+    for (size_t i = 0; i < booking->bidder_count; i++) {
+        const struct bidder *bidder = &booking->bidders[i];
+        if (bidder->denied && need_share(need, bidder->name))
+            return true;
+        any |= bidder->denied;
+        all &= bidder->denied || !describe_bidder(booking, plan, bidder);
+    }
+    return any && all;
+}
+
+static void add_headline(const struct booking *booking, const struct plan *plan, struct text *text)
 {
     struct arena *arena = text->arena;
     const Need *need = slot_need(booking->draft, plan->slot);
     uint32_t count = need->max_nodes ? need->min_nodes : spec_most_nodes(arena, need);
+    if (is_denied(booking, plan)) {
+        text_add(text, "the scheduler refuses it");
+        return;
+    }
     if (need_is_named(need))
         text_add(text, "the hosts are not all free");
     else
@@ -138,6 +170,11 @@ static void explain_one(const struct booking *booking, const struct plan *plan, 
         text_add(text, " at any time; nor");
     if (!hopeless)
         text_addf(text, " from %s", moment_window(arena, plan->slot->start, plan->slot->end));
+}
+
+static void explain_one(const struct booking *booking, const struct plan *plan, struct text *text)
+{
+    add_headline(booking, plan, text);
     int width = 0;
     for (size_t i = 0; i < booking->bidder_count; i++)
         width = MAX(width, (int)strlen(booking->bidders[i].name));
@@ -151,7 +188,6 @@ static void explain_one(const struct booking *booking, const struct plan *plan, 
     }
     if (shown > PARTITIONS_SHOWN_MAX)
         text_addf(text, "\n  and %zu more partitions", shown - PARTITIONS_SHOWN_MAX);
-    suggest(booking, plan, earliest, text);
 }
 
 Reply *refusal_explain(const struct booking *booking, int64_t earliest)
@@ -161,13 +197,19 @@ Reply *refusal_explain(const struct booking *booking, int64_t earliest)
     const struct plan *plan = booking->plans;
     while (!plan->failure_code)
         plan++;
-    if (plan->why && (booking->plan_count == 1 || !text_equal(plan->failure_code, "does_not_fit")))
+    Reply *reply = reply_new(core);
+    if (plan->why &&
+        (booking->plan_count == 1 || !text_equal(plan->failure_code, "does_not_fit"))) {
         text_add(&text, plan->why);
-    else if (booking->plan_count > 1)
+    } else if (booking->plan_count > 1 && !is_denied(booking, plan)) {
         explain_series(booking, &text);
-    else
-        explain_one(booking, plan, earliest, &text);
+    } else {
+        explain_one(booking, plan, &text);
+        suggest(booking, plan, earliest, &text, reply->failure);
+    }
     bool bad_input = text_equal(plan->failure_code, "ambiguous_host");
-    return reply_failure(core, bad_input ? FAILURE__STATUS__BAD_INPUT : FAILURE__STATUS__REFUSED,
-                         plan->failure_code, "%s", text.bytes);
+    reply->failure->status = bad_input ? FAILURE__STATUS__BAD_INPUT : FAILURE__STATUS__REFUSED;
+    reply->failure->code = plan->failure_code;
+    reply->failure->message = text.bytes;
+    return reply;
 }

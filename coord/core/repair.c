@@ -47,6 +47,7 @@ void repair_open_slots(struct booking *booking)
         PB_EACH (Shard, shard, plan->slot, shards)
             plan->keeps_hosts |= duties_shard_is_lost(booking->task.core, shard) &&
                                  !text_equal(shard->trouble, GIVEN_AWAY);
+        plan->keeps_shape = plan->slot->n_shards && !plan->keeps_hosts;
     }
 }
 
@@ -83,7 +84,7 @@ bool repair_is_worthwhile(const struct booking *booking, const Record *current)
         worthwhile |= note_failure(booking, plan, pb_copy(booking->task.core->arena, plan->slot));
         if (plan->failure_code)
             continue;
-        worthwhile |= plan->part_count != plan->slot->n_shards;
+        worthwhile |= plan->rejoins || plan->part_count != plan->slot->n_shards;
         for (size_t i = 0; i < plan->part_count; i++)
             worthwhile |= !plan->parts[i].unchanged;
     }
@@ -98,7 +99,10 @@ static const char *count_and_name(struct core *core, const Record *current, cons
         core->paths[PATH_OCCURRENCE_MISSED] += !old && !slot->n_shards;
         if (!old || pb_equal(core->arena, old, slot))
             continue;
-        action = action ? action : old->n_shards ? NULL : "repair";
+        bool rejoined = old->n_whole_shape && !slot->n_whole_shape;
+        core->paths[PATH_SPLIT] += slot->n_whole_shape && !old->n_whole_shape;
+        core->paths[PATH_REJOINED] += rejoined;
+        action = rejoined || (!action && !old->n_shards) ? "repair" : action;
         PB_EACH (Shard, shard, old, shards) {
             bool lost = duties_shard_is_lost(core, shard), absent = shard_is_absent(shard);
             core->paths[PATH_SHARD_RETAKEN] += lost;

@@ -12,6 +12,7 @@
 #include "core/reconcile.h"
 #include "core/upkeep.h"
 #include "core/usage.h"
+#include "plan/queues.h"
 
 #define PAGE_ENTRIES 1000
 #define PAGE_BYTES (2 << 20)
@@ -106,6 +107,14 @@ static PeerStatus *status(struct core *core)
     return status;
 }
 
+static NodeGroup *part_of(struct core *core, const NodeGroup *group, const nodeset *nodes)
+{
+    NodeGroup *part = arena_memdup(core->arena, group, sizeof *group);
+    part->nodes = machine_fold(core->arena, core->machine, nodes);
+    part->node_count = nodeset_count(nodes);
+    return part;
+}
+
 static PartitionNodes *nodes(struct core *core)
 {
     static const char *const states[] = {"maintenance", "reserved", "busy", "free"};
@@ -132,9 +141,7 @@ static PartitionNodes *nodes(struct core *core)
             if (nodeset_is_empty(these))
                 continue;
             NodeUse *use = PB_NEW(arena, node_use);
-            *use->group = *group;
-            use->group->nodes = machine_fold(arena, core->machine, these);
-            use->group->node_count = nodeset_count(these);
+            use->group = part_of(core, group, these);
             use->state = group->unusable[0] ? group->unusable : pb_text(states[k]);
             PB_ADD(arena, result, uses, use);
             nodeset_remove_all(rest, these);
@@ -155,6 +162,29 @@ static bool has_predecessor(struct core *core, const struct claim *claim)
             return true;
     }
     return false;
+}
+
+static void describe_nodes(struct core *core, const struct claim *claim, Survey *survey)
+{
+    struct arena *arena = core->arena;
+    const nodeset *nodes = claim->occupant.nodes, *members;
+    for (size_t i = 0; i < machine_group_count(core->machine); i++) {
+        const NodeGroup *group = machine_group(core->machine, i, &members);
+        if (roaring_bitmap_intersect(members, nodes))
+            PB_ADD(arena, survey, groups, part_of(core, group, nodeset_and(arena, members, nodes)));
+    }
+    for (size_t i = 0; i < machine_queue_count(core->machine); i++) {
+        const Queue *queue = machine_queue(core->machine, i, &members);
+        if (roaring_bitmap_intersect(members, nodes))
+            PB_ADD(arena, survey, queues, (Queue *)queue);
+    }
+    struct words names = claim_queues(arena, claim);
+    if (!names.count) {
+        struct queues all = queues_open(arena, core->machine, PB_NEW(arena, filter), NULL, 1, 0);
+        names = queues_cover(arena, &all, nodes, names);
+    }
+    if (names.count != 1 || !text_equal(names.items[0], machine_default_queue(core->machine)))
+        survey->queue = text_join(arena, names.items, names.count, ",");
 }
 
 static Survey *survey(struct core *core, const char *id)
@@ -178,8 +208,8 @@ static Survey *survey(struct core *core, const char *id)
     }
     survey->predecessor = to_begin && has_predecessor(core, to_begin);
     if (next)
-        survey->queue = machine_queues(core->arena, core->machine, next->occupant.nodes);
-    if (core->config.habits.chooses_names && inventory_natives_of(core, id))
+        describe_nodes(core, next, survey);
+    if (inventory_natives_of(core, id))
         PB_SHARE(survey, inventory_natives_of(core, id), natives);
     survey->last_job_at = entry ? reconcile_last_job_at(entry) : 0;
     return survey;

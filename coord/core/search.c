@@ -10,7 +10,9 @@ struct search {
     struct booking *booking;
     struct words partitions;
     int64_t from, before;
-    size_t pages_left;
+    enum strictness strictness;
+    enum search_effort effort;
+    size_t pages;
     void (*done)(void *booking, int64_t start);
 };
 
@@ -23,7 +25,9 @@ struct reading {
 
 static void ask(struct search *search);
 
-static bool fits(const struct search *search, const struct reading *readings, size_t count)
+/* With `ever`: if all the nodes that can come free did. */
+static bool fits(const struct search *search, const struct reading *readings, size_t count,
+                 bool ever)
 {
     const Need *need = slot_need(search->booking->draft, search->booking->plans->slot);
     uint64_t total = 0;
@@ -31,7 +35,9 @@ static bool fits(const struct search *search, const struct reading *readings, si
     for (const struct reading *reading = readings; reading < readings + count; reading++) {
         uint32_t free = reading->offer->outlook->free[reading->at];
         const Share *share = need_share(need, reading->partition);
-        if (need_is_named(need) && free < reading->offer->slots[0]->eligible)
+        uint32_t wanted = share ? share->count : need->max_nodes;
+        free = ever ? wanted - MIN(wanted, reading->offer->outlook->out_of_reach) : free;
+        if (!ever && need_is_named(need) && free < reading->offer->slots[0]->eligible)
             return false;
         shares_met += share && free >= share->count;
         total += free;
@@ -40,8 +46,16 @@ static bool fits(const struct search *search, const struct reading *readings, si
            (need->n_shares ? shares_met == need->n_shares : total >= need->min_nodes);
 }
 
+/* Special nodes, and then several queues, are taken only if it fits at no time without. */
 static void finish(struct search *search, int64_t start)
 {
+    if (!start && search->strictness) {
+        search->strictness--;
+        search->from = search->booking->plans->slot->start;
+        search->pages = 0;
+        ask(search);
+        return;
+    }
     task_end(search);
     search->done(search->booking, start);
 }
@@ -60,6 +74,10 @@ static void on_page(void *task, const struct round *round)
         readings[count++] = (struct reading){round->questions[i].name, offer, 0};
         until = offer->outlook->until ? MIN(until, offer->outlook->until) : until;
     }
+    if (!fits(search, readings, count, true)) {
+        finish(search, 0);
+        return;
+    }
     for (int64_t start = search->from, next; start < until; start = next) {
         next = until;
         for (struct reading *reading = readings; reading < readings + count; reading++) {
@@ -69,12 +87,13 @@ static void on_page(void *task, const struct round *round)
             if (reading->at + 1 < outlook->n_starts)
                 next = MIN(next, outlook->starts[reading->at + 1]);
         }
-        if (fits(search, readings, count)) {
+        if (fits(search, readings, count, false)) {
             finish(search, start);
             return;
         }
     }
-    if (until >= search->before || until <= search->from || !--search->pages_left) {
+    if (until >= search->before || until <= search->from ||
+        (search->effort == SEARCH_BRIEFLY && ++search->pages == HINT_PAGES_MAX)) {
         finish(search, 0);
         return;
     }
@@ -88,13 +107,12 @@ static void ask(struct search *search)
     const struct booking *booking = search->booking;
     struct round *round = round_new(&search->task, MESSAGE__BODY_OFFER, PAGE_MS, on_page);
     for (size_t i = 0; i < search->partitions.count; i++) {
-        Message *message = message_new(core, booking->draft->id, MESSAGE__BODY_INQUIRY);
-        message->inquiry = PB_NEW(core->arena, inquiry);
+        Message *message = booking_inquiry(booking);
         message->inquiry->outlook = true;
-        message->inquiry->seniority = booking->seniority;
         Want *want = booking_want(booking, booking->plans, search->partitions.items[i]);
         want->end += search->from - want->start;
         want->start = search->from;
+        want->strictness = search->strictness;
         PB_ADD(core->arena, message->inquiry, wants, want);
         round_add(round, search->partitions.items[i], message);
     }
@@ -111,7 +129,9 @@ void search_start(struct booking *booking, struct words partitions, int64_t befo
     search->booking = booking;
     search->from = slot->start;
     search->before = before ? MIN(before, last) : last;
-    search->pages_left = effort == SEARCH_BRIEFLY ? HINT_PAGES_MAX : SIZE_MAX;
+    search->effort = effort;
+    search->strictness =
+        need_is_named(slot_need(booking->draft, slot)) ? STRICTNESS_NONE : STRICTNESS_PLAIN;
     search->done = done;
     ask(search);
 }

@@ -55,8 +55,10 @@ struct claim {
     int64_t since; /* when it was committed */
     char *job;     /* to be moved into the native; NULL if none */
     char *adopts;  /* until it is committed; NULL if nothing */
+    char *queues;  /* that its jobs go to, with commas between; NULL if none */
     bool whole;
-    bool checked;    /* the scheduler knows the users */
+    bool checked;    /* the scheduler would let the native be changed so */
+    bool applied;    /* its native has been as it should be */
     uint8_t verdict; /* a Held__Verdict other than YES once the scheduler has refused it */
 };
 
@@ -140,6 +142,7 @@ struct scheduler {
     struct link backed, adoptions;
     struct parked *parked;
     struct timer timer;
+    struct admission *admissions; /* admission.c's */
 };
 
 /* upkeep.c */

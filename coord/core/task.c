@@ -175,6 +175,14 @@ void park(struct core *core, struct parked **list, struct peer *from, const Mess
     *list = parked;
 }
 
+bool is_parked(const struct parked *list, const struct peer *from, const Message *message)
+{
+    for (; list; list = list->next)
+        if (list->from == from && list->ticket == message->ticket)
+            return true;
+    return false;
+}
+
 void unpark(struct core *core, struct parked **list, uint64_t mark, handler_fn *handle)
 {
     struct parked *taken = NULL, **end = &taken;

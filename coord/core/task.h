@@ -70,6 +70,8 @@ struct parked {
 void park(struct core *core, struct parked **list, struct peer *from, const Message *message,
           uint64_t mark);
 
+bool is_parked(const struct parked *list, const struct peer *from, const Message *message);
+
 /* Takes out those with a mark up to `mark` and hands them over, which may park them again.
  * A NULL handler discards them. */
 typedef void handler_fn(struct core *core, struct peer *from, const Message *message);

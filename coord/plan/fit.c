@@ -9,6 +9,13 @@
 
 #define PRICE_BITS 40
 #define MISSED_BITS 16
+#define TAINTS_COUNTED_MAX 63
+
+enum rarity {
+    RARE_QUEUE = 1,
+    RARE_MEMORY = 2,
+    RARE_GPUS = 4,
+};
 
 struct judge {
     struct arena *arena;
@@ -136,14 +143,47 @@ static struct aversion aversion_to(const struct judge *judge, const NodeGroup *g
     return aversion;
 }
 
-static uint64_t rank_of(const struct judge *judge, const NodeGroup *group, uint64_t taints)
+/* That of the largest group. */
+static uint64_t usual_memory(const struct machine *machine)
 {
-    uint64_t missed = 0,
-             price = group->pool[0] ? MIN(group->price + 1, (UINT64_C(1) << PRICE_BITS) - 1) : 0;
+    uint64_t memory_mb = 0;
+    uint32_t most = 0;
+    for (size_t i = 0; i < machine_group_count(machine); i++) {
+        const nodeset *nodes;
+        const NodeGroup *group = machine_group(machine, i, &nodes);
+        memory_mb = nodeset_count(nodes) > most ? group->memory_mb : memory_mb;
+        most = MAX(most, nodeset_count(nodes));
+    }
+    return memory_mb;
+}
+
+/* Whoever prefers a node has asked for it. */
+static unsigned rarity_of(const struct judge *judge, const NodeGroup *group,
+                          const char *default_queue, uint64_t usual_mb)
+{
+    const Filter *filter = judge->filter;
+    for (size_t i = 0; i < judge->liking_count; i++)
+        if (!selector_unmet(&judge->likings[i].selector, PB_WORDS(group, labels)) && group->gpus)
+            return 0;
+    bool is_elsewhere = default_queue[0] && !filter->queue[0] && !filter->gpus &&
+                        !words_have(group->queues, group->n_queues, default_queue);
+    bool is_large = usual_mb && group->memory_mb / 2 >= MAX(usual_mb, filter->memory_mb);
+    return (is_elsewhere ? RARE_QUEUE : 0U) | (is_large ? RARE_MEMORY : 0U) |
+           (group->gpus && !filter->gpus ? RARE_GPUS : 0U);
+}
+
+static uint64_t rank_of(const struct judge *judge, const NodeGroup *group, uint64_t taints,
+                        unsigned rarity)
+{
+    uint64_t missed = 0, cost = rarity;
+    if (group->pool[0])
+        cost = MIN(group->price + (1U << RANK_MINOR_BITS), (UINT64_C(1) << PRICE_BITS) - 1);
     for (size_t i = 0; i < judge->liking_count; i++)
         if (selector_unmet(&judge->likings[i].selector, PB_WORDS(group, labels)))
             missed += judge->likings[i].weight;
-    return (MIN(taints, UINT8_MAX) << MISSED_BITS | MIN(missed, UINT16_MAX)) << PRICE_BITS | price;
+    return (MIN(taints, TAINTS_COUNTED_MAX) << MISSED_BITS | MIN(missed, UINT16_MAX))
+               << PRICE_BITS |
+           cost;
 }
 
 static nodeset *tier_of(struct arena *arena, struct fit *fit, uint64_t rank)
@@ -165,7 +205,9 @@ struct fit fit_find(struct arena *arena, const struct machine *machine, const Po
 {
     struct error error;
     struct judge judge = prepare(arena, policy, filter, kind, &error);
-    struct fit fit = {nodeset_new(arena), nodeset_new(arena), nodeset_new(arena), NULL, 0};
+    struct fit fit = {
+        nodeset_new(arena), nodeset_new(arena), nodeset_new(arena), nodeset_new(arena), NULL, 0};
+    uint64_t usual_mb = usual_memory(machine);
     for (size_t i = 0; i < machine_group_count(machine); i++) {
         const nodeset *nodes;
         const NodeGroup *group = machine_group(machine, i, &nodes);
@@ -174,7 +216,11 @@ struct fit fit_find(struct arena *arena, const struct machine *machine, const Po
             nodeset_add_all(fit.evicted, nodes);
         } else if (!lack_of(&judge, group)) {
             nodeset_add_all(aversion.worst == TAINT_NO_SCHEDULE ? fit.shunned : fit.nodes, nodes);
-            nodeset_add_all(tier_of(arena, &fit, rank_of(&judge, group, aversion.count)), nodes);
+            unsigned rarity = rarity_of(&judge, group, machine_default_queue(machine), usual_mb);
+            nodeset_add_all(tier_of(arena, &fit, rank_of(&judge, group, aversion.count, rarity)),
+                            nodes);
+            if (rarity & RARE_GPUS && !group->pool[0])
+                nodeset_add_all(fit.special, nodes);
         }
     }
     return fit;

@@ -2,6 +2,7 @@
 
 #include <uthash.h>
 
+#include "base/hash.h"
 #include "base/hostlist.h"
 #include "base/invariant.h"
 
@@ -15,10 +16,11 @@ struct machine {
     struct arena *names_arena;
     struct node *by_name;
     struct words names;
+    uint64_t *likeness; /* by number: a hash of what a reservation can notice; 0 if it is absent */
 
     struct arena *state_arena;
-    Inventory *inventory; /* groups and default queue only */
-    nodeset **group_nodes;
+    Inventory *inventory; /* groups and queues only */
+    nodeset **group_nodes, **queue_nodes;
     nodeset *present, *usable, *tainted;
 };
 
@@ -29,7 +31,7 @@ static void clear_state(struct machine *machine)
     machine->present = nodeset_new(machine->state_arena);
     machine->usable = nodeset_new(machine->state_arena);
     machine->tainted = nodeset_new(machine->state_arena);
-    machine->group_nodes = NULL;
+    machine->group_nodes = machine->queue_nodes = NULL;
 }
 
 struct machine *machine_create(void)
@@ -66,6 +68,8 @@ uint32_t machine_number(struct machine *machine, const char *name)
         node = arena_alloc(machine->names_arena, sizeof *node + size);
         memcpy(node->name, name, size);
         node->number = (uint32_t)machine->names.count;
+        size_t count = machine->names.count;
+        ARENA_PUSH(machine->names_arena, machine->likeness, count, 0);
         words_add(machine->names_arena, &machine->names, node->name);
         HASH_ADD_STR(machine->by_name, name, node);
     }
@@ -133,6 +137,50 @@ static void lay_over(struct arena *arena, struct machine *machine, const NodeGro
     }
 }
 
+static size_t find_queue(const Inventory *inventory, const char *name)
+{
+    size_t at = 0;
+    while (at < inventory->n_queues && !text_equal(inventory->queues[at]->name, name))
+        at++;
+    return at;
+}
+
+static void add_to_queues(struct machine *machine, const Inventory *inventory, size_t group)
+{
+    struct arena *state = machine->state_arena;
+    PB_EACH (char, name, machine->inventory->groups[group], queues) {
+        size_t at = find_queue(machine->inventory, name), count = machine->inventory->n_queues;
+        if (at == count) {
+            size_t told = find_queue(inventory, name);
+            Queue *queue = told < inventory->n_queues ? pb_copy(state, inventory->queues[told])
+                                                      : PB_NEW(state, queue);
+            queue->name = name;
+            PB_ADD(state, machine->inventory, queues, queue);
+            ARENA_PUSH(state, machine->queue_nodes, count, nodeset_new(state));
+        }
+        nodeset_add_all(machine->queue_nodes[at], machine->group_nodes[group]);
+    }
+}
+
+static void note_likeness(struct arena *arena, struct machine *machine, size_t index,
+                          nodeset *changed)
+{
+    NodeGroup group = *machine->inventory->groups[index];
+    group.node_count = 0;
+    group.power = NODE_GROUP__POWER__UNMANAGED;
+    Bytes bytes = pb_pack(arena, &group);
+    uint64_t hash = hash_bytes(0, bytes.data, bytes.len);
+    PB_EACH (char, name, &group, queues)
+        if (machine->inventory->queues[find_queue(machine->inventory, name)]->stopped)
+            hash = hash_text(hash, name);
+    const uint32_t *numbers = nodeset_members(arena, machine->group_nodes[index]);
+    for (uint32_t i = nodeset_count(machine->group_nodes[index]); i--;) {
+        if (machine->likeness[numbers[i]] != (hash | 1))
+            roaring_bitmap_add(changed, numbers[i]);
+        machine->likeness[numbers[i]] = hash | 1;
+    }
+}
+
 nodeset *machine_update(struct arena *arena, struct machine *machine, const Inventory *inventory,
                         NodeGroup *const *overlays, size_t overlay_count)
 {
@@ -146,9 +194,7 @@ nodeset *machine_update(struct arena *arena, struct machine *machine, const Inve
     hostlist_sort(&fresh);
     enrol(arena, machine, fresh);
 
-    nodeset *was_present = nodeset_copy(arena, machine->present);
-    nodeset *changed = nodeset_copy(arena, machine->usable);
-    nodeset *was_tainted = nodeset_copy(arena, machine->tainted);
+    nodeset *gone = nodeset_copy(arena, machine->present), *changed = nodeset_new(arena);
     clear_state(machine);
     struct arena *state = machine->state_arena;
     machine->inventory->default_queue = arena_strdup(state, inventory->default_queue);
@@ -166,12 +212,14 @@ nodeset *machine_update(struct arena *arena, struct machine *machine, const Inve
             nodeset_add_all(machine->usable, machine->group_nodes[i]);
         if (group->n_taints)
             nodeset_add_all(machine->tainted, machine->group_nodes[i]);
+        add_to_queues(machine, inventory, i);
+        note_likeness(arena, machine, i, changed);
     }
-    roaring_bitmap_xor_inplace(changed, machine->usable);
-    roaring_bitmap_xor_inplace(was_present, machine->present);
-    nodeset_add_all(changed, was_present);
-    nodeset_add_all(changed, was_tainted);
-    nodeset_add_all(changed, machine->tainted);
+    nodeset_remove_all(gone, machine->present);
+    const uint32_t *numbers = nodeset_members(arena, gone);
+    for (uint32_t i = nodeset_count(gone); i--;)
+        machine->likeness[numbers[i]] = 0;
+    nodeset_add_all(changed, gone);
     return changed;
 }
 
@@ -232,6 +280,22 @@ const nodeset *machine_tainted(const struct machine *machine)
     return machine->tainted;
 }
 
+size_t machine_queue_count(const struct machine *machine)
+{
+    return machine->inventory->n_queues;
+}
+
+const Queue *machine_queue(const struct machine *machine, size_t index, const nodeset **nodes)
+{
+    *nodes = machine->queue_nodes[index];
+    return machine->inventory->queues[index];
+}
+
+const char *machine_default_queue(const struct machine *machine)
+{
+    return machine->inventory->default_queue;
+}
+
 const NodeGroup *machine_group_of(const struct machine *machine, uint32_t node)
 {
     for (size_t i = 0; i < machine->inventory->n_groups; i++)
@@ -249,17 +313,6 @@ struct totals machine_total(const struct machine *machine, const nodeset *nodes)
         totals.price += count * machine->inventory->groups[i]->price;
     }
     return totals;
-}
-
-static nodeset *in_queue(struct arena *arena, const struct machine *machine, const char *queue)
-{
-    nodeset *nodes = nodeset_new(arena);
-    for (size_t i = 0; i < machine->inventory->n_groups; i++) {
-        const NodeGroup *group = machine->inventory->groups[i];
-        if (words_have(group->queues, group->n_queues, queue))
-            nodeset_add_all(nodes, machine->group_nodes[i]);
-    }
-    return nodes;
 }
 
 char *machine_explain(struct arena *arena, const struct machine *machine, const nodeset *nodes)
@@ -284,29 +337,4 @@ char *machine_explain(struct arena *arena, const struct machine *machine, const 
                   states.items[k]);
     }
     return text_string(&text);
-}
-
-char *machine_queues(struct arena *arena, const struct machine *machine, const nodeset *nodes)
-{
-    struct words queues = {0};
-    PB_EACH (NodeGroup, group, machine->inventory, groups)
-        PB_EACH (char, queue, group, queues)
-            words_add(arena, &queues, queue);
-    words_sort(&queues);
-    struct words covering = {0}, touching = {0};
-    char *tightest = NULL;
-    uint32_t least = UINT32_MAX;
-    for (size_t i = 0; i < queues.count; i++) {
-        const nodeset *members = in_queue(arena, machine, queues.items[i]);
-        if (roaring_bitmap_is_subset(nodes, members)) {
-            words_add(arena, &covering, queues.items[i]);
-            tightest = nodeset_count(members) < least ? queues.items[i] : tightest;
-            least = MIN(least, nodeset_count(members));
-        }
-        if (roaring_bitmap_intersect(nodes, members))
-            words_add(arena, &touching, queues.items[i]);
-    }
-    if (words_have(covering.items, covering.count, machine->inventory->default_queue))
-        return "";
-    return tightest ? tightest : text_join(arena, touching.items, touching.count, ",");
 }

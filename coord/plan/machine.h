@@ -16,7 +16,7 @@ nodeset *machine_enrol(struct arena *arena, struct machine *machine, const char 
 
 /* Replaces what is known of the nodes. Each overlay adds its labels, taints, pool and, if it says
  * so, a reason not to use them, to those of its nodes that are there. Returns the nodes that came,
- * went, failed, recovered or have taints. */
+ * went or changed. */
 nodeset *machine_update(struct arena *arena, struct machine *machine, const Inventory *inventory,
                         NodeGroup *const *overlays, size_t overlay_count);
 
@@ -31,6 +31,11 @@ size_t machine_group_count(const struct machine *machine);
 const NodeGroup *machine_group(const struct machine *machine, size_t index, const nodeset **nodes);
 
 const nodeset *machine_tainted(const struct machine *machine);
+
+/* Those that have nodes. */
+size_t machine_queue_count(const struct machine *machine);
+const Queue *machine_queue(const struct machine *machine, size_t index, const nodeset **nodes);
+const char *machine_default_queue(const struct machine *machine);
 
 /* NULL if the node is not present. */
 const NodeGroup *machine_group_of(const struct machine *machine, uint32_t node);
@@ -47,6 +52,3 @@ struct totals machine_total(const struct machine *machine, const nodeset *nodes)
 
 /* "n[1-2] down, n7 drained" for those of `nodes` that are not usable. */
 char *machine_explain(struct arena *arena, const struct machine *machine, const nodeset *nodes);
-
-/* Queues that reach all these nodes, or "" if the default queue does. */
-char *machine_queues(struct arena *arena, const struct machine *machine, const nodeset *nodes);

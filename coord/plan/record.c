@@ -49,10 +49,13 @@ bool shard_take_names(Shard *shard, const Shard *seen)
     bool same = text_equal(shard->native, seen->native) && shard->n_natives == seen->n_natives;
     for (size_t i = 0; same && i < seen->n_natives; i++)
         same = text_equal(shard->natives[i], seen->natives[i]);
+    same &= !seen->n_natives || !seen->largest_job || shard->largest_job == seen->largest_job;
     if (same || !seen->native[0])
         return false;
     shard->native = seen->native;
+    shard->largest_job = seen->largest_job;
     PB_SHARE(shard, seen, natives);
+    PB_SHARE(shard, seen, queues);
     return true;
 }
 
@@ -88,6 +91,26 @@ uint32_t slot_node_count(const Slot *slot)
 Need *slot_need(const Record *record, const Slot *slot)
 {
     return slot->has_own_need ? slot->own_need : record->spec->need;
+}
+
+uint32_t shard_largest_job(const Shard *shard)
+{
+    return shard->largest_job ? shard->largest_job : shard->node_count;
+}
+
+uint32_t slot_largest_job(const Slot *slot)
+{
+    uint32_t largest = 0;
+    PB_EACH (Shard, shard, slot, shards)
+        largest = MAX(largest, shard_largest_job(shard));
+    return largest;
+}
+
+bool record_access_is_optional(const Record *record)
+{
+    const Access *access = record->spec->access;
+    return record->spec->kind == KIND__MAINTENANCE && !access->n_accounts && access->n_users == 1 &&
+           text_equal(access->users[0], record->creator);
 }
 
 uint64_t record_cost(const Record *record)
@@ -244,4 +267,11 @@ const char *kind_name(Kind kind)
 char *record_native_tag(struct arena *arena, const char *id, uint32_t slot)
 {
     return slot ? arena_printf(arena, "%s.%u", id, slot) : arena_strdup(arena, id);
+}
+
+uint32_t record_slot_of_tag(const char *tag, const char *id)
+{
+    uint64_t slot = 0;
+    const char *rest = text_starts(tag, id) ? tag + strlen(id) : "";
+    return *rest && text_to_number(rest + 1, UINT32_MAX, &slot) ? (uint32_t)slot : 0;
 }

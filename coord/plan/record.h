@@ -19,12 +19,19 @@ static inline bool slot_is_booked(const Record *record, const Slot *slot)
     return record->phase == PHASE__LIVE && !slot->released;
 }
 
+/* A window cannot be empty, so one that is ended in its first second keeps that second. */
+static inline bool slot_ends_at_once(const Slot *slot, int64_t now)
+{
+    return slot->start <= now && (slot->end <= now || slot->end == slot->start + 1);
+}
+
 static inline bool shard_is_absent(const Shard *shard)
 {
     return shard->claim->version == 0;
 }
 
-/* Borrows the names of the natives that `seen` has, if it has any. Returns whether they are news.
+/* Borrows the names of the natives that `seen` has, if it has any, and what follows from them.
+ * Returns whether they are news.
  */
 bool shard_take_names(Shard *shard, const Shard *seen);
 
@@ -40,6 +47,14 @@ int64_t record_end(const Record *record);
 
 uint32_t slot_node_count(const Slot *slot);
 Need *slot_need(const Record *record, const Slot *slot);
+
+/* The most nodes that one job can have. */
+uint32_t shard_largest_job(const Shard *shard);
+uint32_t slot_largest_job(const Slot *slot);
+
+/* Whether it is maintenance that admits only whoever booked it. That user need not be able to run
+ * jobs everywhere. */
+bool record_access_is_optional(const Record *record);
 
 /* Of its cloud nodes for all its windows, in millionths. */
 uint64_t record_cost(const Record *record);
@@ -74,3 +89,6 @@ const char *kind_name(Kind kind);
 
 /* What the shard of this slot is called in a scheduler that lets resv choose. */
 char *record_native_tag(struct arena *arena, const char *id, uint32_t slot);
+
+/* The reverse. 0 for the tag of a side native too. */
+uint32_t record_slot_of_tag(const char *tag, const char *id);

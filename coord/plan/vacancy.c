@@ -10,7 +10,7 @@
 
 #define BLOCKERS_NAMED_MAX 3
 
-static int64_t gap_around(const struct view *view, const struct occupant *occupant)
+int64_t view_gap_around(const struct view *view, const struct occupant *occupant)
 {
     return occupant->use == USE_JOB || occupant->use == USE_SHORTAGE || occupant->maintenance
                ? 0
@@ -20,11 +20,11 @@ static int64_t gap_around(const struct view *view, const struct occupant *occupa
 static bool overlaps(const struct view *view, const struct occupant *occupant, int64_t start,
                      int64_t end)
 {
-    int64_t gap = gap_around(view, occupant);
+    int64_t gap = view_gap_around(view, occupant);
     return start < end && occupant->start - gap < end && occupant->end + gap > start;
 }
 
-static bool is_own(const struct view *view, const struct occupant *occupant)
+bool view_owns(const struct view *view, const struct occupant *occupant)
 {
     return view->id[0] && text_equal(occupant->holder, view->id);
 }
@@ -33,13 +33,16 @@ static bool stands_in_way(const struct view *view, const struct occupant *occupa
 {
     if (occupant->use == USE_WANTED)
         return view->yields_to && view->yields_to(occupant, view->context);
-    return !is_own(view, occupant);
+    return !view_owns(view, occupant);
 }
 
-static nodeset *eligible_nodes(struct arena *arena, const struct view *view, const Want *want,
-                               const struct fit *fit)
+struct vacancy vacancy_eligible(struct arena *arena, const struct view *view, const Want *want)
 {
-    nodeset *nodes = nodeset_copy(arena, fit->nodes);
+    Kind kind = want->adopts[0] ? KIND__JOB : view->kind;
+    struct vacancy vacancy = {.fit =
+                                  fit_find(arena, view->machine, view->policy, want->filter, kind)};
+    const struct fit *fit = &vacancy.fit;
+    nodeset *nodes = vacancy.eligible = nodeset_copy(arena, fit->nodes);
     /* NoSchedule keeps reservations off, and lets those stay that are there. */
     if (!nodeset_is_empty(fit->shunned))
         nodeset_add_all(nodes, nodeset_and(arena, fit->shunned,
@@ -48,7 +51,35 @@ static nodeset *eligible_nodes(struct arena *arena, const struct view *view, con
         roaring_bitmap_and_inplace(nodes, machine_parse(arena, view->machine, want->hosts));
     if (want->avoid[0])
         nodeset_remove_all(nodes, machine_parse(arena, view->machine, want->avoid));
-    return nodes;
+    if (kind == KIND__MAINTENANCE)
+        return vacancy;
+
+    vacancy.queues = queues_open(arena, view->machine, want->filter, view->admission, want->count,
+                                 want->end - want->start);
+    if (vacancy.queues.reach && view->admission && !view->admission->privileged &&
+        kind != KIND__JOB) {
+        vacancy.unreached = nodeset_minus(arena, nodes, vacancy.queues.reach);
+        nodeset_remove_all(nodes, vacancy.unreached);
+    }
+    return vacancy;
+}
+
+nodeset *vacancy_usable(struct arena *arena, const struct view *view, const nodeset *stopped,
+                        int64_t start)
+{
+    nodeset *usable = nodeset_copy(arena, machine_usable(view->machine));
+    if (stopped)
+        nodeset_remove_all(usable, stopped);
+    if (start <= view->now || roaring_bitmap_equals(usable, machine_present(view->machine)))
+        return usable;
+    struct occupants present = calendar_obstacles(arena, view->calendar, view->now, view->now + 1);
+    for (size_t i = 0; i < present.count; i++) {
+        const struct occupant *other = present.items[i];
+        if (other->maintenance && other->use != USE_HELD && other->end <= start)
+            nodeset_add_all(usable,
+                            nodeset_and(arena, other->nodes, machine_present(view->machine)));
+    }
+    return usable;
 }
 
 /* The part of the wanted window that the slot's committed claim covers already. */
@@ -63,7 +94,7 @@ static struct cover find_own(const struct view *view, const Want *want, struct o
     struct cover cover = {want->end, want->end, NULL};
     for (size_t i = 0; i < around.count; i++) {
         const struct occupant *own = around.items[i];
-        if (!is_own(view, own) || own->slot != want->slot)
+        if (!view_owns(view, own) || own->slot != want->slot)
             continue;
         if (own->use == USE_JOB)
             nodeset_add_all(running, own->nodes);
@@ -75,12 +106,10 @@ static struct cover find_own(const struct view *view, const Want *want, struct o
 
 struct vacancy vacancy_find(struct arena *arena, const struct view *view, const Want *want)
 {
-    struct fit fit = fit_find(arena, view->machine, view->policy, want->filter,
-                              want->adopts[0] ? KIND__JOB : view->kind);
-    struct vacancy vacancy = {.eligible = eligible_nodes(arena, view, want, &fit),
-                              .fit = fit,
-                              .undecided = nodeset_new(arena),
-                              .pinned = nodeset_new(arena)};
+    struct vacancy vacancy = vacancy_eligible(arena, view, want);
+    vacancy.working = machine_usable(view->machine);
+    vacancy.undecided = nodeset_new(arena);
+    vacancy.pinned = nodeset_new(arena);
     nodeset *keep = machine_parse(arena, view->machine, want->adopts[0] ? want->hosts : want->keep);
     vacancy.free = nodeset_copy(arena, vacancy.eligible);
     if (view->kind == KIND__MAINTENANCE) {
@@ -96,12 +125,14 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
     nodeset *fast = nodeset_and(arena, want->keep_all ? keep : vacancy.pinned, vacancy.eligible);
     const nodeset *own = cover.nodes ? nodeset_and(arena, keep, cover.nodes) : nodeset_new(arena);
     const nodeset *own_fast = nodeset_and(arena, own, fast);
-    roaring_bitmap_and_inplace(vacancy.free, machine_usable(view->machine));
+    roaring_bitmap_and_inplace(vacancy.free,
+                               vacancy_usable(arena, view, vacancy.queues.stopped, want->start));
     nodeset_add_all(vacancy.free, fast);
     for (size_t i = 0; i < around.count; i++) {
         struct occupant *other = around.items[i];
         const nodeset *taken = other->nodes;
-        bool is_adopted = want->adopts[0] && text_equal(text_or_empty(other->native), want->adopts);
+        const char *own_native = want->adopts[0] ? want->adopts : want->native;
+        bool is_adopted = own_native[0] && text_equal(text_or_empty(other->native), own_native);
         if (is_adopted || !stands_in_way(view, other) ||
             !overlaps(view, other, want->start, want->end))
             continue;
@@ -157,11 +188,18 @@ char *vacancy_explain(struct arena *arena, const struct view *view, const Want *
     }
     if (vacancy->blockers.count > BLOCKERS_NAMED_MAX)
         text_addf(&text, "; %zu more", vacancy->blockers.count - BLOCKERS_NAMED_MAX);
-    char *unusable = machine_explain(arena, view->machine,
-                                     nodeset_minus(arena, vacancy->eligible, vacancy->free));
+    const nodeset *missing = nodeset_minus(arena, vacancy->eligible, vacancy->free);
+    char *unusable = machine_explain(arena, view->machine, missing);
     if (unusable[0]) {
         text_separate(&text, "; ");
         text_add(&text, unusable);
+    }
+    uint64_t stopped = vacancy->queues.stopped
+                           ? roaring_bitmap_and_cardinality(vacancy->queues.stopped, missing)
+                           : 0;
+    if (stopped) {
+        text_separate(&text, "; ");
+        text_addf(&text, "%u in a queue that is not up", (unsigned)stopped);
     }
     return text_string(&text);
 }
@@ -215,118 +253,12 @@ nodeset *vacancy_pick(struct arena *arena, const struct vacancy *vacancy, const 
     pick_from(arena, picked, nodeset_and(arena, vacancy->pinned, free), count);
     pick_from(arena, picked, nodeset_and(arena, vacancy->sound, free), count);
     pick_from(arena, picked, nodeset_and(arena, vacancy->keepable, free), count);
-    for (size_t i = 0; i + 1 < vacancy->fit.tier_count; i++)
-        pick_from(arena, picked, nodeset_and(arena, vacancy->fit.tiers[i].nodes, free), count);
+    for (size_t i = 0; i < vacancy->fit.tier_count && nodeset_count(picked) < count; i++) {
+        const nodeset *tier = nodeset_and(arena, vacancy->fit.tiers[i].nodes, free);
+        pick_from(arena, picked, nodeset_and(arena, tier, vacancy->working), count);
+        pick_from(arena, picked, tier, count);
+    }
     pick_from(arena, picked, free, count);
     INVARIANT(nodeset_count(picked) == count);
     return picked;
-}
-
-/* An occupant begins or ceases to overlap the window as its start moves past `at`. */
-struct edge {
-    int64_t at;
-    const struct occupant *occupant;
-    bool enters;
-};
-
-struct sweep {
-    struct arena *arena;
-    const struct view *view;
-    const Want *want;
-    struct edge *edges;
-    size_t edge_count;
-};
-
-static void add_edges(struct sweep *sweep, struct occupants occupants)
-{
-    int64_t first = sweep->want->start, length = sweep->want->end - first;
-    for (size_t i = 0; i < occupants.count; i++) {
-        const struct occupant *occupant = occupants.items[i];
-        int64_t gap = gap_around(sweep->view, occupant);
-        if (occupant->use == USE_WANTED || is_own(sweep->view, occupant) ||
-            occupant->end + gap <= first)
-            continue;
-        struct edge enter = {MAX(first, occupant->start - gap - length + 1), occupant, true};
-        struct edge leave = {occupant->end + gap, occupant, false};
-        ARENA_PUSH(sweep->arena, sweep->edges, sweep->edge_count, enter);
-        ARENA_PUSH(sweep->arena, sweep->edges, sweep->edge_count, leave);
-    }
-}
-
-static int earliest_first(const void *left, const void *right)
-{
-    const struct edge *a = left, *b = right;
-    return (a->at > b->at) - (a->at < b->at);
-}
-
-/* `depth` counts the occupants on each node. Returns the new number of free nodes. */
-static uint32_t cross(const struct edge *edge, const nodeset *pool, uint32_t *depth, uint32_t free)
-{
-    nodeset *nodes = roaring_bitmap_and(edge->occupant->nodes, pool);
-    roaring_uint32_iterator_t at;
-    uint32_t batch[256], count;
-    roaring_init_iterator(nodes, &at);
-    while ((count = roaring_read_uint32_iterator(&at, batch, COUNT_OF(batch)))) {
-        for (uint32_t i = 0; i < count; i++) {
-            if (edge->enters)
-                free -= depth[batch[i]]++ == 0;
-            else
-                free += --depth[batch[i]] == 0;
-        }
-    }
-    nodeset_free(nodes);
-    return free;
-}
-
-/* Counts each node as one of the smallest: the offer for that start has the last word. */
-static uint32_t within_quota(const struct view *view, const Want *want, int64_t start,
-                             const nodeset *pool, uint32_t free)
-{
-    struct arena *scratch = arena_create();
-    struct allowance allowance =
-        quota_allowance(scratch, view, want, start, start + want->end - want->start, false);
-    uint32_t smallest = UINT32_MAX;
-    for (size_t i = 0; i < machine_group_count(view->machine); i++) {
-        const nodeset *members;
-        uint32_t cpus = machine_group(view->machine, i, &members)->cpus;
-        if (roaring_bitmap_intersect(members, pool))
-            smallest = MIN(smallest, MAX(cpus, 1));
-    }
-    arena_destroy(scratch);
-    return (uint32_t)MIN(free, MIN(allowance.nodes, allowance.cpus / smallest));
-}
-
-Outlook *vacancy_outlook(struct arena *arena, const struct view *view, const Want *want,
-                         size_t page)
-{
-    Outlook *outlook = PB_NEW(arena, outlook);
-    struct sweep sweep = {.arena = arena, .view = view, .want = want};
-    int64_t reach = want->end + view->gap;
-    struct occupants ahead = calendar_from(arena, view->calendar, reach, page);
-    add_edges(&sweep, calendar_during(arena, view->calendar, want->start - view->gap, reach));
-    add_edges(&sweep, ahead);
-    if (ahead.count && ahead.count >= page)
-        outlook->until = ahead.items[ahead.count - 1]->start + 1 - (reach - want->start) + 1;
-    if (sweep.edge_count)
-        qsort(sweep.edges, sweep.edge_count, sizeof *sweep.edges, earliest_first);
-
-    struct fit fit = fit_find(arena, view->machine, view->policy, want->filter, view->kind);
-    nodeset *pool = eligible_nodes(arena, view, want, &fit);
-    roaring_bitmap_and_inplace(pool, machine_usable(view->machine));
-    uint32_t free = nodeset_count(pool);
-    uint32_t *depth = ARENA_ARRAY(arena, uint32_t, free ? roaring_bitmap_maximum(pool) + 1 : 1);
-    size_t next = 0;
-    for (int64_t at = want->start; at < TIME_MAX && (!outlook->until || at < outlook->until);) {
-        while (next < sweep.edge_count && sweep.edges[next].at == at)
-            free = cross(&sweep.edges[next++], pool, depth, free);
-        uint32_t shown = want_is_named(want) ? free : MIN(free, want->count);
-        if (shown && quota_applies(view, want))
-            shown = within_quota(view, want, at, pool, shown);
-        if (!outlook->n_free || outlook->free[outlook->n_free - 1] != shown) {
-            PB_ADD(arena, outlook, starts, at);
-            PB_ADD(arena, outlook, free, shown);
-        }
-        at = next < sweep.edge_count ? sweep.edges[next].at : TIME_MAX;
-    }
-    return outlook;
 }

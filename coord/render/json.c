@@ -89,6 +89,7 @@ static void put_slot(struct arena *arena, json_object *object, const Slot *slot)
     json_put_time(arena, object, "start", slot->start);
     json_put_time(arena, object, "end", slot->end);
     json_put_number(object, "node_count", slot_node_count(slot));
+    json_put_number(object, "largest_job", slot_largest_job(slot));
     json_object *shards = json_put_array(object, "shards");
     PB_EACH (Shard, shard, slot, shards) {
         /* A witness takes part in maintenance of the whole site, in case it gains nodes. */
@@ -101,6 +102,9 @@ static void put_slot(struct arena *arena, json_object *object, const Slot *slot)
         json_put_text(item, "native", shard->native[0] ? shard->native : NULL);
         if (shard->n_natives)
             json_put(item, "natives", render_texts(shard->natives, shard->n_natives));
+        json_put_text(item, "queue", shard->n_queues ? shard->queues[0] : NULL);
+        if (shard->n_queues > 1)
+            json_put(item, "queues", render_texts(shard->queues, shard->n_queues));
         put_if_any(item, "impaired", shard->impaired);
         if (shard_is_absent(shard))
             json_put_flag(item, "absent", true);
@@ -171,6 +175,7 @@ json_object *render_job(struct arena *arena, const Job *job)
     json_put_text(object, "state", job->state);
     json_put_text(object, "nodes", job->nodes);
     json_put_time(arena, object, "end", job->running ? job->end : 0);
+    put_if_any(object, "outcome", job->effect);
     return object;
 }
 

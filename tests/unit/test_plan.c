@@ -1,4 +1,5 @@
 /* The calendar, vacancies and placement, against plain versions that look at everything. */
+#include "plan/outlook.h"
 #include "plan/placement.h"
 #include "plan/vacancy.h"
 #include "unit.h"
@@ -119,7 +120,7 @@ TEST(the_outlook_is_right_for_every_start_on_every_page)
             toggle(arena, sample, &random);
         for (int64_t start = 5; start < HORIZON + 50;) {
             const Outlook *outlook =
-                vacancy_outlook(arena, &sample->view, want_of(arena, start, length), 3);
+                outlook_find(arena, &sample->view, want_of(arena, start, length), 3);
             assert_true(!outlook->until || outlook->until > start);
             for (size_t at = 0; start < (outlook->until ? outlook->until : HORIZON + 50); start++) {
                 at += at + 1 < outlook->n_starts && outlook->starts[at + 1] == start;
