@@ -32,6 +32,7 @@ static void read_scheduler(struct config *config, struct value value)
     scheduler->dedicated_time = value_path(value_at(value, "dedicated_time"), "");
     scheduler->conf = value_path(value_at(value, "conf"), "");
     scheduler->bin = value_path(value_at(value, "bin"), "");
+    scheduler->site = "";
     scheduler->cluster = value_text(value_at(value, "cluster"), "");
     scheduler->timeout_ms = value_milliseconds(value_at(value, "timeout"), 20000);
     bool is_pbs = text_equal(scheduler->type, "pbs");
@@ -116,6 +117,7 @@ static void read_all(struct config *config, struct value root)
     config->http = read_address(value_at(root, "http"));
     read_scheduler(config, value_at(root, "scheduler"));
     policy_read(config, root);
+    config->scheduler.only_observes = core->policy->observes;
     config->hosts_file = value_path(value_at(root, "hosts_file"), "");
     core->spread = value_choice(value_at(root, "placement"), "pack spread");
     read_hooks(config, value_at(root, "hooks"));
@@ -185,6 +187,7 @@ bool config_read_cluster(struct config *config, struct error *error)
         config->core.cluster_digest +=
             hash_text(hash_text(hash_text(peer->retired, peer->name), peer->address), peer->key);
     pools_name_cluster(config, config->cluster.name);
+    config->scheduler.site = config->cluster.name;
     config->core.members = members;
     config->core.member_count = config->cluster.count;
     return true;

@@ -16,6 +16,8 @@ struct scheduler_config {
     int64_t timeout_ms;
     Inventory *nodes; /* builtin only */
     bool has_pools;
+    bool only_observes;
+    const char *site; /* the cluster file's name, which marks natives; "" until that is read */
 };
 
 struct hook {

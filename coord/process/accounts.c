@@ -64,17 +64,33 @@ bool accounts_add_members(struct arena *arena, const char *name, struct words *u
     return true;
 }
 
+static bool is_member(struct arena *arena, const struct passwd *user, const char *name)
+{
+    const struct group *group = find_group(arena, name);
+    for (char **member = group ? group->gr_mem : NULL; member && *member; member++)
+        if (text_equal(*member, user->pw_name))
+            return true;
+    return group && group->gr_gid == user->pw_gid;
+}
+
 bool accounts_is_listed(struct arena *arena, uid_t uid, struct words list)
 {
     const struct passwd *user = find_user(arena, NULL, uid);
-    for (size_t i = 0; user && i < list.count; i++) {
-        const struct group *group =
-            list.items[i][0] == '@' ? find_group(arena, list.items[i] + 1) : NULL;
-        if (text_equal(list.items[i], user->pw_name) || (group && group->gr_gid == user->pw_gid))
+    for (size_t i = 0; user && i < list.count; i++)
+        if (text_equal(list.items[i], user->pw_name) ||
+            (list.items[i][0] == '@' && is_member(arena, user, list.items[i] + 1)))
             return true;
-        for (char **member = group ? group->gr_mem : NULL; member && *member; member++)
-            if (text_equal(*member, user->pw_name))
-                return true;
-    }
     return false;
+}
+
+struct words accounts_groups_among(struct arena *arena, const char *name, struct words groups)
+{
+    struct arena *scratch = arena_create();
+    const struct passwd *user = groups.count ? find_user(scratch, name, 0) : NULL;
+    struct words found = {0};
+    for (size_t i = 0; user && i < groups.count; i++)
+        if (is_member(scratch, user, groups.items[i]))
+            words_add(arena, &found, groups.items[i]);
+    arena_destroy(scratch);
+    return found;
 }

@@ -9,12 +9,14 @@
 
 #define READERS 5
 #define WRITERS 4
+#define SPELLING_POLLS 12
 
 struct spelling {
     UT_hash_handle hh;
     struct arena *arena;
     Access *spelled, *meant;
-    int missed; /* looks in a row that did not show it */
+    int missed;  /* looks in a row that did not show it */
+    int applied; /* looks so far, if it lapses */
 };
 
 struct reader {
@@ -47,11 +49,10 @@ void commands_init(struct commands *commands, uv_loop_t *loop)
     arena_destroy(arena);
 }
 
-struct command commands_prepare(struct arena *arena, const struct commands *commands,
-                                const char *program, const char *const *settings,
-                                const char *conf_variable)
+struct command commands_build(struct arena *arena, const struct scheduler_config *config,
+                              const char *program, const char *const *settings,
+                              const char *conf_variable)
 {
-    const struct scheduler_config *config = commands->config;
     struct command command = {.timeout_ms = config->timeout_ms, .output_limit = COMMAND_OUTPUT_MAX};
     words_add(arena, &command.argv, config_program(arena, config, program));
     words_add(arena, &command.settings, CONFIG_PAST_LINKS "=1");
@@ -62,6 +63,13 @@ struct command commands_prepare(struct arena *arena, const struct commands *comm
         words_add(arena, &command.settings,
                   arena_printf(arena, "%s=%s", conf_variable, config->conf));
     return command;
+}
+
+struct command commands_prepare(struct arena *arena, const struct commands *commands,
+                                const char *program, const char *const *settings,
+                                const char *conf_variable)
+{
+    return commands_build(arena, commands->config, program, settings, conf_variable);
 }
 
 static void read_outputs(uv_work_t *work)
@@ -172,24 +180,25 @@ static void forget(struct commands *commands, struct spelling *spelling)
     arena_destroy(spelling->arena);
 }
 
-void commands_remember_spelling(struct commands *commands, const char *tag, const Access *spelled,
+void commands_remember_spelling(struct commands *commands, const char *key, const Access *spelled,
                                 const Access *meant)
 {
     struct spelling *spelling;
-    HASH_FIND_STR(commands->spellings, tag, spelling);
+    HASH_FIND_STR(commands->spellings, key, spelling);
     if (spelling)
         forget(commands, spelling);
     if (!spelled)
         return;
     struct arena *arena = arena_create();
-    const char *key = arena_strdup(arena, tag);
+    key = arena_strdup(arena, key);
     spelling = ARENA_NEW(arena, struct spelling);
     *spelling = (struct spelling){
         .arena = arena, .spelled = pb_copy(arena, spelled), .meant = pb_copy(arena, meant)};
     HASH_ADD_KEYPTR(hh, commands->spellings, key, strlen(key), spelling);
 }
 
-void commands_apply_spellings(struct arena *arena, struct commands *commands, Inventory *inventory)
+static void apply(struct arena *arena, struct commands *commands, Inventory *inventory,
+                  bool lapsing)
 {
     struct spelling *spelling, *next;
     /* One look may have begun before the native was made, so it takes two to forget it. */
@@ -198,10 +207,33 @@ void commands_apply_spellings(struct arena *arena, struct commands *commands, In
             forget(commands, spelling);
     }
     PB_EACH (Native, native, inventory, natives) {
-        HASH_FIND_STR(commands->spellings, native->tag, spelling);
-        if (spelling && pb_equal(arena, native->access, spelling->spelled)) {
+        const char *key = lapsing ? native->name : native->tag;
+        HASH_FIND_STR(commands->spellings, key, spelling);
+        if (!spelling || !pb_equal(arena, native->access, spelling->spelled))
+            continue;
+        spelling->missed = 0;
+        if (spelling->applied < SPELLING_POLLS) {
+            spelling->applied += lapsing;
             native->access = pb_copy(arena, spelling->meant);
-            spelling->missed = 0;
         }
     }
+}
+
+void commands_apply_spellings(struct arena *arena, struct commands *commands, Inventory *inventory)
+{
+    apply(arena, commands, inventory, false);
+}
+
+void commands_apply_lapsing_spellings(struct arena *arena, struct commands *commands,
+                                      Inventory *inventory)
+{
+    apply(arena, commands, inventory, true);
+}
+
+const Access *commands_spelling_of(struct arena *arena, const struct commands *commands,
+                                   const char *key, const Access *meant)
+{
+    struct spelling *spelling;
+    HASH_FIND_STR(commands->spellings, key, spelling);
+    return spelling && pb_equal(arena, spelling->meant, meant) ? spelling->spelled : NULL;
 }

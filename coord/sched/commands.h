@@ -11,7 +11,7 @@ struct commands {
     uv_loop_t *loop;
     const struct scheduler_config *config;
     struct pool *readers, *writers; /* apart, so that a queue of steps does not delay a look */
-    char *user;                     /* the daemon's: a native that is closed admits only this one */
+    char *user;                     /* the daemon's */
     struct spelling *spellings;
 };
 
@@ -20,6 +20,11 @@ void commands_init(struct commands *commands, uv_loop_t *loop);
 
 /* That program with these settings, which end with NULL, and with `conf_variable` set. In the
  * arena. */
+struct command commands_build(struct arena *arena, const struct scheduler_config *config,
+                              const char *program, const char *const *settings,
+                              const char *conf_variable);
+
+/* The same, with the driver's configuration. */
 struct command commands_prepare(struct arena *arena, const struct commands *commands,
                                 const char *program, const char *const *settings,
                                 const char *conf_variable);
@@ -53,7 +58,20 @@ void commands_admit_known(struct driver *driver, const Access *access, driver_ad
                           void *context);
 
 /* Where a scheduler cannot take an access list as it is, the driver remembers what the list that it
- * gave stands for, and reports that for as long as the scheduler shows the list. */
-void commands_remember_spelling(struct commands *commands, const char *tag, const Access *spelled,
+ * gave stands for, and reports that for as long as the scheduler shows the list. `key` is the
+ * native's tag or name. With `spelled` NULL, it forgets. */
+void commands_remember_spelling(struct commands *commands, const char *key, const Access *spelled,
                                 const Access *meant);
+
+/* Finds the spellings by tag. */
 void commands_apply_spellings(struct arena *arena, struct commands *commands, Inventory *inventory);
+
+/* Finds them by name, and lets each lapse after some polls. The core then asks for the access
+ * again, so that the spelling follows the members of its groups. */
+void commands_apply_lapsing_spellings(struct arena *arena, struct commands *commands,
+                                      Inventory *inventory);
+
+/* The list that the scheduler was given for `meant`, even if it has lapsed; NULL if none was. It is
+ * borrowed until the loop goes on. */
+const Access *commands_spelling_of(struct arena *arena, const struct commands *commands,
+                                   const char *key, const Access *meant);
