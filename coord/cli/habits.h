@@ -9,12 +9,16 @@
 /* Gives the flag, as if it had been typed. */
 __attribute__((format(printf, 3, 4))) void habit_set(struct cli *cli, enum flag flag,
                                                      const char *format, ...);
+void habit_unset(struct cli *cli, enum flag flag);
 
 /* For what resv cannot honour. */
 _Noreturn void habit_refuse(struct cli *cli, const char *option, const char *why);
 
 /* Fails the run unless the local time exists exactly once. */
 int64_t habit_local_time(struct cli *cli, const char *option, struct tm fields);
+
+/* Fails the run unless it is a length as PBS writes them. */
+int64_t habit_read_pbs_length(struct cli *cli, const char *option, const char *text);
 
 /* Runs one of resv's commands, on that reservation unless `id` is NULL. */
 void habit_run(struct cli *cli, const char *verb, const char *id);
@@ -23,13 +27,12 @@ void habit_run(struct cli *cli, const char *verb, const char *id);
  */
 const char *habit_of_link(const char *argv0);
 
+/* The natives of a survey of what others have made, with only the present time of each that
+ * repeats. Warns if it may be out of date. */
+const Survey *habit_others(struct cli *cli, const Survey *survey);
+
+/* A print_briefly for commands that print nothing when all is well. */
+void habit_print_nothing(struct cli *cli, const Record *record);
+
 /* Runs the next program of that name in PATH that is not resv. */
 _Noreturn void habit_pass_on(struct cli *cli, const char *program, char **arguments);
-
-/* PBS's [[[[CC]YY]MM]DD]hhmm[.SS]: the next such time after `now`, as far as it leaves that open.
- */
-bool habit_pbs_time(const char *text, struct tm now, struct tm *fields);
-
-/* Slurm's times, apart from now+N and utsN, and its lengths. */
-bool habit_slurm_time(const char *text, struct tm now, struct tm *fields);
-bool habit_slurm_length(const char *text, int64_t *seconds);

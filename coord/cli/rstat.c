@@ -65,7 +65,8 @@ static void print_in_full(struct cli *cli, const Record *record, const Slot *slo
     cli_print(cli,
               "Reserve_Name = %s\nReserve_Owner = %s@%s\nreserve_state = RESV_%s\nreserve_substate "
               "= %d\n",
-              spec->name[0] ? spec->name : "NULL", record->creator, strchr(record->id, '.') + 1,
+              spec->name[0] ? spec->name : "NULL", record->creator,
+              strrchr(record->id, strchr(record->id, '@') ? '@' : '.') + 1,
               state_of(cli, record)->name, state_of(cli, record)->number);
     cli_print(cli,
               "reserve_start = %s\nreserve_end = %s\nreserve_duration = %" PRId64 "\nqueue = %s\n",
@@ -90,6 +91,45 @@ static void print_in_full(struct cli *cli, const Record *record, const Slot *slo
     cli_print(cli, "server = %s\n\n", print_shares(cli, slot));
 }
 
+/* One that somebody made in a scheduler, with the id that `resv adopt` takes. */
+static Record *as_record(struct cli *cli, char *partition, const Native *native)
+{
+    Record *record = PB_NEW(cli->arena, record);
+    Slot *slot = PB_NEW(cli->arena, slot);
+    Shard *shard = PB_NEW(cli->arena, shard);
+    record->id = arena_printf(cli->arena, "%s@%s", native->name, partition);
+    record->creator = "-";
+    record->spec->access = native->access;
+    slot->start = native->start;
+    slot->end = native->end;
+    shard->partition = partition;
+    shard->native = native->name;
+    shard->nodes = native->nodes;
+    shard->node_count = (uint32_t)hostlist_names(cli->arena, native->nodes).count;
+    shard->claim->version = 1;
+    PB_ADD(cli->arena, slot, shards, shard);
+    PB_ADD(cli->arena, record, slots, slot);
+    return record;
+}
+
+/* JSON has resv's own only. */
+static Record **list_all(struct cli *cli, size_t *count)
+{
+    Record **own = ask_list(cli, false, count), **records = NULL;
+    size_t own_count = *count;
+    if (cli->json)
+        return own;
+    for (*count = 0; *count < own_count; own++)
+        ARENA_PUSH(cli->arena, records, *count, *own);
+    const Reply *reply = ask(cli, client_request(cli->arena, REQUEST__BODY_FOREIGN, ""));
+    PB_EACH (Survey, survey, reply, surveys) {
+        const Survey *others = habit_others(cli, survey);
+        PB_EACH (Native, native, others, natives)
+            ARENA_PUSH(cli->arena, records, *count, as_record(cli, survey->partition, native));
+    }
+    return records;
+}
+
 void verb_rstat(struct cli *cli)
 {
     char form = 'S';
@@ -107,7 +147,7 @@ void verb_rstat(struct cli *cli)
         else
             form = word[strlen(word) - 1];
     }
-    records = count ? records : ask_list(cli, false, &count);
+    records = count ? records : list_all(cli, &count);
     json_object *json = cli->json ? json_object_new_array() : NULL;
     if (form == 'S' && count && !json)
         cli_print(cli,

@@ -1,0 +1,8 @@
+/* The -l of pbs_rsub and pbs_ralter. */
+#pragma once
+
+#include "cli/cli.h"
+
+/* Gives resv's flags for the nodes, or fails the run. Returns the walltime, or 0. `list` may be
+ * NULL. */
+int64_t rsub_read_resources(struct cli *cli, const char *list);
