@@ -17,29 +17,67 @@ static const Reply *ask_for_foreign(struct cli *cli)
     return ask(cli, client_request(cli->arena, REQUEST__BODY_FOREIGN, ""));
 }
 
+/* What is said of it, and the cure. Both are NULL if it can be adopted. */
+struct hindrance {
+    const char *why, *cure;
+};
+
+static struct hindrance find_hindrance(struct cli *cli, const Native *native)
+{
+    const char *unkept = arena_printf(cli->arena, "has what resv cannot keep: %s", native->unkept);
+    if (native->of_other_site)
+        return (struct hindrance){"belongs to another resv site", "change it there"};
+    if (!native->nodes[0])
+        return (struct hindrance){native->unkept[0] ? unkept : "has no nodes",
+                                  "leave it to the scheduler"};
+    if (native->repeats && native->recurrence != NATIVE__RECURRENCE__FLOATING)
+        return (struct hindrance){
+            arena_printf(cli->arena, "repeats%s%s", native->unkept[0] ? ": " : "", native->unkept),
+            "only a single window can be adopted, so delete it, and book the series with --repeat"};
+    if (!native->unkept[0])
+        return (struct hindrance){NULL, NULL};
+    return (struct hindrance){
+        unkept,
+        arena_printf(cli->arena, "take that off with 'scontrol update'%s, or leave it to Slurm",
+                     strstr(native->unkept, "PURGE_COMP")
+                         ? " (resv's --release-idle does what PURGE_COMP does)"
+                         : "")};
+}
+
+static void add_candidate(struct cli *cli, json_object *item, const Native *native, const char *why)
+{
+    json_put_text(item, "native", native->name);
+    json_put_time(cli->arena, item, "start", native->start);
+    json_put_time(cli->arena, item, "end", native->end);
+    json_put_text(item, "nodes", native->nodes);
+    json_put(item, "users", render_texts(native->access->users, native->access->n_users));
+    json_put_flag(item, "adoptable", !why);
+    if (why)
+        json_put_text(item, "why", why);
+}
+
 static void list_candidates(struct cli *cli, const Reply *reply)
 {
     json_object *json = cli->json ? json_object_new_array() : NULL;
     struct table table = {.cli = cli};
     ask_warn_of_silent(cli, reply->silent, reply->n_silent);
-    table_row(&table, "RESERVATION\tSTART\tEND\tUSERS\tHOSTS");
+    table_row(&table, "RESERVATION\tSTART\tEND\tUSERS\tHOSTS\tCANNOT BE ADOPTED: IT");
     PB_EACH (Survey, survey, reply, surveys) {
+        const char *listed = "";
         PB_EACH (Native, native, survey, natives) {
-            if (native->repeats || !native->nodes[0])
+            if (text_equal(native->name, listed))
                 continue;
-            table_row(&table, "%s@%s\t%s\t%s\t%s\t%s", native->name, survey->partition,
+            listed = native->name;
+            const char *why = find_hindrance(cli, native).why;
+            table_row(&table, "%s@%s\t%s\t%s\t%s\t%s\t%s", native->name, survey->partition,
                       print_time(cli, native->start), print_time(cli, native->end),
                       text_join(cli->arena, native->access->users, native->access->n_users, ","),
-                      text_shorten(cli->arena, native->nodes, 60));
-            json_object *item = json ? json_add_object(json) : NULL;
-            if (!item)
+                      text_shorten(cli->arena, native->nodes, 60), text_or_empty(why));
+            if (!json)
                 continue;
+            json_object *item = json_add_object(json);
             json_put_text(item, "partition", survey->partition);
-            json_put_text(item, "native", native->name);
-            json_put_time(cli->arena, item, "start", native->start);
-            json_put_time(cli->arena, item, "end", native->end);
-            json_put_text(item, "nodes", native->nodes);
-            json_put(item, "users", render_texts(native->access->users, native->access->n_users));
+            add_candidate(cli, item, native, why);
         }
     }
     if (json)
@@ -75,11 +113,10 @@ static const Native *find(struct cli *cli, const Reply *reply, const char *typed
         cli_fail(cli, EXIT_REFUSED, "not_found",
                  "no scheduler%s has a reservation '%.80s' of its own; 'resv adopt' lists them",
                  reply->n_silent ? " that answers" : "", typed);
-    if (found->repeats || !found->nodes[0])
-        cli_fail(cli, EXIT_REFUSED, "cannot_adopt", "%s %s", typed,
-                 found->repeats ? "repeats, and only a single window can be adopted; delete it, "
-                                  "and book the series with --repeat"
-                                : "has no nodes");
+    struct hindrance hindrance = find_hindrance(cli, found);
+    if (hindrance.why)
+        cli_fail(cli, EXIT_REFUSED, "cannot_adopt", "%s %s; %s", typed, hindrance.why,
+                 hindrance.cure);
     share->native = found->name;
     share->hosts = found->nodes;
     return found;
@@ -99,6 +136,17 @@ static void join(struct cli *cli, Create *create, const Native *native, const Na
                       first->name, native->name);
     if (native->start <= cli->now && slot->start > cli->now)
         cli_bad_input(cli, "%s has started, so its start cannot change", native->name);
+    /* A job must match both lists, so a list that only one of them has would shut users out. */
+    bool users_differ = !native->access->n_users != !first->access->n_users;
+    if ((users_differ && !cli_has(cli, FLAG_USERS)) ||
+        (!native->access->n_accounts != !first->access->n_accounts && !cli_has(cli, FLAG_ACCOUNTS)))
+        cli_bad_input(cli,
+                      "only one of %s and %s names %s; say whom the joined one is for with --users "
+                      "and --accounts",
+                      first->name, native->name, users_differ ? "users" : "accounts");
+    if (strstr(native->description, ",ALL_NODES"))
+        cli_warn(cli, "%s keeps the nodes that it has; nodes that are added later will not join it",
+                 native->name);
     PB_EACH (char, user, native->access, users)
         if (!words_have(access->users, access->n_users, user))
             PB_ADD(cli->arena, access, users, user);
@@ -137,6 +185,7 @@ void verb_adopt(struct cli *cli)
     words_sort(&PB_WORDS(spec->access, accounts));
     spec->kind = first->maintenance ? KIND__MAINTENANCE : KIND__ADVANCE;
     spec->name = first->approximate ? "" : first->name; /* PBS's names say nothing. */
+    spec->reason = text_shorten(cli->arena, first->comment, REASON_LENGTH_MAX / 2);
     spec->remind = REMIND_DEFAULT;
     input_details(cli, spec);
     if (!spec_check(cli->arena, spec, &error))

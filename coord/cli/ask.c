@@ -81,6 +81,15 @@ void ask_warn_of_silent(struct cli *cli, char *const *peers, size_t count)
                  text_join(cli->arena, peers, count, ", "));
 }
 
+void ask_require_all(struct cli *cli, struct words silent, const char *cure)
+{
+    words_sort(&silent);
+    if (silent.count)
+        cli_fail(cli, EXIT_UNKNOWN, "incomplete",
+                 "no answer from %s, so the result would be incomplete; see 'resv status', or %s",
+                 text_join(cli->arena, silent.items, silent.count, ", "), cure);
+}
+
 static int by_start(const void *left, const void *right, void *now)
 {
     const Record *a = *(Record *const *)left, *b = *(Record *const *)right;
@@ -88,6 +97,22 @@ static int by_start(const void *left, const void *right, void *now)
                *second = record_current_slot(b, *(int64_t *)now);
     int64_t difference = (first ? first->start : 0) - (second ? second->start : 0);
     return difference ? (difference > 0) - (difference < 0) : strverscmp(a->id, b->id);
+}
+
+static void report_gaps(struct cli *cli, struct words silent, size_t unsettled)
+{
+    if (cli->needs_all_peers && (silent.count || unsettled))
+        cli_fail(cli, EXIT_REFUSED, "partition_unavailable",
+                 "not every peer answers, so what the site has is not known. Nothing was changed; "
+                 "see 'resv status'");
+    if (unsettled && cli_has(cli, FLAG_COMPLETE))
+        cli_fail(cli, EXIT_UNKNOWN, "incomplete",
+                 "too few jurors answer to settle %zu reservation%s; see 'resv status'", unsettled,
+                 text_plural(unsettled));
+    if (unsettled)
+        cli_warn(cli,
+                 "%zu reservation%s may be missing or out of date, since too few jurors answer",
+                 unsettled, text_plural(unsettled));
 }
 
 Record **ask_list(struct cli *cli, bool with_past, size_t *count)
@@ -111,6 +136,8 @@ Record **ask_list(struct cli *cli, bool with_past, size_t *count)
             words_add(cli->arena, &undecided, id);
         PB_SHARE(request->list, reply, cursors);
     } while (request->list->n_cursors);
+    if (cli_has(cli, FLAG_COMPLETE))
+        ask_require_all(cli, silent, "leave out --complete");
     ask_warn_of_silent(cli, silent.items, silent.count);
     words_sort(&undecided);
     size_t unsettled = 0;
@@ -125,14 +152,7 @@ Record **ask_list(struct cli *cli, bool with_past, size_t *count)
         if (reply && reply->n_records)
             ARENA_PUSH(cli->arena, records, found, ask_record_in(cli, reply));
     }
-    if (cli->needs_all_peers && (silent.count || unsettled))
-        cli_fail(cli, EXIT_REFUSED, "partition_unavailable",
-                 "not every peer answers, so what the site has is not known. Nothing was changed; "
-                 "see 'resv status'");
-    if (unsettled)
-        cli_warn(cli,
-                 "%zu reservation%s may be missing or out of date, since too few jurors answer",
-                 unsettled, text_plural(unsettled));
+    report_gaps(cli, silent, unsettled);
     found = records_keep_newest(records, found);
     *count = 0;
     for (size_t i = 0; i < found; i++) {

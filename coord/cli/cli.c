@@ -35,6 +35,22 @@ void cli_print_document(struct cli *cli, const char *key, const char *text)
     cli_print_json(cli, json);
 }
 
+static void add_suggestion(struct arena *arena, json_object *array, const Suggestion *suggestion)
+{
+    json_object *item = json_add_object(array);
+    struct text shares = {.arena = arena};
+    PB_EACH (Share, share, suggestion, shares) {
+        text_separate(&shares, ",");
+        text_addf(&shares, "%s:%u", share->partition, share->count);
+    }
+    if (suggestion->start)
+        json_put_time(arena, item, "start", suggestion->start);
+    if (shares.length)
+        json_put_text(item, "nodes", shares.bytes);
+    else if (suggestion->nodes)
+        json_put_number(item, "nodes", suggestion->nodes);
+}
+
 void cli_fail_as(struct cli *cli, const Reply *reply)
 {
     const Failure *failure = reply->failure;
@@ -49,6 +65,10 @@ void cli_fail_as(struct cli *cli, const Reply *reply)
         json_object *jobs = reply->n_jobs ? json_put_array(error, "jobs") : NULL;
         PB_EACH (Job, job, reply, jobs)
             json_object_array_add(jobs, render_job(cli->arena, job));
+        json_object *suggestions =
+            failure->n_suggestions ? json_put_array(error, "suggestions") : NULL;
+        PB_EACH (Suggestion, suggestion, failure, suggestions)
+            add_suggestion(cli->arena, suggestions, suggestion);
         cli_print_json(cli, json);
     } else {
         cli_warn(cli, "%s", message);

@@ -178,6 +178,24 @@ static void take_selectors(struct cli *cli, Filter *filter)
                                 ", "));
 }
 
+static _Noreturn void refuse_partition(struct cli *cli, const char *name)
+{
+    const Reply *reply = ask_and_see(cli, client_request(cli->arena, REQUEST__BODY_NODES, ""));
+    struct words having = {0};
+    PB_EACH (PartitionNodes, nodes, reply, partitions)
+        PB_EACH (NodeUse, use, nodes, uses)
+            if (words_have(use->group->queues, use->group->n_queues, name))
+                words_add(cli->arena, &having, nodes->partition);
+    words_sort(&having);
+    if (having.count)
+        cli_fail(cli, EXIT_REFUSED, "unknown_partition",
+                 "'%.60s' is a queue, which Slurm calls a partition: use --queue with create, "
+                 "alter and free. --partitions names whole clusters, and that queue is in %s",
+                 name, text_join(cli->arena, having.items, having.count, ", "));
+    cli_fail(cli, EXIT_REFUSED, "unknown_partition",
+             "there is no partition '%.60s'; see 'resv status'", name);
+}
+
 struct words input_partitions(struct cli *cli)
 {
     struct words only = input_names(cli, FLAG_PARTITIONS), known = {0};
@@ -187,8 +205,7 @@ struct words input_partitions(struct cli *cli)
         words_add(cli->arena, &known, reply->peers[i]->name);
     for (size_t i = 0; i < only.count; i++)
         if (!words_have(known.items, known.count, only.items[i]))
-            cli_fail(cli, EXIT_REFUSED, "unknown_partition",
-                     "there is no partition '%.60s'; see 'resv status'", only.items[i]);
+            refuse_partition(cli, only.items[i]);
     return only;
 }
 
@@ -241,6 +258,17 @@ void input_details(struct cli *cli, Spec *spec)
         !cli_has(cli, FLAG_OCCURRENCE))
         spec->series->zone =
             cli_has(cli, FLAG_TZ) ? cli_value(cli, FLAG_TZ) : series_local_zone(cli->arena);
+}
+
+const char *input_state(struct cli *cli, bool is_required)
+{
+    static char *const states[] = {"pending",  "confirmed", "running", "degraded",
+                                   "finished", "deleted",   "aborted"};
+    const char *wanted = cli_value(cli, FLAG_STATE);
+    if (wanted ? !words_have(states, COUNT_OF(states), wanted) : is_required)
+        cli_bad_input(cli, "--state must be one of: %s",
+                      text_join(cli->arena, states, COUNT_OF(states), ", "));
+    return wanted;
 }
 
 JobPolicy input_job_policy(struct cli *cli)

@@ -42,6 +42,9 @@ static inline bool input_allows(struct words only, const char *name)
 void input_need(struct cli *cli, Need *need);
 void input_details(struct cli *cli, Spec *spec);
 
+/* --state. NULL if it is not given and need not be. */
+const char *input_state(struct cli *cli, bool is_required);
+
 /* JOB_POLICY__REFUSE both without --jobs and for --jobs refuse. */
 JobPolicy input_job_policy(struct cli *cli);
 

@@ -1,4 +1,4 @@
-/* The commands that read reservations. */
+/* The commands that read one reservation. */
 #include <time.h>
 #include <unistd.h>
 
@@ -14,80 +14,6 @@
 
 #define WAIT_FIRST_MS 50
 #define WAIT_MS_MAX 500
-
-/* NULL if it is not given and need not be. */
-static const char *read_state(struct cli *cli, bool is_required)
-{
-    static char *const states[] = {"pending",  "confirmed", "running", "degraded",
-                                   "finished", "deleted",   "aborted"};
-    const char *wanted = cli_value(cli, FLAG_STATE);
-    if (wanted ? !words_have(states, COUNT_OF(states), wanted) : is_required)
-        cli_bad_input(cli, "--state must be one of: %s",
-                      text_join(cli->arena, states, COUNT_OF(states), ", "));
-    return wanted;
-}
-
-static Record **list_filtered(struct cli *cli, size_t *kept)
-{
-    struct zone zone = input_zone(cli, NULL);
-    struct words users = input_names(cli, FLAG_USERS), partitions = input_partitions(cli);
-    const char *state = read_state(cli, false);
-    int64_t start = cli_has(cli, FLAG_START) ? input_time(cli, FLAG_START, zone) : 0,
-            end = cli_has(cli, FLAG_END) ? input_time(cli, FLAG_END, zone) : INT64_MAX;
-    bool with_past = cli_has(cli, FLAG_PAST) || (start && start < cli->now) ||
-                     (state && (text_equal(state, "finished") || text_equal(state, "deleted")));
-    size_t count;
-    Record **records = ask_list(cli, with_past, &count);
-    *kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        const Record *record = records[i];
-        bool is_theirs = input_allows(users, record->creator),
-             is_there = !partitions.count && !start && end == INT64_MAX;
-        PB_EACH (char, user, record->spec->access, users)
-            is_theirs |= input_allows(users, user);
-        PB_EACH (Slot, slot, record, slots)
-            PB_EACH (Shard, shard, slot, shards)
-                is_there |= slot->end > start && slot->start < end &&
-                            input_allows(partitions, shard->partition);
-        if (is_theirs && is_there &&
-            (!state || text_equal(record_state(cli->arena, record, cli->now), state)))
-            records[(*kept)++] = records[i];
-    }
-    return records;
-}
-
-void verb_list(struct cli *cli)
-{
-    size_t count;
-    Record **records = list_filtered(cli, &count);
-    json_object *json = cli->json ? json_object_new_array() : NULL;
-    struct table table = {.cli = cli};
-    table_row(&table, "ID\tNAME\tSTATE\tSTART\tLENGTH\tNODES\tWHERE\tUSERS\tOWNER");
-    for (size_t i = 0; i < count; i++) {
-        const Record *record = records[i];
-        const Access *access = record->spec->access;
-        const Slot *slot = record_current_slot(record, cli->now);
-        slot = slot ? slot : PB_NEW(cli->arena, slot);
-        if (json)
-            json_object_array_add(json, render_record(cli->arena, record, cli->now));
-        else
-            table_row(&table, "%s\t%s\t%s\t%s\t%s\t%u\t%s\t%s\t%s", record->id,
-                      text_shorten(cli->arena, record->spec->name, 30),
-                      record_state(cli->arena, record, cli->now),
-                      slot->start ? print_time(cli, slot->start) : "",
-                      duration_format(cli->arena, slot->end - slot->start), slot_node_count(slot),
-                      text_shorten(cli->arena, print_shares(cli, slot), 40),
-                      text_shorten(cli->arena,
-                                   text_join(cli->arena, access->users, access->n_users, ","), 30),
-                      record->owner);
-    }
-    if (json)
-        cli_print_json(cli, json);
-    else if (count)
-        table_print(&table, "", true);
-    else
-        cli_print(cli, "No reservations.\n");
-}
 
 void verb_show(struct cli *cli)
 {
@@ -123,7 +49,7 @@ void verb_hosts(struct cli *cli)
     const Record *record = ask_record_in(cli, ask_about(cli, REQUEST__BODY_SHOW));
     const Slot *slot = cli_has(cli, FLAG_OCCURRENCE) ? input_occurrence(cli, record)
                                                      : record_current_slot(record, cli->now);
-    struct words only = input_names(cli, FLAG_PARTITIONS), hosts = {0};
+    struct words only = input_partitions(cli), hosts = {0};
     struct error error;
     if (record->phase == PHASE__DELETED || record->phase == PHASE__ABORTED)
         cli_fail(cli, EXIT_REFUSED, "over", "%s is %s, and has no hosts", record->id,
@@ -190,7 +116,7 @@ static const Reply *look_once(struct cli *cli, const char *wanted, bool is_first
 
 void verb_wait(struct cli *cli)
 {
-    const char *wanted = read_state(cli, true);
+    const char *wanted = input_state(cli, true);
     struct progress progress = {0};
     int64_t limit_ms =
         cli_has(cli, FLAG_TIMEOUT) ? input_length(cli, FLAG_TIMEOUT) * 1000 : INT64_MAX;

@@ -76,9 +76,9 @@ static bool is_shown(struct cli *cli, const UsageRow *row, struct words partitio
     return shown && input_allows(partitions, row->partition);
 }
 
-static struct sums add_up(struct cli *cli, const Reply *reply, size_t period_length)
+static struct sums add_up(struct cli *cli, const Reply *reply, struct words partitions,
+                          size_t period_length)
 {
-    struct words partitions = input_partitions(cli);
     struct sums all = {0};
     PB_EACH (UsageRow, row, reply, usage) {
         struct sum sum = {
@@ -154,8 +154,14 @@ void verb_usage(struct cli *cli)
     Request *request = client_request(cli->arena, REQUEST__BODY_USAGE, "");
     request->usage = read_period(cli);
     const Reply *reply = ask(cli, request);
-    ask_warn_of_silent(cli, reply->silent, reply->n_silent);
-    struct sums sums = add_up(cli, reply, period_length);
+    struct words partitions = input_partitions(cli), silent = {0};
+    PB_EACH (char, peer, reply, silent)
+        if (input_allows(partitions, peer))
+            words_add(cli->arena, &silent, peer);
+    if (!cli_has(cli, FLAG_ALLOW_PARTIAL))
+        ask_require_all(cli, silent, "add --allow-partial");
+    ask_warn_of_silent(cli, silent.items, silent.count);
+    struct sums sums = add_up(cli, reply, partitions, period_length);
     if (cli->json || cli_has(cli, FLAG_CSV)) {
         (cli->json ? print_as_json : print_csv)(cli, sums);
         return;

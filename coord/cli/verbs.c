@@ -77,7 +77,8 @@ const struct verb VERBS[] = {
     {"adopt", "[NAME[@PARTITION]...]",
      "take over reservations that exist in Slurm or PBS, with their jobs",
      "start end name reason users accounts mail remind tz dry-run", 0, PEERS_MAX, verb_adopt,
-     "With no name it lists them. Several, one from each partition, are joined into one "
+     "With no name it lists them, and says which have more than resv can keep.\nSeveral, one from "
+     "each partition, are joined into one "
      "reservation.\n\nExample:\n  resv adopt climate@alpha R17@beta --name climate\n"},
     {"route", "ID", "say where a job for a reservation goes", "nodes partitions", 1, 1, verb_route,
      "Here --nodes is the size of the job.\n\nExample:\n  resv route climate --nodes 8\n"},

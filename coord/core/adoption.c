@@ -10,7 +10,10 @@ char *adoption_check(struct core *core, const Want *want)
     const Native *found = NULL;
     PB_EACH (Native, native, inventory_foreign(core), natives)
         found = !found && text_equal(native->name, want->adopts) ? native : found;
-    if (!found || found->repeats || want->slot)
+    if (found && found->unkept[0])
+        return arena_printf(core->arena, "resv cannot keep what %s has: %s", want->adopts,
+                            found->unkept);
+    if (!found || found->repeats || found->of_other_site || want->slot)
         return arena_printf(core->arena, "it has no reservation %s that can be adopted",
                             want->adopts);
     if (!roaring_bitmap_equals(machine_parse(core->arena, core->machine, found->nodes),

@@ -124,9 +124,15 @@ static bool is_ours(struct core *core, const struct namesake *namesake)
     return entry && entry->has_natives;
 }
 
-static void place_stranger(struct core *core, struct occupant model, const char *nodes)
+/* `native` is NULL for a job. */
+static void place_stranger(struct core *core, struct occupant model, const char *nodes,
+                           const Native *native)
 {
-    int64_t facts[] = {model.start, model.end, model.use, model.maintenance, model.slot};
+    int64_t recurs = native ? native->recurrence : 0;
+    model.shares = native && ((native->overlaps && !native->maintenance) ||
+                              recurs == NATIVE__RECURRENCE__FLOATING);
+    int64_t facts[] = {model.start, model.end,    model.use, model.maintenance,
+                       model.slot,  model.shares, recurs};
     uint64_t key = hash_text(
         hash_text(hash_text(hash_numbers(hash_text(0, model.native), facts, COUNT_OF(facts)),
                             model.label),
@@ -143,6 +149,10 @@ static void place_stranger(struct core *core, struct occupant model, const char 
             memcpy(stranger->label + strlen(model.label) + 1, model.native, strlen(model.native));
         stranger->occupant.holder = memcpy(stranger->holder, model.holder, strlen(model.holder));
         stranger->occupant.nodes = nodeset_keep(machine_enrol(core->arena, core->machine, nodes));
+        if (recurs) {
+            stranger->occupant.recurrence = recurrence_create(native, core->now);
+            stranger->occupant.end = TIME_MAX;
+        }
         HASH_ADD(hh, core->scheduler.strangers, key, sizeof key, stranger);
         calendar_add(core->calendar, &stranger->occupant);
         claims_review_under(core, &stranger->occupant);
@@ -162,6 +172,7 @@ static void remove_strangers(struct core *core, bool all)
         offers_note_freed(core);
         HASH_DEL(core->scheduler.strangers, stranger);
         nodeset_free(stranger->occupant.nodes);
+        free(stranger->occupant.recurrence);
         free(stranger);
     }
 }
@@ -189,7 +200,7 @@ static void take_natives(struct core *core, const Inventory *inventory)
         if (!namesake)
             PB_ADD(core->scheduler.arena, core->scheduler.all, natives,
                    pb_copy(core->scheduler.arena, native));
-        place_stranger(core, model, native->nodes);
+        place_stranger(core, model, native->nodes, native);
     }
 }
 
@@ -214,7 +225,7 @@ static void take_jobs(struct core *core, const Inventory *inventory)
             .slot = inside ? record_slot_of_tag(job->native, namesake->id) : 0,
             .native = job->native};
         if (job->running)
-            place_stranger(core, model, job->nodes);
+            place_stranger(core, model, job->nodes, NULL);
     }
 }
 

@@ -1,20 +1,24 @@
-/* Time: a treap by start, in which every subtree knows its latest end.
+/* Time: a treap by start, in which every subtree knows its latest end. Those that recur are
+ * in a set instead.
  * Nodes: for each block of nodes, the set of occupants that touch it. */
 #include "plan/calendar.h"
 
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/heap.h"
 #include "base/invariant.h"
+#include "base/limits.h"
 
 #define BLOCK_NODES 32
+#define OCCURRENCES_APART_MAX 32
 
 struct calendar {
     struct arena *arena; /* of the arrays, which only grow */
     struct occupant *root;
     struct occupant **by_handle;
     uint32_t *free_handles;
-    nodeset **blocks; /* sets of handles */
+    nodeset **blocks, *recurring; /* sets of handles */
     size_t handle_count, free_count, block_count;
 };
 
@@ -22,6 +26,7 @@ struct calendar *calendar_create(void)
 {
     struct calendar *calendar = must_alloc(sizeof *calendar);
     calendar->arena = arena_create();
+    calendar->recurring = nodeset_new(calendar->arena);
     return calendar;
 }
 
@@ -114,10 +119,14 @@ void calendar_add(struct calendar *calendar, struct occupant *occupant)
         occupant->handle = (uint32_t)calendar->handle_count;
         ARENA_PUSH(calendar->arena, calendar->by_handle, calendar->handle_count, occupant);
     }
-    struct occupant *earlier, *later;
-    split(calendar->root, occupant, &earlier, &later);
-    occupant->earlier = occupant->later = NULL;
-    calendar->root = merge(merge(earlier, refresh(occupant)), later);
+    if (occupant->recurrence) {
+        roaring_bitmap_add(calendar->recurring, occupant->handle);
+    } else {
+        struct occupant *earlier, *later;
+        split(calendar->root, occupant, &earlier, &later);
+        occupant->earlier = occupant->later = NULL;
+        calendar->root = merge(merge(earlier, refresh(occupant)), later);
+    }
 
     roaring_uint32_iterator_t nodes;
     roaring_init_iterator(occupant->nodes, &nodes);
@@ -132,9 +141,13 @@ void calendar_add(struct calendar *calendar, struct occupant *occupant)
 void calendar_remove(struct calendar *calendar, struct occupant *occupant)
 {
     INVARIANT(calendar->by_handle[occupant->handle] == occupant);
-    struct occupant *earlier, *later;
-    split(calendar->root, occupant, &earlier, &later);
-    calendar->root = merge(earlier, later);
+    if (occupant->recurrence) {
+        roaring_bitmap_remove(calendar->recurring, occupant->handle);
+    } else {
+        struct occupant *earlier, *later;
+        split(calendar->root, occupant, &earlier, &later);
+        calendar->root = merge(earlier, later);
+    }
 
     roaring_uint32_iterator_t nodes;
     roaring_init_iterator(occupant->nodes, &nodes);
@@ -156,20 +169,86 @@ static void collect_during(struct arena *arena, struct occupant *tree, int64_t s
     }
 }
 
+static struct occupants recurring(struct arena *arena, const struct calendar *calendar)
+{
+    struct occupants found = {0};
+    roaring_uint32_iterator_t at;
+    for (roaring_init_iterator(calendar->recurring, &at); at.has_value;
+         roaring_advance_uint32_iterator(&at))
+        ARENA_PUSH(arena, found.items, found.count, calendar->by_handle[at.current_value]);
+    return found;
+}
+
+static struct occupant *add_occurrence(struct arena *arena, const struct occupant *whole,
+                                       struct occurrence occurrence, struct occupants *found)
+{
+    struct occupant *copy = arena_memdup(arena, whole, sizeof *whole);
+    copy->recurrence = NULL;
+    copy->start = occurrence.start;
+    copy->end = occurrence.end;
+    ARENA_PUSH(arena, found->items, found->count, copy);
+    return copy;
+}
+
+static void collect_occurrences(struct arena *arena, const struct occupant *whole, int64_t start,
+                                int64_t end, enum scope scope, struct occupants *found)
+{
+    int64_t longest_job = recurrence_longest_job(whole->recurrence);
+    if (longest_job >= 0 && end - start > longest_job) {
+        add_occurrence(arena, whole, (struct occurrence){MIN(whole->start, end - 1), TIME_MAX},
+                       found);
+        return;
+    }
+    if (longest_job >= 0 && scope == OBSTACLES)
+        return;
+    struct occurrence at;
+    struct occupant *last = NULL;
+    size_t count = 0;
+    for (bool more = recurrence_find(whole->recurrence, start, &at); more && at.start < end;
+         more = recurrence_advance(whole->recurrence, &at)) {
+        if (last && ++count >= OCCURRENCES_APART_MAX)
+            last->end = at.end;
+        else
+            last = add_occurrence(arena, whole, at, found);
+    }
+}
+
+static int in_order(const void *left, const void *right)
+{
+    const struct occupant *a = *(struct occupant *const *)left,
+                          *b = *(struct occupant *const *)right;
+    return is_before(b, a) - is_before(a, b);
+}
+
+static struct occupants during(struct arena *arena, const struct calendar *calendar, int64_t start,
+                               int64_t end, enum scope scope)
+{
+    struct occupants found = {0}, wholes = recurring(arena, calendar);
+    collect_during(arena, calendar->root, start, end, scope, &found);
+    size_t sorted = found.count;
+    for (size_t i = 0; i < wholes.count; i++)
+        if (end_in(wholes.items[i], scope) > start)
+            collect_occurrences(arena, wholes.items[i], start, end, scope, &found);
+    if (found.count > sorted)
+        qsort(found.items, found.count, sizeof(struct occupant *), in_order);
+    return found;
+}
+
 struct occupants calendar_during(struct arena *arena, const struct calendar *calendar,
                                  int64_t start, int64_t end)
 {
-    struct occupants found = {0};
-    collect_during(arena, calendar->root, start, end, ALL, &found);
-    return found;
+    return during(arena, calendar, start, end, ALL);
 }
 
 struct occupants calendar_obstacles(struct arena *arena, const struct calendar *calendar,
                                     int64_t start, int64_t end)
 {
-    struct occupants found = {0};
-    collect_during(arena, calendar->root, start, end, OBSTACLES, &found);
-    return found;
+    return during(arena, calendar, start, end, OBSTACLES);
+}
+
+static bool is_full(const struct occupants *page, size_t limit, int64_t next_start)
+{
+    return page->count && page->count >= limit && page->items[page->count - 1]->start != next_start;
 }
 
 /* False once the page is full. */
@@ -181,19 +260,59 @@ static bool collect_from(struct arena *arena, struct occupant *tree, int64_t sta
             continue;
         if (!collect_from(arena, tree->earlier, start, limit, found))
             return false;
-        if (found->count && found->count >= limit &&
-            found->items[found->count - 1]->start != tree->start)
+        if (is_full(found, limit, tree->start))
             return false;
         ARENA_PUSH(arena, found->items, found->count, tree);
     }
     return true;
 }
 
+/* The next occurrence of one that recurs, keyed by its start. */
+struct upcoming {
+    struct heap_node node;
+    const struct occupant *whole;
+    struct occurrence at;
+};
+
+static struct heap find_upcoming(struct arena *arena, const struct calendar *calendar,
+                                 int64_t start)
+{
+    struct occupants wholes = recurring(arena, calendar);
+    struct heap heap = {0};
+    for (size_t i = 0; i < wholes.count; i++) {
+        struct upcoming *next = ARENA_NEW(arena, struct upcoming);
+        next->whole = wholes.items[i];
+        bool more = recurrence_find(next->whole->recurrence, start, &next->at);
+        while (more && next->at.start < start)
+            more = recurrence_advance(next->whole->recurrence, &next->at);
+        if (more)
+            heap_set(&heap, &next->node, next->at.start);
+    }
+    return heap;
+}
+
 struct occupants calendar_from(struct arena *arena, const struct calendar *calendar, int64_t start,
                                size_t limit)
 {
-    struct occupants found = {0};
-    collect_from(arena, calendar->root, start, limit, &found);
+    struct occupants singles = {0}, found = {0};
+    collect_from(arena, calendar->root, start, limit, &singles);
+    struct heap heap = find_upcoming(arena, calendar, start);
+    for (size_t taken = 0; taken < singles.count || heap.count;) {
+        int64_t single = taken < singles.count ? singles.items[taken]->start : INT64_MAX;
+        struct heap_node *node = heap_take(&heap, single);
+        if (is_full(&found, limit, node ? node->key : single))
+            break;
+        if (!node) {
+            ARENA_PUSH(arena, found.items, found.count, singles.items[taken]);
+            taken++;
+            continue;
+        }
+        struct upcoming *next = CONTAINER_OF(node, struct upcoming, node);
+        add_occurrence(arena, next->whole, next->at, &found);
+        if (recurrence_advance(next->whole->recurrence, &next->at))
+            heap_set(&heap, node, next->at.start);
+    }
+    heap_release(&heap);
     return found;
 }
 

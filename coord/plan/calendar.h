@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/nodeset.h"
+#include "plan/recurrence.h"
 
 enum use {
     USE_HELD, /* a claim that is not decided */
@@ -21,6 +22,12 @@ struct occupant {
 
     enum use use;
     bool maintenance;
+    /* Someone has laid it on top of others on purpose, or it floats over them. It keeps their jobs
+     * off its nodes, but those nodes are still theirs. */
+    bool shares;
+    /* NULL for one window. Otherwise it lasts until TIME_MAX, and the queries by time return, in
+     * its place, a copy in the arena for each occurrence. */
+    struct recurrence *recurrence;
     uint32_t slot;
     char *accounts; /* of a claim, with commas between; NULL if none */
     const char
@@ -46,12 +53,15 @@ void calendar_destroy(struct calendar *calendar);
 void calendar_add(struct calendar *calendar, struct occupant *occupant);
 void calendar_remove(struct calendar *calendar, struct occupant *occupant);
 
-/* Those that overlap [start, end), by start. The cost grows with their number. */
+/* Those that overlap [start, end), by start. The cost grows with their number. After some
+ * occurrences of a repeat, one stands for all the rest. A floating reservation never ends if the
+ * window is longer than the jobs that it lets start. */
 struct occupants calendar_during(struct arena *arena, const struct calendar *calendar,
                                  int64_t start, int64_t end);
 
 /* The same for obstacles alone: maintenance, jobs, others' reservations and shortages. Whether an
- * occupant is one must not change while it is in the calendar. */
+ * occupant is one must not change while it is in the calendar. A floating reservation is none for
+ * a window whose jobs it lets start. */
 struct occupants calendar_obstacles(struct arena *arena, const struct calendar *calendar,
                                     int64_t start, int64_t end);
 

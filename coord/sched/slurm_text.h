@@ -5,10 +5,17 @@
 #include "base/error.h"
 #include "proto/pb.h"
 
+/* The value of a key such as " Name=", up to the next space. "" if it is absent or "(null)". */
+char *slurm_field(struct arena *arena, const char *line, const char *key);
+
+/* 0 unless it is a number up to `most`. */
+uint64_t slurm_number(const char *text, uint64_t most);
+
 /* scontrol -o show nodes */
 bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, struct error *error);
 
-/* scontrol -o show reservation, with SLURM_TIME_FORMAT=%s */
+/* scontrol -o show reservation, with SLURM_TIME_FORMAT=%s. The nodes must have been read first.
+ * The zone of this process is taken for the controller's. */
 bool slurm_read_reservations(struct arena *arena, char *text, Inventory *inventory,
                              struct error *error);
 

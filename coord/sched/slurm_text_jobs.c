@@ -103,7 +103,7 @@ static char *lost_reservation(struct arena *arena, char *const *fields)
 static Job *read_job(struct arena *arena, char *const *fields, bool is_running, char *native)
 {
     Job *job = PB_NEW(arena, job);
-    uint64_t end = 0, node_count = 0;
+    int64_t end = (int64_t)slurm_number(fields[END], TIME_MAX);
     read_ids(arena, fields, job);
     job->user = value_of(arena, fields[USER]);
     job->account = value_of(arena, fields[ACCOUNT]);
@@ -114,9 +114,8 @@ static Job *read_job(struct arena *arena, char *const *fields, bool is_running, 
     job->nodes = is_running ? value_of(arena, fields[NODES]) : "";
     job->native = native;
     /* Slurm counts a job with no limit as lasting about a year. resv does not guess. */
-    job->end = text_to_number(fields[END], TIME_MAX, &end) && end ? (int64_t)end : TIME_MAX;
-    if (text_to_number(fields[NODE_COUNT], HOSTS_MAX, &node_count))
-        job->node_count = (uint32_t)node_count;
+    job->end = end ? end : TIME_MAX;
+    job->node_count = (uint32_t)slurm_number(fields[NODE_COUNT], HOSTS_MAX);
     return job;
 }
 

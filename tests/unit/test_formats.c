@@ -45,7 +45,7 @@ TEST(slurm_reservations)
     assert_string_equal(inventory->natives[0]->nodes, "n[1-2]");
     assert_true(inventory->natives[0]->maintenance &&
                 text_equal(inventory->natives[0]->access->users[0], "a"));
-    assert_int_equal(inventory->natives[2]->start, 1800007200);
+    assert_int_equal(inventory->natives[0]->recurrence, NATIVE__RECURRENCE__HOURLY);
 }
 
 TEST(slurm_comments_and_names_forge_nothing)
@@ -65,6 +65,47 @@ TEST(slurm_comments_and_names_forge_nothing)
     assert_string_equal(odd->queue, "gpu");
     assert_non_null(strstr(odd->description, " Nodes=n1 PartitionName=gpu "));
     assert_true(!own->queue[0] && !own->comment[0] && !own->overlaps);
+}
+
+TEST(slurm_nodes_that_never_responded)
+{
+    static const char *const cases[][2] = {
+        {"UNKNOWN+RESERVED+NOT_RESPONDING LastBusyTime=1800000000", "not responding"},
+        {"UNKNOWN LastBusyTime=Unknown", "not responding"},
+        {"UNKNOWN LastBusyTime=1800000000", ""}, /* slurmctld has just started */
+        {"IDLE LastBusyTime=Unknown", ""},
+        {"UNKNOWN+CLOUD+NOT_RESPONDING+POWERING_UP LastBusyTime=Unknown", ""},
+        {"IDLE+CLOUD+POWERED_DOWN LastBusyTime=Unknown", ""}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Inventory *inventory = PB_NEW(arena, inventory);
+        struct error error;
+        assert_true(slurm_read_nodes(
+            arena, arena_printf(arena, "NodeName=n1 State=%s\n", cases[i][0]), inventory, &error));
+        assert_string_equal(inventory->groups[0]->unusable, cases[i][1]);
+        assert_int_equal(inventory->groups[0]->drain, NODE_GROUP__DRAIN__NONE);
+    }
+}
+
+TEST(slurm_reservations_say_what_resv_cannot_keep)
+{
+    static const char *const cases[][2] = {
+        {"Flags=MAINT,IGNORE_JOBS,SPEC_NODES,ALL_NODES TRES=cpu=12 Watts=n/a QOS=(null)", ""},
+        {"Flags= Users=a,b PartitionName=gpu Comment=Flags=FLEX Licenses=x", ""},
+        {"CoreCnt=8 TRES=cpu=8", "TRES=cpu=8"},
+        {"TRES=gres/gpu=2,cpu=12", "TRES=gres/gpu=2"},
+        {"Flags=SPEC_NODES,PURGE_COMP=00:05:00,NEW Later=1",
+         "Flags=PURGE_COMP=00:05:00,NEW Later=1"},
+        {"Users=-a,-b Accounts=c", "Users=-a,-b"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char nodes[] = "NodeName=n1 CPUTot=4 State=IDLE\nNodeName=n2 CPUTot=8 State=IDLE\n";
+        char *text =
+            arena_printf(arena, "ReservationName=x StartTime=1 Nodes=n[1-2] %s", cases[i][0]);
+        Inventory *inventory = PB_NEW(arena, inventory);
+        struct error error;
+        assert_true(slurm_read_nodes(arena, nodes, inventory, &error) &&
+                    slurm_read_reservations(arena, text, inventory, &error));
+        assert_string_equal(inventory->natives[0]->unkept, cases[i][1]);
+    }
 }
 
 /* `rows` has four texts for each job: the fields up to its nodes, and the three after them. */
@@ -200,6 +241,8 @@ int main(void)
         cmocka_unit_test(slurm_nodes),
         cmocka_unit_test(slurm_reservations),
         cmocka_unit_test(slurm_comments_and_names_forge_nothing),
+        cmocka_unit_test(slurm_nodes_that_never_responded),
+        cmocka_unit_test(slurm_reservations_say_what_resv_cannot_keep),
         cmocka_unit_test(slurm_jobs),
         cmocka_unit_test(slurm_job_ids_name_one_job),
         cmocka_unit_test(sbatch_flags),
