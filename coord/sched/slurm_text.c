@@ -155,30 +155,3 @@ bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, str
     arena_destroy(scratch);
     return good;
 }
-
-static void note_idle_limit(Inventory *inventory, const char *text)
-{
-    int64_t seconds = text_is_digit(text[0]) ? MIN(MAX(strtoll(text, NULL, 10), 1), DAY) : 0;
-    if (seconds && (!inventory->idle_limit || seconds < inventory->idle_limit))
-        inventory->idle_limit = seconds;
-}
-
-bool slurm_read_queues(struct arena *arena, char *text, Inventory *inventory, struct error *error)
-{
-    (void)error;
-    EACH_LINE (line, text) {
-        if (strstr(line, " Default=YES"))
-            inventory->default_queue = slurm_field(arena, line, " PartitionName=");
-        note_idle_limit(inventory, slurm_field(arena, line, " SuspendTime="));
-    }
-    return true;
-}
-
-bool slurm_read_settings(struct arena *arena, char *text, Inventory *inventory, struct error *error)
-{
-    (void)error;
-    EACH_LINE (line, text)
-        if (text_starts(line, "SuspendTime ") && strchr(line, '='))
-            note_idle_limit(inventory, text_trim(arena, strchr(line, '=') + 1));
-    return true;
-}

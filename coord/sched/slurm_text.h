@@ -19,13 +19,6 @@ bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, str
 bool slurm_read_reservations(struct arena *arena, char *text, Inventory *inventory,
                              struct error *error);
 
-/* scontrol -o show partition */
-bool slurm_read_queues(struct arena *arena, char *text, Inventory *inventory, struct error *error);
-
-/* scontrol show config */
-bool slurm_read_settings(struct arena *arena, char *text, Inventory *inventory,
-                         struct error *error);
-
 /* squeue -h -o SLURM_JOB_FORMAT. An account, and a reason that quotes it, can have any bytes, so
  * these two have fixed widths. The inventory's natives must have been read first.
  *

@@ -5,7 +5,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     bool (*const readers[])(struct arena *, char *, Inventory *, struct error *) = {
-        slurm_read_nodes, slurm_read_reservations, slurm_read_queues, slurm_read_jobs};
+        slurm_read_nodes, slurm_read_reservations, slurm_read_jobs};
     struct arena *arena = arena_create();
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         Inventory *inventory = PB_NEW(arena, inventory);
