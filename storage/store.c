@@ -358,11 +358,21 @@ static bool install(const char *folder, const char *backup, const Batch *marks, 
     return good;
 }
 
+/* Whoever made LMDB's lock file owns it, and resvd may be another user. It makes a new one. */
+static void remove_lock_file(const char *folder)
+{
+    struct arena *arena = arena_create();
+    unlink(arena_printf(arena, "%s-lock", store_file(arena, folder)));
+    arena_destroy(arena);
+}
+
 bool store_replace(const char *folder, const char *backup, const Batch *marks, const char *aside,
                    struct error *error)
 {
     int lock = lock_folder(folder, error);
     bool good = lock >= 0 && install(folder, backup, marks, aside, error);
+    if (good)
+        remove_lock_file(folder);
     if (lock >= 0)
         close(lock);
     return good;

@@ -39,6 +39,7 @@ char *store_file(struct arena *arena, const char *folder);
 bool store_is_in_use(const char *folder);
 
 /* Puts a copy of `backup` (or, if NULL, an empty store) with `marks` applied in place of the
- * folder's store. The old file, if any, is renamed to `aside`. */
+ * folder's store. The old file, if any, is renamed to `aside`. The new one belongs to the folder's
+ * owner. */
 bool store_replace(const char *folder, const char *backup, const Batch *marks, const char *aside,
                    struct error *error);

@@ -1,9 +1,14 @@
 /* backup, restore and check. They work on the store's files, so whoever can read those may. */
+#include <dirent.h>
+#include <errno.h>
+#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "base/id.h"
+#include "base/invariant.h"
+#include "cli/restore_preview.h"
 #include "cli/verbs.h"
 #include "storage/store.h"
 
@@ -101,6 +106,61 @@ void verb_backup(struct cli *cli)
                         inspection.items, inspection.partition));
 }
 
+/* The first of its files that is not root's says who resvd runs as. Root if they all are. */
+static struct stat find_daemon_owner(struct cli *cli)
+{
+    const struct config *config = cli_config(cli);
+    const char *const paths[] = {config->data, config->key_file,
+                                 files_beside(cli->arena, config->data, ".")};
+    struct stat info;
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (stat(paths[i], &info) == 0 && info.st_uid != 0)
+            return info;
+    return (struct stat){0};
+}
+
+/* Root gives the folder to resvd's user, and so those above it that it has to make. */
+static bool make_folder(struct arena *arena, const char *path, mode_t mode,
+                        const struct stat *owner)
+{
+    const char *parent = dirname(arena_strdup(arena, path));
+    struct stat info;
+    if (access(parent, F_OK) != 0 && errno == ENOENT && !make_folder(arena, parent, 0755, owner))
+        return false;
+    if (mkdir(path, mode) == 0)
+        files_sync_parent(path);
+    else if (errno != EEXIST)
+        return false;
+    return geteuid() != 0 || !owner->st_uid ||
+           (lstat(path, &info) == 0 &&
+            (info.st_uid != 0 || lchown(path, owner->st_uid, owner->st_gid) == 0));
+}
+
+static bool is_empty(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return false;
+    size_t count = 0;
+    while (count <= 2 && readdir(listing))
+        count++;
+    closedir(listing);
+    return count <= 2; /* "." and ".." */
+}
+
+static void prepare_folder(struct cli *cli)
+{
+    const char *folder = cli_config(cli)->data, *parent = dirname(arena_strdup(cli->arena, folder));
+    struct stat owner = find_daemon_owner(cli), info;
+    /* An empty one that only root can enter has been made for this. */
+    bool is_shut = lstat(parent, &info) == 0 && !(info.st_mode & S_IXOTH) && is_empty(parent);
+    if ((is_shut && !make_folder(cli->arena, parent, 0755, &owner)) ||
+        !make_folder(cli->arena, folder, 0700, &owner))
+        cli_fail(cli, EXIT_REFUSED, "cannot_write",
+                 "cannot make %s: %s. Run this as root, or as the user of resvd", folder,
+                 strerror(errno));
+}
+
 void verb_restore(struct cli *cli)
 {
     if (cli_has(cli, FLAG_LOST) == (cli->arguments.count == 1))
@@ -115,6 +175,11 @@ void verb_restore(struct cli *cli)
     if (inspection.items && !text_equal(inspection.partition, config->core.partition))
         cli_fail(cli, EXIT_REFUSED, "bad_store", "%s is a backup of %s, and this peer is %s",
                  backup, inspection.partition, config->core.partition);
+    if (cli_has(cli, FLAG_DRY_RUN)) {
+        restore_preview(cli, backup);
+        return;
+    }
+    prepare_folder(cli);
     const char *aside = NULL;
     for (int number = 1; access(file, F_OK) == 0 && (!aside || access(aside, F_OK) == 0); number++)
         aside = arena_printf(cli->arena, "%s.replaced-%d", file, number);

@@ -113,7 +113,9 @@ const struct verb VERBS[] = {
      "usage --start 2027-01-01 --end 2027-04-01 --by total --csv\n"},
     {"slurm-conf", "", "print the lines of slurm.conf for this peer's pools", "", 0, 0,
      verb_slurm_conf,
-     "It also writes the two programs that they name, beside resvd.json.\n\nExample:\n  resv "
+     "It reads slurm.conf, keeps what is set there, and refuses a conflict. Include the lines "
+     "last.\nIt also writes the two programs that they name, beside resvd.json.\n\nExample:\n  "
+     "resv "
      "slurm-conf > /etc/slurm/resv.conf    # and 'Include resv.conf' in slurm.conf\n"},
     {"power", "up|down HOSTS", "say that the scheduler asks for cloud nodes, or no longer does", "",
      2, 2, verb_power,
@@ -142,7 +144,7 @@ const struct verb VERBS[] = {
      "Stop resvd first. The old store is kept beside the new one. When resvd starts again, the "
      "other\n"
      "peers send it its shards, and it takes its own reservations back from its scheduler.\n\n"
-     "Examples:\n  resv restore /backup/alpha.mdb\n  resv restore --lost\n"},
+     "Examples:\n  resv restore /backup/alpha.mdb --dry-run\n  resv restore --lost\n"},
     {"check", "[FILE]", "check this peer's store, or a backup", "", 0, 1, verb_check,
      "Example:\n  resv check /backup/alpha.mdb\n"},
     {"rsub",
