@@ -5,6 +5,7 @@
 #include "base/invariant.h"
 
 #define OUTPUT_MAX (1 << 20)
+#define LISTING_MAX (64 << 20)
 
 const struct batch *batch_of(const Survey *survey)
 {
@@ -42,6 +43,29 @@ struct command batch_command(struct cli *cli, const Survey *survey, const char *
         words_add(cli->arena, &command.settings,
                   arena_printf(cli->arena, "%s=%s", batch_of(survey)->conf_variable, conf));
     return command;
+}
+
+struct ending batch_ask_slurm(struct cli *cli, const Survey *survey, const char *line,
+                              const char *last)
+{
+    /* Users set these to filter what the commands show or act on. */
+    static const char *const settings[] = {"SQUEUE_", "SACCT_", "SCANCEL_", "SCONTROL_",
+                                           "SLURM_TIME_FORMAT=%s"};
+    struct words words = text_split(cli->arena, line, " ");
+    const char *remote;
+    struct command command = batch_command(cli, survey, words.items[0], &remote);
+    command.output_limit = LISTING_MAX;
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        words_add(cli->arena, &command.settings, settings[i]);
+    if (remote)
+        words_add(cli->arena, &command.argv, arena_printf(cli->arena, "--clusters=%s", remote));
+    words_add_copies(cli->arena, &command.argv, (struct words){words.items + 1, words.count - 1});
+    if (last)
+        words_add(cli->arena, &command.argv, last);
+    struct ending ending = process_run(cli->arena, &command);
+    if (remote && text_starts(ending.output, "CLUSTER: "))
+        ending.output += strcspn(ending.output, "\n");
+    return ending;
 }
 
 void batch_add_arguments(struct cli *cli, const struct job_wishes *wishes, struct words ours,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/route.h"
+#include "cli/sbatch_options.h"
 #include "process/process.h"
 
 /* What a user's arguments, and the directives in their script, ask for. */
@@ -10,11 +11,18 @@ struct job_wishes {
     char *hosts;    /* NULL if they do not say */
     char *exports;  /* likewise */
     char *wrap;     /* likewise */
-    bool names_queue, has_script;
+    bool has_script;
     bool is_addressed; /* the arguments are in this scheduler's words, and in no other's */
     bool has_directives;
     size_t option_count;   /* of the arguments: those before the script */
     const char *forbidden; /* an option that would send the job elsewhere, or NULL */
+    /* The rest is for Slurm only. */
+    struct sbatch_options typed; /* on the command line */
+    struct sbatch_options all;   /* also in the script and the environment; the last one wins */
+    struct job_needs *needs;     /* one for each component */
+    char *name;
+    bool has_time_limit;
+    struct text export_file; /* its bytes, once they have been read */
 };
 
 struct job_order {
@@ -22,7 +30,10 @@ struct job_order {
     const struct job_wishes *wishes;
     uint32_t nodes;         /* 0: as the user says */
     struct words variables; /* NAME=VALUE, for the job */
-    bool held;
+    bool held;              /* it must not start until it is released */
+    /* The rest is for Slurm only. */
+    const char *dependency; /* in place of the user's; may be NULL */
+    int64_t deadline;       /* 0 for none */
 };
 
 struct batch {
@@ -44,6 +55,11 @@ const struct batch *batch_of(const Survey *survey);
 /* That program, set up to reach the survey's scheduler. */
 struct command batch_command(struct cli *cli, const Survey *survey, const char *program,
                              const char **remote);
+
+/* Runs one of Slurm's commands, given as words with spaces between, for the survey's cluster.
+ * Times come out in seconds. `last` is one more word that may be any text, or NULL. */
+struct ending batch_ask_slurm(struct cli *cli, const Survey *survey, const char *line,
+                              const char *last);
 
 /* Adds the user's options, then ours so that they win, then the script. */
 void batch_add_arguments(struct cli *cli, const struct job_wishes *wishes, struct words ours,

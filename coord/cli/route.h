@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "cli/needs.h"
 
 /* One native of one shard. A job runs within one. */
 struct target {
@@ -9,7 +10,12 @@ struct target {
     const Survey *survey; /* NULL if its partition gave no answer */
     char *native, *nodes;
     uint32_t node_count, usable_count;
-    char *job; /* once one is submitted */
+    /* Those of the job, as this target's scheduler reads it: one for each component. */
+    const struct job_needs *needs;
+    size_t component_count;
+    char *queue;   /* where the job goes; NULL if that is left to the scheduler */
+    bool is_short; /* the job fits only once the nodes that are out of order are back */
+    char *job;     /* once one is submitted */
 };
 
 struct routes {
@@ -25,9 +31,11 @@ struct routes route_find(struct cli *cli);
 
 bool target_is_ready(const struct target *target);
 
-/* The best for a job of so many nodes, on these hosts if they are not NULL. Fails the run if none
- * fits. */
-struct target *route_choose(struct cli *cli, struct routes routes, uint32_t nodes,
-                            const char *hosts);
+/* A copy of each target for each of its queues that can take its `needs`, the best first. Fails the
+ * run if there are none. */
+struct routes route_rank(struct cli *cli, struct routes routes);
+
+/* Says so if the job has to wait for nodes that are out of order. */
+void target_warn_if_short(struct cli *cli, const struct target *target);
 
 json_object *render_target(const struct target *target);

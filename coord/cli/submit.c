@@ -1,14 +1,17 @@
 /* submit. The daemon only says where a job goes: it is this process that runs sbatch or qsub. */
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "base/hostlist.h"
+#include "base/invariant.h"
 #include "base/limits.h"
-#include "cli/batch.h"
+#include "cli/dependency.h"
 #include "cli/input.h"
 #include "cli/print.h"
+#include "cli/submission.h"
 #include "cli/verbs.h"
 
 /* The same arguments and script, as each scheduler would read them. */
@@ -42,35 +45,6 @@ static void check_reachable(struct cli *cli, const struct job *job, const struct
                       batch_of(target->survey)->submit, forbidden);
 }
 
-static struct ending submit(struct cli *cli, const struct job *job, struct target *target,
-                            struct job_order order)
-{
-    struct arena *arena = cli->arena;
-    const struct batch *batch = batch_of(target->survey);
-    const char *remote;
-    struct command command = batch_command(cli, target->survey, batch->submit, &remote);
-    command.attached = !order.held;
-    command.input = job->script;
-    order.target = target;
-    order.wishes = wishes_at(job, target);
-    batch->compose(cli, &order, remote, &command);
-    struct ending ending = process_run(arena, &command);
-    if (text_is_digit(ending.output[0]))
-        target->job = arena_strndup(arena, ending.output, strspn(ending.output, "0123456789[]"));
-    if (ending.succeeded)
-        fputs(text_escape(arena, ending.errors, "\n\t"), stderr);
-    else if (ending.errors[0])
-        ending.summary = text_trim(arena, ending.errors);
-    return ending;
-}
-
-static void print_submitted(struct cli *cli, const struct target *target)
-{
-    if (target->job)
-        cli_print(cli, "Submitted batch job %s to %s, in %s\n", target->job,
-                  target->shard->partition, target->native);
-}
-
 /* Where there are both Slurm and PBS, a job goes to the one that it is written for. */
 static struct routes keep_suitable(struct cli *cli, struct routes routes, const struct job *job,
                                    bool by_directives)
@@ -88,26 +62,146 @@ static struct routes keep_suitable(struct cli *cli, struct routes routes, const 
     return kept.count ? kept : routes;
 }
 
+/* `nodes` counts in place of what the job says, unless it is 0. */
+static void set_needs(struct cli *cli, const struct job *job, struct target *target, uint32_t nodes)
+{
+    const struct job_wishes *wishes = wishes_at(job, target);
+    target->component_count = wishes->needs ? wishes->all.component_count : 1;
+    struct job_needs *needs = ARENA_ARRAY(cli->arena, struct job_needs, target->component_count);
+    for (size_t i = 0; i < target->component_count; i++) {
+        needs[i] = wishes->needs
+                       ? wishes->needs[i]
+                       : (struct job_needs){.nodes = wishes->nodes, .hosts = wishes->hosts};
+        if (nodes)
+            needs[i].nodes = needs[i].max_nodes = nodes;
+        /* With --each, it is for Slurm to say that a host is not its own. */
+        if (cli_has(cli, FLAG_EACH))
+            needs[i].hosts = NULL;
+    }
+    target->needs = needs;
+}
+
+static volatile sig_atomic_t interrupted;
+
+static void on_interrupt(int signal)
+{
+    interrupted = signal;
+}
+
+/* Between its submission and its release, a job must not be left behind. */
+static void handle_interrupts(void (*handler)(int))
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        if (signal(signals[i], handler) == SIG_IGN)
+            signal(signals[i], SIG_IGN);
+}
+
+static _Noreturn void take_all_back(struct cli *cli, const struct submission *submissions,
+                                    size_t count, const struct target *failed, const char *why)
+{
+    struct text left = {.arena = cli->arena};
+    for (size_t i = 0; i < count; i++) {
+        const struct target *target = submissions[i].target;
+        if (target->job && submission_cancel(cli, &submissions[i]))
+            text_addf(&left, " %s@%s", target->job, target->shard->partition);
+    }
+    cli_fail(cli, left.length ? EXIT_UNKNOWN : EXIT_REFUSED, "sbatch_failed", "%s: %s\n%s%s",
+             failed->shard->partition, why,
+             left.length ? "These jobs could not be cancelled:" : "No job is left in any shard.",
+             text_string(&left));
+}
+
+/* Lets the jobs start, if all of them are inside the reservation. */
+static void release_all(struct cli *cli, struct submission *submissions, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *why =
+            submissions[i].target->job ? submission_confirm(cli, &submissions[i]) : NULL;
+        if (why || interrupted)
+            take_all_back(cli, submissions, count, submissions[i].target,
+                          why ? why : "interrupted");
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char *why =
+            submissions[i].target->job ? submission_release(cli, &submissions[i]) : NULL;
+        if (why)
+            take_all_back(cli, submissions, count, submissions[i].target, why);
+    }
+    handle_interrupts(SIG_DFL);
+    for (size_t i = 0; i < count; i++) {
+        target_warn_if_short(cli, submissions[i].target);
+        if (!cli->json)
+            submission_print(cli, &submissions[i]);
+    }
+}
+
+/* A scheduler that gave no answer may have taken the job, so it must go to no other. */
+static bool is_refusal(const struct submission *submission)
+{
+    const struct ending *ending = &submission->ending;
+    return !ending->succeeded && !submission->target->job && (ending->exited || !ending->started) &&
+           !strstr(ending->summary, "timed out") && !strstr(ending->summary, "Zero Bytes");
+}
+
+/* Offers the job to each target in turn, until one takes it. */
+static void send_to_first(struct cli *cli, struct routes ranked, const struct job *job,
+                          struct submission *submission)
+{
+    struct text refusals = {.arena = cli->arena};
+    check_reachable(cli, job, ranked.targets);
+    for (size_t i = 0; i < ranked.count && !interrupted; i++) {
+        struct target *target = &ranked.targets[i];
+        if (!target_is_ready(target) || !batch_of(target->survey) ||
+            wishes_at(job, target)->forbidden)
+            continue;
+        submission->target = target;
+        submission->order.wishes = wishes_at(job, target);
+        /* qsub may be interactive, and its job needs no release. */
+        handle_interrupts(batch_of(target->survey) == &BATCH_SLURM ? on_interrupt : SIG_DFL);
+        submission_send(cli, ranked, submission);
+        if (submission->ending.succeeded || target->job)
+            return;
+        if (!strstr(text_string(&refusals), submission->ending.summary)) {
+            text_separate(&refusals, "\nnor by ");
+            text_addf(&refusals, "%s: %s", target->shard->partition, submission->ending.summary);
+        }
+        if (!is_refusal(submission)) {
+            text_add(&refusals, "\nIf the job is there after all, cancel it.");
+            break;
+        }
+    }
+    cli_fail(cli, EXIT_REFUSED, "sbatch_failed", "the job was not taken by %s",
+             text_string(&refusals));
+}
+
 static void submit_one(struct cli *cli, struct routes routes, const struct job *job)
 {
+    struct submission submission = {.script = job->script};
     routes = keep_suitable(cli, routes, job, true);
-    const struct job_wishes *wishes = wishes_at(job, routes.targets);
-    struct target *target =
-        route_choose(cli, routes, input_count(cli, FLAG_NODES, wishes->nodes), wishes->hosts);
-    struct job_order order = {.nodes = input_count(cli, FLAG_NODES, 0)};
-    check_reachable(cli, job, target);
-    words_add(cli->arena, &order.variables,
+    submission.order.nodes = input_count(cli, FLAG_NODES, 0);
+    submission.order.dependency = dependency_follow(cli, &job->for_slurm, &routes);
+    words_add(cli->arena, &submission.order.variables,
               arena_printf(cli->arena, "RESV_ID=%s", routes.record->id));
-    struct ending ending = submit(cli, job, target, order);
-    if (!ending.succeeded)
-        cli_fail(cli, EXIT_REFUSED, "sbatch_failed", "%s %s: %s",
-                 target->job ? arena_printf(cli->arena, "job %s failed in", target->job)
-                             : "the job was not taken by",
-                 target->shard->partition, ending.summary);
+    for (size_t i = 0; i < routes.count; i++)
+        set_needs(cli, job, &routes.targets[i], submission.order.nodes);
+    send_to_first(cli, route_rank(cli, routes), job, &submission);
+    const struct target *target = submission.target;
+    if (submission.ending.succeeded) {
+        release_all(cli, &submission, 1);
+        submission_finish(cli, &submission);
+    }
+    /* sbatch --wait exits as the job did. */
+    int status = submission.ending.exited && batch_of(target->survey) == &BATCH_SLURM
+                     ? submission.ending.status
+                     : EXIT_REFUSED;
+    if (!submission.ending.succeeded && cli->is_quiet && !cli->json)
+        exit(status);
+    if (!submission.ending.succeeded)
+        cli_fail(cli, (enum exit_status)status, "sbatch_failed", "job %s failed in %s: %s",
+                 target->job, target->shard->partition, submission.ending.summary);
     if (cli->json)
         cli_print_json(cli, render_target(target));
-    else
-        print_submitted(cli, target);
 }
 
 static struct words shard_variables(struct cli *cli, struct routes routes, size_t rank)
@@ -134,91 +228,55 @@ static struct words shard_variables(struct cli *cli, struct routes routes, size_
     return variables;
 }
 
-static struct ending act_on_job(struct cli *cli, const struct target *target, bool releases)
+/* Fails the run unless the job fits that shard. */
+static struct submission plan_for_shard(struct cli *cli, struct routes routes,
+                                        const struct job *job, size_t rank)
 {
-    const struct batch *batch = batch_of(target->survey);
-    const char *remote;
-    struct command command =
-        batch_command(cli, target->survey, releases ? batch->release : batch->cancel, &remote);
-    if (remote && batch == &BATCH_SLURM)
-        words_add(cli->arena, &command.argv, arena_printf(cli->arena, "--clusters=%s", remote));
-    if (releases && batch->release_verb)
-        words_add(cli->arena, &command.argv, batch->release_verb);
-    words_add(cli->arena, &command.argv,
-              remote && batch == &BATCH_PBS ? arena_printf(cli->arena, "%s.%s", target->job, remote)
-                                            : target->job);
-    return process_run(cli->arena, &command);
+    struct target *target = &routes.targets[rank];
+    const struct job_wishes *wishes = wishes_at(job, target);
+    bool has_size = wishes->nodes || wishes->all.component_count > 1;
+    uint32_t nodes = input_count(cli, FLAG_NODES, has_size ? 0 : target->node_count);
+    check_reachable(cli, job, target);
+    if ((nodes ? nodes : wishes->nodes) > target->node_count)
+        cli_fail(cli, EXIT_REFUSED, "no_shard_fits",
+                 "a job of %u nodes does not fit every shard of %s (%s); no job was submitted",
+                 nodes ? nodes : wishes->nodes, routes.record->id, print_shares(cli, routes.slot));
+    set_needs(cli, job, target, nodes);
+    return (struct submission){
+        .target = route_rank(cli, (struct routes){routes.record, routes.slot, target, 1}).targets,
+        .order = {.wishes = wishes,
+                  .nodes = nodes,
+                  .variables = shard_variables(cli, routes, rank),
+                  .held = true},
+        .script = job->script};
 }
 
-static _Noreturn void take_all_back(struct cli *cli, struct routes routes,
-                                    const struct target *failed, const char *why)
-{
-    struct text left = {.arena = cli->arena};
-    for (const struct target *target = routes.targets; target < routes.targets + routes.count;
-         target++)
-        if (target->job && !act_on_job(cli, target, false).succeeded)
-            text_addf(&left, " %s@%s", target->job, target->shard->partition);
-    cli_fail(cli, left.length ? EXIT_UNKNOWN : EXIT_REFUSED, "sbatch_failed", "%s: %s\n%s%s",
-             failed->shard->partition, why,
-             left.length ? "These jobs could not be cancelled:" : "No job is left in any shard.",
-             text_string(&left));
-}
-
-static volatile sig_atomic_t interrupted;
-
-static void on_interrupt(int signal)
-{
-    interrupted = signal;
-}
-
-static void check_each(struct cli *cli, struct routes routes, const struct job *job)
+static void submit_each(struct cli *cli, struct routes routes, const struct job *job)
 {
     if (keep_suitable(cli, routes, job, false).count < routes.count)
         cli_bad_input(cli,
                       "%s is on both Slurm and PBS, which read these arguments differently; put "
                       "them into #SBATCH and #PBS lines of the script",
                       routes.record->id);
-    for (const struct target *target = routes.targets; target < routes.targets + routes.count;
-         target++) {
-        uint32_t nodes = input_count(cli, FLAG_NODES, wishes_at(job, target)->nodes);
-        check_reachable(cli, job, target);
-        if (nodes > target->node_count)
-            cli_fail(cli, EXIT_REFUSED, "no_shard_fits",
-                     "a job of %u nodes does not fit every shard of %s (%s); no job was submitted",
-                     nodes, routes.record->id, print_shares(cli, routes.slot));
+    const char *dependency = dependency_follow(cli, &job->for_slurm, &routes);
+    struct submission *submissions = ARENA_ARRAY(cli->arena, struct submission, routes.count);
+    for (size_t rank = 0; rank < routes.count; rank++)
+        submissions[rank] = plan_for_shard(cli, routes, job, rank);
+    handle_interrupts(on_interrupt);
+    for (struct submission *each = submissions; each < submissions + routes.count; each++) {
+        each->order.dependency = dependency;
+        submission_send(cli, routes, each);
+        bool needs_job = !sbatch_value(each->order.wishes->all, "test-only");
+        if (!each->ending.succeeded || (needs_job && !each->target->job) || interrupted)
+            take_all_back(cli, submissions, routes.count, each->target,
+                          interrupted ? "interrupted" : each->ending.summary);
     }
-}
-
-static void submit_each(struct cli *cli, struct routes routes, const struct job *job)
-{
-    check_each(cli, routes, job);
-    signal(SIGINT, on_interrupt);
-    signal(SIGTERM, on_interrupt);
-    signal(SIGHUP, on_interrupt);
-    for (size_t rank = 0; rank < routes.count; rank++) {
-        struct target *target = &routes.targets[rank];
-        struct job_order order = {
-            .nodes = input_count(cli, FLAG_NODES,
-                                 wishes_at(job, target)->nodes ? 0 : target->node_count),
-            .variables = shard_variables(cli, routes, rank),
-            .held = true};
-        struct ending ending = submit(cli, job, target, order);
-        if (!ending.succeeded || !target->job || interrupted)
-            take_all_back(cli, routes, target, interrupted ? "interrupted" : ending.summary);
-    }
-    for (const struct target *target = routes.targets; target < routes.targets + routes.count;
-         target++) {
-        struct ending ending = act_on_job(cli, target, true);
-        if (!ending.succeeded)
-            take_all_back(cli, routes, target, ending.summary);
-    }
+    release_all(cli, submissions, routes.count);
     json_object *json = cli->json ? json_object_new_array() : NULL;
-    for (const struct target *target = routes.targets; target < routes.targets + routes.count;
-         target++) {
+    for (size_t rank = 0; rank < routes.count; rank++) {
+        submission_finish(cli, &submissions[rank]);
         if (json)
-            json_object_array_add(json, render_target(target));
-        else
-            print_submitted(cli, target);
+            json_object_array_add(json, render_target(submissions[rank].target));
     }
     if (json)
         cli_print_json(cli, json);
@@ -230,28 +288,54 @@ static struct job read_job(struct cli *cli, const char *script)
                         BATCH_PBS.read(cli->arena, cli->passed_on, script), script};
 }
 
+/* After sudo, the pipe is another user's and /dev/stdin cannot be opened. NULL if there is none. */
+static const char *read_piped_script(struct arena *arena)
+{
+    struct text bytes = {.arena = arena};
+    struct error error;
+    if (isatty(STDIN_FILENO) || !child_read_file(NULL, &bytes))
+        return NULL;
+    int copy = child_share_bytes(text_string(&bytes), bytes.length);
+    const char *text =
+        files_read_text(arena, arena_printf(arena, "/dev/fd/%d", copy), CONFIG_BYTES_MAX, &error);
+    close(copy);
+    return text ? text : strlen(text_string(&bytes)) == bytes.length ? bytes.bytes : NULL;
+}
+
+static struct job find_job(struct cli *cli)
+{
+    struct job job = read_job(cli, NULL);
+    if ((job.for_pbs.is_addressed ? job.for_pbs : job.for_slurm).has_script ||
+        (job.for_pbs.has_script && !job.for_slurm.is_addressed))
+        return job;
+    const char *script = read_piped_script(cli->arena);
+    if (!script || !script[0])
+        cli_bad_input(cli,
+                      "there is no job: after '--' give a script or --wrap, or pipe a script in");
+    return read_job(cli, script);
+}
+
 void verb_submit(struct cli *cli)
 {
-    struct error error;
-    struct job job = read_job(cli, NULL);
     cli_exclude(cli, FLAG_EACH, FLAG_PARTITIONS);
+    struct routes routes = route_find(cli);
+    const Survey *slurm = NULL;
+    for (size_t i = 0; i < routes.count; i++)
+        if (routes.targets[i].survey && batch_of(routes.targets[i].survey) == &BATCH_SLURM)
+            slurm = routes.targets[i].survey;
+    if (slurm)
+        slurm_job_prepare_arguments(cli, slurm);
+    struct job job = find_job(cli);
     if (job.for_slurm.forbidden && text_starts(job.for_slurm.forbidden, "--"))
         cli_bad_input(cli, "leave out sbatch's %s: resv chooses the cluster and the reservation",
                       job.for_slurm.forbidden);
-    if (cli_has(cli, FLAG_EACH) &&
-        words_have(cli->passed_on.items, job.for_slurm.option_count, "--wait"))
+    bool is_for_slurm = slurm && !job.for_pbs.is_addressed;
+    if (cli_has(cli, FLAG_EACH) && is_for_slurm && sbatch_value(job.for_slurm.all, "wait"))
         cli_bad_input(cli, "--each holds each job until all are in, so sbatch's --wait would never "
                            "end; leave it out");
-    if (!(job.for_pbs.is_addressed ? job.for_pbs : job.for_slurm).has_script &&
-        !(job.for_pbs.has_script && !job.for_slurm.is_addressed)) {
-        const char *script = isatty(STDIN_FILENO) ? ""
-                                                  : files_read_text(cli->arena, "/dev/stdin",
-                                                                    CONFIG_BYTES_MAX, &error);
-        if (!script || !script[0])
-            cli_bad_input(
-                cli, "there is no job: after '--' give a script or --wrap, or pipe a script in");
-        job = read_job(cli, script);
-    }
+    cli->is_quiet = is_for_slurm && sbatch_value(job.for_slurm.typed, "quiet");
+    if (cli_has(cli, FLAG_EACH) && is_for_slurm)
+        slurm_job_read_export_file(cli, &job.for_slurm);
     signal(SIGPIPE, SIG_IGN);
-    (cli_has(cli, FLAG_EACH) ? submit_each : submit_one)(cli, route_find(cli), &job);
+    (cli_has(cli, FLAG_EACH) ? submit_each : submit_one)(cli, routes, &job);
 }

@@ -35,7 +35,7 @@ def test_books_22_of_24_nodes_around_a_foreign_reservation(slurm, slurm_site):
 
 def test_a_job_submitted_at_one_peer_runs_at_another(slurm, slurm_site, folder):
     booked = slurm_site.alpha("create", "--nodes", "beta:3,gamma:1", "--duration", "1h", "--name", "run")
-    assert slurm_site.alpha("route", "run", "--nodes", 2) == {"partition": "beta", "native": booked["id"]}
+    assert slurm_site.alpha("route", "run", "--nodes", 2) == {"partition": "beta", "native": booked["id"], "queue": "main"}
     assert slurm_site.alpha.fails(1, "route", "run", "--nodes", 4)["code"] == "no_shard_fits"
 
     script = folder / "job.sh"
