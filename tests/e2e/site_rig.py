@@ -25,6 +25,7 @@ from rig import BIN, NAMES, PATIENCE, ROOT, until
 SCRIPT = ROOT / "scripts" / "site-rig"
 HEADS = dict(zip(NAMES, ("head1", "head2", "head3")))
 HOSTS = ("db", *HEADS.values(), "cn1", "cn2", "cn3", "login")
+COPY_PROGRAMS = ["install", BIN / "resv", BIN / "resvd", "/usr/bin"]
 RESTORED = ("/etc/passwd", "/etc/group", "/etc/slurm/slurm.conf", "/etc/slurm/gres.conf")
 
 
@@ -208,7 +209,7 @@ class Production(rig.Site):
         self.layouts = dict(zip(NAMES, together(self.slurm.layout, NAMES)))
         self.accounts = self.accounting()
         for host in HEADS.values():
-            self.sh(host, "root", ["install", BIN / "resv", BIN / "resvd", "/usr/bin"])
+            self.sh(host, "root", COPY_PROGRAMS)
 
     def down(self):
         if self.folder:
