@@ -22,6 +22,7 @@ struct job_wishes {
     struct job_needs *needs;     /* one for each component */
     char *name;
     bool has_time_limit;
+    bool makes_no_job;       /* sbatch only prints something */
     struct text export_file; /* its bytes, once they have been read */
 };
 

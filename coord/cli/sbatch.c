@@ -207,6 +207,8 @@ static struct job_wishes read_wishes(struct arena *arena, struct words arguments
     wishes.has_directives = directives.count > 0;
     wishes.has_time_limit = sbatch_value(all, "time") || sbatch_value(all, "time-min") ||
                             (!sbatch_value(all, "ignore-pbs") && has_walltime(arena, script));
+    wishes.makes_no_job = sbatch_value(all, "test-only") || sbatch_value(all, "help") ||
+                          sbatch_value(all, "usage") || sbatch_value(all, "version");
     wishes.forbidden = find_forbidden(&wishes);
     return wishes;
 }

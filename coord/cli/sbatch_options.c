@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "base/invariant.h"
-#include "base/quantity.h"
+#include "cli/habit_times.h"
 
 #define DIRECTIVE "#SBATCH"
 
@@ -234,16 +234,9 @@ char *sbatch_value(struct sbatch_options options, const char *name)
     return NULL;
 }
 
-/* M, M:S, H:M:S, D-H, D-H:M and D-H:M:S. */
 int64_t sbatch_time_limit(const char *text)
 {
-    static const int64_t units[] = {DAY, HOUR, MINUTE, 1};
-    const char *colon = strchr(text, ':');
-    size_t unit = strchr(text, '-') ? 0 : colon && strchr(colon + 1, ':') ? 1 : 2;
-    int64_t seconds = 0;
-    for (char *end; unit < COUNT_OF(units) && text_is_digit(*text); text = end + (*end != '\0')) {
-        unsigned long long count = strtoull(text, &end, 10);
-        seconds += (int64_t)MIN(count, UINT32_MAX) * units[unit++];
-    }
-    return seconds ? seconds : INT64_MAX;
+    int64_t seconds;
+    return text_is_digit(text[0]) && habit_slurm_length(text, &seconds) && seconds ? seconds
+                                                                                   : INT64_MAX;
 }

@@ -171,7 +171,7 @@ struct ending slurm_job_submit(struct cli *cli, struct routes routes, struct tar
     struct words federation =
         cluster ? (struct words){0} : slurm_job_federation(cli, target->survey);
     cluster = federation.count ? federation.items[0] : cluster;
-    order.held = !sbatch_value(order.wishes->all, "test-only");
+    order.held = !order.wishes->makes_no_job;
     order.deadline = plan_time(cli, routes, &order, job);
     command.input = script;
     BATCH_SLURM.compose(cli, &order, cluster, &command);
@@ -192,6 +192,14 @@ struct ending slurm_job_submit(struct cli *cli, struct routes routes, struct tar
     }
     struct ending ending = child_wait(&job->sbatch);
     ending.output = text_string(&before);
+    if (ending.succeeded && order.held)
+        return (struct ending){
+            .started = true,
+            .output = "",
+            .errors = "",
+            .summary =
+                arena_printf(cli->arena, "sbatch --parsable printed no job id, but '%s'",
+                             text_shorten(cli->arena, text_trim(cli->arena, ending.output), 200))};
     return ending;
 }
 

@@ -149,7 +149,6 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
                           struct submission *submission)
 {
     struct text refusals = {.arena = cli->arena};
-    check_reachable(cli, job, ranked.targets);
     for (size_t i = 0; i < ranked.count && !interrupted; i++) {
         struct target *target = &ranked.targets[i];
         if (!target_is_ready(target) || !batch_of(target->survey) ||
@@ -171,6 +170,8 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
             break;
         }
     }
+    if (!submission->target)
+        check_reachable(cli, job, ranked.targets);
     cli_fail(cli, EXIT_REFUSED, "sbatch_failed", "the job was not taken by %s",
              text_string(&refusals));
 }
@@ -266,7 +267,7 @@ static void submit_each(struct cli *cli, struct routes routes, const struct job 
     for (struct submission *each = submissions; each < submissions + routes.count; each++) {
         each->order.dependency = dependency;
         submission_send(cli, routes, each);
-        bool needs_job = !sbatch_value(each->order.wishes->all, "test-only");
+        bool needs_job = !each->order.wishes->makes_no_job;
         if (!each->ending.succeeded || (needs_job && !each->target->job) || interrupted)
             take_all_back(cli, submissions, routes.count, each->target,
                           interrupted ? "interrupted" : each->ending.summary);

@@ -100,7 +100,11 @@ def test_no_option_takes_a_job_out_of_the_reservation(production):
         (production.home("ana") / write(production, "bin/sbatch", f'PATH={path} exec sbatch "$@" {extra}')).chmod(0o755)
         error = refused(production, 1, *QUIET, "-t", 5, "--wrap", "touch ran", env={"PATH": f"{production.home('ana')}/bin:{path}"})
         assert words in error["message"] and "No job is left" in error["message"]
-    assert no_jobs(production) and not (production.home("ana") / "ran").exists()
+    assert no_jobs(production)
+    write(production, "bin/sbatch", f'PATH={path} exec sbatch "$@" --quiet')
+    error = refused(production, 1, *QUIET, "-t", 5, "--wrap", "touch ran", env={"PATH": f"{production.home('ana')}/bin:{path}"})
+    assert "printed no job id" in error["message"] and [job["JobState"] for job in production.slurm.jobs("beta").values()] == ["PENDING"]
+    assert not (production.home("ana") / "ran").exists()
 
 
 def test_arrays_and_heterogeneous_jobs_are_inside_as_a_whole(production):
