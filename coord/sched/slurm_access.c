@@ -5,14 +5,10 @@
 
 #include "base/invariant.h"
 
+/* A run of them. Both are NULL if it is empty. */
 struct associations {
-    const struct slurm_association *items;
-    size_t count;
+    const struct slurm_association *first, *end;
 };
-
-#define EACH_ASSOCIATION(item, list) \
-    for (const struct slurm_association *item = (list).items; \
-         item && item < (list).items + (list).count; item++)
 
 /* Someone who must be able to run a job: a user, or if none is named, an account. */
 struct submitter {
@@ -28,6 +24,7 @@ struct judge {
     struct submitter *submitters;
     size_t submitter_count;
     struct words taken; /* the users that Slurm takes by name */
+    bool is_checked;    /* against the associations */
     bool leaves_members_out, cannot_spell;
     Admission *admission;
 };
@@ -59,6 +56,11 @@ struct words slurm_groups_of(struct arena *arena, const Access *access)
     return names_of(arena, access, true);
 }
 
+bool slurm_checks_access(const struct slurm_facts *facts, const Access *access)
+{
+    return facts->enforces_associations || (facts->has_accounting && access->n_accounts);
+}
+
 bool slurm_must_spell(const struct slurm_facts *facts, const Access *access)
 {
     bool has_users = false, has_groups = false, has_privileged = false, has_slurm_user = false;
@@ -68,7 +70,7 @@ bool slurm_must_spell(const struct slurm_facts *facts, const Access *access)
         has_slurm_user |= slurm_is_privileged(facts, name) && !text_equal(name, "root");
     }
     return (has_users && has_groups) ||
-           (facts->enforces_associations &&
+           (slurm_checks_access(facts, access) &&
             (has_slurm_user || (access->n_accounts && (has_groups || has_privileged))));
 }
 
@@ -113,14 +115,15 @@ static struct associations associations_of(const struct judge *judge, int64_t ui
     }
     while (end < all->count && all->associations[end].uid == uid)
         end++;
-    return (struct associations){end > first ? all->associations + first : NULL, end - first};
+    return end > first ? (struct associations){all->associations + first, all->associations + end}
+                       : (struct associations){0};
 }
 
 static size_t count_in(struct associations associations, const char *account)
 {
     size_t count = 0;
-    EACH_ASSOCIATION(association, associations)
-    count += strcasecmp(association->account, account) == 0;
+    for (const struct slurm_association *at = associations.first; at != associations.end; at++)
+        count += strcasecmp(at->account, account) == 0;
     return count;
 }
 
@@ -138,16 +141,16 @@ static void add_submitter(struct judge *judge, const struct slurm_person *person
                ((struct submitter){person, associations}));
 }
 
-/* An account that is named alone lets in those below it. With users, it lets in only itself. */
+/* Under enforcement, an account that is named without users lets in those below it too. */
 static void judge_accounts(struct judge *judge)
 {
     struct associations all = associations_of(judge, -1);
     struct words admitted = {0};
-    bool is_alone = !judge->question->access->n_users;
+    bool inherits = judge->facts->enforces_associations && !judge->question->access->n_users;
     words_add_copies(judge->arena, &admitted, judge->accounts);
     for (size_t i = 0; i < judge->accounts.count; i++) {
         const char *account = judge->accounts.items[i];
-        if (judge->facts->enforces_associations && !count_in(all, account)) {
+        if (judge->is_checked && !count_in(all, account)) {
             judge->cannot_spell = true;
             refuse(judge,
                    "there is no account %s on the cluster %s; 'sacctmgr show association' lists "
@@ -155,12 +158,11 @@ static void judge_accounts(struct judge *judge)
                    account, judge->facts->cluster);
         }
     }
-    EACH_ASSOCIATION(association, all)
-    {
-        if (is_alone && has(judge->accounts, association->account))
-            add_submitter(judge, NULL, (struct associations){association, 1});
-        if (is_alone && is_below(association, judge->accounts))
-            words_add(judge->arena, &admitted, association->account);
+    for (const struct slurm_association *at = all.first; at != all.end; at++) {
+        if (inherits && has(judge->accounts, at->account))
+            add_submitter(judge, NULL, (struct associations){at, at + 1});
+        if (inherits && is_below(at, judge->accounts))
+            words_add(judge->arena, &admitted, at->account);
     }
     words_sort(&admitted);
     PB_SET_WORDS(judge->admission, accounts, admitted);
@@ -171,12 +173,12 @@ static void refuse_person(struct judge *judge, const struct slurm_person *person
                           const char *account)
 {
     const char *cluster = judge->facts->cluster;
-    struct associations all = {judge->question->accounting.associations,
-                               judge->question->accounting.count};
-    EACH_ASSOCIATION(association, all)
-    if (text_equal(association->user, person->name) && association->uid != person->uid)
-        refuse(judge, "the cluster %s does not know %s's uid yet; run 'scontrol reconfigure'",
-               cluster, person->name);
+    const struct slurm_accounting *all = &judge->question->accounting;
+    for (size_t i = 0; i < all->count; i++)
+        if (text_equal(all->associations[i].user, person->name) &&
+            all->associations[i].uid != person->uid)
+            refuse(judge, "the cluster %s does not know %s's uid yet; run 'scontrol reconfigure'",
+                   cluster, person->name);
     if (account)
         refuse(judge,
                "%s%s%s is not in the account %s on the cluster %s, and Slurm wants every user in "
@@ -202,16 +204,20 @@ static bool is_associated(struct judge *judge, const struct slurm_person *person
         size_t count = count_in(own, judge->accounts.items[i]);
         met += count > 0;
         lacking = count || lacking ? lacking : judge->accounts.items[i];
-        if (count > 1 && judge->facts->release < SLURM_PAIRS_ALL)
+        if (count > 1 && judge->facts->enforces_associations &&
+            judge->facts->release < SLURM_PAIRS_ALL)
             refuse(judge,
                    "%s has several associations with the account %s, and Slurm before 23.02.3 "
                    "would admit only one of them; name only users or only accounts",
                    person->name, judge->accounts.items[i]);
     }
-    if (own.count && !lacking)
+    /* Without enforcement, a user with no association can give a job any account. */
+    if (own.first
+            ? !lacking
+            : !judge->facts->enforces_associations && judge->facts->release >= SLURM_PAIRS_ALL)
         return true;
     if (!slurm_is_privileged(judge->facts, person->name) && (!person->group || met)) {
-        refuse_person(judge, person, own.count ? lacking : NULL);
+        refuse_person(judge, person, own.first ? lacking : NULL);
         judge->cannot_spell |= !person->group;
     }
     return false;
@@ -227,7 +233,7 @@ static bool judge_person(struct judge *judge, const struct slurm_person *person)
             refuse(judge, "Slurm runs no jobs for the user nobody; name another");
         return false;
     }
-    if (judge->facts->enforces_associations && !is_associated(judge, person, own)) {
+    if (judge->is_checked && !is_associated(judge, person, own)) {
         judge->leaves_members_out |= person->group != NULL;
         return !person->group && slurm_is_privileged(judge->facts, person->name);
     }
@@ -257,7 +263,7 @@ static void judge_people(struct judge *judge)
             refuse(judge, "the group %s has no member who can run jobs on the cluster %s%s; %s",
                    groups.items[i], judge->facts->cluster,
                    judge->accounts.count ? " in the named accounts" : "",
-                   judge->facts->enforces_associations
+                   judge->is_checked
                        ? "add members to it, and give them associations with 'sacctmgr add user'"
                        : "add members to it");
     words_sort(&admitted);
@@ -310,9 +316,9 @@ static bool serves(const struct slurm_association *association, struct associati
 {
     if (association->queue[0])
         return strcasecmp(association->queue, queue) == 0;
-    EACH_ASSOCIATION(other, own)
-    if (text_equal(other->account, association->account) && !strcasecmp(other->queue, queue))
-        return false;
+    for (const struct slurm_association *other = own.first; other != own.end; other++)
+        if (text_equal(other->account, association->account) && !strcasecmp(other->queue, queue))
+            return false;
     return true;
 }
 
@@ -320,13 +326,12 @@ static char *why_closed_to_associations(struct judge *judge, const struct slurm_
                                         struct associations own)
 {
     char *why = "the user's associations are for other queues";
-    EACH_ASSOCIATION(association, own)
-    {
-        if ((judge->accounts.count && !has(judge->accounts, association->account)) ||
-            !serves(association, own, queue->name))
+    for (const struct slurm_association *at = own.first; at != own.end; at++) {
+        if ((judge->accounts.count && !has(judge->accounts, at->account)) ||
+            !serves(at, own, queue->name))
             continue;
-        why = why_closed_to_account(judge, queue, association);
-        if (!why && !(why = why_closed_to_qos(judge, queue, association)))
+        why = why_closed_to_account(judge, queue, at);
+        if (!why && !(why = why_closed_to_qos(judge, queue, at)))
             break;
     }
     return why;
@@ -343,19 +348,24 @@ static char *why_closed_to_person(struct judge *judge, const struct slurm_queue 
     return is_member ? NULL : listed(judge, "admits only", "group", queue->allow_groups);
 }
 
-/* Without enforcement a job has whichever account it asks for, and only old releases mind which.
- * With no accounting at all, a plain sbatch asks for none. */
-static char *why_closed_unenforced(struct judge *judge, const struct slurm_queue *queue)
+/* Only old releases mind a job's account without enforcement. It is one that is named or that the
+ * user has; with neither, a plain sbatch gives none. */
+static char *why_closed_unenforced(struct judge *judge, const struct slurm_queue *queue,
+                                   struct associations own)
 {
+    struct words accounts = judge->accounts;
     char *why = NULL;
     if (judge->facts->release >= SLURM_INHERITS_ACCOUNTS)
         return NULL;
-    if (!judge->accounts.count && !judge->facts->has_accounting && queue->allow_accounts.count)
-        return listed(judge, "admits only", "account", queue->allow_accounts);
-    for (size_t i = 0; i < judge->accounts.count; i++) {
-        struct slurm_association account = {.account = judge->accounts.items[i]};
+    for (const struct slurm_association *at = own.first; at != own.end; at++)
+        if (!judge->accounts.count)
+            words_add(judge->arena, &accounts, at->account);
+    if (!accounts.count)
+        words_add(judge->arena, &accounts, "");
+    for (size_t i = 0; i < accounts.count; i++) {
+        struct slurm_association account = {.account = accounts.items[i]};
         why = why_closed_to_account(judge, queue, &account);
-        /* Named users need one of the accounts. Otherwise each account needs the queue. */
+        /* A user needs one of the accounts. Accounts that are named alone each need the queue. */
         if (judge->question->access->n_users ? !why : why != NULL)
             break;
     }
@@ -367,17 +377,29 @@ static char *why_closed(struct judge *judge, const struct slurm_queue *queue)
     bool enforces = judge->facts->enforces_associations;
     if (queue->root_only && !judge->admission->privileged)
         return "only root may submit to it";
+    if (!enforces && !judge->question->access->n_users)
+        return why_closed_unenforced(judge, queue, (struct associations){0});
     for (size_t i = 0; i < judge->submitter_count; i++) {
         const struct submitter *one = &judge->submitters[i];
         char *why = one->person ? why_closed_to_person(judge, queue, one->person) : NULL;
-        if (!why && enforces)
-            why = why_closed_to_associations(judge, queue, one->associations);
+        if (!why)
+            why = enforces ? why_closed_to_associations(judge, queue, one->associations)
+                           : why_closed_unenforced(judge, queue, one->associations);
         if (why && one->person && judge->question->count > 1)
             return arena_printf(judge->arena, "%s, which leaves out %s", why, one->person->name);
         if (why)
             return why;
     }
-    return enforces ? NULL : why_closed_unenforced(judge, queue);
+    return NULL;
+}
+
+bool slurm_asks_for_associations(const struct slurm_facts *facts, const Access *access)
+{
+    bool minds_accounts = false;
+    for (size_t i = 0; i < facts->queue_count && facts->release < SLURM_INHERITS_ACCOUNTS; i++)
+        minds_accounts |=
+            facts->queues[i].allow_accounts.count || facts->queues[i].deny_accounts.count;
+    return slurm_checks_access(facts, access) || (facts->has_accounting && minds_accounts);
 }
 
 bool slurm_asks_for_qos(const struct slurm_facts *facts)
@@ -407,6 +429,7 @@ struct slurm_verdict slurm_judge(struct arena *arena, const struct slurm_questio
     Access *plain = slurm_spell_plainly(arena, question->access);
     struct judge judge = {arena, question, question->facts, PB_WORDS(plain, accounts),
                           .admission = PB_NEW(arena, admission)};
+    judge.is_checked = slurm_checks_access(judge.facts, question->access);
     judge.admission->guards_jobs = judge.facts->release >= SLURM_GUARDS_JOBS;
     judge_accounts(&judge);
     judge_people(&judge);

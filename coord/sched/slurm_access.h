@@ -16,7 +16,7 @@ struct slurm_question {
     const Access *access;
     struct slurm_person *people;
     size_t count;
-    struct slurm_accounting accounting; /* of these people, if associations are enforced */
+    struct slurm_accounting accounting; /* of these people, if they are asked for */
     const char *qos_failure;            /* why their QOS could not be read; NULL if they were */
 };
 
@@ -30,8 +30,13 @@ struct slurm_verdict {
 /* The users and groups must exist. */
 struct slurm_verdict slurm_judge(struct arena *arena, const struct slurm_question *question);
 
-/* Whether slurm_judge needs the associations' QOS. */
+/* Whether slurm_judge needs the associations, and their QOS. */
+bool slurm_asks_for_associations(const struct slurm_facts *facts, const Access *access);
 bool slurm_asks_for_qos(const struct slurm_facts *facts);
+
+/* Whether Slurm compares this access with its associations. With slurmdbd it does so for accounts
+ * even where it enforces nothing. */
+bool slurm_checks_access(const struct slurm_facts *facts, const Access *access);
 
 /* Whether the spelling of this access depends on the members of groups or on associations. */
 bool slurm_must_spell(const struct slurm_facts *facts, const Access *access);

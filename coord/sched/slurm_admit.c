@@ -152,7 +152,7 @@ static void on_looked_up(uv_work_t *work, int status)
     struct errand *errand = CONTAINER_OF(work, struct errand, work);
     const struct slurm_facts *facts = errand->question.facts;
     bool is_open = !errand->verdict.admission;
-    if (is_open && facts->enforces_associations)
+    if (is_open && slurm_asks_for_associations(facts, errand->question.access))
         ask(errand, "scontrol", "-o show assoc_mgr flags=users,assoc", errand->filter,
             on_accounting);
     else if (is_open && errand->checks_rights && facts->has_accounting)

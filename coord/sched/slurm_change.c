@@ -163,14 +163,14 @@ static bool needs_spelling(const struct action *action)
 {
     const Native *want = action->step->want;
     const Access *access = want->access;
-    bool enforces = action->facts->enforces_associations;
+    bool is_checked = slurm_checks_access(action->facts, access);
     if (!access->n_users && !access->n_accounts)
         return false;
     /* Once a member is not in the accounts, Slurm rejects every update of such a native. */
     if (!asks_for_other_access(action))
-        return enforces && access->n_accounts && slurm_groups_of(action->arena, access).count;
+        return is_checked && access->n_accounts && slurm_groups_of(action->arena, access).count;
     return slurm_must_spell(action->facts, access) || minds_jobs(action) ||
-           (want->access_optional && enforces && !is_closed(action, access));
+           (want->access_optional && is_checked && !is_closed(action, access));
 }
 
 /* What Slurm has, where the core knows only what that stands for. */

@@ -11,7 +11,7 @@
 #define PAST_CREATE_SECONDS 120
 #define PAST_UPDATE_SECONDS 20
 
-/* Without enforcement Slurm takes any account, and no job has this one. */
+/* Without slurmdbd Slurm takes any account, and no job has this one. */
 #define NO_ACCOUNT "resv-admits-nobody"
 
 struct writer {
@@ -155,13 +155,16 @@ bool slurm_turns_to_groups(struct arena *arena, const Access *has, const Access 
  * unless Slurm would reject that because of jobs. */
 static struct words interim_accounts(const struct writer *writer)
 {
+    const struct slurm_facts *facts = writer->change->facts;
     struct words accounts = writer->change->job_accounts;
-    if (words_have(accounts.items, accounts.count, ""))
-        return slurm_line(writer->arena, "-" NO_ACCOUNT, NULL);
-    if (accounts.count)
+    const char *unused = facts->has_accounting ? "root" : NO_ACCOUNT;
+    if (accounts.count && !words_have(accounts.items, accounts.count, ""))
         return accounts;
-    return slurm_line(writer->arena,
-                      writer->change->facts->enforces_associations ? "-root" : NO_ACCOUNT, NULL);
+    /* Under enforcement root stands for all accounts. Otherwise it is a name like any other, and to
+     * deny one is the only way to admit a job that has no account. */
+    bool denies = facts->enforces_associations || accounts.count;
+    return slurm_line(writer->arena, arena_printf(writer->arena, "%s%s", denies ? "-" : "", unused),
+                      NULL);
 }
 
 /* Whichever of these a crash leaves in force, the next step goes on from it. */
