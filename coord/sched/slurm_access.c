@@ -348,6 +348,23 @@ static char *why_closed_to_person(struct judge *judge, const struct slurm_queue 
     return is_member ? NULL : listed(judge, "admits only", "group", queue->allow_groups);
 }
 
+/* An account needs a user who is in one of the queue's groups. */
+static char *why_closed_to_its_users(struct judge *judge, const struct slurm_queue *queue,
+                                     char *account)
+{
+    const struct slurm_question *question = judge->question;
+    if (!queue->allow_groups.count || !question->knows_insiders)
+        return NULL;
+    for (size_t i = 0; i < question->insider_count; i++) {
+        struct associations own = associations_of(judge, question->insiders[i].uid);
+        for (const struct slurm_association *at = own.first; at != own.end; at++)
+            if (has(queue->allow_groups, question->insiders[i].group) &&
+                is_below(at, (struct words){&account, 1}))
+                return NULL;
+    }
+    return listed(judge, "admits only", "group", queue->allow_groups);
+}
+
 /* Only old releases mind a job's account without enforcement. It is one that is named or that the
  * user has; with neither, a plain sbatch gives none. */
 static char *why_closed_unenforced(struct judge *judge, const struct slurm_queue *queue,
@@ -381,7 +398,9 @@ static char *why_closed(struct judge *judge, const struct slurm_queue *queue)
         return why_closed_unenforced(judge, queue, (struct associations){0});
     for (size_t i = 0; i < judge->submitter_count; i++) {
         const struct submitter *one = &judge->submitters[i];
-        char *why = one->person ? why_closed_to_person(judge, queue, one->person) : NULL;
+        char *why = one->person
+                        ? why_closed_to_person(judge, queue, one->person)
+                        : why_closed_to_its_users(judge, queue, one->associations.first->account);
         if (!why)
             why = enforces ? why_closed_to_associations(judge, queue, one->associations)
                            : why_closed_unenforced(judge, queue, one->associations);

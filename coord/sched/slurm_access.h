@@ -7,7 +7,7 @@
 struct slurm_person {
     char *name;
     int64_t uid;
-    const char *group;   /* the named one; NULL if the user is named */
+    const char *group;   /* NULL if the user is named */
     struct words groups; /* the user's, among those that queues ask for */
 };
 
@@ -18,6 +18,10 @@ struct slurm_question {
     size_t count;
     struct slurm_accounting accounting; /* of these people, if they are asked for */
     const char *qos_failure;            /* why their QOS could not be read; NULL if they were */
+    /* Where only accounts are named: the members of the groups that queues ask for. */
+    bool knows_insiders;
+    struct slurm_person *insiders;
+    size_t insider_count;
 };
 
 struct slurm_verdict {

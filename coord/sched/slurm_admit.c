@@ -61,6 +61,26 @@ static void add_people(struct errand *errand, char *name, struct words asked_for
     }
 }
 
+/* Those of a very large group are not worth asking about: it is meant to admit nearly everyone. */
+static void add_insiders(struct errand *errand, struct words groups, struct text *filter)
+{
+    struct slurm_question *question = &errand->question;
+    struct text more = {.arena = errand->arena};
+    for (size_t i = 0; i < groups.count; i++) {
+        struct words names = {0};
+        accounts_add_members(errand->arena, groups.items[i], &names);
+        for (size_t k = 0; k < names.count && more.length < FILTER_BYTES_MAX / 2; k++) {
+            struct slurm_person person = {
+                names.items[k], accounts_user_id(errand->arena, names.items[k]), groups.items[i]};
+            if (person.uid >= 0)
+                ARENA_PUSH(errand->arena, question->insiders, question->insider_count, person);
+            text_addf(&more, ",%s", person.name);
+        }
+    }
+    question->knows_insiders = more.length < FILTER_BYTES_MAX / 2;
+    text_add(filter, question->knows_insiders ? text_string(&more) : "");
+}
+
 static void look_up(uv_work_t *work)
 {
     struct errand *errand = CONTAINER_OF(work, struct errand, work);
@@ -72,6 +92,8 @@ static void look_up(uv_work_t *work)
     text_addf(&filter, "users=%s", errand->slurm->commands.user);
     for (size_t i = 0; i < errand->question.count; i++)
         text_addf(&filter, ",%s", errand->question.people[i].name);
+    if (!errand->question.access->n_users && errand->question.facts->enforces_associations)
+        add_insiders(errand, asked_for, &filter);
     errand->filter = filter.length <= FILTER_BYTES_MAX ? text_string(&filter) : NULL;
 }
 

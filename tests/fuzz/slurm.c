@@ -1,20 +1,66 @@
-/* What scontrol and squeue print. */
+/* What scontrol, squeue and sacctmgr print, and what is made of it. */
 #include "fuzz.h"
+#include "sched/slurm_access.h"
+#include "sched/slurm_jobs.h"
 #include "sched/slurm_text.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+/* The core packs what it is given, and must be able to unpack it. */
+static void check_message(struct arena *arena, const void *message)
+{
+    const ProtobufCMessage *base = message;
+    INVARIANT(pb_unpack(arena, base->descriptor, pb_pack(arena, message)) != NULL);
+}
+
+static void read_inventory(struct arena *arena, const char *text)
 {
     bool (*const readers[])(struct arena *, char *, Inventory *, struct error *) = {
         slurm_read_nodes, slurm_read_reservations, slurm_read_jobs};
-    struct arena *arena = arena_create();
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         Inventory *inventory = PB_NEW(arena, inventory);
         struct error error;
-        /* The core packs what it is given, and must be able to unpack it. */
-        if (readers[i](arena, arena_strndup(arena, size ? (const char *)data : "", size), inventory,
-                       &error))
-            INVARIANT(PB_UNPACK(arena, inventory, pb_pack(arena, inventory)) != NULL);
+        if (readers[i](arena, arena_strdup(arena, text), inventory, &error))
+            check_message(arena, inventory);
     }
+}
+
+static void judge(struct arena *arena, const char *text, struct slurm_facts *facts)
+{
+    struct slurm_person people[] = {{"ana", 1}, {"bob", 2, "lab"}};
+    Inventory *inventory = PB_NEW(arena, inventory);
+    Access *access = PB_NEW(arena, access);
+    struct error error;
+    slurm_read_config(arena, arena_strdup(arena, text), facts, inventory, &error);
+    slurm_read_partitions(arena, arena_strdup(arena, text), facts, inventory);
+    check_message(arena, inventory);
+    struct slurm_question question = {facts, access, people, 0,
+                                      slurm_read_accounting(arena, arena_strdup(arena, text))};
+    slurm_read_qos(arena, arena_strdup(arena, text), &question.accounting);
+    PB_ADD(arena, access, accounts, "a");
+    check_message(arena, slurm_judge(arena, &question).admission);
+    PB_ADD(arena, access, users, "@lab");
+    PB_ADD(arena, access, users, "ana");
+    question.count = COUNT_OF(people);
+    check_message(arena, slurm_judge(arena, &question).admission);
+}
+
+static void sweep(struct arena *arena, const char *text, const struct slurm_facts *facts)
+{
+    struct slurm_jobs jobs = slurm_jobs_read(arena, arena_strdup(arena, text), "|");
+    Step *step = PB_NEW(arena, step);
+    step->have->name = step->have->queue = "a";
+    step->want->name = step->want->queue = "b";
+    slurm_jobs_sweep(arena, &(struct slurm_sweep){SWEEP_EVICT, step, facts}, jobs);
+    slurm_jobs_sweep(arena, &(struct slurm_sweep){SWEEP_PASS, step, facts}, jobs);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct arena *arena = arena_create();
+    const char *text = arena_strndup(arena, size ? (const char *)data : "", size);
+    struct slurm_facts facts = {0};
+    read_inventory(arena, text);
+    judge(arena, text, &facts);
+    sweep(arena, text, &facts);
     arena_destroy(arena);
     return 0;
 }
