@@ -1,0 +1,28 @@
+/* What the files of the doctor command share. */
+#pragma once
+
+#include "cli/cli.h"
+
+struct doctor {
+    struct cli *cli;
+    struct config *config;
+    json_object *problems, *notes;
+    bool lacks_rights; /* this host's resvd does, in its scheduler */
+    bool is_partial;   /* the caller may not see or try all that it checks */
+};
+
+/* Reports a problem. `code` is part of the JSON, and never changes. */
+__attribute__((format(printf, 4, 5))) void doctor_find(struct doctor *doctor, const char *code,
+                                                       const char *cure, const char *format, ...);
+
+/* Reports what is worth knowing, but is no fault. */
+__attribute__((format(printf, 3, 4))) void doctor_note(struct doctor *doctor, const char *code,
+                                                       const char *format, ...);
+
+/* Whether this host's scheduler gives resvd the rights that its configuration needs. */
+void doctor_check_rights(struct doctor *doctor);
+
+/* Tries a booking on each partition, and whether the users of reservations are still admitted. They
+ * are dry runs, so nothing is left behind, and only admit hooks hear of them. */
+void doctor_try_bookings(struct doctor *doctor, const Reply *status, Record *const *records,
+                         size_t count);
