@@ -1,10 +1,13 @@
 #include "sim/faults.h"
 
+#include "base/id.h"
 #include "base/invariant.h"
 #include "sim/checker.h"
 #include "sim/cloud.h"
 #include "sim/host.h"
+#include "sim/ledger.h"
 #include "sim/network.h"
+#include "sim/outsiders.h"
 #include "sim/scheduler.h"
 
 #define UNUSED_DATA (void)data, (void)size
@@ -134,6 +137,43 @@ static void lose(struct world *world, struct faults *faults, struct host *host, 
         world_plan(world, a_while(world), on_news_of_retirement, &world->hosts[i], NULL, 0);
 }
 
+/* The name or the id of a reservation that may be asked for soon. */
+static const char *coming_name(struct world *world)
+{
+    if (world_chance(world, 500))
+        return arena_printf(world->scratch, "wish-%zu", world->call_count + 1);
+    const char *issuer = any_host(world)->name;
+    for (unsigned number = 1;; number++) {
+        const char *id = arena_printf(world->scratch, "R%u.%s", number, issuer);
+        const struct account *account;
+        HASH_FIND_STR(world->checker->accounts, id, account);
+        if (!account)
+            return id;
+    }
+}
+
+static void trouble_native(struct world *world, struct scheduler *scheduler, enum fault fault,
+                           struct native *native)
+{
+    struct host *host = scheduler->host;
+    nodemask nodes = native->nodes;
+    if (fault == FAULT_OUTSIDER_EDITS) {
+        outsiders_edit(scheduler, native, world_between(world, -1, 2) * 7);
+    } else if (fault == FAULT_JOB_WAITS) {
+        outsiders_queue_job(scheduler, native,
+                            (uint32_t)world_between(world, 1, MAX(__builtin_popcountll(nodes), 1)));
+    } else if (fault == FAULT_OUTSIDER_DELETES ||
+               (fault == FAULT_BAN && !scheduler->banned[0] && id_parse(native->tag, NULL))) {
+        TRACE(world, host, "has an outsider who deletes %s%s", native->tag,
+              fault == FAULT_BAN ? ", for good" : "");
+        if (fault == FAULT_BAN)
+            memcpy(scheduler->banned, native->tag, sizeof scheduler->banned);
+        scheduler_remove(scheduler, native);
+        if (world_chance(world, 400))
+            outsiders_book(scheduler, NULL, nodes & -nodes, host_now(host), host_now(host) + 400);
+    }
+}
+
 static void trouble_scheduler(struct world *world, struct host *host, enum fault fault)
 {
     struct scheduler *scheduler = host->scheduler;
@@ -165,19 +205,15 @@ static void trouble_scheduler(struct world *world, struct host *host, enum fault
         scheduler->drains[__builtin_ctzll(node)] = NODE_GROUP__DRAIN__OTHER;
         host->ever_impaired |= node;
     } else if (fault == FAULT_JOB) {
-        scheduler_start_job(scheduler, world_chance(world, 500) ? 3 : 400);
+        outsiders_start_job(scheduler, world_chance(world, 500) ? 3 : 400);
     } else if (fault == FAULT_OUTSIDER_BOOKS) {
-        scheduler_book_outsider(scheduler, node, start, start + 200);
-    } else if (fault == FAULT_OUTSIDER_DELETES && scheduler->natives.count) {
-        struct native *native =
-            &scheduler->natives
-                 .items[world_between(world, 0, (int64_t)scheduler->natives.count - 1)];
-        nodemask nodes = native->nodes;
-        TRACE(world, host, "has an outsider who deletes %s", native->tag);
-        scheduler_remove(scheduler, native);
-        if (world_chance(world, 400))
-            scheduler_book_outsider(scheduler, nodes & -nodes, host_now(host),
-                                    host_now(host) + 400);
+        outsiders_book(scheduler, NULL, node, start, start + 200);
+    } else if (fault == FAULT_NAMESAKE && !world->checker->disk_was_lost) {
+        outsiders_book(scheduler, coming_name(world), node, start + 1000, start + 1001);
+    } else if (scheduler->natives.count) {
+        trouble_native(world, scheduler, fault,
+                       &scheduler->natives
+                            .items[world_between(world, 0, (int64_t)scheduler->natives.count - 1)]);
     }
 }
 

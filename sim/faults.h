@@ -19,7 +19,11 @@
     X(FORGET, "scheduler_forgets") \
     X(OUTSIDER_BOOKS, "outsider_books") \
     X(OUTSIDER_DELETES, "outsider_deletes") \
+    X(OUTSIDER_EDITS, "outsider_edits") \
+    X(NAMESAKE, "outsider_takes_a_name") \
+    X(BAN, "native_refused_for_good") \
     X(JOB, "job_starts") \
+    X(JOB_WAITS, "job_waits") \
     X(NODE, "node_fails_or_returns") \
     X(NEW_NODE, "node_added") \
     X(SICK, "node_fails_or_passes_its_check") \

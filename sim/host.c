@@ -3,13 +3,16 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/invariant.h"
+#include "sim/accounting.h"
 #include "sim/checker.h"
 #include "sim/clinic.h"
 #include "sim/cloud.h"
 #include "sim/narration.h"
 #include "sim/network.h"
+#include "sim/outsiders.h"
 #include "sim/scheduler.h"
 #include "sim/selection.h"
+#include "sim/steps.h"
 
 #define DISK_RETRY_MS 200
 
@@ -150,12 +153,10 @@ static void carry_out(struct host *host, const struct effect *effect)
         scheduler_poll(host->scheduler, PB_UNPACK(world->scratch, inventory, effect->bytes));
         break;
     case EFFECT_STEP:
-        scheduler_step(host->scheduler, effect->name,
-                       PB_UNPACK(world->scratch, step, effect->bytes));
+        steps_take(host->scheduler, effect->name, PB_UNPACK(world->scratch, step, effect->bytes));
         break;
     case EFFECT_ADMISSION:
-        scheduler_admit(host->scheduler, effect->ticket,
-                        PB_UNPACK(world->scratch, access, effect->bytes));
+        accounting_admit(host, effect->ticket, PB_UNPACK(world->scratch, access, effect->bytes));
         break;
     case EFFECT_NOTIFY:
         world_plan_for_core(host, world_between(world, 1, 100), on_hooks_done, effect->bytes.data,
@@ -186,6 +187,7 @@ void host_step(struct host *host, struct event event)
     struct world *world = host->world;
     event.now_ms = world->now_ms;
     event.wall_ms = SIM_EPOCH_MS + world->now_ms + host->skew_ms;
+    world->latest_clock = MAX(world->latest_clock, event.wall_ms / 1000);
     world->steps++;
     struct effects effects = core_step(host->core, &event);
     for (size_t i = 0; i < effects.count; i++)
@@ -297,6 +299,7 @@ void host_crash(struct host *host, bool keeps_unsynced)
           host->unsynced.data && !keeps_unsynced ? ", losing a write that was not synced" : "");
     end_write(host, keeps_unsynced);
     end_core(host);
+    outsiders_withdraw_namesakes(host->scheduler, false);
     hang_up(host);
     for (size_t i = 0, count = world->call_count; i < count; i++)
         if (world->calls[i]->host == host && !world->calls[i]->reply)
@@ -315,6 +318,7 @@ void host_replace_disk(struct host *host, enum replacement replacement)
     TRACE(host->world, host, "loses its disk%s",
           replacement == DISK_FROM_BACKUP ? ", and gets a backup" : "");
     checker_on_disk_lost(host);
+    outsiders_withdraw_namesakes(host->scheduler, true);
     wipe(&host->disk);
     Batch *batch = PB_NEW(arena, batch);
     Bytes identity = {0};

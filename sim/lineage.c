@@ -1,6 +1,7 @@
 #include "sim/lineage.h"
 
 #include "base/invariant.h"
+#include "sim/accounting.h"
 #include "sim/narration.h"
 
 #define VIOLATE(checker, record, promise, what) \
@@ -54,6 +55,18 @@ static const Slot *find_slot(const Record *record, uint32_t number)
     return NULL;
 }
 
+/* A partition that was absent has had no say yet. What is adopted or taken back stays as it is. */
+static void check_access(struct checker *checker, const Record *record, const Slot *slot)
+{
+    PB_EACH (Shard, shard, slot, shards) {
+        const char *complaint =
+            accounting_complaint(world_host(checker->world, shard->partition), record, shard);
+        if (complaint && shard->claim->version && !slot->ended && slot->end > slot->start + 1 &&
+            slot->end > record->history[record->n_history - 1]->at && !checker->disk_was_lost)
+            VIOLATE(checker, record, "access", complaint);
+    }
+}
+
 static void check_content(struct checker *checker, const Record *record)
 {
     const Spec *spec = record->spec;
@@ -67,6 +80,7 @@ static void check_content(struct checker *checker, const Record *record)
         PB_EACH (Shard, shard, slot, shards)
             total += (uint32_t)__builtin_popcountll(
                 host_mask(world_host(checker->world, shard->partition), shard->nodes));
+        check_access(checker, record, slot);
         PB_EACH (Share, share, need, shares) {
             least += share->count;
             most += share->count;
@@ -92,7 +106,8 @@ static bool may_move(struct host *host, const Slot *before, const Shard *old, co
 {
     nodemask nodes = host_mask(host, old->nodes);
     bool was_split = before->n_whole_shape && !after->n_whole_shape;
-    return was_split || (nodes & host->ever_impaired && nodes_lost(host, old, after) == nodes);
+    return was_split || (nodes & host->ever_impaired &&
+                         (old->n_queues > 1 || nodes_lost(host, old, after) == nodes));
 }
 
 /* A repair keeps the healthy nodes of a shard that stays, and a running slot loses none to a change
@@ -122,6 +137,40 @@ static void check_kept_nodes(struct checker *checker, const Record *before, cons
                 VIOLATE(checker, after, is_resized ? "alter" : "repair",
                         "has lost a node that it should have kept");
         }
+    }
+}
+
+static bool had_lasting_trouble(const struct account *account)
+{
+    for (size_t i = 0; i < account->version_count; i++)
+        PB_EACH (Slot, slot, account->versions[i]->record, slots)
+            PB_EACH (Shard, shard, slot, shards)
+                if (shard->lasting)
+                    return true;
+    return false;
+}
+
+static bool has_same_shape(const Slot *a, const Slot *b)
+{
+    size_t same = 0;
+    PB_EACH (Shard, one, a, shards)
+        PB_EACH (Shard, other, b, shards)
+            same += text_equal(one->partition, other->partition) &&
+                    one->node_count == other->node_count;
+    return same == a->n_shards && same == b->n_shards;
+}
+
+/* A passing outage does not reshape what is far ahead by every clock. */
+static void check_shape(struct checker *checker, const Record *before, const Record *after)
+{
+    if (before->revision != after->revision || after->spec->kind == KIND__MAINTENANCE ||
+        checker->disk_was_lost || had_lasting_trouble(ledger_account(checker, after->id)))
+        return;
+    PB_EACH (Slot, slot, after, slots) {
+        const Slot *old = find_slot(before, slot->number);
+        if (old && old->n_shards && !old->n_whole_shape && !has_same_shape(old, slot) &&
+            checker->world->latest_clock < slot->start - checker->world->settings.repair_ahead)
+            VIOLATE(checker, after, "repair", "has changed its shape long before its start");
     }
 }
 
@@ -210,6 +259,7 @@ void lineage_on_chosen(struct checker *checker, struct account *account, struct 
     } else if (account->top == record) {
         check_repair(checker, top, record);
         check_kept_nodes(checker, top, record);
+        check_shape(checker, top, record);
     }
     lineage_check_backed(checker, account);
 }

@@ -4,6 +4,7 @@
 #include "base/invariant.h"
 #include "sim/host.h"
 #include "sim/requests.h"
+#include "sim/scheduler.h"
 #include "sim/settled.h"
 #include "sim/workload.h"
 
@@ -18,6 +19,7 @@ static char *draw_layout(struct arena *arena, uint64_t *random, size_t peers)
 {
     static const char *const names[] = {"alpha",   "beta", "gamma", "delta",
                                         "epsilon", "zeta", "eta"};
+    static const char *const kinds[] = {"s", "sq", "sq", "sp"};
     static const size_t usual_sizes[] = {1, 2, 3, 3, 3, 4, 4, 5, 5, 5, 7};
     size_t count =
         peers ? peers : usual_sizes[random_between(random, 0, COUNT_OF(usual_sizes) - 1)];
@@ -32,9 +34,7 @@ static char *draw_layout(struct arena *arena, uint64_t *random, size_t peers)
         text_addf(&text, "%s:%d%s%s%s%s%s ",
                   count <= COUNT_OF(names) ? names[i] : arena_printf(arena, "p%zu", i + 1),
                   is_witness ? 0 : (int)random_between(random, 3, 8),
-                  !has_scheduler                 ? ""
-                  : random_between(random, 0, 2) ? "s"
-                                                 : "sp",
+                  !has_scheduler ? "" : kinds[random_between(random, 0, COUNT_OF(kinds) - 1)],
                   hooks ? "h" : "", tended && clouds ? "c" : "", tended && checks ? "k" : "",
                   tended && random_between(random, 0, 19) == 0 ? "o" : "");
     }
@@ -61,6 +61,8 @@ static void set_up(struct world *world)
     settings->audit_ms = 12000;
     settings->gap = world_chance(world, 100);
     settings->spread = world_chance(world, 100);
+    settings->names_natives = world_chance(world, 600);
+    settings->repair_ahead = world_chance(world, 500) ? 0 : 1000;
     world->selects = world_chance(world, 200);
     bool adds_peer = world->host_count > 2 && world->host_count < 8 && world_chance(world, 100);
     for (size_t i = 0; i < world->host_count; i++) {
@@ -137,8 +139,18 @@ static const char *delete_what_is_left(struct world *world)
     return world->open_calls ? "promise 4: a reservation cannot be deleted" : settled_empty(world);
 }
 
+/* As an operator would, by hand. */
+static void remove_orphans(struct scheduler *scheduler)
+{
+    for (size_t i = scheduler->natives.count; i--;)
+        if (scheduler_is_orphan(scheduler, &scheduler->natives.items[i]))
+            scheduler_remove(scheduler, &scheduler->natives.items[i]);
+}
+
 static void book_everything(struct world *world)
 {
+    for (size_t i = 0; i < world->host_count; i++)
+        remove_orphans(world->hosts[i].scheduler);
     uint32_t nodes = 0;
     for (size_t i = 0; i < world->host_count; i++)
         nodes += world->hosts[i].retired ? 0 : world->hosts[i].node_count;
@@ -188,7 +200,8 @@ bool run_once(uint64_t seed, struct run_options options, struct tally *tally, ch
     struct faults faults;
     world->traces = options.traces;
     TRACE(world, NULL,
-          "the site is %.400s(nodes; s: scheduler, p: like PBS, h: hooks, c: cloud, k: checks, o: "
+          "the site is %.400s(nodes; s: scheduler, p: like PBS, q: queues, h: hooks, c: cloud, k: "
+          "checks, o: "
           "observes)",
           layout);
     set_up(world);
@@ -197,6 +210,8 @@ bool run_once(uint64_t seed, struct run_options options, struct tally *tally, ch
     wait_until(world, settled_in_agreement, SETTLE_MS);
     TRACE(world, NULL, "all is in agreement; everything is deleted");
     world->clients_left = true;
+    for (size_t i = 0; i < world->host_count; i++)
+        world->hosts[i].scheduler->banned[0] = '\0';
     wait_until(world, delete_what_is_left, FORGET_MS);
     TRACE(world, NULL, "nothing is left");
     book_everything(world);

@@ -5,24 +5,14 @@
 #include "base/id.h"
 #include "base/invariant.h"
 #include "plan/native.h"
+#include "sim/accounting.h"
 #include "sim/checker.h"
 #include "sim/cloud.h"
 #include "sim/host.h"
 #include "sim/ledger.h"
+#include "sim/outsiders.h"
 
 #define SAVE_MS 1000
-
-/* A step, from its call to its answer. */
-struct errand {
-    char id[ID_LENGTH_MAX + 1];
-    Step__Action action;
-    struct native native;
-    bool over_jobs, cancels;
-    size_t job;
-    uint64_t life;
-    enum outcome outcome;
-    bool answers; /* a step that timed out has been answered already */
-};
 
 struct scheduler *scheduler_create(struct host *host)
 {
@@ -70,31 +60,52 @@ void scheduler_forget(struct scheduler *scheduler)
     scheduler_keep_house(scheduler);
     TRACE(scheduler->host->world, scheduler->host, "has a scheduler that crashes and forgets");
     copy_natives(scheduler->host->world->arena, &scheduler->natives, &scheduler->saved);
+    scheduler->restarts++;
+    outsiders_withdraw_namesakes(scheduler, true);
 }
 
 struct native *scheduler_find(struct scheduler *scheduler, const char *tag)
 {
-    for (size_t i = 0; i < scheduler->natives.count; i++)
-        if ((text_equal(scheduler->natives.items[i].tag, tag) ||
-             (tag[0] && text_equal(scheduler->natives.items[i].adopter, tag))) &&
-            scheduler->natives.items[i].end > host_now(scheduler->host))
-            return &scheduler->natives.items[i];
+    struct native *found = NULL;
+    for (size_t i = 0; i < scheduler->natives.count; i++) {
+        struct native *native = &scheduler->natives.items[i];
+        if (text_equal(native->foreign ? native->adopter : native->tag, tag) && tag[0] &&
+            native->end > host_now(scheduler->host) && (!found || native->start < found->start))
+            found = native;
+    }
+    return found;
+}
+
+struct native *scheduler_find_key(struct scheduler *scheduler, const char *key)
+{
+    for (size_t i = 0; i < scheduler->natives.count; i++) {
+        struct native *native = &scheduler->natives.items[i];
+        if (text_equal(native_key(scheduler->host, native), key) ||
+            (scheduler->host->is_like_pbs && key[0] && text_equal(native->adopter, key)))
+            return native;
+    }
     return NULL;
 }
 
 void scheduler_remove(struct scheduler *scheduler, struct native *native)
 {
-    for (struct job *job = scheduler->jobs; job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
-        if (text_equal(job->native, native->tag))
+    for (struct job *job = scheduler->jobs; job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++) {
+        if (!text_equal(job->native, native_key(scheduler->host, native)))
+            continue;
+        job->is_stranded = job->waits_for;
+        if (!job->waits_for)
             job->native[0] = '\0';
+    }
     *native = scheduler->natives.items[--scheduler->natives.count];
 }
 
-static bool is_free(const struct scheduler *scheduler, const struct native *wanted, bool over_jobs)
+bool scheduler_is_free(const struct scheduler *scheduler, const struct native *wanted,
+                       bool over_jobs)
 {
+    const char *key = native_key(scheduler->host, wanted);
     for (size_t i = 0; i < scheduler->natives.count && !wanted->maintenance; i++) {
         const struct native *other = &scheduler->natives.items[i];
-        if (!other->maintenance && !text_equal(other->tag, wanted->tag) &&
+        if (!other->maintenance && !text_equal(native_key(scheduler->host, other), key) &&
             (other->nodes & wanted->nodes) && other->start < wanted->end &&
             other->end > wanted->start)
             return false;
@@ -103,55 +114,9 @@ static bool is_free(const struct scheduler *scheduler, const struct native *want
          !over_jobs && job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
         if ((job->nodes & wanted->nodes) &&
             job->end > MAX(wanted->start, host_now(scheduler->host)) &&
-            !text_equal(job->native, wanted->tag))
+            !text_equal(job->native, key))
             return false;
     return true;
-}
-
-bool scheduler_book_outsider(struct scheduler *scheduler, nodemask nodes, int64_t start,
-                             int64_t end)
-{
-    struct native native = {
-        .nodes = nodes, .start = start, .end = end, .users = "outsider", .foreign = true};
-    snprintf(native.tag, sizeof native.tag, "by hand %u", ++scheduler->outsiders);
-    scheduler_keep_house(scheduler);
-    if (!nodes || !is_free(scheduler, &native, false))
-        return false;
-    TRACE(scheduler->host->world, scheduler->host, "has an outsider who books %s",
-          host_nodes(scheduler->host->world->scratch, scheduler->host, nodes));
-    scheduler->host->ever_impaired |= nodes;
-    ARENA_PUSH(scheduler->host->world->arena, scheduler->natives.items, scheduler->natives.count,
-               native);
-    return true;
-}
-
-void scheduler_start_job(struct scheduler *scheduler, int64_t seconds)
-{
-    struct host *host = scheduler->host;
-    struct job *job = &scheduler->jobs[world_between(host->world, 0, SCHEDULER_JOBS_MAX - 1)];
-    int64_t now = host_now(host);
-    struct native room = {.nodes = UINT64_C(1)
-                                   << world_between(host->world, 0, host->node_count - 1),
-                          .start = now,
-                          .end = now + seconds};
-    scheduler_keep_house(scheduler);
-    for (size_t i = 0; i < scheduler->natives.count; i++) {
-        const struct native *native = &scheduler->natives.items[i];
-        if ((native->nodes & room.nodes) && native->start <= now && native->users[0] &&
-            !native->foreign) {
-            memcpy(room.tag, native->tag, sizeof room.tag);
-            room.end = MIN(room.end, native->end);
-        }
-    }
-    int node = __builtin_ctzll(room.nodes);
-    if (job->end > now || !is_free(scheduler, &room, false) || scheduler->drains[node] ||
-        !cloud_take_job(host->cloud, node))
-        return;
-    *job = (struct job){.nodes = room.nodes, .end = room.end};
-    host->ever_impaired |= room.nodes;
-    memcpy(job->native, room.tag, sizeof job->native);
-    TRACE(host->world, host, "runs job %d on %s %s", (int)(job - scheduler->jobs),
-          host_nodes(host->world->scratch, host, job->nodes), job->native);
 }
 
 static void remove_outsiders(struct scheduler *scheduler)
@@ -161,11 +126,28 @@ static void remove_outsiders(struct scheduler *scheduler)
             scheduler_remove(scheduler, &scheduler->natives.items[i]);
 }
 
+/* A scheduler with queues is new enough for resv to mark its natives. */
+static char *reported_tag(const struct host *host, const struct native *native)
+{
+    return pb_text(native->adopter[0] ? native->adopter
+                   : host->has_queues ? native->tag
+                                      : native_key(host, native));
+}
+
+bool scheduler_is_orphan(const struct scheduler *scheduler, const struct native *native)
+{
+    const struct host *host = scheduler->host;
+    return host->world->checker->disk_was_lost &&
+           !text_equal(reported_tag(host, native), native->tag);
+}
+
 void scheduler_calm_down(struct scheduler *scheduler)
 {
     remove_outsiders(scheduler);
     scheduler->is_calm = true;
-    memset(scheduler->jobs, 0, sizeof scheduler->jobs);
+    for (struct job *job = scheduler->jobs; job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
+        if (!job->waits_for)
+            *job = (struct job){0};
     scheduler->down = 0;
     for (size_t node = 0; node < SIM_NODES_MAX; node++)
         if (scheduler->drains[node] == NODE_GROUP__DRAIN__OTHER)
@@ -207,16 +189,21 @@ static Inventory *take_stock(struct arena *arena, struct scheduler *scheduler)
     inventory->idle_limit = host->has_scheduler ? CLOUD_IDLE_LIMIT : 0;
     add_group(arena, host, inventory, plain, "");
     add_group(arena, host, inventory, host_all_nodes(host) & scheduler->down, "down");
+    accounting_add_queues(arena, host, inventory);
+    inventory->started_at = host->has_scheduler ? 1 + scheduler->restarts : 0;
     for (struct native *native = scheduler->natives.items;
          native && native < scheduler->natives.items + scheduler->natives.count; native++) {
         Native *item = PB_NEW(arena, native);
-        item->tag = native->adopter[0] ? native->adopter : native->tag;
-        item->name = native_name(native);
+        item->tag = reported_tag(host, native);
+        item->name = native->name;
+        item->queue = native->queue;
         item->nodes = host_nodes(arena, host, native->nodes);
         item->start = native->start;
         item->end = native->end;
         item->maintenance = native->maintenance;
         PB_ADD(arena, item->access, users, native->users[0] ? native->users : "resv");
+        if (native->has_account)
+            PB_ADD(arena, item->access, accounts, "lab");
         PB_ADD(arena, inventory, natives, item);
     }
     for (struct job *job = scheduler->jobs; job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++) {
@@ -225,16 +212,19 @@ static Inventory *take_stock(struct arena *arena, struct scheduler *scheduler)
         Job *item = PB_NEW(arena, job);
         item->id = arena_printf(arena, "%d", (int)(job - scheduler->jobs));
         item->user = "ana";
-        item->running = true;
+        item->running = !job->waits_for;
+        item->stranded = job->is_stranded;
+        item->node_count = MAX(job->waits_for, 1);
         item->nodes = host_nodes(arena, host, job->nodes);
         item->end = job->end;
-        item->native = job->native;
+        const struct native *native = scheduler_find_key(scheduler, job->native);
+        item->native = native ? reported_tag(host, native) : job->native;
         PB_ADD(arena, inventory, jobs, item);
     }
     return inventory;
 }
 
-static int64_t latency(struct scheduler *scheduler)
+int64_t scheduler_latency(struct scheduler *scheduler)
 {
     struct world *world = scheduler->host->world;
     if (world_chance(world, world->weather.scheduler_hang))
@@ -244,6 +234,7 @@ static int64_t latency(struct scheduler *scheduler)
 
 static void on_polled(struct world *world, struct host *host, const void *data, size_t size)
 {
+    host->scheduler->polls_shown = host->scheduler->polls;
     host_step(host, (struct event){EVENT_INVENTORY,
                                    .inventory = PB_UNPACK(world->scratch, inventory,
                                                           ((Bytes){size, (uint8_t *)data}))});
@@ -261,9 +252,11 @@ static void on_poll_failed(struct world *world, struct host *host, const void *d
 static void take_adoptions(struct scheduler *scheduler, const Inventory *adopted)
 {
     for (struct native *native = scheduler->natives.items;
-         native && native < scheduler->natives.items + scheduler->natives.count; native++)
+         native && native < scheduler->natives.items + scheduler->natives.count; native++) {
         snprintf(native->adopter, sizeof native->adopter, "%s",
-                 text_or_empty(native_adopter(adopted, native_name(native))));
+                 text_or_empty(native_adopter(adopted, native->name)));
+        native->was_adopted |= native->adopter[0] != '\0';
+    }
     if (scheduler->is_calm)
         remove_outsiders(scheduler);
 }
@@ -271,172 +264,14 @@ static void take_adoptions(struct scheduler *scheduler, const Inventory *adopted
 void scheduler_poll(struct scheduler *scheduler, const Inventory *adopted)
 {
     take_adoptions(scheduler, adopted);
+    scheduler->polls++;
     struct host *host = scheduler->host;
     struct world *world = host->world;
     scheduler_keep_house(scheduler);
     Bytes bytes = pb_pack(world->scratch, take_stock(world->scratch, scheduler));
     if (host->has_scheduler && world_chance(world, world->weather.scheduler_timeout))
-        world_plan_for_core(host, latency(scheduler), on_poll_failed, NULL, 0);
+        world_plan_for_core(host, scheduler_latency(scheduler), on_poll_failed, NULL, 0);
     else
-        world_plan_for_core(host, host->has_scheduler ? latency(scheduler) : 0, on_polled,
+        world_plan_for_core(host, host->has_scheduler ? scheduler_latency(scheduler) : 0, on_polled,
                             bytes.data, bytes.len);
-}
-
-static void on_admitted(struct world *world, struct host *host, const void *data, size_t size)
-{
-    Bytes bytes = {size - sizeof(uint64_t), (uint8_t *)data + sizeof(uint64_t)};
-    host_step(host, (struct event){EVENT_ADMISSION, .ticket = *(const uint64_t *)data,
-                                   .admission = PB_UNPACK(world->scratch, admission, bytes)});
-}
-
-void scheduler_admit(struct scheduler *scheduler, uint64_t ticket, const Access *access)
-{
-    struct world *world = scheduler->host->world;
-    Admission *admission = PB_NEW(world->scratch, admission);
-    if (words_have(access->users, access->n_users, "nobody"))
-        admission->refusal = "there is no such user";
-    Bytes bytes = pb_pack(world->scratch, admission);
-    struct text data = {.arena = world->scratch};
-    text_append(&data, (char *)&ticket, sizeof ticket);
-    text_append(&data, (char *)bytes.data, bytes.len);
-    world_plan_for_core(scheduler->host, latency(scheduler), on_admitted, data.bytes, data.length);
-}
-
-static void act_on_node(struct scheduler *scheduler, int node, Step__Action action)
-{
-    NodeGroup__Drain *drain = &scheduler->drains[node];
-    bool lifts = action == STEP__ACTION__UNDRAIN || action == STEP__ACTION__RESUME;
-    /* A person who drains a node just as resv acts on it cannot be told from resv. */
-    if (action == STEP__ACTION__UNDRAIN && *drain == NODE_GROUP__DRAIN__OTHER &&
-        !(scheduler->ever_drained >> node & 1))
-        world_violate(scheduler->host->world, "health: %s resumes a node that a person drained",
-                      scheduler->host->name);
-    if (action == STEP__ACTION__DRAIN || action == STEP__ACTION__FENCE) {
-        *drain =
-            action == STEP__ACTION__DRAIN ? NODE_GROUP__DRAIN__HEALTH : NODE_GROUP__DRAIN__FENCE;
-        scheduler->ever_drained |= UINT64_C(1) << node;
-    }
-    *drain = lifts ? NODE_GROUP__DRAIN__NONE : *drain;
-    cloud_power(scheduler->host->cloud, node, action);
-}
-
-static enum outcome act(struct scheduler *scheduler, struct errand *errand)
-{
-    struct world *world = scheduler->host->world;
-    scheduler_keep_house(scheduler);
-    if (!errand->id[0]) {
-        for (nodemask rest = errand->native.nodes; rest; rest &= rest - 1)
-            act_on_node(scheduler, __builtin_ctzll(rest), errand->action);
-        return OUTCOME_DONE;
-    }
-    struct native *native = scheduler_find(scheduler, errand->native.tag);
-    const struct account *account = ledger_account(world->checker, errand->id);
-    if (native && native->foreign &&
-        (!native->adopter[0] || (!account->top && !account->forgiven) ||
-         (account->top && account->top->phase == PHASE__ABORTED)))
-        world_violate(world, "promise 7: %s touched '%s', which is not its own",
-                      scheduler->host->name, native->tag);
-    if (errand->action == STEP__ACTION__CHECK)
-        return text_equal(errand->native.users, "nobody") ? OUTCOME_INVALID : OUTCOME_DONE;
-    if (errand->action == STEP__ACTION__REMOVE) {
-        for (struct job *job = scheduler->jobs;
-             errand->cancels && job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
-            job->end = text_equal(job->native, errand->native.tag) ? 0 : job->end;
-        if (native)
-            scheduler_remove(scheduler, native);
-        return OUTCOME_DONE;
-    }
-    if ((errand->action == STEP__ACTION__CREATE) == (native != NULL))
-        return errand->action == STEP__ACTION__ATTACH_JOB ? OUTCOME_REFUSED : OUTCOME_UNKNOWN;
-    if (errand->action == STEP__ACTION__ATTACH_JOB) {
-        memcpy(scheduler->jobs[errand->job].native, native->tag, sizeof native->tag);
-        return OUTCOME_DONE;
-    }
-    struct native wanted = errand->native;
-    if (native && native->start <= host_now(scheduler->host))
-        wanted.start = native->start;
-    if (native && native->foreign) {
-        memcpy(wanted.tag, native->tag, sizeof wanted.tag);
-        memcpy(wanted.adopter, native->adopter, sizeof wanted.adopter);
-        wanted.foreign = true;
-    } else if (scheduler->host->is_like_pbs) { /* New nodes take a new reservation. */
-        if (native && native->nodes == wanted.nodes)
-            memcpy(wanted.name, native->name, sizeof wanted.name);
-        else
-            snprintf(wanted.name, sizeof wanted.name, "Q%u", ++scheduler->names);
-        memcpy(errand->native.name, wanted.name, sizeof wanted.name);
-    }
-    if (wanted.end <= host_now(scheduler->host) || !is_free(scheduler, &wanted, errand->over_jobs))
-        return OUTCOME_REFUSED;
-    if (native)
-        *native = wanted;
-    else
-        ARENA_PUSH(world->arena, scheduler->natives.items, scheduler->natives.count, wanted);
-    return OUTCOME_DONE;
-}
-
-static void on_answer(struct world *world, struct host *host, const void *data, size_t size)
-{
-    (void)world;
-    (void)size;
-    const struct errand *errand = data;
-    host_step(host,
-              (struct event){EVENT_STEP_DONE, .name = errand->id, .outcome = errand->outcome,
-                             .text = errand->outcome == OUTCOME_DONE ? errand->native.name
-                                                                     : "the scheduler says no"});
-}
-
-/* A command goes on even if the daemon that started it has crashed. */
-static void on_action(struct world *world, struct host *host, const void *data, size_t size)
-{
-    static const char *const actions[] = {"create",     "update",  "remove", "check",  "attach to",
-                                          "drain",      "undrain", "fence",  "resume", "power up",
-                                          "power down", "keep up", "address"};
-    static const char *const outcomes[] = {"done", "refused", "invalid", "unknown"};
-    struct errand errand = *(const struct errand *)data;
-    errand.outcome = world_chance(world, world->weather.scheduler_refusal)
-                         ? OUTCOME_REFUSED
-                         : act(host->scheduler, &errand);
-    TRACE(world, host, "has its scheduler %s %s %s: %s", actions[errand.action], errand.native.tag,
-          host_nodes(world->scratch, host, errand.native.nodes), outcomes[errand.outcome]);
-    if (errand.answers && errand.life == host->life)
-        world_plan_for_core(host, world_between(world, 1, 4), on_answer, &errand, size);
-}
-
-void scheduler_step(struct scheduler *scheduler, const char *id, const Step *step)
-{
-    struct host *host = scheduler->host;
-    struct world *world = host->world;
-    const Native *native = step->action == STEP__ACTION__REMOVE ? step->have : step->want;
-    struct errand errand = {.action = step->action,
-                            .native = {.nodes = host_mask(host, native->nodes),
-                                       .start = native->start,
-                                       .end = native->end,
-                                       .maintenance = native->maintenance},
-                            .over_jobs = native->over_jobs,
-                            .cancels = step->job_policy == JOB_POLICY__CANCEL,
-                            .job = strtoul(step->job, NULL, 10) % SCHEDULER_JOBS_MAX,
-                            .life = host->life,
-                            .outcome = OUTCOME_UNKNOWN,
-                            .answers = !world_chance(world, world->weather.scheduler_timeout)};
-    snprintf(errand.id, sizeof errand.id, "%s", id);
-    snprintf(errand.native.tag, sizeof errand.native.tag, "%s", native->tag);
-    if (native->access->n_users && !text_equal(native->access->users[0], "resv"))
-        snprintf(errand.native.users, sizeof errand.native.users, "%s", native->access->users[0]);
-    PB_EACH (char, node, step, nodes)
-        errand.native.nodes |= host_mask(host, node);
-    if (host->observes && step->action != STEP__ACTION__CHECK)
-        world_violate(world, "%s only observes, but changes its scheduler", host->name);
-    if (host->is_like_pbs && step->action == STEP__ACTION__CREATE && native->maintenance &&
-        !native->access->n_users)
-        world_violate(world, "%s evicts others for maintenance that is only held", host->name);
-    if (id[0])
-        checker_on_step(host, id, step);
-    int64_t delay_ms = latency(scheduler);
-    if (!errand.answers)
-        world_plan_for_core(host, delay_ms + world_between(world, 0, 100), on_answer, &errand,
-                            sizeof errand);
-    if (errand.answers || world_chance(world, 700))
-        world_plan(world, delay_ms + (errand.answers ? 0 : world_between(world, 0, 300)), on_action,
-                   host, &errand, sizeof errand);
 }

@@ -7,13 +7,17 @@
 #define SCHEDULER_JOBS_MAX 8
 
 struct native {
-    char tag[64];
-    char name[16];    /* if the scheduler has chosen one */
+    char tag[64]; /* that resv meant it for, or else its name */
+    char name[64];
     char adopter[64]; /* the tag under which the last look was asked to report it */
+    char queue[8];
     nodemask nodes;
     int64_t start, end;
     char users[32]; /* the first; "" if it is closed */
     bool maintenance, foreign;
+    bool has_account, was_adopted;
+    bool is_extended;    /* by hand */
+    uint64_t first_poll; /* of someone else's that has a name of resv's: the first to show it */
 };
 
 struct natives {
@@ -31,19 +35,21 @@ struct scheduler {
     struct job {
         nodemask nodes;
         int64_t end;
-        char native[64];
+        char native[64];    /* its key */
+        uint32_t waits_for; /* so many nodes, for ever; 0 if it runs */
+        bool is_stranded;
     } jobs[SCHEDULER_JOBS_MAX]; /* its id is its index; it is over at `end` */
     int64_t hung_until;
-    unsigned outsiders, names;
-    bool is_calm;
+    unsigned outsiders, names, restarts;
+    uint64_t polls, polls_shown;
+    char banned[64]; /* it makes and changes no native with this tag */
+    bool is_calm, keeps_namesakes;
 };
 
 /* Lives as long as the world. */
 struct scheduler *scheduler_create(struct host *host);
 
 void scheduler_poll(struct scheduler *scheduler, const Inventory *adopted);
-void scheduler_step(struct scheduler *scheduler, const char *id, const Step *step);
-void scheduler_admit(struct scheduler *scheduler, uint64_t ticket, const Access *access);
 
 /* Brings it up to now. */
 void scheduler_keep_house(struct scheduler *scheduler);
@@ -51,23 +57,31 @@ void scheduler_keep_house(struct scheduler *scheduler);
 bool scheduler_runs_job(const struct scheduler *scheduler, int node);
 void scheduler_end_jobs(struct scheduler *scheduler, int node);
 
-/* What jobs call it. */
-static inline char *native_name(struct native *native)
+/* What steps and jobs find it by. */
+static inline const char *native_key(const struct host *host, const struct native *native)
 {
-    return native->name[0] ? native->name : native->tag;
+    return host->is_like_pbs ? native->tag : native->name;
 }
 
 /* By its tag, or that of its adopter. NULL if there is none that has not ended. */
 struct native *scheduler_find(struct scheduler *scheduler, const char *tag);
 
+struct native *scheduler_find_key(struct scheduler *scheduler, const char *key);
+
+/* Until its next answer. */
+int64_t scheduler_latency(struct scheduler *scheduler);
+
 /* It crashes, and comes back with what it had saved up to a second ago. */
 void scheduler_forget(struct scheduler *scheduler);
 
-/* What people do behind resv's back. Each may find that it cannot. */
-bool scheduler_book_outsider(struct scheduler *scheduler, nodemask nodes, int64_t start,
-                             int64_t end);
-void scheduler_remove(struct scheduler *scheduler, struct native *native);
-void scheduler_start_job(struct scheduler *scheduler, int64_t seconds);
+bool scheduler_is_free(const struct scheduler *scheduler, const struct native *wanted,
+                       bool over_jobs);
 
-/* Ends the jobs and the outsiders' reservations, and brings all nodes up. */
+/* Its queued jobs are stranded. */
+void scheduler_remove(struct scheduler *scheduler, struct native *native);
+
+/* Whether a lost disk may have left it with nothing to show that it is resv's. */
+bool scheduler_is_orphan(const struct scheduler *scheduler, const struct native *native);
+
+/* Ends the running jobs and the outsiders' reservations, and brings all nodes up. */
 void scheduler_calm_down(struct scheduler *scheduler);

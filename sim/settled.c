@@ -24,6 +24,54 @@ static bool is_under_maintenance(struct world *world, const struct host *host,
     return false;
 }
 
+/* Of a series' natives in one scheduler, only the first has the name. */
+static bool has_its_name(const struct host *host, const struct native *native, const Record *top,
+                         const Slot *slot, const Shard *shard)
+{
+    PB_EACH (Slot, earlier, top, slots)
+        PB_EACH (Shard, other, earlier, shards)
+            if (earlier->start < slot->start && earlier->end > host_now(host) - 1 &&
+                text_equal(other->partition, host->name) && text_equal(native->name, native->tag))
+                return true;
+    return text_equal(native->name, shard->native);
+}
+
+static bool is_as_recorded(const struct host *host, const struct native *native, const Record *top,
+                           const Slot *slot, const Shard *shard)
+{
+    /* PBS gets a cloud node only once it is up. */
+    nodemask late = host->is_like_pbs && top->id[0] != 'M' && slot->start + 5 > host_now(host)
+                        ? host->pool_nodes
+                        : 0;
+    nodemask nodes = host_mask(host, shard->nodes) & ~late;
+    if (!nodes || !native)
+        return !nodes;
+    return (native->nodes & ~late) == nodes && has_its_name(host, native, top, slot, shard) &&
+           (native->end == slot->end || (native->is_extended && native->end > slot->end)) &&
+           text_equal(native->users, top->spec->access->users[0]) &&
+           (native->start == slot->start ||
+            MAX(native->start, slot->start) <= host_now(host) + 1) &&
+           (!host->has_queues || native->foreign || !shard->n_queues ||
+            text_equal(native->queue, shard->queues[0]));
+}
+
+/* A job that was queued in an occurrence must wait in a later one, if there is one there. */
+static const char *check_queued_jobs(struct world *world, struct host *host, const Record *top)
+{
+    const struct native *later = NULL;
+    PB_EACH (Slot, slot, top, slots)
+        if (!later && slot->number > 1 && slot->end > host_now(host) + 5)
+            later =
+                scheduler_find(host->scheduler, COMPLAINT(world, "%s.%u", top->id, slot->number));
+    const struct job *jobs = host->scheduler->jobs;
+    for (const struct job *job = jobs; later && job < jobs + SCHEDULER_JOBS_MAX; job++)
+        if (job->is_stranded && job->end &&
+            (text_starts(job->native, COMPLAINT(world, "%s.", top->id)) ||
+             text_equal(job->native, later->name)))
+            return COMPLAINT(world, "%s has left a job of %s behind", host->name, top->id);
+    return NULL;
+}
+
 static const char *check_shard(struct world *world, struct account *account, const Slot *slot,
                                const Shard *shard)
 {
@@ -41,24 +89,18 @@ static const char *check_shard(struct world *world, struct account *account, con
     if (need->whole &&
         (claim->nodes != host_all_nodes(host) || claim->nodes != host_mask(host, shard->nodes)))
         return COMPLAINT(world, "%s does not cover all nodes of %s", top->id, host->name);
-    bool impaired = top->id[0] != 'M' && ((claim->nodes & host->scheduler->down) ||
-                                          is_under_maintenance(world, host, claim));
-    if (impaired != (shard->trouble[0] != '\0'))
+    const char *tag = slot->number ? COMPLAINT(world, "%s.%u", top->id, slot->number) : top->id;
+    const struct native *native = scheduler_find(host->scheduler, tag);
+    bool differs = host->has_scheduler && !is_as_recorded(host, native, top, slot, shard);
+    bool is_banned = text_equal(tag, host->scheduler->banned);
+    if (differs && !is_banned)
+        return COMPLAINT(world, "%s's scheduler does not have %s as recorded", host->name, tag);
+    bool impaired = differs || (native && native->end > slot->end) ||
+                    (top->id[0] != 'M' && ((claim->nodes & host->scheduler->down) ||
+                                           is_under_maintenance(world, host, claim)));
+    if (impaired != (shard->trouble[0] != '\0') && (impaired || !is_banned))
         return COMPLAINT(world, "%s is %sdegraded in %s (%s)", top->id,
                          impaired ? "not " : "needlessly ", host->name, shard->trouble);
-    struct native *native = scheduler_find(
-        host->scheduler, slot->number ? COMPLAINT(world, "%s.%u", top->id, slot->number) : top->id);
-    /* PBS gets a cloud node only once it is up. */
-    nodemask late = host->is_like_pbs && top->id[0] != 'M' && slot->start + 5 > host_now(host)
-                        ? host->pool_nodes
-                        : 0;
-    if (host->has_scheduler && claim->nodes & ~late &&
-        (!native || (native->nodes & ~late) != (claim->nodes & ~late) ||
-         !text_equal(native_name(native), shard->native) || native->end != slot->end ||
-         !text_equal(native->users, top->spec->access->users[0]) ||
-         (native->start != slot->start && MAX(native->start, slot->start) > host_now(host) + 1)))
-        return COMPLAINT(world, "%s's scheduler does not have %s as recorded", host->name,
-                         shard->native);
     return selection_complaint(host, top, slot, claim->nodes);
 }
 
@@ -102,6 +144,9 @@ static const char *check_record(struct world *world, struct account *account)
     if (top->spec->series->endless &&
         top->spec->series->booked_until < now + world->settings.horizon / 2)
         return COMPLAINT(world, "%s is not booked up to its horizon", top->id);
+    for (size_t i = 0; !complaint && top->spec->series->rule[0] && i < world->host_count; i++)
+        complaint =
+            world->hosts[i].retired ? NULL : check_queued_jobs(world, &world->hosts[i], top);
     PB_EACH (Slot, slot, top, slots) {
         if (slot->end < now - 1 && !slot->released)
             return COMPLAINT(world, "%s has not ended", top->id);
@@ -188,7 +233,8 @@ static const char *check_natives(struct world *world, struct host *host, bool no
         if (native->adopter[0] && none_allowed && native->end > host_now(host) + 1)
             return COMPLAINT(world, "promise 7: %s's scheduler still has what %s adopted",
                              host->name, native->adopter);
-        if (native->foreign || native->end <= host_now(host) + 1)
+        if (native->foreign || native->end <= host_now(host) + 1 ||
+            scheduler_is_orphan(host->scheduler, native))
             continue;
         const char *second_dot = strchr(strchr(native->tag, '.') + 1, '.');
         char *id = second_dot ? arena_strndup(world->scratch, native->tag,

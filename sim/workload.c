@@ -142,6 +142,8 @@ static void create(struct world *world)
     spec->release_idle = world_chance(world, 50) ? 2 : 0;
     if (world_chance(world, 20))
         PB_ADD(world->arena, spec->access, users, "nobody");
+    else if (world_chance(world, 150))
+        PB_ADD(world->arena, spec->access, users, "bob");
     selection_draw(world, spec);
     request->dry_run = world_chance(world, 30);
     host_call(any_host(world), request)->then = retry_if_unknown;
@@ -153,7 +155,7 @@ static bool adopt(struct world *world)
     for (struct native *native = host->scheduler->natives.items;
          native && native < host->scheduler->natives.items + host->scheduler->natives.count;
          native++) {
-        if (!native->foreign || native->start < SIM_EPOCH_MS / 1000)
+        if (!native->foreign || native->first_poll || native->start < SIM_EPOCH_MS / 1000)
             continue;
         Request *request = request_create(world, 1, native->start - SIM_EPOCH_MS / 1000,
                                           native->end - native->start);
@@ -192,6 +194,10 @@ static void edit(struct world *world, Alter *alter)
         choose_need(world, need);
     }
     alter->earliest = dice >= 7 && world_chance(world, 200);
+    if (world_chance(world, 100))
+        alter->spec->name = alter->spec->reason;
+    alter->allow_absent = alter->spec->kind == KIND__MAINTENANCE && world_chance(world, 300);
+    alter->refuses_harm = world_chance(world, 100);
     alter->job_policy = (JobPolicy)world_between(world, 0, 2);
 }
 

@@ -33,6 +33,7 @@ static void lay_out(struct world *world, struct host *host, char *text)
     host->knows_members = world->host_count;
     host->has_checks = strchr(text, 'k');
     host->observes = strchr(text, 'o');
+    host->has_queues = strchr(text, 'q');
     host->is_like_pbs = strchr(text, 'p');
     host->pool_nodes = strchr(text, 'c') ? host_all_nodes(host) & ~(host_all_nodes(host) >> 2) : 0;
     host->scheduler = scheduler_create(host);
@@ -55,6 +56,7 @@ struct world *world_create(uint64_t seed, const char *layout)
                                            .history = 3600,
                                            .horizon = 60,
                                            .poll_ms = 500,
+                                           .command_ms = 4000,
                                            .audit_ms = 600000,
                                            .gateway = PB_NEW(arena, gateway)};
     for (size_t i = 0; i < hosts.count; i++)

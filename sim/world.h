@@ -32,7 +32,7 @@ struct host {
     size_t index;
     char name[16];
     uint32_t node_count;
-    bool has_scheduler, has_hooks, has_checks, observes, is_like_pbs;
+    bool has_scheduler, has_hooks, has_checks, observes, is_like_pbs, has_queues;
     nodemask pool_nodes;
 
     struct core *core;    /* NULL while it is down */
@@ -70,6 +70,7 @@ struct world {
     struct arena *scratch; /* emptied between happenings */
     uint64_t random;
     int64_t now_ms;
+    int64_t latest_clock; /* that any core has been told, in seconds */
     struct host *hosts;
     size_t host_count;
     uint8_t *cut; /* [from * host_count + to]: nothing gets through while it is above zero */
@@ -91,8 +92,8 @@ struct world {
 
 /* "alpha:16 beta:16s gamma:0": names and node counts, with `s` for a scheduler behind the calendar
  * , `h` for hooks, `c` if the last two nodes are in a cloud, `k` for health checks, `p` for PBS's
- * habits, and `o` if it observes. Nothing runs until the hosts are started. The caller owns the
- * result. */
+ * habits, `q` for queues and accounting, and `o` if it observes. Nothing runs until the hosts are
+ * started. The caller owns the result. */
 struct world *world_create(uint64_t seed, const char *layout);
 void world_destroy(struct world *world);
 

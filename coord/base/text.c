@@ -72,6 +72,12 @@ void words_sort(struct words *words)
     words->count = kept;
 }
 
+bool words_have_sorted(struct words sorted, const char *word)
+{
+    return sorted.count &&
+           bsearch(&word, sorted.items, sorted.count, sizeof(char *), compare_words);
+}
+
 struct words text_split(struct arena *arena, const char *text, const char *separators)
 {
     struct words words = {0};

@@ -33,6 +33,7 @@ bool words_have(char *const *items, size_t count, const char *word);
 
 /* Sorts in place and drops repeats. */
 void words_sort(struct words *words);
+bool words_have_sorted(struct words sorted, const char *word);
 
 /* Leaves out empty pieces. */
 struct words text_split(struct arena *arena, const char *text, const char *separators);

@@ -135,6 +135,7 @@ static void read_all(struct config *config, struct value root)
         value_fail(value_at(root, "jury"),
                    "it must be 3 or 5: four jurors survive no more losses than three");
     core->audit_ms = AUDIT_MS;
+    core->command_ms = config->scheduler.timeout_ms;
     if (value_at(root, "sendmail").json)
         config->sendmail = value_command(value_at(root, "sendmail"));
     read_gateways(config, value_at(root, "gateways"));

@@ -1,10 +1,14 @@
 #include "core/claims.h"
 
+#include "base/moment.h"
 #include "core/adoption.h"
 #include "core/diagnosis.h"
+#include "core/drift.h"
 #include "core/entry.h"
 #include "core/inventory.h"
+#include "core/names.h"
 #include "core/offers.h"
+#include "core/peers.h"
 #include "core/persist.h"
 #include "core/reconcile.h"
 #include "core/review.h"
@@ -85,6 +89,8 @@ static void commit(struct core *core, struct claim *claim)
     claim->since = core->now;
     if (claim->adopts) {
         adoption_begin(core, claim->entry, claim->adopts);
+        if (!core->config.habits.chooses_names)
+            text_keep(&claim->entry->native_name, claim->adopts);
         text_keep(&claim->adopts, NULL);
         core->paths[PATH_ADOPTED]++;
         reconcile_look_first(core, claim->entry);
@@ -148,14 +154,17 @@ void claims_drop_all(struct core *core, struct entry *entry)
         drop(core, &entry->claims);
 }
 
-static void name_natives(struct core *core, const struct claim *claim, char *tag, Shard *shard)
+static void name_natives(struct core *core, const struct claim *claim, const char *tag,
+                         const Native *native, Shard *shard)
 {
     const char *adopted = claim->entry->adoption ? claim->entry->adoption->name : claim->adopts;
     if (!core->config.habits.chooses_names) {
-        shard->native = adopted ? arena_strdup(core->arena, adopted) : tag;
+        /* Each occurrence has the series' name in its time. */
+        const char *name = adopted ? adopted : claim->entry->native_name;
+        name = native && !(name && claim->occupant.slot) ? native->name : name ? name : tag;
+        shard->native = arena_strdup(core->arena, name);
         return;
     }
-    const Native *native = reconcile_native(core, claim->entry, tag);
     shard->native = native ? native->name : arena_strdup(core->arena, text_or_empty(adopted));
     shard->largest_job = 0;
     for (size_t i = 0; native && native->n_pieces > 1 && i < native->n_pieces; i++) {
@@ -182,19 +191,30 @@ Shard *claim_to_shard(struct core *core, const struct claim *claim)
     PB_SET_WORDS(shard, queues, claim_queues(core->arena, claim));
     shard->largest_job =
         queues_largest_job(core->machine, PB_WORDS(shard, queues), claim->occupant.nodes);
-    name_natives(core, claim, tag, shard);
+    const Native *native = reconcile_native(core, claim->entry, tag);
+    name_natives(core, claim, tag, native, shard);
     if (!claim->occupant.maintenance) {
         shard->price = machine_total(core->machine, claim->occupant.nodes).price;
         diagnose(core, claim, shard);
     }
-    if (!shard->trouble[0] && claim_is_committed(claim))
-        shard->trouble = reconcile_complaint(core, claim->entry, tag);
+    const char *differs =
+        claim_is_committed(claim) ? reconcile_complaint(core, claim->entry, tag) : "";
+    if (!differs[0] && native && names_is_extended(core, native))
+        differs = arena_printf(core->arena, "extended by hand in the scheduler, until %s UTC",
+                               moment_short(core->arena, native->end));
+    if (differs[0])
+        shard->trouble = arena_printf(core->arena, "%s%s%s", shard->trouble,
+                                      shard->trouble[0] ? ", " : "", differs);
     return shard;
 }
 
 Trouble *claims_trouble(struct core *core, struct entry *entry, const Record *chosen)
 {
-    Trouble *trouble = NULL;
+    const struct peer *owner = peers_find(core, chosen->owner);
+    Trouble *trouble = entry->undone.len && owner && owner->protocol >= PROTOCOL_WITH_QUEUES
+                           ? drift_unrecorded(core, entry, chosen)
+                           : NULL;
+    trouble = trouble && trouble->n_deeds ? trouble : NULL;
     for (const struct claim *claim = entry->claims; claim && core->scheduler.seen;
          claim = claim->next) {
         const Shard *recorded = shard_naming(core, chosen, claim);
@@ -207,12 +227,13 @@ Trouble *claims_trouble(struct core *core, struct entry *entry, const Record *ch
             text_equal(seen->nodes, recorded->nodes))
             continue;
         trouble = trouble ? trouble : PB_NEW(core->arena, trouble);
-        trouble->known = chosen->stamp;
         SlotTrouble *item = PB_NEW(core->arena, slot_trouble);
         item->slot = claim->occupant.slot;
         item->shard = seen;
         PB_ADD(core->arena, trouble, slots, item);
     }
+    if (trouble)
+        trouble->known = chosen->stamp;
     return trouble;
 }
 
@@ -221,6 +242,7 @@ static void cover_all_nodes(struct core *core, struct claim *claim)
     calendar_remove(core->calendar, &claim->occupant);
     nodeset_free(claim->occupant.nodes);
     claim->occupant.nodes = nodeset_keep(machine_present(core->machine));
+    claim->applied = false;
     calendar_add(core->calendar, &claim->occupant);
     persist_entry(core, claim->entry, LAZY);
     reconcile_later(core, claim->entry);

@@ -145,8 +145,7 @@ static void start(struct core *core)
     identity_start(core);
     inventory_refresh(core);
     for (struct entry *entry = core->entries; entry; entry = entry->hh.next)
-        if (entry->claims)
-            reconcile_later(core, entry);
+        reconcile_after_restart(core, entry);
     review_all(core);
     upkeep_soon(core);
 }

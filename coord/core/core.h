@@ -50,6 +50,7 @@ struct core_config {
     int64_t poll_ms;                             /* between two looks at the scheduler, at least */
     uint64_t cluster_digest; /* of the cluster file, for telling whether all have the same */
     bool polls_sparingly;    /* and longer, if that keeps looking under 2% of the time */
+    int64_t command_ms;      /* a command of the scheduler's has acted by then, if it ever does */
     int64_t audit_ms;        /* between two checks of a record that nothing casts doubt on */
     struct self_service self_service;
     const Gateway *gateway;

@@ -118,9 +118,12 @@ static void check_obstacles(struct diagnosis *diagnosis)
             continue;
         bool is_booked = obstacle->maintenance || obstacle->use == USE_FOREIGN;
         note(diagnosis, nodeset_and(arena, obstacle->nodes, own->nodes),
-             is_booked ? CAUSE_LASTING : CAUSE_PASSING,
+             obstacle->shares ? CAUSE_SHARED
+             : is_booked      ? CAUSE_LASTING
+                              : CAUSE_PASSING,
              arena_printf(arena, "%s %s",
                           obstacle->maintenance           ? "under maintenance"
+                          : obstacle->shares              ? "overlapped by"
                           : obstacle->use == USE_SHORTAGE ? "cannot start:"
                                                           : "taken by",
                           obstacle->label));

@@ -2,6 +2,7 @@
 
 #include "core/change.h"
 #include "core/chronicle.h"
+#include "core/drift.h"
 #include "core/entry.h"
 #include "core/jury.h"
 #include "core/learn.h"
@@ -132,6 +133,7 @@ static bool apply_troubles(struct core *core, struct duties *duties, Record *dra
         const Message *message = PB_UNPACK(core->arena, message, parked->bytes);
         PB_EACH (SlotTrouble, trouble, message->trouble, slots)
             changed |= apply_trouble(draft, parked->from->name, trouble);
+        changed |= drift_record(core, draft, parked->from->name, message->trouble);
     }
     if (duties && (for_real || !changed))
         unpark(core, &duties->troubles, UINT64_MAX, NULL);

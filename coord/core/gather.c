@@ -88,8 +88,11 @@ Record *gather_named(struct core *core, const Record *record, const struct round
         for (size_t k = 0; answer && k < answer->applied->n_slots; k++) {
             const Slot *slot = record_slot(named, answer->applied->slots[k]->slot);
             Shard *shard = slot ? slot_shard(slot, applied->questions[i].name) : NULL;
-            if (shard)
-                shard_take_names(shard, answer->applied->slots[k]->shard);
+            const Shard *seen = answer->applied->slots[k]->shard;
+            if (!shard || !stamp_equal(stamp_from(shard->claim), stamp_from(seen->claim)))
+                continue;
+            shard_take_names(shard, seen);
+            shard->trouble = seen->trouble;
         }
     }
     return named;

@@ -26,6 +26,6 @@ Record **gather_newest_records(struct core *core, const struct round *round, siz
 /* The partition's own survey; NULL if it gave none. */
 Survey *gather_survey_of(const struct question *question);
 
-/* The record with the names that its natives turned out to have, in the step's arena. The owner
- * writes them a moment later. */
+/* The record with the names and the trouble that its natives turned out to have, in the step's
+ * arena. The owner writes them a moment later. */
 Record *gather_named(struct core *core, const Record *record, const struct round *applied);

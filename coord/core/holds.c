@@ -8,6 +8,7 @@
 #include "core/forecast.h"
 #include "core/inventory.h"
 #include "core/juror.h"
+#include "core/names.h"
 #include "core/offers.h"
 #include "core/persist.h"
 #include "core/reconcile.h"
@@ -100,11 +101,49 @@ static Held *refuse_access(struct core *core, const Hold *hold)
                    admission->refusal);
 }
 
+/* What its natives are to be called; NULL if by their tags. */
+static const char *name_for(struct core *core, const char *id, const Hold *hold)
+{
+    return names_choose(core, id, hold->name, hold->exact_name, hold->wants[0]->slot > 0);
+}
+
+/* NULL unless the natives must have the reservation's name, and cannot. */
+static Held *refuse_name(struct core *core, const char *id, const Hold *hold)
+{
+    const Want *want = hold->wants[0];
+    if (!hold->dry_run && names_is_undecided(core, id, hold->name))
+        return refusal(core, HELD__VERDICT__TAKEN, "");
+    const char *why = hold->exact_name && hold->name[0] && !core->config.calendar_only &&
+                              !core->config.habits.chooses_names && !want->adopts[0] &&
+                              !text_equal(want->native, hold->name)
+                          ? names_refusal(core, id, hold->name)
+                          : NULL;
+    return why ? refusal(core, HELD__VERDICT__NEVER, why) : NULL;
+}
+
+/* After a lost disk only the record knows what the shard's native is called. */
+static void recall_name(struct core *core, struct entry *entry, const Want *want)
+{
+    Native *native = PB_NEW(core->arena, native);
+    native->name = want->native;
+    native->tag = record_native_tag(core->arena, entry->id, want->slot);
+    if (core->config.calendar_only)
+        return;
+    if (!core->config.habits.chooses_names && want->native[0] &&
+        !text_equal(native->name, native->tag)) {
+        text_keep(&entry->native_name, want->native);
+        names_recall(core, entry, native);
+    }
+    reconcile_look_first(core, entry);
+}
+
 static Held *rehearse(struct core *core, const struct peer *from, const char *id, const Hold *hold)
 {
     const struct pick *picks = pick_all(core, id, hold);
     if (!picks)
         return refuse_nodes(core, from, hold);
+    const struct entry *entry = entry_find(core, id);
+    const char *name = entry && entry->claims ? entry->native_name : name_for(core, id, hold);
     Held *held = PB_NEW(core->arena, held);
     for (size_t i = 0; i < hold->n_wants; i++) {
         const Want *want = hold->wants[i];
@@ -114,9 +153,10 @@ static Held *rehearse(struct core *core, const struct peer *from, const char *id
         shard->node_count = nodeset_count(nodes);
         shard->price =
             hold->kind == KIND__MAINTENANCE ? 0 : machine_total(core->machine, nodes).price;
-        shard->native = want->adopts[0] || !id[0] || core->config.habits.chooses_names
-                            ? want->adopts
-                            : record_native_tag(core->arena, id, want->slot);
+        if (want->adopts[0] || core->config.habits.chooses_names)
+            shard->native = want->adopts;
+        else if (name || id[0])
+            shard->native = name ? pb_text(name) : record_native_tag(core->arena, id, want->slot);
         PB_SET_WORDS(shard, queues, picks[i].queues);
         shard->largest_job = queues_largest_job(core->machine, picks[i].queues, nodes);
         PB_ADD(core->arena, held, shards, shard);
@@ -143,9 +183,12 @@ static Held *make_claims(struct core *core, const struct peer *from, const char 
                          const Hold *hold)
 {
     struct entry *entry = entry_find(core, id);
-    bool retakes = core->identity.replaces_lost && hold->stamp->round > 0;
-    if (!(entry && entry->has_natives) && !retakes && inventory_has_stranger(core, id))
-        return refusal(core, HELD__VERDICT__DENIED, "someone else's reservation has the same name");
+    bool is_new = !entry || !entry->has_natives;
+    bool retakes = is_new && core->identity.replaces_lost && hold->stamp->round > 0;
+    /* A new reservation is placed again under another id. */
+    if (is_new && !retakes && inventory_has_stranger(core, id))
+        return refusal(core, hold->stamp->round ? HELD__VERDICT__DENIED : HELD__VERDICT__TAKEN,
+                       "someone else's reservation has the same name");
     PB_EACH (Want, want, hold, wants) {
         const char *why = want->adopts[0] ? adoption_check(core, want) : NULL;
         if (why)
@@ -155,6 +198,9 @@ static Held *make_claims(struct core *core, const struct peer *from, const char 
     if (!picks)
         return refuse_nodes(core, from, hold);
     entry = entry_get(core, id);
+    if (!entry->claims && !entry->backing)
+        text_keep(&entry->native_name, name_for(core, id, hold));
+    entry->lists_names |= is_new && !retakes;
     for (size_t i = 0; i < hold->n_wants; i++) {
         Want *want = &picks[i].want;
         want->job = want->adopts[0] ? "" : jobs_to_attach(core, want);
@@ -164,6 +210,8 @@ static Held *make_claims(struct core *core, const struct peer *from, const char 
     offers_withdraw(core, hold->seniority);
     juror_note_juries(core, entry, JURIES_OF(hold), stamp_from(hold->stamp));
     reconcile_adopt(core, entry);
+    if (retakes)
+        recall_name(core, entry, hold->wants[0]);
     persist_entry(core, entry, URGENT);
     return NULL;
 }
@@ -233,7 +281,8 @@ void holds_on_hold(struct core *core, struct peer *from, const Message *message)
             held = refusal(core, HELD__VERDICT__TAKEN, "");
         } else if (admission_defer(core, from, message, access_to_check(core, hold), 0)) {
             return;
-        } else if (!(held = refuse_access(core, hold))) {
+        } else if (!(held = refuse_access(core, hold)) &&
+                   !(held = refuse_name(core, message->id, hold))) {
             held = (hold->dry_run ? rehearse : make_claims)(core, from, message->id, hold);
         }
     }
@@ -255,7 +304,7 @@ static void answer_applied(struct core *core, struct peer *to, const Message *qu
     const Record *record = entry ? entry_record(core, entry) : NULL;
     Message *message = message_answer(core, question, MESSAGE__BODY_APPLIED);
     message->applied =
-        record && core->config.habits.chooses_names ? claims_trouble(core, entry, record) : NULL;
+        record && !core->config.calendar_only ? claims_trouble(core, entry, record) : NULL;
     message->applied = message->applied ? message->applied : PB_NEW(core->arena, trouble);
     outbox_send(core, to, message);
 }

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "core/entry.h"
 #include "core/finals.h"
+#include "core/inventory.h"
 #include "core/peers.h"
 #include "core/persist.h"
 #include "core/review.h"
@@ -92,7 +93,7 @@ char *identity_issue(struct core *core, Kind kind)
     do {
         id = arena_printf(core->arena, "%c%" PRIu64 ".%s", "RSMJ"[kind], core -> next_id++,
                           core->self->name);
-    } while (entry_find(core, id) || finals_have(core, id));
+    } while (entry_find(core, id) || finals_have(core, id) || inventory_has_stranger(core, id));
     if (core->next_id > core->identity.id_limit) {
         core->identity.id_limit = core->next_id + ID_BLOCK;
         persist_identity(core);

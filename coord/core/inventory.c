@@ -3,10 +3,12 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "base/moment.h"
 #include "core/adoption.h"
 #include "core/claims.h"
 #include "core/entry.h"
 #include "core/health.h"
+#include "core/names.h"
 #include "core/offers.h"
 #include "core/persist.h"
 #include "core/reconcile.h"
@@ -22,6 +24,10 @@
 #define SPARING_MS_MAX 20000
 #define IDLE_FACTOR 30
 #define SILENCE_MS 2500
+
+/* Between two looks at a scheduler that is down. */
+#define RETRY_MS 1000
+#define AWAITED_RETRY_MS 100
 
 /* A job that is past its limit still has its nodes. */
 #define LATE_JOB_SECONDS 60
@@ -40,6 +46,7 @@ struct stranger {
 struct namesake {
     UT_hash_handle hh;
     Inventory *things;
+    struct words stranded; /* the reservations that have ended under queued jobs */
     char id[ID_LENGTH_MAX + 1];
 };
 
@@ -177,31 +184,92 @@ static void remove_strangers(struct core *core, bool all)
     }
 }
 
+static void place_native(struct core *core, const Native *native, const char *holder)
+{
+    struct occupant model = {native->start,
+                             native->end,
+                             .use = USE_FOREIGN,
+                             .holder = holder,
+                             .label = arena_printf(core->arena, "%s%s",
+                                                   native->maintenance ? "" : "reservation ",
+                                                   text_shorten(core->arena, native->name, 60)),
+                             .maintenance = native->maintenance,
+                             .native = native->name};
+    place_stranger(core, model, native->nodes, native);
+}
+
+static void take_own_native(struct core *core, Native *native)
+{
+    struct scheduler *scheduler = &core->scheduler;
+    struct namesake *namesake = namesake_of(core, native->tag);
+    native->description = "";
+    PB_ADD(scheduler->arena, namesake->things, natives, native);
+    if (!names_is_extended(core, native))
+        return;
+    place_native(core, native, namesake->id);
+    words_add(scheduler->arena, &scheduler->extended,
+              arena_printf(scheduler->arena, "%s was extended by hand, until %s UTC; that stands",
+                           native->name, moment_short(core->arena, native->end)));
+}
+
+static void take_others_native(struct core *core, Native *native)
+{
+    struct scheduler *scheduler = &core->scheduler;
+    struct namesake *namesake = namesake_of(core, native->tag);
+    if (native->tag[0] || native->of_other_site)
+        words_add(scheduler->arena, &scheduler->taken, names_key(core, native));
+    if (namesake || native->of_other_site)
+        words_add(scheduler->arena, &scheduler->lookalikes, native->name);
+    if (!namesake)
+        PB_ADD(scheduler->arena, scheduler->all, natives, native);
+    /* It may be the lost store's, and must not block that reservation from holding it again. */
+    bool maybe_ours = namesake && !is_ours(core, namesake);
+    if (maybe_ours)
+        PB_ADD(scheduler->arena, namesake->things, natives, native);
+    place_native(core, native, maybe_ours && core->identity.replaces_lost ? namesake->id : "");
+}
+
 static void take_natives(struct core *core, const Inventory *inventory)
 {
-    PB_EACH (Native, native, inventory, natives) {
-        struct namesake *namesake = namesake_of(core, native->tag);
-        if (namesake)
-            PB_ADD(core->scheduler.arena, namesake->things, natives,
-                   pb_copy(core->scheduler.arena, native));
-        if (is_ours(core, namesake))
-            continue;
-        /* It may be the lost store's, and must not block that reservation from holding it again. */
-        bool maybe_ours = namesake && core->identity.replaces_lost;
-        struct occupant model = {native->start,
-                                 native->end,
-                                 .use = USE_FOREIGN,
-                                 .holder = maybe_ours ? namesake->id : "",
-                                 .label = arena_printf(core->arena, "%s%s",
-                                                       native->maintenance ? "" : "reservation ",
-                                                       text_shorten(core->arena, native->name, 60)),
-                                 .maintenance = native->maintenance,
-                                 .native = native->name};
-        if (!namesake)
-            PB_ADD(core->scheduler.arena, core->scheduler.all, natives,
-                   pb_copy(core->scheduler.arena, native));
-        place_stranger(core, model, native->nodes, native);
+    struct scheduler *scheduler = &core->scheduler;
+    PB_EACH (Native, listed, inventory, natives) {
+        Native *native = pb_copy(scheduler->arena, listed);
+        const char *tag = names_recognise(core, native);
+        native->tag = tag ? arena_strdup(scheduler->arena, tag) : native->tag;
+        (tag ? take_own_native : take_others_native)(core, native);
     }
+    words_sort(&scheduler->taken);
+}
+
+/* Gives the job the tag of its native. NULL if it is in none of resv's. */
+static struct namesake *file_job(struct core *core, Job *job)
+{
+    struct arena *arena = core->scheduler.arena;
+    const char *tag = names_tag_of(core, job->native);
+    struct namesake *namesake = namesake_of(core, tag ? tag : job->native);
+    if (!namesake || (inventory_is_name_taken(core, job->native) && is_ours(core, namesake)))
+        return NULL;
+    if (job->stranded) {
+        if (!words_have(namesake->stranded.items, namesake->stranded.count, job->native))
+            words_add(arena, &namesake->stranded, job->native);
+        return NULL;
+    }
+    job->native = tag ? arena_strdup(arena, tag) : job->native;
+    PB_ADD(arena, namesake->things, jobs, job);
+    return namesake;
+}
+
+/* A scheduler ends a job with its reservation, whatever the job's limit. */
+static int64_t end_of(struct core *core, const struct namesake *namesake, const Job *job)
+{
+    int64_t end = 0;
+    PB_EACH (Native, native, namesake->things, natives)
+        end = text_equal(native->tag, job->native) ? MAX(end, native->end) : end;
+    if (!end || end >= job->end)
+        return job->end;
+    nodeset_add_all(core->scheduler.overlong,
+                    machine_parse(core->arena, core->machine, job->nodes));
+    return end;
 }
 
 static void take_jobs(struct core *core, const Inventory *inventory)
@@ -211,21 +279,21 @@ static void take_jobs(struct core *core, const Inventory *inventory)
         Job *job = pb_copy(scheduler->arena, listed);
         job->partition = core->self->name;
         PB_ADD(scheduler->arena, scheduler->all, jobs, job);
-        struct namesake *namesake = namesake_of(core, job->native);
-        if (namesake)
-            PB_ADD(scheduler->arena, namesake->things, jobs, job);
+        const struct namesake *namesake = file_job(core, job);
+        if (!job->running)
+            continue;
         bool inside = namesake && (is_ours(core, namesake) || core->identity.replaces_lost);
-        int64_t soon = (core->now / LATE_JOB_SECONDS + 1) * LATE_JOB_SECONDS;
+        int64_t soon = (core->now / LATE_JOB_SECONDS + 1) * LATE_JOB_SECONDS,
+                end = inside ? end_of(core, namesake, job) : job->end;
         struct occupant model = {
             0,
-            job->end > core->now ? job->end : soon,
+            end > core->now ? end : soon,
             .use = USE_JOB,
             .holder = inside ? namesake->id : "",
             .label = arena_printf(core->arena, "job %s", text_shorten(core->arena, job->id, 60)),
             .slot = inside ? record_slot_of_tag(job->native, namesake->id) : 0,
             .native = job->native};
-        if (job->running)
-            place_stranger(core, model, job->nodes, NULL);
+        place_stranger(core, model, job->nodes, NULL);
     }
 }
 
@@ -263,6 +331,9 @@ static void clear(struct core *core)
     HASH_CLEAR(hh, core->scheduler.namesakes);
     arena_reset(core->scheduler.arena);
     core->scheduler.all = PB_NEW(core->scheduler.arena, inventory);
+    core->scheduler.taken = core->scheduler.lookalikes = core->scheduler.extended =
+        (struct words){0};
+    core->scheduler.overlong = nodeset_new(core->scheduler.arena);
 }
 
 static void take(struct core *core, const Inventory *inventory)
@@ -283,6 +354,10 @@ static void take(struct core *core, const Inventory *inventory)
     clear(core);
     scheduler->seen_poll = scheduler->polls;
     scheduler->all->idle_limit = inventory->idle_limit;
+    scheduler->has_restarted = inventory->started_at != core->identity.scheduler_started_at;
+    core->identity.scheduler_started_at = inventory->started_at;
+    if (scheduler->has_restarted)
+        persist_identity(core);
     upkeep_soon(core);
     take_nodes(core, inventory);
     take_natives(core, inventory);
@@ -292,12 +367,13 @@ static void take(struct core *core, const Inventory *inventory)
     struct words unknown = {0};
     for (const struct namesake *namesake = scheduler->namesakes; namesake;
          namesake = namesake->hh.next) {
-        if (is_ours(core, namesake))
+        if (is_ours(core, namesake) && namesake->things->n_natives)
             reconcile_track(core, entry_find(core, namesake->id));
         else if (namesake->things->n_natives)
             words_add(core->arena, &unknown, namesake->id);
     }
     reconcile_on_inventory(core);
+    scheduler->is_awaited = false;
     takeback_on_inventory(core, unknown);
 }
 
@@ -336,7 +412,10 @@ void inventory_on_result(struct core *core, const Inventory *inventory, const ch
         inventory_refresh(core);
     else if (!core->config.calendar_only && !scheduler->polling)
         timer_set(core, &scheduler->timer,
-                  inventory ? pause_ms(core) : MIN(core->config.poll_ms, 1000), on_timer);
+                  inventory ? pause_ms(core)
+                            : MIN(core->config.poll_ms,
+                                  scheduler->is_awaited ? AWAITED_RETRY_MS : RETRY_MS),
+                  on_timer);
 }
 
 void inventory_destroy(struct core *core)
@@ -385,9 +464,21 @@ const Inventory *inventory_natives_of(struct core *core, const char *id)
     return namesake && namesake->things->n_natives ? namesake->things : NULL;
 }
 
+struct words inventory_stranded_in(struct core *core, const char *id)
+{
+    const struct namesake *namesake = find_namesake(core, id);
+    return namesake ? namesake->stranded : (struct words){0};
+}
+
+bool inventory_is_name_taken(struct core *core, const char *name)
+{
+    return words_have_sorted(core->scheduler.taken, name);
+}
+
 bool inventory_has_stranger(struct core *core, const char *id)
 {
-    return inventory_natives_of(core, id) && !is_ours(core, find_namesake(core, id));
+    return inventory_is_name_taken(core, id) ||
+           (inventory_natives_of(core, id) && !is_ours(core, find_namesake(core, id)));
 }
 
 const Inventory *inventory_foreign(struct core *core)

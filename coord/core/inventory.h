@@ -29,8 +29,15 @@ struct slot_jobs {
 
 struct slot_jobs inventory_slot_jobs(struct core *core, const char *id, uint32_t slot);
 
+/* The id's reservations, by name or tag, that have ended under jobs that are now held for it. */
+struct words inventory_stranded_in(struct core *core, const char *id);
+
+/* Whether a reservation that is not ours has this name. */
+bool inventory_is_name_taken(struct core *core, const char *name);
+
 /* Whether a reservation that is not ours is named after this id. */
 bool inventory_has_stranger(struct core *core, const char *id);
 
-/* The reservations named after this id at the last look, ours or not. Borrowed; NULL if none. */
+/* The id's natives at the last look or, if it has none here, others' reservations that are named
+ * after it. Borrowed; NULL if none. */
 const Inventory *inventory_natives_of(struct core *core, const char *id);

@@ -301,6 +301,8 @@ static void take_office(struct lead *lead)
                                   : takeback_draft(core, lead->entry, lead->juries);
     record = record ? record : draft_abort(lead);
     if (juries_are_extinct(core, JURIES_OF(record))) {
+        if (lead->record)
+            takeback_follow(core, lead->entry, record);
         /* Every peer has promised, so no other jury can be in force. */
         record->n_jury = record->n_next_jury = 0;
         struct juries founded = juries_wanted(core, record, record_partitions(core->arena, record));

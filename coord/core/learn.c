@@ -4,12 +4,14 @@
 #include "core/claims.h"
 #include "core/create.h"
 #include "core/decode.h"
+#include "core/drift.h"
 #include "core/duties.h"
 #include "core/entry.h"
 #include "core/finals.h"
 #include "core/holds.h"
 #include "core/jury.h"
 #include "core/lead.h"
+#include "core/names.h"
 #include "core/peers.h"
 #include "core/persist.h"
 #include "core/reconcile.h"
@@ -57,6 +59,10 @@ static void keep_record(struct core *core, struct entry *entry, const Record *re
     const Record *before = entry_record(core, entry);
     if (before && !text_equal(before->owner, record->owner))
         outbox_log(core, LOG_LEVEL_INFO, "%s is now owned by %s", entry->id, record->owner);
+    const Spec *spec = record->spec;
+    if (before && entry->claims && !text_equal(before->spec->name, spec->name))
+        text_keep(&entry->native_name, names_choose(core, entry->id, spec->name, spec->exact_name,
+                                                    record->last_slot_number > 0));
     entry_set_chosen(core, entry, record, bytes);
     const Pointer *pointer = entry_pointer(core, entry);
     if (pointer && !stamp_before(entry->chosen->stamp, stamp_from(pointer->stamp)))
@@ -106,7 +112,9 @@ static void end_work(struct core *core, struct entry *entry)
 void learn_discard_entry(struct core *core, struct entry *entry, bool from_store)
 {
     end_work(core, entry);
-    reconcile_discard(entry);
+    reconcile_discard(core, entry);
+    names_discard(core, entry);
+    drift_discard(entry);
     adoption_end(entry);
     if (from_store)
         persist_entry_removal(core, entry);

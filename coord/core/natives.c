@@ -3,9 +3,11 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "core/adoption.h"
 #include "core/claims.h"
 #include "core/cloud.h"
 #include "core/entry.h"
+#include "core/names.h"
 #include "plan/native.h"
 
 struct area {
@@ -19,22 +21,13 @@ struct areas {
     size_t count;
 };
 
-struct wish {
-    Native *native;
-    const nodeset *nodes;
-    const struct claim *claim;
-    UT_hash_handle hh;
-    const Native *have;
-};
-
 struct planner {
     struct core *core;
     struct arena *arena;
     struct entry *entry;
     const Record *record;
-    struct wish *wishes; /* by tag */
+    struct wishes wishes;
     struct areas covered;
-    struct moves moves;
 };
 
 static void add_area(struct planner *planner, struct areas *areas, struct area area)
@@ -67,20 +60,21 @@ static struct areas subtract(struct planner *planner, struct areas areas, const 
     return rest;
 }
 
-static struct wish *find_wish(struct planner *planner, const char *tag)
+struct wish *natives_find_wish(const struct wishes *wishes, const char *tag)
 {
     struct wish *wish;
-    HASH_FIND_STR(planner->wishes, tag, wish);
+    HASH_FIND_STR(wishes->by_tag, tag, wish);
     return wish;
 }
 
 /* Without a tag it is a side native, named after what it is so that it never needs changing. */
-static void add_wish(struct planner *planner, const struct claim *claim, struct area area,
-                     char *tag)
+static void add_wish(struct planner *planner, struct claim *claim, struct area area, char *tag)
 {
+    struct core *core = planner->core;
     struct arena *arena = planner->arena;
+    bool is_held = claim && !claim_is_committed(claim);
     Native *native = PB_NEW(arena, native);
-    native->nodes = machine_fold(arena, planner->core->machine, area.nodes);
+    native->nodes = machine_fold(arena, core->machine, area.nodes);
     native->start = area.start;
     native->end = area.end;
     int64_t window[] = {area.start, area.end};
@@ -88,16 +82,21 @@ static void add_wish(struct planner *planner, const struct claim *claim, struct 
     native->tag =
         tag ? tag : arena_printf(arena, "%s.h%010" PRIx64, planner->entry->id, hash >> 24);
     native->name = native->tag;
-    struct words queues = claim_queues(arena, claim);
-    native->queue = queues.count ? queues.items[0] : "";
-    native->maintenance = claim->occupant.maintenance;
-    native->over_jobs = native->maintenance || area.continues || claim_is_committed(claim) ||
-                        planner->entry->id[0] == 'J';
-    if (claim_is_committed(claim) && planner->record)
+    if (claim && claim->queues && !core->config.habits.chooses_names)
+        native->queue = claim_queues(arena, claim).items[0];
+    native->maintenance = !claim || claim->occupant.maintenance;
+    native->over_jobs = native->maintenance || area.continues || !is_held ||
+                        planner->entry->id[0] == 'J' ||
+                        roaring_bitmap_intersect(area.nodes, core->scheduler.overlong);
+    if (!is_held && planner->record) {
         native->access = pb_copy(arena, planner->record->spec->access);
-    struct wish *wish = ARENA_NEW(planner->core->arena, struct wish);
-    *wish = (struct wish){.native = native, .nodes = area.nodes, .claim = claim};
-    HASH_ADD_KEYPTR(hh, planner->wishes, native->tag, strlen(native->tag), wish);
+        native->access_optional = record_access_is_optional(planner->record);
+    }
+
+    struct wish *wish = ARENA_NEW(core->arena, struct wish);
+    *wish = (struct wish){
+        .native = native, .nodes = area.nodes, .claim = claim, .is_held = is_held, .is_side = !tag};
+    HASH_ADD_KEYPTR(hh, planner->wishes.by_tag, native->tag, strlen(native->tag), wish);
 }
 
 /* Cloud nodes join together once all are up for this reservation, or one by one after its start. */
@@ -108,13 +107,13 @@ static const nodeset *live_nodes(struct planner *planner, const struct claim *cl
                   *off = cloud_not_ready(core, nodes, claim->occupant.start);
     if (nodeset_is_empty(off))
         return nodes;
-    planner->moves.is_partial = true;
+    planner->wishes.is_partial = true;
     return nodeset_minus(core->arena, nodes,
                          claim->occupant.start <= core->now ? off
                                                             : cloud_not_ready(core, nodes, NEVER));
 }
 
-static void wish_for(struct planner *planner, const struct claim *claim)
+static void wish_for(struct planner *planner, struct claim *claim)
 {
     const struct occupant *occupant = &claim->occupant;
     const struct scheduler_habits *habits = &planner->core->config.habits;
@@ -139,112 +138,90 @@ static void wish_for(struct planner *planner, const struct claim *claim)
     }
     char *tag = record_native_tag(planner->arena, planner->entry->id, occupant->slot);
     for (size_t i = 0; i < rest.count; i++)
-        add_wish(planner, claim, rest.items[i], cut || find_wish(planner, tag) ? NULL : tag);
+        add_wish(planner, claim, rest.items[i],
+                 cut || natives_find_wish(&planner->wishes, tag) ? NULL : tag);
     add_area(planner, &planner->covered, whole);
 }
 
-static void add_move(struct planner *planner, Step__Action action, const struct wish *wish,
-                     const Native *have)
+bool natives_awaits_claim(struct core *core, struct entry *entry, const char *tag)
 {
-    Step *step = PB_NEW(planner->arena, step);
-    step->action = action;
-    step->want = wish ? wish->native : step->want;
-    step->have = have ? (Native *)have : step->have;
-    step->job_policy = planner->record ? planner->record->job_policy : JOB_POLICY__REFUSE;
-    struct move move = {step, wish && !claim_is_committed(wish->claim),
-                        wish ? wish->claim->stamp : (struct stamp){0}};
-    if (action == STEP__ACTION__ATTACH_JOB && wish->have)
-        wish->native->name = wish->have->name;
-    if (action == STEP__ACTION__ATTACH_JOB)
-        step->job = arena_strdup(planner->arena, wish->claim->job);
-    ARENA_PUSH(planner->arena, planner->moves.items, planner->moves.count, move);
+    const Record *record = entry_record(core, entry);
+    uint32_t number = record_slot_of_tag(tag, entry->id);
+    const Slot *slot = record ? record_slot(record, number) : NULL;
+    const Shard *shard =
+        slot && slot_is_booked(record, slot) ? slot_shard(slot, core->self->name) : NULL;
+    return shard && shard->incarnation != core->identity.incarnation &&
+           text_equal(tag, record_native_tag(core->arena, entry->id, number));
 }
 
-static bool has_started(const struct planner *planner, const Native *native)
+/* A claim from a backup may be older than its native, which then stays as it is. */
+static bool is_outdated(const struct planner *planner, const struct claim *claim,
+                        const Inventory *have)
 {
-    return native->start <= planner->core->now + NATIVE_MARGIN_SECONDS;
+    if (claim->incarnation == planner->core->identity.incarnation)
+        return false;
+    const char *tag =
+        record_native_tag(planner->core->arena, planner->entry->id, claim->occupant.slot);
+    PB_EACH (Native, native, have, natives)
+        if (text_equal(native->tag, tag))
+            return natives_awaits_claim(planner->core, planner->entry, tag);
+    return false;
 }
 
-static bool is_as_wished(struct planner *planner, const struct wish *wish)
+/* Maintenance that was changed while this partition was absent does not wait for its owner to hold
+ * it again: a scheduler that is back starts jobs within seconds. */
+static void wish_for_absent(struct planner *planner)
 {
     struct core *core = planner->core;
-    const Native *want = wish->native, *have = wish->have;
-    return !have->untidy && native_ends_as(have, want) && native_starts_as(have, want, core->now) &&
-           (!claim_is_committed(wish->claim) ||
-            pb_equal(core->arena, want->access, have->access)) &&
-           (text_equal(want->nodes, have->nodes) ||
-            roaring_bitmap_equals(wish->nodes,
-                                  machine_parse(core->arena, core->machine, have->nodes)));
-}
-
-/* After a lost disk, or a change made while this partition was absent, the record has shards whose
- * claims have yet to be made again. */
-static bool awaits_its_claim(const struct planner *planner, const char *tag)
-{
     const Record *record = planner->record;
-    if (!record)
-        return false;
+    if (!record || record->spec->kind != KIND__MAINTENANCE)
+        return;
     PB_EACH (Slot, slot, record, slots) {
-        const Shard *shard = slot_shard(slot, planner->core->self->name);
-        if (shard && slot_is_booked(record, slot) &&
-            shard->incarnation != planner->core->identity.incarnation &&
-            text_equal(tag, record_native_tag(planner->core->arena, record->id, slot->number)))
-            return true;
-    }
-    return false;
-}
-
-/* One whose cloud nodes are all being replaced keeps its queue and its jobs. */
-static bool awaits_its_nodes(const struct planner *planner, const Native *native)
-{
-    for (const struct claim *claim = planner->entry->claims; claim && planner->moves.is_partial;
-         claim = claim->next)
-        if (claim_is_committed(claim) &&
-            text_equal(native->tag, record_native_tag(planner->core->arena, planner->entry->id,
-                                                      claim->occupant.slot)))
-            return true;
-    return false;
-}
-
-static void plan_removals(struct planner *planner, const Inventory *have)
-{
-    PB_EACH (Native, native, have, natives) {
-        struct wish *wish = find_wish(planner, native->tag);
-        /* A start that has passed cannot be moved, and one that is over cannot be extended. */
-        bool is_over = native->end <= planner->core->now;
-        bool can_become =
-            wish && !is_over && wish->native->maintenance == native->maintenance &&
-            (has_started(planner, wish->native) || native->start > planner->core->now ||
-             native->start == wish->native->start);
-        bool ends_by_itself = native->end <= planner->core->now + NATIVE_MARGIN_SECONDS;
-        if (can_become)
-            wish->have = native;
-        else if (wish || (!ends_by_itself && !awaits_its_nodes(planner, native) &&
-                          !awaits_its_claim(planner, native->tag)))
-            add_move(planner, STEP__ACTION__REMOVE, NULL, native);
+        const Shard *shard = slot_shard(slot, core->self->name);
+        if (!shard || !shard_is_absent(shard) || !slot_is_booked(record, slot))
+            continue;
+        const nodeset *nodes = machine_present(core->machine);
+        if (!slot_need(record, slot)->whole)
+            nodes = nodeset_and(core->arena, nodes,
+                                machine_parse(core->arena, core->machine, shard->nodes));
+        size_t before = planner->covered.count;
+        add_area(planner, &planner->covered, (struct area){slot->start, slot->end, nodes, false});
+        if (planner->covered.count > before)
+            add_wish(planner, NULL, planner->covered.items[before],
+                     record_native_tag(planner->arena, record->id, slot->number));
     }
 }
 
-struct moves natives_plan(struct core *core, struct arena *arena, struct entry *entry,
-                          const Inventory *have)
+static void give_name(struct planner *planner, const Inventory *have)
 {
-    struct planner planner = {core, arena, entry, entry_record(core, entry), .wishes = NULL};
-    for (const struct claim *claim = entry->claims; claim; claim = claim->next)
-        if (claim_is_committed(claim))
+    const struct entry *entry = planner->entry;
+    const char *name = entry->adoption ? entry->adoption->name : entry->native_name;
+    struct wish *first = NULL;
+    if (!name || planner->core->config.habits.chooses_names)
+        return;
+    for (struct wish *wish = planner->wishes.by_tag; wish; wish = wish->hh.next)
+        if (!wish->is_side && (!first || (wish->is_held == first->is_held &&
+                                          wish->native->start < first->native->start)))
+            first = wish;
+    bool is_free = first && !names_refusal(planner->core, entry->id, name);
+    PB_EACH (Native, native, have, natives)
+        if (first && text_equal(native->name, name))
+            is_free = text_equal(native->tag, first->native->tag);
+    if (is_free)
+        first->native->name = arena_strdup(planner->arena, name);
+}
+
+struct wishes natives_wish(struct core *core, struct arena *arena, struct entry *entry,
+                           const Inventory *have)
+{
+    struct planner planner = {core, arena, entry, entry_record(core, entry), .wishes = {0}};
+    for (struct claim *claim = entry->claims; claim; claim = claim->next)
+        if (claim_is_committed(claim) && !is_outdated(&planner, claim, have))
             wish_for(&planner, claim);
-    for (const struct claim *claim = entry->claims; claim; claim = claim->next)
+    wish_for_absent(&planner);
+    for (struct claim *claim = entry->claims; claim; claim = claim->next)
         if (!claim_is_committed(claim) && claim->verdict == HELD__VERDICT__YES)
             wish_for(&planner, claim);
-    plan_removals(&planner, have);
-    for (struct wish *wish = planner.wishes; wish; wish = wish->hh.next) {
-        if (wish->have && !claim_is_committed(wish->claim))
-            wish->native->access = wish->have->access; /* A hold closes nothing that is open. */
-        if (!wish->have || !is_as_wished(&planner, wish))
-            add_move(&planner, wish->have ? STEP__ACTION__UPDATE : STEP__ACTION__CREATE, wish,
-                     wish->have);
-        if (wish->claim->job && claim_is_committed(wish->claim))
-            add_move(&planner, STEP__ACTION__ATTACH_JOB, wish, NULL);
-    }
-    HASH_CLEAR(hh, planner.wishes);
-    return planner.moves;
+    give_name(&planner, have);
+    return planner.wishes;
 }

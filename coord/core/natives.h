@@ -1,23 +1,36 @@
-/* The natives that an entry's claims call for, and the steps from what the scheduler has to those.
- */
+/* The natives that an entry's claims call for. */
 #pragma once
 
 #include "core/state.h"
 
-struct move {
-    Step *step;
-    bool for_hold; /* it serves the held claims with this stamp; otherwise, what is committed */
-    struct stamp stamp;
+struct wish {
+    UT_hash_handle hh; /* by tag, in the order of the claims, the committed ones first */
+    Native *native;
+    const nodeset *nodes;
+    struct claim *claim; /* NULL for maintenance that this partition has yet to hold */
+    bool is_held;        /* and not committed */
+    bool is_side;
+
+    /* moves.c's own. */
+    const Native *have;
+    const Native *former; /* has its tag, and another name */
 };
 
-struct moves {
-    struct move *items;
-    size_t count;
-    bool is_partial; /* some nodes must boot before they can join their native */
+struct wishes {
+    struct wish *by_tag; /* the caller clears the index */
+    bool is_partial;     /* some nodes must boot before they can join their native */
 };
 
 /* A committed claim has one native, open to the users. A held claim has a closed one under the same
- * name or, if other claims of the reservation cover part of it, closed side natives for the rest.
- * Removals come first, so that side natives make way before they are folded in. */
-struct moves natives_plan(struct core *core, struct arena *arena, struct entry *entry,
-                          const Inventory *have);
+ * tag or, if other claims of the reservation cover part of it, closed side natives for the rest.
+ * The reservation's name goes to the first, once no other of `have` has it. The natives live in
+ * `arena`, and the rest in the step's. */
+struct wishes natives_wish(struct core *core, struct arena *arena, struct entry *entry,
+                           const Inventory *have);
+
+/* NULL if there is none. */
+struct wish *natives_find_wish(const struct wishes *wishes, const char *tag);
+
+/* After a lost disk, or a change made while this partition was absent, the record has shards whose
+ * claims have yet to be made again. Their natives stay as they are until then. */
+bool natives_awaits_claim(struct core *core, struct entry *entry, const char *tag);

@@ -13,9 +13,11 @@
 #include "core/adoption.h"
 #include "core/claims.h"
 #include "core/cloud.h"
+#include "core/drift.h"
 #include "core/entry.h"
 #include "core/finals.h"
 #include "core/health.h"
+#include "core/names.h"
 #include "core/peers.h"
 #include "core/usage.h"
 
@@ -104,6 +106,8 @@ static Bytes pack_entry(struct core *core, const struct entry *entry)
     stored.has_natives = entry->has_natives;
     stored.is_final = entry->is_final;
     stored.adopted = entry->adoption ? entry->adoption->name : "";
+    names_store(core, entry, &stored);
+    drift_store(core, entry, &stored);
     return pb_pack(arena, &stored);
 }
 
@@ -189,6 +193,8 @@ static bool load_entry(struct core *core, const char *id, Bytes value)
     entry->promise = stamp_from(stored->promise);
     entry->has_natives = stored->has_natives;
     entry->is_final = stored->is_final;
+    names_load(core, entry, stored);
+    drift_load(core, entry, stored);
     if (stored->adopted[0])
         adoption_begin(core, entry, stored->adopted);
     if (stored->pointer->n_jury)

@@ -10,20 +10,36 @@ void reconcile(struct core *core, struct entry *entry);
 /* The same, after the next look at the scheduler. */
 void reconcile_later(struct core *core, struct entry *entry);
 
+/* The same at the start of a run, when a command of the run before may still act. */
+void reconcile_after_restart(struct core *core, struct entry *entry);
+
 /* Takes no step for the entry until a look that begins after this call. */
 void reconcile_look_first(struct core *core, struct entry *entry);
 
 /* As the scheduler is believed to have it, in the step's arena; NULL if it has none. */
 const Native *reconcile_native(struct core *core, const struct entry *entry, const char *tag);
 
-/* From now on the natives named after this entry are ours. */
+/* Whether it is believed to have one of that name. */
+bool reconcile_has_name(struct core *core, const struct entry *entry, const char *name);
+
+/* For an entry that takes a name from another, whose commands may still act. */
+void reconcile_share_doubt(struct core *core, struct entry *entry, const struct entry *other);
+
+/* Whether the scheduler keeps refusing its steps. */
+bool reconcile_is_stuck(const struct entry *entry);
+
+/* Whether the look that has just come may have begun before the entry's last step ended. */
+bool reconcile_distrusts_look(const struct core *core, const struct entry *entry);
+
+/* From now on the entry has natives. Unless it lists their names, all that are named after it are
+ * its own. */
 void reconcile_adopt(struct core *core, struct entry *entry);
 
 /* Has every look at the scheduler compared with this entry, until it has no natives. */
 void reconcile_track(struct core *core, struct entry *entry);
 
-/* Whether the scheduler knows these users and backs every held claim. If not, works towards that.
- */
+/* Whether the scheduler backs every held claim, and would let its native have these users. If not,
+ * works towards that. */
 bool reconcile_has_held(struct core *core, struct entry *entry, const Access *access);
 
 /* Whether the entry may come from a backup, and be older than the scheduler. No step is taken for
@@ -50,4 +66,4 @@ void reconcile_list_would(struct core *core, struct words *lines, size_t limit);
 
 void reconcile_on_inventory(struct core *core);
 void reconcile_on_step_done(struct core *core, const struct event *event);
-void reconcile_discard(struct entry *entry);
+void reconcile_discard(struct core *core, struct entry *entry);

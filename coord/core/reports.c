@@ -4,6 +4,7 @@
 #include "base/version.h"
 #include "core/claims.h"
 #include "core/cloud.h"
+#include "core/complaint.h"
 #include "core/create.h"
 #include "core/entry.h"
 #include "core/health.h"
@@ -103,6 +104,12 @@ static PeerStatus *status(struct core *core)
         reconcile_list_would(core, &would, STATUS_LINES_MAX);
     }
     PB_SET_WORDS(status, would, would);
+    struct words differences = {0}, lookalikes = core->scheduler.lookalikes;
+    words_add_copies(core->arena, &differences, core->scheduler.extended);
+    complaint_list(core, &differences, STATUS_LINES_MAX);
+    PB_SET_WORDS(status, differences, differences);
+    lookalikes.count = status->recovering ? 0 : MIN(lookalikes.count, STATUS_LINES_MAX);
+    PB_SET_WORDS(status, namesakes, lookalikes);
     PB_SET_WORDS(status, unhealthy, health_list_failures(core, STATUS_LINES_MAX));
     return status;
 }
@@ -222,7 +229,8 @@ static Survey *survey_foreign(struct core *core)
     char id[ID_LENGTH_MAX + 1];
     PB_SHARE(found, all, natives);
     PB_EACH (Job, job, all, jobs)
-        if (job->native[0] && !id_of_native(job->native, id) && found->n_jobs < SURVEY_JOBS_MAX)
+        if (job->native[0] && !job->stranded && !id_of_native(job->native, id) &&
+            found->n_jobs < SURVEY_JOBS_MAX)
             PB_ADD(core->arena, found, jobs, job);
     return found;
 }

@@ -146,6 +146,11 @@ static void replace_owner(struct core *core, struct entry *entry, const Record *
         entry->audit_at = MIN(entry->audit_at, core->now_ms + RETRY_MS);
         return;
     }
+    if (entry->has_natives && !core->scheduler.seen && juries_are_extinct(core, juries)) {
+        /* The record is from a backup, and the scheduler may know better. */
+        wake_at(wake, core->now_ms + RANK_MS);
+        return;
+    }
     struct words members = juries_members(core, juries);
     int64_t not_before = owner ? owner->lost_at : 0;
     for (size_t i = 0; i < members.count && !text_equal(members.items[i], core->self->name); i++)

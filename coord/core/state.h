@@ -81,7 +81,10 @@ struct entry {
     Bytes pointer; /* a packed Pointer, or empty */
     struct retry_key *retry_key;
     struct adoption *adoption;
-    bool has_natives;
+    struct name *names; /* names.c's, as are the next two */
+    char *native_name;  /* NULL if its natives are called by their tags */
+    Bytes undone;       /* drift.c's */
+    bool has_natives, lists_names;
     bool is_final; /* kept only to remove its natives */
 
     /* review.c */
@@ -137,9 +140,16 @@ struct scheduler {
     struct stranger *strangers;
     struct arena *arena; /* of the last look */
     struct namesake *namesakes;
-    Inventory *all;     /* its jobs, its idle limit, and others' reservations */
-    uint64_t seen_poll; /* the number of the last look that worked */
-    struct link backed, adoptions;
+    Inventory *all;          /* its jobs, its idle limit, and others' reservations */
+    uint64_t seen_poll;      /* the number of the last look that worked */
+    bool has_restarted;      /* between the last two looks that worked */
+    bool is_awaited;         /* maintenance cannot be brought up to date until it answers */
+    struct words taken;      /* the names of others' reservations, sorted */
+    struct words lookalikes; /* those of them that are named like resv's */
+    struct words extended;   /* maintenance that someone has extended there, for people */
+    nodeset *overlong;       /* nodes of jobs whose limit is after their reservation's end */
+    struct name *names;      /* names.c's */
+    struct link backed, adoptions, complaints;
     struct parked *parked;
     struct timer timer;
     struct admission *admissions; /* admission.c's */

@@ -9,6 +9,7 @@
 #include "core/persist.h"
 #include "core/reconcile.h"
 #include "core/review.h"
+#include "plan/native.h"
 
 /* A jury of the lost incarnation alone is extinct, so an election for it goes to every peer. */
 static struct juries lost_jury(struct core *core)
@@ -81,12 +82,71 @@ static Slot *slot_from(struct core *core, const Native *native, uint32_t number)
     return slot;
 }
 
+/* A scheduler may show a group as its members, and shows a hold as root's. */
+static bool shows_users(const Access *booked, const Access *shown)
+{
+    PB_EACH (char, user, booked, users)
+        if (user[0] == '@')
+            return false;
+    return shown->n_accounts || shown->n_users > 1 ||
+           (shown->n_users && !text_equal(shown->users[0], "root"));
+}
+
+static void follow_native(struct core *core, Record *draft, Slot *slot, const Native *native)
+{
+    Shard *shard = slot->shards[0];
+    const Slot *seen = slot_from(core, native, slot->number);
+    if (!native_starts_as(native, &(Native){.start = slot->start}, core->now))
+        slot->start = native->start;
+    if (!native_ends_as(native, &(Native){.end = slot->end, .maintenance = native->maintenance}))
+        slot->end = native->end;
+    if (shows_users(draft->spec->access, native->access))
+        draft->spec->access = native->access;
+    if (roaring_bitmap_equals(machine_parse(core->arena, core->machine, shard->nodes),
+                              machine_parse(core->arena, core->machine, native->nodes)))
+        return;
+    bool keeps_need =
+        seen->shards[0]->node_count == shard->node_count && !need_is_named(slot_need(draft, slot));
+    shard->nodes = native->nodes;
+    shard->node_count = seen->shards[0]->node_count;
+    if (keeps_need || slot_need(draft, slot)->whole)
+        return;
+    *(slot->number ? &slot->own_need : &draft->spec->need) = seen->own_need;
+    slot->has_own_need = slot->number > 0;
+}
+
+void takeback_follow(struct core *core, struct entry *entry, Record *draft)
+{
+    const Inventory *seen = entry->has_natives ? inventory_natives_of(core, entry->id) : NULL;
+    if (!seen || draft->phase != PHASE__LIVE || draft->n_jury != 1 ||
+        !text_equal(draft->jury[0]->peer, core->self->name))
+        return;
+    const Record *before = pb_copy(core->arena, draft);
+    PB_EACH (Native, native, seen, natives) {
+        Slot *slot = record_slot(draft, record_slot_of_tag(native->tag, draft->id));
+        if (slot && !slot->ended && slot->n_shards == 1 && native->nodes[0] &&
+            text_equal(slot->shards[0]->partition, core->self->name) &&
+            native ==
+                native_with_tag(seen, record_native_tag(core->arena, draft->id, slot->number)) &&
+            native->end > MAX(slot->start, native->start) && native->end <= TIME_MAX)
+            follow_native(core, draft, slot, native);
+    }
+    slots_sort(draft->slots, draft->n_slots);
+    if (pb_equal(core->arena, before, draft))
+        return;
+    draft->revision++;
+    chronicle_deed(core, draft, NULL, "recover",
+                   arena_printf(core->arena, "the scheduler is newer than the backup: %s",
+                                chronicle_difference(core, before, draft)));
+}
+
 Record *takeback_draft(struct core *core, struct entry *entry, struct juries juries)
 {
     const Inventory *seen = inventory_natives_of(core, entry->id);
     if (!entry->takes_back || !seen || !juries_are_extinct(core, juries))
         return NULL;
     Record *record = PB_NEW(core->arena, record);
+    char id[ID_LENGTH_MAX + 1];
     record->id = entry->id;
     record->owner = core->self->name;
     record->spec->kind = (Kind)strcspn("RSMJ", (char[]){entry->id[0], '\0'});
@@ -100,6 +160,8 @@ Record *takeback_draft(struct core *core, struct entry *entry, struct juries jur
         PB_ADD(core->arena, record, slots, slot_from(core, native, (uint32_t)number));
         record->last_slot_number = MAX(record->last_slot_number, (uint32_t)number);
         record->spec->access = native->access;
+        if (!core->config.habits.chooses_names && !id_of_native(native->name, id))
+            record->spec->name = native->name;
     }
     if (!record->n_slots)
         return NULL;

@@ -9,5 +9,9 @@
 /* `ids` are those that natives are named after, and that are not known to be ours. */
 void takeback_on_inventory(struct core *core, struct words ids);
 
+/* For a record that is founded anew. If it was this partition's alone it comes from a backup, and
+ * takes the windows, nodes and users that its natives have by now. */
+void takeback_follow(struct core *core, struct entry *entry, Record *draft);
+
 /* The record for an id that no peer knows; NULL if there is nothing to take back. */
 Record *takeback_draft(struct core *core, struct entry *entry, struct juries juries);

@@ -18,6 +18,15 @@ bool native_ends_as(const Native *have, const Native *want)
            (have->approximate && want->maintenance && have->end == want->end - 1);
 }
 
+const Native *native_with_tag(const Inventory *inventory, const char *tag)
+{
+    const Native *found = NULL;
+    PB_EACH (Native, native, inventory, natives)
+        if (text_equal(native->tag, tag) && (!found || native->start < found->start))
+            found = native;
+    return found;
+}
+
 char *native_adopter(const Inventory *adopted, const char *name)
 {
     PB_EACH (Native, native, adopted, natives)

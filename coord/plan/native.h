@@ -14,5 +14,9 @@
 bool native_starts_as(const Native *have, const Native *want, int64_t now);
 bool native_ends_as(const Native *have, const Native *want);
 
+/* NULL if there is none. While one is renamed there are two, and this is the one with the window.
+ */
+const Native *native_with_tag(const Inventory *inventory, const char *tag);
+
 /* The tag of the reservation that has adopted the native of that name; NULL if none has. */
 char *native_adopter(const Inventory *adopted, const char *name);

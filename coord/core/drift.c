@@ -1,0 +1,135 @@
+#include "core/drift.h"
+
+#include "base/hash.h"
+#include "base/moment.h"
+#include "core/chronicle.h"
+#include "core/entry.h"
+#include "core/outbox.h"
+#include "core/persist.h"
+#include "core/review.h"
+#include "plan/native.h"
+
+#define UNRECORDED_MAX 20
+#define LIST_SHOWN_LENGTH 60
+
+static void add_difference(struct text *text, const char *verb, const char *what)
+{
+    text_separate(text, ", ");
+    text_addf(text, "%s %s", verb, text_shorten(text->arena, what, LIST_SHOWN_LENGTH));
+}
+
+static void add_time(struct text *text, const char *verb, int64_t moment)
+{
+    add_difference(text, verb,
+                   arena_printf(text->arena, "%s UTC", moment_short(text->arena, moment)));
+}
+
+char *drift_describe(struct core *core, struct arena *arena, const Native *have, const Native *want,
+                     bool has_same_nodes)
+{
+    struct text text = {.arena = arena};
+    const Access *access = have->access;
+    if (!native_starts_as(have, want, core->now))
+        add_time(&text, "started at", have->start);
+    if (!native_ends_as(have, want))
+        add_time(&text, "ended at", have->end);
+    if (!has_same_nodes)
+        add_difference(&text, "had the nodes", have->nodes);
+    if (want->queue[0] && !text_equal(want->queue, have->queue))
+        add_difference(&text, "had the queue", have->queue[0] ? have->queue : "unset");
+    if (!pb_equal(core->arena, want->access, access)) {
+        struct words names = {0};
+        words_add_copies(arena, &names, PB_WORDS(access, users));
+        words_add_copies(arena, &names, PB_WORDS(access, accounts));
+        add_difference(&text, "admitted",
+                       names.count ? text_join(arena, names.items, names.count, ",") : "no one");
+    }
+    if (have->untidy && !text.length)
+        text_add(&text, "had parts that differed");
+    return text_string(&text);
+}
+
+static Trouble *unpack(struct core *core, const struct entry *entry)
+{
+    return PB_UNPACK(core->arena, trouble, entry->undone);
+}
+
+static void keep(struct core *core, struct entry *entry, Deed **deeds, size_t count)
+{
+    Trouble list = TROUBLE__INIT;
+    list.deeds = deeds;
+    list.n_deeds = count;
+    Bytes bytes = pb_pack(core->arena, &list);
+    free(entry->undone.data);
+    entry->undone = (Bytes){bytes.len, bytes.len ? must_memdup(bytes.data, bytes.len) : NULL};
+}
+
+void drift_note(struct core *core, struct entry *entry, const char *detail)
+{
+    const Record *record = entry_record(core, entry);
+    Trouble *list = unpack(core, entry);
+    outbox_log(core, LOG_LEVEL_WARNING, "%s", detail);
+    core->paths[PATH_UNDONE]++;
+    if (!record || !record_is_open(record) || list->n_deeds >= UNRECORDED_MAX)
+        return;
+    Deed *deed = PB_NEW(core->arena, deed);
+    deed->at = core->now;
+    deed->detail = pb_text(detail);
+    deed->token = random_next(&core->random) | 1;
+    PB_ADD(core->arena, list, deeds, deed);
+    keep(core, entry, list->deeds, list->n_deeds);
+    persist_entry(core, entry, LAZY);
+    review_soon(core, entry);
+}
+
+Trouble *drift_unrecorded(struct core *core, struct entry *entry, const Record *chosen)
+{
+    Trouble *list = unpack(core, entry);
+    size_t count = list->n_deeds;
+    list->n_deeds = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!chronicle_has_token(chosen, list->deeds[i]->token))
+            list->deeds[list->n_deeds++] = list->deeds[i];
+    if (list->n_deeds < count) {
+        keep(core, entry, list->deeds, list->n_deeds);
+        persist_entry(core, entry, LAZY);
+    }
+    return list;
+}
+
+bool drift_record(struct core *core, Record *draft, const char *partition, const Trouble *trouble)
+{
+    bool any = false;
+    for (size_t i = 0; i < MIN(trouble->n_deeds, UNRECORDED_MAX); i++) {
+        const Deed *deed = trouble->deeds[i];
+        Caller caller = CALLER__INIT;
+        caller.peer = pb_text(partition);
+        caller.deed_token = deed->token;
+        if (!deed->token || chronicle_has_token(draft, deed->token))
+            continue;
+        chronicle_deed(core, draft, &caller, "undo", deed->detail);
+        any = true;
+    }
+    return any;
+}
+
+void drift_store(struct core *core, const struct entry *entry, StoredEntry *stored)
+{
+    if (!entry->undone.len)
+        return;
+    const Trouble *list = unpack(core, entry);
+    stored->undone = list->deeds;
+    stored->n_undone = list->n_deeds;
+}
+
+void drift_load(struct core *core, struct entry *entry, const StoredEntry *stored)
+{
+    if (stored->n_undone)
+        keep(core, entry, stored->undone, stored->n_undone);
+}
+
+void drift_discard(struct entry *entry)
+{
+    free(entry->undone.data);
+    entry->undone = (Bytes){0};
+}

@@ -1,0 +1,307 @@
+#include "core/moves.h"
+
+#include "base/hash.h"
+#include "base/quantity.h"
+#include "core/claims.h"
+#include "core/drift.h"
+#include "core/entry.h"
+#include "core/inventory.h"
+#include "core/names.h"
+#include "core/natives.h"
+#include "core/persist.h"
+#include "plan/native.h"
+
+/* A series' queued jobs go on to the next occurrence this long before the end, since schedulers
+ * hold or delete those that are still queued at it. */
+#define PASS_LEAD_SECONDS_MIN 2
+#define PASS_LEAD_SECONDS_MAX 20
+
+/* No scheduler renames a reservation. So the new name is made far ahead, takes over the jobs, and
+ * gets the true window once the old one is removed. */
+#define PARKED_AHEAD (DAY * 365 * 8)
+#define PARKED_PLACES 500000
+
+struct planner {
+    struct core *core;
+    struct arena *arena;
+    struct entry *entry;
+    const Record *record;
+    bool sees_jobs;
+    struct wishes wishes;
+    struct moves moves;
+};
+
+/* Valid until the next is added. */
+static struct move *add_move(struct planner *planner, Step__Action action, const Native *have,
+                             const Native *want)
+{
+    Step *step = PB_NEW(planner->arena, step);
+    step->action = action;
+    step->want = want ? (Native *)want : step->want;
+    step->have = have ? (Native *)have : step->have;
+    step->job_policy = planner->record ? planner->record->job_policy : JOB_POLICY__REFUSE;
+    ARENA_PUSH(planner->arena, planner->moves.items, planner->moves.count,
+               (struct move){.step = step});
+    return &planner->moves.items[planner->moves.count - 1];
+}
+
+static struct move *add_move_for(struct planner *planner, Step__Action action,
+                                 const struct wish *wish, const Native *have, const Native *want)
+{
+    struct move *move = add_move(planner, action, have, want);
+    move->for_hold = wish->is_held;
+    move->stamp = wish->claim ? wish->claim->stamp : move->stamp;
+    return move;
+}
+
+static bool is_parked_native(const struct planner *planner, const struct wish *wish,
+                             const Native *native)
+{
+    return native->start > planner->core->now + PARKED_AHEAD / 2 &&
+           native->end - native->start == MINUTE && native->start != wish->native->start;
+}
+
+/* The one that has the jobs; NULL if there is none. */
+static const Native *standing(const struct planner *planner, const struct wish *wish)
+{
+    return wish->former && (!wish->have || is_parked_native(planner, wish, wish->have))
+               ? wish->former
+               : wish->have;
+}
+
+static bool has_nodes_of(const struct planner *planner, const struct wish *wish, const Native *have)
+{
+    struct core *core = planner->core;
+    return text_equal(wish->native->nodes, have->nodes) ||
+           roaring_bitmap_equals(wish->nodes,
+                                 machine_parse(core->arena, core->machine, have->nodes));
+}
+
+/* The wish as it applies to this native, which keeps its name. */
+static Native *want_of(struct planner *planner, const struct wish *wish, const Native *have)
+{
+    Native *want = arena_memdup(planner->arena, wish->native, sizeof *want);
+    want->name = have->name;
+    if (wish->is_held) /* A hold closes nothing that is open. */
+        want->access = have->access;
+    if (planner->entry->adoption && !have->queue[0])
+        want->queue = "";
+    if (names_is_extended(planner->core, have))
+        want->end = have->end;
+    return want;
+}
+
+/* "" if it is as wished. */
+static char *difference(struct planner *planner, const struct wish *wish, const Native *have)
+{
+    return drift_describe(planner->core, planner->arena, have, want_of(planner, wish, have),
+                          has_nodes_of(planner, wish, have));
+}
+
+static bool is_series(const struct planner *planner)
+{
+    return planner->record && planner->record->phase == PHASE__LIVE &&
+           planner->record->spec->series->rule[0];
+}
+
+static int64_t passing_time(const Native *native)
+{
+    int64_t lead =
+        MIN(MAX((native->end - native->start) / 5, PASS_LEAD_SECONDS_MIN), PASS_LEAD_SECONDS_MAX);
+    return MAX(native->end - lead, native->start);
+}
+
+/* The native of the first occurrence after that time which is not about to end; NULL if none. */
+static const Native *successor(const struct planner *planner, const char *tag, int64_t after)
+{
+    const Native *first = NULL;
+    for (const struct wish *wish = planner->wishes.by_tag; wish; wish = wish->hh.next) {
+        const Native *native = wish->is_held ? NULL : standing(planner, wish);
+        if (native && !text_equal(native->tag, tag) && wish->native->start >= after &&
+            passing_time(wish->native) > planner->core->now &&
+            (!first || native->start < first->start))
+            first = native;
+    }
+    return is_series(planner) ? first : NULL;
+}
+
+static void note_due(struct planner *planner, int64_t at)
+{
+    if (at > planner->core->now)
+        planner->moves.due_at = MIN(planner->moves.due_at, at);
+}
+
+/* An occurrence near its end passes on its queued jobs, and after it the series' name. */
+static void plan_hand_over(struct planner *planner, const Native *native)
+{
+    struct core *core = planner->core;
+    uint32_t slot = record_slot_of_tag(native->tag, planner->entry->id);
+    if (!slot)
+        return;
+    note_due(planner, passing_time(native));
+    note_due(planner, native->end - PASS_LEAD_SECONDS_MIN);
+    note_due(planner, native->end + 1);
+    if (core->now < passing_time(native))
+        return;
+    planner->moves.is_partial = true;
+    struct slot_jobs jobs = inventory_slot_jobs(core, planner->entry->id, slot);
+    const Native *next = successor(planner, native->tag, native->start);
+    if (next && jobs.waiting && planner->sees_jobs)
+        add_move(planner, STEP__ACTION__PASS_JOBS, native, next)->is_optional = true;
+    if (next && native->end <= core->now && planner->sees_jobs && jobs.count == jobs.waiting &&
+        text_equal(native->name, text_or_empty(planner->entry->native_name))) {
+        struct move *move = add_move(planner, STEP__ACTION__REMOVE, native, NULL);
+        move->step->spares_jobs = move->is_optional = true;
+    }
+}
+
+/* Jobs that were still queued when an occurrence ended, as when resvd was down. */
+static void plan_rescue(struct planner *planner, const Inventory *have)
+{
+    struct words stranded = inventory_stranded_in(planner->core, planner->entry->id);
+    const Native *next = stranded.count ? successor(planner, "", 0) : NULL;
+    if (!next || !planner->sees_jobs || record_slot_of_tag(next->tag, planner->entry->id) < 2)
+        return;
+    for (size_t i = 0; i < stranded.count; i++) {
+        Native *lost = PB_NEW(planner->arena, native);
+        lost->tag = lost->name = arena_strdup(planner->arena, stranded.items[i]);
+        PB_EACH (Native, native, have, natives)
+            lost->name = text_equal(native->tag, lost->tag) ? native->name : lost->name;
+        add_move(planner, STEP__ACTION__PASS_JOBS, lost, next)->is_optional = true;
+    }
+}
+
+/* One whose cloud nodes are all being replaced keeps its queue and its jobs. */
+static bool awaits_its_nodes(const struct planner *planner, const Native *native)
+{
+    for (const struct claim *claim = planner->entry->claims; claim && planner->wishes.is_partial;
+         claim = claim->next)
+        if (claim_is_committed(claim) &&
+            text_equal(native->tag, record_native_tag(planner->core->arena, planner->entry->id,
+                                                      claim->occupant.slot)))
+            return true;
+    return false;
+}
+
+/* Returns whether a wish has a use for it. */
+static bool match(struct planner *planner, const Native *native)
+{
+    struct wish *wish = natives_find_wish(&planner->wishes, native->tag);
+    int64_t now = planner->core->now;
+    /* A start that has passed cannot be moved, and one that is over cannot be extended. */
+    if (!wish || native->end <= now || wish->native->maintenance != native->maintenance ||
+        (wish->native->start > now + NATIVE_MARGIN_SECONDS && native->start <= now &&
+         native->start != wish->native->start))
+        return false;
+    if (planner->core->config.habits.chooses_names || text_equal(native->name, wish->native->name))
+        wish->have = native;
+    else if (!wish->former || is_parked_native(planner, wish, wish->former))
+        wish->former = native;
+    return true;
+}
+
+static void plan_removal(struct planner *planner, const Native *native)
+{
+    struct core *core = planner->core;
+    bool is_replaced = natives_find_wish(&planner->wishes, native->tag) != NULL;
+    bool ends_by_itself = native->end <= core->now + NATIVE_MARGIN_SECONDS;
+    if (!is_replaced &&
+        (ends_by_itself || awaits_its_nodes(planner, native) || names_is_extended(core, native) ||
+         natives_awaits_claim(core, planner->entry, native->tag)))
+        return;
+    const Native *next = record_slot_of_tag(native->tag, planner->entry->id)
+                             ? successor(planner, native->tag, native->start)
+                             : NULL;
+    if (next && planner->record->job_policy == JOB_POLICY__REFUSE)
+        add_move(planner, STEP__ACTION__PASS_JOBS, native, next)->is_optional = true;
+    add_move(planner, STEP__ACTION__REMOVE, native, NULL);
+}
+
+static Native *parked_native(struct planner *planner, const struct wish *wish)
+{
+    Native *parked = arena_memdup(planner->arena, wish->native, sizeof *parked);
+    uint64_t place = hash_text((uint64_t)planner->core->now, parked->tag) % PARKED_PLACES;
+    parked->start = wish->have ? wish->have->start
+                               : planner->core->now + PARKED_AHEAD + (int64_t)place * MINUTE;
+    parked->end = parked->start + MINUTE;
+    return parked;
+}
+
+static void plan_rename(struct planner *planner, const struct wish *wish)
+{
+    const Native *have = wish->have;
+    if (!have) {
+        add_move(planner, STEP__ACTION__CREATE, NULL, parked_native(planner, wish));
+        return;
+    }
+    if (is_parked_native(planner, wish, have) &&
+        !(has_nodes_of(planner, wish, have) &&
+          pb_equal(planner->core->arena, have->access, wish->native->access)))
+        add_move(planner, STEP__ACTION__UPDATE, have, parked_native(planner, wish))
+            ->is_needed_by_next = true;
+    struct move *move = add_move(planner, STEP__ACTION__PASS_JOBS, wish->former, have);
+    move->step->with_running = move->is_needed_by_next = true;
+    move = add_move(planner, STEP__ACTION__REMOVE, wish->former, NULL);
+    move->step->spares_jobs = move->is_needed_by_next = true;
+    add_move(planner, STEP__ACTION__UPDATE, have, wish->native);
+}
+
+static void note_applied(struct planner *planner, const struct wish *wish, bool applied)
+{
+    if (!wish->claim || wish->is_held || wish->claim->applied == applied)
+        return;
+    wish->claim->applied = applied;
+    persist_entry(planner->core, planner->entry, LAZY);
+}
+
+static void plan_wish(struct planner *planner, const struct wish *wish)
+{
+    const Native *have = standing(planner, wish);
+    char *differs = have ? difference(planner, wish, have) : "was missing";
+    bool renames = wish->former && !wish->is_held;
+    if (planner->wishes.is_partial || renames)
+        note_applied(planner, wish, false);
+    else if (!differs[0])
+        note_applied(planner, wish, true);
+    if (renames && !(differs[0] && have == wish->former)) {
+        plan_rename(planner, wish);
+        return;
+    }
+    if (differs[0])
+        add_move_for(planner, have ? STEP__ACTION__UPDATE : STEP__ACTION__CREATE, wish, have,
+                     have ? want_of(planner, wish, have) : wish->native)
+            ->undoes = wish->claim && wish->claim->applied ? differs : NULL;
+    else if (!names_is_extended(planner->core, have))
+        names_note_end(planner->core, want_of(planner, wish, have));
+    if (wish->claim && wish->claim->job && !wish->is_held)
+        add_move_for(planner, STEP__ACTION__ATTACH_JOB, wish, NULL, have ? have : wish->native)
+            ->step->job = arena_strdup(planner->arena, wish->claim->job);
+}
+
+struct moves moves_plan(struct core *core, struct arena *arena, struct entry *entry,
+                        const Inventory *have, bool sees_jobs)
+{
+    struct planner planner = {core,
+                              arena,
+                              entry,
+                              entry_record(core, entry),
+                              sees_jobs,
+                              natives_wish(core, arena, entry, have),
+                              .moves = {.due_at = NEVER}};
+    planner.moves.is_partial = planner.wishes.is_partial;
+    bool *is_used = ARENA_ARRAY(core->arena, bool, have->n_natives);
+    for (size_t i = 0; i < have->n_natives; i++)
+        is_used[i] = match(&planner, have->natives[i]);
+    for (size_t i = 0; i < have->n_natives; i++) {
+        size_t before = planner.moves.count;
+        if (!is_used[i])
+            plan_removal(&planner, have->natives[i]);
+        if (planner.moves.count == before)
+            plan_hand_over(&planner, have->natives[i]);
+    }
+    plan_rescue(&planner, have);
+    for (const struct wish *wish = planner.wishes.by_tag; wish; wish = wish->hh.next)
+        plan_wish(&planner, wish);
+    HASH_CLEAR(hh, planner.wishes.by_tag);
+    return planner.moves;
+}

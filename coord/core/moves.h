@@ -1,0 +1,25 @@
+/* The steps from what the scheduler has of an entry to the natives that it calls for. */
+#pragma once
+
+#include "core/state.h"
+
+struct move {
+    Step *step;
+    bool for_hold; /* it serves the held claims with this stamp; otherwise, what is committed */
+    struct stamp stamp;
+    bool is_needed_by_next; /* if it fails, the moves after it are not made */
+    bool is_optional;       /* its failure is no difference from what resv says */
+    char *undoes;           /* what someone else has changed, for the history; NULL if nothing */
+};
+
+struct moves {
+    struct move *items;
+    size_t count;
+    bool is_partial; /* there may be more after the next look, though nothing has changed */
+    int64_t due_at;  /* by the wall clock: a look is needed then. NEVER if not */
+};
+
+/* Removals come first, so that side natives make way before they are folded in. With `sees_jobs`,
+ * the last look still tells which jobs wait. Notes which claims are applied. */
+struct moves moves_plan(struct core *core, struct arena *arena, struct entry *entry,
+                        const Inventory *have, bool sees_jobs);

@@ -1,0 +1,101 @@
+#include "sim/outsiders.h"
+
+#include <stdio.h>
+
+#include "base/invariant.h"
+#include "base/limits.h"
+#include "sim/cloud.h"
+
+bool outsiders_book(struct scheduler *scheduler, const char *name, nodemask nodes, int64_t start,
+                    int64_t end)
+{
+    struct host *host = scheduler->host;
+    struct native native = {.nodes = nodes,
+                            .start = start,
+                            .end = end,
+                            .users = "outsider",
+                            .foreign = true,
+                            .first_poll = name ? scheduler->polls + 1 : 0};
+    name = name ? name : arena_printf(host->world->scratch, "by hand %u", ++scheduler->outsiders);
+    snprintf(native.tag, sizeof native.tag, "%s", name);
+    snprintf(native.name, sizeof native.name, "%s", name);
+    scheduler_keep_house(scheduler);
+    if (!nodes || scheduler_find_key(scheduler, name) ||
+        !scheduler_is_free(scheduler, &native, false))
+        return false;
+    TRACE(host->world, host, "has an outsider who books %s as %s",
+          host_nodes(host->world->scratch, host, nodes), name);
+    host->ever_impaired |= nodes;
+    ARENA_PUSH(host->world->arena, scheduler->natives.items, scheduler->natives.count, native);
+    return true;
+}
+
+void outsiders_withdraw_namesakes(struct scheduler *scheduler, bool all)
+{
+    for (size_t i = scheduler->natives.count; i--;)
+        if (scheduler->natives.items[i].first_poll > (all ? 0 : scheduler->polls_shown))
+            scheduler_remove(scheduler, &scheduler->natives.items[i]);
+}
+
+void outsiders_edit(struct scheduler *scheduler, struct native *native, int64_t seconds)
+{
+    struct native edited = *native;
+    edited.end += seconds;
+    edited.is_extended = native->maintenance && native->users[0] && seconds > 0;
+    if (!seconds && native->users[0])
+        snprintf(edited.users, sizeof edited.users, "outsider");
+    if (native->foreign || edited.end <= MAX(edited.start, host_now(scheduler->host)) ||
+        !scheduler_is_free(scheduler, &edited, false))
+        return;
+    TRACE(scheduler->host->world, scheduler->host, "has an outsider who changes %s by %+d s",
+          native->name, (int)seconds);
+    scheduler->host->ever_impaired |= native->nodes;
+    *native = edited;
+}
+
+static struct job *spare_job(struct scheduler *scheduler)
+{
+    struct job *job =
+        &scheduler->jobs[world_between(scheduler->host->world, 0, SCHEDULER_JOBS_MAX - 1)];
+    return job->end > host_now(scheduler->host) ? NULL : job;
+}
+
+void outsiders_start_job(struct scheduler *scheduler, int64_t seconds)
+{
+    struct host *host = scheduler->host;
+    struct job *job = spare_job(scheduler);
+    int64_t now = host_now(host);
+    int node = (int)world_between(host->world, 0, host->node_count - 1);
+    struct native room = {.nodes = UINT64_C(1) << node, .start = now, .end = now + seconds};
+    scheduler_keep_house(scheduler);
+    for (size_t i = 0; i < scheduler->natives.count; i++) {
+        const struct native *native = &scheduler->natives.items[i];
+        if ((native->nodes & room.nodes) && native->start <= now && native->users[0] &&
+            !native->foreign) {
+            memcpy(room.tag, native->tag, sizeof room.tag);
+            memcpy(room.name, native->name, sizeof room.name);
+            room.end = MIN(room.end, native->end);
+        }
+    }
+    if (!job || !scheduler_is_free(scheduler, &room, false) || scheduler->drains[node] ||
+        !cloud_take_job(host->cloud, node))
+        return;
+    *job = (struct job){.nodes = room.nodes, .end = room.end};
+    host->ever_impaired |= room.nodes;
+    snprintf(job->native, sizeof job->native, "%s", native_key(host, &room));
+    TRACE(host->world, host, "runs job %d on %s %s", (int)(job - scheduler->jobs),
+          host_nodes(host->world->scratch, host, job->nodes), job->native);
+}
+
+struct job *outsiders_queue_job(struct scheduler *scheduler, const struct native *native,
+                                uint32_t nodes)
+{
+    struct job *job = spare_job(scheduler);
+    if (!job || !native->users[0] || native->foreign)
+        return NULL;
+    *job = (struct job){.end = TIME_MAX, .waits_for = nodes};
+    snprintf(job->native, sizeof job->native, "%s", native_key(scheduler->host, native));
+    TRACE(scheduler->host->world, scheduler->host, "queues job %d in %s",
+          (int)(job - scheduler->jobs), job->native);
+    return job;
+}
