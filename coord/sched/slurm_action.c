@@ -6,8 +6,8 @@
 
 #define WORDS_LENGTH_MAX 300
 
-/* One to move the jobs, one to release them, and one for those that came meanwhile. */
-#define SWEEP_ROUNDS_MAX 3
+/* It takes one round to move a job, and one to release it. */
+#define SWEEP_ROUNDS_MAX 4
 
 /* Every failure of Slurm's commands exits 1, so the text decides the outcome. */
 static const struct meaning {
@@ -223,6 +223,9 @@ static void list_jobs(struct action *action)
     struct sweeper *sweeper = action->sweeper;
     uint32_t secret = 0;
     INVARIANT(uv_random(NULL, NULL, &secret, sizeof secret, 0, NULL) == 0);
+    /* A job that Slurm will not put in the new queue is not left behind for that. */
+    sweeper->sweep.leaves_queues =
+        sweeper->sweep.purpose == SWEEP_PASS && sweeper->rounds_left <= SWEEP_ROUNDS_MAX / 2;
     sweeper->separator = arena_printf(action->arena, "|%08" PRIx32, secret);
     *sweeper->reading.commands = slurm_command(action->arena, commands->config, "squeue",
                                                slurm_jobs_query(action->arena, sweeper->separator));

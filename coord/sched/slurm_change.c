@@ -100,7 +100,7 @@ static void on_written(uv_work_t *work, int status)
                   pb_equal(action->arena, action->change.has, action->step->have->access)
                       ? OUTCOME_NEEDLESS
                       : OUTCOME_DONE,
-                  "Slurm has it so already");
+                  "");
 }
 
 static void write_commands(struct action *action)

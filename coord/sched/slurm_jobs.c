@@ -103,30 +103,27 @@ static bool has(struct words words, const char *word)
     return words_have(words.items, words.count, word);
 }
 
-/* The argument that puts `new`, or if that is "" nothing, in the place of `old`. */
+/* The argument that has `new`, unless that is "", instead of `old`. It comes first, since after an
+ * update old releases show only a job's first reservation. */
 static char *replacing(struct arena *arena, const char *key, struct words list, const char *old,
                        const char *new)
 {
-    struct words result = {0};
-    for (size_t i = 0; i < list.count; i++) {
-        const char *word = text_equal(list.items[i], old) ? new : list.items[i];
-        if (word[0] && !has(result, word))
-            words_add(arena, &result, word);
-    }
+    struct words result = text_split(arena, new, "");
+    for (size_t i = 0; i < list.count; i++)
+        if (!text_equal(list.items[i], old) && !has(result, list.items[i]))
+            words_add(arena, &result, list.items[i]);
     return arena_printf(arena, "%s=%s", key, text_join(arena, result.items, result.count, ","));
 }
 
 static const char *new_queues(const struct sweeper *sweeper, const struct slurm_job *job)
 {
     const char *old = sweeper->have->queue, *new = sweeper->want->queue;
-    if (job->nodes[0] || !new[0] || text_equal(old, new) || !has(job->queues, old) ||
+    if (job->nodes[0] || sweeper->sweep->leaves_queues || !new[0] || !has(job->queues, old) ||
         has(job->queues, new))
         return "";
     /* Its other reservations may need the old one. */
-    if (job->reservations.count > 1)
-        return arena_printf(sweeper->arena, "%s,%s",
-                            replacing(sweeper->arena, "Partition", job->queues, old, old), new);
-    return replacing(sweeper->arena, "Partition", job->queues, old, new);
+    return replacing(sweeper->arena, "Partition", job->queues,
+                     job->reservations.count > 1 ? "" : old, new);
 }
 
 /* A job that named several reservations goes on naming them all, in whichever it runs. */
@@ -163,17 +160,19 @@ static struct order evict(const struct sweeper *sweeper, const struct slurm_job 
 static struct order pass(const struct sweeper *sweeper, const struct slurm_job *job)
 {
     const char *old = sweeper->have->name, *new = sweeper->want->name;
-    struct order order = {job->id, UPDATE, "", new_queues(sweeper, job)};
-    bool is_stranded = text_equal(job->lost, old);
+    bool is_stranded = text_equal(job->lost, old), runs = job->nodes[0];
     if (is_stranded && has(job->reservations, new))
         return (struct order){job->id, RELEASE, "", ""};
-    if (is_stranded && !job->reservations.count)
-        order.reservations = arena_printf(sweeper->arena, "ReservationName=%s", new);
-    else if (!has(job->reservations, old) || (job->nodes[0] && !sweeper->sweep->step->with_running))
-        order.verb = LEAVE;
-    else if (!text_equal(old, new))
-        order.reservations =
-            replacing(sweeper->arena, "ReservationName", job->reservations, old, new);
+    if (!(is_stranded && !job->reservations.count) &&
+        (!has(job->reservations, old) || (runs && !sweeper->sweep->step->with_running)))
+        return (struct order){.verb = LEAVE};
+    struct order order = {job->id, UPDATE, "", new_queues(sweeper, job)};
+    /* Slurm ends a job with the first that it is given, so one that runs gets only its own. */
+    bool runs_here = runs && depends_on_it(sweeper, job);
+    if (!job->reservations.count || !text_equal(old, new))
+        order.reservations = replacing(sweeper->arena, "ReservationName",
+                                       runs_here ? (struct words){0} : job->reservations, old,
+                                       runs && !runs_here ? "" : new);
     return order;
 }
 

@@ -33,6 +33,7 @@ struct slurm_sweep {
     const Step *step;
     const struct slurm_facts *facts;
     const Admission *admitted; /* may be NULL */
+    bool leaves_queues;
 };
 
 struct slurm_sweeping {

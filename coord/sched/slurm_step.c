@@ -52,19 +52,16 @@ static void attach_job(struct action *action)
         on_attached);
 }
 
-static void look_up_users(uv_work_t *work)
+static void do_nothing(uv_work_t *work)
 {
-    struct action *action = CONTAINER_OF(work, struct action, work);
-    struct words users = {0};
-    if (!action->step->want->access_optional)
-        action->why = commands_spell_out(action->arena, action->step->want->access, &users);
+    (void)work;
 }
 
+/* Admission has asked all that Slurm can say beforehand. The answer only waits for the loop. */
 static void on_checked(uv_work_t *work, int status)
 {
     (void)status;
-    struct action *action = CONTAINER_OF(work, struct action, work);
-    action_finish(action, action->why ? OUTCOME_INVALID : OUTCOME_DONE, action->why);
+    action_finish(CONTAINER_OF(work, struct action, work), OUTCOME_DONE, "");
 }
 
 void slurm_step(struct driver *driver, const Step *step, driver_stepped_fn *done, void *context)
@@ -85,5 +82,5 @@ void slurm_step(struct driver *driver, const Step *step, driver_stepped_fn *done
     else if (step->n_nodes)
         action_run(action, slurm_script_nodes(arena, action->step), action_end);
     else
-        uv_queue_work(slurm->commands.loop, &action->work, look_up_users, on_checked);
+        uv_queue_work(slurm->commands.loop, &action->work, do_nothing, on_checked);
 }

@@ -292,10 +292,11 @@ TEST(jobs_are_passed_on_and_evicted_one_by_one)
     assert_string_equal(swept(arena, (struct slurm_sweep){SWEEP_PASS, step}),
                         "scontrol release 6; 5 ReservationName=s; "
                         "3_[1-2,10] ReservationName=s Partition=q; "
-                        "4 ReservationName=x,s Partition=p,q");
+                        "4 ReservationName=s,x Partition=q,p");
     step->with_running = true;
     assert_contains(swept(arena, (struct slurm_sweep){SWEEP_PASS, step}),
                     "1,5 ReservationName=s; ");
+    assert_contains(swept(arena, (struct slurm_sweep){SWEEP_PASS, step}), "2 ReservationName=x");
     step->job_policy = JOB_POLICY__CANCEL;
     assert_string_equal(swept(arena, (struct slurm_sweep){SWEEP_EVICT, step}),
                         "scancel 1 3_[1-2,10]; 2,4 ReservationName=x");
