@@ -122,6 +122,21 @@ static const Native *find(struct cli *cli, const Reply *reply, const char *typed
     return found;
 }
 
+/* A job must match both lists, so a list that only one of them has would shut users out. PBS has no
+ * accounts. */
+static void check_access(struct cli *cli, const Native *one, const Native *other)
+{
+    bool users_differ = !one->access->n_users != !other->access->n_users,
+         accounts_differ = !one->access->n_accounts != !other->access->n_accounts &&
+                           !one->approximate && !other->approximate;
+    if ((users_differ && !cli_has(cli, FLAG_USERS)) ||
+        (accounts_differ && !cli_has(cli, FLAG_ACCOUNTS)))
+        cli_bad_input(cli,
+                      "only one of %s and %s names %s; say whom the joined one is for with --users "
+                      "and --accounts",
+                      other->name, one->name, users_differ ? "users" : "accounts");
+}
+
 static void join(struct cli *cli, Create *create, const Native *native, const Native *first)
 {
     Slot *slot = create->slots[0];
@@ -136,14 +151,7 @@ static void join(struct cli *cli, Create *create, const Native *native, const Na
                       first->name, native->name);
     if (native->start <= cli->now && slot->start > cli->now)
         cli_bad_input(cli, "%s has started, so its start cannot change", native->name);
-    /* A job must match both lists, so a list that only one of them has would shut users out. */
-    bool users_differ = !native->access->n_users != !first->access->n_users;
-    if ((users_differ && !cli_has(cli, FLAG_USERS)) ||
-        (!native->access->n_accounts != !first->access->n_accounts && !cli_has(cli, FLAG_ACCOUNTS)))
-        cli_bad_input(cli,
-                      "only one of %s and %s names %s; say whom the joined one is for with --users "
-                      "and --accounts",
-                      first->name, native->name, users_differ ? "users" : "accounts");
+    check_access(cli, native, first);
     if (strstr(native->description, ",ALL_NODES"))
         cli_warn(cli, "%s keeps the nodes that it has; nodes that are added later will not join it",
                  native->name);

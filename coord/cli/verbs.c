@@ -76,7 +76,8 @@ const struct verb VERBS[] = {
      "2027-03-08\n"},
     {"adopt", "[NAME[@PARTITION]...]",
      "take over reservations that exist in Slurm or PBS, with their jobs",
-     "start end name reason users accounts mail remind tz dry-run", 0, PEERS_MAX, verb_adopt,
+     "start end name reason users accounts mail remind release-idle tz dry-run", 0, PEERS_MAX,
+     verb_adopt,
      "With no name it lists them, and says which have more than resv can keep.\nSeveral, one from "
      "each partition, are joined into one "
      "reservation.\n\nExample:\n  resv adopt climate@alpha R17@beta --name climate\n"},

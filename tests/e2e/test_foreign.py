@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import time
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -10,6 +11,7 @@ import pytest
 
 import rig
 from rig import epoch, iso, shards, until
+from test_access import connect, field, frame
 
 HOUR, DAY = 3600, 86400
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -83,6 +85,21 @@ def test_a_floating_reservation_keeps_off_what_could_not_run(slurm, peer):
     assert booked["state"] == "confirmed" and booked["id"] in slurm.reservations("alpha")
 
 
+def test_resv_keeps_its_nodes_under_one_that_overlaps_or_floats(slurm, peer):
+    long, short = (peer("create", "--nodes", count, "--duration", length) for count, length in ((2, "4h"), (1, "50m")))
+    before, now = slurm.everything()["alpha"], int(time.time())
+    reserve(slurm, "floats", now + HOUR, now + 2 * HOUR, "Nodes=alpha[002-003]", "Flags=TIME_FLOAT,OVERLAP")
+    reserve(slurm, "top", now + 600, now + 5 * HOUR, "Nodes=alpha001", "Flags=OVERLAP")
+    assert (shards(long), shards(short)) == ({"alpha": "alpha[001-002]"}, {"alpha": "alpha003"})
+    until(lambda: all(name in peer("show", long["id"]).get("degraded_reason", "") for name in ("top", "floats")), "both to be named")
+    assert "reservation top" in peer.fails(1, "create", "--hosts", "alpha001", "--start", "+270m", "--duration", "10m")["message"]
+    assert before.items() <= slurm.everything()["alpha"].items()
+    for name in "top", "floats":
+        slurm.run("alpha", "scontrol", "delete", f"ReservationName={name}")
+    assert shards(peer.shows(long["id"], state="running")) == shards(long)
+    assert slurm.everything()["alpha"] == before and "degrade" not in peer.actions(short["id"])
+
+
 def test_adoption_refuses_by_name_what_it_cannot_keep(own_cluster, make_site):
     slurm = own_cluster("Licenses=matlab:4\nNodeName=big NodeAddr=127.0.0.1 CPUs=8 Features=fast State=IDLE\nSlurmdTimeout=0\n"
                         "PartitionName=other Nodes=big,alpha002\n")
@@ -115,6 +132,27 @@ def test_adoption_refuses_by_name_what_it_cannot_keep(own_cluster, make_site):
     slurm.run("alpha", "scontrol", "delete", "ReservationName=plain")
     again = until(lambda: slurm.reservations("alpha").get(peer("show", adopted["id"])["shards"][0]["native"]), "it to be put back")
     assert [again[key] for key in kept] == [original[key] for key in kept]
+
+
+def test_the_daemon_checks_an_adoption_itself(slurm, peer):
+    start = tomorrow()
+    reserve(slurm, "odd", start, start + HOUR, "Nodes=alpha001", "Flags=FLEX")
+
+    def moment(number, seconds):
+        return bytes([number << 3, *(seconds >> shift & 127 | (128 if shift < 28 else 0) for shift in range(0, 35, 7))])
+    share = field(1, b"alpha") + field(3, b"alpha001") + field(5, b"odd")
+    spec = field(4, field(1, b"daemon")) + field(5, field(3, share))
+    with connect(peer) as client:
+        client.sendall(frame(field(10, field(1, spec) + field(2, moment(2, start) + moment(3, start + HOUR)))))
+        length = int.from_bytes(client.recv(4), "big")
+        assert b"cannot keep what odd has: Flags=FLEX" in client.recv(length, socket.MSG_WAITALL)
+    assert not peer("list")
+
+
+def test_a_join_that_would_shut_users_out_is_refused(slurm, slurm_site):
+    reserve(slurm, "ours", tomorrow(), tomorrow() + HOUR, "Nodes=alpha001", "Accounts=lab")
+    slurm.reserve("beta", "yours", "beta001", tomorrow(), tomorrow() + HOUR)
+    assert "only one of ours and yours names accounts" in slurm_site.alpha.fails(2, "adopt", "ours", "yours")["message"]
 
 
 def test_list_shows_foreign_reservations_through_the_same_filters(slurm, slurm_site, as_nobody):
