@@ -19,8 +19,8 @@ def test_a_dry_run_says_what_would_change_and_changes_nothing(slurm, make_site, 
     assert peer("restore", backup, "--dry-run")["changes"] == []
     for changed in extended, spanning:
         peer("alter", changed, "--extend", "1h")
-    peer("delete", deleted)
     newer = book("alpha:1")
+    peer("delete", deleted)
     slurm.reserve("alpha", "theirs", "alpha008", int(time.time()) + 60, int(time.time()) + 600)
     until(lambda: len(slurm.reservations("alpha")) == 5, "the natives to settle")
     peer.stop()
@@ -31,8 +31,15 @@ def test_a_dry_run_says_what_would_change_and_changes_nothing(slurm, make_site, 
     assert {change["id"]: change["action"] for change in preview["changes"]} == {
         extended: "keep", deleted: "put_back", spanning: "follow_peers", newer: "take_back"}
     assert preview["unchanged"] == 1 and "the backup has the end" in peer.run("restore", backup, "--dry-run").stdout
-    assert [change["action"] for change in peer("restore", "--lost", "--dry-run")["changes"]] == ["take_back"] * 4
+    lost = {change["id"]: change["action"] for change in peer("restore", "--lost", "--dry-run")["changes"]}
+    assert lost[newer] == lost[spanning] == "take_back" and deleted not in lost
     assert state() == before
+
+    peer("restore", backup)
+    site.start()
+    until(lambda: {extended, deleted, spanning, newer} <= {row["id"] for row in peer("list")}, "the reservations to come back")
+    after = until(lambda: deleted in (natives := slurm.reservations("alpha")) and natives, "the deleted one to be put back")
+    assert {name: after[name] for name in before[0]} == before[0]
 
 
 @pytest.mark.parametrize("left", ["nothing", "an empty folder", "files of root"])
