@@ -69,7 +69,7 @@ static enum scontrol_action action_of(struct cli *cli, const char *action, struc
         if (scontrol_is_word(action, "show", 3))
             return is_entity ? SCONTROL_SHOW : SCONTROL_OTHER;
         names_reservation |= is_entity && strlen(key) >= 3;
-        if (scontrol_is_word(action, "delete", 1))
+        if (scontrol_is_word(action, "delete", 3))
             return names_reservation ? SCONTROL_DELETE : SCONTROL_OTHER;
         /* A job can be given a reservation too. */
         names_job |= scontrol_is_word(key, "JobId", 3) || scontrol_is_word(key, "JobName", 3) ||

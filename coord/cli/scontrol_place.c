@@ -321,10 +321,11 @@ void place_anew(struct scontrol *line, const struct settings *settings, const Sp
     check_agreement(cli, settings, queue[0] ? queue : NULL);
     if (place_says_all(settings)) {
         /* Without the flag, Slurm's ALL depends on whether the reservation had it before. */
-        if (queue[0] && !settings->whole_queue)
+        if (queue[0] && !settings->whole_queue && (settings->queue || need_is_named(spec->need)))
             habit_refuse(cli, "Nodes=ALL",
                          "add Flags=PART_NODES for all of its queue, or PartitionName= for all "
                          "nodes");
+        queue = settings->whole_queue ? queue : "";
         take_all(line, queue[0] ? queue : NULL, spec->kind == KIND__MAINTENANCE);
         habit_set(cli, FLAG_QUEUE, "%s", queue);
     } else if (nodes && nodes[0]) {
