@@ -164,3 +164,11 @@ def test_scontrol_through_a_link(peer, folder):
         assert scontrol(*words.split()) == f"real {words}\n"
     assert scontrol("show", "res", RESV_PAST_LINKS="1") == "real show res\n"
     assert scontrol("delete", "reservation", "run") == "" and not peer("list")
+
+
+def test_scontrol_shows_and_extends_maintenance_while_a_peer_is_down(site):
+    site.alpha("scontrol", "create", "ReservationName=work", *SLURM, "Nodes=ALL", "Flags=MAINT")
+    site.beta.kill()
+    assert site.alpha.run("scontrol", "update", "res=work", "Duration+=60").stdout == "Reservation updated.\n"
+    shown = site.alpha.run("scontrol", "show", "res")
+    assert "Duration=05:00:00" in shown.stdout and "NodeCnt=24" in shown.stdout and "no answer from beta" in shown.stderr
