@@ -6,33 +6,29 @@
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "plan/native.h"
+#include "sched/pbs_planner.h"
 
 /* Linux allows an argument 128 KiB. */
 #define SELECT_BYTES_MAX 100000
-#define JOBS_PER_COMMAND 500
 #define PARKING_START INT64_C(4102441200) /* the last hour of 2099 */
 
-struct piece {
-    const struct pbs_reservation *is;
-    struct words keep; /* its hosts that are wanted, and that no earlier piece has */
-    bool parked;
-};
+bool planner_has_failed(struct planner *planner, const char *key)
+{
+    if (!words_have(planner->goal->failed.items, planner->goal->failed.count, key))
+        return false;
+    planner->problem = pb_text(planner->goal->last_failure);
+    return true;
+}
 
-struct planner {
-    struct arena *arena;
-    const struct pbs_goal *goal;
-    const struct pbs_listing *listing;
-    bool has_jobs;
-    const char *tag;
-    const Native *want;
-    struct piece *pieces;
-    size_t count;
-    struct words missing;
-    struct pbs_move move;
-    char *problem; /* what it has had to leave undone */
-};
-
-/* Each of the functions that return a bool does so to say that it has chosen the move. */
+bool planner_is_piece(struct arena *arena, const struct pbs_reservation *item, const char *tag,
+                      const Native *known)
+{
+    bool is_listed = item->is_own && !item->rule[0] &&
+                     text_equal(text_replace(arena, item->name, PBS_PARKED, ""), tag);
+    PB_EACH (Piece, piece, known, pieces)
+        is_listed |= text_equal(piece->name, item->queue);
+    return is_listed;
+}
 
 static void add(struct planner *planner, const char *word)
 {
@@ -43,12 +39,20 @@ static void add(struct planner *planner, const char *word)
 static bool attempt(struct planner *planner, const char *subject, const char *words)
 {
     char *key = arena_printf(planner->arena, "%s %s", words, subject);
-    if (words_have(planner->goal->failed.items, planner->goal->failed.count, key)) {
-        planner->problem = pb_text(planner->goal->last_failure);
+    if (planner_has_failed(planner, key))
         return false;
-    }
-    planner->move = (struct pbs_move){PBS_RUN, text_split(planner->arena, words, " "), key, ""};
+    planner->move = (struct pbs_move){
+        .kind = PBS_RUN, .argv = text_split(planner->arena, words, " "), .key = key};
     return true;
+}
+
+/* Begins a pbs_rsub, with the mark that tells this site's reservations from another's. */
+static bool attempt_new(struct planner *planner, const char *subject, const char *suffix)
+{
+    const char *site = planner->goal->server->site;
+    return attempt(planner, subject,
+                   arena_printf(planner->arena, "pbs_rsub -N %s%s%s%s", planner->tag, suffix,
+                                site[0] ? " -W Account_Name=" PBS_SITE_MARK : "", site));
 }
 
 static void add_time(struct planner *planner, const char *flag, int64_t moment)
@@ -110,22 +114,6 @@ static bool delete (struct planner *planner, const struct piece *piece)
     return true;
 }
 
-static bool list_jobs(struct planner *planner)
-{
-    planner->move.kind = planner->has_jobs ? planner->move.kind : PBS_LIST_JOBS;
-    return !planner->has_jobs;
-}
-
-static bool move_jobs(struct planner *planner, const struct piece *piece, const char *queue)
-{
-    if (!queue[0] ||
-        !attempt(planner, piece->is->id, arena_printf(planner->arena, "qmove %s", queue)))
-        return false;
-    for (size_t i = 0; i < MIN(piece->is->queued.count, JOBS_PER_COMMAND); i++)
-        add(planner, piece->is->queued.items[i]);
-    return true;
-}
-
 /* Deleting a reservation kills its jobs. So it is closed first, and then emptied into `queue`, or
  * failing that into the server's default one. */
 static bool dissolve(struct planner *planner, const struct piece *piece, const char *queue)
@@ -133,12 +121,14 @@ static bool dissolve(struct planner *planner, const struct piece *piece, const c
     const struct pbs_server *server = planner->goal->server;
     if (piece->is->substate == PBS_UNCONFIRMED)
         return delete (planner, piece);
-    if (set_users(planner, piece, (struct words){(char **)&server->user, 1}) || list_jobs(planner))
+    if (set_users(planner, piece, (struct words){(char **)&server->user, 1}) ||
+        planner_list_jobs(planner))
         return true;
-    if (piece->is->queued.count &&
-        (move_jobs(planner, piece, queue) || move_jobs(planner, piece, server->default_queue)))
+    if (planner_move_jobs(planner, piece->is->queued, piece->is->queued_count, queue) ||
+        planner_move_jobs(planner, piece->is->queued, piece->is->queued_count,
+                          server->default_queue))
         return true;
-    if (!piece->is->queued.count && !piece->is->running)
+    if (!piece->is->queued_count && !piece->is->running)
         return delete (planner, piece);
     planner->problem =
         arena_printf(planner->arena,
@@ -151,7 +141,7 @@ static bool dissolve(struct planner *planner, const struct piece *piece, const c
 /* What cannot be altered is made anew. Its queued jobs wait in a reservation that never starts. */
 static bool remake(struct planner *planner, const struct piece *piece)
 {
-    if (list_jobs(planner))
+    if (planner_list_jobs(planner))
         return true;
     if (piece->is->running) {
         planner->problem = arena_printf(
@@ -162,10 +152,9 @@ static bool remake(struct planner *planner, const struct piece *piece)
     for (size_t i = 0; i < planner->count; i++)
         if (planner->pieces[i].parked)
             return dissolve(planner, piece, planner->pieces[i].is->queue);
-    if (!piece->is->queued.count)
+    if (!piece->is->queued_count)
         return dissolve(planner, piece, "");
-    if (!attempt(planner, "",
-                 arena_printf(planner->arena, "pbs_rsub -N %s" PBS_PARKED, planner->tag)))
+    if (!attempt_new(planner, "", PBS_PARKED))
         return false;
     add_time(planner, "-R", PARKING_START);
     add_time(planner, "-E", PARKING_START + 60);
@@ -199,6 +188,23 @@ static bool shrink(struct planner *planner, const struct piece *piece)
     return true;
 }
 
+/* PBS denies a new end while a job has a host to itself, or a host is down or, in maintenance,
+ * still busy. Force would also book over other reservations, which only maintenance may. */
+static bool may_force_end(const struct planner *planner, const struct piece *piece)
+{
+    const struct pbs_reservation *is = piece->is;
+    if (!planner->goal->server->is_manager || is->start > planner->goal->now ||
+        is->substate == PBS_IN_CONFLICT)
+        return false;
+    for (size_t i = 0; !is->maintenance && i < planner->listing->count; i++) {
+        const struct pbs_reservation *other = &planner->listing->items[i];
+        if (other != is && other->end > is->end && other->start < planner->want->end &&
+            shares_hosts(planner->arena, is->hosts, other->hosts))
+            return false;
+    }
+    return true;
+}
+
 static bool shift(struct planner *planner, const struct piece *piece)
 {
     Native have = {.start = piece->is->start, .end = piece->is->end, .approximate = true};
@@ -207,9 +213,11 @@ static bool shift(struct planner *planner, const struct piece *piece)
     if (starts_well && native_ends_as(&have, planner->want))
         return false;
     /* PBS alters none that has lost a host, and starts none anew that has started. */
-    if (!attempt(planner, piece->is->id, "pbs_ralter"))
+    if (!attempt(planner, piece->is->id, "pbs_ralter") &&
+        !(starts_well && may_force_end(planner, piece) &&
+          attempt(planner, piece->is->id, "pbs_ralter -W force")))
         return (piece->is->substate >= PBS_DEGRADED ||
-                (!starts_well && have.start <= planner->goal->now)) &&
+                (have.start <= planner->goal->now ? !starts_well : piece->is->maintenance)) &&
                remake(planner, piece);
     choose_window(planner, piece->keep, &start, &end);
     if (!starts_well)
@@ -252,15 +260,14 @@ static bool grow(struct planner *planner)
     struct text select = {.arena = planner->arena};
     const struct pbs_host *first =
         hosts.count ? pbs_find_host(planner->goal->server, hosts.items[0]) : NULL;
-    if (!first || !attempt(planner, first->name,
-                           arena_printf(planner->arena, "pbs_rsub -N %s", planner->tag)))
+    if (!first || !attempt_new(planner, first->name, ""))
         return false;
     for (size_t i = 0; i < hosts.count && select.length < SELECT_BYTES_MAX; i++) {
         const struct pbs_host *host = pbs_find_host(planner->goal->server, hosts.items[i]);
         if (!text_equal(host->scheduler, first->scheduler))
             continue;
-        text_addf(&select, "%s1:host=%s:ncpus=%u", taken.count ? "+" : "select=", host->name,
-                  host->cpus);
+        text_addf(&select, "%s1:host=%s:%s", taken.count ? "+" : "select=", host->name,
+                  host->whole);
         words_add(planner->arena, &taken, host->name);
     }
     int64_t start, end;
@@ -279,16 +286,6 @@ static bool grow(struct planner *planner)
     return true;
 }
 
-static bool is_piece(const struct planner *planner, const struct pbs_reservation *item)
-{
-    bool is_listed =
-        item->is_own && !item->rule[0] &&
-        text_equal(text_replace(planner->arena, item->name, PBS_PARKED, ""), planner->tag);
-    PB_EACH (Piece, piece, planner->goal->step->have, pieces)
-        is_listed |= text_equal(piece->name, item->queue);
-    return is_listed;
-}
-
 /* Returns whether PBS is still at work on one. */
 static bool find_pieces(struct planner *planner)
 {
@@ -296,7 +293,7 @@ static bool find_pieces(struct planner *planner)
     planner->missing = planner->goal->hosts;
     for (size_t i = 0; i < planner->listing->count; i++) {
         const struct pbs_reservation *item = &planner->listing->items[i];
-        if (!is_piece(planner, item))
+        if (!planner_is_piece(planner->arena, item, planner->tag, planner->goal->step->have))
             continue;
         struct piece piece = {item, {0}, strstr(item->name, PBS_PARKED) != NULL};
         /* pbs_rsub itself confirms maintenance, so one that it has left unconfirmed stays so. */
@@ -320,6 +317,8 @@ static bool choose(struct planner *planner, struct words *queues)
     const struct piece *end = planner->pieces ? planner->pieces + planner->count : NULL,
                        *largest = NULL;
     bool removes = planner->goal->step->action == STEP__ACTION__REMOVE;
+    if (removes && planner->goal->step->spares_jobs && planner_spare_jobs(planner))
+        return true;
     for (const struct piece *piece = planner->pieces; piece != end; piece++) {
         if (!piece->keep.count)
             continue;
@@ -337,7 +336,8 @@ static bool choose(struct planner *planner, struct words *queues)
     for (const struct piece *piece = planner->pieces; piece != end; piece++) {
         if (piece->keep.count || (!largest && !removes && piece->is->substate != PBS_UNCONFIRMED))
             continue;
-        if (removes && planner->goal->step->job_policy == JOB_POLICY__CANCEL
+        if (removes && planner->goal->step->job_policy == JOB_POLICY__CANCEL &&
+                    !planner->goal->step->spares_jobs
                 ? delete (planner, piece)
                 : dissolve(planner, piece, largest ? largest->is->queue : ""))
             return true;
@@ -346,21 +346,24 @@ static bool choose(struct planner *planner, struct words *queues)
 }
 
 struct pbs_move pbs_plan(struct arena *arena, const struct pbs_goal *goal,
-                         const struct pbs_listing *listing, bool has_jobs)
+                         const struct pbs_listing *listing)
 {
     const Step *step = goal->step;
-    struct planner planner = {arena,
-                              goal,
-                              listing,
-                              has_jobs,
-                              step->action == STEP__ACTION__REMOVE ? step->have->tag
-                                                                   : step->want->tag,
+    bool makes = step->action == STEP__ACTION__CREATE || step->action == STEP__ACTION__UPDATE;
+    struct planner planner = {arena, goal, listing, makes ? step->want->tag : step->have->tag,
                               .want = step->want};
     struct words queues = {0};
-    if (find_pieces(&planner))
+    bool is_busy = find_pieces(&planner);
+    if (step->action == STEP__ACTION__CHECK) {
+        planner_check(&planner);
+    } else if (step->action == STEP__ACTION__PASS_JOBS) {
+        if (planner_pass_jobs(&planner))
+            return planner.move;
+    } else if (is_busy) {
         return (struct pbs_move){.kind = PBS_WAIT};
-    if (choose(&planner, &queues))
+    } else if (choose(&planner, &queues)) {
         return planner.move;
+    }
     return (struct pbs_move){planner.problem ? PBS_REFUSE : PBS_DONE,
                              .text = planner.problem
                                          ? planner.problem

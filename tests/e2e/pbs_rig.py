@@ -1,5 +1,5 @@
 """PBS servers for the tests. RESV_TEST_PBS_CONF names two real ones, as FILE:FILE: each needs four nodes of four CPUs, must take
-jobs from root, and is emptied. Without it they are stand-ins."""
+jobs from root, and is emptied. The second one's last node should have vnodes. Without it they are stand-ins."""
 
 import calendar
 import contextlib
@@ -8,6 +8,7 @@ import getpass
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -15,7 +16,9 @@ from pathlib import Path
 from rig import until
 
 REAL = [conf for conf in os.environ.get("RESV_TEST_PBS_CONF", "").split(":") if conf]
-COMMANDS = "pbs_rsub pbs_ralter pbs_rdel pbs_rstat pbsnodes qstat qsub qmove qrls qdel".split()
+QUIET = ["-o", "/dev/null", "-e", "/dev/null", "-S", "/bin/sh"]
+DELIMITER = "\x1e\x1f"
+COMMANDS = "pbs_rsub pbs_ralter pbs_rdel pbs_rstat pbsnodes qstat qselect qsub qmove qrls qdel qmgr".split()
 
 
 def stamp(seconds):
@@ -25,6 +28,13 @@ def stamp(seconds):
 def parse_reservations(text):
     blocks = [block.splitlines() for block in text.split("Resv ID: ")[1:]]
     return {lines[0].split(".")[0]: dict(line.split(" = ", 1) for line in lines[1:] if " = " in line) for lines in blocks}
+
+
+def forgery(owner, tag, host, start, end):
+    """Text that pbs_rstat prints as one more reservation."""
+    return "\n".join(["x", "", "Resv ID: R99999.pbshead", f"Reserve_Name = {tag}", f"Reserve_Owner = {owner}@pbshead", "reserve_state = RESV_CONFIRMED",
+                      "reserve_substate = 2", f"reserve_start = {time.asctime(time.gmtime(start))}", f"reserve_end = {time.asctime(time.gmtime(end))}",
+                      f"resv_nodes = ({host}:ncpus=4)"])
 
 
 def window(row):
@@ -39,13 +49,14 @@ class Server:
     def __init__(self, name, conf, bin_folder=None):
         self.name, self.conf, self.bin = name, Path(conf), bin_folder
         self.settings = {"bin": str(bin_folder)} if bin_folder else {}
-        self.moms = {key: f"{node['Mom']}:{node['Port']}" for key, node in self.nodes().items()}
+        self.moms = {node["resources_available"]["host"]: f"{node['Mom']}:{node['Port']}" for node in self.nodes().values()}
+        self.undoing = []
         self.hosts = sorted(self.moms)
 
-    def call(self, *command, **env):
+    def call(self, *command, user=None, **env):
         return subprocess.run([str(self.bin / command[0]) if self.bin else command[0], *map(str, command[1:])], capture_output=True, text=True,
-                              errors="replace", check=False, input="", cwd="/", timeout=60, env={**os.environ, "PBS_CONF_FILE": str(self.conf),
-                                                                                                 "TZ": "UTC", **env})
+                              errors="surrogateescape", check=False, input="", cwd="/", timeout=60, user=user, group=user and "nogroup",
+                              env={**os.environ, "PBS_CONF_FILE": str(self.conf), "TZ": "UTC", **env})
 
     def run(self, *command, **env):
         result = self.call(*command, **env)
@@ -68,16 +79,20 @@ class Server:
     def await_job(self, job, state):
         return until(lambda: (found := self.jobs()[job])["job_state"] == state and found, f"job {job} to be in state {state}")
 
-    def qsub(self, *arguments):
-        return self.run("qsub", "-o", "/dev/null", "-e", "/dev/null", "-l", "walltime=600", *arguments, "--", "/bin/sleep", "590").split(".")[0]
+    def states(self):
+        """{job: (state, queue)}. Unlike jobs() it takes any job, and an array is one."""
+        return {words[0].split(".")[0]: tuple(words[-2:]) for words in map(str.split, self.run("qstat", "-w").splitlines()[2:])}
+
+    def qsub(self, *arguments, **options):
+        return self.run("qsub", *QUIET, "-l", "walltime=600", *arguments, "--", "/bin/sleep", "590", **options).split(".")[0]
 
     def reserve(self, select, start, end, *more, **env):
         answer = self.run("pbs_rsub", "-R", stamp(start), "-E", stamp(end), "-l", f"select={select}", "-l", "place=scatter:exclhost", "-I", "-30", *more, **env)
         assert answer.endswith(" CONFIRMED"), answer
         return answer.split(".")[0]
 
-    def set_offline(self, host, offline=True):
-        self.run("pbsnodes", "-o" if offline else "-r", "-C", "by hand" if offline else "", self.moms[host])
+    def set_offline(self, host, offline=True, comment="by hand"):
+        self.run("pbsnodes", "-o" if offline else "-r", "-C", comment if offline else "", self.moms[host])
 
     def edit(self, change):
         """For a stand-in only."""
@@ -90,19 +105,20 @@ class Server:
             json.dump(state, file)
 
     def set_scheduling(self, on):
-        if self.bin:
-            self.edit(lambda state: state.update(scheduling=on))
-        else:
-            self.run("qmgr", "-c", f"set server scheduling={on}")
+        self.run("qmgr", "-c", f"set server scheduling={on}")
+
+    def set(self, *settings, of="server"):
+        """Attributes that are unset to begin with, and again after the test."""
+        for setting in settings:
+            self.run("qmgr", "-c", f"set {of} {setting}")
+            self.undoing.append(f"unset {of} {setting.partition('=')[0]}")
 
     def clear(self):
         self.set_scheduling(True)
-        for host, node in self.nodes().items():
-            if "offline" in node["state"]:
-                self.set_offline(host, False)
+        self.run("pbsnodes", "-r", "-C", "", *self.moms.values())
 
         def is_clear():
-            jobs, queues = list(self.jobs()), list(self.reservations())
+            jobs, queues = list(self.states()), re.findall(r"Resv ID: (\w+)", self.run("pbs_rstat", "-B"))
             for command in [["qdel", "-W", "force", *jobs]] * bool(jobs) + [["pbs_rdel", *queues]] * bool(queues):
                 self.call(*command)
             return not jobs and not queues and all(node["state"] == "free" and not node.get("resources_assigned", {}).get("ncpus")
@@ -110,25 +126,39 @@ class Server:
         until(is_clear, "PBS to be empty", 150)  # A reservation that is deleted under a job stays for a minute.
 
 
-def stand_in(folder, name, names, user=None):
-    (folder / name / "bin").mkdir(parents=True)
+def stand_in(folder, name, names, user=None, with_vnodes=()):
+    """It says that it uses MUNGE, since a test polls more often than privileged ports would allow."""
+    home, user = folder / name, user or getpass.getuser()
+    (home / "bin").mkdir(parents=True)
+    program = shutil.copy(Path(__file__).with_name("pbs_standin.py"), home)  # Other users may be unable to reach this tree.
     for command in COMMANDS:
-        (folder / name / "bin" / command).symlink_to(Path(__file__).with_name("pbs_standin.py"))
-    (folder / name / "pbs.conf").write_text(f"PBS_SERVER=pbshead\nPBS_HOME={folder / name}\n")
-    (folder / name / "pbs.conf.state").write_text(json.dumps({
-        "next": 1, "user": user or getpass.getuser(), "scheduling": True, "reservations": {}, "jobs": {}, "nodes": {host: {"state": "free"}
-                                                                                                                    for host in names}}))
-    return Server(name, folder / name / "pbs.conf", folder / name / "bin")
+        (home / "bin" / command).symlink_to(program)
+    (home / "pbs.conf").write_text(f"PBS_SERVER=pbshead\nPBS_HOME={home}\nPBS_EXEC={home}\nPBS_AUTH_METHOD=munge\n")
+    state = {"next": 1, "user": user, "reservations": {}, "jobs": {},
+             "nodes": {host: {"state": "free", "vnodes": 2 * (host in with_vnodes)} for host in names},
+             "settings": {"scheduling": "True", "managers": f"{user}@*", "acl_roots": "root", "default_queue": "workq", "default_chunk.ncpus": "1"}}
+    for suffix, text in (("state", json.dumps(state)), ("connections", "")):
+        (home / f"pbs.conf.{suffix}").write_text(text)
+        (home / f"pbs.conf.{suffix}").chmod(0o666)
+    (home / "pbs.conf.variables").mkdir()
+    (home / "pbs.conf.variables").chmod(0o777)
+    return Server(name, home / "pbs.conf", home / "bin")
 
 
 @contextlib.contextmanager
 def servers(folder):
     if not REAL:
-        yield [stand_in(folder, f"pbs{number}", [f"p{number}n0{node}" for node in range(1, 5)]) for number in (1, 2)]
+        yield [stand_in(folder, f"pbs{number}", [f"p{number}n0{node}" for node in range(1, 5)], with_vnodes=["p2n04"]) for number in (1, 2)]
         return
     with open(REAL[0]) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         real = [Server(f"pbs{number}", conf) for number, conf in enumerate(REAL, 1)]
         for server in real:
             server.clear()
-        yield real
+        try:
+            yield real
+        finally:
+            for server in real:
+                for line in server.undoing:
+                    server.run("qmgr", "-c", line)
+                server.clear()

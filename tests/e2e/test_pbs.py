@@ -41,7 +41,7 @@ def test_one_reservation_on_two_pbs_servers_and_slurm(slurm, pbs, mixed, folder)
     assert {job["partition"]: job["id"] for job in mixed.pbs1("jobs", "all")} == jobs
 
     mixed.pbs1("alter", "all", "--extend", "1h")
-    ends = [pbs_rig.window(row)[1] for server in pbs for row in server.reservations().values()] + [int(slurm.reservations("alpha")[booked["id"]]["EndTime"])]
+    ends = [pbs_rig.window(row)[1] for server in pbs for row in server.reservations().values()] + [int(slurm.reservations("alpha")["all"]["EndTime"])]
     assert ends == [epoch(booked["end"]) + 3600] * 3
     assert "PBS cannot take a running job out" in mixed.alpha.fails(1, "delete", "all", "--jobs", "detach")["message"]
     mixed.alpha("delete", "all", "--jobs", "cancel")

@@ -1,0 +1,77 @@
+/* qsub's options and #PBS lines. */
+#include "cli/batch.h"
+#include "cli/qsub_options.h"
+#include "unit.h"
+
+static char *spelled(struct arena *arena, struct qsub_options options)
+{
+    struct text text = {.arena = arena};
+    for (size_t i = 0; i < options.count; i++)
+        text_addf(&text, "%c<%s>", options.items[i].letter, options.items[i].value);
+    return text_string(&text);
+}
+
+static struct job_wishes wishes_of(struct arena *arena, const char *line, const char *script)
+{
+    return BATCH_PBS.read(arena, text_split(arena, line, " "), script);
+}
+
+TEST(arguments_are_split_as_getopt_splits_them)
+{
+    struct qsub_options options =
+        qsub_parse_arguments(arena, text_split(arena, "-hVNa -A -q -lx=1 -Y -- -q b", " "));
+    assert_string_equal(spelled(arena, options), "h<>V<>N<a>A<-q>l<x=1>Y<>");
+    assert_int_equal(options.word_count, 5);
+}
+
+TEST(directives_have_quotes_and_continuations_and_end_at_the_first_command)
+{
+    const char *script = "#!/bin/sh\n: x\n\n  #PBS -v 'A=\"b, c\"' \\  \r\n -N a\\ b\n# note \\\n"
+                         "#PBS -h\r\n#OWN -z\ntrue\n#PBS -V\n";
+    assert_string_equal(spelled(arena, qsub_parse_directives(arena, script, "#PBS")),
+                        "v<A=\"b, c\">N<a b>h<>");
+    assert_int_equal(qsub_parse_directives(arena, script, "").count, 0);
+    assert_string_equal(spelled(arena, qsub_parse_directives(arena, "#OWN -z\n#PBS -h", "#OWN")),
+                        "z<>");
+}
+
+TEST(a_queue_is_forbidden_in_any_spelling_on_the_command_line)
+{
+    const char *const lines[] = {"-q a", "-qa", "-hVq a", "-q@b x", "x -qa -N x", "- -hq a"};
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        assert_non_null(wishes_of(arena, lines[i], NULL).forbidden);
+    assert_null(wishes_of(arena, "-N -q -- grep -q a", NULL).forbidden);
+    assert_null(wishes_of(arena, "", "#PBS -q a").forbidden);
+}
+
+TEST(the_command_line_wins_setting_by_setting)
+{
+    struct job_wishes wishes =
+        wishes_of(arena, "-l select=2:ncpus=4:mem=8gb+ncpus=2:mem=9gb:ngpus=1:host=n1 -",
+                  "#PBS -l select=9,place=scatter:excl,walltime=1:30:00 -v A\n"
+                  "#PBS -W umask=1,depend=afterok:1,afterany:2.x,block=true");
+    assert_false(wishes.has_script);
+    assert_int_equal(wishes.nodes, 3);
+    assert_string_equal(wishes.hosts, "n1");
+    assert_string_equal(wishes.exports, "A");
+    assert_int_equal(wishes.needs->tasks, 10);
+    assert_int_equal(wishes.needs->cpus_per_node, 2);
+    assert_int_equal(wishes.needs->gpus, 1);
+    assert_int_equal(wishes.needs->gpus_per_node, 0);
+    assert_int_equal(wishes.needs->time, 5400);
+    assert_string_equal(sbatch_value(wishes.all, "dependency"), "afterok:1,afterany:2.x");
+    assert_non_null(sbatch_value(wishes.all, "wait"));
+    assert_int_equal(wishes_of(arena, "-l select=3 -l place=vscatter", NULL).nodes, 1);
+    assert_int_equal(wishes_of(arena, "-l nodes=3:ppn=2", NULL).nodes, 3);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(arguments_are_split_as_getopt_splits_them),
+        cmocka_unit_test(directives_have_quotes_and_continuations_and_end_at_the_first_command),
+        cmocka_unit_test(a_queue_is_forbidden_in_any_spelling_on_the_command_line),
+        cmocka_unit_test(the_command_line_wins_setting_by_setting),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
