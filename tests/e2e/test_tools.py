@@ -21,7 +21,9 @@ def demo(folder, *flags):
 def test_the_demo_shows_a_new_owner_and_cleans_up(folder, flags):
     output = demo(folder, *flags)
     assert re.search("The new owner is (beta|gamma)", output) and "R1.alpha is deleted" in output
-    assert ("The job ran in: R1.alpha gamma[001-002]" in output) == bool(flags)
+    assert ("The job ran in: climate gamma[001-002]" in output) == bool(flags)
+    if flags and os.geteuid() == 0:
+        assert "The job ran as: games climate gamma" in output and "Access denied to requested reservation" in output
     assert not list(folder.iterdir())
 
 
