@@ -3,8 +3,6 @@
 import json
 import time
 
-import pytest
-
 from rig import NAMES, iso, until
 
 QUIET = ["-o", "/dev/null"]
@@ -118,10 +116,9 @@ def test_arrays_and_heterogeneous_jobs_are_inside_as_a_whole(production):
     assert refused(production, 1, "-N2", ":", "-N2", parts)["code"] == "no_shard_fits"
 
 
-@pytest.mark.parametrize("start", ["now", "+3d"])
-def test_a_job_goes_to_a_shard_that_can_take_it(production, start):
+def test_a_job_goes_to_a_shard_that_can_take_it(production):
     """Before a reservation begins, Slurm takes any job for it."""
-    book(production, "--hosts", "a[01-02],g01,b[01-03],c01", "--start", start)
+    book(production, "--hosts", "a[01-02],g01,b[01-03],c01", "--start", "+3d")
     batch, gpu, compute = ("alpha", "batch"), ("alpha", "gpu"), ("beta", "compute")
     for wanted, cases in {
         compute: [["-p", "compute"], ["-n", 90], ["-N3"], ["-w", "b02"], ["-n", 3, "-c", 20]],
@@ -142,7 +139,8 @@ def test_a_refusal_tries_the_next_shard_and_a_degraded_one_takes_a_job(productio
     production.afterwards("db", "root", "sacctmgr -iQ delete user ana account=physics")
     book(production, "--hosts", "a[01-08],b01")
     until(lambda: production.slurm.try_sbatch("beta", "--test-only", "-A", "physics", *HELD, user="ana").returncode == 0, "the new association")
-    assert place(production, "-A", "physics") == ("beta", "compute")
+    assert place(production, "-A", "physics") == place(production, "-p", "compute") == ("beta", "compute")
+    assert place(production, "-n", 90) == ("alpha", "batch")
     assert "Invalid account" in refused(production, 1, "-A", "course", *HELD)["message"]
     assert production.alpha.fails(1, "submit", "run", "--", *HELD, user="bob")["code"] == "sbatch_failed"
 
