@@ -3,7 +3,7 @@
 import json
 import time
 
-from rig import NAMES, iso, until
+from rig import NAMES, iso, script, until
 
 QUIET = ["-o", "/dev/null"]
 HELD = [*QUIET, "--hold", "-t", 5, "--wrap", "true"]
@@ -44,6 +44,14 @@ def place(site, *arguments, **options):
 def write(site, name, text):
     (site.home("ana") / name).write_text(f"#!/bin/sh\n{text}\n")
     return name
+
+
+def wrapping(site, program, line):
+    """An environment in which that line of shell stands in for one of Slurm's commands."""
+    folder, path = site.home("ana") / "bin", site.sh("head1", "ana", "echo $PATH").strip()
+    folder.mkdir(exist_ok=True)
+    script(folder, program, f"PATH={path}; {line}")
+    return {"PATH": f"{folder}:{path}"}
 
 
 def no_jobs(site):
@@ -91,18 +99,12 @@ def test_no_option_takes_a_job_out_of_the_reservation(production):
     assert "resv chooses" in refused(production, 2, write(production, "away", '#SBATCH -J "a b" --clusters=gamma'))["message"]
     assert "unrecognized option" in refused(production, 1, "--no-such-option", echo, "input.dat")["message"]
 
-    # A site's own sbatch, which knows better.
-    (production.home("ana") / "bin").mkdir()
-    path = production.sh("head1", "ana", "echo $PATH").strip()
-    for extra, words in ("--reservation=other", "outside"), ("--clusters=gamma --reservation= -p normal", "to the cluster gamma"):
-        (production.home("ana") / write(production, "bin/sbatch", f'PATH={path} exec sbatch "$@" {extra}')).chmod(0o755)
-        error = refused(production, 1, *QUIET, "-t", 5, "--wrap", "touch ran", env={"PATH": f"{production.home('ana')}/bin:{path}"})
-        assert words in error["message"] and "No job is left" in error["message"]
-    assert no_jobs(production)
-    write(production, "bin/sbatch", f'PATH={path} exec sbatch "$@" --quiet')
-    error = refused(production, 1, *QUIET, "-t", 5, "--wrap", "touch ran", env={"PATH": f"{production.home('ana')}/bin:{path}"})
-    assert "printed no job id" in error["message"] and [job["JobState"] for job in production.slurm.jobs("beta").values()] == ["PENDING"]
-    assert not (production.home("ana") / "ran").exists()
+    # A site's own sbatch, which knows better; then an interrupt, and an sbatch that hides the id.
+    for line, words in (('sbatch "$@" --reservation=other', "outside"), ('sbatch "$@" -M gamma --reservation= -p normal', "to the cluster gamma"),
+                        ('kill $PPID; sbatch "$@"', "interrupted"), ('sbatch "$@" --quiet', "printed no job id")):
+        assert no_jobs(production)
+        assert words in refused(production, 1, *QUIET, "-t", 5, "--wrap", "touch ran", env=wrapping(production, "sbatch", line))["message"]
+    assert [job["JobState"] for job in production.slurm.jobs("beta").values()] == ["PENDING"] and not (production.home("ana") / "ran").exists()
 
 
 def test_arrays_and_heterogeneous_jobs_are_inside_as_a_whole(production):
@@ -183,7 +185,11 @@ def test_a_job_follows_the_one_that_it_waits_for(production):
     slurm.run("beta", "scontrol", "release", f"{first},{array}")
     until(lambda: "ana" not in [row["User"] for row in slurm.jobs("beta").values()], "the chain to run")
     assert all(seen(production, sent)["JobState"] == "COMPLETED" for sent in followers)
-    late = submit(production, "-d", f"afterok:{first}", *job)
+
+    # Minutes later, only the accounting would remember it.
+    until(lambda: "COMPLETED" in slurm.run("beta", "sacct", "-nX", "-j", first), "the accounting to have it")
+    forgetful = wrapping(production, "squeue", f'case "$*" in *" {first}") exec squeue -j 60000000;; esac; exec squeue "$@"')
+    late = submit(production, "-d", f"afterok:{first}", *job, env=forgetful)
     assert late["partition"] == "beta" and completed(production, late)
 
 
@@ -191,10 +197,10 @@ def test_each_job_gets_its_variables_whatever_it_exports(production):
     book(production, "--nodes", "alpha:2,beta:1")
     home = production.home("ana")
     (home / "file").write_text("FILED=a,b\0")
-    script = write(production, "env", '#SBATCH -t 5 -o /dev/null\necho "$SLURM_CLUSTER_NAME $RESV_HOSTS $MINE $LISTED $FILED" >$1.$RESV_SHARD_RANK')
+    job = write(production, "env", '#SBATCH -t 5 -o /dev/null\necho "$SLURM_CLUSTER_NAME $RESV_HOSTS $MINE $LISTED $FILED" >$1.$RESV_SHARD_RANK')
     cases = {"all": ([], {}, "x  "), "none": ([], {"SBATCH_EXPORT": "NONE"}, "  "), "nil": (["--export=NIL"], {}, "  "),
              "list": (["--export=LISTED=y"], {}, " y "), "file": (["--export-file", "file"], {}, "  a,b")}
-    sent = {name: submit(production, *flags, script, name, flags=["--each"], env={"MINE": "x", **env}) for name, (flags, env, _) in cases.items()}
+    sent = {name: submit(production, *flags, job, name, flags=["--each"], env={"MINE": "x", **env}) for name, (flags, env, _) in cases.items()}
     for name, (_, _, rest) in cases.items():
         for rank, each in enumerate(sent[name]):
             completed(production, each)
