@@ -68,17 +68,6 @@ struct ending batch_ask_slurm(struct cli *cli, const Survey *survey, const char 
     return ending;
 }
 
-void batch_add_arguments(struct cli *cli, const struct job_wishes *wishes, struct words ours,
-                         struct command *command)
-{
-    struct words theirs = cli->passed_on;
-    words_add_copies(cli->arena, &command->argv,
-                     (struct words){theirs.items, wishes->option_count});
-    words_add_copies(cli->arena, &command->argv, ours);
-    for (size_t i = wishes->option_count; i < theirs.count; i++)
-        words_add(cli->arena, &command->argv, theirs.items[i]);
-}
-
 struct words *batch_directives(struct arena *arena, const char *script, const char *prefix,
                                size_t *count)
 {

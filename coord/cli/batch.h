@@ -62,10 +62,6 @@ struct command batch_command(struct cli *cli, const Survey *survey, const char *
 struct ending batch_ask_slurm(struct cli *cli, const Survey *survey, const char *line,
                               const char *last);
 
-/* Adds the user's options, then ours so that they win, then the script. */
-void batch_add_arguments(struct cli *cli, const struct job_wishes *wishes, struct words ours,
-                         struct command *command);
-
 /* The lines of the script's head that start with the prefix, each split into words. */
 struct words *batch_directives(struct arena *arena, const char *script, const char *prefix,
                                size_t *count);
