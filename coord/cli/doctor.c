@@ -95,7 +95,8 @@ static void check_scheduler(struct doctor *doctor, const PeerStatus *peer)
 {
     PB_EACH (char, difference, peer, differences)
         doctor_find(doctor, "scheduler_differs",
-                    "mend what the scheduler complains of; resv then tries again by itself",
+                    "mend what the scheduler complains of, and resv tries again by itself; or "
+                    "bring the reservation in line with 'resv alter'",
                     "%s's scheduler does not have what resv says: %s", peer->name, difference);
     PB_EACH (char, name, peer, namesakes)
         doctor_find(

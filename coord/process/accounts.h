@@ -20,5 +20,5 @@ bool accounts_add_members(struct arena *arena, const char *group, struct words *
 /* Whether the user is in the list of names and @groups. */
 bool accounts_is_listed(struct arena *arena, uid_t uid, struct words list);
 
-/* Those of the groups that the user is in. */
-struct words accounts_groups_among(struct arena *arena, const char *user, struct words groups);
+/* Those of the groups that the user of that name is in. */
+struct words accounts_groups_among(struct arena *arena, const char *name, struct words groups);

@@ -162,7 +162,7 @@ static bool needs_input(struct words line)
     for (size_t i = 0; i < line.count; i++) {
         is_long |= strlen(line.items[i]) > SLURM_ARGUMENT_BYTES_MAX + sizeof "NodeName=";
         for (const char *at = line.items[i]; *at; at++)
-            is_plain &= text_is_word_character(*at, "=,[]-+_.:@$");
+            is_plain &= text_is_word_character(*at, "=,[]-+_.:@$#%/~");
     }
     return is_long && is_plain;
 }

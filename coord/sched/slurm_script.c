@@ -53,7 +53,7 @@ static struct words patterns_of(struct arena *arena, const char *list)
     return patterns;
 }
 
-/* Slurm takes several brackets in a name, but before 23.11 nothing after the last. So a last number
+/* Slurm takes several brackets in a name, but 22.05 takes nothing after the last. So a last number
  * gets brackets of its own, and names that end in a letter are left unfolded. */
 static char *fold(struct arena *arena, struct words names)
 {

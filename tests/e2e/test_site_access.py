@@ -1,6 +1,7 @@
 """Who may use a reservation, where Slurm enforces associations and where it does not. Jobs are ordinary users'."""
 
 import json
+import re
 import time
 
 import pytest
@@ -58,8 +59,8 @@ def accounting(site, change, undoing):
     site.sh("db", "root", "set -e; " + "; ".join(f"sacctmgr -i {line}" for line in change))
 
 
-def is_guarding(site):
-    return tuple(map(int, site.slurm.run("alpha", "scontrol", "--version").split()[1].split(".")[:2])) >= (23, 11)
+def release(site):
+    return tuple(map(int, site.slurm.run("alpha", "scontrol", "--version").split()[1].split(".")[:2]))
 
 
 def test_a_daemon_with_no_association_books_and_bad_access_is_refused_with_nothing_left(production):
@@ -147,14 +148,43 @@ fi
     assert admitted(site, name) == {"s1", "s2"}
 
 
+def test_members_who_join_later_get_in_and_those_with_no_association_do_not_stand_in_the_way(production):
+    site, alpha = production, production.alpha
+    site.afterwards("head1", "root", "scontrol reconfigure")
+    join(site, "students", "games")
+    group, mixed, paired = (native(book(alpha, "--nodes", "alpha:1", *flags)) for flags in (
+        ("--users", "@students"), ("--users", "slurm,prof,@students"), ("--users", "@students", "--accounts", "course")))
+    assert [access(site, name) for name in (group, mixed, paired)] == [
+        {"Groups": "students"}, {"Users": "prof,s1,s2"}, {"Users": "s1,s2", "Accounts": "course"}]
+
+    def count(request):
+        return int(re.search(rf"REQUEST_{request} .*count:(\d+)", site.slurm.run("alpha", "sdiag"))[1])
+    updates, questions = count("UPDATE_RESERVATION"), count("ASSOC_MGR_INFO")
+    alpha.stop()
+    alpha.start()
+    until(lambda: count("ASSOC_MGR_INFO") >= questions + 2, "both lists to be spelled after the start")
+    assert count("UPDATE_RESERVATION") == updates and "refused" not in alpha.log()
+
+    join(site, "students", "s3")
+
+    def is_named():
+        alpha("jobs", mixed)  # That makes it poll.
+        return "s3" in access(site, mixed)["Users"] and "s3" in access(site, paired)["Users"]
+    until(is_named, "s3 to be named")
+    site.slurm.run("alpha", "scontrol", "reconfigure")  # Or Slurm reads the group again after GroupUpdateTime.
+    until(lambda: admitted(site, group) == {"s1", "s2", "s3"}, "Slurm to read the group")
+    assert [booked["state"] for booked in alpha("list")] == ["running"] * 3
+
+
 def test_jobs_that_new_access_shuts_out_refuse_it_or_go_first(production):
     site, alpha = production, production.alpha
     booked = book(alpha, "--nodes", 2, "--users", "ana,bob,s1")
     name = native(booked)
     jobs = {user: start_job(site, name, user) for user in ("ana", "bob", "s1")}
     waiting = site.slurm.sbatch("alpha", "--reservation", name, "--hold", "-a", "1-9:2%2", "--wrap", "true", user="bob")
-    result = alpha.run("alter", booked["id"], "--users", "", "--accounts", "course", *(() if is_guarding(site) else ("--jobs", "refuse")))
-    assert result.returncode == 1 and f"{jobs['ana'] if is_guarding(site) else waiting + '_[1,3,5,7,9]'}@alpha" in result.stderr
+    is_guarding = release(site) >= (23, 11)
+    result = alpha.run("alter", booked["id"], "--users", "", "--accounts", "course", *(() if is_guarding else ("--jobs", "refuse")))
+    assert result.returncode == 1 and f"{jobs['ana'] if is_guarding else waiting + '_[1,3,5,7,9]'}@alpha" in result.stderr
     assert access(site, name) == {"Users": "ana,bob,s1"}
 
     alpha("alter", booked["id"], "--users", "ana,s1", "--jobs", "cancel")
@@ -163,6 +193,19 @@ def test_jobs_that_new_access_shuts_out_refuse_it_or_go_first(production):
     assert access(site, name) == {"Groups": "students"}
     assert {job: (row["JobState"], row["Reservation"]) for job, row in site.slurm.jobs("alpha").items()} == {
         jobs["ana"]: ("RUNNING", "(null)"), jobs["s1"]: ("RUNNING", name)}
+
+
+def test_maintenance_by_someone_with_no_association_is_closed(production):
+    site = production
+    site.afterwards("db", "root", "sacctmgr -i add user ops account=staff cluster=gamma")
+    site.sh("db", "root", "sacctmgr -i delete user ops cluster=gamma")
+    until(lambda: "UserName=ops(" not in site.slurm.run("gamma", "scontrol", "show", "assoc_mgr", "flags=assoc"), "gamma to learn of it")
+    booked = site.alpha("maint", "--all", "--duration", "1h")
+    name = native(booked)
+    assert (access(site, name), access(site, name, "gamma")) == ({"Users": "ops"}, {"Users": "root"})
+    end = site.alpha("alter", booked["id"], "--extend", "1h")["end"]
+    assert iso(int(site.slurm.reservations("gamma")[name]["EndTime"])) == end
+    assert site.alpha("show", booked["id"])["state"] == "running"
 
 
 QUEUES = {"batch": "", "parent": "AllowAccounts=science", "denied": "DenyAccounts=climate,course", "members": "AllowGroups=students",
@@ -174,7 +217,7 @@ ACCOUNTS = {"ana": ["climate"], "bob": ["physics"], "prof": ["course", "ocean"]}
 
 
 def test_admission_agrees_with_scontrol_and_sbatch(production):
-    site, alpha = production, production.alpha
+    site = production
     accounting(site, ["add qos urgent", "add account science cluster=alpha", "add account ocean parent=science cluster=alpha",
                       "add user prof account=ocean cluster=alpha", "modify account ocean set qos+=urgent", "modify user ana set qos+=urgent",
                       "add user s3 account=course partition=members cluster=alpha"],
