@@ -43,7 +43,7 @@ static bool is_about_the_caller(const Failure *failure)
 
 static char *in_one_line(struct cli *cli, const char *message)
 {
-    return text_replace(cli->arena, text_replace(cli->arena, message, "\n  ", " "), "\n", " ");
+    return text_replace(cli->arena, text_replace(cli->arena, message, "\n  ", "; "), "\n", ". ");
 }
 
 /* The others have a problem that is reported already, or no scheduler to ask. */
@@ -118,7 +118,8 @@ void doctor_try_bookings(struct doctor *doctor, const Reply *status, Record *con
         }
         if (failure->status)
             doctor_find(doctor, "cannot_book",
-                        "mend what it names; or book for other users, or on other partitions",
+                        "give the users or the daemon the access that it names; if jobs with no "
+                        "time limit have every node, give the queues a limit",
                         "a booking of one node on %s would fail: %s", peer->name,
                         in_one_line(cli, failure->message));
         words_add(cli->arena, &tried, peer->name);

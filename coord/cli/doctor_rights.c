@@ -5,6 +5,7 @@
 #include "base/invariant.h"
 #include "cli/doctor.h"
 #include "process/accounts.h"
+#include "sched/pbs_conf.h"
 #include "sched/slurm.h"
 
 /* Before this release, Slurm hides cloud nodes that are powered down. */
@@ -19,10 +20,11 @@ static char *output_of(struct arena *arena, struct command command)
 
 static void check_pbs(struct doctor *doctor, const char *user)
 {
-    static const char *const no_settings[] = {NULL};
     struct arena *arena = doctor->cli->arena;
+    struct scheduler_config config = doctor->config->scheduler;
+    config.bin = pbs_conf_bin(arena, config.conf, config.bin);
     struct command command =
-        commands_build(arena, &doctor->config->scheduler, "qstat", no_settings, "PBS_CONF_FILE");
+        commands_build(arena, &config, "qstat", PBS_CONF_OVERRIDES, "PBS_CONF_FILE");
     words_add_copies(arena, &command.argv, text_split(arena, "-B -f", " "));
     const char *server = output_of(arena, command);
     if (!server)
