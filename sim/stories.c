@@ -10,19 +10,8 @@
 #include "sim/requests.h"
 #include "sim/scheduler.h"
 #include "sim/settled.h"
-
-#define ID "R1.alpha"
-#define EXPECT(world, condition) \
-    ((condition) \
-         ? (void)0 \
-         : world_violate(world, "line %d of the story: expected %s", __LINE__, #condition))
-
-enum {
-    ALPHA,
-    BETA,
-    GAMMA,
-    DELTA
-};
+#include "sim/site_stories.h"
+#include "sim/story.h"
 
 /* Keeps every message of the protocol, so that a story can deliver it again. */
 struct stage {
@@ -96,18 +85,6 @@ static void only(struct world *world, const char *letters)
     for (size_t i = 0; i < world->host_count; i++)
         if (!strchr(letters, world->hosts[i].name[0]))
             network_isolate(&world->hosts[i]);
-}
-
-static const Reply *finish(struct world *world, const struct call *call)
-{
-    while (!call->reply && world_advance(world, world->now_ms + 200000))
-        continue;
-    return call->reply ? call->reply : PB_NEW(world->arena, reply);
-}
-
-static bool succeeds(struct world *world, size_t host, const Request *request)
-{
-    return finish(world, host_call(&world->hosts[host], request))->n_records == 1;
 }
 
 /* One node in each of these partitions. */
@@ -430,6 +407,14 @@ const struct story STORIES[] = {
     STORY_AT("alpha:4sc", back_to_back_reservations_share_instances),
     STORY_AT("alpha:4sc beta:4 gamma:2c", a_pool_without_capacity_is_repaired_elsewhere),
     STORY_AT("alpha:4sk", a_persons_drain_is_never_lifted),
+    STORY_AT("alpha:8sq beta:4sq gamma:2s", a_shard_lies_where_its_user_may_go),
+    STORY_AT("alpha:4sq beta:2s gamma:2s", a_split_is_the_last_resort),
+    STORY_AT("alpha:4sq beta:4s", a_passing_outage_reshapes_nothing_far_ahead),
+    STORY_AT("alpha:4s", queued_jobs_and_the_name_go_on_to_the_next_occurrence),
+    STORY_AT("alpha:4s", a_name_that_is_gone_is_someone_elses),
+    STORY_AT("alpha:4s beta:4s gamma:4s", maintenance_is_extended_without_its_owner),
+    STORY_AT("alpha:4s", what_is_undone_is_in_the_history),
+    STORY_AT("alpha:4s", the_scheduler_is_newer_than_the_backup),
     {0}};
 
 bool stories_play(const struct story *story, bool traces, char violation[512])

@@ -65,7 +65,6 @@ static char *settings_for(struct cli *cli, const char *name, const char *cluster
     json_put_text(json, "key", "secret.key");
     json_put_text(json, "data", "data");
     json_put_text(json, "socket", "resvd.sock");
-    json_put_text(json, "native_names", "name");
     json_put(json, "scheduler", scheduler);
     json_put_text(scheduler, "type", type);
     if (conf) {
@@ -82,6 +81,7 @@ static char *settings_for(struct cli *cli, const char *name, const char *cluster
         json_put_number(group, "cpus", 64);
         json_put_text(group, "memory", "256G");
     }
+    json_put_text(json, "native_names", "name");
     return json_finish(arena, json, true);
 }
 

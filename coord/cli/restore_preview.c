@@ -13,7 +13,6 @@
 #include "storage/store.h"
 
 /* See coord/core/persist.c. */
-#define ENTRY_PREFIX "4entry/"
 
 enum action {
     PUT_BACK,
@@ -78,10 +77,10 @@ static bool load_item(void *context, const char *key, Bytes value, struct error 
     struct preview *preview = context;
     struct arena *arena = preview->cli->arena;
     const StoredEntry *entry =
-        text_starts(key, ENTRY_PREFIX) ? PB_UNPACK(arena, stored_entry, value) : NULL;
+        text_starts(key, CORE_ENTRY_PREFIX) ? PB_UNPACK(arena, stored_entry, value) : NULL;
     if (!entry)
         return true;
-    char *id = arena_strdup(arena, key + strlen(ENTRY_PREFIX));
+    char *id = arena_strdup(arena, key + strlen(CORE_ENTRY_PREFIX));
     const Record *record = entry->chosen.len ? record_unpack(arena, entry->chosen) : NULL;
     if (entry->adopted[0]) {
         Native *native = PB_NEW(arena, native);

@@ -276,7 +276,6 @@ StoredClaim *claims_to_stored(struct core *core, const struct claim *claim)
     stored->since = claim->since;
     stored->adopts = text_or_empty(claim->adopts);
     stored->queues = text_or_empty(claim->queues);
-    stored->applied = claim->applied;
     stored->incarnation = claim->incarnation;
     stored->job = claim->job ? claim->job : "";
     return stored;
@@ -302,7 +301,7 @@ bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stor
     struct claim *claim = claims_add(core, entry, stamp_from(stored->stamp), want,
                                      machine_enrol(core->arena, core->machine, stored->nodes));
     claim->incarnation = stored->incarnation;
-    claim->applied = stored->applied;
+    claim->applied = stored->committed;
     claim->since = stored->since ? stored->since : record ? 1 : 0;
     if (stored->committed) {
         claim->occupant.use = USE_COMMITTED;

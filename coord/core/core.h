@@ -153,6 +153,9 @@ int64_t core_wake_at(const struct core *core);
 /* How often each rare path was taken, indexed by enum path. */
 const uint64_t *core_paths(const struct core *core);
 
+/* Goes before the id in the key of a StoredEntry. */
+#define CORE_ENTRY_PREFIX "4entry/"
+
 /* The write that turns a restored or empty store into a new incarnation of its peer.
  * `identity` is the value under CORE_IDENTITY_KEY, if there is one. */
 #define CORE_IDENTITY_KEY "0identity"

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "base/hostlist.h"
 #include "base/moment.h"
 #include "core/adoption.h"
 #include "core/claims.h"
@@ -297,12 +298,38 @@ static void take_jobs(struct core *core, const Inventory *inventory)
     }
 }
 
+/* A scheduler that has just started has heard from no node. Those that were usable a moment ago,
+ * or at this peer's own start are booked, stay so. */
+static NodeGroup *never_heard_overlay(struct core *core, const Inventory *inventory)
+{
+    struct arena *arena = core->arena;
+    NodeGroup *overlay = PB_NEW(arena, node_group);
+    struct words unheard = {0};
+    PB_EACH (NodeGroup, group, inventory, groups)
+        if (group->unheard)
+            words_add_copies(arena, &unheard, hostlist_names(arena, group->nodes));
+    if (!unheard.count)
+        return overlay;
+    nodeset *known = nodeset_copy(arena, machine_usable(core->machine));
+    struct occupants booked = nodeset_is_empty(machine_present(core->machine))
+                                  ? calendar_during(arena, core->calendar, core->now, TIME_FOREVER)
+                                  : (struct occupants){0};
+    for (size_t i = 0; i < booked.count; i++)
+        nodeset_add_all(known, booked.items[i]->nodes);
+    unheard = hostlist_subtract(arena, unheard,
+                                hostlist_names(arena, machine_fold(arena, core->machine, known)));
+    overlay->nodes = hostlist_fold(arena, unheard, HOSTLIST_SHORT);
+    overlay->unusable = "not responding";
+    return overlay;
+}
+
 static void take_nodes(struct core *core, const Inventory *inventory)
 {
     Policy view = POLICY__INIT;
     PB_EACH (NodeGroup, overlay, core->config.policy, overlays)
         PB_ADD(core->arena, &view, overlays, overlay);
     PB_ADD(core->arena, &view, overlays, health_overlay(core));
+    PB_ADD(core->arena, &view, overlays, never_heard_overlay(core, inventory));
     uint64_t hash = hash_text(0, inventory->default_queue);
     for (size_t i = 0; i < inventory->n_groups + view.n_overlays; i++) {
         Bytes bytes =

@@ -8,7 +8,6 @@
 #include "core/inventory.h"
 #include "core/names.h"
 #include "core/natives.h"
-#include "core/persist.h"
 #include "plan/native.h"
 
 /* A series' queued jobs go on to the next occurrence this long before the end, since schedulers
@@ -246,23 +245,14 @@ static void plan_rename(struct planner *planner, const struct wish *wish)
     add_move(planner, STEP__ACTION__UPDATE, have, wish->native);
 }
 
-static void note_applied(struct planner *planner, const struct wish *wish, bool applied)
-{
-    if (!wish->claim || wish->is_held || wish->claim->applied == applied)
-        return;
-    wish->claim->applied = applied;
-    persist_entry(planner->core, planner->entry, LAZY);
-}
-
 static void plan_wish(struct planner *planner, const struct wish *wish)
 {
     const Native *have = standing(planner, wish);
     char *differs = have ? difference(planner, wish, have) : "was missing";
     bool renames = wish->former && !wish->is_held;
-    if (planner->wishes.is_partial || renames)
-        note_applied(planner, wish, false);
-    else if (!differs[0])
-        note_applied(planner, wish, true);
+    if (wish->claim && !wish->is_held)
+        wish->claim->applied =
+            (wish->claim->applied || !differs[0]) && !planner->wishes.is_partial && !renames;
     if (renames && !(differs[0] && have == wish->former)) {
         plan_rename(planner, wish);
         return;

@@ -24,7 +24,6 @@
 #define NODES_KEY "1nodes"
 #define PEER_PREFIX "2peer/"
 #define FINAL_PREFIX "3final/"
-#define ENTRY_PREFIX "4entry/"
 
 static Batch__Item *add_item(struct arena *arena, Batch *batch, const char *prefix,
                              const char *name, Bytes value)
@@ -53,8 +52,8 @@ void persist_entry(struct core *core, struct entry *entry, enum urgency urgency)
 void persist_entry_removal(struct core *core, struct entry *entry)
 {
     link_remove(&entry->unsaved);
-    add_item(core->unsaved.arena, open_batch(core), ENTRY_PREFIX, entry->id, (Bytes){0})->remove =
-        true;
+    add_item(core->unsaved.arena, open_batch(core), CORE_ENTRY_PREFIX, entry->id, (Bytes){0})
+        ->remove = true;
     outbox_note_write(core, LAZY);
 }
 
@@ -138,7 +137,7 @@ Bytes persist_cut_batch(struct core *core)
         link_remove(&page->unsaved);
     }
     LIST_EACH (struct entry, entry, &unsaved->entries, unsaved) {
-        add_item(arena, batch, ENTRY_PREFIX, entry->id, pack_entry(core, entry));
+        add_item(arena, batch, CORE_ENTRY_PREFIX, entry->id, pack_entry(core, entry));
         link_remove(&entry->unsaved);
     }
     Bytes bytes = pb_pack(arena, batch);
@@ -235,8 +234,8 @@ bool core_load(struct core *core, const char *key, Bytes value, struct error *er
     else if (text_starts(key, USAGE_PREFIX))
         good = usage_load(core, key + strlen(USAGE_PREFIX), value);
     else
-        good =
-            text_starts(key, ENTRY_PREFIX) && load_entry(core, key + strlen(ENTRY_PREFIX), value);
+        good = text_starts(key, CORE_ENTRY_PREFIX) &&
+               load_entry(core, key + strlen(CORE_ENTRY_PREFIX), value);
     return good || error_set(error, "it is damaged: the item '%s' is not valid", key);
 }
 

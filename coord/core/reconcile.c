@@ -46,7 +46,8 @@ struct backing {
     uint64_t passed_poll; /* the jobs of this look have been passed on */
     struct timer timer;
     struct complaint complaint;
-    uint32_t relapses; /* looks in a row after which something had to be undone */
+    uint32_t relapses; /* looks in a row after which the same had to be undone */
+    uint64_t undone_hash;
     int64_t last_job_at;
 };
 
@@ -399,6 +400,9 @@ static Native *result_of(struct arena *arena, const Step *step, const char *name
 static void note_undoing(struct core *core, struct backing *backing, const struct move *move)
 {
     const Native *want = move->step->want;
+    uint64_t hash = hash_text(0, move->undoes);
+    backing->relapses = hash == backing->undone_hash ? backing->relapses : 0;
+    backing->undone_hash = hash;
     if (!backing->relapses++)
         drift_note(core, backing->entry,
                    arena_printf(core->arena, "%s %s in %s's scheduler; put it back",

@@ -58,7 +58,7 @@ struct claim {
     char *queues;  /* that its jobs go to, with commas between; NULL if none */
     bool whole;
     bool checked;    /* the scheduler would let the native be changed so */
-    bool applied;    /* its native has been as it should be */
+    bool applied;    /* its native has been as it should be, or may have been before this run */
     uint8_t verdict; /* a Held__Verdict other than YES once the scheduler has refused it */
 };
 

@@ -143,7 +143,7 @@ static struct aversion aversion_to(const struct judge *judge, const NodeGroup *g
     return aversion;
 }
 
-/* That of the largest group. */
+/* That of the largest group of own hardware. */
 static uint64_t usual_memory(const struct machine *machine)
 {
     uint64_t memory_mb = 0;
@@ -151,8 +151,10 @@ static uint64_t usual_memory(const struct machine *machine)
     for (size_t i = 0; i < machine_group_count(machine); i++) {
         const nodeset *nodes;
         const NodeGroup *group = machine_group(machine, i, &nodes);
-        memory_mb = nodeset_count(nodes) > most ? group->memory_mb : memory_mb;
-        most = MAX(most, nodeset_count(nodes));
+        if (!group->pool[0] && nodeset_count(nodes) > most) {
+            memory_mb = group->memory_mb;
+            most = nodeset_count(nodes);
+        }
     }
     return memory_mb;
 }

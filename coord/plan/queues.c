@@ -62,6 +62,10 @@ struct queues queues_open(struct arena *arena, const struct machine *machine, co
         if (!open.queue->stopped)
             nodeset_add_all(running, open.nodes);
     }
+    /* The built-in scheduler runs no jobs, and a node there needs no queue. */
+    if (!admission && !machine_default_queue(machine)[0] &&
+        !roaring_bitmap_equals(queues.reach, machine_present(machine)) && !filter->queue[0])
+        return (struct queues){0};
     queues.stopped = nodeset_minus(arena, queues.reach, running);
     if (queues.count)
         qsort_r(queues.items, queues.count, sizeof *queues.items, best_first,

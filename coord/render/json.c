@@ -102,7 +102,7 @@ static void put_slot(struct arena *arena, json_object *object, const Slot *slot)
         json_put_text(item, "native", shard->native[0] ? shard->native : NULL);
         if (shard->n_natives)
             json_put(item, "natives", render_texts(shard->natives, shard->n_natives));
-        json_put_text(item, "queue", shard->n_queues ? shard->queues[0] : NULL);
+        put_if_any(item, "queue", shard->n_queues ? shard->queues[0] : "");
         if (shard->n_queues > 1)
             json_put(item, "queues", render_texts(shard->queues, shard->n_queues));
         put_if_any(item, "impaired", shard->impaired);

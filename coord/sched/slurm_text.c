@@ -120,6 +120,7 @@ static NodeGroup *describe_node(struct arena *arena, const char *line, const cha
     read_condition(arena, slurm_field(arena, line, " State="), reason, group);
     if (!group->unusable[0] && !group->power && has_never_responded(arena, line))
         group->unusable = "not responding";
+    group->unheard = !group->power && text_starts(slurm_field(arena, line, " State="), "UNKNOWN");
     group->queues = queues.items;
     group->n_queues = queues.count;
     group->labels = features.items;

@@ -27,5 +27,5 @@ bool slurm_read_reservations(struct arena *arena, char *text, Inventory *invento
  */
 #define SLURM_ACCOUNT_WIDTH 64
 #define SLURM_REASON_WIDTH 96
-#define SLURM_JOB_FORMAT "%A|%i|%u|%T|%e|%D|%N|%64a|%96r|%v"
+#define SLURM_JOB_FORMAT "%A|%i|%u|%T|%e|%l|%D|%N|%64a|%96r|%v"
 bool slurm_read_jobs(struct arena *arena, char *text, Inventory *inventory, struct error *error);

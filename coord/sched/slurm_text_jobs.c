@@ -4,6 +4,7 @@
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "base/limits.h"
+#include "base/quantity.h"
 #include "sched/slurm_text.h"
 
 /* An id goes into a command's argument, with others. */
@@ -15,6 +16,7 @@ enum field {
     USER,
     STATE,
     END,
+    LIMIT,
     NODE_COUNT,
     NODES,
     ACCOUNT,
@@ -100,6 +102,15 @@ static char *lost_reservation(struct arena *arena, char *const *fields)
     return "";
 }
 
+/* squeue prints a limit under an hour as minutes and seconds. 0 for none. */
+static int64_t read_limit(struct arena *arena, const char *text)
+{
+    int64_t seconds;
+    struct error none;
+    text = strchr(text, ':') == strrchr(text, ':') ? arena_printf(arena, "0:%s", text) : text;
+    return duration_parse(text, &seconds, &none) ? seconds : 0;
+}
+
 static Job *read_job(struct arena *arena, char *const *fields, bool is_running, char *native)
 {
     Job *job = PB_NEW(arena, job);
@@ -116,6 +127,7 @@ static Job *read_job(struct arena *arena, char *const *fields, bool is_running, 
     /* Slurm counts a job with no limit as lasting about a year. resv does not guess. */
     job->end = end ? end : TIME_MAX;
     job->node_count = (uint32_t)slurm_number(fields[NODE_COUNT], HOSTS_MAX);
+    job->time_limit = is_running ? 0 : read_limit(arena, fields[LIMIT]);
     return job;
 }
 

@@ -56,7 +56,7 @@ def test_times_are_the_clients_and_output_for_people_is_aligned(make_site):
     berlin = {"TZ": "Europe/Berlin"}
     assert alpha("create", "--nodes", 2, "--start", "2031-07-01 08:00", "--duration", "1-02:00:00", "--name", "größe", env=berlin) == {
         "id": "R1.alpha", "name": "größe", "kind": "advance", "state": "confirmed", "owner": "alpha", "jury": ["alpha"],
-        "start": "2031-07-01T06:00:00Z", "end": "2031-07-02T08:00:00Z", "node_count": 2,
+        "start": "2031-07-01T06:00:00Z", "end": "2031-07-02T08:00:00Z", "node_count": 2, "largest_job": 2,
         "users": [(creator := alpha("history", "größe")[0]["user"])], "accounts": [], "creator": creator,
         "shards": [{"partition": "alpha", "nodes": "alpha[001-002]", "node_count": 2, "native": "R1.alpha"}]}
     heading, row = alpha.run("list", env=berlin).stdout.splitlines()

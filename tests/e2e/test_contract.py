@@ -134,6 +134,8 @@ def test_maintenance_takes_its_hosts_and_moves_what_was_there(any_scheduler):
 
 
 def test_a_series_has_a_native_for_each_occurrence(any_scheduler):
+    any_scheduler.peer.configure(native_names="id")
+    any_scheduler.peer.reload()
     series = any_scheduler.peer("create", "--nodes", 1, "--users", "root", "--repeat", "daily;COUNT=3", *WINDOW)
     assert len({occurrence["shards"][0]["native"] for occurrence in series["occurrences"]} - {None}) == 3
 

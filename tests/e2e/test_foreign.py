@@ -221,6 +221,7 @@ def test_jobs_with_two_reservations_or_odd_accounts_are_read(slurm, peer):
 def test_a_node_that_never_responded_is_not_usable_and_a_restart_loses_no_node(own_cluster, make_site):
     slurm = own_cluster(f"NodeName=never NodeAddr=127.0.0.1 Port={rig.PORTS.take()} CPUs=4\nPartitionName=other Nodes=never\nMessageTimeout=2\n")
     peer = make_site(["alpha"], slurm=slurm).start().alpha
+    assert "never not responding" in peer.fails(1, "create", "--hosts", "never", "--duration", "1h")["message"]
     booked = peer("create", "--hosts", "alpha[001-002]", "--duration", "1h")["id"]
     controller = slurm.controller("alpha")
     os.kill(controller, signal.SIGTERM)

@@ -83,7 +83,8 @@ def test_maintenance_is_extended_handed_back_and_ended_early(site):
     assert site.beta("create", "--nodes", 14, "--duration", "1h", "--earliest")["node_count"] == 14
 
 
-def test_repair_keeps_healthy_nodes_and_tries_again_when_nodes_come_free(site):
+def test_repair_keeps_healthy_nodes_and_tries_again_when_nodes_come_free(make_site):
+    site = make_site(repair_ahead="36500d").start()
     booked = site.alpha("create", "--nodes", 4, *DAY)
     set_nodes(site.alpha, {"names": "alpha[001,003-008]"}, {"names": "alpha002", "state": "down"})
     until(lambda: shards(site.beta("show", booked["id"])) == {"alpha": "alpha[001,003-005]"}, "a replacement")

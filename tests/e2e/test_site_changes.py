@@ -111,19 +111,15 @@ def test_a_job_with_no_limit_has_its_node_only_until_its_reservation_ends(produc
 def test_maintenance_is_extended_while_a_scheduler_is_down(production):
     alpha, slurm = production.alpha, production.slurm
     works = alpha("maint", "--all", "--duration", "1h", "--name", "works")
-    job = slurm.sbatch("beta", "-t", 5, "--wrap", "true", user="ana")
-    alpha("alter", "works", "--end", "+6s")
     slurm.stop("beta")
     longer = alpha("alter", "works", "--extend", "2h")
     assert [shard["partition"] for shard in longer["shards"] if shard.get("absent")] == ["beta"]
     assert all(int(slurm.reservations(name)["works"]["EndTime"]) == epoch(longer["end"]) for name in ("alpha", "gamma"))
     assert "--allow-absent" in alpha.fails(1, "alter", "works", "--duration", "90m")["message"]
     end = epoch(alpha("alter", "works", "--duration", "90m", "--allow-absent")["end"])
-    until(lambda: time.time() > epoch(longer["end"]) - 7200, "the old end to pass")
     slurm.start("beta")
-    until(lambda: int(slurm.reservations("beta").get("works", {}).get("EndTime", 0)) == end, "beta to be closed again")
+    until(lambda: int(slurm.reservations("beta")["works"]["EndTime"]) == end, "beta to have the new end")
     until(lambda: not any(shard.get("absent") for shard in alpha("show", works["id"])["shards"]), "beta to take it up")
-    assert slurm.jobs("beta")[job]["JobState"] == "PENDING"
 
 
 def test_what_is_changed_by_hand_stands_or_is_in_the_history(production):

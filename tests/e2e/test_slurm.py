@@ -34,15 +34,15 @@ def test_books_22_of_24_nodes_around_a_foreign_reservation(slurm, slurm_site):
 
 
 def test_a_job_submitted_at_one_peer_runs_at_another(slurm, slurm_site, folder):
-    booked = slurm_site.alpha("create", "--nodes", "beta:3,gamma:1", "--duration", "1h", "--name", "run")
-    assert slurm_site.alpha("route", "run", "--nodes", 2) == {"partition": "beta", "native": booked["id"], "queue": "main"}
+    slurm_site.alpha("create", "--nodes", "beta:3,gamma:1", "--duration", "1h", "--name", "run")
+    assert slurm_site.alpha("route", "run", "--nodes", 2) == {"partition": "beta", "native": "run", "queue": "main"}
     assert slurm_site.alpha.fails(1, "route", "run", "--nodes", 4)["code"] == "no_shard_fits"
 
     script = folder / "job.sh"
     script.write_text("#!/bin/sh\n#SBATCH -N 2\necho $SLURM_CLUSTER_NAME $SLURM_JOB_RESERVATION $1\n")
     sent = slurm_site.alpha("submit", "run", "--", "-o", folder / "out", script, "a")
     slurm.await_job("beta", sent["job"], "COMPLETED")
-    assert (folder / "out").read_text() == f"beta {booked['id']} a\n"
+    assert (folder / "out").read_text() == "beta run a\n"
     assert slurm_site.alpha.fails(1, "submit", "run", "--", "--nodes=4", "--wrap", "true")["code"] == "no_shard_fits"
 
 
@@ -93,7 +93,13 @@ def test_removes_its_own_leftover_but_not_a_lookalike(slurm, slurm_site):
     booked = slurm_site.alpha("create", "--nodes", "beta:2", "--start", iso(start), "--duration", "1h")
     assert booked["id"] != "R1.alpha"
     slurm_site.alpha("delete", booked["id"])
+    slurm_site.beta.stop()  # What it finds after a restart of slurmctld may have come back from an older state.
+    controller = slurm.controller("beta")
+    os.kill(controller, signal.SIGTERM)
+    until(lambda: has_ended(controller), "slurmctld to stop")
+    slurm.rig("ctld", "beta")
     slurm.reserve("beta", booked["id"], "beta001", start, start + 60)
+    slurm_site.beta.start()
     until(lambda: slurm.everything() == {"beta": {"R1.alpha": "beta008"}}, "the leftover to go")
 
 

@@ -38,12 +38,12 @@ def test_a_reservation_under_maintenance_moves_elsewhere(slurm, slurm_site):
         "alpha": {works["id"]: "alpha[001-008]"}, "beta": {works["id"]: "beta[001-008]"}, "gamma": {booked["id"]: "gamma[001-003]"}}, "it to move")
 
 
-def test_a_node_that_goes_down_is_replaced_from_another_cluster(slurm, make_site, folder):
+def test_a_shard_that_loses_a_node_moves_to_another_cluster(slurm, make_site, folder):
     hook, events = recorder(folder, ["degrade", "repair", "delete"])
     site = make_site(slurm=slurm, hooks=[hook]).start()
     booked = site.alpha("create", "--nodes", 8, "--start", "+1d", "--duration", "1h")
     slurm.run("alpha", "scontrol", "update", "NodeName=alpha003", "State=DOWN", "Reason=test")
-    expected = {"alpha": {booked["id"]: "alpha[001-002,004-008]"}, "beta": {booked["id"]: "beta001"}}
+    expected = {"beta": {booked["id"]: "beta[001-008]"}}
     until(lambda: slurm.everything() == expected, "the replacement")
     site.gamma("delete", booked["id"])
     until(lambda: events() and events()[-1]["event"] == "delete", "the last event")
@@ -147,7 +147,8 @@ def test_an_idle_reservation_is_given_back_but_not_a_busy_one(slurm, slurm_site)
     until(lambda: slurm.everything() == {"alpha": {busy["id"]: "alpha001"}}, "its natives to go")
 
 
-def test_each_occurrence_is_a_native_and_a_series_can_shift_onto_itself(slurm, slurm_site):
+def test_each_occurrence_is_a_native_and_a_series_can_shift_onto_itself(slurm, make_site):
+    slurm_site = make_site(slurm=slurm, native_names="id").start()
     start = int(time.time()) + 3600
     series = slurm_site.alpha("create", "--hosts", "alpha001", "--start", iso(start), "--duration", "1h", "--repeat", "daily;COUNT=3")
     slurm_site.alpha("alter", series["id"], "--start", iso(start + 86400))

@@ -128,12 +128,12 @@ TEST(slurm_jobs)
 {
     /* clang-format off */
     static const char *const rows[] = {
-        "7|7|ana|RUNNING|NONE|2|n[2-3]", "x\n6|6|bob|RUNNING|", "None", "a,b",
-        "8|8|bob|PENDING|N/A|1|", "(null)", "not\n5|5|bob|RUNNING|", "b,a",
-        "9|9|bob|PENDING|N/A|1|", "(null)", "Reservation a was deleted", "(null)",
-        "10|10|bob|COMPLETING|1|1|n2", "(null)", "None", "a",
-        "11|11|bob|RESV_DEL_HOLD|N/A|4|", "lab", "Reservation my class was deleted", "(null)",
-        "12|12|bob|PENDING|N/A|1|", "(null)", "None", "d\ne"};
+        "7|7|ana|RUNNING|NONE|UNLIMITED|2|n[2-3]", "x\n6|6|bob|RUNNING|", "None", "a,b",
+        "8|8|bob|PENDING|N/A|5:30|1|", "(null)", "not\n5|5|bob|RUNNING|", "b,a",
+        "9|9|bob|PENDING|N/A|1-02:00:00|1|", "(null)", "Reservation a was deleted", "(null)",
+        "10|10|bob|COMPLETING|1|1:00|1|n2", "(null)", "None", "a",
+        "11|11|bob|RESV_DEL_HOLD|N/A|UNLIMITED|4|", "lab", "Reservation my class was deleted", "(null)",
+        "12|12|bob|PENDING|N/A|1-02:00:00|1|", "(null)", "None", "d\ne"};
     /* clang-format on */
     const Inventory *inventory = read_jobs(arena, rows, COUNT_OF(rows));
     Job *const *jobs = inventory->jobs;
@@ -145,6 +145,7 @@ TEST(slurm_jobs)
     assert_true(!jobs[2]->running && !jobs[2]->stranded && !jobs[2]->account[0]);
     assert_true(jobs[3]->stranded && text_equal(jobs[3]->native, "my class"));
     assert_true(text_equal(jobs[3]->account, "lab") && jobs[3]->node_count == 4);
+    assert_true(jobs[1]->time_limit == 330 && !jobs[3]->time_limit && jobs[4]->time_limit == 93600);
     assert_string_equal(jobs[4]->native, "d\\x0ae");
 }
 
@@ -160,8 +161,8 @@ TEST(slurm_job_ids_name_one_job)
                                            {"18|18_[1,3,...]", "18", "18_[1,3,...]"},
                                            {"18|18_[1,3,1", "18", "18_[1,3,1"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const char *row[] = {arena_printf(arena, "%s|ana|PENDING|N/A|1|", cases[i][0]), "", "",
-                             "a"};
+        const char *row[] = {arena_printf(arena, "%s|ana|PENDING|N/A|1-02:00:00|1|", cases[i][0]),
+                             "", "", "a"};
         const Job *job = read_jobs(arena, row, COUNT_OF(row))->jobs[0];
         assert_string_equal(job->id, cases[i][1]);
         assert_string_equal(job->alias, cases[i][2]);

@@ -1,0 +1,204 @@
+#include "sim/site_stories.h"
+
+#include "sim/checker.h"
+#include "sim/network.h"
+#include "sim/outsiders.h"
+#include "sim/requests.h"
+#include "sim/story.h"
+
+/* The nodes of the first slot's shard there. */
+static nodemask nodes_in(struct world *world, const char *id, size_t host)
+{
+    const Record *record = checker_newest(world, id);
+    for (size_t i = 0; record && i < record->slots[0]->n_shards; i++)
+        if (text_equal(record->slots[0]->shards[i]->partition, world->hosts[host].name))
+            return host_mask(&world->hosts[host], record->slots[0]->shards[i]->nodes);
+    return 0;
+}
+
+static struct scheduler *scheduler_of(struct world *world, size_t host)
+{
+    return world->hosts[host].scheduler;
+}
+
+/* A story goes on after a violation, so there always is one. */
+static struct native *native_in(struct world *world, size_t host, const char *tag)
+{
+    scheduler_keep_house(scheduler_of(world, host));
+    struct native *native = scheduler_find(scheduler_of(world, host), tag);
+    EXPECT(world, native != NULL);
+    return native ? native : ARENA_NEW(world->arena, struct native);
+}
+
+static void set_down(struct world *world, size_t host, nodemask nodes)
+{
+    scheduler_of(world, host)->down = nodes;
+    world->hosts[host].ever_impaired |= nodes;
+    world_run_for(world, 5000);
+}
+
+static void configure(struct world *world, int64_t repair_ahead)
+{
+    world->settings.names_natives = true;
+    world->settings.repair_ahead = repair_ahead;
+    for (size_t i = 0; i < world->host_count; i++)
+        host_reconfigure(&world->hosts[i]);
+}
+
+static Request *for_user(struct world *world, uint32_t nodes, int64_t start, char *user)
+{
+    Request *request = request_create(world, nodes, start, 1000);
+    PB_ADD(world->arena, request->create->spec->access, users, user);
+    return request;
+}
+
+static bool has_deed(struct world *world, const char *id, const char *action, const char *words)
+{
+    const Record *record = checker_newest(world, id);
+    for (size_t i = 0; record && i < record->n_history; i++)
+        if (text_equal(record->history[i]->action, action) &&
+            strstr(record->history[i]->detail, words))
+            return true;
+    return false;
+}
+
+void a_shard_lies_where_its_user_may_go(struct world *world)
+{
+    EXPECT(world, succeeds(world, ALPHA, for_user(world, 6, 1000, "bob")));
+    EXPECT(world, nodes_in(world, ID, ALPHA) == 0x0F && nodes_in(world, ID, GAMMA) == 0x03);
+    EXPECT(world, !succeeds(world, ALPHA, for_user(world, 3, 1000, "bob")));
+    EXPECT(world, succeeds(world, ALPHA, for_user(world, 6, 1000, "ana")));
+    EXPECT(world, nodes_in(world, "R2.alpha", ALPHA) == 0xC0);
+}
+
+void a_split_is_the_last_resort(struct world *world)
+{
+    configure(world, 100000);
+    EXPECT(world, succeeds(world, ALPHA, for_user(world, 4, 1000, "ana")));
+    struct job *job =
+        outsiders_queue_job(scheduler_of(world, ALPHA), native_in(world, ALPHA, ID), 4);
+    set_down(world, ALPHA, 0x04);
+    EXPECT(world, nodes_in(world, ID, ALPHA) == 0x0F);
+    *job = (struct job){0};
+    world_run_for(world, 30000);
+    EXPECT(world, nodes_in(world, ID, ALPHA) == 0x0B);
+    set_down(world, ALPHA, 0);
+    EXPECT(world, nodes_in(world, ID, ALPHA) == 0x0F && !nodes_in(world, ID, BETA) &&
+                      !nodes_in(world, ID, GAMMA));
+}
+
+void a_passing_outage_reshapes_nothing_far_ahead(struct world *world)
+{
+    configure(world, 900);
+    EXPECT(world, succeeds(world, ALPHA, for_user(world, 4, 1000, "ana")));
+    set_down(world, ALPHA, 0x04);
+    EXPECT(world, nodes_in(world, ID, ALPHA) == 0x0F);
+    world_run_for(world, 180000);
+    EXPECT(world, !nodes_in(world, ID, ALPHA) && nodes_in(world, ID, BETA) == 0x0F);
+}
+
+void queued_jobs_and_the_name_go_on_to_the_next_occurrence(struct world *world)
+{
+    configure(world, 0);
+    Request *request = request_create(world, 1, 0, 20);
+    Create *create = request->create;
+    create->spec->kind = KIND__STANDING;
+    create->spec->series->rule = "EVERY=100";
+    for (int64_t i = 1; i < 4; i++) {
+        PB_ADD(world->arena, create, slots, pb_copy(world->arena, create->slots[0]));
+        create->slots[i]->start += 100 * i;
+        create->slots[i]->end += 100 * i;
+    }
+    EXPECT(world, succeeds(world, ALPHA, request));
+    const struct job *job =
+        outsiders_queue_job(scheduler_of(world, ALPHA), native_in(world, ALPHA, "S1.alpha.1"), 1);
+    world_run_for(world, 19500);
+    EXPECT(world, text_equal(job->native, "S1.alpha.2"));
+    world_run_for(world, 5000);
+    EXPECT(world, text_equal(native_in(world, ALPHA, "S1.alpha.2")->name, create->spec->name) &&
+                      text_equal(job->native, create->spec->name) && !job->is_stranded);
+
+    host_crash(&world->hosts[ALPHA], true);
+    world_run_for(world, 110000);
+    scheduler_keep_house(scheduler_of(world, ALPHA));
+    EXPECT(world, job->is_stranded);
+    host_start(&world->hosts[ALPHA]);
+    world_run_for(world, 5000);
+    EXPECT(world, text_equal(native_in(world, ALPHA, "S1.alpha.3")->name, job->native) &&
+                      text_equal(job->native, create->spec->name) && !job->is_stranded);
+}
+
+void a_name_that_is_gone_is_someone_elses(struct world *world)
+{
+    struct scheduler *scheduler = scheduler_of(world, ALPHA);
+    int64_t later = host_now(&world->hosts[ALPHA]) + 5000;
+    scheduler->keeps_namesakes = true;
+    EXPECT(world, succeeds(world, ALPHA, for_user(world, 1, 1000, "ana")));
+    EXPECT(world, succeeds(world, ALPHA, request_delete(world, ID)));
+    EXPECT(world, outsiders_book(scheduler, ID, 1, later, later + 1));
+
+    /* This one is taken between resv's look and its step. */
+    configure(world, 0);
+    world_run_for(world, 100);
+    Request *request = for_user(world, 1, 1000, "ana");
+    const char *name = request->create->spec->name;
+    const struct call *call = host_call(&world->hosts[ALPHA], request);
+    for (uint64_t polls = scheduler->polls; scheduler->polls == polls;)
+        world_advance(world, NEVER);
+    EXPECT(world, outsiders_book(scheduler, name, 2, later, later + 1));
+    EXPECT(world, finish(world, call)->n_records == 1);
+    world_run_for(world, 5000);
+    EXPECT(world, scheduler->natives.count == 3 && scheduler_find_key(scheduler, name)->foreign);
+}
+
+void maintenance_is_extended_without_its_owner(struct world *world)
+{
+    Request *request = request_create(world, 0, 0, 20);
+    request->create->spec->kind = KIND__MAINTENANCE;
+    request->create->spec->need->whole = true;
+    EXPECT(world, succeeds(world, ALPHA, request));
+    scheduler_of(world, BETA)->hung_until = world->now_ms + 30000;
+    request = request_alter(world, checker_newest(world, "M1.alpha"));
+    int64_t end = request->alter->slots[0]->end += 1000;
+    EXPECT(world, succeeds(world, ALPHA, request));
+    EXPECT(world, native_in(world, GAMMA, "M1.alpha")->end == end);
+    network_isolate(&world->hosts[BETA]);
+    world_run_for(world, scheduler_of(world, BETA)->hung_until - world->now_ms + 300);
+    EXPECT(world, native_in(world, BETA, "M1.alpha")->end == end);
+
+    outsiders_edit(scheduler_of(world, GAMMA), native_in(world, GAMMA, "M1.alpha"), 500);
+    world_run_for(world, 5000);
+    EXPECT(world, native_in(world, GAMMA, "M1.alpha")->end == end + 500);
+}
+
+void what_is_undone_is_in_the_history(struct world *world)
+{
+    EXPECT(world, succeeds(world, ALPHA, for_user(world, 1, 1000, "ana")));
+    host_crash(&world->hosts[ALPHA], true);
+    outsiders_edit(scheduler_of(world, ALPHA), native_in(world, ALPHA, ID), 0);
+    host_start(&world->hosts[ALPHA]);
+    world_run_for(world, 2000);
+    EXPECT(world, has_deed(world, ID, "undo", "admitted outsider"));
+}
+
+void the_scheduler_is_newer_than_the_backup(struct world *world)
+{
+    struct host *alpha = &world->hosts[ALPHA];
+    EXPECT(world, succeeds(world, ALPHA, request_create(world, 2, 0, 20)));
+    world_run_for(world, 1000);
+    host_back_up(alpha);
+    Request *request = request_alter(world, checker_newest(world, ID));
+    int64_t end = request->alter->slots[0]->end += 1000;
+    EXPECT(world, succeeds(world, ALPHA, request));
+    world_run_for(world, 30000);
+    host_crash(alpha, false);
+    host_replace_disk(alpha, DISK_FROM_BACKUP);
+    host_start(alpha);
+    world_run_for(world, 20000);
+    EXPECT(world, native_in(world, ALPHA, ID)->end == end);
+    const Reply *shown =
+        finish(world, host_call(alpha, request_read(world, REQUEST__BODY_SHOW, ID)));
+    const Record *record =
+        shown->n_records ? PB_UNPACK(world->arena, record, shown->records[0]) : NULL;
+    EXPECT(world, record && record->phase == PHASE__LIVE && record->slots[0]->end == end);
+}

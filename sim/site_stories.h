@@ -1,0 +1,14 @@
+/* Stories of schedulers as sites run them: queues, users, queued jobs, and people who use the
+ * scheduler's own commands. stories.c has the site for each. */
+#pragma once
+
+#include "sim/world.h"
+
+void a_shard_lies_where_its_user_may_go(struct world *world);
+void a_split_is_the_last_resort(struct world *world);
+void a_passing_outage_reshapes_nothing_far_ahead(struct world *world);
+void queued_jobs_and_the_name_go_on_to_the_next_occurrence(struct world *world);
+void a_name_that_is_gone_is_someone_elses(struct world *world);
+void maintenance_is_extended_without_its_owner(struct world *world);
+void what_is_undone_is_in_the_history(struct world *world);
+void the_scheduler_is_newer_than_the_backup(struct world *world);
