@@ -30,7 +30,7 @@ static const char *fate_of_jobs(struct cli *cli)
 /* A script gets what it asked for. Only a person who has not said --jobs is asked. */
 static bool can_ask(const struct cli *cli)
 {
-    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO) && !cli->json && !cli->print_briefly &&
+    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO) && !cli->json && !cli->link &&
            !cli_has(cli, FLAG_JOBS) && !cli_has(cli, FLAG_DRY_RUN);
 }
 

@@ -220,6 +220,9 @@ void arguments_parse(struct cli *cli, int argc, char **argv)
     cli->verb = habit ? find_verb(cli, habit) : NULL;
     read_words(cli, argc, argv);
     if (cli_has(cli, FLAG_VERSION) || cli_has(cli, FLAG_HELP)) {
+        /* Scripts learn Slurm's version from it. */
+        if (habit && text_equal(habit, "scontrol"))
+            habit_pass_on(cli, habit, argv);
         if (cli_has(cli, FLAG_HELP))
             print_help(cli);
         else

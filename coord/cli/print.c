@@ -270,6 +270,12 @@ void print_outcome(struct cli *cli, const Reply *reply, const char *fate)
     }
     if (cli->print_briefly) {
         cli->print_briefly(cli, record);
+        PB_EACH (Hit, hit, reply, hits)
+            cli_warn(cli, "%s is under it, and %s", hit->id[0] ? hit->id : hit->name,
+                     outcome_of(hit));
+        PB_EACH (Job, job, reply, jobs)
+            cli_warn(cli, "job %s@%s: %s", job->id, job->partition,
+                     job->effect[0] ? job->effect : fate);
         return;
     }
     print_record(cli, record);

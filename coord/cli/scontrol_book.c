@@ -117,13 +117,14 @@ void scontrol_create(struct scontrol *line)
     if (!settings.name && settings.repeat)
         spec->name = make_name(cli, spec->access);
     spec->exact_name = spec->name[0] != '\0';
+    spec->keeps_end = settings.end && !settings.length;
     cli->print_briefly = print_created;
     cli->is_quiet = line->is_quiet;
     book_as(cli, spec);
 }
 
 /* Duration wins over EndTime, and a length that has run out ends it now. */
-static void move_window(struct cli *cli, const struct settings *settings, Slot *slot)
+static void move_window(struct cli *cli, const struct settings *settings, Spec *spec, Slot *slot)
 {
     int64_t length = slot->end - slot->start;
     if (settings->start && settings->start != slot->start && slot->start <= cli->now)
@@ -135,6 +136,9 @@ static void move_window(struct cli *cli, const struct settings *settings, Slot *
         cli_bad_input(cli, "EndTime: %s is in the past; to end it at once, write EndTime=now",
                       print_time(cli, settings->end));
     slot->start = settings->start ? settings->start : slot->start;
+    if (settings->end || settings->length || settings->length_sign)
+        spec->keeps_end = !settings->length && !settings->length_sign;
+    length = spec->keeps_end ? slot->end - slot->start : length;
     length = settings->end ? settings->end - slot->start : length;
     if (settings->length_sign)
         length = length / MINUTE * MINUTE + settings->length_sign * settings->length;
@@ -200,7 +204,7 @@ static void edit(struct cli *cli, const Record *record, Alter *alter)
                        (settings.nodes ? settings.nodes[0] != '\0'
                                        : !settings.node_count && need_is_named(spec->need)));
     Slot *wanted = pb_copy(cli->arena, record_current_slot(record, cli->now));
-    move_window(cli, &settings, wanted);
+    move_window(cli, &settings, alter->spec, wanted);
     place_anew(&line, &settings, spec, wanted);
     input_details(cli, alter->spec);
     alter_window(cli, &settings, record, alter, wanted);
@@ -215,14 +219,6 @@ static void print_updated(struct cli *cli, const Record *record)
     cli_print(cli, "Reservation updated.\n");
 }
 
-/* Slurm would keep an end that was given as EndTime, and a record does not say how it was given. */
-static void print_moved(struct cli *cli, const Record *record)
-{
-    print_updated(cli, record);
-    cli_warn(cli, "it keeps its length, and so ends at %s; EndTime sets another end",
-             print_time(cli, record_current_slot(record, cli->now)->end));
-}
-
 void scontrol_update(struct scontrol *line)
 {
     struct cli *cli = line->cli;
@@ -231,8 +227,7 @@ void scontrol_update(struct scontrol *line)
         cli_fail(cli, EXIT_BAD_INPUT, "usage", "say which one: add ReservationName=NAME");
     const Record *record = scontrol_find_own(line, settings.name);
     const Slot *slot = record_current_slot(record, cli->now);
-    bool only_moves = settings.start && !settings.end && !settings.length;
-    cli->print_briefly = only_moves ? print_moved : print_updated;
+    cli->print_briefly = print_updated;
     cli->is_quiet = line->is_quiet;
     if (!settings.skips) {
         words_add(cli->arena, &cli->arguments, record->id);

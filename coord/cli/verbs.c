@@ -161,7 +161,7 @@ const struct verb VERBS[] = {
      "Example:\n  resv ralter -D 06:00:00 climate\n"},
     {"rdel", "ID...", "delete, with the jobs, as pbs_rdel does", NULL, 0, 0, verb_rdel,
      "Example:\n  resv rdel climate\n"},
-    {"scontrol", "create|update|show|delete reservation [KEY=VALUE...]",
+    {"scontrol", "[-M CLUSTER] [-o] [-Q] create|update|show|delete reservation [KEY=VALUE...]",
      "book, change, list and delete, in the words of scontrol", NULL, 0, 0, verb_scontrol,
      "Example:\n  resv scontrol create reservation StartTime=now Duration=120 NodeCnt=24 "
      "Users=root\n"},

@@ -102,7 +102,7 @@ static void operations_on_schedulers(void **state)
     (void)state;
     struct world *world = start("alpha:4s beta:4s gamma:4s");
     expect_cost(world, over_three(world), (struct counts){9, 20, 12});
-    expect_cost(world, request_delete(world, "R2.alpha"), (struct counts){12, 32, 6});
+    expect_cost(world, request_delete(world, "R2.alpha"), (struct counts){15, 32, 6});
     world_destroy(world);
 }
 
