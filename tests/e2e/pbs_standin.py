@@ -292,16 +292,17 @@ class Server:
             blocks.append(f"Resv ID: {key}\n" + "".join(f"{name} = {printable(value)}\n" for name, value in flat(fields)) * (arguments[0] != "-B"))
         return ("" if arguments[0] == "-B" else "\n").join(blocks)
 
+    def describe_vnode(self, host, name, share):
+        amounts = {key: f"{int(amount(value) * share)}{'kb' * (key == 'mem')}" for key, value in self.capacity(host).items()}
+        return {"Mom": host, "Port": 15002, **{key: self.nodes[host].get(key, "") for key in ("state", "comment", "partition")},
+                "resv": ", ".join(key for key, resv in self.reservations.items() if host in resv["hosts"]),
+                "resources_available": {"arch": "linux", "host": host, "vnode": name, **amounts}}
+
     def pbsnodes(self, arguments):
         given, hosts = options(arguments, "avor")
         for host in hosts if "o" in given or "r" in given else ():
             self.nodes[host.split(":")[0]].update(state="offline" if "o" in given else "free", comment=given.get("C", ""))
-        rows = {name: {
-            "Mom": host, "Port": 15002, **{key: node.get(key, "") for key in ("state", "comment", "partition")},
-            "resv": ", ".join(key for key, resv in self.reservations.items() if host in resv["hosts"]),
-            "resources_available": {"arch": "linux", "host": host, "vnode": name,
-                                    **{key: f"{int(amount(value) * share)}{'kb' * (key == 'mem')}" for key, value in self.capacity(host).items()}}}
-            for host, node in self.nodes.items() for name, share in self.vnodes(host).items()}
+        rows = {name: self.describe_vnode(host, name, share) for host in self.nodes for name, share in self.vnodes(host).items()}
         return "F" in given and (as_json({"nodes": rows}) if given["F"] == "json" else as_rows("Name=", rows, given, escapes=False))
 
     def qmgr(self, arguments):
@@ -327,7 +328,7 @@ class Server:
             "array_state_count": f"Queued:{job['left']} Running:0 Exiting:0 Expired:0" if "left" in job else "", "Submit_Host": "pbshead"}
 
     def qstat(self, arguments):
-        given, keys = options(arguments, "BfEtw")
+        given, keys = options(arguments, "BfEtwx")
         if "B" in given:
             fields = {"server_state": "Active", **self.settings}
             return as_json({"Server": {"pbshead": fields}}) if given.get("F") == "json" else as_rows("Server: ", {"pbshead": fields}, given) if "F" in given \

@@ -57,7 +57,8 @@ def test_record_jobs(pbs):
     qsub("-q", capped, "-l", "select=1:mem=8gb")
     array = qsub("-q", capped, "-J", "1-9")
     exclusive = qsub("-q", whole, "-l", f"select=1:host={fat}:mem=8gb", "-l", "place=excl", "-A", "lab")
-    odd = qsub("-h", "-q", whole, "-l", "select=2", "-l", "place=scatter", "-A", "a\\b\nc|\u02bbJob Id: 7.pbshead", "-v", "X=.5,Y=\u2014\x1c,Z=\udcff\udccaJob Id: 8")
+    odd = qsub("-h", "-q", whole, "-l", "select=2", "-l", "place=scatter", "-A", "a\\b\nc|\u02bbJob Id: 7.pbshead",
+               "-v", "X=.5,Y=\u2014\x1c,Z=\udcff\udccaJob Id: 8")
     waiting = qsub("-h", "-q", whole, "-J", "1-3")
     plain = qsub("-l", f"select=1:host={three}")
     record("pbsnodes", "-o", "-C", "\u201cfan\u201d .5", server.moms[three], pause=6)
