@@ -43,8 +43,9 @@ def test_nothing_that_a_user_types_puts_the_partition_out_or_passes_for_somethin
     peer = start(make_site, server)
     mine, queue = book_now(peer, server, "--hosts", server.hosts[0])
     forged = f"\udccaJob Id: 999.pbshead{pbs_rig.DELIMITER}Job_Name=x{pbs_rig.DELIMITER}job_state=R|queue={queue}\nqueue = {queue}"
-    odd = ["X=.5", "X=0x1F,Y=nan,Z=1.", "X='a\"b'", "X=a\\\\", "X=\u201ca\u2014b\u201d", "X=\udcff\udcc0", "X=\x1c", f"X={forged}", "X=" + "x" * 100000]
+    odd = ["X=.5", "X=0x1F,Y=nan,Z=1.", "X=a\\\\", "X=\u201ca\u2014b\u201d", "X=\udcff\udcc0", "X=\x1c", f"X={forged}", "X=" + "x" * 100000]
     inside = [server.qsub("-h", "-q", queue, "-v", variables, "-A", "lab", user=ANA) for variables in odd]
+    inside.append(server.qsub("-h", "-q", queue, "-V", user=ANA, X='"a\'b\\', **{'odd"name': "1"}))
     server.qsub("-h", "-A", forged, user=BOB)
     server.set_offline(server.hosts[3], comment="\u201cfan\u201d")
     text = pbs_rig.forgery("root", mine, server.hosts[2], START, END)
