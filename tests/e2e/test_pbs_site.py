@@ -155,6 +155,7 @@ def test_two_sites_leave_each_other_alone_and_an_unmarked_native_stays_ours(pbs,
     assert not server.reservations()
 
 
+@pytest.mark.heavy
 def test_the_queued_jobs_of_a_series_wait_for_the_next_occurrence(pbs, make_site):
     server = pbs[0]
     peer = start(make_site, server)

@@ -132,6 +132,16 @@ TEST(times_may_lie_beyond_the_calendar)
     assert_int_equal(pbs_read_time("soon"), 0);
 }
 
+TEST(dedicated_time_that_is_over_is_left_out)
+{
+    Inventory *inventory = PB_NEW(arena, inventory);
+    pbs_read_dedicated_time(
+        arena, "# FROM TO\n04/15/1998 12:00 04/15/1998 15:30\n04/01/2231 08:00 04/01/2231 12:00\n",
+        inventory);
+    assert_int_equal(inventory->n_natives, 1);
+    assert_int_equal(inventory->natives[0]->end - inventory->natives[0]->start, 4 * 3600);
+}
+
 TEST(output_of_another_shape_is_an_error)
 {
     struct pbs_server *server = server_with(arena, "", "");
@@ -318,6 +328,7 @@ int main(void)
         cmocka_unit_test(a_users_text_makes_no_reservation_and_another_sites_is_not_ours),
         cmocka_unit_test(a_forgery_under_a_true_id_is_told_from_that_reservation),
         cmocka_unit_test(times_may_lie_beyond_the_calendar),
+        cmocka_unit_test(dedicated_time_that_is_over_is_left_out),
         cmocka_unit_test(output_of_another_shape_is_an_error),
         cmocka_unit_test(only_jobs_that_run_or_are_in_reservations_are_asked_about),
         cmocka_unit_test(a_chunk_names_all_of_each_resource_that_has_a_default_and_no_other),
