@@ -109,18 +109,14 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot)
 static void print_shards(struct cli *cli, const Slot *slot)
 {
     struct table table = {.cli = cli};
-    bool has_queues = false;
-    PB_EACH (Shard, shard, slot, shards)
-        has_queues |= shard->n_queues > 0;
-    table_row(&table, "PARTITION\t%sNODES\tNATIVE\tHOSTS", has_queues ? "QUEUE\t" : "");
+    table_row(&table, "PARTITION\tQUEUE\tNODES\tNATIVE\tHOSTS");
     PB_EACH (Shard, shard, slot, shards) {
-        const char *place =
-            arena_printf(cli->arena, "%s%s%s", shard->partition, has_queues ? "\t" : "",
-                         text_join(cli->arena, shard->queues, shard->n_queues, ","));
         if (shard_is_absent(shard))
-            table_row(&table, "%s\t\t\tabsent: it takes this up when it is back", place);
+            table_row(&table, "%s\t\t\t\tabsent: it takes this up when it is back",
+                      shard->partition);
         else if (shard->node_count)
-            table_row(&table, "%s\t%u\t%s\t%s", place, shard->node_count,
+            table_row(&table, "%s\t%s\t%u\t%s\t%s", shard->partition,
+                      text_join(cli->arena, shard->queues, shard->n_queues, ","), shard->node_count,
                       shard->n_natives
                           ? text_join(cli->arena, shard->natives, shard->n_natives, ",")
                           : shard->native,

@@ -72,7 +72,7 @@ def test_a_run_a_class_and_maintenance_that_overruns(production, folder):
     end = epoch(ops("alter", works["id"], "--start", "now")["end"])
     assert ends_of_maintenance(production, NAMES) == {end}
     production.halt("head2")
-    assert epoch(ops("alter", works["id"], "--extend", "2h", "--allow-absent")["end"]) == end + 7200
+    assert epoch(ops("alter", works["id"], "--extend", "2h")["end"]) == end + 7200
     assert ends_of_maintenance(production, ["alpha", "gamma"]) == {end + 7200}
     production.boot("head2")
     until(lambda: ends_of_maintenance(production, ["beta"]) == {end + 7200}, "beta to catch up")
