@@ -39,7 +39,7 @@ struct job_order {
 
 struct batch {
     const char *type, *conf_variable;
-    const char *submit, *cancel, *release, *release_verb;
+    const char *submit, *cancel, *release;
     /* Reads the script if the arguments name one; otherwise `script`, which may be NULL. */
     struct job_wishes (*read)(struct arena *arena, struct words arguments, const char *script);
     /* Adds the arguments. `remote` names the server if no file on this host does, and is else NULL.

@@ -239,5 +239,5 @@ static void compose(struct cli *cli, const struct job_order *order, const char *
         command->input = arena_printf(arena, "%s\n", wishes->wrap);
 }
 
-const struct batch BATCH_PBS = {"pbs", "PBS_CONF_FILE", "qsub", "qdel", "qrls",
-                                NULL,  read_wishes,     compose};
+const struct batch BATCH_PBS = {"pbs",  "PBS_CONF_FILE", "qsub", "qdel",
+                                "qrls", read_wishes,     compose};

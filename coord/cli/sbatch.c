@@ -317,5 +317,5 @@ static void compose(struct cli *cli, const struct job_order *order, const char *
         words_add(arena, &command->argv, cli->passed_on.items[i]);
 }
 
-const struct batch BATCH_SLURM = {"slurm",    "SLURM_CONF", "sbatch",    "scancel",
-                                  "scontrol", "release",    read_wishes, compose};
+const struct batch BATCH_SLURM = {"slurm",    "SLURM_CONF", "sbatch", "scancel",
+                                  "scontrol", read_wishes,  compose};

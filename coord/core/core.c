@@ -17,6 +17,7 @@
 #include "core/offers.h"
 #include "core/outbox.h"
 #include "core/peers.h"
+#include "core/polling.h"
 #include "core/reconcile.h"
 #include "core/reports.h"
 #include "core/requests.h"
@@ -105,6 +106,7 @@ void core_destroy(struct core *core)
     health_destroy(core);
     usage_destroy(core);
     admission_destroy(core);
+    polling_destroy(core);
     inventory_destroy(core);
     outbox_discard(core, true);
     finals_destroy(core);
@@ -143,7 +145,7 @@ static void receive(struct core *core, const struct event *event)
 static void start(struct core *core)
 {
     identity_start(core);
-    inventory_refresh(core);
+    polling_refresh(core);
     for (struct entry *entry = core->entries; entry; entry = entry->hh.next)
         reconcile_after_restart(core, entry);
     review_all(core);
@@ -174,7 +176,7 @@ static void handle(struct core *core, const struct event *event)
         outbox_on_store_failed(core, event->text);
         break;
     case EVENT_INVENTORY:
-        inventory_on_result(core, event->inventory, event->text);
+        polling_on_result(core, event->inventory, event->text);
         break;
     case EVENT_STEP_DONE:
         if (event->name[0])
@@ -190,7 +192,7 @@ static void handle(struct core *core, const struct event *event)
         break;
     case EVENT_CONFIGURED:
         configure(core, event->config);
-        inventory_refresh(core);
+        polling_refresh(core);
         review_all(core);
         upkeep_soon(core);
         break;

@@ -11,6 +11,7 @@
 #include "core/names.h"
 #include "core/offers.h"
 #include "core/persist.h"
+#include "core/polling.h"
 #include "core/reconcile.h"
 #include "core/review.h"
 #include "core/task.h"
@@ -235,7 +236,7 @@ static Held *report(struct core *core, struct entry *entry, const Hold *hold)
             return refusal(core, (Held__Verdict)claim->verdict,
                            reconcile_last_refusal(core, entry));
     if (!reconcile_has_held(core, entry, hold->access)) {
-        const char *trouble = inventory_trouble(core);
+        const char *trouble = polling_trouble(core);
         return trouble[0] ? refusal(core, HELD__VERDICT__DENIED, trouble) : NULL;
     }
     Held *held = PB_NEW(core->arena, held);
@@ -313,7 +314,7 @@ void holds_on_await(struct core *core, struct peer *from, const Message *message
 {
     struct entry *entry = entry_find(core, message->id);
     bool involved = entry && (entry->claims || entry->chosen || entry->is_final);
-    if (involved && !inventory_trouble(core)[0] &&
+    if (involved && !polling_trouble(core)[0] &&
         (reconcile_is_busy(entry) ||
          (!entry->is_final && stamp_before(entry_known(entry), stamp_from(message->await)))))
         park(core, &entry->parked, from, message, 0);

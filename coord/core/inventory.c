@@ -1,11 +1,8 @@
 #include "core/inventory.h"
 
-#include <inttypes.h>
-
 #include "base/hash.h"
 #include "base/hostlist.h"
 #include "base/moment.h"
-#include "core/adoption.h"
 #include "core/claims.h"
 #include "core/entry.h"
 #include "core/health.h"
@@ -13,22 +10,8 @@
 #include "core/offers.h"
 #include "core/persist.h"
 #include "core/reconcile.h"
-#include "core/reports.h"
 #include "core/takeback.h"
-#include "core/task.h"
 #include "core/upkeep.h"
-
-/* A look this quick is taken for every request. A slower one serves several. */
-#define CHEAP_POLL_MS 150
-#define REUSE_FACTOR 10
-#define SPARING_FACTOR 80
-#define SPARING_MS_MAX 20000
-#define IDLE_FACTOR 30
-#define SILENCE_MS 2500
-
-/* Between two looks at a scheduler that is down. */
-#define RETRY_MS 1000
-#define AWAITED_RETRY_MS 100
 
 /* A job that is past its limit still has its nodes. */
 #define LATE_JOB_SECONDS 60
@@ -50,58 +33,6 @@ struct namesake {
     struct words stranded; /* the reservations that have ended under queued jobs */
     char id[ID_LENGTH_MAX + 1];
 };
-
-static void on_timer(struct core *core, struct timer *timer)
-{
-    (void)timer;
-    inventory_refresh(core);
-}
-
-void inventory_refresh(struct core *core)
-{
-    struct scheduler *scheduler = &core->scheduler;
-    scheduler->poll_again = scheduler->polling;
-    if (scheduler->polling)
-        return;
-    timer_cancel(core, &scheduler->timer);
-    scheduler->polling = true;
-    scheduler->polls++;
-    scheduler->poll_started_at = core->now_ms;
-    outbox_add_now(core, (struct effect){.kind = EFFECT_POLL, .bytes = adoption_list(core)});
-}
-
-char *inventory_trouble(struct core *core)
-{
-    const struct scheduler *scheduler = &core->scheduler;
-    int64_t waited_ms = scheduler->polling ? core->now_ms - scheduler->poll_started_at : 0;
-    if (scheduler->error.text[0])
-        return arena_strdup(core->arena, scheduler->error.text);
-    if (waited_ms > MAX(SILENCE_MS, 5 * scheduler->poll_took_ms))
-        return arena_printf(core->arena, "its scheduler has not answered for %" PRId64 " s",
-                            waited_ms / 1000);
-    return "";
-}
-
-bool inventory_defer(struct core *core, struct peer *from, const Message *message)
-{
-    struct scheduler *scheduler = &core->scheduler;
-    /* A survey decides what becomes of jobs, so it must see one that was submitted a moment ago. */
-    bool is_survey = message->body_case == MESSAGE__BODY_LOCAL &&
-                     (message->local->body_case == REQUEST__BODY_SURVEY ||
-                      message->local->body_case == REQUEST__BODY_FOREIGN);
-    bool recent = !is_survey && scheduler->poll_took_ms > CHEAP_POLL_MS &&
-                  core->now_ms - scheduler->poll_ended_at < REUSE_FACTOR * scheduler->poll_took_ms;
-    if (scheduler->seen && (core->config.calendar_only || recent) && !scheduler->error.text[0])
-        return false;
-    /* One that failed may be back, so it gets as long as it takes to repeat the question. */
-    if (is_parked(scheduler->parked, from, message))
-        return !inventory_trouble(core)[0];
-    if (scheduler->polling && inventory_trouble(core)[0])
-        return false;
-    park(core, &scheduler->parked, from, message, scheduler->polls + 1);
-    inventory_refresh(core);
-    return true;
-}
 
 static struct namesake *find_namesake(struct core *core, const char *id)
 {
@@ -363,23 +294,10 @@ static void clear(struct core *core)
     core->scheduler.overlong = nodeset_new(core->scheduler.arena);
 }
 
-static void take(struct core *core, const Inventory *inventory)
+void inventory_take(struct core *core, const Inventory *inventory)
 {
     struct scheduler *scheduler = &core->scheduler;
-    if (scheduler->error.text[0]) {
-        outbox_log(core, LOG_LEVEL_INFO, "the scheduler answers again");
-        offers_note_freed(core);
-    }
-    scheduler->error.text[0] = '\0';
-    /* The estimate rises slowly, since one answer after a hang says nothing about the usual cost.
-     */
-    scheduler->poll_took_ms =
-        MIN(core->now_ms - scheduler->poll_started_at, 2 * scheduler->poll_took_ms + 20);
-    scheduler->poll_ended_at = core->now_ms;
-    scheduler->seen_as_of = scheduler->poll_started_at;
-    scheduler->seen = true;
     clear(core);
-    scheduler->seen_poll = scheduler->polls;
     scheduler->all->idle_limit = inventory->idle_limit;
     scheduler->has_restarted = inventory->started_at != core->identity.scheduler_started_at;
     core->identity.scheduler_started_at = inventory->started_at;
@@ -400,54 +318,11 @@ static void take(struct core *core, const Inventory *inventory)
             words_add(core->arena, &unknown, namesake->id);
     }
     reconcile_on_inventory(core);
-    scheduler->is_awaited = false;
     takeback_on_inventory(core, unknown);
-}
-
-static void answer_deferred(struct core *core, struct peer *from, const Message *message)
-{
-    if (message->body_case == MESSAGE__BODY_INQUIRY)
-        offers_after_look(core, from, message);
-    else
-        reports_answer(core, from, message);
-}
-
-static int64_t pause_ms(const struct core *core)
-{
-    int64_t took = core->scheduler.poll_took_ms,
-            pause = MAX(core->config.poll_ms, IDLE_FACTOR * took);
-    return core->config.polls_sparingly ? MAX(pause, MIN(SPARING_FACTOR * took, SPARING_MS_MAX))
-                                        : pause;
-}
-
-void inventory_on_result(struct core *core, const Inventory *inventory, const char *why)
-{
-    struct scheduler *scheduler = &core->scheduler;
-    INVARIANT(scheduler->polling);
-    scheduler->polling = false;
-    bool again = scheduler->poll_again;
-    uint64_t poll = scheduler->polls;
-    if (inventory) {
-        take(core, inventory);
-    } else {
-        if (!scheduler->error.text[0])
-            outbox_log(core, LOG_LEVEL_WARNING, "cannot read the scheduler: %s", why);
-        error_set(&scheduler->error, "its scheduler does not answer: %s", why);
-    }
-    unpark(core, &scheduler->parked, inventory ? poll : UINT64_MAX, answer_deferred);
-    if (again && inventory)
-        inventory_refresh(core);
-    else if (!core->config.calendar_only && !scheduler->polling)
-        timer_set(core, &scheduler->timer,
-                  inventory ? pause_ms(core)
-                            : MIN(core->config.poll_ms,
-                                  scheduler->is_awaited ? AWAITED_RETRY_MS : RETRY_MS),
-                  on_timer);
 }
 
 void inventory_destroy(struct core *core)
 {
-    unpark(core, &core->scheduler.parked, UINT64_MAX, NULL);
     remove_strangers(core, true);
     HASH_CLEAR(hh, core->scheduler.namesakes);
     arena_destroy(core->scheduler.arena);

@@ -5,17 +5,8 @@
 
 void inventory_destroy(struct core *core);
 
-/* Takes a look that begins after this call. */
-void inventory_refresh(struct core *core);
-
-/* `inventory` is NULL if the look failed. */
-void inventory_on_result(struct core *core, const Inventory *inventory, const char *why);
-
-/* Why the scheduler cannot be relied on just now; "" if it can. */
-char *inventory_trouble(struct core *core);
-
-/* Parks an inquiry or survey until a new look, and returns true; or false if there is no need. */
-bool inventory_defer(struct core *core, struct peer *from, const Message *message);
+/* Replaces all that is known with what a look has found. */
+void inventory_take(struct core *core, const Inventory *inventory);
 
 /* Borrowed until the next result. */
 const Inventory *inventory_foreign(struct core *core); /* others' reservations, and all jobs */

@@ -5,6 +5,7 @@
 #include "core/identity.h"
 #include "core/inventory.h"
 #include "core/outbox.h"
+#include "core/polling.h"
 #include "plan/outlook.h"
 #include "plan/shape.h"
 #include "plan/spec.h"
@@ -204,7 +205,7 @@ void offers_answer(struct core *core, struct peer *from, const Message *message)
     Message *answer = message_answer(core, message, MESSAGE__BODY_OFFER);
     Offer *offer = answer->offer = PB_NEW(core->arena, offer);
     offer->node_count = nodeset_count(machine_present(core->machine));
-    offer->refusal = inventory_trouble(core);
+    offer->refusal = polling_trouble(core);
     if (view.admission && !offer->refusal[0])
         add_admission(core, message->id, view.admission, offer);
     offers_withdraw(core, inquiry->seniority);
@@ -221,7 +222,7 @@ void offers_answer(struct core *core, struct peer *from, const Message *message)
 void offers_after_look(struct core *core, struct peer *from, const Message *message)
 {
     const Inquiry *inquiry = message->inquiry;
-    if (inventory_trouble(core)[0] ||
+    if (polling_trouble(core)[0] ||
         !admission_defer(core, from, message, inquiry->access,
                          inquiry->notify ? 0 : inquiry->seniority->token))
         offers_answer(core, from, message);
@@ -234,7 +235,7 @@ void offers_on_inquiry(struct core *core, struct peer *from, const Message *mess
     if (offers_wants_are_valid(inquiry->wants, inquiry->n_wants) &&
         spec_check_access(inquiry->access, &error) &&
         !admission_has_parked(core, from, message, inquiry->access) &&
-        !inventory_defer(core, from, message))
+        !polling_defer(core, from, message))
         offers_after_look(core, from, message);
 }
 

@@ -10,6 +10,7 @@
 #include "core/health.h"
 #include "core/inventory.h"
 #include "core/jury.h"
+#include "core/polling.h"
 #include "core/reconcile.h"
 #include "core/upkeep.h"
 #include "core/usage.h"
@@ -84,7 +85,7 @@ static PeerStatus *status(struct core *core)
     status->version = RESV_VERSION;
     status->incarnation = core->identity.incarnation;
     status->scheduler = core->config.gateway->type;
-    status->scheduler_error = inventory_trouble(core);
+    status->scheduler_error = polling_trouble(core);
     status->store_error = core->outbox.store_error.text;
     status->node_count = nodeset_count(machine_present(core->machine));
     status->usable_count = nodeset_count(machine_usable(core->machine));
@@ -198,7 +199,7 @@ static Survey *survey(struct core *core, const char *id)
 {
     Survey *survey = PB_NEW(core->arena, survey);
     survey->gateway = (Gateway *)core->config.gateway;
-    survey->error = inventory_trouble(core);
+    survey->error = polling_trouble(core);
     survey->jobs = inventory_jobs_of(core, id, &survey->n_jobs);
     survey->n_jobs = MIN(survey->n_jobs, SURVEY_JOBS_MAX);
     struct entry *entry = entry_find(core, id);
@@ -264,6 +265,6 @@ void reports_on_local(struct core *core, struct peer *from, const Message *messa
     Request__BodyCase body = message->local->body_case;
     bool needs_scheduler = body == REQUEST__BODY_NODES || body == REQUEST__BODY_SURVEY ||
                            body == REQUEST__BODY_FOREIGN;
-    if (!needs_scheduler || !inventory_defer(core, from, message))
+    if (!needs_scheduler || !polling_defer(core, from, message))
         reports_answer(core, from, message);
 }

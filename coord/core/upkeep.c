@@ -3,9 +3,9 @@
 #include "base/hash.h"
 #include "core/cloud.h"
 #include "core/health.h"
-#include "core/inventory.h"
 #include "core/observe.h"
 #include "core/outbox.h"
+#include "core/polling.h"
 
 #define NODES_PER_STEP 500
 /* The same steps again can only mean that the last ones had no effect. */
@@ -20,7 +20,7 @@ bool upkeep_is_current(const struct core *core)
 void upkeep_look_again(struct core *core)
 {
     core->upkeep.trusted_poll = core->scheduler.polls + 1;
-    inventory_refresh(core);
+    polling_refresh(core);
 }
 
 void upkeep_step(struct core *core, Step__Action action, const char *node, const char *detail)

@@ -25,7 +25,7 @@ struct shared_facts {
 struct slurm {
     struct commands commands;
     struct shared_facts *known;
-    bool poll_failed;
+    bool answers; /* at the last look */
 };
 
 /* The facts start empty, and have one holder: the caller. */

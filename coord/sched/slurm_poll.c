@@ -97,14 +97,14 @@ static void finish(struct reading *reading)
 {
     struct look *look = (struct look *)reading;
     struct slurm *slurm = look->slurm;
-    slurm->poll_failed = reading->error.text[0] != '\0';
-    if (!slurm->poll_failed) {
+    slurm->answers = !reading->error.text[0];
+    if (slurm->answers) {
         slurm_facts_release(slurm->known);
         slurm->known = look->found;
         slurm->known->holders++;
         commands_apply_lapsing_spellings(reading->arena, &slurm->commands, look->inventory);
     }
-    look->done(look->context, slurm->poll_failed ? NULL : look->inventory, reading->error.text);
+    look->done(look->context, slurm->answers ? look->inventory : NULL, reading->error.text);
     arena_destroy(reading->arena);
 }
 
@@ -150,7 +150,7 @@ void slurm_poll(struct driver *driver, Bytes adopted, driver_polled_fn *done, vo
                           PB_NEW(arena, inventory),
                           slurm_facts_create()};
     arena_defer(arena, slurm_facts_release, look->found);
-    if (!slurm->poll_failed) {
+    if (slurm->answers) {
         ask(look);
         return;
     }

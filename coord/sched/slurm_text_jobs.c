@@ -177,12 +177,13 @@ bool slurm_read_jobs(struct arena *arena, char *text, Inventory *inventory, stru
         if (!cut_fields(&text, fields))
             return error_set(error, "cannot read the line about job %.40s", line);
         bool is_running = words_have(running, COUNT_OF(running), fields[STATE]);
-        char *named = value_of(arena, fields[RESERVATION]),
-             *native = named[0] ? named : lost_reservation(arena, fields);
+        /* A job that was given another reservation stays held until it is released. */
+        char *lost = lost_reservation(arena, fields),
+             *native = lost[0] ? lost : value_of(arena, fields[RESERVATION]);
         if (!is_running && !(native[0] && words_have(waiting, COUNT_OF(waiting), fields[STATE])))
             continue;
         Job *job = read_job(arena, fields, is_running, native);
-        job->stranded = native[0] && !named[0];
+        job->stranded = lost[0];
         add_job(arena, inventory, job);
     }
     return true;
