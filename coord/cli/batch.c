@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/invariant.h"
+#include "sched/pbs_conf.h"
 
 #define OUTPUT_MAX (1 << 20)
 #define LISTING_MAX (64 << 20)
@@ -29,6 +30,11 @@ struct command batch_command(struct cli *cli, const Survey *survey, const char *
     for (size_t i = 0; i < config->gateway_count; i++)
         if (text_equal(config->gateways[i].partition, survey->partition))
             conf = config->gateways[i].conf;
+    if (conf && batch_of(survey) == &BATCH_PBS) {
+        bin = pbs_conf_bin(cli->arena, conf, bin);
+        for (const char *const *name = PBS_CONF_OVERRIDES; *name; name++)
+            words_add(cli->arena, &command.settings, *name);
+    }
     words_add(cli->arena, &command.argv,
               bin[0] ? arena_printf(cli->arena, "%s/%s", bin, program)
               : text_equal(config->scheduler.type, gateway->type)

@@ -16,7 +16,7 @@ struct job_wishes {
     bool has_directives;
     size_t option_count;   /* of the arguments: those before the script */
     const char *forbidden; /* an option that would send the job elsewhere, or NULL */
-    /* The rest is for Slurm only. */
+    /* For PBS, `all` has a few of qsub's options under sbatch's names, and `needs` is one. */
     struct sbatch_options typed; /* on the command line */
     struct sbatch_options all;   /* also in the script and the environment; the last one wins */
     struct job_needs *needs;     /* one for each component */
@@ -32,9 +32,8 @@ struct job_order {
     uint32_t nodes;         /* 0: as the user says */
     struct words variables; /* NAME=VALUE, for the job */
     bool held;              /* it must not start until it is released */
-    /* The rest is for Slurm only. */
     const char *dependency; /* in place of the user's; may be NULL */
-    int64_t deadline;       /* 0 for none */
+    int64_t deadline;       /* for Slurm only; 0 for none */
 };
 
 struct batch {

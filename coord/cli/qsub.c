@@ -159,11 +159,18 @@ static struct job_wishes read_wishes(struct arena *arena, struct words arguments
 }
 
 /* resv needs the id, so it is resv that keeps quiet for -z. */
-static void add_users_options(struct cli *cli, struct command *command)
+static void add_users_options(struct cli *cli, const struct job_order *order,
+                              struct command *command)
 {
     struct qsub_options typed = qsub_parse_arguments(cli->arena, cli->passed_on);
+    const char *depend = qsub_setting(cli->arena, typed, 'W', "depend");
+    if (order->dependency && !depend)
+        words_add(cli->arena, &command->argv,
+                  arena_printf(cli->arena, "-Wdepend=%s", order->dependency));
     for (size_t i = 0; i < typed.count; i++) {
-        const struct qsub_option *option = &typed.items[i];
+        struct qsub_option *option = &typed.items[i];
+        if (order->dependency && depend && option->letter == 'W')
+            option->value = text_replace(cli->arena, option->value, depend, order->dependency);
         if (option->letter == QSUB_WRAP || option->letter == QSUB_PARSABLE || option->letter == 'z')
             continue;
         words_add(cli->arena, &command->argv,
@@ -219,13 +226,13 @@ static void compose(struct cli *cli, const struct job_order *order, const char *
     const struct job_wishes *wishes = order->wishes;
     const char *queue = arena_printf(arena, "-q %s%s%s", order->target->native, remote ? "@" : "",
                                      text_or_empty(remote));
-    if (sbatch_value(wishes->all, "interactive") && !order->held)
+    if (sbatch_value(wishes->all, "interactive"))
         cli_bad_input(cli, "resv submits no interactive jobs; run: qsub -I %s", queue);
     cli->is_quiet |= sbatch_value(wishes->all, "quiet") != NULL;
     warn_if_too_long(cli, order);
     /* It comes last to win, and first in case an option that resv misreads swallows that. */
     add_words(arena, command, queue);
-    add_users_options(cli, command);
+    add_users_options(cli, order, command);
     add_variables(arena, order, command);
     if (order->nodes)
         add_words(arena, command,

@@ -1,5 +1,7 @@
 #include "cli/submission.h"
 
+#include "cli/pbs_job.h"
+
 static bool is_slurm(const struct submission *submission)
 {
     return batch_of(submission->target->survey) == &BATCH_SLURM;
@@ -55,14 +57,16 @@ static char *act_in_pbs(struct cli *cli, const struct target *target, const char
 char *submission_confirm(struct cli *cli, struct submission *submission)
 {
     return is_slurm(submission) ? slurm_job_confirm(cli, &submission->order, &submission->slurm)
-                                : NULL;
+                                : pbs_job_confirm(cli, submission->target);
 }
 
 char *submission_release(struct cli *cli, const struct submission *submission)
 {
     if (is_slurm(submission))
         return slurm_job_release(cli, &submission->order, &submission->slurm);
-    return submission->order.held ? act_in_pbs(cli, submission->target, BATCH_PBS.release) : NULL;
+    return submission->order.held && !sbatch_value(submission->order.wishes->all, "hold")
+               ? act_in_pbs(cli, submission->target, BATCH_PBS.release)
+               : NULL;
 }
 
 char *submission_cancel(struct cli *cli, const struct submission *submission)
@@ -79,7 +83,10 @@ void submission_print(struct cli *cli, const struct submission *submission)
         cli_print(cli, "%s", submission->ending.output);
     if (!target->job || cli->is_quiet)
         return;
-    if (sbatch_value(submission->order.wishes->all, "parsable"))
+    bool is_parsable = sbatch_value(submission->order.wishes->all, "parsable");
+    if (is_parsable && !is_slurm(submission))
+        cli_print(cli, "%s", submission->ending.output);
+    else if (is_parsable)
         cli_print(cli, "%s%s%s\n", target->job, cluster ? ";" : "", text_or_empty(cluster));
     else
         cli_print(cli, "Submitted batch job %s to %s, in %s\n", target->job,

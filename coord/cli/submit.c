@@ -10,6 +10,7 @@
 #include "base/limits.h"
 #include "cli/dependency.h"
 #include "cli/input.h"
+#include "cli/pbs_job.h"
 #include "cli/print.h"
 #include "cli/submission.h"
 #include "cli/verbs.h"
@@ -176,12 +177,19 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
              text_string(&refusals));
 }
 
+/* Where the job waits for others on PBS, no target of Slurm's is left. */
+static const char *follow_dependency(struct cli *cli, const struct job *job, struct routes *routes)
+{
+    const char *for_pbs = pbs_job_follow(cli, &job->for_pbs, routes);
+    return for_pbs ? for_pbs : dependency_follow(cli, &job->for_slurm, routes);
+}
+
 static void submit_one(struct cli *cli, struct routes routes, const struct job *job)
 {
     struct submission submission = {.script = job->script};
     routes = keep_suitable(cli, routes, job, true);
     submission.order.nodes = input_count(cli, FLAG_NODES, 0);
-    submission.order.dependency = dependency_follow(cli, &job->for_slurm, &routes);
+    submission.order.dependency = follow_dependency(cli, job, &routes);
     words_add(cli->arena, &submission.order.variables,
               arena_printf(cli->arena, "RESV_ID=%s", routes.record->id));
     for (size_t i = 0; i < routes.count; i++)
@@ -192,10 +200,8 @@ static void submit_one(struct cli *cli, struct routes routes, const struct job *
         release_all(cli, &submission, 1);
         submission_finish(cli, &submission);
     }
-    /* sbatch --wait exits as the job did. */
-    int status = submission.ending.exited && batch_of(target->survey) == &BATCH_SLURM
-                     ? submission.ending.status
-                     : EXIT_REFUSED;
+    /* sbatch --wait and qsub -W block=true exit as the job did. */
+    int status = submission.ending.exited ? submission.ending.status : EXIT_REFUSED;
     if (!submission.ending.succeeded && cli->is_quiet && !cli->json)
         exit(status);
     if (!submission.ending.succeeded)
@@ -238,6 +244,8 @@ static struct submission plan_for_shard(struct cli *cli, struct routes routes,
     bool has_size = wishes->nodes || wishes->all.component_count > 1;
     uint32_t nodes = input_count(cli, FLAG_NODES, has_size ? 0 : target->node_count);
     check_reachable(cli, job, target);
+    if (wishes == &job->for_pbs)
+        pbs_job_check_each(cli, wishes);
     if ((nodes ? nodes : wishes->nodes) > target->node_count)
         cli_fail(cli, EXIT_REFUSED, "no_shard_fits",
                  "a job of %u nodes does not fit every shard of %s (%s); no job was submitted",
@@ -259,7 +267,7 @@ static void submit_each(struct cli *cli, struct routes routes, const struct job 
                       "%s is on both Slurm and PBS, which read these arguments differently; put "
                       "them into #SBATCH and #PBS lines of the script",
                       routes.record->id);
-    const char *dependency = dependency_follow(cli, &job->for_slurm, &routes);
+    const char *dependency = follow_dependency(cli, job, &routes);
     struct submission *submissions = ARENA_ARRAY(cli->arena, struct submission, routes.count);
     for (size_t rank = 0; rank < routes.count; rank++)
         submissions[rank] = plan_for_shard(cli, routes, job, rank);

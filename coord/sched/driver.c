@@ -27,6 +27,9 @@ Gateway *driver_gateway(struct arena *arena, const struct scheduler_config *conf
     gateway->cluster = config->cluster[0] || !config->conf[0]
                            ? config->cluster
                            : slurm_cluster_name(arena, config->conf);
+    /* A user's own PBS_CONF_FILE may be another server's. */
+    if (text_equal(config->type, "pbs"))
+        gateway->conf = arena_strdup(arena, pbs_conf_path(config->conf));
     if (text_equal(config->type, "pbs") && !config->cluster[0])
         gateway->cluster = pbs_setting(arena, config->conf, "PBS_SERVER");
     return gateway;

@@ -16,10 +16,14 @@ static char *read_file(struct arena *arena, const char *path)
     return text_or_empty(files_read_text(arena, path, CONFIG_BYTES_MAX, &(struct error){""}));
 }
 
+const char *pbs_conf_path(const char *conf)
+{
+    return conf[0] ? conf : getenv("PBS_CONF_FILE") ? getenv("PBS_CONF_FILE") : "/etc/pbs.conf";
+}
+
 char *pbs_setting(struct arena *arena, const char *conf, const char *name)
 {
-    const char *usual = getenv("PBS_CONF_FILE") ? getenv("PBS_CONF_FILE") : "/etc/pbs.conf";
-    struct words lines = text_split(arena, read_file(arena, conf[0] ? conf : usual), "\n");
+    struct words lines = text_split(arena, read_file(arena, pbs_conf_path(conf)), "\n");
     char *value = "";
     for (size_t i = 0; i < lines.count; i++) {
         char *line = text_trim(arena, lines.items[i]);

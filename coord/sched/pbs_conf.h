@@ -8,6 +8,8 @@
  * The list ends with NULL. */
 extern const char *const PBS_CONF_OVERRIDES[];
 
+const char *pbs_conf_path(const char *conf);
+
 /* "" if the file does not set it. */
 char *pbs_setting(struct arena *arena, const char *conf, const char *name);
 

@@ -368,7 +368,7 @@ class Server:
         if any(totals[name] > limit for name, limit in limits.items()):
             raise Failure(188, "Job violates queue and/or server resource limits")
         depend = given.get("depend", "")
-        if any(key.split(".")[0] + ".pbshead" not in self.jobs for key in depend.split(":")[1:]):
+        if any("@" in key or key.split(".")[0] + ".pbshead" not in self.jobs for key in depend.split(":")[1:]):
             raise Failure(153, "Unknown Job Id")
         variables = {name: value if sign else os.environ[name] for name, sign, value in (item.partition("=") for item in split_list(given.get("v", "")))}
         key, walltime = self.new_id("[]" * ("J" in given)), length(given.get("walltime", "3600"))

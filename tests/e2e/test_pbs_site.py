@@ -99,7 +99,7 @@ def test_a_reservation_has_all_of_its_hosts_whatever_the_defaults(pbs, make_site
         until(lambda: not server.reservations(), "it to be gone", 150)
 
 
-def test_it_finds_the_commands_and_the_server_by_pbs_conf_alone(pbs, make_site, folder):
+def test_it_finds_the_commands_and_the_server_by_pbs_conf_alone(pbs, make_site, folder, as_ana):
     server = pbs[0]
     server.settings = {}
     misleading = {"PATH": "/usr/bin:/bin", "PBS_SERVER": "localhost", "PBS_DEFAULT": "localhost", "PBS_SERVER_HOST_NAME": "localhost",
@@ -107,7 +107,8 @@ def test_it_finds_the_commands_and_the_server_by_pbs_conf_alone(pbs, make_site, 
     site = make_site(["pbs1"], pbs=[server])
     site.pbs1.env = misleading
     booked = site.start().pbs1("create", "--nodes", 1, "--users", ANA, *WINDOW)
-    assert list(server.reservations()) == [booked["shards"][0]["native"]]
+    (job,) = site.pbs1("submit", booked["id"], "--each", "--", "-l", "walltime=60", "--", "/bin/true", env=misleading, **as_ana)
+    assert server.states() == {job["job"]: ("Q", booked["shards"][0]["native"])}
 
 
 def test_maintenance_is_extended_over_hosts_that_are_busy_or_offline(pbs, make_site):
@@ -187,6 +188,7 @@ def test_submit_is_qsub_and_keeps_the_job_inside(pbs, make_site, folder, as_ana)
     before = set(server.states())
     for arguments in (["-q", "workq", job], ["-hqworkq", job], [job, "-qworkq", "-N", job], ["-I"]):
         assert peer.fails(2, "submit", mine, "--", *arguments, **as_ana)["code"] == "bad_input"
+    assert "never end" in peer.fails(2, "submit", mine, "--each", "--", "-W", "block=true", job, **as_ana)["message"]
     for arguments in (["-Y", "--", "/bin/true"], ["-N", "--", "/bin/true"]):
         peer.run("submit", mine, "--", *arguments, **as_ana)
     for select in ("3:ncpus=4", "1:mem=17gb", "1:ngpus=1", "1:host=" + server.hosts[3]):
@@ -197,3 +199,28 @@ def test_submit_is_qsub_and_keeps_the_job_inside(pbs, make_site, folder, as_ana)
     assert (quiet.returncode, quiet.stdout, quiet.stderr) == (0, "", "")
     assert "PBS ends it with the reservation, after 4h" in peer.run("submit", mine, "--", "-l", "select=2:mem=16gb,walltime=5:00:00", job, **as_ana).stderr
     assert len(server.states()) >= len(before) + 2
+
+
+def test_a_job_goes_where_those_are_that_it_waits_for(pbs, make_site, folder, as_ana):
+    peer = make_site(["pbs1", "pbs2"], pbs=pbs).start().pbs1
+    mine = peer("create", "--nodes", "pbs1:1,pbs2:1", "--users", ANA, *WINDOW)["id"]
+    # Both servers are brought to the same next id.
+    last = [int(server.qsub("-h", user=BOB)) for server in pbs]
+    for server, number in zip(pbs, last):
+        for _ in range(max(last) - number):
+            server.qsub("-h", user=BOB)
+
+    def submit(*arguments):
+        return peer.run("submit", mine, *arguments, "--", "/bin/true", **as_ana)
+    first = submit("--partitions", "pbs2", "--", "--parsable").stdout
+    assert first == f"{max(last) + 1}.pbshead\n" and pbs[0].qsub("-h", user=BOB) == first.split(".")[0]
+    second = peer("submit", mine, "--", "-W", f"depend=afterok:{first.strip()}", "--", "/bin/true", **as_ana)
+    assert second["partition"] == "pbs2" and first.strip() in pbs[1].jobs()[second["job"]]["depend"]
+
+    assert pbs[0].qsub("-h", user=ANA) == second["job"]
+    twice = submit("--", f"-Wdepend=afterany:{second['job']}")
+    assert twice.returncode == 2 and f"{second['job']}@pbs1 or {second['job']}@pbs2" in twice.stderr
+    assert "to pbs2" in submit("--", f"-Wdepend=afterany:{second['job']}@pbs2").stdout
+    assert peer("submit", mine, "--", script(folder, "job", f"#PBS -W depend=afterok:{second['job']}@pbs1\ntrue"), **as_ana)["partition"] == "pbs1"
+    assert "no job 999999 of yours" in submit("--", "-Wdepend=afterok:999999").stderr
+    assert "pbs1 and pbs2" in submit("--", f"-Wdepend=afterok:{first.strip()},afterany:{second['job']}@pbs1").stderr
