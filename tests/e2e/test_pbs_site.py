@@ -1,16 +1,20 @@
 """PBS as a production site has it: ordinary users and what they type, defaults, vnodes, large queues and few ports."""
 
+import bisect
 import json
 import os
+import re
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 import pbs_rig
 import rig
 from rig import epoch, script, until
-from test_pbs import END, START, WINDOW
+from test_pbs import END, START, WINDOW, stand_in_only
 
 # Two users whom every system has, with a home folder, as PBS asks.
 ANA, BOB = "daemon", "bin"
@@ -109,6 +113,22 @@ def test_it_finds_the_commands_and_the_server_by_pbs_conf_alone(pbs, make_site, 
     booked = site.start().pbs1("create", "--nodes", 1, "--users", ANA, *WINDOW)
     (job,) = site.pbs1("submit", booked["id"], "--each", "--", "-l", "walltime=60", "--", "/bin/true", env=misleading, **as_ana)
     assert server.states() == {job["job"]: ("Q", booked["shards"][0]["native"])}
+
+
+def test_an_extension_under_an_exclusive_job_is_refused_and_a_shortening_works(pbs, make_site):
+    server = pbs[0]
+    peer = start(make_site, server)
+    mine, queue = book_now(peer, server, "--nodes", 2)
+    job = server.qsub("-q", queue, "-l", "select=1", "-l", "place=excl", user=ANA)
+    await_states(server, {job: "R"})
+    end = pbs_rig.window(server.reservations()[queue])[1]
+    assert f"while job {job} runs in it with place=excl" in peer.fails(1, "alter", mine, "--extend", "1h")["message"]
+    until(lambda: [pbs_rig.window(row)[1] for row in server.reservations().values()] == [end], "nothing to have changed")
+    peer("alter", mine, "--end", f"@{end - 600}")
+    assert pbs_rig.window(server.reservations()[queue])[1] == end - 600
+    server.run("qdel", "-W", "force", job)
+    until(lambda: not server.states(), "the job to end")
+    assert peer("alter", mine, "--extend", "1h")["state"] == "running" and pbs_rig.window(server.reservations()[queue])[1] == end + 3000
 
 
 def test_maintenance_is_extended_over_hosts_that_are_busy_or_offline(pbs, make_site):
@@ -224,3 +244,25 @@ def test_a_job_goes_where_those_are_that_it_waits_for(pbs, make_site, folder, as
     assert peer("submit", mine, "--", script(folder, "job", f"#PBS -W depend=afterok:{second['job']}@pbs1\ntrue"), **as_ana)["partition"] == "pbs1"
     assert "no job 999999 of yours" in submit("--", "-Wdepend=afterok:999999").stderr
     assert "pbs1 and pbs2" in submit("--", f"-Wdepend=afterok:{first.strip()},afterany:{second['job']}@pbs1").stderr
+
+
+@pytest.mark.heavy
+@stand_in_only
+@pytest.mark.skipif(Path("/proc/sys/net/ipv4/tcp_max_tw_buckets").read_text() == "0\n", reason="this kernel ties up no ports")
+def test_a_rush_of_bookings_leaves_privileged_ports_for_others(pbs, make_site):
+    server = pbs[0]
+    server.conf.write_text(server.conf.read_text().replace("munge", "resvport"))
+    peer = start(make_site, server)
+
+    def book(day):
+        return peer.run("create", "--nodes", 1, "--users", ANA, "--start", f"@{START + day * 86400}", "--duration", "1h")
+    with ThreadPoolExecutor(25) as pool:
+        results = list(pool.map(book, range(100)))
+    refusals = [result.stderr for result in results if result.returncode]
+    assert len(refusals) <= 85 and refusals and all(re.search(r"privileged ports .* try again in \d+ s", text) for text in refusals), refusals
+    assert [row["Authorized_Users"] for row in server.reservations().values()] == [ANA] * (100 - len(refusals))
+
+    lines = [line.split() for line in Path(f"{server.conf}.connections").read_text().splitlines()]
+    times, polls = sorted(float(at) for at, _ in lines), sorted(float(at) for at, command in lines if command == "pbsnodes")
+    assert max(bisect.bisect(times, at + 60) - index for index, at in enumerate(times)) <= 400
+    assert max(after - before for before, after in zip(polls, polls[1:] + times[-1:])) < 20
