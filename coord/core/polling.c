@@ -7,7 +7,7 @@
 #include "core/offers.h"
 #include "core/reports.h"
 #include "core/task.h"
-#include "core/persist.h"
+#include "core/outbox.h"
 
 /* A look this quick is taken for every request. A slower one serves several. */
 #define CHEAP_POLL_MS 150
