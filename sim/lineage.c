@@ -101,13 +101,25 @@ static nodemask nodes_lost(struct host *host, const Shard *old, const Slot *slot
     return lost;
 }
 
+/* Whether it takes in nodes that were lost elsewhere, and has to change its queue to stay in one.
+ */
+static bool has_outgrown_queue(const Shard *old, const Slot *after)
+{
+    PB_EACH (Shard, shard, after, shards)
+        if (text_equal(shard->partition, old->partition))
+            return shard->node_count > old->node_count && shard->n_queues == 1 &&
+                   !(old->n_queues == 1 && text_equal(old->queues[0], shard->queues[0]));
+    return false;
+}
+
 /* Whether the shard has a bad node, or stood in for one, and went elsewhere as a whole. */
 static bool may_move(struct host *host, const Slot *before, const Shard *old, const Slot *after)
 {
     nodemask nodes = host_mask(host, old->nodes);
     bool was_split = before->n_whole_shape && !after->n_whole_shape;
-    return was_split || (nodes & host->ever_impaired &&
-                         (old->n_queues > 1 || nodes_lost(host, old, after) == nodes));
+    return was_split || has_outgrown_queue(old, after) ||
+           (nodes & host->ever_impaired &&
+            (old->n_queues > 1 || nodes_lost(host, old, after) == nodes));
 }
 
 /* A repair keeps the healthy nodes of a shard that stays, and a running slot loses none to a change

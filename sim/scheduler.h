@@ -44,6 +44,7 @@ struct scheduler {
     uint64_t polls, polls_shown;
     char banned[64]; /* it makes and changes no native with this tag */
     bool is_calm, keeps_namesakes;
+    unsigned bare_renames; /* that left the nodes unreserved for a moment */
 };
 
 /* Lives as long as the world. */

@@ -77,9 +77,13 @@ void a_split_is_the_last_resort(struct world *world)
     EXPECT(world, succeeds(world, ALPHA, for_user(world, 4, 1000, "ana")));
     struct job *job =
         outsiders_queue_job(scheduler_of(world, ALPHA), native_in(world, ALPHA, ID), 4);
+    struct job *oversized =
+        &scheduler_of(world, ALPHA)->jobs[job == scheduler_of(world, ALPHA)->jobs];
+    *oversized = *job;
+    oversized->waits_for = 6;
     set_down(world, ALPHA, 0x04);
     EXPECT(world, nodes_in(world, ID, ALPHA) == 0x0F);
-    *job = (struct job){0};
+    *job = *oversized = (struct job){0};
     world_run_for(world, 30000);
     EXPECT(world, nodes_in(world, ID, ALPHA) == 0x0B);
     set_down(world, ALPHA, 0);
@@ -117,6 +121,8 @@ void queued_jobs_and_the_name_go_on_to_the_next_occurrence(struct world *world)
     world_run_for(world, 5000);
     EXPECT(world, text_equal(native_in(world, ALPHA, "S1.alpha.2")->name, create->spec->name) &&
                       text_equal(job->native, create->spec->name) && !job->is_stranded);
+    EXPECT(world, !scheduler_of(world, ALPHA)->bare_renames &&
+                      scheduler_of(world, ALPHA)->natives.count == 3);
 
     host_crash(&world->hosts[ALPHA], true);
     world_run_for(world, 110000);
@@ -149,6 +155,38 @@ void a_name_that_is_gone_is_someone_elses(struct world *world)
     EXPECT(world, finish(world, call)->n_records == 1);
     world_run_for(world, 5000);
     EXPECT(world, scheduler->natives.count == 3 && scheduler_find_key(scheduler, name)->foreign);
+}
+
+void a_restart_brings_back_no_name_that_is_long_gone(struct world *world)
+{
+    struct host *alpha = &world->hosts[ALPHA];
+    alpha->scheduler->keeps_namesakes = true;
+    EXPECT(world, succeeds(world, ALPHA, for_user(world, 1, 1000, "ana")));
+    EXPECT(world, succeeds(world, ALPHA, request_delete(world, ID)));
+    world_run_for(world, 2000);
+    host_crash(alpha, true);
+    world_run_for(world, 3700000);
+    alpha->scheduler->restarts++;
+    EXPECT(world,
+           outsiders_book(alpha->scheduler, ID, 1, host_now(alpha) + 5000, host_now(alpha) + 5001));
+    host_start(alpha);
+    world_run_for(world, 5000);
+    EXPECT(world, alpha->scheduler->natives.count == 1);
+}
+
+void maintenance_may_be_extended_by_hand_to_its_former_end(struct world *world)
+{
+    Request *request = request_create(world, 0, 0, 2000);
+    request->create->spec->kind = KIND__MAINTENANCE;
+    request->create->spec->need->whole = true;
+    EXPECT(world, succeeds(world, ALPHA, request));
+    request = request_alter(world, checker_newest(world, "M1.alpha"));
+    int64_t end = request->alter->slots[0]->end -= 500;
+    EXPECT(world, succeeds(world, ALPHA, request));
+    world_run_for(world, 70000);
+    outsiders_edit(scheduler_of(world, ALPHA), native_in(world, ALPHA, "M1.alpha"), 500);
+    world_run_for(world, 5000);
+    EXPECT(world, native_in(world, ALPHA, "M1.alpha")->end == end + 500);
 }
 
 void maintenance_is_extended_without_its_owner(struct world *world)

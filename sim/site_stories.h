@@ -9,6 +9,8 @@ void a_split_is_the_last_resort(struct world *world);
 void a_passing_outage_reshapes_nothing_far_ahead(struct world *world);
 void queued_jobs_and_the_name_go_on_to_the_next_occurrence(struct world *world);
 void a_name_that_is_gone_is_someone_elses(struct world *world);
+void a_restart_brings_back_no_name_that_is_long_gone(struct world *world);
+void maintenance_may_be_extended_by_hand_to_its_former_end(struct world *world);
 void maintenance_is_extended_without_its_owner(struct world *world);
 void what_is_undone_is_in_the_history(struct world *world);
 void the_scheduler_is_newer_than_the_backup(struct world *world);

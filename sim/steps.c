@@ -57,6 +57,17 @@ static void check_touch(struct scheduler *scheduler, const struct errand *errand
                       scheduler->host->name, native->name);
 }
 
+static bool is_covered(const struct scheduler *scheduler, const struct native *native)
+{
+    for (size_t i = 0; i < scheduler->natives.count; i++) {
+        const struct native *other = &scheduler->natives.items[i];
+        if (other != native && !(native->nodes & ~other->nodes) && other->start <= native->start &&
+            other->end >= native->end)
+            return true;
+    }
+    return false;
+}
+
 static enum outcome remove_native(struct scheduler *scheduler, const struct errand *errand,
                                   struct native *native)
 {
@@ -70,6 +81,8 @@ static enum outcome remove_native(struct scheduler *scheduler, const struct erra
         job->native[0] = '\0';
         job->end = errand->cancels || job->waits_for ? 0 : job->end;
     }
+    if (native && errand->spares_jobs && native->end > host_now(scheduler->host))
+        scheduler->bare_renames += !is_covered(scheduler, native);
     if (native)
         scheduler_remove(scheduler, native);
     return OUTCOME_DONE;

@@ -412,6 +412,8 @@ const struct story STORIES[] = {
     STORY_AT("alpha:4sq beta:4s", a_passing_outage_reshapes_nothing_far_ahead),
     STORY_AT("alpha:4s", queued_jobs_and_the_name_go_on_to_the_next_occurrence),
     STORY_AT("alpha:4s", a_name_that_is_gone_is_someone_elses),
+    STORY_AT("alpha:4s", a_restart_brings_back_no_name_that_is_long_gone),
+    STORY_AT("alpha:4s", maintenance_may_be_extended_by_hand_to_its_former_end),
     STORY_AT("alpha:4s beta:4s gamma:4s", maintenance_is_extended_without_its_owner),
     STORY_AT("alpha:4s", what_is_undone_is_in_the_history),
     STORY_AT("alpha:4s", the_scheduler_is_newer_than_the_backup),

@@ -57,9 +57,12 @@ static Reply *send_alter(struct cli *cli, Request *request)
     bool asks = can_ask(cli);
     request->alter->refuses_harm = asks || input_refuses_harm(cli);
     Reply *reply = ask_and_see(cli, request);
-    if (!asks || !text_equal(reply->failure->code, "has_jobs") || !reply->n_jobs)
+    if (asks && text_equal(reply->failure->code, "too_old"))
+        cli_warn(cli, "the owner of %s is too old to say what this does to jobs", request->id);
+    else if (asks && text_equal(reply->failure->code, "has_jobs") && reply->n_jobs)
+        confirm_harm(cli, request->id, reply);
+    else
         return reply;
-    confirm_harm(cli, request->id, reply);
     request->alter->refuses_harm = false;
     return ask_and_see(cli, request);
 }

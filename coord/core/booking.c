@@ -193,12 +193,18 @@ static struct words whom_to_ask(struct booking *booking, bool wide)
     return names;
 }
 
-static bool is_too_old(const struct question *question)
+/* What the peer would misread; NULL if nothing. */
+static const char *too_new_for(const struct question *question)
 {
-    bool selects = false;
-    PB_EACH (Want, want, question->message->inquiry, wants)
-        selects |= want->filter->require[0] || want->adopts[0];
-    return selects && question->peer->protocol < PROTOCOL_WITH_SELECTORS;
+    const Inquiry *inquiry = question->message->inquiry;
+    PB_EACH (Want, want, inquiry, wants)
+        if ((want->filter->require[0] || want->adopts[0]) &&
+            question->peer->protocol < PROTOCOL_WITH_SELECTORS)
+            return "its resvd is too old for --require and adopt";
+    PB_EACH (char, user, inquiry->access, users)
+        if (user[0] == '@' && question->peer->protocol < PROTOCOL_WITH_QUEUES)
+            return "its resvd is too old for groups; upgrade it, or name the users";
+    return NULL;
 }
 
 static void take_offers(struct booking *booking, const struct round *round)
@@ -217,8 +223,8 @@ static void take_offers(struct booking *booking, const struct round *round)
                                                      : denial && denial->count >= DENIALS_MAX);
         if (denial && denial->count >= DENIALS_MAX)
             bidder->why_not = denial->why;
-        else if (offer && is_too_old(question))
-            bidder->why_not = "its resvd is too old for --require and adopt";
+        else if (offer && too_new_for(question))
+            bidder->why_not = too_new_for(question);
         else if (offer && offer->n_slots == booking->plan_count)
             bidder->offer = offer;
         else

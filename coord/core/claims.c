@@ -202,6 +202,9 @@ Shard *claim_to_shard(struct core *core, const struct claim *claim)
     if (!differs[0] && native && names_is_extended(core, native))
         differs = arena_printf(core->arena, "extended by hand in the scheduler, until %s UTC",
                                moment_short(core->arena, native->end));
+    if (!differs[0] && native && native->additions[0])
+        differs =
+            arena_printf(core->arena, "%s was added by hand in the scheduler", native->additions);
     if (differs[0])
         shard->trouble = arena_printf(core->arena, "%s%s%s", shard->trouble,
                                       shard->trouble[0] ? ", " : "", differs);

@@ -16,6 +16,27 @@ void complaint_note(struct core *core, struct complaint *complaint, const char *
     text_keep(&complaint->tag, tag);
 }
 
+static char *find_failing(struct core *core, const struct complaint *complaint, const char *tag)
+{
+    return complaint->failing ? strstr(complaint->failing, arena_printf(core->arena, " %s ", tag))
+                              : NULL;
+}
+
+void complaint_mark(struct core *core, struct complaint *complaint, const char *tag, bool fails)
+{
+    char *at = find_failing(core, complaint, tag);
+    if (at && !fails)
+        memmove(at, at + strlen(tag) + 2, strlen(at + strlen(tag) + 2) + 1);
+    else if (!at && fails)
+        text_keep(&complaint->failing,
+                  arena_printf(core->arena, "%s %s ", text_or_empty(complaint->failing), tag));
+}
+
+bool complaint_concerns(struct core *core, const struct complaint *complaint, const char *tag)
+{
+    return complaint_stands(complaint) && find_failing(core, complaint, tag);
+}
+
 bool complaint_count(struct core *core, struct complaint *complaint, bool for_good)
 {
     if (complaint_stands(complaint))
@@ -32,6 +53,7 @@ bool complaint_clear(struct complaint *complaint)
     complaint->failures = 0;
     text_keep(&complaint->words, NULL);
     text_keep(&complaint->tag, NULL);
+    text_keep(&complaint->failing, NULL);
     return stood;
 }
 

@@ -9,11 +9,18 @@ struct complaint {
     struct link link;  /* among the scheduler's, while it stands */
     uint32_t failures; /* passes in a row that left the scheduler otherwise than wished */
     char *tag, *words; /* of the last failure; on the heap */
+    char *failing; /* the tags of the committed natives that fail, each between spaces; likewise */
 };
 
 /* Logs it, unless the words are the same as last time. */
 void complaint_note(struct core *core, struct complaint *complaint, const char *tag,
                     const char *words);
+
+/* Notes how the last step for a committed native went. */
+void complaint_mark(struct core *core, struct complaint *complaint, const char *tag, bool fails);
+
+/* Whether the complaint stands, and is about this native. */
+bool complaint_concerns(struct core *core, const struct complaint *complaint, const char *tag);
 
 /* Counts a pass that failed. With `for_good` the complaint stands at once. Returns whether it did
  * not stand before, so that another try is due at once. */

@@ -3,6 +3,7 @@
 #include "core/adoption.h"
 #include "core/claims.h"
 #include "core/entry.h"
+#include "core/inventory.h"
 #include "core/offers.h"
 
 /* A job that ends a little late is no reason to move a reservation. */
@@ -100,7 +101,9 @@ static bool impairs(struct core *core, const struct occupant *obstacle, const st
         return false;
     if (obstacle->use != USE_JOB)
         return true;
-    return claim->entry->id[0] != 'J' && !obstacle->holder[0] &&
+    /* A job in another reservation ends with it, unless the scheduler lets jobs overrun. */
+    return claim->entry->id[0] != 'J' &&
+           (!obstacle->holder[0] || inventory_foreign(core)->overrun) &&
            obstacle->end > MAX(core->now, claim->occupant.start) + JOB_OVERRUN_SECONDS;
 }
 

@@ -33,6 +33,8 @@ char *drift_describe(struct core *core, struct arena *arena, const Native *have,
         add_time(&text, "started at", have->start);
     if (!native_ends_as(have, want))
         add_time(&text, "ended at", have->end);
+    if (have->maintenance != want->maintenance)
+        add_difference(&text, have->maintenance ? "was" : "was not", "marked as maintenance");
     if (!has_same_nodes)
         add_difference(&text, "had the nodes", have->nodes);
     if (want->queue[0] && !text_equal(want->queue, have->queue))

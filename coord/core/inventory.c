@@ -70,8 +70,10 @@ static void place_stranger(struct core *core, struct occupant model, const char 
     int64_t recurs = native ? native->recurrence : 0;
     model.shares = native && ((native->overlaps && !native->maintenance) ||
                               recurs == NATIVE__RECURRENCE__FLOATING);
-    int64_t facts[] = {model.start, model.end,    model.use, model.maintenance,
-                       model.slot,  model.shares, recurs};
+    /* One that floats has another window at every look. */
+    int64_t grain = recurs == NATIVE__RECURRENCE__FLOATING ? MINUTE : 1;
+    int64_t facts[] = {model.start / grain, model.end / grain, model.use, model.maintenance,
+                       model.slot,          model.shares,      recurs};
     uint64_t key = hash_text(
         hash_text(hash_text(hash_numbers(hash_text(0, model.native), facts, COUNT_OF(facts)),
                             model.label),
@@ -191,17 +193,17 @@ static struct namesake *file_job(struct core *core, Job *job)
     return namesake;
 }
 
-/* A scheduler ends a job with its reservation, whatever the job's limit. */
+/* A scheduler ends a job with its reservation, or a set time later, whatever the job's limit. */
 static int64_t end_of(struct core *core, const struct namesake *namesake, const Job *job)
 {
     int64_t end = 0;
     PB_EACH (Native, native, namesake->things, natives)
         end = text_equal(native->tag, job->native) ? MAX(end, native->end) : end;
-    if (!end || end >= job->end)
+    if (!end || end + core->scheduler.all->overrun >= job->end)
         return job->end;
     nodeset_add_all(core->scheduler.overlong,
                     machine_parse(core->arena, core->machine, job->nodes));
-    return end;
+    return end + core->scheduler.all->overrun;
 }
 
 static void take_jobs(struct core *core, const Inventory *inventory)
@@ -299,6 +301,7 @@ void inventory_take(struct core *core, const Inventory *inventory)
     struct scheduler *scheduler = &core->scheduler;
     clear(core);
     scheduler->all->idle_limit = inventory->idle_limit;
+    scheduler->all->overrun = inventory->overrun;
     scheduler->has_restarted = inventory->started_at != core->identity.scheduler_started_at;
     core->identity.scheduler_started_at = inventory->started_at;
     if (scheduler->has_restarted)
@@ -344,18 +347,28 @@ Job **inventory_jobs_of(struct core *core, const char *id, size_t *count)
     return namesake ? namesake->things->jobs : NULL;
 }
 
+static uint32_t booked_size(struct core *core, const char *id, uint32_t slot)
+{
+    const struct entry *entry = entry_find(core, id);
+    for (const struct claim *claim = entry ? entry->claims : NULL; claim; claim = claim->next)
+        if (claim->occupant.slot == slot && claim_is_committed(claim))
+            return nodeset_count(claim->occupant.nodes);
+    return 0;
+}
+
 struct slot_jobs inventory_slot_jobs(struct core *core, const char *id, uint32_t slot)
 {
     struct slot_jobs found = {0};
     size_t count;
     Job **jobs = inventory_jobs_of(core, id, &count);
+    uint32_t size = count ? booked_size(core, id, slot) : 0;
     for (size_t i = 0; i < count; i++) {
         if (record_slot_of_tag(jobs[i]->native, id) != slot)
             continue;
         found.count++;
         found.waiting += !jobs[i]->running;
-        found.largest_waiting =
-            MAX(found.largest_waiting, jobs[i]->running ? 0 : jobs[i]->node_count);
+        if (!jobs[i]->running && jobs[i]->node_count <= size)
+            found.largest_waiting = MAX(found.largest_waiting, jobs[i]->node_count);
     }
     return found;
 }

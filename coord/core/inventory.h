@@ -15,7 +15,7 @@ Job **inventory_jobs_of(struct core *core, const char *id, size_t *count);
 
 struct slot_jobs {
     size_t count, waiting;
-    uint32_t largest_waiting; /* in nodes */
+    uint32_t largest_waiting; /* in nodes, among those that the shard is large enough for */
 };
 
 struct slot_jobs inventory_slot_jobs(struct core *core, const char *id, uint32_t slot);

@@ -1,5 +1,7 @@
 #include "core/moves.h"
 
+#include <inttypes.h>
+
 #include "base/hash.h"
 #include "base/quantity.h"
 #include "core/claims.h"
@@ -16,7 +18,8 @@
 #define PASS_LEAD_SECONDS_MAX 20
 
 /* No scheduler renames a reservation. So the new name is made far ahead, takes over the jobs, and
- * gets the true window once the old one is removed. */
+ * gets the true window once the old one is removed. A closed cover, which may overlap both since it
+ * is maintenance, keeps other jobs off the nodes in between. */
 #define PARKED_AHEAD (DAY * 365 * 8)
 #define PARKED_PLACES 500000
 
@@ -25,7 +28,7 @@ struct planner {
     struct arena *arena;
     struct entry *entry;
     const Record *record;
-    bool sees_jobs;
+    enum sight sight;
     struct wishes wishes;
     struct moves moves;
 };
@@ -145,9 +148,10 @@ static void plan_hand_over(struct planner *planner, const Native *native)
     planner->moves.is_partial = true;
     struct slot_jobs jobs = inventory_slot_jobs(core, planner->entry->id, slot);
     const Native *next = successor(planner, native->tag, native->start);
-    if (next && jobs.waiting && planner->sees_jobs)
+    if (next && jobs.waiting && planner->sight != SIGHT_NO_JOBS)
         add_move(planner, STEP__ACTION__PASS_JOBS, native, next)->is_optional = true;
-    if (next && native->end <= core->now && planner->sees_jobs && jobs.count == jobs.waiting &&
+    if (next && native->end <= core->now && planner->sight != SIGHT_NO_JOBS &&
+        jobs.count == jobs.waiting &&
         text_equal(native->name, text_or_empty(planner->entry->native_name))) {
         struct move *move = add_move(planner, STEP__ACTION__REMOVE, native, NULL);
         move->step->spares_jobs = move->is_optional = true;
@@ -159,14 +163,16 @@ static void plan_rescue(struct planner *planner, const Inventory *have)
 {
     struct words stranded = inventory_stranded_in(planner->core, planner->entry->id);
     const Native *next = stranded.count ? successor(planner, "", 0) : NULL;
-    if (!next || !planner->sees_jobs || record_slot_of_tag(next->tag, planner->entry->id) < 2)
+    if (!next || planner->sight != SIGHT_ALL_JOBS ||
+        record_slot_of_tag(next->tag, planner->entry->id) < 2)
         return;
     for (size_t i = 0; i < stranded.count; i++) {
         Native *lost = PB_NEW(planner->arena, native);
         lost->tag = lost->name = arena_strdup(planner->arena, stranded.items[i]);
         PB_EACH (Native, native, have, natives)
             lost->name = text_equal(native->tag, lost->tag) ? native->name : lost->name;
-        add_move(planner, STEP__ACTION__PASS_JOBS, lost, next)->is_optional = true;
+        struct move *move = add_move(planner, STEP__ACTION__PASS_JOBS, lost, next);
+        move->is_optional = move->rescues = true;
     }
 }
 
@@ -199,21 +205,72 @@ static bool match(struct planner *planner, const Native *native)
     return true;
 }
 
+static char *cover_tag(const struct planner *planner, const struct wish *wish)
+{
+    return arena_printf(planner->arena, "%s.h%010" PRIx64, planner->entry->id,
+                        hash_text(0, wish->native->tag) >> 24);
+}
+
+/* Returns whether it is the cover of a native that has yet to get its true window. */
+static bool match_cover(struct planner *planner, const Native *native)
+{
+    for (struct wish *wish = planner->wishes.by_tag; wish && native->maintenance;
+         wish = wish->hh.next) {
+        if (wish->have && is_parked_native(planner, wish, wish->have) &&
+            text_equal(native->tag, cover_tag(planner, wish))) {
+            wish->cover = native;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* For the history: why a native of a booked shard cannot be updated. NULL if resv is the cause. */
+static char *replacement_cause(struct planner *planner, const struct wish *wish,
+                               const Native *native)
+{
+    char *cause = wish->claim && wish->claim->applied ? difference(planner, wish, native) : "";
+    size_t jobs = inventory_slot_jobs(planner->core, planner->entry->id,
+                                      record_slot_of_tag(native->tag, planner->entry->id))
+                      .count;
+    if (!cause[0] || is_parked_native(planner, wish, native) || wish->have || wish->former)
+        return NULL;
+    return jobs ? arena_printf(planner->arena, "%s, and lost its %zu job%s", cause, jobs,
+                               text_plural(jobs))
+                : cause;
+}
+
 static void plan_removal(struct planner *planner, const Native *native)
 {
     struct core *core = planner->core;
-    bool is_replaced = natives_find_wish(&planner->wishes, native->tag) != NULL;
+    struct wish *wish = natives_find_wish(&planner->wishes, native->tag);
     bool ends_by_itself = native->end <= core->now + NATIVE_MARGIN_SECONDS;
-    if (!is_replaced &&
-        (ends_by_itself || awaits_its_nodes(planner, native) || names_is_extended(core, native) ||
-         natives_awaits_claim(core, planner->entry, native->tag)))
+    if (!wish && (ends_by_itself || match_cover(planner, native) ||
+                  awaits_its_nodes(planner, native) || names_is_extended(core, native) ||
+                  natives_awaits_claim(core, planner->entry, native->tag)))
         return;
     const Native *next = record_slot_of_tag(native->tag, planner->entry->id)
                              ? successor(planner, native->tag, native->start)
                              : NULL;
     if (next && planner->record->job_policy == JOB_POLICY__REFUSE)
         add_move(planner, STEP__ACTION__PASS_JOBS, native, next)->is_optional = true;
-    add_move(planner, STEP__ACTION__REMOVE, native, NULL);
+    struct move *move = add_move(planner, STEP__ACTION__REMOVE, native, NULL);
+    move->undoes = wish ? replacement_cause(planner, wish, native) : NULL;
+    if (move->undoes) {
+        move->step->job_policy = JOB_POLICY__REFUSE;
+        wish->is_replaced = true;
+    }
+}
+
+static Native *cover_native(struct planner *planner, const struct wish *wish)
+{
+    Native *cover = PB_NEW(planner->arena, native);
+    cover->tag = cover->name = cover_tag(planner, wish);
+    cover->nodes = wish->native->nodes;
+    cover->start = wish->native->start;
+    cover->end = wish->native->end;
+    cover->maintenance = cover->over_jobs = true;
+    return cover;
 }
 
 static Native *parked_native(struct planner *planner, const struct wish *wish)
@@ -240,16 +297,38 @@ static void plan_rename(struct planner *planner, const struct wish *wish)
             ->is_needed_by_next = true;
     struct move *move = add_move(planner, STEP__ACTION__PASS_JOBS, wish->former, have);
     move->step->with_running = move->is_needed_by_next = true;
+    if (!wish->cover)
+        add_move(planner, STEP__ACTION__CREATE, NULL, cover_native(planner, wish))
+            ->is_needed_by_next = true;
     move = add_move(planner, STEP__ACTION__REMOVE, wish->former, NULL);
     move->step->spares_jobs = move->is_needed_by_next = true;
     add_move(planner, STEP__ACTION__UPDATE, have, wish->native);
+}
+
+static void plan_correction(struct planner *planner, const struct wish *wish, const Native *have,
+                            char *differs)
+{
+    struct move *move =
+        add_move_for(planner, have ? STEP__ACTION__UPDATE : STEP__ACTION__CREATE, wish, have,
+                     have ? want_of(planner, wish, have) : wish->native);
+    if (!wish->claim || !wish->claim->applied)
+        return;
+    /* The record's policy was for the jobs of its last change, which is done. */
+    move->step->job_policy = JOB_POLICY__REFUSE;
+    if (have && have->spelled_out) {
+        Native meant = *have;
+        meant.access = wish->native->access;
+        differs = difference(planner, wish, &meant);
+    }
+    move->undoes = differs[0] && !wish->is_replaced ? differs : NULL;
 }
 
 static void plan_wish(struct planner *planner, const struct wish *wish)
 {
     const Native *have = standing(planner, wish);
     char *differs = have ? difference(planner, wish, have) : "was missing";
-    bool renames = wish->former && !wish->is_held;
+    bool renames =
+        wish->former && !wish->is_held && !names_is_extended(planner->core, wish->former);
     if (wish->claim && !wish->is_held)
         wish->claim->applied =
             (wish->claim->applied || !differs[0]) && !planner->wishes.is_partial && !renames;
@@ -258,9 +337,7 @@ static void plan_wish(struct planner *planner, const struct wish *wish)
         return;
     }
     if (differs[0])
-        add_move_for(planner, have ? STEP__ACTION__UPDATE : STEP__ACTION__CREATE, wish, have,
-                     have ? want_of(planner, wish, have) : wish->native)
-            ->undoes = wish->claim && wish->claim->applied ? differs : NULL;
+        plan_correction(planner, wish, have, differs);
     else if (!names_is_extended(planner->core, have))
         names_note_end(planner->core, want_of(planner, wish, have));
     if (wish->claim && wish->claim->job && !wish->is_held)
@@ -269,13 +346,13 @@ static void plan_wish(struct planner *planner, const struct wish *wish)
 }
 
 struct moves moves_plan(struct core *core, struct arena *arena, struct entry *entry,
-                        const Inventory *have, bool sees_jobs)
+                        const Inventory *have, enum sight sight)
 {
     struct planner planner = {core,
                               arena,
                               entry,
                               entry_record(core, entry),
-                              sees_jobs,
+                              sight,
                               natives_wish(core, arena, entry, have),
                               .moves = {.due_at = NEVER}};
     planner.moves.is_partial = planner.wishes.is_partial;

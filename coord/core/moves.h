@@ -9,6 +9,7 @@ struct move {
     struct stamp stamp;
     bool is_needed_by_next; /* if it fails, the moves after it are not made */
     bool is_optional;       /* its failure is no difference from what resv says */
+    bool rescues;           /* it passes on stranded jobs */
     char *undoes;           /* what someone else has changed, for the history; NULL if nothing */
 };
 
@@ -19,7 +20,14 @@ struct moves {
     int64_t due_at;  /* by the wall clock: a look is needed then. NEVER if not */
 };
 
-/* Removals come first, so that side natives make way before they are folded in. With `sees_jobs`,
- * the last look still tells which jobs wait. Notes which claims are applied. */
+/* Which of the last look's jobs may be passed on. */
+enum sight {
+    SIGHT_NO_JOBS, /* that look is outdated */
+    SIGHT_QUEUED_JOBS,
+    SIGHT_ALL_JOBS, /* the stranded ones too */
+};
+
+/* Removals come first, so that side natives make way before they are folded in. Notes which claims
+ * are applied. */
 struct moves moves_plan(struct core *core, struct arena *arena, struct entry *entry,
-                        const Inventory *have, bool sees_jobs);
+                        const Inventory *have, enum sight sight);

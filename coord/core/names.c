@@ -6,8 +6,10 @@
 #include "core/persist.h"
 #include "core/reconcile.h"
 
-/* Far longer than a scheduler takes to save its state. */
-#define GONE_KEPT_MS 3600000
+/* A scheduler that crashes may lose its last few seconds. Both are far longer than that, and the
+ * first leaves it time to come back. */
+#define GONE_KEPT_SECONDS 3600
+#define END_SAVED_SECONDS 60
 
 static struct name *find(struct core *core, const char *text)
 {
@@ -55,8 +57,13 @@ static void set_gone(struct core *core, struct name *name, bool gone)
     if (name->gone == gone)
         return;
     name->gone = gone;
-    name->gone_at_ms = core->now_ms;
+    name->changed_at = core->now;
     persist_entry(core, name->entry, LAZY);
+}
+
+static bool is_long_gone(const struct core *core, const struct name *name)
+{
+    return name->gone && core->now - name->changed_at > GONE_KEPT_SECONDS;
 }
 
 const char *names_key(const struct core *core, const Native *native)
@@ -101,7 +108,8 @@ bool names_is_undecided(struct core *core, const char *id, const char *text)
     for (const struct claim *claim = name->entry->claims; claim; claim = claim->next)
         if (claim_is_committed(claim))
             return false;
-    return name->entry->claims || reconcile_has_name(core, name->entry, text);
+    return name->entry->claims ||
+           (reconcile_is_busy(name->entry) && reconcile_has_name(core, name->entry, text));
 }
 
 const char *names_choose(struct core *core, const char *id, const char *name, bool is_exact,
@@ -128,8 +136,14 @@ const char *names_recognise(struct core *core, const Native *native)
         return NULL;
     struct name *name = names_find(core, native);
     const struct entry *entry = id_of_native(native->tag, id) ? entry_find(core, id) : NULL;
-    if (name && name->gone && (core->scheduler.has_restarted || core->identity.takes_back))
+    if (name && !is_long_gone(core, name) &&
+        (core->scheduler.has_restarted || core->identity.takes_back))
         set_gone(core, name, false);
+    if (name && name->former_end && native->end == name->end &&
+        core->now - name->changed_at > END_SAVED_SECONDS) {
+        name->former_end = 0;
+        persist_entry(core, name->entry, LAZY);
+    }
     if (entry && entry->has_natives && is_vouched_for(core, entry, native))
         return native->tag;
     if (name && (!name->gone || reconcile_distrusts_look(core, name->entry)))
@@ -188,7 +202,7 @@ void names_settle(struct core *core, struct entry *entry, const Inventory *have,
     words_sort(&present);
     for (struct name **place = &entry->names; *place;) {
         struct name *name = *place;
-        if (name->gone && core->now_ms - name->gone_at_ms > GONE_KEPT_MS) {
+        if (is_long_gone(core, name)) {
             destroy(core, place);
             continue;
         }
@@ -216,6 +230,7 @@ void names_note_end(struct core *core, const Native *native)
         return;
     name->former_end = name->end;
     name->end = native->end;
+    name->changed_at = core->now;
     persist_entry(core, name->entry, LAZY);
 }
 
@@ -245,6 +260,7 @@ void names_store(struct core *core, const struct entry *entry, StoredEntry *stor
         item->gone = name->gone;
         item->end = name->end;
         item->former_end = name->former_end;
+        item->changed_at = name->changed_at;
         PB_ADD(core->arena, stored, names, item);
     }
 }
@@ -261,6 +277,7 @@ void names_load(struct core *core, struct entry *entry, const StoredEntry *store
         name->gone = item->gone;
         name->end = item->end;
         name->former_end = item->former_end;
+        name->changed_at = item->changed_at;
     }
 }
 

@@ -2,7 +2,7 @@
  *
  * A name is synced before a native is created under it, and only such a name makes a native resv's.
  * It is gone once the native is known to be. Whatever shows up under it after that is someone
- * else's, unless the scheduler has restarted meanwhile and may have brought the native back. */
+ * else's, unless the scheduler has restarted soon after and may have brought the native back. */
 #pragma once
 
 #include "core/state.h"
@@ -13,7 +13,7 @@ struct name {
     struct entry *entry;
     char *tag; /* on the heap; NULL if it is the name */
     bool gone;
-    int64_t gone_at_ms;
+    int64_t changed_at;      /* when it went, or got its end */
     int64_t end, former_end; /* the last two that resv has given to maintenance; 0 if not known */
     char text[];
 };

@@ -14,6 +14,8 @@ struct wish {
     /* moves.c's own. */
     const Native *have;
     const Native *former; /* has its tag, and another name */
+    const Native *cover;  /* keeps its nodes while it is renamed */
+    bool is_replaced;     /* its native is beyond an update, and is being removed */
 };
 
 struct wishes {

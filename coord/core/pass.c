@@ -15,6 +15,8 @@
 /* The wall clock may jump, so a timer for it is not trusted for longer than this. */
 #define DUE_MS_MAX 3600000
 #define RELAPSES_BEFORE_COMPLAINT 3
+/* Grows with each refusal. */
+#define RESCUE_PAUSE_MS 10000
 
 struct pass {
     struct arena *arena;
@@ -118,8 +120,10 @@ static void take_names(struct core *core, struct backing *backing, const struct 
 void pass_begin(struct core *core, struct backing *backing)
 {
     struct pass *pass = new_pass(backing);
-    pass->moves = moves_plan(core, pass->arena, backing->entry, pass->have,
-                             backing->passed_poll < core->scheduler.seen_poll);
+    enum sight sight = backing->passed_poll >= core->scheduler.seen_poll ? SIGHT_NO_JOBS
+                       : core->now_ms < backing->rescues_from            ? SIGHT_QUEUED_JOBS
+                                                                         : SIGHT_ALL_JOBS;
+    pass->moves = moves_plan(core, pass->arena, backing->entry, pass->have, sight);
     backing->due = pass->moves.is_partial;
     backing->holds_backed = true;
     if (pass->moves.due_at == NEVER)
@@ -196,6 +200,7 @@ static Native *result_of(struct arena *arena, const Step *step, const char *name
                    : step->have->name[0] ? step->have->name
                                          : native->name;
     native->queue = native->queue[0] ? native->queue : step->have->queue;
+    native->additions = step->have->additions;
     for (size_t i = 0; i < pieces.count; i++) {
         PB_ADD(arena, native, pieces, PB_NEW(arena, piece));
         native->pieces[i]->name = pieces.items[i];
@@ -203,23 +208,33 @@ static Native *result_of(struct arena *arena, const Step *step, const char *name
     return native;
 }
 
+static const char *tag_of(const Step *step)
+{
+    return step->action == STEP__ACTION__REMOVE ? step->have->tag : step->want->tag;
+}
+
 static void note_undoing(struct core *core, struct backing *backing, const struct move *move)
 {
-    const Native *want = move->step->want;
-    uint64_t hash = hash_text(0, move->undoes);
-    backing->relapses = hash == backing->undone_hash ? backing->relapses : 0;
-    backing->undone_hash = hash;
-    if (!backing->relapses++)
+    const Step *step = move->step;
+    if (!backing->relapses || backing->undone_poll != core->scheduler.seen_poll) {
+        uint64_t hash = hash_text(hash_text(0, tag_of(step)), move->undoes);
+        backing->relapses = hash == backing->undone_hash ? backing->relapses + 1 : 1;
+        backing->undone_hash = hash;
+        backing->undone_poll = core->scheduler.seen_poll;
+    }
+    if (backing->relapses == 1)
         drift_note(core, backing->entry,
                    arena_printf(core->arena, "%s %s in %s's scheduler; %s",
-                                move->step->have->name[0] ? move->step->have->name : want->name,
+                                step->have->name[0] ? step->have->name : step->want->name,
                                 move->undoes, core->self->name,
-                                move->step->action == STEP__ACTION__CREATE ? "put it back"
-                                                                           : "set it as booked"));
+                                step->action == STEP__ACTION__CREATE   ? "put it back"
+                                : step->action == STEP__ACTION__UPDATE ? "set it as booked"
+                                                                       : "made it anew"));
     if (backing->relapses < RELAPSES_BEFORE_COMPLAINT)
         return;
-    complaint_note(core, &backing->complaint, want->tag,
+    complaint_note(core, &backing->complaint, tag_of(step),
                    arena_printf(core->arena, "again and again it %s", move->undoes));
+    complaint_mark(core, &backing->complaint, tag_of(step), true);
     if (complaint_count(core, &backing->complaint, true))
         review_soon(core, backing->entry);
 }
@@ -234,6 +249,8 @@ static void note_done(struct core *core, struct backing *backing, const struct m
     while (at < have->n_natives &&
            !text_equal(names_key(core, have->natives[at]), names_key(core, step->have)))
         at++;
+    if (!move->for_hold && !move->is_optional)
+        complaint_mark(core, &backing->complaint, tag_of(step), false);
     if (move->undoes && event->outcome != OUTCOME_NEEDLESS)
         note_undoing(core, backing, move);
     if (step->action == STEP__ACTION__CREATE) {
@@ -247,8 +264,10 @@ static void note_done(struct core *core, struct backing *backing, const struct m
     } else if (step->action == STEP__ACTION__REMOVE && at < have->n_natives) {
         have->natives[at] = have->natives[--have->n_natives];
         core->paths[PATH_RENAMED] += move->is_needed_by_next;
+        outbox_log(core, LOG_LEVEL_INFO, "removed %s from the scheduler", step->have->name);
     }
     core->paths[PATH_JOBS_PASSED] += step->action == STEP__ACTION__PASS_JOBS;
+    backing->rescue_failures = move->rescues ? 0 : backing->rescue_failures;
     backing->pass->progressed |= step->action != STEP__ACTION__PASS_JOBS;
 }
 
@@ -285,11 +304,13 @@ static Held__Verdict note_failure(struct core *core, struct backing *backing,
         core->paths[PATH_NAME_TAKEN] += event->outcome == OUTCOME_NAME_TAKEN;
         names_give_up(core, step->want);
     }
+    if (move->rescues && !is_unknown)
+        backing->rescues_from = core->now_ms + RESCUE_PAUSE_MS * backing->rescue_failures++;
     if (move->is_optional && backing->complaint.failures)
         return HELD__VERDICT__YES;
-    complaint_note(core, &backing->complaint,
-                   step->action == STEP__ACTION__REMOVE ? step->have->tag : step->want->tag,
-                   event->text);
+    complaint_note(core, &backing->complaint, tag_of(step), event->text);
+    if (!move->for_hold && !move->is_optional)
+        complaint_mark(core, &backing->complaint, tag_of(step), true);
     core->paths[PATH_HOLD_DENIED] += move->for_hold && !is_unknown;
     backing->pass->refused |= (!move->for_hold || is_unknown) && !move->is_optional &&
                               step->action != STEP__ACTION__ATTACH_JOB;

@@ -145,8 +145,8 @@ void reconcile_list_would(struct core *core, struct words *lines, size_t limit)
     LIST_EACH (struct backing, backing, &core->scheduler.backed, link) {
         if (!backing->would_hash || lines->count >= limit)
             continue;
-        struct moves moves =
-            moves_plan(core, core->arena, backing->entry, believed(core, backing->entry), false);
+        struct moves moves = moves_plan(core, core->arena, backing->entry,
+                                        believed(core, backing->entry), SIGHT_NO_JOBS);
         for (size_t i = 0; i < moves.count && lines->count < limit; i++)
             words_add(core->arena, lines, observe_describe(core->arena, moves.items[i].step));
     }
@@ -249,8 +249,7 @@ char *reconcile_last_refusal(struct core *core, const struct entry *entry)
 char *reconcile_complaint(struct core *core, const struct entry *entry, const char *tag)
 {
     const struct complaint *complaint = entry->backing ? &entry->backing->complaint : NULL;
-    if (!complaint || !complaint_stands(complaint) ||
-        !text_equal(text_or_empty(complaint->tag), tag))
+    if (!complaint || !complaint_concerns(core, complaint, tag))
         return "";
     return arena_printf(core->arena, "the scheduler refuses it: %s",
                         text_or_empty(complaint->words));

@@ -164,6 +164,14 @@ static void forward(struct client *client)
         task_end(client);
     } else if (!owner) {
         look_again(client);
+    } else if (request->body_case == REQUEST__BODY_ALTER && request->alter->refuses_harm &&
+               owner->protocol < PROTOCOL_WITH_QUEUES) {
+        finish(
+            client,
+            reply_failure(core, FAILURE__STATUS__REFUSED, "too_old",
+                          "the resvd of %s, which owns %s, is too old to say what a change does to "
+                          "jobs; upgrade it, or check with --dry-run and leave out --jobs refuse",
+                          owner->name, request->id));
     } else {
         Message *message = message_new(core, request->id, MESSAGE__BODY_FORWARD);
         message->forward = PB_NEW(core->arena, forward);

@@ -215,6 +215,8 @@ static void apply(struct arena *arena, struct commands *commands, Inventory *inv
         if (spelling->applied < SPELLING_POLLS) {
             spelling->applied += lapsing;
             native->access = pb_copy(arena, spelling->meant);
+        } else {
+            native->spelled_out = true;
         }
     }
 }

@@ -83,6 +83,10 @@ bool slurm_read_config(struct arena *arena, char *text, struct slurm_facts *fact
     facts->private_data = text_split(arena, setting(arena, text, "PrivateData"), ",");
     inventory->started_at = (int64_t)leading_number(setting(arena, text, "BOOT_TIME"), TIME_MAX);
     note_idle_limit(inventory, setting(arena, text, "SuspendTime"));
+    const char *overrun = setting(arena, text, "ResvOverRun");
+    inventory->overrun = text_equal(overrun, "UNLIMITED")
+                             ? TIME_MAX
+                             : (int64_t)leading_number(overrun, UINT16_MAX) * MINUTE;
     return facts->release || error_set(error, "'scontrol show config' names no SLURM_VERSION");
 }
 

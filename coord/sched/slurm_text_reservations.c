@@ -165,6 +165,15 @@ static char *find_unkept(struct reader *reader, const Native *native, const char
                         REASON_LENGTH_MAX);
 }
 
+static char *find_additions(struct reader *reader, const Native *native, const char *fields)
+{
+    struct arena *scratch = reader->scratch;
+    const char *licences = slurm_field(scratch, fields, " Licenses=");
+    return find_unkept(reader, native,
+                       arena_printf(scratch, "Flags=%s Licenses=%s",
+                                    slurm_field(scratch, fields, " Flags="), licences));
+}
+
 #define NAME_KEY "ReservationName="
 
 /* Cuts the next reservation off the text. Its name and its comment may have line breaks. */
@@ -221,6 +230,7 @@ static bool read_reservation(struct reader *reader, char *record)
     native->description = description;
     native->comment = comment ? text_escape(arena, comment + strlen(" Comment="), "") : "";
     native->unkept = description[0] ? find_unkept(reader, native, fields) : "";
+    native->additions = find_additions(reader, native, fields);
     PB_ADD(arena, reader->inventory, natives, native);
     return native->start != 0;
 }

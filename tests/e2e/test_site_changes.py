@@ -145,6 +145,11 @@ def test_what_is_changed_by_hand_stands_or_is_in_the_history(production):
         slurm.run("alpha", "scontrol", change[0], "ReservationName=plain", *change[1:])
         until(lambda: any(words in detail for detail in undone()), f"'{words}' in the history")
         assert words in alpha.log()
+    slurm.run("alpha", "scontrol", "update", "ReservationName=plain", "Flags=MAINT")
+    until(lambda: any("was marked as maintenance" in detail for detail in undone()), "the replacement in the history")
+    until(lambda: slurm.reservations("alpha").get("plain", {}).get("Users") == "ana", "the new native")
+    slurm.run("alpha", "scontrol", "update", "ReservationName=plain", "Flags=FLEX")
+    assert "Flags=FLEX was added by hand" in alpha.shows("plain", state="degraded")["degraded_reason"]
     assert [slurm.reservations("alpha")["plain"][key] for key in ("Users", "Nodes", "PartitionName")] == ["ana", "a[01-02]", "batch"]
     alpha("alter", "works", "--end", "now")
     until(lambda: not slurm.reservations("beta"), "the maintenance to end")
