@@ -94,6 +94,7 @@ struct job *outsiders_queue_job(struct scheduler *scheduler, const struct native
     if (!job || !native->users[0] || native->foreign)
         return NULL;
     *job = (struct job){.end = TIME_MAX, .waits_for = nodes};
+    job->limit = job_names_its_limit((size_t)(job - scheduler->jobs)) ? 100000 : 0;
     snprintf(job->native, sizeof job->native, "%s", native_key(scheduler->host, native));
     TRACE(scheduler->host->world, scheduler->host, "queues job %d in %s",
           (int)(job - scheduler->jobs), job->native);

@@ -214,6 +214,8 @@ static Inventory *take_stock(struct arena *arena, struct scheduler *scheduler)
         item->user = "ana";
         item->running = !job->waits_for;
         item->stranded = job->is_stranded;
+        item->time_limit = job->limit;
+        item->needs_its_time = job->waits_for && !host->is_like_pbs;
         item->node_count = MAX(job->waits_for, 1);
         item->nodes = host_nodes(arena, host, job->nodes);
         item->end = job->end;

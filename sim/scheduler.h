@@ -25,6 +25,12 @@ struct natives {
     size_t count;
 };
 
+/* Whether the user of the job with this id has chosen its time limit. */
+static inline bool job_names_its_limit(size_t id)
+{
+    return id % 2;
+}
+
 struct scheduler {
     struct host *host;
     nodemask down;
@@ -38,6 +44,7 @@ struct scheduler {
         char native[64];    /* its key */
         uint32_t waits_for; /* so many nodes, for ever; 0 if it runs */
         bool is_stranded;
+        int64_t limit;          /* of one that waits; 0 is the default. See job_names_its_limit */
     } jobs[SCHEDULER_JOBS_MAX]; /* its id is its index; it is over at `end` */
     int64_t hung_until;
     unsigned outsiders, names, restarts;

@@ -4,6 +4,7 @@
 
 #include "base/id.h"
 #include "base/invariant.h"
+#include "base/quantity.h"
 #include "sim/accounting.h"
 #include "sim/checker.h"
 #include "sim/cloud.h"
@@ -17,6 +18,7 @@ struct errand {
     struct native want, have;
     bool over_jobs, cancels, with_running, spares_jobs;
     size_t job;
+    int64_t time_limit;
     uint64_t life;
     enum outcome outcome;
     bool answers; /* a step that timed out has been answered already */
@@ -145,6 +147,10 @@ static enum outcome act(struct scheduler *scheduler, struct errand *errand)
             act_on_node(scheduler, __builtin_ctzll(rest), errand->action);
         return OUTCOME_DONE;
     }
+    if (errand->action == STEP__ACTION__LIMIT_JOB) {
+        scheduler->jobs[errand->job].limit = errand->time_limit;
+        return OUTCOME_DONE;
+    }
     bool creates = errand->action == STEP__ACTION__CREATE;
     struct native *native = scheduler_find_key(
         scheduler, native_key(scheduler->host, creates ? &errand->want : &errand->have));
@@ -181,9 +187,10 @@ static void on_answer(struct world *world, struct host *host, const void *data, 
 /* A command goes on even if the daemon that started it has crashed. */
 static void on_action(struct world *world, struct host *host, const void *data, size_t size)
 {
-    static const char *const actions[] = {
-        "create", "update", "remove",   "check",      "attach to", "drain",   "undrain",
-        "fence",  "resume", "power up", "power down", "keep up",   "address", "pass jobs to"};
+    static const char *const actions[] = {"create",    "update",       "remove",        "check",
+                                          "attach to", "drain",        "undrain",       "fence",
+                                          "resume",    "power up",     "power down",    "keep up",
+                                          "address",   "pass jobs to", "limit a job in"};
     static const char *const outcomes[] = {"done",    "refused",  "invalid",
                                            "unknown", "needless", "name taken"};
     struct errand errand = *(const struct errand *)data;
@@ -225,6 +232,7 @@ void steps_take(struct scheduler *scheduler, const char *id, const Step *step)
                             .with_running = step->with_running,
                             .spares_jobs = step->spares_jobs,
                             .job = strtoul(step->job, NULL, 10) % SCHEDULER_JOBS_MAX,
+                            .time_limit = step->time_limit,
                             .life = host->life,
                             .outcome = OUTCOME_UNKNOWN,
                             .answers = !world_chance(world, world->weather.scheduler_timeout)};
@@ -236,6 +244,11 @@ void steps_take(struct scheduler *scheduler, const char *id, const Step *step)
     if (host->is_like_pbs && step->action == STEP__ACTION__CREATE && step->want->maintenance &&
         !step->want->access->n_users)
         world_violate(world, "%s evicts others for maintenance that is only held", host->name);
+    if (step->action == STEP__ACTION__LIMIT_JOB &&
+        (job_names_its_limit(errand.job) ||
+         host_now(host) + step->time_limit + 2 * MINUTE < step->want->end))
+        world_violate(world, "jobs: %s takes time from job %s that it could have used", host->name,
+                      step->job);
     if (id[0])
         checker_on_step(host, id, step);
 

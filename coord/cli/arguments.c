@@ -98,6 +98,19 @@ static void print_help(struct cli *cli)
     cli_print(cli, "\n%s", verb->details);
 }
 
+/* resv's word for one of Slurm's, if it is among the names; else NULL. */
+static const char *slurm_word(struct words names, const char *typed)
+{
+    static const char *const words[][2] = {
+        {"N", "nodes"},         {"t", "duration"},    {"time", "duration"},  {"p", "queue"},
+        {"partition", "queue"}, {"w", "hosts"},       {"nodelist", "hosts"}, {"A", "accounts"},
+        {"begin", "start"},     {"cancel", "delete"}, {"update", "alter"}};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (text_equal(typed, words[i][0]) && words_have(names.items, names.count, words[i][1]))
+            return words[i][1];
+    return NULL;
+}
+
 static const struct verb *find_verb(struct cli *cli, const char *name)
 {
     struct words names = {0};
@@ -108,7 +121,9 @@ static const struct verb *find_verb(struct cli *cli, const char *name)
     }
     cli_fail(cli, EXIT_BAD_INPUT, "usage",
              "unknown command '%.60s'; did you mean '%s'? See 'resv --help'", name,
-             text_nearest(name, (const char *const *)names.items, names.count));
+             slurm_word(names, name)
+                 ? slurm_word(names, name)
+                 : text_nearest(name, (const char *const *)names.items, names.count));
 }
 
 static _Noreturn void refuse_flag(struct cli *cli, const char *typed)
@@ -118,13 +133,16 @@ static _Noreturn void refuse_flag(struct cli *cli, const char *typed)
     name = arena_strndup(cli->arena, name, strcspn(name, "="));
     if (words_have(names.items, names.count, name) && text_starts(typed, "--"))
         cli_fail(cli, EXIT_BAD_INPUT, "usage", "--%s takes no value", name);
-    cli_fail(cli, EXIT_BAD_INPUT, "usage", "%s%sunknown flag '%.60s'; %s", verb,
-             verb[0] ? ": " : "", typed,
-             text_equal(verb, "submit")
-                 ? "put sbatch's or qsub's flags after '--'"
-                 : arena_printf(cli->arena, "did you mean --%s? See 'resv %s%s--help'",
-                                text_nearest(name, (const char *const *)names.items, names.count),
-                                verb, verb[0] ? " " : ""));
+    const char *meant = slurm_word(names, name);
+    cli_fail(
+        cli, EXIT_BAD_INPUT, "usage", "%s%sunknown flag '%.60s'; %s", verb, verb[0] ? ": " : "",
+        typed,
+        text_equal(verb, "submit")
+            ? "put sbatch's or qsub's flags after '--'"
+            : arena_printf(
+                  cli->arena, "did you mean --%s? See 'resv %s%s--help'",
+                  meant ? meant : text_nearest(name, (const char *const *)names.items, names.count),
+                  verb, verb[0] ? " " : ""));
 }
 
 static void take_argument(struct cli *cli, char *word)
@@ -239,8 +257,11 @@ void arguments_parse(struct cli *cli, int argc, char **argv)
     int count = (int)cli->arguments.count;
     if (count > verb->most_arguments)
         cli_fail(cli, EXIT_BAD_INPUT, "usage",
-                 "'%.60s' is one word too many; quote a value that has spaces\nusage: resv %s %s",
-                 cli->arguments.items[verb->most_arguments], verb->name, verb->usage);
+                 "'%.60s' is one word too many; %s\nusage: resv %s %s",
+                 cli->arguments.items[verb->most_arguments],
+                 text_equal(verb->name, "submit") ? "put the job after '--'"
+                                                  : "quote a value that has spaces",
+                 verb->name, verb->usage);
     if (count < verb->least_arguments)
         cli_fail(cli, EXIT_BAD_INPUT, "usage", "something is missing\nusage: resv %s %s",
                  verb->name, verb->usage);

@@ -4,18 +4,11 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "cli/job_place.h"
 #include "cli/slurm_job.h"
 #include "sched/driver.h"
 
 #define DIGITS "0123456789"
-
-/* How likely it is that an id means a job that has it. */
-enum likelihood {
-    NOT_MEANT, /* there is none, or it is someone else's and outside the reservation */
-    OWN_OLD,   /* the user's, and over before the reservation was booked */
-    INSIDE,    /* someone else's, in the reservation */
-    OWN,
-};
 
 struct search {
     struct cli *cli;
@@ -109,29 +102,12 @@ static enum likelihood look_for(const struct search *search, const struct target
 static void locate(struct search *search, const char *id)
 {
     struct cli *cli = search->cli;
-    enum likelihood best = NOT_MEANT;
-    struct words spellings = {0};
-    for (size_t i = 0; i < search->places.count; i++) {
-        const struct target *place = &search->places.targets[i];
-        /* With one place, that is what the user has named or what sbatch would take. */
-        bool is_only = search->places.count == 1;
-        enum likelihood likelihood = is_only ? OWN : look_for(search, place, id);
-        if (likelihood < best)
-            continue;
-        spellings.count = likelihood > best ? 0 : spellings.count;
-        best = likelihood;
-        words_add(cli->arena, &spellings,
-                  arena_printf(cli->arena, "%s@%s", id, place->shard->partition));
-    }
-    const char *choices = text_join(cli->arena, spellings.items, spellings.count, " or ");
-    if (best == NOT_MEANT)
-        cli_fail(cli, EXIT_REFUSED, "unknown_job",
-                 "no job %s of yours or in %s is known. For another, write %s", id,
-                 search->places.record->id, choices);
-    if (spellings.count > 1)
-        cli_fail(cli, EXIT_BAD_INPUT, "ambiguous",
-                 "the dependency on %s could mean more than one job; write %s", id, choices);
-    words_add(cli->arena, &search->found, strchr(spellings.items[0], '@') + 1);
+    struct routes places = search->places;
+    enum likelihood *likelihoods = ARENA_ARRAY(cli->arena, enum likelihood, places.count);
+    /* With one place, that is what the user has named or what sbatch would take. */
+    for (size_t i = 0; i < places.count; i++)
+        likelihoods[i] = places.count == 1 ? OWN : look_for(search, &places.targets[i], id);
+    words_add(cli->arena, &search->found, job_place_choose(cli, places, likelihoods, id));
 }
 
 static void locate_namesakes(struct search *search, const char *name)

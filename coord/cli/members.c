@@ -180,7 +180,7 @@ void verb_init(struct cli *cli)
     }
     cli_print(cli,
               "Wrote %s and a folder for each peer. A server needs that file and its own "
-              "folder.\nStart the peers with:\n",
+              "folder.\nInstall each with 'resv deploy FOLDER', or start them here with:\n",
               file);
     for (size_t i = 0; i < count; i++)
         cli_print(cli, "  resvd --config %s/resvd.json\n", newcomers[i].folder);

@@ -2,16 +2,10 @@
 
 #include <unistd.h>
 
+#include "cli/job_place.h"
 #include "cli/qsub_options.h"
 #include "process/accounts.h"
 #include "sched/pbs_rows.h"
-
-/* How likely it is that an id means a job that has it. */
-enum likelihood {
-    NOT_MEANT, /* there is none, or it is someone else's and outside the reservation */
-    INSIDE,    /* someone else's, in the reservation */
-    OWN,
-};
 
 static bool is_pbs(const struct target *target)
 {
@@ -67,27 +61,10 @@ static enum likelihood look_for(struct cli *cli, struct routes routes, const str
 static const char *locate(struct cli *cli, struct routes routes, struct routes places,
                           const char *id)
 {
-    enum likelihood best = NOT_MEANT;
-    struct words spellings = {0};
-    for (const struct target *place = places.targets; place < places.targets + places.count;
-         place++) {
-        enum likelihood likelihood = places.count == 1 ? OWN : look_for(cli, routes, place, id);
-        if (likelihood < best)
-            continue;
-        spellings.count = likelihood > best ? 0 : spellings.count;
-        best = likelihood;
-        words_add(cli->arena, &spellings,
-                  arena_printf(cli->arena, "%s@%s", id, place->shard->partition));
-    }
-    const char *choices = text_join(cli->arena, spellings.items, spellings.count, " or ");
-    if (best == NOT_MEANT)
-        cli_fail(cli, EXIT_REFUSED, "unknown_job",
-                 "no job %s of yours or in %s is known. For another, write %s", id,
-                 routes.record->id, choices);
-    if (spellings.count > 1)
-        cli_fail(cli, EXIT_BAD_INPUT, "ambiguous",
-                 "the dependency on %s could mean more than one job; write %s", id, choices);
-    return strrchr(spellings.items[0], '@') + 1;
+    enum likelihood *likelihoods = ARENA_ARRAY(cli->arena, enum likelihood, places.count);
+    for (size_t i = 0; i < places.count; i++)
+        likelihoods[i] = places.count == 1 ? OWN : look_for(cli, routes, &places.targets[i], id);
+    return job_place_choose(cli, places, likelihoods, id);
 }
 
 static bool has_shard_on(const Slot *slot, const char *partition)

@@ -212,10 +212,11 @@ static void check_time(struct cli *cli, const struct job_order *order, struct sl
     int64_t minutes = MAX(job->longest / MINUTE, 1);
     if (order->wishes->has_time_limit) {
         if (order->wishes->needs->time - job->longest > job->gap)
-            cli_warn(cli,
-                     "job %s may never start: its time limit reaches past the reservation's end, "
-                     "into another. Lower it with: scontrol update JobId=%s TimeLimit=%" PRId64,
-                     id, id, minutes);
+            cli_warn(
+                cli,
+                "job %s may never start: its time limit reaches past the reservation's end, "
+                "into another. Lower it with: scontrol -M %s update JobId=%s TimeLimit=%" PRId64,
+                id, order->target->survey->gateway->cluster, id, minutes);
     } else if (limit > minutes * MINUTE) {
         words_add(
             cli->arena, &job->limits,

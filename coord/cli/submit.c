@@ -336,7 +336,9 @@ void verb_submit(struct cli *cli)
         slurm_job_prepare_arguments(cli, slurm);
     struct job job = find_job(cli);
     if (job.for_slurm.forbidden && text_starts(job.for_slurm.forbidden, "--"))
-        cli_bad_input(cli, "leave out sbatch's %s: resv chooses the cluster and the reservation",
+        cli_bad_input(cli,
+                      "leave out sbatch's %s: resv chooses the cluster and the reservation. To "
+                      "choose the cluster, give -M before '--'",
                       job.for_slurm.forbidden);
     bool is_for_slurm = slurm && !job.for_pbs.is_addressed;
     if (cli_has(cli, FLAG_EACH) && is_for_slurm && sbatch_value(job.for_slurm.all, "wait"))

@@ -94,8 +94,8 @@ const struct verb VERBS[] = {
     {"status", "", "show the peers and their schedulers", "", 0, 0, verb_status,
      "Example:\n  resv status\n"},
     {"doctor", "", "find what is wrong, and say the cure", "users accounts", 0, 0, verb_doctor,
-     "It exits 1 if it finds anything. Run it on each server: it checks the store, the scheduler's "
-     "rights and users only on its own.\n\nExample:\n  "
+     "It exits 1 if it finds anything. Run it on each server: it checks the store and the daemon's "
+     "rights only on its own.\n\nExample:\n  "
      "resv doctor\n"},
     {"banner", "", "print one line about the next maintenance, if any", "partitions end", 0, 0,
      verb_banner,

@@ -97,7 +97,7 @@ static Reply *check_partition(struct core *core, const char *name)
         if (text_equal(machine_queue(core->machine, i, &nodes)->name, name))
             return reply_failure(core, FAILURE__STATUS__REFUSED, "unknown_partition",
                                  "%s is a queue of %s, and resv's partitions are whole clusters; "
-                                 "use --queue %s",
+                                 "use --queue %s, or name its nodes for maintenance",
                                  name, core->self->name, name);
     return reply_failure(core, FAILURE__STATUS__REFUSED, "unknown_partition",
                          "there is no partition '%s'; did you mean %s? See 'resv status'. For a "

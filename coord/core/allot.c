@@ -184,6 +184,13 @@ static bool by_count(struct allotter *allotter, bool *complete)
         const Share *share = need_share(allotter->need, booking->bidders[i].name);
         bids[i] = bid_of(allotter, &booking->bidders[i]);
         pinned += bids[i].floor;
+        if (share && bids[i].floor > share->count)
+            return fail(allotter, "has_jobs",
+                        arena_printf(allotter->core->arena,
+                                     "it cannot shrink to %u in %s: %u of its nodes there are "
+                                     "needed by its jobs, or do not answer. See 'resv jobs %s'",
+                                     share->count, share->partition, bids[i].floor,
+                                     booking->draft->id));
         if (share) {
             fits &= placement_by_count(&bids[i], 1, share->count, share->count, false);
             most += share->count;

@@ -8,6 +8,7 @@
 #include "core/drift.h"
 #include "core/entry.h"
 #include "core/inventory.h"
+#include "core/job_limits.h"
 #include "core/names.h"
 #include "core/natives.h"
 #include "plan/native.h"
@@ -305,6 +306,28 @@ static void plan_rename(struct planner *planner, const struct wish *wish)
     add_move(planner, STEP__ACTION__UPDATE, have, wish->native);
 }
 
+static void plan_limits(struct planner *planner, const struct wish *wish, const Native *have)
+{
+    struct core *core = planner->core;
+    size_t count;
+    Job **jobs = inventory_jobs_of(core, planner->entry->id, &count);
+    int64_t limit = 0, limit_for = -1;
+    for (size_t i = 0; i < count; i++) {
+        if (!text_equal(jobs[i]->native, have->tag) ||
+            !job_limits_is_default(core, wish->claim, jobs[i]))
+            continue;
+        if (limit_for != jobs[i]->time_limit)
+            limit = job_limits_fit(core, wish->claim, jobs[i], is_series(planner));
+        limit_for = jobs[i]->time_limit;
+        if (!limit)
+            continue;
+        struct move *move = add_move(planner, STEP__ACTION__LIMIT_JOB, NULL, have);
+        move->step->job = arena_strdup(planner->arena, jobs[i]->id);
+        move->step->time_limit = limit;
+        move->is_optional = move->rescues = true;
+    }
+}
+
 static void plan_correction(struct planner *planner, const struct wish *wish, const Native *have,
                             char *differs)
 {
@@ -340,6 +363,9 @@ static void plan_wish(struct planner *planner, const struct wish *wish)
         plan_correction(planner, wish, have, differs);
     else if (!names_is_extended(planner->core, have))
         names_note_end(planner->core, want_of(planner, wish, have));
+    if (!differs[0] && wish->claim && !wish->is_held && !have->maintenance &&
+        have->start <= planner->core->now && planner->sight == SIGHT_ALL_JOBS)
+        plan_limits(planner, wish, have);
     if (wish->claim && wish->claim->job && !wish->is_held)
         add_move_for(planner, STEP__ACTION__ATTACH_JOB, wish, NULL, have ? have : wish->native)
             ->step->job = arena_strdup(planner->arena, wish->claim->job);

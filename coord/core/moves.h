@@ -9,7 +9,7 @@ struct move {
     struct stamp stamp;
     bool is_needed_by_next; /* if it fails, the moves after it are not made */
     bool is_optional;       /* its failure is no difference from what resv says */
-    bool rescues;           /* it passes on stranded jobs */
+    bool rescues;           /* it is for a job that could never start as it is */
     char *undoes;           /* what someone else has changed, for the history; NULL if nothing */
 };
 
@@ -20,11 +20,11 @@ struct moves {
     int64_t due_at;  /* by the wall clock: a look is needed then. NEVER if not */
 };
 
-/* Which of the last look's jobs may be passed on. */
+/* Which of the last look's jobs may be acted on. */
 enum sight {
     SIGHT_NO_JOBS, /* that look is outdated */
     SIGHT_QUEUED_JOBS,
-    SIGHT_ALL_JOBS, /* the stranded ones too */
+    SIGHT_ALL_JOBS, /* those that need a rescue too */
 };
 
 /* Removals come first, so that side natives make way before they are folded in. Notes which claims

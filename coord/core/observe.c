@@ -19,7 +19,8 @@ char *observe_describe(struct arena *arena, const Step *step)
                                         [STEP__ACTION__POWER_DOWN] = "power down",
                                         [STEP__ACTION__KEEP_UP] = "keep up",
                                         [STEP__ACTION__SET_ADDRESS] = "set the address of",
-                                        [STEP__ACTION__PASS_JOBS] = "pass queued jobs on to"};
+                                        [STEP__ACTION__PASS_JOBS] = "pass queued jobs on to",
+                                        [STEP__ACTION__LIMIT_JOB] = "limit the time of a job in"};
     const Native *native = step->action == STEP__ACTION__REMOVE ? step->have : step->want;
     if (step->n_nodes)
         return arena_printf(

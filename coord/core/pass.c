@@ -1,6 +1,7 @@
 #include "core/pass.h"
 
 #include "base/hash.h"
+#include "base/quantity.h"
 #include "core/claims.h"
 #include "core/drift.h"
 #include "core/entry.h"
@@ -268,7 +269,13 @@ static void note_done(struct core *core, struct backing *backing, const struct m
     }
     core->paths[PATH_JOBS_PASSED] += step->action == STEP__ACTION__PASS_JOBS;
     backing->rescue_failures = move->rescues ? 0 : backing->rescue_failures;
-    backing->pass->progressed |= step->action != STEP__ACTION__PASS_JOBS;
+    if (step->action == STEP__ACTION__LIMIT_JOB)
+        outbox_log(core, LOG_LEVEL_INFO,
+                   "job %s had its queue's default time limit, and gets %s to start in %s",
+                   step->job, duration_format(core->arena, step->time_limit), step->want->name);
+    core->paths[PATH_JOB_LIMITED] += step->action == STEP__ACTION__LIMIT_JOB;
+    backing->pass->progressed |=
+        step->action != STEP__ACTION__PASS_JOBS && step->action != STEP__ACTION__LIMIT_JOB;
 }
 
 static void note_for_claims(struct core *core, struct backing *backing, const struct move *move,

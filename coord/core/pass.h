@@ -24,7 +24,7 @@ struct backing {
     struct complaint complaint;
     uint32_t relapses;                 /* looks in a row after which the same had to be undone */
     uint64_t undone_hash, undone_poll; /* the first thing undone after that look */
-    int64_t rescue_failures, rescues_from; /* stranded jobs are left alone until then */
+    int64_t rescue_failures, rescues_from; /* no job is rescued until then */
     int64_t last_job_at;
 };
 

@@ -31,6 +31,7 @@
     X(REJOINED, "split_undone") \
     X(RENAMED, "native_renamed") \
     X(JOBS_PASSED, "jobs_passed_on") \
+    X(JOB_LIMITED, "job_time_limited") \
     X(UNDONE, "change_by_hand_undone") \
     X(NAME_TAKEN, "name_was_taken") \
     X(ABSENT_TAKEN_UP, "absent_taken_up") \

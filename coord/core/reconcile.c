@@ -216,8 +216,11 @@ void reconcile_on_inventory(struct core *core)
 {
     LIST_EACH (struct backing, backing, &core->scheduler.backed, link) {
         size_t job_count;
-        if (inventory_jobs_of(core, backing->entry->id, &job_count) && job_count)
+        Job **jobs = inventory_jobs_of(core, backing->entry->id, &job_count);
+        if (job_count)
             backing->last_job_at = core->now;
+        for (size_t i = 0; i < job_count; i++)
+            backing->due |= jobs[i]->needs_its_time;
         bool is_stale = reconcile_distrusts_look(core, backing->entry);
         /* What a pass believes may be from before the restart. */
         if (core->scheduler.has_restarted && is_stale)

@@ -46,8 +46,9 @@ static void add_people(struct errand *errand, char *name, struct words asked_for
     const char *group = name[0] == '@' ? name + 1 : NULL;
     if (group ? !accounts_add_members(arena, group, &names) : !accounts_has_user(arena, name))
         refuse(errand,
-               arena_printf(arena, "there is no %s %s on its server; check the spelling",
-                            group ? "group" : "user", group ? group : name),
+               arena_printf(arena, "there is no %s %s on its server; check the spelling%s",
+                            group ? "group" : "user", group ? group : name,
+                            group ? "" : ". A group is written @NAME"),
                false);
     else if (!group)
         words_add(arena, &names, name);

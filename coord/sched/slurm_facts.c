@@ -100,6 +100,8 @@ static Queue *read_limits(struct arena *arena, const char *line)
     queue->max_nodes = (uint32_t)leading_number(value_of(arena, line, "MaxNodes="), HOSTS_MAX);
     if (!duration_parse(value_of(arena, line, "MaxTime="), &queue->max_time, &unlimited))
         queue->max_time = 0;
+    if (!duration_parse(value_of(arena, line, "DefaultTime="), &queue->default_time, &unlimited))
+        queue->default_time = queue->max_time;
     return queue;
 }
 

@@ -1,5 +1,8 @@
 /* One step in Slurm. slurm_change.c has those that create and update. */
+#include <inttypes.h>
+
 #include "base/invariant.h"
+#include "base/quantity.h"
 #include "sched/slurm_action.h"
 
 #define CLEARINGS_MAX 3
@@ -52,6 +55,17 @@ static void attach_job(struct action *action)
         on_attached);
 }
 
+static void limit_job(struct action *action)
+{
+    struct arena *arena = action->arena;
+    action_run_one(
+        action,
+        slurm_line(arena, "scontrol", "update", arena_printf(arena, "JobId=%s", action->step->job),
+                   arena_printf(arena, "TimeLimit=%" PRId64, action->step->time_limit / MINUTE),
+                   NULL),
+        action_end);
+}
+
 static void do_nothing(uv_work_t *work)
 {
     (void)work;
@@ -77,6 +91,8 @@ void slurm_step(struct driver *driver, const Step *step, driver_stepped_fn *done
         remove_native(action);
     else if (step->action == STEP__ACTION__ATTACH_JOB)
         attach_job(action);
+    else if (step->action == STEP__ACTION__LIMIT_JOB)
+        limit_job(action);
     else if (step->action == STEP__ACTION__PASS_JOBS)
         action_sweep(action, (struct slurm_sweep){SWEEP_PASS}, false, action_end);
     else if (step->n_nodes)

@@ -111,6 +111,12 @@ static int64_t read_limit(struct arena *arena, const char *text)
     return duration_parse(text, &seconds, &none) ? seconds : 0;
 }
 
+static bool is_held_back(const char *reason)
+{
+    return text_starts(reason, "JobHeld") || text_starts(reason, "Dependency") ||
+           text_starts(reason, "BeginTime");
+}
+
 static Job *read_job(struct arena *arena, char *const *fields, bool is_running, char *native)
 {
     Job *job = PB_NEW(arena, job);
@@ -128,6 +134,7 @@ static Job *read_job(struct arena *arena, char *const *fields, bool is_running, 
     job->end = end ? end : TIME_MAX;
     job->node_count = (uint32_t)slurm_number(fields[NODE_COUNT], HOSTS_MAX);
     job->time_limit = is_running ? 0 : read_limit(arena, fields[LIMIT]);
+    job->needs_its_time = !is_running && !is_held_back(fields[REASON]);
     return job;
 }
 

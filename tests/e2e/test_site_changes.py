@@ -65,6 +65,18 @@ def test_a_series_has_one_name_and_its_queued_jobs_wait_for_the_next(production)
     slurm.await_job("alpha", job, "COMPLETED")
 
 
+def test_a_job_that_names_no_limit_starts_though_its_nodes_are_booked_afterwards(production):
+    alpha, slurm = production.alpha, production.slurm
+    alpha("create", "--nodes", "gamma:2", "--duration", "2h", "--repeat", "daily;COUNT=2", "--name", "lab", "--users", "@students")
+    full = alpha("create", "--nodes", "alpha:2", "--duration", "2h", "--name", "full", *ANA)
+    alpha("maint", "--partitions", "alpha", "--start", full["end"], "--duration", "1h")
+    homework = slurm.sbatch("gamma", "--reservation", "lab", "--wrap", "sleep 1000", user="s1")
+    plain, chosen = sleeper(production, "full"), sleeper(production, "full", "-t", 300)
+    assert slurm.await_job("gamma", homework, "RUNNING")["TimeLimit"] == "02:00:00"
+    assert slurm.await_job("alpha", plain, "RUNNING")["TimeLimit"] in ("01:57:00", "01:58:00", "01:59:00")
+    assert [slurm.jobs("alpha")[chosen][key] for key in ("JobState", "TimeLimit")] == ["PENDING", "05:00:00"]
+
+
 def at_a_terminal(site, answer, *arguments):
     ours, theirs = pty.openpty()
     os.write(ours, answer)

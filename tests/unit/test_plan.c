@@ -1,6 +1,7 @@
 /* The calendar, vacancies and placement, against plain versions that look at everything. */
 #include "plan/outlook.h"
 #include "plan/placement.h"
+#include "plan/queues.h"
 #include "plan/vacancy.h"
 #include "unit.h"
 
@@ -195,11 +196,54 @@ TEST(a_shrink_spares_what_cannot_be_given_up)
     assert_true(bids[0].take == 5 && bids[1].take == 1 && bids[2].take == 0);
 }
 
+static void add_nodes(struct arena *arena, Inventory *inventory, char *nodes, const char *queues)
+{
+    NodeGroup *group = PB_NEW(arena, node_group);
+    group->nodes = nodes;
+    PB_SET_WORDS(group, queues, text_split(arena, queues, ","));
+    PB_ADD(arena, inventory, groups, group);
+}
+
+TEST(a_job_reaches_nodes_through_one_open_queue)
+{
+    Inventory *inventory = PB_NEW(arena, inventory);
+    add_nodes(arena, inventory, "n[0-3]", "batch,debug");
+    add_nodes(arena, inventory, "n[4-5]", "batch");
+    add_nodes(arena, inventory, "n[6-7]", "condo");
+    add_nodes(arena, inventory, "n8", "");
+    inventory->default_queue = "batch";
+    struct machine *machine = machine_create();
+    machine_update(arena, machine, inventory, NULL, 0);
+    Admission *admission = PB_NEW(arena, admission);
+    PB_ADD(arena, admission, closed, PB_NEW(arena, closed_queue));
+    admission->closed[0]->name = "condo";
+    admission->closed[0]->why = "it admits only physics";
+
+    struct queues open = queues_open(arena, machine, PB_NEW(arena, filter), admission, 1, HOUR);
+    assert_string_equal(machine_fold(arena, machine, open.reach), "n[0-5]");
+    assert_string_equal(open.items[0].queue->name, "batch");
+    assert_non_null(
+        strstr(queues_explain(arena, machine, admission, machine_parse(arena, machine, "n6")),
+               "it admits only physics"));
+
+    open = queues_open(arena, machine, PB_NEW(arena, filter), NULL, 1, HOUR);
+    const nodeset *spanning = machine_parse(arena, machine, "n[3-7]"),
+                  *shared = machine_parse(arena, machine, "n[0-1]");
+    struct words cover = queues_cover(arena, &open, spanning, (struct words){0});
+    assert_string_equal(text_join(arena, cover.items, cover.count, ","), "batch,condo");
+    assert_int_equal(queues_largest_job(machine, cover, spanning), 3);
+    cover = queues_cover(arena, &open, shared, text_split(arena, "debug", ","));
+    assert_string_equal(text_join(arena, cover.items, cover.count, ","), "debug");
+    assert_int_equal(queues_largest_job(machine, cover, shared), 0);
+    machine_destroy(machine);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_indexes_find_what_a_scan_finds),
         cmocka_unit_test(the_outlook_is_right_for_every_start_on_every_page),
+        cmocka_unit_test(a_job_reaches_nodes_through_one_open_queue),
         cmocka_unit_test(neighbours_are_preferred),
         cmocka_unit_test(placement_uses_the_fewest_partitions),
         cmocka_unit_test(a_shrink_spares_what_cannot_be_given_up)};
