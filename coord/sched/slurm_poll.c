@@ -121,7 +121,8 @@ static void ask(struct look *look)
 static void on_pinged(void *context, const struct ending *ending)
 {
     struct look *look = context;
-    if (strstr(ending->output, " is UP")) {
+    if (strstr(ending->output, " is UP") ||
+        (ending->succeeded && !strstr(ending->output, " is DOWN"))) {
         ask(look);
         return;
     }

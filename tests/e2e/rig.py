@@ -271,12 +271,22 @@ class Slurm:
     def controller(self, name):
         return int((self.folder / name / "pid" / "slurmctld.pid").read_text())
 
+    def end_jobs(self, name, patient_until):
+        """Returns whether there are none. Slurm can take minutes over one that is cancelled as it starts, unless its nodes go down."""
+        jobs = [line.split(" ", 2) for line in self.run(name, "squeue", "-h", "-o", "%A %T %N").split("\n") if line]
+        if active := [job[0] for job in jobs if job[1] != "COMPLETING"]:
+            self.run(name, "scancel", *active, check=False)
+        for job in jobs if time.monotonic() > patient_until else []:
+            print("still there:", job)
+            self.run(name, "scontrol", "update", f"NodeName={job[-1]}", "State=DOWN", "Reason=test", check=False)
+        return not jobs
+
     def clear(self):
+        patient_until = time.monotonic() + 10
         for name in self.names:
-            if jobs := self.run(name, "squeue", "-h", "-o", "%A").split():
-                self.run(name, "scancel", *jobs, check=False)
+            self.end_jobs(name, patient_until)
         for name in self.names:
-            until(lambda: not self.run(name, "squeue", "-h"), "the jobs to end")
+            until(lambda: self.end_jobs(name, patient_until), "the jobs to end")
             for reservation in self.reservations(name):
                 self.run(name, "scontrol", "delete", f"ReservationName={reservation}", check=False)
             for node in self.run(name, "sinfo", "-h", "-N", "-t", "down,drain", "-o", "%N").split():

@@ -115,7 +115,7 @@ def test_types_are_fallen_back_on_and_then_the_shard_is_repaired(make_site, clou
     later = site.start().alpha("create", "--nodes", 3, "--start", "+1d", *NOW)
     booked = site.alpha("create", "--nodes", 3, *NOW)
     assert shards(booked) == shards(later) == {"alpha": "alpha001,sky1", "beta": "beta001"}
-    until(lambda: other.running() == ["dear1"], "the other pool")
+    until(lambda: other.running() == ["dear1", "dear2"], "the whole shard to move to the other pool")
     assert [call[4:] for call in cloud.calls("start")[:4]] == [["large", "1"], ["small", "1"], ["large", "0"], ["small", "0"]]
     assert "repair" in site.alpha.actions(booked["id"]) and site.alpha.actions(later["id"]) == ["create"]
 

@@ -106,7 +106,7 @@ def test_the_configuration_for_cray(make_site, folder):
     with Cray(folder / "alpha001.sock") as cray:
         peer = make_site(["alpha"], health=health).start().alpha
         booked = peer("create", "--nodes", 2, "--duration", "1h", "--users", "games")
-        until(lambda: cray.jobs == {"R1.alpha": {"jobid": "R1.alpha", "uid": 65534, "exclusive": True}}, "the set-up")
+        until(lambda: cray.jobs == {"R1.alpha": {"jobid": "R1.alpha", "uid": 5, "exclusive": True}}, "the set-up")
         peer("delete", booked["id"])
         until(lambda: not cray.jobs and cray.polls > 1, "the cleanup, and a test")
         assert cray.seen == ["POST", "DELETE", "POST", "DELETE"] and not drained(peer)

@@ -180,6 +180,15 @@ def test_a_store_that_cannot_grow_acknowledges_nothing_and_recovers(make_site):
     assert set(booked) <= {reservation["id"] for reservation in alpha("list")}
 
 
+def known_fields(now, was):
+    """Without the fields that later releases have added."""
+    if isinstance(was, dict):
+        return {key: known_fields(now[key], was[key]) for key in was}
+    if isinstance(was, list):
+        return [known_fields(*pair) for pair in zip(now, was, strict=True)]
+    return now
+
+
 @pytest.mark.parametrize("fixture", sorted((ROOT / "tests" / "fixtures").glob("store-*")), ids=lambda path: path.name)
 def test_stores_of_released_versions_open_whole(make_site, fixture):
     site = make_site()
@@ -191,7 +200,7 @@ def test_stores_of_released_versions_open_whole(make_site, fixture):
     listed = site.gamma("list")
     assert len(listed) == len(expected) > 0
     for was, now in zip(expected, listed):
-        assert {key: now[key] for key in was if key != "owner"} == {key: was[key] for key in was if key != "owner"}
+        assert known_fields(now, was) == {**was, "owner": now["owner"]}
     if os.geteuid() == 0:  # Retry keys belong to a user.
         again = ["--nodes", 2, "--start", "2091-03-01T08:00Z", "--duration", "1h", "--name", "local", "--key", "kept"]
         assert site.alpha("create", *again)["id"] == "R1.alpha"

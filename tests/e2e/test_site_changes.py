@@ -74,7 +74,7 @@ def test_a_job_that_names_no_limit_starts_though_its_nodes_are_booked_afterwards
     plain, chosen = sleeper(production, "full"), sleeper(production, "full", "-t", 300)
     assert slurm.await_job("gamma", homework, "RUNNING")["TimeLimit"] == "02:00:00"
     assert slurm.await_job("alpha", plain, "RUNNING")["TimeLimit"] in ("01:57:00", "01:58:00", "01:59:00")
-    assert [slurm.jobs("alpha")[chosen][key] for key in ("JobState", "TimeLimit")] == ["PENDING", "05:00:00"]
+    assert slurm.await_job("alpha", chosen, "PENDING")["TimeLimit"] == "05:00:00"
 
 
 def at_a_terminal(site, answer, *arguments):

@@ -46,6 +46,7 @@ def test_a_shard_stays_in_one_queue_that_its_users_may_use(production):
     condo = alpha("create", "--hosts", "priv01", "--name", "condo", "--duration", "1h", "--users", "bob")
     assert queues(condo) == {"alpha": "condo"} and runs(production, "alpha", "condo", 1, "bob")["NodeList"] == "priv01"
     production.sh("head1", "root", "scontrol update PartitionName=gpu Nodes=g[01-03]")
+    until(lambda: "no queue" in alpha.run("create", "--hosts", "g04", "--dry-run", *NOW).stderr, "a look at the queues")
     assert "no queue" in alpha.fails(1, "create", "--hosts", "g04", *NOW)["message"]
     assert "--queue gpu" in alpha.fails(1, "create", "--nodes", 1, "--partitions", "gpu", *NOW)["message"]
 
