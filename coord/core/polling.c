@@ -5,9 +5,9 @@
 #include "core/adoption.h"
 #include "core/inventory.h"
 #include "core/offers.h"
+#include "core/outbox.h"
 #include "core/reports.h"
 #include "core/task.h"
-#include "core/outbox.h"
 
 /* A look this quick is taken for every request. A slower one serves several. */
 #define CHEAP_POLL_MS 150

@@ -171,7 +171,8 @@ def test_what_the_scheduler_refuses_for_good_shows_everywhere(production):
     alpha = production.alpha
     production.sh("db", "root", "sacctmgr -iQ add account brief cluster=alpha")
     production.afterwards("db", "root", "sacctmgr -iQ delete account brief || true")
-    until(lambda: alpha.run("create", "--nodes", "alpha:1", "--duration", "1h", "--name", "brief", "--accounts", "brief,climate").returncode == 0, "the account")
+    booking = ("create", "--nodes", "alpha:1", "--duration", "1h", "--name", "brief", "--accounts", "brief,climate")
+    until(lambda: alpha.run(*booking).returncode == 0, "the account")
     production.sh("db", "root", "sacctmgr -iQ delete account brief")
     production.slurm.run("alpha", "scontrol", "delete", "ReservationName=brief")
     words = alpha.shows("brief", state="degraded")["degraded_reason"]
