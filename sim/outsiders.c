@@ -41,7 +41,8 @@ void outsiders_edit(struct scheduler *scheduler, struct native *native, int64_t 
 {
     struct native edited = *native;
     edited.end += seconds;
-    edited.is_extended = native->maintenance && native->users[0] && seconds > 0;
+    edited.is_extended =
+        native->maintenance && native->users[0] && (seconds > 0 || native->is_extended);
     if (!seconds && native->users[0])
         snprintf(edited.users, sizeof edited.users, "outsider");
     if (native->foreign || edited.end <= MAX(edited.start, host_now(scheduler->host)) ||

@@ -21,6 +21,12 @@ static bool is_under_maintenance(struct world *world, const struct host *host,
                     maintenance->end > MAX(claim->start, host_now(host)))
                     return true;
             }
+    for (size_t i = 0; i < host->scheduler->natives.count; i++) {
+        const struct native *native = &host->scheduler->natives.items[i];
+        if (native->is_extended && (native->nodes & claim->nodes) && native->start < claim->end &&
+            native->end > MAX(claim->start, host_now(host)))
+            return true;
+    }
     return false;
 }
 
