@@ -43,6 +43,7 @@ void outsiders_edit(struct scheduler *scheduler, struct native *native, int64_t 
     edited.end += seconds;
     edited.is_extended =
         native->maintenance && native->users[0] && (seconds > 0 || native->is_extended);
+    edited.is_longer = native->maintenance && (seconds > 0 || native->is_longer);
     if (!seconds && native->users[0])
         snprintf(edited.users, sizeof edited.users, "outsider");
     if (native->foreign || edited.end <= MAX(edited.start, host_now(scheduler->host)) ||

@@ -17,6 +17,7 @@ struct native {
     bool maintenance, foreign;
     bool has_account, was_adopted;
     bool is_extended;    /* by hand */
+    bool is_longer;      /* likewise, but perhaps while it was closed, when that need not stand */
     uint64_t first_poll; /* of someone else's that has a name of resv's: the first to show it */
 };
 

@@ -23,7 +23,7 @@ static bool is_under_maintenance(struct world *world, const struct host *host,
             }
     for (size_t i = 0; i < host->scheduler->natives.count; i++) {
         const struct native *native = &host->scheduler->natives.items[i];
-        if (native->is_extended && (native->nodes & claim->nodes) && native->start < claim->end &&
+        if (native->is_longer && (native->nodes & claim->nodes) && native->start < claim->end &&
             native->end > MAX(claim->start, host_now(host)))
             return true;
     }
@@ -53,7 +53,7 @@ static bool is_as_recorded(const struct host *host, const struct native *native,
     if (!nodes || !native)
         return !nodes;
     return (native->nodes & ~late) == nodes && has_its_name(host, native, top, slot, shard) &&
-           (native->end == slot->end || (native->is_extended && native->end > slot->end)) &&
+           (native->end == slot->end || (native->is_longer && native->end > slot->end)) &&
            text_equal(native->users, top->spec->access->users[0]) &&
            (native->start == slot->start ||
             MAX(native->start, slot->start) <= host_now(host) + 1) &&

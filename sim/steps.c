@@ -119,6 +119,7 @@ static enum outcome create_or_update(struct scheduler *scheduler, struct errand 
     if (native && !wanted.queue[0])
         memcpy(wanted.queue, native->queue, sizeof wanted.queue);
     wanted.is_extended = native && native->is_extended && native->end == wanted.end;
+    wanted.is_longer = native && native->is_longer && native->end == wanted.end;
     if (native && native->foreign) {
         memcpy(wanted.tag, native->tag, sizeof wanted.tag);
         memcpy(wanted.name, native->name, sizeof wanted.name);
