@@ -189,6 +189,7 @@ static Inventory *take_stock(struct arena *arena, struct scheduler *scheduler)
     inventory->idle_limit = host->has_scheduler ? CLOUD_IDLE_LIMIT : 0;
     add_group(arena, host, inventory, plain, "");
     add_group(arena, host, inventory, host_all_nodes(host) & scheduler->down, "down");
+    inventory->overrun = scheduler->overrun;
     accounting_add_queues(arena, host, inventory);
     inventory->started_at = host->has_scheduler ? 1 + scheduler->restarts : 0;
     for (struct native *native = scheduler->natives.items;

@@ -48,6 +48,7 @@ struct scheduler {
         int64_t limit;          /* of one that waits; 0 is the default. See job_names_its_limit */
     } jobs[SCHEDULER_JOBS_MAX]; /* its id is its index; it is over at `end` */
     int64_t hung_until;
+    int64_t overrun; /* that it says jobs have after their reservation */
     unsigned outsiders, names, restarts;
     uint64_t polls, polls_shown;
     char banned[64]; /* it makes and changes no native with this tag */

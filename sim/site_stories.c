@@ -1,5 +1,6 @@
 #include "sim/site_stories.h"
 
+#include "base/limits.h"
 #include "sim/checker.h"
 #include "sim/network.h"
 #include "sim/outsiders.h"
@@ -132,6 +133,30 @@ void queued_jobs_and_the_name_go_on_to_the_next_occurrence(struct world *world)
     world_run_for(world, 5000);
     EXPECT(world, text_equal(native_in(world, ALPHA, "S1.alpha.3")->name, job->native) &&
                       text_equal(job->native, create->spec->name) && !job->is_stranded);
+}
+
+void a_job_keeps_its_nodes_for_as_long_as_it_may_overrun(struct world *world)
+{
+    struct scheduler *scheduler = scheduler_of(world, ALPHA);
+    EXPECT(world, succeeds(world, ALPHA, for_user(world, 4, 0, "ana")));
+    scheduler->jobs[0] = (struct job){0x0F, TIME_MAX, ID};
+    scheduler->overrun = 600;
+    EXPECT(world, !succeeds(world, ALPHA, for_user(world, 4, 1500, "ana")));
+    EXPECT(world, succeeds(world, ALPHA, for_user(world, 4, 1700, "ana")));
+    scheduler->jobs[0].end = 0;
+}
+
+void only_a_default_time_limit_is_fitted_to_the_reservation(struct world *world)
+{
+    struct job *jobs = scheduler_of(world, ALPHA)->jobs;
+    EXPECT(world, succeeds(world, ALPHA, for_user(world, 4, 0, "ana")));
+    jobs[0] = (struct job){.end = TIME_MAX, .native = ID, .waits_for = 1};
+    jobs[1] = (struct job){.end = TIME_MAX, .native = ID, .waits_for = 1, .limit = 100000};
+    world_run_for(world, 5000);
+    EXPECT(world, jobs[0].limit == 0);
+    EXPECT(world, succeeds(world, ALPHA, for_user(world, 4, 5000, "ana")));
+    world_run_for(world, 5000);
+    EXPECT(world, jobs[0].limit == 1020 && jobs[1].limit == 100000);
 }
 
 void a_name_that_is_gone_is_someone_elses(struct world *world)

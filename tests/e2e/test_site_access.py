@@ -174,6 +174,7 @@ def test_members_who_join_later_get_in_and_those_with_no_association_do_not_stan
     site.slurm.run("alpha", "scontrol", "reconfigure")  # Or Slurm reads the group again after GroupUpdateTime.
     until(lambda: admitted(site, group) == {"s1", "s2", "s3"}, "Slurm to read the group")
     assert [booked["state"] for booked in alpha("list")] == ["running"] * 3
+    assert "undo" not in alpha.actions(mixed) + alpha.actions(paired)
 
 
 def test_jobs_that_new_access_shuts_out_refuse_it_or_go_first(production):

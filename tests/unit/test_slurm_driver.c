@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/hostlist.h"
+#include "base/limits.h"
 #include "base/quantity.h"
 #include "sched/slurm_access.h"
 #include "sched/slurm_jobs.h"
@@ -110,6 +111,15 @@ TEST(queues_and_settings_are_read)
     assert_int_equal(slurm_level_of(facts, &accounting, "ana"), SLURM_LEVEL_OPERATOR);
     assert_int_equal(slurm_level_of(facts, &accounting, "slurm"), SLURM_LEVEL_ADMINISTRATOR);
     assert_int_equal(slurm_level_of(facts, &accounting, "bob"), SLURM_LEVEL_NONE);
+}
+
+TEST(the_time_that_jobs_may_overrun_is_read)
+{
+    Inventory *inventory = PB_NEW(arena, inventory);
+    facts_of(arena, "22.05.8", "ResvOverRun = 60 min\n", inventory);
+    assert_int_equal(inventory->overrun, 3600);
+    facts_of(arena, "22.05.8", "ResvOverRun = UNLIMITED\n", inventory);
+    assert_int_equal(inventory->overrun, TIME_MAX);
 }
 
 TEST(access_is_judged_as_each_release_does)
@@ -310,6 +320,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(queues_and_settings_are_read),
+        cmocka_unit_test(the_time_that_jobs_may_overrun_is_read),
         cmocka_unit_test(access_is_judged_as_each_release_does),
         cmocka_unit_test(users_turn_to_groups_through_accounts_that_admit_nobody),
         cmocka_unit_test(long_lists_of_nodes_are_folded_or_given_in_pieces),
