@@ -412,7 +412,7 @@ const struct story STORIES[] = {
     STORY_AT("alpha:4sq beta:4s", a_passing_outage_reshapes_nothing_far_ahead),
     STORY_AT("alpha:4s", queued_jobs_and_the_name_go_on_to_the_next_occurrence),
     STORY_AT("alpha:4s", a_job_keeps_its_nodes_for_as_long_as_it_may_overrun),
-    STORY_AT("alpha:4s", only_a_default_time_limit_is_fitted_to_the_reservation),
+    STORY_AT("alpha:4sq", only_a_default_time_limit_is_fitted_to_the_reservation),
     STORY_AT("alpha:4s", a_name_that_is_gone_is_someone_elses),
     STORY_AT("alpha:4s", a_restart_brings_back_no_name_that_is_long_gone),
     STORY_AT("alpha:4s", maintenance_may_be_extended_by_hand_to_its_former_end),
