@@ -305,6 +305,9 @@ const char *cloud_complaint(struct sim_cloud *cloud, bool none_allowed)
     for (nodemask rest = host->retired ? 0 : host->pool_nodes; rest; rest &= rest - 1) {
         int node = __builtin_ctzll(rest);
         size_t count = count_live(cloud, node);
+        /* Without ids, the twin that a lost disk leaves goes only with the other. */
+        if (needed >> node & 1 && !cloud->has_tokens && host->world->checker->disk_was_lost)
+            count = MIN(count, 1);
         bool works =
             !host->has_scheduler || (cloud->nodes[node].power == NODE_GROUP__POWER__ON &&
                                      !cloud->nodes[node].silent && !host->scheduler->drains[node]);
