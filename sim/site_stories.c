@@ -174,8 +174,9 @@ void a_name_that_is_gone_is_someone_elses(struct world *world)
     Request *request = for_user(world, 1, 1000, "ana");
     const char *name = request->create->spec->name;
     const struct call *call = host_call(&world->hosts[ALPHA], request);
-    for (uint64_t polls = scheduler->polls; scheduler->polls == polls;)
-        world_advance(world, NEVER);
+    uint64_t polls = scheduler->polls;
+    while (scheduler->polls == polls && world_advance(world, NEVER))
+        continue;
     EXPECT(world, outsiders_book(scheduler, name, 2, later, later + 1));
     EXPECT(world, finish(world, call)->n_records == 1);
     world_run_for(world, 5000);
