@@ -23,17 +23,17 @@ const char *names_choose(struct core *core, const char *id, const char *name, bo
                          bool is_series);
 
 /* Why its natives cannot have that name, in the step's arena; NULL if they can. */
-char *names_refusal(struct core *core, const char *id, const char *name);
+char *names_refusal(struct core *core, const char *id, const char *text);
 
 /* Whether the name is about to be free or taken: another reservation is giving it up, or holds it
  * undecided. */
-bool names_is_undecided(struct core *core, const char *id, const char *name);
+bool names_is_undecided(struct core *core, const char *id, const char *text);
 
 /* The native's tag if it is resv's own, else NULL. For each native of each look. */
 const char *names_recognise(struct core *core, const Native *native);
 
 /* The tag that a name stands for, or stood for; NULL if resv has not given it. */
-const char *names_tag_of(struct core *core, const char *name);
+const char *names_tag_of(struct core *core, const char *text);
 
 /* NULL if resv has not given the native its name. Borrowed for the step. */
 struct name *names_find(struct core *core, const Native *native);

@@ -190,7 +190,7 @@ bool slurm_read_jobs(struct arena *arena, char *text, Inventory *inventory, stru
         if (!is_running && !(native[0] && words_have(waiting, COUNT_OF(waiting), fields[STATE])))
             continue;
         Job *job = read_job(arena, fields, is_running, native);
-        job->stranded = lost[0];
+        job->stranded = lost[0] != '\0';
         add_job(arena, inventory, job);
     }
     return true;
