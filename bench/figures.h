@@ -1,7 +1,7 @@
 /* Timing, and the report that the trials add to. */
 #pragma once
 
-#include "render/json.h"
+#include "view/json.h"
 
 struct bench {
     struct arena *arena, *scratch;

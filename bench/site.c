@@ -8,7 +8,7 @@
 
 #include "base/invariant.h"
 #include "base/quantity.h"
-#include "render/json.h"
+#include "view/json.h"
 
 #define LOOKS_MAX 60000
 #define LOOK_US 2000

@@ -5,14 +5,14 @@
 #include "base/invariant.h"
 #include "sim/accounting.h"
 #include "sim/checker.h"
-#include "sim/clinic.h"
 #include "sim/cloud.h"
+#include "sim/health_model.h"
 #include "sim/narration.h"
 #include "sim/network.h"
+#include "sim/ops.h"
 #include "sim/outsiders.h"
 #include "sim/scheduler.h"
 #include "sim/selection.h"
-#include "sim/steps.h"
 
 #define DISK_RETRY_MS 200
 

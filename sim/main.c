@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/invariant.h"
-#include "render/json.h"
 #include "sim/run.h"
 #include "sim/stories.h"
+#include "view/json.h"
 
 #define JOBS_MAX 64
 #define PEERS_SIMULATED_MAX 1000

@@ -1,8 +1,8 @@
 #include "sim/settled.h"
 
 #include "base/invariant.h"
-#include "sim/clinic.h"
 #include "sim/cloud.h"
+#include "sim/health_model.h"
 #include "sim/ledger.h"
 #include "sim/scheduler.h"
 #include "sim/selection.h"

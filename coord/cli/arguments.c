@@ -5,7 +5,7 @@
 
 #include "base/invariant.h"
 #include "base/version.h"
-#include "cli/habits.h"
+#include "cli/compat/compat.h"
 #include "cli/verbs.h"
 
 #define FLAG_OPTION(constant, name, argument, help) {name, argument, help},

@@ -4,7 +4,7 @@
 #include "base/moment.h"
 #include "cli/flags.h"
 #include "config/config.h"
-#include "render/json.h"
+#include "view/json.h"
 
 enum exit_status {
     EXIT_DONE = 0,

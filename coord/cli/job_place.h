@@ -1,7 +1,7 @@
 /* Which partition a job's bare id refers to, when several schedulers may have one with it. */
 #pragma once
 
-#include "cli/route.h"
+#include "cli/submit/route.h"
 
 /* How likely it is that an id means a job that has it. */
 enum likelihood {

@@ -1,5 +1,5 @@
 /* cloud and power. */
-#include "render/pools.h"
+#include "view/pools.h"
 #include "base/quantity.h"
 #include "cli/ask.h"
 #include "cli/input.h"

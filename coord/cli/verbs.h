@@ -15,7 +15,7 @@ void verb_alter(struct cli *cli);
 void verb_move(struct cli *cli);
 void verb_delete(struct cli *cli);
 
-/* look.c */
+/* show.c */
 void verb_list(struct cli *cli);
 void verb_show(struct cli *cli);
 void verb_history(struct cli *cli);
@@ -60,7 +60,7 @@ void verb_usage(struct cli *cli);
 void verb_init(struct cli *cli);
 void verb_peer(struct cli *cli);
 
-/* disaster.c */
+/* admin/backup.c */
 void verb_backup(struct cli *cli);
 void verb_restore(struct cli *cli);
 void verb_check(struct cli *cli);

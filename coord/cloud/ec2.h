@@ -1,7 +1,7 @@
 /* The EC2 provider's two halves: ec2_keys.c finds credentials, and ec2.c makes the calls. */
 #pragma once
 
-#include "cloud/errand.h"
+#include "cloud/provider_call.h"
 
 bool ec2_read_credentials(struct session *session, const Provider *provider, struct error *error);
 

@@ -7,7 +7,7 @@
 #include "base/quantity.h"
 #include "cloud/ec2.h"
 #include "cloud/profile.h"
-#include "render/json.h"
+#include "view/json.h"
 
 #define CONTAINER_ENDPOINT "http://169.254.170.2"
 #define RENEW_EARLY_SECONDS (15 * MINUTE)

@@ -1,6 +1,6 @@
 /* The provider that runs a site's own scripts. */
 #include "base/limits.h"
-#include "cloud/errand.h"
+#include "cloud/provider_call.h"
 
 #define EXIT_NO_CAPACITY 75
 #define OUTPUT_MAX 4096

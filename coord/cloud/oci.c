@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "cloud/profile.h"
-#include "render/json.h"
+#include "view/json.h"
 
 #define PAGES_MAX 10000
 /* An address takes two requests. The rest wait for the next listing. */

@@ -2,7 +2,7 @@
  * calls. */
 #pragma once
 
-#include "cloud/errand.h"
+#include "cloud/provider_call.h"
 
 bool oci_read_credentials(struct session *session, const Provider *provider, struct error *error);
 

@@ -6,7 +6,7 @@
 #include "cloud/crypto.h"
 #include "cloud/oci.h"
 #include "cloud/profile.h"
-#include "render/json.h"
+#include "view/json.h"
 
 static const char *const IDENTITY_FILES[] = {"identity/cert.pem", "identity/intermediate.pem",
                                              "identity/key.pem"};

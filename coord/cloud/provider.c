@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/quantity.h"
 #include "cloud/crypto.h"
-#include "cloud/errand.h"
+#include "cloud/provider_call.h"
 #include "config/pools.h"
 
 #define COMMANDS_MAX 16

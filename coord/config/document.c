@@ -6,7 +6,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/quantity.h"
-#include "render/json.h"
+#include "view/json.h"
 
 struct key_line {
     const char *path;

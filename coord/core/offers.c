@@ -6,7 +6,7 @@
 #include "core/inventory.h"
 #include "core/outbox.h"
 #include "core/polling.h"
-#include "plan/outlook.h"
+#include "plan/availability.h"
 #include "plan/shape.h"
 #include "plan/spec.h"
 

@@ -11,7 +11,7 @@
 #include "plan/calendar.h"
 #include "plan/machine.h"
 #include "plan/record.h"
-#include "plan/stamp.h"
+#include "proto/stamp.h"
 
 /* How soon an unanswered question is put again. */
 #define RESEND_MS 200

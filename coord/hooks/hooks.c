@@ -9,7 +9,7 @@
 #include "hooks/mail.h"
 #include "plan/spec.h"
 #include "process/process.h"
-#include "render/json.h"
+#include "view/json.h"
 
 #define RUNNING_MAX 32
 #define OUTPUT_MAX 4096

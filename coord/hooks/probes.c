@@ -6,7 +6,7 @@
 #include "base/invariant.h"
 #include "process/accounts.h"
 #include "process/process.h"
-#include "render/json.h"
+#include "view/json.h"
 
 #define RUNNING_MAX 32
 #define OUTPUT_MAX 4096

@@ -6,7 +6,7 @@
 #include "base/invariant.h"
 #include "base/moment.h"
 #include "base/quantity.h"
-#include "plan/stamp.h"
+#include "proto/stamp.h"
 
 #define TROUBLES_NAMED_MAX 4
 

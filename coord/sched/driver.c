@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "sched/builtin.h"
-#include "sched/pbs.h"
-#include "sched/slurm.h"
+#include "sched/builtin/builtin.h"
+#include "sched/pbs/pbs.h"
+#include "sched/slurm/slurm.h"
 
 struct driver *driver_create(uv_loop_t *loop, const struct scheduler_config *config)
 {

@@ -4,7 +4,7 @@
 
 #include "base/invariant.h"
 #include "base/quantity.h"
-#include "render/json.h"
+#include "view/json.h"
 
 #define JSON "application/json"
 #define PLAIN "text/plain; charset=utf-8"

@@ -1,9 +1,9 @@
 /* What PBS's commands print, and a job's #PBS lines. The input is all of these, with a zero byte
  * between each and the next. */
-#include "cli/batch.h"
-#include "cli/qsub_options.h"
+#include "cli/submit/batch.h"
+#include "cli/submit/qsub_options.h"
 #include "fuzz.h"
-#include "sched/pbs_plan.h"
+#include "sched/pbs/plan.h"
 
 enum part {
     RESERVATIONS,

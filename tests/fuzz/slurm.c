@@ -1,8 +1,8 @@
 /* What scontrol, squeue and sacctmgr print, and what is made of it. */
 #include "fuzz.h"
-#include "sched/slurm_access.h"
-#include "sched/slurm_jobs.h"
-#include "sched/slurm_text.h"
+#include "sched/slurm/access.h"
+#include "sched/slurm/jobs.h"
+#include "sched/slurm/text.h"
 
 /* The core packs what it is given, and must be able to unpack it. */
 static void check_message(struct arena *arena, const void *message)

@@ -4,10 +4,10 @@
 #include "base/id.h"
 #include "base/moment.h"
 #include "base/quantity.h"
-#include "cli/batch.h"
-#include "cli/habit_times.h"
-#include "cli/scontrol_sheet.h"
+#include "cli/compat/scontrol_sheet.h"
+#include "cli/compat/times.h"
 #include "cli/selection.h"
+#include "cli/submit/batch.h"
 #include "fuzz.h"
 #include "series/series.h"
 

@@ -5,9 +5,9 @@
 
 #include "../fuzz/tape.h"
 #include "base/limits.h"
-#include "cli/batch.h"
+#include "cli/submit/batch.h"
 #include "plan/record.h"
-#include "sched/slurm_text.h"
+#include "sched/slurm/text.h"
 #include "unit.h"
 
 TEST(slurm_nodes)

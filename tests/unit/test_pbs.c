@@ -3,10 +3,10 @@
 
 #include "base/hostlist.h"
 #include "base/limits.h"
-#include "cli/child.h"
-#include "sched/pbs_plan.h"
-#include "sched/pbs_ports.h"
-#include "sched/pbs_rows.h"
+#include "cli/submit/child.h"
+#include "sched/pbs/plan.h"
+#include "sched/pbs/ports.h"
+#include "sched/pbs/rows.h"
 #include "unit.h"
 
 struct poll {

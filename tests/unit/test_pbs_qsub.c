@@ -1,6 +1,6 @@
 /* qsub's options and #PBS lines. */
-#include "cli/batch.h"
-#include "cli/qsub_options.h"
+#include "cli/submit/batch.h"
+#include "cli/submit/qsub_options.h"
 #include "unit.h"
 
 static char *spelled(struct arena *arena, struct qsub_options options)

@@ -1,5 +1,5 @@
 /* The calendar, vacancies and placement, against plain versions that look at everything. */
-#include "plan/outlook.h"
+#include "plan/availability.h"
 #include "plan/placement.h"
 #include "plan/queues.h"
 #include "plan/vacancy.h"

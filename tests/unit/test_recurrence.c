@@ -5,7 +5,7 @@
 
 #include "base/limits.h"
 #include "plan/calendar.h"
-#include "sched/slurm_text.h"
+#include "sched/slurm/text.h"
 #include "unit.h"
 
 #define MONDAY INT64_C(1799020800) /* 2027-01-04 00:00 UTC */

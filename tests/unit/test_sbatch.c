@@ -3,7 +3,7 @@
 
 #include "base/hostlist.h"
 #include "base/quantity.h"
-#include "cli/batch.h"
+#include "cli/submit/batch.h"
 #include "unit.h"
 
 static struct job_wishes wish(struct arena *arena, const char *line, const char *script)

@@ -4,8 +4,8 @@
 #include "base/hostlist.h"
 #include "base/limits.h"
 #include "base/quantity.h"
-#include "sched/slurm_access.h"
-#include "sched/slurm_jobs.h"
+#include "sched/slurm/access.h"
+#include "sched/slurm/jobs.h"
 #include "unit.h"
 
 #define NOW 1800000000

@@ -1,0 +1,2 @@
+find_library(ROARING roaring REQUIRED)
+resv_library(base USES ${ROARING})

@@ -1,0 +1,345 @@
+#include "cli/compat/scontrol_place.h"
+
+#include <strings.h>
+
+#include "base/hostlist.h"
+#include "base/invariant.h"
+#include "cli/ask.h"
+#include "cli/book.h"
+#include "cli/compat/compat.h"
+#include "cli/compat/scontrol_site.h"
+#include "plan/record.h"
+
+bool place_says_all(const struct settings *settings)
+{
+    return settings->nodes && strcasecmp(settings->nodes, "ALL") == 0;
+}
+
+const Reply *place_try(struct cli *cli, bool is_maintenance, const Slot *slot)
+{
+    Request *request = client_request(cli->arena, REQUEST__BODY_CREATE, "");
+    Create *create = request->create = PB_NEW(cli->arena, create);
+    request->dry_run = true;
+    create->spec = book_spec(cli, is_maintenance);
+    create->spec->kind = is_maintenance ? KIND__MAINTENANCE : KIND__ADVANCE;
+    create->spec->series = PB_NEW(cli->arena, series);
+    PB_ADD(cli->arena, create, slots, PB_NEW(cli->arena, slot));
+    create->slots[0]->start = MAX(slot->start, cli->now);
+    create->slots[0]->end = slot->end;
+    return ask_and_see(cli, request);
+}
+
+static bool lacks_room(const Reply *reply)
+{
+    return text_equal(reply->failure->code, "does_not_fit");
+}
+
+static void set_hosts(struct cli *cli, const char *partition, struct words hosts)
+{
+    if (hosts.count)
+        habit_set(cli, FLAG_HOSTS, "%s%s%s", partition, partition[0] ? ":" : "",
+                  hostlist_fold(cli->arena, hosts, HOSTLIST_SHORT));
+}
+
+static void set_selection(struct cli *cli, struct selection selection)
+{
+    for (size_t i = 0; i < selection.count; i++)
+        set_hosts(cli, selection.groups[i].partition, selection.groups[i].hosts);
+}
+
+/* Every node of the queue, or else of the cluster or the site. */
+static void take_all(struct scontrol *line, const char *queue, bool is_maintenance)
+{
+    struct cli *cli = line->cli;
+    const Reply *reply = scontrol_nodes(line);
+    if (queue) {
+        set_selection(cli, scontrol_hosts_in(line, scontrol_home(line, queue), queue));
+        return;
+    }
+    PB_EACH (char, peer, reply, silent)
+        if (scontrol_covers(line, peer))
+            cli_fail(cli, EXIT_REFUSED, "partition_unavailable",
+                     "Nodes=ALL: %s does not answer; name one cluster with -M", peer);
+    PB_EACH (PartitionNodes, nodes, reply, partitions)
+        PB_EACH (NodeUse, use, nodes, uses)
+            if (use->group->pool[0] && !is_maintenance && scontrol_covers(line, nodes->partition))
+                habit_refuse(cli, "Nodes=ALL",
+                             "resv would start every cloud node; add PartitionName, or list the "
+                             "nodes");
+    set_selection(cli, scontrol_hosts_in(line, line->cluster, NULL));
+}
+
+static bool is_in_default_queues(struct scontrol *line, const Slot *slot)
+{
+    struct arena *arena = line->cli->arena;
+    PB_EACH (Shard, shard, slot, shards) {
+        const char *queue = scontrol_default_queue(line, shard->partition);
+        struct selection all = scontrol_hosts_in(line, shard->partition, queue);
+        if (!all.count ||
+            hostlist_subtract(arena, hostlist_names(arena, shard->nodes), all.groups[0].hosts)
+                .count)
+            return false;
+    }
+    return true;
+}
+
+/* The default queue of this cluster, or if that is too full, those of several. Their names may
+ * differ, which no --queue can say, so it is left to resv's preference for them and then checked.
+ */
+static void keep_to_default_queues(struct scontrol *line, const Slot *slot)
+{
+    struct cli *cli = line->cli;
+    const char *queue = scontrol_default_queue(
+        line, line->cluster ? line->cluster : cli_config(cli)->core.partition);
+    if (!queue)
+        return;
+    habit_set(cli, FLAG_QUEUE, "%s", queue);
+    if (line->cluster || !lacks_room(place_try(cli, false, slot)))
+        return;
+    habit_unset(cli, FLAG_QUEUE);
+    const Reply *reply = place_try(cli, false, slot);
+    if (reply->failure->status || !is_in_default_queues(line, ask_record_in(cli, reply)->slots[0]))
+        habit_set(cli, FLAG_QUEUE, "%s", queue);
+}
+
+static void add_up_to(struct cli *cli, struct words *hosts, const char *more, uint32_t count)
+{
+    hostlist_sort(hosts);
+    struct words fresh = hostlist_subtract(cli->arena, hostlist_names(cli->arena, more), *hosts);
+    fresh.count = MIN(fresh.count, count - hosts->count);
+    words_add_copies(cli->arena, hosts, fresh);
+}
+
+/* As many free nodes as it still lacks, or fewer. */
+static void add_free_hosts(struct scontrol *line, const char *home, const Slot *slot,
+                           uint32_t count, struct words *hosts)
+{
+    struct cli *cli = line->cli;
+    habit_set(cli, FLAG_NODES, "1-%zu", count - hosts->count);
+    habit_set(cli, FLAG_PARTITIONS, "%s", home);
+    const Reply *reply = place_try(cli, false, slot);
+    habit_unset(cli, FLAG_NODES);
+    habit_unset(cli, FLAG_PARTITIONS);
+    if (!reply->failure->status)
+        add_up_to(cli, hosts, ask_record_in(cli, reply)->slots[0]->shards[0]->nodes, count);
+}
+
+/* Maintenance by count, in Slurm's order: free nodes, then reserved ones, then any. It starts from
+ * `hosts`. */
+static void choose_hosts(struct scontrol *line, const char *home, const char *queue,
+                         const Slot *slot, uint32_t count, struct words hosts)
+{
+    struct cli *cli = line->cli;
+    hosts.count = MIN(hosts.count, count);
+    if (queue)
+        habit_set(cli, FLAG_QUEUE, "%s", queue);
+    if (hosts.count < count)
+        add_free_hosts(line, home, slot, count, &hosts);
+    for (int rank = 0; rank < 3 && !cli_has(cli, FLAG_REQUIRE); rank++)
+        PB_EACH (PartitionNodes, nodes, scontrol_nodes(line), partitions)
+            PB_EACH (NodeUse, use, nodes, uses)
+                if (text_equal(nodes->partition, home) &&
+                    (!queue || words_have(use->group->queues, use->group->n_queues, queue)) &&
+                    rank == (text_equal(use->state, "busy") ? 2 : use->group->unusable[0] != 0))
+                    add_up_to(cli, &hosts, use->group->nodes, count);
+    if (hosts.count < count)
+        cli_fail(cli, EXIT_REFUSED, "does_not_fit",
+                 "NodeCnt=%u: %s has only %zu such nodes%s%s; ask for fewer, or list them", count,
+                 home, hosts.count, queue ? " in the queue " : "", text_or_empty(queue));
+    set_hosts(cli, home, hosts);
+}
+
+static struct selection read_hosts(struct cli *cli, const char *list)
+{
+    struct selection selection = {0};
+    struct error error;
+    if (!selection_add_hosts(cli->arena, &selection, list, &error))
+        cli_bad_input(cli, "Nodes: %s", error.text);
+    if (!selection.total)
+        cli_bad_input(cli, "Nodes names no host");
+    return selection;
+}
+
+static void check_agreement(struct cli *cli, const struct settings *settings, const char *queue)
+{
+    bool is_list = settings->nodes && text_is_word_character(settings->nodes[0], "[") &&
+                   !place_says_all(settings);
+    if (settings->nodes && settings->node_count &&
+        !(is_list && read_hosts(cli, settings->nodes).total == settings->node_count))
+        habit_refuse(cli, "NodeCnt", "give Nodes or NodeCnt, not both");
+    if (settings->whole_queue && !(queue && place_says_all(settings)))
+        habit_refuse(cli, settings->whole_queue, "it goes with PartitionName and Nodes=ALL");
+}
+
+void place_new(struct scontrol *line, const struct settings *settings, Slot *slot)
+{
+    struct cli *cli = line->cli;
+    const char *queue = settings->queue;
+    check_agreement(cli, settings, queue);
+    if ((!settings->nodes && !settings->node_count && !queue) || (queue && !queue[0]))
+        cli_bad_input(cli, "say which nodes: give Nodes, NodeCnt or PartitionName");
+    if (settings->nodes && strchr("+-", settings->nodes[0]))
+        cli_bad_input(cli, "Nodes names no host, or has a sign, which is for update");
+    if (settings->maintenance && settings->node_count && !settings->nodes) {
+        const char *home = scontrol_home(line, queue);
+        choose_hosts(line, home, queue ? queue : scontrol_default_queue(line, home), slot,
+                     settings->node_count, (struct words){0});
+        return;
+    }
+    if (queue)
+        habit_set(cli, FLAG_QUEUE, "%s", queue);
+    if (line->cluster)
+        habit_set(cli, FLAG_PARTITIONS, "%s", line->cluster);
+    if (settings->nodes && !place_says_all(settings)) {
+        habit_set(cli, FLAG_HOSTS, "%s", settings->nodes);
+    } else if (settings->node_count) {
+        habit_set(cli, FLAG_NODES, "%u", settings->node_count);
+        if (!queue)
+            keep_to_default_queues(line, slot);
+    } else if (queue || !settings->maintenance) {
+        take_all(line, queue, settings->maintenance);
+    } else if (!line->cluster) {
+        habit_set(cli, FLAG_ALL, "%s", "");
+    }
+}
+
+static struct selection hosts_of(struct cli *cli, const Slot *slot)
+{
+    struct selection selection = {0};
+    PB_EACH (Shard, shard, slot, shards) {
+        struct words hosts = hostlist_names(cli->arena, shard->nodes);
+        if (shard_is_absent(shard) && !hosts.count)
+            cli_fail(cli, EXIT_REFUSED, "partition_unavailable",
+                     "%s has not said yet which hosts it has; change the nodes when it is up",
+                     shard->partition);
+        hostlist_sort(&hosts);
+        selection.total += hosts.count;
+        ARENA_PUSH(cli->arena, selection.groups, selection.count,
+                   ((struct selected){shard->partition, hosts}));
+    }
+    return selection;
+}
+
+/* Takes those of `b` out of `a`. Hosts with no partition are the same in any. */
+static void subtract(struct cli *cli, struct selection *a, struct selection b)
+{
+    a->total = 0;
+    for (struct selected *own = a->groups; own < a->groups + a->count; own++) {
+        for (struct selected *other = b.groups; other < b.groups + b.count; other++) {
+            hostlist_sort(&other->hosts);
+            if (!own->partition[0] || !other->partition[0] ||
+                text_equal(own->partition, other->partition))
+                own->hosts = hostlist_subtract(cli->arena, own->hosts, other->hosts);
+        }
+        a->total += own->hosts.count;
+    }
+}
+
+/* Lists that each start with a sign, as in "+n[1-2],-n7". */
+static struct selection edit_hosts(struct scontrol *line, const Slot *slot, const char *lists)
+{
+    struct cli *cli = line->cli;
+    struct selection hosts = hosts_of(cli, slot);
+    struct words edits = text_split(
+        cli->arena,
+        text_replace(cli->arena, text_replace(cli->arena, lists, ",+", "\n+"), ",-", "\n-"), "\n");
+    for (size_t i = 0; i < edits.count; i++) {
+        struct selection given = read_hosts(cli, edits.items[i] + 1),
+                         unknown = read_hosts(cli, edits.items[i] + 1);
+        subtract(cli, &unknown, hosts);
+        subtract(cli, &unknown, scontrol_hosts_in(line, line->cluster, NULL));
+        if (unknown.total)
+            cli_fail(cli, EXIT_REFUSED, "unknown_host",
+                     "Invalid node name specified in '%.200s'; see 'resv nodes'",
+                     edits.items[i] + 1);
+        if (edits.items[i][0] == '-') {
+            subtract(cli, &hosts, given);
+            continue;
+        }
+        subtract(cli, &given, hosts);
+        for (size_t k = 0; k < given.count; k++)
+            ARENA_PUSH(cli->arena, hosts.groups, hosts.count, given.groups[k]);
+        hosts.total += given.total;
+    }
+    if (!hosts.total)
+        habit_refuse(cli, "Nodes", "no node would be left; delete the reservation");
+    return hosts;
+}
+
+static bool lies_in(struct scontrol *line, struct selection hosts, const char *queue)
+{
+    hosts.groups = arena_memdup(line->cli->arena, hosts.groups, hosts.count * sizeof *hosts.groups);
+    subtract(line->cli, &hosts, scontrol_hosts_in(line, NULL, queue));
+    return !hosts.total;
+}
+
+/* Slurm moves no node for a new PartitionName, and takes named ones from any queue. */
+static void settle_queue(struct scontrol *line, const struct settings *settings, const Spec *spec,
+                         struct selection hosts)
+{
+    struct cli *cli = line->cli;
+    const char *queue = settings->queue ? settings->queue : spec->need->filter->queue;
+    bool fits = !queue[0] || lies_in(line, hosts, queue);
+    if (settings->queue && !fits)
+        habit_refuse(cli, arena_printf(cli->arena, "PartitionName=%s", queue),
+                     "not all of the nodes are in that queue; give Nodes that are");
+    if (settings->queue || !fits)
+        habit_set(cli, FLAG_QUEUE, "%s", fits ? queue : "");
+}
+
+/* New nodes come from the queue that it has. */
+static void resize(struct scontrol *line, const struct settings *settings, const Spec *spec,
+                   Slot *slot, uint32_t count)
+{
+    struct cli *cli = line->cli;
+    const Shard *only = slot->n_shards == 1 ? slot->shards[0] : NULL;
+    const char *queue = settings->queue ? settings->queue : spec->need->filter->queue;
+    if (!queue[0] && only && only->n_queues == 1)
+        queue = only->queues[0];
+    habit_unset(cli, FLAG_QUEUE);
+    if (spec->kind != KIND__MAINTENANCE) {
+        habit_set(cli, FLAG_NODES, "%u", count);
+        habit_set(cli, FLAG_QUEUE, "%s", queue);
+        if (line->cluster)
+            habit_set(cli, FLAG_PARTITIONS, "%s", line->cluster);
+    } else if (only) {
+        choose_hosts(line, only->partition,
+                     queue[0] ? queue : scontrol_default_queue(line, only->partition), slot, count,
+                     hosts_of(cli, slot).groups[0].hosts);
+        habit_unset(cli, FLAG_QUEUE);
+    } else {
+        habit_refuse(cli, "NodeCnt", "this maintenance is in several clusters; give Nodes");
+    }
+}
+
+void place_anew(struct scontrol *line, const struct settings *settings, const Spec *spec,
+                Slot *slot)
+{
+    struct cli *cli = line->cli;
+    const char *nodes = settings->nodes,
+               *queue = settings->queue ? settings->queue : spec->need->filter->queue;
+    check_agreement(cli, settings, queue[0] ? queue : NULL);
+    if (place_says_all(settings)) {
+        /* Without the flag, Slurm's ALL depends on whether the reservation had it before. */
+        if (queue[0] && !settings->whole_queue && (settings->queue || need_is_named(spec->need)))
+            habit_refuse(cli, "Nodes=ALL",
+                         "add Flags=PART_NODES for all of its queue, or PartitionName= for all "
+                         "nodes");
+        queue = settings->whole_queue ? queue : "";
+        take_all(line, queue[0] ? queue : NULL, spec->kind == KIND__MAINTENANCE);
+        habit_set(cli, FLAG_QUEUE, "%s", queue);
+    } else if (nodes && nodes[0]) {
+        struct selection hosts =
+            strchr("+-", nodes[0]) ? edit_hosts(line, slot, nodes) : read_hosts(cli, nodes);
+        set_selection(cli, hosts);
+        settle_queue(line, settings, spec, hosts);
+        if (line->cluster)
+            habit_set(cli, FLAG_PARTITIONS, "%s", line->cluster);
+    } else {
+        if (settings->queue)
+            settle_queue(line, settings, spec, hosts_of(cli, slot));
+        if (nodes || settings->node_count)
+            resize(line, settings, spec, slot,
+                   nodes ? slot_node_count(slot) : settings->node_count);
+    }
+}

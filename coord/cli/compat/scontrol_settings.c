@@ -1,0 +1,300 @@
+#include "cli/compat/scontrol_settings.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/invariant.h"
+#include "base/limits.h"
+#include "base/quantity.h"
+#include "cli/compat/compat.h"
+#include "cli/compat/times.h"
+#include "process/accounts.h"
+#include "series/series.h"
+
+#define PURGE_DEFAULT (5 * MINUTE)
+
+/* In the order in which Slurm tries them, which decides what a short form means. */
+static const char *const REPEATS[][2] = {{"HOURLY", "FREQ=HOURLY"},
+                                         {"DAILY", "daily"},
+                                         {"WEEKDAY", "weekdays"},
+                                         {"WEEKEND", "FREQ=WEEKLY;BYDAY=SA,SU"},
+                                         {"WEEKLY", "weekly"}};
+
+struct setting {
+    const char *word, *key, *value;
+    char sign; /* '+', '-' or 0 */
+};
+
+static int64_t read_time(struct cli *cli, const char *key, const char *text)
+{
+    struct tm now, fields;
+    int64_t moment = 0;
+    if (habit_slurm_moment(text, cli->now, &moment))
+        return moment;
+    if (!habit_slurm_time(text, *localtime_r(&(time_t){cli->now}, &now), &fields))
+        cli_bad_input(
+            cli,
+            "bad %s '%.60s': write YYYY-MM-DD[THH:MM[:SS]], HH:MM, MM/DD[/YY], or now+COUNTunits",
+            key, text);
+    return MAX(habit_local_time(cli, key, fields), 1);
+}
+
+static int64_t read_length(struct cli *cli, const char *key, const char *text)
+{
+    int64_t seconds = 0;
+    if (!habit_slurm_length(text, &seconds))
+        cli_bad_input(cli,
+                      "bad %s '%.60s': write minutes, minutes:seconds, hours:minutes:seconds or "
+                      "days-hours[:minutes[:seconds]]",
+                      key, text);
+    return seconds;
+}
+
+static bool read_repeat(struct cli *cli, struct settings *settings, const char *name,
+                        const char *typed)
+{
+    for (size_t i = 0; i < COUNT_OF(REPEATS); i++) {
+        if (!scontrol_is_word(name, REPEATS[i][0], 1))
+            continue;
+        if (settings->repeat && settings->repeat != REPEATS[i][1])
+            habit_refuse(cli, typed, "a reservation repeats in one way only");
+        settings->repeat = REPEATS[i][1];
+        settings->repeats = typed;
+        return true;
+    }
+    return false;
+}
+
+static void read_flag(struct cli *cli, struct settings *settings, char *flag, bool removes)
+{
+    const struct {
+        const char *name;
+        size_t least;
+        const char **place;
+    } plain[] = {
+        {"MAINTENANCE", 3, &settings->maintenance},    {"OVERLAP", 1, &settings->overlaps},
+        {"IGNORE_JOBS", 1, &settings->ignores_jobs},   {"STATIC_ALLOC", 1, &settings->keeps_nodes},
+        {"SPEC_NODES", 3, &settings->keeps_nodes},     {"PART_NODES", 2, &settings->whole_queue},
+        {"REPLACE_DOWN", 8, &settings->replaces_nodes}};
+    const char *typed = arena_printf(cli->arena, "Flags%s=%s", removes ? "-" : "", flag),
+               *name = strsep(&flag, "=");
+    if (scontrol_is_word(name, "PURGE_COMP", 2)) {
+        int64_t idle = flag ? read_length(cli, "PURGE_COMP", flag) : PURGE_DEFAULT;
+        if (!idle && !removes)
+            habit_refuse(cli, typed, "give a time of a second or more");
+        settings->release_idle = arena_printf(cli->arena, "%" PRId64 "s", removes ? 0 : idle);
+        return;
+    }
+    if (removes)
+        habit_refuse(cli, typed, "only PURGE_COMP can be taken away; book a new reservation");
+    for (size_t i = 0; !flag && i < COUNT_OF(plain); i++) {
+        if (scontrol_is_word(name, plain[i].name, plain[i].least)) {
+            *plain[i].place = typed;
+            return;
+        }
+    }
+    if (flag || !read_repeat(cli, settings, name, typed))
+        habit_refuse(cli, typed, "resv has nothing like it");
+}
+
+/* A sign holds for the flags after it too. */
+static void read_flags(struct cli *cli, struct settings *settings, struct setting setting)
+{
+    struct words flags = text_split(cli->arena, setting.value, ",");
+    for (size_t i = 0; i < flags.count; i++) {
+        char *flag = flags.items[i];
+        if (*flag == '+' || *flag == '-')
+            setting.sign = *flag++;
+        read_flag(cli, settings, flag, setting.sign == '-');
+    }
+}
+
+static void read_names(struct cli *cli, const char **place, struct setting setting)
+{
+    char separator[] = {',', setting.sign, '\0'};
+    if (*place)
+        habit_refuse(cli, setting.word, "the key is given twice; give one list");
+    *place = arena_printf(cli->arena, "%s%s", separator + 1,
+                          text_replace(cli->arena, setting.value, ",", separator));
+}
+
+static uint32_t read_count(struct cli *cli, const char *word, const char *text)
+{
+    size_t digits = strspn(text, "0123456789");
+    uint64_t count = MIN(strtoull(text, NULL, 10), HOSTS_MAX + 1);
+    if (!digits || (text[digits] && strcasecmp(text + digits, "k") != 0))
+        habit_refuse(cli, word, "give one number of nodes");
+    count *= text[digits] ? 1024 : 1;
+    if (!count || count > HOSTS_MAX)
+        cli_bad_input(cli, "%.60s: the number of nodes must be from 1 to %d", word, HOSTS_MAX);
+    return (uint32_t)count;
+}
+
+/* Slurm counts in whole minutes. */
+static void read_duration(struct cli *cli, struct settings *settings, struct setting setting)
+{
+    settings->length = (read_length(cli, "Duration", setting.value) + MINUTE - 1) / MINUTE * MINUTE;
+    settings->length_sign = setting.sign == '+' ? 1 : setting.sign ? -1 : 0;
+    if (!settings->length && !setting.sign)
+        habit_refuse(cli, setting.word, "give a minute or more, or UNLIMITED for a year");
+    if (setting.sign && !text_is_digit(setting.value[0]))
+        habit_refuse(cli, setting.word, "give the whole new value");
+}
+
+/* The keys that take += and -= too. Returns whether it is one. */
+static bool read_editable(struct cli *cli, struct settings *settings, struct setting setting)
+{
+    if (scontrol_is_word(setting.key, "Users", 1))
+        read_names(cli, &settings->users, setting);
+    else if (scontrol_is_word(setting.key, "Groups", 1))
+        read_names(cli, &settings->groups, setting);
+    else if (scontrol_is_word(setting.key, "Accounts", 1))
+        read_names(cli, &settings->accounts, setting);
+    else if (scontrol_is_word(setting.key, "Flags", 2))
+        read_flags(cli, settings, setting);
+    else if (scontrol_is_word(setting.key, "Duration", 1))
+        read_duration(cli, settings, setting);
+    else if (scontrol_is_word(setting.key, "Nodes", 5))
+        settings->nodes = arena_printf(cli->arena, "%.1s%s", &setting.sign, setting.value);
+    else
+        return false;
+    return true;
+}
+
+static void read_plain(struct cli *cli, struct settings *settings, struct setting setting)
+{
+    const char *key = setting.key, *value = setting.value;
+    if (scontrol_is_word(key, "ReservationName", 1) || scontrol_is_word(key, "Reservations", 3))
+        settings->name = value[0] ? value : NULL;
+    else if (scontrol_is_word(key, "StartTime", 1))
+        settings->start = read_time(cli, "StartTime", value);
+    else if (scontrol_is_word(key, "EndTime", 1))
+        settings->end = read_time(cli, "EndTime", value);
+    else if (scontrol_is_word(key, "NodeCnt", 5) || scontrol_is_word(key, "NodeCount", 5))
+        settings->node_count = read_count(cli, setting.word, value);
+    else if (scontrol_is_word(key, "TRES", 1) && strncasecmp(value, "node=", 5) == 0)
+        settings->node_count = read_count(cli, setting.word, value + 5);
+    else if (scontrol_is_word(key, "PartitionName", 1))
+        settings->queue = value;
+    else if (scontrol_is_word(key, "Comment", 3))
+        settings->comment = value;
+    else if (scontrol_is_word(key, "Features", 2) && !strpbrk(value, "|[*(!"))
+        settings->features = text_replace(cli->arena, value, "&", ",");
+    else
+        habit_refuse(cli, setting.word,
+                     scontrol_is_word(key, "Features", 2)
+                         ? "features can only be joined with &"
+                         : "resv books whole nodes, and nothing else");
+}
+
+struct settings settings_read(const struct scontrol *line)
+{
+    struct cli *cli = line->cli;
+    struct settings settings = {0};
+    for (size_t i = 0; i < line->words.count; i++) {
+        const char *word = line->words.items[i];
+        size_t length = strcspn(word, "=");
+        if (!word[length]) {
+            bool skips = scontrol_is_word(word, "Skip", 4) && line->action == SCONTROL_UPDATE;
+            if (!skips && strncasecmp(word, "res", 3) != 0)
+                cli_bad_input(cli, "'%.60s' is not KEY=VALUE", word);
+            settings.skips |= skips;
+            continue;
+        }
+        struct setting setting = {word, .value = word + length + 1};
+        if (length && strchr("+-", word[length - 1]))
+            setting.sign = word[--length];
+        setting.key = arena_strndup(cli->arena, word, length);
+        if (read_editable(cli, &settings, setting))
+            continue;
+        if (setting.sign)
+            habit_refuse(cli, word, "give the whole new value");
+        read_plain(cli, &settings, setting);
+    }
+    return settings;
+}
+
+const char *settings_flag_of_rule(struct cli *cli, const char *rule)
+{
+    for (size_t i = 0; i < COUNT_OF(REPEATS); i++) {
+        Series *series = PB_NEW(cli->arena, series);
+        struct error error;
+        if (series_set_rule(cli->arena, series, REPEATS[i][1], &error) &&
+            text_equal(series->rule, rule))
+            return REPEATS[i][0];
+    }
+    return NULL;
+}
+
+/* As resv writes it: a user by name, and a group with @. */
+static char *spell(struct cli *cli, const char *key, const char *name)
+{
+    uint64_t uid = 0;
+    if (key[0] == 'U' && text_to_number(name, INT32_MAX, &uid) &&
+        !accounts_has_user(cli->arena, name))
+        return accounts_user_name(cli->arena, (uid_t)uid);
+    return arena_printf(cli->arena, "%s%s", key[0] == 'G' ? "@" : "", name);
+}
+
+static void edit_names(struct cli *cli, struct words *names, const char *key, const char *list)
+{
+    struct words given = text_split(cli->arena, text_or_empty(list), ","), removed = {0},
+                 added = {0}, kept = {0};
+    bool replaces = list && list[0] != '+' && list[0] != '-';
+    for (size_t i = 0; i < given.count; i++) {
+        const char *item = given.items[i], *typed = arena_printf(cli->arena, "%s=%s", key, item);
+        bool is_signed = item[0] == '+' || item[0] == '-';
+        char *name = spell(cli, key, item + is_signed);
+        if (item[0] == '-' && !words_have(names->items, names->count, name))
+            habit_refuse(cli, typed,
+                         "it is not in the list; list those who are admitted, not those who are "
+                         "not");
+        if (is_signed == replaces)
+            habit_refuse(cli, typed, "give every name a sign, or none");
+        words_add(cli->arena, item[0] == '-' ? &removed : &added, name);
+    }
+    for (size_t i = 0; i < names->count; i++)
+        if (replaces ? (names->items[i][0] == '@') != (key[0] == 'G')
+                     : !words_have(removed.items, removed.count, names->items[i]))
+            words_add(cli->arena, &kept, names->items[i]);
+    words_add_copies(cli->arena, &kept, added);
+    *names = kept;
+}
+
+static void apply_access(struct cli *cli, const struct settings *settings, const Access *before)
+{
+    struct words users = PB_WORDS(before, users), accounts = PB_WORDS(before, accounts);
+    edit_names(cli, &users, "Users", settings->users);
+    edit_names(cli, &users, "Groups", settings->groups);
+    edit_names(cli, &accounts, "Accounts", settings->accounts);
+    if (!users.count && !accounts.count)
+        cli_bad_input(cli, "a reservation needs Users, Groups or Accounts");
+    if (users.count || before->n_users)
+        habit_set(cli, FLAG_USERS, "%s", text_join(cli->arena, users.items, users.count, ","));
+    if (accounts.count || before->n_accounts)
+        habit_set(cli, FLAG_ACCOUNTS, "%s",
+                  text_join(cli->arena, accounts.items, accounts.count, ","));
+}
+
+void settings_apply(struct cli *cli, const struct settings *settings, const Spec *before,
+                    bool names_hosts)
+{
+    if (settings->overlaps && !settings->maintenance && before->kind != KIND__MAINTENANCE)
+        habit_refuse(cli, settings->overlaps, "only maintenance goes over other reservations");
+    if (names_hosts ? settings->replaces_nodes : settings->keeps_nodes)
+        habit_refuse(cli, names_hosts ? settings->replaces_nodes : settings->keeps_nodes,
+                     "resv replaces the nodes of a NodeCnt, and never those of Nodes or of "
+                     "maintenance");
+    apply_access(cli, settings, before->access);
+    const struct {
+        enum flag flag;
+        const char *value;
+    } values[] = {{FLAG_REQUIRE, settings->features},
+                  {FLAG_REASON, settings->comment},
+                  {FLAG_REPEAT, settings->repeat},
+                  {FLAG_RELEASE_IDLE, settings->release_idle}};
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        if (values[i].value)
+            habit_set(cli, values[i].flag, "%s", values[i].value);
+}

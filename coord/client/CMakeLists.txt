@@ -1,0 +1,1 @@
+resv_library(client USES resv_proto)

@@ -1,0 +1,1 @@
+resv_library(config USES resv_core resv_view PkgConfig::libzmq)

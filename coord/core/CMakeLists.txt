@@ -1,0 +1,1 @@
+resv_library(core USES resv_plan)

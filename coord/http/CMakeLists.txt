@@ -1,0 +1,1 @@
+resv_library(http USES resv_base PkgConfig::libuv PkgConfig::libcurl)

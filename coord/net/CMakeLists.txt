@@ -1,0 +1,1 @@
+resv_library(net USES resv_config PkgConfig::libuv)

@@ -1,0 +1,1 @@
+resv_library(plan USES resv_proto)

@@ -1,0 +1,168 @@
+#include "plan/availability.h"
+
+#include <stdlib.h>
+
+#include "base/invariant.h"
+#include "base/limits.h"
+#include "plan/quota.h"
+#include "plan/shape.h"
+
+/* An occupant begins or ceases to overlap the window as its start moves past `at`. */
+struct edge {
+    int64_t at;
+    const struct occupant *occupant;
+    bool enters;
+};
+
+struct sweep {
+    struct arena *arena;
+    const struct view *view;
+    const Want *want;
+    struct edge *edges;
+    size_t edge_count;
+};
+
+static void add_edges(struct sweep *sweep, struct occupants occupants)
+{
+    int64_t first = sweep->want->start, length = sweep->want->end - first;
+    for (size_t i = 0; i < occupants.count; i++) {
+        const struct occupant *occupant = occupants.items[i];
+        int64_t gap = view_gap_around(sweep->view, occupant);
+        if (occupant->use == USE_WANTED || view_owns(sweep->view, occupant) ||
+            occupant->end + gap <= first)
+            continue;
+        struct edge enter = {MAX(first, occupant->start - gap - length + 1), occupant, true};
+        struct edge leave = {occupant->end + gap, occupant, false};
+        ARENA_PUSH(sweep->arena, sweep->edges, sweep->edge_count, enter);
+        ARENA_PUSH(sweep->arena, sweep->edges, sweep->edge_count, leave);
+    }
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+    const struct edge *a = left, *b = right;
+    return (a->at > b->at) - (a->at < b->at);
+}
+
+/* Nodes that can make up a shard together. */
+struct pool {
+    const nodeset *nodes;
+    uint32_t *depth; /* by node: the occupants on it */
+    uint32_t free;
+};
+
+struct pools {
+    struct pool *items;
+    size_t count;
+};
+
+static void add_pool(struct arena *arena, struct pools *pools, const nodeset *nodes)
+{
+    for (size_t i = 0; i < pools->count; i++)
+        if (roaring_bitmap_is_subset(nodes, pools->items[i].nodes))
+            return;
+    if (nodeset_is_empty(nodes))
+        return;
+    struct pool pool = {nodes, ARENA_ARRAY(arena, uint32_t, roaring_bitmap_maximum(nodes) + 1),
+                        nodeset_count(nodes)};
+    ARENA_PUSH(arena, pools->items, pools->count, pool);
+}
+
+static struct pools pools_of(struct arena *arena, const struct view *view, const Want *want)
+{
+    struct vacancy vacancy = vacancy_eligible(arena, view, want);
+    nodeset *nodes = nodeset_and(arena, vacancy.eligible,
+                                 vacancy_usable(arena, view, vacancy.queues.stopped, TIME_FOREVER));
+    struct pools pools = {0};
+    bool is_strict = want->strictness && !want_is_named(want);
+    if (is_strict && want->strictness == STRICTNESS_PLAIN)
+        nodeset_remove_all(nodes, nodeset_minus(arena, vacancy.fit.special,
+                                                machine_parse(arena, view->machine, want->keep)));
+    for (size_t i = 0; is_strict && i < vacancy.queues.count; i++)
+        add_pool(arena, &pools, nodeset_and(arena, nodes, vacancy.queues.items[i].nodes));
+    if (!is_strict || !vacancy.queues.reach)
+        add_pool(arena, &pools, nodes);
+    return pools;
+}
+
+static void cross(const struct edge *edge, struct pool *pool)
+{
+    nodeset *nodes = roaring_bitmap_and(edge->occupant->nodes, pool->nodes);
+    roaring_uint32_iterator_t at;
+    uint32_t batch[256], count;
+    roaring_init_iterator(nodes, &at);
+    while ((count = roaring_read_uint32_iterator(&at, batch, COUNT_OF(batch)))) {
+        for (uint32_t i = 0; i < count; i++) {
+            if (edge->enters)
+                pool->free -= pool->depth[batch[i]]++ == 0;
+            else
+                pool->free += --pool->depth[batch[i]] == 0;
+        }
+    }
+    nodeset_free(nodes);
+}
+
+/* Counts each node as one of the smallest: the offer for that start has the last word. */
+static uint32_t within_quota(const struct view *view, const Want *want, int64_t start,
+                             const nodeset *pool, uint32_t free)
+{
+    struct arena *scratch = arena_create();
+    struct allowance allowance =
+        quota_allowance(scratch, view, want, start, start + want->end - want->start, false);
+    uint32_t smallest = UINT32_MAX;
+    for (size_t i = 0; i < machine_group_count(view->machine); i++) {
+        const nodeset *members;
+        uint32_t cpus = machine_group(view->machine, i, &members)->cpus;
+        if (roaring_bitmap_intersect(members, pool))
+            smallest = MIN(smallest, MAX(cpus, 1));
+    }
+    arena_destroy(scratch);
+    return (uint32_t)MIN(free, MIN(allowance.nodes, allowance.cpus / smallest));
+}
+
+static uint32_t most_free(const struct view *view, const Want *want, struct pools pools,
+                          int64_t start)
+{
+    uint32_t most = 0;
+    for (size_t i = 0; i < pools.count; i++) {
+        const struct pool *pool = &pools.items[i];
+        uint32_t free = want_is_named(want) ? pool->free : MIN(pool->free, want->count);
+        if (free > most && quota_applies(view, want))
+            free = within_quota(view, want, start, pool->nodes, free);
+        most = MAX(most, free);
+    }
+    return most;
+}
+
+Outlook *outlook_find(struct arena *arena, const struct view *view, const Want *want, size_t page)
+{
+    Outlook *outlook = PB_NEW(arena, outlook);
+    struct sweep sweep = {.arena = arena, .view = view, .want = want};
+    int64_t reach = want->end + view->gap;
+    struct occupants ahead = calendar_from(arena, view->calendar, reach, page);
+    add_edges(&sweep, calendar_during(arena, view->calendar, want->start - view->gap, reach));
+    add_edges(&sweep, ahead);
+    if (ahead.count && ahead.count >= page)
+        outlook->until = ahead.items[ahead.count - 1]->start + 1 - (reach - want->start) + 1;
+    if (sweep.edge_count)
+        qsort(sweep.edges, sweep.edge_count, sizeof *sweep.edges, earliest_first);
+
+    struct pools pools = pools_of(arena, view, want);
+    outlook->out_of_reach = want->count;
+    for (size_t i = 0; i < pools.count; i++)
+        outlook->out_of_reach =
+            MIN(outlook->out_of_reach, want->count - MIN(want->count, pools.items[i].free));
+    size_t next = 0;
+    for (int64_t at = want->start; at < TIME_MAX && (!outlook->until || at < outlook->until);) {
+        for (; next < sweep.edge_count && sweep.edges[next].at == at; next++)
+            for (size_t i = 0; i < pools.count; i++)
+                cross(&sweep.edges[next], &pools.items[i]);
+        uint32_t shown = most_free(view, want, pools, at);
+        if (!outlook->n_free || outlook->free[outlook->n_free - 1] != shown) {
+            PB_ADD(arena, outlook, starts, at);
+            PB_ADD(arena, outlook, free, shown);
+        }
+        at = next < sweep.edge_count ? sweep.edges[next].at : TIME_MAX;
+    }
+    return outlook;
+}

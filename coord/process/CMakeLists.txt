@@ -1,0 +1,1 @@
+resv_library(process USES resv_base PkgConfig::libuv)

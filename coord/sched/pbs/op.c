@@ -1,0 +1,392 @@
+/* One step in PBS: list, run the one command that pbs_plan.c chooses, and list again until it is
+ * done. A listing and its command are one turn, so that no plan grows old while it waits. */
+#include <time.h>
+
+#include "base/hostlist.h"
+#include "base/invariant.h"
+#include "plan/native.h"
+#include "sched/pbs/plan.h"
+#include "sched/pbs/query.h"
+
+#define PAUSE_FIRST_MS 150
+#define PAUSE_MAX_MS 2400
+#define MARGIN_FIRST_SECONDS 2
+#define COMMANDS_MAX 200
+#define TURNS_MAX 4
+#define LISTING_GOOD_MS 1000
+
+/* What a booking takes from its hold until it is open, as a rule. */
+#define PORTS_PER_BOOKING 7
+
+struct action {
+    struct link link;
+    struct pbs *pbs;
+    struct arena *arena;
+    Step *step;
+    driver_stepped_fn *done;
+    void *context;
+    uv_work_t work;
+    uv_timer_t timer;
+    struct pbs_goal goal;
+    enum pbs_depth depth; /* of the next listing */
+    struct pbs_query *query;
+    struct pbs_move move; /* in the query's arena */
+    int64_t paused_ms;    /* since the last command */
+    int commands;
+    bool has_turn, by_mom, is_counted;
+    enum outcome outcome;
+    const char *text;
+};
+
+static void take_turn(struct action *action);
+
+static int64_t now_ms(const struct pbs *pbs)
+{
+    return (int64_t)uv_now(pbs->commands.loop);
+}
+
+static enum pbs_port_limit limit_of(const struct action *action)
+{
+    return action->step->action == STEP__ACTION__PASS_JOBS ? PBS_PORTS_FOR_RESCUE
+                                                           : PBS_PORTS_FOR_STEPS;
+}
+
+/* The first in line that has ports to go on with; NULL if there is none. */
+static struct action *next_in_line(struct pbs *pbs)
+{
+    LIST_EACH (struct action, action, &pbs->waiting, link)
+        if (pbs_ports_left(&pbs->ports, now_ms(pbs), limit_of(action)))
+            return action;
+    return NULL;
+}
+
+static void give_turns(uv_timer_t *timer)
+{
+    struct pbs *pbs = CONTAINER_OF(timer, struct pbs, turn_timer);
+    for (struct action *action; pbs->turns < TURNS_MAX && (action = next_in_line(pbs));) {
+        link_remove(&action->link);
+        pbs->turns++;
+        action->has_turn = true;
+        take_turn(action);
+    }
+    if (!list_is_empty(&pbs->waiting))
+        uv_timer_start(timer, give_turns, 1000, 0);
+}
+
+static void end_turn(struct action *action)
+{
+    action->pbs->turns -= action->has_turn;
+    action->has_turn = false;
+    uv_timer_start(&action->pbs->turn_timer, give_turns, 0, 0);
+}
+
+static void get_in_line(struct action *action, enum pbs_depth depth)
+{
+    action->depth = depth;
+    list_append(&action->pbs->waiting, &action->link);
+    end_turn(action);
+}
+
+static void replace_query(struct pbs_query **place, struct pbs_query *query)
+{
+    if (*place)
+        arena_destroy((*place)->arena);
+    *place = query;
+}
+
+static void on_closed(uv_handle_t *timer)
+{
+    struct action *action = CONTAINER_OF(timer, struct action, timer);
+    action->pbs->steps -= action->is_counted;
+    action->done(action->context, action->outcome, action->text);
+    replace_query(&action->query, NULL);
+    arena_destroy(action->arena);
+}
+
+static void finish(struct action *action, enum outcome outcome, const char *text)
+{
+    action->outcome = outcome;
+    action->text = arena_strdup(action->arena, text);
+    end_turn(action);
+    uv_close((uv_handle_t *)&action->timer, on_closed);
+}
+
+static bool is_unreachable(const struct ending *ending)
+{
+    static const char *const signs[] = {"connect", "Communication", "End of File", "Connection re"};
+    bool found = !ending->exited;
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        found |= strstr(ending->errors, signs[i]) != NULL;
+    return found;
+}
+
+static void note_failure(struct action *action, const struct ending *ending)
+{
+    const struct pbs_move *move = &action->move;
+    struct words *failed = &action->goal.failed;
+    if (!move->job_count)
+        words_add(action->arena, failed, arena_strdup(action->arena, move->key));
+    /* Those that did move are not listed there again. */
+    for (size_t i = move->argv.count - move->job_count; i < move->argv.count; i++)
+        words_add(action->arena, failed,
+                  arena_printf(action->arena, "%s %s", move->key, move->argv.items[i]));
+    action->goal.last_failure = ending->succeeded ? "PBS denied it, and does not say why"
+                                                  : arena_strdup(action->arena, ending->summary);
+}
+
+/* pbs_rsub and pbs_ralter exit 0 whatever the scheduler says. */
+static void on_ended(void *context, const struct ending *ending)
+{
+    struct action *action = context;
+    struct pbs_goal *goal = &action->goal;
+    action->pbs->changes++;
+    action->paused_ms = 0;
+    if (is_unreachable(ending)) {
+        finish(action, OUTCOME_UNKNOWN, ending->summary);
+        return;
+    }
+    if (strstr(ending->output, "wait period expired") || strstr(ending->errors, "Unauthorized")) {
+        finish(action, OUTCOME_INVALID,
+               ending->succeeded
+                   ? arena_printf(action->arena,
+                                  "PBS did not confirm it within %d s; is its scheduler running?",
+                                  goal->wait_seconds)
+                   : arena_printf(action->arena, "%s (is %s a manager in PBS?)", ending->summary,
+                                  goal->server->user));
+        return;
+    }
+    if (strstr(ending->errors, "Bad time") && goal->margin * 2 < NATIVE_LATE_SECONDS)
+        goal->margin *= 2;
+    else if (!ending->succeeded || strstr(ending->output, "DENIED"))
+        note_failure(action, ending);
+    get_in_line(action, action->move.job_count ? action->depth : PBS_RESERVATIONS);
+}
+
+static void run(struct action *action, struct words argv, size_t ports, process_done_fn *done)
+{
+    struct pbs *pbs = action->pbs;
+    struct command command = pbs_command(action->arena, pbs, argv.items[0], "");
+    words_add_copies(action->arena, &command.argv, (struct words){argv.items + 1, argv.count - 1});
+    pbs_ports_spend_on_step(&pbs->ports, now_ms(pbs), (uint32_t)ports);
+    pool_run(pbs->commands.writers, &command, done, action);
+}
+
+/* qmove connects anew for each job. */
+static void run_move(struct action *action)
+{
+    struct pbs_move *move = &action->move;
+    size_t ports =
+        MAX(pbs_ports_left(&action->pbs->ports, now_ms(action->pbs), limit_of(action)), 1);
+    size_t later = move->job_count - MIN(move->job_count, ports);
+    move->job_count -= later;
+    move->argv.count -= later;
+    run(action, move->argv, MAX(move->job_count, 1), on_ended);
+}
+
+static void succeed(struct action *action)
+{
+    struct pbs *pbs = action->pbs;
+    const Step *step = action->step;
+    const char *queues = action->move.text;
+    Access *spelled = PB_NEW(action->arena, access);
+    PB_SET_WORDS(spelled, users, action->goal.users);
+    if (spelled->n_users && queues[0])
+        commands_remember_spelling(
+            &pbs->commands, arena_strndup(action->arena, queues, strcspn(queues, ",")),
+            pb_equal(action->arena, spelled, step->want->access) ? NULL : spelled,
+            step->want->access);
+    finish(action,
+           step->action == STEP__ACTION__UPDATE && !action->commands ? OUTCOME_NEEDLESS
+                                                                     : OUTCOME_DONE,
+           queues);
+    /* The occurrences of a series come one after another, and this saves each a listing. */
+    replace_query(&pbs->latest, action->query);
+    pbs->latest_until_ms = now_ms(pbs) + LISTING_GOOD_MS;
+    action->query = NULL;
+}
+
+static void on_paused(uv_timer_t *timer)
+{
+    get_in_line(CONTAINER_OF(timer, struct action, timer), PBS_RESERVATIONS);
+}
+
+static void pause_for_pbs(struct action *action)
+{
+    int64_t pause_ms = MIN(action->paused_ms + PAUSE_FIRST_MS, PAUSE_MAX_MS);
+    action->paused_ms += pause_ms;
+    end_turn(action);
+    uv_timer_start(&action->timer, on_paused, (uint64_t)pause_ms, 0);
+}
+
+static void on_planned(struct pbs_query *query)
+{
+    struct action *action = query->context;
+    const struct pbs_move *move = &action->move;
+    bool checks = action->step->action == STEP__ACTION__CHECK;
+    if (query->error.text[0])
+        finish(action, OUTCOME_UNKNOWN, query->error.text);
+    else if (move->kind == PBS_DONE)
+        succeed(action);
+    else if (move->kind == PBS_REFUSE)
+        finish(action, checks ? OUTCOME_INVALID : OUTCOME_REFUSED, move->text);
+    else if (move->kind == PBS_LIST)
+        get_in_line(action, move->depth);
+    else if (move->kind == PBS_WAIT && action->paused_ms < action->pbs->commands.config->timeout_ms)
+        pause_for_pbs(action);
+    else if (move->kind == PBS_RUN && action->commands++ < COMMANDS_MAX)
+        run_move(action);
+    else
+        finish(action, OUTCOME_UNKNOWN, "PBS has not finished with it");
+}
+
+static bool plan(struct pbs_query *query)
+{
+    struct action *action = query->context;
+    action->goal.now = time(NULL);
+    action->move = pbs_plan(query->arena, &action->goal, &query->listing);
+    return true;
+}
+
+static void plan_again(uv_work_t *work)
+{
+    plan(CONTAINER_OF(work, struct action, work)->query);
+}
+
+static void on_planned_again(uv_work_t *work, int status)
+{
+    (void)status;
+    on_planned(CONTAINER_OF(work, struct action, work)->query);
+}
+
+static void list(struct action *action)
+{
+    struct pbs *pbs = action->pbs;
+    bool reuses = !action->query && pbs->latest && pbs->latest->changes == pbs->changes &&
+                  now_ms(pbs) < pbs->latest_until_ms && action->depth == PBS_RESERVATIONS &&
+                  pbs->latest->listing.depth == PBS_RESERVATIONS;
+    replace_query(&action->query, reuses ? pbs->latest : pbs_query_create(pbs, action->depth));
+    action->query->context = action;
+    action->query->use = plan;
+    action->query->done = on_planned;
+    if (reuses) {
+        pbs->latest = NULL;
+        uv_queue_work(pbs->commands.loop, &action->work, plan_again, on_planned_again);
+    } else {
+        pbs_query_start(action->query);
+    }
+}
+
+static void on_marked(void *context, const struct ending *ending)
+{
+    struct action *action = context;
+    /* pbsnodes finds a host by its MoM, and takes that to be on the usual port. */
+    if (strstr(ending->errors, "Unknown node") && !action->by_mom) {
+        action->by_mom = true;
+        get_in_line(action, PBS_RESERVATIONS);
+    } else {
+        finish(action,
+               ending->succeeded        ? OUTCOME_DONE
+               : is_unreachable(ending) ? OUTCOME_UNKNOWN
+                                        : OUTCOME_REFUSED,
+               ending->summary);
+    }
+}
+
+static void mark_nodes(struct action *action)
+{
+    const Step *step = action->step;
+    bool lifts = step->action == STEP__ACTION__UNDRAIN || step->action == STEP__ACTION__RESUME;
+    struct words argv = text_split(action->arena, lifts ? "pbsnodes -r -C" : "pbsnodes -o -C", " ");
+    words_add(action->arena, &argv,
+              lifts ? ""
+              : step->action == STEP__ACTION__FENCE
+                  ? DRIVER_FENCE_REASON
+                  : arena_printf(action->arena, DRIVER_HEALTH_REASON "%s", step->reason));
+    PB_EACH (char, name, step, nodes) {
+        const struct pbs_host *host = pbs_find_host(action->goal.server, name);
+        words_add(action->arena, &argv, host && action->by_mom ? host->mom : name);
+    }
+    run(action, argv, 1, on_marked);
+}
+
+static void take_turn(struct action *action)
+{
+    (action->step->n_nodes ? mark_nodes : list)(action);
+}
+
+/* Off the loop: directory look-ups, and host lists that may be long. */
+static void prepare(uv_work_t *work)
+{
+    struct action *action = CONTAINER_OF(work, struct action, work);
+    struct pbs_goal *goal = &action->goal;
+    const Native *want = action->step->want;
+    const char *refusal = pbs_spell_out(action->arena, goal->server, want->access, &goal->users);
+    /* A list cannot be empty, so one whose groups have lost their members is closed. */
+    if (!goal->users.count && (want->access->n_users || want->access->n_accounts))
+        words_add(action->arena, &goal->users, goal->server->user);
+    action->text = want->access_optional ? NULL : refusal;
+    if (want->maintenance && !goal->server->is_manager)
+        action->text = arena_printf(
+            action->arena, "maintenance takes a manager or operator of PBS, and %s is neither",
+            goal->server->user);
+    goal->hosts = hostlist_names(action->arena, want->nodes);
+    hostlist_sort(&goal->hosts);
+    goal->now = time(NULL);
+    if (action->step->action == STEP__ACTION__CHECK && pbs_check_needs_jobs(action->arena, goal))
+        action->depth = PBS_JOB_DETAILS;
+}
+
+/* A hold that had to wait for ports would time out, so it is refused while they are short. */
+static void start_changing(struct action *action)
+{
+    struct pbs *pbs = action->pbs;
+    bool holds = action->step->action == STEP__ACTION__CREATE && !action->goal.users.count &&
+                 !action->step->want->maintenance;
+    uint32_t owed = PORTS_PER_BOOKING * (pbs->steps + 1);
+    int64_t wait_ms =
+        holds ? pbs_ports_step_wait_ms(&pbs->ports, now_ms(pbs), PBS_PORTS_FOR_HOLDS, owed) : 0;
+    if (wait_ms) {
+        finish(
+            action, OUTCOME_INVALID,
+            arena_printf(action->arena,
+                         "more bookings now would use up the privileged ports that PBS's "
+                         "commands need; try again in %d s, or have PBS use PBS_AUTH_METHOD=munge",
+                         (int)(wait_ms / 1000)));
+        return;
+    }
+    action->is_counted = true;
+    pbs->steps++;
+    get_in_line(action, PBS_RESERVATIONS);
+}
+
+static void act(uv_work_t *work, int status)
+{
+    (void)status;
+    struct action *action = CONTAINER_OF(work, struct action, work);
+    Step__Action what = action->step->action;
+    if (what == STEP__ACTION__CHECK && (action->text || action->depth == PBS_RESERVATIONS))
+        finish(action, action->text ? OUTCOME_INVALID : OUTCOME_DONE, text_or_empty(action->text));
+    else if (what == STEP__ACTION__CHECK)
+        get_in_line(action, action->depth);
+    else if (what == STEP__ACTION__ATTACH_JOB)
+        finish(action, OUTCOME_REFUSED, "only a job's owner can move it into a reservation of PBS");
+    else if (what >= STEP__ACTION__POWER_UP && what <= STEP__ACTION__SET_ADDRESS)
+        finish(action, OUTCOME_DONE, ""); /* PBS has no power states, and finds hosts by name. */
+    else
+        start_changing(action);
+}
+
+void pbs_step(struct driver *driver, const Step *step, driver_stepped_fn *done, void *context)
+{
+    struct pbs *pbs = (struct pbs *)driver;
+    struct arena *arena = arena_create();
+    struct action *action = ARENA_NEW(arena, struct action);
+    int64_t timeout_ms = pbs->commands.config->timeout_ms;
+    *action = (struct action){
+        .pbs = pbs, .arena = arena, .step = pb_copy(arena, step), .done = done, .context = context};
+    action->goal = (struct pbs_goal){action->step, pbs_borrow_server(arena, pbs),
+                                     .margin = MARGIN_FIRST_SECONDS,
+                                     .wait_seconds = (int)MIN(MAX(timeout_ms * 3 / 4000, 1), 3600)};
+    uv_timer_init(pbs->commands.loop, &action->timer);
+    uv_queue_work(pbs->commands.loop, &action->work, prepare, act);
+}

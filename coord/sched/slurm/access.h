@@ -1,0 +1,53 @@
+/* Slurm's rules for who may be named in a reservation, and whose jobs a queue takes. Pure. */
+#pragma once
+
+#include "sched/slurm/facts.h"
+
+/* A user who is named, or is a member of a named group. One who is both is listed for each. */
+struct slurm_person {
+    char *name;
+    int64_t uid;
+    const char *group;   /* NULL if the user is named */
+    struct words groups; /* the user's, among those that queues ask for */
+};
+
+struct slurm_question {
+    const struct slurm_facts *facts;
+    const Access *access;
+    struct slurm_person *people;
+    size_t count;
+    struct slurm_accounting accounting; /* of these people, if they are asked for */
+    const char *qos_failure;            /* why their QOS could not be read; NULL if they were */
+    /* Where only accounts are named: the members of the groups that queues ask for. */
+    bool knows_insiders;
+    struct slurm_person *insiders;
+    size_t insider_count;
+};
+
+struct slurm_verdict {
+    Admission *admission;
+    /* The access as Slurm is to be told it: users or groups, but not both, and only those that it
+     * takes. NULL if there is no such list. A refusal that leaves only members out has one. */
+    Access *spelled;
+};
+
+/* The users and groups must exist. */
+struct slurm_verdict slurm_judge(struct arena *arena, const struct slurm_question *question);
+
+/* Whether slurm_judge needs the associations, and their QOS. */
+bool slurm_asks_for_associations(const struct slurm_facts *facts, const Access *access);
+bool slurm_asks_for_qos(const struct slurm_facts *facts);
+
+/* Whether Slurm compares this access with its associations. With slurmdbd it does so for accounts
+ * even where it enforces nothing. */
+bool slurm_checks_access(const struct slurm_facts *facts, const Access *access);
+
+/* Whether the spelling of this access depends on the members of groups or on associations. */
+bool slurm_must_spell(const struct slurm_facts *facts, const Access *access);
+
+/* The spelling of any other. An empty access is closed: it names only root. */
+Access *slurm_spell_plainly(struct arena *arena, const Access *access);
+
+/* The users of an access, or its groups without the @. */
+struct words slurm_users_of(struct arena *arena, const Access *access);
+struct words slurm_groups_of(struct arena *arena, const Access *access);

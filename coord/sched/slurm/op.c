@@ -1,0 +1,102 @@
+/* One step in Slurm. slurm_change.c has those that create and update. */
+#include <inttypes.h>
+
+#include "base/invariant.h"
+#include "base/quantity.h"
+#include "sched/slurm/action.h"
+
+#define CLEARINGS_MAX 3
+
+static void remove_native(struct action *action);
+
+static void on_cleared(struct action *action)
+{
+    if (action->outcome == OUTCOME_DONE)
+        remove_native(action);
+    else
+        action_end(action);
+}
+
+/* Slurm removes no reservation that a job still names. */
+static void on_removed(struct action *action)
+{
+    if (strstr(action->why, "Requested reservation is invalid"))
+        action->outcome = OUTCOME_DONE;
+    if (action->outcome == OUTCOME_DONE)
+        commands_remember_spelling(&action->slurm->commands, action->step->have->name, NULL, NULL);
+    if (strstr(action->why, "is in use") && !action->step->spares_jobs &&
+        action->clearings++ < CLEARINGS_MAX)
+        action_sweep(action, (struct slurm_sweep){SWEEP_EVICT}, false, on_cleared);
+    else
+        action_end(action);
+}
+
+static void remove_native(struct action *action)
+{
+    const char *name = arena_printf(action->arena, "ReservationName=%s", action->step->have->name);
+    action_run_one(action, slurm_line(action->arena, "scontrol", "delete", name, NULL), on_removed);
+}
+
+/* It is tried only once, so even a reservation that is missing refuses it. */
+static void on_attached(struct action *action)
+{
+    if (strstr(action->why, "Requested reservation is invalid"))
+        action->outcome = OUTCOME_REFUSED;
+    action_end(action);
+}
+
+static void attach_job(struct action *action)
+{
+    struct arena *arena = action->arena;
+    action_run_one(
+        action,
+        slurm_line(arena, "scontrol", "update", arena_printf(arena, "JobId=%s", action->step->job),
+                   arena_printf(arena, "ReservationName=%s", action->step->want->name), NULL),
+        on_attached);
+}
+
+static void limit_job(struct action *action)
+{
+    struct arena *arena = action->arena;
+    action_run_one(
+        action,
+        slurm_line(arena, "scontrol", "update", arena_printf(arena, "JobId=%s", action->step->job),
+                   arena_printf(arena, "TimeLimit=%" PRId64, action->step->time_limit / MINUTE),
+                   NULL),
+        action_end);
+}
+
+static void do_nothing(uv_work_t *work)
+{
+    (void)work;
+}
+
+/* Admission has asked all that Slurm can say beforehand. The answer only waits for the loop. */
+static void on_checked(uv_work_t *work, int status)
+{
+    (void)status;
+    action_finish(CONTAINER_OF(work, struct action, work), OUTCOME_DONE, "");
+}
+
+void slurm_step(struct driver *driver, const Step *step, driver_stepped_fn *done, void *context)
+{
+    struct slurm *slurm = (struct slurm *)driver;
+    struct arena *arena = arena_create();
+    struct action *action = ARENA_NEW(arena, struct action);
+    *action = (struct action){slurm, arena,  pb_copy(arena, step), slurm_facts_borrow(slurm, arena),
+                              done,  context};
+    if (step->action == STEP__ACTION__CREATE || step->action == STEP__ACTION__UPDATE)
+        action_change(action);
+    else if (step->action == STEP__ACTION__REMOVE)
+        remove_native(action);
+    else if (step->action == STEP__ACTION__ATTACH_JOB)
+        attach_job(action);
+    else if (step->action == STEP__ACTION__LIMIT_JOB)
+        limit_job(action);
+    else if (step->action == STEP__ACTION__PASS_JOBS)
+        action_sweep(action, (struct slurm_sweep){SWEEP_PASS}, false, action_end);
+    else if (step->n_nodes)
+        action_run(action, slurm_script_nodes(arena, action->step), action_end);
+    else
+        uv_queue_work(slurm->commands.loop, &action->work, do_nothing, on_checked);
+}

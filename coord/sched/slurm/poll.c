@@ -1,0 +1,161 @@
+/* One look at Slurm: its commands side by side, and their output read off the loop. */
+#include <uthash.h>
+
+#include "base/invariant.h"
+#include "plan/native.h"
+#include "sched/slurm/slurm.h"
+#include "sched/slurm/text.h"
+
+enum source {
+    NODES,
+    RESERVATIONS,
+    PARTITIONS,
+    JOBS,
+    CONFIG,
+    SOURCE_COUNT
+};
+
+static const char *const SOURCES[SOURCE_COUNT][2] = {
+    [NODES] = {"scontrol", "-o -a show nodes"},
+    [RESERVATIONS] = {"scontrol", "-o show reservation"},
+    [PARTITIONS] = {"scontrol", "-o -a show partition"},
+    [JOBS] = {"squeue", "-h -a -o " SLURM_JOB_FORMAT},
+    [CONFIG] = {"scontrol", "show config"},
+};
+
+struct look {
+    struct reading reading;
+    struct slurm *slurm;
+    driver_polled_fn *done;
+    void *context;
+    const Inventory *adopted;
+    const char *site;
+    Inventory *inventory;
+    struct shared_facts *found;
+};
+
+/* A native whose tag is not its name. */
+struct renaming {
+    UT_hash_handle hh;
+    char *tag;
+};
+
+/* An adopted native keeps its comment, which may be the mark of a site that is gone. */
+static void find_tag(const struct look *look, Native *native)
+{
+    char *adopter = native_adopter(look->adopted, native->name);
+    char *site =
+        text_starts(native->comment, SLURM_MARK) ? native->comment + strlen(SLURM_MARK) : "";
+    char *colon = strchr(site, ':');
+    if (adopter) {
+        native->tag = adopter;
+    } else if (colon && colon[1] && !strchr(site, ' ')) {
+        native->of_other_site =
+            !text_starts(site, look->site) || site + strlen(look->site) != colon;
+        native->tag = native->of_other_site ? "" : colon + 1;
+    }
+}
+
+static void find_tags(struct look *look)
+{
+    struct renaming *renamings = NULL, *renaming;
+    PB_EACH (Native, native, look->inventory, natives) {
+        if (!native->tag[0])
+            continue;
+        find_tag(look, native);
+        renaming = ARENA_NEW(look->reading.arena, struct renaming);
+        renaming->tag = native->tag;
+        HASH_ADD_KEYPTR(hh, renamings, native->name, strlen(native->name), renaming);
+    }
+    PB_EACH (Job, job, look->inventory, jobs) {
+        HASH_FIND_STR(renamings, job->native, renaming);
+        char *tag = renaming ? renaming->tag : native_adopter(look->adopted, job->native);
+        job->native = tag ? tag : job->native;
+    }
+    HASH_CLEAR(hh, renamings);
+}
+
+static bool read_all(struct reading *reading)
+{
+    struct look *look = (struct look *)reading;
+    struct arena *arena = reading->arena;
+    struct slurm_facts *facts = &look->found->facts;
+    char **outputs = reading->outputs;
+    Inventory *inventory = look->inventory;
+    slurm_read_partitions(look->found->arena, outputs[PARTITIONS], facts, inventory);
+    if (!slurm_read_config(look->found->arena, outputs[CONFIG], facts, inventory,
+                           &reading->error) ||
+        !slurm_read_nodes(arena, outputs[NODES], inventory, &reading->error) ||
+        !slurm_read_reservations(arena, outputs[RESERVATIONS], inventory, &reading->error) ||
+        !slurm_read_jobs(arena, outputs[JOBS], inventory, &reading->error))
+        return false;
+    find_tags(look);
+    return true;
+}
+
+static void finish(struct reading *reading)
+{
+    struct look *look = (struct look *)reading;
+    struct slurm *slurm = look->slurm;
+    slurm->answers = !reading->error.text[0];
+    if (slurm->answers) {
+        slurm_facts_release(slurm->known);
+        slurm->known = look->found;
+        slurm->known->holders++;
+        commands_apply_lapsing_spellings(reading->arena, &slurm->commands, look->inventory);
+    }
+    look->done(look->context, slurm->answers ? look->inventory : NULL, reading->error.text);
+    arena_destroy(reading->arena);
+}
+
+static void ask(struct look *look)
+{
+    struct commands *commands = &look->slurm->commands;
+    for (size_t i = 0; i < SOURCE_COUNT; i++)
+        look->reading.commands[i] =
+            slurm_command(look->reading.arena, commands->config, SOURCES[i][0], SOURCES[i][1]);
+    commands_read(commands, commands->readers, &look->reading);
+}
+
+/* Old releases exit with 0 whatever they find. */
+static void on_pinged(void *context, const struct ending *ending)
+{
+    struct look *look = context;
+    if (strstr(ending->output, " is UP") ||
+        (ending->succeeded && !strstr(ending->output, " is DOWN"))) {
+        ask(look);
+        return;
+    }
+    if (strstr(ending->output, " is DOWN"))
+        error_set(&look->reading.error, "Unable to contact slurm controller: %s",
+                  text_shorten(look->reading.arena,
+                               text_split(look->reading.arena, ending->output, "\n").items[0],
+                               200));
+    else
+        error_set(&look->reading.error, "%s", ending->summary);
+    finish(&look->reading);
+}
+
+void slurm_poll(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context)
+{
+    struct slurm *slurm = (struct slurm *)driver;
+    struct arena *arena = arena_create();
+    struct look *look = ARENA_NEW(arena, struct look);
+    *look = (struct look){{arena, ARENA_ARRAY(arena, struct command, SOURCE_COUNT), SOURCE_COUNT,
+                           NULL, read_all, .done = finish},
+                          slurm,
+                          done,
+                          context,
+                          PB_UNPACK(arena, inventory, adopted),
+                          arena_strdup(arena, slurm->commands.config->site),
+                          PB_NEW(arena, inventory),
+                          slurm_facts_create()};
+    arena_defer(arena, slurm_facts_release, look->found);
+    if (slurm->answers) {
+        ask(look);
+        return;
+    }
+    /* Every other command waits for a controller that is down. */
+    struct command ping = slurm_command(arena, slurm->commands.config, "scontrol", "ping");
+    pool_run(slurm->commands.readers, &ping, on_pinged, look);
+}

@@ -1,0 +1,252 @@
+/* What scontrol prints about reservations. */
+#include <uthash.h>
+
+#include "base/hostlist.h"
+#include "base/id.h"
+#include "base/invariant.h"
+#include "base/limits.h"
+#include "base/moment.h"
+#include "plan/recurrence.h"
+#include "sched/slurm/text.h"
+
+#define YEAR (366 * DAY)
+
+/* No zone changes its clocks twice within this. */
+#define PROBE_SECONDS (7 * DAY)
+
+struct node_size {
+    UT_hash_handle hh;
+    uint32_t cpus;
+};
+
+struct reader {
+    struct arena *arena, *scratch;
+    Inventory *inventory;
+    struct node_size *sizes; /* by name; filled when first needed */
+    const Native *zoned;     /* the last that was given offsets */
+};
+
+static Access *read_access(struct arena *arena, const char *line)
+{
+    Access *access = PB_NEW(arena, access);
+    struct words users = text_split(arena, slurm_field(arena, line, " Users="), ",");
+    struct words groups = text_split(arena, slurm_field(arena, line, " Groups="), ",");
+    struct words accounts = text_split(arena, slurm_field(arena, line, " Accounts="), ",");
+    for (size_t i = 0; i < groups.count; i++)
+        words_add(arena, &users, arena_printf(arena, "@%s", groups.items[i]));
+    words_sort(&users);
+    words_sort(&accounts);
+    access->users = users.items;
+    access->n_users = users.count;
+    access->accounts = accounts.items;
+    access->n_accounts = accounts.count;
+    return access;
+}
+
+/* In the order in which Slurm heeds them. */
+static Native__Recurrence read_recurrence(struct words flags)
+{
+    static const struct {
+        const char *flag;
+        Native__Recurrence recurrence;
+    } kinds[] = {
+        {"TIME_FLOAT", NATIVE__RECURRENCE__FLOATING}, {"HOURLY", NATIVE__RECURRENCE__HOURLY},
+        {"DAILY", NATIVE__RECURRENCE__DAILY},         {"WEEKDAY", NATIVE__RECURRENCE__WEEKDAY},
+        {"WEEKEND", NATIVE__RECURRENCE__WEEKEND},     {"WEEKLY", NATIVE__RECURRENCE__WEEKLY}};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (words_have(flags.items, flags.count, kinds[i].flag))
+            return kinds[i].recurrence;
+    return NATIVE__RECURRENCE__ONCE;
+}
+
+static int32_t local_offset(int64_t moment)
+{
+    return (int32_t)(moment_shown(moment_local_zone(), moment) - moment);
+}
+
+static int32_t add_offset(struct arena *arena, Native *native, int64_t from)
+{
+    ZoneOffset *offset = PB_NEW(arena, zone_offset);
+    offset->from = from;
+    offset->seconds = local_offset(from);
+    PB_ADD(arena, native, offsets, offset);
+    return offset->seconds;
+}
+
+/* Those that start in the same year share them. */
+static void add_offsets(struct reader *reader, Native *native)
+{
+    if (reader->zoned && reader->zoned->start / YEAR == native->start / YEAR) {
+        PB_SHARE(native, reader->zoned, offsets);
+        return;
+    }
+    reader->zoned = native;
+    int64_t first = native->start / YEAR * YEAR,
+            last = MIN(first + YEAR + RECURRENCE_KNOWN_SECONDS, TIME_MAX - PROBE_SECONDS);
+    int32_t offset = add_offset(reader->arena, native, first);
+    for (int64_t at = first; at < last; at += PROBE_SECONDS) {
+        int64_t before = at, after = at + PROBE_SECONDS;
+        if (local_offset(after) == offset)
+            continue;
+        while (after - before > 1) {
+            int64_t middle = before + (after - before) / 2;
+            *(local_offset(middle) == offset ? &before : &after) = middle;
+        }
+        offset = add_offset(reader->arena, native, after);
+    }
+}
+
+static void index_sizes(struct reader *reader)
+{
+    PB_EACH (NodeGroup, group, reader->inventory, groups) {
+        struct words names = hostlist_names(reader->scratch, group->nodes);
+        for (size_t i = 0; i < names.count; i++) {
+            struct node_size *size = ARENA_NEW(reader->scratch, struct node_size);
+            size->cpus = group->cpus;
+            HASH_ADD_KEYPTR(hh, reader->sizes, names.items[i], strlen(names.items[i]), size);
+        }
+    }
+}
+
+static uint64_t count_cpus(struct reader *reader, const char *nodes)
+{
+    if (!reader->sizes)
+        index_sizes(reader);
+    struct words names = hostlist_names(reader->scratch, nodes);
+    uint64_t cpus = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        const struct node_size *size;
+        HASH_FIND_STR(reader->sizes, names.items[i], size);
+        cpus += size ? size->cpus : 0;
+    }
+    return cpus;
+}
+
+/* Whether resv would put back one item of a field's list. Slurm 22.05 often prints no CoreIDs, so a
+ * part of a node shows only in the CPUs. */
+static bool keeps_item(struct reader *reader, const Native *native, const char *key,
+                       const char *item)
+{
+    static char *const flags[] = {"MAINT", "IGNORE_JOBS", "SPEC_NODES", "STATIC"};
+    if (text_equal(key, "Flags"))
+        return words_have(flags, COUNT_OF(flags), item) ||
+               (native->maintenance && text_equal(item, "ALL_NODES"));
+    if (text_equal(key, "TRES"))
+        return text_starts(item, "cpu=") &&
+               slurm_number(item + strlen("cpu="), UINT64_MAX) >= count_cpus(reader, native->nodes);
+    bool is_access =
+        text_equal(key, "Users") || text_equal(key, "Groups") || text_equal(key, "Accounts");
+    return is_access && item[0] != '-';
+}
+
+/* Whatever is not known to be kept is not, so that a later Slurm's fields are never lost. */
+static char *find_unkept(struct reader *reader, const Native *native, const char *fields)
+{
+    static char *const plain[] = {"StartTime", "EndTime", "Duration", "Nodes",        "NodeCnt",
+                                  "CoreCnt",   "State",   "NodeName", "PartitionName"};
+    struct arena *scratch = reader->scratch;
+    struct words words = text_split(scratch, fields, " "), unkept = {0};
+    for (size_t i = 0; i < words.count; i++) {
+        char *value = words.items[i], *key = strsep(&value, "=");
+        if (!value || words_have(plain, COUNT_OF(plain), key) || text_equal(value, "(null)") ||
+            text_equal(value, "n/a"))
+            continue;
+        struct words items = text_split(scratch, value, ","), lost = {0};
+        for (size_t k = 0; k < items.count; k++)
+            if (!keeps_item(reader, native, key, items.items[k]))
+                words_add(scratch, &lost, items.items[k]);
+        if (lost.count)
+            words_add(scratch, &unkept,
+                      arena_printf(scratch, "%s=%s", key,
+                                   text_join(scratch, lost.items, lost.count, ",")));
+    }
+    words_sort(&unkept);
+    return text_shorten(reader->arena, text_join(scratch, unkept.items, unkept.count, " "),
+                        REASON_LENGTH_MAX);
+}
+
+static char *find_additions(struct reader *reader, const Native *native, const char *fields)
+{
+    struct arena *scratch = reader->scratch;
+    const char *licences = slurm_field(scratch, fields, " Licenses=");
+    return find_unkept(reader, native,
+                       arena_printf(scratch, "Flags=%s Licenses=%s",
+                                    slurm_field(scratch, fields, " Flags="), licences));
+}
+
+#define NAME_KEY "ReservationName="
+
+/* Cuts the next reservation off the text. Its name and its comment may have line breaks. */
+static char *next_reservation(char **text)
+{
+    char *record = *text, *fields = strstr(record, " StartTime=");
+    char *end = fields ? strstr(fields, "\n" NAME_KEY) : NULL;
+    if (end && !strstr(end, " StartTime="))
+        end = NULL;
+    *text = end ? end + 1 : record + strlen(record);
+    for (end = *text; end > record && end[-1] == '\n';)
+        *--end = '\0';
+    return record;
+}
+
+static Native *read_fields(struct reader *reader, const char *fields)
+{
+    struct arena *arena = reader->arena;
+    Native *native = PB_NEW(arena, native);
+    int64_t end = (int64_t)slurm_number(slurm_field(arena, fields, " EndTime="), TIME_MAX);
+    struct words flags = text_split(arena, slurm_field(arena, fields, " Flags="), ",");
+    native->start = (int64_t)slurm_number(slurm_field(arena, fields, " StartTime="), TIME_MAX);
+    native->end = end ? end : TIME_MAX;
+    native->nodes = slurm_field(arena, fields, " Nodes=");
+    native->queue = slurm_field(arena, fields, " PartitionName=");
+    native->access = read_access(arena, fields);
+    native->maintenance = words_have(flags.items, flags.count, "MAINT");
+    native->overlaps = words_have(flags.items, flags.count, "OVERLAP");
+    native->recurrence = read_recurrence(flags);
+    native->repeats = native->recurrence != NATIVE__RECURRENCE__ONCE;
+    if (native->recurrence >= NATIVE__RECURRENCE__DAILY &&
+        native->recurrence <= NATIVE__RECURRENCE__WEEKLY)
+        add_offsets(reader, native);
+    return native;
+}
+
+static bool read_reservation(struct reader *reader, char *record)
+{
+    struct arena *arena = reader->arena;
+    /* A name may have spaces in it, so it ends where the first field begins. */
+    char *fields = text_starts(record, NAME_KEY) ? strstr(record, " StartTime=") : NULL;
+    if (!fields)
+        return false;
+    char id[ID_LENGTH_MAX + 1];
+    char *name = text_escape(
+        arena, arena_strndup(arena, record, (size_t)(fields - record)) + strlen(NAME_KEY), "");
+    char *description = id_of_native(name, id) ? "" : text_escape(arena, record, "");
+    /* The comment is free text, and comes last. */
+    char *comment = strstr(fields, " Comment=");
+    if (comment)
+        *comment = '\0';
+    Native *native = read_fields(reader, fields);
+    native->tag = native->name = name;
+    native->description = description;
+    native->comment = comment ? text_escape(arena, comment + strlen(" Comment="), "") : "";
+    native->unkept = description[0] ? find_unkept(reader, native, fields) : "";
+    native->additions = find_additions(reader, native, fields);
+    PB_ADD(arena, reader->inventory, natives, native);
+    return native->start != 0;
+}
+
+bool slurm_read_reservations(struct arena *arena, char *text, Inventory *inventory,
+                             struct error *error)
+{
+    struct reader reader = {arena, arena_create(), inventory, NULL, NULL};
+    bool good = true;
+    text += strspn(text, "\n");
+    while (good && text[0] && !text_starts(text, "No reservations")) {
+        char *record = next_reservation(&text);
+        good = read_reservation(&reader, record) ||
+               error_set(error, "cannot read this line about a reservation: %.80s", record);
+    }
+    HASH_CLEAR(hh, reader.sizes);
+    arena_destroy(reader.scratch);
+    return good;
+}

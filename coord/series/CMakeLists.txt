@@ -1,0 +1,1 @@
+resv_library(series USES resv_proto PkgConfig::libical)

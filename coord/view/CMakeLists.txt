@@ -1,0 +1,1 @@
+resv_library(view USES resv_plan PkgConfig::json-c)

@@ -1,0 +1,223 @@
+#include "view/json.h"
+
+#include "base/limits.h"
+#include "base/moment.h"
+#include "base/quantity.h"
+#include "plan/record.h"
+
+void json_put(json_object *object, const char *key, json_object *value)
+{
+    json_object_object_add(object, key, value);
+}
+
+void json_put_text(json_object *object, const char *key, const char *text)
+{
+    json_put(object, key, text ? json_object_new_string(text) : NULL);
+}
+
+void json_put_number(json_object *object, const char *key, uint64_t number)
+{
+    json_put(object, key, json_object_new_uint64(number));
+}
+
+void json_put_decimal(struct arena *arena, json_object *object, const char *key, double number)
+{
+    char *text = arena_printf(arena, "%.6f", number);
+    for (size_t end = strlen(text) - 1; text[end] == '0' && text[end - 1] != '.';)
+        text[end--] = '\0';
+    json_put(object, key, json_object_new_double_s(number, text));
+}
+
+void json_put_flag(json_object *object, const char *key, bool flag)
+{
+    json_put(object, key, json_object_new_boolean(flag));
+}
+
+void json_put_time(struct arena *arena, json_object *object, const char *key, int64_t moment)
+{
+    json_put_text(object, key, moment && moment < TIME_MAX ? moment_iso(arena, moment) : NULL);
+}
+
+json_object *json_put_object(json_object *object, const char *key)
+{
+    json_object *inner = json_object_new_object();
+    json_put(object, key, inner);
+    return inner;
+}
+
+json_object *json_put_array(json_object *object, const char *key)
+{
+    json_object *array = json_object_new_array();
+    json_put(object, key, array);
+    return array;
+}
+
+json_object *json_add_object(json_object *array)
+{
+    json_object *object = json_object_new_object();
+    json_object_array_add(array, object);
+    return object;
+}
+
+char *json_finish(struct arena *arena, json_object *object, bool indented)
+{
+    int flags = JSON_C_TO_STRING_NOSLASHESCAPE |
+                (indented ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : 0);
+    bool empty = json_object_is_type(object, json_type_array) && !json_object_array_length(object);
+    char *text =
+        arena_printf(arena, "%s\n", empty ? "[]" : json_object_to_json_string_ext(object, flags));
+    json_object_put(object);
+    return text;
+}
+
+json_object *render_texts(char *const *texts, size_t count)
+{
+    json_object *array = json_object_new_array();
+    for (size_t i = 0; i < count; i++)
+        json_object_array_add(array, json_object_new_string(texts[i]));
+    return array;
+}
+
+static void put_if_any(json_object *object, const char *key, const char *text)
+{
+    if (text[0])
+        json_put_text(object, key, text);
+}
+
+static void put_slot(struct arena *arena, json_object *object, const Slot *slot)
+{
+    json_put_time(arena, object, "start", slot->start);
+    json_put_time(arena, object, "end", slot->end);
+    json_put_number(object, "node_count", slot_node_count(slot));
+    json_put_number(object, "largest_job", slot_largest_job(slot));
+    json_object *shards = json_put_array(object, "shards");
+    PB_EACH (Shard, shard, slot, shards) {
+        /* A witness takes part in maintenance of the whole site, in case it gains nodes. */
+        if (!shard->node_count && !shard_is_absent(shard))
+            continue;
+        json_object *item = json_add_object(shards);
+        json_put_text(item, "partition", shard->partition);
+        json_put_text(item, "nodes", shard->nodes);
+        json_put_number(item, "node_count", shard->node_count);
+        json_put_text(item, "native", shard->native[0] ? shard->native : NULL);
+        if (shard->n_natives)
+            json_put(item, "natives", render_texts(shard->natives, shard->n_natives));
+        put_if_any(item, "queue", shard->n_queues ? shard->queues[0] : "");
+        if (shard->n_queues > 1)
+            json_put(item, "queues", render_texts(shard->queues, shard->n_queues));
+        put_if_any(item, "impaired", shard->impaired);
+        if (shard_is_absent(shard))
+            json_put_flag(item, "absent", true);
+    }
+}
+
+static void put_occurrences(struct arena *arena, json_object *object, const Record *record)
+{
+    const Series *series = record->spec->series;
+    if (series->rule[0]) {
+        json_put_text(object, "repeat", series->rule);
+        json_put_text(object, "tz", series->zone);
+    }
+    if (series->endless)
+        json_put_time(arena, object, "booked_until", series->booked_until);
+    if (record->spec->rolling)
+        json_put_number(object, "rolling", record->spec->rolling);
+    json_object *booked = json_put_array(object, "occurrences");
+    json_object *missed = series->endless ? json_put_array(object, "missed") : NULL;
+    PB_EACH (Slot, slot, record, slots) {
+        json_object *item = json_add_object(missed && slot->problem[0] ? missed : booked);
+        put_slot(arena, item, slot);
+        put_if_any(item, "why", slot->problem);
+    }
+}
+
+json_object *render_record(struct arena *arena, const Record *record, int64_t now)
+{
+    const Spec *spec = record->spec;
+    const Slot *slot = record_current_slot(record, now);
+    json_object *object = json_object_new_object();
+    json_put_text(object, "id", record->id[0] ? record->id : NULL);
+    json_put_text(object, "name", spec->name);
+    json_put_text(object, "kind", kind_name(spec->kind));
+    json_put_text(object, "state", record->id[0] ? record_state(arena, record, now) : "pending");
+    json_put_text(object, "owner", record->owner[0] ? record->owner : NULL);
+    put_slot(arena, object, slot ? slot : PB_NEW(arena, slot));
+    /* The batches of rolling maintenance are one stretch of work. */
+    if (spec->rolling && record->n_slots) {
+        json_put_time(arena, object, "start", record->slots[0]->start);
+        json_put_time(arena, object, "end", record_end(record));
+    }
+    json_put(object, "users", render_texts(spec->access->users, spec->access->n_users));
+    json_put(object, "accounts", render_texts(spec->access->accounts, spec->access->n_accounts));
+    json_put_text(object, "creator", record->creator);
+    struct words jury = record_jurors(arena, record);
+    json_put(object, "jury", render_texts(jury.items, jury.count));
+    if (record_cost(record))
+        json_put_decimal(arena, object, "cost", (double)record_cost(record) / MONEY_UNIT);
+    put_if_any(object, "require", spec->need->filter->require);
+    put_if_any(object, "reason", spec->reason);
+    put_if_any(object, "degraded_reason", record_trouble(arena, record));
+    if (spec->n_mail)
+        json_put(object, "mail", render_texts(spec->mail, spec->n_mail));
+    if (spec->release_idle)
+        json_put_text(object, "release_idle", duration_format(arena, spec->release_idle));
+    if (record->last_slot_number || spec->series->rule[0])
+        put_occurrences(arena, object, record);
+    return object;
+}
+
+json_object *render_job(struct arena *arena, const Job *job)
+{
+    json_object *object = json_object_new_object();
+    json_put_text(object, "id", job->id);
+    json_put_text(object, "partition", job->partition);
+    json_put_text(object, "user", job->user);
+    json_put_text(object, "state", job->state);
+    json_put_text(object, "nodes", job->nodes);
+    json_put_time(arena, object, "end", job->running ? job->end : 0);
+    put_if_any(object, "outcome", job->effect);
+    return object;
+}
+
+json_object *render_node_counts(const Slot *slot)
+{
+    json_object *counts = json_object_new_object();
+    PB_EACH (Shard, shard, slot, shards)
+        json_put_number(counts, shard->partition, shard->node_count);
+    return counts;
+}
+
+static void release(void *json)
+{
+    json_object_put(json);
+}
+
+json_object *json_read(struct arena *arena, const char *text)
+{
+    json_object *json = json_tokener_parse(text);
+    arena_defer(arena, release, json);
+    return json;
+}
+
+json_object *json_get(json_object *object, const char *key)
+{
+    return json_object_is_type(object, json_type_object) ? json_object_object_get(object, key)
+                                                         : NULL;
+}
+
+const char *json_get_text(json_object *object, const char *key)
+{
+    return text_or_empty(json_object_get_string(json_get(object, key)));
+}
+
+struct words json_keys(struct arena *arena, json_object *object)
+{
+    struct words keys = {0};
+    if (!json_object_is_type(object, json_type_object))
+        return keys;
+    for (struct json_object_iterator at = json_object_iter_begin(object),
+                                     end = json_object_iter_end(object);
+         !json_object_iter_equal(&at, &end); json_object_iter_next(&at))
+        words_add(arena, &keys, json_object_iter_peek_name(&at));
+    return keys;
+}

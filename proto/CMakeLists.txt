@@ -1,0 +1,1 @@
+resv_library(proto USES resv_base resv_generated)

@@ -1,0 +1,1 @@
+resv_library(storage USES resv_proto PkgConfig::lmdb)
