@@ -1,6 +1,8 @@
 /* Sets of node numbers. The operations are CRoaring's; this adds arenas and runs. */
 #pragma once
 
+/* The library's inline code is not used here, and its x86 intrinsics take long to compile. */
+#define DISABLE_X64
 #include <roaring/roaring.h>
 
 #include "base/arena.h"
