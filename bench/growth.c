@@ -25,7 +25,7 @@ static void show(struct work *work, struct arena *scratch)
 static void route(struct work *work, struct arena *scratch)
 {
     site_ask(((struct site *)work->subject)->sockets[0], scratch,
-             client_request(scratch, REQUEST__BODY_SURVEY, stored_id(work, scratch)));
+             client_request(scratch, REQUEST__BODY_JOB_QUERY, stored_id(work, scratch)));
 }
 
 static double restart_ms(struct site *site)

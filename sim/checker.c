@@ -88,7 +88,7 @@ static bool closed_unseen(struct checker *checker, const struct account *account
                           const struct host *host)
 {
     const Record *top = account->top;
-    if (!top || (top->phase != PHASE__LIVE && !top->n_notices))
+    if (!top || (top->phase != PHASE__LIVE && !top->n_pending_events))
         return false;
     PB_EACH (Seat, seat, top, jury)
         if (!text_equal(seat->peer, host->name) && !ledger_seat_is_lost(checker->world, seat))
@@ -221,25 +221,25 @@ void checker_on_message(struct host *to, const Message *message)
         lineage_on_chosen(checker, account, version);
 }
 
-void checker_on_step(struct host *host, const char *id, const Step *step)
+void checker_on_op(struct host *host, const char *id, const NativeOp *op)
 {
     struct checker *checker = host->world->checker;
     struct account *account = ledger_account(checker, id);
     const struct kept_claims *claims = &ledger_holding(checker, account, host)->claims;
-    const Access *access = step->want->access;
-    bool opens = step->action <= STEP__ACTION__UPDATE && access->n_users &&
-                 !pb_equal(host->world->scratch, access, step->have->access);
+    const Access *access = op->want->access;
+    bool opens = op->action <= NATIVE_OP__ACTION__UPDATE && access->n_users &&
+                 !pb_equal(host->world->scratch, access, op->have->access);
     if (opens && !account->top && !account->forgiven)
         world_violate(host->world, "promise 2: %s opens %s to users, but no record is chosen",
-                      host->name, step->want->tag);
-    if (step->action != STEP__ACTION__REMOVE || !account->top || account->forgiven)
+                      host->name, op->want->tag);
+    if (op->action != NATIVE_OP__ACTION__REMOVE || !account->top || account->forgiven)
         return;
     /* Only a start that has passed, or an end, is a reason to take away what a record names. */
     PB_EACH (Slot, slot, account->top, slots) {
         const char *tag =
             slot->number ? arena_printf(host->world->scratch, "%s.%u", id, slot->number) : id;
         PB_EACH (Shard, shard, slot, shards)
-            if (text_equal(step->have->tag, tag) && text_equal(shard->partition, host->name) &&
+            if (text_equal(op->have->tag, tag) && text_equal(shard->partition, host->name) &&
                 account->top->phase == PHASE__LIVE && !slot->released && shard->claim->version &&
                 shard->incarnation != host->incarnation && !claims->count && host->incarnation)
                 world_violate(host->world, "promise 3: %s removes %s after losing its disk",
@@ -251,7 +251,7 @@ void checker_on_hooks(struct host *host, const Record *record)
 {
     struct world *world = host->world;
     struct account *account = ledger_account(world->checker, record->id);
-    const Notice *notice = record->notices[0];
+    const PendingEvent *notice = record->pending_events[0];
     if (account->forgiven)
         return;
     if (notice->number > account->event_count + 1)

@@ -10,7 +10,7 @@ void checker_destroy(struct checker *checker);
 
 void checker_on_written(struct host *host, const Batch *batch);
 void checker_on_message(struct host *to, const Message *message);
-void checker_on_step(struct host *host, const char *id, const Step *step);
+void checker_on_op(struct host *host, const char *id, const NativeOp *op);
 void checker_on_hooks(struct host *host, const Record *record);
 void checker_on_call(struct call *call);
 void checker_on_answer(const struct call *call);

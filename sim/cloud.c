@@ -237,7 +237,7 @@ static void keep_node(struct sim_cloud *cloud, int node)
     }
     state->busy_at = scheduler_runs_job(scheduler, node) ? now_ms : state->busy_at;
     if (is_on && now_ms - state->busy_at > CLOUD_IDLE_LIMIT * 1000)
-        cloud_power(cloud, node, STEP__ACTION__POWER_DOWN);
+        cloud_power(cloud, node, NODE_OP__ACTION__POWER_DOWN);
     else if (is_late ||
              (state->power == NODE_GROUP__POWER__LEAVING && now_ms - state->since > 1000))
         set_power(cloud, node, NODE_GROUP__POWER__OFF);
@@ -250,20 +250,20 @@ void cloud_keep_house(struct sim_cloud *cloud)
         keep_node(cloud, __builtin_ctzll(rest));
 }
 
-void cloud_power(struct sim_cloud *cloud, int node, Step__Action action)
+void cloud_power(struct sim_cloud *cloud, int node, NodeOp__Action action)
 {
     struct scheduler *scheduler = cloud->host->scheduler;
     struct power_state *state = &cloud->nodes[node];
-    if (action == STEP__ACTION__POWER_UP && state->power == NODE_GROUP__POWER__OFF) {
+    if (action == NODE_OP__ACTION__POWER_UP && state->power == NODE_GROUP__POWER__OFF) {
         set_power(cloud, node, NODE_GROUP__POWER__WAKING);
-    } else if (action == STEP__ACTION__POWER_DOWN && state->power != NODE_GROUP__POWER__OFF) {
+    } else if (action == NODE_OP__ACTION__POWER_DOWN && state->power != NODE_GROUP__POWER__OFF) {
         set_power(cloud, node, NODE_GROUP__POWER__LEAVING);
         scheduler_end_jobs(scheduler, node);
         if (scheduler->drains[node] == NODE_GROUP__DRAIN__FENCE)
             scheduler->drains[node] = NODE_GROUP__DRAIN__NONE;
-    } else if (action == STEP__ACTION__KEEP_UP) {
+    } else if (action == NODE_OP__ACTION__KEEP_UP) {
         state->busy_at = cloud->host->world->now_ms;
-    } else if (action == STEP__ACTION__RESUME) {
+    } else if (action == NODE_OP__ACTION__RESUME) {
         state->silent = false;
         if (state->power == NODE_GROUP__POWER__LEAVING)
             set_power(cloud, node, NODE_GROUP__POWER__OFF);

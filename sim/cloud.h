@@ -37,7 +37,7 @@ void cloud_take_one_away(struct sim_cloud *cloud);
 
 /* The scheduler's side. */
 void cloud_keep_house(struct sim_cloud *cloud);
-void cloud_power(struct sim_cloud *cloud, int node, Step__Action action);
+void cloud_power(struct sim_cloud *cloud, int node, NodeOp__Action action);
 
 /* Whether a job may go there. A node that is off is asked for. */
 bool cloud_take_job(struct sim_cloud *cloud, int node);

@@ -8,12 +8,12 @@
 
 #define HEALTH_KEY "6health/"
 
-void clinic_add_check(struct arena *arena, Policy *policy)
+void health_model_add_check(struct arena *arena, Policy *policy)
 {
     HealthCheck *check = PB_NEW(arena, health_check);
     check->name = "pulse";
     check->interval_ms = 1500;
-    check->max_percent = CLINIC_MAX_PERCENT;
+    check->max_percent = HEALTH_MODEL_MAX_PERCENT;
     check->has_check = check->has_prepare = check->has_cleanup = true;
     PB_ADD(arena, policy, checks, check);
 }
@@ -40,12 +40,12 @@ static void on_probed(struct world *world, struct host *host, const void *data, 
               (struct event){EVENT_PROBED, .probe = probe, .text = sick ? "it is sick" : NULL});
 }
 
-void clinic_probe(struct host *host, Bytes probe)
+void health_model_probe(struct host *host, Bytes probe)
 {
     world_plan_for_core(host, world_between(host->world, 1, 60), on_probed, probe.data, probe.len);
 }
 
-void clinic_check_share(struct host *host)
+void health_model_check_share(struct host *host)
 {
     uint32_t marked = 0;
     for (const struct disk_item *item = host->has_checks ? host->disk : NULL; item;
@@ -53,12 +53,12 @@ void clinic_check_share(struct host *host)
         if (text_starts(item->key, HEALTH_KEY))
             marked += ((StoredHealth *)PB_UNPACK(host->world->scratch, stored_health, item->value))
                           ->drains != 0;
-    if (marked > MAX(host->node_count * CLINIC_MAX_PERCENT / 100, 1))
+    if (marked > MAX(host->node_count * HEALTH_MODEL_MAX_PERCENT / 100, 1))
         world_violate(host->world, "health: one check has drained %u of %s's %u nodes", marked,
                       host->name, host->node_count);
 }
 
-const char *clinic_complaint(const struct host *host, bool all_clean)
+const char *health_model_complaint(const struct host *host, bool all_clean)
 {
     for (uint32_t node = 0; host->has_checks && !host->retired && node < host->node_count; node++) {
         if (host->scheduler->drains[node] == NODE_GROUP__DRAIN__HEALTH)

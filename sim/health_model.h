@@ -4,15 +4,15 @@
 
 #include "sim/world.h"
 
-#define CLINIC_MAX_PERCENT 40
+#define HEALTH_MODEL_MAX_PERCENT 40
 
-void clinic_add_check(struct arena *arena, Policy *policy);
+void health_model_add_check(struct arena *arena, Policy *policy);
 
 /* Takes a packed Probe. */
-void clinic_probe(struct host *host, Bytes probe);
+void health_model_probe(struct host *host, Bytes probe);
 
 /* After a write: no more nodes are marked than the check may drain. */
-void clinic_check_share(struct host *host);
+void health_model_check_share(struct host *host);
 
 /* NULL if no node is drained for its health and, with `all_clean`, none is left prepared. */
-const char *clinic_complaint(const struct host *host, bool all_clean);
+const char *health_model_complaint(const struct host *host, bool all_clean);

@@ -57,7 +57,7 @@ static void apply(struct host *host, const Batch *batch)
     PB_EACH (Batch__Item, item, batch, items)
         put_item(&host->disk, item->key, item->value, item->remove);
     checker_on_written(host, batch);
-    clinic_check_share(host);
+    health_model_check_share(host);
     selection_check_quota(host);
 }
 
@@ -104,10 +104,11 @@ static void end_call_unanswered(struct call *call)
 static void on_hooks_done(struct world *world, struct host *host, const void *data, size_t size)
 {
     const Record *record = PB_UNPACK(world->scratch, record, ((Bytes){size, (uint8_t *)data}));
-    TRACE(world, host, "has run the hooks for %s of %s", record->notices[0]->event, record->id);
+    TRACE(world, host, "has run the hooks for %s of %s", record->pending_events[0]->event,
+          record->id);
     checker_on_hooks(host, record);
     host_step(host, (struct event){EVENT_NOTIFIED, .name = record->id,
-                                   .ticket = record->notices[0]->number});
+                                   .ticket = record->pending_events[0]->number});
 }
 
 /* Here a rule is "EVERY=seconds". The data is the id, its end mark, and the Expansion. */
@@ -152,8 +153,12 @@ static void carry_out(struct host *host, const struct effect *effect)
     case EFFECT_POLL:
         scheduler_poll(host->scheduler, PB_UNPACK(world->scratch, inventory, effect->bytes));
         break;
-    case EFFECT_STEP:
-        steps_take(host->scheduler, effect->name, PB_UNPACK(world->scratch, step, effect->bytes));
+    case EFFECT_NATIVE_OP:
+        ops_take_native(host->scheduler, effect->name,
+                        PB_UNPACK(world->scratch, native_op, effect->bytes));
+        break;
+    case EFFECT_NODE_OP:
+        ops_take_node(host->scheduler, PB_UNPACK(world->scratch, node_op, effect->bytes));
         break;
     case EFFECT_ADMISSION:
         accounting_admit(host, effect->ticket, PB_UNPACK(world->scratch, access, effect->bytes));
@@ -174,7 +179,7 @@ static void carry_out(struct host *host, const struct effect *effect)
         cloud_call(host->cloud, PB_UNPACK(world->scratch, cloud_call, effect->bytes));
         break;
     case EFFECT_PROBE:
-        clinic_probe(host, effect->bytes);
+        health_model_probe(host, effect->bytes);
         break;
     case EFFECT_HOSTS:
     case EFFECT_RECONNECT:
@@ -220,14 +225,14 @@ static struct core_config config_of(struct host *host)
     config.member_count = host->knows_members;
     config.calendar_only = !host->has_scheduler;
     config.has_hooks = host->has_hooks;
-    config.habits =
-        (struct scheduler_habits){host->is_like_pbs, host->is_like_pbs, host->is_like_pbs};
+    config.capabilities =
+        (struct scheduler_capabilities){host->is_like_pbs, host->is_like_pbs, host->is_like_pbs};
     Policy *policy = PB_NEW(world->scratch, policy);
     policy->observes = host->observes;
     if (host->pool_nodes)
         cloud_add_pool(host->cloud, world->scratch, policy);
     if (host->has_checks)
-        clinic_add_check(world->scratch, policy);
+        health_model_add_check(world->scratch, policy);
     if (world->selects)
         selection_add_policy(host, world->scratch, policy);
     config.policy = policy;

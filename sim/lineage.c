@@ -28,7 +28,7 @@ static bool majority_has(struct checker *checker, struct account *account,
     return !count || 2 * have > count;
 }
 
-static bool same_deed(const Deed *a, const Deed *b)
+static bool same_line(const HistoryEntry *a, const HistoryEntry *b)
 {
     return a->at == b->at && a->token == b->token && text_equal(a->action, b->action) &&
            text_equal(a->detail, b->detail);
@@ -42,7 +42,7 @@ static bool descends(const Record *earlier, const Record *later)
         later->revision < earlier->revision || later->n_history < earlier->n_history)
         return false;
     for (size_t i = 0; i < earlier->n_history && later->n_history < 200; i++)
-        if (!same_deed(earlier->history[i], later->history[i]))
+        if (!same_line(earlier->history[i], later->history[i]))
             return false;
     return true;
 }
@@ -212,7 +212,7 @@ void lineage_check_backed(struct checker *checker, struct account *account)
     const Record *top = account->top;
     if (!top || account->forgiven)
         return;
-    if (account->final && (top->phase == PHASE__LIVE || top->n_notices))
+    if (account->final && (top->phase == PHASE__LIVE || top->n_pending_events))
         VIOLATE(checker, top, "promise 3", "is not over, but a peer has it as final");
     PB_EACH (Slot, slot, top, slots) {
         PB_EACH (Shard, shard, slot, shards) {

@@ -12,9 +12,10 @@
 #include "sim/ledger.h"
 
 /* A step, from its call to its answer. */
-struct errand {
+struct op_call {
     char id[ID_LENGTH_MAX + 1];
-    Step__Action action;
+    NativeOp__Action action;
+    NodeOp__Action node_action; /* if there is no id */
     struct native want, have;
     bool over_jobs, cancels, with_running, spares_jobs;
     size_t job;
@@ -24,35 +25,35 @@ struct errand {
     bool answers; /* a step that timed out has been answered already */
 };
 
-static void act_on_node(struct scheduler *scheduler, int node, Step__Action action)
+static void act_on_node(struct scheduler *scheduler, int node, NodeOp__Action action)
 {
     NodeGroup__Drain *drain = &scheduler->drains[node];
-    bool lifts = action == STEP__ACTION__UNDRAIN || action == STEP__ACTION__RESUME;
+    bool lifts = action == NODE_OP__ACTION__UNDRAIN || action == NODE_OP__ACTION__RESUME;
     /* A person who drains a node just as resv acts on it cannot be told from resv. */
-    if (action == STEP__ACTION__UNDRAIN && *drain == NODE_GROUP__DRAIN__OTHER &&
+    if (action == NODE_OP__ACTION__UNDRAIN && *drain == NODE_GROUP__DRAIN__OTHER &&
         !(scheduler->ever_drained >> node & 1))
         world_violate(scheduler->host->world, "health: %s resumes a node that a person drained",
                       scheduler->host->name);
-    if (action == STEP__ACTION__DRAIN || action == STEP__ACTION__FENCE) {
+    if (action == NODE_OP__ACTION__DRAIN || action == NODE_OP__ACTION__FENCE) {
         *drain =
-            action == STEP__ACTION__DRAIN ? NODE_GROUP__DRAIN__HEALTH : NODE_GROUP__DRAIN__FENCE;
+            action == NODE_OP__ACTION__DRAIN ? NODE_GROUP__DRAIN__HEALTH : NODE_GROUP__DRAIN__FENCE;
         scheduler->ever_drained |= UINT64_C(1) << node;
     }
     *drain = lifts ? NODE_GROUP__DRAIN__NONE : *drain;
     cloud_power(scheduler->host->cloud, node, action);
 }
 
-static void check_touch(struct scheduler *scheduler, const struct errand *errand,
+static void check_touch(struct scheduler *scheduler, const struct op_call *call,
                         const struct native *native)
 {
     struct world *world = scheduler->host->world;
-    const struct account *account = ledger_account(world->checker, errand->id);
+    const struct account *account = ledger_account(world->checker, call->id);
     if (native->foreign && (!native->was_adopted || (!account->top && !account->forgiven) ||
                             (account->top && account->top->phase == PHASE__ABORTED)))
         world_violate(world, "promise 7: %s touched '%s', which is not its own",
                       scheduler->host->name, native->name);
-    if (native->is_extended && errand->have.end == native->end && errand->want.end < native->end &&
-        errand->action <= STEP__ACTION__REMOVE && !account->was_asked_to_change &&
+    if (native->is_extended && call->have.end == native->end && call->want.end < native->end &&
+        call->action <= NATIVE_OP__ACTION__REMOVE && !account->was_asked_to_change &&
         !account->final && !world->checker->disk_was_lost &&
         native->end > host_now(scheduler->host) + 1)
         world_violate(world, "maintenance: %s cuts %s short, which was extended by hand",
@@ -70,7 +71,7 @@ static bool is_covered(const struct scheduler *scheduler, const struct native *n
     return false;
 }
 
-static enum outcome remove_native(struct scheduler *scheduler, const struct errand *errand,
+static enum outcome remove_native(struct scheduler *scheduler, const struct op_call *call,
                                   struct native *native)
 {
     struct job *end = scheduler->jobs + SCHEDULER_JOBS_MAX;
@@ -78,28 +79,28 @@ static enum outcome remove_native(struct scheduler *scheduler, const struct erra
         if (!text_equal(job->native, native_key(scheduler->host, native)) || job->is_stranded ||
             job->end <= host_now(scheduler->host))
             continue;
-        if (errand->spares_jobs)
+        if (call->spares_jobs)
             return OUTCOME_REFUSED;
         job->native[0] = '\0';
-        job->end = errand->cancels || job->waits_for ? 0 : job->end;
+        job->end = call->cancels || job->waits_for ? 0 : job->end;
     }
-    if (native && errand->spares_jobs && native->end > host_now(scheduler->host))
+    if (native && call->spares_jobs && native->end > host_now(scheduler->host))
         scheduler->bare_renames += !is_covered(scheduler, native);
     if (native)
         scheduler_remove(scheduler, native);
     return OUTCOME_DONE;
 }
 
-static enum outcome move_jobs(struct scheduler *scheduler, const struct errand *errand)
+static enum outcome move_jobs(struct scheduler *scheduler, const struct op_call *call)
 {
     const struct host *host = scheduler->host;
-    const struct native *to = scheduler_find_key(scheduler, native_key(host, &errand->want));
+    const struct native *to = scheduler_find_key(scheduler, native_key(host, &call->want));
     for (struct job *job = scheduler->jobs; to && job < scheduler->jobs + SCHEDULER_JOBS_MAX;
          job++) {
-        if (errand->action == STEP__ACTION__ATTACH_JOB
-                ? job != &scheduler->jobs[errand->job] || job->waits_for
-                : !text_equal(job->native, native_key(host, &errand->have)) ||
-                      !(job->waits_for || errand->with_running))
+        if (call->action == NATIVE_OP__ACTION__ATTACH_JOB
+                ? job != &scheduler->jobs[call->job] || job->waits_for
+                : !text_equal(job->native, native_key(host, &call->have)) ||
+                      !(job->waits_for || call->with_running))
             continue;
         snprintf(job->native, sizeof job->native, "%s", native_key(host, to));
         job->is_stranded = false;
@@ -107,11 +108,11 @@ static enum outcome move_jobs(struct scheduler *scheduler, const struct errand *
     return to ? OUTCOME_DONE : OUTCOME_REFUSED;
 }
 
-static enum outcome create_or_update(struct scheduler *scheduler, struct errand *errand,
+static enum outcome create_or_update(struct scheduler *scheduler, struct op_call *call,
                                      struct native *native)
 {
     const struct host *host = scheduler->host;
-    struct native wanted = errand->want;
+    struct native wanted = call->want;
     if (text_equal(wanted.tag, scheduler->banned) || accounting_refuses(host, wanted.users))
         return OUTCOME_INVALID;
     if (native && native->start <= host_now(host))
@@ -130,8 +131,8 @@ static enum outcome create_or_update(struct scheduler *scheduler, struct errand 
     } else if (host->is_like_pbs) { /* New nodes take a new reservation. */
         snprintf(wanted.name, sizeof wanted.name, "Q%u", ++scheduler->names);
     }
-    memcpy(errand->want.name, wanted.name, sizeof wanted.name);
-    if (wanted.end <= host_now(host) || !scheduler_is_free(scheduler, &wanted, errand->over_jobs))
+    memcpy(call->want.name, wanted.name, sizeof wanted.name);
+    if (wanted.end <= host_now(host) || !scheduler_is_free(scheduler, &wanted, call->over_jobs))
         return OUTCOME_REFUSED;
     if (native)
         *native = wanted;
@@ -140,21 +141,21 @@ static enum outcome create_or_update(struct scheduler *scheduler, struct errand 
     return OUTCOME_DONE;
 }
 
-static enum outcome act(struct scheduler *scheduler, struct errand *errand)
+static enum outcome act(struct scheduler *scheduler, struct op_call *call)
 {
     scheduler_keep_house(scheduler);
-    if (!errand->id[0]) {
-        for (nodemask rest = errand->want.nodes; rest; rest &= rest - 1)
-            act_on_node(scheduler, __builtin_ctzll(rest), errand->action);
+    if (!call->id[0]) {
+        for (nodemask rest = call->want.nodes; rest; rest &= rest - 1)
+            act_on_node(scheduler, __builtin_ctzll(rest), call->node_action);
         return OUTCOME_DONE;
     }
-    if (errand->action == STEP__ACTION__LIMIT_JOB) {
-        scheduler->jobs[errand->job].limit = errand->time_limit;
+    if (call->action == NATIVE_OP__ACTION__LIMIT_JOB) {
+        scheduler->jobs[call->job].limit = call->time_limit;
         return OUTCOME_DONE;
     }
-    bool creates = errand->action == STEP__ACTION__CREATE;
+    bool creates = call->action == NATIVE_OP__ACTION__CREATE;
     struct native *native = scheduler_find_key(
-        scheduler, native_key(scheduler->host, creates ? &errand->want : &errand->have));
+        scheduler, native_key(scheduler->host, creates ? &call->want : &call->have));
     if (creates && native) {
         /* resv cannot tell someone who takes a name in the same moment from its own lost command.
          */
@@ -162,48 +163,51 @@ static enum outcome act(struct scheduler *scheduler, struct errand *errand)
             scheduler_remove(scheduler, native);
         return scheduler->host->is_like_pbs ? OUTCOME_UNKNOWN : OUTCOME_NAME_TAKEN;
     }
-    if (errand->action == STEP__ACTION__CHECK)
+    if (call->action == NATIVE_OP__ACTION__CHECK)
         return OUTCOME_DONE;
     if (native)
-        check_touch(scheduler, errand, native);
-    if (errand->action == STEP__ACTION__REMOVE)
-        return remove_native(scheduler, errand, native);
-    if (errand->action > STEP__ACTION__REMOVE)
-        return move_jobs(scheduler, errand);
-    return creates || native ? create_or_update(scheduler, errand, native) : OUTCOME_UNKNOWN;
+        check_touch(scheduler, call, native);
+    if (call->action == NATIVE_OP__ACTION__REMOVE)
+        return remove_native(scheduler, call, native);
+    if (call->action > NATIVE_OP__ACTION__REMOVE)
+        return move_jobs(scheduler, call);
+    return creates || native ? create_or_update(scheduler, call, native) : OUTCOME_UNKNOWN;
 }
 
 static void on_answer(struct world *world, struct host *host, const void *data, size_t size)
 {
     (void)world;
     (void)size;
-    const struct errand *errand = data;
-    bool has_named = host->is_like_pbs && errand->action <= STEP__ACTION__UPDATE;
-    host_step(host, (struct event){EVENT_STEP_DONE, .name = errand->id, .outcome = errand->outcome,
-                                   .text = errand->outcome != OUTCOME_DONE ? "the scheduler says no"
-                                           : has_named                     ? errand->want.name
-                                                                           : ""});
+    const struct op_call *call = data;
+    bool has_named = host->is_like_pbs && call->id[0] && call->action <= NATIVE_OP__ACTION__UPDATE;
+    host_step(host, (struct event){call->id[0] ? EVENT_NATIVE_OP_DONE : EVENT_NODE_OP_DONE,
+                                   .name = call->id, .outcome = call->outcome,
+                                   .text = call->outcome != OUTCOME_DONE ? "the scheduler says no"
+                                           : has_named                   ? call->want.name
+                                                                         : ""});
 }
 
 /* A command goes on even if the daemon that started it has crashed. */
 static void on_action(struct world *world, struct host *host, const void *data, size_t size)
 {
-    static const char *const actions[] = {"create",    "update",       "remove",        "check",
-                                          "attach to", "drain",        "undrain",       "fence",
-                                          "resume",    "power up",     "power down",    "keep up",
-                                          "address",   "pass jobs to", "limit a job in"};
+    static const char *const actions[] = {
+        "create",        "update",    "remove",
+        "check",         "attach to", [NATIVE_OP__ACTION__PASS_JOBS] = "pass jobs to",
+        "limit a job in"};
+    static const char *const node_actions[] = {"drain",    "undrain",    "fence",   "resume",
+                                               "power up", "power down", "keep up", "address"};
     static const char *const outcomes[] = {"done",    "refused",  "invalid",
                                            "unknown", "needless", "name taken"};
-    struct errand errand = *(const struct errand *)data;
-    const struct native *shown =
-        errand.action == STEP__ACTION__REMOVE ? &errand.have : &errand.want;
-    errand.outcome = world_chance(world, world->weather.scheduler_refusal)
-                         ? OUTCOME_REFUSED
-                         : act(host->scheduler, &errand);
-    TRACE(world, host, "has its scheduler %s %s (%s) %s: %s", actions[errand.action], shown->tag,
-          shown->name, host_nodes(world->scratch, host, shown->nodes), outcomes[errand.outcome]);
-    if (errand.answers && errand.life == host->life)
-        world_plan_for_core(host, world_between(world, 1, 4), on_answer, &errand, size);
+    struct op_call call = *(const struct op_call *)data;
+    const struct native *shown = call.action == NATIVE_OP__ACTION__REMOVE ? &call.have : &call.want;
+    call.outcome = world_chance(world, world->weather.scheduler_refusal)
+                       ? OUTCOME_REFUSED
+                       : act(host->scheduler, &call);
+    TRACE(world, host, "has its scheduler %s %s (%s) %s: %s",
+          call.id[0] ? actions[call.action] : node_actions[call.node_action], shown->tag,
+          shown->name, host_nodes(world->scratch, host, shown->nodes), outcomes[call.outcome]);
+    if (call.answers && call.life == host->life)
+        world_plan_for_core(host, world_between(world, 1, 4), on_answer, &call, size);
 }
 
 static struct native native_from(const struct host *host, const Native *given)
@@ -221,43 +225,60 @@ static struct native native_from(const struct host *host, const Native *given)
     return native;
 }
 
-void steps_take(struct scheduler *scheduler, const char *id, const Step *step)
+static void begin_call(struct scheduler *scheduler, struct op_call call)
 {
     struct host *host = scheduler->host;
     struct world *world = host->world;
-    struct errand errand = {.action = step->action,
-                            .want = native_from(host, step->want),
-                            .have = native_from(host, step->have),
-                            .over_jobs = step->want->over_jobs,
-                            .cancels = step->job_policy == JOB_POLICY__CANCEL,
-                            .with_running = step->with_running,
-                            .spares_jobs = step->spares_jobs,
-                            .job = strtoul(step->job, NULL, 10) % SCHEDULER_JOBS_MAX,
-                            .time_limit = step->time_limit,
-                            .life = host->life,
-                            .outcome = OUTCOME_UNKNOWN,
-                            .answers = !world_chance(world, world->weather.scheduler_timeout)};
-    snprintf(errand.id, sizeof errand.id, "%s", id);
-    PB_EACH (char, node, step, nodes)
-        errand.want.nodes |= host_mask(host, node);
-    if (host->observes && step->action != STEP__ACTION__CHECK)
-        world_violate(world, "%s only observes, but changes its scheduler", host->name);
-    if (host->is_like_pbs && step->action == STEP__ACTION__CREATE && step->want->maintenance &&
-        !step->want->access->n_users)
-        world_violate(world, "%s evicts others for maintenance that is only held", host->name);
-    if (step->action == STEP__ACTION__LIMIT_JOB &&
-        (job_names_its_limit(errand.job) ||
-         host_now(host) + step->time_limit + 2 * MINUTE < step->want->end))
-        world_violate(world, "jobs: %s takes time from job %s that it could have used", host->name,
-                      step->job);
-    if (id[0])
-        checker_on_step(host, id, step);
-
+    call.life = host->life;
+    call.outcome = OUTCOME_UNKNOWN;
+    call.answers = !world_chance(world, world->weather.scheduler_timeout);
     int64_t delay_ms = scheduler_latency(scheduler);
-    if (!errand.answers)
-        world_plan_for_core(host, delay_ms + world_between(world, 0, 100), on_answer, &errand,
-                            sizeof errand);
-    if (errand.answers || world_chance(world, 700))
-        world_plan(world, delay_ms + (errand.answers ? 0 : world_between(world, 0, 300)), on_action,
-                   host, &errand, sizeof errand);
+    if (!call.answers)
+        world_plan_for_core(host, delay_ms + world_between(world, 0, 100), on_answer, &call,
+                            sizeof call);
+    if (call.answers || world_chance(world, 700))
+        world_plan(world, delay_ms + (call.answers ? 0 : world_between(world, 0, 300)), on_action,
+                   host, &call, sizeof call);
+}
+
+void ops_take_native(struct scheduler *scheduler, const char *id, const NativeOp *op)
+{
+    struct host *host = scheduler->host;
+    struct world *world = host->world;
+    struct op_call call = {
+        .action = op->action,
+        .want = native_from(host, op->want),
+        .have = native_from(host, op->have),
+        .over_jobs = op->want->over_jobs,
+        .cancels = op->job_policy == JOB_POLICY__CANCEL,
+        .with_running = op->with_running,
+        .spares_jobs = op->spares_jobs,
+        .job = strtoul(op->job, NULL, 10) % SCHEDULER_JOBS_MAX,
+        .time_limit = op->time_limit,
+    };
+    snprintf(call.id, sizeof call.id, "%s", id);
+
+    if (host->observes && op->action != NATIVE_OP__ACTION__CHECK)
+        world_violate(world, "%s only observes, but changes its scheduler", host->name);
+    if (host->is_like_pbs && op->action == NATIVE_OP__ACTION__CREATE && op->want->maintenance &&
+        !op->want->access->n_users)
+        world_violate(world, "%s evicts others for maintenance that is only held", host->name);
+    if (op->action == NATIVE_OP__ACTION__LIMIT_JOB &&
+        (job_names_its_limit(call.job) ||
+         host_now(host) + op->time_limit + 2 * MINUTE < op->want->end))
+        world_violate(world, "jobs: %s takes time from job %s that it could have used", host->name,
+                      op->job);
+    checker_on_op(host, id, op);
+    begin_call(scheduler, call);
+}
+
+void ops_take_node(struct scheduler *scheduler, const NodeOp *op)
+{
+    struct host *host = scheduler->host;
+    struct op_call call = {.node_action = op->action};
+    PB_EACH (char, node, op, nodes)
+        call.want.nodes |= host_mask(host, node);
+    if (host->observes)
+        world_violate(host->world, "%s only observes, but changes its scheduler", host->name);
+    begin_call(scheduler, call);
 }

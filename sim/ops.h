@@ -3,4 +3,6 @@
 
 #include "sim/scheduler.h"
 
-void steps_take(struct scheduler *scheduler, const char *id, const Step *step);
+void ops_take_native(struct scheduler *scheduler, const char *id, const NativeOp *op);
+
+void ops_take_node(struct scheduler *scheduler, const NodeOp *op);

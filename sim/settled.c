@@ -142,7 +142,7 @@ static const char *check_record(struct world *world, struct account *account)
 {
     const Record *top = account->top;
     int64_t now = (SIM_EPOCH_MS + world->now_ms) / 1000;
-    if (top->n_notices || top->notice_count != account->event_count)
+    if (top->n_pending_events || top->event_count != account->event_count)
         return COMPLAINT(world, "events of %s have not run", top->id);
     if (top->phase != PHASE__LIVE)
         return NULL;
@@ -267,7 +267,7 @@ static const char *check_host(struct world *world, struct host *host, bool none_
 {
     const char *complaint = check_natives(world, host, none_allowed);
     complaint = complaint ? complaint : cloud_complaint(host->cloud, none_allowed);
-    return complaint ? complaint : clinic_complaint(host, none_allowed);
+    return complaint ? complaint : health_model_complaint(host, none_allowed);
 }
 
 const char *settled_in_agreement(struct world *world)

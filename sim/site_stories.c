@@ -53,7 +53,7 @@ static Request *for_user(struct world *world, uint32_t nodes, int64_t start, cha
     return request;
 }
 
-static bool has_deed(struct world *world, const char *id, const char *action, const char *words)
+static bool has_line(struct world *world, const char *id, const char *action, const char *words)
 {
     const Record *record = checker_newest(world, id);
     for (size_t i = 0; record && i < record->n_history; i++)
@@ -242,7 +242,7 @@ void what_is_undone_is_in_the_history(struct world *world)
     outsiders_edit(scheduler_of(world, ALPHA), native_in(world, ALPHA, ID), 0);
     host_start(&world->hosts[ALPHA]);
     world_run_for(world, 2000);
-    EXPECT(world, has_deed(world, ID, "undo", "admitted outsider"));
+    EXPECT(world, has_line(world, ID, "undo", "admitted outsider"));
 }
 
 void the_scheduler_is_newer_than_the_backup(struct world *world)

@@ -62,21 +62,21 @@ static void list_candidates(struct cli *cli, const Reply *reply)
     struct table table = {.cli = cli};
     ask_warn_of_silent(cli, reply->silent, reply->n_silent);
     table_row(&table, "RESERVATION\tSTART\tEND\tUSERS\tHOSTS\tCANNOT BE ADOPTED: IT");
-    PB_EACH (Survey, survey, reply, surveys) {
+    PB_EACH (JobReport, report, reply, job_reports) {
         const char *listed = "";
-        PB_EACH (Native, native, survey, natives) {
+        PB_EACH (Native, native, report, natives) {
             if (text_equal(native->name, listed))
                 continue;
             listed = native->name;
             const char *why = find_hindrance(cli, native).why;
-            table_row(&table, "%s@%s\t%s\t%s\t%s\t%s\t%s", native->name, survey->partition,
+            table_row(&table, "%s@%s\t%s\t%s\t%s\t%s\t%s", native->name, report->partition,
                       print_time(cli, native->start), print_time(cli, native->end),
                       text_join(cli->arena, native->access->users, native->access->n_users, ","),
                       text_shorten(cli->arena, native->nodes, 60), text_or_empty(why));
             if (!json)
                 continue;
             json_object *item = json_add_object(json);
-            json_put_text(item, "partition", survey->partition);
+            json_put_text(item, "partition", report->partition);
             add_candidate(cli, item, native, why);
         }
     }
@@ -94,19 +94,19 @@ static const Native *find(struct cli *cli, const Reply *reply, const char *typed
     const char *at = strrchr(typed, '@'),
                *name = at ? arena_strndup(cli->arena, typed, (size_t)(at - typed)) : typed;
     const Native *found = NULL;
-    PB_EACH (Survey, survey, reply, surveys) {
-        const char *own = batch_of(survey) == &BATCH_PBS
+    PB_EACH (JobReport, report, reply, job_reports) {
+        const char *own = batch_of(report) == &BATCH_PBS
                               ? arena_strndup(cli->arena, name, strcspn(name, "."))
                               : name;
-        PB_EACH (Native, native, survey, natives) {
-            if (!text_equal(native->name, own) || (at && !text_equal(at + 1, survey->partition)))
+        PB_EACH (Native, native, report, natives) {
+            if (!text_equal(native->name, own) || (at && !text_equal(at + 1, report->partition)))
                 continue;
-            if (found && !text_equal(share->partition, survey->partition))
+            if (found && !text_equal(share->partition, report->partition))
                 cli_fail(cli, EXIT_BAD_INPUT, "ambiguous_name",
                          "both %s and %s have a reservation %s; write %s@PARTITION",
-                         share->partition, survey->partition, own, own);
+                         share->partition, report->partition, own, own);
             found = found ? found : native;
-            share->partition = survey->partition;
+            share->partition = report->partition;
         }
     }
     if (!found)
@@ -207,10 +207,10 @@ static char *bare_id(struct cli *cli, const Share *share)
     return arena_strndup(cli->arena, share->job, strcspn(share->job, "."));
 }
 
-static void convert(struct cli *cli, const Survey *survey, Share *share)
+static void convert(struct cli *cli, const JobReport *report, Share *share)
 {
     const char *remote, *id = bare_id(cli, share);
-    struct command command = batch_command(cli, survey, "pbs_rsub", &remote);
+    struct command command = batch_command(cli, report, "pbs_rsub", &remote);
     words_add(cli->arena, &command.argv, "--job");
     words_add(cli->arena, &command.argv,
               remote ? arena_printf(cli->arena, "%s.%s", id, remote) : id);
@@ -227,11 +227,11 @@ void adopt_jobs_of_pbs(struct cli *cli, Request *request)
     if (request->dry_run || request->create->slots[0]->start > cli->now)
         return;
     const Reply *reply = ask_for_foreign(cli);
-    const Survey **surveys = NULL;
+    const JobReport **job_reports = NULL;
     size_t count = 0;
-    PB_EACH (Survey, survey, reply, surveys) {
-        Share *share = batch_of(survey) == &BATCH_PBS
-                           ? need_share(request->create->spec->need, survey->partition)
+    PB_EACH (JobReport, report, reply, job_reports) {
+        Share *share = batch_of(report) == &BATCH_PBS
+                           ? need_share(request->create->spec->need, report->partition)
                            : NULL;
         if (!share)
             continue;
@@ -239,10 +239,10 @@ void adopt_jobs_of_pbs(struct cli *cli, Request *request)
             cli_bad_input(cli, "PBS makes a reservation of one job; name one job of %s",
                           share->partition);
         /* An earlier try may have got that far. */
-        PB_EACH (Job, job, survey, jobs)
+        PB_EACH (Job, job, report, jobs)
             share->native = text_equal(job->id, bare_id(cli, share)) ? job->native : share->native;
         if (!share->native[0])
-            ARENA_PUSH(cli->arena, surveys, count, survey);
+            ARENA_PUSH(cli->arena, job_reports, count, report);
     }
     /* It cannot be undone without ending the job, so first see that the rest would work. */
     Request *rehearsal = pb_copy(cli->arena, request);
@@ -250,5 +250,6 @@ void adopt_jobs_of_pbs(struct cli *cli, Request *request)
     if (count)
         ask(cli, rehearsal);
     for (size_t i = 0; i < count; i++)
-        convert(cli, surveys[i], need_share(request->create->spec->need, surveys[i]->partition));
+        convert(cli, job_reports[i],
+                need_share(request->create->spec->need, job_reports[i]->partition));
 }

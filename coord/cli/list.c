@@ -100,12 +100,12 @@ static Record *record_of_native(struct cli *cli, const Native *native, char *par
     return record;
 }
 
-static void list_natives(struct cli *cli, struct listing *listing, const Survey *survey)
+static void list_natives(struct cli *cli, struct listing *listing, const JobReport *report)
 {
     const char *listed = "";
-    PB_EACH (Native, native, survey, natives) {
+    PB_EACH (Native, native, report, natives) {
         const Record *record =
-            record_of_native(cli, native, survey->partition, MAX(listing->filter.start, cli->now));
+            record_of_native(cli, native, report->partition, MAX(listing->filter.start, cli->now));
         const Slot *slot = record->slots[0];
         const char *state = slot->start <= cli->now ? "running" : "confirmed";
         /* The occurrences of a standing reservation of PBS come one after the other. */
@@ -129,11 +129,11 @@ static void list_foreign(struct cli *cli, struct listing *listing)
     const Reply *reply = ask(cli, client_request(cli->arena, REQUEST__BODY_FOREIGN, ""));
     struct words silent = {0};
     words_add_copies(cli->arena, &silent, PB_WORDS(reply, silent));
-    PB_EACH (Survey, survey, reply, surveys) {
-        if (survey->error[0] && input_allows(listing->filter.partitions, survey->partition))
+    PB_EACH (JobReport, report, reply, job_reports) {
+        if (report->error[0] && input_allows(listing->filter.partitions, report->partition))
             words_add(cli->arena, &silent,
-                      arena_printf(cli->arena, "the scheduler of %s", survey->partition));
-        list_natives(cli, listing, survey);
+                      arena_printf(cli->arena, "the scheduler of %s", report->partition));
+        list_natives(cli, listing, report);
     }
     if (cli_has(cli, FLAG_COMPLETE))
         ask_require_all(cli, silent, "leave out --complete");

@@ -64,7 +64,7 @@ void verb_power(struct cli *cli)
     if (!text_is_utf8(cli->arguments.items[1]))
         cli_bad_input(cli, "the host list is not UTF-8");
     Request *request = client_request(cli->arena, REQUEST__BODY_POWER, "");
-    request->power = PB_NEW(cli->arena, power_wish);
+    request->power = PB_NEW(cli->arena, power_request);
     request->power->nodes = cli->arguments.items[1];
     request->power->up = text_equal(way, "up");
     ask(cli, request);

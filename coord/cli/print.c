@@ -185,19 +185,19 @@ void print_jobs(struct cli *cli, Job *const *jobs, size_t count, const char *ind
     table_print(&table, indent, true);
 }
 
-static const char *outcome_of(const Hit *hit)
+static const char *outcome_of(const Impact *impact)
 {
-    return hit->outcome[0] ? hit->outcome : "moves to other nodes if any are free";
+    return impact->outcome[0] ? impact->outcome : "moves to other nodes if any are free";
 }
 
 static void print_hits(struct cli *cli, const Reply *reply)
 {
     struct table table = {.cli = cli};
     table_row(&table, "RESERVATION\tSTART\tHOSTS\tOUTCOME");
-    PB_EACH (Hit, hit, reply, hits)
-        table_row(&table, "%s%s%s\t%s\t%s\t%s", hit->id, hit->id[0] ? " " : "",
-                  text_shorten(cli->arena, hit->name, 40), print_time(cli, hit->start),
-                  text_shorten(cli->arena, hit->nodes, 60), outcome_of(hit));
+    PB_EACH (Impact, impact, reply, impacts)
+        table_row(&table, "%s%s%s\t%s\t%s\t%s", impact->id, impact->id[0] ? " " : "",
+                  text_shorten(cli->arena, impact->name, 40), print_time(cli, impact->start),
+                  text_shorten(cli->arena, impact->nodes, 60), outcome_of(impact));
     cli_print(cli, "\nReservations under it:\n");
     table_print(&table, "  ", true);
 }
@@ -231,16 +231,16 @@ static void print_as_json(struct cli *cli, const Reply *reply, const Record *rec
     bool books_maintenance = text_equal(cli->verb->name, "maint");
     if (cli_has(cli, FLAG_DRY_RUN))
         json_put_flag(json, "dry_run", true);
-    json_object *hits = books_maintenance ? json_put_array(json, "affected_reservations") : NULL;
-    for (size_t i = 0; hits && i < reply->n_hits; i++) {
-        const Hit *hit = reply->hits[i];
-        json_object *item = json_add_object(hits);
-        json_put_text(item, "id", hit->id[0] ? hit->id : NULL);
-        json_put_text(item, "name", hit->name);
-        json_put_text(item, "partition", hit->partition);
-        json_put_text(item, "nodes", hit->nodes);
-        json_put_time(cli->arena, item, "start", hit->start);
-        json_put_text(item, "outcome", outcome_of(hit));
+    json_object *impacts = books_maintenance ? json_put_array(json, "affected_reservations") : NULL;
+    for (size_t i = 0; impacts && i < reply->n_impacts; i++) {
+        const Impact *impact = reply->impacts[i];
+        json_object *item = json_add_object(impacts);
+        json_put_text(item, "id", impact->id[0] ? impact->id : NULL);
+        json_put_text(item, "name", impact->name);
+        json_put_text(item, "partition", impact->partition);
+        json_put_text(item, "nodes", impact->nodes);
+        json_put_time(cli->arena, item, "start", impact->start);
+        json_put_text(item, "outcome", outcome_of(impact));
     }
     json_object *jobs =
         books_maintenance || reply->n_jobs ? json_put_array(json, "affected_jobs") : NULL;
@@ -266,18 +266,18 @@ void print_outcome(struct cli *cli, const Reply *reply, const char *fate)
     }
     if (cli->print_briefly) {
         cli->print_briefly(cli, record);
-        PB_EACH (Hit, hit, reply, hits)
-            cli_warn(cli, "%s is under it, and %s", hit->id[0] ? hit->id : hit->name,
-                     outcome_of(hit));
+        PB_EACH (Impact, impact, reply, impacts)
+            cli_warn(cli, "%s is under it, and %s", impact->id[0] ? impact->id : impact->name,
+                     outcome_of(impact));
         PB_EACH (Job, job, reply, jobs)
             cli_warn(cli, "job %s@%s: %s", job->id, job->partition,
                      job->effect[0] ? job->effect : fate);
         return;
     }
     print_record(cli, record);
-    if (reply->n_hits)
+    if (reply->n_impacts)
         print_hits(cli, reply);
     print_affected_jobs(cli, reply, fate);
-    if (text_equal(cli->verb->name, "maint") && !reply->n_hits && !reply->n_jobs)
+    if (text_equal(cli->verb->name, "maint") && !reply->n_impacts && !reply->n_jobs)
         cli_print(cli, "\nNo reservation or running job is in its way.\n");
 }

@@ -26,17 +26,17 @@ void verb_history(struct cli *cli)
     json_object *json = cli->json ? json_object_new_array() : NULL;
     struct table table = {.cli = cli};
     table_row(&table, "WHEN\tWHO\tWHERE\tWHAT\tDETAIL");
-    PB_EACH (Deed, deed, record, history) {
-        table_row(&table, "%s\t%s\t%s\t%s\t%s", print_time(cli, deed->at),
-                  deed->user[0] ? deed->user : "(resv)", deed->peer, deed->action, deed->detail);
+    PB_EACH (HistoryEntry, line, record, history) {
+        table_row(&table, "%s\t%s\t%s\t%s\t%s", print_time(cli, line->at),
+                  line->user[0] ? line->user : "(resv)", line->peer, line->action, line->detail);
         if (!json)
             continue;
         json_object *item = json_add_object(json);
-        json_put_time(cli->arena, item, "time", deed->at);
-        json_put_text(item, "user", deed->user[0] ? deed->user : NULL);
-        json_put_text(item, "peer", deed->peer);
-        json_put_text(item, "action", deed->action);
-        json_put_text(item, "detail", deed->detail);
+        json_put_time(cli->arena, item, "time", line->at);
+        json_put_text(item, "user", line->user[0] ? line->user : NULL);
+        json_put_text(item, "peer", line->peer);
+        json_put_text(item, "action", line->action);
+        json_put_text(item, "detail", line->detail);
     }
     if (json)
         cli_print_json(cli, json);
@@ -143,13 +143,13 @@ void verb_wait(struct cli *cli)
 
 void verb_jobs(struct cli *cli)
 {
-    Reply *reply = ask_about(cli, REQUEST__BODY_SURVEY);
+    Reply *reply = ask_about(cli, REQUEST__BODY_JOB_QUERY);
     json_object *json = cli->json ? json_object_new_array() : NULL;
     ask_warn_of_silent(cli, reply->silent, reply->n_silent);
-    PB_EACH (Survey, survey, reply, surveys) {
-        if (survey->error[0])
-            cli_warn(cli, "%s: %s; its jobs are as last seen", survey->partition, survey->error);
-        PB_EACH (Job, job, survey, jobs) {
+    PB_EACH (JobReport, report, reply, job_reports) {
+        if (report->error[0])
+            cli_warn(cli, "%s: %s; its jobs are as last seen", report->partition, report->error);
+        PB_EACH (Job, job, report, jobs) {
             PB_ADD(cli->arena, reply, jobs, job);
             if (json)
                 json_object_array_add(json, render_job(cli->arena, job));

@@ -18,7 +18,7 @@ struct sighting {
     UT_hash_handle hh;
     char *name;
     const char *state;
-    uint64_t last_deed;
+    uint64_t last_line;
 };
 
 struct watch {
@@ -27,52 +27,52 @@ struct watch {
     bool is_first;
 };
 
-static void tell(const struct watch *watch, const Record *record, const Deed *deed)
+static void tell(const struct watch *watch, const Record *record, const HistoryEntry *line)
 {
     struct cli *cli = watch->cli;
     if (watch->is_first)
         return;
     if (!cli->json) {
-        cli_print(cli, "%s  %s  %s%s%s%s%s\n", print_time(cli, deed->at),
-                  record ? record->id : deed->peer, deed->action, deed->user[0] ? " by " : "",
-                  deed->user, deed->detail[0] ? ": " : "", deed->detail);
+        cli_print(cli, "%s  %s  %s%s%s%s%s\n", print_time(cli, line->at),
+                  record ? record->id : line->peer, line->action, line->user[0] ? " by " : "",
+                  line->user, line->detail[0] ? ": " : "", line->detail);
         return;
     }
     json_object *json = json_object_new_object();
-    json_put_time(cli->arena, json, "time", deed->at);
-    json_put_text(json, "event", deed->action);
+    json_put_time(cli->arena, json, "time", line->at);
+    json_put_text(json, "event", line->action);
     json_put_text(json, "id", record ? record->id : NULL);
     json_put_text(json, "name", record ? record->spec->name : NULL);
-    json_put_text(json, "user", deed->user[0] ? deed->user : NULL);
-    json_put_text(json, "peer", deed->peer);
-    json_put_text(json, "detail", deed->detail);
+    json_put_text(json, "user", line->user[0] ? line->user : NULL);
+    json_put_text(json, "peer", line->peer);
+    json_put_text(json, "detail", line->detail);
     fputs(json_finish(cli->arena, json, false), stdout);
 }
 
 static void tell_state(const struct watch *watch, const Record *record, char *peer,
                        const char *state)
 {
-    Deed deed = DEED__INIT;
-    deed.at = watch->cli->now;
-    deed.peer = peer;
-    deed.action = pb_text(state);
-    tell(watch, record, &deed);
+    HistoryEntry line = HISTORY_ENTRY__INIT;
+    line.at = watch->cli->now;
+    line.peer = peer;
+    line.action = pb_text(state);
+    tell(watch, record, &line);
 }
 
 /* Returns the last sighting, if there was one. */
 static const struct sighting *sight(struct watch *watch, const char *name, const char *state,
-                                    uint64_t last_deed)
+                                    uint64_t last_line)
 {
     struct sighting *old, *sighting = ARENA_NEW(watch->cli->arena, struct sighting);
-    *sighting = (struct sighting){.name = arena_strdup(watch->cli->arena, name), state, last_deed};
+    *sighting = (struct sighting){.name = arena_strdup(watch->cli->arena, name), state, last_line};
     HASH_ADD_KEYPTR(hh, watch->now, sighting->name, strlen(name), sighting);
     HASH_FIND_STR(watch->before, name, old);
     return old;
 }
 
-static uint64_t hash_deed(const Deed *deed)
+static uint64_t hash_line(const HistoryEntry *line)
 {
-    return hash_text(hash_text((uint64_t)deed->at + deed->token, deed->action), deed->detail);
+    return hash_text(hash_text((uint64_t)line->at + line->token, line->action), line->detail);
 }
 
 static void compare_record(struct watch *watch, const Record *record)
@@ -80,8 +80,8 @@ static void compare_record(struct watch *watch, const Record *record)
     const char *state = record_state(watch->cli->arena, record, watch->cli->now);
     size_t told = record->n_history;
     const struct sighting *old =
-        sight(watch, record->id, state, told ? hash_deed(record->history[told - 1]) : 0);
-    while (told && !(old && hash_deed(record->history[told - 1]) == old->last_deed))
+        sight(watch, record->id, state, told ? hash_line(record->history[told - 1]) : 0);
+    while (told && !(old && hash_line(record->history[told - 1]) == old->last_line))
         told--;
     for (size_t i = told; i < record->n_history; i++)
         tell(watch, record, record->history[i]);
@@ -108,7 +108,7 @@ static void compare(struct watch *watch, const Reply *status)
     for (struct sighting *old = watch->before, *seen; misses_some && old; old = old->hh.next) {
         HASH_FIND_STR(watch->now, old->name, seen);
         if (!seen)
-            sight(watch, old->name, old->state, old->last_deed);
+            sight(watch, old->name, old->state, old->last_line);
     }
     HASH_CLEAR(hh, watch->before);
     watch->before = watch->now;

@@ -39,7 +39,7 @@ static void read_scheduler(struct config *config, struct value value)
     config->core.poll_ms = value_milliseconds(value_at(value, "poll"), is_pbs ? PBS_POLL_MS : 2000);
     config->core.polls_sparingly = !value_at(value, "poll").json;
     config->core.calendar_only = text_equal(scheduler->type, "builtin");
-    config->core.habits = (struct scheduler_habits){is_pbs, is_pbs, is_pbs};
+    config->core.capabilities = (struct scheduler_capabilities){is_pbs, is_pbs, is_pbs};
 }
 
 static void read_hooks(struct config *config, struct value list)

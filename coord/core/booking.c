@@ -444,8 +444,8 @@ static void take_holds(struct booking *booking, const struct round *round)
     for (size_t i = 0; i < round->count; i++) {
         const Held *held = round->questions[i].answer->held;
         booking->has_natives |= !held->calendar_only;
-        PB_EACH (Hit, hit, held, hits)
-            PB_ADD(arena, booking->outcome, hits, pb_copy(arena, hit));
+        PB_EACH (Impact, impact, held, impacts)
+            PB_ADD(arena, booking->outcome, impacts, pb_copy(arena, impact));
         PB_EACH (Job, job, held, jobs)
             PB_ADD(arena, booking->outcome, jobs, pb_copy(arena, job));
     }
@@ -480,7 +480,7 @@ static void on_held(void *task, const struct round *round)
         report(booking, BOOKING_HOLD_FAILED);
     } else {
         take_holds(booking, round);
-        if (booking->dry_run && booking->outcome->n_hits)
+        if (booking->dry_run && booking->outcome->n_impacts)
             forecast_outcomes(booking, report_held);
         else
             report_held(booking);

@@ -256,7 +256,7 @@ static void proceed(struct turn *turn, const Record *current)
     if (!change->request && change->written) {
         task_end(change);
     } else if (change->request &&
-               chronicle_has_token(current, change->request->caller->deed_token)) {
+               chronicle_has_token(current, change->request->caller->history_token)) {
         core->paths[PATH_CHANGE_RECOGNISED] += !change->written;
         change->current = pb_copy(change->task.arena, current);
         involve(change, record_partitions(core->arena, current));
@@ -298,7 +298,7 @@ static void on_surveyed(void *task, const struct round *round)
     struct arena *arena = change->task.arena;
     change->jobs = PB_NEW(arena, reply);
     for (size_t i = 0; i < round->count; i++) {
-        const Survey *survey = gather_survey_of(&round->questions[i]);
+        const JobReport *survey = gather_survey_of(&round->questions[i]);
         for (size_t k = 0; survey && k < survey->n_jobs; k++)
             PB_ADD(arena, change->jobs, jobs, pb_copy(arena, survey->jobs[k]));
     }
@@ -332,7 +332,7 @@ void change_on_forward(struct core *core, struct peer *from, const Message *mess
     const Request *request = message->forward->request;
     struct origin origin = {from, message->ticket};
     uint64_t token = request->caller->token;
-    if (!token || !request->caller->deed_token || request->dry_run ||
+    if (!token || !request->caller->history_token || request->dry_run ||
         !text_equal(request->caller->peer, from->name) ||
         (request->body_case != REQUEST__BODY_ALTER && request->body_case != REQUEST__BODY_DELETE))
         return;

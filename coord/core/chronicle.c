@@ -9,11 +9,11 @@
 void chronicle_deed(struct core *core, Record *draft, const Caller *caller, const char *action,
                     const char *detail)
 {
-    Deed *deed = PB_NEW(core->arena, deed);
+    HistoryEntry *deed = PB_NEW(core->arena, history_entry);
     deed->at = core->now;
     deed->user = caller ? caller->user : "";
     deed->peer = caller ? caller->peer : core->self->name;
-    deed->token = caller ? caller->deed_token : 0;
+    deed->token = caller ? caller->history_token : 0;
     deed->action = pb_text(action);
     deed->detail = text_shorten(core->arena, detail, DETAIL_LENGTH_MAX);
     if (draft->n_history >= HISTORY_LINES_MAX) {
@@ -23,14 +23,14 @@ void chronicle_deed(struct core *core, Record *draft, const Caller *caller, cons
             out++;
         out = out < HISTORY_LINES_MAX / 2 ? out : 1;
         memmove(draft->history + out, draft->history + out + 1,
-                (--draft->n_history - out) * sizeof(Deed *));
+                (--draft->n_history - out) * sizeof(HistoryEntry *));
     }
     PB_ADD(core->arena, draft, history, deed);
 }
 
 bool chronicle_has_token(const Record *record, uint64_t token)
 {
-    PB_EACH (Deed, deed, record, history)
+    PB_EACH (HistoryEntry, deed, record, history)
         if (token && deed->token == token)
             return true;
     return false;
@@ -51,14 +51,14 @@ void chronicle_notice(struct core *core, Record *draft, const char *event, const
 {
     if (!chronicle_has_listeners(core, draft))
         return;
-    Notice *notice = PB_NEW(core->arena, notice);
-    notice->number = ++draft->notice_count;
+    PendingEvent *notice = PB_NEW(core->arena, pending_event);
+    notice->number = ++draft->event_count;
     notice->event = pb_text(event);
     notice->at = core->now;
     notice->detail = text_shorten(core->arena, detail, DETAIL_LENGTH_MAX);
     notice->start = slot ? slot->start : 0;
     notice->end = slot ? slot->end : 0;
-    PB_ADD(core->arena, draft, notices, notice);
+    PB_ADD(core->arena, draft, pending_events, notice);
 }
 
 void chronicle_event(struct core *core, Record *draft, const char *event, const Slot *slot,

@@ -89,7 +89,7 @@ static void commit(struct core *core, struct claim *claim)
     claim->since = core->now;
     if (claim->adopts) {
         adoption_begin(core, claim->entry, claim->adopts);
-        if (!core->config.habits.chooses_names)
+        if (!core->config.capabilities.chooses_names)
             text_keep(&claim->entry->native_name, claim->adopts);
         text_keep(&claim->adopts, NULL);
         core->paths[PATH_ADOPTED]++;
@@ -158,7 +158,7 @@ static void name_natives(struct core *core, const struct claim *claim, const cha
                          const Native *native, Shard *shard)
 {
     const char *adopted = claim->entry->adoption ? claim->entry->adoption->name : claim->adopts;
-    if (!core->config.habits.chooses_names) {
+    if (!core->config.capabilities.chooses_names) {
         /* Each occurrence has the series' name in its time. */
         const char *name = adopted ? adopted : claim->entry->native_name;
         name = native && !(name && claim->occupant.slot) ? native->name : name ? name : tag;
@@ -217,7 +217,7 @@ Trouble *claims_trouble(struct core *core, struct entry *entry, const Record *ch
     Trouble *trouble = entry->undone.len && owner && owner->protocol >= PROTOCOL_WITH_QUEUES
                            ? drift_unrecorded(core, entry, chosen)
                            : NULL;
-    trouble = trouble && trouble->n_deeds ? trouble : NULL;
+    trouble = trouble && trouble->n_undone ? trouble : NULL;
     for (const struct claim *claim = entry->claims; claim && core->scheduler.seen;
          claim = claim->next) {
         const Shard *recorded = shard_naming(core, chosen, claim);

@@ -145,16 +145,16 @@ static struct cloud_node *find_in_table(struct core *core, const char *name)
     return NULL;
 }
 
-void cloud_on_step_done(struct core *core, const Step *step)
+void cloud_on_step_done(struct core *core, const NodeOp *op)
 {
-    if (step->action == STEP__ACTION__KEEP_UP)
+    if (op->action == NODE_OP__ACTION__KEEP_UP)
         core->cloud->keep_up_at = core->now_ms + core->scheduler.all->idle_limit * 1000 / 4;
-    for (size_t i = 0; i < step->n_nodes; i++) {
-        struct cloud_node *node = find_in_table(core, step->nodes[i]);
-        if (node && step->action == STEP__ACTION__POWER_UP)
+    for (size_t i = 0; i < op->n_nodes; i++) {
+        struct cloud_node *node = find_in_table(core, op->nodes[i]);
+        if (node && op->action == NODE_OP__ACTION__POWER_UP)
             node->powered_up = true;
-        if (node && step->action == STEP__ACTION__SET_ADDRESS)
-            node->address_told = text_equal(text_or_empty(node->address), step->addresses[i]);
+        if (node && op->action == NODE_OP__ACTION__SET_ADDRESS)
+            node->address_told = text_equal(text_or_empty(node->address), op->addresses[i]);
     }
 }
 

@@ -10,7 +10,7 @@ void cloud_destroy(struct core *core);
 
 /* For upkeep.c. */
 void cloud_review(struct core *core);
-void cloud_on_step_done(struct core *core, const Step *step);
+void cloud_on_step_done(struct core *core, const NodeOp *op);
 
 void cloud_on_answer(struct core *core, const CloudAnswer *answer);
 

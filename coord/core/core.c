@@ -178,11 +178,8 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_INVENTORY:
         polling_on_result(core, event->inventory, event->text);
         break;
-    case EVENT_STEP_DONE:
-        if (event->name[0])
-            reconcile_on_step_done(core, event);
-        else
-            upkeep_on_step_done(core, event);
+    case EVENT_NATIVE_OP_DONE:
+        reconcile_on_step_done(core, event); break; case EVENT_NODE_OP_DONE: upkeep_on_step_done(core, event);
         break;
     case EVENT_NOTIFIED:
         duties_on_notified(core, event);

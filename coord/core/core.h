@@ -30,7 +30,7 @@ struct self_service {
 };
 
 /* Where a scheduler is not like Slurm. */
-struct scheduler_habits {
+struct scheduler_capabilities {
     bool chooses_names;
     bool books_only_live_nodes; /* so a cloud node joins its native once it is up */
     bool maintenance_evicts;    /* others, so its native is made only once it is committed */
@@ -43,7 +43,7 @@ struct core_config {
     uint32_t jury_size;
     bool spread;
     bool calendar_only; /* no scheduler is behind the calendar, so no natives are made */
-    struct scheduler_habits habits;
+    struct scheduler_capabilities capabilities;
     bool has_hooks;
     bool names_natives;                          /* after their reservations, rather than by id */
     int64_t gap, history, horizon, repair_ahead; /* seconds */
@@ -58,21 +58,22 @@ struct core_config {
 };
 
 enum event_kind {
-    EVENT_START,        /* once, after core_load */
-    EVENT_TICK,         /* core_wake_at has come */
-    EVENT_ENVELOPE,     /* name: the authenticated sender; bytes */
-    EVENT_HANGUP,       /* name: a peer whose connection has closed. It may be well */
-    EVENT_REQUEST,      /* ticket; request, with its caller's user and rights filled in */
-    EVENT_SYNCED,       /* the last EFFECT_STORE is on disk */
-    EVENT_STORE_FAILED, /* text. The shell keeps trying */
-    EVENT_INVENTORY,    /* answers EFFECT_POLL: inventory, or NULL and text */
-    EVENT_STEP_DONE,    /* answers EFFECT_STEP: name; outcome; text, the native's name or why not */
-    EVENT_NOTIFIED,     /* answers EFFECT_NOTIFY: name, ticket */
-    EVENT_EXPANDED,     /* answers EFFECT_EXPAND: name, expansion */
-    EVENT_CONFIGURED,   /* config */
-    EVENT_CLOUD,        /* answers EFFECT_CLOUD: cloud */
-    EVENT_PROBED,       /* answers EFFECT_PROBE: probe, and text: why it failed, or NULL */
-    EVENT_ADMISSION,    /* answers EFFECT_ADMISSION: ticket, admission */
+    EVENT_START,          /* once, after core_load */
+    EVENT_TICK,           /* core_wake_at has come */
+    EVENT_ENVELOPE,       /* name: the authenticated sender; bytes */
+    EVENT_HANGUP,         /* name: a peer whose connection has closed. It may be well */
+    EVENT_REQUEST,        /* ticket; request, with its caller's user and rights filled in */
+    EVENT_SYNCED,         /* the last EFFECT_STORE is on disk */
+    EVENT_STORE_FAILED,   /* text. The shell keeps trying */
+    EVENT_INVENTORY,      /* answers EFFECT_POLL: inventory, or NULL and text */
+    EVENT_NATIVE_OP_DONE, /* answers EFFECT_NATIVE_OP: name, outcome, text */
+    EVENT_NODE_OP_DONE,   /* answers EFFECT_NODE_OP: outcome, text */
+    EVENT_NOTIFIED,       /* answers EFFECT_NOTIFY: name, ticket */
+    EVENT_EXPANDED,       /* answers EFFECT_EXPAND: name, expansion */
+    EVENT_CONFIGURED,     /* config */
+    EVENT_CLOUD,          /* answers EFFECT_CLOUD: cloud */
+    EVENT_PROBED,         /* answers EFFECT_PROBE: probe, and text: why it failed, or NULL */
+    EVENT_ADMISSION,      /* answers EFFECT_ADMISSION: ticket, admission */
 };
 
 enum outcome {
@@ -109,8 +110,10 @@ enum effect_kind {
     EFFECT_ANSWER, /* the Reply to `ticket` */
     EFFECT_POLL, /* read the scheduler, given an Inventory of what is adopted. Only one is out at a
                     time */
-    EFFECT_STEP, /* a Step for reservation `name`, or with none for nodes. Only one is out for each
-                  */
+    EFFECT_NATIVE_OP, /* a NativeOp for reservation `name`, or with none for nodes. Only one is out
+                       * for each
+                       */
+    EFFECT_NODE_OP,
     EFFECT_NOTIFY,    /* run hooks and mail for the first notice, `ticket`, of this Record */
     EFFECT_EXPAND,    /* fill in this Expansion for reservation `name` */
     EFFECT_LOG,       /* name is the line, ticket its enum log_level */

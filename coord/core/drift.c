@@ -56,11 +56,11 @@ static Trouble *unpack(struct core *core, const struct entry *entry)
     return PB_UNPACK(core->arena, trouble, entry->undone);
 }
 
-static void keep(struct core *core, struct entry *entry, Deed **deeds, size_t count)
+static void keep(struct core *core, struct entry *entry, HistoryEntry **undone, size_t count)
 {
     Trouble list = TROUBLE__INIT;
-    list.deeds = deeds;
-    list.n_deeds = count;
+    list.undone = undone;
+    list.n_undone = count;
     Bytes bytes = pb_pack(core->arena, &list);
     free(entry->undone.data);
     entry->undone = (Bytes){bytes.len, bytes.len ? must_memdup(bytes.data, bytes.len) : NULL};
@@ -72,14 +72,14 @@ void drift_note(struct core *core, struct entry *entry, const char *detail)
     Trouble *list = unpack(core, entry);
     outbox_log(core, LOG_LEVEL_WARNING, "%s", detail);
     core->paths[PATH_UNDONE]++;
-    if (!record || !record_is_open(record) || list->n_deeds >= UNRECORDED_MAX)
+    if (!record || !record_is_open(record) || list->n_undone >= UNRECORDED_MAX)
         return;
-    Deed *deed = PB_NEW(core->arena, deed);
+    HistoryEntry *deed = PB_NEW(core->arena, history_entry);
     deed->at = core->now;
     deed->detail = pb_text(detail);
     deed->token = random_next(&core->random) | 1;
-    PB_ADD(core->arena, list, deeds, deed);
-    keep(core, entry, list->deeds, list->n_deeds);
+    PB_ADD(core->arena, list, undone, deed);
+    keep(core, entry, list->undone, list->n_undone);
     persist_entry(core, entry, LAZY);
     review_soon(core, entry);
 }
@@ -87,13 +87,13 @@ void drift_note(struct core *core, struct entry *entry, const char *detail)
 Trouble *drift_unrecorded(struct core *core, struct entry *entry, const Record *chosen)
 {
     Trouble *list = unpack(core, entry);
-    size_t count = list->n_deeds;
-    list->n_deeds = 0;
+    size_t count = list->n_undone;
+    list->n_undone = 0;
     for (size_t i = 0; i < count; i++)
-        if (!chronicle_has_token(chosen, list->deeds[i]->token))
-            list->deeds[list->n_deeds++] = list->deeds[i];
-    if (list->n_deeds < count) {
-        keep(core, entry, list->deeds, list->n_deeds);
+        if (!chronicle_has_token(chosen, list->undone[i]->token))
+            list->undone[list->n_undone++] = list->undone[i];
+    if (list->n_undone < count) {
+        keep(core, entry, list->undone, list->n_undone);
         persist_entry(core, entry, LAZY);
     }
     return list;
@@ -102,11 +102,11 @@ Trouble *drift_unrecorded(struct core *core, struct entry *entry, const Record *
 bool drift_record(struct core *core, Record *draft, const char *partition, const Trouble *trouble)
 {
     bool any = false;
-    for (size_t i = 0; i < MIN(trouble->n_deeds, UNRECORDED_MAX); i++) {
-        const Deed *deed = trouble->deeds[i];
+    for (size_t i = 0; i < MIN(trouble->n_undone, UNRECORDED_MAX); i++) {
+        const HistoryEntry *deed = trouble->undone[i];
         Caller caller = CALLER__INIT;
         caller.peer = pb_text(partition);
-        caller.deed_token = deed->token;
+        caller.history_token = deed->token;
         if (!deed->token || chronicle_has_token(draft, deed->token))
             continue;
         chronicle_deed(core, draft, &caller, "undo", deed->detail);
@@ -120,8 +120,8 @@ void drift_store(struct core *core, const struct entry *entry, StoredEntry *stor
     if (!entry->undone.len)
         return;
     const Trouble *list = unpack(core, entry);
-    stored->undone = list->deeds;
-    stored->n_undone = list->n_deeds;
+    stored->undone = list->undone;
+    stored->n_undone = list->n_undone;
 }
 
 void drift_load(struct core *core, struct entry *entry, const StoredEntry *stored)

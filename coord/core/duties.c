@@ -99,9 +99,10 @@ bool duties_propose_jury(struct core *core, Record *draft)
 
 static bool strike_notice(const struct duties *duties, Record *draft)
 {
-    if (!duties || !draft->n_notices || draft->notices[0]->number > duties->notified)
+    if (!duties || !draft->n_pending_events || draft->pending_events[0]->number > duties->notified)
         return false;
-    memmove(draft->notices, draft->notices + 1, --draft->n_notices * sizeof(Notice *));
+    memmove(draft->pending_events, draft->pending_events + 1,
+            --draft->n_pending_events * sizeof(PendingEvent *));
     return true;
 }
 
@@ -174,15 +175,16 @@ Record *duties_draft(struct core *core, struct entry *entry, const Record *recor
 static bool has_notice_to_run(const struct entry *entry, const Record *record)
 {
     const struct duties *duties = entry->duties;
-    return record->n_notices && (!duties || record->notices[0]->number > duties->notifying);
+    return record->n_pending_events &&
+           (!duties || record->pending_events[0]->number > duties->notifying);
 }
 
 void duties_launch(struct core *core, struct entry *entry, const Record *record)
 {
     if (!has_notice_to_run(entry, record))
         return;
-    duties_of(entry)->notifying = record->notices[0]->number;
-    outbox_add(core, (struct effect){EFFECT_NOTIFY, entry->id, record->notices[0]->number,
+    duties_of(entry)->notifying = record->pending_events[0]->number;
+    outbox_add(core, (struct effect){EFFECT_NOTIFY, entry->id, record->pending_events[0]->number,
                                      pb_pack(core->arena, record)});
 }
 

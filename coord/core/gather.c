@@ -38,8 +38,8 @@ void gather_list(struct task *parent, const List *list, gathered_fn *done)
 void gather_surveys(struct task *parent, const char *id, struct words partitions, gathered_fn *done)
 {
     Request *request = PB_NEW(parent->core->arena, request);
-    request->body_case = REQUEST__BODY_SURVEY;
-    request->survey = PB_NEW(parent->core->arena, empty);
+    request->body_case = REQUEST__BODY_JOB_QUERY;
+    request->job_query = PB_NEW(parent->core->arena, empty);
     gather_local(parent, partitions, id, request, SURVEY_MS, done);
 }
 
@@ -69,11 +69,11 @@ Record **gather_newest_records(struct core *core, const struct round *round, siz
     return records;
 }
 
-Survey *gather_survey_of(const struct question *question)
+JobReport *gather_survey_of(const struct question *question)
 {
-    if (!question->answer || !question->answer->reply->n_surveys)
+    if (!question->answer || !question->answer->reply->n_job_reports)
         return NULL;
-    Survey *survey = question->answer->reply->surveys[0];
+    JobReport *survey = question->answer->reply->job_reports[0];
     survey->partition = pb_text(question->name);
     PB_EACH (Job, job, survey, jobs)
         job->partition = survey->partition;

@@ -24,7 +24,7 @@ void gather_applied(struct task *parent, const Record *record, struct words part
 Record **gather_newest_records(struct core *core, const struct round *round, size_t *count);
 
 /* The partition's own survey; NULL if it gave none. */
-Survey *gather_survey_of(const struct question *question);
+JobReport *gather_survey_of(const struct question *question);
 
 /* The record with the names and the trouble that its natives turned out to have, in the step's
  * arena. The owner writes them a moment later. */

@@ -403,7 +403,7 @@ static void reconcile_drains(struct core *core)
                 patient->drains ? machine_group_of(core->machine, patient->number) : NULL;
             if (group && !group->drain && !group->silent &&
                 accuser_of(core, patient->name, &cleared) == patient)
-                upkeep_step(core, STEP__ACTION__DRAIN, patient->name,
+                upkeep_step(core, NODE_OP__ACTION__DRAIN, patient->name,
                             arena_printf(core->arena, "%s: %s", ward->name, failure_of(patient)));
         }
     }
@@ -414,7 +414,7 @@ static void reconcile_drains(struct core *core)
         const uint32_t *numbers = nodeset_members(core->arena, nodes);
         for (uint32_t k = 0; k < nodeset_count(nodes); k++)
             if (!accuser_of(core, machine_name(core->machine, numbers[k]), &cleared) && cleared)
-                upkeep_step(core, STEP__ACTION__UNDRAIN, machine_name(core->machine, numbers[k]),
+                upkeep_step(core, NODE_OP__ACTION__UNDRAIN, machine_name(core->machine, numbers[k]),
                             NULL);
     }
 }

@@ -115,7 +115,7 @@ static Held *refuse_name(struct core *core, const char *id, const Hold *hold)
     if (!hold->dry_run && names_is_undecided(core, id, hold->name))
         return refusal(core, HELD__VERDICT__TAKEN, "");
     const char *why = hold->exact_name && hold->name[0] && !core->config.calendar_only &&
-                              !core->config.habits.chooses_names && !want->adopts[0] &&
+                              !core->config.capabilities.chooses_names && !want->adopts[0] &&
                               !text_equal(want->native, hold->name)
                           ? names_refusal(core, id, hold->name)
                           : NULL;
@@ -130,7 +130,7 @@ static void recall_name(struct core *core, struct entry *entry, const Want *want
     native->tag = record_native_tag(core->arena, entry->id, want->slot);
     if (core->config.calendar_only)
         return;
-    if (!core->config.habits.chooses_names && want->native[0] &&
+    if (!core->config.capabilities.chooses_names && want->native[0] &&
         !text_equal(native->name, native->tag)) {
         text_keep(&entry->native_name, want->native);
         names_recall(core, entry, native);
@@ -154,7 +154,7 @@ static Held *rehearse(struct core *core, const struct peer *from, const char *id
         shard->node_count = nodeset_count(nodes);
         shard->price =
             hold->kind == KIND__MAINTENANCE ? 0 : machine_total(core->machine, nodes).price;
-        if (want->adopts[0] || core->config.habits.chooses_names)
+        if (want->adopts[0] || core->config.capabilities.chooses_names)
             shard->native = want->adopts;
         else if (name || id[0])
             shard->native = name ? pb_text(name) : record_native_tag(core->arena, id, want->slot);

@@ -90,17 +90,17 @@ static void review_absent(struct core *core, struct cloud_node *node, const stru
     if (is_up && !expected) {
         /* The scheduler thinks that it is there. Only a fence makes it safe to say otherwise. */
         if (!sight->has_job && !fleet->list_error.text[0])
-            upkeep_step(core, sight->drain ? STEP__ACTION__POWER_DOWN : STEP__ACTION__FENCE,
+            upkeep_step(core, sight->drain ? NODE_OP__ACTION__POWER_DOWN : NODE_OP__ACTION__FENCE,
                         node->name, NULL);
     } else if (sight->drain == NODE_GROUP__DRAIN__FENCE ||
                (sight->off && !sight->drain && (sight->silent || (leaving && node->wanted)))) {
-        upkeep_step(core, STEP__ACTION__RESUME, node->name, NULL);
+        upkeep_step(core, NODE_OP__ACTION__RESUME, node->name, NULL);
     } else if (node->wanted && !only_observes(core, node, "start an instance for") &&
                !fleet->list_error.text[0] && provision_has_choice(core, fleet)) {
         if (!sight->off)
             provision_start(core, node);
         else if (sight->power == NODE_GROUP__POWER__OFF)
-            upkeep_step(core, STEP__ACTION__POWER_UP, node->name, NULL);
+            upkeep_step(core, NODE_OP__ACTION__POWER_UP, node->name, NULL);
     }
 }
 
@@ -136,7 +136,7 @@ static void retire(struct core *core, struct cloud_node *node, const struct sigh
         (sight->drain && sight->drain != NODE_GROUP__DRAIN__HEALTH))
         begin_stop(core, node);
     else
-        upkeep_step(core, STEP__ACTION__FENCE, node->name, NULL);
+        upkeep_step(core, NODE_OP__ACTION__FENCE, node->name, NULL);
 }
 
 static void note_signs_of_life(struct core *core, struct cloud_node *node,
@@ -180,14 +180,14 @@ static void review_present(struct core *core, struct cloud_node *node, const str
     } else if (!node->wanted || node->doom) {
         retire(core, node, sight);
     } else if (sight->drain == NODE_GROUP__DRAIN__FENCE) {
-        upkeep_step(core, STEP__ACTION__RESUME, node->name, NULL);
+        upkeep_step(core, NODE_OP__ACTION__RESUME, node->name, NULL);
     } else if (repeatable && !only_observes(core, node, "start an instance for")) {
         provision_start(core, node);
     } else if (node->address && !node->address_told) {
-        upkeep_step(core, STEP__ACTION__SET_ADDRESS, node->name, node->address);
+        upkeep_step(core, NODE_OP__ACTION__SET_ADDRESS, node->name, node->address);
     } else if (core->cloud->kept_up && node->reservation && !sight->has_job &&
                sight->power == NODE_GROUP__POWER__ON && !sight->drain && !sight->silent) {
-        upkeep_step(core, STEP__ACTION__KEEP_UP, node->name, NULL);
+        upkeep_step(core, NODE_OP__ACTION__KEEP_UP, node->name, NULL);
     }
 }
 

@@ -57,7 +57,7 @@ static bool remind(struct core *core, Record *draft, Slot *slot)
 
 static bool awaits_end_hooks(const Record *record, const Slot *slot)
 {
-    PB_EACH (Notice, notice, record, notices)
+    PB_EACH (PendingEvent, notice, record, pending_events)
         if (notice->start == slot->start && text_equal(notice->event, "end"))
             return true;
     return false;
@@ -135,7 +135,7 @@ static void on_surveyed(void *task, const struct round *round)
     struct duties *duties = survey->entry->duties;
     bool predecessor = false;
     for (size_t i = 0; i < round->count; i++) {
-        const Survey *said = gather_survey_of(&round->questions[i]);
+        const JobReport *said = gather_survey_of(&round->questions[i]);
         predecessor |= said && said->predecessor;
         /* What cannot be seen is not idle. */
         bool in_use = !said || said->error[0] || said->n_jobs;

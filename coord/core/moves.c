@@ -35,20 +35,19 @@ struct planner {
 };
 
 /* Valid until the next is added. */
-static struct move *add_move(struct planner *planner, Step__Action action, const Native *have,
+static struct move *add_move(struct planner *planner, NativeOp__Action action, const Native *have,
                              const Native *want)
 {
-    Step *step = PB_NEW(planner->arena, step);
-    step->action = action;
-    step->want = want ? (Native *)want : step->want;
-    step->have = have ? (Native *)have : step->have;
-    step->job_policy = planner->record ? planner->record->job_policy : JOB_POLICY__REFUSE;
-    ARENA_PUSH(planner->arena, planner->moves.items, planner->moves.count,
-               (struct move){.step = step});
+    NativeOp *op = PB_NEW(planner->arena, native_op);
+    op->action = action;
+    op->want = want ? (Native *)want : op->want;
+    op->have = have ? (Native *)have : op->have;
+    op->job_policy = planner->record ? planner->record->job_policy : JOB_POLICY__REFUSE;
+    ARENA_PUSH(planner->arena, planner->moves.items, planner->moves.count, (struct move){.op = op});
     return &planner->moves.items[planner->moves.count - 1];
 }
 
-static struct move *add_move_for(struct planner *planner, Step__Action action,
+static struct move *add_move_for(struct planner *planner, NativeOp__Action action,
                                  const struct wish *wish, const Native *have, const Native *want)
 {
     struct move *move = add_move(planner, action, have, want);
@@ -150,12 +149,12 @@ static void plan_hand_over(struct planner *planner, const Native *native)
     struct slot_jobs jobs = inventory_slot_jobs(core, planner->entry->id, slot);
     const Native *next = successor(planner, native->tag, native->start);
     if (next && jobs.waiting && planner->sight != SIGHT_NO_JOBS)
-        add_move(planner, STEP__ACTION__PASS_JOBS, native, next)->is_optional = true;
+        add_move(planner, NATIVE_OP__ACTION__PASS_JOBS, native, next)->is_optional = true;
     if (next && native->end <= core->now && planner->sight != SIGHT_NO_JOBS &&
         jobs.count == jobs.waiting &&
         text_equal(native->name, text_or_empty(planner->entry->native_name))) {
-        struct move *move = add_move(planner, STEP__ACTION__REMOVE, native, NULL);
-        move->step->spares_jobs = move->is_optional = true;
+        struct move *move = add_move(planner, NATIVE_OP__ACTION__REMOVE, native, NULL);
+        move->op->spares_jobs = move->is_optional = true;
     }
 }
 
@@ -172,7 +171,7 @@ static void plan_rescue(struct planner *planner, const Inventory *have)
         lost->tag = lost->name = arena_strdup(planner->arena, stranded.items[i]);
         PB_EACH (Native, native, have, natives)
             lost->name = text_equal(native->tag, lost->tag) ? native->name : lost->name;
-        struct move *move = add_move(planner, STEP__ACTION__PASS_JOBS, lost, next);
+        struct move *move = add_move(planner, NATIVE_OP__ACTION__PASS_JOBS, lost, next);
         move->is_optional = move->rescues = true;
     }
 }
@@ -199,7 +198,8 @@ static bool match(struct planner *planner, const Native *native)
         (wish->native->start > now + NATIVE_MARGIN_SECONDS && native->start <= now &&
          native->start != wish->native->start))
         return false;
-    if (planner->core->config.habits.chooses_names || text_equal(native->name, wish->native->name))
+    if (planner->core->config.capabilities.chooses_names ||
+        text_equal(native->name, wish->native->name))
         wish->have = native;
     else if (!wish->former || is_parked_native(planner, wish, wish->former))
         wish->former = native;
@@ -254,11 +254,11 @@ static void plan_removal(struct planner *planner, const Native *native)
                              ? successor(planner, native->tag, native->start)
                              : NULL;
     if (next && planner->record->job_policy == JOB_POLICY__REFUSE)
-        add_move(planner, STEP__ACTION__PASS_JOBS, native, next)->is_optional = true;
-    struct move *move = add_move(planner, STEP__ACTION__REMOVE, native, NULL);
+        add_move(planner, NATIVE_OP__ACTION__PASS_JOBS, native, next)->is_optional = true;
+    struct move *move = add_move(planner, NATIVE_OP__ACTION__REMOVE, native, NULL);
     move->undoes = wish ? replacement_cause(planner, wish, native) : NULL;
     if (move->undoes) {
-        move->step->job_policy = JOB_POLICY__REFUSE;
+        move->op->job_policy = JOB_POLICY__REFUSE;
         wish->is_replaced = true;
     }
 }
@@ -288,22 +288,22 @@ static void plan_rename(struct planner *planner, const struct wish *wish)
 {
     const Native *have = wish->have;
     if (!have) {
-        add_move(planner, STEP__ACTION__CREATE, NULL, parked_native(planner, wish));
+        add_move(planner, NATIVE_OP__ACTION__CREATE, NULL, parked_native(planner, wish));
         return;
     }
     if (is_parked_native(planner, wish, have) &&
         !(has_nodes_of(planner, wish, have) &&
           pb_equal(planner->core->arena, have->access, wish->native->access)))
-        add_move(planner, STEP__ACTION__UPDATE, have, parked_native(planner, wish))
+        add_move(planner, NATIVE_OP__ACTION__UPDATE, have, parked_native(planner, wish))
             ->is_needed_by_next = true;
-    struct move *move = add_move(planner, STEP__ACTION__PASS_JOBS, wish->former, have);
-    move->step->with_running = move->is_needed_by_next = true;
+    struct move *move = add_move(planner, NATIVE_OP__ACTION__PASS_JOBS, wish->former, have);
+    move->op->with_running = move->is_needed_by_next = true;
     if (!wish->cover)
-        add_move(planner, STEP__ACTION__CREATE, NULL, cover_native(planner, wish))
+        add_move(planner, NATIVE_OP__ACTION__CREATE, NULL, cover_native(planner, wish))
             ->is_needed_by_next = true;
-    move = add_move(planner, STEP__ACTION__REMOVE, wish->former, NULL);
-    move->step->spares_jobs = move->is_needed_by_next = true;
-    add_move(planner, STEP__ACTION__UPDATE, have, wish->native);
+    move = add_move(planner, NATIVE_OP__ACTION__REMOVE, wish->former, NULL);
+    move->op->spares_jobs = move->is_needed_by_next = true;
+    add_move(planner, NATIVE_OP__ACTION__UPDATE, have, wish->native);
 }
 
 static void plan_limits(struct planner *planner, const struct wish *wish, const Native *have)
@@ -321,9 +321,9 @@ static void plan_limits(struct planner *planner, const struct wish *wish, const 
         limit_for = jobs[i]->time_limit;
         if (!limit)
             continue;
-        struct move *move = add_move(planner, STEP__ACTION__LIMIT_JOB, NULL, have);
-        move->step->job = arena_strdup(planner->arena, jobs[i]->id);
-        move->step->time_limit = limit;
+        struct move *move = add_move(planner, NATIVE_OP__ACTION__LIMIT_JOB, NULL, have);
+        move->op->job = arena_strdup(planner->arena, jobs[i]->id);
+        move->op->time_limit = limit;
         move->is_optional = move->rescues = true;
     }
 }
@@ -332,12 +332,12 @@ static void plan_correction(struct planner *planner, const struct wish *wish, co
                             char *differs)
 {
     struct move *move =
-        add_move_for(planner, have ? STEP__ACTION__UPDATE : STEP__ACTION__CREATE, wish, have,
-                     have ? want_of(planner, wish, have) : wish->native);
+        add_move_for(planner, have ? NATIVE_OP__ACTION__UPDATE : NATIVE_OP__ACTION__CREATE, wish,
+                     have, have ? want_of(planner, wish, have) : wish->native);
     if (!wish->claim || !wish->claim->applied)
         return;
     /* The record's policy was for the jobs of its last change, which is done. */
-    move->step->job_policy = JOB_POLICY__REFUSE;
+    move->op->job_policy = JOB_POLICY__REFUSE;
     if (have && have->spelled_out) {
         Native meant = *have;
         meant.access = wish->native->access;
@@ -367,8 +367,8 @@ static void plan_wish(struct planner *planner, const struct wish *wish)
         have->start <= planner->core->now && planner->sight == SIGHT_ALL_JOBS)
         plan_limits(planner, wish, have);
     if (wish->claim && wish->claim->job && !wish->is_held)
-        add_move_for(planner, STEP__ACTION__ATTACH_JOB, wish, NULL, have ? have : wish->native)
-            ->step->job = arena_strdup(planner->arena, wish->claim->job);
+        add_move_for(planner, NATIVE_OP__ACTION__ATTACH_JOB, wish, NULL, have ? have : wish->native)
+            ->op->job = arena_strdup(planner->arena, wish->claim->job);
 }
 
 struct moves moves_plan(struct core *core, struct arena *arena, struct entry *entry,

@@ -4,7 +4,7 @@
 #include "core/state.h"
 
 struct move {
-    Step *step;
+    NativeOp *op;
     bool for_hold; /* it serves the held claims with this stamp; otherwise, what is committed */
     struct stamp stamp;
     bool is_needed_by_next; /* if it fails, the moves after it are not made */

@@ -68,7 +68,7 @@ static bool is_long_gone(const struct core *core, const struct name *name)
 
 const char *names_key(const struct core *core, const Native *native)
 {
-    return core->config.habits.chooses_names ? native->tag : native->name;
+    return core->config.capabilities.chooses_names ? native->tag : native->name;
 }
 
 struct name *names_find(struct core *core, const Native *native)
@@ -116,7 +116,7 @@ const char *names_choose(struct core *core, const char *id, const char *name, bo
                          bool is_series)
 {
     const struct core_config *config = &core->config;
-    if (config->calendar_only || config->habits.chooses_names ||
+    if (config->calendar_only || config->capabilities.chooses_names ||
         !(config->names_natives || is_exact))
         return NULL;
     return !names_refusal(core, id, name) ? name : is_series && id[0] ? id : NULL;
@@ -126,7 +126,7 @@ const char *names_choose(struct core *core, const char *id, const char *name, bo
 static bool is_vouched_for(const struct core *core, const struct entry *entry, const Native *native)
 {
     return !text_equal(native->tag, native->name) &&
-           (!core->config.habits.chooses_names || entry->adoption);
+           (!core->config.capabilities.chooses_names || entry->adoption);
 }
 
 const char *names_recognise(struct core *core, const Native *native)

@@ -82,7 +82,7 @@ static void add_wish(struct planner *planner, struct claim *claim, struct area a
     native->tag =
         tag ? tag : arena_printf(arena, "%s.h%010" PRIx64, planner->entry->id, hash >> 24);
     native->name = native->tag;
-    if (claim && claim->queues && !core->config.habits.chooses_names)
+    if (claim && claim->queues && !core->config.capabilities.chooses_names)
         native->queue = claim_queues(arena, claim).items[0];
     native->maintenance = !claim || claim->occupant.maintenance;
     native->over_jobs = native->maintenance || area.continues || !is_held ||
@@ -116,7 +116,7 @@ static const nodeset *live_nodes(struct planner *planner, const struct claim *cl
 static void wish_for(struct planner *planner, struct claim *claim)
 {
     const struct occupant *occupant = &claim->occupant;
-    const struct scheduler_habits *habits = &planner->core->config.habits;
+    const struct scheduler_capabilities *habits = &planner->core->config.capabilities;
     if (!claim_is_committed(claim) &&
         (claim->adopts || (occupant->maintenance && habits->maintenance_evicts)))
         return;
@@ -197,7 +197,7 @@ static void give_name(struct planner *planner, const Inventory *have)
     const struct entry *entry = planner->entry;
     const char *name = entry->adoption ? entry->adoption->name : entry->native_name;
     struct wish *first = NULL;
-    if (!name || planner->core->config.habits.chooses_names)
+    if (!name || planner->core->config.capabilities.chooses_names)
         return;
     for (struct wish *wish = planner->wishes.by_tag; wish; wish = wish->hh.next)
         if (!wish->is_side && (!first || (wish->is_held == first->is_held &&

@@ -4,6 +4,8 @@
 #include "core/state.h"
 
 /* "create R1.alpha on n[1-4] for 2027-03-01 08:00 to 12:00 UTC" */
-char *observe_describe(struct arena *arena, const Step *step);
+char *observe_describe(struct arena *arena, const NativeOp *op);
+
+char *observe_describe_nodes(struct arena *arena, const NodeOp *op);
 
 void observe_log(struct core *core, const char *deed);

@@ -13,7 +13,7 @@
 /* A contender renews its intent far sooner. If it has died, others wait this long. */
 #define INTENT_MS 1500
 #define FREED_DELAY_MS 100
-#define OUTLOOK_PAGE 2048
+#define AVAILABILITY_PAGE 2048
 
 /* Nodes kept for a request that has lost a race. Not stored: it only decides who goes first. */
 struct intent {
@@ -212,8 +212,9 @@ void offers_answer(struct core *core, struct peer *from, const Message *message)
     PB_EACH (Want, want, inquiry, wants)
         if (!offer->refusal[0])
             PB_ADD(core->arena, offer, slots, offer_slot(core, view, inquiry, *want));
-    if (inquiry->outlook && !offer->refusal[0])
-        offer->outlook = outlook_find(core->arena, &view, inquiry->wants[0], OUTLOOK_PAGE);
+    if (inquiry->availability && !offer->refusal[0])
+        offer->availability =
+            availability_find(core->arena, &view, inquiry->wants[0], AVAILABILITY_PAGE);
     from->waits_for_nodes |= inquiry->notify;
     core->someone_waits |= inquiry->notify;
     outbox_send(core, from, answer);

@@ -45,16 +45,16 @@ void backing_doubt(struct core *core, struct backing *backing, int64_t duration_
 static void take_step(struct core *core, struct backing *backing)
 {
     const struct move *move = &backing->pass->moves.items[backing->pass->next];
-    const Step *step = move->step;
-    if (step->action == STEP__ACTION__UPDATE && step->want->end != step->have->end)
-        names_note_end(core, step->want);
+    const NativeOp *op = move->op;
+    if (op->action == NATIVE_OP__ACTION__UPDATE && op->want->end != op->have->end)
+        names_note_end(core, op->want);
     /* The scheduler must not get ahead of what a restart would find. */
     if (link_is_listed(&backing->entry->unsaved))
         outbox_note_write(core, URGENT);
     core->outbox.needed = MAX(core->outbox.needed, core->outbox.cut);
     core->scheduler.calls++;
-    outbox_add(core, (struct effect){EFFECT_STEP, backing->entry->id,
-                                     .bytes = pb_pack(core->arena, move->step)});
+    outbox_add(core, (struct effect){EFFECT_NATIVE_OP, backing->entry->id,
+                                     .bytes = pb_pack(core->arena, move->op)});
 }
 
 static struct pass *new_pass(const struct backing *backing)
@@ -81,7 +81,7 @@ static void log_instead(struct core *core, struct backing *backing, struct moves
     for (size_t i = 0; i < moves->count; i++) {
         if (moves->items[i].for_hold)
             continue;
-        words_add(core->arena, &lines, observe_describe(core->arena, moves->items[i].step));
+        words_add(core->arena, &lines, observe_describe(core->arena, moves->items[i].op));
         hash = hash_text(hash, lines.items[lines.count - 1]);
     }
     for (size_t i = 0; hash != backing->would_hash && i < lines.count; i++)
@@ -103,18 +103,18 @@ static void take_names(struct core *core, struct backing *backing, const struct 
 {
     struct words coming = {0};
     for (size_t i = 0; i < pass->moves.count; i++) {
-        const Step *step = pass->moves.items[i].step;
-        if (step->action == STEP__ACTION__CREATE)
-            words_add(core->arena, &coming, names_key(core, step->want));
+        const NativeOp *op = pass->moves.items[i].op;
+        if (op->action == NATIVE_OP__ACTION__CREATE)
+            words_add(core->arena, &coming, names_key(core, op->want));
     }
     if (!backing->doubts)
         names_settle(core, backing->entry, pass->have, coming);
     for (size_t i = 0; i < pass->moves.count; i++) {
-        const Step *step = pass->moves.items[i].step;
-        if (step->action != STEP__ACTION__CREATE)
+        const NativeOp *op = pass->moves.items[i].op;
+        if (op->action != NATIVE_OP__ACTION__CREATE)
             continue;
-        names_take(core, backing->entry, step->want);
-        names_note_end(core, step->want);
+        names_take(core, backing->entry, op->want);
+        names_note_end(core, op->want);
     }
 }
 
@@ -179,10 +179,10 @@ bool pass_check(struct core *core, struct backing *backing, const struct claim *
     if (!pass_can_begin(core, backing))
         return true;
     struct pass *pass = backing->pass = new_pass(backing);
-    struct move move = {PB_NEW(pass->arena, step), true, claim->stamp};
-    move.step->action = STEP__ACTION__CHECK;
-    move.step->have = pb_copy(pass->arena, have);
-    Native *want = move.step->want = pb_copy(pass->arena, have);
+    struct move move = {PB_NEW(pass->arena, native_op), true, claim->stamp};
+    move.op->action = NATIVE_OP__ACTION__CHECK;
+    move.op->have = pb_copy(pass->arena, have);
+    Native *want = move.op->want = pb_copy(pass->arena, have);
     want->nodes = machine_fold(pass->arena, core->machine, own->nodes);
     want->start = own->start;
     want->end = own->end;
@@ -193,15 +193,15 @@ bool pass_check(struct core *core, struct backing *backing, const struct claim *
 }
 
 /* As the scheduler has it after the step. `names` are those that it has chosen, if any. */
-static Native *result_of(struct arena *arena, const Step *step, const char *names)
+static Native *result_of(struct arena *arena, const NativeOp *op, const char *names)
 {
-    Native *native = arena_memdup(arena, step->want, sizeof *native);
+    Native *native = arena_memdup(arena, op->want, sizeof *native);
     struct words pieces = text_split(arena, names, ",");
-    native->name = pieces.count          ? pieces.items[0]
-                   : step->have->name[0] ? step->have->name
-                                         : native->name;
-    native->queue = native->queue[0] ? native->queue : step->have->queue;
-    native->additions = step->have->additions;
+    native->name = pieces.count        ? pieces.items[0]
+                   : op->have->name[0] ? op->have->name
+                                       : native->name;
+    native->queue = native->queue[0] ? native->queue : op->have->queue;
+    native->additions = op->have->additions;
     for (size_t i = 0; i < pieces.count; i++) {
         PB_ADD(arena, native, pieces, PB_NEW(arena, piece));
         native->pieces[i]->name = pieces.items[i];
@@ -209,16 +209,16 @@ static Native *result_of(struct arena *arena, const Step *step, const char *name
     return native;
 }
 
-static const char *tag_of(const Step *step)
+static const char *tag_of(const NativeOp *op)
 {
-    return step->action == STEP__ACTION__REMOVE ? step->have->tag : step->want->tag;
+    return op->action == NATIVE_OP__ACTION__REMOVE ? op->have->tag : op->want->tag;
 }
 
 static void note_undoing(struct core *core, struct backing *backing, const struct move *move)
 {
-    const Step *step = move->step;
+    const NativeOp *op = move->op;
     if (!backing->relapses || backing->undone_poll != core->scheduler.seen_poll) {
-        uint64_t hash = hash_text(hash_text(0, tag_of(step)), move->undoes);
+        uint64_t hash = hash_text(hash_text(0, tag_of(op)), move->undoes);
         backing->relapses = hash == backing->undone_hash ? backing->relapses + 1 : 1;
         backing->undone_hash = hash;
         backing->undone_poll = core->scheduler.seen_poll;
@@ -226,16 +226,16 @@ static void note_undoing(struct core *core, struct backing *backing, const struc
     if (backing->relapses == 1)
         drift_note(core, backing->entry,
                    arena_printf(core->arena, "%s %s in %s's scheduler; %s",
-                                step->have->name[0] ? step->have->name : step->want->name,
-                                move->undoes, core->self->name,
-                                step->action == STEP__ACTION__CREATE   ? "put it back"
-                                : step->action == STEP__ACTION__UPDATE ? "set it as booked"
-                                                                       : "made it anew"));
+                                op->have->name[0] ? op->have->name : op->want->name, move->undoes,
+                                core->self->name,
+                                op->action == NATIVE_OP__ACTION__CREATE   ? "put it back"
+                                : op->action == NATIVE_OP__ACTION__UPDATE ? "set it as booked"
+                                                                          : "made it anew"));
     if (backing->relapses < RELAPSES_BEFORE_COMPLAINT)
         return;
-    complaint_note(core, &backing->complaint, tag_of(step),
+    complaint_note(core, &backing->complaint, tag_of(op),
                    arena_printf(core->arena, "again and again it %s", move->undoes));
-    complaint_mark(core, &backing->complaint, tag_of(step), true);
+    complaint_mark(core, &backing->complaint, tag_of(op), true);
     if (complaint_count(core, &backing->complaint, true))
         review_soon(core, backing->entry);
 }
@@ -243,39 +243,39 @@ static void note_undoing(struct core *core, struct backing *backing, const struc
 static void note_done(struct core *core, struct backing *backing, const struct move *move,
                       const struct event *event)
 {
-    const Step *step = move->step;
+    const NativeOp *op = move->op;
     struct arena *arena = backing->pass->arena;
     Inventory *have = backing->pass->have;
     size_t at = 0;
     while (at < have->n_natives &&
-           !text_equal(names_key(core, have->natives[at]), names_key(core, step->have)))
+           !text_equal(names_key(core, have->natives[at]), names_key(core, op->have)))
         at++;
     if (!move->for_hold && !move->is_optional)
-        complaint_mark(core, &backing->complaint, tag_of(step), false);
+        complaint_mark(core, &backing->complaint, tag_of(op), false);
     if (move->undoes && event->outcome != OUTCOME_NEEDLESS)
         note_undoing(core, backing, move);
-    if (step->action == STEP__ACTION__CREATE) {
-        PB_ADD(arena, have, natives, result_of(arena, step, event->text));
+    if (op->action == NATIVE_OP__ACTION__CREATE) {
+        PB_ADD(arena, have, natives, result_of(arena, op, event->text));
         core->paths[PATH_NATIVE_PUT_BACK] += move->undoes != NULL;
-        core->paths[PATH_NATIVE_FOLDED] += move->for_hold && strstr(step->want->tag, ".h") != NULL;
+        core->paths[PATH_NATIVE_FOLDED] += move->for_hold && strstr(op->want->tag, ".h") != NULL;
         if (!move->for_hold && !move->undoes)
-            outbox_log(core, LOG_LEVEL_INFO, "made %s in the scheduler", step->want->name);
-    } else if (step->action == STEP__ACTION__UPDATE && at < have->n_natives) {
-        have->natives[at] = result_of(arena, step, event->text);
-    } else if (step->action == STEP__ACTION__REMOVE && at < have->n_natives) {
+            outbox_log(core, LOG_LEVEL_INFO, "made %s in the scheduler", op->want->name);
+    } else if (op->action == NATIVE_OP__ACTION__UPDATE && at < have->n_natives) {
+        have->natives[at] = result_of(arena, op, event->text);
+    } else if (op->action == NATIVE_OP__ACTION__REMOVE && at < have->n_natives) {
         have->natives[at] = have->natives[--have->n_natives];
         core->paths[PATH_RENAMED] += move->is_needed_by_next;
-        outbox_log(core, LOG_LEVEL_INFO, "removed %s from the scheduler", step->have->name);
+        outbox_log(core, LOG_LEVEL_INFO, "removed %s from the scheduler", op->have->name);
     }
-    core->paths[PATH_JOBS_PASSED] += step->action == STEP__ACTION__PASS_JOBS;
+    core->paths[PATH_JOBS_PASSED] += op->action == NATIVE_OP__ACTION__PASS_JOBS;
     backing->rescue_failures = move->rescues ? 0 : backing->rescue_failures;
-    if (step->action == STEP__ACTION__LIMIT_JOB)
+    if (op->action == NATIVE_OP__ACTION__LIMIT_JOB)
         outbox_log(core, LOG_LEVEL_INFO,
-                   "job %s had its queue's default time limit, and gets %s to start in %s",
-                   step->job, duration_format(core->arena, step->time_limit), step->want->name);
-    core->paths[PATH_JOB_LIMITED] += step->action == STEP__ACTION__LIMIT_JOB;
+                   "job %s had its queue's default time limit, and gets %s to start in %s", op->job,
+                   duration_format(core->arena, op->time_limit), op->want->name);
+    core->paths[PATH_JOB_LIMITED] += op->action == NATIVE_OP__ACTION__LIMIT_JOB;
     backing->pass->progressed |=
-        step->action != STEP__ACTION__PASS_JOBS && step->action != STEP__ACTION__LIMIT_JOB;
+        op->action != NATIVE_OP__ACTION__PASS_JOBS && op->action != NATIVE_OP__ACTION__LIMIT_JOB;
 }
 
 static void note_for_claims(struct core *core, struct backing *backing, const struct move *move,
@@ -284,11 +284,11 @@ static void note_for_claims(struct core *core, struct backing *backing, const st
     for (struct claim *claim = backing->entry->claims; claim; claim = claim->next) {
         if (!stamp_equal(claim->stamp, move->stamp))
             continue;
-        if (move->step->action == STEP__ACTION__ATTACH_JOB) {
+        if (move->op->action == NATIVE_OP__ACTION__ATTACH_JOB) {
             text_keep(&claim->job, NULL);
             persist_entry(core, backing->entry, LAZY);
         } else if (verdict == HELD__VERDICT__YES) {
-            claim->checked |= move->step->action == STEP__ACTION__CHECK;
+            claim->checked |= move->op->action == NATIVE_OP__ACTION__CHECK;
         } else if (!claim_is_committed(claim)) {
             claim->verdict = (uint8_t)verdict;
             backing->pass->outdated = true;
@@ -300,27 +300,27 @@ static void note_for_claims(struct core *core, struct backing *backing, const st
 static Held__Verdict note_failure(struct core *core, struct backing *backing,
                                   const struct move *move, const struct event *event)
 {
-    const Step *step = move->step;
+    const NativeOp *op = move->op;
     bool is_unknown = event->outcome == OUTCOME_UNKNOWN ||
                       (event->outcome == OUTCOME_NAME_TAKEN && backing->doubts);
     backing->unsure |= is_unknown || event->outcome == OUTCOME_NAME_TAKEN;
     if (event->outcome == OUTCOME_UNKNOWN) {
         core->paths[PATH_STEP_UNKNOWN]++;
         backing_doubt(core, backing, core->config.command_ms);
-    } else if (step->action == STEP__ACTION__CREATE && !backing->doubts) {
+    } else if (op->action == NATIVE_OP__ACTION__CREATE && !backing->doubts) {
         core->paths[PATH_NAME_TAKEN] += event->outcome == OUTCOME_NAME_TAKEN;
-        names_give_up(core, step->want);
+        names_give_up(core, op->want);
     }
     if (move->rescues && !is_unknown)
         backing->rescues_from = core->now_ms + RESCUE_PAUSE_MS * backing->rescue_failures++;
     if (move->is_optional && backing->complaint.failures)
         return HELD__VERDICT__YES;
-    complaint_note(core, &backing->complaint, tag_of(step), event->text);
+    complaint_note(core, &backing->complaint, tag_of(op), event->text);
     if (!move->for_hold && !move->is_optional)
-        complaint_mark(core, &backing->complaint, tag_of(step), true);
+        complaint_mark(core, &backing->complaint, tag_of(op), true);
     core->paths[PATH_HOLD_DENIED] += move->for_hold && !is_unknown;
     backing->pass->refused |= (!move->for_hold || is_unknown) && !move->is_optional &&
-                              step->action != STEP__ACTION__ATTACH_JOB;
+                              op->action != NATIVE_OP__ACTION__ATTACH_JOB;
     backing->pass->is_hopeless |= !move->for_hold && event->outcome == OUTCOME_INVALID;
     if (is_unknown && !complaint_stands(&backing->complaint))
         return HELD__VERDICT__YES;
@@ -341,7 +341,7 @@ static void pass_end(struct core *core, struct backing *backing)
         pass_renew(core, backing);
     else if (tries_again || (backing->unsure && !pass.refused))
         polling_refresh(core);
-    if (tries_again || (pass.progressed && (core->config.habits.chooses_names ||
+    if (tries_again || (pass.progressed && (core->config.capabilities.chooses_names ||
                                             backing->entry->native_name || pass.renamed)))
         review_soon(core, backing->entry);
     holds_resume(core, backing->entry);
@@ -352,7 +352,7 @@ void pass_on_step_done(struct core *core, struct backing *backing, const struct 
     struct pass *pass = backing->pass;
     const struct move *move = &pass->moves.items[pass->next++];
     bool is_done = event->outcome == OUTCOME_DONE || event->outcome == OUTCOME_NEEDLESS;
-    if (move->step->action != STEP__ACTION__CHECK)
+    if (move->op->action != NATIVE_OP__ACTION__CHECK)
         backing->trusted_poll = core->scheduler.polls + 1;
     if (move->is_optional)
         backing->passed_poll = core->scheduler.polls;

@@ -57,7 +57,7 @@ bool polling_defer(struct core *core, struct peer *from, const Message *message)
     struct scheduler *scheduler = &core->scheduler;
     /* A survey decides what becomes of jobs, so it must see one that was submitted a moment ago. */
     bool is_survey = message->body_case == MESSAGE__BODY_LOCAL &&
-                     (message->local->body_case == REQUEST__BODY_SURVEY ||
+                     (message->local->body_case == REQUEST__BODY_JOB_QUERY ||
                       message->local->body_case == REQUEST__BODY_FOREIGN);
     bool recent = !is_survey && scheduler->poll_took_ms > CHEAP_POLL_MS &&
                   core->now_ms - scheduler->poll_ended_at < REUSE_FACTOR * scheduler->poll_took_ms;

@@ -148,7 +148,7 @@ void reconcile_list_would(struct core *core, struct words *lines, size_t limit)
         struct moves moves = moves_plan(core, core->arena, backing->entry,
                                         believed(core, backing->entry), SIGHT_NO_JOBS);
         for (size_t i = 0; i < moves.count && lines->count < limit; i++)
-            words_add(core->arena, lines, observe_describe(core->arena, moves.items[i].step));
+            words_add(core->arena, lines, observe_describe(core->arena, moves.items[i].op));
     }
 }
 

@@ -110,7 +110,7 @@ static PeerStatus *status(struct core *core)
     complaint_list(core, &differences, STATUS_LINES_MAX);
     PB_SET_WORDS(status, differences, differences);
     lookalikes.count = status->recovering ? 0 : MIN(lookalikes.count, STATUS_LINES_MAX);
-    PB_SET_WORDS(status, namesakes, lookalikes);
+    PB_SET_WORDS(status, lookalikes, lookalikes);
     PB_SET_WORDS(status, unhealthy, health_list_failures(core, STATUS_LINES_MAX));
     return status;
 }
@@ -172,7 +172,7 @@ static bool has_predecessor(struct core *core, const struct claim *claim)
     return false;
 }
 
-static void describe_nodes(struct core *core, const struct claim *claim, Survey *survey)
+static void describe_nodes(struct core *core, const struct claim *claim, JobReport *survey)
 {
     struct arena *arena = core->arena;
     const nodeset *nodes = claim->occupant.nodes, *members;
@@ -195,9 +195,9 @@ static void describe_nodes(struct core *core, const struct claim *claim, Survey 
         survey->queue = text_join(arena, names.items, names.count, ",");
 }
 
-static Survey *survey(struct core *core, const char *id)
+static JobReport *survey(struct core *core, const char *id)
 {
-    Survey *survey = PB_NEW(core->arena, survey);
+    JobReport *survey = PB_NEW(core->arena, job_report);
     survey->gateway = (Gateway *)core->config.gateway;
     survey->error = polling_trouble(core);
     survey->jobs = inventory_jobs_of(core, id, &survey->n_jobs);
@@ -223,9 +223,9 @@ static Survey *survey(struct core *core, const char *id)
     return survey;
 }
 
-static Survey *survey_foreign(struct core *core)
+static JobReport *survey_foreign(struct core *core)
 {
-    Survey *found = survey(core, "");
+    JobReport *found = survey(core, "");
     const Inventory *all = inventory_foreign(core);
     char id[ID_LENGTH_MAX + 1];
     PB_SHARE(found, all, natives);
@@ -249,10 +249,10 @@ void reports_answer(struct core *core, struct peer *from, const Message *message
         PB_ADD(core->arena, reply, peers, status(core));
     else if (request->body_case == REQUEST__BODY_NODES)
         PB_ADD(core->arena, reply, partitions, nodes(core));
-    else if (request->body_case == REQUEST__BODY_SURVEY)
-        PB_ADD(core->arena, reply, surveys, survey(core, message->id));
+    else if (request->body_case == REQUEST__BODY_JOB_QUERY)
+        PB_ADD(core->arena, reply, job_reports, survey(core, message->id));
     else if (request->body_case == REQUEST__BODY_FOREIGN)
-        PB_ADD(core->arena, reply, surveys, survey_foreign(core));
+        PB_ADD(core->arena, reply, job_reports, survey_foreign(core));
     else if (request->body_case == REQUEST__BODY_CLOUD)
         cloud_report(core, reply);
     else if (request->body_case == REQUEST__BODY_USAGE)
@@ -263,7 +263,7 @@ void reports_answer(struct core *core, struct peer *from, const Message *message
 void reports_on_local(struct core *core, struct peer *from, const Message *message)
 {
     Request__BodyCase body = message->local->body_case;
-    bool needs_scheduler = body == REQUEST__BODY_NODES || body == REQUEST__BODY_SURVEY ||
+    bool needs_scheduler = body == REQUEST__BODY_NODES || body == REQUEST__BODY_JOB_QUERY ||
                            body == REQUEST__BODY_FOREIGN;
     if (!needs_scheduler || !polling_defer(core, from, message))
         reports_answer(core, from, message);

@@ -70,8 +70,8 @@ static void merge(struct core *core, Reply *reply, const struct question *questi
         row->partition = pb_text(question->name);
         PB_ADD(core->arena, reply, usage, row);
     }
-    if (said->n_surveys)
-        PB_ADD(core->arena, reply, surveys, gather_survey_of(question));
+    if (said->n_job_reports)
+        PB_ADD(core->arena, reply, job_reports, gather_survey_of(question));
 }
 
 static void on_gathered(void *task, const struct round *round)
@@ -214,7 +214,7 @@ static void on_read(void *task, enum found found, const Record *record)
     client->confirmed = found == FOUND_NEWEST;
     if (client->request->body_case == REQUEST__BODY_SHOW)
         on_gathered(client, &(struct round){0});
-    else if (client->request->body_case == REQUEST__BODY_SURVEY)
+    else if (client->request->body_case == REQUEST__BODY_JOB_QUERY)
         gather_surveys(&client->task, record->id, record_partitions(core->arena, record),
                        on_gathered);
     else
@@ -311,7 +311,7 @@ static void serve(struct client *client)
         gather_list(&client->task, request->list, on_gathered);
         break;
     case REQUEST__BODY_SHOW:
-    case REQUEST__BODY_SURVEY:
+    case REQUEST__BODY_JOB_QUERY:
     case REQUEST__BODY_ALTER:
     case REQUEST__BODY_DELETE:
         find(client);
@@ -332,7 +332,7 @@ void requests_start(struct core *core, uint64_t ticket, const Request *request)
     Caller *caller = signed_request->caller;
     const char *key = request->body_case == REQUEST__BODY_ALTER ? request->alter->retry_key : "";
     caller->token = random_next(&core->random) | 1;
-    caller->deed_token = key[0] ? hash_text(hash_text(0, caller->user), key) | 1 : caller->token;
+    caller->history_token = key[0] ? hash_text(hash_text(0, caller->user), key) | 1 : caller->token;
     if (core->outbox.store_error.text[0] && request->body_case != REQUEST__BODY_STATUS) {
         reply_send(
             core, origin,

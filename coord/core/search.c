@@ -33,10 +33,10 @@ static bool fits(const struct search *search, const struct reading *readings, si
     uint64_t total = 0;
     size_t shares_met = 0;
     for (const struct reading *reading = readings; reading < readings + count; reading++) {
-        uint32_t free = reading->offer->outlook->free[reading->at];
+        uint32_t free = reading->offer->availability->free[reading->at];
         const Share *share = need_share(need, reading->partition);
         uint32_t wanted = share ? share->count : need->max_nodes;
-        free = ever ? wanted - MIN(wanted, reading->offer->outlook->out_of_reach) : free;
+        free = ever ? wanted - MIN(wanted, reading->offer->availability->out_of_reach) : free;
         if (!ever && need_is_named(need) && free < reading->offer->slots[0]->eligible)
             return false;
         shares_met += share && free >= share->count;
@@ -68,11 +68,11 @@ static void on_page(void *task, const struct round *round)
     int64_t until = search->before;
     for (size_t i = 0; i < round->count; i++) {
         const Offer *offer = round->questions[i].answer ? round->questions[i].answer->offer : NULL;
-        if (!offer || !offer->n_slots || !offer->outlook->n_free ||
-            offer->outlook->n_free != offer->outlook->n_starts)
+        if (!offer || !offer->n_slots || !offer->availability->n_free ||
+            offer->availability->n_free != offer->availability->n_starts)
             continue;
         readings[count++] = (struct reading){round->questions[i].name, offer, 0};
-        until = offer->outlook->until ? MIN(until, offer->outlook->until) : until;
+        until = offer->availability->until ? MIN(until, offer->availability->until) : until;
     }
     if (!fits(search, readings, count, true)) {
         finish(search, 0);
@@ -81,11 +81,12 @@ static void on_page(void *task, const struct round *round)
     for (int64_t start = search->from, next; start < until; start = next) {
         next = until;
         for (struct reading *reading = readings; reading < readings + count; reading++) {
-            const Outlook *outlook = reading->offer->outlook;
-            while (reading->at + 1 < outlook->n_starts && outlook->starts[reading->at + 1] <= start)
+            const Availability *availability = reading->offer->availability;
+            while (reading->at + 1 < availability->n_starts &&
+                   availability->starts[reading->at + 1] <= start)
                 reading->at++;
-            if (reading->at + 1 < outlook->n_starts)
-                next = MIN(next, outlook->starts[reading->at + 1]);
+            if (reading->at + 1 < availability->n_starts)
+                next = MIN(next, availability->starts[reading->at + 1]);
         }
         if (fits(search, readings, count, false)) {
             finish(search, start);
@@ -108,7 +109,7 @@ static void ask(struct search *search)
     struct round *round = round_new(&search->task, MESSAGE__BODY_OFFER, PAGE_MS, on_page);
     for (size_t i = 0; i < search->partitions.count; i++) {
         Message *message = booking_inquiry(booking);
-        message->inquiry->outlook = true;
+        message->inquiry->availability = true;
         Want *want = booking_want(booking, booking->plans, search->partitions.items[i]);
         want->end += search->from - want->start;
         want->start = search->from;

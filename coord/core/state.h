@@ -159,7 +159,7 @@ struct scheduler {
 struct upkeep {
     struct timer timer;
     struct arena *arena; /* of the steps */
-    Step **steps;
+    NodeOp **steps;
     size_t step_count, next;
     uint64_t trusted_poll; /* earlier looks began before the last step ended */
     uint64_t steps_hash;

@@ -160,7 +160,7 @@ Record *takeback_draft(struct core *core, struct entry *entry, struct juries jur
         PB_ADD(core->arena, record, slots, slot_from(core, native, (uint32_t)number));
         record->last_slot_number = MAX(record->last_slot_number, (uint32_t)number);
         record->spec->access = native->access;
-        if (!core->config.habits.chooses_names && !id_of_native(native->name, id))
+        if (!core->config.capabilities.chooses_names && !id_of_native(native->name, id))
             record->spec->name = native->name;
     }
     if (!record->n_slots)

@@ -23,34 +23,34 @@ void upkeep_look_again(struct core *core)
     polling_refresh(core);
 }
 
-void upkeep_step(struct core *core, Step__Action action, const char *node, const char *detail)
+void upkeep_step(struct core *core, NodeOp__Action action, const char *node, const char *detail)
 {
     struct upkeep *upkeep = &core->upkeep;
-    const char *reason = action == STEP__ACTION__DRAIN ? detail : "";
-    Step *step = NULL;
+    const char *reason = action == NODE_OP__ACTION__DRAIN ? detail : "";
+    NodeOp *op = NULL;
     INVARIANT(upkeep_is_current(core));
     if (core->config.calendar_only)
         return;
-    for (size_t i = upkeep->step_count; i-- && !step;)
+    for (size_t i = upkeep->step_count; i-- && !op;)
         if (upkeep->steps[i]->action == action && upkeep->steps[i]->n_nodes < NODES_PER_STEP &&
             text_equal(upkeep->steps[i]->reason, reason))
-            step = upkeep->steps[i];
-    if (!step) {
-        step = PB_NEW(upkeep->arena, step);
-        step->action = action;
-        step->reason = arena_strdup(upkeep->arena, reason);
-        ARENA_PUSH(upkeep->arena, upkeep->steps, upkeep->step_count, step);
+            op = upkeep->steps[i];
+    if (!op) {
+        op = PB_NEW(upkeep->arena, node_op);
+        op->action = action;
+        op->reason = arena_strdup(upkeep->arena, reason);
+        ARENA_PUSH(upkeep->arena, upkeep->steps, upkeep->step_count, op);
     }
-    PB_ADD(upkeep->arena, step, nodes, arena_strdup(upkeep->arena, node));
-    if (action == STEP__ACTION__SET_ADDRESS)
-        PB_ADD(upkeep->arena, step, addresses, arena_strdup(upkeep->arena, detail));
+    PB_ADD(upkeep->arena, op, nodes, arena_strdup(upkeep->arena, node));
+    if (action == NODE_OP__ACTION__SET_ADDRESS)
+        PB_ADD(upkeep->arena, op, addresses, arena_strdup(upkeep->arena, detail));
 }
 
 static void take_step(struct core *core)
 {
     struct upkeep *upkeep = &core->upkeep;
     core->scheduler.calls++;
-    outbox_add(core, (struct effect){EFFECT_STEP, "",
+    outbox_add(core, (struct effect){EFFECT_NODE_OP, "",
                                      .bytes = pb_pack(core->arena, upkeep->steps[upkeep->next])});
 }
 
@@ -66,7 +66,7 @@ static void begin_steps(struct core *core)
     upkeep->steps_hash = hash;
     if (core->config.policy->observes) {
         for (size_t i = 0; !repeats && i < upkeep->step_count; i++)
-            observe_log(core, observe_describe(core->arena, upkeep->steps[i]));
+            observe_log(core, observe_describe_nodes(core->arena, upkeep->steps[i]));
     } else if (upkeep->step_count && (!repeats || core->now_ms >= upkeep->repeat_at)) {
         upkeep->stepping = true;
         upkeep->moved = !repeats;
@@ -100,12 +100,12 @@ void upkeep_soon(struct core *core)
 void upkeep_on_step_done(struct core *core, const struct event *event)
 {
     struct upkeep *upkeep = &core->upkeep;
-    const Step *step = upkeep->steps[upkeep->next++];
+    const NodeOp *op = upkeep->steps[upkeep->next++];
     if (event->outcome == OUTCOME_DONE)
-        cloud_on_step_done(core, step);
-    else if (upkeep->moved && step->action != STEP__ACTION__KEEP_UP)
+        cloud_on_step_done(core, op);
+    else if (upkeep->moved && op->action != NODE_OP__ACTION__KEEP_UP)
         outbox_log(core, LOG_LEVEL_WARNING, "the scheduler did not %s: %s",
-                   observe_describe(core->arena, step), event->text);
+                   observe_describe_nodes(core->arena, op), event->text);
     if (upkeep->next < upkeep->step_count && !core->config.policy->observes) {
         take_step(core);
         return;
@@ -118,5 +118,5 @@ void upkeep_on_step_done(struct core *core, const struct event *event)
 void upkeep_list_would(struct core *core, struct words *lines, size_t limit)
 {
     for (size_t i = 0; i < core->upkeep.step_count && lines->count < limit; i++)
-        words_add(core->arena, lines, observe_describe(core->arena, core->upkeep.steps[i]));
+        words_add(core->arena, lines, observe_describe_nodes(core->arena, core->upkeep.steps[i]));
 }

@@ -16,7 +16,7 @@ void upkeep_look_again(struct core *core);
 
 /* For the reconcilers, while the look is current. `detail` is the reason or the address, or NULL.
  */
-void upkeep_step(struct core *core, Step__Action action, const char *node, const char *detail);
+void upkeep_step(struct core *core, NodeOp__Action action, const char *node, const char *detail);
 
 void upkeep_on_step_done(struct core *core, const struct event *event);
 

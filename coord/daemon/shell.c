@@ -7,7 +7,7 @@
 #include "series/series.h"
 
 /* An effect that is answered later. */
-struct errand {
+struct pending_effect {
     struct shell *shell;
     struct arena *arena;
     char *id;
@@ -19,21 +19,21 @@ struct errand {
     struct error error;
 };
 
-static struct errand *new_errand(struct shell *shell, const char *id, uint64_t ticket)
+static struct pending_effect *new_pending(struct shell *shell, const char *id, uint64_t ticket)
 {
     struct arena *arena = arena_create();
-    struct errand *errand = ARENA_NEW(arena, struct errand);
-    *errand = (struct errand){
+    struct pending_effect *pending = ARENA_NEW(arena, struct pending_effect);
+    *pending = (struct pending_effect){
         .shell = shell, .arena = arena, .id = arena_strdup(arena, id), .ticket = ticket};
-    return errand;
+    return pending;
 }
 
-static void report(struct errand *errand, struct event event)
+static void report(struct pending_effect *pending, struct event event)
 {
-    event.name = errand->id;
-    event.ticket = errand->ticket;
-    shell_step(errand->shell, event);
-    arena_destroy(errand->arena);
+    event.name = pending->id;
+    event.ticket = pending->ticket;
+    shell_step(pending->shell, event);
+    arena_destroy(pending->arena);
 }
 
 static void on_polled(void *context, const Inventory *inventory, const char *why)
@@ -41,9 +41,14 @@ static void on_polled(void *context, const Inventory *inventory, const char *why
     shell_step(context, (struct event){EVENT_INVENTORY, .inventory = inventory, .text = why});
 }
 
-static void on_stepped(void *context, enum outcome outcome, const char *why)
+static void on_native_op_done(void *context, enum outcome outcome, const char *why)
 {
-    report(context, (struct event){EVENT_STEP_DONE, .outcome = outcome, .text = why});
+    report(context, (struct event){EVENT_NATIVE_OP_DONE, .outcome = outcome, .text = why});
+}
+
+static void on_node_op_done(void *context, enum outcome outcome, const char *why)
+{
+    report(context, (struct event){EVENT_NODE_OP_DONE, .outcome = outcome, .text = why});
 }
 
 static void on_admission(void *context, const Admission *admission)
@@ -69,39 +74,42 @@ static void on_probed(void *context, const Probe *probe, const char *failure)
 
 static void expand(uv_work_t *work)
 {
-    struct errand *errand = CONTAINER_OF(work, struct errand, work);
-    errand->expanded = series_expand(errand->arena, errand->expansion, &errand->error);
+    struct pending_effect *pending = CONTAINER_OF(work, struct pending_effect, work);
+    pending->expanded = series_expand(pending->arena, pending->expansion, &pending->error);
 }
 
 static void on_expanded(uv_work_t *work, int status)
 {
     (void)status;
-    struct errand *errand = CONTAINER_OF(work, struct errand, work);
-    if (errand->expanded) {
-        report(errand, (struct event){EVENT_EXPANDED, .expansion = errand->expansion});
+    struct pending_effect *pending = CONTAINER_OF(work, struct pending_effect, work);
+    if (pending->expanded) {
+        report(pending, (struct event){EVENT_EXPANDED, .expansion = pending->expansion});
         return;
     }
     /* Left unanswered: asking again at once would fail the same way. */
     log_line(LOG_LEVEL_ERROR, "cannot book more of %s until this is mended and resvd restarted: %s",
-             errand->id, errand->error.text);
-    arena_destroy(errand->arena);
+             pending->id, pending->error.text);
+    arena_destroy(pending->arena);
 }
 
-static void begin_errand(struct shell *shell, const struct effect *effect)
+static void begin_pending(struct shell *shell, const struct effect *effect)
 {
-    struct errand *errand = new_errand(shell, effect->name, effect->ticket);
-    if (effect->kind == EFFECT_STEP) {
-        shell->driver->step(shell->driver, PB_UNPACK(errand->arena, step, effect->bytes),
-                            on_stepped, errand);
+    struct pending_effect *pending = new_pending(shell, effect->name, effect->ticket);
+    if (effect->kind == EFFECT_NATIVE_OP) {
+        shell->driver->native_op(shell->driver, PB_UNPACK(pending->arena, native_op, effect->bytes),
+                                 on_native_op_done, pending);
+    } else if (effect->kind == EFFECT_NODE_OP) {
+        shell->driver->node_op(shell->driver, PB_UNPACK(pending->arena, node_op, effect->bytes),
+                               on_node_op_done, pending);
     } else if (effect->kind == EFFECT_ADMISSION) {
-        shell->driver->admit(shell->driver, PB_UNPACK(errand->arena, access, effect->bytes),
-                             on_admission, errand);
+        shell->driver->admit(shell->driver, PB_UNPACK(pending->arena, access, effect->bytes),
+                             on_admission, pending);
     } else if (effect->kind == EFFECT_NOTIFY) {
-        hooks_notify(shell->hooks, shell->config, record_unpack(errand->arena, effect->bytes),
-                     on_notified, errand);
+        hooks_notify(shell->hooks, shell->config, record_unpack(pending->arena, effect->bytes),
+                     on_notified, pending);
     } else {
-        errand->expansion = PB_UNPACK(errand->arena, expansion, effect->bytes);
-        uv_queue_work(shell->loop, &errand->work, expand, on_expanded);
+        pending->expansion = PB_UNPACK(pending->arena, expansion, effect->bytes);
+        uv_queue_work(shell->loop, &pending->work, expand, on_expanded);
     }
 }
 
@@ -135,11 +143,12 @@ static void carry_out(struct shell *shell, const struct effect *effect)
     case EFFECT_LOG:
         log_line((enum log_level)effect->ticket, "%s", effect->name);
         break;
-    case EFFECT_STEP:
+    case EFFECT_NATIVE_OP:
+    case EFFECT_NODE_OP:
     case EFFECT_ADMISSION:
     case EFFECT_NOTIFY:
     case EFFECT_EXPAND:
-        begin_errand(shell, effect);
+        begin_pending(shell, effect);
         break;
     }
 }
@@ -190,20 +199,20 @@ void shell_on_written(void *context, const char *failure)
 
 static void on_admitted(void *context, const char *refusal)
 {
-    struct errand *errand = context;
+    struct pending_effect *pending = context;
     if (!refusal) {
-        report(errand, (struct event){EVENT_REQUEST, .request = errand->request});
+        report(pending, (struct event){EVENT_REQUEST, .request = pending->request});
         return;
     }
-    clients_fail(errand->shell->clients, errand->ticket, FAILURE__STATUS__REFUSED, "not_admitted",
-                 arena_printf(errand->arena, "the site's admit hook refuses it: %s", refusal));
-    arena_destroy(errand->arena);
+    clients_fail(pending->shell->clients, pending->ticket, FAILURE__STATUS__REFUSED, "not_admitted",
+                 arena_printf(pending->arena, "the site's admit hook refuses it: %s", refusal));
+    arena_destroy(pending->arena);
 }
 
 void shell_submit(struct shell *shell, uint64_t ticket, const Request *request)
 {
-    struct errand *errand = new_errand(shell, "", ticket);
-    errand->request = request;
-    if (!hooks_admit(shell->hooks, shell->config, request, on_admitted, errand))
-        on_admitted(errand, NULL);
+    struct pending_effect *pending = new_pending(shell, "", ticket);
+    pending->request = request;
+    if (!hooks_admit(shell->hooks, shell->config, request, on_admitted, pending))
+        on_admitted(pending, NULL);
 }

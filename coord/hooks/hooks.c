@@ -17,7 +17,7 @@
 
 struct hooks {
     uv_loop_t *loop;
-    struct pool *notices, *admissions; /* apart, so that slow hooks do not hold up clients */
+    struct pool *events, *admissions; /* apart, so that slow hooks do not hold up clients */
 };
 
 /* Commands that run one after the other. */
@@ -43,7 +43,7 @@ struct hooks *hooks_create(uv_loop_t *loop)
 
 void hooks_stop(struct hooks *hooks)
 {
-    pool_kill(hooks->notices);
+    pool_kill(hooks->events);
     pool_kill(hooks->admissions);
 }
 
@@ -120,30 +120,30 @@ static const char *find_sendmail(struct arena *arena)
 void hooks_notify(struct hooks *hooks, const struct config *config, const Record *record,
                   hooks_done_fn *done, void *context)
 {
-    struct chain *chain = new_chain(hooks, hooks->notices, done, context);
+    struct chain *chain = new_chain(hooks, hooks->events, done, context);
     struct arena *arena = chain->arena;
-    const Notice *notice = record->notices[0];
-    const char *event_id = arena_printf(arena, "%s:%" PRIu64, record->id, notice->number);
-    chain->title = arena_printf(arena, "%s, event %s", notice->event, event_id);
+    const PendingEvent *pending = record->pending_events[0];
+    const char *event_id = arena_printf(arena, "%s:%" PRIu64, record->id, pending->number);
+    chain->title = arena_printf(arena, "%s, event %s", pending->event, event_id);
     json_object *json = json_object_new_object();
-    json_put_text(json, "event", notice->event);
+    json_put_text(json, "event", pending->event);
     json_put_text(json, "event_id", event_id);
-    json_put_time(arena, json, "time", notice->at);
-    json_put_text(json, "detail", notice->detail);
-    if (notice->start) {
-        json_put_time(arena, json, "start", notice->start);
-        json_put_time(arena, json, "end", notice->end);
+    json_put_time(arena, json, "time", pending->at);
+    json_put_text(json, "detail", pending->detail);
+    if (pending->start) {
+        json_put_time(arena, json, "start", pending->start);
+        json_put_time(arena, json, "end", pending->end);
     }
     /* An `end` is about the occurrence that has just ended, not about the next. */
     Record shown = *record;
     PB_EACH (Slot, slot, record, slots) {
-        if (slot->start == notice->start && record->last_slot_number) {
+        if (slot->start == pending->start && record->last_slot_number) {
             shown.slots = slot_at;
             shown.n_slots = 1;
         }
     }
     json_put(json, "reservation", render_record(arena, &shown, time(NULL)));
-    add_hooks(chain, config, notice->event, json);
+    add_hooks(chain, config, pending->event, json);
     struct error error;
     if (record->spec->n_mail && spec_check(arena, record->spec, &error)) {
         struct words sendmail = config->sendmail;

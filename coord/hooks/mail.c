@@ -27,7 +27,7 @@ static void add_line(struct text *mail, const char *label, const char *value)
 
 char *mail_compose(struct arena *arena, const Record *record, int64_t now)
 {
-    const Notice *notice = record->notices[0];
+    const PendingEvent *notice = record->pending_events[0];
     const Spec *spec = record->spec;
     struct text mail = {.arena = arena};
     text_addf(&mail, "To: %s\n",

@@ -134,35 +134,37 @@ static uint32_t most_free(const struct view *view, const Want *want, struct pool
     return most;
 }
 
-Outlook *outlook_find(struct arena *arena, const struct view *view, const Want *want, size_t page)
+Availability *availability_find(struct arena *arena, const struct view *view, const Want *want,
+                                size_t page)
 {
-    Outlook *outlook = PB_NEW(arena, outlook);
+    Availability *availability = PB_NEW(arena, availability);
     struct sweep sweep = {.arena = arena, .view = view, .want = want};
     int64_t reach = want->end + view->gap;
     struct occupants ahead = calendar_from(arena, view->calendar, reach, page);
     add_edges(&sweep, calendar_during(arena, view->calendar, want->start - view->gap, reach));
     add_edges(&sweep, ahead);
     if (ahead.count && ahead.count >= page)
-        outlook->until = ahead.items[ahead.count - 1]->start + 1 - (reach - want->start) + 1;
+        availability->until = ahead.items[ahead.count - 1]->start + 1 - (reach - want->start) + 1;
     if (sweep.edge_count)
         qsort(sweep.edges, sweep.edge_count, sizeof *sweep.edges, earliest_first);
 
     struct pools pools = pools_of(arena, view, want);
-    outlook->out_of_reach = want->count;
+    availability->out_of_reach = want->count;
     for (size_t i = 0; i < pools.count; i++)
-        outlook->out_of_reach =
-            MIN(outlook->out_of_reach, want->count - MIN(want->count, pools.items[i].free));
+        availability->out_of_reach =
+            MIN(availability->out_of_reach, want->count - MIN(want->count, pools.items[i].free));
     size_t next = 0;
-    for (int64_t at = want->start; at < TIME_MAX && (!outlook->until || at < outlook->until);) {
+    for (int64_t at = want->start;
+         at < TIME_MAX && (!availability->until || at < availability->until);) {
         for (; next < sweep.edge_count && sweep.edges[next].at == at; next++)
             for (size_t i = 0; i < pools.count; i++)
                 cross(&sweep.edges[next], &pools.items[i]);
         uint32_t shown = most_free(view, want, pools, at);
-        if (!outlook->n_free || outlook->free[outlook->n_free - 1] != shown) {
-            PB_ADD(arena, outlook, starts, at);
-            PB_ADD(arena, outlook, free, shown);
+        if (!availability->n_free || availability->free[availability->n_free - 1] != shown) {
+            PB_ADD(arena, availability, starts, at);
+            PB_ADD(arena, availability, free, shown);
         }
         at = next < sweep.edge_count ? sweep.edges[next].at : TIME_MAX;
     }
-    return outlook;
+    return availability;
 }

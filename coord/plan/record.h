@@ -10,7 +10,7 @@ Record *record_unpack(struct arena *arena, Bytes bytes);
 /* Whether its owner still has work to do: it is live, or has events to deliver. */
 static inline bool record_is_open(const Record *record)
 {
-    return record->phase == PHASE__LIVE || record->n_notices > 0;
+    return record->phase == PHASE__LIVE || record->n_pending_events > 0;
 }
 
 /* Whether the slot's shards name claims. */

@@ -14,7 +14,7 @@
 typedef void driver_polled_fn(void *context, const Inventory *inventory, const char *why);
 /* `text` says why not or, from a scheduler that chooses them, gives the names with commas between.
  */
-typedef void driver_stepped_fn(void *context, enum outcome outcome, const char *text);
+typedef void driver_done_fn(void *context, enum outcome outcome, const char *text);
 
 /* `admission` is borrowed for the call. */
 typedef void driver_admitted_fn(void *context, const Admission *admission);
@@ -26,8 +26,10 @@ struct driver {
     /* One at a time. `adopted` is a packed Inventory: its natives, and their jobs, are reported
      * under its tags. */
     void (*poll)(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context);
-    /* Copies the step. NULL for a driver that makes no natives. */
-    void (*step)(struct driver *driver, const Step *step, driver_stepped_fn *done, void *context);
+    /* These copy the operation. Both are NULL for a driver that makes no natives. */
+    void (*native_op)(struct driver *driver, const NativeOp *op, driver_done_fn *done,
+                      void *context);
+    void (*node_op)(struct driver *driver, const NodeOp *op, driver_done_fn *done, void *context);
     /* Copies the access, which is not empty. Called only after a poll that worked, on which it may
      * rest for what changes seldom. NULL for a driver that makes no natives. */
     void (*admit)(struct driver *driver, const Access *access, driver_admitted_fn *done,

@@ -53,8 +53,8 @@ static void answer(struct harness *harness, const struct effect *effect)
         inventory->groups[0]->nodes = "alpha-[01-08]";
         event.kind = EVENT_INVENTORY;
         event.inventory = inventory;
-    } else if (effect->kind == EFFECT_STEP || effect->kind == EFFECT_NOTIFY) {
-        event.kind = effect->kind == EFFECT_STEP ? EVENT_STEP_DONE : EVENT_NOTIFIED;
+    } else if (effect->kind == EFFECT_NATIVE_OP || effect->kind == EFFECT_NOTIFY) {
+        event.kind = effect->kind == EFFECT_NATIVE_OP ? EVENT_NATIVE_OP_DONE : EVENT_NOTIFIED;
     } else {
         return;
     }

@@ -20,14 +20,15 @@ enum part {
 static void plan_each_step(struct arena *arena, const struct pbs_server *server,
                            const struct pbs_listing *listing, const Inventory *inventory)
 {
-    static const Step__Action actions[] = {STEP__ACTION__UPDATE, STEP__ACTION__REMOVE,
-                                           STEP__ACTION__CHECK, STEP__ACTION__PASS_JOBS};
+    static const NativeOp__Action actions[] = {NATIVE_OP__ACTION__UPDATE, NATIVE_OP__ACTION__REMOVE,
+                                               NATIVE_OP__ACTION__CHECK,
+                                               NATIVE_OP__ACTION__PASS_JOBS};
     for (size_t i = 0; inventory->n_natives && i < COUNT_OF(actions); i++) {
-        Step *step = PB_NEW(arena, step);
-        step->action = actions[i];
-        step->have = inventory->natives[0];
-        step->want = inventory->natives[inventory->n_natives - 1];
-        struct pbs_goal goal = {step, server, .now = step->have->start};
+        NativeOp *op = PB_NEW(arena, native_op);
+        op->action = actions[i];
+        op->have = inventory->natives[0];
+        op->want = inventory->natives[inventory->n_natives - 1];
+        struct pbs_goal goal = {op, server, .now = op->have->start};
         if (server->hosts)
             words_add(arena, &goal.hosts, server->hosts->name);
         struct pbs_move move = pbs_plan(arena, &goal, listing);

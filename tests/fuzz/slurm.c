@@ -46,11 +46,11 @@ static void judge(struct arena *arena, const char *text, struct slurm_facts *fac
 static void sweep(struct arena *arena, const char *text, const struct slurm_facts *facts)
 {
     struct slurm_jobs jobs = slurm_jobs_read(arena, arena_strdup(arena, text), "|");
-    Step *step = PB_NEW(arena, step);
-    step->have->name = step->have->queue = "a";
-    step->want->name = step->want->queue = "b";
-    slurm_jobs_sweep(arena, &(struct slurm_sweep){SWEEP_EVICT, step, facts}, jobs);
-    slurm_jobs_sweep(arena, &(struct slurm_sweep){SWEEP_PASS, step, facts}, jobs);
+    NativeOp *op = PB_NEW(arena, native_op);
+    op->have->name = op->have->queue = "a";
+    op->want->name = op->want->queue = "b";
+    slurm_jobs_sweep(arena, &(struct slurm_sweep){SWEEP_EVICT, op, facts}, jobs);
+    slurm_jobs_sweep(arena, &(struct slurm_sweep){SWEEP_PASS, op, facts}, jobs);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

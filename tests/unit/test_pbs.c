@@ -217,14 +217,15 @@ TEST(the_servers_lists_decide_who_may_submit)
 }
 
 /* For the recording's second native. It has an exclusive job, a held job and a held array. */
-static struct pbs_goal goal_in(struct arena *arena, const struct poll *poll, Step__Action action)
+static struct pbs_goal goal_in(struct arena *arena, const struct poll *poll,
+                               NativeOp__Action action)
 {
-    Step *step = PB_NEW(arena, step);
-    step->action = action;
-    step->have = poll->inventory->natives[1];
-    step->want = pb_copy(arena, step->have);
-    return (struct pbs_goal){step, poll->server, hostlist_names(arena, step->want->nodes),
-                             .now = step->have->start + 60, .last_failure = "it failed"};
+    NativeOp *op = PB_NEW(arena, native_op);
+    op->action = action;
+    op->have = poll->inventory->natives[1];
+    op->want = pb_copy(arena, op->have);
+    return (struct pbs_goal){op, poll->server, hostlist_names(arena, op->want->nodes),
+                             .now = op->have->start + 60, .last_failure = "it failed"};
 }
 
 static char *planned(struct arena *arena, const struct poll *poll, const struct pbs_goal *goal)
@@ -239,34 +240,34 @@ static char *planned(struct arena *arena, const struct poll *poll, const struct 
 TEST(a_check_needs_jobs_only_for_what_an_exclusive_job_prevents)
 {
     struct poll *poll = read_poll(arena);
-    struct pbs_goal goal = goal_in(arena, poll, STEP__ACTION__CHECK);
-    goal.step->want->end -= 60;
+    struct pbs_goal goal = goal_in(arena, poll, NATIVE_OP__ACTION__CHECK);
+    goal.op->want->end -= 60;
     assert_false(pbs_check_needs_jobs(arena, &goal));
-    goal.step->want->end += 120;
+    goal.op->want->end += 120;
     assert_true(pbs_check_needs_jobs(arena, &goal));
     assert_contains(planned(arena, poll, &goal), "cannot extend R1 while job 7 runs");
-    goal.now = goal.step->have->start - 1;
+    goal.now = goal.op->have->start - 1;
     assert_false(pbs_check_needs_jobs(arena, &goal));
 }
 
 TEST(a_denied_end_is_forced_only_over_free_time)
 {
     struct poll *poll = read_poll(arena);
-    struct pbs_goal goal = goal_in(arena, poll, STEP__ACTION__UPDATE);
-    goal.step->want->end += 60;
+    struct pbs_goal goal = goal_in(arena, poll, NATIVE_OP__ACTION__UPDATE);
+    goal.op->want->end += 60;
     assert_contains(planned(arena, poll, &goal), "pbs_ralter -E");
     words_add(arena, &goal.failed, pbs_plan(arena, &goal, &poll->listing).key);
     assert_contains(planned(arena, poll, &goal), "pbs_ralter -W force -E");
-    goal.step->want->end = pbs_find_queue(&poll->listing, "R4")->start + 1;
+    goal.op->want->end = pbs_find_queue(&poll->listing, "R4")->start + 1;
     assert_string_equal(planned(arena, poll, &goal), "it failed");
 }
 
 TEST(queued_jobs_pass_to_a_piece_that_fits_and_one_that_fails_holds_up_no_other)
 {
     struct poll *poll = read_poll(arena);
-    struct pbs_goal goal = goal_in(arena, poll, STEP__ACTION__PASS_JOBS);
-    goal.step->want->tag = "R3.a";
-    goal.step->want->n_pieces = 0;
+    struct pbs_goal goal = goal_in(arena, poll, NATIVE_OP__ACTION__PASS_JOBS);
+    goal.op->want->tag = "R3.a";
+    goal.op->want->n_pieces = 0;
     assert_contains(planned(arena, poll, &goal), "no R3.a");
     pbs_find_queue(&poll->listing, "R0")->name = pbs_find_queue(&poll->listing, "R4")->name =
         "R3.a";
@@ -282,12 +283,12 @@ TEST(queued_jobs_pass_to_a_piece_that_fits_and_one_that_fails_holds_up_no_other)
 TEST(a_removal_that_spares_jobs_changes_nothing_while_there_are_any)
 {
     struct poll *poll = read_poll(arena);
-    struct pbs_goal goal = goal_in(arena, poll, STEP__ACTION__REMOVE);
-    Step *step = (Step *)goal.step;
+    struct pbs_goal goal = goal_in(arena, poll, NATIVE_OP__ACTION__REMOVE);
+    NativeOp *op = (NativeOp *)goal.op;
     goal.hosts.count = 0;
-    step->job_policy = JOB_POLICY__CANCEL;
+    op->job_policy = JOB_POLICY__CANCEL;
     assert_string_equal(planned(arena, poll, &goal), "pbs_rdel R1.pbshead");
-    step->spares_jobs = true;
+    op->spares_jobs = true;
     assert_string_equal(planned(arena, poll, &goal), "R1 still has jobs");
 }
 

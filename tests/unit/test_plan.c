@@ -120,12 +120,13 @@ TEST(the_outlook_is_right_for_every_start_on_every_page)
         for (int i = 0; i < OCCUPANTS; i++)
             toggle(arena, sample, &random);
         for (int64_t start = 5; start < HORIZON + 50;) {
-            const Outlook *outlook =
-                outlook_find(arena, &sample->view, want_of(arena, start, length), 3);
-            assert_true(!outlook->until || outlook->until > start);
-            for (size_t at = 0; start < (outlook->until ? outlook->until : HORIZON + 50); start++) {
-                at += at + 1 < outlook->n_starts && outlook->starts[at + 1] == start;
-                assert_int_equal(outlook->free[at],
+            const Availability *availability =
+                availability_find(arena, &sample->view, want_of(arena, start, length), 3);
+            assert_true(!availability->until || availability->until > start);
+            for (size_t at = 0; start < (availability->until ? availability->until : HORIZON + 50);
+                 start++) {
+                at += at + 1 < availability->n_starts && availability->starts[at + 1] == start;
+                assert_int_equal(availability->free[at],
                                  count_free_plainly(sample, start, start + length));
             }
         }

@@ -61,9 +61,9 @@ TEST(time_limits)
     assert_false(wish(arena, "--ignore-pbs", "#PBS -l walltime=1:00:00").has_time_limit);
 }
 
-static Survey *two_kinds_of_nodes(struct arena *arena)
+static JobReport *two_kinds_of_nodes(struct arena *arena)
 {
-    Survey *survey = PB_NEW(arena, survey);
+    JobReport *report = PB_NEW(arena, job_report);
     for (uint32_t gpus = 0; gpus <= 4; gpus += 4) {
         NodeGroup *group = PB_NEW(arena, node_group);
         group->nodes = gpus ? "g[1-2]" : "n[1-4]";
@@ -73,20 +73,20 @@ static Survey *two_kinds_of_nodes(struct arena *arena)
         PB_ADD(arena, group, labels, gpus ? "a100" : "ib");
         PB_ADD(arena, group, queues, "all");
         PB_ADD(arena, group, queues, gpus ? "gpu" : "short");
-        PB_ADD(arena, survey, groups, group);
+        PB_ADD(arena, report, groups, group);
     }
     Queue *queue = PB_NEW(arena, queue);
     queue->name = "short";
     queue->max_nodes = 2;
     queue->max_time = HOUR;
-    PB_ADD(arena, survey, queues, queue);
-    return survey;
+    PB_ADD(arena, report, queues, queue);
+    return report;
 }
 
-static bool fits(struct arena *arena, const char *line, const Survey *survey)
+static bool fits(struct arena *arena, const char *line, const JobReport *report)
 {
     const struct job_needs *needs = wish(arena, line, NULL).needs;
-    return !needs_unmet(arena, needs, hostlist_names(arena, "n[1-4],g[1-2]"), survey,
+    return !needs_unmet(arena, needs, hostlist_names(arena, "n[1-4],g[1-2]"), report,
                         needs->queues);
 }
 
@@ -114,9 +114,9 @@ TEST(the_most_that_fits_and_a_little_more)
         {"-p short -n16", "-p short -n17"},
         {"-p all", "-p other"},
     };
-    const Survey *survey = two_kinds_of_nodes(arena);
+    const JobReport *report = two_kinds_of_nodes(arena);
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        if (!fits(arena, pairs[i][0], survey) || fits(arena, pairs[i][1], survey))
+        if (!fits(arena, pairs[i][0], report) || fits(arena, pairs[i][1], report))
             fail_msg("'%s' should fit, and '%s' should not", pairs[i][0], pairs[i][1]);
 }
 

@@ -169,20 +169,20 @@ static char *lines_of(struct arena *arena, struct slurm_script script)
     return text_replace(arena, text_string(&text), "scontrol update ReservationName=r ", "");
 }
 
-static Step *new_step(struct arena *arena, Step__Action action)
+static NativeOp *new_op(struct arena *arena, NativeOp__Action action)
 {
-    Step *step = PB_NEW(arena, step);
-    step->action = action;
-    step->have->name = step->want->name = "r";
-    step->want->tag = "R1.a";
-    return step;
+    NativeOp *op = PB_NEW(arena, native_op);
+    op->action = action;
+    op->have->name = op->want->name = "r";
+    op->want->tag = "R1.a";
+    return op;
 }
 
 static char *changing(struct arena *arena, const char *settings, const char *has, const char *gets,
                       struct words job_accounts)
 {
     struct slurm_change change = {facts_of(arena, NEW, settings, NULL),
-                                  new_step(arena, STEP__ACTION__UPDATE),
+                                  new_op(arena, NATIVE_OP__ACTION__UPDATE),
                                   "site",
                                   NOW,
                                   access_of(arena, has),
@@ -223,11 +223,11 @@ static char *names(struct arena *arena, const char *format, unsigned first, unsi
 static void assert_places(struct arena *arena, const char *version, const char *had,
                           const char *wanted, size_t commands)
 {
-    Step *step = new_step(arena, had[0] ? STEP__ACTION__UPDATE : STEP__ACTION__CREATE);
-    step->have->nodes = pb_text(had);
-    step->want->nodes = pb_text(wanted);
+    NativeOp *op = new_op(arena, had[0] ? NATIVE_OP__ACTION__UPDATE : NATIVE_OP__ACTION__CREATE);
+    op->have->nodes = pb_text(had);
+    op->want->nodes = pb_text(wanted);
     struct slurm_change change = {facts_of(arena, version, "", NULL),
-                                  step,
+                                  op,
                                   "site",
                                   NOW,
                                   access_of(arena, "ana"),
@@ -260,7 +260,8 @@ TEST(long_lists_of_nodes_are_folded_or_given_in_pieces)
     assert_places(arena, NEW, "a1", names(arena, unfolding, 0, 2500), 2);
     assert_places(arena, NEW, "", "x[1000-1119]c[0-7]s[0-7]b[0-1]n0", 1);
 
-    Step *drain = new_step(arena, STEP__ACTION__SET_ADDRESS);
+    NodeOp *drain = PB_NEW(arena, node_op);
+    drain->action = NODE_OP__ACTION__SET_ADDRESS;
     PB_SET_WORDS(drain, nodes, hostlist_names(arena, "n[1-2500]"));
     PB_SET_WORDS(drain, addresses, hostlist_names(arena, names(arena, unfolding, 1, 2501)));
     struct slurm_script script = slurm_script_nodes(arena, drain);
@@ -293,26 +294,25 @@ static char *swept(struct arena *arena, struct slurm_sweep sweep)
 
 TEST(jobs_are_passed_on_and_evicted_one_by_one)
 {
-    Step *step = new_step(arena, STEP__ACTION__PASS_JOBS);
+    NativeOp *op = new_op(arena, NATIVE_OP__ACTION__PASS_JOBS);
     Admission *admission = PB_NEW(arena, admission);
-    step->have->nodes = "n[1-2]";
-    step->have->queue = "p";
-    step->want->name = "s";
-    step->want->queue = "q";
-    assert_string_equal(swept(arena, (struct slurm_sweep){SWEEP_PASS, step}),
+    op->have->nodes = "n[1-2]";
+    op->have->queue = "p";
+    op->want->name = "s";
+    op->want->queue = "q";
+    assert_string_equal(swept(arena, (struct slurm_sweep){SWEEP_PASS, op}),
                         "scontrol release 6; 5 ReservationName=s; "
                         "3_[1-2,10] ReservationName=s Partition=q; "
                         "4 ReservationName=s,x Partition=q,p");
-    step->with_running = true;
-    assert_contains(swept(arena, (struct slurm_sweep){SWEEP_PASS, step}),
-                    "1,5 ReservationName=s; ");
-    assert_contains(swept(arena, (struct slurm_sweep){SWEEP_PASS, step}), "2 ReservationName=x");
-    step->job_policy = JOB_POLICY__CANCEL;
-    assert_string_equal(swept(arena, (struct slurm_sweep){SWEEP_EVICT, step}),
+    op->with_running = true;
+    assert_contains(swept(arena, (struct slurm_sweep){SWEEP_PASS, op}), "1,5 ReservationName=s; ");
+    assert_contains(swept(arena, (struct slurm_sweep){SWEEP_PASS, op}), "2 ReservationName=x");
+    op->job_policy = JOB_POLICY__CANCEL;
+    assert_string_equal(swept(arena, (struct slurm_sweep){SWEEP_EVICT, op}),
                         "scancel 1 3_[1-2,10]; 2,4 ReservationName=x");
-    step->job_policy = JOB_POLICY__DETACH;
+    op->job_policy = JOB_POLICY__DETACH;
     PB_ADD(arena, admission, accounts, "a");
-    assert_string_equal(swept(arena, (struct slurm_sweep){SWEEP_EVICT, step, NULL, admission}),
+    assert_string_equal(swept(arena, (struct slurm_sweep){SWEEP_EVICT, op, NULL, admission}),
                         "3_[1-2,10] ReservationName=");
 }
 

@@ -98,7 +98,7 @@ static void check_scheduler(struct doctor *doctor, const PeerStatus *peer)
                     "mend what the scheduler complains of, and resv tries again by itself; or "
                     "bring the reservation in line with 'resv alter'",
                     "%s's scheduler does not have what resv says: %s", peer->name, difference);
-    PB_EACH (char, name, peer, namesakes)
+    PB_EACH (char, name, peer, lookalikes)
         doctor_find(
             doctor, "namesake",
             "resv leaves it alone. If it is stale, delete it in the scheduler. If another site "

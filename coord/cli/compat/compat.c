@@ -46,14 +46,14 @@ int64_t habit_read_pbs_length(struct cli *cli, const char *option, const char *t
     return seconds;
 }
 
-const Survey *habit_others(struct cli *cli, const Survey *survey)
+const JobReport *habit_others(struct cli *cli, const JobReport *report)
 {
-    Survey *copy = PB_NEW(cli->arena, survey);
+    JobReport *copy = PB_NEW(cli->arena, job_report);
     struct words repeating = {0};
-    if (survey->error[0])
-        cli_warn(cli, "%s's own reservations may be missing or out of date: %s", survey->partition,
-                 survey->error);
-    PB_EACH (Native, native, survey, natives) {
+    if (report->error[0])
+        cli_warn(cli, "%s's own reservations may be missing or out of date: %s", report->partition,
+                 report->error);
+    PB_EACH (Native, native, report, natives) {
         if (words_have(repeating.items, repeating.count, native->name))
             continue;
         if (native->repeats)

@@ -29,7 +29,7 @@ const char *habit_of_link(const char *argv0);
 
 /* The natives of a survey of what others have made, with only the present time of each that
  * repeats. Warns if it may be out of date. */
-const Survey *habit_others(struct cli *cli, const Survey *survey);
+const JobReport *habit_others(struct cli *cli, const JobReport *report);
 
 /* A print_briefly for commands that print nothing when all is well. */
 void habit_print_nothing(struct cli *cli, const Record *record);

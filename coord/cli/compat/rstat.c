@@ -122,10 +122,10 @@ static Record **list_all(struct cli *cli, size_t *count)
     for (*count = 0; *count < own_count; own++)
         ARENA_PUSH(cli->arena, records, *count, *own);
     const Reply *reply = ask(cli, client_request(cli->arena, REQUEST__BODY_FOREIGN, ""));
-    PB_EACH (Survey, survey, reply, surveys) {
-        const Survey *others = habit_others(cli, survey);
+    PB_EACH (JobReport, report, reply, job_reports) {
+        const JobReport *others = habit_others(cli, report);
         PB_EACH (Native, native, others, natives)
-            ARENA_PUSH(cli->arena, records, *count, as_record(cli, survey->partition, native));
+            ARENA_PUSH(cli->arena, records, *count, as_record(cli, report->partition, native));
     }
     return records;
 }

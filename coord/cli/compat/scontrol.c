@@ -124,7 +124,7 @@ static Record *find_by_native(struct scontrol *line, const char *name)
 {
     size_t count = 0;
     Record **records = ask_list(line->cli, false, &count);
-    scontrol_surveys(line);
+    scontrol_job_reports(line);
     for (size_t i = 0; i < count; i++)
         if (has_native(records[i], name) && scontrol_covers_record(line, records[i]) &&
             text_equal(scontrol_name(line, records[i]), name))
@@ -163,16 +163,16 @@ bool scontrol_is_taken(struct cli *cli, const char *name)
 static void check_is_not_foreign(struct scontrol *line, const char *name)
 {
     struct cli *cli = line->cli;
-    PB_EACH (Survey, survey, scontrol_surveys(line), surveys) {
-        PB_EACH (Native, native, survey, natives) {
-            if (!text_equal(native->name, name) || !scontrol_covers(line, survey->partition))
+    PB_EACH (JobReport, report, scontrol_job_reports(line), job_reports) {
+        PB_EACH (Native, native, report, natives) {
+            if (!text_equal(native->name, name) || !scontrol_covers(line, report->partition))
                 continue;
             if (cli->link)
                 habit_pass_on(cli, "scontrol", cli->link);
             cli_fail(cli, EXIT_REFUSED, "not_found",
                      "%.80s was made in %s's scheduler, not by resv; change it there, or take it "
                      "over with 'resv adopt %.80s@%s'",
-                     name, survey->partition, name, survey->partition);
+                     name, report->partition, name, report->partition);
         }
     }
 }

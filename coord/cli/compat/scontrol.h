@@ -17,7 +17,7 @@ struct scontrol {
     const char *cluster; /* the partition that -M names, or NULL */
     const char *refused; /* an option that resv cannot honour, or NULL */
     bool one_line, is_quiet;
-    const Reply *surveys, *nodes; /* NULL until scontrol_site.h asks for them */
+    const Reply *job_reports, *nodes; /* NULL until scontrol_site.h asks for them */
 };
 
 /* Of cli->passed_on. */

@@ -175,14 +175,14 @@ static void add_record(struct listing *listing, const Record *record)
     ARENA_PUSH(cli->arena, listing->sheets, listing->count, sheet);
 }
 
-static void add_foreign(struct listing *listing, const Survey *survey, const Native *native)
+static void add_foreign(struct listing *listing, const JobReport *report, const Native *native)
 {
     struct cli *cli = listing->line->cli;
     struct sheet sheet =
         sheet_read(cli->arena, native->description[0] ? native->description : BLANK);
     if (!native->description[0]) {
         struct extent extent = {0};
-        add_hosts(listing->line, survey->partition, native->nodes, &extent);
+        add_hosts(listing->line, report->partition, native->nodes, &extent);
         fill(cli, &sheet, native, extent);
         sheet_set(cli->arena, &sheet, "Flags",
                   native->maintenance ? "MAINT,SPEC_NODES" : "SPEC_NODES");
@@ -192,14 +192,14 @@ static void add_foreign(struct listing *listing, const Survey *survey, const Nat
 
 static void add_foreigners(struct listing *listing, const char *name)
 {
-    const Reply *reply = scontrol_surveys(listing->line);
-    PB_EACH (Survey, survey, reply, surveys) {
-        if (!scontrol_covers(listing->line, survey->partition))
+    const Reply *reply = scontrol_job_reports(listing->line);
+    PB_EACH (JobReport, report, reply, job_reports) {
+        if (!scontrol_covers(listing->line, report->partition))
             continue;
-        const Survey *others = habit_others(listing->line->cli, survey);
+        const JobReport *others = habit_others(listing->line->cli, report);
         PB_EACH (Native, native, others, natives)
             if (!name || text_equal(name, native->name))
-                add_foreign(listing, survey, native);
+                add_foreign(listing, report, native);
     }
 }
 
@@ -226,7 +226,7 @@ void scontrol_show(struct scontrol *line, const char *name)
         print_records(line, records, count);
         return;
     }
-    scontrol_surveys(line);
+    scontrol_job_reports(line);
     for (size_t i = 0; i < count; i++)
         if (scontrol_covers_record(line, records[i]))
             add_record(&listing, records[i]);

@@ -9,19 +9,20 @@
 #define SLURM_PATIENCE_MS 10000
 #define SLURM_OUTPUT_MAX (64 << 20)
 
-const Reply *scontrol_surveys(struct scontrol *line)
+const Reply *scontrol_job_reports(struct scontrol *line)
 {
-    if (!line->surveys)
-        line->surveys = ask(line->cli, client_request(line->cli->arena, REQUEST__BODY_FOREIGN, ""));
-    return line->surveys;
+    if (!line->job_reports)
+        line->job_reports =
+            ask(line->cli, client_request(line->cli->arena, REQUEST__BODY_FOREIGN, ""));
+    return line->job_reports;
 }
 
-static const Survey *slurm_of(const struct scontrol *line, const char *partition)
+static const JobReport *slurm_of(const struct scontrol *line, const char *partition)
 {
-    for (size_t i = 0; line->surveys && i < line->surveys->n_surveys; i++) {
-        const Survey *survey = line->surveys->surveys[i];
-        if (text_equal(survey->partition, partition) && batch_of(survey) == &BATCH_SLURM)
-            return survey;
+    for (size_t i = 0; line->job_reports && i < line->job_reports->n_job_reports; i++) {
+        const JobReport *report = line->job_reports->job_reports[i];
+        if (text_equal(report->partition, partition) && batch_of(report) == &BATCH_SLURM)
+            return report;
     }
     return NULL;
 }
@@ -33,12 +34,12 @@ bool scontrol_is_slurm(const struct scontrol *line, const char *partition)
 
 const char *scontrol_partition_of(struct scontrol *line, const char *cluster)
 {
-    const Reply *reply = scontrol_surveys(line);
+    const Reply *reply = scontrol_job_reports(line);
     const char *found = words_have(reply->silent, reply->n_silent, cluster) ? cluster : NULL;
-    PB_EACH (Survey, survey, reply, surveys)
-        if (text_equal(survey->gateway->cluster, cluster) ||
-            (!found && text_equal(survey->partition, cluster)))
-            found = survey->partition;
+    PB_EACH (JobReport, report, reply, job_reports)
+        if (text_equal(report->gateway->cluster, cluster) ||
+            (!found && text_equal(report->partition, cluster)))
+            found = report->partition;
     /* The real one may know clusters that resv does not manage. */
     if (!found && line->cli->link)
         habit_pass_on(line->cli, "scontrol", line->cli->link);
@@ -62,12 +63,12 @@ bool scontrol_covers_record(const struct scontrol *line, const Record *record)
 struct words scontrol_ask_slurm(struct scontrol *line, const char *partition, const char *entity)
 {
     struct arena *arena = line->cli->arena;
-    scontrol_surveys(line);
-    const Survey *survey = slurm_of(line, partition);
+    scontrol_job_reports(line);
+    const JobReport *report = slurm_of(line, partition);
     const char *remote = NULL;
-    if (!survey || survey->error[0])
+    if (!report || report->error[0])
         return (struct words){0};
-    struct command command = batch_command(line->cli, survey, "scontrol", &remote);
+    struct command command = batch_command(line->cli, report, "scontrol", &remote);
     if (remote)
         words_add(arena, &command.argv, arena_printf(arena, "--clusters=%s", remote));
     words_add_copies(arena, &command.argv, text_split(arena, "--all --oneliner show", " "));

@@ -6,9 +6,9 @@
 #include "cli/selection.h"
 
 /* Every partition's scheduler, with the reservations that others have made there. */
-const Reply *scontrol_surveys(struct scontrol *line);
+const Reply *scontrol_job_reports(struct scontrol *line);
 
-/* False until scontrol_surveys has been called. */
+/* False until scontrol_job_reports has been called. */
 bool scontrol_is_slurm(const struct scontrol *line, const char *partition);
 
 /* The partition of that name, or whose Slurm has that ClusterName. */

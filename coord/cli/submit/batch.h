@@ -50,15 +50,15 @@ struct batch {
 extern const struct batch BATCH_SLURM, BATCH_PBS;
 
 /* NULL for a scheduler that runs no jobs. */
-const struct batch *batch_of(const Survey *survey);
+const struct batch *batch_of(const JobReport *report);
 
 /* That program, set up to reach the survey's scheduler. */
-struct command batch_command(struct cli *cli, const Survey *survey, const char *program,
+struct command batch_command(struct cli *cli, const JobReport *report, const char *program,
                              const char **remote);
 
 /* Runs one of Slurm's commands, given as words with spaces between, for the survey's cluster.
  * Times come out in seconds. `last` is one more word that may be any text, or NULL. */
-struct ending batch_ask_slurm(struct cli *cli, const Survey *survey, const char *line,
+struct ending batch_ask_slurm(struct cli *cli, const JobReport *report, const char *line,
                               const char *last);
 
 /* The lines of the script's head that start with the prefix, each split into words. */

@@ -18,7 +18,7 @@ struct search {
 
 static bool is_slurm(const struct target *target)
 {
-    return target->survey && batch_of(target->survey) == &BATCH_SLURM;
+    return target->report && batch_of(target->report) == &BATCH_SLURM;
 }
 
 static const struct target *place_of(struct routes places, const char *partition)
@@ -35,16 +35,16 @@ static struct routes find_places(struct cli *cli, struct routes routes)
     const struct config *config = cli_config(cli);
     struct routes places = {routes.record, routes.slot, NULL, 0};
     for (size_t i = 0; i < routes.count; i++)
-        if (!routes.targets[i].survey || is_slurm(&routes.targets[i]))
+        if (!routes.targets[i].report || is_slurm(&routes.targets[i]))
             ARENA_PUSH(cli->arena, places.targets, places.count, routes.targets[i]);
     if (!places.count || !text_equal(config->scheduler.type, BATCH_SLURM.type) ||
         cli_has(cli, FLAG_PARTITIONS) || place_of(places, config->core.partition))
         return places;
-    Survey *survey = PB_NEW(cli->arena, survey);
+    JobReport *report = PB_NEW(cli->arena, job_report);
     Shard *shard = PB_NEW(cli->arena, shard);
-    survey->partition = shard->partition = pb_text(config->core.partition);
-    survey->gateway = driver_gateway(cli->arena, &config->scheduler);
-    struct target own = {.shard = shard, .survey = survey, .native = ""};
+    report->partition = shard->partition = pb_text(config->core.partition);
+    report->gateway = driver_gateway(cli->arena, &config->scheduler);
+    struct target own = {.shard = shard, .report = report, .native = ""};
     ARENA_PUSH(cli->arena, places.targets, places.count, own);
     return places;
 }
@@ -60,9 +60,9 @@ static _Noreturn void fail_to_ask(struct cli *cli, const struct target *place, c
 static char *list_jobs(struct cli *cli, const struct target *place, const char *line,
                        const char *last)
 {
-    if (!place->survey || place->survey->error[0])
-        fail_to_ask(cli, place, place->survey ? place->survey->error : "it does not answer");
-    struct ending ending = batch_ask_slurm(cli, place->survey, line, last);
+    if (!place->report || place->report->error[0])
+        fail_to_ask(cli, place, place->report ? place->report->error : "it does not answer");
+    struct ending ending = batch_ask_slurm(cli, place->report, line, last);
     if (!ending.succeeded && !strstr(ending.errors, "Invalid job id"))
         fail_to_ask(cli, place, ending.summary);
     return ending.output;
@@ -76,7 +76,7 @@ static enum likelihood look_for(const struct search *search, const struct target
     const Record *record = search->places.record;
     char *text = list_jobs(cli, place, "squeue --local -h -a -t all -o %U|%e|%T|%v -j", id);
     if (!strchr(text, '|'))
-        text = batch_ask_slurm(cli, place->survey,
+        text = batch_ask_slurm(cli, place->report,
                                "sacct --local -nPX -o uid,end,state,reservation -j", id)
                    .output;
     struct words rows = text_split(cli->arena, text, "\n");
@@ -127,7 +127,7 @@ static void note_named(struct search *search, const char *name)
 {
     for (size_t i = 0; !place_of(search->places, name) && i < search->places.count; i++) {
         const struct target *place = &search->places.targets[i];
-        if (place->survey && text_equal(place->survey->gateway->cluster, name))
+        if (place->report && text_equal(place->report->gateway->cluster, name))
             name = place->shard->partition;
     }
     words_add(search->cli->arena, &search->found, name);
@@ -173,11 +173,11 @@ static bool can_wait_at(const struct search *search, const struct target *target
 {
     if (!is_slurm(target))
         return false;
-    struct words federation = slurm_job_federation(search->cli, target->survey);
+    struct words federation = slurm_job_federation(search->cli, target->report);
     for (size_t i = 0; i < search->found.count; i++) {
         const char *name = search->found.items[i];
         const struct target *place = place_of(search->places, name);
-        const char *cluster = place && place->survey ? place->survey->gateway->cluster : name;
+        const char *cluster = place && place->report ? place->report->gateway->cluster : name;
         if (!words_have(federation.items, federation.count, cluster[0] ? cluster : name))
             return false;
     }

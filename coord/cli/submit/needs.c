@@ -56,12 +56,12 @@ static void add_room(struct room *room, uint64_t nodes, uint64_t tasks, uint64_t
 
 /* Takes the nodes that do not suit the job out of *nodes. */
 static struct room find_room(struct arena *arena, const struct job_needs *needs,
-                             struct words *nodes, const Survey *survey, const char *queue)
+                             struct words *nodes, const JobReport *report, const char *queue)
 {
     struct room room = {0};
     struct words unknown = *nodes, unsuited = {0};
-    for (size_t i = 0; survey && i < survey->n_groups; i++) {
-        const NodeGroup *group = survey->groups[i];
+    for (size_t i = 0; report && i < report->n_groups; i++) {
+        const NodeGroup *group = report->groups[i];
         struct words members = hostlist_names(arena, group->nodes);
         struct words rest = hostlist_subtract(arena, unknown, members);
         bool in_queue = !queue || words_have(group->queues, group->n_queues, queue);
@@ -78,11 +78,11 @@ static struct room find_room(struct arena *arena, const struct job_needs *needs,
     return room;
 }
 
-static const Queue *limits_of(const Survey *survey, const char *name)
+static const Queue *limits_of(const JobReport *report, const char *name)
 {
-    for (size_t i = 0; survey && name && i < survey->n_queues; i++)
-        if (text_equal(survey->queues[i]->name, name))
-            return survey->queues[i];
+    for (size_t i = 0; report && name && i < report->n_queues; i++)
+        if (text_equal(report->queues[i]->name, name))
+            return report->queues[i];
     return NULL;
 }
 
@@ -99,15 +99,15 @@ static char *limit_exceeded(struct arena *arena, const struct job_needs *needs, 
 }
 
 char *needs_unmet(struct arena *arena, const struct job_needs *needs, struct words nodes,
-                  const Survey *survey, const char *queue)
+                  const JobReport *report, const char *queue)
 {
-    const Queue *limits = needs->has_qos ? NULL : limits_of(survey, queue);
+    const Queue *limits = needs->has_qos ? NULL : limits_of(report, queue);
     if (queue && !find_room(arena, &(struct job_needs){0},
-                            &(struct words){nodes.items, nodes.count}, survey, queue)
+                            &(struct words){nodes.items, nodes.count}, report, queue)
                       .nodes)
         return "it has no nodes in that queue";
     nodes = hostlist_subtract(arena, nodes, hostlist_names(arena, text_or_empty(needs->excluded)));
-    struct room room = find_room(arena, needs, &nodes, survey, queue);
+    struct room room = find_room(arena, needs, &nodes, report, queue);
     struct words missing =
         hostlist_subtract(arena, hostlist_names(arena, text_or_empty(needs->hosts)), nodes);
     if (!room.nodes)

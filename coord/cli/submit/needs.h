@@ -22,4 +22,4 @@ struct job_needs {
 /* Why it cannot run on these nodes of the survey, or NULL if it can. Either of `survey` and `queue`
  * may be NULL if it is not known. */
 char *needs_unmet(struct arena *arena, const struct job_needs *needs, struct words nodes,
-                  const Survey *survey, const char *queue);
+                  const JobReport *report, const char *queue);

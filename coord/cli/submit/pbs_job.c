@@ -9,7 +9,7 @@
 
 static bool is_pbs(const struct target *target)
 {
-    return target->survey && batch_of(target->survey) == &BATCH_PBS;
+    return target->report && batch_of(target->report) == &BATCH_PBS;
 }
 
 /* The row has no name if there is no such job. Returns why PBS could not be asked, or NULL. */
@@ -18,7 +18,7 @@ static char *ask_about(struct cli *cli, const struct target *target, const char 
 {
     struct arena *arena = cli->arena;
     const char *remote;
-    struct command command = batch_command(cli, target->survey, "qstat", &remote);
+    struct command command = batch_command(cli, target->report, "qstat", &remote);
     struct pbs_rows rows = {0};
     command.output_limit = (size_t)16 << 20;
     words_add_copies(arena, &command.argv,

@@ -204,7 +204,7 @@ static void add_variables(struct arena *arena, const struct job_order *order,
 static void warn_if_too_long(struct cli *cli, const struct job_order *order)
 {
     const struct target *target = order->target;
-    PB_EACH (Native, native, target->survey, natives) {
+    PB_EACH (Native, native, target->report, natives) {
         int64_t left = native->end - MAX(native->start, cli->now);
         PB_EACH (Piece, piece, native, pieces)
             if (text_equal(piece->name, target->native) && order->wishes->needs->time > left)

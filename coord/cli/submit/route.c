@@ -28,10 +28,10 @@ static void add_shard(struct cli *cli, struct routes *routes, const Reply *reply
     struct target target = {.shard = shard};
     size_t before = routes->count;
     char *name = shard->native;
-    PB_EACH (Survey, survey, reply, surveys)
-        target.survey = text_equal(survey->partition, shard->partition) ? survey : target.survey;
-    for (size_t i = 0; target.survey && i < target.survey->n_natives; i++) {
-        const Native *native = target.survey->natives[i];
+    PB_EACH (JobReport, report, reply, job_reports)
+        target.report = text_equal(report->partition, shard->partition) ? report : target.report;
+    for (size_t i = 0; target.report && i < target.report->n_natives; i++) {
+        const Native *native = target.report->natives[i];
         if (!text_equal(native->tag, tag))
             continue;
         name = native->name[0] ? native->name : name;
@@ -44,7 +44,7 @@ static void add_shard(struct cli *cli, struct routes *routes, const Reply *reply
 
 struct routes route_find(struct cli *cli)
 {
-    const Reply *reply = ask_about(cli, REQUEST__BODY_SURVEY);
+    const Reply *reply = ask_about(cli, REQUEST__BODY_JOB_QUERY);
     struct routes routes = {.record = ask_record_in(cli, reply)};
     struct words only = input_names(cli, FLAG_PARTITIONS);
     const Record *record = routes.record;
@@ -63,7 +63,7 @@ struct routes route_find(struct cli *cli)
 
 bool target_is_ready(const struct target *target)
 {
-    return target->survey && !target->survey->error[0] && target->native[0];
+    return target->report && !target->report->error[0] && target->native[0];
 }
 
 /* One that answers, then one that has the nodes now, then the fewest jobs for its size, then this
@@ -76,8 +76,8 @@ static bool is_better(struct cli *cli, const struct target *a, const struct targ
         return b->is_short;
     if (a->shard == b->shard)
         return a->node_count > b->node_count;
-    uint64_t a_load = a->survey->n_jobs * b->shard->node_count,
-             b_load = b->survey->n_jobs * a->shard->node_count;
+    uint64_t a_load = a->report->n_jobs * b->shard->node_count,
+             b_load = b->report->n_jobs * a->shard->node_count;
     return a_load != b_load ? a_load < b_load
                             : text_equal(a->shard->partition, cli_config(cli)->core.partition);
 }
@@ -85,7 +85,7 @@ static bool is_better(struct cli *cli, const struct target *a, const struct targ
 /* In PBS a reservation is a queue of its own. */
 static bool is_own_queue(const struct target *target)
 {
-    return target->survey && batch_of(target->survey) == &BATCH_PBS;
+    return target->report && batch_of(target->report) == &BATCH_PBS;
 }
 
 /* Each may be a list, or NULL. */
@@ -100,18 +100,18 @@ static struct words queues_to_try(struct arena *arena, const struct target *targ
         queues = PB_WORDS(target->shard, queues);
     else
         words_add(arena, &queues,
-                  target->survey && target->survey->queue[0] ? target->survey->queue : NULL);
+                  target->report && target->report->queue[0] ? target->report->queue : NULL);
     return queues;
 }
 
 /* A job that names several queues runs in any one of them. */
 static char *unmet_in_all(struct arena *arena, const struct job_needs *needs, struct words nodes,
-                          const Survey *survey, const char *list)
+                          const JobReport *report, const char *list)
 {
     struct words queues = text_split(arena, text_or_empty(list), ",");
-    char *why = needs_unmet(arena, needs, nodes, survey, queues.count ? queues.items[0] : NULL);
+    char *why = needs_unmet(arena, needs, nodes, report, queues.count ? queues.items[0] : NULL);
     for (size_t i = 1; why && i < queues.count; i++)
-        why = needs_unmet(arena, needs, nodes, survey, queues.items[i]) ? why : NULL;
+        why = needs_unmet(arena, needs, nodes, report, queues.items[i]) ? why : NULL;
     return why;
 }
 
@@ -121,7 +121,7 @@ static char *why_unfit(struct arena *arena, const struct target *target, struct 
     uint32_t largest = target->shard->largest_job;
     uint64_t total = 0;
     for (size_t i = 0; i < target->component_count; i++) {
-        char *why = unmet_in_all(arena, &needs[i], nodes, target->survey,
+        char *why = unmet_in_all(arena, &needs[i], nodes, target->report,
                                  needs[i].queues ? needs[i].queues : target->queue);
         if (why)
             return why;

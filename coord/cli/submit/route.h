@@ -7,7 +7,7 @@
 /* One native of one shard. A job runs within one. */
 struct target {
     const Shard *shard;
-    const Survey *survey; /* NULL if its partition gave no answer */
+    const JobReport *report; /* NULL if its partition gave no answer */
     char *native, *nodes;
     uint32_t node_count, usable_count;
     /* Those of the job, as this target's scheduler reads it: one for each component. */

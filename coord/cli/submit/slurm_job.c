@@ -17,10 +17,10 @@
 
 /* Either way sbatch only prints something: its version, unless the option has swallowed that word.
  */
-static bool takes_value(struct cli *cli, const Survey *survey, const char *option)
+static bool takes_value(struct cli *cli, const JobReport *report, const char *option)
 {
     const char *remote;
-    struct command command = batch_command(cli, survey, BATCH_SLURM.submit, &remote);
+    struct command command = batch_command(cli, report, BATCH_SLURM.submit, &remote);
     words_add(cli->arena, &command.argv, option);
     words_add(cli->arena, &command.argv, "--version");
     words_add(cli->arena, &command.argv, "--usage");
@@ -29,13 +29,13 @@ static bool takes_value(struct cli *cli, const Survey *survey, const char *optio
            !strstr(ending.errors, "unrecognized option") && !strstr(ending.errors, "is ambiguous");
 }
 
-static void join_unknown_options(struct cli *cli, const Survey *survey)
+static void join_unknown_options(struct cli *cli, const JobReport *report)
 {
     struct words *words = &cli->passed_on;
     struct sbatch_options typed = sbatch_parse_arguments(cli->arena, *words);
     for (size_t i = 0; i < typed.count; i++) {
         const char *option = typed.items[i].words.items[0];
-        if (!typed.items[i].is_unsure || !takes_value(cli, survey, option))
+        if (!typed.items[i].is_unsure || !takes_value(cli, report, option))
             continue;
         size_t at = 0;
         while (words->items[at] != option)
@@ -48,9 +48,9 @@ static void join_unknown_options(struct cli *cli, const Survey *survey)
     }
 }
 
-void slurm_job_prepare_arguments(struct cli *cli, const Survey *survey)
+void slurm_job_prepare_arguments(struct cli *cli, const JobReport *report)
 {
-    join_unknown_options(cli, survey);
+    join_unknown_options(cli, report);
     size_t at = sbatch_parse_arguments(cli->arena, cli->passed_on).word_count;
     struct text script = {.arena = cli->arena};
     struct stat status;
@@ -77,9 +77,9 @@ void slurm_job_read_export_file(struct cli *cli, struct job_wishes *wishes)
 }
 
 /* "Self:    alpha:10.0.0.1:6817 ID:1 ...", then a line like it for each "Sibling:". */
-struct words slurm_job_federation(struct cli *cli, const Survey *survey)
+struct words slurm_job_federation(struct cli *cli, const JobReport *report)
 {
-    struct ending shown = batch_ask_slurm(cli, survey, "scontrol show federation", NULL);
+    struct ending shown = batch_ask_slurm(cli, report, "scontrol show federation", NULL);
     struct words lines = text_split(cli->arena, shown.output, "\n"), clusters = {0};
     for (size_t i = 0; i < lines.count; i++) {
         struct words parts = text_split(cli->arena, lines.items[i], ": ");
@@ -90,10 +90,10 @@ struct words slurm_job_federation(struct cli *cli, const Survey *survey)
     return clusters;
 }
 
-static bool hides_reservations(struct cli *cli, const Survey *survey)
+static bool hides_reservations(struct cli *cli, const JobReport *report)
 {
     const char *line =
-        strstr(batch_ask_slurm(cli, survey, "scontrol show config", NULL).output, "\nPrivateData");
+        strstr(batch_ask_slurm(cli, report, "scontrol show config", NULL).output, "\nPrivateData");
     return line &&
            memmem(line, strcspn(line + 1, "\n") + 1, "reservations", strlen("reservations"));
 }
@@ -103,11 +103,11 @@ static int64_t find_gap(struct cli *cli, const struct target *target, int64_t en
 {
     struct arena *arena = cli->arena;
     struct ending shown =
-        batch_ask_slurm(cli, target->survey, "scontrol -o show reservation", NULL);
+        batch_ask_slurm(cli, target->report, "scontrol -o show reservation", NULL);
     Inventory *seen = PB_NEW(arena, inventory);
     struct error error;
     if (!shown.succeeded || !slurm_read_reservations(arena, shown.output, seen, &error) ||
-        hides_reservations(cli, target->survey))
+        hides_reservations(cli, target->report))
         return 0;
     struct words nodes = hostlist_names(arena, target->nodes);
     int64_t gap = INT64_MAX;
@@ -165,11 +165,11 @@ struct ending slurm_job_submit(struct cli *cli, struct routes routes, struct tar
                                struct job_order order, const char *script, struct slurm_job *job)
 {
     const char *cluster;
-    struct command command = batch_command(cli, target->survey, BATCH_SLURM.submit, &cluster);
+    struct command command = batch_command(cli, target->report, BATCH_SLURM.submit, &cluster);
     *job = (struct slurm_job){.is_remote = cluster != NULL};
     /* A federation offers a job to all its clusters, unless the job names one. */
     struct words federation =
-        cluster ? (struct words){0} : slurm_job_federation(cli, target->survey);
+        cluster ? (struct words){0} : slurm_job_federation(cli, target->report);
     cluster = federation.count ? federation.items[0] : cluster;
     order.held = !order.wishes->makes_no_job;
     order.deadline = plan_time(cli, routes, &order, job);
@@ -216,7 +216,7 @@ static void check_time(struct cli *cli, const struct job_order *order, struct sl
                 cli,
                 "job %s may never start: its time limit reaches past the reservation's end, "
                 "into another. Lower it with: scontrol -M %s update JobId=%s TimeLimit=%" PRId64,
-                id, order->target->survey->gateway->cluster, id, minutes);
+                id, order->target->report->gateway->cluster, id, minutes);
     } else if (limit > minutes * MINUTE) {
         words_add(
             cli->arena, &job->limits,
@@ -234,7 +234,7 @@ char *slurm_job_confirm(struct cli *cli, const struct job_order *order, struct s
         return arena_printf(arena, "sbatch sent job %s to the cluster %s", target->job,
                             job->cluster);
     struct ending shown = batch_ask_slurm(
-        cli, target->survey, "squeue --local -h -a -t all -o %i|%l|%v -j", target->job);
+        cli, target->report, "squeue --local -h -a -t all -o %i|%l|%v -j", target->job);
     struct words rows = text_split(arena, shown.output, "\n");
     if (!shown.succeeded || !rows.count)
         return arena_printf(arena, "Slurm does not say where job %s is: %s", target->job,
@@ -261,18 +261,18 @@ char *slurm_job_release(struct cli *cli, const struct job_order *order, const st
     const char *begin = sbatch_value(order->wishes->all, "begin");
     for (size_t i = 0; i < job->limits.count; i++) {
         char *failure =
-            failure_of(batch_ask_slurm(cli, target->survey, job->limits.items[i], NULL));
+            failure_of(batch_ask_slurm(cli, target->report, job->limits.items[i], NULL));
         if (failure)
             return failure;
     }
     return failure_of(batch_ask_slurm(
-        cli, target->survey, arena_printf(cli->arena, "scontrol update JobId=%s", target->job),
+        cli, target->report, arena_printf(cli->arena, "scontrol update JobId=%s", target->job),
         arena_printf(cli->arena, "StartTime=%s", begin ? begin : "now")));
 }
 
 char *slurm_job_cancel(struct cli *cli, const struct target *target, const struct slurm_job *job)
 {
     return failure_of(batch_ask_slurm(
-        cli, target->survey, arena_printf(cli->arena, "scancel %s", target->job),
+        cli, target->report, arena_printf(cli->arena, "scancel %s", target->job),
         job->is_astray ? arena_printf(cli->arena, "--clusters=%s", job->cluster) : NULL));
 }

@@ -17,13 +17,13 @@ struct slurm_job {
 
 /* Joins each option that resv does not know with its value, if the survey's sbatch says that it has
  * one, and copies a script that can be read only once. It changes cli->passed_on. */
-void slurm_job_prepare_arguments(struct cli *cli, const Survey *survey);
+void slurm_job_prepare_arguments(struct cli *cli, const JobReport *report);
 
 /* Once for all shards, since it may be a pipe. */
 void slurm_job_read_export_file(struct cli *cli, struct job_wishes *wishes);
 
 /* The clusters of the survey's federation, its own first. None if it is in no federation. */
-struct words slurm_job_federation(struct cli *cli, const Survey *survey);
+struct words slurm_job_federation(struct cli *cli, const JobReport *report);
 
 /* Runs sbatch. If that gives a job, sets target->job and returns while sbatch may still run.
  * Otherwise returns how it ended. `script` is for its standard input, and may be NULL. */

@@ -4,7 +4,7 @@
 
 static bool is_slurm(const struct submission *submission)
 {
-    return batch_of(submission->target->survey) == &BATCH_SLURM;
+    return batch_of(submission->target->report) == &BATCH_SLURM;
 }
 
 /* Passes on the command's warnings, or makes its complaint the summary. */
@@ -23,7 +23,7 @@ static struct ending run_qsub(struct cli *cli, const struct submission *submissi
 {
     struct target *target = submission->target;
     const char *remote;
-    struct command command = batch_command(cli, target->survey, BATCH_PBS.submit, &remote);
+    struct command command = batch_command(cli, target->report, BATCH_PBS.submit, &remote);
     command.attached = !submission->order.held;
     command.input = submission->script;
     BATCH_PBS.compose(cli, &submission->order, remote, &command);
@@ -47,7 +47,7 @@ void submission_send(struct cli *cli, struct routes routes, struct submission *s
 static char *act_in_pbs(struct cli *cli, const struct target *target, const char *program)
 {
     const char *remote;
-    struct command command = batch_command(cli, target->survey, program, &remote);
+    struct command command = batch_command(cli, target->report, program, &remote);
     words_add(cli->arena, &command.argv,
               remote ? arena_printf(cli->arena, "%s.%s", target->job, remote) : target->job);
     struct ending ending = process_run(cli->arena, &command);

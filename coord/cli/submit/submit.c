@@ -23,7 +23,7 @@ struct job {
 
 static const struct job_wishes *wishes_at(const struct job *job, const struct target *target)
 {
-    return target->survey && batch_of(target->survey) == &BATCH_PBS ? &job->for_pbs
+    return target->report && batch_of(target->report) == &BATCH_PBS ? &job->for_pbs
                                                                     : &job->for_slurm;
 }
 
@@ -34,16 +34,16 @@ static void check_reachable(struct cli *cli, const struct job *job, const struct
     if (!target_is_ready(target))
         cli_fail(cli, EXIT_REFUSED, "partition_unavailable",
                  "no job was submitted, because of %s: %s", partition,
-                 !target->survey ? "it does not answer"
-                 : target->survey->error[0]
-                     ? target->survey->error
+                 !target->report ? "it does not answer"
+                 : target->report->error[0]
+                     ? target->report->error
                      : "PBS has no queue for it until its cloud nodes are up; see 'resv cloud'");
-    if (!batch_of(target->survey))
+    if (!batch_of(target->report))
         cli_fail(cli, EXIT_REFUSED, "no_scheduler", "%s has the %s scheduler, which runs no jobs",
-                 partition, target->survey->gateway->type);
+                 partition, target->report->gateway->type);
     if (forbidden)
         cli_bad_input(cli, "leave out %s's %s: resv chooses the cluster and the reservation",
-                      batch_of(target->survey)->submit, forbidden);
+                      batch_of(target->report)->submit, forbidden);
 }
 
 /* Where there are both Slurm and PBS, a job goes to the one that it is written for. */
@@ -152,13 +152,13 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
     struct text refusals = {.arena = cli->arena};
     for (size_t i = 0; i < ranked.count && !interrupted; i++) {
         struct target *target = &ranked.targets[i];
-        if (!target_is_ready(target) || !batch_of(target->survey) ||
+        if (!target_is_ready(target) || !batch_of(target->report) ||
             wishes_at(job, target)->forbidden)
             continue;
         submission->target = target;
         submission->order.wishes = wishes_at(job, target);
         /* qsub may be interactive, and its job needs no release. */
-        handle_interrupts(batch_of(target->survey) == &BATCH_SLURM ? on_interrupt : SIG_DFL);
+        handle_interrupts(batch_of(target->report) == &BATCH_SLURM ? on_interrupt : SIG_DFL);
         submission_send(cli, ranked, submission);
         if (submission->ending.succeeded || target->job)
             return;
@@ -328,10 +328,10 @@ void verb_submit(struct cli *cli)
 {
     cli_exclude(cli, FLAG_EACH, FLAG_PARTITIONS);
     struct routes routes = route_find(cli);
-    const Survey *slurm = NULL;
+    const JobReport *slurm = NULL;
     for (size_t i = 0; i < routes.count; i++)
-        if (routes.targets[i].survey && batch_of(routes.targets[i].survey) == &BATCH_SLURM)
-            slurm = routes.targets[i].survey;
+        if (routes.targets[i].report && batch_of(routes.targets[i].report) == &BATCH_SLURM)
+            slurm = routes.targets[i].report;
     if (slurm)
         slurm_job_prepare_arguments(cli, slurm);
     struct job job = find_job(cli);

@@ -53,7 +53,7 @@ static struct amount read_amount(const char *text)
     char *unit;
     double value = strtod(text, &unit);
     const char *prefix = *unit ? strchr(prefixes, *unit | 0x20) : NULL;
-    for (const char *step = prefixes; prefix && step <= prefix; step++)
+    for (const char *op = prefixes; prefix && op <= prefix; op++)
         value *= 1024;
     unit += prefix != NULL;
     bool is_words = strcasecmp(unit, "w") == 0, is_size = is_words || strcasecmp(unit, "b") == 0;

@@ -22,8 +22,9 @@ struct action {
     struct link link;
     struct pbs *pbs;
     struct arena *arena;
-    Step *step;
-    driver_stepped_fn *done;
+    NativeOp *op; /* NULL for an operation on nodes */
+    NodeOp *node_op;
+    driver_done_fn *done;
     void *context;
     uv_work_t work;
     uv_timer_t timer;
@@ -47,8 +48,8 @@ static int64_t now_ms(const struct pbs *pbs)
 
 static enum pbs_port_limit limit_of(const struct action *action)
 {
-    return action->step->action == STEP__ACTION__PASS_JOBS ? PBS_PORTS_FOR_RESCUE
-                                                           : PBS_PORTS_FOR_STEPS;
+    return action->op && action->op->action == NATIVE_OP__ACTION__PASS_JOBS ? PBS_PORTS_FOR_RESCUE
+                                                                            : PBS_PORTS_FOR_STEPS;
 }
 
 /* The first in line that has ports to go on with; NULL if there is none. */
@@ -186,18 +187,17 @@ static void run_move(struct action *action)
 static void succeed(struct action *action)
 {
     struct pbs *pbs = action->pbs;
-    const Step *step = action->step;
+    const NativeOp *op = action->op;
     const char *queues = action->move.text;
     Access *spelled = PB_NEW(action->arena, access);
     PB_SET_WORDS(spelled, users, action->goal.users);
     if (spelled->n_users && queues[0])
         commands_remember_spelling(
             &pbs->commands, arena_strndup(action->arena, queues, strcspn(queues, ",")),
-            pb_equal(action->arena, spelled, step->want->access) ? NULL : spelled,
-            step->want->access);
+            pb_equal(action->arena, spelled, op->want->access) ? NULL : spelled, op->want->access);
     finish(action,
-           step->action == STEP__ACTION__UPDATE && !action->commands ? OUTCOME_NEEDLESS
-                                                                     : OUTCOME_DONE,
+           op->action == NATIVE_OP__ACTION__UPDATE && !action->commands ? OUTCOME_NEEDLESS
+                                                                        : OUTCOME_DONE,
            queues);
     /* The occurrences of a series come one after another, and this saves each a listing. */
     replace_query(&pbs->latest, action->query);
@@ -222,7 +222,7 @@ static void on_planned(struct pbs_query *query)
 {
     struct action *action = query->context;
     const struct pbs_move *move = &action->move;
-    bool checks = action->step->action == STEP__ACTION__CHECK;
+    bool checks = action->op->action == NATIVE_OP__ACTION__CHECK;
     if (query->error.text[0])
         finish(action, OUTCOME_UNKNOWN, query->error.text);
     else if (move->kind == PBS_DONE)
@@ -294,15 +294,15 @@ static void on_marked(void *context, const struct ending *ending)
 
 static void mark_nodes(struct action *action)
 {
-    const Step *step = action->step;
-    bool lifts = step->action == STEP__ACTION__UNDRAIN || step->action == STEP__ACTION__RESUME;
+    const NodeOp *op = action->node_op;
+    bool lifts = op->action == NODE_OP__ACTION__UNDRAIN || op->action == NODE_OP__ACTION__RESUME;
     struct words argv = text_split(action->arena, lifts ? "pbsnodes -r -C" : "pbsnodes -o -C", " ");
     words_add(action->arena, &argv,
               lifts ? ""
-              : step->action == STEP__ACTION__FENCE
+              : op->action == NODE_OP__ACTION__FENCE
                   ? DRIVER_FENCE_REASON
-                  : arena_printf(action->arena, DRIVER_HEALTH_REASON "%s", step->reason));
-    PB_EACH (char, name, step, nodes) {
+                  : arena_printf(action->arena, DRIVER_HEALTH_REASON "%s", op->reason));
+    PB_EACH (char, name, op, nodes) {
         const struct pbs_host *host = pbs_find_host(action->goal.server, name);
         words_add(action->arena, &argv, host && action->by_mom ? host->mom : name);
     }
@@ -311,7 +311,7 @@ static void mark_nodes(struct action *action)
 
 static void take_turn(struct action *action)
 {
-    (action->step->n_nodes ? mark_nodes : list)(action);
+    (action->node_op ? mark_nodes : list)(action);
 }
 
 /* Off the loop: directory look-ups, and host lists that may be long. */
@@ -319,7 +319,7 @@ static void prepare(uv_work_t *work)
 {
     struct action *action = CONTAINER_OF(work, struct action, work);
     struct pbs_goal *goal = &action->goal;
-    const Native *want = action->step->want;
+    const Native *want = action->op->want;
     const char *refusal = pbs_spell_out(action->arena, goal->server, want->access, &goal->users);
     /* A list cannot be empty, so one whose groups have lost their members is closed. */
     if (!goal->users.count && (want->access->n_users || want->access->n_accounts))
@@ -332,16 +332,23 @@ static void prepare(uv_work_t *work)
     goal->hosts = hostlist_names(action->arena, want->nodes);
     hostlist_sort(&goal->hosts);
     goal->now = time(NULL);
-    if (action->step->action == STEP__ACTION__CHECK && pbs_check_needs_jobs(action->arena, goal))
+    if (action->op->action == NATIVE_OP__ACTION__CHECK && pbs_check_needs_jobs(action->arena, goal))
         action->depth = PBS_JOB_DETAILS;
+}
+
+static void start_commands(struct action *action)
+{
+    action->is_counted = true;
+    action->pbs->steps++;
+    get_in_line(action, PBS_RESERVATIONS);
 }
 
 /* A hold that had to wait for ports would time out, so it is refused while they are short. */
 static void start_changing(struct action *action)
 {
     struct pbs *pbs = action->pbs;
-    bool holds = action->step->action == STEP__ACTION__CREATE && !action->goal.users.count &&
-                 !action->step->want->maintenance;
+    bool holds = action->op->action == NATIVE_OP__ACTION__CREATE && !action->goal.users.count &&
+                 !action->op->want->maintenance;
     uint32_t owed = PORTS_PER_BOOKING * (pbs->steps + 1);
     int64_t wait_ms =
         holds ? pbs_ports_step_wait_ms(&pbs->ports, now_ms(pbs), PBS_PORTS_FOR_HOLDS, owed) : 0;
@@ -354,39 +361,52 @@ static void start_changing(struct action *action)
                          (int)(wait_ms / 1000)));
         return;
     }
-    action->is_counted = true;
-    pbs->steps++;
-    get_in_line(action, PBS_RESERVATIONS);
+    start_commands(action);
 }
 
 static void act(uv_work_t *work, int status)
 {
     (void)status;
     struct action *action = CONTAINER_OF(work, struct action, work);
-    Step__Action what = action->step->action;
-    if (what == STEP__ACTION__CHECK && (action->text || action->depth == PBS_RESERVATIONS))
+    NativeOp__Action what = action->op->action;
+    if (what == NATIVE_OP__ACTION__CHECK && (action->text || action->depth == PBS_RESERVATIONS))
         finish(action, action->text ? OUTCOME_INVALID : OUTCOME_DONE, text_or_empty(action->text));
-    else if (what == STEP__ACTION__CHECK)
+    else if (what == NATIVE_OP__ACTION__CHECK)
         get_in_line(action, action->depth);
-    else if (what == STEP__ACTION__ATTACH_JOB)
+    else if (what == NATIVE_OP__ACTION__ATTACH_JOB)
         finish(action, OUTCOME_REFUSED, "only a job's owner can move it into a reservation of PBS");
-    else if (what >= STEP__ACTION__POWER_UP && what <= STEP__ACTION__SET_ADDRESS)
-        finish(action, OUTCOME_DONE, ""); /* PBS has no power states, and finds hosts by name. */
+
     else
         start_changing(action);
 }
 
-void pbs_step(struct driver *driver, const Step *step, driver_stepped_fn *done, void *context)
+static struct action *new_action(struct driver *driver, driver_done_fn *done, void *context)
 {
     struct pbs *pbs = (struct pbs *)driver;
     struct arena *arena = arena_create();
     struct action *action = ARENA_NEW(arena, struct action);
     int64_t timeout_ms = pbs->commands.config->timeout_ms;
-    *action = (struct action){
-        .pbs = pbs, .arena = arena, .step = pb_copy(arena, step), .done = done, .context = context};
-    action->goal = (struct pbs_goal){action->step, pbs_borrow_server(arena, pbs),
-                                     .margin = MARGIN_FIRST_SECONDS,
-                                     .wait_seconds = (int)MIN(MAX(timeout_ms * 3 / 4000, 1), 3600)};
+    *action = (struct action){.pbs = pbs, .arena = arena, .done = done, .context = context};
+    action->goal =
+        (struct pbs_goal){NULL, pbs_borrow_server(arena, pbs), .margin = MARGIN_FIRST_SECONDS,
+                          .wait_seconds = (int)MIN(MAX(timeout_ms * 3 / 4000, 1), 3600)};
     uv_timer_init(pbs->commands.loop, &action->timer);
-    uv_queue_work(pbs->commands.loop, &action->work, prepare, act);
+    return action;
+}
+
+void pbs_native_op(struct driver *driver, const NativeOp *op, driver_done_fn *done, void *context)
+{
+    struct action *action = new_action(driver, done, context);
+    action->goal.op = action->op = pb_copy(action->arena, op);
+    uv_queue_work(action->pbs->commands.loop, &action->work, prepare, act);
+}
+
+void pbs_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done, void *context)
+{
+    struct action *action = new_action(driver, done, context);
+    action->node_op = pb_copy(action->arena, op);
+    if (op->action >= NODE_OP__ACTION__POWER_UP)
+        finish(action, OUTCOME_DONE, ""); /* PBS has no power states, and finds hosts by name. */
+    else
+        start_commands(action);
 }

@@ -115,7 +115,8 @@ struct driver *pbs_create(uv_loop_t *loop)
     uv_timer_init(loop, &pbs->turn_timer);
     pbs->commands.driver.configure = configure;
     pbs->commands.driver.poll = start_poll;
-    pbs->commands.driver.step = pbs_step;
+    pbs->commands.driver.native_op = pbs_native_op;
+    pbs->commands.driver.node_op = pbs_node_op;
     pbs->commands.driver.admit = pbs_admit;
     return &pbs->commands.driver;
 }

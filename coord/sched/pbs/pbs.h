@@ -20,7 +20,7 @@ struct pbs {
     struct pbs_ports ports;
     uv_timer_t poll_timer;
 
-    /* pbs_step.c's own. */
+    /* pbs_native_op.c's own. */
     uv_timer_t turn_timer;
     struct link waiting; /* steps, for their turn */
     unsigned turns, steps;
@@ -37,7 +37,8 @@ struct command pbs_command(struct arena *arena, const struct pbs *pbs, const cha
 /* Keeps the server until the arena is freed. */
 const struct pbs_server *pbs_borrow_server(struct arena *arena, struct pbs *pbs);
 
-void pbs_step(struct driver *driver, const Step *step, driver_stepped_fn *done, void *context);
+void pbs_native_op(struct driver *driver, const NativeOp *op, driver_done_fn *done, void *context);
+void pbs_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done, void *context);
 
 void pbs_admit(struct driver *driver, const Access *access, driver_admitted_fn *done,
                void *context);

@@ -293,7 +293,7 @@ static bool find_pieces(struct planner *planner)
     planner->missing = planner->goal->hosts;
     for (size_t i = 0; i < planner->listing->count; i++) {
         const struct pbs_reservation *item = &planner->listing->items[i];
-        if (!planner_is_piece(planner->arena, item, planner->tag, planner->goal->step->have))
+        if (!planner_is_piece(planner->arena, item, planner->tag, planner->goal->op->have))
             continue;
         struct piece piece = {item, {0}, strstr(item->name, PBS_PARKED) != NULL};
         /* pbs_rsub itself confirms maintenance, so one that it has left unconfirmed stays so. */
@@ -316,8 +316,8 @@ static bool choose(struct planner *planner, struct words *queues)
 {
     const struct piece *end = planner->pieces ? planner->pieces + planner->count : NULL,
                        *largest = NULL;
-    bool removes = planner->goal->step->action == STEP__ACTION__REMOVE;
-    if (removes && planner->goal->step->spares_jobs && planner_spare_jobs(planner))
+    bool removes = planner->goal->op->action == NATIVE_OP__ACTION__REMOVE;
+    if (removes && planner->goal->op->spares_jobs && planner_spare_jobs(planner))
         return true;
     for (const struct piece *piece = planner->pieces; piece != end; piece++) {
         if (!piece->keep.count)
@@ -336,8 +336,8 @@ static bool choose(struct planner *planner, struct words *queues)
     for (const struct piece *piece = planner->pieces; piece != end; piece++) {
         if (piece->keep.count || (!largest && !removes && piece->is->substate != PBS_UNCONFIRMED))
             continue;
-        if (removes && planner->goal->step->job_policy == JOB_POLICY__CANCEL &&
-                    !planner->goal->step->spares_jobs
+        if (removes && planner->goal->op->job_policy == JOB_POLICY__CANCEL &&
+                    !planner->goal->op->spares_jobs
                 ? delete (planner, piece)
                 : dissolve(planner, piece, largest ? largest->is->queue : ""))
             return true;
@@ -348,15 +348,15 @@ static bool choose(struct planner *planner, struct words *queues)
 struct pbs_move pbs_plan(struct arena *arena, const struct pbs_goal *goal,
                          const struct pbs_listing *listing)
 {
-    const Step *step = goal->step;
-    bool makes = step->action == STEP__ACTION__CREATE || step->action == STEP__ACTION__UPDATE;
-    struct planner planner = {arena, goal, listing, makes ? step->want->tag : step->have->tag,
-                              .want = step->want};
+    const NativeOp *op = goal->op;
+    bool makes = op->action == NATIVE_OP__ACTION__CREATE || op->action == NATIVE_OP__ACTION__UPDATE;
+    struct planner planner = {arena, goal, listing, makes ? op->want->tag : op->have->tag,
+                              .want = op->want};
     struct words queues = {0};
     bool is_busy = find_pieces(&planner);
-    if (step->action == STEP__ACTION__CHECK) {
+    if (op->action == NATIVE_OP__ACTION__CHECK) {
         planner_check(&planner);
-    } else if (step->action == STEP__ACTION__PASS_JOBS) {
+    } else if (op->action == NATIVE_OP__ACTION__PASS_JOBS) {
         if (planner_pass_jobs(&planner))
             return planner.move;
     } else if (is_busy) {

@@ -6,7 +6,7 @@
 #include "sched/pbs/text.h"
 
 struct pbs_goal {
-    const Step *step;
+    const NativeOp *op;
     const struct pbs_server *server;
     struct words hosts, users; /* as wanted, sorted; no users: leave them as they are */
     int64_t now, margin;       /* a start is at least this far ahead */

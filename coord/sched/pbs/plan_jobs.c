@@ -102,7 +102,7 @@ bool planner_pass_jobs(struct planner *planner)
 
 bool pbs_check_needs_jobs(struct arena *arena, const struct pbs_goal *goal)
 {
-    const Native *have = goal->step->have, *want = goal->step->want;
+    const Native *have = goal->op->have, *want = goal->op->want;
     return have->tag[0] && !have->maintenance && have->start <= goal->now &&
            (want->end > have->end ||
             hostlist_subtract(arena, hostlist_names(arena, have->nodes), goal->hosts).count);

@@ -56,8 +56,7 @@ static const char *words_of(struct action *action, const struct ending *ending)
         slurm_is_privileged(action->facts, action->slurm->commands.user))
         return words;
     return arena_printf(action->arena, "%s (is %s an %s in Slurm?)", words,
-                        action->slurm->commands.user,
-                        action->step->n_nodes ? "administrator" : "operator");
+                        action->slurm->commands.user, action->op ? "operator" : "administrator");
 }
 
 static enum outcome outcome_of(const struct ending *ending)
@@ -256,7 +255,7 @@ static void on_listed(struct reading *reading)
 void action_sweep(struct action *action, struct slurm_sweep sweep, bool only_looks, action_fn *then)
 {
     struct arena *arena = action->arena;
-    sweep.step = action->step;
+    sweep.op = action->op;
     sweep.facts = action->facts;
     action->why = "";
     action->sweeper = ARENA_NEW(arena, struct sweeper);

@@ -10,9 +10,9 @@ typedef void action_fn(struct action *action);
 struct action {
     struct slurm *slurm;
     struct arena *arena; /* has the action itself */
-    const Step *step;
+    const NativeOp *op;  /* NULL for an operation on nodes */
     const struct slurm_facts *facts;
-    driver_stepped_fn *done;
+    driver_done_fn *done;
     void *context;
 
     /* Of the last script or sweep. `why` has Slurm's own words. */

@@ -9,12 +9,12 @@ static void write_commands(struct action *action);
 
 static bool creates(const struct action *action)
 {
-    return action->step->action == STEP__ACTION__CREATE;
+    return action->op->action == NATIVE_OP__ACTION__CREATE;
 }
 
 static const char *name_of(const struct action *action)
 {
-    return creates(action) ? action->step->want->name : action->step->have->name;
+    return creates(action) ? action->op->want->name : action->op->have->name;
 }
 
 static const Access *closed_access(struct arena *arena)
@@ -33,7 +33,7 @@ static bool is_closed(const struct action *action, const Access *access)
 static bool asks_for_other_access(const struct action *action)
 {
     return creates(action) ||
-           !pb_equal(action->arena, action->step->want->access, action->step->have->access);
+           !pb_equal(action->arena, action->op->want->access, action->op->have->access);
 }
 
 static bool changes_access(const struct action *action)
@@ -44,7 +44,7 @@ static bool changes_access(const struct action *action)
 /* A new hold is reported as what it is. */
 static void remember_spelling(struct action *action)
 {
-    const Access *meant = action->step->want->access, *spelled = action->change.gets;
+    const Access *meant = action->op->want->access, *spelled = action->change.gets;
     bool is_hold = creates(action) && !meant->n_users && !meant->n_accounts;
     if (asks_for_other_access(action) || changes_access(action))
         commands_remember_spelling(
@@ -57,13 +57,13 @@ static void on_followed(struct action *action)
 {
     if (action->outcome != OUTCOME_DONE)
         log_line(LOG_LEVEL_WARNING, "%s is now in the queue %s, but %s", name_of(action),
-                 action->step->want->queue, action->why);
+                 action->op->want->queue, action->why);
     action_finish(action, OUTCOME_DONE, "");
 }
 
 static void on_changed(struct action *action)
 {
-    const Native *want = action->step->want, *have = action->step->have;
+    const Native *want = action->op->want, *have = action->op->have;
     if (action->outcome == OUTCOME_INVALID && want->access_optional &&
         !pb_equal(action->arena, action->change.gets, closed_access(action->arena))) {
         action->change.gets = closed_access(action->arena);
@@ -97,7 +97,7 @@ static void on_written(uv_work_t *work, int status)
     remember_spelling(action);
     /* To the core, a closed native that is opened to root alone has changed. */
     action_finish(action,
-                  pb_equal(action->arena, action->change.has, action->step->have->access)
+                  pb_equal(action->arena, action->change.has, action->op->have->access)
                       ? OUTCOME_NEEDLESS
                       : OUTCOME_DONE,
                   "");
@@ -125,7 +125,7 @@ static void on_jobs_seen(struct action *action)
 
 static bool clears_jobs(const struct action *action)
 {
-    return action->step->job_policy != JOB_POLICY__REFUSE;
+    return action->op->job_policy != JOB_POLICY__REFUSE;
 }
 
 /* The first of several updates must not go through if the last would be rejected. */
@@ -145,7 +145,7 @@ static void on_spelled(void *context, struct slurm_verdict verdict)
         action->change.gets = verdict.spelled;
     } else if (!asks_for_other_access(action)) {
         action->change.gets = action->change.has;
-    } else if (action->step->want->access_optional && !admission->failed) {
+    } else if (action->op->want->access_optional && !admission->failed) {
         action->change.gets = closed_access(action->arena);
     } else {
         action_finish(action, admission->failed ? OUTCOME_UNKNOWN : OUTCOME_INVALID,
@@ -161,7 +161,7 @@ static void on_spelled(void *context, struct slurm_verdict verdict)
 
 static bool needs_spelling(const struct action *action)
 {
-    const Native *want = action->step->want;
+    const Native *want = action->op->want;
     const Access *access = want->access;
     bool is_checked = slurm_checks_access(action->facts, access);
     if (!access->n_users && !access->n_accounts)
@@ -176,7 +176,7 @@ static bool needs_spelling(const struct action *action)
 /* What Slurm has, where the core knows only what that stands for. */
 static const Access *present_access(const struct action *action)
 {
-    const Access *have = action->step->have->access;
+    const Access *have = action->op->have->access;
     const Access *spelled =
         commands_spelling_of(action->arena, &action->slurm->commands, name_of(action), have);
     if (spelled)
@@ -187,9 +187,9 @@ static const Access *present_access(const struct action *action)
 void action_change(struct action *action)
 {
     struct arena *arena = action->arena;
-    const Access *access = action->step->want->access, *has = present_access(action);
+    const Access *access = action->op->want->access, *has = present_access(action);
     action->change = (struct slurm_change){
-        action->facts, action->step, arena_strdup(arena, action->slurm->commands.config->site),
+        action->facts, action->op, arena_strdup(arena, action->slurm->commands.config->site),
         .has = has,
         .gets = asks_for_other_access(action) ? slurm_spell_plainly(arena, access) : has};
     if (needs_spelling(action))

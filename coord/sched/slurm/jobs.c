@@ -152,7 +152,7 @@ static struct order evict(const struct sweeper *sweeper, const struct slurm_job 
         return (struct order){
             job->id, UPDATE,
             replacing(sweeper->arena, "ReservationName", job->reservations, name, ""), ""};
-    if (sweeper->sweep->step->job_policy == JOB_POLICY__CANCEL)
+    if (sweeper->sweep->op->job_policy == JOB_POLICY__CANCEL)
         return (struct order){job->id, CANCEL, "", ""};
     return (struct order){job->id, UPDATE, "ReservationName=", ""};
 }
@@ -164,7 +164,7 @@ static struct order pass(const struct sweeper *sweeper, const struct slurm_job *
     if (is_stranded && has(job->reservations, new))
         return (struct order){job->id, RELEASE, "", ""};
     if (!(is_stranded && !job->reservations.count) &&
-        (!has(job->reservations, old) || (runs && !sweeper->sweep->step->with_running)))
+        (!has(job->reservations, old) || (runs && !sweeper->sweep->op->with_running)))
         return (struct order){.verb = LEAVE};
     struct order order = {job->id, UPDATE, "", new_queues(sweeper, job)};
     /* Slurm ends a job with the first that it is given, so one that runs gets only its own. */
@@ -190,7 +190,7 @@ static struct order order_for(const struct sweeper *sweeper, const struct slurm_
     return order;
 }
 
-static int compare_deeds(const struct order *a, const struct order *b)
+static int compare_lines(const struct order *a, const struct order *b)
 {
     int order =
         a->verb != b->verb ? (int)a->verb - (int)b->verb : strcmp(a->reservations, b->reservations);
@@ -200,7 +200,7 @@ static int compare_deeds(const struct order *a, const struct order *b)
 static int compare_orders(const void *left, const void *right)
 {
     const struct order *a = left, *b = right;
-    int order = compare_deeds(a, b);
+    int order = compare_lines(a, b);
     return order ? order : strverscmp(a->id, b->id);
 }
 
@@ -257,7 +257,7 @@ static struct slurm_script script_for(struct arena *arena, struct order *orders,
     for (const struct order *at = orders, *end = orders; at < orders + count;) {
         const struct order *first = at;
         struct words ids = {0};
-        while (end < orders + count && compare_deeds(first, end) == 0)
+        while (end < orders + count && compare_lines(first, end) == 0)
             end++;
         while (at < end && ids.count < IDS_PER_COMMAND)
             words_add(arena, &ids, take_id(arena, &at, end));
@@ -278,9 +278,9 @@ static const char *plain_account(const char *account)
 struct slurm_sweeping slurm_jobs_sweep(struct arena *arena, const struct slurm_sweep *sweep,
                                        struct slurm_jobs jobs)
 {
-    const Step *step = sweep->step;
-    struct sweeper sweeper = {arena, sweep, step->have, step->want,
-                              hostlist_names(arena, step->have->nodes)};
+    const NativeOp *op = sweep->op;
+    struct sweeper sweeper = {arena, sweep, op->have, op->want,
+                              hostlist_names(arena, op->have->nodes)};
     struct slurm_sweeping result = {0};
     struct order *orders = ARENA_ARRAY(arena, struct order, jobs.count + 1);
     size_t count = 0;
@@ -289,7 +289,7 @@ struct slurm_sweeping slurm_jobs_sweep(struct arena *arena, const struct slurm_s
         orders[count] = order_for(&sweeper, job);
         if (orders[count].verb != LEAVE)
             count++;
-        else if (has(job->reservations, step->have->name) &&
+        else if (has(job->reservations, op->have->name) &&
                  !slurm_is_privileged(sweep->facts, job->user))
             words_add(arena, &result.accounts, plain_account(job->account));
     }

@@ -30,7 +30,7 @@ struct slurm_sweep {
         SWEEP_PASS,   /* to `want` */
         SWEEP_FOLLOW, /* to the queue of `want` */
     } purpose;
-    const Step *step;
+    const NativeOp *op;
     const struct slurm_facts *facts;
     const Admission *admitted; /* may be NULL */
     bool leaves_queues;

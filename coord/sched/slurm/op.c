@@ -23,8 +23,8 @@ static void on_removed(struct action *action)
     if (strstr(action->why, "Requested reservation is invalid"))
         action->outcome = OUTCOME_DONE;
     if (action->outcome == OUTCOME_DONE)
-        commands_remember_spelling(&action->slurm->commands, action->step->have->name, NULL, NULL);
-    if (strstr(action->why, "is in use") && !action->step->spares_jobs &&
+        commands_remember_spelling(&action->slurm->commands, action->op->have->name, NULL, NULL);
+    if (strstr(action->why, "is in use") && !action->op->spares_jobs &&
         action->clearings++ < CLEARINGS_MAX)
         action_sweep(action, (struct slurm_sweep){SWEEP_EVICT}, false, on_cleared);
     else
@@ -33,7 +33,7 @@ static void on_removed(struct action *action)
 
 static void remove_native(struct action *action)
 {
-    const char *name = arena_printf(action->arena, "ReservationName=%s", action->step->have->name);
+    const char *name = arena_printf(action->arena, "ReservationName=%s", action->op->have->name);
     action_run_one(action, slurm_line(action->arena, "scontrol", "delete", name, NULL), on_removed);
 }
 
@@ -50,8 +50,8 @@ static void attach_job(struct action *action)
     struct arena *arena = action->arena;
     action_run_one(
         action,
-        slurm_line(arena, "scontrol", "update", arena_printf(arena, "JobId=%s", action->step->job),
-                   arena_printf(arena, "ReservationName=%s", action->step->want->name), NULL),
+        slurm_line(arena, "scontrol", "update", arena_printf(arena, "JobId=%s", action->op->job),
+                   arena_printf(arena, "ReservationName=%s", action->op->want->name), NULL),
         on_attached);
 }
 
@@ -60,8 +60,8 @@ static void limit_job(struct action *action)
     struct arena *arena = action->arena;
     action_run_one(
         action,
-        slurm_line(arena, "scontrol", "update", arena_printf(arena, "JobId=%s", action->step->job),
-                   arena_printf(arena, "TimeLimit=%" PRId64, action->step->time_limit / MINUTE),
+        slurm_line(arena, "scontrol", "update", arena_printf(arena, "JobId=%s", action->op->job),
+                   arena_printf(arena, "TimeLimit=%" PRId64, action->op->time_limit / MINUTE),
                    NULL),
         action_end);
 }
@@ -78,25 +78,36 @@ static void on_checked(uv_work_t *work, int status)
     action_finish(CONTAINER_OF(work, struct action, work), OUTCOME_DONE, "");
 }
 
-void slurm_step(struct driver *driver, const Step *step, driver_stepped_fn *done, void *context)
+static struct action *new_action(struct driver *driver, driver_done_fn *done, void *context)
 {
     struct slurm *slurm = (struct slurm *)driver;
     struct arena *arena = arena_create();
     struct action *action = ARENA_NEW(arena, struct action);
-    *action = (struct action){slurm, arena,  pb_copy(arena, step), slurm_facts_borrow(slurm, arena),
-                              done,  context};
-    if (step->action == STEP__ACTION__CREATE || step->action == STEP__ACTION__UPDATE)
+    *action = (struct action){slurm, arena, NULL, slurm_facts_borrow(slurm, arena), done, context};
+    return action;
+}
+
+void slurm_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done, void *context)
+{
+    struct action *action = new_action(driver, done, context);
+    action_run(action, slurm_script_nodes(action->arena, pb_copy(action->arena, op)), action_end);
+}
+
+void slurm_native_op(struct driver *driver, const NativeOp *op, driver_done_fn *done, void *context)
+{
+    struct action *action = new_action(driver, done, context);
+    action->op = pb_copy(action->arena, op);
+    if (op->action == NATIVE_OP__ACTION__CREATE || op->action == NATIVE_OP__ACTION__UPDATE)
         action_change(action);
-    else if (step->action == STEP__ACTION__REMOVE)
+    else if (op->action == NATIVE_OP__ACTION__REMOVE)
         remove_native(action);
-    else if (step->action == STEP__ACTION__ATTACH_JOB)
+    else if (op->action == NATIVE_OP__ACTION__ATTACH_JOB)
         attach_job(action);
-    else if (step->action == STEP__ACTION__LIMIT_JOB)
+    else if (op->action == NATIVE_OP__ACTION__LIMIT_JOB)
         limit_job(action);
-    else if (step->action == STEP__ACTION__PASS_JOBS)
+    else if (op->action == NATIVE_OP__ACTION__PASS_JOBS)
         action_sweep(action, (struct slurm_sweep){SWEEP_PASS}, false, action_end);
-    else if (step->n_nodes)
-        action_run(action, slurm_script_nodes(arena, action->step), action_end);
+
     else
-        uv_queue_work(slurm->commands.loop, &action->work, do_nothing, on_checked);
+        uv_queue_work(action->slurm->commands.loop, &action->work, do_nothing, on_checked);
 }

@@ -236,9 +236,9 @@ static struct words place_nodes(struct writer *writer, struct words *arguments)
 
 struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_change *change)
 {
-    const Step *step = change->step;
-    struct writer writer = {arena, change, step->want, step->have,
-                            step->action == STEP__ACTION__CREATE};
+    const NativeOp *op = change->op;
+    struct writer writer = {arena, change, op->want, op->have,
+                            op->action == NATIVE_OP__ACTION__CREATE};
     struct words arguments = window_and_queue(&writer);
     if (!writer.creates && slurm_turns_to_groups(arena, change->has, change->gets) &&
         !pb_equal(arena, change->has, change->gets))
@@ -246,9 +246,8 @@ struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_
     else if (writer.creates || !pb_equal(arena, change->has, change->gets))
         words_add_copies(arena, &arguments, access_arguments(arena, change->gets, !writer.creates));
     if (writer.creates && change->facts->release >= SLURM_KEEPS_COMMENTS)
-        words_add(
-            arena, &arguments,
-            arena_printf(arena, "Comment=" SLURM_MARK "%s:%s", change->site, step->want->tag));
+        words_add(arena, &arguments,
+                  arena_printf(arena, "Comment=" SLURM_MARK "%s:%s", change->site, op->want->tag));
     struct words more_nodes = place_nodes(&writer, &arguments);
     add_line(&writer, writer.creates ? "create" : "update", arguments);
     add_pieces(&writer, "Nodes+", more_nodes);
@@ -262,31 +261,32 @@ struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_
 
 /* Slurm 22.05 has no way to exempt a node from SuspendTime for a while. But setting an idle node to
  * IDLE restarts its idle time, and is refused for one that has a job. */
-struct slurm_script slurm_script_nodes(struct arena *arena, const Step *step)
+struct slurm_script slurm_script_nodes(struct arena *arena, const NodeOp *op)
 {
-    static const char *const states[] = {
-        [STEP__ACTION__DRAIN] = "DRAIN",       [STEP__ACTION__UNDRAIN] = "UNDRAIN",
-        [STEP__ACTION__FENCE] = "DRAIN",       [STEP__ACTION__RESUME] = "RESUME",
-        [STEP__ACTION__POWER_UP] = "POWER_UP", [STEP__ACTION__POWER_DOWN] = "POWER_DOWN_FORCE",
-        [STEP__ACTION__KEEP_UP] = "IDLE"};
+    static const char *const states[] = {[NODE_OP__ACTION__DRAIN] = "DRAIN",
+                                         [NODE_OP__ACTION__UNDRAIN] = "UNDRAIN",
+                                         [NODE_OP__ACTION__FENCE] = "DRAIN",
+                                         [NODE_OP__ACTION__RESUME] = "RESUME",
+                                         [NODE_OP__ACTION__POWER_UP] = "POWER_UP",
+                                         [NODE_OP__ACTION__POWER_DOWN] = "POWER_DOWN_FORCE",
+                                         [NODE_OP__ACTION__KEEP_UP] = "IDLE"};
     struct slurm_script script = {.goes_on = true};
-    bool addresses = step->action == STEP__ACTION__SET_ADDRESS;
-    for (size_t first = 0, count; first < step->n_nodes; first += count) {
-        count = count_fitting(PB_WORDS(step, nodes), first);
+    bool addresses = op->action == NODE_OP__ACTION__SET_ADDRESS;
+    for (size_t first = 0, count; first < op->n_nodes; first += count) {
+        count = count_fitting(PB_WORDS(op, nodes), first);
         if (addresses)
-            count = MIN(count, count_fitting(PB_WORDS(step, addresses), first));
-        struct words line =
-            slurm_line(arena, "scontrol", "update",
-                       assignment(arena, "NodeName", (struct words){step->nodes + first, count}),
-                       addresses ? assignment(arena, "NodeAddr",
-                                              (struct words){step->addresses + first, count})
-                                 : arena_printf(arena, "State=%s", states[step->action]),
-                       NULL);
-        if (step->action == STEP__ACTION__FENCE)
+            count = MIN(count, count_fitting(PB_WORDS(op, addresses), first));
+        struct words line = slurm_line(
+            arena, "scontrol", "update",
+            assignment(arena, "NodeName", (struct words){op->nodes + first, count}),
+            addresses ? assignment(arena, "NodeAddr", (struct words){op->addresses + first, count})
+                      : arena_printf(arena, "State=%s", states[op->action]),
+            NULL);
+        if (op->action == NODE_OP__ACTION__FENCE)
             words_add(arena, &line, "Reason=" DRIVER_FENCE_REASON);
-        if (step->action == STEP__ACTION__DRAIN)
+        if (op->action == NODE_OP__ACTION__DRAIN)
             words_add(arena, &line,
-                      arena_printf(arena, "Reason=" DRIVER_HEALTH_REASON "%s", step->reason));
+                      arena_printf(arena, "Reason=" DRIVER_HEALTH_REASON "%s", op->reason));
         ARENA_PUSH(arena, script.lines, script.count, line);
     }
     return script;

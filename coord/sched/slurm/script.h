@@ -20,7 +20,7 @@ struct slurm_script {
 /* A step that creates or updates, with its access as Slurm has it and as it is to get it. */
 struct slurm_change {
     const struct slurm_facts *facts;
-    const Step *step;
+    const NativeOp *op;
     const char *site;
     int64_t now;
     const Access *has, *gets;
@@ -32,7 +32,7 @@ struct slurm_change {
 struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_change *change);
 
 /* For a step on nodes. */
-struct slurm_script slurm_script_nodes(struct arena *arena, const Step *step);
+struct slurm_script slurm_script_nodes(struct arena *arena, const NodeOp *op);
 
 /* Whether the update has to pass through a state with neither users nor groups. */
 bool slurm_turns_to_groups(struct arena *arena, const Access *has, const Access *gets);

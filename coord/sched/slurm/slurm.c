@@ -11,7 +11,8 @@ struct driver *slurm_create(uv_loop_t *loop)
     struct slurm *slurm = must_alloc(sizeof *slurm);
     commands_init(&slurm->commands, loop);
     slurm->commands.driver.poll = slurm_poll;
-    slurm->commands.driver.step = slurm_step;
+    slurm->commands.driver.native_op = slurm_native_op;
+    slurm->commands.driver.node_op = slurm_node_op;
     slurm->commands.driver.admit = slurm_admit;
     slurm->known = slurm_facts_create();
     return &slurm->commands.driver;

@@ -36,7 +36,9 @@ void slurm_facts_release(void *shared);
 const struct slurm_facts *slurm_facts_borrow(struct slurm *slurm, struct arena *arena);
 
 void slurm_poll(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context);
-void slurm_step(struct driver *driver, const Step *step, driver_stepped_fn *done, void *context);
+void slurm_native_op(struct driver *driver, const NativeOp *op, driver_done_fn *done,
+                     void *context);
+void slurm_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done, void *context);
 void slurm_admit(struct driver *driver, const Access *access, driver_admitted_fn *done,
                  void *context);
 

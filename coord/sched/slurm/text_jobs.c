@@ -65,8 +65,8 @@ static char *spell_tasks(struct arena *arena, const char *tasks)
     if (!colon || !dash)
         return arena_strndup(arena, tasks, length);
     struct text list = {.arena = arena};
-    unsigned long last = strtoul(dash + 1, NULL, 10), step = strtoul(colon + 1, NULL, 10);
-    for (unsigned long task = strtoul(tasks, NULL, 10); task <= last; task += step) {
+    unsigned long last = strtoul(dash + 1, NULL, 10), op = strtoul(colon + 1, NULL, 10);
+    for (unsigned long task = strtoul(tasks, NULL, 10); task <= last; task += op) {
         if (list.length > TASKS_LENGTH_MAX)
             return NULL;
         text_separate(&list, ",");
