@@ -103,7 +103,7 @@ static void begin_pending(struct shell *shell, const struct effect *effect)
                                on_node_op_done, pending);
     } else if (effect->kind == EFFECT_ADMISSION) {
         shell->driver->admit(shell->driver, PB_UNPACK(pending->arena, access, effect->bytes),
-                             on_admission, pending);
+                             effect->name, on_admission, pending);
     } else if (effect->kind == EFFECT_NOTIFY) {
         hooks_notify(shell->hooks, shell->config, record_unpack(pending->arena, effect->bytes),
                      on_notified, pending);

@@ -38,14 +38,13 @@ static void stop(struct driver *driver)
 void commands_init(struct commands *commands, uv_loop_t *loop)
 {
     struct arena *arena = arena_create();
-    *commands =
-        (struct commands){{.configure = configure, .admit = commands_admit_known, .stop = stop},
-                          loop,
-                          NULL,
-                          pool_create(loop, READERS),
-                          pool_create(loop, WRITERS),
-                          must_strdup(accounts_user_name(arena, geteuid())),
-                          NULL};
+    *commands = (struct commands){{.configure = configure, .stop = stop},
+                                  loop,
+                                  NULL,
+                                  pool_create(loop, READERS),
+                                  pool_create(loop, WRITERS),
+                                  must_strdup(accounts_user_name(arena, geteuid())),
+                                  NULL};
     arena_destroy(arena);
 }
 
@@ -133,45 +132,6 @@ char *commands_spell_out(struct arena *arena, const Access *access, struct words
     }
     words_sort(users);
     return unknown;
-}
-
-struct lookup {
-    uv_work_t work;
-    struct arena *arena;
-    const Access *access;
-    Admission *admission;
-    driver_admitted_fn *done;
-    void *context;
-};
-
-static void look_up(uv_work_t *work)
-{
-    struct lookup *lookup = CONTAINER_OF(work, struct lookup, work);
-    struct words users = {0};
-    lookup->admission->refusal =
-        text_or_empty(commands_spell_out(lookup->arena, lookup->access, &users));
-    PB_SET_WORDS(lookup->admission, users, users);
-}
-
-static void on_looked_up(uv_work_t *work, int status)
-{
-    (void)status;
-    struct lookup *lookup = CONTAINER_OF(work, struct lookup, work);
-    lookup->done(lookup->context, lookup->admission);
-    arena_destroy(lookup->arena);
-}
-
-void commands_admit_known(struct driver *driver, const Access *access, driver_admitted_fn *done,
-                          void *context)
-{
-    struct arena *arena = arena_create();
-    struct lookup *lookup = ARENA_NEW(arena, struct lookup);
-    *lookup = (struct lookup){.arena = arena,
-                              .access = pb_copy(arena, access),
-                              .admission = PB_NEW(arena, admission),
-                              .done = done,
-                              .context = context};
-    uv_queue_work(((struct commands *)driver)->loop, &lookup->work, look_up, on_looked_up);
 }
 
 static void forget(struct commands *commands, struct spelling *spelling)

@@ -53,10 +53,6 @@ void commands_read(struct commands *commands, struct pool *pool, struct reading 
  * Returns NULL, or a sentence on the user or group that is unknown. */
 char *commands_spell_out(struct arena *arena, const Access *access, struct words *users);
 
-/* The admission of a scheduler that takes any user whom this host knows. */
-void commands_admit_known(struct driver *driver, const Access *access, driver_admitted_fn *done,
-                          void *context);
-
 /* Where a scheduler cannot take an access list as it is, the driver remembers what the list that it
  * gave stands for, and reports that for as long as the scheduler shows the list. `key` is the
  * native's tag or name. With `spelled` NULL, it forgets. */

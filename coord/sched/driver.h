@@ -30,10 +30,11 @@ struct driver {
     void (*native_op)(struct driver *driver, const NativeOp *op, driver_done_fn *done,
                       void *context);
     void (*node_op)(struct driver *driver, const NodeOp *op, driver_done_fn *done, void *context);
-    /* Copies the access, which is not empty. Called only after a poll that worked, on which it may
-     * rest for what changes seldom. NULL for a driver that makes no natives. */
-    void (*admit)(struct driver *driver, const Access *access, driver_admitted_fn *done,
-                  void *context);
+    /* Copies the access, which is not empty, and `booker`: the self-service user who pays, or "".
+     * Called only after a poll that worked, on which it may rest for what changes seldom. NULL for
+     * a driver that makes no natives. */
+    void (*admit)(struct driver *driver, const Access *access, const char *booker,
+                  driver_admitted_fn *done, void *context);
 
     /* Kills the commands that run. May be NULL. */
     void (*stop)(struct driver *driver);

@@ -64,8 +64,10 @@ static void on_looked_up(uv_work_t *work, int status)
     arena_destroy(lookup->arena);
 }
 
-void pbs_admit(struct driver *driver, const Access *access, driver_admitted_fn *done, void *context)
+void pbs_admit(struct driver *driver, const Access *access, const char *booker,
+               driver_admitted_fn *done, void *context)
 {
+    (void)booker;
     struct pbs *pbs = (struct pbs *)driver;
     struct arena *arena = arena_create();
     struct lookup *lookup = ARENA_NEW(arena, struct lookup);

@@ -40,8 +40,8 @@ const struct pbs_server *pbs_borrow_server(struct arena *arena, struct pbs *pbs)
 void pbs_native_op(struct driver *driver, const NativeOp *op, driver_done_fn *done, void *context);
 void pbs_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done, void *context);
 
-void pbs_admit(struct driver *driver, const Access *access, driver_admitted_fn *done,
-               void *context);
+void pbs_admit(struct driver *driver, const Access *access, const char *booker,
+               driver_admitted_fn *done, void *context);
 
 /* Adds the users of an access list, with its groups spelled out. Keep it off the loop.
  * Returns NULL, or a sentence on whom PBS would not take. */

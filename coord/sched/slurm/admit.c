@@ -227,9 +227,10 @@ static void answer(void *context, struct slurm_verdict verdict)
     arena_destroy(asker->arena);
 }
 
-void slurm_admit(struct driver *driver, const Access *access, driver_admitted_fn *done,
-                 void *context)
+void slurm_admit(struct driver *driver, const Access *access, const char *booker,
+                 driver_admitted_fn *done, void *context)
 {
+    (void)booker;
     struct arena *arena = arena_create();
     struct asker *asker = ARENA_NEW(arena, struct asker);
     *asker = (struct asker){arena, done, context};

@@ -39,8 +39,8 @@ void slurm_poll(struct driver *driver, Bytes adopted, driver_polled_fn *done, vo
 void slurm_native_op(struct driver *driver, const NativeOp *op, driver_done_fn *done,
                      void *context);
 void slurm_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done, void *context);
-void slurm_admit(struct driver *driver, const Access *access, driver_admitted_fn *done,
-                 void *context);
+void slurm_admit(struct driver *driver, const Access *access, const char *booker,
+                 driver_admitted_fn *done, void *context);
 
 /* As slurm_admit, for a step: it leaves out the queues and the daemon's rights. The arena is the
  * errand's until `done`, and then has the verdict. */

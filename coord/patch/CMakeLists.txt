@@ -1,0 +1,1 @@
+resv_library(patch USES resv_plan resv_series)
