@@ -32,8 +32,8 @@ static void judge(struct arena *arena, const char *text, struct slurm_facts *fac
     slurm_read_config(arena, arena_strdup(arena, text), facts, inventory, &error);
     slurm_read_partitions(arena, arena_strdup(arena, text), facts, inventory);
     check_message(arena, inventory);
-    struct slurm_question question = {facts, access, people, 0,
-                                      slurm_read_accounting(arena, arena_strdup(arena, text))};
+    struct slurm_question question = {
+        facts, access, "ana", people, 0, slurm_read_accounting(arena, arena_strdup(arena, text))};
     slurm_read_qos(arena, arena_strdup(arena, text), &question.accounting);
     PB_ADD(arena, access, accounts, "a");
     check_message(arena, slurm_judge(arena, &question).admission);

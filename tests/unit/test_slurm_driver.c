@@ -25,6 +25,8 @@ static const char PARTITIONS[] =
 /* cy has an association for each of two queues. dan has none. */
 static const char ASSOCIATIONS[] =
     "UserName=ana(1) DefAccount=ocean DefWckey= AdminLevel=Operator\n"
+    "UserName=bob(2) DefAccount=science DefWckey= AdminLevel=None\n"
+    "UserName=dan(4) DefAccount=elsewhere DefWckey= AdminLevel=None\n"
     "ClusterName=c Account=root UserName= Partition= ID=1 ParentAccount= Lft=1\n"
     "ClusterName=c Account=ocean UserName= Partition= ID=2 ParentAccount=science(3) Lft=1\n"
     "ClusterName=c Account=science UserName= Partition= ID=3 ParentAccount=root(1) Lft=1\n"
@@ -83,7 +85,7 @@ static const char *judged(struct arena *arena, const char *version, const char *
         if (is_member && words_have(question.access->users, question.access->n_users, "@lab"))
             ARENA_PUSH(arena, question.people, question.count, person);
     }
-    if (slurm_asks_for_associations(question.facts, question.access))
+    if (slurm_asks_for_associations(&question))
         question.accounting = slurm_read_accounting(arena, arena_strdup(arena, ASSOCIATIONS));
     struct slurm_verdict verdict = slurm_judge(arena, &question);
     if (verdict.admission->refusal[0])
@@ -157,6 +159,43 @@ TEST(access_is_judged_as_each_release_does)
                                      : !strstr(result, cases[i][3]))
             fail_msg("case %zu, %s: %s", i, cases[i][2], result);
     }
+}
+
+/* "default account/foreign accounts" */
+static char *accounts_of_booker(struct arena *arena, const char *settings, const char *booker,
+                                const char *access)
+{
+    struct slurm_question question = {facts_of(arena, NEW, settings, NULL),
+                                      access_of(arena, access), booker};
+    if (slurm_asks_for_associations(&question))
+        question.accounting = slurm_read_accounting(arena, arena_strdup(arena, ASSOCIATIONS));
+    Admission *admission = slurm_judge(arena, &question).admission;
+    return arena_printf(arena, "%s/%s", admission->default_account,
+                        join(arena, PB_WORDS(admission, foreign_accounts)));
+}
+
+TEST(the_booker_has_a_default_account_and_belongs_to_those_above_it)
+{
+    assert_string_equal(accounts_of_booker(arena, ENFORCING, "ana", "/Ocean,science"), "ocean/");
+    assert_string_equal(accounts_of_booker(arena, ENFORCING, "bob", "/Ocean,science"),
+                        "science/Ocean");
+    assert_string_equal(accounts_of_booker(arena, ENFORCING, "dan", "/ocean,science"),
+                        "/ocean,science");
+    assert_string_equal(accounts_of_booker(arena, ENFORCING, "eve", "/ocean"), "/ocean");
+    assert_string_equal(accounts_of_booker(arena, ENFORCING, NULL, "/ocean"), "/");
+    assert_string_equal(accounts_of_booker(arena, ACCOUNTING, "ana", "bob"), "ocean/");
+    assert_string_equal(accounts_of_booker(arena, "", "ana", "/science,any"), "/");
+}
+
+TEST(associations_are_read_for_a_booker_only_where_slurm_has_them)
+{
+    struct slurm_question question = {facts_of(arena, NEW, ACCOUNTING, NULL),
+                                      access_of(arena, "ana")};
+    assert_false(slurm_asks_for_associations(&question));
+    question.booker = "ana";
+    assert_true(slurm_asks_for_associations(&question));
+    question.facts = facts_of(arena, NEW, "", NULL);
+    assert_false(slurm_asks_for_associations(&question));
 }
 
 static char *lines_of(struct arena *arena, struct slurm_script script)
@@ -322,6 +361,8 @@ int main(void)
         cmocka_unit_test(queues_and_settings_are_read),
         cmocka_unit_test(the_time_that_jobs_may_overrun_is_read),
         cmocka_unit_test(access_is_judged_as_each_release_does),
+        cmocka_unit_test(the_booker_has_a_default_account_and_belongs_to_those_above_it),
+        cmocka_unit_test(associations_are_read_for_a_booker_only_where_slurm_has_them),
         cmocka_unit_test(users_turn_to_groups_through_accounts_that_admit_nobody),
         cmocka_unit_test(long_lists_of_nodes_are_folded_or_given_in_pieces),
         cmocka_unit_test(jobs_are_passed_on_and_evicted_one_by_one)};

@@ -109,7 +109,7 @@ static void check_slurm(struct doctor *doctor, const char *user)
     struct slurm_accounting accounting = slurm_read_accounting(arena, text);
     bool is_hidden = facts.has_accounting && !slurm_level_of(&facts, &accounting, caller) &&
                      (keeps_private(&facts, "users") || keeps_private(&facts, "usage")) &&
-                     !words_have(accounting.users.items, accounting.users.count, user);
+                     !slurm_find_user(&accounting, user);
     if (!is_hidden) {
         check_level(doctor, &facts, user, slurm_level_of(&facts, &accounting, user));
         return;

@@ -67,7 +67,7 @@ static void on_looked_up(uv_work_t *work, int status)
 void pbs_admit(struct driver *driver, const Access *access, const char *booker,
                driver_admitted_fn *done, void *context)
 {
-    (void)booker;
+    (void)booker; /* PBS keeps no accounts: a job's Account_Name is any text that its user likes. */
     struct pbs *pbs = (struct pbs *)driver;
     struct arena *arena = arena_create();
     struct lookup *lookup = ARENA_NEW(arena, struct lookup);

@@ -271,6 +271,29 @@ static void judge_people(struct judge *judge)
     PB_SET_WORDS(judge->admission, users, admitted);
 }
 
+/* A user of a sub-account belongs to the accounts above it too. */
+static bool belongs_to(const struct slurm_accounting *all, const char *user, char *account)
+{
+    for (size_t i = 0; i < all->count; i++)
+        if (text_equal(all->associations[i].user, user) &&
+            is_below(&all->associations[i], (struct words){&account, 1}))
+            return true;
+    return false;
+}
+
+static void judge_booker(struct judge *judge)
+{
+    const struct slurm_question *question = judge->question;
+    if (!question->booker || !judge->facts->has_accounting)
+        return;
+    const struct slurm_user *user = slurm_find_user(&question->accounting, question->booker);
+    if (user && belongs_to(&question->accounting, user->name, user->default_account))
+        judge->admission->default_account = user->default_account;
+    PB_EACH (char, account, question->access, accounts)
+        if (!belongs_to(&question->accounting, question->booker, account))
+            PB_ADD(judge->arena, judge->admission, foreign_accounts, account);
+}
+
 static char *listed(struct judge *judge, const char *verb, const char *noun, struct words names)
 {
     return arena_printf(
@@ -412,13 +435,15 @@ static char *why_closed(struct judge *judge, const struct slurm_queue *queue)
     return NULL;
 }
 
-bool slurm_asks_for_associations(const struct slurm_facts *facts, const Access *access)
+bool slurm_asks_for_associations(const struct slurm_question *question)
 {
+    const struct slurm_facts *facts = question->facts;
     bool minds_accounts = false;
     for (size_t i = 0; i < facts->queue_count && facts->release < SLURM_INHERITS_ACCOUNTS; i++)
         minds_accounts |=
             facts->queues[i].allow_accounts.count || facts->queues[i].deny_accounts.count;
-    return slurm_checks_access(facts, access) || (facts->has_accounting && minds_accounts);
+    return slurm_checks_access(facts, question->access) ||
+           (facts->has_accounting && (minds_accounts || question->booker));
 }
 
 bool slurm_asks_for_qos(const struct slurm_facts *facts)
@@ -452,6 +477,7 @@ struct slurm_verdict slurm_judge(struct arena *arena, const struct slurm_questio
     judge.admission->guards_jobs = judge.facts->release >= SLURM_GUARDS_JOBS;
     judge_accounts(&judge);
     judge_people(&judge);
+    judge_booker(&judge);
     for (size_t i = 0; i < judge.facts->queue_count; i++) {
         ClosedQueue *closed = PB_NEW(arena, closed_queue);
         closed->name = judge.facts->queues[i].name;

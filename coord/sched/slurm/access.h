@@ -14,9 +14,10 @@ struct slurm_person {
 struct slurm_question {
     const struct slurm_facts *facts;
     const Access *access;
+    const char *booker; /* the self-service user who pays; NULL if there is none */
     struct slurm_person *people;
     size_t count;
-    struct slurm_accounting accounting; /* of these people, if they are asked for */
+    struct slurm_accounting accounting; /* of these people and the booker, if asked for */
     const char *qos_failure;            /* why their QOS could not be read; NULL if they were */
     /* Where only accounts are named: the members of the groups that queues ask for. */
     bool knows_insiders;
@@ -35,7 +36,7 @@ struct slurm_verdict {
 struct slurm_verdict slurm_judge(struct arena *arena, const struct slurm_question *question);
 
 /* Whether slurm_judge needs the associations, and their QOS. */
-bool slurm_asks_for_associations(const struct slurm_facts *facts, const Access *access);
+bool slurm_asks_for_associations(const struct slurm_question *question);
 bool slurm_asks_for_qos(const struct slurm_facts *facts);
 
 /* Whether Slurm compares this access with its associations. With slurmdbd it does so for accounts

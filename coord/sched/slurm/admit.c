@@ -91,6 +91,8 @@ static void look_up(uv_work_t *work)
         if (!errand->verdict.admission)
             add_people(errand, name, asked_for);
     text_addf(&filter, "users=%s", errand->slurm->commands.user);
+    if (errand->question.booker)
+        text_addf(&filter, ",%s", errand->question.booker);
     for (size_t i = 0; i < errand->question.count; i++)
         text_addf(&filter, ",%s", errand->question.people[i].name);
     if (!errand->question.access->n_users && errand->question.facts->enforces_associations)
@@ -175,7 +177,7 @@ static void on_looked_up(uv_work_t *work, int status)
     struct errand *errand = CONTAINER_OF(work, struct errand, work);
     const struct slurm_facts *facts = errand->question.facts;
     bool is_open = !errand->verdict.admission;
-    if (is_open && slurm_asks_for_associations(facts, errand->question.access))
+    if (is_open && slurm_asks_for_associations(&errand->question))
         ask(errand, "scontrol", "-o show assoc_mgr flags=users,assoc", errand->filter,
             on_accounting);
     else if (is_open && errand->checks_rights && facts->has_accounting)
@@ -230,12 +232,14 @@ static void answer(void *context, struct slurm_verdict verdict)
 void slurm_admit(struct driver *driver, const Access *access, const char *booker,
                  driver_admitted_fn *done, void *context)
 {
-    (void)booker;
+
     struct arena *arena = arena_create();
     struct asker *asker = ARENA_NEW(arena, struct asker);
     *asker = (struct asker){arena, done, context};
-    begin(
-        (struct errand){
-            .slurm = (struct slurm *)driver, .arena = arena, .done = answer, .context = asker},
-        access);
+    begin((struct errand){.slurm = (struct slurm *)driver,
+                          .arena = arena,
+                          .question.booker = booker[0] ? arena_strdup(arena, booker) : NULL,
+                          .done = answer,
+                          .context = asker},
+          access);
 }

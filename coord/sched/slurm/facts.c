@@ -132,16 +132,16 @@ bool slurm_is_privileged(const struct slurm_facts *facts, const char *user)
     return text_equal(user, "root") || text_equal(user, facts->slurm_user);
 }
 
-static void read_user(struct arena *arena, const char *line, struct slurm_accounting *accounting)
+static struct slurm_user read_user(struct arena *arena, const char *line)
 {
-    char *name = value_of(arena, line, "UserName=");
     const char *level = value_of(arena, line, "AdminLevel=");
-    cut_number(name);
-    words_add(arena, &accounting->users, name);
-    if (text_equal(level, "Operator"))
-        words_add(arena, &accounting->operators, name);
-    if (text_equal(level, "Administrator"))
-        words_add(arena, &accounting->administrators, name);
+    struct slurm_user user = {value_of(arena, line, "UserName="),
+                              value_of(arena, line, "DefAccount="),
+                              text_equal(level, "Administrator") ? SLURM_LEVEL_ADMINISTRATOR
+                              : text_equal(level, "Operator")    ? SLURM_LEVEL_OPERATOR
+                                                                 : SLURM_LEVEL_NONE};
+    cut_number(user.name);
+    return user;
 }
 
 /* An association, with the name of the account above it. */
@@ -184,7 +184,7 @@ struct slurm_accounting slurm_read_accounting(struct arena *arena, char *text)
     struct row *rows = NULL;
     EACH_LINE (line, text) {
         if (text_starts(line, "UserName="))
-            read_user(arena, line, &accounting);
+            ARENA_PUSH(arena, accounting.users, accounting.user_count, read_user(arena, line));
         else if (text_starts(line, "ClusterName="))
             ARENA_PUSH(arena, rows, accounting.count, read_row(arena, line));
     }
@@ -230,13 +230,20 @@ void slurm_read_qos(struct arena *arena, char *text, struct slurm_accounting *ac
     HASH_CLEAR(hh, all);
 }
 
+const struct slurm_user *slurm_find_user(const struct slurm_accounting *accounting,
+                                         const char *name)
+{
+    for (size_t i = 0; i < accounting->user_count; i++)
+        if (text_equal(accounting->users[i].name, name))
+            return &accounting->users[i];
+    return NULL;
+}
+
 enum slurm_level slurm_level_of(const struct slurm_facts *facts,
                                 const struct slurm_accounting *accounting, const char *user)
 {
-    if (slurm_is_privileged(facts, user) ||
-        words_have(accounting->administrators.items, accounting->administrators.count, user))
+    if (slurm_is_privileged(facts, user))
         return SLURM_LEVEL_ADMINISTRATOR;
-    return words_have(accounting->operators.items, accounting->operators.count, user)
-               ? SLURM_LEVEL_OPERATOR
-               : SLURM_LEVEL_NONE;
+    const struct slurm_user *record = slurm_find_user(accounting, user);
+    return record ? record->level : SLURM_LEVEL_NONE;
 }

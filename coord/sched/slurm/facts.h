@@ -58,10 +58,17 @@ enum slurm_level {
     SLURM_LEVEL_ADMINISTRATOR,
 };
 
+struct slurm_user {
+    char *name;
+    char *default_account; /* "" if the user has none on this cluster */
+    enum slurm_level level;
+};
+
 struct slurm_accounting {
     struct slurm_association *associations; /* sorted by uid, so the accounts' own come first */
     size_t count;
-    struct words users, operators, administrators; /* from the records of users */
+    struct slurm_user *users;
+    size_t user_count;
 };
 
 /* scontrol -o show assoc_mgr */
@@ -70,6 +77,10 @@ struct slurm_accounting slurm_read_accounting(struct arena *arena, char *text);
 /* sacctmgr -nP show association format=SLURM_QOS_FORMAT */
 #define SLURM_QOS_FORMAT "user,account,partition,qos"
 void slurm_read_qos(struct arena *arena, char *text, struct slurm_accounting *accounting);
+
+/* NULL if Slurm has no record of the user. */
+const struct slurm_user *slurm_find_user(const struct slurm_accounting *accounting,
+                                         const char *name);
 
 enum slurm_level slurm_level_of(const struct slurm_facts *facts,
                                 const struct slurm_accounting *accounting, const char *user);
