@@ -27,10 +27,11 @@ target_compile_options(resv_warnings INTERFACE
   -Wno-missing-field-initializers $<$<BOOL:${RESV_WERROR}>:-Werror>)
 
 find_package(PkgConfig REQUIRED)
-foreach(package libuv libzmq libprotobuf-c lmdb json-c libical libcurl libcrypto expat libnghttp2
-    libmicrohttpd)
+foreach(package libuv libzmq libprotobuf-c lmdb json-c libical libcrypto expat libnghttp2
+    libmicrohttpd icu-uc inih)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
+pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl>=7.86)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 set(generated_root ${PROJECT_BINARY_DIR}/protobuf)

@@ -43,10 +43,8 @@ static bool start_rival(struct bench *bench, struct etcd *etcd)
 void trial_latency(struct bench *bench)
 {
     struct site *site = site_start(bench->arena, bench->folder, (struct site_plan){3, TRIAL_NODES});
-    figures_mark(bench, "idle peer, MB resident",
-                 figures_add(bench, "idle_peer_mb", "idle peer, MB resident",
-                             child_kilobytes(site->pids[0], "VmRSS:") / 1024),
-                 10);
+    figures_add(bench, "idle_peer_mb", "idle peer, MB resident",
+                child_kilobytes(site->pids[0], "VmRSS:") / 1024);
     figures_add(bench, "idle_peer_private_mb", "  of which not mapped from files",
                 child_kilobytes(site->pids[0], "RssAnon:") / 1024);
     struct etcd etcd = {0};

@@ -34,7 +34,6 @@ set(CPACK_PACKAGE_DESCRIPTION "One daemon beside each server books all shards of
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# These libraries are loaded at their first use, so dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4, libssl3, libmicrohttpd12, tzdata, passwd")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "tzdata, passwd")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${here}/postinst ${here}/prerm)
 include(CPack)

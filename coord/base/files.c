@@ -2,72 +2,74 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <unicode/ucnv.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/invariant.h"
 
-static bool from_utf16(struct text *text, const char *encoding)
+bool files_read_bytes(const char *path, size_t limit, struct text *bytes, struct error *error)
 {
-    size_t left = text->length, room = 2 * text->length;
-    char *in = text->bytes, *start = arena_alloc(text->arena, room + 1), *out = start;
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return false;
-    bool good = iconv(converter, &in, &left, &out, &room) != (size_t)-1;
-    iconv_close(converter);
-    text->bytes = start;
-    text->length = (size_t)(out - start);
-    return good;
+    char buffer[8192];
+    ssize_t count = -1;
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+    const char *name = path ? path : "standard input";
+    while (fd >= 0 && bytes->length <= limit && (count = read(fd, buffer, sizeof buffer)) > 0)
+        text_append(bytes, buffer, (size_t)count);
+    if (count < 0)
+        error_set(error, "cannot read %s: %s", name, strerror(errno));
+    else if (count > 0)
+        error_set(error, "%s is larger than %zu kB, the most that is read", name, limit >> 10);
+    if (fd >= 0)
+        close(fd);
+    return count == 0;
 }
 
-static char *normalise(struct text text)
+/* Converts from the encoding that a byte-order mark names. Bytes without one stay as they are. */
+static bool convert_to_utf8(struct text *text)
 {
-    const char *bytes = text_string(&text);
-    if (text.length >= 2 && (text_starts(bytes, "\xFF\xFE") || (bytes[0] && !bytes[1])) &&
-        !from_utf16(&text, "UTF-16LE"))
+    UErrorCode status = U_ZERO_ERROR;
+    int32_t length = (int32_t)text->length, room = 3 * length + 1;
+    const char *bytes = text_string(text),
+               *encoding = ucnv_detectUnicodeSignature(bytes, length, NULL, &status);
+    if (!encoding)
+        return true;
+    UConverter *from = ucnv_open(encoding, &status);
+    ucnv_setToUCallBack(from, UCNV_TO_U_CALLBACK_STOP, NULL, NULL, NULL, &status);
+    text->bytes = arena_alloc(text->arena, (size_t)room);
+    text->length =
+        (size_t)ucnv_toAlgorithmic(UCNV_UTF8, from, text->bytes, room, bytes, length, &status);
+    ucnv_close(from);
+    return status == U_ZERO_ERROR;
+}
+
+char *files_decode_text(struct text bytes)
+{
+    /* Files that were joined on Windows have a mark for each part, and Ctrl-Z at the end. */
+    static const char *const replacements[][2] = {
+        {"\xEF\xBB\xBF", ""}, {"\x1A", ""}, {"\r\n", "\n"}, {"\r", "\n"}};
+    if (!convert_to_utf8(&bytes) || strlen(text_string(&bytes)) != bytes.length)
         return NULL;
-    if (text.length >= 2 && text.bytes == bytes &&
-        (text_starts(bytes, "\xFE\xFF") || (!bytes[0] && bytes[1])) &&
-        !from_utf16(&text, "UTF-16BE"))
-        return NULL;
-    if (strlen(text_string(&text)) != text.length)
-        return NULL;
-    char *result = arena_alloc(text.arena, text.length + 1), *out = result;
-    for (const char *in = text_string(&text); *in;) {
-        if (text_starts(in, "\xEF\xBB\xBF") || text_starts(in, "\r\n"))
-            in += *in == '\r' ? 1 : 3;
-        else if (*in == '\x1A' && !in[1]) /* the end-of-file mark of DOS */
-            in++;
-        else
-            *out++ = *in++ == '\r' ? '\n' : in[-1];
-    }
-    return result;
+    char *text = arena_strdup(bytes.arena, text_string(&bytes));
+    for (size_t i = 0; i < COUNT_OF(replacements); i++)
+        if (strstr(text, replacements[i][0]))
+            text = text_replace(bytes.arena, text, replacements[i][0], replacements[i][1]);
+    return text;
 }
 
 char *files_read_text(struct arena *arena, const char *path, size_t limit, struct error *error)
 {
-    struct text text = {.arena = arena};
-    char buffer[8192];
-    ssize_t count = -1;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    while (fd >= 0 && text.length <= limit && (count = read(fd, buffer, sizeof buffer)) > 0)
-        text_append(&text, buffer, (size_t)count);
-    if (count < 0)
-        error_set(error, "cannot read %s: %s", path, strerror(errno));
-    else if (count > 0)
-        error_set(error, "%s is larger than %zu kB, the most that is read", path, limit >> 10);
-    if (fd >= 0)
-        close(fd);
-    char *result = count == 0 ? normalise(text) : NULL;
-    if (count == 0 && !result)
+    struct text bytes = {.arena = arena};
+    if (!files_read_bytes(path, limit, &bytes, error))
+        return NULL;
+    char *text = files_decode_text(bytes);
+    if (!text)
         error_set(error, "%s is not a text file; save it as UTF-8", path);
-    return result;
+    return text;
 }
 
 static char *folder_of(struct arena *arena, const char *path)

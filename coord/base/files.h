@@ -3,11 +3,17 @@
 
 #include <sys/types.h>
 
-#include "base/arena.h"
 #include "base/error.h"
+#include "base/text.h"
 
-/* The file as UTF-8 with plain line ends, however an editor saved it: a byte-order mark, UTF-16,
- * CRLF or CR. NULL on failure. */
+/* Appends all the bytes of a file or pipe, or for a NULL path of standard input. */
+bool files_read_bytes(const char *path, size_t limit, struct text *bytes, struct error *error);
+
+/* The bytes as text with Unix line ends, in their arena. A byte-order mark names the encoding, as
+ * in the UTF-16 that Windows saves; without one it is UTF-8. NULL if they are not text. */
+char *files_decode_text(struct text bytes);
+
+/* Reads and decodes a file. NULL on failure. */
 char *files_read_text(struct arena *arena, const char *path, size_t limit, struct error *error);
 
 /* Replaces the file in one step, and syncs it. A file that exists keeps its owner. */

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <stdlib.h>
+#include <unicode/utf8.h>
 
 #include "base/invariant.h"
 
@@ -131,29 +132,16 @@ bool text_to_number(const char *text, uint64_t max, uint64_t *number)
 }
 
 /* The length of the character at `text`, or 0 if it is not well-formed UTF-8. */
-static size_t decode(const char *text, uint32_t *code)
+static size_t decode(const char *text, UChar32 *code)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    *code = bytes[0];
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xC0 || bytes[0] >= 0xF8)
-        return 0;
-    size_t length = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
-    *code &= 0xFFU >> (length + 1);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[i] & 0x3FU);
-    }
-    bool surrogate = *code >= 0xD800 && *code <= 0xDFFF;
-    return *code < least[length] || *code > 0x10FFFF || surrogate ? 0 : length;
+    int32_t length = 0;
+    U8_NEXT((const uint8_t *)text, length, -1, *code);
+    return *code < 0 ? 0 : (size_t)length;
 }
 
 static size_t plain_length(const char *text)
 {
-    uint32_t code;
+    UChar32 code;
     size_t length = decode(text, &code);
     bool control = code < 0x20 || (code >= 0x7F && code <= 0x9F);
     bool layout = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
@@ -162,9 +150,9 @@ static size_t plain_length(const char *text)
 
 bool text_is_utf8(const char *text)
 {
-    uint32_t code;
+    UChar32 code;
     for (size_t length; *text; text += length)
-        if (!(length = *text & 0x80 ? decode(text, &code) : 1))
+        if (!(length = decode(text, &code)))
             return false;
     return true;
 }
@@ -195,7 +183,7 @@ char *text_shorten(struct arena *arena, const char *text, size_t length)
 {
     if (strnlen(text, length + 1) <= length)
         return text_escape(arena, text, "");
-    while (length && (text[length] & 0xC0) == 0x80)
+    while (length && U8_IS_TRAIL(text[length]))
         length--;
     return arena_printf(arena, "%s...", text_escape(arena, arena_strndup(arena, text, length), ""));
 }

@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "base/files.h"
+#include "base/ini.h"
 #include "base/limits.h"
 #include "base/moment.h"
 #include "base/quantity.h"
@@ -46,12 +47,12 @@ bool ec2_read_credentials(struct session *session, const Provider *provider, str
                                            : keys_file),
                    *in = i ? section : profile;
         session->region =
-            session->region[0] ? session->region : profile_value(arena, text, in, "region");
+            session->region[0] ? session->region : ini_value(arena, text, in, "region");
         if (session->key_id && session->key_id[0])
             continue;
-        session->key_id = profile_value(arena, text, in, "aws_access_key_id");
-        session->secret = profile_value(arena, text, in, "aws_secret_access_key");
-        session->token = profile_value(arena, text, in, "aws_session_token");
+        session->key_id = ini_value(arena, text, in, "aws_access_key_id");
+        session->secret = ini_value(arena, text, in, "aws_secret_access_key");
+        session->token = ini_value(arena, text, in, "aws_session_token");
     }
     if (!session->region[0])
         return error_set(error, "there is no region; give the provider \"region\"");

@@ -30,7 +30,7 @@ static void run(struct errand *errand, struct words argv, const char *node, proc
                   arena_printf(arena, "RESV_INSTANCE_TYPE=%s", errand_type(errand)));
         words_add(arena, &command.settings, errand_is_spot(errand) ? "RESV_SPOT=1" : "RESV_SPOT=0");
     }
-    pool_run(errand->commands, &command, done, errand);
+    runner_run(errand->commands, &command, done, errand);
 }
 
 static void on_listed(void *context, const struct ending *ending)

@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "base/files.h"
+#include "base/ini.h"
 #include "base/limits.h"
 #include "cloud/crypto.h"
 #include "cloud/oci.h"
@@ -57,8 +58,8 @@ static char *setting(struct arena *arena, const char *text, const char *profile,
                      const char *variable)
 {
     return profile_choose("", variable,
-                          profile_choose(profile_value(arena, text, profile, key), NULL,
-                                         profile_value(arena, text, "DEFAULT", key)));
+                          profile_choose(ini_value(arena, text, profile, key), NULL,
+                                         ini_value(arena, text, "DEFAULT", key)));
 }
 
 bool oci_read_credentials(struct session *session, const Provider *provider, struct error *error)

@@ -26,15 +26,15 @@ struct account {
 struct providers {
     uv_loop_t *loop;
     struct http *http;
-    struct pool *listings, *changes;
+    struct runner *listings, *changes;
     struct account *accounts;
 };
 
 struct providers *providers_create(uv_loop_t *loop, struct http *http)
 {
     struct providers *providers = must_alloc(sizeof *providers);
-    *providers = (struct providers){loop, http, pool_create(loop, COMMANDS_MAX),
-                                    pool_create(loop, COMMANDS_MAX), NULL};
+    *providers = (struct providers){loop, http, runner_create(loop, COMMANDS_MAX),
+                                    runner_create(loop, COMMANDS_MAX), NULL};
     return providers;
 }
 

@@ -21,7 +21,7 @@ struct errand {
     struct arena *arena;
     uv_loop_t *loop;
     struct http *http;
-    struct pool *commands;
+    struct runner *commands;
     const char *partition;
     const Pool *pool;
     const CloudCall *call;

@@ -17,13 +17,13 @@
 
 struct hooks {
     uv_loop_t *loop;
-    struct pool *events, *admissions; /* apart, so that slow hooks do not hold up clients */
+    struct runner *events, *admissions; /* apart, so that slow hooks do not hold up clients */
 };
 
 /* Commands that run one after the other. */
 struct chain {
     struct arena *arena;
-    struct pool *pool;
+    struct runner *runner;
     uv_timer_t timer;
     const char *title;
     bool admits;
@@ -37,14 +37,15 @@ struct chain {
 struct hooks *hooks_create(uv_loop_t *loop)
 {
     struct hooks *hooks = must_alloc(sizeof *hooks);
-    *hooks = (struct hooks){loop, pool_create(loop, RUNNING_MAX), pool_create(loop, RUNNING_MAX)};
+    *hooks =
+        (struct hooks){loop, runner_create(loop, RUNNING_MAX), runner_create(loop, RUNNING_MAX)};
     return hooks;
 }
 
 void hooks_stop(struct hooks *hooks)
 {
-    pool_kill(hooks->events);
-    pool_kill(hooks->admissions);
+    runner_kill(hooks->events);
+    runner_kill(hooks->admissions);
 }
 
 static void on_closed(uv_handle_t *timer)
@@ -67,17 +68,17 @@ static void run_next(void *context, const struct ending *ending)
                  chain->commands[chain->next - 1].argv.items[0], chain->title, ending->summary);
     }
     if (chain->next < chain->count && !chain->refusal)
-        pool_run(chain->pool, &chain->commands[chain->next++], run_next, chain);
+        runner_run(chain->runner, &chain->commands[chain->next++], run_next, chain);
     else
         uv_close((uv_handle_t *)&chain->timer, on_closed); /* which defers the callback */
 }
 
-static struct chain *new_chain(struct hooks *hooks, struct pool *pool, hooks_done_fn *done,
+static struct chain *new_chain(struct hooks *hooks, struct runner *runner, hooks_done_fn *done,
                                void *context)
 {
     struct arena *arena = arena_create();
     struct chain *chain = ARENA_NEW(arena, struct chain);
-    *chain = (struct chain){.arena = arena, .pool = pool, .done = done, .context = context};
+    *chain = (struct chain){.arena = arena, .runner = runner, .done = done, .context = context};
     uv_timer_init(hooks->loop, &chain->timer);
     return chain;
 }

@@ -14,7 +14,8 @@
 struct probes {
     uv_loop_t *loop;
     struct http *http;
-    struct pool *checks, *steps; /* apart, so that a reservation's start does not wait for checks */
+    struct runner *checks,
+        *steps; /* apart, so that a reservation's start does not wait for checks */
 };
 
 struct visit {
@@ -40,15 +41,15 @@ struct visit {
 struct probes *probes_create(uv_loop_t *loop, struct http *http)
 {
     struct probes *probes = must_alloc(sizeof *probes);
-    *probes =
-        (struct probes){loop, http, pool_create(loop, RUNNING_MAX), pool_create(loop, RUNNING_MAX)};
+    *probes = (struct probes){loop, http, runner_create(loop, RUNNING_MAX),
+                              runner_create(loop, RUNNING_MAX)};
     return probes;
 }
 
 void probes_stop(struct probes *probes)
 {
-    pool_kill(probes->checks);
-    pool_kill(probes->steps);
+    runner_kill(probes->checks);
+    runner_kill(probes->steps);
 }
 
 static void on_closed(uv_handle_t *timer)
@@ -124,8 +125,8 @@ static void run_command(struct visit *visit)
     for (size_t i = 0; i < COUNT_OF(names); i += 2)
         words_add(visit->arena, &command.settings,
                   arena_printf(visit->arena, "RESV_%s=%s", names[i], look_up(visit, names[i + 1])));
-    pool_run(visit->probe->action ? visit->probes->steps : visit->probes->checks, &command,
-             on_ended, visit);
+    runner_run(visit->probe->action ? visit->probes->steps : visit->probes->checks, &command,
+               on_ended, visit);
 }
 
 static void send_request(uv_timer_t *timer);

@@ -2,13 +2,9 @@
 
 #include <curl/curl.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "base/invariant.h"
-#include "base/late.h"
 #include "base/limits.h"
-
-#define LIBCURL(function) LATE("libcurl.so.4", function)
 
 struct http {
     uv_loop_t *loop;
@@ -19,7 +15,7 @@ struct http {
 struct transfer {
     struct arena *arena;
     struct curl_slist *request_headers;
-    struct text headers, body;
+    struct text body;
     http_done_fn *done;
     void *context;
     char failure[CURL_ERROR_SIZE];
@@ -34,26 +30,26 @@ struct watch {
 static void finish(struct http *http, CURL *easy, CURLcode code)
 {
     struct transfer *transfer;
-    LIBCURL(curl_easy_getinfo)(easy, CURLINFO_PRIVATE, (char **)&transfer);
-    struct http_response response = {
-        .failure = transfer->failure[0] ? transfer->failure : LIBCURL(curl_easy_strerror)(code),
-        .timed_out = code == CURLE_OPERATION_TIMEDOUT,
-        .headers = text_string(&transfer->headers),
-        .body = text_string(&transfer->body)};
+    curl_easy_getinfo(easy, CURLINFO_PRIVATE, (char **)&transfer);
+    struct http_response response = {.failure = transfer->failure[0] ? transfer->failure
+                                                                     : curl_easy_strerror(code),
+                                     .timed_out = code == CURLE_OPERATION_TIMEDOUT,
+                                     .body = text_string(&transfer->body),
+                                     .easy = easy};
     if (code == CURLE_OK)
-        LIBCURL(curl_easy_getinfo)(easy, CURLINFO_RESPONSE_CODE, &response.status);
-    LIBCURL(curl_multi_remove_handle)(http->multi, easy);
-    LIBCURL(curl_easy_cleanup)(easy);
-    LIBCURL(curl_slist_free_all)(transfer->request_headers);
+        curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &response.status);
+    curl_multi_remove_handle(http->multi, easy);
     transfer->done(transfer->context, &response);
+    curl_easy_cleanup(easy);
+    curl_slist_free_all(transfer->request_headers);
     arena_destroy(transfer->arena);
 }
 
 static void act(struct http *http, curl_socket_t socket, int events)
 {
     int count;
-    LIBCURL(curl_multi_socket_action)(http->multi, socket, events, &count);
-    for (const CURLMsg *message; (message = LIBCURL(curl_multi_info_read)(http->multi, &count));)
+    curl_multi_socket_action(http->multi, socket, events, &count);
+    for (const CURLMsg *message; (message = curl_multi_info_read(http->multi, &count));)
         if (message->msg == CURLMSG_DONE)
             finish(http, message->easy_handle, message->data.result);
 }
@@ -91,7 +87,7 @@ static int watch_socket(CURL *easy, curl_socket_t socket, int what, void *contex
         watch = must_alloc(sizeof *watch);
         *watch = (struct watch){.http = http, .socket = socket};
         INVARIANT(uv_poll_init_socket(http->loop, &watch->poll, socket) == 0);
-        LIBCURL(curl_multi_assign)(http->multi, socket, watch);
+        curl_multi_assign(http->multi, socket, watch);
     }
     uv_poll_start(&watch->poll,
                   (what & CURL_POLL_IN ? UV_READABLE : 0) |
@@ -117,14 +113,13 @@ struct http *http_create(uv_loop_t *loop)
     return http;
 }
 
-static void begin(struct http *http)
+static void start_libcurl(struct http *http)
 {
-    INVARIANT(LIBCURL(curl_global_init)(CURL_GLOBAL_DEFAULT) == 0 &&
-              (http->multi = LIBCURL(curl_multi_init)()));
-    LIBCURL(curl_multi_setopt)(http->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
-    LIBCURL(curl_multi_setopt)(http->multi, CURLMOPT_SOCKETDATA, http);
-    LIBCURL(curl_multi_setopt)(http->multi, CURLMOPT_TIMERFUNCTION, set_timer);
-    LIBCURL(curl_multi_setopt)(http->multi, CURLMOPT_TIMERDATA, http);
+    INVARIANT(curl_global_init(CURL_GLOBAL_DEFAULT) == 0 && (http->multi = curl_multi_init()));
+    curl_multi_setopt(http->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    curl_multi_setopt(http->multi, CURLMOPT_SOCKETDATA, http);
+    curl_multi_setopt(http->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(http->multi, CURLMOPT_TIMERDATA, http);
 }
 
 static size_t collect(char *bytes, size_t size, size_t count, void *context)
@@ -136,7 +131,7 @@ static size_t collect(char *bytes, size_t size, size_t count, void *context)
     return size * count;
 }
 
-/* Or else every command that the daemon runs would inherit the connection. */
+/* libcurl's own sockets would be inherited by every command that the daemon runs. */
 static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
 {
     (void)context;
@@ -144,66 +139,66 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
+/* CURLOPT_NOPROXY replaces the environment's list, so that list is added here. */
+static const char *hosts_without_proxy(struct arena *arena, const struct http_request *request)
+{
+    const char *listed =
+        getenv("no_proxy") ? getenv("no_proxy") : text_or_empty(getenv("NO_PROXY"));
+    return request->direct || request->unix_socket || text_equal(listed, "*")
+               ? "*"
+               : arena_printf(arena, "localhost,127.0.0.0/8,::1,%s", listed);
+}
+
 void http_send(struct http *http, const struct http_request *request, http_done_fn *done,
                void *context)
 {
     if (!http->multi)
-        begin(http);
+        start_libcurl(http);
     struct arena *arena = arena_create();
     struct transfer *transfer = ARENA_NEW(arena, struct transfer);
-    *transfer = (struct transfer){arena,
-                                  LIBCURL(curl_slist_append)(NULL, "Expect:"),
-                                  {.arena = arena},
-                                  {.arena = arena},
-                                  done,
-                                  context,
-                                  ""};
+    *transfer = (struct transfer){
+        arena, curl_slist_append(NULL, "Expect:"), {.arena = arena}, done, context, ""};
     for (size_t i = 0; i < request->headers.count; i++)
         transfer->request_headers =
-            LIBCURL(curl_slist_append)(transfer->request_headers, request->headers.items[i]);
-    CURL *easy = LIBCURL(curl_easy_init)();
+            curl_slist_append(transfer->request_headers, request->headers.items[i]);
+    CURL *easy = curl_easy_init();
     INVARIANT(easy != NULL);
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_PRIVATE, transfer);
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_URL, request->url);
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_CUSTOMREQUEST, request->method);
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_HTTPHEADER, transfer->request_headers);
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_TIMEOUT_MS, (long)MAX(request->timeout_ms, 1));
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_NOSIGNAL, 1L);
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_ERRORBUFFER, transfer->failure);
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_WRITEFUNCTION, collect);
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_WRITEDATA, &transfer->body);
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_HEADERFUNCTION, collect);
-    LIBCURL(curl_easy_setopt)(easy, CURLOPT_HEADERDATA, &transfer->headers);
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
+    curl_easy_setopt(easy, CURLOPT_URL, request->url);
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->request_headers);
+    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)MAX(request->timeout_ms, 1));
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->failure);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer->body);
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, hosts_without_proxy(arena, request));
     if (request->body)
-        LIBCURL(curl_easy_setopt)(easy, CURLOPT_COPYPOSTFIELDS, request->body);
-    if (request->direct || request->unix_socket || strstr(request->url, "://127.") ||
-        strstr(request->url, "://localhost:"))
-        LIBCURL(curl_easy_setopt)(easy, CURLOPT_PROXY, "");
+        curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, request->body);
+
     if (request->aws_scope) {
-        LIBCURL(curl_easy_setopt)(easy, CURLOPT_AWS_SIGV4, request->aws_scope);
-        LIBCURL(curl_easy_setopt)(easy, CURLOPT_USERNAME, request->aws_key);
-        LIBCURL(curl_easy_setopt)(easy, CURLOPT_PASSWORD, request->aws_secret);
+        curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, request->aws_scope);
+        curl_easy_setopt(easy, CURLOPT_USERNAME, request->aws_key);
+        curl_easy_setopt(easy, CURLOPT_PASSWORD, request->aws_secret);
     }
-    INVARIANT(LIBCURL(curl_multi_add_handle)(http->multi, easy) == CURLM_OK);
+    INVARIANT(curl_multi_add_handle(http->multi, easy) == CURLM_OK);
 }
 
 char *http_header(struct arena *arena, const struct http_response *response, const char *name)
 {
-    struct words lines = text_split(arena, response->headers, "\r\n");
-    size_t length = strlen(name);
-    for (size_t i = 0; i < lines.count; i++)
-        if (strncasecmp(lines.items[i], name, length) == 0 && lines.items[i][length] == ':')
-            return text_trim(arena, lines.items[i] + length + 1);
-    return "";
+    struct curl_header *header;
+    return curl_easy_header(response->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK
+               ? arena_strdup(arena, header->value)
+               : "";
 }
 
 char *http_escape(struct arena *arena, const char *text)
 {
-    char *escaped = LIBCURL(curl_easy_escape)(NULL, text, 0);
+    char *escaped = curl_easy_escape(NULL, text, 0);
     INVARIANT(escaped != NULL);
     char *copy = arena_strdup(arena, escaped);
-    LIBCURL(curl_free)(escaped);
+    curl_free(escaped);
     return copy;
 }

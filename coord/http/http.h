@@ -5,12 +5,12 @@
 
 #include "base/text.h"
 
-/* What is not needed is NULL. */
+/* Leave unused fields NULL. Requests to loopback never go through a proxy. */
 struct http_request {
     const char *method, *url, *body;
     struct words headers; /* "Name: value" */
     const char *unix_socket;
-    const char *aws_scope, *aws_key, *aws_secret; /* "aws:amz:REGION:SERVICE" has it signed */
+    const char *aws_scope, *aws_key, *aws_secret; /* for AWS SigV4: "aws:amz:REGION:SERVICE" */
     bool direct;                                  /* never through a proxy */
     int64_t timeout_ms;
 };
@@ -20,7 +20,8 @@ struct http_response {
     long status;         /* 0 unless a whole answer came */
     const char *failure; /* why none did */
     bool timed_out;
-    const char *headers, *body;
+    const char *body;
+    void *easy; /* libcurl's handle, for http_header */
 };
 
 typedef void http_done_fn(void *context, const struct http_response *response);
@@ -32,8 +33,8 @@ struct http *http_create(uv_loop_t *loop);
 void http_send(struct http *http, const struct http_request *request, http_done_fn *done,
                void *context);
 
-/* "" if there is none. */
+/* The value of a header of the response; "" if there is none. */
 char *http_header(struct arena *arena, const struct http_response *response, const char *name);
 
-/* For a query or a form. */
+/* Percent-encodes the text for a query or a form. */
 char *http_escape(struct arena *arena, const char *text);

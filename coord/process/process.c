@@ -9,7 +9,7 @@
 /* After it exits, something that it started may still hold its pipes. */
 #define LINGER_MS 200
 
-struct pool {
+struct runner {
     uv_loop_t *loop;
     size_t limit, running_count;
     struct link waiting, running;
@@ -23,7 +23,7 @@ struct stream {
 
 struct child {
     struct link link;
-    struct pool *pool;
+    struct runner *runner;
     struct arena *arena;
     struct command command;
     process_done_fn *done;
@@ -38,14 +38,14 @@ struct child {
     struct ending ending;
 };
 
-static void start_next(struct pool *pool);
+static void start_next(struct runner *runner);
 
-struct pool *pool_create(uv_loop_t *loop, size_t limit)
+struct runner *runner_create(uv_loop_t *loop, size_t limit)
 {
-    struct pool *pool = must_alloc(sizeof *pool);
-    pool->loop = loop;
-    pool->limit = limit;
-    return pool;
+    struct runner *runner = must_alloc(sizeof *runner);
+    runner->loop = loop;
+    runner->limit = limit;
+    return runner;
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -53,7 +53,7 @@ static void on_closed(uv_handle_t *handle)
     struct child *child = handle->data;
     if (--child->open_handles)
         return;
-    struct pool *pool = child->pool;
+    struct runner *runner = child->runner;
     struct ending *ending = &child->ending;
     ending->output = text_string(&child->streams[0].text);
     ending->errors = text_string(&child->streams[1].text);
@@ -64,10 +64,10 @@ static void on_closed(uv_handle_t *handle)
     if (ending->exited && words[0])
         ending->summary = text_shorten(child->arena, words, 300);
     link_remove(&child->link);
-    pool->running_count--;
+    runner->running_count--;
     child->done(child->context, ending);
     arena_destroy(child->arena);
-    start_next(pool);
+    start_next(runner);
 }
 
 static void finish(struct child *child)
@@ -166,7 +166,7 @@ static char **environment_for(struct arena *arena, struct words settings)
 
 static void start(struct child *child)
 {
-    uv_loop_t *loop = child->pool->loop;
+    uv_loop_t *loop = child->runner->loop;
     const struct command *command = &child->command;
     uv_stdio_container_t stdio[3] = {{.flags = command->attached ? UV_INHERIT_FD : UV_IGNORE}};
     uv_timer_init(loop, &child->timer);
@@ -208,13 +208,13 @@ static void start(struct child *child)
         uv_timer_start(&child->timer, on_timer, (uint64_t)command->timeout_ms, 0);
 }
 
-static void start_next(struct pool *pool)
+static void start_next(struct runner *runner)
 {
     struct child *child;
-    while (pool->running_count < pool->limit &&
-           (child = LIST_FIRST(struct child, &pool->waiting, link))) {
-        list_append(&pool->running, &child->link);
-        pool->running_count++;
+    while (runner->running_count < runner->limit &&
+           (child = LIST_FIRST(struct child, &runner->waiting, link))) {
+        list_append(&runner->running, &child->link);
+        runner->running_count++;
         start(child);
     }
 }
@@ -227,23 +227,23 @@ static struct words copy_words(struct arena *arena, struct words words)
     return copy;
 }
 
-void pool_run(struct pool *pool, const struct command *command, process_done_fn *done,
-              void *context)
+void runner_run(struct runner *runner, const struct command *command, process_done_fn *done,
+                void *context)
 {
     struct arena *arena = arena_create();
     struct child *child = ARENA_NEW(arena, struct child);
     *child = (struct child){
-        .pool = pool, .arena = arena, .command = *command, .done = done, .context = context};
+        .runner = runner, .arena = arena, .command = *command, .done = done, .context = context};
     child->command.argv = copy_words(arena, command->argv);
     child->command.settings = copy_words(arena, command->settings);
     child->command.input = command->input ? arena_strdup(arena, command->input) : NULL;
-    list_append(&pool->waiting, &child->link);
-    start_next(pool);
+    list_append(&runner->waiting, &child->link);
+    start_next(runner);
 }
 
-void pool_kill(struct pool *pool)
+void runner_kill(struct runner *runner)
 {
-    LIST_EACH (struct child, child, &pool->running, link)
+    LIST_EACH (struct child, child, &runner->running, link)
         if (child->alive)
             on_timer(&child->timer);
 }
@@ -266,9 +266,9 @@ struct ending process_run(struct arena *arena, const struct command *command)
 {
     uv_loop_t loop;
     struct keeper keeper = {.arena = arena};
-    struct pool pool = {.loop = &loop, .limit = 1};
+    struct runner runner = {.loop = &loop, .limit = 1};
     INVARIANT(uv_loop_init(&loop) == 0);
-    pool_run(&pool, command, keep, &keeper);
+    runner_run(&runner, command, keep, &keeper);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
     return keeper.ending;

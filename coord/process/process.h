@@ -28,15 +28,15 @@ struct ending {
 typedef void process_done_fn(void *context, const struct ending *ending);
 
 /* Runs at most `limit` commands at a time, in order. It lives as long as the process. */
-struct pool;
-struct pool *pool_create(uv_loop_t *loop, size_t limit);
+struct runner;
+struct runner *runner_create(uv_loop_t *loop, size_t limit);
 
 /* Copies the command. `done` is called once, and never from within this. */
-void pool_run(struct pool *pool, const struct command *command, process_done_fn *done,
-              void *context);
+void runner_run(struct runner *runner, const struct command *command, process_done_fn *done,
+                void *context);
 
 /* Kills what runs, for a shutdown. */
-void pool_kill(struct pool *pool);
+void runner_kill(struct runner *runner);
 
 /* Runs one command to its end, outside any loop. The result lives in the arena. */
 struct ending process_run(struct arena *arena, const struct command *command);

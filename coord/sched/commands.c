@@ -31,8 +31,8 @@ static void configure(struct driver *driver, const struct scheduler_config *conf
 
 static void stop(struct driver *driver)
 {
-    pool_kill(((struct commands *)driver)->readers);
-    pool_kill(((struct commands *)driver)->writers);
+    runner_kill(((struct commands *)driver)->readers);
+    runner_kill(((struct commands *)driver)->writers);
 }
 
 void commands_init(struct commands *commands, uv_loop_t *loop)
@@ -41,8 +41,8 @@ void commands_init(struct commands *commands, uv_loop_t *loop)
     *commands = (struct commands){{.configure = configure, .stop = stop},
                                   loop,
                                   NULL,
-                                  pool_create(loop, READERS),
-                                  pool_create(loop, WRITERS),
+                                  runner_create(loop, READERS),
+                                  runner_create(loop, WRITERS),
                                   must_strdup(accounts_user_name(arena, geteuid())),
                                   NULL};
     arena_destroy(arena);
@@ -103,7 +103,7 @@ static void on_output(void *context, const struct ending *ending)
         uv_queue_work(reading->work.loop, &reading->work, read_outputs, on_read);
 }
 
-void commands_read(struct commands *commands, struct pool *pool, struct reading *reading)
+void commands_read(struct commands *commands, struct runner *runner, struct reading *reading)
 {
     struct reader *readers = ARENA_ARRAY(reading->arena, struct reader, reading->count);
     reading->outputs = ARENA_ARRAY(reading->arena, char *, reading->count);
@@ -111,7 +111,7 @@ void commands_read(struct commands *commands, struct pool *pool, struct reading 
     reading->work.loop = commands->loop;
     for (size_t i = 0; i < reading->count; i++) {
         readers[i] = (struct reader){reading, i};
-        pool_run(pool, &reading->commands[i], on_output, &readers[i]);
+        runner_run(runner, &reading->commands[i], on_output, &readers[i]);
     }
 }
 

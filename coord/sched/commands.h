@@ -10,8 +10,8 @@ struct commands {
     struct driver driver;
     uv_loop_t *loop;
     const struct scheduler_config *config;
-    struct pool *readers, *writers; /* apart, so that a queue of steps does not delay a look */
-    char *user;                     /* the daemon's */
+    struct runner *readers, *writers; /* apart, so that a queue of steps does not delay a look */
+    char *user;                       /* the daemon's */
     struct spelling *spellings;
 };
 
@@ -47,7 +47,7 @@ struct reading {
     size_t pending;
 };
 
-void commands_read(struct commands *commands, struct pool *pool, struct reading *reading);
+void commands_read(struct commands *commands, struct runner *runner, struct reading *reading);
 
 /* The users of an access list, with its groups spelled out. Keep it off the loop.
  * Returns NULL, or a sentence on the user or group that is unknown. */

@@ -5,11 +5,9 @@
 
 #include "base/files.h"
 #include "base/invariant.h"
-#include "base/late.h"
 #include "base/limits.h"
 #include "web/routes.h"
 
-#define LIBMHD(function) LATE("libmicrohttpd.so.12", function)
 #define CONNECTIONS_MAX 64U
 #define SILENCE_SECONDS 30U
 #define COMMANDS_MAX 3
@@ -18,7 +16,7 @@
 struct web {
     struct arena *arena;
     struct MHD_Daemon *daemon;
-    struct pool *pool;
+    struct runner *runner;
     char *program, *config_file;
     uv_poll_t poll;
     uv_timer_t timer;
@@ -37,8 +35,8 @@ static void on_timer(uv_timer_t *timer);
 static void serve(struct web *web)
 {
     MHD_UNSIGNED_LONG_LONG wait_ms;
-    LIBMHD(MHD_run)(web->daemon);
-    if (LIBMHD(MHD_get_timeout)(web->daemon, &wait_ms) == MHD_YES)
+    MHD_run(web->daemon);
+    if (MHD_get_timeout(web->daemon, &wait_ms) == MHD_YES)
         uv_timer_start(&web->timer, on_timer, MAX(wait_ms, 1), 0);
 }
 
@@ -61,14 +59,14 @@ static enum MHD_Result send_answer(struct MHD_Connection *connection, struct ans
         {"X-Content-Type-Options", "nosniff"},
         {"Cache-Control", "no-cache"},
         {"Allow", "GET, HEAD"}};
-    struct MHD_Response *response = LIBMHD(MHD_create_response_from_buffer)(
+    struct MHD_Response *response = MHD_create_response_from_buffer(
         strlen(answer.body), (void *)answer.body, MHD_RESPMEM_MUST_COPY);
     if (!response)
         return MHD_NO;
     for (size_t i = 0; i < COUNT_OF(headers); i++)
-        LIBMHD(MHD_add_response_header)(response, headers[i][0], headers[i][1]);
-    enum MHD_Result result = LIBMHD(MHD_queue_response)(connection, answer.status, response);
-    LIBMHD(MHD_destroy_response)(response);
+        MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    enum MHD_Result result = MHD_queue_response(connection, answer.status, response);
+    MHD_destroy_response(response);
     return result;
 }
 
@@ -78,7 +76,7 @@ static void on_ended(void *context, const struct ending *ending)
     struct answer answer = route_answer(visit->arena, &visit->route, ending);
     answer.body = arena_strdup(visit->arena, answer.body);
     visit->route.answer = answer;
-    LIBMHD(MHD_resume_connection)(visit->connection);
+    MHD_resume_connection(visit->connection);
     serve(visit->web);
 }
 
@@ -110,8 +108,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     words_add(visit->arena, &command.argv, "--config");
     words_add(visit->arena, &command.argv, web->config_file);
     words_add_copies(visit->arena, &command.argv, visit->route.command);
-    LIBMHD(MHD_suspend_connection)(connection);
-    pool_run(web->pool, &command, on_ended, visit);
+    MHD_suspend_connection(connection);
+    runner_run(web->runner, &command, on_ended, visit);
     return MHD_YES;
 }
 
@@ -136,7 +134,7 @@ static bool listen_on(struct web *web, const char *address, struct error *error)
         port + 1, &hints, &found);
     if (status)
         return error_set(error, "%s", gai_strerror(status));
-    web->daemon = LIBMHD(MHD_start_daemon)(
+    web->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (bracket ? MHD_USE_IPv6 : 0), 0, NULL, NULL,
         on_request, web, MHD_OPTION_SOCK_ADDR, found->ai_addr, MHD_OPTION_CONNECTION_LIMIT,
         CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_SECONDS,
@@ -161,11 +159,10 @@ struct web *web_create(uv_loop_t *loop, const char *address, const char *config_
         arena_destroy(arena);
         return NULL;
     }
-    web->pool = pool_create(loop, COMMANDS_MAX);
+    web->runner = runner_create(loop, COMMANDS_MAX);
     uv_timer_init(loop, &web->timer);
-    INVARIANT(uv_poll_init(
-                  loop, &web->poll,
-                  LIBMHD(MHD_get_daemon_info)(web->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) ==
+    INVARIANT(uv_poll_init(loop, &web->poll,
+                           MHD_get_daemon_info(web->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) ==
               0);
     uv_poll_start(&web->poll, UV_READABLE, on_readable);
     return web;

@@ -42,7 +42,8 @@ def moto():
 
 def start_peer(make_site, folder, provider, env, nodes="vm[1-2]", **pool):
     site = make_site(["alpha"], nodes=1, pools=[{"name": "sky", "nodes": nodes, **QUICK, **pool, "provider": provider}])
-    site.alpha.env = {name: "" for name in os.environ if name.startswith(("AWS_", "OCI_"))} | {"HOME": str(folder), **env}
+    dead_proxy = {"http_proxy": f"http://127.0.0.1:{PORTS.take()}", "no_proxy": "example.invalid"}  # Loopback must bypass it.
+    site.alpha.env = {name: "" for name in os.environ if name.startswith(("AWS_", "OCI_"))} | {"HOME": str(folder), **dead_proxy, **env}
     return site.start().alpha
 
 

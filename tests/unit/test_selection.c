@@ -1,6 +1,6 @@
 /* Selectors and tolerations against Kubernetes' rules, and the cloud's small formats. */
+#include "base/ini.h"
 #include "cloud/hosts_file.h"
-#include "cloud/profile.h"
 #include "cloud/xml.h"
 #include "plan/selector.h"
 #include "unit.h"
@@ -103,9 +103,9 @@ TEST(an_answer_that_is_cut_short_is_no_answer)
 TEST(a_profile_has_only_its_own_keys)
 {
     const char *text = "[a]\n# key = old\nkey = x=y\n[ b ]\nother=z\n";
-    assert_string_equal(profile_value(arena, text, "a", "key"), "x=y");
-    assert_string_equal(profile_value(arena, text, "b", "key"), "");
-    assert_string_equal(profile_value(arena, text, "b", "other"), "z");
+    assert_string_equal(ini_value(arena, text, "a", "key"), "x=y");
+    assert_string_equal(ini_value(arena, text, "b", "key"), "");
+    assert_string_equal(ini_value(arena, text, "b", "other"), "z");
 }
 
 int main(void)

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/limits.h"
 
 #define CANNOT_RUN 127
@@ -24,15 +25,7 @@ int child_share_bytes(const char *bytes, size_t length)
 
 bool child_read_file(const char *path, struct text *text)
 {
-    FILE *file = path ? fopen(path, "re") : fdopen(dup(STDIN_FILENO), "r");
-    char buffer[BUFSIZ];
-    if (!file)
-        return false;
-    while (!feof(file) && !ferror(file) && text->length <= CONFIG_BYTES_MAX)
-        text_append(text, buffer, fread(buffer, 1, sizeof buffer, file));
-    bool is_whole = feof(file);
-    fclose(file);
-    return is_whole;
+    return files_read_bytes(path, CONFIG_BYTES_MAX, text, &(struct error){""});
 }
 
 static _Noreturn void become(struct arena *arena, const struct command *command, int input,

@@ -297,18 +297,11 @@ static struct job read_job(struct cli *cli, const char *script)
                         BATCH_PBS.read(cli->arena, cli->passed_on, script), script};
 }
 
-/* After sudo, the pipe is another user's and /dev/stdin cannot be opened. NULL if there is none. */
+/* NULL if there is none. */
 static const char *read_piped_script(struct arena *arena)
 {
     struct text bytes = {.arena = arena};
-    struct error error;
-    if (isatty(STDIN_FILENO) || !child_read_file(NULL, &bytes))
-        return NULL;
-    int copy = child_share_bytes(text_string(&bytes), bytes.length);
-    const char *text =
-        files_read_text(arena, arena_printf(arena, "/dev/fd/%d", copy), CONFIG_BYTES_MAX, &error);
-    close(copy);
-    return text ? text : strlen(text_string(&bytes)) == bytes.length ? bytes.bytes : NULL;
+    return !isatty(STDIN_FILENO) && child_read_file(NULL, &bytes) ? files_decode_text(bytes) : NULL;
 }
 
 static struct job find_job(struct cli *cli)

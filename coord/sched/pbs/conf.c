@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/ini.h"
 #include "base/limits.h"
 
 const char *const PBS_CONF_OVERRIDES[] = {
@@ -23,14 +24,8 @@ const char *pbs_conf_path(const char *conf)
 
 char *pbs_setting(struct arena *arena, const char *conf, const char *name)
 {
-    struct words lines = text_split(arena, read_file(arena, pbs_conf_path(conf)), "\n");
-    char *value = "";
-    for (size_t i = 0; i < lines.count; i++) {
-        char *line = text_trim(arena, lines.items[i]);
-        if (text_equal(strsep(&line, "="), name) && line)
-            value = text_escape(arena, line, "");
-    }
-    return value;
+    return text_escape(arena, ini_value(arena, read_file(arena, pbs_conf_path(conf)), "", name),
+                       "");
 }
 
 char *pbs_conf_bin(struct arena *arena, const char *conf, const char *bin)

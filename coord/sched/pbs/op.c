@@ -169,7 +169,7 @@ static void run(struct action *action, struct words argv, size_t ports, process_
     struct command command = pbs_command(action->arena, pbs, argv.items[0], "");
     words_add_copies(action->arena, &command.argv, (struct words){argv.items + 1, argv.count - 1});
     pbs_ports_spend_on_step(&pbs->ports, now_ms(pbs), (uint32_t)ports);
-    pool_run(pbs->commands.writers, &command, done, action);
+    runner_run(pbs->commands.writers, &command, done, action);
 }
 
 /* qmove connects anew for each job. */

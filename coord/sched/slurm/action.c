@@ -89,7 +89,7 @@ static void start(struct run *run, struct words line, const char *input, process
         words_add(action->arena, &command.settings, "INPUTRC=/dev/null");
         words_add(action->arena, &command.settings, "TERM=dumb");
     }
-    pool_run(commands->writers, &command, done, run);
+    runner_run(commands->writers, &command, done, run);
 }
 
 static void on_undone(void *context, const struct ending *ending)

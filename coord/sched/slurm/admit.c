@@ -168,7 +168,7 @@ static void ask(struct errand *errand, const char *program, const char *argument
     if (filter)
         words_add(errand->arena, &command.argv, filter);
     errand->pending++;
-    pool_run(commands->writers, &command, done, errand);
+    runner_run(commands->writers, &command, done, errand);
 }
 
 static void on_looked_up(uv_work_t *work, int status)

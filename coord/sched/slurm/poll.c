@@ -157,5 +157,5 @@ void slurm_poll(struct driver *driver, Bytes adopted, driver_polled_fn *done, vo
     }
     /* Every other command waits for a controller that is down. */
     struct command ping = slurm_command(arena, slurm->commands.config, "scontrol", "ping");
-    pool_run(slurm->commands.readers, &ping, on_pinged, look);
+    runner_run(slurm->commands.readers, &ping, on_pinged, look);
 }

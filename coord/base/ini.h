@@ -1,0 +1,8 @@
+/* INI files, through inih: "key = value" lines under "[section]" headings. */
+#pragma once
+
+#include "base/arena.h"
+
+/* The last value of the key in that section; "" if there is none. Keys before the first heading
+ * are in the section "". `text` may be NULL. */
+char *ini_value(struct arena *arena, const char *text, const char *section, const char *key);
