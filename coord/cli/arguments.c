@@ -6,96 +6,36 @@
 #include "base/invariant.h"
 #include "base/version.h"
 #include "cli/compat/compat.h"
+#include "cli/help.h"
 #include "cli/verbs.h"
 
-#define FLAG_OPTION(constant, name, argument, help) {name, argument, help},
 #define FIRST_CODE 256
-#define COMMON_FLAGS " config json help"
-
-static const struct {
-    const char *name, *argument, *help;
-} OPTIONS[] = {FLAGS(FLAG_OPTION)};
 
 /* Slurm calls resv's partitions clusters. */
 #define CLUSTERS "clusters"
 #define CLUSTERS_LETTER 'M'
 
-/* The help of a flag in a command where it has another default or another use than in create. */
-static const struct {
-    const char *verb;
-    enum flag flag;
-    const char *help;
-} OWN_HELP[] = {
-    {"list", FLAG_USERS, "only those for these users and @groups, or booked by them"},
-    {"list", FLAG_START, "only those that end after this"},
-    {"list", FLAG_END, "only those that start before this"},
-    {"list", FLAG_TZ, "the zone of the times given; default: yours"},
-    {"usage", FLAG_START, "the first day to count; default: that of the first booking"},
-    {"usage", FLAG_END, "the first day not to count; default: the end of next month"},
-    {"usage", FLAG_ACCOUNTS, "only these accounts"},
-    {"adopt", FLAG_START, "a new start; default: the one it has"},
-    {"adopt", FLAG_END, "a new end; default: the one it has"},
-    {"adopt", FLAG_NAME, "a name that can stand for the id; default: its name in Slurm"},
-    {"adopt", FLAG_USERS, "users and @groups who may run jobs in it; default: those it has"},
-    {"adopt", FLAG_ACCOUNTS, "accounts that may run jobs in it; default: those it has"},
-    {"adopt", FLAG_TZ, "the zone of the times given; default: yours"},
-    {"alter", FLAG_START, "a new start: 2027-03-01T08:00, 'tomorrow 08:00', +2h"},
-    {"alter", FLAG_USERS, "users and @groups who may run jobs in it, in place of those it has"},
-    {"doctor", FLAG_USERS, "more users and @groups to try a booking for"},
-    {"doctor", FLAG_ACCOUNTS, "accounts to try a booking for"},
-};
-
-static const char *help_of(const struct verb *verb, enum flag flag)
+static void add_names(struct cli *cli, struct words *names, const struct flag_use *uses)
 {
-    for (size_t i = 0; i < COUNT_OF(OWN_HELP); i++)
-        if (OWN_HELP[i].flag == flag && text_equal(OWN_HELP[i].verb, verb->name))
-            return OWN_HELP[i].help;
-    return OPTIONS[flag].help;
+    for (const struct flag_use *use = uses; use && use->help; use++)
+        words_add(cli->arena, names, flag_name(use->flag));
 }
 
 static struct words flags_of(struct cli *cli, const struct verb *verb)
 {
-    return text_split(
-        cli->arena,
-        arena_printf(cli->arena, "%s" COMMON_FLAGS, verb ? text_or_empty(verb->flags) : "version"),
-        " ");
+    struct words names = {0};
+    if (verb)
+        add_names(cli, &names, verb->flags);
+    else
+        words_add(cli->arena, &names, flag_name(FLAG_VERSION));
+    add_names(cli, &names, COMMON_FLAGS);
+    return names;
 }
 
 static bool takes_flag(struct cli *cli, enum flag flag)
 {
     struct words allowed = flags_of(cli, cli->verb);
-    return words_have(allowed.items, allowed.count, OPTIONS[flag].name);
-}
-
-static void print_help(struct cli *cli)
-{
-    const struct verb *verb = cli->verb;
-    if (!verb) {
-        cli_print(cli, "usage: resv COMMAND [FLAGS]\n\nBooks nodes across several schedulers, all "
-                       "or nothing.\n\n");
-        for (verb = VERBS; verb->name; verb++)
-            cli_print(cli, "  %-11s %s\n", verb->name, verb->summary);
-        cli_print(cli,
-                  "\nExamples:\n"
-                  "  resv create --nodes 24 --start 'tomorrow 08:00' --duration 4h --name climate\n"
-                  "  resv submit climate -- job.sh\n"
-                  "  resv maint --all --start 2027-03-01T06:00 --duration 10h\n\n"
-                  "'resv COMMAND --help' says more. Every command takes --json and --config FILE.\n"
-                  "Exit status: 0 done, 1 refused, 2 bad input, 3 outcome unknown or resvd "
-                  "unreachable.\n");
-        return;
-    }
-    cli_print(cli, "usage: resv %s %s\n\n%c%s.\n\n", verb->name, verb->usage,
-              verb->summary[0] - 'a' + 'A', verb->summary + 1);
-    struct words names = flags_of(cli, verb);
-    for (size_t k = 0; k < names.count; k++)
-        for (size_t i = 0; i < COUNT_OF(OPTIONS); i++)
-            if (text_equal(OPTIONS[i].name, names.items[k]))
-                cli_print(cli, "  --%-22s %s\n",
-                          arena_printf(cli->arena, "%s %s", OPTIONS[i].name,
-                                       OPTIONS[i].argument ? OPTIONS[i].argument : ""),
-                          help_of(verb, (enum flag)i));
-    cli_print(cli, "\n%s", verb->details);
+    return words_have(allowed.items, allowed.count, flag_name(flag));
 }
 
 /* resv's word for one of Slurm's, if it is among the names; else NULL. */
@@ -113,12 +53,13 @@ static const char *slurm_word(struct words names, const char *typed)
 
 static const struct verb *find_verb(struct cli *cli, const char *name)
 {
+    const struct verb *found = verb_named(name);
+    if (found)
+        return found;
     struct words names = {0};
-    for (const struct verb *verb = VERBS; verb->name; verb++) {
-        if (text_equal(verb->name, name))
-            return verb;
-        words_add(cli->arena, &names, verb->name);
-    }
+    for (const struct verb_group *group = VERB_GROUPS; group->title; group++)
+        for (const struct verb *verb = group->verbs; verb->name; verb++)
+            words_add(cli->arena, &names, verb->name);
     cli_fail(cli, EXIT_BAD_INPUT, "usage",
              "unknown command '%.60s'; did you mean '%s'? See 'resv --help'", name,
              slurm_word(names, name)
@@ -165,14 +106,14 @@ static void take_flag(struct cli *cli, enum flag flag, const char *name, const c
                  optarg);
     if (optarg && !text_is_utf8(optarg) && flag != FLAG_CONFIG)
         cli_bad_input(cli, "the value of --%s is not UTF-8", name);
-    if (cli->verb && !text_equal(name, OPTIONS[flag].name) && !takes_flag(cli, flag))
+    if (cli->verb && !text_equal(name, flag_name(flag)) && !takes_flag(cli, flag))
         refuse_flag(cli, typed);
     words_add(cli->arena, &cli->flags[flag], optarg ? optarg : "");
 }
 
 static bool takes_foreign_words(const struct cli *cli)
 {
-    return cli->verb && !cli->verb->flags;
+    return cli->verb && cli->verb->takes_foreign_words;
 }
 
 /* Among another program's words, only the flags that every command has are resv's. */
@@ -196,10 +137,10 @@ static void read_words(struct cli *cli, int argc, char **argv)
 {
     struct option options[FLAG_COUNT + 2] = {
         [FLAG_COUNT] = {CLUSTERS, required_argument, NULL, CLUSTERS_LETTER}};
-    for (int i = 0; i < FLAG_COUNT; i++)
-        options[i] =
-            (struct option){OPTIONS[i].name, OPTIONS[i].argument ? required_argument : no_argument,
-                            NULL, FIRST_CODE + i};
+    for (enum flag flag = 0; flag < FLAG_COUNT; flag++)
+        options[flag] =
+            (struct option){flag_name(flag), flag_argument(flag) ? required_argument : no_argument,
+                            NULL, FIRST_CODE + (int)flag};
     opterr = 0;
     for (int at = optind, code; !takes_foreign_words(cli) &&
                                 (code = getopt_long(argc, argv, "-:hM:", options, NULL)) != -1;
@@ -215,7 +156,7 @@ static void read_words(struct cli *cli, int argc, char **argv)
         else if (code == CLUSTERS_LETTER)
             take_flag(cli, FLAG_PARTITIONS, CLUSTERS, argv[at]);
         else
-            take_flag(cli, (enum flag)(code - FIRST_CODE), OPTIONS[code - FIRST_CODE].name,
+            take_flag(cli, (enum flag)(code - FIRST_CODE), options[code - FIRST_CODE].name,
                       argv[at]);
     }
     if (takes_foreign_words(cli)) {
@@ -242,7 +183,7 @@ void arguments_parse(struct cli *cli, int argc, char **argv)
         if (habit && text_equal(habit, "scontrol"))
             habit_pass_on(cli, habit, argv);
         if (cli_has(cli, FLAG_HELP))
-            print_help(cli);
+            help_print(cli);
         else
             cli_print(cli, cli->json ? "{\"version\": \"%s\"}\n" : "resv %s\n", RESV_VERSION);
         exit(EXIT_DONE);
@@ -253,7 +194,7 @@ void arguments_parse(struct cli *cli, int argc, char **argv)
                  "give a command, such as create, list or status; see 'resv --help'");
     for (size_t i = 0; i < FLAG_COUNT; i++)
         if (cli->flags[i].count && !takes_flag(cli, (enum flag)i))
-            refuse_flag(cli, arena_printf(cli->arena, "--%s", OPTIONS[i].name));
+            refuse_flag(cli, arena_printf(cli->arena, "--%s", flag_name((enum flag)i)));
     int count = (int)cli->arguments.count;
     if (count > verb->most_arguments)
         cli_fail(cli, EXIT_BAD_INPUT, "usage",

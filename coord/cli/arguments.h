@@ -1,4 +1,4 @@
-/* The command line, and --help. */
+/* The command line. */
 #pragma once
 
 #include "cli/cli.h"

@@ -3,12 +3,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define FLAG_NAME(constant, name, argument, help) name,
+#define FLAG_NAME(constant, name, argument) name,
+#define FLAG_ARGUMENT(constant, name, argument) argument,
 
 const char *flag_name(enum flag flag)
 {
     static const char *const names[] = {FLAGS(FLAG_NAME)};
     return names[flag];
+}
+
+const char *flag_argument(enum flag flag)
+{
+    static const char *const arguments[] = {FLAGS(FLAG_ARGUMENT)};
+    return arguments[flag];
 }
 
 #define FORMAT(cli, format, text) \

@@ -33,12 +33,18 @@ struct cli {
     int socket;            /* 0 until connected */
 };
 
+struct flag_use {
+    enum flag flag;
+    const char *help; /* what it does in this command; NULL ends a list */
+};
+
 struct verb {
-    const char *name, *usage, *summary;
-    const char *flags; /* names, with spaces between; NULL if it takes another program's words */
+    const char *name, *summary, *usage;
     int least_arguments, most_arguments;
+    bool takes_foreign_words; /* those of a Slurm or PBS command, which it parses itself */
     void (*run)(struct cli *cli);
-    const char *details; /* examples and more */
+    const char *examples, *details;
+    const struct flag_use *flags; /* beside those of every command; may be NULL */
 };
 
 __attribute__((format(printf, 4, 5))) _Noreturn void
@@ -60,6 +66,9 @@ void cli_print_json(struct cli *cli, json_object *json);
 void cli_print_document(struct cli *cli, const char *key, const char *text);
 
 const char *flag_name(enum flag flag);
+
+/* What help calls its value; NULL if it takes none. */
+const char *flag_argument(enum flag flag);
 
 static inline bool cli_has(const struct cli *cli, enum flag flag)
 {

@@ -3,8 +3,20 @@
 
 #include "cli/cli.h"
 
-/* Ends with one that has no name. */
-extern const struct verb VERBS[];
+/* The commands for one kind of task. */
+struct verb_group {
+    const char *title;
+    const struct verb *verbs; /* ends with one that has no name */
+};
+
+/* In the order of --help. Ends with one that has no title. */
+extern const struct verb_group VERB_GROUPS[];
+
+/* The flags that every command takes. */
+extern const struct flag_use COMMON_FLAGS[];
+
+/* NULL if there is none. */
+const struct verb *verb_named(const char *name);
 
 /* book.c */
 void verb_create(struct cli *cli);

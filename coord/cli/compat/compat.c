@@ -74,8 +74,7 @@ void habit_run(struct cli *cli, const char *verb, const char *id)
     cli->arguments = (struct words){0};
     if (id)
         words_add(cli->arena, &cli->arguments, id);
-    for (cli->verb = VERBS; !text_equal(cli->verb->name, verb);)
-        cli->verb++;
+    cli->verb = verb_named(verb);
     cli->verb->run(cli);
 }
 
