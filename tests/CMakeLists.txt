@@ -34,6 +34,7 @@ endforeach()
 
 # pytest comes from the system's packages, whatever other Python is first in PATH.
 find_program(PYTHON python3 HINTS /usr/bin)
+add_test(NAME layers COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/layers.py ${PROJECT_BINARY_DIR}/lib)
 if(RESV_SANITIZE)
   set(marks "not heavy")
 endif()

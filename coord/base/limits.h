@@ -17,6 +17,7 @@
 #define POOL_CHOICES_MAX 64
 #define SLOTS_MAX 2000
 #define HISTORY_LINES_MAX 200
+#define UNDONE_LINES_MAX 20 /* that a partition keeps for a history */
 #define RECORD_BYTES_MAX (8 << 20)
 #define REQUEST_BYTES_MAX (4 << 20)
 #define MESSAGE_BYTES_MAX (64 << 20)

@@ -33,6 +33,8 @@ struct occupant {
     const char
         *native; /* the reservation of someone else's that it is, or is a job in; else NULL */
 
+    const char *job; /* the id of the job that it is, for USE_JOB */
+
     /* The calendar's own. */
     uint32_t handle;
     int64_t latest_end[2]; /* in its subtree: of all, and of obstacles */

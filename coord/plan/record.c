@@ -275,3 +275,24 @@ uint32_t record_slot_of_tag(const char *tag, const char *id)
     const char *rest = text_starts(tag, id) ? tag + strlen(id) : "";
     return *rest && text_to_number(rest + 1, UINT32_MAX, &slot) ? (uint32_t)slot : 0;
 }
+
+bool record_has_token(const Record *record, uint64_t token)
+{
+    PB_EACH (HistoryEntry, line, record, history)
+        if (token && line->token == token)
+            return true;
+    return false;
+}
+
+char kind_letter(Kind kind)
+{
+    return "RSMJ"[kind];
+}
+
+Kind kind_of_bare_id(const char *id)
+{
+    Kind kind = KIND__ADVANCE;
+    while (kind < KIND__JOB && kind_letter(kind) != id[0])
+        kind++;
+    return kind;
+}

@@ -92,3 +92,13 @@ char *record_native_tag(struct arena *arena, const char *id, uint32_t slot);
 
 /* The reverse. 0 for the tag of a side native too. */
 uint32_t record_slot_of_tag(const char *tag, const char *id);
+
+/* Whether the request with this token has been carried out. */
+bool record_has_token(const Record *record, uint64_t token);
+
+/* The letter with which the ids of that kind begin. */
+char kind_letter(Kind kind);
+
+/* Only for where nothing but the id is left: a store of an earlier format, or a native after a lost
+ * disk. */
+Kind kind_of_bare_id(const char *id);

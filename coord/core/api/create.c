@@ -1,0 +1,462 @@
+#include "api/create.h"
+
+#include "api/access.h"
+#include "api/indexes.h"
+#include "api/state.h"
+#include "base/hash.h"
+#include "base/moment.h"
+#include "owner/gather.h"
+#include "owner/history.h"
+#include "owner/lifecycle.h"
+#include "partition/inventory.h"
+#include "paxos/learner.h"
+#include "paxos/proposer.h"
+#include "paxos/read.h"
+#include "paxos/register.h"
+#include "placement/booking.h"
+#include "placement/plans.h"
+#include "placement/refusal.h"
+#include "plan/record.h"
+#include "plan/spec.h"
+#include "runtime/fanout.h"
+#include "runtime/identity.h"
+#include "runtime/outbox.h"
+#include "runtime/persist.h"
+#include "runtime/review.h"
+
+#define WAIT_MS 20
+#define ADMISSION_MS 30000
+#define DECISION_MS 10000
+
+enum stage {
+    STAGE_ADMITTING,
+    STAGE_PLANNING,
+    STAGE_HOLDING,
+    STAGE_WRITING,
+    STAGE_OPENING
+};
+
+struct create {
+    struct task task;
+    struct link link; /* among the core's creates, once it has its turn at its key and limits */
+    struct origin origin;
+    Request *request;
+    char *key; /* with the user's name; NULL if none */
+    enum stage stage;
+    int64_t started_at;
+    uint64_t under_way; /* windows that its user is asking for, its own included */
+    Record *draft;
+    struct booking *booking;
+    struct entry *entry; /* of the present attempt */
+    struct first_write first_write;
+    struct words holders;
+    struct juries jury;
+    bool calendar_only; /* so there is nothing to open */
+    Reply *reply;       /* once it is decided */
+};
+
+static void admit(void *task);
+static void book(struct create *create);
+
+static void release_entry(struct create *create)
+{
+    if (create->entry) {
+        register_set_first_write(create->entry, NULL);
+        review_soon(create->task.core, create->entry);
+    }
+    create->entry = NULL;
+}
+
+static void unlink_create(void *task)
+{
+    struct create *create = task;
+    link_remove(&create->link);
+    release_entry(create);
+}
+
+static void finish(struct create *create, const Reply *reply)
+{
+    reply_send(create->task.core, create->origin, reply);
+    task_end(create);
+}
+
+uint32_t create_count_under_way(struct core *core, const char *user)
+{
+    uint32_t count = 0;
+    LIST_EACH (struct create, create, &core->api->creates, link)
+        if (text_equal(create->request->caller->user, user) && create->stage != STAGE_OPENING &&
+            !create->request->dry_run)
+            count += (uint32_t)create->request->create->n_slots;
+    return count;
+}
+
+/* Ballot 0 has written nothing and never will, so no election can bring the id to life. */
+static void abort_attempt(struct create *create)
+{
+    struct core *core = create->task.core;
+    char *id = arena_strdup(core->arena, create->entry->id);
+    release_entry(create);
+    for (size_t i = 0; i < create->holders.count; i++)
+        outbox_send_empty(core, peers_find(core, create->holders.items[i]),
+                          message_new(core, id, MESSAGE__BODY_FINAL));
+    learner_finalize(core, id);
+    create->stage = STAGE_PLANNING;
+}
+
+static void hold(struct create *create)
+{
+    struct core *core = create->task.core;
+    struct arena *arena = create->task.arena;
+    const Slot *first = create->booking->plans->slot;
+    uint32_t nodes = spec_most_nodes(core->arena, create->booking->draft->spec->need);
+    Reply *refusal =
+        access_check_size(core, create->request->caller, nodes, first->end - first->start);
+    if (refusal) {
+        finish(create, refusal);
+        return;
+    }
+    struct words holders = booking_holders(create->booking);
+    create->holders = (struct words){0};
+    words_add_copies(arena, &create->holders, holders);
+    Record *sketch = PB_NEW(core->arena, record);
+    sketch->id =
+        identity_issue(core, kind_letter(create->draft->spec->kind), inventory_has_lookalike);
+    create->jury = juries_copy(arena, juries_wanted(core, sketch, holders));
+    create->stage = STAGE_HOLDING;
+    create->entry = entry_get(core, sketch->id);
+    create->first_write.is_preparing = true;
+    register_set_first_write(create->entry, &create->first_write);
+    struct stamp stamp = stamp_make(0, core->self->name, core->identity->run, 1);
+    booking_hold(create->booking, sketch->id, stamp, create->jury);
+
+    /* These are synced while the partitions hold, and so before the first write leaves. */
+    register_note_juries(core, create->entry, create->jury, stamp);
+    struct entry *old = create->key ? indexes_find_retry_key(core, create->key, NULL) : NULL;
+    if (old)
+        persist_entry(core, old, URGENT);
+    if (create->key)
+        indexes_set_retry_key(core, create->entry, create->key,
+                              create->request->create->fingerprint);
+    persist_entry(core, create->entry, URGENT);
+}
+
+static void give_up_waiting(void *task)
+{
+    struct create *create = task;
+    const char *id = create->entry->id;
+    finish(create,
+           reply_failure(create->task.core, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
+                         "too few of %s's jurors answered, so it may or may not be booked. Find "
+                         "out with 'resv show %s'%s",
+                         id, id, create->key ? ", or repeat the command with the same --key" : ""));
+}
+
+static Record *complete_draft(struct create *create)
+{
+    struct core *core = create->task.core;
+    const struct booking *booking = create->booking;
+    Record *record = pb_copy(core->arena, booking->draft);
+    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+         plan++)
+        if (plan->failure_code)
+            record_slot(record, plan->slot->number)->problem = refusal_of_plan(booking, plan);
+    PB_EACH (Slot, slot, record, slots)
+        lifecycle_reset_reminders(core, record, slot);
+    return record;
+}
+
+static void write_first(struct create *create)
+{
+    struct core *core = create->task.core;
+    Record *record = complete_draft(create);
+    record->id = create->entry->id;
+    record->stamp =
+        stamp_message(core->arena, stamp_make(0, core->self->name, core->identity->run, 1));
+    record->owner = create->jury.jury[0]->peer;
+    JURIES_SET(record, create->jury);
+    const Slot *slot = record->slots[0];
+    history_add(core, record, create->request->caller, "create",
+                arena_printf(core->arena, "%u node%s, %s", slot_node_count(slot),
+                             text_plural(slot_node_count(slot)),
+                             moment_window(core->arena, slot->start, slot->end)));
+    history_queue_event(core, record, "confirm", NULL, "");
+    history_note_health(core, record, NULL, "");
+    if (protobuf_c_message_get_packed_size(&record->base) > RECORD_BYTES_MAX) {
+        abort_attempt(create);
+        finish(create, reply_failure(core, FAILURE__STATUS__BAD_INPUT, "too_large",
+                                     "its record would be over %d MB; book it in several parts",
+                                     RECORD_BYTES_MAX >> 20));
+        return;
+    }
+    create->stage = STAGE_WRITING;
+    create->first_write.is_preparing = false;
+    create->calendar_only = !create->booking->has_natives;
+    create->reply = pb_copy(create->task.arena, create->booking->outcome);
+    task_end_child(&create->task);
+    create->booking = NULL;
+    task_wake_in(&create->task, DECISION_MS, give_up_waiting);
+    register_ask_later(core, create->entry);
+    proposer_write_first(core, create->entry, record);
+}
+
+static void on_booking(void *task, enum booking_result result)
+{
+    struct create *create = task;
+    struct core *core = create->task.core;
+    Reply *outcome = create->booking->outcome;
+    if (result == BOOKING_REFUSED) {
+        finish(create, outcome);
+    } else if (result == BOOKING_PLACED) {
+        hold(create);
+    } else if (create->request->dry_run) {
+        PB_ADD(core->arena, outcome, records, pb_pack(core->arena, complete_draft(create)));
+        finish(create, outcome);
+    } else if (result == BOOKING_HOLD_FAILED) {
+        abort_attempt(create);
+        booking_plan(create->booking);
+    } else if (proposer_is_active(create->entry)) {
+        abort_attempt(create);
+        book(create);
+    } else {
+        write_first(create);
+    }
+}
+
+static void book(struct create *create)
+{
+    struct core *core = create->task.core;
+    const Create *asked = create->request->create;
+    const Caller *caller = create->request->caller;
+    struct booking *booking = create->booking =
+        booking_start(&create->task, create->draft, on_booking);
+    int64_t ahead = caller->is_operator ? 0 : core->config->self_service.max_ahead;
+    booking->caller = caller;
+    booking->dry_run = create->request->dry_run;
+    booking->earliest = asked->earliest;
+    booking->before = ahead && (!asked->before || asked->before > core->clock->now + ahead)
+                          ? core->clock->now + ahead + 1
+                          : asked->before;
+    booking->until_job_ends = asked->until_job_ends;
+    for (size_t i = 0; i < create->draft->n_slots; i++)
+        booking_open(booking, i)->optional = asked->spec->series->endless;
+    create->stage = STAGE_PLANNING;
+    timer_cancel(core, &create->task.timer);
+    booking_plan(booking);
+}
+
+static void on_opened(void *task, const struct fanout *fanout)
+{
+    struct create *create = task;
+    struct core *core = create->task.core;
+    Bytes *bytes = &create->reply->records[0];
+    *bytes =
+        pb_pack(core->arena, gather_named(core, PB_UNPACK(core->arena, record, *bytes), fanout));
+    finish(create, create->reply);
+}
+
+static void answer_when_open(struct create *create, const Record *record)
+{
+    struct core *core = create->task.core;
+    create->stage = STAGE_OPENING;
+    timer_cancel(core, &create->task.timer);
+    create->reply = create->reply ? create->reply : PB_NEW(create->task.arena, reply);
+    PB_ADD(create->task.arena, create->reply, records, pb_pack(create->task.arena, record));
+    if (create->calendar_only)
+        finish(create, create->reply);
+    else
+        gather_applied(&create->task, record, record_partitions(core->arena, record), on_opened);
+}
+
+static void on_decided(struct first_write *first, const Record *record)
+{
+    struct create *create = CONTAINER_OF(first, struct create, first_write);
+    bool written = create->stage == STAGE_WRITING;
+    if (!record)
+        create->entry = NULL; /* It may be gone. */
+    release_entry(create);
+    if (written && record && record->phase != PHASE__ABORTED) {
+        answer_when_open(create, record);
+    } else if (create->task.core->clock->now_ms - create->started_at < ADMISSION_MS) {
+        book(create);
+    } else {
+        finish(
+            create,
+            reply_failure(create->task.core, FAILURE__STATUS__REFUSED, "aborted",
+                          "the peers lost touch while booking, and nothing was booked; try again"));
+    }
+}
+
+static void wait_to_be_admitted(struct create *create)
+{
+    struct core *core = create->task.core;
+    link_remove(&create->link);
+    if (core->clock->now_ms - create->started_at < ADMISSION_MS)
+        task_wake_in(&create->task, random_draw_between(core, 1, WAIT_MS), admit);
+    else
+        finish(create,
+               reply_failure(core, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
+                             "an earlier request is still undecided; repeat this one later"));
+}
+
+static void list_own(struct create *create, gathered_fn *done)
+{
+    List *list = PB_NEW(create->task.core->arena, list);
+    list->creator = create->request->caller->user;
+    gather_list(&create->task, list, done);
+}
+
+static void on_own_reservations(void *task, const struct fanout *fanout)
+{
+    struct create *create = task;
+    struct core *core = create->task.core;
+    uint32_t limit = core->config->self_service.max_active;
+    uint64_t booked = 0, under_way = create->under_way;
+    size_t count;
+    Record **records = gather_newest_records(core, fanout, &count);
+    for (size_t i = 0; i < count; i++)
+        PB_EACH (Slot, slot, records[i], slots)
+            booked += slot_is_booked(records[i], slot) && slot->end > core->clock->now;
+    for (size_t i = 0; i < fanout->count; i++)
+        under_way +=
+            fanout->questions[i].answer ? fanout->questions[i].answer->reply->n_undecided : 0;
+    if (booked + create->draft->n_slots > limit)
+        finish(create, reply_failure(core, FAILURE__STATUS__REFUSED, "not_allowed",
+                                     "%s may have %u reservations or occurrences at a time "
+                                     "(self_service max_active), and has %u; "
+                                     "delete one, or ask an operator",
+                                     create->request->caller->user, limit, (unsigned)booked));
+    else if (booked + under_way > limit && !create->request->dry_run)
+        wait_to_be_admitted(create);
+    else
+        book(create);
+}
+
+/* Requests under way are counted first, so that one that ends between the two counts is in both
+ * rather than in neither. */
+static void on_own_requests(void *task, const struct fanout *fanout)
+{
+    struct create *create = task;
+    create->under_way = 0;
+    for (size_t i = 0; i < fanout->count; i++)
+        create->under_way +=
+            fanout->questions[i].answer ? fanout->questions[i].answer->reply->creating : 0;
+    list_own(create, on_own_reservations);
+}
+
+static void check_limits(struct create *create)
+{
+    struct core *core = create->task.core;
+    if (create->request->caller->is_operator || !core->config->self_service.max_active)
+        book(create);
+    else
+        list_own(create, on_own_requests);
+}
+
+static void on_earlier_attempt(void *task, enum found found, const Record *record)
+{
+    struct create *create = task;
+    if (record && record->phase != PHASE__ABORTED) {
+        path_note(create->task.core, PATH_RETRY_KEY_FOUND);
+        answer_when_open(create, record);
+    } else if (found != FOUND_UNDECIDED) {
+        check_limits(create);
+    } else {
+        wait_to_be_admitted(create);
+    }
+}
+
+static void admit(void *task)
+{
+    struct create *create = task;
+    struct core *core = create->task.core;
+    bool must_wait = !identity_can_issue(core);
+    if (create->key)
+        LIST_EACH (struct create, other, &core->api->creates, link)
+            must_wait |= other->key && text_equal(other->key, create->key);
+    if (must_wait) {
+        wait_to_be_admitted(create);
+        return;
+    }
+    list_append(&core->api->creates, &create->link);
+    uint64_t fingerprint = 0;
+    const struct entry *earlier =
+        create->key ? indexes_find_retry_key(core, create->key, &fingerprint) : NULL;
+    if (!earlier)
+        check_limits(create);
+    else if (fingerprint == create->request->create->fingerprint)
+        read_start(&create->task, earlier->id, on_earlier_attempt);
+    else
+        finish(create, reply_failure(
+                           core, FAILURE__STATUS__BAD_INPUT, "key_reused",
+                           "the key '%s' was used for a different request, %s; choose another key",
+                           create->request->create->retry_key, earlier->id));
+}
+
+static bool check_input(struct core *core, const Create *asked, struct error *error)
+{
+    const Spec *spec = asked->spec;
+    if (!spec_check(core->arena, spec, error) ||
+        !spec_check_slots(core->arena, spec, asked->slots, asked->n_slots, error) ||
+        !spec_check_text("key", asked->retry_key, NAME_LENGTH_MAX, error))
+        return false;
+    bool repeats = spec->series->rule[0];
+    if (!asked->n_slots || (asked->n_slots > 1 && !repeats) ||
+        (spec->kind != KIND__MAINTENANCE && repeats != (spec->kind == KIND__STANDING)))
+        return error_set(
+            error, "only a standing reservation or maintenance repeats, and each needs a window");
+    if (asked->earliest && spec->kind != KIND__ADVANCE)
+        return error_set(error,
+                         "--earliest cannot be combined with --repeat, --job or maintenance");
+    bool repeated = asked->retry_key[0]; /* Its first try may have been in time. */
+    if (asked->slots[0]->end <= core->clock->now && !repeated)
+        return error_set(error, "the end, %s, has passed",
+                         moment_iso(core->arena, asked->slots[0]->end));
+    return true;
+}
+
+static Record *first_draft(struct core *core, struct arena *arena, const Request *request)
+{
+    const Create *asked = request->create;
+    Record *draft = PB_NEW(arena, record);
+    draft->creator = request->caller->user;
+    draft->spec = asked->spec;
+    draft->revision = 1;
+    draft->spec->need->spread |= core->config->spread && draft->spec->need->max_nodes;
+    Access *access = draft->spec->access;
+    if (!access->n_users && !access->n_accounts && draft->spec->kind != KIND__JOB)
+        PB_ADD(arena, access, users, draft->creator);
+    PB_EACH (Slot, window, asked, slots) {
+        Slot *slot = PB_NEW(arena, slot);
+        slot->number = asked->spec->series->rule[0] ? ++draft->last_slot_number : 0;
+        slot->start = window->start;
+        slot->end = window->end;
+        PB_ADD(arena, draft, slots, slot);
+    }
+    return draft;
+}
+
+void create_start(struct core *core, struct origin origin, const Request *request)
+{
+    const Create *asked = request->create;
+    struct error error;
+    Reply *refusal =
+        access_check_booking(core, request->caller, asked->spec, asked->slots, asked->n_slots);
+    if (!refusal && !check_input(core, asked, &error))
+        refusal = reply_bad_input(core, &error);
+    refusal = refusal ? refusal : access_check_partitions(core, asked->spec->need);
+    if (refusal) {
+        reply_send(core, origin, refusal);
+        return;
+    }
+    struct create *create = task_start(core, NULL, sizeof *create);
+    struct arena *arena = create->task.arena;
+    create->task.unlink = unlink_create;
+    create->first_write.on_decided = on_decided;
+    create->origin = origin;
+    create->started_at = core->clock->now_ms;
+    create->request = pb_copy(arena, request);
+    create->draft = first_draft(core, arena, create->request);
+    if (asked->retry_key[0] && !request->dry_run)
+        create->key = arena_printf(arena, "%s %s", request->caller->user, asked->retry_key);
+    admit(create);
+}

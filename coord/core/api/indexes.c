@@ -1,0 +1,150 @@
+#include "api/indexes.h"
+
+#include <stdlib.h>
+
+#include "api/state.h"
+
+struct retry_key {
+    UT_hash_handle hh;
+    struct entry *entry;
+    uint64_t fingerprint;
+    char key[];
+};
+
+struct index_bucket {
+    UT_hash_handle hh;
+    struct link links;
+    char key[];
+};
+
+void indexes_create(struct core *core)
+{
+    core->api = must_alloc(sizeof *core->api);
+}
+
+void indexes_destroy(struct core *core)
+{
+    free(core->api);
+}
+
+void indexes_create_entry(struct entry *entry)
+{
+    entry->api = must_alloc(sizeof *entry->api);
+    entry->api->by_name.entry = entry->api->by_creator.entry = entry;
+}
+
+void indexes_store_entry(const struct entry *entry, StoredEntry *stored)
+{
+    if (entry->api->retry_key) {
+        stored->retry_key = entry->api->retry_key->key;
+        stored->fingerprint = entry->api->retry_key->fingerprint;
+    }
+}
+
+void indexes_load_entry(struct core *core, struct entry *entry, const StoredEntry *stored)
+{
+    if (stored->retry_key[0])
+        indexes_set_retry_key(core, entry, stored->retry_key, stored->fingerprint);
+}
+
+void indexes_destroy_entry(struct core *core, struct entry *entry)
+{
+    indexes_file(core, entry, NULL, true);
+    indexes_set_retry_key(core, entry, NULL, 0);
+    free(entry->api);
+    entry->api = NULL;
+}
+
+static struct index_bucket *find_bucket(struct index_bucket *index, const char *key)
+{
+    struct index_bucket *bucket;
+    HASH_FIND_STR(index, key, bucket);
+    return bucket;
+}
+
+/* An empty key takes the link out of the index. */
+static void file_under(struct index_bucket **index, struct index_link *link, const char *key)
+{
+    struct index_bucket *old = link->bucket;
+    if (old && text_equal(old->key, key))
+        return;
+    link_remove(&link->link);
+    if (old && list_is_empty(&old->links)) {
+        HASH_DEL(*index, old);
+        free(old);
+    }
+    link->bucket = key[0] ? find_bucket(*index, key) : NULL;
+    if (key[0] && !link->bucket) {
+        link->bucket = must_alloc(sizeof *link->bucket + strlen(key) + 1);
+        memcpy(link->bucket->key, key, strlen(key));
+        HASH_ADD_STR(*index, key, link->bucket);
+    }
+    if (link->bucket)
+        list_append(&link->bucket->links, &link->link);
+}
+
+void indexes_file(struct core *core, struct entry *entry, const Record *record, bool is_chosen)
+{
+    bool counts = record && (!is_chosen || record->phase == PHASE__LIVE);
+    file_under(&core->api->by_name, &entry->api->by_name, record ? record->spec->name : "");
+    file_under(&core->api->by_creator, &entry->api->by_creator, counts ? record->creator : "");
+}
+
+static struct entries entries_in(struct arena *arena, const struct index_bucket *bucket,
+                                 size_t limit)
+{
+    struct entries entries = {0};
+    for (const struct link *link = bucket ? bucket->links.previous : NULL;
+         link && link != &bucket->links && entries.count < limit; link = link->previous)
+        ARENA_PUSH(arena, entries.items, entries.count,
+                   CONTAINER_OF(link, const struct index_link, link)->entry);
+    return entries;
+}
+
+struct entries indexes_by_name(struct core *core, const char *name, size_t limit)
+{
+    return entries_in(core->arena, find_bucket(core->api->by_name, name), limit);
+}
+
+struct entries indexes_by_creator(struct core *core, const char *user, size_t limit)
+{
+    return entries_in(core->arena, find_bucket(core->api->by_creator, user), limit);
+}
+
+static struct retry_key *find_retry_key(struct core *core, const char *key)
+{
+    struct retry_key *found;
+    HASH_FIND_STR(core->api->retry_keys, key, found);
+    return found;
+}
+
+struct entry *indexes_find_retry_key(struct core *core, const char *key, uint64_t *fingerprint)
+{
+    const struct retry_key *found = find_retry_key(core, key);
+    if (found && fingerprint)
+        *fingerprint = found->fingerprint;
+    return found ? found->entry : NULL;
+}
+
+static void remove_retry_key(struct core *core, struct retry_key *key)
+{
+    if (!key)
+        return;
+    key->entry->api->retry_key = NULL;
+    HASH_DEL(core->api->retry_keys, key);
+    free(key);
+}
+
+void indexes_set_retry_key(struct core *core, struct entry *entry, const char *key,
+                           uint64_t fingerprint)
+{
+    remove_retry_key(core, entry->api->retry_key);
+    if (!key)
+        return;
+    remove_retry_key(core, find_retry_key(core, key));
+    struct retry_key *added = entry->api->retry_key = must_alloc(sizeof *added + strlen(key) + 1);
+    memcpy(added->key, key, strlen(key));
+    added->entry = entry;
+    added->fingerprint = fingerprint;
+    HASH_ADD_STR(core->api->retry_keys, key, added);
+}

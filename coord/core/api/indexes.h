@@ -1,0 +1,32 @@
+/* Finding entries by name, by creator and by retry key. Nothing here writes to the store. */
+#pragma once
+
+#include "runtime/entry.h"
+
+void indexes_create(struct core *core);
+void indexes_destroy(struct core *core);
+
+void indexes_create_entry(struct entry *entry);
+void indexes_store_entry(const struct entry *entry, StoredEntry *stored);
+void indexes_load_entry(struct core *core, struct entry *entry, const StoredEntry *stored);
+void indexes_destroy_entry(struct core *core, struct entry *entry);
+
+/* Files the entry under the record's name and, while that is live or undecided, under its creator.
+ * NULL takes it out of both. */
+void indexes_file(struct core *core, struct entry *entry, const Record *record, bool is_chosen);
+
+struct entries {
+    struct entry **items;
+    size_t count;
+};
+
+/* At most `limit`, the last filed first, in the step's arena. */
+struct entries indexes_by_name(struct core *core, const char *name, size_t limit);
+struct entries indexes_by_creator(struct core *core, const char *user, size_t limit);
+
+/* A NULL key clears. A key leaves the entry that had it. */
+void indexes_set_retry_key(struct core *core, struct entry *entry, const char *key,
+                           uint64_t fingerprint);
+
+/* NULL if no entry has it. `fingerprint` may be NULL. */
+struct entry *indexes_find_retry_key(struct core *core, const char *key, uint64_t *fingerprint);

@@ -1,0 +1,131 @@
+#include "api/reports.h"
+
+#include "api/create.h"
+#include "api/indexes.h"
+#include "base/quantity.h"
+#include "base/version.h"
+#include "nodes/cloud.h"
+#include "nodes/health.h"
+#include "nodes/node_ops.h"
+#include "partition/partition_report.h"
+#include "partition/polling.h"
+#include "partition/usage.h"
+#include "paxos/register.h"
+#include "plan/queues.h"
+#include "runtime/barrier.h"
+#include "runtime/outbox.h"
+#include "runtime/reply.h"
+
+#define PAGE_ENTRIES 1000
+#define PAGE_BYTES (2 << 20)
+#define STATUS_LINES_MAX 20
+
+static void list_indexed(struct core *core, const List *list, Reply *reply)
+{
+    bool by_name = list->name[0];
+    /* The newest are the ones that matter if there are too many. */
+    struct entries entries = by_name ? indexes_by_name(core, list->name, PAGE_ENTRIES)
+                                     : indexes_by_creator(core, list->creator, PAGE_ENTRIES);
+    for (size_t i = 0; i < entries.count; i++) {
+        Bytes chosen = register_chosen_bytes(entries.items[i]);
+        if (chosen.len)
+            PB_ADD(core->arena, reply, records, chosen);
+        else
+            PB_ADD(core->arena, reply, undecided, entries.items[i]->id);
+    }
+    reply->creating = by_name ? 0 : create_count_under_way(core, list->creator);
+}
+
+static struct entry *resume_at(struct core *core, const List *list)
+{
+    PB_EACH (Cursor, cursor, list, cursors) {
+        if (!text_equal(cursor->peer, core->self->name))
+            continue;
+        struct entry *entry = entry_find(core, cursor->id);
+        if (entry)
+            return entry;
+        for (entry = entry_first(core); entry && entry_position(entry) < cursor->position;)
+            entry = entry_next(entry);
+        return entry;
+    }
+    return entry_first(core);
+}
+
+static void list_page(struct core *core, const List *list, Reply *reply)
+{
+    struct entry *entry = resume_at(core, list);
+    for (size_t seen = 0, bytes = 0; entry && seen < PAGE_ENTRIES && bytes < PAGE_BYTES;
+         entry = entry_next(entry), seen++) {
+        const Record *record = register_chosen(core, entry);
+        /* After a crash, a write may have been acknowledged and no peer know that it was chosen. */
+        if (register_has_accepted(entry))
+            PB_ADD(core->arena, reply, undecided, entry->id);
+        /* A closed record is sent too if another peer might still list an older one as live. */
+        if (!record || (!list->with_past && record->phase != PHASE__LIVE && record->n_jury == 1 &&
+                        record->revision <= 2))
+            continue;
+        PB_ADD(core->arena, reply, records, register_chosen_bytes(entry));
+        bytes += register_chosen_bytes(entry).len;
+    }
+    if (entry) {
+        Cursor *cursor = PB_NEW(core->arena, cursor);
+        cursor->id = entry->id;
+        cursor->position = entry_position(entry);
+        PB_ADD(core->arena, reply, cursors, cursor);
+    }
+}
+
+static PeerStatus *status(struct core *core)
+{
+    PeerStatus *status = PB_NEW(core->arena, peer_status);
+    status->version = RESV_VERSION;
+    status->incarnation = core->identity->incarnation;
+    status->scheduler = core->config->gateway->type;
+    status->store_error = barrier_error(core);
+    status->stored = entry_count(core);
+    status->syncs = barrier_sync_count(core);
+    status->messages = outbox_message_count(core);
+    status->observes = core->config->policy->observes;
+    status->clock_ms = (uint64_t)core->clock->wall_ms;
+    status->cluster_digest = core->config->cluster_digest;
+    struct words would = {0};
+    if (status->observes)
+        node_ops_list_would(core, &would, STATUS_LINES_MAX);
+    partition_report_status(core, status, &would, STATUS_LINES_MAX);
+    PB_SET_WORDS(status, would, would);
+    PB_SET_WORDS(status, unhealthy, health_list_failures(core, STATUS_LINES_MAX));
+    return status;
+}
+
+static void answer(struct core *core, const struct peer *from, const Message *message)
+{
+    const Request *request = message->local;
+    Reply *reply = reply_new(core);
+    if (request->body_case == REQUEST__BODY_LIST &&
+        (request->list->name[0] || request->list->creator[0]))
+        list_indexed(core, request->list, reply);
+    else if (request->body_case == REQUEST__BODY_LIST)
+        list_page(core, request->list, reply);
+    else if (request->body_case == REQUEST__BODY_STATUS)
+        PB_ADD(core->arena, reply, peers, status(core));
+    else if (request->body_case == REQUEST__BODY_NODES)
+        PB_ADD(core->arena, reply, partitions, partition_report_nodes(core));
+    else if (request->body_case == REQUEST__BODY_JOB_QUERY)
+        PB_ADD(core->arena, reply, job_reports, partition_report_jobs(core, message->id));
+    else if (request->body_case == REQUEST__BODY_FOREIGN)
+        PB_ADD(core->arena, reply, job_reports, partition_report_foreign(core));
+    else if (request->body_case == REQUEST__BODY_CLOUD)
+        cloud_report(core, reply);
+    else if (request->body_case == REQUEST__BODY_USAGE)
+        usage_report(core, request->usage, reply);
+    reply_send(core, (struct origin){from, message->ticket}, reply);
+}
+
+void reports_on_local(struct core *core, const struct peer *from, const Message *message)
+{
+    Request__BodyCase body = message->local->body_case;
+    bool needs_jobs = body == REQUEST__BODY_JOB_QUERY || body == REQUEST__BODY_FOREIGN;
+    bool needs_scheduler = needs_jobs || body == REQUEST__BODY_NODES;
+    if (!needs_scheduler || !polling_defer(core, from, message, needs_jobs, answer))
+        answer(core, from, message);
+}

@@ -1,0 +1,24 @@
+/* The state of the layer that serves clients, for its own files. */
+#pragma once
+
+#include <uthash.h>
+
+#include "runtime/entry.h"
+
+/* Puts an entry in the bucket of its name or creator. */
+struct index_link {
+    struct link link;
+    struct index_bucket *bucket;
+    struct entry *entry;
+};
+
+struct api_entry {
+    struct index_link by_name, by_creator;
+    struct retry_key *retry_key; /* stored */
+};
+
+struct api {
+    struct index_bucket *by_name, *by_creator;
+    struct retry_key *retry_keys;
+    struct link creates;
+};

@@ -1,0 +1,84 @@
+/* What goes into the core and what comes out. The shell around it carries out each effect, and
+ * reports the result as an event. */
+#pragma once
+
+#include "base/log.h"
+#include "interface/config.h"
+
+#define NEVER INT64_MAX
+
+enum event_kind {
+    EVENT_START,          /* once, after core_load */
+    EVENT_TICK,           /* core_wake_at has come */
+    EVENT_ENVELOPE,       /* name: the authenticated sender; bytes */
+    EVENT_HANGUP,         /* name: a peer whose connection has closed. It may be well */
+    EVENT_REQUEST,        /* ticket; request, with its caller's user and rights filled in */
+    EVENT_SYNCED,         /* the last EFFECT_STORE is on disk */
+    EVENT_STORE_FAILED,   /* text. The shell keeps trying */
+    EVENT_INVENTORY,      /* answers EFFECT_POLL: inventory, or NULL and text */
+    EVENT_NATIVE_OP_DONE, /* answers EFFECT_NATIVE_OP: name, outcome, text */
+    EVENT_NODE_OP_DONE,   /* answers EFFECT_NODE_OP: outcome, text */
+    EVENT_NOTIFIED,       /* answers EFFECT_NOTIFY: name, ticket */
+    EVENT_EXPANDED,       /* answers EFFECT_EXPAND: name, expansion */
+    EVENT_CONFIGURED,     /* config */
+    EVENT_CLOUD,          /* answers EFFECT_CLOUD: cloud */
+    EVENT_PROBED,         /* answers EFFECT_PROBE: probe, and text: why it failed, or NULL */
+    EVENT_ADMISSION,      /* answers EFFECT_ADMISSION: ticket, admission */
+};
+
+enum outcome {
+    OUTCOME_DONE,
+    OUTCOME_REFUSED, /* nothing changed; it may work once something else does */
+    OUTCOME_INVALID, /* nothing changed, and asking again is of no use */
+    OUTCOME_UNKNOWN,
+    OUTCOME_NEEDLESS,   /* the scheduler had it so already, in other words */
+    OUTCOME_NAME_TAKEN, /* nothing was created: a reservation of that name exists */
+};
+
+/* Everything in it is borrowed for the step only. */
+struct event {
+    enum event_kind kind;
+    int64_t now_ms; /* monotonic and above zero */
+    int64_t wall_ms;
+    const char *name;
+    const char *text;
+    uint64_t ticket;
+    Bytes bytes;
+    enum outcome outcome;
+    const Request *request;
+    const Inventory *inventory;
+    const Expansion *expansion;
+    const struct core_config *config;
+    const CloudAnswer *cloud;
+    const Probe *probe;
+    const Admission *admission;
+};
+
+enum effect_kind {
+    EFFECT_STORE,     /* a Batch, to be written and synced. Only one is out at a time */
+    EFFECT_SEND,      /* an Envelope for peer `name`. It may be lost */
+    EFFECT_ANSWER,    /* the Reply to `ticket` */
+    EFFECT_POLL,      /* read the scheduler, given an Inventory of what is adopted; one at a time */
+    EFFECT_NATIVE_OP, /* a NativeOp for reservation `name`; one at a time for each */
+    EFFECT_NODE_OP,   /* a NodeOp; one at a time */
+    EFFECT_NOTIFY,    /* run hooks and mail for the first pending event, `ticket`, of this Record */
+    EFFECT_EXPAND,    /* fill in this Expansion for reservation `name` */
+    EFFECT_LOG,       /* name is the line, ticket its enum log_level */
+    EFFECT_RECONNECT, /* peer `name` is silent: its connection may be dead */
+    EFFECT_CLOUD,     /* a CloudCall */
+    EFFECT_PROBE,     /* a Probe. Only one is out for each check and node */
+    EFFECT_HOSTS,     /* name: a line "ADDRESS NODE" for each cloud node that has an address */
+    EFFECT_ADMISSION, /* ask the scheduler about this Access, as `ticket` */
+};
+
+struct effect {
+    enum effect_kind kind;
+    const char *name;
+    uint64_t ticket;
+    Bytes bytes;
+};
+
+struct effects {
+    struct effect *items;
+    size_t count;
+};

@@ -1,0 +1,12 @@
+/* The keys of the store. They are named so that they load in the order needed. */
+#pragma once
+
+#define CORE_IDENTITY_KEY "0identity" /* Identity */
+#define NODES_KEY "1nodes"            /* a host list */
+#define PEER_PREFIX "2peer/"          /* NAME: StoredPeer */
+#define TOMBSTONE_PREFIX "3final/"    /* ISSUER/PAGE: one bit for each id that is final */
+#define CORE_ENTRY_PREFIX "4entry/"   /* ID: StoredEntry */
+#define BOOTS_PREFIX "5boots/"        /* POOL: StoredBoots */
+#define CLOUD_PREFIX "5cloud/"        /* POOL/NODE: StoredInstance */
+#define HEALTH_PREFIX "6health/"      /* CHECK/NODE: StoredHealth */
+#define USAGE_PREFIX "7usage/"        /* DAY/ACCOUNTS: StoredUsage */

@@ -1,0 +1,286 @@
+#include "nodes/cloud.h"
+
+#include "base/hostlist.h"
+#include "base/quantity.h"
+#include "nodes/node_ops.h"
+#include "nodes/pool_state.h"
+#include "nodes/state.h"
+#include "partition/inventory.h"
+#include "partition/partition.h"
+#include "partition/polling.h"
+#include "runtime/outbox.h"
+#include "runtime/peers.h"
+#include "runtime/reply.h"
+
+/* A shortage counts for what starts within the pool's lead and this. */
+#define SHORTAGE_SECONDS (2 * MINUTE)
+#define LEAK_MS (10 * MINUTE * 1000)
+
+/* Notes which reservation wants each node. Returns the nodes that have jobs. */
+static nodeset *find_demand(struct core *core, struct pool_state *state)
+{
+    nodeset *busy = nodeset_new(core->arena), *table = nodeset_new(core->arena);
+    for (struct cloud_node *node = state->nodes; node; node = node->hh.next) {
+        if (node->number == UINT32_MAX)
+            node->number = partition_node_number(core, node->name);
+        node->reservation = NULL;
+        roaring_bitmap_add(table, node->number);
+    }
+    struct occupants near = calendar_during(core->arena, partition_calendar(core), core->clock->now,
+                                            core->clock->now + state->pool->lead + 1);
+    for (size_t i = near.count; i--;) {
+        const struct occupant *occupant = near.items[i];
+
+        if (occupant->use != USE_COMMITTED || occupant->maintenance ||
+            !roaring_bitmap_intersect(occupant->nodes, table))
+            continue;
+        const nodeset *own = nodeset_and(core->arena, occupant->nodes, table);
+        const uint32_t *numbers = nodeset_members(core->arena, own);
+        for (uint32_t k = nodeset_count(own); k--;)
+            pool_state_find_node(state, machine_name(partition_machine(core), numbers[k]))
+                ->reservation = occupant->holder;
+    }
+    /* Jobs stand in the calendar from time 0. One that is past its limit is there until a look says
+     * otherwise. */
+    struct occupants late = calendar_obstacles(core->arena, partition_calendar(core), 0, 1);
+    for (size_t i = 0; i < late.count; i++)
+        if (late.items[i]->use == USE_JOB)
+            nodeset_add_all(busy, late.items[i]->nodes);
+    return busy;
+}
+
+/* While instances cannot be had, the nodes that lack one stand in the calendar. So their
+ * reservations are repaired like any other, and those of next week are left alone. */
+static void review_shortage(struct core *core, struct pool_state *state)
+{
+    nodeset *lacking = nodeset_new(core->arena);
+    bool in_demand = false;
+    for (const struct cloud_node *node = state->nodes; node && state->why_short.text[0];
+         node = node->hh.next) {
+        if (node->in_table && (!node->stage || node->failed))
+            roaring_bitmap_add(lacking, node->number);
+        in_demand |= node->wanted && node->failed;
+    }
+    if (!state->pool || (!in_demand && provision_has_choice(core, state))) {
+        state->why_short.text[0] = '\0';
+        roaring_bitmap_clear(lacking);
+    }
+    struct occupant *shortage = &state->shortage;
+    int64_t end = core->clock->now + (state->pool ? state->pool->lead : 0) + SHORTAGE_SECONDS;
+    if (shortage->nodes ? roaring_bitmap_equals(shortage->nodes, lacking) &&
+                              end - shortage->end < SHORTAGE_SECONDS / 2
+                        : nodeset_is_empty(lacking))
+        return;
+    path_note_if(core, PATH_POOL_SHORT, !shortage->nodes);
+    if (shortage->nodes) {
+        partition_remove_obstacle(core, shortage);
+        nodeset_free(shortage->nodes);
+    }
+    *shortage = (struct occupant){0,
+                                  end,
+                                  nodeset_is_empty(lacking) ? NULL : nodeset_keep(lacking),
+                                  "",
+                                  state->why_short.text,
+                                  .use = USE_SHORTAGE};
+    if (shortage->nodes) {
+        partition_add_obstacle(core, shortage);
+    }
+}
+
+static void review_pool(struct core *core, struct pool_state *state)
+{
+    const nodeset *busy = find_demand(core, state);
+    CloudCall *stops = PB_NEW(core->arena, cloud_call);
+    for (struct cloud_node *node = state->nodes; node; node = node->hh.next)
+        instance_review(core, node, roaring_bitmap_contains(busy, node->number), stops);
+    for (size_t i = 0;
+         i < state->surplus_count && node_ops_are_settled(core) && !core->config->policy->observes;
+         i++) {
+        /* Either of the two may be the one that runs a job. */
+        const struct cloud_node *node = pool_state_find_node(state, state->surplus[i]->node);
+        if (node->id && !text_equal(node->id, state->surplus[i]->id) &&
+            !roaring_bitmap_contains(busy, node->number))
+            PB_ADD(core->arena, stops, instances, state->surplus[i]);
+    }
+    provision_stop(core, state, stops);
+    provision_list(core, state);
+}
+
+static void write_hosts(struct core *core)
+{
+    struct text lines = {.arena = core->arena};
+    for (const struct pool_state *state = core->nodes->cloud->states; state; state = state->next)
+        for (const struct cloud_node *node = state->nodes; node; node = node->hh.next)
+            if (node->address)
+                text_addf(&lines, "%s %s\n", node->address, node->name);
+    outbox_add_now(core, (struct effect){EFFECT_HOSTS, .name = text_string(&lines)});
+    core->nodes->cloud->hosts_written = true;
+}
+
+void cloud_review(struct core *core)
+{
+    struct cloud *cloud = core->nodes->cloud;
+    if (!cloud || !polling_status(core).seen)
+        return;
+    int64_t idle_limit = inventory_foreign(core)->idle_limit;
+    cloud->kept_up =
+        idle_limit && core->clock->now_ms >= cloud->keep_up_at && !core->config->policy->observes;
+    for (struct pool_state *state = cloud->states; state; state = state->next) {
+        if (state->pool)
+            review_pool(core, state);
+        review_shortage(core, state);
+    }
+    if (!cloud->hosts_written && !core->config->policy->observes)
+        write_hosts(core);
+}
+
+void cloud_on_op_done(struct core *core, const NodeOp *op)
+{
+    if (op->action == NODE_OP__ACTION__KEEP_UP)
+        core->nodes->cloud->keep_up_at =
+            core->clock->now_ms + inventory_foreign(core)->idle_limit * 1000 / 4;
+    for (size_t i = 0; i < op->n_nodes; i++) {
+        struct cloud_node *node = pool_state_find_in_table(core, op->nodes[i]);
+        if (node && op->action == NODE_OP__ACTION__POWER_UP)
+            node->powered_up = true;
+        if (node && op->action == NODE_OP__ACTION__SET_ADDRESS)
+            node->address_told = text_equal(text_or_empty(node->address), op->addresses[i]);
+    }
+}
+
+nodeset *cloud_not_ready(struct core *core, const nodeset *nodes, int64_t start)
+{
+    nodeset *found = nodeset_new(core->arena);
+    const uint32_t *numbers = core->nodes->cloud ? nodeset_members(core->arena, nodes) : NULL;
+    for (uint32_t i = 0, count = numbers ? nodeset_count(nodes) : 0; i < count; i++) {
+        const struct cloud_node *node =
+            pool_state_find_in_table(core, machine_name(partition_machine(core), numbers[i]));
+        if (node &&
+            (start - node->state->pool->lead > core->clock->now || cloud_is_off(core, numbers[i])))
+            roaring_bitmap_add(found, numbers[i]);
+    }
+    return found;
+}
+
+Reply *cloud_on_power(struct core *core, const Request *request)
+{
+    struct words names = {0}, unknown = {0};
+    struct error error;
+    if (!hostlist_expand(core->arena, request->power->nodes, &names, &error))
+        return reply_bad_input(core, &error);
+    /* Slurm's user need be no operator: all that it takes is a look at Slurm. */
+    if (!request->caller->is_operator && core->config->calendar_only)
+        return reply_failure(core, FAILURE__STATUS__REFUSED, "not_allowed",
+                             "only operators power nodes up and down");
+    for (size_t i = 0; i < names.count; i++) {
+        struct cloud_node *node = pool_state_find_in_table(core, names.items[i]);
+        if (!node) {
+            words_add(core->arena, &unknown, names.items[i]);
+        } else if (request->caller->is_operator && node->asked != request->power->up) {
+            node->asked = request->power->up;
+            pool_state_save_node(core, node, URGENT);
+        }
+    }
+    node_ops_poll_again(core);
+    if (unknown.count)
+        return reply_failure(
+            core, FAILURE__STATUS__REFUSED, "unknown_host",
+            "no pool of %s has %s; see 'resv cloud'", core->self->name,
+            text_shorten(core->arena, hostlist_fold(core->arena, unknown, HOSTLIST_SHORT), 200));
+    return reply_new(core);
+}
+
+static char *describe_instance(const struct cloud_node *node)
+{
+    static char *const stages[] = {"none", "starting", "booting", "stopping"};
+    return node->stage == STORED_INSTANCE__STAGE__STARTED && node->booted ? "running"
+                                                                          : stages[node->stage];
+}
+
+static char *describe_view(const NodeGroup *group)
+{
+    static char *const powers[] = {"up",          "off", "powering up",
+                                   "powering up", "up",  "powering down"};
+    if (!group)
+        return "unknown";
+    if (group->drain)
+        return group->drain == NODE_GROUP__DRAIN__FENCE ? "fenced" : "drained";
+    return group->silent && (!group->power || group->power == NODE_GROUP__POWER__ON)
+               ? "down"
+               : powers[group->power];
+}
+
+static CloudNodeReport *report_node(struct core *core, const struct cloud_node *node)
+{
+    const Pool *pool = node->state->pool;
+    const NodeGroup *group = machine_group_of(partition_machine(core), node->number);
+    CloudNodeReport *report = PB_NEW(core->arena, cloud_node_report);
+    report->node = pb_text(node->name);
+    report->reservation = pool ? text_or_empty(node->reservation) : "";
+    report->wanted = !pool ? ""
+                     : node->reservation && node->wanted
+                         ? arena_printf(core->arena, "reserved by %s", node->reservation)
+                         : text_or_empty(node->wanted);
+    report->cloud = describe_instance(node);
+    report->scheduler = core->config->calendar_only ? "" : describe_view(group);
+    report->instance = text_or_empty(node->id);
+    report->address = text_or_empty(node->address);
+    report->choice = node->launched_ms && pool && node->choice < pool->n_choices
+                         ? pool->choices[node->choice]
+                         : "";
+    report->ready =
+        node->booted && node->stage == STORED_INSTANCE__STAGE__STARTED && !node->replace_reason;
+    report->note = node->would_logged
+                       ? (node->stage && !node->wanted ? "would be destroyed" : "would be started")
+                       : text_or_empty(node->replace_reason);
+    return report;
+}
+
+static PoolReport *report_pool(struct core *core, struct pool_state *state)
+{
+    PoolReport *report = PB_NEW(core->arena, pool_report);
+    size_t unknown = 0;
+    report->name = state->name;
+    report->observes = core->config->policy->observes;
+    report->boot_ms = state->boot_ms;
+    report->n_boot_ms = state->boot_count;
+    report->shortage = state->why_short.text;
+    report->error = state->list_error.text[0] ? state->list_error.text : state->call_error.text;
+    /* What the last review noted may have been freed since. */
+    if (state->pool && polling_status(core).seen)
+        find_demand(core, state);
+    for (const struct cloud_node *node = state->nodes; node; node = node->hh.next) {
+        const NodeGroup *group = machine_group_of(partition_machine(core), node->number);
+        report->node_count += node->in_table;
+        report->price = group && node->in_table ? group->price : report->price;
+        report->leaked +=
+            node->stage && (!state->pool || (node->unwanted_at &&
+                                             core->clock->now_ms - node->unwanted_at > LEAK_MS));
+        unknown += node->in_table && !group && polling_status(core).seen;
+        if (node->stage || (state->pool && node->wanted))
+            PB_ADD(core->arena, report, busy, report_node(core, node));
+    }
+    if (!state->pool) {
+        report->error =
+            "it is no longer configured, so its instances cannot be destroyed; put it back";
+        return report;
+    }
+    report->nodes = state->pool->nodes;
+    report->lead = state->pool->lead;
+    if (unknown && !report->error[0])
+        report->error = arena_printf(
+            core->arena,
+            "the scheduler does not have %zu of its nodes; for Slurm, see 'resv slurm-conf'",
+            unknown);
+    return report;
+}
+
+void cloud_report(struct core *core, Reply *reply)
+{
+    for (struct pool_state *state = core->nodes->cloud ? core->nodes->cloud->states : NULL; state;
+         state = state->next) {
+        PoolReport *report = report_pool(core, state);
+        if (state->pool || report->n_busy)
+            PB_ADD(core->arena, reply, pools, report);
+    }
+}

@@ -1,0 +1,250 @@
+/* One cloud node's next step, from its state alone.
+ *
+ * An instance is started only once the scheduler waits for it, since Slurm ignores a node that
+ * booted before it asked. It is destroyed only once a look shows that the scheduler can start no
+ * job on it and runs none. */
+#include "nodes/health.h"
+#include "nodes/node_ops.h"
+#include "nodes/pool_state.h"
+#include "nodes/state.h"
+#include "partition/observe.h"
+#include "partition/partition.h"
+#include "partition/polling.h"
+#include "runtime/outbox.h"
+
+#define FAILED_BOOTS_MAX 3
+
+/* What the scheduler sees. */
+struct scheduler_view {
+    const NodeGroup *group; /* NULL if it has no such node */
+    NodeGroup__Power power;
+    NodeGroup__Drain drain;
+    bool silent, has_job;
+    bool off; /* powered down, or on its way there */
+};
+
+static struct scheduler_view view_of(struct core *core, const struct cloud_node *node, bool has_job)
+{
+    const NodeGroup *group = machine_group_of(partition_machine(core), node->number);
+    if (!group)
+        return (struct scheduler_view){.silent = true, .off = true};
+    return (struct scheduler_view){group,
+                                   group->power,
+                                   group->drain,
+                                   group->silent,
+                                   has_job,
+                                   group->power == NODE_GROUP__POWER__OFF ||
+                                       group->power == NODE_GROUP__POWER__WAKING ||
+                                       group->power == NODE_GROUP__POWER__LEAVING};
+}
+
+static const char *why_wanted(struct core *core, const struct cloud_node *node,
+                              const struct scheduler_view *view)
+{
+    if (view->has_job && (node->stage || view->power == NODE_GROUP__POWER__ASKED))
+        return node->reservation ? "reserved" : "it has a job";
+    if (!node->in_table || !view->group ||
+        (view->drain == NODE_GROUP__DRAIN__OTHER && !node->stage))
+        return NULL;
+    if (node->reservation)
+        return "reserved";
+    if (node->booted && health_has_to_clean(core, node->number))
+        return "it is being cleaned up";
+    return node->asked ? "the scheduler asks for it" : NULL;
+}
+
+/* The look corrects the wish, since a call of the power programs may be lost. */
+static void follow_scheduler(struct core *core, struct cloud_node *node,
+                             const struct scheduler_view *view)
+{
+    bool asked = node->asked;
+    if (!view->power)
+        return;
+    if (view->off || node->reservation)
+        asked = false; /* What was powered up for a reservation goes with it. */
+    else if (view->power == NODE_GROUP__POWER__ASKED && view->has_job)
+        asked = true;
+    if (asked != node->asked) {
+        node->asked = asked;
+        pool_state_save_node(core, node, LAZY);
+    }
+}
+
+static bool only_observes(struct core *core, struct cloud_node *node, const char *verb)
+{
+    if (core->config->policy->observes && !node->would_logged)
+        observe_log(core, arena_printf(core->arena, "%s %s", verb, node->name));
+    return node->would_logged = core->config->policy->observes;
+}
+
+static void review_absent(struct core *core, struct cloud_node *node,
+                          const struct scheduler_view *view)
+{
+    const struct pool_state *state = node->state;
+    bool leaving = view->power == NODE_GROUP__POWER__LEAVING;
+    bool is_up = view->power == NODE_GROUP__POWER__ON || view->power == NODE_GROUP__POWER__ASKED;
+    node->powered_up &= node->wanted != NULL;
+    node->would_logged &= node->wanted != NULL;
+    if (!view->group || !node->in_table || node->has_surplus ||
+        view->drain == NODE_GROUP__DRAIN__OTHER ||
+        (view->has_job && view->power != NODE_GROUP__POWER__ASKED))
+        return;
+    bool expected = view->power == NODE_GROUP__POWER__ASKED
+                        ? !view->silent && view->drain != NODE_GROUP__DRAIN__FENCE
+                        : node->powered_up;
+    if (is_up && !expected) {
+        /* The scheduler thinks that it is there. Only a fence makes it safe to say otherwise. */
+        if (!view->has_job && !state->list_error.text[0])
+            node_ops_add(core, view->drain ? NODE_OP__ACTION__POWER_DOWN : NODE_OP__ACTION__FENCE,
+                         node->name, NULL);
+    } else if (view->drain == NODE_GROUP__DRAIN__FENCE ||
+               (view->off && !view->drain && (view->silent || (leaving && node->wanted)))) {
+        node_ops_add(core, NODE_OP__ACTION__RESUME, node->name, NULL);
+    } else if (node->wanted && !only_observes(core, node, "start an instance for") &&
+               !state->list_error.text[0] && provision_has_choice(core, state)) {
+        if (!view->off)
+            provision_start(core, node);
+        else if (view->power == NODE_GROUP__POWER__OFF)
+            node_ops_add(core, NODE_OP__ACTION__POWER_UP, node->name, NULL);
+    }
+}
+
+static void mark_for_replacement(struct core *core, struct cloud_node *node, const char *why)
+{
+    struct pool_state *state = node->state;
+    if (node->replace_reason || !node->wanted)
+        return;
+    node->replace_reason = why;
+    path_note(core, PATH_INSTANCE_REPLACED);
+    outbox_log(core, LOG_LEVEL_WARNING, "replacing the instance of %s: %s", node->name, why);
+    node->failed |= !node->booted;
+    if (!node->booted && ++state->failed_boots >= FAILED_BOOTS_MAX)
+        error_set(&state->why_short, "the instances of pool %s do not boot", state->name);
+}
+
+static void begin_stop(struct core *core, struct cloud_node *node)
+{
+    outbox_log(core, LOG_LEVEL_INFO, "destroying the instance of %s: %s", node->name,
+               node->replace_reason ? node->replace_reason : "nothing needs it");
+    node->stage = STORED_INSTANCE__STAGE__STOPPING;
+    node->called_at = 0;
+    node->powered_up = false;
+    pool_state_save_node(core, node, URGENT);
+}
+
+static void retire(struct core *core, struct cloud_node *node, const struct scheduler_view *view)
+{
+    if (view->has_job || only_observes(core, node, "destroy the instance of"))
+        return;
+    /* A drain for health is no fence: it is lifted when the node is gone. */
+    if (core->config->calendar_only || view->off ||
+        (view->drain && view->drain != NODE_GROUP__DRAIN__HEALTH))
+        begin_stop(core, node);
+    else
+        node_ops_add(core, NODE_OP__ACTION__FENCE, node->name, NULL);
+}
+
+static void note_signs_of_life(struct core *core, struct cloud_node *node,
+                               const struct scheduler_view *view)
+{
+    struct pool_state *state = node->state;
+    bool answers = !view->silent && !view->off && view->power != NODE_GROUP__POWER__ASKED;
+    if (!answers || !node->listed || node->pending ||
+        polling_status(core).seen_poll < (core->config->calendar_only ? 0 : node->launch_poll))
+        return;
+    node->well_at = core->clock->now_ms;
+    if (node->booted)
+        return;
+    node->booted = true;
+    node->failed = node->powered_up = false;
+    state->failed_boots = 0;
+    if (node->launched_ms)
+        pool_state_note_boot(core, state, core->clock->wall_ms - node->launched_ms);
+    pool_state_save_node(core, node, LAZY);
+}
+
+static void review_present(struct core *core, struct cloud_node *node,
+                           const struct scheduler_view *view)
+{
+    const struct pool_state *state = node->state;
+    bool is_starting = node->stage == STORED_INSTANCE__STAGE__STARTING;
+    bool repeatable = is_starting && state->pool->has_tokens && node->token;
+    note_signs_of_life(core, node, view);
+    bool missing = !node->listed &&
+                   state->listed_as_of >
+                       MAX(node->settles_at, node->listed_at + (int64_t)state->pool->settle_ms);
+    if (view->off && polling_status(core).seen_poll >= node->launch_poll)
+        mark_for_replacement(core, node, "the scheduler has powered it down");
+    else if (missing && !repeatable)
+        mark_for_replacement(core, node,
+                             is_starting ? "its start has left no instance" : "it has vanished");
+    else if (core->clock->now_ms - node->well_at > (int64_t)state->pool->boot_timeout_ms)
+        mark_for_replacement(core, node,
+                             node->booted ? "it has stopped answering" : "it did not boot in time");
+
+    if (node->replace_reason && missing && !node->booted &&
+        view->power == NODE_GROUP__POWER__ASKED) {
+        if (!only_observes(core, node, "replace the instance of"))
+            begin_stop(core, node); /* The job that waits for it cannot be running on it. */
+    } else if (!node->wanted || node->replace_reason) {
+        retire(core, node, view);
+    } else if (view->drain == NODE_GROUP__DRAIN__FENCE) {
+        node_ops_add(core, NODE_OP__ACTION__RESUME, node->name, NULL);
+    } else if (repeatable && !only_observes(core, node, "start an instance for")) {
+        provision_start(core, node);
+    } else if (node->address && !node->address_told) {
+        node_ops_add(core, NODE_OP__ACTION__SET_ADDRESS, node->name, node->address);
+    } else if (core->nodes->cloud->kept_up && node->reservation && !view->has_job &&
+               view->power == NODE_GROUP__POWER__ON && !view->drain && !view->silent) {
+        node_ops_add(core, NODE_OP__ACTION__KEEP_UP, node->name, NULL);
+    }
+}
+
+static void review_stopping(struct core *core, struct cloud_node *node, CloudCall *stops)
+{
+    const struct pool_state *state = node->state;
+    bool nameless = state->pool->has_tokens && !node->id;
+    bool again =
+        node->listed && state->listed_as_of > node->called_at + (int64_t)state->pool->poll_ms / 2;
+    if (!nameless && (!node->called_at || again)) {
+        Instance *instance = PB_NEW(core->arena, instance);
+        instance->node = pb_text(node->name);
+        instance->id = text_or_empty(node->id);
+        if (!only_observes(core, node, "destroy the instance of"))
+            PB_ADD(core->arena, stops, instances, instance);
+    } else if (!node->listed && state->listed_as_of > MAX(node->called_at, node->settles_at)) {
+        pool_state_clear_node(core, node);
+        node_ops_review_soon(core);
+    }
+}
+
+void instance_review(struct core *core, struct cloud_node *node, bool has_job, CloudCall *stops)
+{
+    const Pool *pool = node->state->pool;
+    struct scheduler_view view = view_of(core, node, has_job);
+    bool current = node_ops_are_settled(core);
+    if (node->stage && !node->well_at) {
+        /* It comes from the store, and a call of the last run may still be under way. */
+        node->well_at = node->listed_at = core->clock->now_ms;
+        node->settles_at =
+            core->clock->now_ms +
+            (int64_t)(pool->settle_ms +
+                      (node->stage == STORED_INSTANCE__STAGE__STARTED ? 0 : pool->call_timeout_ms));
+    }
+    if (current)
+        follow_scheduler(core, node, &view);
+    node->wanted = why_wanted(core, node, &view);
+    node->unwanted_at = node->wanted || !node->stage ? 0
+                        : node->unwanted_at          ? node->unwanted_at
+                                                     : core->clock->now_ms;
+    /* A scheduler that was down may have forgotten. */
+    node->address_told &= !polling_status(core).has_failed;
+    if (node->calling || !node->state->listed_as_of)
+        return;
+    if (node->stage == STORED_INSTANCE__STAGE__STOPPING)
+        review_stopping(core, node, stops);
+    else if (current && node->stage)
+        review_present(core, node, &view);
+    else if (current)
+        review_absent(core, node, &view);
+}

@@ -1,0 +1,24 @@
+/* The state of the layer that looks after single nodes, for its own files. */
+#pragma once
+
+#include "runtime/context.h"
+
+/* One batch of operations. */
+struct node_ops {
+    struct arena *arena;
+    NodeOp **items;
+    size_t count, next;
+    uint64_t trusted_poll; /* earlier polls began before the last operation ended */
+    uint64_t hash;
+    int64_t repeat_at;
+    bool is_running;
+    bool is_new; /* it differs from the batch before */
+};
+
+struct nodes {
+    struct timer timer;
+    void (*review)(struct core *core, struct timer *timer);
+    struct node_ops ops;
+    struct cloud *cloud;   /* NULL if there never was a pool */
+    struct health *health; /* NULL if there never was a check */
+};

@@ -1,0 +1,180 @@
+#include "owner/amend.h"
+
+#include "base/moment.h"
+#include "owner/harm.h"
+#include "owner/history.h"
+#include "owner/lifecycle.h"
+#include "plan/record.h"
+#include "plan/spec.h"
+#include "runtime/reply.h"
+
+static bool is_running(struct core *core, const Slot *slot)
+{
+    return slot->n_shards && (slot->begun || slot->start <= core->clock->now);
+}
+
+static void end_now(struct core *core, Slot *slot)
+{
+    slot->end = MAX(MIN(slot->end, core->clock->now), slot->start + 1);
+}
+
+static Slot *amend_slot(struct core *core, Record *draft, const Slot *asked, Slot *old,
+                        struct error *error)
+{
+    Slot *slot = old ? old : PB_NEW(core->arena, slot);
+    if (old && is_running(core, old) && asked->start != old->start) {
+        error_set(error,
+                  "%s has started, so its start cannot change; change its --end, or book another",
+                  draft->id);
+        return NULL;
+    }
+    if (asked->end <= core->clock->now &&
+        !(old && (is_running(core, old) || old->end == asked->end))) {
+        error_set(error, "the end, %s, has passed", moment_iso(core->arena, asked->end));
+        return NULL;
+    }
+    bool moves = slot->start != asked->start || slot->end != asked->end;
+    slot->number = old ? old->number : ++draft->last_slot_number;
+    slot->start = asked->start;
+    /* An end that has passed means now, and adds no time that was not held. */
+    slot->end = moves && asked->end <= core->clock->now
+                    ? MIN(MAX(core->clock->now, slot->start + 1), slot->end)
+                    : asked->end;
+    slot->has_own_need = asked->has_own_need;
+    slot->own_need = asked->own_need;
+    if (moves)
+        lifecycle_reset_reminders(core, draft, slot);
+    return slot;
+}
+
+static bool amend_slots(struct core *core, const Alter *alter, Record *draft, struct error *error)
+{
+    Record before = *draft, asked = RECORD__INIT;
+    PB_SHARE(&asked, alter, slots);
+    bool has_many = draft->last_slot_number > 0;
+    draft->slots = NULL;
+    draft->n_slots = 0;
+    PB_EACH (Slot, wanted, alter, slots) {
+        Slot *old = record_slot(&before, wanted->number);
+        if (old && old->ended)
+            continue;
+        if (old ? record_slot(&asked, wanted->number) != wanted : wanted->number || !has_many)
+            return error_set(error, "%s has no such occurrence", draft->id);
+        Slot *slot = amend_slot(core, draft, wanted, old, error);
+        if (!slot)
+            return false;
+        PB_ADD(core->arena, draft, slots, slot);
+    }
+    PB_EACH (Slot, old, &before, slots) {
+        bool given_up = !old->ended && !record_slot(&asked, old->number);
+        if (given_up && is_running(core, old))
+            end_now(core, old);
+        if (old->ended || (given_up && is_running(core, old)))
+            PB_ADD(core->arena, draft, slots, old);
+    }
+    slots_sort(draft->slots, draft->n_slots);
+    if (!draft->n_slots && !draft->spec->series->endless)
+        return error_set(error, "that would leave nothing; use 'resv delete %s'", draft->id);
+    return spec_check_slots(core->arena, draft->spec, draft->slots, draft->n_slots, error);
+}
+
+static Reply *alter_draft(struct core *core, const Alter *alter, Record *draft)
+{
+    struct error error;
+    if (alter->revision != draft->revision)
+        return reply_failure(core, FAILURE__STATUS__REFUSED, "changed_meanwhile",
+                             "someone else changed %s meanwhile; look at it, and try again",
+                             draft->id);
+    if (alter->spec->kind != draft->spec->kind)
+        return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                             "a reservation cannot change its kind; book another");
+    if (alter->earliest && (draft->spec->kind != KIND__ADVANCE || draft->n_slots != 1 ||
+                            is_running(core, draft->slots[0])))
+        return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                             "--earliest is for a single reservation that has not started");
+    if (alter->allow_absent && draft->spec->kind != KIND__MAINTENANCE)
+        return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                             "--allow-absent is for maintenance only");
+    draft->spec = pb_copy(core->arena, alter->spec);
+    if (!spec_check(core->arena, draft->spec, &error) ||
+        !spec_check_text("action", alter->action, NAME_LENGTH_MAX, &error) ||
+        !amend_slots(core, alter, draft, &error))
+        return reply_bad_input(core, &error);
+    return NULL;
+}
+
+Record *amend_draft(struct core *core, const Request *request, const Record *current,
+                    Reply **refusal)
+{
+    bool deletes = request->body_case == REQUEST__BODY_DELETE;
+    if (current->phase != PHASE__LIVE) {
+        if (!deletes || current->phase != PHASE__DELETED)
+            *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "over",
+                                     "%s is %s, and cannot be changed", current->id,
+                                     record_state(core->arena, current, core->clock->now));
+        return NULL;
+    }
+    Record *draft = pb_copy(core->arena, current);
+    if (deletes) {
+        draft->phase = PHASE__DELETED;
+        draft->closed_at = core->clock->now;
+    } else {
+        *refusal = alter_draft(core, request->alter, draft);
+    }
+    draft->job_policy = harm_policy(request);
+    return *refusal ? NULL : draft;
+}
+
+void amend_open_slots(struct booking *booking, const Request *request, const Record *current)
+{
+    struct core *core = booking->task.core;
+    const Record *draft = booking->draft;
+    booking->earliest = request->body_case == REQUEST__BODY_ALTER && request->alter->earliest;
+    booking->before = booking->earliest ? request->alter->before : 0;
+    bool access_changed = !pb_equal(core->arena, draft->spec->access, current->spec->access);
+    for (size_t i = 0; i < draft->n_slots; i++) {
+        const Slot *slot = draft->slots[i], *old = record_slot(current, slot->number);
+        bool only_ends = old && old->start == slot->start &&
+                         (old->end > slot->end || slot->end <= core->clock->now) &&
+                         slot_ends_at_once(slot, core->clock->now);
+        if (!slot_is_booked(draft, slot) || slot->ended || only_ends)
+            continue;
+        const Need *need = slot_need(draft, slot), *old_need = old ? slot_need(current, old) : NULL;
+        bool moves =
+            !old || booking->earliest || old->start != slot->start || old->end != slot->end;
+        bool has_same_need = old && pb_equal(core->arena, need, old_need);
+        if (!moves && !access_changed && has_same_need)
+            continue;
+        struct plan *plan = booking_open(booking, i);
+        plan->holds_anew = moves || access_changed;
+        plan->keeps_hosts = old && is_running(core, old) && (moves || access_changed);
+        plan->keeps_count =
+            old && need->min_nodes == old_need->min_nodes && need->max_nodes == old_need->max_nodes;
+        plan->optional = draft->spec->series->endless && old && !old->n_shards;
+        /* Maintenance overruns when servers are down, so it can always be made to last longer. */
+        plan->allows_absent = draft->spec->kind == KIND__MAINTENANCE &&
+                              (request->alter->allow_absent ||
+                               (has_same_need && !access_changed && slot->end > old->end));
+        plan->slot->n_whole_shape = has_same_need ? slot->n_whole_shape : 0;
+    }
+}
+
+void amend_complete(struct core *core, const Request *request, const Record *current, Record *draft,
+                    const char *jobs)
+{
+    draft->revision++;
+    if (request->body_case == REQUEST__BODY_DELETE) {
+        history_add(core, draft, request->caller, "delete", jobs);
+        history_queue_event(core, draft, "delete", NULL, "");
+        return;
+    }
+    if (request->alter->earliest)
+        lifecycle_reset_reminders(core, draft, draft->slots[0]);
+    const char *difference = history_difference(core, current, draft);
+    history_add(core, draft, request->caller,
+                request->alter->action[0] ? request->alter->action : "alter",
+                arena_printf(core->arena, "%s%s%s", difference,
+                             difference[0] && jobs[0] ? "; " : "", jobs));
+    history_queue_event(core, draft, "alter", NULL, difference);
+    history_note_health(core, draft, current, difference);
+}

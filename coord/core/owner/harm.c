@@ -1,0 +1,220 @@
+#include "owner/harm.h"
+
+#include "base/moment.h"
+#include "plan/record.h"
+#include "runtime/reply.h"
+
+#define JOBS_SHOWN_MAX 20
+
+/* One job, before and after the change. */
+struct fate {
+    const struct booking *booking;
+    const Record *current;
+    JobPolicy policy;
+    const Slot *before, *after; /* `after` is NULL if its shard goes away */
+    uint32_t largest_job;       /* after */
+    Job *job;
+};
+
+JobPolicy harm_policy(const Request *request)
+{
+    return request->body_case == REQUEST__BODY_ALTER ? request->alter->job_policy
+                                                     : request->delete_->job_policy;
+}
+
+/* The most nodes that a job can have in the slot's shard there; 0 if it will have none. */
+static uint32_t room_in(const struct booking *booking, const Slot *slot, const char *partition)
+{
+    const Shard *shard = slot_shard(slot, partition);
+    if (!slot_is_booked(booking->draft, slot) ||
+        (!slot->ended && slot_ends_at_once(slot, booking->task.core->clock->now)))
+        return 0;
+    for (size_t i = 0; i < booking->plan_count; i++) {
+        const struct plan *plan = &booking->plans[i];
+        if (plan->slot != slot || plan->failure_code)
+            continue;
+        const struct part *part = plan_part(plan, partition);
+        if (!part)
+            return 0;
+        const struct bidder *bidder = bidders_find(booking, partition);
+        uint32_t in_one_queue =
+            bidder ? bidders_free(booking, plan, bidder, STRICTNESS_ONE_QUEUE) : 0;
+        return MAX(in_one_queue ? MIN(part->count, in_one_queue) : part->count, 1);
+    }
+    return shard ? MAX(shard_largest_job(shard), 1) : 0;
+}
+
+/* The occurrence that a queued job goes on to; NULL if there is none. */
+static const Slot *successor(const struct fate *fate)
+{
+    const Record *draft = fate->booking->draft;
+    if (fate->job->running || fate->policy != JOB_POLICY__REFUSE || !draft->spec->series->rule[0])
+        return NULL;
+    PB_EACH (Slot, slot, draft, slots) {
+        const Slot *old = record_slot(fate->current, slot->number);
+        if (old && slot->start > fate->before->start && slot_shard(old, fate->job->partition) &&
+            room_in(fate->booking, slot, fate->job->partition))
+            return slot;
+    }
+    return NULL;
+}
+
+/* The partition's offer, if the new users or accounts leave the job out. */
+static const Offer *shutting_out(const struct fate *fate)
+{
+    const struct booking *booking = fate->booking;
+    const struct bidder *bidder = bidders_find(booking, fate->job->partition);
+    if (!bidder || !bidder->offer ||
+        pb_equal(booking->task.core->arena, booking->draft->spec->access,
+                 fate->current->spec->access))
+        return NULL;
+    PB_EACH (Job, other, bidder->offer, shut_out)
+        if (text_equal(other->id, fate->job->id))
+            return bidder->offer;
+    return NULL;
+}
+
+static char *when(struct arena *arena, int64_t moment)
+{
+    return arena_printf(arena, "%s UTC", moment_short(arena, moment));
+}
+
+/* These return whether the job notices the change. */
+static bool judge_running(struct arena *arena, const struct fate *fate)
+{
+    if (fate->after->end >= MIN(fate->before->end, fate->job->end))
+        return false;
+    fate->job->effect = arena_printf(arena, "is killed at %s, before its time limit",
+                                     when(arena, fate->after->end));
+    return true;
+}
+
+static bool judge_waiting(struct arena *arena, const struct fate *fate, int64_t now)
+{
+    Job *job = fate->job;
+    const Slot *before = fate->before, *after = fate->after;
+    const Shard *shard = slot_shard(before, job->partition);
+    int64_t had = before->end - MAX(before->start, now), has = after->end - MAX(after->start, now);
+    if (job->node_count > fate->largest_job && shard && job->node_count <= shard_largest_job(shard))
+        job->effect = arena_printf(arena, "can never start: it needs %u nodes, and can have %u",
+                                   job->node_count, fate->largest_job);
+    else if (has < had && (!job->time_limit || job->time_limit > has))
+        job->effect = arena_printf(arena, "has at most %s to run, and is killed at %s",
+                                   duration_format(arena, has), when(arena, after->end));
+    else if ((job->unharmed = after->start != before->start))
+        job->effect = arena_printf(arena, "can start at %s", when(arena, after->start));
+    return job->effect[0];
+}
+
+static bool judge(struct fate *fate)
+{
+    struct core *core = fate->booking->task.core;
+    Job *job = fate->job;
+    if (!fate->after) {
+        const Slot *next = successor(fate);
+        job->unharmed = next != NULL;
+        if (next)
+            job->effect = arena_printf(core->arena, "waits for the next occurrence, at %s",
+                                       when(core->arena, next->start));
+        return true;
+    }
+    const Offer *offer = shutting_out(fate);
+    if (offer && (offer->guards_jobs || fate->policy != JOB_POLICY__REFUSE))
+        return true;
+    if (offer && !job->running) {
+        job->effect = "can never start: its user or account is no longer admitted";
+        return true;
+    }
+    if (job->running ? judge_running(core->arena, fate)
+                     : judge_waiting(core->arena, fate, core->clock->now))
+        return true;
+    job->unharmed = true;
+    job->effect = "runs on, though its user or account is no longer admitted";
+    return offer != NULL;
+}
+
+Reply *harm_find(const struct booking *booking, const Request *request, const Record *current,
+                 const Reply *known)
+{
+    struct core *core = booking->task.core;
+    Reply *affected = reply_new(core);
+    PB_EACH (Job, job, known, jobs) {
+        uint32_t number = record_slot_of_tag(job->native, current->id);
+        struct fate fate = {.booking = booking,
+                            .current = current,
+                            .policy = harm_policy(request),
+                            .before = record_slot(current, number),
+                            .after = record_slot(booking->draft, number),
+                            .job = arena_memdup(core->arena, job, sizeof *job)};
+        fate.largest_job = fate.after ? room_in(booking, fate.after, job->partition) : 0;
+        fate.after = fate.largest_job ? fate.after : NULL;
+        /* A job can outlast its occurrence by a moment. */
+        bool is_left_over = !fate.before || fate.before->ended;
+        if (is_left_over ? booking->draft->phase != PHASE__LIVE : judge(&fate))
+            PB_ADD(core->arena, affected, jobs, fate.job);
+    }
+    return affected;
+}
+
+static Reply *refuse(struct core *core, const char *id, const Reply *victims, const char *what,
+                     const char *cure)
+{
+    struct text list = {.arena = core->arena};
+    for (size_t i = 0; i < MIN(victims->n_jobs, JOBS_SHOWN_MAX); i++) {
+        const Job *job = victims->jobs[i];
+        text_addf(&list, "\n  %s@%s  %s  %s%s%s", job->id, job->partition, job->user, job->state,
+                  job->effect[0] ? "  " : "", job->effect);
+    }
+    if (victims->n_jobs > JOBS_SHOWN_MAX)
+        text_addf(&list, "\n  and %zu more", victims->n_jobs - JOBS_SHOWN_MAX);
+    Reply *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "has_jobs",
+                                   "%s has %zu job%s that would %s:%s\n%s", id, victims->n_jobs,
+                                   text_plural(victims->n_jobs), what, list.bytes, cure);
+    PB_SHARE(refusal, victims, jobs);
+    return refusal;
+}
+
+Reply *harm_refuse(struct core *core, const Request *request, const char *id, const Reply *affected)
+{
+    Reply *losers = reply_new(core), *harmed = reply_new(core);
+    JobPolicy policy = harm_policy(request);
+    bool stuck = false;
+    PB_EACH (Job, job, affected, jobs) {
+        if (!job->unharmed)
+            PB_ADD(core->arena, harmed, jobs, job);
+        if (!job->effect[0])
+            PB_ADD(core->arena, losers, jobs, job);
+        stuck |= job->stuck && !job->effect[0];
+    }
+    if (harmed->n_jobs > losers->n_jobs && request->body_case == REQUEST__BODY_ALTER &&
+        request->alter->refuses_harm)
+        return refuse(core, id, harmed, "be harmed",
+                      "Nothing was changed. Leave out --jobs refuse to go ahead.");
+    if (!losers->n_jobs || policy == JOB_POLICY__CANCEL || (policy == JOB_POLICY__DETACH && !stuck))
+        return NULL;
+    return refuse(core, id, losers,
+                  losers->n_jobs == 1 ? "lose its reservation" : "lose their reservation",
+                  stuck ? "Add --jobs cancel to end them, or wait: PBS cannot take a running job "
+                          "out of its reservation."
+                        : "Add --jobs cancel to resv's delete or alter to end them, or --jobs "
+                          "detach to leave them as "
+                          "ordinary jobs where they are.");
+}
+
+char *harm_describe(struct core *core, const Request *request, const Reply *affected)
+{
+    struct text losers = {.arena = core->arena}, harmed = {.arena = core->arena};
+    PB_EACH (Job, job, affected, jobs) {
+        struct text *list = job->effect[0] ? &harmed : &losers;
+        if (job->unharmed)
+            continue;
+        text_add(list, list->length                                 ? ","
+                       : job->effect[0]                             ? "harms jobs "
+                       : harm_policy(request) == JOB_POLICY__CANCEL ? "cancels jobs "
+                                                                    : "detaches jobs ");
+        text_addf(list, "%s@%s", job->id, job->partition);
+    }
+    text_separate(&losers, harmed.length ? "; " : "");
+    text_add(&losers, text_string(&harmed));
+    return text_string(&losers);
+}

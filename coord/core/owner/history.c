@@ -1,0 +1,127 @@
+#include "owner/history.h"
+
+#include "base/hostlist.h"
+#include "base/moment.h"
+#include "plan/record.h"
+#include "runtime/peers.h"
+
+#define DETAIL_LENGTH_MAX 300
+
+void history_add(struct core *core, Record *draft, const Caller *caller, const char *action,
+                 const char *detail)
+{
+    HistoryEntry *line = PB_NEW(core->arena, history_entry);
+    line->at = core->clock->now;
+    line->user = caller ? caller->user : "";
+    line->peer = caller ? caller->peer : pb_text(core->self->name);
+    line->token = caller ? caller->history_token : 0;
+    line->action = pb_text(action);
+    line->detail = text_shorten(core->arena, detail, DETAIL_LENGTH_MAX);
+    if (draft->n_history >= HISTORY_LINES_MAX) {
+        /* The first line stays, and what people did outlasts what resv did. */
+        size_t out = 1;
+        while (out < HISTORY_LINES_MAX / 2 && draft->history[out]->user[0])
+            out++;
+        out = out < HISTORY_LINES_MAX / 2 ? out : 1;
+        memmove(draft->history + out, draft->history + out + 1,
+                (--draft->n_history - out) * sizeof(HistoryEntry *));
+    }
+    PB_ADD(core->arena, draft, history, line);
+}
+
+bool history_has_listeners(struct core *core, const Record *record)
+{
+    bool listeners = record->spec->n_mail || core->config->has_hooks;
+    PB_EACH (Seat, seat, record, jury) {
+        const struct peer *peer = peers_find(core, seat->peer);
+        listeners |= peer && peer->has_hooks;
+    }
+    return listeners;
+}
+
+void history_queue_event(struct core *core, Record *draft, const char *event, const Slot *slot,
+                         const char *detail)
+{
+    if (!history_has_listeners(core, draft))
+        return;
+    PendingEvent *pending = PB_NEW(core->arena, pending_event);
+    pending->number = ++draft->event_count;
+    pending->event = pb_text(event);
+    pending->at = core->clock->now;
+    pending->detail = text_shorten(core->arena, detail, DETAIL_LENGTH_MAX);
+    pending->start = slot ? slot->start : 0;
+    pending->end = slot ? slot->end : 0;
+    PB_ADD(core->arena, draft, pending_events, pending);
+}
+
+void history_add_event(struct core *core, Record *draft, const char *event, const Slot *slot,
+                       const char *detail)
+{
+    history_add(core, draft, NULL, event, detail);
+    history_queue_event(core, draft, event, slot, detail);
+}
+
+void history_note_health(struct core *core, Record *draft, const Record *before, const char *remedy)
+{
+    const char *trouble = record_trouble(core->arena, draft);
+    bool was_degraded = before && record_trouble(core->arena, before)[0];
+    if (trouble[0] && !was_degraded)
+        history_add_event(core, draft, "degrade", NULL, trouble);
+    else if (!trouble[0] && was_degraded)
+        history_add_event(core, draft, "repair", NULL, remedy);
+}
+
+static struct words slot_hosts(struct arena *arena, const Slot *slot, const Slot *other)
+{
+    struct words extra = {0};
+    PB_EACH (Shard, shard, slot, shards) {
+        const Shard *twin = slot_shard(other, shard->partition);
+        struct words more = hostlist_subtract(arena, hostlist_names(arena, shard->nodes),
+                                              hostlist_names(arena, twin ? twin->nodes : ""));
+        if (more.count)
+            words_add(arena, &extra, hostlist_fold(arena, more, HOSTLIST_SHORT));
+    }
+    return extra;
+}
+
+static void note(struct text *text, const char *label, const char *value)
+{
+    text_separate(text, "; ");
+    text_addf(text, "%s %s", label, value);
+}
+
+static void note_words(struct text *text, const char *label, struct words words)
+{
+    if (words.count)
+        note(text, label, text_join(text->arena, words.items, words.count, ","));
+}
+
+char *history_difference(struct core *core, const Record *before, const Record *after)
+{
+    struct arena *arena = core->arena;
+    struct text text = {.arena = arena};
+    const Access *access = after->spec->access;
+    if (!text_equal(before->spec->name, after->spec->name))
+        note(&text, "name", after->spec->name);
+    if (!pb_equal(arena, before->spec->access, access)) {
+        note_words(&text, "users", (struct words){access->users, access->n_users});
+        note_words(&text, "accounts", (struct words){access->accounts, access->n_accounts});
+    }
+    PB_EACH (Slot, slot, before, slots)
+        if (text.length < DETAIL_LENGTH_MAX && !record_slot(after, slot->number))
+            note(&text, "without", moment_iso(arena, slot->start));
+    PB_EACH (Slot, slot, after, slots) {
+        const Slot *old = record_slot(before, slot->number);
+        if (text.length >= DETAIL_LENGTH_MAX)
+            break;
+        if (!old || old->start != slot->start)
+            note(&text, "start", moment_iso(arena, slot->start));
+        if (!old)
+            continue;
+        if (old->end != slot->end)
+            note(&text, "end", moment_iso(arena, slot->end));
+        note_words(&text, "gains", slot_hosts(arena, slot, old));
+        note_words(&text, "loses", slot_hosts(arena, old, slot));
+    }
+    return text_string(&text);
+}

@@ -1,0 +1,195 @@
+#include "owner/owner_tasks.h"
+
+#include <stdlib.h>
+
+#include "owner/change.h"
+#include "owner/history.h"
+#include "owner/jury_change.h"
+#include "owner/lifecycle.h"
+#include "owner/repair.h"
+#include "owner/state.h"
+#include "owner/troubles.h"
+#include "paxos/learner.h"
+#include "paxos/register.h"
+#include "plan/record.h"
+#include "runtime/deferred.h"
+#include "runtime/outbox.h"
+
+#define REPAIR_PAUSE_MS 250
+#define REPAIR_DELAY_MS_MAX 60000
+
+/* An endless series is booked no further ahead than this many occurrences. */
+#define SERIES_AHEAD_MAX 400
+
+void owner_tasks_end(struct entry *entry)
+{
+    struct owner_tasks *tasks = entry->owner;
+    if (!tasks)
+        return;
+    link_remove(&tasks->lacking);
+    if (tasks->change)
+        task_end(tasks->change);
+    if (tasks->job_query)
+        task_end(tasks->job_query);
+    deferred_discard(&tasks->troubles);
+    free(tasks);
+    entry->owner = NULL;
+}
+
+static bool drop_delivered_event(const struct owner_tasks *tasks, Record *draft)
+{
+    if (!tasks || !draft->n_pending_events || draft->pending_events[0]->number > tasks->notified)
+        return false;
+    memmove(draft->pending_events, draft->pending_events + 1,
+            --draft->n_pending_events * sizeof(PendingEvent *));
+    return true;
+}
+
+Record *owner_tasks_draft(struct core *core, struct entry *entry, const Record *record,
+                          bool for_real)
+{
+    Record *draft = pb_copy(core->arena, record);
+    if (jury_change_finish(core, draft)) {
+        path_note_if(core, PATH_JURY_CHANGED, for_real);
+        return draft;
+    }
+    bool changed = drop_delivered_event(entry->owner, draft);
+    if (troubles_apply(core, entry->owner, draft, for_real)) {
+        history_note_health(core, draft, record, "its nodes are usable again");
+        path_note_if(core, PATH_DEGRADED, for_real && record_trouble(core->arena, draft)[0]);
+        changed = true;
+    }
+    changed |= lifecycle_advance(core, entry, draft);
+    changed |= jury_change_begin(core, draft);
+    return changed ? draft : NULL;
+}
+
+static bool has_event_to_run(const struct entry *entry, const Record *record)
+{
+    const struct owner_tasks *tasks = entry->owner;
+    return record->n_pending_events &&
+           (!tasks || record->pending_events[0]->number > tasks->notifying);
+}
+
+void owner_tasks_run_hooks(struct core *core, struct entry *entry, const Record *record)
+{
+    if (!has_event_to_run(entry, record))
+        return;
+    owner_tasks_of(entry)->notifying = record->pending_events[0]->number;
+    outbox_add(core, (struct effect){EFFECT_NOTIFY, entry->id, record->pending_events[0]->number,
+                                     pb_pack(core->arena, record)});
+}
+
+static void review_repair(struct core *core, struct entry *entry, const Record *record,
+                          struct wake *wake)
+{
+    bool lacks = false;
+    PB_EACH (Slot, slot, record, slots)
+        lacks = lacks || repair_is_needed(core, record, slot);
+    if (!lacks && entry->owner)
+        link_remove(&entry->owner->lacking);
+    if (!lacks)
+        return;
+    struct owner_tasks *tasks = owner_tasks_of(entry);
+    list_append(&core->owner->lacking, &tasks->lacking);
+    if (tasks->change)
+        return;
+    if (core->clock->now_ms < tasks->repair_at) {
+        wake_at(wake, tasks->repair_at);
+        return;
+    }
+    tasks->repair_delay_ms =
+        MIN(tasks->repair_delay_ms * 2 + 1000, MIN(REPAIR_DELAY_MS_MAX, core->config->audit_ms));
+    tasks->repair_at = core->clock->now_ms + tasks->repair_delay_ms;
+    tasks->repaired_at = core->clock->now_ms;
+    change_repair(core, entry, NULL);
+}
+
+static void review_series(struct core *core, struct entry *entry, const Record *record,
+                          struct wake *wake)
+{
+    const Series *series = record->spec->series;
+    if (!series->endless || record->phase != PHASE__LIVE ||
+        record->n_slots > SERIES_AHEAD_MAX * 9 / 10)
+        return;
+    int64_t due = series->booked_until - core->config->horizon * 9 / 10;
+    struct owner_tasks *tasks = core->clock->now >= due ? owner_tasks_of(entry) : NULL;
+    wake_at_wall(wake, due);
+    if (!tasks || tasks->expanding || tasks->change)
+        return;
+    Expansion *expansion = PB_NEW(core->arena, expansion);
+    expansion->series = (Series *)series;
+    expansion->until = MIN(core->clock->now + core->config->horizon, TIME_MAX);
+    expansion->limit = (uint32_t)(SERIES_AHEAD_MAX - record->n_slots);
+    tasks->expanding = true;
+    outbox_add(core,
+               (struct effect){EFFECT_EXPAND, entry->id, .bytes = pb_pack(core->arena, expansion)});
+}
+
+bool owner_tasks_review(struct core *core, struct entry *entry, const Record *record,
+                        struct wake *wake)
+{
+    if (owner_tasks_draft(core, entry, record, false) || has_event_to_run(entry, record))
+        return true;
+    lifecycle_review(core, entry, record, wake);
+    review_series(core, entry, record, wake);
+    review_repair(core, entry, record, wake);
+    return false;
+}
+
+void owner_tasks_hasten(struct core *core, struct entry *entry)
+{
+    struct owner_tasks *tasks = entry->owner;
+    if (tasks)
+        tasks->repair_at =
+            MIN(tasks->repair_at, MAX(core->clock->now_ms, tasks->repaired_at + REPAIR_PAUSE_MS));
+}
+
+static struct entry *find_owned(struct core *core, const char *id)
+{
+    struct entry *entry = entry_find(core, id);
+    const Record *record = entry ? register_chosen(core, entry) : NULL;
+    return record && record_is_open(record) && juries_live_owner(core, record) == core->self ? entry
+                                                                                             : NULL;
+}
+
+void owner_tasks_on_trouble(struct core *core, const struct peer *from, const Message *message)
+{
+    struct entry *entry = entry_find(core, message->id);
+    if (entry && stamp_before(stamp_from(message->trouble->known), register_chosen_stamp(entry))) {
+        learner_pass_on(core, entry, from);
+    } else if ((entry = find_owned(core, message->id))) {
+        deferred_add(core, &owner_tasks_of(entry)->troubles, from, message, 0, NULL);
+        review_soon(core, entry);
+    }
+}
+
+void owner_tasks_on_freed(struct core *core, const struct peer *from, const Message *message)
+{
+    (void)from;
+    (void)message;
+    LIST_EACH (struct owner_tasks, tasks, &core->owner->lacking, lacking) {
+        owner_tasks_hasten(core, tasks->entry);
+        review_in_turn(core, tasks->entry);
+    }
+}
+
+void owner_tasks_on_notified(struct core *core, const struct event *event)
+{
+    struct entry *entry = find_owned(core, event->name);
+    if (!entry)
+        return;
+    struct owner_tasks *tasks = owner_tasks_of(entry);
+    tasks->notified = MAX(tasks->notified, event->ticket);
+    review_soon(core, entry);
+}
+
+void owner_tasks_on_expanded(struct core *core, const struct event *event)
+{
+    struct entry *entry = find_owned(core, event->name);
+    if (!entry || !entry->owner)
+        return;
+    entry->owner->expanding = false;
+    if (!entry->owner->change)
+        change_repair(core, entry, event->expansion);
+}

@@ -1,0 +1,124 @@
+#include "owner/recovered_record.h"
+
+#include "base/hostlist.h"
+#include "owner/history.h"
+#include "partition/inventory.h"
+#include "partition/partition.h"
+#include "partition/partition_entry.h"
+#include "plan/native.h"
+#include "plan/record.h"
+
+static Slot *slot_from(struct core *core, const Native *native, uint32_t number)
+{
+    struct arena *arena = core->arena;
+    Slot *slot = PB_NEW(arena, slot);
+    slot->number = number;
+    slot->start = native->start;
+    slot->end = native->end;
+    slot->begun = slot->start <= core->clock->now;
+    Shard *shard = PB_NEW(arena, shard);
+    shard->partition = pb_text(core->self->name);
+    shard->nodes = native->nodes;
+    shard->node_count = (uint32_t)hostlist_names(arena, native->nodes).count;
+    shard->native = native->name;
+    shard->claim->version = 1; /* of no incarnation, so that it is held again */
+    PB_ADD(arena, slot, shards, shard);
+    Share *share = PB_NEW(arena, share);
+    share->partition = shard->partition;
+    share->hosts = shard->nodes;
+    PB_ADD(arena, slot->own_need, shares, share);
+    slot->has_own_need = true;
+    return slot;
+}
+
+/* A scheduler may show a group as its members, and shows a hold as root's. */
+static bool shows_users(const Access *booked, const Access *shown)
+{
+    PB_EACH (char, user, booked, users)
+        if (user[0] == '@')
+            return false;
+    return shown->n_accounts || shown->n_users > 1 ||
+           (shown->n_users && !text_equal(shown->users[0], "root"));
+}
+
+static void follow_native(struct core *core, Record *draft, Slot *slot, const Native *native)
+{
+    Shard *shard = slot->shards[0];
+    const Slot *seen = slot_from(core, native, slot->number);
+    if (!native_starts_as(native, &(Native){.start = slot->start}, core->clock->now))
+        slot->start = native->start;
+    if (!native_ends_as(native, &(Native){.end = slot->end, .maintenance = native->maintenance}))
+        slot->end = native->end;
+    if (shows_users(draft->spec->access, native->access))
+        draft->spec->access = native->access;
+    if (roaring_bitmap_equals(machine_parse(core->arena, partition_machine(core), shard->nodes),
+                              machine_parse(core->arena, partition_machine(core), native->nodes)))
+        return;
+    bool keeps_need =
+        seen->shards[0]->node_count == shard->node_count && !need_is_named(slot_need(draft, slot));
+    shard->nodes = native->nodes;
+    shard->node_count = seen->shards[0]->node_count;
+    if (keeps_need || slot_need(draft, slot)->whole)
+        return;
+    *(slot->number ? &slot->own_need : &draft->spec->need) = seen->own_need;
+    slot->has_own_need = slot->number > 0;
+}
+
+void recovered_record_follow(struct core *core, struct entry *entry, Record *draft)
+{
+    const Inventory *seen =
+        partition_entry_has_natives(entry) ? inventory_natives_of(core, entry->id) : NULL;
+    if (!seen || draft->phase != PHASE__LIVE || draft->n_jury != 1 ||
+        !text_equal(draft->jury[0]->peer, core->self->name))
+        return;
+    const Record *before = pb_copy(core->arena, draft);
+    PB_EACH (Native, native, seen, natives) {
+        Slot *slot = record_slot(draft, record_slot_of_tag(native->tag, draft->id));
+        if (slot && !slot->ended && slot->n_shards == 1 && native->nodes[0] &&
+            text_equal(slot->shards[0]->partition, core->self->name) &&
+            native ==
+                native_with_tag(seen, record_native_tag(core->arena, draft->id, slot->number)) &&
+            native->end > MAX(slot->start, native->start) && native->end <= TIME_MAX)
+            follow_native(core, draft, slot, native);
+    }
+    slots_sort(draft->slots, draft->n_slots);
+    if (pb_equal(core->arena, before, draft))
+        return;
+    draft->revision++;
+    history_add(core, draft, NULL, "recover",
+                arena_printf(core->arena, "the scheduler is newer than the backup: %s",
+                             history_difference(core, before, draft)));
+}
+
+Record *recovered_record_draft(struct core *core, struct entry *entry, struct juries juries)
+{
+    const Inventory *seen = inventory_natives_of(core, entry->id);
+    if (!partition_entry_is_recovering(entry) || !seen || !juries_are_extinct(core, juries))
+        return NULL;
+    Record *record = PB_NEW(core->arena, record);
+    char id[ID_LENGTH_MAX + 1];
+    record->id = entry->id;
+    record->owner = pb_text(core->self->name);
+    record->spec->kind = kind_of_bare_id(entry->id);
+    JURIES_SET(record, juries);
+    PB_EACH (Native, native, seen, natives) {
+        const char *suffix = native->tag + strlen(entry->id);
+        uint64_t number = 0;
+        if ((*suffix && !text_to_number(suffix + 1, UINT32_MAX, &number)) || !native->nodes[0] ||
+            native->start >= native->end || native->end > TIME_MAX || record->n_slots == SLOTS_MAX)
+            continue;
+        PB_ADD(core->arena, record, slots, slot_from(core, native, (uint32_t)number));
+        record->last_slot_number = MAX(record->last_slot_number, (uint32_t)number);
+        record->spec->access = native->access;
+        if (!core->config->capabilities.chooses_names && !id_of_native(native->name, id))
+            record->spec->name = native->name;
+    }
+    if (!record->n_slots)
+        return NULL;
+    slots_sort(record->slots, record->n_slots);
+    record->spec->need = record->slots[0]->own_need;
+    record->slots[0]->has_own_need = false;
+    history_add(core, record, NULL, "recover", "taken back from the scheduler after a lost disk");
+    path_note(core, PATH_TAKEN_BACK);
+    return record;
+}

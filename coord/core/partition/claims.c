@@ -1,0 +1,223 @@
+#include "partition/claims.h"
+
+#include <stdlib.h>
+
+#include "base/moment.h"
+#include "partition/adoption.h"
+#include "partition/backing.h"
+#include "partition/freed.h"
+#include "partition/usage.h"
+#include "paxos/register.h"
+#include "plan/queues.h"
+#include "runtime/peers.h"
+#include "runtime/persist.h"
+#include "runtime/review.h"
+
+struct claim *claims_add(struct core *core, struct entry *entry, struct stamp stamp,
+                         const Want *want, const nodeset *nodes)
+{
+    struct claim *claim = must_alloc(sizeof *claim);
+    claim->occupant =
+        (struct occupant){.start = want->start,
+                          .end = want->end,
+                          .nodes = nodeset_keep(nodes),
+                          .holder = entry->id,
+                          .label = entry->id,
+                          .accounts = want->accounts[0] ? must_strdup(want->accounts) : NULL,
+                          .use = USE_HELD,
+                          .maintenance = entry->partition->kind == KIND__MAINTENANCE,
+                          .slot = want->slot};
+    claim->entry = entry;
+    claim->stamp = stamp;
+    claim->incarnation = core->identity->incarnation;
+    claim->whole = want->whole;
+    text_keep(&claim->adopts, want->adopts);
+    text_keep(&claim->queues, text_join(core->arena, want->queues, want->n_queues, ","));
+    claim->job = want->job[0] ? must_strdup(want->job) : NULL;
+    struct claim **place = &entry->partition->claims;
+    while (*place && !stamp_before(stamp, (*place)->stamp))
+        place = &(*place)->next;
+    claim->next = *place;
+    *place = claim;
+    calendar_add(core->partition->calendar, &claim->occupant);
+    core->partition->claim_count++;
+    core->partition->held_count++;
+    return claim;
+}
+
+static void review_on_nodes(struct core *core, const nodeset *nodes)
+{
+    struct occupants affected = calendar_on_nodes(core->arena, core->partition->calendar, nodes);
+    for (size_t i = 0; i < affected.count; i++)
+        if (affected.items[i]->use == USE_COMMITTED)
+            review_in_turn(core, claim_of(affected.items[i])->entry);
+}
+
+void claims_review_under(struct core *core, const struct occupant *obstacle)
+{
+    /* Later claims count on maintenance to bring its nodes back. */
+    if (obstacle->maintenance && obstacle->start <= core->clock->now)
+        review_on_nodes(core, obstacle->nodes);
+    /* Few nodes narrow the search best; otherwise the window does. */
+    struct occupants around =
+        nodeset_count(obstacle->nodes) <= 64
+            ? calendar_on_nodes(core->arena, core->partition->calendar, obstacle->nodes)
+            : calendar_during(core->arena, core->partition->calendar, obstacle->start,
+                              obstacle->end);
+    for (size_t i = 0; i < around.count; i++) {
+        const struct occupant *other = around.items[i];
+        if (other->use == USE_COMMITTED && !other->maintenance && other->start < obstacle->end &&
+            other->end > obstacle->start && roaring_bitmap_intersect(other->nodes, obstacle->nodes))
+            review_in_turn(core, claim_of(other)->entry);
+    }
+}
+
+static void commit(struct core *core, struct claim *claim)
+{
+    if (claim_is_committed(claim))
+        return;
+    claim->occupant.use = USE_COMMITTED;
+    claim->verdict = HELD__VERDICT__YES;
+    claim->since = core->clock->now;
+    if (claim->adopts) {
+        adoption_begin(core, claim->entry, claim->adopts);
+        if (!core->config->capabilities.chooses_names)
+            text_keep(&claim->entry->partition->native_name, claim->adopts);
+        text_keep(&claim->adopts, NULL);
+        path_note(core, PATH_ADOPTED);
+        backing_poll_first(core, claim->entry);
+    }
+    core->partition->hooks->on_change(core);
+    core->partition->held_count--;
+    if (claim->occupant.maintenance)
+        claims_review_under(core, &claim->occupant);
+}
+
+static void drop(struct core *core, struct claim **place)
+{
+    struct claim *claim = *place;
+    *place = claim->next;
+    usage_charge(core, claim);
+    core->partition->hooks->on_change(core);
+    calendar_remove(core->partition->calendar, &claim->occupant);
+    core->partition->claim_count--;
+    core->partition->held_count -= !claim_is_committed(claim);
+    if (claim->occupant.maintenance && claim_is_committed(claim))
+        claims_review_under(core, &claim->occupant);
+    freed_announce_soon(core);
+    nodeset_free(claim->occupant.nodes);
+    free(claim->occupant.accounts);
+    free(claim->adopts);
+    free(claim->queues);
+    free(claim->job);
+    free(claim);
+}
+
+const Shard *claims_find_shard(struct core *core, const Record *record, const struct claim *claim)
+{
+    const Slot *slot = record_slot(record, claim->occupant.slot);
+    const Shard *shard =
+        slot && slot_is_booked(record, slot) ? slot_shard(slot, core->self->name) : NULL;
+    return shard && stamp_equal(stamp_from(shard->claim), claim->stamp) &&
+                   shard->incarnation == claim->incarnation
+               ? shard
+               : NULL;
+}
+
+void claims_learn(struct core *core, struct entry *entry, const Record *chosen)
+{
+    for (struct claim **place = &entry->partition->claims; *place;) {
+        struct claim *claim = *place;
+        /* A record written before the claim cannot judge it. */
+        bool can_judge = !stamp_before(stamp_from(chosen->stamp), claim->stamp);
+        if (claims_find_shard(core, chosen, claim)) {
+            commit(core, claim);
+        } else if (can_judge) {
+            drop(core, place);
+            continue;
+        }
+        place = &claim->next;
+    }
+}
+
+void claims_drop_all(struct core *core, struct entry *entry)
+{
+    while (entry->partition->claims)
+        drop(core, &entry->partition->claims);
+}
+
+static void cover_all_nodes(struct core *core, struct claim *claim)
+{
+    calendar_remove(core->partition->calendar, &claim->occupant);
+    nodeset_free(claim->occupant.nodes);
+    claim->occupant.nodes = nodeset_keep(machine_present(core->partition->machine));
+    claim->applied = false;
+    calendar_add(core->partition->calendar, &claim->occupant);
+    persist_entry(core, claim->entry, LAZY);
+    backing_compare_later(core, claim->entry);
+    review_in_turn(core, claim->entry);
+}
+
+void claims_on_nodes_changed(struct core *core, const nodeset *changed)
+{
+    struct occupants obstacles =
+        calendar_obstacles(core->arena, core->partition->calendar, core->clock->now, TIME_FOREVER);
+    for (size_t i = 0; i < obstacles.count; i++) {
+        struct claim *claim = claim_of(obstacles.items[i]);
+        if (claim && claim->whole &&
+            !roaring_bitmap_equals(claim->occupant.nodes,
+                                   machine_present(core->partition->machine)))
+            cover_all_nodes(core, claim);
+    }
+    review_on_nodes(core, changed);
+}
+
+StoredClaim *claims_to_stored(struct core *core, const struct claim *claim)
+{
+    StoredClaim *stored = PB_NEW(core->arena, stored_claim);
+    stored->stamp = stamp_message(core->arena, claim->stamp);
+    stored->slot = claim->occupant.slot;
+    stored->nodes = machine_fold(core->arena, core->partition->machine, claim->occupant.nodes);
+    stored->start = claim->occupant.start;
+    stored->end = claim->occupant.end;
+    stored->committed = claim_is_committed(claim);
+    stored->whole = claim->whole;
+    stored->accounts = text_or_empty(claim->occupant.accounts);
+    stored->since = claim->since;
+    stored->adopts = text_or_empty(claim->adopts);
+    stored->queues = text_or_empty(claim->queues);
+    stored->incarnation = claim->incarnation;
+    stored->job = claim->job ? claim->job : "";
+    return stored;
+}
+
+bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stored)
+{
+    if (stored->start >= stored->end)
+        return false;
+    Want *want = PB_NEW(core->arena, want);
+    want->slot = stored->slot;
+    want->start = stored->start;
+    want->end = stored->end;
+    want->whole = stored->whole;
+    want->job = stored->job;
+    want->adopts = stored->adopts;
+    PB_SET_WORDS(want, queues, text_split(core->arena, stored->queues, ","));
+    /* Store format 1 has the accounts only in the record. */
+    const Record *record =
+        stored->committed && !stored->since ? register_chosen(core, entry) : NULL;
+    want->accounts = record ? text_join(core->arena, record->spec->access->accounts,
+                                        record->spec->access->n_accounts, ",")
+                            : stored->accounts;
+    struct claim *claim =
+        claims_add(core, entry, stamp_from(stored->stamp), want,
+                   machine_enrol(core->arena, core->partition->machine, stored->nodes));
+    claim->incarnation = stored->incarnation;
+    claim->applied = stored->committed;
+    claim->since = stored->since ? stored->since : record ? 1 : 0;
+    if (stored->committed) {
+        claim->occupant.use = USE_COMMITTED;
+        core->partition->held_count--;
+    }
+    return true;
+}

@@ -1,0 +1,23 @@
+/* This partition's claims, and the one rule that commits and drops them. DESIGN.md, "The rule". */
+#pragma once
+
+#include "partition/state.h"
+
+/* Adds a held claim to the entry and the calendar. Copies the nodes. */
+struct claim *claims_add(struct core *core, struct entry *entry, struct stamp stamp,
+                         const Want *want, const nodeset *nodes);
+
+void claims_learn(struct core *core, struct entry *entry, const Record *chosen);
+void claims_drop_all(struct core *core, struct entry *entry);
+
+/* Has the claims that this obstacle overlaps looked at again. */
+void claims_review_under(struct core *core, const struct occupant *obstacle);
+
+/* After these nodes came, went, failed or recovered. */
+void claims_on_nodes_changed(struct core *core, const nodeset *changed);
+
+StoredClaim *claims_to_stored(struct core *core, const struct claim *claim);
+bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stored);
+
+/* The record's shard that names the claim; NULL if there is none. */
+const Shard *claims_find_shard(struct core *core, const Record *record, const struct claim *claim);

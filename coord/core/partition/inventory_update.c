@@ -1,0 +1,328 @@
+#include "partition/inventory_update.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/hostlist.h"
+#include "base/moment.h"
+#include "partition/backing.h"
+#include "partition/claims.h"
+#include "partition/freed.h"
+#include "partition/inventory.h"
+#include "partition/names.h"
+#include "partition/polling.h"
+#include "partition/reconcile.h"
+#include "partition/recovery.h"
+#include "partition/state.h"
+#include "runtime/identity.h"
+#include "runtime/peers.h"
+#include "runtime/persist.h"
+
+/* A job that is past its limit still has its nodes. */
+#define LATE_JOB_SECONDS 60
+
+/* A job, or a reservation that is not ours, as it stands in the calendar. */
+struct foreign_occupant {
+    struct occupant occupant;
+    UT_hash_handle hh;
+    uint64_t key; /* a hash of all that it is, so that an unchanged one costs little */
+    uint64_t seen_in;
+    char holder[ID_LENGTH_MAX + 1];
+    char texts[]; /* its label, native and job */
+};
+
+/* NULL if the tag is not named after an id. */
+static struct natives_by_id *group_of(struct core *core, const char *tag)
+{
+    char id[ID_LENGTH_MAX + 1];
+    if (!id_of_native(tag, id))
+        return NULL;
+    struct natives_by_id *group = inventory_find_by_id(core, id);
+    if (!group) {
+        group = ARENA_NEW(core->partition->scheduler.arena, struct natives_by_id);
+        group->inventory = PB_NEW(core->partition->scheduler.arena, inventory);
+        memcpy(group->id, id, sizeof id);
+        HASH_ADD_STR(core->partition->scheduler.natives_by_id, id, group);
+    }
+    return group;
+}
+
+/* `native` is NULL for a job. */
+static void place_foreign(struct core *core, struct occupant model, const char *nodes,
+                          const Native *native)
+{
+    int64_t recurs = native ? native->recurrence : 0;
+    model.shares = native && ((native->overlaps && !native->maintenance) ||
+                              recurs == NATIVE__RECURRENCE__FLOATING);
+    /* One that floats has another window at every look. */
+    int64_t grain = recurs == NATIVE__RECURRENCE__FLOATING ? MINUTE : 1;
+    int64_t facts[] = {model.start / grain, model.end / grain, model.use, model.maintenance,
+                       model.slot,          model.shares,      recurs};
+    const char *job = text_or_empty(model.job);
+    uint64_t key = hash_text(
+        hash_text(hash_text(hash_numbers(hash_text(0, model.native), facts, COUNT_OF(facts)),
+                            model.label),
+                  model.holder),
+        nodes);
+    struct foreign_occupant *foreign;
+    HASH_FIND(hh, core->partition->scheduler.foreign_occupants, &key, sizeof key, foreign);
+    if (!foreign && model.start < model.end) {
+        foreign = must_alloc(sizeof *foreign + strlen(model.label) + strlen(model.native) +
+                             strlen(job) + 3);
+        foreign->key = key;
+        foreign->occupant = model;
+        char *native_name = stpcpy(foreign->texts, model.label) + 1,
+             *job_id = stpcpy(native_name, model.native) + 1;
+        foreign->occupant.label = foreign->texts;
+        foreign->occupant.native = native_name;
+        foreign->occupant.job = memcpy(job_id, job, strlen(job));
+        foreign->occupant.holder = memcpy(foreign->holder, model.holder, strlen(model.holder));
+        foreign->occupant.nodes =
+            nodeset_keep(machine_enrol(core->arena, core->partition->machine, nodes));
+        if (recurs) {
+            foreign->occupant.recurrence = recurrence_create(native, core->clock->now);
+            foreign->occupant.end = TIME_MAX;
+        }
+        HASH_ADD(hh, core->partition->scheduler.foreign_occupants, key, sizeof key, foreign);
+        calendar_add(core->partition->calendar, &foreign->occupant);
+        claims_review_under(core, &foreign->occupant);
+    }
+    if (foreign)
+        foreign->seen_in = core->partition->scheduler.polls;
+}
+
+static void remove_foreign(struct core *core, bool all)
+{
+    struct foreign_occupant *foreign, *next;
+    HASH_ITER (hh, core->partition->scheduler.foreign_occupants, foreign, next) {
+        if (!all && foreign->seen_in == core->partition->scheduler.polls)
+            continue;
+        calendar_remove(core->partition->calendar, &foreign->occupant);
+        claims_review_under(core, &foreign->occupant);
+        freed_announce_soon(core);
+        HASH_DEL(core->partition->scheduler.foreign_occupants, foreign);
+        nodeset_free(foreign->occupant.nodes);
+        free(foreign->occupant.recurrence);
+        free(foreign);
+    }
+}
+
+static void place_native(struct core *core, const Native *native, const char *holder)
+{
+    struct occupant model = {native->start,
+                             native->end,
+                             .use = USE_FOREIGN,
+                             .holder = holder,
+                             .label = arena_printf(core->arena, "%s%s",
+                                                   native->maintenance ? "" : "reservation ",
+                                                   text_shorten(core->arena, native->name, 60)),
+                             .maintenance = native->maintenance,
+                             .native = native->name};
+    place_foreign(core, model, native->nodes, native);
+}
+
+static void take_own_native(struct core *core, Native *native)
+{
+    struct scheduler *scheduler = &core->partition->scheduler;
+    struct natives_by_id *group = group_of(core, native->tag);
+    native->description = "";
+    PB_ADD(scheduler->arena, group->inventory, natives, native);
+    if (!names_is_extended(core, native))
+        return;
+    place_native(core, native, group->id);
+    words_add(scheduler->arena, &scheduler->extended,
+              arena_printf(scheduler->arena, "%s was extended by hand, until %s UTC; that stands",
+                           native->name, moment_short(core->arena, native->end)));
+}
+
+static void take_others_native(struct core *core, Native *native)
+{
+    struct scheduler *scheduler = &core->partition->scheduler;
+    struct natives_by_id *group = group_of(core, native->tag);
+    if (native->tag[0] || native->of_other_site)
+        words_add(scheduler->arena, &scheduler->taken, names_key(core, native));
+    if (group || native->of_other_site)
+        words_add(scheduler->arena, &scheduler->lookalikes, native->name);
+    if (!group)
+        PB_ADD(scheduler->arena, scheduler->all, natives, native);
+    /* It may be the lost store's, and must not block that reservation from holding it again. */
+    bool maybe_ours = group && !inventory_is_ours(core, group);
+    if (maybe_ours)
+        PB_ADD(scheduler->arena, group->inventory, natives, native);
+    place_native(core, native, maybe_ours && core->identity->replaces_lost ? group->id : "");
+}
+
+static void take_natives(struct core *core, const Inventory *inventory)
+{
+    struct scheduler *scheduler = &core->partition->scheduler;
+    PB_EACH (Native, listed, inventory, natives) {
+        Native *native = pb_copy(scheduler->arena, listed);
+        const char *tag = names_recognise(core, native);
+        native->tag = tag ? arena_strdup(scheduler->arena, tag) : native->tag;
+        (tag ? take_own_native : take_others_native)(core, native);
+    }
+    words_sort(&scheduler->taken);
+}
+
+/* Gives the job the tag of its native. NULL if it is in none of resv's. */
+static struct natives_by_id *file_job(struct core *core, Job *job)
+{
+    struct arena *arena = core->partition->scheduler.arena;
+    const char *tag = names_tag_of(core, job->native);
+    struct natives_by_id *group = group_of(core, tag ? tag : job->native);
+    if (!group || (inventory_is_name_taken(core, job->native) && inventory_is_ours(core, group)))
+        return NULL;
+    if (job->stranded) {
+        if (!words_have(group->stranded.items, group->stranded.count, job->native))
+            words_add(arena, &group->stranded, job->native);
+        return NULL;
+    }
+    job->native = tag ? arena_strdup(arena, tag) : job->native;
+    PB_ADD(arena, group->inventory, jobs, job);
+    return group;
+}
+
+/* A scheduler ends a job with its reservation, or a set time later, whatever the job's limit. */
+static int64_t end_of(struct core *core, const struct natives_by_id *group, const Job *job)
+{
+    int64_t end = 0;
+    PB_EACH (Native, native, group->inventory, natives)
+        end = text_equal(native->tag, job->native) ? MAX(end, native->end) : end;
+    if (!end || end + core->partition->scheduler.all->overrun >= job->end)
+        return job->end;
+    nodeset_add_all(core->partition->scheduler.overlong,
+                    machine_parse(core->arena, core->partition->machine, job->nodes));
+    return end + core->partition->scheduler.all->overrun;
+}
+
+static void take_jobs(struct core *core, const Inventory *inventory)
+{
+    struct scheduler *scheduler = &core->partition->scheduler;
+    PB_EACH (Job, listed, inventory, jobs) {
+        Job *job = pb_copy(scheduler->arena, listed);
+        job->partition = pb_text(core->self->name);
+        PB_ADD(scheduler->arena, scheduler->all, jobs, job);
+        const struct natives_by_id *group = file_job(core, job);
+        if (!job->running)
+            continue;
+        bool inside = group && (inventory_is_ours(core, group) || core->identity->replaces_lost);
+        int64_t soon = (core->clock->now / LATE_JOB_SECONDS + 1) * LATE_JOB_SECONDS,
+                end = inside ? end_of(core, group, job) : job->end;
+        struct occupant model = {
+            0,
+            end > core->clock->now ? end : soon,
+            .use = USE_JOB,
+            .holder = inside ? group->id : "",
+            .label = arena_printf(core->arena, "job %s", text_shorten(core->arena, job->id, 60)),
+            .slot = inside ? record_slot_of_tag(job->native, group->id) : 0,
+            .native = job->native,
+            .job = job->id};
+        place_foreign(core, model, job->nodes, NULL);
+    }
+}
+
+/* A scheduler that has just started has heard from no node. Those that were usable a moment ago,
+ * or at this peer's own start are booked, stay so. */
+static NodeGroup *never_heard_overlay(struct core *core, const Inventory *inventory)
+{
+    struct arena *arena = core->arena;
+    NodeGroup *overlay = PB_NEW(arena, node_group);
+    struct words unheard = {0};
+    PB_EACH (NodeGroup, group, inventory, groups)
+        if (group->unheard)
+            words_add_copies(arena, &unheard, hostlist_names(arena, group->nodes));
+    if (!unheard.count)
+        return overlay;
+    nodeset *known = nodeset_copy(arena, machine_usable(core->partition->machine));
+    struct occupants booked =
+        nodeset_is_empty(machine_present(core->partition->machine))
+            ? calendar_during(arena, core->partition->calendar, core->clock->now, TIME_FOREVER)
+            : (struct occupants){0};
+    for (size_t i = 0; i < booked.count; i++)
+        nodeset_add_all(known, booked.items[i]->nodes);
+    unheard = hostlist_subtract(
+        arena, unheard,
+        hostlist_names(arena, machine_fold(arena, core->partition->machine, known)));
+    overlay->nodes = hostlist_fold(arena, unheard, HOSTLIST_SHORT);
+    overlay->unusable = "not responding";
+    return overlay;
+}
+
+static void take_nodes(struct core *core, const Inventory *inventory)
+{
+    Policy view = POLICY__INIT;
+    PB_EACH (NodeGroup, overlay, core->config->policy, overlays)
+        PB_ADD(core->arena, &view, overlays, overlay);
+    PB_ADD(core->arena, &view, overlays, core->partition->hooks->unhealthy_nodes(core));
+    PB_ADD(core->arena, &view, overlays, never_heard_overlay(core, inventory));
+    uint64_t hash = hash_text(0, inventory->default_queue);
+    for (size_t i = 0; i < inventory->n_groups + view.n_overlays; i++) {
+        Bytes bytes =
+            pb_pack(core->arena, i < view.n_overlays ? view.overlays[i]
+                                                     : inventory->groups[i - view.n_overlays]);
+        hash = hash_bytes(hash, bytes.data, bytes.len);
+    }
+    PB_EACH (Queue, queue, inventory, queues) {
+        Bytes bytes = pb_pack(core->arena, queue);
+        hash = hash_bytes(hash, bytes.data, bytes.len);
+    }
+    if (hash == core->partition->scheduler.groups_hash)
+        return;
+    core->partition->scheduler.groups_hash = hash;
+    const nodeset *before = nodeset_copy(core->arena, machine_present(core->partition->machine));
+    const nodeset *changed = machine_update(core->arena, core->partition->machine, inventory,
+                                            view.overlays, view.n_overlays);
+    /* The order of the nodes is stored, so that a restart gives them the same neighbours. */
+    const nodeset *present = machine_present(core->partition->machine);
+    if (!roaring_bitmap_equals(before, present))
+        persist_text(core, NODES_KEY, machine_fold(core->arena, core->partition->machine, present));
+    claims_on_nodes_changed(core, changed);
+    freed_announce_soon(core);
+}
+
+static void clear(struct core *core)
+{
+    HASH_CLEAR(hh, core->partition->scheduler.natives_by_id);
+    arena_reset(core->partition->scheduler.arena);
+    core->partition->scheduler.all = PB_NEW(core->partition->scheduler.arena, inventory);
+    core->partition->scheduler.taken = core->partition->scheduler.lookalikes =
+        core->partition->scheduler.extended = (struct words){0};
+    core->partition->scheduler.overlong = nodeset_new(core->partition->scheduler.arena);
+}
+
+static void take_all(struct core *core, const Inventory *inventory)
+{
+    struct scheduler *scheduler = &core->partition->scheduler;
+    clear(core);
+    scheduler->all->idle_limit = inventory->idle_limit;
+    scheduler->all->overrun = inventory->overrun;
+    scheduler->has_restarted = identity_note_scheduler_start(core, inventory->started_at);
+    core->partition->hooks->on_change(core);
+    take_nodes(core, inventory);
+    take_natives(core, inventory);
+    take_jobs(core, inventory);
+    remove_foreign(core, false);
+
+    struct words unknown = {0};
+    for (const struct natives_by_id *group = scheduler->natives_by_id; group;
+         group = group->hh.next) {
+        if (inventory_is_ours(core, group) && group->inventory->n_natives)
+            backing_track(core, entry_find(core, group->id));
+        else if (group->inventory->n_natives)
+            words_add(core->arena, &unknown, group->id);
+    }
+    reconcile_on_inventory(core);
+    recovery_on_inventory(core, unknown);
+}
+
+void inventory_on_poll(struct core *core, const Inventory *inventory, const char *why)
+{
+    polling_on_result(core, inventory, why, take_all);
+}
+
+void inventory_destroy(struct core *core)
+{
+    remove_foreign(core, true);
+    HASH_CLEAR(hh, core->partition->scheduler.natives_by_id);
+    arena_destroy(core->partition->scheduler.arena);
+}

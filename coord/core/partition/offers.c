@@ -1,0 +1,255 @@
+#include "partition/offers.h"
+
+#include <stdlib.h>
+
+#include "partition/admission.h"
+#include "partition/freed.h"
+#include "partition/inventory.h"
+#include "partition/polling.h"
+#include "partition/state.h"
+#include "plan/availability.h"
+#include "plan/shape.h"
+#include "plan/spec.h"
+#include "runtime/identity.h"
+#include "runtime/outbox.h"
+
+/* A contender renews its intent far sooner. If it has died, others wait this long. */
+#define INTENT_MS 1500
+
+#define AVAILABILITY_PAGE 2048
+
+/* Nodes kept for a request that has lost a race. Not stored: it only decides who goes first. */
+struct intent {
+    struct occupant occupant;
+    struct link link;
+    struct timer timer;
+    uint64_t born_ms, token;
+};
+
+static void drop_intent(struct core *core, struct timer *timer)
+{
+    struct intent *intent = CONTAINER_OF(timer, struct intent, timer);
+    calendar_remove(core->partition->calendar, &intent->occupant);
+    nodeset_free(intent->occupant.nodes);
+    timer_cancel(core, &intent->timer);
+    link_remove(&intent->link);
+    free(intent);
+}
+
+void offers_withdraw(struct core *core, const Seniority *seniority)
+{
+    LIST_EACH (struct intent, intent, &core->partition->intents, link)
+        if (!seniority || intent->token == seniority->token)
+            drop_intent(core, &intent->timer);
+}
+
+void offers_on_withdraw(struct core *core, const struct peer *from, const Message *message)
+{
+    (void)from;
+    offers_withdraw(core, message->withdraw);
+}
+
+static void add_intent(struct core *core, const Seniority *seniority, const Want *want,
+                       const struct vacancy *vacancy)
+{
+    nodeset *possible = nodeset_copy(core->arena, vacancy->free);
+    nodeset_add_all(possible, vacancy->undecided);
+    uint32_t count = nodeset_count(possible);
+    count = want_is_named(want) ? count : MIN(count, want->count);
+    struct intent *intent = must_alloc(sizeof *intent);
+    intent->occupant = (struct occupant){
+        .start = want->start,
+        .end = want->end,
+        .nodes = nodeset_keep(vacancy_pick(core->arena, vacancy, possible, count)),
+        .holder = "",
+        .label = "",
+        .use = USE_WANTED};
+    intent->born_ms = seniority->born_ms;
+    intent->token = seniority->token;
+    calendar_add(core->partition->calendar, &intent->occupant);
+    list_append(&core->partition->intents, &intent->link);
+    timer_set(core, &intent->timer, INTENT_MS, drop_intent);
+}
+
+static bool is_older(const struct occupant *wanted, const void *context)
+{
+    const struct intent *intent = CONTAINER_OF(wanted, const struct intent, occupant);
+    const Seniority *mine = context;
+    return intent->born_ms != mine->born_ms ? intent->born_ms < mine->born_ms
+                                            : intent->token < mine->token;
+}
+
+struct view offers_view(struct core *core, const char *id, Kind kind, const Seniority *seniority,
+                        const Admission *admission)
+{
+    return (struct view){.machine = core->partition->machine,
+                         .calendar = core->partition->calendar,
+                         .gap = core->config->gap,
+                         .id = id,
+                         .kind = kind,
+                         .yields_to = seniority ? is_older : NULL,
+                         .context = seniority,
+                         .policy = core->config->policy,
+                         .admission = admission,
+                         .now = core->clock->now};
+}
+
+struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want)
+{
+    const struct entry *entry = entry_find(core, view->id);
+    /* Only after a lost disk can a native of the slot's be unknown here. */
+    if (!core->identity->replaces_lost || (entry && entry->partition->has_natives))
+        want->native = "";
+    view->has_jobs = inventory_slot_jobs(core, view->id, want->slot).count > 0;
+    struct vacancy vacancy = vacancy_find(core->arena, view, want);
+    /* A calendar that may have been lost is undecided until the owners have held their shards
+     * again. */
+    if (view->kind != KIND__MAINTENANCE &&
+        (identity_awaits_claims(core) || !identity_can_issue(core))) {
+        nodeset_add_all(vacancy.undecided,
+                        nodeset_minus(core->arena, vacancy.free, vacancy.keepable));
+        vacancy.free = vacancy.keepable;
+    }
+    return vacancy;
+}
+
+bool offers_wants_are_valid(Want *const *wants, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (wants[i]->start >= wants[i]->end || wants[i]->end > TIME_MAX)
+            return false;
+    return count > 0 && count <= SLOTS_MAX;
+}
+
+/* Returns their hosts; none unless all of them run. */
+static char *describe_jobs(struct core *core, const char *list, SlotOffer *offer)
+{
+    struct words ids = text_split(core->arena, list, ","), hosts = {0}, users = {0};
+    for (size_t i = 0; i < ids.count; i++) {
+        const Job *job = inventory_find_job(core, ids.items[i]);
+        if (!job || !job->running)
+            return "";
+        words_add(core->arena, &hosts, job->nodes);
+        words_add(core->arena, &users, job->user);
+        offer->job_end = MAX(offer->job_end, job->end);
+    }
+    words_sort(&users);
+    offer->job_user = text_join(core->arena, users.items, users.count, ",");
+    return text_join(core->arena, hosts.items, hosts.count, ",");
+}
+
+/* What keeps these nodes from being eligible. */
+static char *rule_out(struct arena *arena, const struct view *view, const Want *want,
+                      const struct vacancy *vacancy, const nodeset *nodes)
+{
+    const nodeset *unreached =
+        vacancy->unreached ? nodeset_and(arena, nodes, vacancy->unreached) : nodeset_new(arena);
+    char *unfit = fit_explain(arena, view->machine, view->policy, want->filter, view->kind, nodes),
+         *closed = queues_explain(arena, view->machine, view->admission, unreached);
+    return arena_printf(arena, "%s%s%s", unfit, unfit[0] && closed[0] ? "; " : "", closed);
+}
+
+static SlotOffer *offer_slot(struct core *core, struct view view, const Inquiry *inquiry, Want want)
+{
+    struct arena *arena = core->arena;
+    SlotOffer *offer = PB_NEW(arena, slot_offer);
+    if (want.job[0])
+        want.hosts = describe_jobs(core, want.job, offer);
+    struct vacancy vacancy = offers_vacancy(core, &view, &want);
+    offer->free = nodeset_count(vacancy.free);
+    offer->undecided = nodeset_count(vacancy.undecided);
+    offer->keepable = nodeset_count(vacancy.keepable);
+    offer->eligible = nodeset_count(vacancy.eligible);
+    offer->unkeepable =
+        machine_fold(arena, core->partition->machine,
+                     nodeset_minus(arena, machine_parse(arena, core->partition->machine, want.keep),
+                                   vacancy.keepable));
+    offer->pinned = nodeset_count(vacancy.pinned);
+    offer->has_jobs = view.has_jobs;
+    offer->largest_waiting = inventory_slot_jobs(core, view.id, want.slot).largest_waiting;
+    const nodeset *named = machine_present(core->partition->machine);
+    if (want_is_named(&want) && !want.whole)
+        named =
+            nodeset_and(arena, named, machine_parse(arena, core->partition->machine, want.hosts));
+    if (offer->eligible < nodeset_count(named))
+        offer->ruled_out =
+            rule_out(arena, &view, &want, &vacancy, nodeset_minus(arena, named, vacancy.eligible));
+    if (want_is_named(&want)) {
+        offer->hosts = machine_fold(arena, core->partition->machine, named);
+        /* For hosts it matters which busy nodes would be given up. */
+        offer->pinned = nodeset_count(nodeset_minus(arena, vacancy.pinned, named));
+    } else {
+        shape_offer(arena, &view, &want, &vacancy, offer);
+    }
+    if (offer->free < offer->eligible &&
+        (want_is_named(&want) || offer->free < want.count || want.keep[0]))
+        offer->why = vacancy_explain(arena, &view, &want, &vacancy);
+    if (inquiry->contending && inquiry->kind != KIND__MAINTENANCE)
+        add_intent(core, inquiry->seniority, &want, &vacancy);
+    return offer;
+}
+
+static void add_admission(struct core *core, const char *id, const Admission *admission,
+                          Offer *offer)
+{
+    size_t count;
+    Job **jobs = inventory_jobs_of(core, id, &count);
+    offer->refusal = admission->refusal;
+    offer->refuses_access = admission->refusal[0] && !admission->failed;
+    offer->guards_jobs = admission->guards_jobs;
+    for (size_t i = 0; i < count && !offer->refusal[0]; i++)
+        if (!admission_admits(admission, jobs[i]))
+            PB_ADD(core->arena, offer, shut_out, jobs[i]);
+}
+
+static void answer_inquiry(struct core *core, const struct peer *from, const Message *message)
+{
+    const Inquiry *inquiry = message->inquiry;
+    struct view view = offers_view(core, message->id, inquiry->kind, inquiry->seniority,
+                                   admission_find(core, inquiry->access));
+    Message *answer = message_answer(core, message, MESSAGE__BODY_OFFER);
+    Offer *offer = answer->offer = PB_NEW(core->arena, offer);
+    offer->node_count = nodeset_count(machine_present(core->partition->machine));
+    offer->refusal = polling_trouble(core);
+    if (view.admission && !offer->refusal[0])
+        add_admission(core, message->id, view.admission, offer);
+    offers_withdraw(core, inquiry->seniority);
+    PB_EACH (Want, want, inquiry, wants)
+        if (!offer->refusal[0])
+            PB_ADD(core->arena, offer, slots, offer_slot(core, view, inquiry, *want));
+    if (inquiry->availability && !offer->refusal[0])
+        offer->availability =
+            availability_find(core->arena, &view, inquiry->wants[0], AVAILABILITY_PAGE);
+    if (inquiry->notify)
+        freed_subscribe(core, from);
+    outbox_send(core, from, answer);
+}
+
+static void after_poll(struct core *core, const struct peer *from, const Message *message)
+{
+    const Inquiry *inquiry = message->inquiry;
+    if (polling_trouble(core)[0] ||
+        !admission_defer(core, from, message, inquiry->access,
+                         inquiry->notify ? 0 : inquiry->seniority->token, answer_inquiry))
+        answer_inquiry(core, from, message);
+}
+
+void offers_on_inquiry(struct core *core, const struct peer *from, const Message *message)
+{
+    const Inquiry *inquiry = message->inquiry;
+    struct error error;
+    if (offers_wants_are_valid(inquiry->wants, inquiry->n_wants) &&
+        spec_check_access(inquiry->access, &error) &&
+        !admission_has_deferred(core, from, message, inquiry->access) &&
+        !polling_defer(core, from, message, false, after_poll))
+        after_poll(core, from, message);
+}
+
+bool offers_fit_here(struct core *core, Want *want, Kind kind, const Seniority *seniority)
+{
+    struct view view = offers_view(core, "", kind, seniority, NULL);
+    struct vacancy vacancy = offers_vacancy(core, &view, want);
+    const struct tier *best = vacancy.fit.tier_count ? vacancy.fit.tiers : NULL;
+    return best && !best->rank &&
+           roaring_bitmap_and_cardinality(best->nodes, vacancy.free) >= want->count;
+}

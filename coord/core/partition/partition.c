@@ -1,0 +1,87 @@
+#include "partition/partition.h"
+
+#include <stdlib.h>
+
+#include "partition/admission.h"
+#include "partition/backing.h"
+#include "partition/claims.h"
+#include "partition/freed.h"
+#include "partition/inventory_update.h"
+#include "partition/offers.h"
+#include "partition/polling.h"
+#include "partition/state.h"
+#include "partition/usage.h"
+#include "runtime/deferred.h"
+
+void partition_create(struct core *core, const struct partition_hooks *hooks)
+{
+    struct partition *partition = core->partition = must_alloc(sizeof *partition);
+    partition->hooks = hooks;
+    partition->machine = machine_create();
+    partition->calendar = calendar_create();
+    partition->scheduler.arena = arena_create();
+    partition->waiting_peers = roaring_bitmap_create();
+}
+
+void partition_destroy(struct core *core)
+{
+    struct partition *partition = core->partition;
+    offers_withdraw(core, NULL);
+    usage_destroy(core);
+    admission_destroy(core);
+    deferred_discard(&partition->scheduler.deferred);
+    inventory_destroy(core);
+    timer_cancel(core, &partition->freed_timer);
+    timer_cancel(core, &partition->scheduler.timer);
+    roaring_bitmap_free(partition->waiting_peers);
+    calendar_destroy(partition->calendar);
+    machine_destroy(partition->machine);
+    free(partition);
+}
+
+void partition_start(struct core *core)
+{
+    polling_refresh(core);
+    for (struct entry *entry = entry_first(core); entry; entry = entry_next(entry))
+        backing_after_restart(core, entry);
+}
+
+bool partition_load_nodes(struct core *core, const char *name, Bytes value)
+{
+    machine_enrol(core->arena, core->partition->machine,
+                  value.len ? arena_strndup(core->arena, (char *)value.data, value.len) : "");
+    return !name[0];
+}
+
+const struct machine *partition_machine(const struct core *core)
+{
+    return core->partition->machine;
+}
+
+const struct calendar *partition_calendar(const struct core *core)
+{
+    return core->partition->calendar;
+}
+
+uint32_t partition_node_number(struct core *core, const char *name)
+{
+    return machine_number(core->partition->machine, name);
+}
+
+void partition_add_obstacle(struct core *core, struct occupant *obstacle)
+{
+    calendar_add(core->partition->calendar, obstacle);
+    claims_review_under(core, obstacle);
+}
+
+void partition_remove_obstacle(struct core *core, struct occupant *obstacle)
+{
+    calendar_remove(core->partition->calendar, obstacle);
+    claims_review_under(core, obstacle);
+    freed_announce_soon(core);
+}
+
+void partition_count_call(struct core *core)
+{
+    core->partition->scheduler.calls++;
+}

@@ -1,0 +1,42 @@
+/* This peer's own nodes: their calendar, the claims in it, and the scheduler behind it. DESIGN.md,
+ * "The rule" and "Schedulers are reconciled". */
+#pragma once
+
+#include "plan/calendar.h"
+#include "plan/machine.h"
+#include "runtime/context.h"
+
+/* What the partition asks of the layer that looks after single nodes. */
+struct partition_hooks {
+    /* Claims have changed, or the scheduler has been polled. */
+    void (*on_change)(struct core *core);
+    /* The nodes that fail a health check, as an overlay in the step's arena. */
+    NodeGroup *(*unhealthy_nodes)(struct core *core);
+    /* Those of the nodes that are cloud nodes and not up for a reservation with that start; with
+     * NEVER, all cloud nodes among them. In the step's arena. */
+    nodeset *(*nodes_not_ready)(struct core *core, const nodeset *nodes, int64_t start);
+};
+
+/* Borrows the hooks. */
+void partition_create(struct core *core, const struct partition_hooks *hooks);
+
+/* All entries, and the obstacles that others have added, must be gone. */
+void partition_destroy(struct core *core);
+
+/* At the start of a run. */
+void partition_start(struct core *core);
+
+bool partition_load_nodes(struct core *core, const char *name, Bytes value);
+
+const struct machine *partition_machine(const struct core *core);
+const struct calendar *partition_calendar(const struct core *core);
+
+/* Gives the node a number if it has none yet. */
+uint32_t partition_node_number(struct core *core, const char *name);
+
+/* The calendar borrows the obstacle until it is removed. Both have the claims under it reviewed. */
+void partition_add_obstacle(struct core *core, struct occupant *obstacle);
+void partition_remove_obstacle(struct core *core, struct occupant *obstacle);
+
+/* Counts a call to the scheduler, for the status. */
+void partition_count_call(struct core *core);

@@ -1,0 +1,178 @@
+#include "partition/partition_entry.h"
+
+#include <stdlib.h>
+
+#include "partition/adoption.h"
+#include "partition/backing.h"
+#include "partition/claims.h"
+#include "partition/drift.h"
+#include "partition/names.h"
+#include "partition/reconcile.h"
+#include "partition/shard_report.h"
+#include "partition/state.h"
+#include "runtime/deferred.h"
+#include "runtime/outbox.h"
+#include "runtime/persist.h"
+
+#define RETRY_MS 1000
+#define CLEAR_MS_MAX 3600000
+
+void partition_entry_create(struct entry *entry)
+{
+    entry->partition = must_alloc(sizeof *entry->partition);
+}
+
+void partition_entry_store(struct core *core, const struct entry *entry, StoredEntry *stored)
+{
+    const struct partition_entry *state = entry->partition;
+    for (const struct claim *claim = state->claims; claim; claim = claim->next)
+        PB_ADD(core->arena, stored, claims, claims_to_stored(core, claim));
+    stored->has_kind = true;
+    stored->kind = state->kind;
+    stored->has_natives = state->has_natives;
+    stored->is_final = state->is_final;
+    stored->adopted = state->adoption ? state->adoption->name : "";
+    names_store(core, entry, stored);
+    drift_store(core, entry, stored);
+}
+
+bool partition_entry_load(struct core *core, struct entry *entry, const StoredEntry *stored)
+{
+    entry->partition->kind = stored->has_kind ? stored->kind : kind_of_bare_id(entry->id);
+    entry->partition->has_natives = stored->has_natives;
+    entry->partition->is_final = stored->is_final;
+    names_load(core, entry, stored);
+    drift_load(core, entry, stored);
+    if (stored->adopted[0])
+        adoption_begin(core, entry, stored->adopted);
+    PB_EACH (StoredClaim, claim, stored, claims)
+        if (!claims_load(core, entry, claim))
+            return false;
+    return true;
+}
+
+static void drop_claims(struct core *core, struct entry *entry)
+{
+    claims_drop_all(core, entry);
+    deferred_discard(&entry->partition->deferred);
+}
+
+void partition_entry_destroy(struct core *core, struct entry *entry)
+{
+    drop_claims(core, entry);
+    reconcile_discard(core, entry);
+    names_discard(core, entry);
+    drift_discard(entry);
+    adoption_end(entry);
+    free(entry->partition);
+    entry->partition = NULL;
+}
+
+static bool has_shard_here(struct core *core, const Record *record)
+{
+    PB_EACH (Slot, slot, record, slots)
+        if (slot_is_booked(record, slot) && slot_shard(slot, core->self->name))
+            return true;
+    return false;
+}
+
+bool partition_entry_needs(struct core *core, const struct entry *entry, const Record *record)
+{
+    return has_shard_here(core, record) ||
+           (entry && (entry->partition->claims || entry->partition->is_recovering));
+}
+
+void partition_entry_on_chosen(struct core *core, struct entry *entry, const Record *before,
+                               const Record *record)
+{
+    struct partition_entry *state = entry->partition;
+    const Spec *spec = record->spec;
+    if (before && state->claims && !text_equal(before->spec->name, spec->name))
+        text_keep(&state->native_name, names_choose(core, entry->id, spec->name, spec->exact_name,
+                                                    record->last_slot_number > 0));
+    state->has_natives |= state->is_recovering && !has_shard_here(core, record);
+    state->is_recovering = false;
+    state->report_at = 0;
+    claims_learn(core, entry, record);
+    reconcile(core, entry);
+}
+
+bool partition_entry_outlasts_id(const struct entry *entry)
+{
+    return entry->partition->has_natives || entry->partition->is_recovering;
+}
+
+void partition_entry_on_final(struct core *core, struct entry *entry)
+{
+    drop_claims(core, entry);
+    entry->partition->has_natives = entry->partition->is_final = true;
+    entry->partition->is_recovering = false;
+    persist_entry(core, entry, LAZY);
+    reconcile(core, entry);
+    review_soon(core, entry);
+}
+
+bool partition_entry_is_final(const struct entry *entry)
+{
+    return entry->partition->is_final;
+}
+
+/* A scheduler that crashes may bring back a native, and a command that timed out may yet make one.
+ */
+bool partition_entry_is_clear(struct core *core, struct entry *entry, struct wake *wake)
+{
+    struct partition_entry *state = entry->partition;
+    int64_t now_ms = core->clock->now_ms;
+    if (!state->clear_until || !backing_is_clear(core, entry))
+        state->clear_until = now_ms + MIN(core->config->history * 1000, CLEAR_MS_MAX);
+    if ((core->config->calendar_only ? now_ms : core->partition->scheduler.seen_as_of) >=
+        state->clear_until)
+        return true;
+    wake_at(wake, MAX(state->clear_until, now_ms + RETRY_MS));
+    return false;
+}
+
+struct undecided partition_entry_undecided(const struct entry *entry)
+{
+    struct undecided undecided = {.waits = entry->partition->is_recovering};
+    for (const struct claim *claim = entry->partition->claims; claim; claim = claim->next)
+        if (!claim_is_committed(claim))
+            undecided =
+                (struct undecided){true, claim->stamp}; /* They are in the order of their stamps. */
+    return undecided;
+}
+
+void partition_entry_report(struct core *core, struct entry *entry, const Record *record,
+                            struct wake *wake)
+{
+    Trouble *trouble = shard_report_trouble(core, entry, record);
+    if (!trouble)
+        return;
+    if (core->clock->now_ms >= entry->partition->report_at) {
+        Message *message = message_new(core, entry->id, MESSAGE__BODY_TROUBLE);
+        message->trouble = trouble;
+        outbox_send(core, peers_find(core, record->owner), message);
+        entry->partition->report_at = core->clock->now_ms + RETRY_MS;
+    }
+    wake_at(wake, entry->partition->report_at);
+}
+
+bool partition_entry_has_claims(const struct entry *entry)
+{
+    return entry->partition->claims != NULL;
+}
+
+bool partition_entry_has_natives(const struct entry *entry)
+{
+    return entry->partition->has_natives;
+}
+
+bool partition_entry_is_recovering(const struct entry *entry)
+{
+    return entry->partition->is_recovering;
+}
+
+bool partition_entry_awaits_audit(struct core *core, struct entry *entry)
+{
+    return backing_awaits_audit(core, entry);
+}

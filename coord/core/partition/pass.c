@@ -1,0 +1,373 @@
+#include "partition/pass.h"
+
+#include "base/hash.h"
+#include "partition/drift.h"
+#include "partition/names.h"
+#include "partition/observe.h"
+#include "partition/op_plan.h"
+#include "partition/polling.h"
+#include "runtime/deferred.h"
+#include "runtime/outbox.h"
+#include "runtime/peers.h"
+#include "runtime/persist.h"
+#include "runtime/review.h"
+
+/* The wall clock may jump, so a timer for it is not trusted for longer than this. */
+#define DUE_MS_MAX 3600000
+#define RELAPSES_BEFORE_REPORT 3
+/* Grows with each refusal. */
+#define RESCUE_PAUSE_MS 10000
+
+struct pass {
+    struct arena *arena;
+    Inventory *have;
+    struct op_plan plan;
+    size_t next;
+    bool progressed, refused, renamed;
+    bool is_hopeless; /* it was refused for good */
+    bool outdated;    /* the claims have changed since it was planned */
+};
+
+static void run_next_op(struct core *core, struct backing *backing)
+{
+    const struct planned_op *planned = &backing->pass->plan.items[backing->pass->next];
+    const NativeOp *op = planned->op;
+    if (op->action == NATIVE_OP__ACTION__UPDATE && op->want->end != op->have->end)
+        names_note_end(core, op->want);
+    /* The scheduler must not get ahead of what a restart would find. */
+    persist_await_entry(core, backing->entry);
+    core->partition->scheduler.calls++;
+    outbox_add(core, (struct effect){EFFECT_NATIVE_OP, backing->entry->id,
+                                     .bytes = pb_pack(core->arena, planned->op)});
+}
+
+static struct pass *new_pass(const struct backing *backing)
+{
+    struct arena *arena = arena_create();
+    struct pass *pass = ARENA_NEW(arena, struct pass);
+    pass->arena = arena;
+    pass->have = PB_UNPACK(arena, inventory, backing->have);
+    INVARIANT(pass->have != NULL);
+    return pass;
+}
+
+bool pass_can_begin(struct core *core, const struct backing *backing)
+{
+    return !backing->pass && !backing->unsure && !core->partition->scheduler.error.text[0] &&
+           !backing_awaits_audit(core, backing->entry);
+}
+
+/* Takes the moves away. They stay due, so that they are made once the peer is active. */
+static void log_instead(struct core *core, struct backing *backing, struct op_plan *plan)
+{
+    struct words lines = {0};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < plan->count; i++) {
+        if (plan->items[i].for_hold)
+            continue;
+        words_add(core->arena, &lines, observe_describe(core->arena, plan->items[i].op));
+        hash = hash_text(hash, lines.items[lines.count - 1]);
+    }
+    for (size_t i = 0; hash != backing->would_hash && i < lines.count; i++)
+        observe_log(core, lines.items[i]);
+    backing->would_hash = hash;
+    backing->due |= plan->count > 0;
+    plan->count = 0;
+}
+
+static void on_due(struct core *core, struct timer *timer)
+{
+    struct backing *backing = CONTAINER_OF(timer, struct backing, timer);
+    backing->due = true;
+    polling_refresh(core);
+}
+
+/* All the names of a pass reach the disk in one write. */
+static void take_names(struct core *core, struct backing *backing, const struct pass *pass)
+{
+    struct words coming = {0};
+    for (size_t i = 0; i < pass->plan.count; i++) {
+        const NativeOp *op = pass->plan.items[i].op;
+        if (op->action == NATIVE_OP__ACTION__CREATE)
+            words_add(core->arena, &coming, names_key(core, op->want));
+    }
+    if (!backing->doubts)
+        names_settle(core, backing->entry, pass->have, coming);
+    for (size_t i = 0; i < pass->plan.count; i++) {
+        const NativeOp *op = pass->plan.items[i].op;
+        if (op->action != NATIVE_OP__ACTION__CREATE)
+            continue;
+        names_take(core, backing->entry, op->want);
+        names_note_end(core, op->want);
+    }
+}
+
+void pass_begin(struct core *core, struct backing *backing)
+{
+    struct pass *pass = new_pass(backing);
+    enum job_view job_view = backing->passed_poll >= core->partition->scheduler.seen_poll
+                                 ? JOB_VIEW_NONE
+                             : core->clock->now_ms < backing->rescues_from ? JOB_VIEW_QUEUED
+                                                                           : JOB_VIEW_ALL;
+    pass->plan = op_plan_make(core, pass->arena, backing->entry, pass->have, job_view);
+    backing->due = pass->plan.is_partial;
+    backing->holds_backed = true;
+    if (pass->plan.due_at == NEVER)
+        timer_cancel(core, &backing->timer);
+    else
+        timer_set(core, &backing->timer,
+                  MIN(pass->plan.due_at * 1000 - core->clock->wall_ms, DUE_MS_MAX), on_due);
+    if (core->config->policy->observes)
+        log_instead(core, backing, &pass->plan);
+    take_names(core, backing, pass);
+    bool differs = false;
+    for (size_t i = 0; i < pass->plan.count; i++) {
+        backing->holds_backed &= !pass->plan.items[i].for_hold;
+        differs |= !pass->plan.items[i].for_hold && !pass->plan.items[i].is_optional;
+    }
+    /* The scheduler's words are kept for the answer to a hold that it has refused. */
+    for (const struct claim *claim = backing->entry->partition->claims; claim; claim = claim->next)
+        differs |= claim->verdict != HELD__VERDICT__YES;
+    /* Only a look shows that what was undone has stayed so. */
+    if (!differs &&
+        (!backing->relapses || backing->trusted_poll <= core->partition->scheduler.seen_poll)) {
+        backing->relapses = 0;
+        if ((backing->failures.count || !pass->plan.count) && op_failures_clear(&backing->failures))
+            review_soon(core, backing->entry);
+    }
+    if (pass->plan.count) {
+        backing->pass = pass;
+        run_next_op(core, backing);
+    } else {
+        arena_destroy(pass->arena);
+    }
+}
+
+void pass_renew(struct core *core, struct backing *backing)
+{
+    backing->due = true;
+    backing->holds_backed = false;
+    if (backing->pass)
+        backing->pass->outdated = true;
+    else if (pass_can_begin(core, backing))
+        pass_begin(core, backing);
+}
+
+bool pass_check(struct core *core, struct backing *backing, const struct claim *claim,
+                const Access *access)
+{
+    const struct occupant *own = &claim->occupant;
+    const Native *have = backing_native(
+        core, backing->entry, record_native_tag(core->arena, backing->entry->id, own->slot));
+    if (!have || have->start > core->clock->now)
+        return false;
+    if (!pass_can_begin(core, backing))
+        return true;
+    struct pass *pass = backing->pass = new_pass(backing);
+    struct planned_op planned = {PB_NEW(pass->arena, native_op), true, claim->stamp};
+    planned.op->action = NATIVE_OP__ACTION__CHECK;
+    planned.op->have = pb_copy(pass->arena, have);
+    Native *want = planned.op->want = pb_copy(pass->arena, have);
+    want->nodes = machine_fold(pass->arena, core->partition->machine, own->nodes);
+    want->start = own->start;
+    want->end = own->end;
+    want->access = pb_copy(pass->arena, access);
+    ARENA_PUSH(pass->arena, pass->plan.items, pass->plan.count, planned);
+    run_next_op(core, backing);
+    return true;
+}
+
+/* As the scheduler has it after the step. `names` are those that it has chosen, if any. */
+static Native *result_of(struct arena *arena, const NativeOp *op, const char *names)
+{
+    Native *native = arena_memdup(arena, op->want, sizeof *native);
+    struct words pieces = text_split(arena, names, ",");
+    native->name = pieces.count        ? pieces.items[0]
+                   : op->have->name[0] ? op->have->name
+                                       : native->name;
+    native->queue = native->queue[0] ? native->queue : op->have->queue;
+    native->additions = op->have->additions;
+    for (size_t i = 0; i < pieces.count; i++) {
+        PB_ADD(arena, native, pieces, PB_NEW(arena, piece));
+        native->pieces[i]->name = pieces.items[i];
+    }
+    return native;
+}
+
+static const char *tag_of(const NativeOp *op)
+{
+    return op->action == NATIVE_OP__ACTION__REMOVE ? op->have->tag : op->want->tag;
+}
+
+static void note_undoing(struct core *core, struct backing *backing,
+                         const struct planned_op *planned)
+{
+    const NativeOp *op = planned->op;
+    if (!backing->relapses || backing->undone_poll != core->partition->scheduler.seen_poll) {
+        uint64_t hash = hash_text(hash_text(0, tag_of(op)), planned->undoes);
+        backing->relapses = hash == backing->undone_hash ? backing->relapses + 1 : 1;
+        backing->undone_hash = hash;
+        backing->undone_poll = core->partition->scheduler.seen_poll;
+    }
+    if (backing->relapses == 1)
+        drift_note(core, backing->entry,
+                   arena_printf(core->arena, "%s %s in %s's scheduler; %s",
+                                op->have->name[0] ? op->have->name : op->want->name,
+                                planned->undoes, core->self->name,
+                                op->action == NATIVE_OP__ACTION__CREATE   ? "put it back"
+                                : op->action == NATIVE_OP__ACTION__UPDATE ? "set it as booked"
+                                                                          : "made it anew"));
+    if (backing->relapses < RELAPSES_BEFORE_REPORT)
+        return;
+    op_failures_note(core, &backing->failures, tag_of(op),
+                     arena_printf(core->arena, "again and again it %s", planned->undoes));
+    op_failures_mark(core, &backing->failures, tag_of(op), true);
+    if (op_failures_count(core, &backing->failures, true))
+        review_soon(core, backing->entry);
+}
+
+static void note_done(struct core *core, struct backing *backing, const struct planned_op *planned,
+                      const struct event *event)
+{
+    const NativeOp *op = planned->op;
+    struct arena *arena = backing->pass->arena;
+    Inventory *have = backing->pass->have;
+    size_t at = 0;
+    while (at < have->n_natives &&
+           !text_equal(names_key(core, have->natives[at]), names_key(core, op->have)))
+        at++;
+    if (!planned->for_hold && !planned->is_optional)
+        op_failures_mark(core, &backing->failures, tag_of(op), false);
+    if (planned->undoes && event->outcome != OUTCOME_NEEDLESS)
+        note_undoing(core, backing, planned);
+    if (op->action == NATIVE_OP__ACTION__CREATE) {
+        PB_ADD(arena, have, natives, result_of(arena, op, event->text));
+        path_note_if(core, PATH_NATIVE_PUT_BACK, planned->undoes != NULL);
+        path_note_if(core, PATH_NATIVE_FOLDED,
+                     planned->for_hold && strstr(op->want->tag, ".h") != NULL);
+        if (!planned->for_hold && !planned->undoes)
+            outbox_log(core, LOG_LEVEL_INFO, "made %s in the scheduler", op->want->name);
+    } else if (op->action == NATIVE_OP__ACTION__UPDATE && at < have->n_natives) {
+        have->natives[at] = result_of(arena, op, event->text);
+    } else if (op->action == NATIVE_OP__ACTION__REMOVE && at < have->n_natives) {
+        have->natives[at] = have->natives[--have->n_natives];
+        path_note_if(core, PATH_RENAMED, planned->is_needed_by_next);
+        outbox_log(core, LOG_LEVEL_INFO, "removed %s from the scheduler", op->have->name);
+    }
+    path_note_if(core, PATH_JOBS_PASSED, op->action == NATIVE_OP__ACTION__PASS_JOBS);
+    backing->rescue_failures = planned->rescues ? 0 : backing->rescue_failures;
+    if (op->action == NATIVE_OP__ACTION__LIMIT_JOB)
+        outbox_log(core, LOG_LEVEL_INFO,
+                   "job %s had its queue's default time limit, and gets %s to start in %s", op->job,
+                   duration_format(core->arena, op->time_limit), op->want->name);
+    path_note_if(core, PATH_JOB_LIMITED, op->action == NATIVE_OP__ACTION__LIMIT_JOB);
+    backing->pass->progressed |=
+        op->action != NATIVE_OP__ACTION__PASS_JOBS && op->action != NATIVE_OP__ACTION__LIMIT_JOB;
+}
+
+static void note_for_claims(struct core *core, struct backing *backing,
+                            const struct planned_op *planned, Held__Verdict verdict)
+{
+    for (struct claim *claim = backing->entry->partition->claims; claim; claim = claim->next) {
+        if (!stamp_equal(claim->stamp, planned->stamp))
+            continue;
+        if (planned->op->action == NATIVE_OP__ACTION__ATTACH_JOB) {
+            text_keep(&claim->job, NULL);
+            persist_entry(core, backing->entry, LAZY);
+        } else if (verdict == HELD__VERDICT__YES) {
+            claim->checked |= planned->op->action == NATIVE_OP__ACTION__CHECK;
+        } else if (!claim_is_committed(claim)) {
+            claim->verdict = (uint8_t)verdict;
+            backing->pass->outdated = true;
+        }
+    }
+}
+
+/* Returns what that means for a hold. */
+static Held__Verdict note_failure(struct core *core, struct backing *backing,
+                                  const struct planned_op *planned, const struct event *event)
+{
+    const NativeOp *op = planned->op;
+    bool is_unknown = event->outcome == OUTCOME_UNKNOWN ||
+                      (event->outcome == OUTCOME_NAME_TAKEN && backing->doubts);
+    backing->unsure |= is_unknown || event->outcome == OUTCOME_NAME_TAKEN;
+    if (event->outcome == OUTCOME_UNKNOWN) {
+        path_note(core, PATH_STEP_UNKNOWN);
+        backing_doubt(core, backing, core->config->command_ms);
+    } else if (op->action == NATIVE_OP__ACTION__CREATE && !backing->doubts) {
+        path_note_if(core, PATH_NAME_TAKEN, event->outcome == OUTCOME_NAME_TAKEN);
+        names_give_up(core, op->want);
+    }
+    if (planned->rescues && !is_unknown)
+        backing->rescues_from = core->clock->now_ms + RESCUE_PAUSE_MS * backing->rescue_failures++;
+    if (planned->is_optional && backing->failures.count)
+        return HELD__VERDICT__YES;
+    op_failures_note(core, &backing->failures, tag_of(op), event->text);
+    if (!planned->for_hold && !planned->is_optional)
+        op_failures_mark(core, &backing->failures, tag_of(op), true);
+    path_note_if(core, PATH_HOLD_DENIED, planned->for_hold && !is_unknown);
+    backing->pass->refused |= (!planned->for_hold || is_unknown) && !planned->is_optional &&
+                              op->action != NATIVE_OP__ACTION__ATTACH_JOB;
+    backing->pass->is_hopeless |= !planned->for_hold && event->outcome == OUTCOME_INVALID;
+    if (is_unknown && !op_failures_stand(&backing->failures))
+        return HELD__VERDICT__YES;
+    return event->outcome == OUTCOME_INVALID ? HELD__VERDICT__NEVER : HELD__VERDICT__DENIED;
+}
+
+static void pass_end(struct core *core, struct backing *backing)
+{
+    struct pass pass = *backing->pass;
+    backing_set_have(backing, pb_pack(core->arena, pass.have));
+    arena_destroy(pass.arena);
+    backing->pass = NULL;
+    backing->due = true;
+    bool goes_on = !backing->unsure && (pass.progressed || pass.outdated);
+    bool tries_again =
+        pass.refused && !goes_on && op_failures_count(core, &backing->failures, pass.is_hopeless);
+    if (goes_on)
+        pass_renew(core, backing);
+    else if (tries_again || (backing->unsure && !pass.refused))
+        polling_refresh(core);
+    if (tries_again ||
+        (pass.progressed && (core->config->capabilities.chooses_names ||
+                             backing->entry->partition->native_name || pass.renamed)))
+        review_soon(core, backing->entry);
+    deferred_resume(core, &backing->entry->partition->deferred, 0);
+}
+
+void pass_on_op_done(struct core *core, struct backing *backing, const struct event *event)
+{
+    struct pass *pass = backing->pass;
+    const struct planned_op *planned = &pass->plan.items[pass->next++];
+    bool is_done = event->outcome == OUTCOME_DONE || event->outcome == OUTCOME_NEEDLESS;
+    if (planned->op->action != NATIVE_OP__ACTION__CHECK)
+        backing->trusted_poll = core->partition->scheduler.polls + 1;
+    if (planned->is_optional)
+        backing->passed_poll = core->partition->scheduler.polls;
+    pass->renamed |= planned->is_needed_by_next;
+    if (is_done)
+        note_done(core, backing, planned, event);
+    Held__Verdict verdict =
+        is_done ? HELD__VERDICT__YES : note_failure(core, backing, planned, event);
+    if (is_done || verdict != HELD__VERDICT__YES)
+        note_for_claims(core, backing, planned, verdict);
+    pass->outdated |= core->config->policy->observes;
+    if (pass->next < pass->plan.count && !pass->outdated && !backing->unsure &&
+        (is_done || !planned->is_needed_by_next))
+        run_next_op(core, backing);
+    else
+        pass_end(core, backing);
+}
+
+void pass_outdate(struct backing *backing)
+{
+    if (backing->pass)
+        backing->pass->outdated = true;
+}
+
+void pass_discard(struct backing *backing)
+{
+    if (backing->pass)
+        arena_destroy(backing->pass->arena);
+    backing->pass = NULL;
+}

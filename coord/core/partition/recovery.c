@@ -1,0 +1,59 @@
+#include "partition/recovery.h"
+
+#include "base/hostlist.h"
+#include "partition/reconcile.h"
+#include "partition/state.h"
+#include "paxos/register.h"
+#include "plan/native.h"
+#include "runtime/identity.h"
+#include "runtime/peers.h"
+#include "runtime/persist.h"
+#include "runtime/review.h"
+#include "runtime/tombstones.h"
+
+/* A jury of the lost incarnation alone is extinct, so an election for it goes to every peer. */
+static struct juries lost_jury(struct core *core)
+{
+    struct juries juries = {0};
+    Seat *seat = PB_NEW(core->arena, seat);
+    seat->peer = pb_text(core->self->name);
+    PB_ADD(core->arena, &juries, jury, seat);
+    return juries;
+}
+
+/* False once the id's natives have been judged. */
+static bool recover(struct core *core, const char *id)
+{
+    struct entry *entry = entry_get(core, id);
+    entry->partition->kind = kind_of_bare_id(id);
+    const Record *record = register_chosen(core, entry);
+    struct words partitions = record ? record_partitions(core->arena, record) : (struct words){0};
+    if (words_have(partitions.items, partitions.count, core->self->name))
+        return true; /* Its owner will hold it again. */
+    if (record || tombstones_have(core, id)) {
+        entry->partition->is_final = !record;
+        reconcile_adopt(core, entry);
+        persist_entry(core, entry, LAZY);
+        reconcile(core, entry);
+        review_in_turn(core, entry);
+        return false;
+    }
+    if (!entry->partition->is_recovering) {
+        entry->partition->is_recovering = true;
+        register_note_juries(core, entry, lost_jury(core), (struct stamp){0});
+        review_in_turn(core, entry);
+    }
+    return true;
+}
+
+void recovery_on_inventory(struct core *core, struct words ids)
+{
+    if (!core->identity->recovers_natives)
+        return;
+    /* A scheduler that crashed too may yet bring back what the lost store had just removed. */
+    bool pending = identity_awaits_claims(core);
+    for (size_t i = 0; i < ids.count; i++)
+        pending |= recover(core, ids.items[i]);
+    if (!pending)
+        identity_end_recovery(core);
+}

@@ -1,0 +1,98 @@
+#include "partition/shard_report.h"
+
+#include "base/moment.h"
+#include "partition/adoption.h"
+#include "partition/backing.h"
+#include "partition/claims.h"
+#include "partition/diagnosis.h"
+#include "partition/drift.h"
+#include "partition/names.h"
+#include "plan/queues.h"
+#include "runtime/peers.h"
+
+static void name_natives(struct core *core, const struct claim *claim, const char *tag,
+                         const Native *native, Shard *shard)
+{
+    const char *adopted =
+        claim->entry->partition->adoption ? claim->entry->partition->adoption->name : claim->adopts;
+    if (!core->config->capabilities.chooses_names) {
+        /* Each occurrence has the series' name in its time. */
+        const char *name = adopted ? adopted : claim->entry->partition->native_name;
+        name = native && !(name && claim->occupant.slot) ? native->name : name ? name : tag;
+        shard->native = arena_strdup(core->arena, name);
+        return;
+    }
+    shard->native = native ? native->name : arena_strdup(core->arena, text_or_empty(adopted));
+    shard->largest_job = 0;
+    for (size_t i = 0; native && native->n_pieces > 1 && i < native->n_pieces; i++) {
+        const Piece *piece = native->pieces[i];
+        PB_ADD(core->arena, shard, natives, piece->name);
+        shard->largest_job =
+            MAX(shard->largest_job,
+                nodeset_count(machine_parse(core->arena, core->partition->machine, piece->nodes)));
+    }
+    /* Each of such a scheduler's reservations is a queue. */
+    struct words only = text_split(core->arena, shard->native, ",");
+    PB_SET_WORDS(shard, queues, shard->n_natives ? PB_WORDS(shard, natives) : only);
+}
+
+Shard *shard_report_of(struct core *core, const struct claim *claim)
+{
+    Shard *shard = PB_NEW(core->arena, shard);
+    shard->partition = pb_text(core->self->name);
+    shard->nodes = machine_fold(core->arena, core->partition->machine, claim->occupant.nodes);
+    shard->node_count = nodeset_count(claim->occupant.nodes);
+    shard->claim = stamp_message(core->arena, claim->stamp);
+    shard->incarnation = claim->incarnation;
+    char *tag = record_native_tag(core->arena, claim->entry->id, claim->occupant.slot);
+    PB_SET_WORDS(shard, queues, claim_queues(core->arena, claim));
+    shard->largest_job = queues_largest_job(core->partition->machine, PB_WORDS(shard, queues),
+                                            claim->occupant.nodes);
+    const Native *native = backing_native(core, claim->entry, tag);
+    name_natives(core, claim, tag, native, shard);
+    if (!claim->occupant.maintenance) {
+        shard->price = machine_total(core->partition->machine, claim->occupant.nodes).price;
+        diagnose(core, claim, shard);
+    }
+    const char *differs = claim_is_committed(claim) ? backing_failure(core, claim->entry, tag) : "";
+    if (!differs[0] && native && names_is_extended(core, native))
+        differs = arena_printf(core->arena, "extended by hand in the scheduler, until %s UTC",
+                               moment_short(core->arena, native->end));
+    if (!differs[0] && native && native->additions[0])
+        differs =
+            arena_printf(core->arena, "%s was added by hand in the scheduler", native->additions);
+    if (differs[0])
+        shard->trouble = arena_printf(core->arena, "%s%s%s", shard->trouble,
+                                      shard->trouble[0] ? ", " : "", differs);
+    return shard;
+}
+
+Trouble *shard_report_trouble(struct core *core, struct entry *entry, const Record *chosen)
+{
+    const struct peer *owner = peers_find(core, chosen->owner);
+    Trouble *trouble =
+        entry->partition->undone.len && owner && owner->protocol >= PROTOCOL_WITH_QUEUES
+            ? drift_unrecorded(core, entry, chosen)
+            : NULL;
+    trouble = trouble && trouble->n_undone ? trouble : NULL;
+    for (const struct claim *claim = entry->partition->claims;
+         claim && core->partition->scheduler.seen; claim = claim->next) {
+        const Shard *recorded = claims_find_shard(core, chosen, claim);
+        if (!recorded || claim->occupant.end <= core->clock->now)
+            continue;
+        Shard *seen = shard_report_of(core, claim);
+        Shard renamed = *recorded;
+        if (!shard_take_names(&renamed, seen) && text_equal(seen->trouble, recorded->trouble) &&
+            text_equal(seen->impaired, recorded->impaired) &&
+            text_equal(seen->nodes, recorded->nodes))
+            continue;
+        trouble = trouble ? trouble : PB_NEW(core->arena, trouble);
+        SlotTrouble *item = PB_NEW(core->arena, slot_trouble);
+        item->slot = claim->occupant.slot;
+        item->shard = seen;
+        PB_ADD(core->arena, trouble, slots, item);
+    }
+    if (trouble)
+        trouble->known = chosen->stamp;
+    return trouble;
+}

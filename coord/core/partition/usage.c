@@ -1,0 +1,123 @@
+#include "partition/usage.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/quantity.h"
+#include "partition/state.h"
+#include "runtime/persist.h"
+
+/* A key must fit the store, so a very long list of accounts is cut. */
+#define ACCOUNTS_LENGTH_MAX 400
+/* A report looks no further ahead. */
+#define AHEAD_MAX (10 * 366 * DAY)
+
+struct usage {
+    UT_hash_handle hh;
+    uint64_t node_seconds, cost;
+    char name[]; /* DAY/ACCOUNTS */
+};
+
+/* In the arena, or on the heap if that is NULL. */
+static struct usage *find_or_add(struct arena *arena, struct usage **index, const char *name)
+{
+    struct usage *usage;
+    HASH_FIND_STR(*index, name, usage);
+    if (!usage) {
+        size_t size = sizeof *usage + strlen(name) + 1;
+        usage = arena ? arena_alloc(arena, size) : must_alloc(size);
+        memcpy(usage->name, name, strlen(name));
+        HASH_ADD_STR(*index, name, usage);
+    }
+    return usage;
+}
+
+static void spread(struct core *core, struct usage **index, const struct claim *claim, int64_t from,
+                   int64_t to)
+{
+    const struct occupant *own = &claim->occupant;
+    bool lasting = index == &core->partition->usage;
+    from = MAX(from, MAX(own->start, claim->since));
+    to = MIN(to, own->end);
+    if (!claim_is_committed(claim) || own->maintenance || from >= to)
+        return;
+    uint64_t price = machine_total(core->partition->machine, own->nodes).price;
+    const char *accounts =
+        text_shorten(core->arena, text_or_empty(own->accounts), ACCOUNTS_LENGTH_MAX);
+    for (int64_t next; from < to; from = next) {
+        next = MIN(to, (from / DAY + 1) * DAY);
+        struct usage *usage =
+            find_or_add(lasting ? NULL : core->arena, index,
+                        arena_printf(core->arena, "%" PRId64 "/%s", from / DAY, accounts));
+        StoredUsage stored = STORED_USAGE__INIT;
+        stored.node_seconds = usage->node_seconds +=
+            nodeset_count(own->nodes) * (uint64_t)(next - from);
+        stored.cost = usage->cost += money_for(price, next - from);
+        if (lasting)
+            persist_item(core, USAGE_PREFIX, usage->name, &stored, LAZY);
+    }
+}
+
+void usage_charge(struct core *core, const struct claim *claim)
+{
+    spread(core, &core->partition->usage, claim, 0, core->clock->now);
+}
+
+static void add_rows(struct core *core, const struct usage *usage, const Period *period,
+                     bool booked, Reply *reply)
+{
+    for (; usage; usage = usage->hh.next) {
+        int64_t day = strtoll(usage->name, NULL, 10) * DAY;
+        if (day < period->start || day >= period->end)
+            continue;
+        UsageRow *row = PB_NEW(core->arena, usage_row);
+        row->accounts = strchr(usage->name, '/') + 1;
+        row->day = day;
+        row->node_seconds = usage->node_seconds;
+        row->cost = usage->cost;
+        row->booked = booked;
+        PB_ADD(core->arena, reply, usage, row);
+    }
+}
+
+void usage_report(struct core *core, const Period *period, Reply *reply)
+{
+    struct usage *running = NULL, *booked = NULL;
+    int64_t end = MIN((period->end + DAY - 1) / DAY * DAY, core->clock->now + AHEAD_MAX);
+    struct occupants standing =
+        calendar_during(core->arena, core->partition->calendar, period->start, end);
+    for (size_t i = 0; i < standing.count; i++) {
+        const struct claim *claim = claim_of(standing.items[i]);
+        if (claim) {
+            spread(core, &running, claim, period->start, MIN(end, core->clock->now));
+            spread(core, &booked, claim, MAX(period->start, core->clock->now), end);
+        }
+    }
+    add_rows(core, core->partition->usage, period, false, reply);
+    add_rows(core, running, period, false, reply);
+    add_rows(core, booked, period, true, reply);
+    HASH_CLEAR(hh, running);
+    HASH_CLEAR(hh, booked);
+}
+
+bool usage_load(struct core *core, const char *name, Bytes value)
+{
+    const StoredUsage *stored = PB_UNPACK(core->arena, stored_usage, value);
+    size_t digits = strspn(name, "0123456789");
+    if (!stored || !digits || digits > 7 || name[digits] != '/')
+        return false;
+    struct usage *usage = find_or_add(NULL, &core->partition->usage, name);
+    usage->node_seconds = stored->node_seconds;
+    usage->cost = stored->cost;
+    return true;
+}
+
+void usage_destroy(struct core *core)
+{
+    struct usage *usage = core->partition->usage;
+    HASH_CLEAR(hh, core->partition->usage);
+    for (struct usage *next; usage; usage = next) {
+        next = usage->hh.next;
+        free(usage);
+    }
+}

@@ -1,0 +1,94 @@
+#include "paxos/audit.h"
+
+#include "paxos/read.h"
+#include "paxos/state.h"
+
+#define AUDIT_SOON_MS 1000
+#define AUDIT_AGAIN_MS 2000
+
+struct audit {
+    struct task task;
+    char id[ID_LENGTH_MAX + 1];
+};
+
+static void unlink_audit(void *task)
+{
+    review_end_background(((struct task *)task)->core);
+}
+
+static void on_read(void *task, enum found found, const Record *record)
+{
+    (void)record;
+    struct audit *audit = task;
+    struct core *core = audit->task.core;
+    struct entry *entry = entry_find(core, audit->id);
+    task_end(audit);
+    if (!entry)
+        return;
+    struct paxos_entry *state = entry->paxos;
+    state->auditing = false;
+    state->audited |= found == FOUND_NEWEST;
+    /* An audit that was asked for meanwhile stays due. */
+    if (state->audit_at > core->clock->now_ms)
+        state->audit_at = found == FOUND_NEWEST ? 0 : core->clock->now_ms + AUDIT_AGAIN_MS;
+    review_soon(core, entry);
+}
+
+static void start(struct core *core, struct entry *entry)
+{
+    struct audit *audit = task_start(core, NULL, sizeof *audit);
+    audit->task.unlink = unlink_audit;
+    memcpy(audit->id, entry->id, strlen(entry->id));
+    read_audit(&audit->task, entry->id, on_read);
+    review_begin_background(core);
+    entry->paxos->auditing = true;
+    entry->paxos->audit_at = core->clock->now_ms + READ_MS_MAX + AUDIT_AGAIN_MS;
+}
+
+void audit_review(struct core *core, struct entry *entry, struct wake *wake)
+{
+    struct paxos_entry *state = entry->paxos;
+    int64_t period_ms = core->config->audit_ms;
+    if (!state->audit_at || state->audit_at == NEVER)
+        state->audit_at = core->clock->now_ms + random_draw_between(core, period_ms / 2, period_ms);
+    if (state->auditing)
+        return;
+    if (core->clock->now_ms >= state->audit_at)
+        start(core, entry);
+    else
+        wake_at(wake, state->audit_at);
+}
+
+void audit_now(struct core *core, struct entry *entry)
+{
+    entry->paxos->audit_at = core->clock->now_ms;
+}
+
+void audit_hasten(struct core *core, struct entry *entry)
+{
+    entry->paxos->audit_at = MIN(entry->paxos->audit_at, core->clock->now_ms + AUDIT_SOON_MS);
+}
+
+void audit_soon(struct core *core, struct entry *entry)
+{
+    if (entry->paxos->auditing)
+        return;
+    if (!entry->paxos->audit_at)
+        entry->paxos->audit_at = NEVER;
+    audit_hasten(core, entry);
+}
+
+void audit_never(struct entry *entry)
+{
+    entry->paxos->audit_at = NEVER;
+}
+
+bool audit_is_needless(const struct entry *entry)
+{
+    return entry->paxos->audit_at == NEVER;
+}
+
+bool audit_has_passed(const struct entry *entry)
+{
+    return entry->paxos->audited;
+}

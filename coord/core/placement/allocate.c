@@ -1,0 +1,401 @@
+#include "placement/allocate.h"
+
+#include "base/hostlist.h"
+#include "placement/keep_shape.h"
+#include "placement/state.h"
+#include "plan/placement.h"
+#include "plan/record.h"
+#include "runtime/peers.h"
+
+struct allocator {
+    struct booking *booking;
+    struct core *core;
+    struct plan *plan;
+    const Need *need;
+    bool hopeful; /* count undecided nodes as free */
+};
+
+static const SlotOffer *offer_of(const struct allocator *allocator, const struct bidder *bidder)
+{
+    return bidders_offer(allocator->booking, allocator->plan, bidder);
+}
+
+static uint32_t free_in(const struct allocator *allocator, const SlotOffer *offer)
+{
+    return MIN(offer->free, HOSTS_MAX) +
+           (allocator->hopeful ? MIN(offer->undecided, HOSTS_MAX) : 0);
+}
+
+static bool fail(struct allocator *allocator, char *code, const char *why)
+{
+    allocator->plan->failure_code = code;
+    allocator->plan->why = why ? arena_strdup(allocator->booking->attempts->arena, why) : NULL;
+    allocator->plan->part_count = 0;
+    return false;
+}
+
+static struct part *add_part(struct allocator *allocator, const struct bidder *bidder,
+                             uint32_t count, const char *hosts)
+{
+    struct arena *arena = allocator->booking->attempts->arena;
+    struct plan *plan = allocator->plan;
+    const Shard *shard = slot_shard(plan->slot, bidder->name);
+    const SlotOffer *offer = offer_of(allocator, bidder);
+    struct part part = {bidder->name, count, arena_strdup(arena, hosts), .unchanged = false};
+    if (offer && count > offer->keepable && count <= offer->in_one_queue)
+        part.strictness = STRICTNESS_ONE_QUEUE;
+    part.unchanged = shard && !plan->holds_anew && shard->node_count == count &&
+                     (!offer || (!shard_is_absent(shard) && offer->keepable >= count &&
+                                 !shard_is_lost(allocator->core, shard)));
+    ARENA_PUSH(arena, plan->parts, plan->part_count, part);
+    return &plan->parts[plan->part_count - 1];
+}
+
+static struct bid bid_of(const struct allocator *allocator, const struct bidder *bidder)
+{
+    const Shard *shard = slot_shard(allocator->plan->slot, bidder->name);
+    const SlotOffer *offer = offer_of(allocator, bidder);
+    struct bid bid = {.used = shard != NULL,
+                      .preferred = text_equal(bidder->name, allocator->core->self->name)};
+    if (!need_allows(allocator->need, bidder->name))
+        return (struct bid){0};
+    if (!offer) {
+        /* A partition that is silent keeps what it has. */
+        bid.free = bid.kept = bid.floor = shard ? shard->node_count : 0;
+        return bid;
+    }
+    bid.free = free_in(allocator, offer);
+    uint32_t present = shard ? shard->node_count : 0;
+    bid.kept = (uint32_t)MIN(MIN(present, bid.free),
+                             allocator->hopeful ? (uint64_t)offer->keepable + offer->undecided
+                                                : offer->keepable);
+    bid.floor = MIN(bid.kept, MAX(offer->pinned, (uint32_t)offer->has_jobs));
+    return bid;
+}
+
+static bool check_kept(struct allocator *allocator, const struct bidder *bidder,
+                       const struct bid *bid)
+{
+    const struct plan *plan = allocator->plan;
+    const Shard *shard = slot_shard(plan->slot, bidder->name);
+    const SlotOffer *offer = offer_of(allocator, bidder);
+    struct arena *arena = allocator->core->arena;
+    if (!shard || !need_allows(allocator->need, bidder->name))
+        return true;
+    if (!offer && plan->holds_anew)
+        return fail(allocator, "partition_unavailable",
+                    arena_printf(arena, bidder->denied ? "%s: %s" : "%s has a shard, but %s",
+                                 bidder->name, bidder->why_not));
+    if (offer && (plan->keeps_hosts ? bid->kept < MIN(shard->node_count, bid->take) ||
+                                          (plan->keeps_count && bid->kept < shard->node_count)
+                                    : bid->kept < offer->pinned))
+        return fail(allocator, "does_not_fit",
+                    arena_printf(arena, "it is running and must keep its hosts, but in %s %s",
+                                 bidder->name,
+                                 offer->why[0]         ? offer->why
+                                 : offer->ruled_out[0] ? offer->ruled_out
+                                                       : "they are not free"));
+    return true;
+}
+
+/* How many of the bidder's free nodes have a rank of at most `rank`, the kept ones included. */
+static uint32_t free_up_to(const SlotOffer *offer, uint32_t free, uint64_t rank)
+{
+    for (size_t i = 0; offer && i < offer->n_tiers; i++)
+        if (offer->tiers[i]->rank > rank)
+            free -= MIN(free, offer->tiers[i]->free);
+    return free;
+}
+
+/* Places with the best tier alone, then with the next too, and so on until there are enough. */
+static bool place_by_tiers(struct allocator *allocator, struct bid *bids, uint32_t least,
+                           uint32_t most, bool *complete)
+{
+    const struct booking *booking = allocator->booking;
+    size_t count = booking->bidder_count;
+    const struct bid *whole = arena_memdup(allocator->core->arena, bids, count * sizeof *bids);
+    for (uint64_t rank = 0, next;; rank = next) {
+        uint64_t free = 0;
+        next = rank;
+        for (size_t i = 0; i < count; i++) {
+            const SlotOffer *offer = offer_of(allocator, &booking->bidders[i]);
+            bids[i].free = MAX(bids[i].kept, free_up_to(offer, whole[i].free, rank));
+            free += bids[i].free;
+            for (size_t k = 0; offer && k < offer->n_tiers; k++)
+                if (offer->tiers[k]->rank > rank && (next == rank || offer->tiers[k]->rank < next))
+                    next = offer->tiers[k]->rank;
+        }
+        if (free >= most || next == rank)
+            return placement_by_count(bids, count, least, most, allocator->need->spread);
+        *complete = false; /* A partition that was not asked may have better ones. */
+        for (size_t i = 0; i < count && (next ^ rank) >> RANK_MINOR_BITS; i++) {
+            bids[i].kept = bids[i].free;
+            bids[i].used |= bids[i].free > 0;
+        }
+    }
+}
+
+/* As many as fit means without special nodes, and in one queue each, if the least fit so. */
+static uint32_t most_that_suit(const struct allocator *allocator, const struct bid *bids,
+                               uint32_t least, uint32_t most)
+{
+    const struct booking *booking = allocator->booking;
+    for (enum strictness strictness = STRICTNESS_PLAIN; strictness; strictness--) {
+        uint64_t total = 0;
+        for (size_t i = 0; i < booking->bidder_count; i++)
+            total += MAX(bids[i].kept,
+                         bidders_free(booking, allocator->plan, &booking->bidders[i], strictness));
+        if (total >= least)
+            return (uint32_t)MIN(total, most);
+    }
+    return most;
+}
+
+static bool by_count(struct allocator *allocator, bool *complete)
+{
+    const struct booking *booking = allocator->booking;
+    struct bid *bids = ARENA_ARRAY(allocator->core->arena, struct bid, booking->bidder_count);
+    uint32_t least, most, taken = 0, pinned = 0;
+    bool fits = true;
+    booking_bounds(booking, allocator->plan, &least, &most);
+    for (size_t i = 0; i < booking->bidder_count; i++) {
+        const Share *share = need_share(allocator->need, booking->bidders[i].name);
+        bids[i] = bid_of(allocator, &booking->bidders[i]);
+        pinned += bids[i].floor;
+        if (share && bids[i].floor > share->count)
+            return fail(allocator, "has_jobs",
+                        arena_printf(allocator->core->arena,
+                                     "it cannot shrink to %u in %s: %u of its nodes there are "
+                                     "needed by its jobs, or do not answer. See 'resv jobs %s'",
+                                     share->count, share->partition, bids[i].floor,
+                                     booking->draft->id));
+        if (share) {
+            fits &= placement_by_count(&bids[i], 1, share->count, share->count, false);
+            most += share->count;
+        }
+    }
+    PB_EACH (Share, share, allocator->need, shares)
+        fits &= bidders_find(booking, share->partition) != NULL;
+    if (!allocator->need->n_shares)
+        fits = place_by_tiers(allocator, bids, least, most_that_suit(allocator, bids, least, most),
+                              complete);
+    for (size_t i = 0; i < booking->bidder_count; i++) {
+        bids[i].kept = bid_of(allocator, &booking->bidders[i]).kept;
+        if (!check_kept(allocator, &booking->bidders[i], &bids[i]))
+            return false;
+    }
+    if (!fits && pinned > most)
+        return fail(
+            allocator, "has_jobs",
+            arena_printf(allocator->core->arena,
+                         "it cannot shrink to %u: %u of its nodes are needed by its jobs, or in "
+                         "a partition that does not answer. See 'resv jobs %s'",
+                         most, pinned, booking->draft->id));
+    if (!fits)
+        return fail(allocator, "does_not_fit", NULL);
+    for (size_t i = 0; i < booking->bidder_count; i++) {
+        if (bids[i].take)
+            add_part(allocator, &booking->bidders[i], bids[i].take, "");
+        taken += bids[i].take;
+    }
+    *complete &= taken == most;
+    return true;
+}
+
+static bool by_shape(struct allocator *allocator, bool *complete)
+{
+    const struct booking *booking = allocator->booking;
+    struct plan *plan = allocator->plan;
+    struct placing *placings =
+        ARENA_ARRAY(allocator->core->arena, struct placing, booking->bidder_count);
+    enum shape_outcome shape_outcome = keep_shape(booking, plan, placings);
+    *complete &= shape_outcome == SHAPE_KEPT_IN_PLACE;
+    if (shape_outcome == SHAPE_WAITS)
+        return fail(allocator, "does_not_fit", NULL);
+    if (shape_outcome == SHAPE_SPLITS) {
+        plan->splits = true;
+        return by_count(allocator, complete) &&
+               (keep_shape_suits_jobs(booking, plan) || fail(allocator, "has_jobs", NULL));
+    }
+    for (size_t i = 0; i < booking->bidder_count; i++) {
+        if (!placings[i].count)
+            continue;
+        struct part *part = add_part(allocator, &booking->bidders[i], placings[i].count, "");
+        part->strictness = placings[i].strictness;
+        part->unchanged &= !placings[i].changes_queue;
+    }
+    return true;
+}
+
+static char *show_hosts(struct arena *arena, struct words hosts)
+{
+    return text_shorten(arena, hostlist_fold(arena, hosts, HOSTLIST_SHORT), 200);
+}
+
+/* A silent partition keeps a shard that does not change, and maintenance may go on without it. */
+static bool without_offer(struct allocator *allocator, const struct bidder *bidder,
+                          struct words named)
+{
+    struct arena *arena = allocator->core->arena;
+    const struct plan *plan = allocator->plan;
+    const Shard *shard = slot_shard(plan->slot, bidder->name);
+    char *hosts = hostlist_fold(arena, named, HOSTLIST_SHORT);
+    bool is_whole = allocator->need->whole && shard;
+    if (shard && (allocator->need->whole || text_equal(hosts, shard->nodes)) && !plan->holds_anew) {
+        add_part(allocator, bidder, shard->node_count, shard->nodes);
+    } else if (bidder->denied && !plan->optional) {
+        return fail(allocator, "does_not_fit",
+                    arena_printf(arena, "%s: %s", bidder->name, bidder->why_not));
+    } else if (allocator->booking->draft->spec->allow_absent || plan->allows_absent ||
+               (allocator->need->whole && plan->optional && plan->slot->n_shards)) {
+        struct part *part =
+            add_part(allocator, bidder, is_whole ? shard->node_count : (uint32_t)named.count,
+                     is_whole ? shard->nodes : hosts);
+        part->absent = true;
+        part->unchanged = false;
+    } else {
+        bool maintenance = allocator->booking->draft->spec->kind == KIND__MAINTENANCE;
+        return fail(allocator, "partition_unavailable",
+                    arena_printf(arena, "%s: %s. Try again when it is back%s", bidder->name,
+                                 bidder->why_not, maintenance ? ", or add --allow-absent" : ""));
+    }
+    return true;
+}
+
+/* `loose` collects the hosts that it has among those named without a partition. */
+static bool from_partition(struct allocator *allocator, const struct bidder *bidder,
+                           struct words *loose, bool *fits)
+{
+    struct arena *arena = allocator->core->arena;
+    const Share *share = need_share(allocator->need, bidder->name);
+    const SlotOffer *offer = offer_of(allocator, bidder);
+    struct words named = hostlist_names(arena, share ? share->hosts : "");
+    hostlist_sort(&named);
+    if (!offer)
+        return (!share && !allocator->need->whole) || without_offer(allocator, bidder, named);
+    struct words found = hostlist_names(arena, offer->hosts);
+    if (share && share->job[0] && !found.count)
+        return fail(allocator, "unknown_job",
+                    arena_printf(arena, "%s has no running job %s", bidder->name, share->job));
+    struct words missing = hostlist_subtract(arena, named, found);
+    if (missing.count)
+        return fail(allocator, "unknown_host",
+                    arena_printf(arena, "%s has no host %s. See 'resv nodes'", bidder->name,
+                                 show_hosts(arena, missing)));
+    if (offer->pinned && found.count)
+        return fail(
+            allocator, "has_jobs",
+            arena_printf(
+                arena,
+                "%u of the hosts that it would give up in %s run its jobs. See 'resv jobs %s'",
+                offer->pinned, bidder->name, allocator->booking->draft->id));
+    struct words extra = need_share(allocator->need, "") ? hostlist_subtract(arena, found, named)
+                                                         : (struct words){0};
+    for (size_t i = 0; i < extra.count; i++)
+        words_add(arena, loose, extra.items[i]);
+    *fits &= free_in(allocator, offer) >= found.count;
+    if (found.count || allocator->need->whole)
+        add_part(allocator, bidder, (uint32_t)found.count, offer->hosts);
+    return true;
+}
+
+static bool check_loose(struct allocator *allocator, const Share *share, struct words loose)
+{
+    struct arena *arena = allocator->core->arena;
+    struct words distinct = {arena_memdup(arena, loose.items, loose.count * sizeof(char *)),
+                             loose.count};
+    hostlist_sort(&distinct);
+    for (size_t i = 0; distinct.count < loose.count && i < loose.count; i++)
+        if (words_have(loose.items + i + 1, loose.count - i - 1, loose.items[i]))
+            return fail(allocator, "ambiguous_host",
+                        arena_printf(arena, "several partitions have a host %s; write PARTITION:%s",
+                                     loose.items[i], loose.items[i]));
+    struct words missing = hostlist_subtract(arena, hostlist_names(arena, share->hosts), distinct);
+    PB_EACH (Share, other, allocator->need, shares)
+        if (other != share)
+            missing = hostlist_subtract(arena, missing, hostlist_names(arena, other->hosts));
+    if (!missing.count)
+        return true;
+    for (size_t i = 0; i < allocator->booking->bidder_count; i++) {
+        const struct bidder *bidder = &allocator->booking->bidders[i];
+        if (!bidder->offer)
+            return fail(allocator, "partition_unavailable",
+                        arena_printf(arena, "no partition that can book has %s (%s: %s)",
+                                     show_hosts(arena, missing), bidder->name, bidder->why_not));
+    }
+    return fail(
+        allocator, "unknown_host",
+        arena_printf(arena, "no partition has %s. See 'resv nodes'", show_hosts(arena, missing)));
+}
+
+/* Hosts of a retired partition stay in the record, as trouble, until someone changes them. */
+static bool keep_retired(struct allocator *allocator, const Share *share)
+{
+    const Shard *shard = slot_shard(allocator->plan->slot, share->partition);
+    if (!shard || allocator->plan->holds_anew)
+        return fail(allocator, "partition_unavailable",
+                    arena_printf(allocator->core->arena,
+                                 "partition %s is retired; leave its hosts out", share->partition));
+    add_part(allocator, &(struct bidder){.name = share->partition}, shard->node_count,
+             shard->nodes);
+    return true;
+}
+
+static bool by_name(struct allocator *allocator)
+{
+    const struct booking *booking = allocator->booking;
+    struct words loose = {0};
+    bool fits = true;
+    PB_EACH (Share, share, allocator->need, shares)
+        if (share->partition[0] && !bidders_find(booking, share->partition) &&
+            !keep_retired(allocator, share))
+            return false;
+    for (size_t i = 0; i < booking->bidder_count; i++)
+        if (need_allows(allocator->need, booking->bidders[i].name) &&
+            !from_partition(allocator, &booking->bidders[i], &loose, &fits))
+            return false;
+    const Share *unplaced = need_share(allocator->need, "");
+    if (unplaced && !check_loose(allocator, unplaced, loose))
+        return false;
+    if (!allocator->plan->part_count)
+        return fail(allocator, "does_not_fit", "no partition has such nodes");
+    return fits || fail(allocator, "does_not_fit", NULL);
+}
+
+static bool place(struct allocator *allocator, bool *complete)
+{
+    struct plan *plan = allocator->plan;
+    plan->parts = NULL;
+    plan->part_count = 0;
+    plan->failure_code = plan->why = NULL;
+    plan->splits = plan->rejoins = false;
+    if (need_is_named(allocator->need))
+        return by_name(allocator);
+    return (plan->keeps_shape ? by_shape : by_count)(allocator, complete);
+}
+
+struct allocation allocate(struct booking *booking)
+{
+    struct allocation result = {.placed = true, .complete = true};
+    bool any = booking->draft->id[0], hopeless = false;
+    for (struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
+        struct allocator allocator = {booking, booking->task.core, plan,
+                                      slot_need(booking->draft, plan->slot), false};
+        if (place(&allocator, &result.complete)) {
+            any = true;
+            continue;
+        }
+        struct plan failed = *plan;
+        allocator.hopeful = true;
+        bool might_fit = place(&allocator, &result.complete);
+        *plan = failed;
+        result.complete = false;
+        result.placed &= plan->optional;
+        result.contended |= might_fit;
+        if (!might_fit && !plan->optional)
+            hopeless = true;
+    }
+    result.placed &= any;
+    result.contended &= !hopeless;
+    return result;
+}

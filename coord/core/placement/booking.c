@@ -1,0 +1,459 @@
+#include "placement/booking.h"
+
+#include "base/hash.h"
+#include "partition/offers.h"
+#include "placement/allocate.h"
+#include "placement/keep_shape.h"
+#include "placement/maintenance_impact.h"
+#include "placement/refusal.h"
+#include "placement/resolve_request.h"
+#include "placement/search.h"
+#include "placement/state.h"
+#include "plan/record.h"
+#include "runtime/fanout.h"
+#include "runtime/outbox.h"
+#include "runtime/reply.h"
+
+#define CONTENTION_MS 15000
+#define INQUIRY_MS 8000
+#define HOLD_MS 30000
+#define PATIENCE_MS 700
+#define DELAY_MS_MAX 200
+#define DENIALS_MAX 3
+#define SEARCHES_MAX 50
+
+/* A partition whose scheduler keeps saying no is left out. */
+struct denial {
+    char *partition, *why;
+    uint32_t count;
+};
+
+static void inquire(void *task);
+
+static void unlink_booking(void *task)
+{
+    struct booking *booking = task;
+    struct core *core = booking->task.core;
+    Message *withdraw = message_new(core, "", MESSAGE__BODY_WITHDRAW);
+    withdraw->withdraw = booking->attempts->seniority;
+    for (size_t i = 0; booking->attempts->contending && i < booking->bidder_count; i++)
+        outbox_send(core, peers_find(core, booking->bidders[i].name), withdraw);
+    arena_adopt(booking->task.arena, booking->attempts->arena);
+}
+
+struct booking *booking_start(struct task *parent, const Record *draft,
+                              void (*report)(void *parent, enum booking_result result))
+{
+    struct core *core = parent->core;
+    struct booking *booking = task_start(core, parent, sizeof *booking);
+    struct arena *arena = booking->task.arena;
+    booking->task.unlink = unlink_booking;
+    booking->report = report;
+    booking->draft = pb_copy(arena, draft);
+    booking->outcome = PB_NEW(arena, reply);
+    booking->attempts = ARENA_NEW(arena, struct attempts);
+    booking->attempts->arena = arena_create();
+    booking->attempts->seniority = PB_NEW(arena, seniority);
+    booking->attempts->seniority->born_ms = (uint64_t)core->clock->wall_ms;
+    booking->attempts->seniority->token = random_draw(core);
+    booking->attempts->deadline_ms = core->clock->now_ms + CONTENTION_MS;
+    return booking;
+}
+
+static void report(struct booking *booking, enum booking_result result)
+{
+    booking->report(booking->task.parent, result);
+}
+
+static void refuse(struct booking *booking, const Reply *reply)
+{
+    booking->outcome->failure = pb_copy(booking->task.arena, reply->failure);
+    report(booking, BOOKING_REFUSED);
+}
+
+static struct denial *denial_of(struct booking *booking, const char *partition)
+{
+    for (size_t i = 0; i < booking->attempts->denial_count; i++)
+        if (text_equal(booking->attempts->denials[i].partition, partition))
+            return &booking->attempts->denials[i];
+    return NULL;
+}
+
+static void note_denial(struct booking *booking, const char *partition, const char *why,
+                        bool for_good)
+{
+    struct arena *arena = booking->task.arena;
+    if (!denial_of(booking, partition))
+        ARENA_PUSH(arena, booking->attempts->denials, booking->attempts->denial_count,
+                   ((struct denial){arena_strdup(arena, partition), "", 0}));
+    struct denial *denial = denial_of(booking, partition);
+    denial->why = arena_strdup(arena, why);
+    denial->count += for_good ? DENIALS_MAX : 1;
+}
+
+static bool fits_here(struct booking *booking, const struct plan *plan)
+{
+    struct core *core = booking->task.core;
+    return offers_fit_here(core, booking_want(booking, plan, core->self->name),
+                           booking->draft->spec->kind, booking->attempts->seniority);
+}
+
+/* Those that may give nodes. Unless `wide`: only this one, or those that have shards already. */
+static struct words whom_to_ask(struct booking *booking, bool wide)
+{
+    struct core *core = booking->task.core;
+    struct words names = {0};
+    for (const struct peer *peer = peers_first(core); peer; peer = peers_next(peer)) {
+        for (const struct plan *plan = booking->plans;
+             !peer->retired && plan < booking->plans + booking->plan_count; plan++) {
+            const Need *need = slot_need(booking->draft, plan->slot);
+            bool likely = wide || !need->max_nodes || need->spread ||
+                          slot_shard(plan->slot, peer->name) ||
+                          (peer == core->self && !plan->slot->n_shards && fits_here(booking, plan));
+            if (likely && need_allows(need, peer->name)) {
+                words_add(core->arena, &names, peer->name);
+                break;
+            }
+        }
+    }
+    return names;
+}
+
+/* What the peer would misread; NULL if nothing. */
+static const char *too_new_for(const struct question *question)
+{
+    const Inquiry *inquiry = question->message->inquiry;
+    PB_EACH (Want, want, inquiry, wants)
+        if ((want->filter->require[0] || want->adopts[0]) &&
+            question->peer->protocol < PROTOCOL_WITH_SELECTORS)
+            return "its resvd is too old for --require and adopt";
+    PB_EACH (char, user, inquiry->access, users)
+        if (user[0] == '@' && question->peer->protocol < PROTOCOL_WITH_QUEUES)
+            return "its resvd is too old for groups; upgrade it, or name the users";
+    return NULL;
+}
+
+static void take_offers(struct booking *booking, const struct fanout *fanout)
+{
+    arena_reset(booking->attempts->arena);
+    booking->bidders = ARENA_ARRAY(booking->attempts->arena, struct bidder, fanout->count);
+    booking->bidder_count = fanout->count;
+    for (size_t i = 0; i < fanout->count; i++) {
+        const struct question *question = &fanout->questions[i];
+        const Offer *offer =
+            question->answer ? pb_copy(booking->attempts->arena, question->answer->offer) : NULL;
+        const struct denial *denial = denial_of(booking, question->name);
+        struct bidder *bidder = &booking->bidders[i];
+        bidder->name = arena_strdup(booking->attempts->arena, question->name);
+        bidder->denied = offer && (offer->refusal[0] ? offer->refuses_access
+                                                     : denial && denial->count >= DENIALS_MAX);
+        if (denial && denial->count >= DENIALS_MAX)
+            bidder->why_not = denial->why;
+        else if (offer && too_new_for(question))
+            bidder->why_not = too_new_for(question);
+        else if (offer && offer->n_slots == booking->plan_count)
+            bidder->offer = offer;
+        else
+            bidder->why_not = offer && offer->refusal[0] ? offer->refusal : "does not answer";
+    }
+}
+
+static void on_hint(void *task, int64_t start)
+{
+    struct booking *booking = task;
+    refuse(booking, refusal_explain(booking, start));
+}
+
+static void give_up(struct booking *booking)
+{
+    const struct plan *plan = booking->plans;
+    bool worth_a_hint = !booking->draft->id[0] && booking->plan_count == 1 && !booking->earliest &&
+                        !plan->why && !refusal_is_hopeless(booking, plan) &&
+                        booking->draft->spec->kind == KIND__ADVANCE;
+    if (worth_a_hint)
+        search_start(booking, whom_to_ask(booking, true), 0, SEARCH_BRIEFLY, on_hint);
+    else
+        on_hint(booking, 0);
+}
+
+static void on_placed(struct booking *booking)
+{
+    Reply *refusal = NULL;
+    if (resolve_request_from_offers(booking, &refusal))
+        inquire(booking);
+    else if (refusal)
+        refuse(booking, refusal);
+    else if (booking->dry_run)
+        booking_hold(booking, booking->draft->id, (struct stamp){.version = 1}, (struct juries){0});
+    else
+        report(booking, BOOKING_PLACED);
+}
+
+static void on_offers(void *task, const struct fanout *fanout)
+{
+    struct booking *booking = task;
+    struct core *core = booking->task.core;
+    take_offers(booking, fanout);
+    struct allocation result = allocate(booking);
+    bool someone_silent = false;
+    for (size_t i = 0; i < fanout->count; i++)
+        someone_silent |= !fanout->questions[i].answer;
+
+    if (!result.complete && !booking->attempts->wide &&
+        fanout->count < whom_to_ask(booking, true).count) {
+        booking->attempts->wide = true;
+        inquire(booking);
+    } else if (result.contended &&
+               (core->clock->now_ms < booking->attempts->deadline_ms || !result.placed)) {
+        path_note(core, PATH_CONTENDED);
+        booking->attempts->contending = true;
+        booking_plan(booking);
+    } else if (result.placed) {
+        on_placed(booking);
+    } else if (someone_silent && !booking->attempts->patient) {
+        booking->attempts->patient = true; /* It was thought to be down, but may be back. */
+        inquire(booking);
+    } else if (booking->earliest && !booking->attempts->searched_in_vain && !booking->plans->why &&
+               !refusal_is_hopeless(booking, booking->plans) &&
+               booking->attempts->searches < SEARCHES_MAX) {
+        booking_plan(booking);
+    } else {
+        give_up(booking);
+    }
+}
+
+static void inquire(void *task)
+{
+    struct booking *booking = task;
+    struct core *core = booking->task.core;
+    struct words names = whom_to_ask(booking, booking->attempts->wide);
+    if (!names.count)
+        names = whom_to_ask(booking, true);
+    struct fanout *fanout = fanout_new(&booking->task, MESSAGE__BODY_OFFER, INQUIRY_MS, on_offers);
+    fanout->patient_until_ms = booking->attempts->patient ? core->clock->now_ms + PATIENCE_MS : 0;
+    for (size_t i = 0; i < names.count; i++) {
+        Message *message = booking_inquiry(booking);
+        Inquiry *inquiry = message->inquiry;
+        inquiry->contending = booking->attempts->contending;
+        inquiry->notify = !booking->caller;
+        for (size_t k = 0; k < booking->plan_count; k++)
+            PB_ADD(core->arena, inquiry, wants,
+                   booking_want(booking, &booking->plans[k], names.items[i]));
+        fanout_add(fanout, names.items[i], message);
+    }
+    fanout_start(fanout);
+}
+
+static void on_found(void *task, int64_t start)
+{
+    struct booking *booking = task;
+    Slot *slot = booking->plans->slot;
+    booking->attempts->searched_in_vain = !start;
+    if (start) {
+        slot->end += start - slot->start;
+        slot->start = start;
+    }
+    inquire(booking);
+}
+
+static void attempt(void *task)
+{
+    struct booking *booking = task;
+    struct core *core = booking->task.core;
+    if (core->clock->now_ms >= booking->attempts->deadline_ms + CONTENTION_MS / 5) {
+        refuse(booking,
+               reply_failure(core, FAILURE__STATUS__REFUSED, "contended",
+                             "other requests that are not decided yet hold the nodes; nothing "
+                             "was changed. Try again, and see 'resv status' if it lasts"));
+    } else if (booking->earliest) {
+        booking->attempts->searches++;
+        search_start(booking, whom_to_ask(booking, true), booking->before, SEARCH_FULLY, on_found);
+    } else {
+        inquire(booking);
+    }
+}
+
+void booking_plan(struct booking *booking)
+{
+    INVARIANT(booking->plan_count > 0);
+    task_end_child(&booking->task);
+    task_wake_in(&booking->task,
+                 random_draw_between(booking->task.core, booking->attempts->delay_ms / 2,
+                                     booking->attempts->delay_ms),
+                 attempt);
+    booking->attempts->delay_ms = MIN(booking->attempts->delay_ms * 2 + 2, DELAY_MS_MAX);
+}
+
+static bool needs_hold(const struct part *part)
+{
+    return part && !part->unchanged && !part->absent;
+}
+
+struct words booking_holders(const struct booking *booking)
+{
+    struct arena *arena = booking->task.core->arena;
+    Record *sketch = PB_NEW(arena, record);
+    Slot *slot = PB_NEW(arena, slot);
+    PB_ADD(arena, sketch, slots, slot);
+    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+         plan++) {
+        for (size_t i = 0; i < plan->part_count; i++) {
+            Shard *shard = PB_NEW(arena, shard);
+            shard->partition = arena_strdup(arena, plan->parts[i].partition);
+            shard->node_count = plan->parts[i].count;
+            shard->claim->version = needs_hold(&plan->parts[i]);
+            PB_ADD(arena, slot, shards, shard);
+        }
+    }
+    return record_partitions(arena, sketch);
+}
+
+static bool is_yes(const struct question *question)
+{
+    const Held *held = question->answer ? question->answer->held : NULL;
+    return held && held->verdict == HELD__VERDICT__YES &&
+           held->n_shards == question->message->hold->n_wants;
+}
+
+static bool has_refusal(void *task, const struct fanout *fanout)
+{
+    (void)task;
+    for (size_t i = 0; i < fanout->count; i++)
+        if (fanout->questions[i].answer && !is_yes(&fanout->questions[i]))
+            return true;
+    return false;
+}
+
+static Shard *take_shard(struct booking *booking, const struct plan *plan, const struct part *part,
+                         const struct fanout *fanout, size_t *taken)
+{
+    struct arena *arena = booking->task.arena;
+    if (part->unchanged)
+        return slot_shard(plan->slot, part->partition);
+    Shard *shard = PB_NEW(arena, shard);
+    shard->nodes = arena_strdup(arena, part->hosts);
+    shard->node_count = part->count;
+    if (slot_shard(plan->slot, part->partition))
+        shard->native = slot_shard(plan->slot, part->partition)->native;
+    for (size_t i = 0; !part->absent && i < fanout->count; i++) {
+        const struct question *question = &fanout->questions[i];
+        if (text_equal(question->name, part->partition)) {
+            shard = pb_copy(arena, question->answer->held->shards[taken[i]++]);
+            shard->claim = pb_copy(arena, question->message->hold->stamp);
+        }
+    }
+    /* A peer speaks only for its own partition. */
+    shard->partition = arena_strdup(arena, part->partition);
+    return shard;
+}
+
+static void take_holds(struct booking *booking, const struct fanout *fanout)
+{
+    struct arena *arena = booking->task.arena;
+    size_t *taken = ARENA_ARRAY(arena, size_t, fanout->count);
+    for (struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
+        if (plan->failure_code)
+            continue;
+        Shard **shards = ARENA_ARRAY(arena, Shard *, plan->part_count);
+        for (size_t i = 0; i < plan->part_count; i++) {
+            Shard *shard = take_shard(booking, plan, &plan->parts[i], fanout, taken);
+            size_t at = i;
+            for (; at && shards[at - 1]->node_count < shard->node_count; at--)
+                shards[at] = shards[at - 1];
+            shards[at] = shard;
+        }
+        if (plan->rejoins)
+            plan->slot->n_whole_shape = 0;
+        else if (plan->splits && !plan->slot->n_whole_shape)
+            keep_shape_remember(arena, plan->slot);
+        plan->slot->shards = shards;
+        plan->slot->n_shards = plan->part_count;
+        plan->slot->problem = "";
+    }
+    for (size_t i = 0; i < fanout->count; i++) {
+        const Held *held = fanout->questions[i].answer->held;
+        booking->has_natives |= !held->calendar_only;
+        PB_EACH (Impact, impact, held, impacts)
+            PB_ADD(arena, booking->outcome, impacts, pb_copy(arena, impact));
+        PB_EACH (Job, job, held, jobs)
+            PB_ADD(arena, booking->outcome, jobs, pb_copy(arena, job));
+    }
+    resolve_request_after_holds(booking);
+}
+
+static void report_held(struct booking *booking)
+{
+    report(booking, BOOKING_HELD);
+}
+
+static void on_held(void *task, const struct fanout *fanout)
+{
+    struct booking *booking = task;
+    bool failed = false, refused = has_refusal(booking, fanout);
+    for (const struct question *question = fanout->questions;
+         fanout->count && question < fanout->questions + fanout->count; question++) {
+        const Held *held = question->answer ? question->answer->held : NULL;
+        if (is_yes(question))
+            continue;
+        failed = true;
+        booking->attempts->contending |= held && held->verdict == HELD__VERDICT__TAKEN;
+        if (held && held->verdict != HELD__VERDICT__TAKEN)
+            note_denial(booking, question->name, held->why, held->verdict != HELD__VERDICT__DENIED);
+        else if (!held && !refused)
+            note_denial(booking, question->name, "does not answer", peer_is_up(question->peer));
+    }
+    if (failed && booking->dry_run) {
+        booking_plan(booking);
+    } else if (failed) {
+        path_note(booking->task.core, PATH_PLACED_AGAIN);
+        report(booking, BOOKING_HOLD_FAILED);
+    } else {
+        take_holds(booking, fanout);
+        if (booking->dry_run && booking->outcome->n_impacts)
+            maintenance_impact_start(booking, report_held);
+        else
+            report_held(booking);
+    }
+}
+
+void booking_hold(struct booking *booking, const char *id, struct stamp stamp,
+                  struct juries in_force)
+{
+    struct core *core = booking->task.core;
+    struct words holders = booking_holders(booking);
+    struct fanout *fanout = fanout_new(&booking->task, MESSAGE__BODY_HELD, HOLD_MS, on_held);
+    fanout->keeps_alive = true;
+    fanout->enough = has_refusal;
+    for (size_t i = 0; i < holders.count; i++) {
+        Message *message = message_new(core, id, MESSAGE__BODY_HOLD);
+        Hold *hold = message->hold = PB_NEW(core->arena, hold);
+        hold->stamp = stamp_message(core->arena, stamp);
+        JURIES_SET(hold, in_force);
+        hold->kind = booking->draft->spec->kind;
+        hold->access = booking->draft->spec->access;
+        hold->seniority = booking->attempts->seniority;
+        hold->dry_run = booking->dry_run;
+        hold->name = booking->draft->spec->name;
+        hold->exact_name = booking->draft->spec->exact_name;
+        hold->access_optional = record_access_is_optional(booking->draft);
+        for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+             plan++) {
+            const struct part *part = plan_part(plan, holders.items[i]);
+            if (!needs_hold(part))
+                continue;
+            Want *want = booking_want(booking, plan, part->partition);
+            want->count = part->count;
+            want->strictness = part->strictness;
+            /* The count rests on the offer, so what could not stay then goes first. */
+            const struct bidder *bidder = bidders_find(booking, part->partition);
+            const char *unkeepable =
+                bidder->offer ? bidder->offer->slots[plan - booking->plans]->unkeepable : "";
+            if (unkeepable[0])
+                want->impaired = arena_printf(core->arena, "%s,%s", unkeepable, want->impaired);
+            want->hosts = want->whole ? "" : part->hosts;
+            PB_ADD(core->arena, hold, wants, want);
+        }
+        fanout_add(fanout, holders.items[i], message);
+    }
+    fanout_start(fanout);
+}

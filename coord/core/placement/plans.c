@@ -1,0 +1,108 @@
+#include "placement/plans.h"
+
+#include "placement/state.h"
+#include "plan/record.h"
+#include "runtime/outbox.h"
+#include "runtime/peers.h"
+
+struct plan *booking_open(struct booking *booking, size_t slot_index)
+{
+    struct plan plan = {.slot = booking->draft->slots[slot_index]};
+    ARENA_PUSH(booking->task.arena, booking->plans, booking->plan_count, plan);
+    return &booking->plans[booking->plan_count - 1];
+}
+
+struct part *plan_part(const struct plan *plan, const char *partition)
+{
+    for (size_t i = 0; i < plan->part_count; i++)
+        if (text_equal(plan->parts[i].partition, partition))
+            return &plan->parts[i];
+    return NULL;
+}
+
+void booking_bounds(const struct booking *booking, const struct plan *plan, uint32_t *least,
+                    uint32_t *most)
+{
+    const Need *need = slot_need(booking->draft, plan->slot);
+    uint32_t present = slot_node_count(plan->slot);
+    *most = plan->keeps_count && present ? MIN(MAX(present, need->min_nodes), need->max_nodes)
+                                         : need->max_nodes;
+    /* Neither a repair nor a running reservation's new window may make it smaller. */
+    *least = plan->keeps_count && present && (plan->keeps_hosts || plan->optional)
+                 ? *most
+                 : need->min_nodes;
+}
+
+Want *booking_want(const struct booking *booking, const struct plan *plan, const char *partition)
+{
+    struct arena *arena = booking->task.core->arena;
+    const Need *need = slot_need(booking->draft, plan->slot);
+    const Share *share = need_share(need, partition);
+    const Shard *shard = slot_shard(plan->slot, partition);
+    Want *want = PB_NEW(arena, want);
+    uint32_t least;
+    booking_bounds(booking, plan, &least, &want->count);
+    want->count = share ? share->count : want->count;
+    want->slot = plan->slot->number;
+    want->start = plan->slot->start;
+    want->end = plan->slot->end;
+    want->filter = need->filter;
+    const Access *access = booking->draft->spec->access;
+    want->accounts = text_join(arena, access->accounts, access->n_accounts, ",");
+    want->whole = need->whole;
+    want->hosts = need_hosts(arena, need, partition);
+    want->job = share ? share->job : "";
+    want->adopts = share && !booking->draft->id[0] ? share->native : "";
+    want->keep = shard ? shard->nodes : "";
+    want->impaired = shard ? shard->impaired : "";
+    want->native = shard ? shard->native : "";
+    want->keep_all = plan->keeps_hosts || need_is_named(need);
+    const Shard *home = shard;
+    PB_EACH (Shard, whole, plan->slot, whole_shape)
+        home = plan->keeps_shape && text_equal(whole->partition, partition) ? whole : home;
+    if (home)
+        PB_SHARE(want, home, queues);
+    return want;
+}
+
+Message *booking_inquiry(const struct booking *booking)
+{
+    struct core *core = booking->task.core;
+    Message *message = message_new(core, booking->draft->id, MESSAGE__BODY_INQUIRY);
+    Inquiry *inquiry = message->inquiry = PB_NEW(core->arena, inquiry);
+    inquiry->kind = booking->draft->spec->kind;
+    inquiry->seniority = booking->attempts->seniority;
+    if (!record_access_is_optional(booking->draft))
+        inquiry->access = booking->draft->spec->access;
+    return message;
+}
+
+const struct bidder *bidders_find(const struct booking *booking, const char *partition)
+{
+    for (size_t i = 0; i < booking->bidder_count; i++)
+        if (text_equal(booking->bidders[i].name, partition))
+            return &booking->bidders[i];
+    return NULL;
+}
+
+const SlotOffer *bidders_offer(const struct booking *booking, const struct plan *plan,
+                               const struct bidder *bidder)
+{
+    return bidder->offer ? bidder->offer->slots[plan - booking->plans] : NULL;
+}
+
+uint32_t bidders_free(const struct booking *booking, const struct plan *plan,
+                      const struct bidder *bidder, enum strictness strictness)
+{
+    const SlotOffer *offer = bidders_offer(booking, plan, bidder);
+    if (!offer || !need_allows(slot_need(booking->draft, plan->slot), bidder->name))
+        return 0;
+    uint32_t counts[] = {offer->free, offer->in_one_queue, offer->plain, offer->like};
+    return MIN(counts[offer->knows_queues ? strictness : STRICTNESS_NONE], HOSTS_MAX);
+}
+
+bool shard_is_lost(struct core *core, const Shard *shard)
+{
+    const struct peer *peer = peers_find(core, shard->partition);
+    return peer && !shard_is_absent(shard) && peer->incarnation > shard->incarnation;
+}

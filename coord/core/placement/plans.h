@@ -1,0 +1,95 @@
+/* A booking as its parent and its parts see it: the slots to place, and what the partitions offer.
+ */
+#pragma once
+
+#include "plan/shape.h"
+#include "runtime/task.h"
+
+enum booking_result {
+    BOOKING_PLACED,
+    BOOKING_HELD, /* the draft has its new shards. A dry run goes straight here */
+    BOOKING_HOLD_FAILED,
+    BOOKING_REFUSED, /* see `failure`. Nothing is held */
+};
+
+/* One partition's part in one slot. */
+struct part {
+    char *partition;
+    uint32_t count;
+    char *hosts;
+    enum strictness strictness;
+    bool unchanged; /* its shard stays as it is */
+    bool absent;    /* it will take up its shard when it is back */
+};
+
+/* A slot that needs placing. The parent sets the flags. */
+struct plan {
+    Slot *slot;         /* in the draft, with the new window and the present shards */
+    bool holds_anew;    /* its window or users have changed */
+    bool keeps_hosts;   /* it runs, and its window has changed */
+    bool keeps_count;   /* a range of nodes stays at the present count */
+    bool optional;      /* if it cannot be placed, it stays as it is */
+    bool keeps_shape;   /* it is repaired: see keep_shape.h */
+    bool allows_absent; /* a partition that does not answer takes up its shard later */
+
+    struct part *parts;
+    size_t part_count;
+    bool splits, rejoins; /* it loses the shape that it was booked with, or gets that back */
+    char *failure_code;   /* NULL if it was placed */
+    char *why;            /* NULL if the offers say it all */
+};
+
+/* What a partition said in the last round. */
+struct bidder {
+    char *name;
+    const Offer *offer; /* NULL if it gave none that can be used */
+    const char *why_not;
+    bool denied; /* it answers, but its scheduler will not have the users or the holds */
+};
+
+struct booking {
+    struct task task;
+    void (*report)(void *parent, enum booking_result result);
+    Record *draft;
+    struct plan *plans;
+    size_t plan_count;
+    bool dry_run, earliest, until_job_ends;
+    int64_t before;
+    const Caller *caller; /* NULL if resv acts by itself */
+
+    Reply *outcome;   /* its failure; for maintenance, what it hits */
+    bool has_natives; /* once held: some partition has a scheduler behind it */
+    struct bidder *bidders;
+    size_t bidder_count;
+
+    struct attempts *attempts;
+};
+
+/* Valid until the next is opened. */
+struct plan *booking_open(struct booking *booking, size_t slot_index);
+
+/* What the plan needs from that partition, in the step's arena. */
+Want *booking_want(const struct booking *booking, const struct plan *plan, const char *partition);
+
+/* The bounds on a plan by count. */
+void booking_bounds(const struct booking *booking, const struct plan *plan, uint32_t *least,
+                    uint32_t *most);
+
+/* Its question to a partition, with no wants yet, in the step's arena. */
+Message *booking_inquiry(const struct booking *booking);
+
+struct part *plan_part(const struct plan *plan, const char *partition);
+
+/* NULL if the partition was not asked. */
+const struct bidder *bidders_find(const struct booking *booking, const char *partition);
+
+/* NULL if the partition gave no offer. */
+const SlotOffer *bidders_offer(const struct booking *booking, const struct plan *plan,
+                               const struct bidder *bidder);
+
+/* The bidder's free nodes for the plan under that strictness, the kept ones included. */
+uint32_t bidders_free(const struct booking *booking, const struct plan *plan,
+                      const struct bidder *bidder, enum strictness strictness);
+
+/* Whether the partition has lost the claim together with its disk. */
+bool shard_is_lost(struct core *core, const Shard *shard);

@@ -1,0 +1,215 @@
+#include "placement/refusal.h"
+
+#include "base/hostlist.h"
+#include "base/moment.h"
+#include "plan/record.h"
+#include "plan/spec.h"
+#include "runtime/reply.h"
+
+#define PARTITIONS_SHOWN_MAX 20
+#define DATES_SHOWN_MAX 20
+
+bool refusal_is_hopeless(const struct booking *booking, const struct plan *plan)
+{
+    const Need *need = slot_need(booking->draft, plan->slot);
+    uint64_t eligible = 0;
+    bool ruled_out = false;
+    for (size_t i = 0; i < booking->bidder_count; i++) {
+        const struct bidder *bidder = &booking->bidders[i];
+        if (!bidder->offer && !bidder->denied)
+            return false;
+        ruled_out |= bidder->denied;
+        if (bidder->denied)
+            continue;
+        const SlotOffer *offer = bidder->offer->slots[plan - booking->plans];
+        const Share *share = need_share(need, bidder->name);
+        eligible += share && share->count ? MIN(share->count, offer->eligible) : offer->eligible;
+        ruled_out |= offer->ruled_out[0] != '\0';
+    }
+    return ruled_out &&
+           eligible < (need->max_nodes ? need->min_nodes
+                                       : spec_most_nodes(booking->task.core->arena, need));
+}
+
+/* NULL if the partition has nothing to do with it. */
+static char *describe_bidder(const struct booking *booking, const struct plan *plan,
+                             const struct bidder *bidder)
+{
+    struct arena *arena = booking->task.core->arena;
+    const Need *need = slot_need(booking->draft, plan->slot);
+    if (!need_allows(need, bidder->name))
+        return NULL;
+    if (!bidder->offer)
+        return pb_text(bidder->why_not);
+    const SlotOffer *offer = bidder->offer->slots[plan - booking->plans];
+    const Share *share = need_share(need, bidder->name);
+    uint32_t total = need_is_named(need) ? (uint32_t)hostlist_names(arena, offer->hosts).count
+                                         : bidder->offer->node_count;
+    if (!total)
+        return share ? "it has no nodes" : NULL;
+    struct text text = {.arena = arena};
+    text_addf(&text, "%u of %u free", offer->free + offer->undecided, total);
+    if (share && share->count)
+        text_addf(&text, ", %u wanted", share->count);
+    if (offer->ruled_out[0])
+        text_addf(&text, " (%s)", offer->ruled_out);
+    else if (offer->eligible < total)
+        text_addf(&text, " (%u do not meet what is asked)", total - offer->eligible);
+    if (offer->why[0])
+        text_addf(&text, " (%s)", offer->why);
+    return text.bytes;
+}
+
+char *refusal_of_plan(const struct booking *booking, const struct plan *plan)
+{
+    struct text text = {.arena = booking->task.core->arena};
+    for (size_t i = 0; !plan->why && i < booking->bidder_count; i++) {
+        const char *line = describe_bidder(booking, plan, &booking->bidders[i]);
+        if (line) {
+            text_separate(&text, "; ");
+            text_addf(&text, "%s: %s", booking->bidders[i].name, line);
+        }
+    }
+    return text_shorten(text.arena,
+                        plan->why     ? plan->why
+                        : text.length ? text.bytes
+                                      : "no partition has nodes",
+                        400);
+}
+
+static void explain_series(const struct booking *booking, struct text *text)
+{
+    size_t failed = 0, shown = 0;
+    for (size_t i = 0; i < booking->plan_count; i++)
+        failed += booking->plans[i].failure_code != NULL;
+    text_addf(text, "%zu of %zu occurrences %s not fit", failed, booking->plan_count,
+              failed == 1 ? "does" : "do");
+    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+         plan++)
+        if (plan->failure_code && shown++ < DATES_SHOWN_MAX)
+            text_addf(text, "\n  %s: %s",
+                      moment_window(text->arena, plan->slot->start, plan->slot->end),
+                      refusal_of_plan(booking, plan));
+    if (failed > DATES_SHOWN_MAX)
+        text_addf(text, "\n  and %zu more", failed - DATES_SHOWN_MAX);
+    text_add(text, "\nTry another time of day, fewer nodes, or a rule that leaves these out.");
+}
+
+static void suggest(const struct booking *booking, const struct plan *plan, int64_t earliest,
+                    struct text *text, Failure *failure)
+{
+    Suggestion *later = PB_NEW(text->arena, suggestion), *smaller = PB_NEW(text->arena, suggestion);
+    const Need *need = slot_need(booking->draft, plan->slot);
+    struct text fewer = {.arena = text->arena};
+    uint64_t free = 0;
+    for (const struct bidder *bidder = booking->bidders;
+         bidder < booking->bidders + booking->bidder_count; bidder++) {
+        const SlotOffer *offer = bidder->offer && need_allows(need, bidder->name)
+                                     ? bidder->offer->slots[plan - booking->plans]
+                                     : NULL;
+        const Share *share = need_share(need, bidder->name);
+        free += offer ? offer->free : 0;
+        if (offer && offer->free && share && share->count) {
+            text_separate(&fewer, ",");
+            Share *less = PB_NEW(text->arena, share);
+            less->partition = bidder->name;
+            less->count = MIN(share->count, offer->free);
+            PB_ADD(text->arena, smaller, shares, less);
+            text_addf(&fewer, "%s:%u", less->partition, less->count);
+        }
+    }
+    smaller->nodes = need->max_nodes ? (uint32_t)free : 0;
+    if (smaller->nodes)
+        text_addf(&fewer, "%u", smaller->nodes);
+    later->start = earliest;
+    if (earliest > plan->slot->start)
+        PB_ADD(text->arena, failure, suggestions, later);
+    if (fewer.length)
+        PB_ADD(text->arena, failure, suggestions, smaller);
+    if (earliest > plan->slot->start)
+        text_addf(text, "\nTry --start %s%s%s.", moment_iso(text->arena, earliest),
+                  fewer.length ? ", or --nodes " : "", text_string(&fewer));
+    else if (fewer.length)
+        text_addf(text, "\nTry --nodes %s.", fewer.bytes);
+}
+
+/* Whether a scheduler's refusal, and no lack of nodes, is what stands in the way. */
+static bool is_denied(const struct booking *booking, const struct plan *plan)
+{
+    const Need *need = slot_need(booking->draft, plan->slot);
+    bool any = false, all = true;
+    for (size_t i = 0; i < booking->bidder_count; i++) {
+        const struct bidder *bidder = &booking->bidders[i];
+        if (bidder->denied && need_share(need, bidder->name))
+            return true;
+        any |= bidder->denied;
+        all &= bidder->denied || !describe_bidder(booking, plan, bidder);
+    }
+    return any && all;
+}
+
+static void add_headline(const struct booking *booking, const struct plan *plan, struct text *text)
+{
+    struct arena *arena = text->arena;
+    const Need *need = slot_need(booking->draft, plan->slot);
+    uint32_t count = need->max_nodes ? need->min_nodes : spec_most_nodes(arena, need);
+    if (is_denied(booking, plan)) {
+        text_add(text, "the scheduler refuses it");
+        return;
+    }
+    if (need_is_named(need))
+        text_add(text, "the hosts are not all free");
+    else
+        text_addf(text, "%u %s not fit", count, count == 1 ? "node does" : "nodes do");
+    bool hopeless = refusal_is_hopeless(booking, plan);
+    if (hopeless)
+        text_add(text, " at any time: too few nodes meet what is asked");
+    else if (booking->earliest && booking->before)
+        text_addf(text, " at any start before %s UTC; nor", moment_short(arena, booking->before));
+    else if (booking->earliest)
+        text_add(text, " at any time; nor");
+    if (!hopeless)
+        text_addf(text, " from %s", moment_window(arena, plan->slot->start, plan->slot->end));
+}
+
+static void explain_one(const struct booking *booking, const struct plan *plan, struct text *text)
+{
+    add_headline(booking, plan, text);
+    int width = 0;
+    for (size_t i = 0; i < booking->bidder_count; i++)
+        width = MAX(width, (int)strlen(booking->bidders[i].name));
+    size_t shown = 0;
+    for (const struct bidder *bidder = booking->bidders;
+         bidder < booking->bidders + booking->bidder_count; bidder++) {
+        const char *line = describe_bidder(booking, plan, bidder);
+        if (line && shown++ < PARTITIONS_SHOWN_MAX)
+            text_addf(text, "\n  %s:%*s %s", bidder->name, width - (int)strlen(bidder->name), "",
+                      line);
+    }
+    if (shown > PARTITIONS_SHOWN_MAX)
+        text_addf(text, "\n  and %zu more partitions", shown - PARTITIONS_SHOWN_MAX);
+}
+
+Reply *refusal_explain(const struct booking *booking, int64_t earliest)
+{
+    struct core *core = booking->task.core;
+    struct text text = {.arena = core->arena};
+    const struct plan *plan = booking->plans;
+    while (!plan->failure_code)
+        plan++;
+    Reply *reply = reply_new(core);
+    if (plan->why &&
+        (booking->plan_count == 1 || !text_equal(plan->failure_code, "does_not_fit"))) {
+        text_add(&text, plan->why);
+    } else if (booking->plan_count > 1 && !is_denied(booking, plan)) {
+        explain_series(booking, &text);
+    } else {
+        explain_one(booking, plan, &text);
+        suggest(booking, plan, earliest, &text, reply->failure);
+    }
+    bool bad_input = text_equal(plan->failure_code, "ambiguous_host");
+    reply->failure->status = bad_input ? FAILURE__STATUS__BAD_INPUT : FAILURE__STATUS__REFUSED;
+    reply->failure->code = plan->failure_code;
+    reply->failure->message = text.bytes;
+    return reply;
+}

@@ -1,0 +1,128 @@
+#include "placement/resolve_request.h"
+
+#include "base/hostlist.h"
+#include "plan/record.h"
+#include "runtime/reply.h"
+
+static Share *add_share(struct arena *arena, Need *need, const char *partition, const char *hosts)
+{
+    Share *share = PB_NEW(arena, share);
+    share->partition = arena_strdup(arena, partition);
+    share->hosts = arena_strdup(arena, hosts);
+    PB_ADD(arena, need, shares, share);
+    return share;
+}
+
+static bool from_jobs(struct booking *booking, Reply **refusal)
+{
+    struct core *core = booking->task.core;
+    struct arena *arena = booking->task.arena;
+    Spec *spec = booking->draft->spec;
+    struct words users = {0};
+    int64_t end = 0;
+    PB_EACH (Share, share, spec->need, shares) {
+        const struct bidder *bidder = bidders_find(booking, share->partition);
+        if (!share->job[0] || share->hosts[0] || !bidder || !bidder->offer)
+            continue;
+        const SlotOffer *offer = bidder->offer->slots[0];
+        if (!booking->caller->is_operator && !text_equal(offer->job_user, booking->caller->user)) {
+            *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "not_allowed",
+                                     "job %s in %s belongs to %s; ask an operator", share->job,
+                                     share->partition, offer->job_user);
+            return false;
+        }
+        share->hosts = arena_strdup(arena, offer->hosts);
+        struct words owners = text_split(arena, offer->job_user, ",");
+        for (size_t i = 0; i < owners.count; i++)
+            words_add(arena, &users, owners.items[i]);
+        end = MAX(end, offer->job_end);
+    }
+    if (!users.count)
+        return false;
+    Slot *slot = booking->plans->slot;
+    if (booking->until_job_ends && (end >= TIME_MAX || end <= slot->start)) {
+        *refusal = reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                                 "the job has no time limit to go by; give --duration or --end");
+        return false;
+    }
+    slot->end = booking->until_job_ends ? end : slot->end;
+    words_sort(&users);
+    if (!spec->access->n_users && !spec->access->n_accounts) {
+        spec->access->users = users.items;
+        spec->access->n_users = users.count;
+    }
+    return true;
+}
+
+static Slot *add_batch(struct booking *booking, const Slot *first)
+{
+    Record *draft = booking->draft;
+    Slot *slot = PB_NEW(booking->task.arena, slot);
+    slot->number = ++draft->last_slot_number;
+    slot->start = first->start + (first->end - first->start) * (int64_t)draft->n_slots;
+    slot->end = slot->start + (first->end - first->start);
+    slot->has_own_need = true;
+    PB_ADD(booking->task.arena, draft, slots, slot);
+    booking_open(booking, draft->n_slots - 1);
+    return slot;
+}
+
+static bool into_batches(struct booking *booking, Reply **refusal)
+{
+    struct core *core = booking->task.core;
+    Record *draft = booking->draft;
+    const struct plan all = *booking->plans;
+    uint64_t total = 0, size = draft->spec->rolling, room = 0;
+    for (size_t i = 0; i < all.part_count; i++)
+        total += all.parts[i].count;
+    int64_t batches = (int64_t)((total + size - 1) / size);
+    if (!batches || batches > SLOTS_MAX ||
+        all.slot->start + batches * (all.slot->end - all.slot->start) > TIME_MAX) {
+        *refusal =
+            reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                          "that makes %u windows, and there can be from 1 to %d; change --rolling",
+                          (unsigned)batches, SLOTS_MAX);
+        return false;
+    }
+    draft->slots = NULL;
+    draft->n_slots = booking->plan_count = 0;
+    Slot *slot = NULL;
+    for (size_t i = 0; i < all.part_count; i++) {
+        struct words hosts = hostlist_names(core->arena, all.parts[i].hosts);
+        for (size_t done = 0, count; done < hosts.count; done += count, room -= count) {
+            if (!room) {
+                slot = add_batch(booking, all.slot);
+                room = size;
+            }
+            count = MIN(room, hosts.count - done);
+            add_share(booking->task.arena, slot->own_need, all.parts[i].partition,
+                      hostlist_fold(core->arena, (struct words){hosts.items + done, count},
+                                    HOSTLIST_SHORT));
+        }
+    }
+    return true;
+}
+
+bool resolve_request_from_offers(struct booking *booking, Reply **refusal)
+{
+    const Record *draft = booking->draft;
+    if (draft->id[0])
+        return false;
+    if (draft->spec->rolling && !draft->last_slot_number)
+        return into_batches(booking, refusal);
+    return draft->spec->kind == KIND__JOB && from_jobs(booking, refusal);
+}
+
+void resolve_request_after_holds(struct booking *booking)
+{
+    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+         plan++) {
+        Need *need = slot_need(booking->draft, plan->slot);
+        if (plan->failure_code || need->whole || !need_is_named(need))
+            continue;
+        need->shares = NULL;
+        need->n_shares = 0;
+        PB_EACH (Shard, shard, plan->slot, shards)
+            add_share(booking->task.arena, need, shard->partition, shard->nodes);
+    }
+}

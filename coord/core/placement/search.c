@@ -1,0 +1,140 @@
+#include "placement/search.h"
+
+#include "plan/record.h"
+#include "runtime/fanout.h"
+
+#define PAGE_MS 8000
+#define HINT_PAGES_MAX 4
+
+struct search {
+    struct task task;
+    struct booking *booking;
+    struct words partitions;
+    int64_t from, before;
+    enum strictness strictness;
+    enum search_effort effort;
+    size_t pages;
+    void (*done)(void *booking, int64_t start);
+};
+
+/* A place in one partition's outlook. */
+struct reading {
+    const char *partition;
+    const Offer *offer;
+    size_t at;
+};
+
+static void ask(struct search *search);
+
+/* With `ever`: if all the nodes that can come free did. */
+static bool fits(const struct search *search, const struct reading *readings, size_t count,
+                 bool ever)
+{
+    const Need *need = slot_need(search->booking->draft, search->booking->plans->slot);
+    uint64_t total = 0;
+    size_t shares_met = 0;
+    for (const struct reading *reading = readings; reading < readings + count; reading++) {
+        uint32_t free = reading->offer->availability->free[reading->at];
+        const Share *share = need_share(need, reading->partition);
+        uint32_t wanted = share ? share->count : need->max_nodes;
+        free = ever ? wanted - MIN(wanted, reading->offer->availability->out_of_reach) : free;
+        if (!ever && need_is_named(need) && free < reading->offer->slots[0]->eligible)
+            return false;
+        shares_met += share && free >= share->count;
+        total += free;
+    }
+    return need_is_named(need) ||
+           (need->n_shares ? shares_met == need->n_shares : total >= need->min_nodes);
+}
+
+/* Special nodes, and then several queues, are taken only if it fits at no time without. */
+static void finish(struct search *search, int64_t start)
+{
+    if (!start && search->strictness) {
+        search->strictness--;
+        search->from = search->booking->plans->slot->start;
+        search->pages = 0;
+        ask(search);
+        return;
+    }
+    task_end(search);
+    search->done(search->booking, start);
+}
+
+static void on_page(void *task, const struct fanout *fanout)
+{
+    struct search *search = task;
+    struct reading *readings = ARENA_ARRAY(search->task.core->arena, struct reading, fanout->count);
+    size_t count = 0;
+    int64_t until = search->before;
+    for (size_t i = 0; i < fanout->count; i++) {
+        const Offer *offer =
+            fanout->questions[i].answer ? fanout->questions[i].answer->offer : NULL;
+        if (!offer || !offer->n_slots || !offer->availability->n_free ||
+            offer->availability->n_free != offer->availability->n_starts)
+            continue;
+        readings[count++] = (struct reading){fanout->questions[i].name, offer, 0};
+        until = offer->availability->until ? MIN(until, offer->availability->until) : until;
+    }
+    if (!fits(search, readings, count, true)) {
+        finish(search, 0);
+        return;
+    }
+    for (int64_t start = search->from, next; start < until; start = next) {
+        next = until;
+        for (struct reading *reading = readings; reading < readings + count; reading++) {
+            const Availability *availability = reading->offer->availability;
+            while (reading->at + 1 < availability->n_starts &&
+                   availability->starts[reading->at + 1] <= start)
+                reading->at++;
+            if (reading->at + 1 < availability->n_starts)
+                next = MIN(next, availability->starts[reading->at + 1]);
+        }
+        if (fits(search, readings, count, false)) {
+            finish(search, start);
+            return;
+        }
+    }
+    if (until >= search->before || until <= search->from ||
+        (search->effort == SEARCH_BRIEFLY && ++search->pages == HINT_PAGES_MAX)) {
+        finish(search, 0);
+        return;
+    }
+    search->from = until;
+    ask(search);
+}
+
+static void ask(struct search *search)
+{
+    struct core *core = search->task.core;
+    const struct booking *booking = search->booking;
+    struct fanout *fanout = fanout_new(&search->task, MESSAGE__BODY_OFFER, PAGE_MS, on_page);
+    for (size_t i = 0; i < search->partitions.count; i++) {
+        Message *message = booking_inquiry(booking);
+        message->inquiry->availability = true;
+        Want *want = booking_want(booking, booking->plans, search->partitions.items[i]);
+        want->end += search->from - want->start;
+        want->start = search->from;
+        want->strictness = search->strictness;
+        PB_ADD(core->arena, message->inquiry, wants, want);
+        fanout_add(fanout, search->partitions.items[i], message);
+    }
+    fanout_start(fanout);
+}
+
+void search_start(struct booking *booking, struct words partitions, int64_t before,
+                  enum search_effort effort, void (*done)(void *booking, int64_t start))
+{
+    struct search *search = task_start(booking->task.core, &booking->task, sizeof *search);
+    const Slot *slot = booking->plans->slot;
+    int64_t last = TIME_MAX - (slot->end - slot->start);
+    words_add_copies(search->task.arena, &search->partitions, partitions);
+    search->booking = booking;
+    search->from = slot->start;
+    search->before = before ? MIN(before, last) : last;
+    search->effort = effort;
+    search->strictness =
+        need_is_named(slot_need(booking->draft, slot)) ? STRICTNESS_NONE : STRICTNESS_PLAIN;
+    search->done = done;
+    ask(search);
+}

@@ -1,0 +1,13 @@
+/* The earliest start at which a booking's only slot fits, across partitions. */
+#pragma once
+
+#include "placement/plans.h"
+
+enum search_effort {
+    SEARCH_BRIEFLY, /* for a hint */
+    SEARCH_FULLY,
+};
+
+/* Looks from the slot's start on; with `before`, at earlier starts only. Reports 0 for none. */
+void search_start(struct booking *booking, struct words partitions, int64_t before,
+                  enum search_effort effort, void (*done)(void *booking, int64_t start));

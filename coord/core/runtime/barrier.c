@@ -1,0 +1,48 @@
+#include "runtime/barrier.h"
+
+#include "runtime/state.h"
+
+#define LAZY_WRITE_MS 25
+
+void barrier_note_write(struct core *core, enum urgency urgency)
+{
+    struct barrier *barrier = &core->runtime->barrier;
+    if (!barrier->flush_at)
+        barrier->flush_at = core->clock->now_ms + LAZY_WRITE_MS;
+    if (urgency == URGENT)
+        barrier->needed = barrier->cut + 1;
+}
+
+void barrier_await_batch(struct core *core)
+{
+    struct barrier *barrier = &core->runtime->barrier;
+    barrier->needed = MAX(barrier->needed, barrier->cut);
+}
+
+bool barrier_begin_batch(struct core *core)
+{
+    struct barrier *barrier = &core->runtime->barrier;
+    bool is_due = barrier->needed > barrier->cut ||
+                  (barrier->flush_at && barrier->flush_at <= core->clock->now_ms);
+    if (!is_due || barrier->synced != barrier->cut)
+        return false;
+    barrier->cut++;
+    barrier->flush_at = 0;
+    return true;
+}
+
+int64_t barrier_wake_at(const struct core *core)
+{
+    const struct barrier *barrier = &core->runtime->barrier;
+    return barrier->flush_at && barrier->synced == barrier->cut ? barrier->flush_at : NEVER;
+}
+
+char *barrier_error(const struct core *core)
+{
+    return core->runtime->barrier.error.text;
+}
+
+uint64_t barrier_sync_count(const struct core *core)
+{
+    return core->runtime->barrier.synced;
+}

@@ -1,0 +1,27 @@
+/* The sync barrier. Writes go to the disk in batches, one at a time, and an effect leaves only once
+ * the urgent writes before it have been synced. */
+#pragma once
+
+#include "runtime/context.h"
+
+enum urgency {
+    LAZY, /* losing it in a crash only means learning it again */
+    URGENT,
+};
+
+/* Notes that something has to be written with the next batch. */
+void barrier_note_write(struct core *core, enum urgency urgency);
+
+/* Makes later effects wait for the batch that is being written, even if its writes are lazy. */
+void barrier_await_batch(struct core *core);
+
+/* Returns whether the next batch is due, and if so counts it as begun. */
+bool barrier_begin_batch(struct core *core);
+
+/* When lazy writes are due, on the monotonic clock. */
+int64_t barrier_wake_at(const struct core *core);
+
+/* Why the store cannot be written; "" if it can. */
+char *barrier_error(const struct core *core);
+
+uint64_t barrier_sync_count(const struct core *core);

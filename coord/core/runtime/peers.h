@@ -1,0 +1,56 @@
+/* Who the peers are, and which of them answer.
+ *
+ * A peer pings only a few neighbours, the owners of its records, and those that it waits for, so
+ * idle traffic does not grow with the site. Being "down" only ever decides when someone acts. */
+#pragma once
+
+#include "runtime/context.h"
+
+/* This peer is one of them, and none is ever freed. */
+struct peer {
+    char name[PEER_NAME_MAX + 1];
+    uint32_t number;      /* counts from 0 in the order of the cluster file */
+    uint64_t incarnation; /* the highest heard of; 0 if none */
+    uint64_t run;
+    uint32_t protocol;
+    bool retired, neighbour, has_hooks, down;
+    int64_t lost_at; /* when it went down, was retired or got a new store */
+};
+
+/* Takes over the members of the configuration. */
+void peers_configure(struct core *core);
+void peers_start(struct core *core, bool greet_all);
+void peers_destroy(struct core *core);
+
+/* NULL if unknown. */
+const struct peer *peers_find(struct core *core, const char *name);
+
+/* All of them, the retired ones too. NULL after the last. */
+const struct peer *peers_first(const struct core *core);
+const struct peer *peers_next(const struct peer *peer);
+
+/* False for NULL. */
+bool peer_is_up(const struct peer *peer);
+bool peer_is_retired(const struct peer *peer);
+
+/* Pings it until it answers, so that its silence is noticed. */
+void peers_expect(struct core *core, const struct peer *peer);
+
+/* Keeps pinging it for as long as it owns a record that this peer stores. */
+void peers_watch(struct core *core, const struct peer *peer);
+
+/* A closed connection counts as some missed pings. `peer` may be NULL. */
+void peers_on_hangup(struct core *core, const struct peer *peer);
+
+/* Whether every peer that was greeted at the start has answered, or is down. */
+bool peers_have_answered(struct core *core);
+
+/* False if the envelope must be ignored. */
+bool peers_on_envelope(struct core *core, const struct peer *from, const Envelope *envelope);
+void peers_on_ping(struct core *core, const struct peer *from, const Message *message);
+void peers_note_pong(const struct peer *from);
+
+bool peers_load(struct core *core, const char *name, Bytes value);
+
+/* The names of those that are not retired, in the order of the cluster file. */
+struct words peers_active(struct core *core);

@@ -1,0 +1,26 @@
+/* The lowest layer of the core: its life, and the frame of each step. */
+#pragma once
+
+#include "runtime/hooks.h"
+
+/* A core with no other layer yet. It borrows the hooks, and copies the configuration. */
+struct core *runtime_create(const struct core_config *config, uint64_t seed,
+                            const struct runtime_hooks *hooks);
+void runtime_configure(struct core *core, const struct core_config *config);
+
+/* All tasks must have ended, and all entries must be gone. */
+void runtime_destroy(struct core *core);
+
+/* Empties the step's arena. With NULL the clock stays, as it does while the store is loaded. */
+void runtime_begin_step(struct core *core, const struct event *event);
+
+/* Hands the messages of an envelope to the hooks. What does not decode is dropped. */
+void runtime_on_envelope(struct core *core, const char *sender, Bytes bytes);
+
+/* Runs some of the timers and reviews that are due, and returns the effects that may leave. */
+struct effects runtime_end_step(struct core *core);
+
+/* When the next step is due, on the monotonic clock. */
+int64_t runtime_wake_at(const struct core *core);
+
+const uint64_t *runtime_paths(const struct core *core);

@@ -1,0 +1,9 @@
+/* The ids that are over and forgotten: one bit each, for ever. */
+#pragma once
+
+#include "runtime/context.h"
+
+bool tombstones_have(struct core *core, const char *id);
+void tombstones_add(struct core *core, const char *id);
+bool tombstones_load(struct core *core, const char *name, Bytes bits);
+void tombstones_destroy(struct core *core);
