@@ -2,16 +2,21 @@
 
 import json
 import random
+import re
+import resource
 import signal
 import socket
 import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 import zmq
+from zmq.utils.monitor import recv_monitor_message
 
+import wire
 from rig import BIN, run, until
 
 DAY = ["--start", "+1d", "--duration", "1h"]
@@ -32,7 +37,11 @@ def test_an_ordinary_user_reads_everything_and_changes_nothing(site, as_nobody):
 @pytest.mark.parametrize("operator", ["nobody", "@nogroup"])
 def test_operators_by_name_and_by_group(make_site, as_nobody, operator):
     alpha = make_site(["alpha"], operators=[operator]).start().alpha
-    alpha("delete", alpha("maint", "--all", *DAY)["id"], **as_nobody)
+    works = alpha("maint", "--all", *DAY)["id"]
+    assert alpha("delete", works, **as_nobody)["state"] == "deleted" and alpha("history", works)[-1]["user"] == "nobody"
+    alpha.configure(operators=["games", "@games"])
+    alpha.reload()
+    assert alpha.fails(1, "maint", "--all", *DAY, **as_nobody)["code"] == "not_allowed"
 
 
 def test_self_service_has_limits_and_users_change_only_their_own(make_site, as_nobody):
@@ -124,7 +133,7 @@ def test_junk_and_silence_on_both_sockets_cost_the_others_nothing(site):
                     with suppress(ConnectionError):
                         held.enter_context(client).sendall(payload)
         assert site.beta("create", "--nodes", 24, *DAY)["node_count"] == 24
-        assert site.alpha("list")
+        assert [found["node_count"] for found in site.alpha("list")] == [24]
     with connect(site.alpha) as client:
         client.sendall(struct.pack(">I", 1 << 31))
         assert b"over 4 MB" in client.recv(4096)
@@ -134,9 +143,13 @@ def envelope(protocol, *messages):
     return bytes([0x08, protocol, 0x10, protocol]) + b"\x18" + b"\xff" * 7 + b"\x3f" + b"".join(field(6, message) for message in messages)
 
 
+HANDSHAKE_ENDS = (zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+                  | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL | zmq.EVENT_DISCONNECTED)
+
+
 @pytest.fixture
 def dial():
-    """Connects to a site's first peer as ZeroMQ would, with the given secret key or with none."""
+    """Connects to a site's first peer as ZeroMQ would, with the given secret key or with none. Gives None if it is not let in."""
     context = zmq.Context()
 
     def connect_with(site, secret):
@@ -144,22 +157,21 @@ def dial():
         dealer = context.socket(zmq.DEALER)
         if secret:
             dealer.curve_serverkey, dealer.curve_secretkey, dealer.curve_publickey = first["key"].encode(), secret, zmq.curve_public(secret)
+        monitor = dealer.get_monitor_socket(HANDSHAKE_ENDS)
         dealer.connect(f"tcp://{first['address']}")
-        dialled.append(dealer)
-        return dealer
+        dialled.extend([dealer, monitor])
+        assert monitor.poll(60000)
+        return dealer if recv_monitor_message(monitor)["event"] == zmq.EVENT_HANDSHAKE_SUCCEEDED else None
     dialled = []
     yield connect_with
     context.destroy(linger=0)
 
 
 def test_a_stranger_gets_nowhere(site, dial):
-    booked = site.alpha("create", "--nodes", 1, *DAY)
-    final = envelope(1, field(1, booked["id"].encode()) + b"\xca\x01\x00")
-    for secret in None, zmq.curve_keypair()[1]:
-        with suppress(zmq.Again):
-            dial(site, secret).send(final, zmq.DONTWAIT)
+    site.beta.stop()
+    assert dial(site, (site.beta.folder / "secret.key").read_bytes().strip())
+    assert not dial(site, None) and not dial(site, zmq.curve_keypair()[1])
     until(lambda: "refused a connection" in site.alpha.log(), "the refusal")
-    assert site.alpha("list") == [booked]
 
 
 def test_a_peer_of_another_protocol_is_named_and_junk_from_a_peer_is_dropped(site, dial):
@@ -171,7 +183,7 @@ def test_a_peer_of_another_protocol_is_named_and_junk_from_a_peer_is_dropped(sit
     dealer.send(envelope(99))
     until(lambda: "peer beta speaks protocols 99 to 99" in site.alpha.log(), "the message")
     assert "speaks protocol 99" in site.alpha.run("status").stdout
-    assert site.alpha("create", "--nodes", "alpha:1,gamma:1", *DAY)
+    assert site.alpha("create", "--nodes", "alpha:1,gamma:1", *DAY)["node_count"] == 2
 
 
 def test_control_characters_reach_neither_log_nor_terminal(site):
@@ -186,10 +198,37 @@ def test_control_characters_reach_neither_log_nor_terminal(site):
     assert "\x1b" not in site.alpha.log() and "\n2031" not in site.alpha.log()
 
 
-def test_past_the_limits_comes_a_quick_refusal_in_little_memory(make_site, folder):
+def is_sanitized():
+    return b"__asan_init" in (BIN / "resvd").read_bytes()
+
+
+def test_past_the_limits_the_daemon_refuses_quickly_and_in_little_memory(make_site, as_nobody):
+    """The command would refuse these itself, so they go straight to the socket."""
+    alpha = make_site(["alpha"], self_service={}).start().alpha
+    resource.prlimit(alpha.process.pid, resource.RLIMIT_CPU, (30, 30) if is_sanitized() else (10, 10))
+    if not is_sanitized():
+        resource.prlimit(alpha.process.pid, resource.RLIMIT_DATA, (512 << 20, 512 << 20))
+
+    def hosts(text):
+        return f'need {{ shares {{ hosts: "{text}" }} }}'
+    one_node, slot = "need { min_nodes: 1 max_nodes: 1 }", "slots { start: 3000000000 end: 3000003600 }"
+    users = " ".join(f'users: "u{number}"' for number in range(1001))
+    for spec, slots, cause in [
+            (hosts("a[1-1000]b[1-1000]c[1-1000]"), 1, "more than 1000000 hosts"), (hosts("[1]" * 5000), 1, "more than 8 brackets"),
+            (hosts("[" * 100000), 1, "numbers and ranges"), (hosts(",".join(["n[1-999999]"] * 1000)), 1, "1000000 hosts"),
+            (hosts("x" * 240 + "[1-999999]"), 1, "MB of names"), (f'{one_node} reason: "{"x" * 3000000}"', 1, "longer than 2000"),
+            ("need { min_nodes: 1 max_nodes: 4000000000 }", 1, "from 1 to"), (f"{one_node} access {{ {users} }}", 1, "at most 1000 users"),
+            (f'{one_node} kind: STANDING series {{ rule: "FREQ=HOURLY;COUNT=99999" zone: "UTC" }}', 99999, "2000")]:
+        code, message = wire.refusal(alpha, f"create {{ spec {{ {spec} }} {slot * slots} }}", as_nobody["user"])
+        assert code in ("bad_input", "too_large") and cause in message and len(message) < 1100, (code, message[:500])
+    assert wire.refusal(alpha, f"create {{ spec {{ {one_node} }} {slot} }}", as_nobody["user"]) == ("", "")
+    peak_kb = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{alpha.process.pid}/status").read_text())[1])
+    assert is_sanitized() or peak_kb < 200 << 10
+
+
+def test_past_the_limits_the_command_refuses_quickly_and_in_little_memory(make_site, folder):
     alpha = make_site(["alpha"]).start().alpha
-    is_sanitized = b"__asan_init" in (BIN / "resv").read_bytes()
-    cap = ["--cpu=20"] if is_sanitized else ["--cpu=5", f"--as={512 << 20}"]
+    cap = ["--cpu=20"] if is_sanitized() else ["--cpu=5", f"--as={512 << 20}"]
     (folder / "huge").write_text("n[1-999999]\n" * 1000)
     for flags, cause in [(["--hosts", "a[1-1000]b[1-1000]c[1-1000]"], "more than 1000000 hosts"), (["--hosts", "[1]" * 5000], "more than 8 brackets"),
                          (["--hosts", "[" * 100000], "numbers and ranges"), (["--hosts", f"@{folder}/huge"], "at most 1000000 hosts"),

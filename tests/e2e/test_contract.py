@@ -5,14 +5,21 @@ import time
 import pytest
 
 import pbs_rig
+import wire
 from rig import epoch, until
 
 START, END = epoch("2031-03-01T08:00:00Z"), epoch("2031-03-01T12:00:00Z")
 WINDOW = ["--start", f"@{START}", "--end", f"@{END}"]
 
 
+def expand(hosts):
+    """Of a list like alpha[001-002,004]."""
+    spans = [span.split("-") for span in hosts.removeprefix("alpha").strip("[]").split(",")]
+    return [f"alpha{number:03}" for span in spans for number in range(int(span[0]), int(span[-1]) + 1)]
+
+
 class Builtin:
-    """It has no scheduler behind it, so its calendar is what there is to see."""
+    """It has no scheduler behind it. What keeps others off its nodes is the claims on its disk, so those are read, and not by resv."""
     runs_jobs = False
 
     def __init__(self, request, make_site):
@@ -20,7 +27,15 @@ class Builtin:
 
     def natives(self):
         """{(host, start, end, users)} of all reservations in the scheduler."""
-        return {(host, epoch(r["start"]), epoch(r["end"]), ",".join(r["users"])) for r in self.peer("list") for host in self.peer("hosts", r["id"])}
+        found, copy = set(), self.peer.folder / "copy.mdb"
+        copy.unlink(missing_ok=True)
+        self.peer("backup", copy)
+        for entry in wire.stored_entries(copy):
+            for claim in wire.blocks(entry, "claims"):
+                spec, = wire.blocks(wire.decode("Record", *wire.values(entry, "chosen")), "spec")
+                users = b",".join(wire.values(*wire.blocks(spec, "access"), "users")).decode()
+                found |= {(host, int(wire.value(claim, "start")), int(wire.value(claim, "end")), users) for host in expand(wire.value(claim, "nodes"))}
+        return found
 
     def set_down(self, host):
         self.peer.configure(scheduler={"type": "builtin", "nodes": [{"names": name, "state": "down" if name == host else "up"} for name in self.hosts]})
@@ -138,6 +153,7 @@ def test_a_series_has_a_native_for_each_occurrence(any_scheduler):
     any_scheduler.peer.reload()
     series = any_scheduler.peer("create", "--nodes", 1, "--users", "root", "--repeat", "daily;COUNT=3", *WINDOW)
     assert len({occurrence["shards"][0]["native"] for occurrence in series["occurrences"]} - {None}) == 3
+    assert any_scheduler.natives() == {(any_scheduler.hosts[0], START + day * 86400, END + day * 86400, "root") for day in range(3)}
 
 
 def test_what_others_have_is_busy_and_left_alone(scheduler):
@@ -173,8 +189,8 @@ def test_a_running_one_is_extended_under_its_job_and_cancels_it_only_when_told(s
 
 def test_the_nodes_of_a_job_are_booked(scheduler):
     job = scheduler.start_job(scheduler.hosts[2])
-    booked = until(lambda: scheduler.peer.run("create", "--job", job, "--duration", "1h", "--name", "it").returncode == 0 and scheduler.peer("show",
-                                                                                                                                             "it"), "it")
+    until(lambda: scheduler.peer.run("create", "--job", job, "--duration", "1h", "--name", "it").returncode == 0, "resv to see the job")
+    booked = scheduler.peer("show", "it")
     until(lambda: [(host, end) for host, _, end, _ in scheduler.natives()] == [(scheduler.hosts[2], epoch(booked["end"]))], "the native")
     assert [listed["id"] for listed in scheduler.peer("jobs", "it")] == [job]
 

@@ -75,7 +75,8 @@ def test_the_commands_in_the_docs_run(make_site, folder):
             result = subprocess.run([BIN / "resv", "--config", site.alpha.config, *words], cwd=folder, capture_output=True, text=True, check=False)
             assert result.returncode in ((0, 1) if words[0] in ("submit", "adopt", "doctor") else (0,)), f"{page}: {line}: {result.stderr}"
             if words[0] in ("create", "maint") and "--dry-run" not in words:
-                made[result.stdout[0]] = result.stdout.split()[0]
+                booked = re.search(r"\b[RSM]\d+\.\w+", result.stdout)[0]
+                made[booked[0]] = booked
             ran += 1
     assert ran > 25
 
