@@ -1,1 +1,1 @@
-resv_library(config USES resv_core resv_view PkgConfig::libzmq)
+resv_library(config USES resv_sched resv_document PkgConfig::libzmq)

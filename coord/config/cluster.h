@@ -1,7 +1,7 @@
 /* cluster.json: the peers' names, addresses and public keys. The same file on every peer. */
 #pragma once
 
-#include "config/document.h"
+#include "document/document.h"
 
 #define KEY_TEXT_LENGTH 40 /* a CURVE key in Z85 */
 

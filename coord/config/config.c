@@ -15,31 +15,14 @@
 #define EVENTS "confirm begin end alter degrade repair delete remind-start remind-end admit"
 #define AUDIT_MS (10 * MINUTE * 1000)
 
-/* Each PBS command ties up one of its host's few privileged ports for a minute. */
-#define PBS_POLL_MS 10000
-
-static void read_scheduler(struct config *config, struct value value)
+static void read_scheduler(struct config *config, struct value object)
 {
-    struct scheduler_config *scheduler = &config->scheduler;
-    if (!value_is_object(value, NULL))
-        value_fail(value, "this key is missing; for a witness write {\"type\": \"builtin\"}");
-    value_text(value_at(value, "type"), NULL);
-    static const char *const keys[] = {"type nodes", "type conf cluster bin poll timeout nodes",
-                                       "type conf cluster bin poll timeout nodes dedicated_time"};
-    size_t type = value_choice(value_at(value, "type"), "builtin slurm pbs");
-    value_is_object(value, keys[type]);
-    scheduler->type = value_text(value_at(value, "type"), "builtin");
-    scheduler->dedicated_time = value_path(value_at(value, "dedicated_time"), "");
-    scheduler->conf = value_path(value_at(value, "conf"), "");
-    scheduler->bin = value_path(value_at(value, "bin"), "");
-    scheduler->site = "";
-    scheduler->cluster = value_text(value_at(value, "cluster"), "");
-    scheduler->timeout_ms = value_milliseconds(value_at(value, "timeout"), 20000);
-    bool is_pbs = text_equal(scheduler->type, "pbs");
-    config->core.poll_ms = value_milliseconds(value_at(value, "poll"), is_pbs ? PBS_POLL_MS : 2000);
-    config->core.polls_sparingly = !value_at(value, "poll").json;
-    config->core.calendar_only = text_equal(scheduler->type, "builtin");
-    config->core.capabilities = (struct scheduler_capabilities){is_pbs, is_pbs, is_pbs};
+    const struct scheduler *scheduler = scheduler_read_config(object, &config->scheduler);
+    struct value poll = value_at(object, "poll");
+    config->core.poll_ms = value_milliseconds(poll, scheduler->default_poll_ms);
+    config->core.polls_sparingly = !poll.json;
+    config->core.calendar_only = scheduler->is_calendar_only;
+    config->core.capabilities = scheduler->capabilities;
 }
 
 static void read_hooks(struct config *config, struct value list)
@@ -192,9 +175,4 @@ bool config_read_cluster(struct config *config, struct error *error)
     config->core.members = members;
     config->core.member_count = config->cluster.count;
     return true;
-}
-
-char *config_program(struct arena *arena, const struct scheduler_config *config, const char *name)
-{
-    return config->bin[0] ? arena_printf(arena, "%s/%s", config->bin, name) : pb_text(name);
 }

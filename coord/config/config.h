@@ -3,22 +3,9 @@
 
 #include "config/cluster.h"
 #include "core/core.h"
+#include "sched/scheduler.h"
 
 #define CONFIG_DEFAULT_FILE "/etc/resv/resvd.json"
-
-/* With this variable set, a link to resv that is named like a scheduler's command runs the real
- * one. */
-#define CONFIG_PAST_LINKS "RESV_PAST_LINKS"
-
-struct scheduler_config {
-    const char *type;
-    char *conf, *cluster, *bin, *dedicated_time; /* "" if not given */
-    int64_t timeout_ms;
-    Inventory *nodes; /* builtin only */
-    bool has_pools;
-    bool only_observes;
-    const char *site; /* the cluster file's name, which marks natives; "" until that is read */
-};
 
 struct hook {
     struct words events, command;
@@ -52,6 +39,3 @@ void config_destroy(struct config *config);
 
 /* The cluster file must list this peer. */
 bool config_read_cluster(struct config *config, struct error *error);
-
-/* One of the scheduler's commands. */
-char *config_program(struct arena *arena, const struct scheduler_config *config, const char *name);

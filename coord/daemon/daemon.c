@@ -35,7 +35,7 @@ struct config *daemon_read_config(const char *file, struct key_pair *keys, struc
         config_destroy(config);
         return NULL;
     }
-    config->core.gateway = driver_gateway(config->arena, &config->scheduler);
+    config->core.gateway = scheduler_gateway(config->arena, &config->scheduler);
     return config;
 }
 

@@ -1,1 +1,1 @@
-resv_library(sched USES resv_config resv_process resv_view resv_series)
+resv_library(sched USES resv_core resv_document resv_process resv_series)

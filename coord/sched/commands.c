@@ -49,26 +49,19 @@ void commands_init(struct commands *commands, uv_loop_t *loop)
 }
 
 struct command commands_build(struct arena *arena, const struct scheduler_config *config,
-                              const char *program, const char *const *settings,
-                              const char *conf_variable)
+                              const char *program, const char *const *settings)
 {
     struct command command = {.timeout_ms = config->timeout_ms, .output_limit = COMMAND_OUTPUT_MAX};
-    words_add(arena, &command.argv, config_program(arena, config, program));
+    words_add(arena, &command.argv, scheduler_program(arena, config, program));
     words_add(arena, &command.settings, CONFIG_PAST_LINKS "=1");
     words_add(arena, &command.settings, "LC_ALL=C");
     while (*settings)
         words_add(arena, &command.settings, *settings++);
     if (config->conf[0])
         words_add(arena, &command.settings,
-                  arena_printf(arena, "%s=%s", conf_variable, config->conf));
+                  arena_printf(arena, "%s=%s", scheduler_find(config->type)->conf_variable,
+                               config->conf));
     return command;
-}
-
-struct command commands_prepare(struct arena *arena, const struct commands *commands,
-                                const char *program, const char *const *settings,
-                                const char *conf_variable)
-{
-    return commands_build(arena, commands->config, program, settings, conf_variable);
 }
 
 static void read_outputs(uv_work_t *work)

@@ -18,16 +18,10 @@ struct commands {
 /* Fills in all but the driver's poll and step. */
 void commands_init(struct commands *commands, uv_loop_t *loop);
 
-/* That program with these settings, which end with NULL, and with `conf_variable` set. In the
- * arena. */
+/* One of the scheduler's commands, set up to reach the configured server, in the arena.
+ * `settings` are as in struct command, and end with NULL. */
 struct command commands_build(struct arena *arena, const struct scheduler_config *config,
-                              const char *program, const char *const *settings,
-                              const char *conf_variable);
-
-/* The same, with the driver's configuration. */
-struct command commands_prepare(struct arena *arena, const struct commands *commands,
-                                const char *program, const char *const *settings,
-                                const char *conf_variable);
+                              const char *program, const char *const *settings);
 
 /* Commands that run side by side, and whose output is then read off the loop. */
 struct reading {

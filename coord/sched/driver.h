@@ -8,7 +8,7 @@
 
 #include <uv.h>
 
-#include "config/config.h"
+#include "sched/scheduler.h"
 
 /* `inventory` is NULL if any part of the look failed: a part is never passed off as the whole. */
 typedef void driver_polled_fn(void *context, const Inventory *inventory, const char *why);
@@ -41,9 +41,6 @@ struct driver {
 };
 
 struct driver *driver_create(uv_loop_t *loop, const struct scheduler_config *config);
-
-/* How clients reach this scheduler. May read its configuration file. */
-Gateway *driver_gateway(struct arena *arena, const struct scheduler_config *config);
 
 /* The reasons with which resv takes a node out of service. A health drain's goes on with the cause.
  */

@@ -1,7 +1,7 @@
 /* What PBS's commands print, and a job's #PBS lines. The input is all of these, with a zero byte
  * between each and the next. */
 #include "cli/submit/batch.h"
-#include "cli/submit/qsub_options.h"
+#include "cli/submit/pbs/qsub_options.h"
 #include "fuzz.h"
 #include "sched/pbs/plan.h"
 

@@ -5,7 +5,7 @@
 
 #include "../fuzz/tape.h"
 #include "base/limits.h"
-#include "cli/submit/batch.h"
+#include "cli/submit/slurm/slurm_job.h"
 #include "plan/record.h"
 #include "sched/slurm/text.h"
 #include "unit.h"
@@ -172,14 +172,15 @@ TEST(slurm_job_ids_name_one_job)
 TEST(sbatch_flags)
 {
     const char *script = "#!/bin/sh\n#SBATCH --nodes=3-4 -p big\necho\n#SBATCH -N 9\n";
-    assert_int_equal(BATCH_SLURM.read(arena, (struct words){0}, script).nodes, 3);
+    assert_int_equal(BATCH_SLURM.read(arena, (struct words){0}, script)->needs->nodes, 3);
     assert_int_equal(
-        BATCH_SLURM.read(arena, text_split(arena, "-J -N7 --exclusive -HN2", " "), script).nodes,
+        BATCH_SLURM.read(arena, text_split(arena, "-J -N7 --exclusive -HN2", " "), script)
+            ->needs->nodes,
         2);
-    struct job_wishes wishes =
-        BATCH_SLURM.read(arena, text_split(arena, "--time 5 /no/such/script -N 8 -M x", " "), NULL);
-    assert_true(wishes.nodes == 0 && wishes.option_count == 2 && wishes.has_script &&
-                !wishes.forbidden);
+    const struct sbatch_request *request = (struct sbatch_request *)BATCH_SLURM.read(
+        arena, text_split(arena, "--time 5 /no/such/script -N 8 -M x", " "), NULL);
+    assert_true(request->common.needs->nodes == 0 && request->typed.word_count == 2 &&
+                request->common.has_script && !request->common.forbidden);
 }
 
 static void check_message(struct arena *arena, const Message *message, bool *seen)

@@ -1,6 +1,5 @@
 /* qsub's options and #PBS lines. */
-#include "cli/submit/batch.h"
-#include "cli/submit/qsub_options.h"
+#include "cli/submit/pbs/pbs_job.h"
 #include "unit.h"
 
 static char *spelled(struct arena *arena, struct qsub_options options)
@@ -11,9 +10,9 @@ static char *spelled(struct arena *arena, struct qsub_options options)
     return text_string(&text);
 }
 
-static struct job_wishes wishes_of(struct arena *arena, const char *line, const char *script)
+static struct qsub_request read_request(struct arena *arena, const char *line, const char *script)
 {
-    return BATCH_PBS.read(arena, text_split(arena, line, " "), script);
+    return *(struct qsub_request *)BATCH_PBS.read(arena, text_split(arena, line, " "), script);
 }
 
 TEST(arguments_are_split_as_getopt_splits_them)
@@ -39,30 +38,31 @@ TEST(a_queue_is_forbidden_in_any_spelling_on_the_command_line)
 {
     const char *const lines[] = {"-q a", "-qa", "-hVq a", "-q@b x", "x -qa -N x", "- -hq a"};
     for (size_t i = 0; i < COUNT_OF(lines); i++)
-        assert_non_null(wishes_of(arena, lines[i], NULL).forbidden);
-    assert_null(wishes_of(arena, "-N -q -- grep -q a", NULL).forbidden);
-    assert_null(wishes_of(arena, "", "#PBS -q a").forbidden);
+        assert_non_null(read_request(arena, lines[i], NULL).common.forbidden);
+    assert_null(read_request(arena, "-N -q -- grep -q a", NULL).common.forbidden);
+    assert_null(read_request(arena, "", "#PBS -q a").common.forbidden);
 }
 
 TEST(the_command_line_wins_setting_by_setting)
 {
-    struct job_wishes wishes =
-        wishes_of(arena, "-l select=2:ncpus=4:mem=8gb+ncpus=2:mem=9gb:ngpus=1:host=n1 -",
-                  "#PBS -l select=9,place=scatter:excl,walltime=1:30:00 -v A\n"
-                  "#PBS -W umask=1,depend=afterok:1,afterany:2.x,block=true");
-    assert_false(wishes.has_script);
-    assert_int_equal(wishes.nodes, 3);
-    assert_string_equal(wishes.hosts, "n1");
-    assert_string_equal(wishes.exports, "A");
-    assert_int_equal(wishes.needs->tasks, 10);
-    assert_int_equal(wishes.needs->cpus_per_node, 2);
-    assert_int_equal(wishes.needs->gpus, 1);
-    assert_int_equal(wishes.needs->gpus_per_node, 0);
-    assert_int_equal(wishes.needs->time, 5400);
-    assert_string_equal(sbatch_value(wishes.all, "dependency"), "afterok:1,afterany:2.x");
-    assert_non_null(sbatch_value(wishes.all, "wait"));
-    assert_int_equal(wishes_of(arena, "-l select=3 -l place=vscatter", NULL).nodes, 1);
-    assert_int_equal(wishes_of(arena, "-l nodes=3:ppn=2", NULL).nodes, 3);
+    struct qsub_request request =
+        read_request(arena, "-l select=2:ncpus=4:mem=8gb+ncpus=2:mem=9gb:ngpus=1:host=n1 -",
+                     "#PBS -l select=9,place=scatter:excl,walltime=1:30:00 -v A\n"
+                     "#PBS -W umask=1,depend=afterok:1,afterany:2.x,block=true");
+    assert_false(request.common.has_script);
+    assert_int_equal(request.common.needs->nodes, 3);
+    assert_string_equal(request.common.needs->hosts, "n1");
+    assert_string_equal(request.exports, "A");
+    assert_int_equal(request.common.needs->tasks, 10);
+    assert_int_equal(request.common.needs->cpus_per_node, 2);
+    assert_int_equal(request.common.needs->gpus, 1);
+    assert_int_equal(request.common.needs->gpus_per_node, 0);
+    assert_int_equal(request.common.needs->time, 5400);
+    assert_string_equal(request.dependency, "afterok:1,afterany:2.x");
+    assert_true(request.blocks);
+    assert_int_equal(read_request(arena, "-l select=3 -l place=vscatter", NULL).common.needs->nodes,
+                     1);
+    assert_int_equal(read_request(arena, "-l nodes=3:ppn=2", NULL).common.needs->nodes, 3);
 }
 
 int main(void)

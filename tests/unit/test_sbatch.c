@@ -3,12 +3,12 @@
 
 #include "base/hostlist.h"
 #include "base/quantity.h"
-#include "cli/submit/batch.h"
+#include "cli/submit/slurm/slurm_job.h"
 #include "unit.h"
 
-static struct job_wishes wish(struct arena *arena, const char *line, const char *script)
+static struct sbatch_request read_request(struct arena *arena, const char *line, const char *script)
 {
-    return BATCH_SLURM.read(arena, text_split(arena, line, " "), script);
+    return *(struct sbatch_request *)BATCH_SLURM.read(arena, text_split(arena, line, " "), script);
 }
 
 TEST(options_end_where_the_script_begins)
@@ -20,8 +20,8 @@ TEST(options_end_where_the_script_begins)
                  {"-HQN 2 ./job", 2},       {"-J -- ./job", 2},         {"-N1 : -N2 ./job", 3},
                  {"--new=1 -- -job", 1},    {"--new ./job x", 1}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_int_equal(wish(arena, cases[i].line, NULL).option_count, cases[i].count);
-    struct sbatch_options typed = wish(arena, "--new=1 --newer --mem=1 --last", NULL).typed;
+        assert_int_equal(read_request(arena, cases[i].line, NULL).typed.word_count, cases[i].count);
+    struct sbatch_options typed = read_request(arena, "--new=1 --newer --mem=1 --last", NULL).typed;
     for (size_t i = 0; i < typed.count; i++)
         assert_int_equal(typed.items[i].is_unsure, i == 1);
 }
@@ -31,34 +31,37 @@ TEST(no_spelling_of_another_cluster_or_reservation_passes)
     static const char *const lines[] = {"-HMx", "--clu x", "--cluster=x", "--reserv=x",
                                         "-N1 : --reservation x"};
     for (size_t i = 0; i < COUNT_OF(lines); i++)
-        assert_non_null(wish(arena, lines[i], NULL).forbidden);
-    assert_non_null(wish(arena, "", "#!/bin/sh\n\n#SBATCH -J 'a # b' -M x").forbidden);
-    assert_null(wish(arena, "--cluster-constraint=x -J -M",
-                     "#SBATCH --reservation=x --comment=\"a -M b\" # -M c\n #SBATCH -M d")
-                    .forbidden);
+        assert_non_null(read_request(arena, lines[i], NULL).common.forbidden);
+    assert_non_null(
+        read_request(arena, "", "#!/bin/sh\n\n#SBATCH -J 'a # b' -M x").common.forbidden);
+    assert_null(read_request(arena, "--cluster-constraint=x -J -M",
+                             "#SBATCH --reservation=x --comment=\"a -M b\" # -M c\n #SBATCH -M d")
+                    .common.forbidden);
 }
 
 TEST(the_command_line_beats_the_environment_which_beats_the_script)
 {
     const char *script = "#SBATCH -p script --mem=2G\n#SBATCH hetjob\n#SBATCH -N 3 --gres=gpu:a:2";
-    assert_string_equal(wish(arena, "", script).needs->queues, "script");
+    assert_string_equal(read_request(arena, "", script).common.needs->queues, "script");
     setenv("SBATCH_PARTITION", "variable", 1);
-    assert_string_equal(wish(arena, "", script).needs->queues, "variable");
-    struct job_wishes wishes = wish(arena, "-ptyped", script);
+    assert_string_equal(read_request(arena, "", script).common.needs->queues, "variable");
+    struct sbatch_request request = read_request(arena, "-ptyped", script);
     unsetenv("SBATCH_PARTITION");
-    assert_int_equal(wishes.all.component_count, 2);
-    assert_true(wishes.needs[0].memory_mb == 2048 && !wishes.needs[0].nodes);
-    assert_true(wishes.needs[1].nodes == 3 && wishes.needs[1].gpus_per_node == 2);
-    assert_string_equal(wishes.needs[1].queues, "typed");
+    assert_int_equal(request.all.component_count, 2);
+    assert_true(request.common.needs[0].memory_mb == 2048 && !request.common.needs[0].nodes);
+    assert_true(request.common.needs[1].nodes == 3 && request.common.needs[1].gpus_per_node == 2);
+    assert_string_equal(request.common.needs[1].queues, "typed");
 }
 
 TEST(time_limits)
 {
-    assert_int_equal(wish(arena, "-t 90", NULL).needs->time, 90 * MINUTE);
-    assert_int_equal(wish(arena, "-t 1-2 --time-min=3:00:00", NULL).needs->time, 3 * HOUR);
-    assert_true(wish(arena, "-t 0", NULL).has_time_limit && !wish(arena, "-t 0", NULL).needs->time);
-    assert_true(wish(arena, "", "#PBS -l walltime=1:00:00").has_time_limit);
-    assert_false(wish(arena, "--ignore-pbs", "#PBS -l walltime=1:00:00").has_time_limit);
+    assert_int_equal(read_request(arena, "-t 90", NULL).common.needs->time, 90 * MINUTE);
+    assert_int_equal(read_request(arena, "-t 1-2 --time-min=3:00:00", NULL).common.needs->time,
+                     3 * HOUR);
+    assert_true(read_request(arena, "-t 0", NULL).has_time_limit &&
+                !read_request(arena, "-t 0", NULL).common.needs->time);
+    assert_true(read_request(arena, "", "#PBS -l walltime=1:00:00").has_time_limit);
+    assert_false(read_request(arena, "--ignore-pbs", "#PBS -l walltime=1:00:00").has_time_limit);
 }
 
 static JobReport *two_kinds_of_nodes(struct arena *arena)
@@ -85,7 +88,7 @@ static JobReport *two_kinds_of_nodes(struct arena *arena)
 
 static bool fits(struct arena *arena, const char *line, const JobReport *report)
 {
-    const struct job_needs *needs = wish(arena, line, NULL).needs;
+    const struct job_needs *needs = read_request(arena, line, NULL).common.needs;
     return !needs_unmet(arena, needs, hostlist_names(arena, "n[1-4],g[1-2]"), report,
                         needs->queues);
 }

@@ -7,6 +7,7 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <time.h>
 
@@ -15,6 +16,8 @@
 #include "cli/input.h"
 #include "cli/verbs.h"
 #include "plan/record.h"
+#include "process/accounts.h"
+#include "sched/rights.h"
 #include "view/pools.h"
 
 #define SKEW_MS_MAX 2000
@@ -106,6 +109,29 @@ static void check_scheduler(struct doctor *doctor, const PeerStatus *peer)
             "%s's scheduler has a reservation that is named like resv's, and is not this "
             "site's: %s",
             peer->name, name);
+}
+
+/* The owner of the daemon's socket is the user that it runs as. */
+static void check_rights(struct doctor *doctor)
+{
+    const struct config *config = doctor->config;
+    const struct scheduler *scheduler = scheduler_find(config->scheduler.type);
+    struct arena *arena = doctor->cli->arena;
+    struct stat socket;
+    if (!scheduler->check_rights || stat(config->socket, &socket) != 0)
+        return;
+    struct rights_check check = {arena, &config->scheduler, config->core.policy,
+                                 accounts_user_name(arena, socket.st_uid), socket.st_uid == 0};
+    scheduler->check_rights(&check);
+    doctor->lacks_rights = check.cannot_book;
+    doctor->is_partial |= check.is_partial;
+    for (size_t i = 0; i < check.count; i++) {
+        const struct finding *finding = &check.findings[i];
+        if (finding->cure)
+            doctor_find(doctor, finding->code, finding->cure, "%s", finding->text);
+        else
+            doctor_note(doctor, finding->code, "%s", finding->text);
+    }
 }
 
 static void check_store(struct doctor *doctor)
@@ -204,7 +230,7 @@ void verb_doctor(struct cli *cli)
         doctor_find(&doctor, "no_witness",
                     "resv peer add --witness NAME=HOST:PORT, on any third host",
                     "with two peers, a reservation on both cannot be changed while either is down");
-    doctor_check_rights(&doctor);
+    check_rights(&doctor);
     if (status->failure->status)
         doctor_find(&doctor, "daemon_down", "systemctl start resvd; its log says why it stopped",
                     "%s", status->failure->message);

@@ -19,9 +19,6 @@ __attribute__((format(printf, 4, 5))) void doctor_find(struct doctor *doctor, co
 __attribute__((format(printf, 3, 4))) void doctor_note(struct doctor *doctor, const char *code,
                                                        const char *format, ...);
 
-/* Whether this host's scheduler gives resvd the rights that its configuration needs. */
-void doctor_check_rights(struct doctor *doctor);
-
 /* Tries a booking on each partition, and whether the users of reservations are still admitted. They
  * are dry runs, so nothing is left behind, and only admit hooks hear of them. */
 void doctor_try_bookings(struct doctor *doctor, const Reply *status, Record *const *records,

@@ -50,7 +50,7 @@ static char *in_one_line(struct cli *cli, const char *message)
 static bool can_try(const struct doctor *doctor, const PeerStatus *peer)
 {
     return peer->up && !peer->retired && !peer->scheduler_error[0] && !peer->store_error[0] &&
-           peer->node_count && !text_equal(peer->scheduler, "builtin") &&
+           peer->node_count && !scheduler_is_calendar_only(peer->scheduler) &&
            !(doctor->lacks_rights && text_equal(peer->name, doctor->config->core.partition));
 }
 

@@ -1,26 +1,34 @@
 #include "cli/submit/batch.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
-#include "base/invariant.h"
-#include "sched/pbs/conf.h"
-
 #define OUTPUT_MAX (1 << 20)
-#define LISTING_MAX (64 << 20)
+
+#define ADDRESS_OF(name) &BATCH_##name,
+const struct batch *const BATCHES[BATCH_COUNT] = {BATCH_SCHEDULERS(ADDRESS_OF)};
 
 const struct batch *batch_of(const JobReport *report)
 {
-    return text_equal(report->gateway->type, BATCH_SLURM.type) ? &BATCH_SLURM
-           : text_equal(report->gateway->type, BATCH_PBS.type) ? &BATCH_PBS
-                                                               : NULL;
+    const struct scheduler *scheduler = report ? scheduler_find(report->gateway->type) : NULL;
+    for (size_t i = 0; i < BATCH_COUNT; i++)
+        if (BATCHES[i]->scheduler == scheduler)
+            return BATCHES[i];
+    return NULL;
+}
+
+static void add_settings(struct arena *arena, struct command *command, const char *const *settings)
+{
+    while (settings && *settings)
+        words_add(arena, &command->settings, *settings++);
 }
 
 struct command batch_command(struct cli *cli, const JobReport *report, const char *program,
                              const char **remote)
 {
-    static const char *const settings[] = {"SLURM_CLUSTERS", "SBATCH_CLUSTERS", "PBS_DEFAULT",
-                                           CONFIG_PAST_LINKS "=1"};
     const struct config *config = cli_config(cli);
+    const struct batch *batch = batch_of(report);
+    const struct scheduler *scheduler = batch->scheduler;
     const Gateway *gateway = report->gateway;
     struct command command = {.output_limit = OUTPUT_MAX};
     char host[256] = "";
@@ -30,62 +38,39 @@ struct command batch_command(struct cli *cli, const JobReport *report, const cha
     for (size_t i = 0; i < config->gateway_count; i++)
         if (text_equal(config->gateways[i].partition, report->partition))
             conf = config->gateways[i].conf;
-    if (conf && batch_of(report) == &BATCH_PBS) {
-        bin = pbs_conf_bin(cli->arena, conf, bin);
-        for (const char *const *name = PBS_CONF_OVERRIDES; *name; name++)
-            words_add(cli->arena, &command.settings, *name);
-    }
+    if (conf && scheduler->find_bin)
+        bin = scheduler->find_bin(cli->arena, conf, bin);
     words_add(cli->arena, &command.argv,
               bin[0] ? arena_printf(cli->arena, "%s/%s", bin, program)
-              : text_equal(config->scheduler.type, gateway->type)
-                  ? config_program(cli->arena, &config->scheduler, program)
+              : scheduler_find(config->scheduler.type) == scheduler
+                  ? scheduler_program(cli->arena, &config->scheduler, program)
                   : program);
-    /* A job inherits the environment of the command that submits it. */
-    for (size_t i = 0;
-         i < COUNT_OF(settings) - (size_t)text_equal(program, batch_of(report)->submit); i++)
-        words_add(cli->arena, &command.settings, settings[i]);
-    *remote = conf ? NULL : gateway->cluster[0] ? gateway->cluster : report->partition;
+    add_settings(cli->arena, &command, conf ? scheduler->conf_overrides : NULL);
+    add_settings(cli->arena, &command, batch->server_variables);
+    /* A job would inherit this from the command that submits it. */
+    if (!text_equal(program, batch->submit_program))
+        words_add(cli->arena, &command.settings, CONFIG_PAST_LINKS "=1");
     if (conf && conf[0])
         words_add(cli->arena, &command.settings,
-                  arena_printf(cli->arena, "%s=%s", batch_of(report)->conf_variable, conf));
+                  arena_printf(cli->arena, "%s=%s", scheduler->conf_variable, conf));
+    *remote = conf ? NULL : gateway->cluster[0] ? gateway->cluster : report->partition;
     return command;
 }
 
-struct ending batch_ask_slurm(struct cli *cli, const JobReport *report, const char *line,
-                              const char *last)
+void submission_set_result(struct cli *cli, struct submission *submission, struct ending ending)
 {
-    /* Users set these to filter what the commands show or act on. */
-    static const char *const settings[] = {"SQUEUE_", "SACCT_", "SCANCEL_", "SCONTROL_",
-                                           "SLURM_TIME_FORMAT=%s"};
-    struct words words = text_split(cli->arena, line, " ");
-    const char *remote;
-    struct command command = batch_command(cli, report, words.items[0], &remote);
-    command.output_limit = LISTING_MAX;
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        words_add(cli->arena, &command.settings, settings[i]);
-    if (remote)
-        words_add(cli->arena, &command.argv, arena_printf(cli->arena, "--clusters=%s", remote));
-    words_add_copies(cli->arena, &command.argv, (struct words){words.items + 1, words.count - 1});
-    if (last)
-        words_add(cli->arena, &command.argv, last);
-    struct ending ending = process_run(cli->arena, &command);
-    if (remote && text_starts(ending.output, "CLUSTER: "))
-        ending.output += strcspn(ending.output, "\n");
-    return ending;
+    struct words lines = text_split(cli->arena, ending.errors, "\n");
+    for (size_t i = 0; ending.succeeded && i < lines.count; i++)
+        if (!cli->is_quiet || strstr(lines.items[i], "error: "))
+            fprintf(stderr, "%s\n", text_escape(cli->arena, lines.items[i], "\t"));
+    if (!ending.succeeded && lines.count)
+        ending.summary = text_trim(cli->arena, ending.errors);
+    submission->ending = ending;
 }
 
-struct words *batch_directives(struct arena *arena, const char *script, const char *prefix,
-                               size_t *count)
+void submission_announce(struct cli *cli, const struct submission *submission)
 {
-    struct words lines = text_split(arena, text_or_empty(script), "\n"), *directives = NULL;
-    *count = 0;
-    for (size_t i = 0; i < lines.count; i++) {
-        const char *line = text_trim(arena, lines.items[i]);
-        if (line[0] && line[0] != '#')
-            break;
-        if (text_starts(line, prefix))
-            ARENA_PUSH(arena, directives, *count,
-                       text_split(arena, line + strlen(prefix), " \t\"'"));
-    }
-    return directives;
+    const struct target *target = submission->target;
+    cli_print(cli, "Submitted batch job %s to %s, in %s\n", target->job, target->shard->partition,
+              target->native);
 }

@@ -1,66 +1,94 @@
-/* A scheduler as a user meets it: its commands for jobs, run by this process as the user. */
+/* A batch scheduler as a user meets it: the commands for jobs, which this process runs as the user.
+ * Each scheduler in sched/table.h defines its `struct batch` in a folder below this one. */
 #pragma once
 
 #include "cli/submit/route.h"
-#include "cli/submit/sbatch_options.h"
 #include "process/process.h"
 
-/* What a user's arguments, and the directives in their script, ask for. */
-struct job_wishes {
-    uint32_t nodes; /* at least; 0 if they do not say */
-    char *hosts;    /* NULL if they do not say */
-    char *exports;  /* likewise */
-    char *wrap;     /* likewise */
-    bool has_script;
-    bool is_addressed; /* the arguments are in this scheduler's words, and in no other's */
+/* What a user's arguments and script ask for, as one scheduler reads them. It is the first member
+ * of that scheduler's own, fuller struct. */
+struct job_request {
+    struct job_needs *needs; /* one for each component */
+    size_t component_count;
+    bool has_script;   /* the arguments name one, or need none */
+    bool is_addressed; /* the arguments have options that are meant for this scheduler */
     bool has_directives;
-    size_t option_count;   /* of the arguments: those before the script */
+    bool makes_no_job;     /* the command only prints something */
     const char *forbidden; /* an option that would send the job elsewhere, or NULL */
-    /* For PBS, `all` has a few of qsub's options under sbatch's names, and `needs` is one. */
-    struct sbatch_options typed; /* on the command line */
-    struct sbatch_options all;   /* also in the script and the environment; the last one wins */
-    struct job_needs *needs;     /* one for each component */
-    char *name;
-    bool has_time_limit;
-    bool makes_no_job;       /* sbatch only prints something */
-    struct text export_file; /* its bytes, once they have been read */
 };
 
-struct job_order {
-    const struct target *target;
-    const struct job_wishes *wishes;
-    uint32_t nodes;         /* 0: as the user says */
+/* One job on its way to one target. */
+struct submission {
+    struct target *target;
+    const struct job_request *request;
+    const char *script;     /* for standard input; NULL if the arguments have it */
+    uint32_t nodes;         /* 0 leaves it to the request */
     struct words variables; /* NAME=VALUE, for the job */
     bool held;              /* it must not start until it is released */
-    const char *dependency; /* in place of the user's; may be NULL */
-    int64_t deadline;       /* for Slurm only; 0 for none */
+    const char *dependency; /* replaces the user's; may be NULL */
+
+    struct ending ending; /* of the command that submits. If that failed, the summary says why */
+    void *state;          /* the scheduler's own */
 };
 
+/* The calls, in the order in which submit makes them. Any of them may end the command with an
+ * error. */
 struct batch {
-    const char *type, *conf_variable;
-    const char *submit, *cancel, *release;
-    /* Reads the script if the arguments name one; otherwise `script`, which may be NULL. */
-    struct job_wishes (*read)(struct arena *arena, struct words arguments, const char *script);
-    /* Adds the arguments. `remote` names the server if no file on this host does, and is else NULL.
-     */
-    void (*compose)(struct cli *cli, const struct job_order *order, const char *remote,
-                    struct command *command);
+    const struct scheduler *scheduler;
+    const char *submit_program;
+    /* Variables that would send its commands to another server. The list ends with NULL. */
+    const char *const *server_variables;
+    bool reservation_is_queue;
+    bool always_holds; /* every job must be released, even one that was not sent `held` */
+
+    /* May change cli->passed_on, if a target has this scheduler. May be NULL. */
+    void (*prepare_arguments)(struct cli *cli, const JobReport *report);
+    /* Reads the script that the arguments name, or else `script`, which may be NULL. */
+    struct job_request *(*read)(struct arena *arena, struct words arguments, const char *script);
+    /* Acts on options that concern resv itself. `may_get_job` is false if the job is bound for
+     * another scheduler. May be NULL. */
+    void (*apply_options)(struct cli *cli, const struct job_request *request, bool may_get_job);
+    /* A job's id means something only to its own server. This keeps the targets where the job can
+     * wait for those that it depends on. It returns the dependency to submit, or NULL if the user's
+     * will do. */
+    char *(*follow_dependency)(struct cli *cli, const struct job_request *request,
+                               struct routes *routes);
+    /* With --each, for every target: the job must be one that can be held and then released. */
+    void (*prepare_each)(struct cli *cli, struct job_request *request);
+    /* Sets the result, and the target's job if one was made. The command may still be running. */
+    void (*send)(struct cli *cli, struct routes routes, struct submission *submission);
+
+    /* These three need a job, and return what went wrong, or NULL. */
+    char *(*confirm)(struct cli *cli, struct submission *submission); /* that it is inside */
+    char *(*release)(struct cli *cli, const struct submission *submission);
+    char *(*cancel)(struct cli *cli, const struct submission *submission);
+
+    /* Prints what the user expects of the scheduler's command, as a rule the job's id. */
+    void (*print)(struct cli *cli, const struct submission *submission);
+    /* Waits for a command that is still running, and sets the result again. May be NULL. */
+    void (*finish)(struct cli *cli, struct submission *submission);
 };
 
-extern const struct batch BATCH_SLURM, BATCH_PBS;
+#define DECLARE_BATCH(name) extern const struct batch BATCH_##name;
+BATCH_SCHEDULERS(DECLARE_BATCH)
 
-/* NULL for a scheduler that runs no jobs. */
+#define BATCH_INDEX(name) BATCH_INDEX_##name,
+enum {
+    BATCH_SCHEDULERS(BATCH_INDEX) BATCH_COUNT
+};
+
+extern const struct batch *const BATCHES[BATCH_COUNT];
+
+/* NULL if there is no report, or its scheduler runs no jobs. */
 const struct batch *batch_of(const JobReport *report);
 
-/* That program, set up to reach the survey's scheduler. */
+/* That program, set up to reach the report's scheduler. If no configuration file on this host names
+ * the server, *remote is its name, and otherwise NULL. */
 struct command batch_command(struct cli *cli, const JobReport *report, const char *program,
                              const char **remote);
 
-/* Runs one of Slurm's commands, given as words with spaces between, for the survey's cluster.
- * Times come out in seconds. `last` is one more word that may be any text, or NULL. */
-struct ending batch_ask_slurm(struct cli *cli, const JobReport *report, const char *line,
-                              const char *last);
+/* Keeps the result of the command that submits, and passes its warnings on to the user. */
+void submission_set_result(struct cli *cli, struct submission *submission, struct ending ending);
 
-/* The lines of the script's head that start with the prefix, each split into words. */
-struct words *batch_directives(struct arena *arena, const char *script, const char *prefix,
-                               size_t *count);
+/* Prints which job was made, and where. */
+void submission_announce(struct cli *cli, const struct submission *submission);

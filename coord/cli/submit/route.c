@@ -82,10 +82,10 @@ static bool is_better(struct cli *cli, const struct target *a, const struct targ
                             : text_equal(a->shard->partition, cli_config(cli)->core.partition);
 }
 
-/* In PBS a reservation is a queue of its own. */
 static bool is_own_queue(const struct target *target)
 {
-    return target->report && batch_of(target->report) == &BATCH_PBS;
+    const struct batch *batch = batch_of(target->report);
+    return batch && batch->reservation_is_queue;
 }
 
 /* Each may be a list, or NULL. */

@@ -1,4 +1,5 @@
-/* submit. The daemon only says where a job goes: it is this process that runs sbatch or qsub. */
+/* submit. The daemon only says where a job can go. This process runs sbatch or qsub, as the user.
+ */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,58 +8,84 @@
 #include "base/files.h"
 #include "base/hostlist.h"
 #include "base/invariant.h"
-#include "base/limits.h"
 #include "cli/input.h"
 #include "cli/print.h"
-#include "cli/submit/dependency.h"
-#include "cli/submit/pbs_job.h"
-#include "cli/submit/submission.h"
+#include "cli/submit/batch.h"
+#include "cli/submit/child.h"
 #include "cli/verbs.h"
 
 /* The same arguments and script, as each scheduler would read them. */
 struct job {
-    struct job_wishes for_slurm, for_pbs;
+    struct job_request *requests[BATCH_COUNT];
     const char *script; /* from standard input; NULL if the arguments have it */
 };
 
-static const struct job_wishes *wishes_at(const struct job *job, const struct target *target)
+/* For a target whose scheduler is unknown or runs no jobs, the first scheduler's reading will do.
+ */
+static struct job_request *request_at(const struct job *job, const struct target *target)
 {
-    return target->report && batch_of(target->report) == &BATCH_PBS ? &job->for_pbs
-                                                                    : &job->for_slurm;
+    size_t i = BATCH_COUNT - 1;
+    while (i > 0 && BATCHES[i] != batch_of(target->report))
+        i--;
+    return job->requests[i];
+}
+
+/* The reading of the scheduler that the arguments are meant for; NULL if they suit any. */
+static const struct job_request *find_addressed(const struct job *job)
+{
+    for (size_t i = BATCH_COUNT; i-- > 0;)
+        if (job->requests[i]->is_addressed)
+            return job->requests[i];
+    return NULL;
+}
+
+/* The reading of the only scheduler that the script has directives for, or NULL. */
+static const struct job_request *find_by_directives(const struct job *job)
+{
+    const struct job_request *found = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < BATCH_COUNT; i++)
+        if (job->requests[i]->has_directives) {
+            found = job->requests[i];
+            count++;
+        }
+    return count == 1 ? found : NULL;
+}
+
+static const struct batch *batch_for(const struct submission *submission)
+{
+    return batch_of(submission->target->report);
 }
 
 static void check_reachable(struct cli *cli, const struct job *job, const struct target *target)
 {
     const char *partition = target->shard->partition,
-               *forbidden = wishes_at(job, target)->forbidden;
+               *forbidden = request_at(job, target)->forbidden;
     if (!target_is_ready(target))
         cli_fail(cli, EXIT_REFUSED, "partition_unavailable",
                  "no job was submitted, because of %s: %s", partition,
-                 !target->report ? "it does not answer"
-                 : target->report->error[0]
-                     ? target->report->error
-                     : "PBS has no queue for it until its cloud nodes are up; see 'resv cloud'");
+                 !target->report            ? "it does not answer"
+                 : target->report->error[0] ? target->report->error
+                                            : "its scheduler has no reservation for it until its "
+                                              "cloud nodes are up; see 'resv cloud'");
     if (!batch_of(target->report))
         cli_fail(cli, EXIT_REFUSED, "no_scheduler", "%s has the %s scheduler, which runs no jobs",
                  partition, target->report->gateway->type);
     if (forbidden)
         cli_bad_input(cli, "leave out %s's %s: resv chooses the cluster and the reservation",
-                      batch_of(target->report)->submit, forbidden);
+                      batch_of(target->report)->submit_program, forbidden);
 }
 
-/* Where there are both Slurm and PBS, a job goes to the one that it is written for. */
+/* Where the shards have different schedulers, a job goes to the one that it is written for. */
 static struct routes keep_suitable(struct cli *cli, struct routes routes, const struct job *job,
                                    bool by_directives)
 {
-    const struct job_wishes *slurm = &job->for_slurm, *pbs = &job->for_pbs;
-    const struct job_wishes *meant = pbs->is_addressed     ? pbs
-                                     : slurm->is_addressed ? slurm
-                                     : by_directives && pbs->has_directives != slurm->has_directives
-                                         ? (pbs->has_directives ? pbs : slurm)
-                                         : NULL;
+    const struct job_request *meant = find_addressed(job);
+    if (!meant && by_directives)
+        meant = find_by_directives(job);
     struct routes kept = {routes.record, routes.slot, NULL, 0};
     for (size_t i = 0; i < routes.count; i++)
-        if (wishes_at(job, &routes.targets[i]) == meant)
+        if (request_at(job, &routes.targets[i]) == meant)
             ARENA_PUSH(cli->arena, kept.targets, kept.count, routes.targets[i]);
     return kept.count ? kept : routes;
 }
@@ -66,16 +93,14 @@ static struct routes keep_suitable(struct cli *cli, struct routes routes, const 
 /* `nodes` counts in place of what the job says, unless it is 0. */
 static void set_needs(struct cli *cli, const struct job *job, struct target *target, uint32_t nodes)
 {
-    const struct job_wishes *wishes = wishes_at(job, target);
-    target->component_count = wishes->needs ? wishes->all.component_count : 1;
+    const struct job_request *request = request_at(job, target);
+    target->component_count = request->component_count;
     struct job_needs *needs = ARENA_ARRAY(cli->arena, struct job_needs, target->component_count);
     for (size_t i = 0; i < target->component_count; i++) {
-        needs[i] = wishes->needs
-                       ? wishes->needs[i]
-                       : (struct job_needs){.nodes = wishes->nodes, .hosts = wishes->hosts};
+        needs[i] = request->needs[i];
         if (nodes)
             needs[i].nodes = needs[i].max_nodes = nodes;
-        /* With --each, it is for Slurm to say that a host is not its own. */
+        /* With --each, it is for the scheduler to say that a host is not its own. */
         if (cli_has(cli, FLAG_EACH))
             needs[i].hosts = NULL;
     }
@@ -98,13 +123,13 @@ static void handle_interrupts(void (*handler)(int))
             signal(signals[i], SIG_IGN);
 }
 
-static _Noreturn void take_all_back(struct cli *cli, const struct submission *submissions,
-                                    size_t count, const struct target *failed, const char *why)
+static _Noreturn void cancel_all(struct cli *cli, const struct submission *submissions,
+                                 size_t count, const struct target *failed, const char *why)
 {
     struct text left = {.arena = cli->arena};
     for (size_t i = 0; i < count; i++) {
         const struct target *target = submissions[i].target;
-        if (target->job && submission_cancel(cli, &submissions[i]))
+        if (target->job && batch_for(&submissions[i])->cancel(cli, &submissions[i]))
             text_addf(&left, " %s@%s", target->job, target->shard->partition);
     }
     cli_fail(cli, left.length ? EXIT_UNKNOWN : EXIT_REFUSED, "sbatch_failed", "%s: %s\n%s%s",
@@ -117,23 +142,24 @@ static _Noreturn void take_all_back(struct cli *cli, const struct submission *su
 static void release_all(struct cli *cli, struct submission *submissions, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        const char *why =
-            submissions[i].target->job ? submission_confirm(cli, &submissions[i]) : NULL;
+        const char *why = submissions[i].target->job
+                              ? batch_for(&submissions[i])->confirm(cli, &submissions[i])
+                              : NULL;
         if (why || interrupted)
-            take_all_back(cli, submissions, count, submissions[i].target,
-                          why ? why : "interrupted");
+            cancel_all(cli, submissions, count, submissions[i].target, why ? why : "interrupted");
     }
     for (size_t i = 0; i < count; i++) {
-        const char *why =
-            submissions[i].target->job ? submission_release(cli, &submissions[i]) : NULL;
+        const char *why = submissions[i].target->job
+                              ? batch_for(&submissions[i])->release(cli, &submissions[i])
+                              : NULL;
         if (why)
-            take_all_back(cli, submissions, count, submissions[i].target, why);
+            cancel_all(cli, submissions, count, submissions[i].target, why);
     }
     handle_interrupts(SIG_DFL);
     for (size_t i = 0; i < count; i++) {
         target_warn_if_short(cli, submissions[i].target);
         if (!cli->json)
-            submission_print(cli, &submissions[i]);
+            batch_for(&submissions[i])->print(cli, &submissions[i]);
     }
 }
 
@@ -153,13 +179,14 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
     for (size_t i = 0; i < ranked.count && !interrupted; i++) {
         struct target *target = &ranked.targets[i];
         if (!target_is_ready(target) || !batch_of(target->report) ||
-            wishes_at(job, target)->forbidden)
+            request_at(job, target)->forbidden)
             continue;
         submission->target = target;
-        submission->order.wishes = wishes_at(job, target);
-        /* qsub may be interactive, and its job needs no release. */
-        handle_interrupts(batch_of(target->report) == &BATCH_SLURM ? on_interrupt : SIG_DFL);
-        submission_send(cli, ranked, submission);
+        submission->request = request_at(job, target);
+        /* A job that needs no release may block in its command, which the user must be able to
+         * interrupt. */
+        handle_interrupts(batch_for(submission)->always_holds ? on_interrupt : SIG_DFL);
+        batch_for(submission)->send(cli, ranked, submission);
         if (submission->ending.succeeded || target->job)
             return;
         if (!strstr(text_string(&refusals), submission->ending.summary)) {
@@ -177,28 +204,37 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
              text_string(&refusals));
 }
 
-/* Where the job waits for others on PBS, no target of Slurm's is left. */
+/* Once a scheduler has found the jobs that this one waits for, only its own targets are left. */
 static const char *follow_dependency(struct cli *cli, const struct job *job, struct routes *routes)
 {
-    const char *for_pbs = pbs_job_follow(cli, &job->for_pbs, routes);
-    return for_pbs ? for_pbs : dependency_follow(cli, &job->for_slurm, routes);
+    const char *dependency = NULL;
+    for (size_t i = BATCH_COUNT; i-- > 0 && !dependency;)
+        dependency = BATCHES[i]->follow_dependency(cli, job->requests[i], routes);
+    return dependency;
+}
+
+static void finish(struct cli *cli, struct submission *submission)
+{
+    fflush(stdout);
+    if (batch_for(submission)->finish)
+        batch_for(submission)->finish(cli, submission);
 }
 
 static void submit_one(struct cli *cli, struct routes routes, const struct job *job)
 {
     struct submission submission = {.script = job->script};
     routes = keep_suitable(cli, routes, job, true);
-    submission.order.nodes = input_count(cli, FLAG_NODES, 0);
-    submission.order.dependency = follow_dependency(cli, job, &routes);
-    words_add(cli->arena, &submission.order.variables,
+    submission.nodes = input_count(cli, FLAG_NODES, 0);
+    submission.dependency = follow_dependency(cli, job, &routes);
+    words_add(cli->arena, &submission.variables,
               arena_printf(cli->arena, "RESV_ID=%s", routes.record->id));
     for (size_t i = 0; i < routes.count; i++)
-        set_needs(cli, job, &routes.targets[i], submission.order.nodes);
+        set_needs(cli, job, &routes.targets[i], submission.nodes);
     send_to_first(cli, route_rank(cli, routes), job, &submission);
     const struct target *target = submission.target;
     if (submission.ending.succeeded) {
         release_all(cli, &submission, 1);
-        submission_finish(cli, &submission);
+        finish(cli, &submission);
     }
     /* sbatch --wait and qsub -W block=true exit as the job did. */
     int status = submission.ending.exited ? submission.ending.status : EXIT_REFUSED;
@@ -240,23 +276,23 @@ static struct submission plan_for_shard(struct cli *cli, struct routes routes,
                                         const struct job *job, size_t rank)
 {
     struct target *target = &routes.targets[rank];
-    const struct job_wishes *wishes = wishes_at(job, target);
-    bool has_size = wishes->nodes || wishes->all.component_count > 1;
+    struct job_request *request = request_at(job, target);
+    bool has_size = request->needs->nodes || request->component_count > 1;
     uint32_t nodes = input_count(cli, FLAG_NODES, has_size ? 0 : target->node_count);
     check_reachable(cli, job, target);
-    if (wishes == &job->for_pbs)
-        pbs_job_check_each(cli, wishes);
-    if ((nodes ? nodes : wishes->nodes) > target->node_count)
+    batch_of(target->report)->prepare_each(cli, request);
+    if ((nodes ? nodes : request->needs->nodes) > target->node_count)
         cli_fail(cli, EXIT_REFUSED, "no_shard_fits",
                  "a job of %u nodes does not fit every shard of %s (%s); no job was submitted",
-                 nodes ? nodes : wishes->nodes, routes.record->id, print_shares(cli, routes.slot));
+                 nodes ? nodes : request->needs->nodes, routes.record->id,
+                 print_shares(cli, routes.slot));
     set_needs(cli, job, target, nodes);
     return (struct submission){
         .target = route_rank(cli, (struct routes){routes.record, routes.slot, target, 1}).targets,
-        .order = {.wishes = wishes,
-                  .nodes = nodes,
-                  .variables = shard_variables(cli, routes, rank),
-                  .held = true},
+        .request = request,
+        .nodes = nodes,
+        .variables = shard_variables(cli, routes, rank),
+        .held = true,
         .script = job->script};
 }
 
@@ -264,7 +300,7 @@ static void submit_each(struct cli *cli, struct routes routes, const struct job 
 {
     if (keep_suitable(cli, routes, job, false).count < routes.count)
         cli_bad_input(cli,
-                      "%s is on both Slurm and PBS, which read these arguments differently; put "
+                      "%s spans different schedulers, which read these arguments differently; put "
                       "them into #SBATCH and #PBS lines of the script",
                       routes.record->id);
     const char *dependency = follow_dependency(cli, job, &routes);
@@ -273,17 +309,17 @@ static void submit_each(struct cli *cli, struct routes routes, const struct job 
         submissions[rank] = plan_for_shard(cli, routes, job, rank);
     handle_interrupts(on_interrupt);
     for (struct submission *each = submissions; each < submissions + routes.count; each++) {
-        each->order.dependency = dependency;
-        submission_send(cli, routes, each);
-        bool needs_job = !each->order.wishes->makes_no_job;
+        each->dependency = dependency;
+        batch_for(each)->send(cli, routes, each);
+        bool needs_job = !each->request->makes_no_job;
         if (!each->ending.succeeded || (needs_job && !each->target->job) || interrupted)
-            take_all_back(cli, submissions, routes.count, each->target,
-                          interrupted ? "interrupted" : each->ending.summary);
+            cancel_all(cli, submissions, routes.count, each->target,
+                       interrupted ? "interrupted" : each->ending.summary);
     }
     release_all(cli, submissions, routes.count);
     json_object *json = cli->json ? json_object_new_array() : NULL;
     for (size_t rank = 0; rank < routes.count; rank++) {
-        submission_finish(cli, &submissions[rank]);
+        finish(cli, &submissions[rank]);
         if (json)
             json_object_array_add(json, render_target(submissions[rank].target));
     }
@@ -293,8 +329,10 @@ static void submit_each(struct cli *cli, struct routes routes, const struct job 
 
 static struct job read_job(struct cli *cli, const char *script)
 {
-    return (struct job){BATCH_SLURM.read(cli->arena, cli->passed_on, script),
-                        BATCH_PBS.read(cli->arena, cli->passed_on, script), script};
+    struct job job = {.script = script};
+    for (size_t i = 0; i < BATCH_COUNT; i++)
+        job.requests[i] = BATCHES[i]->read(cli->arena, cli->passed_on, script);
+    return job;
 }
 
 /* NULL if there is none. */
@@ -307,9 +345,10 @@ static const char *read_piped_script(struct arena *arena)
 static struct job find_job(struct cli *cli)
 {
     struct job job = read_job(cli, NULL);
-    if ((job.for_pbs.is_addressed ? job.for_pbs : job.for_slurm).has_script ||
-        (job.for_pbs.has_script && !job.for_slurm.is_addressed))
-        return job;
+    const struct job_request *addressed = find_addressed(&job);
+    for (size_t i = 0; i < BATCH_COUNT; i++)
+        if (job.requests[i]->has_script && (!addressed || addressed == job.requests[i]))
+            return job;
     const char *script = read_piped_script(cli->arena);
     if (!script || !script[0])
         cli_bad_input(cli,
@@ -317,29 +356,32 @@ static struct job find_job(struct cli *cli)
     return read_job(cli, script);
 }
 
+/* That of a target with this scheduler; NULL if there is none. */
+static const JobReport *find_report(struct routes routes, const struct batch *batch)
+{
+    for (size_t i = routes.count; i-- > 0;)
+        if (batch_of(routes.targets[i].report) == batch)
+            return routes.targets[i].report;
+    return NULL;
+}
+
 void verb_submit(struct cli *cli)
 {
     cli_exclude(cli, FLAG_EACH, FLAG_PARTITIONS);
     struct routes routes = route_find(cli);
-    const JobReport *slurm = NULL;
-    for (size_t i = 0; i < routes.count; i++)
-        if (routes.targets[i].report && batch_of(routes.targets[i].report) == &BATCH_SLURM)
-            slurm = routes.targets[i].report;
-    if (slurm)
-        slurm_job_prepare_arguments(cli, slurm);
+    for (size_t i = 0; i < BATCH_COUNT; i++) {
+        const JobReport *report = find_report(routes, BATCHES[i]);
+        if (report && BATCHES[i]->prepare_arguments)
+            BATCHES[i]->prepare_arguments(cli, report);
+    }
     struct job job = find_job(cli);
-    if (job.for_slurm.forbidden && text_starts(job.for_slurm.forbidden, "--"))
-        cli_bad_input(cli,
-                      "leave out sbatch's %s: resv chooses the cluster and the reservation. To "
-                      "choose the cluster, give -M before '--'",
-                      job.for_slurm.forbidden);
-    bool is_for_slurm = slurm && !job.for_pbs.is_addressed;
-    if (cli_has(cli, FLAG_EACH) && is_for_slurm && sbatch_value(job.for_slurm.all, "wait"))
-        cli_bad_input(cli, "--each holds each job until all are in, so sbatch's --wait would never "
-                           "end; leave it out");
-    cli->is_quiet = is_for_slurm && sbatch_value(job.for_slurm.typed, "quiet");
-    if (cli_has(cli, FLAG_EACH) && is_for_slurm)
-        slurm_job_read_export_file(cli, &job.for_slurm);
+    const struct job_request *addressed = find_addressed(&job);
+    for (size_t i = 0; i < BATCH_COUNT; i++) {
+        bool may_get_job =
+            find_report(routes, BATCHES[i]) && (!addressed || addressed == job.requests[i]);
+        if (BATCHES[i]->apply_options)
+            BATCHES[i]->apply_options(cli, job.requests[i], may_get_job);
+    }
     signal(SIGPIPE, SIG_IGN);
     (cli_has(cli, FLAG_EACH) ? submit_each : submit_one)(cli, routes, &job);
 }

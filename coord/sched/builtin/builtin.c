@@ -1,6 +1,6 @@
-#include "sched/builtin/builtin.h"
-
+/* A calendar with no scheduler behind it. Its nodes are those in the configuration. */
 #include "base/invariant.h"
+#include "sched/driver.h"
 
 struct builtin {
     struct driver driver;
@@ -21,7 +21,7 @@ static void answer(uv_timer_t *timer)
     builtin->done(builtin->context, builtin->nodes, "");
 }
 
-static void look(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context)
+static void start_poll(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context)
 {
     (void)adopted;
     struct builtin *builtin = (struct builtin *)driver;
@@ -30,10 +30,19 @@ static void look(struct driver *driver, Bytes adopted, driver_polled_fn *done, v
     uv_timer_start(&builtin->timer, answer, 0, 0);
 }
 
-struct driver *builtin_create(uv_loop_t *loop)
+static struct driver *create_driver(uv_loop_t *loop)
 {
     struct builtin *builtin = must_alloc(sizeof *builtin);
-    builtin->driver = (struct driver){.configure = configure, .poll = look};
+    builtin->driver = (struct driver){.configure = configure, .poll = start_poll};
     uv_timer_init(loop, &builtin->timer);
     return &builtin->driver;
 }
+
+const struct scheduler SCHEDULER_BUILTIN = {
+    .type = "builtin",
+    .title = "the built-in scheduler",
+    .is_calendar_only = true,
+    .default_poll_ms = 2000,
+    .keys = "type nodes",
+    .create_driver = create_driver,
+};

@@ -19,7 +19,7 @@ struct command pbs_command(struct arena *arena, const struct pbs *pbs, const cha
                            const char *arguments)
 {
     struct command command =
-        commands_prepare(arena, &pbs->commands, program, PBS_CONF_OVERRIDES, "PBS_CONF_FILE");
+        commands_build(arena, pbs->commands.config, program, PBS_CONF_OVERRIDES);
     /* Times go in and come out in the zone of the client. */
     words_add(arena, &command.settings, "TZ=UTC");
     words_add_copies(arena, &command.argv, text_split(arena, arguments, " "));
@@ -82,10 +82,11 @@ static void start_poll(struct driver *driver, Bytes adopted, driver_polled_fn *d
     struct pbs *pbs = (struct pbs *)driver;
     struct pbs_query *query = pbs_query_create(pbs, PBS_EVERYTHING);
     struct arena *arena = query->arena;
+    const struct pbs_keys *keys = pbs->commands.config->own_keys;
     struct poll *poll = ARENA_NEW(arena, struct poll);
     *poll = (struct poll){done, context, PB_UNPACK(arena, inventory, adopted),
                           arena_strdup(arena, pbs->commands.config->conf),
-                          arena_strdup(arena, pbs->commands.config->dedicated_time)};
+                          arena_strdup(arena, keys->dedicated_time)};
     query->context = poll;
     query->use = describe;
     query->done = finish;

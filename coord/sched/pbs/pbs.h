@@ -11,6 +11,12 @@
 #include "sched/pbs/text.h"
 
 struct driver *pbs_create(uv_loop_t *loop);
+void pbs_check_rights(struct rights_check *check);
+
+/* The configuration's own_keys. */
+struct pbs_keys {
+    char *dedicated_time; /* a file; "" if not given */
+};
 
 /* The rest is shared by the driver's own files. */
 struct pbs {

@@ -1,10 +1,6 @@
 #include "sched/slurm/slurm.h"
 
-#include <strings.h>
-
-#include "base/files.h"
 #include "base/invariant.h"
-#include "base/limits.h"
 
 struct driver *slurm_create(uv_loop_t *loop)
 {
@@ -40,22 +36,6 @@ const struct slurm_facts *slurm_facts_borrow(struct slurm *slurm, struct arena *
     return &slurm->known->facts;
 }
 
-char *slurm_cluster_name(struct arena *arena, const char *conf)
-{
-    static const char key[] = "ClusterName=";
-    struct error error;
-    const char *text = files_read_text(arena, conf, CONFIG_BYTES_MAX, &error);
-    struct words lines = text_split(arena, text ? text : "", "\n");
-    for (size_t i = 0; i < lines.count; i++) {
-        const char *line = text_trim(arena, lines.items[i]);
-        if (strncasecmp(line, key, strlen(key)) == 0)
-            return text_escape(
-                arena,
-                arena_strndup(arena, line + strlen(key), strcspn(line + strlen(key), " \t#")), "");
-    }
-    return "";
-}
-
 struct command slurm_command(struct arena *arena, const struct scheduler_config *config,
                              const char *program, const char *arguments)
 {
@@ -70,7 +50,7 @@ struct command slurm_command(struct arena *arena, const struct scheduler_config 
                                            "SLURM_TIME_FORMAT=%s",
                                            "SLURM_BITSTR_LEN=0",
                                            NULL};
-    struct command command = commands_build(arena, config, program, settings, "SLURM_CONF");
+    struct command command = commands_build(arena, config, program, settings);
     words_add_copies(arena, &command.argv, text_split(arena, arguments, " "));
     return command;
 }

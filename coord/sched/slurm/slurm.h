@@ -5,9 +5,7 @@
 #include "sched/slurm/access.h"
 
 struct driver *slurm_create(uv_loop_t *loop);
-
-/* ClusterName in that file; "" if it cannot be read. */
-char *slurm_cluster_name(struct arena *arena, const char *conf);
+void slurm_check_rights(struct rights_check *check);
 
 /* A Slurm command, in the arena. Spaces separate the arguments, of which more may be added. */
 struct command slurm_command(struct arena *arena, const struct scheduler_config *config,

@@ -1,7 +1,5 @@
-/* What a job asks of Slurm, and the sbatch command that puts it into a reservation. */
+/* What a job asks of Slurm, read from sbatch's arguments, its variables and the script. */
 #include <ctype.h>
-#include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -10,8 +8,8 @@
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "base/limits.h"
-#include "cli/submit/batch.h"
 #include "cli/submit/child.h"
+#include "cli/submit/slurm/slurm_job.h"
 
 /* With any of Slurm's suffixes. The number counts the unit `plain`, which is "" or one of them. */
 static uint64_t scaled(const char *text, const char *plain)
@@ -140,24 +138,27 @@ static char *read_script(struct arena *arena, const char *name, const char *fold
     return NULL;
 }
 
-/* sbatch reads #PBS lines too. */
+/* sbatch also reads the #PBS lines before the script's first command. */
 static bool has_walltime(struct arena *arena, const char *script)
 {
-    size_t count;
-    const struct words *lines = batch_directives(arena, script, "#PBS", &count);
-    for (size_t i = 0; i < count; i++)
-        if (strstr(text_join(arena, lines[i].items, lines[i].count, " "), "walltime="))
+    struct words lines = text_split(arena, text_or_empty(script), "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = text_trim(arena, lines.items[i]);
+        if (line[0] && line[0] != '#')
+            break;
+        if (text_starts(line, "#PBS") && strstr(line, "walltime="))
             return true;
+    }
     return false;
 }
 
-static const char *find_forbidden(const struct job_wishes *wishes)
+static const char *find_forbidden(const struct sbatch_request *request)
 {
     /* The command line wins over a reservation that the script names. */
-    if (sbatch_value(wishes->typed, "reservation"))
+    if (sbatch_value(request->typed, "reservation"))
         return "--reservation";
-    for (size_t i = 0; i < wishes->all.count; i++) {
-        const struct sbatch_option *option = &wishes->all.items[i];
+    for (size_t i = 0; i < request->all.count; i++) {
+        const struct sbatch_option *option = &request->all.items[i];
         if (text_equal(option->name, "clusters") || text_equal(option->name, "cluster"))
             return text_starts(option->words.items[0], "--") ? "--clusters" : "-M";
     }
@@ -180,142 +181,86 @@ static bool needs_no_script(struct sbatch_options typed)
     return false;
 }
 
-static struct job_wishes read_wishes(struct arena *arena, struct words arguments,
-                                     const char *script)
+struct job_request *sbatch_read_request(struct arena *arena, struct words arguments,
+                                        const char *script)
 {
     struct sbatch_options typed = sbatch_parse_arguments(arena, arguments);
-    struct job_wishes wishes = {.typed = typed, .option_count = typed.word_count};
+    struct sbatch_request *request = ARENA_NEW(arena, struct sbatch_request);
+    request->typed = typed;
     size_t at = typed.word_count;
     at += at < arguments.count && text_equal(arguments.items[at], "--");
     const char *path = at < arguments.count ? arguments.items[at] : NULL;
     script = path ? read_script(arena, path, sbatch_value(typed, "chdir")) : script;
     struct sbatch_options directives = sbatch_parse_directives(arena, script);
-    struct sbatch_options all = wishes.all = merge(arena, directives, typed, SIZE_MAX);
-    wishes.needs = ARENA_ARRAY(arena, struct job_needs, all.component_count);
+    struct sbatch_options all = request->all = merge(arena, directives, typed, SIZE_MAX);
+    request->common.needs = ARENA_ARRAY(arena, struct job_needs, all.component_count);
     for (size_t i = 0; i < all.component_count; i++)
-        wishes.needs[i] = read_needs(arena, merge(arena, directives, typed, i));
+        request->common.needs[i] = read_needs(arena, merge(arena, directives, typed, i));
     for (size_t i = 0; i < typed.count; i++)
-        wishes.is_addressed |= !is_also_for_qsub(&typed.items[i]);
-    wishes.nodes = wishes.needs->nodes;
-    wishes.hosts = wishes.needs->hosts;
-    wishes.exports = sbatch_value(all, "export");
-    wishes.wrap = sbatch_value(typed, "wrap");
-    wishes.name = sbatch_value(all, "job-name");
-    if (!wishes.name)
-        wishes.name = wishes.wrap ? "wrap" : path ? basename(path) : "sbatch";
-    wishes.has_script = path || wishes.wrap || needs_no_script(typed);
-    wishes.has_directives = directives.count > 0;
-    wishes.has_time_limit = sbatch_value(all, "time") || sbatch_value(all, "time-min") ||
-                            (!sbatch_value(all, "ignore-pbs") && has_walltime(arena, script));
-    wishes.makes_no_job = sbatch_value(all, "test-only") || sbatch_value(all, "help") ||
-                          sbatch_value(all, "usage") || sbatch_value(all, "version");
-    wishes.forbidden = find_forbidden(&wishes);
-    return wishes;
+        request->common.is_addressed |= !is_also_for_qsub(&typed.items[i]);
+    request->common.component_count = all.component_count;
+    const char *wrap = sbatch_value(typed, "wrap");
+    request->name = sbatch_value(all, "job-name");
+    if (!request->name)
+        request->name = wrap ? "wrap" : path ? basename(path) : "sbatch";
+    request->common.has_script = path || wrap || needs_no_script(typed);
+    request->common.has_directives = directives.count > 0;
+    request->has_time_limit = sbatch_value(all, "time") || sbatch_value(all, "time-min") ||
+                              (!sbatch_value(all, "ignore-pbs") && has_walltime(arena, script));
+    request->common.makes_no_job = sbatch_value(all, "test-only") || sbatch_value(all, "help") ||
+                                   sbatch_value(all, "usage") || sbatch_value(all, "version");
+    request->common.forbidden = find_forbidden(request);
+    return &request->common;
 }
 
-/* The entries of the user's file, and then the variables. Returns its descriptor. */
-static int write_export_file(struct cli *cli, struct text theirs, struct words variables)
-{
-    struct text bytes = {.arena = cli->arena};
-    for (size_t at = 0; at < theirs.length; at += strlen(theirs.bytes + at) + 1)
-        if (theirs.bytes[at])
-            text_append(&bytes, theirs.bytes + at, strlen(theirs.bytes + at) + 1);
-    for (size_t i = 0; i < variables.count; i++)
-        text_append(&bytes, variables.items[i], strlen(variables.items[i]) + 1);
-    int file = child_share_bytes(bytes.bytes, bytes.length);
-    if (file < 0)
-        cli_fail(cli, EXIT_REFUSED, "sbatch_failed", "cannot pass on the job's variables: %s",
-                 strerror(errno));
-    return file;
-}
-
-/* Makes the order's variables reach the job, whatever else it takes of the environment. */
-static void export_variables(struct cli *cli, const struct job_order *order, struct words *ours)
-{
-    struct arena *arena = cli->arena;
-    const char *exports = order->wishes->exports ? order->wishes->exports : "ALL";
-    const char *file = sbatch_value(order->wishes->all, "export-file");
-    bool is_nil = strcasecmp(exports, "NIL") == 0, is_none = strcasecmp(exports, "NONE") == 0;
-    struct words variables = {0};
-    struct text names = {.arena = arena};
-    text_add(&names, is_nil || is_none ? "" : exports);
-    for (size_t i = 0; i < order->variables.count; i++) {
-        text_separate(&names, ",");
-        text_append(&names, order->variables.items[i], strcspn(order->variables.items[i], "="));
-    }
-    /* A list would also bring the user's login environment, which NIL does not. */
-    for (char **variable = environ; is_nil && *variable; variable++)
-        if (text_starts(*variable, "SLURM"))
-            words_add(arena, &variables, *variable);
-    if (is_nil) {
-        words_add(arena, &variables, arena_printf(arena, "SLURM_EXPORT_ENV=%s", names.bytes));
-        words_add(arena, &variables, arena_printf(arena, "SLURM_JOB_NAME=%s", order->wishes->name));
-    }
-    words_add_copies(arena, &variables, order->variables);
-    if (strcasecmp(exports, "ALL") != 0)
-        words_add(arena, ours, arena_printf(arena, "--export=%s", is_nil ? "ALL" : names.bytes));
-    if (file || is_nil)
-        words_add(arena, ours,
-                  arena_printf(arena, "--export-file=%d",
-                               write_export_file(cli,
-                                                 is_nil || is_none ? (struct text){0}
-                                                                   : order->wishes->export_file,
-                                                 variables)));
-}
-
-static struct words own_options(struct cli *cli, const struct job_order *order, const char *cluster)
-{
-    struct arena *arena = cli->arena;
-    const struct job_wishes *wishes = order->wishes;
-    struct words ours = {0};
-    words_add(arena, &ours, "--parsable");
-    words_add(arena, &ours, arena_printf(arena, "--reservation=%s", order->target->native));
-    if (cluster)
-        words_add(arena, &ours, arena_printf(arena, "--clusters=%s", cluster));
-    /* --hold would do, but Slurm does not check whether it could run a job that is held. */
-    if (order->held)
-        words_add(arena, &ours,
-                  order->deadline || sbatch_value(wishes->all, "deadline") ? "--begin=now+60"
-                                                                           : "--begin=now+365days");
-    if (order->deadline) {
-        words_add(arena, &ours, arena_printf(arena, "--deadline=uts%" PRId64, order->deadline));
-        words_add(arena, &ours, "--time-min=1");
-    }
-    if (order->dependency)
-        words_add(arena, &ours, arena_printf(arena, "--dependency=%s", order->dependency));
-    if (order->nodes)
-        words_add(arena, &ours, arena_printf(arena, "--nodes=%u", order->nodes));
-    if (order->target->queue && !text_or_empty(sbatch_value(wishes->all, "partition"))[0])
-        words_add(arena, &ours, arena_printf(arena, "--partition=%s", order->target->queue));
-    if (cli_has(cli, FLAG_EACH))
-        export_variables(cli, order, &ours);
-    return ours;
-}
-
-/* resv's options come first, where no mistake about the user's can make them the script's
- * arguments. So the user's are left out where they say otherwise. --quiet is, since it would hide
- * the job's id.
+/* Either way sbatch only prints something: its version, unless the option has swallowed that word.
  */
-static void compose(struct cli *cli, const struct job_order *order, const char *remote,
-                    struct command *command)
+static bool takes_value(struct cli *cli, const JobReport *report, const char *option)
 {
-    struct arena *arena = cli->arena;
-    struct sbatch_options typed = order->wishes->typed;
-    struct words ours = own_options(cli, order, remote);
-    struct sbatch_options replaced = sbatch_parse_arguments(arena, ours);
-    words_add_copies(arena, &command->settings, order->variables);
-    for (size_t component = 0, at = 0; component < typed.component_count; component++) {
-        if (component)
-            words_add(arena, &command->argv, ":");
-        words_add_copies(arena, &command->argv, ours);
-        for (; at < typed.count && typed.items[at].component == component; at++)
-            if (!sbatch_value(replaced, typed.items[at].name) &&
-                !text_equal(typed.items[at].name, "quiet"))
-                words_add_copies(arena, &command->argv, typed.items[at].words);
-    }
-    for (size_t i = typed.word_count; i < cli->passed_on.count; i++)
-        words_add(arena, &command->argv, cli->passed_on.items[i]);
+    const char *remote;
+    struct command command = batch_command(cli, report, BATCH_SLURM.submit_program, &remote);
+    words_add(cli->arena, &command.argv, option);
+    words_add(cli->arena, &command.argv, "--version");
+    words_add(cli->arena, &command.argv, "--usage");
+    struct ending ending = process_run(cli->arena, &command);
+    return ending.started && !text_starts(ending.output, "slurm") &&
+           !strstr(ending.errors, "unrecognized option") && !strstr(ending.errors, "is ambiguous");
 }
 
-const struct batch BATCH_SLURM = {"slurm",    "SLURM_CONF", "sbatch", "scancel",
-                                  "scontrol", read_wishes,  compose};
+static void join_unknown_options(struct cli *cli, const JobReport *report)
+{
+    struct words *words = &cli->passed_on;
+    struct sbatch_options typed = sbatch_parse_arguments(cli->arena, *words);
+    for (size_t i = 0; i < typed.count; i++) {
+        const char *option = typed.items[i].words.items[0];
+        if (!typed.items[i].is_unsure || !takes_value(cli, report, option))
+            continue;
+        size_t at = 0;
+        while (words->items[at] != option)
+            at++;
+        words->items[at] = arena_printf(cli->arena, "%s=%s", option, words->items[at + 1]);
+        words->count--;
+        memmove(words->items + at + 1, words->items + at + 2,
+                (words->count - at - 1) * sizeof *words->items);
+        typed = sbatch_parse_arguments(cli->arena, *words);
+    }
+}
+
+/* Joins each option that resv does not know with its value, if sbatch says that it takes one, and
+ * copies a script that can be read only once. */
+void sbatch_prepare_arguments(struct cli *cli, const JobReport *report)
+{
+    join_unknown_options(cli, report);
+    size_t at = sbatch_parse_arguments(cli->arena, cli->passed_on).word_count;
+    struct text script = {.arena = cli->arena};
+    struct stat status;
+    if (at == cli->passed_on.count || stat(cli->passed_on.items[at], &status) != 0 ||
+        !S_ISFIFO(status.st_mode))
+        return;
+    int copy = child_read_file(cli->passed_on.items[at], &script)
+                   ? child_share_bytes(text_string(&script), script.length)
+                   : -1;
+    if (copy < 0)
+        cli_bad_input(cli, "cannot read the script %s", cli->passed_on.items[at]);
+    cli->passed_on.items[at] = arena_printf(cli->arena, "/dev/fd/%d", copy);
+}

@@ -1,12 +1,10 @@
-#include "cli/submit/dependency.h"
-
+/* sbatch's --dependency: finding the cluster of each job that it names. */
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
-#include "cli/job_place.h"
-#include "cli/submit/slurm_job.h"
-#include "sched/driver.h"
+#include "cli/submit/job_place.h"
+#include "cli/submit/slurm/slurm_job.h"
 
 #define DIGITS "0123456789"
 
@@ -18,7 +16,7 @@ struct search {
 
 static bool is_slurm(const struct target *target)
 {
-    return target->report && batch_of(target->report) == &BATCH_SLURM;
+    return batch_of(target->report) == &BATCH_SLURM;
 }
 
 static const struct target *place_of(struct routes places, const char *partition)
@@ -37,13 +35,13 @@ static struct routes find_places(struct cli *cli, struct routes routes)
     for (size_t i = 0; i < routes.count; i++)
         if (!routes.targets[i].report || is_slurm(&routes.targets[i]))
             ARENA_PUSH(cli->arena, places.targets, places.count, routes.targets[i]);
-    if (!places.count || !text_equal(config->scheduler.type, BATCH_SLURM.type) ||
+    if (!places.count || scheduler_find(config->scheduler.type) != &SCHEDULER_SLURM ||
         cli_has(cli, FLAG_PARTITIONS) || place_of(places, config->core.partition))
         return places;
     JobReport *report = PB_NEW(cli->arena, job_report);
     Shard *shard = PB_NEW(cli->arena, shard);
     report->partition = shard->partition = pb_text(config->core.partition);
-    report->gateway = driver_gateway(cli->arena, &config->scheduler);
+    report->gateway = scheduler_gateway(cli->arena, &config->scheduler);
     struct target own = {.shard = shard, .report = report, .native = ""};
     ARENA_PUSH(cli->arena, places.targets, places.count, own);
     return places;
@@ -62,23 +60,23 @@ static char *list_jobs(struct cli *cli, const struct target *place, const char *
 {
     if (!place->report || place->report->error[0])
         fail_to_ask(cli, place, place->report ? place->report->error : "it does not answer");
-    struct ending ending = batch_ask_slurm(cli, place->report, line, last);
+    struct ending ending = slurm_ask(cli, place->report, line, last);
     if (!ending.succeeded && !strstr(ending.errors, "Invalid job id"))
         fail_to_ask(cli, place, ending.summary);
     return ending.output;
 }
 
 /* Slurm's controller forgets a job some minutes after its end. Its accounting, if any, does not. */
-static enum likelihood look_for(const struct search *search, const struct target *place,
-                                const char *id)
+static enum likelihood likelihood_at(const struct search *search, const struct target *place,
+                                     const char *id)
 {
     struct cli *cli = search->cli;
     const Record *record = search->places.record;
     char *text = list_jobs(cli, place, "squeue --local -h -a -t all -o %U|%e|%T|%v -j", id);
     if (!strchr(text, '|'))
-        text = batch_ask_slurm(cli, place->report,
-                               "sacct --local -nPX -o uid,end,state,reservation -j", id)
-                   .output;
+        text =
+            slurm_ask(cli, place->report, "sacct --local -nPX -o uid,end,state,reservation -j", id)
+                .output;
     struct words rows = text_split(cli->arena, text, "\n");
     enum likelihood best = NOT_MEANT;
     for (size_t i = 0; i < rows.count; i++) {
@@ -106,11 +104,11 @@ static void locate(struct search *search, const char *id)
     enum likelihood *likelihoods = ARENA_ARRAY(cli->arena, enum likelihood, places.count);
     /* With one place, that is what the user has named or what sbatch would take. */
     for (size_t i = 0; i < places.count; i++)
-        likelihoods[i] = places.count == 1 ? OWN : look_for(search, &places.targets[i], id);
+        likelihoods[i] = places.count == 1 ? OWN : likelihood_at(search, &places.targets[i], id);
     words_add(cli->arena, &search->found, job_place_choose(cli, places, likelihoods, id));
 }
 
-static void locate_namesakes(struct search *search, const char *name)
+static void locate_by_name(struct search *search, const char *name)
 {
     struct cli *cli = search->cli;
     for (size_t i = 0; search->places.count > 1 && i < search->places.count; i++) {
@@ -159,7 +157,7 @@ static char *follow_list(struct search *search, const char *list, const char *na
         list += strlen(item);
         /* With --each, singleton is about each shard's own jobs. */
         if (strcasecmp(item, "singleton") == 0 && !cli_has(search->cli, FLAG_EACH))
-            locate_namesakes(search, name);
+            locate_by_name(search, name);
         text_add(&plain,
                  text_is_digit(item[0]) && item[0] != '0' ? follow_job(search, item) : item);
         if (*list)
@@ -208,20 +206,22 @@ static struct routes narrow(const struct search *search, struct routes routes)
     return kept;
 }
 
-char *dependency_follow(struct cli *cli, const struct job_wishes *wishes, struct routes *routes)
+char *slurm_follow_dependency(struct cli *cli, const struct job_request *common,
+                              struct routes *routes)
 {
-    char *list = sbatch_value(wishes->all, "dependency");
+    const struct sbatch_request *request = (const struct sbatch_request *)common;
+    char *list = sbatch_value(request->all, "dependency");
     if (!list)
         return NULL;
     struct search search = {cli, find_places(cli, *routes), {0}};
     if (!search.places.count)
         return NULL;
-    char *plain = follow_list(&search, list, wishes->name);
+    char *plain = follow_list(&search, list, request->name);
     /* Each component of a heterogeneous job may have its own. */
-    for (size_t i = 0; wishes->all.component_count > 1 && i < wishes->all.count; i++)
-        if (text_equal(wishes->all.items[i].name, "dependency") &&
-            wishes->all.items[i].value != list)
-            follow_list(&search, wishes->all.items[i].value, wishes->name);
+    for (size_t i = 0; request->all.component_count > 1 && i < request->all.count; i++)
+        if (text_equal(request->all.items[i].name, "dependency") &&
+            request->all.items[i].value != list)
+            follow_list(&search, request->all.items[i].value, request->name);
     words_sort(&search.found);
     if (search.found.count)
         *routes = narrow(&search, *routes);

@@ -1,4 +1,4 @@
-#include "cli/submit/qsub_options.h"
+#include "cli/submit/pbs/qsub_options.h"
 
 #define SWITCHES "fhIVXz"
 #define BLANKS " \t\r\v\f"

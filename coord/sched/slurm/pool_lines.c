@@ -1,22 +1,19 @@
-/* slurm-conf. The last value of a key wins in slurm.conf, so these lines give way to the site's. */
+#include "sched/slurm/pool_lines.h"
+
 #include <inttypes.h>
-#include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/quantity.h"
-#include "cli/verbs.h"
-#include "sched/slurm/conf.h"
 
 /* Slurm waits this much longer for a boot than resv, which replaces the instance first. */
 #define RESUME_MARGIN_SECONDS 60
 
 struct draft {
-    struct cli *cli;
+    struct arena *arena;
     struct slurm_conf site;
     struct text text;
     struct words conflicts;
@@ -25,7 +22,7 @@ struct draft {
 __attribute__((format(printf, 3, 4))) static void
 add_conflict(struct draft *draft, const struct slurm_setting *setting, const char *format, ...)
 {
-    struct arena *arena = draft->cli->arena;
+    struct arena *arena = draft->arena;
     va_list arguments;
     va_start(arguments, format);
     words_add(arena, &draft->conflicts,
@@ -37,49 +34,22 @@ add_conflict(struct draft *draft, const struct slurm_setting *setting, const cha
 static void add_setting(struct draft *draft, const char *key, const char *value)
 {
     const char *quote = strpbrk(value, " \t") ? "\"" : "";
-    struct arena *arena = draft->cli->arena;
+    struct arena *arena = draft->arena;
     text_addf(&draft->text, "%s=%s%s%s\n", key, quote,
               text_replace(arena, text_replace(arena, value, "\\", "\\\\"), "#", "\\#"), quote);
 }
 
-static char *shell_quote(struct arena *arena, const char *text)
-{
-    return arena_printf(arena, "'%s'", text_replace(arena, text, "'", "'\\''"));
-}
-
-/* Slurm runs a program with the host list as its only argument. */
-static char *write_program(struct cli *cli, const char *name, const char *way)
-{
-    struct arena *arena = cli->arena;
-    struct error error;
-    char *self = realpath("/proc/self/exe", NULL),
-         *folder = realpath(files_beside(arena, cli_config(cli)->file, "."), NULL);
-    char *path = arena_printf(arena, "%s/%s", text_or_empty(folder), name);
-    const char *text = arena_printf(
-        arena,
-        "#!/bin/sh\n# Written by 'resv slurm-conf'.\nexec %s --config %s power %s -- \"$1\"\n",
-        shell_quote(arena, self ? self : "resv"), shell_quote(arena, cli_config(cli)->file), way);
-    free(self);
-    free(folder);
-    const char *old = files_read_text(arena, path, strlen(text), &error);
-    if (!(old && text_equal(old, text)) && !files_write(path, text, 0755, &error))
-        cli_fail(cli, EXIT_REFUSED, "cannot_write", "%s; run this as a user who may write there",
-                 error.text);
-    return path;
-}
-
 /* Slurm has one program for all nodes. The site's own will do if it runs resv's. */
-static void add_program(struct draft *draft, const char *key, const char *name, const char *way)
+static void add_program(struct draft *draft, const char *key, const char *path)
 {
-    const char *path = write_program(draft->cli, name, way);
+    const char *name = basename(path);
     const struct slurm_setting *theirs = slurm_conf_find(&draft->site, key);
     if (!theirs || text_equal(theirs->value, path)) {
         add_setting(draft, key, path);
         return;
     }
     struct error error;
-    const char *script =
-        files_read_text(draft->cli->arena, theirs->value, CONFIG_BYTES_MAX, &error);
+    const char *script = files_read_text(draft->arena, theirs->value, CONFIG_BYTES_MAX, &error);
     if (script && strstr(script, name))
         text_addf(&draft->text, "# The site's %s runs %s.\n", key, name);
     else
@@ -99,7 +69,7 @@ static void add_default(struct draft *draft, const char *key, const char *value)
 
 static void add_to_list(struct draft *draft, const char *key, const char *item)
 {
-    struct arena *arena = draft->cli->arena;
+    struct arena *arena = draft->arena;
     const struct slurm_setting *theirs = slurm_conf_find(&draft->site, key);
     struct words items = text_split(arena, theirs ? theirs->value : "", ", ");
     for (size_t i = 0; i < items.count; i++)
@@ -116,7 +86,7 @@ static void add_to_list(struct draft *draft, const char *key, const char *item)
 
 static void check_nodes(struct draft *draft, const Pool *pool)
 {
-    struct arena *arena = draft->cli->arena;
+    struct arena *arena = draft->arena;
     struct words own = hostlist_names(arena, pool->nodes);
     for (size_t i = 0; i < draft->site.count; i++) {
         const struct slurm_setting *theirs = &draft->site.settings[i];
@@ -129,7 +99,7 @@ static void check_nodes(struct draft *draft, const Pool *pool)
 /* Slurm takes only one line for a partition. Returns whether the site has that line. */
 static bool leave_queue_to_site(struct draft *draft, const char *queue, struct words hosts)
 {
-    struct arena *arena = draft->cli->arena;
+    struct arena *arena = draft->arena;
     for (size_t i = 0; i < draft->site.count; i++) {
         const struct slurm_setting *theirs = &draft->site.settings[i];
         if (strcasecmp(theirs->key, "PartitionName") != 0 || !text_equal(theirs->value, queue))
@@ -164,7 +134,7 @@ static void add_nodes(struct text *text, const Pool *pool)
 
 static void add_queue(struct draft *draft, const Policy *policy, const char *queue)
 {
-    struct arena *arena = draft->cli->arena;
+    struct arena *arena = draft->arena;
     struct words hosts = {0};
     int64_t idle = 0, boot = 0;
     PB_EACH (Pool, pool, policy, pools) {
@@ -186,7 +156,7 @@ static void add_queue(struct draft *draft, const Policy *policy, const char *que
 
 static void add_pools(struct draft *draft, const Policy *policy)
 {
-    struct arena *arena = draft->cli->arena;
+    struct arena *arena = draft->arena;
     struct words queues = {0}, hosts = {0};
     bool has_gpus = false;
     PB_EACH (Pool, pool, policy, pools) {
@@ -210,47 +180,23 @@ static void add_pools(struct draft *draft, const Policy *policy)
                  "PartitionName=resv Nodes=ALL MaxTime=INFINITE State=UP ReqResv=YES Hidden=YES\n");
 }
 
-static struct slurm_conf read_site(struct cli *cli)
+struct slurm_pool_lines slurm_pool_lines(struct arena *arena, struct slurm_conf site,
+                                         const struct slurm_pools *pools)
 {
-    const struct scheduler_config *scheduler = &cli_config(cli)->scheduler;
-    const char *file = scheduler->conf[0] ? scheduler->conf : getenv("SLURM_CONF");
-    struct slurm_conf site = {0};
-    struct stat output;
-    struct error error;
-    if (!slurm_conf_read(cli->arena, file && file[0] ? file : "/etc/slurm/slurm.conf",
-                         fstat(STDOUT_FILENO, &output) == 0 ? &output : NULL, &site, &error))
-        cli_fail(cli, EXIT_REFUSED, "bad_config",
-                 "%s. These lines must fit the site's own settings", error.text);
-    for (size_t i = 0; i < site.missing.count; i++)
-        cli_warn(cli, "%s does not exist, so these lines take no account of it",
-                 site.missing.items[i]);
-    return site;
-}
-
-void verb_slurm_conf(struct cli *cli)
-{
-    const struct config *config = cli_config(cli);
-    if (!config->core.policy->n_pools)
-        cli_fail(cli, EXIT_REFUSED, "not_found", "%s has no \"pools\", so Slurm needs no lines",
-                 config->file);
-    struct draft draft = {cli, read_site(cli), {.arena = cli->arena}, {0}};
+    struct draft draft = {arena, site, {.arena = arena}, {0}};
     text_addf(&draft.text,
               SLURM_CONF_OWN_FIRST
               "%s, from 'resv slurm-conf'. Restart slurmctld after a change.\n",
-              config->core.partition);
-    add_program(&draft, "ResumeProgram", "resv-resume", "up");
-    add_program(&draft, "SuspendProgram", "resv-suspend", "down");
+              pools->partition);
+    add_program(&draft, "ResumeProgram", pools->resume_program);
+    add_program(&draft, "SuspendProgram", pools->suspend_program);
     add_default(&draft, "ResumeRate", "0");
     add_default(&draft, "SuspendRate", "0");
     add_default(&draft, "TreeWidth", "65533");
     text_add(&draft.text,
              "# Slurm before 23.02 hides powered-down nodes unless PrivateData has 'cloud'.\n");
     add_to_list(&draft, "PrivateData", "cloud");
-    add_pools(&draft, config->core.policy);
+    add_pools(&draft, pools->policy);
     text_add(&draft.text, SLURM_CONF_OWN_LAST ".\n");
-    if (draft.conflicts.count)
-        cli_fail(cli, EXIT_REFUSED, "conflict",
-                 "the pools do not fit the site's slurm.conf. Mend this, and run it again:\n  %s",
-                 text_join(cli->arena, draft.conflicts.items, draft.conflicts.count, "\n  "));
-    cli_print_document(cli, "text", draft.text.bytes);
+    return (struct slurm_pool_lines){draft.text.bytes, draft.conflicts};
 }

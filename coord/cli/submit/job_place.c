@@ -1,4 +1,4 @@
-#include "cli/job_place.h"
+#include "cli/submit/job_place.h"
 
 const char *job_place_choose(struct cli *cli, struct routes places,
                              const enum likelihood *likelihoods, const char *id)

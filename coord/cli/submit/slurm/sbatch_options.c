@@ -1,4 +1,4 @@
-#include "cli/submit/sbatch_options.h"
+#include "cli/submit/slurm/sbatch_options.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,45 +1,23 @@
-#include "cli/submit/pbs_job.h"
-
+/* qsub's -W depend: finding the server of each job that it names. */
 #include <unistd.h>
 
-#include "cli/job_place.h"
-#include "cli/submit/qsub_options.h"
+#include "cli/submit/job_place.h"
+#include "cli/submit/pbs/pbs_job.h"
 #include "process/accounts.h"
-#include "sched/pbs/rows.h"
 
 static bool is_pbs(const struct target *target)
 {
-    return target->report && batch_of(target->report) == &BATCH_PBS;
-}
-
-/* The row has no name if there is no such job. Returns why PBS could not be asked, or NULL. */
-static char *ask_about(struct cli *cli, const struct target *target, const char *id, bool is_over,
-                       struct pbs_row *row)
-{
-    struct arena *arena = cli->arena;
-    const char *remote;
-    struct command command = batch_command(cli, target->report, "qstat", &remote);
-    struct pbs_rows rows = {0};
-    command.output_limit = (size_t)16 << 20;
-    words_add_copies(arena, &command.argv,
-                     text_split(arena, is_over ? "-x -f " PBS_AS_ROWS : "-f " PBS_AS_ROWS, " "));
-    words_add(arena, &command.argv,
-              arena_printf(arena, "%.*s%s%s", (int)strspn(id, "0123456789[]"), id,
-                           remote ? "." : "", text_or_empty(remote)));
-    struct ending ending = process_run(arena, &command);
-    pbs_rows_read(arena, ending.output, "Job Id: ", "Job_Name=", &rows);
-    *row = rows.count ? rows.items[0] : (struct pbs_row){0};
-    return rows.count || strstr(ending.errors, "Unknown Job Id") ? NULL : ending.summary;
+    return batch_of(target->report) == &BATCH_PBS;
 }
 
 /* An id may go on with the name of its server, or the first part of that. */
-static enum likelihood look_for(struct cli *cli, struct routes routes, const struct target *place,
-                                const char *id)
+static enum likelihood likelihood_at(struct cli *cli, struct routes routes,
+                                     const struct target *place, const char *id)
 {
     struct pbs_row row;
-    const char *why = ask_about(cli, place, id, false, &row);
+    const char *why = pbs_ask_about_job(cli, place, id, false, &row);
     if (why && strstr(why, "has finished"))
-        why = ask_about(cli, place, id, true, &row);
+        why = pbs_ask_about_job(cli, place, id, true, &row);
     if (why)
         cli_fail(cli, EXIT_REFUSED, "partition_unavailable",
                  "no job was submitted, since one that it waits for may be on %s: %s. Say where it "
@@ -63,7 +41,8 @@ static const char *locate(struct cli *cli, struct routes routes, struct routes p
 {
     enum likelihood *likelihoods = ARENA_ARRAY(cli->arena, enum likelihood, places.count);
     for (size_t i = 0; i < places.count; i++)
-        likelihoods[i] = places.count == 1 ? OWN : look_for(cli, routes, &places.targets[i], id);
+        likelihoods[i] =
+            places.count == 1 ? OWN : likelihood_at(cli, routes, &places.targets[i], id);
     return job_place_choose(cli, places, likelihoods, id);
 }
 
@@ -99,10 +78,11 @@ static char *follow_list(struct cli *cli, struct routes routes, struct routes pl
     return text_string(&plain);
 }
 
-char *pbs_job_follow(struct cli *cli, const struct job_wishes *wishes, struct routes *routes)
+char *pbs_follow_dependency(struct cli *cli, const struct job_request *common,
+                            struct routes *routes)
 {
     struct routes places = {routes->record, routes->slot, NULL, 0}, kept = places;
-    const char *list = sbatch_value(wishes->all, "dependency");
+    const char *list = ((const struct qsub_request *)common)->dependency;
     for (const struct target *target = routes->targets; target < routes->targets + routes->count;
          target++)
         if (is_pbs(target) && (target == routes->targets || target[-1].shard != target->shard))
@@ -124,26 +104,4 @@ char *pbs_job_follow(struct cli *cli, const struct job_wishes *wishes, struct ro
                  text_join(cli->arena, found.items, found.count, " and "));
     *routes = kept;
     return text_equal(plain, list) ? NULL : plain;
-}
-
-void pbs_job_check_each(struct cli *cli, const struct job_wishes *wishes)
-{
-    if (sbatch_value(wishes->all, "wait") || sbatch_value(wishes->all, "interactive"))
-        cli_bad_input(cli, "--each holds each job until all are in, so qsub would never end with "
-                           "-I or -W block=true; leave it out");
-    if (sbatch_value(wishes->all, "quiet") &&
-        !qsub_value(qsub_parse_arguments(cli->arena, cli->passed_on), 'z'))
-        cli_bad_input(cli, "--each needs the job's id; take -z out of the script");
-}
-
-char *pbs_job_confirm(struct cli *cli, const struct target *target)
-{
-    struct pbs_row row;
-    /* One that is not found has ended already. */
-    ask_about(cli, target, target->job, false, &row);
-    const char *queue = pbs_row_value(&row, "queue");
-    return queue[0] && !text_equal(queue, target->native)
-               ? arena_printf(cli->arena, "PBS put job %s into the queue %s, and not into %s",
-                              target->job, text_escape(cli->arena, queue, ""), target->native)
-               : NULL;
 }

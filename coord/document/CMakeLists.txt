@@ -1,0 +1,1 @@
+resv_library(document USES resv_view)
