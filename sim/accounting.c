@@ -3,6 +3,7 @@
 #include "base/invariant.h"
 #include "sim/host.h"
 #include "sim/scheduler.h"
+#include "sim/users.h"
 
 static const struct queue {
     char *name;
@@ -49,7 +50,7 @@ static void on_admitted(struct world *world, struct host *host, const void *data
                                    .admission = PB_UNPACK(world->scratch, admission, bytes)});
 }
 
-void accounting_admit(struct host *host, uint64_t ticket, const Access *access)
+void accounting_admit(struct host *host, uint64_t ticket, const Access *access, const char *booker)
 {
     struct world *world = host->world;
     Admission *admission = PB_NEW(world->scratch, admission);
@@ -66,6 +67,7 @@ void accounting_admit(struct host *host, uint64_t ticket, const Access *access)
                 PB_ADD(world->scratch, admission, closed, closed);
         }
     }
+    users_add_accounts(host, booker, access, admission);
     admission->failed = world_chance(world, world->weather.scheduler_timeout / 2);
     admission->refusal = admission->failed ? "timed out" : admission->refusal;
     Bytes bytes = pb_pack(world->scratch, admission);

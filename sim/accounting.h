@@ -12,7 +12,7 @@ void accounting_add_queues(struct arena *arena, const struct host *host, Invento
 
 bool accounting_refuses(const struct host *host, const char *user);
 
-void accounting_admit(struct host *host, uint64_t ticket, const Access *access);
+void accounting_admit(struct host *host, uint64_t ticket, const Access *access, const char *booker);
 
 /* NULL if the users can run jobs on all of the shard's nodes, through the queues that it names. */
 const char *accounting_complaint(const struct host *host, const Record *record, const Shard *shard);

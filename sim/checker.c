@@ -294,7 +294,8 @@ void checker_on_call(struct call *call)
     /* A peer whose cluster file lacks the issuer cannot know of the reservation. */
     if (call->host->knows_members == call->host->world->host_count)
         call->floor = account->acknowledged;
-    account->was_asked_to_change |= call->request->body_case <= REQUEST__BODY_DELETE;
+    account->was_asked_to_change |=
+        request->body_case <= REQUEST__BODY_DELETE || request->body_case == REQUEST__BODY_PATCH;
 }
 
 static void on_refusal(struct checker *checker, const struct call *call)

@@ -13,6 +13,8 @@
 #include "sim/outsiders.h"
 #include "sim/scheduler.h"
 #include "sim/selection.h"
+#include "sim/shell_calls.h"
+#include "sim/users.h"
 
 #define DISK_RETRY_MS 200
 
@@ -111,27 +113,9 @@ static void on_hooks_done(struct world *world, struct host *host, const void *da
                                    .ticket = record->pending_events[0]->number});
 }
 
-/* Here a rule is "EVERY=seconds". The data is the id, its end mark, and the Expansion. */
-static void on_expansion_due(struct world *world, struct host *host, const void *data, size_t size)
-{
-    size_t id_size = strlen(data) + 1;
-    Expansion *expansion =
-        PB_UNPACK(world->scratch, expansion, ((Bytes){size - id_size, (uint8_t *)data + id_size}));
-    const Series *series = expansion->series;
-    int64_t period = strtoll(series->rule + strlen("EVERY="), NULL, 10);
-    for (int64_t start = series->first_start; start < expansion->until; start += period) {
-        if (expansion->n_starts == expansion->limit)
-            expansion->until = start;
-        else if (start >= series->booked_until)
-            PB_ADD(world->scratch, expansion, starts, start);
-    }
-    host_step(host, (struct event){EVENT_EXPANDED, .name = data, .expansion = expansion});
-}
-
 static void carry_out(struct host *host, const struct effect *effect)
 {
     struct world *world = host->world;
-    struct text data = {.arena = world->scratch};
     switch (effect->kind) {
     case EFFECT_STORE:
         INVARIANT(!host->unsynced.data);
@@ -161,16 +145,21 @@ static void carry_out(struct host *host, const struct effect *effect)
         ops_take_node(host->scheduler, PB_UNPACK(world->scratch, node_op, effect->bytes));
         break;
     case EFFECT_ADMISSION:
-        accounting_admit(host, effect->ticket, PB_UNPACK(world->scratch, access, effect->bytes));
+        accounting_admit(host, effect->ticket, PB_UNPACK(world->scratch, access, effect->bytes),
+                         effect->name);
         break;
     case EFFECT_NOTIFY:
         world_plan_for_core(host, world_between(world, 1, 100), on_hooks_done, effect->bytes.data,
                             effect->bytes.len);
         break;
     case EFFECT_EXPAND:
-        text_append(&data, effect->name, strlen(effect->name) + 1);
-        text_append(&data, (char *)effect->bytes.data, effect->bytes.len);
-        world_plan_for_core(host, 1, on_expansion_due, data.bytes, data.length);
+    case EFFECT_EXPAND_RULE:
+    case EFFECT_PATCH:
+    case EFFECT_ADMIT:
+        shell_calls_start(host, effect);
+        break;
+    case EFFECT_RELOAD:
+        world_violate(world, "%s reloads, though no one asked", host->name);
         break;
     case EFFECT_LOG:
         TRACE(world, host, "logs: %s", effect->name);
@@ -236,6 +225,7 @@ static struct core_config config_of(struct host *host)
     if (world->selects)
         selection_add_policy(host, world->scratch, policy);
     config.policy = policy;
+    users_configure(host, &config);
     return config;
 }
 

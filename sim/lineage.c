@@ -3,6 +3,7 @@
 #include "base/invariant.h"
 #include "sim/accounting.h"
 #include "sim/narration.h"
+#include "sim/users.h"
 
 #define VIOLATE(checker, record, promise, what) \
     world_violate((checker)->world, "%s: %s at %s %s", promise, (record)->id, \
@@ -266,6 +267,13 @@ void lineage_on_chosen(struct checker *checker, struct account *account, struct 
                                  narrate_stamp(checker->world->scratch, other->stamp)));
     }
     check_content(checker, record);
+    const char *complaint = users_complaint(checker, record);
+    if (complaint)
+        VIOLATE(checker, record, "rights", complaint);
+    for (size_t i = 0; i + 1 < record->n_history; i++)
+        if (record->history[i]->token &&
+            record->history[i]->token == record->history[record->n_history - 1]->token)
+            VIOLATE(checker, record, "retry key", "has had one change twice");
     if (!top) {
         check_key(checker, account, record);
     } else if (account->top == record) {

@@ -58,6 +58,16 @@ Request *request_alter(struct world *world, const Record *record)
     return request;
 }
 
+Request *request_extend(struct world *world, const char *id, int64_t seconds)
+{
+    Request *request = request_read(world, REQUEST__BODY_PATCH, id);
+    request->patch = PB_NEW(world->arena, patch);
+    request->patch->extend = seconds;
+    request->patch->fingerprint = (uint64_t)seconds;
+    request->patch->retry_key = arena_printf(world->arena, "patch-%zu", world->call_count);
+    return request;
+}
+
 Request *request_delete(struct world *world, const char *id)
 {
     Request *request = request_read(world, REQUEST__BODY_DELETE, id);

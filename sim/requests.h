@@ -16,3 +16,6 @@ Request *request_alter(struct world *world, const Record *record);
 
 Request *request_delete(struct world *world, const char *id);
 Request *request_read(struct world *world, Request__BodyCase body, const char *id);
+
+/* A patch, with a retry key of its own. */
+Request *request_extend(struct world *world, const char *id, int64_t seconds);

@@ -6,6 +6,7 @@
 #include "sim/requests.h"
 #include "sim/scheduler.h"
 #include "sim/selection.h"
+#include "sim/users.h"
 
 #define RETRIES_MAX 400
 
@@ -146,6 +147,7 @@ static void create(struct world *world)
         PB_ADD(world->arena, spec->access, users, "bob");
     selection_draw(world, spec);
     request->dry_run = world_chance(world, 30);
+    users_draw(world, request, NULL);
     host_call(any_host(world), request)->then = retry_if_unknown;
 }
 
@@ -163,6 +165,7 @@ static bool adopt(struct world *world)
         request_add_share(world, need, host->name, 0, host_nodes(world->arena, host, native->nodes))
             ->native = arena_strdup(world->arena, native->tag);
         PB_ADD(world->arena, need->filter, tolerate, "*");
+        users_draw(world, request, NULL);
         host_call(any_host(world), request)->then = retry_if_unknown;
         return true;
     }
@@ -201,6 +204,16 @@ static void edit(struct world *world, Alter *alter)
     alter->job_policy = (JobPolicy)world_between(world, 0, 2);
 }
 
+/* Two at once make one of them meet a record that has changed meanwhile. */
+static void extend(struct world *world, const Record *record)
+{
+    for (int64_t i = world_between(world, 1, 2); i > 0; i--) {
+        Request *request = request_extend(world, record->id, world_between(world, 1, 60));
+        users_draw(world, request, record);
+        host_call(any_host(world), request)->then = retry_if_unknown;
+    }
+}
+
 /* Mostly a live one; newer ones are likelier, to make races. */
 static const Record *any_record(struct world *world)
 {
@@ -225,13 +238,18 @@ void workload_act(struct world *world)
         return;
     if (!record || dice < 35) {
         create(world);
+    } else if (dice < 42 && !record->last_slot_number) {
+        extend(world, record);
     } else if (dice < 72) {
         Request *request = request_alter(world, record);
         if (request->alter->n_slots && request->alter->spec->access->n_users)
             edit(world, request->alter);
+        users_draw(world, request, record);
         host_call(any_host(world), request);
     } else if (dice < 84) {
-        host_call(any_host(world), request_delete(world, record->id));
+        Request *request = request_delete(world, record->id);
+        users_draw(world, request, record);
+        host_call(any_host(world), request);
     } else {
         host_call(any_host(world), dice < 97 ? request_read(world, REQUEST__BODY_SHOW, record->id)
                                              : request_read(world, REQUEST__BODY_LIST, ""));

@@ -84,6 +84,7 @@ struct world {
     void *filter_context;
     bool traces;
     bool selects;      /* its nodes have labels, a taint and a quota */
+    bool has_users;    /* an ordinary user books too, and some partitions have rules against that */
     bool clients_left; /* and repeat nothing any more */
     uint64_t steps, envelopes;
     uint64_t paths[PATH_COUNT]; /* of cores that have ended; see world_add_paths */

@@ -29,7 +29,7 @@ foreach(name typed config slurm pbs messages)
   else()
     add_library(fuzz_${name} OBJECT fuzz/${name}.c)
   endif()
-  target_link_libraries(fuzz_${name} PRIVATE resv_cli resv_sched resv_warnings)
+  target_link_libraries(fuzz_${name} PRIVATE resv_cli resv_sched resv_patch resv_warnings)
 endforeach()
 
 # pytest comes from the system's packages, whatever other Python is first in PATH.

@@ -37,7 +37,8 @@ static void read_hooks(struct config *config, struct value list)
             value_fail(events, "list some of: %s", EVENTS);
         for (size_t k = 0; k < hook.events.count; k++) {
             value_choice(value_item(events, k), EVENTS);
-            config->core.has_hooks |= !text_equal(hook.events.items[k], "admit");
+            *(text_equal(hook.events.items[k], "admit") ? &config->core.has_admit_hook
+                                                        : &config->core.has_hooks) = true;
         }
         ARENA_PUSH(config->arena, config->hooks, config->hook_count, hook);
     }

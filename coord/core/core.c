@@ -1,7 +1,7 @@
 #include "core/core.h"
 
+#include "api/door.h"
 #include "api/indexes.h"
-#include "api/requests.h"
 #include "core/layers.h"
 #include "nodes/cloud.h"
 #include "nodes/health.h"
@@ -19,7 +19,7 @@
 #include "runtime/peers.h"
 #include "runtime/reply.h"
 #include "runtime/runtime.h"
-#include "runtime/task.h"
+#include "runtime/shell_call.h"
 
 struct core *core_create(const struct core_config *config, uint64_t seed)
 {
@@ -70,7 +70,7 @@ static void handle(struct core *core, const struct event *event)
         runtime_on_envelope(core, event->name, event->bytes);
         break;
     case EVENT_REQUEST:
-        requests_start(core, event->ticket, event->request);
+        door_on_request(core, event->ticket, event->request);
         break;
     case EVENT_SYNCED:
         outbox_on_synced(core);
@@ -108,6 +108,11 @@ static void handle(struct core *core, const struct event *event)
         break;
     case EVENT_ADMISSION:
         admission_on_answer(core, event);
+        break;
+    case EVENT_RULE_EXPANDED:
+    case EVENT_PATCHED:
+    case EVENT_ADMITTED:
+        shell_call_on_answer(core, event);
         break;
     }
 }

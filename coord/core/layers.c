@@ -1,11 +1,10 @@
 #include "core/layers.h"
 
+#include "api/door.h"
 #include "api/indexes.h"
-#include "api/reports.h"
 #include "nodes/cloud.h"
 #include "nodes/health.h"
 #include "nodes/node_ops.h"
-#include "owner/change.h"
 #include "owner/owner_tasks.h"
 #include "owner/record_controller.h"
 #include "owner/recovered_record.h"
@@ -50,8 +49,8 @@ static const struct route {
     [MESSAGE__BODY_AWAIT] = {holds_on_await, true},
     [MESSAGE__BODY_APPLIED] = {fanout_on_answer, true},
     [MESSAGE__BODY_TROUBLE] = {owner_tasks_on_trouble, true},
-    [MESSAGE__BODY_FORWARD] = {change_on_forward, true},
-    [MESSAGE__BODY_LOCAL] = {reports_on_local, false},
+    [MESSAGE__BODY_FORWARD] = {door_on_forward, true},
+    [MESSAGE__BODY_LOCAL] = {door_on_local, false},
     [MESSAGE__BODY_REPLY] = {fanout_on_answer, false},
 };
 

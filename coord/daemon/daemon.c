@@ -90,21 +90,6 @@ static bool reload(struct shell *shell, struct error *error)
     return listening;
 }
 
-static void on_request(void *context, uint64_t ticket, const Request *request)
-{
-    struct shell *shell = context;
-    struct error error;
-    if (request->body_case != REQUEST__BODY_RELOAD)
-        shell_submit(shell, ticket, request);
-    else if (!request->caller->is_operator)
-        clients_fail(shell->clients, ticket, FAILURE__STATUS__REFUSED, "not_allowed",
-                     "only operators have resvd reload its configuration");
-    else if (!reload(shell, &error))
-        clients_fail(shell->clients, ticket, FAILURE__STATUS__BAD_INPUT, "bad_config", error.text);
-    else
-        clients_answer(shell->clients, ticket, (Bytes){0});
-}
-
 static void on_signal(uv_signal_t *handle, int signal)
 {
     struct error error;
@@ -171,7 +156,7 @@ bool daemon_run(struct config *config, const struct key_pair *keys, struct error
 {
     /* Its parts live as long as the process, and stay reachable from here. */
     static struct shell shell;
-    shell = (struct shell){.loop = uv_default_loop(), .config = config};
+    shell = (struct shell){.loop = uv_default_loop(), .config = config, .reload = reload};
     struct net_config net = {config->core.partition, config->listen, *keys, &config->cluster};
     if (is_retired(config))
         return error_set(error, "%s is retired in %s and cannot return; add it under a new name",
@@ -183,7 +168,8 @@ bool daemon_run(struct config *config, const struct key_pair *keys, struct error
     if (config->http[0] && !(shell.web = web_create(shell.loop, config->http, config->file, error)))
         return false;
     watch_for_changes(&shell);
-    if (!(shell.clients = clients_create(shell.loop, config->socket, on_request, &shell, error)))
+    if (!(shell.clients =
+              clients_create(shell.loop, config->socket, shell_on_request, &shell, error)))
         return false;
     clients_set_operators(shell.clients, config->operators);
     shell.writer = writer_create(shell.loop, shell.store, shell_on_written, &shell);

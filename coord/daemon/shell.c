@@ -3,8 +3,8 @@
 #include <time.h>
 
 #include "base/invariant.h"
+#include "daemon/calendar_work.h"
 #include "plan/record.h"
-#include "series/series.h"
 
 /* An effect that is answered later. */
 struct pending_effect {
@@ -12,11 +12,7 @@ struct pending_effect {
     struct arena *arena;
     char *id;
     uint64_t ticket;
-    const Request *request;
-    uv_work_t work;
-    Expansion *expansion;
-    bool expanded;
-    struct error error;
+    uv_timer_t timer;
 };
 
 static struct pending_effect *new_pending(struct shell *shell, const char *id, uint64_t ticket)
@@ -62,6 +58,24 @@ static void on_notified(void *context, const char *refusal)
     report(context, (struct event){.kind = EVENT_NOTIFIED});
 }
 
+static void on_admitted(void *context, const char *refusal)
+{
+    report(context, (struct event){EVENT_ADMITTED, .text = refusal});
+}
+
+static void on_reload_due(uv_handle_t *timer)
+{
+    struct pending_effect *pending = CONTAINER_OF(timer, struct pending_effect, timer);
+    struct shell *shell = pending->shell;
+    struct error error;
+    if (shell->reload(shell, &error))
+        clients_answer(shell->clients, pending->ticket, (Bytes){0});
+    else
+        clients_fail(shell->clients, pending->ticket, FAILURE__STATUS__BAD_INPUT, "bad_config",
+                     error.text);
+    arena_destroy(pending->arena);
+}
+
 static void on_cloud_answer(void *context, const CloudAnswer *answer)
 {
     shell_step(context, (struct event){EVENT_CLOUD, .cloud = answer});
@@ -70,26 +84,6 @@ static void on_cloud_answer(void *context, const CloudAnswer *answer)
 static void on_probed(void *context, const Probe *probe, const char *failure)
 {
     shell_step(context, (struct event){EVENT_PROBED, .probe = probe, .text = failure});
-}
-
-static void expand(uv_work_t *work)
-{
-    struct pending_effect *pending = CONTAINER_OF(work, struct pending_effect, work);
-    pending->expanded = series_expand(pending->arena, pending->expansion, &pending->error);
-}
-
-static void on_expanded(uv_work_t *work, int status)
-{
-    (void)status;
-    struct pending_effect *pending = CONTAINER_OF(work, struct pending_effect, work);
-    if (pending->expanded) {
-        report(pending, (struct event){EVENT_EXPANDED, .expansion = pending->expansion});
-        return;
-    }
-    /* Left unanswered: asking again at once would fail the same way. */
-    log_line(LOG_LEVEL_ERROR, "cannot book more of %s until this is mended and resvd restarted: %s",
-             pending->id, pending->error.text);
-    arena_destroy(pending->arena);
 }
 
 static void begin_pending(struct shell *shell, const struct effect *effect)
@@ -107,9 +101,12 @@ static void begin_pending(struct shell *shell, const struct effect *effect)
     } else if (effect->kind == EFFECT_NOTIFY) {
         hooks_notify(shell->hooks, shell->config, record_unpack(pending->arena, effect->bytes),
                      on_notified, pending);
+    } else if (effect->kind == EFFECT_ADMIT) {
+        hooks_admit(shell->hooks, shell->config,
+                    PB_UNPACK(pending->arena, admit_call, effect->bytes), on_admitted, pending);
     } else {
-        pending->expansion = PB_UNPACK(pending->arena, expansion, effect->bytes);
-        uv_queue_work(shell->loop, &pending->work, expand, on_expanded);
+        uv_timer_init(shell->loop, &pending->timer);
+        uv_close((uv_handle_t *)&pending->timer, on_reload_due); /* which defers the callback */
     }
 }
 
@@ -147,8 +144,14 @@ static void carry_out(struct shell *shell, const struct effect *effect)
     case EFFECT_NODE_OP:
     case EFFECT_ADMISSION:
     case EFFECT_NOTIFY:
-    case EFFECT_EXPAND:
+    case EFFECT_ADMIT:
+    case EFFECT_RELOAD:
         begin_pending(shell, effect);
+        break;
+    case EFFECT_EXPAND:
+    case EFFECT_EXPAND_RULE:
+    case EFFECT_PATCH:
+        calendar_work_start(shell, effect);
         break;
     }
 }
@@ -197,22 +200,7 @@ void shell_on_written(void *context, const char *failure)
                (struct event){failure ? EVENT_STORE_FAILED : EVENT_SYNCED, .text = failure});
 }
 
-static void on_admitted(void *context, const char *refusal)
+void shell_on_request(void *context, uint64_t ticket, const Request *request)
 {
-    struct pending_effect *pending = context;
-    if (!refusal) {
-        report(pending, (struct event){EVENT_REQUEST, .request = pending->request});
-        return;
-    }
-    clients_fail(pending->shell->clients, pending->ticket, FAILURE__STATUS__REFUSED, "not_admitted",
-                 arena_printf(pending->arena, "the site's admit hook refuses it: %s", refusal));
-    arena_destroy(pending->arena);
-}
-
-void shell_submit(struct shell *shell, uint64_t ticket, const Request *request)
-{
-    struct pending_effect *pending = new_pending(shell, "", ticket);
-    pending->request = request;
-    if (!hooks_admit(shell->hooks, shell->config, request, on_admitted, pending))
-        on_admitted(pending, NULL);
+    shell_step(context, (struct event){EVENT_REQUEST, .ticket = ticket, .request = request});
 }

@@ -1,6 +1,7 @@
 /* The daemon's parts, for its own files. */
 #pragma once
 
+#include "base/list.h"
 #include "cloud/hosts_file.h"
 #include "cloud/provider.h"
 #include "daemon/clients.h"
@@ -24,6 +25,8 @@ struct shell {
     struct probes *probes;
     struct providers *providers;
     struct hosts_file *hosts_file;
+    struct link calendar_work; /* the first runs, and the rest wait */
+    bool (*reload)(struct shell *shell, struct error *error);
     uv_timer_t timer;
     uv_idle_t backlog;
     uv_signal_t signals[3];
@@ -36,6 +39,4 @@ void shell_step(struct shell *shell, struct event event);
 /* Callbacks for the parts; the context is the shell. */
 void shell_on_message(void *context, const char *from, Bytes message);
 void shell_on_written(void *context, const char *failure);
-
-/* Puts the request to the `admit` hooks, then to the core. */
-void shell_submit(struct shell *shell, uint64_t ticket, const Request *request);
+void shell_on_request(void *context, uint64_t ticket, const Request *request);

@@ -160,42 +160,43 @@ void hooks_notify(struct hooks *hooks, const struct config *config, const Record
     run_next(chain, NULL);
 }
 
-static json_object *describe_request(struct arena *arena, const Request *request)
+/* The largest window's count stands for the reservation, so that a hook which reads only that one
+ * still sees what any occurrence gets. */
+static json_object *describe_result(struct arena *arena, const AdmitCall *call)
 {
-    bool creates = request->body_case == REQUEST__BODY_CREATE;
-    Record *asked = PB_NEW(arena, record);
-    asked->spec = creates ? request->create->spec : request->alter->spec;
-    asked->slots = creates ? request->create->slots : request->alter->slots;
-    asked->n_slots = creates ? request->create->n_slots : request->alter->n_slots;
-    asked->creator = request->caller->user;
-    json_object *reservation = render_record(arena, asked, time(NULL));
-    json_put_text(reservation, "id", creates ? NULL : request->id);
-    if (!asked->spec->need->whole)
-        json_put_number(reservation, "node_count", spec_most_nodes(arena, asked->spec->need));
+    Record asked = *call->result;
+    asked.id = "";
+    asked.creator = call->caller->user;
+    json_object *reservation = render_record(arena, &asked, time(NULL));
+    json_object *occurrences = json_object_object_get(reservation, "occurrences");
+    uint32_t usual = spec_most_nodes(arena, asked.spec->need), most = asked.n_slots ? 0 : usual;
+    for (size_t i = 0; i < asked.n_slots; i++) {
+        uint32_t count =
+            asked.slots[i]->has_own_need ? spec_most_nodes(arena, asked.slots[i]->own_need) : usual;
+        most = MAX(most, count);
+        if (occurrences && i < json_object_array_length(occurrences) && count != UINT32_MAX)
+            json_put_number(json_object_array_get_idx(occurrences, i), "node_count", count);
+    }
+    json_put_text(reservation, "id", call->creates ? NULL : call->result->id);
+    if (most != UINT32_MAX)
+        json_put_number(reservation, "node_count", most);
+    return reservation;
+}
+
+void hooks_admit(struct hooks *hooks, const struct config *config, const AdmitCall *call,
+                 hooks_done_fn *done, void *context)
+{
+    struct chain *chain = new_chain(hooks, hooks->admissions, done, context);
     json_object *json = json_object_new_object();
     json_put_text(json, "event", "admit");
     json_put_text(json, "event_id", NULL);
-    json_put_text(json, "action", creates ? "create" : "alter");
-    json_put_text(json, "user", request->caller->user);
-    json_put_flag(json, "operator", request->caller->is_operator);
-    json_put_flag(json, "dry_run", request->dry_run);
-    json_put(json, "reservation", reservation);
-    return json;
-}
-
-bool hooks_admit(struct hooks *hooks, const struct config *config, const Request *request,
-                 hooks_done_fn *done, void *context)
-{
-    bool has_say = false;
-    for (size_t i = 0; i < config->hook_count; i++)
-        has_say |= listens_to(&config->hooks[i], "admit");
-    bool may_book = request->caller->is_operator || config->core.self_service.allowed;
-    if (!has_say || !may_book ||
-        (request->body_case != REQUEST__BODY_CREATE && request->body_case != REQUEST__BODY_ALTER))
-        return false;
-    struct chain *chain = new_chain(hooks, hooks->admissions, done, context);
+    json_put_text(json, "action", call->creates ? "create" : "alter");
+    json_put_text(json, "user", call->caller->user);
+    json_put_flag(json, "operator", call->caller->is_operator);
+    json_put_flag(json, "dry_run", call->dry_run);
+    json_put_text(json, "asked_at", call->caller->peer);
+    json_put(json, "reservation", describe_result(chain->arena, call));
     chain->admits = true;
-    add_hooks(chain, config, "admit", describe_request(chain->arena, request));
+    add_hooks(chain, config, "admit", json);
     run_next(chain, NULL);
-    return true;
 }

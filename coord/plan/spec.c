@@ -65,7 +65,7 @@ static bool check_share(struct arena *arena, const Need *need, const Share *shar
     return true;
 }
 
-static bool check_need(struct arena *arena, const Need *need, Kind kind, struct error *error)
+bool spec_check_need(struct arena *arena, const Need *need, Kind kind, struct error *error)
 {
     struct words hosts = {0};
     if (need->n_shares > PEERS_MAX || need->n_partitions > PEERS_MAX)
@@ -99,8 +99,9 @@ bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
         !spec_check_text("reason", spec->reason, REASON_LENGTH_MAX, error) ||
         !spec_check_text("rule", spec->series->rule, REASON_LENGTH_MAX, error) ||
         !spec_check_text("zone", spec->series->zone, NAME_LENGTH_MAX, error) ||
+        !spec_check_text("file's name", spec->declared_in, REASON_LENGTH_MAX, error) ||
         !spec_check_access(spec->access, error) ||
-        !check_need(arena, spec->need, spec->kind, error))
+        !spec_check_need(arena, spec->need, spec->kind, error))
         return false;
     if (id_parse(spec->name, NULL))
         return error_set(error, "the name '%s' looks like an id; choose another", spec->name);
@@ -135,7 +136,7 @@ bool spec_check_slots(struct arena *arena, const Spec *spec, Slot *const *slots,
                              "the occurrence at %s starts before the one before it ends; "
                              "shorten them, or move it",
                              moment_iso(arena, slot->start));
-        if (slot->has_own_need && !check_need(arena, slot->own_need, spec->kind, error))
+        if (slot->has_own_need && !spec_check_need(arena, slot->own_need, spec->kind, error))
             return false;
     }
     return true;

@@ -6,6 +6,8 @@
 
 bool spec_check(struct arena *arena, const Spec *spec, struct error *error);
 
+bool spec_check_need(struct arena *arena, const Need *need, Kind kind, struct error *error);
+
 /* Slots must be in order and must not overlap. */
 bool spec_check_slots(struct arena *arena, const Spec *spec, Slot *const *slots, size_t count,
                       struct error *error);

@@ -3,14 +3,26 @@
 #include "base/error.h"
 #include "core/core.h"
 #include "fuzz.h"
+#include "patch/patch.h"
+#include "plan/record.h"
 #include "tape.h"
 
 #define WALL_MS INT64_C(1800000000000)
 #define STEPS_MAX 3000
+#define USER "eve"
+#define NODES_MAX 4
+
+/* The tickets of requests. */
+enum {
+    AS_OPERATOR,
+    USER_READS,
+    USER_WRITES
+};
 
 struct harness {
     struct arena *arena;
     struct core *core;
+
     struct core_config config;
     int64_t now_ms;
     struct event *due;
@@ -33,6 +45,23 @@ static void note_sent(struct harness *harness, Bytes bytes)
     }
 }
 
+/* Whatever the ordinary user has been given is theirs, and within what they may have. Peers may
+ * make up any record, so this holds only without them. */
+static void check_answer(const struct harness *harness, const struct effect *effect)
+{
+    const Reply *reply = PB_UNPACK(harness->arena, reply, effect->bytes);
+    INVARIANT(reply != NULL);
+    if (effect->ticket != USER_WRITES || harness->config.member_count > 1 || !reply->n_records)
+        return;
+    const Record *record = PB_UNPACK(harness->arena, record, reply->records[0]);
+    INVARIANT(text_equal(record->creator, USER) && record->spec->kind < KIND__MAINTENANCE);
+    bool by_operator = false;
+    PB_EACH (HistoryEntry, line, record, history)
+        by_operator |= line->user[0] && !text_equal(line->user, USER);
+    PB_EACH (Slot, slot, record, slots)
+        INVARIANT(by_operator || slot_node_count(slot) <= NODES_MAX);
+}
+
 static void answer(struct harness *harness, const struct effect *effect)
 {
     struct arena *arena = harness->arena;
@@ -42,7 +71,7 @@ static void answer(struct harness *harness, const struct effect *effect)
     if (effect->kind == EFFECT_SEND)
         note_sent(harness, effect->bytes);
     if (effect->kind == EFFECT_ANSWER)
-        INVARIANT(PB_UNPACK(arena, reply, effect->bytes) != NULL);
+        check_answer(harness, effect);
     if (effect->kind == EFFECT_STORE) {
         harness->last_batch = PB_UNPACK(arena, batch, effect->bytes);
         harness->identity = harness->identity ? harness->identity : harness->last_batch;
@@ -55,7 +84,19 @@ static void answer(struct harness *harness, const struct effect *effect)
         event.inventory = inventory;
     } else if (effect->kind == EFFECT_NATIVE_OP || effect->kind == EFFECT_NOTIFY) {
         event.kind = effect->kind == EFFECT_NATIVE_OP ? EVENT_NATIVE_OP_DONE : EVENT_NOTIFIED;
+    } else if (effect->kind == EFFECT_ADMISSION) {
+        event.kind = EVENT_ADMISSION;
+        event.admission = PB_NEW(arena, admission);
+    } else if (effect->kind == EFFECT_PATCH) {
+        const PatchCall *call = PB_UNPACK(arena, patch_call, effect->bytes);
+        Failure *failure = PB_NEW(arena, failure);
+        event.kind = EVENT_PATCHED;
+        event.failure = failure;
+        event.alter = patch_apply(arena, call->patch, call->current, WALL_MS / 1000, failure);
+    } else if (effect->kind == EFFECT_EXPAND_RULE) {
+        event.kind = EVENT_RULE_EXPANDED;
     } else {
+        INVARIANT(effect->kind != EFFECT_RELOAD || effect->ticket == AS_OPERATOR);
         return;
     }
     ARENA_PUSH(arena, harness->due, harness->due_count, event);
@@ -72,6 +113,21 @@ static void step(struct harness *harness, struct event first)
         for (size_t i = 0; i < effects.count; i++)
             answer(harness, &effects.items[i]);
     }
+}
+
+/* As the daemon does, it believes nothing of the caller. */
+static void send_request(struct harness *harness, Request *request, bool is_operator)
+{
+    bool writes =
+        request->body_case <= REQUEST__BODY_DELETE || request->body_case == REQUEST__BODY_PATCH;
+    request->caller = PB_NEW(harness->arena, caller);
+    request->caller->user = is_operator ? "ana" : USER;
+    request->caller->is_operator = is_operator;
+    step(harness, (struct event){EVENT_REQUEST,
+                                 .ticket = is_operator ? AS_OPERATOR
+                                           : writes    ? USER_WRITES
+                                                       : USER_READS,
+                                 .request = request});
 }
 
 /* Chance would never hit on a ticket or a ballot, so answers are given the ones that are awaited.
@@ -106,13 +162,13 @@ static void load_again(const struct harness *harness)
     core_destroy(core);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void play(const uint8_t *data, size_t size, size_t member_count)
 {
     static const struct member members[] = {{"alpha", false}, {"beta", false}, {"gamma", false}};
     struct harness harness = {.arena = arena_create()};
     harness.config = (struct core_config){"alpha",
                                           members,
-                                          3,
+                                          member_count,
                                           3,
                                           .calendar_only = size % 2,
                                           .has_hooks = true,
@@ -120,17 +176,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                           .horizon = 10,
                                           .poll_ms = 5000,
                                           .audit_ms = 5000,
-                                          .self_service = {true, 4, 2, 100, 100},
+                                          .self_service = {true, NODES_MAX, 20, 100000, 100000},
                                           .gateway = PB_NEW(harness.arena, gateway)};
     harness.core = core_create(&harness.config, 1);
     step(&harness, (struct event){.kind = EVENT_START});
     Bytes rest = {size, (uint8_t *)data}, item;
     for (unsigned source; tape_next(&rest, &source, &item);) {
-        const Request *request =
+        Request *request =
             source % SOURCE_COUNT == SOURCE_CLIENT ? PB_UNPACK(harness.arena, request, item) : NULL;
         harness.now_ms += source / SOURCE_COUNT * INT64_C(100);
         if (request)
-            step(&harness, (struct event){EVENT_REQUEST, .request = request});
+            send_request(&harness, request,
+                         member_count > 1 ? request->caller->is_operator : item.len % 4 == 0);
         else
             step(&harness,
                  (struct event){EVENT_ENVELOPE, .name = source % SOURCE_COUNT ? "gamma" : "beta",
@@ -143,5 +200,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     load_again(&harness);
     core_destroy(harness.core);
     arena_destroy(harness.arena);
+}
+
+/* Alone, the peer takes most requests for an ordinary user's. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    play(data, size, 3);
+    play(data, size, 1);
     return 0;
 }

@@ -1,14 +1,16 @@
 #include "api/create.h"
 
-#include "api/access.h"
 #include "api/indexes.h"
+#include "api/rights.h"
 #include "api/state.h"
 #include "base/hash.h"
 #include "base/moment.h"
+#include "owner/amend.h"
 #include "owner/gather.h"
 #include "owner/history.h"
 #include "owner/lifecycle.h"
 #include "partition/inventory.h"
+#include "partition/self_service.h"
 #include "paxos/learner.h"
 #include "paxos/proposer.h"
 #include "paxos/read.h"
@@ -25,11 +27,11 @@
 #include "runtime/review.h"
 
 #define WAIT_MS 20
-#define ADMISSION_MS 30000
+#define PATIENCE_MS 30000
 #define DECISION_MS 10000
 
 enum stage {
-    STAGE_ADMITTING,
+    STAGE_WAITING,
     STAGE_PLANNING,
     STAGE_HOLDING,
     STAGE_WRITING,
@@ -55,7 +57,7 @@ struct create {
     Reply *reply;       /* once it is decided */
 };
 
-static void admit(void *task);
+static void take_turn(void *task);
 static void book(struct create *create);
 
 static void release_entry(struct create *create)
@@ -107,14 +109,6 @@ static void hold(struct create *create)
 {
     struct core *core = create->task.core;
     struct arena *arena = create->task.arena;
-    const Slot *first = create->booking->plans->slot;
-    uint32_t nodes = spec_most_nodes(core->arena, create->booking->draft->spec->need);
-    Reply *refusal =
-        access_check_size(core, create->request->caller, nodes, first->end - first->start);
-    if (refusal) {
-        finish(create, refusal);
-        return;
-    }
     struct words holders = booking_holders(create->booking);
     create->holders = (struct words){0};
     words_add_copies(arena, &create->holders, holders);
@@ -181,11 +175,10 @@ static void write_first(struct create *create)
                              moment_window(core->arena, slot->start, slot->end)));
     history_queue_event(core, record, "confirm", NULL, "");
     history_note_health(core, record, NULL, "");
-    if (protobuf_c_message_get_packed_size(&record->base) > RECORD_BYTES_MAX) {
+    const Reply *too_large = amend_refuse_size(core, record);
+    if (too_large) {
         abort_attempt(create);
-        finish(create, reply_failure(core, FAILURE__STATUS__BAD_INPUT, "too_large",
-                                     "its record would be over %d MB; book it in several parts",
-                                     RECORD_BYTES_MAX >> 20));
+        finish(create, too_large);
         return;
     }
     create->stage = STAGE_WRITING;
@@ -199,13 +192,28 @@ static void write_first(struct create *create)
     proposer_write_first(core, create->entry, record);
 }
 
+/* Only the partitions could say how many nodes a job has, and for how long. */
+static Reply *check_job_size(const struct create *create)
+{
+    struct core *core = create->task.core;
+    const Record *draft = create->booking->draft;
+    if (draft->spec->kind != KIND__JOB)
+        return NULL;
+    return rights_check_size(core, create->request->caller,
+                             spec_most_nodes(core->arena, draft->spec->need),
+                             draft->slots[0]->end - draft->slots[0]->start);
+}
+
 static void on_booking(void *task, enum booking_result result)
 {
     struct create *create = task;
     struct core *core = create->task.core;
     Reply *outcome = create->booking->outcome;
-    if (result == BOOKING_REFUSED) {
-        finish(create, outcome);
+    Reply *refusal = result == BOOKING_REFUSED                              ? outcome
+                     : result == BOOKING_PLACED || create->request->dry_run ? check_job_size(create)
+                                                                            : NULL;
+    if (refusal) {
+        finish(create, refusal);
     } else if (result == BOOKING_PLACED) {
         hold(create);
     } else if (create->request->dry_run) {
@@ -276,7 +284,7 @@ static void on_decided(struct first_write *first, const Record *record)
     release_entry(create);
     if (written && record && record->phase != PHASE__ABORTED) {
         answer_when_open(create, record);
-    } else if (create->task.core->clock->now_ms - create->started_at < ADMISSION_MS) {
+    } else if (create->task.core->clock->now_ms - create->started_at < PATIENCE_MS) {
         book(create);
     } else {
         finish(
@@ -286,12 +294,12 @@ static void on_decided(struct first_write *first, const Record *record)
     }
 }
 
-static void wait_to_be_admitted(struct create *create)
+static void wait_for_turn(struct create *create)
 {
     struct core *core = create->task.core;
     link_remove(&create->link);
-    if (core->clock->now_ms - create->started_at < ADMISSION_MS)
-        task_wake_in(&create->task, random_draw_between(core, 1, WAIT_MS), admit);
+    if (core->clock->now_ms - create->started_at < PATIENCE_MS)
+        task_wake_in(&create->task, random_draw_between(core, 1, WAIT_MS), take_turn);
     else
         finish(create,
                reply_failure(core, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
@@ -319,14 +327,12 @@ static void on_own_reservations(void *task, const struct fanout *fanout)
     for (size_t i = 0; i < fanout->count; i++)
         under_way +=
             fanout->questions[i].answer ? fanout->questions[i].answer->reply->n_undecided : 0;
-    if (booked + create->draft->n_slots > limit)
-        finish(create, reply_failure(core, FAILURE__STATUS__REFUSED, "not_allowed",
-                                     "%s may have %u reservations or occurrences at a time "
-                                     "(self_service max_active), and has %u; "
-                                     "delete one, or ask an operator",
-                                     create->request->caller->user, limit, (unsigned)booked));
+    const char *why = self_service_check_active(core, create->request->caller->user, booked,
+                                                create->draft->n_slots);
+    if (why)
+        finish(create, rights_refuse(core, why));
     else if (booked + under_way > limit && !create->request->dry_run)
-        wait_to_be_admitted(create);
+        wait_for_turn(create);
     else
         book(create);
 }
@@ -361,11 +367,11 @@ static void on_earlier_attempt(void *task, enum found found, const Record *recor
     } else if (found != FOUND_UNDECIDED) {
         check_limits(create);
     } else {
-        wait_to_be_admitted(create);
+        wait_for_turn(create);
     }
 }
 
-static void admit(void *task)
+static void take_turn(void *task)
 {
     struct create *create = task;
     struct core *core = create->task.core;
@@ -374,7 +380,7 @@ static void admit(void *task)
         LIST_EACH (struct create, other, &core->api->creates, link)
             must_wait |= other->key && text_equal(other->key, create->key);
     if (must_wait) {
-        wait_to_be_admitted(create);
+        wait_for_turn(create);
         return;
     }
     list_append(&core->api->creates, &create->link);
@@ -392,33 +398,13 @@ static void admit(void *task)
                            create->request->create->retry_key, earlier->id));
 }
 
-static bool check_input(struct core *core, const Create *asked, struct error *error)
-{
-    const Spec *spec = asked->spec;
-    if (!spec_check(core->arena, spec, error) ||
-        !spec_check_slots(core->arena, spec, asked->slots, asked->n_slots, error) ||
-        !spec_check_text("key", asked->retry_key, NAME_LENGTH_MAX, error))
-        return false;
-    bool repeats = spec->series->rule[0];
-    if (!asked->n_slots || (asked->n_slots > 1 && !repeats) ||
-        (spec->kind != KIND__MAINTENANCE && repeats != (spec->kind == KIND__STANDING)))
-        return error_set(
-            error, "only a standing reservation or maintenance repeats, and each needs a window");
-    if (asked->earliest && spec->kind != KIND__ADVANCE)
-        return error_set(error,
-                         "--earliest cannot be combined with --repeat, --job or maintenance");
-    bool repeated = asked->retry_key[0]; /* Its first try may have been in time. */
-    if (asked->slots[0]->end <= core->clock->now && !repeated)
-        return error_set(error, "the end, %s, has passed",
-                         moment_iso(core->arena, asked->slots[0]->end));
-    return true;
-}
-
 static Record *first_draft(struct core *core, struct arena *arena, const Request *request)
 {
     const Create *asked = request->create;
     Record *draft = PB_NEW(arena, record);
     draft->creator = request->caller->user;
+    draft->creator_role =
+        request->caller->is_operator ? CREATOR_ROLE__OPERATOR : CREATOR_ROLE__SELF_SERVICE;
     draft->spec = asked->spec;
     draft->revision = 1;
     draft->spec->need->spread |= core->config->spread && draft->spec->need->max_nodes;
@@ -438,16 +424,6 @@ static Record *first_draft(struct core *core, struct arena *arena, const Request
 void create_start(struct core *core, struct origin origin, const Request *request)
 {
     const Create *asked = request->create;
-    struct error error;
-    Reply *refusal =
-        access_check_booking(core, request->caller, asked->spec, asked->slots, asked->n_slots);
-    if (!refusal && !check_input(core, asked, &error))
-        refusal = reply_bad_input(core, &error);
-    refusal = refusal ? refusal : access_check_partitions(core, asked->spec->need);
-    if (refusal) {
-        reply_send(core, origin, refusal);
-        return;
-    }
     struct create *create = task_start(core, NULL, sizeof *create);
     struct arena *arena = create->task.arena;
     create->task.unlink = unlink_create;
@@ -458,5 +434,5 @@ void create_start(struct core *core, struct origin origin, const Request *reques
     create->draft = first_draft(core, arena, create->request);
     if (asked->retry_key[0] && !request->dry_run)
         create->key = arena_printf(arena, "%s %s", request->caller->user, asked->retry_key);
-    admit(create);
+    take_turn(create);
 }

@@ -3,7 +3,7 @@
 
 #include "runtime/reply.h"
 
-/* Copies the request, and answers it in the end. */
+/* For a request that has passed the door. Copies it, and answers it in the end. */
 void create_start(struct core *core, struct origin origin, const Request *request);
 
 /* How many windows this user's unanswered requests may add. */

@@ -39,7 +39,8 @@ struct core_config {
     bool spread;
     bool calendar_only; /* no scheduler is behind the calendar, so no natives are made */
     struct scheduler_capabilities capabilities;
-    bool has_hooks;
+    bool has_hooks; /* for events */
+    bool has_admit_hook;
     bool names_natives;                          /* after their reservations, rather than by id */
     int64_t gap, history, horizon, repair_ahead; /* seconds */
     int64_t poll_ms;                             /* between two looks at the scheduler, at least */

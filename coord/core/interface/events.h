@@ -24,6 +24,10 @@ enum event_kind {
     EVENT_CLOUD,          /* answers EFFECT_CLOUD: cloud */
     EVENT_PROBED,         /* answers EFFECT_PROBE: probe, and text: why it failed, or NULL */
     EVENT_ADMISSION,      /* answers EFFECT_ADMISSION: ticket, admission */
+    /* These answer the effects that check a request. `text` is why it failed, or NULL. */
+    EVENT_RULE_EXPANDED, /* ticket, expansion */
+    EVENT_PATCHED,       /* ticket; alter, or NULL and failure */
+    EVENT_ADMITTED,      /* ticket */
 };
 
 enum outcome {
@@ -52,6 +56,8 @@ struct event {
     const CloudAnswer *cloud;
     const Probe *probe;
     const Admission *admission;
+    const Alter *alter;
+    const Failure *failure;
 };
 
 enum effect_kind {
@@ -68,7 +74,11 @@ enum effect_kind {
     EFFECT_CLOUD,     /* a CloudCall */
     EFFECT_PROBE,     /* a Probe. Only one is out for each check and node */
     EFFECT_HOSTS,     /* name: a line "ADDRESS NODE" for each cloud node that has an address */
-    EFFECT_ADMISSION, /* ask the scheduler about this Access, as `ticket` */
+    EFFECT_ADMISSION, /* ask the scheduler about this Access and the booker `name`, as `ticket` */
+    EFFECT_EXPAND_RULE, /* check the rule of this Expansion and fill it in, as `ticket` */
+    EFFECT_PATCH,       /* a PatchCall, as `ticket` */
+    EFFECT_ADMIT,       /* an AdmitCall, as `ticket` */
+    EFFECT_RELOAD,      /* read the configuration again, and answer the client with `ticket` */
 };
 
 struct effect {

@@ -48,7 +48,9 @@
     X(NODE_UNHEALTHY, "node_drained_for_health") \
     X(DRAIN_CAPPED, "drain_held_back_by_cap") \
     X(NODE_PREPARED, "node_prepared") \
-    X(ADOPTED, "native_adopted")
+    X(ADOPTED, "native_adopted") \
+    X(PATCHED_AGAIN, "patch_applied_again") \
+    X(LIMITED_ELSEWHERE, "refused_by_another_partitions_rules")
 
 #define PATH_CONSTANT(constant, name) PATH_##constant,
 enum path {

@@ -168,10 +168,6 @@ Reply *cloud_on_power(struct core *core, const Request *request)
     struct error error;
     if (!hostlist_expand(core->arena, request->power->nodes, &names, &error))
         return reply_bad_input(core, &error);
-    /* Slurm's user need be no operator: all that it takes is a look at Slurm. */
-    if (!request->caller->is_operator && core->config->calendar_only)
-        return reply_failure(core, FAILURE__STATUS__REFUSED, "not_allowed",
-                             "only operators power nodes up and down");
     for (size_t i = 0; i < names.count; i++) {
         struct cloud_node *node = pool_state_find_in_table(core, names.items[i]);
         if (!node) {

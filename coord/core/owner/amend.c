@@ -78,51 +78,39 @@ static bool amend_slots(struct core *core, const Alter *alter, Record *draft, st
     return spec_check_slots(core->arena, draft->spec, draft->slots, draft->n_slots, error);
 }
 
-static Reply *alter_draft(struct core *core, const Alter *alter, Record *draft)
+Reply *amend_refuse_outdated(struct core *core, const Alter *alter, const Record *current)
 {
-    struct error error;
-    if (alter->revision != draft->revision)
-        return reply_failure(core, FAILURE__STATUS__REFUSED, "changed_meanwhile",
+    if (current->phase != PHASE__LIVE)
+        return reply_failure(core, FAILURE__STATUS__REFUSED, "over",
+                             "%s is %s, and cannot be changed", current->id,
+                             record_state(core->arena, current, core->clock->now));
+    if (alter && alter->revision != current->revision)
+        return reply_failure(core, FAILURE__STATUS__REFUSED, AMEND_OUTDATED,
                              "someone else changed %s meanwhile; look at it, and try again",
-                             draft->id);
-    if (alter->spec->kind != draft->spec->kind)
-        return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
-                             "a reservation cannot change its kind; book another");
-    if (alter->earliest && (draft->spec->kind != KIND__ADVANCE || draft->n_slots != 1 ||
-                            is_running(core, draft->slots[0])))
-        return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
-                             "--earliest is for a single reservation that has not started");
-    if (alter->allow_absent && draft->spec->kind != KIND__MAINTENANCE)
-        return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
-                             "--allow-absent is for maintenance only");
-    draft->spec = pb_copy(core->arena, alter->spec);
-    if (!spec_check(core->arena, draft->spec, &error) ||
-        !spec_check_text("action", alter->action, NAME_LENGTH_MAX, &error) ||
-        !amend_slots(core, alter, draft, &error))
-        return reply_bad_input(core, &error);
+                             current->id);
     return NULL;
 }
 
 Record *amend_draft(struct core *core, const Request *request, const Record *current,
                     Reply **refusal)
 {
-    bool deletes = request->body_case == REQUEST__BODY_DELETE;
-    if (current->phase != PHASE__LIVE) {
-        if (!deletes || current->phase != PHASE__DELETED)
-            *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "over",
-                                     "%s is %s, and cannot be changed", current->id,
-                                     record_state(core->arena, current, core->clock->now));
+    const Alter *alter = request->body_case == REQUEST__BODY_ALTER ? request->alter : NULL;
+    if ((!alter && current->phase == PHASE__DELETED) ||
+        (*refusal = amend_refuse_outdated(core, alter, current)))
         return NULL;
-    }
     Record *draft = pb_copy(core->arena, current);
-    if (deletes) {
+    struct error error;
+    draft->job_policy = harm_policy(request);
+    if (!alter) {
         draft->phase = PHASE__DELETED;
         draft->closed_at = core->clock->now;
-    } else {
-        *refusal = alter_draft(core, request->alter, draft);
+        return draft;
     }
-    draft->job_policy = harm_policy(request);
-    return *refusal ? NULL : draft;
+    draft->spec = pb_copy(core->arena, alter->spec);
+    if (amend_slots(core, alter, draft, &error))
+        return draft;
+    *refusal = reply_bad_input(core, &error);
+    return NULL;
 }
 
 void amend_open_slots(struct booking *booking, const Request *request, const Record *current)
@@ -175,6 +163,16 @@ void amend_complete(struct core *core, const Request *request, const Record *cur
                 request->alter->action[0] ? request->alter->action : "alter",
                 arena_printf(core->arena, "%s%s%s", difference,
                              difference[0] && jobs[0] ? "; " : "", jobs));
+    draft->history[draft->n_history - 1]->fingerprint = request->alter->fingerprint;
     history_queue_event(core, draft, "alter", NULL, difference);
     history_note_health(core, draft, current, difference);
+}
+
+Reply *amend_refuse_size(struct core *core, const Record *draft)
+{
+    if (protobuf_c_message_get_packed_size(&draft->base) <= RECORD_BYTES_MAX)
+        return NULL;
+    return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "too_large",
+                         "its record would be over %d MB; book it in several parts",
+                         RECORD_BYTES_MAX >> 20);
 }

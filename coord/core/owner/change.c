@@ -3,6 +3,7 @@
 #include "owner/amend.h"
 #include "owner/gather.h"
 #include "owner/harm.h"
+#include "owner/history.h"
 #include "owner/jury_change.h"
 #include "owner/repair.h"
 #include "owner/state.h"
@@ -30,10 +31,11 @@ struct change {
     int64_t started_at;
 
     struct origin origin;
-    Request *request; /* NULL for a repair */
-    Reply *jobs;      /* as surveyed */
-    Reply *affected;  /* those of them that the write affects */
-    Reply *reply;     /* once there is one */
+    Request *request;       /* NULL for a repair */
+    change_check_fn *check; /* NULL if there is nothing to check */
+    Reply *jobs;            /* as surveyed */
+    Reply *affected;        /* those of them that the write affects */
+    Reply *reply;           /* once there is one */
 
     struct entry *entry; /* of a repair */
     Expansion *expansion;
@@ -167,6 +169,11 @@ static void conclude(struct change *change, Record *draft)
             finish(change, refusal ? refusal : reply);
             return;
         }
+        Reply *too_large = draft->phase == PHASE__LIVE ? amend_refuse_size(core, draft) : NULL;
+        if (too_large) {
+            finish(change, too_large);
+            return;
+        }
         change->affected = pb_copy(change->task.arena, affected);
     }
     task_end_child(&change->task);
@@ -226,8 +233,13 @@ static void begin(struct change *change, const Record *current)
     Reply *refusal = NULL;
     change->current = pb_copy(change->task.arena, current);
     involve(change, record_partitions(core->arena, current));
-    Record *draft = change->request ? amend_draft(core, change->request, current, &refusal)
-                                    : repair_draft(core, current, change->expansion);
+    const Request *request = change->request;
+    if (change->check && request->body_case == REQUEST__BODY_ALTER &&
+        !amend_refuse_outdated(core, request->alter, current))
+        refusal = change->check(core, request, current);
+    Record *draft = refusal   ? NULL
+                    : request ? amend_draft(core, request, current, &refusal)
+                              : repair_draft(core, current, change->expansion);
     if (!draft) {
         finish(change, refusal ? refusal : reply_record(core, current));
         return;
@@ -258,8 +270,14 @@ static void proceed(struct queued_write *write, const Record *current)
     change->voiding = false;
     task_wake_in(&change->task, MAX(change->started_at + CHANGE_MS - core->clock->now_ms, 1),
                  time_out);
+    Reply *key_refusal = change->request && change->request->body_case == REQUEST__BODY_ALTER
+                             ? history_refuse_key(core, current, change->request->caller,
+                                                  change->request->alter->fingerprint)
+                             : NULL;
     if (!change->request && change->written) {
         task_end(change);
+    } else if (key_refusal) {
+        finish(change, key_refusal);
     } else if (change->request &&
                record_has_token(current, change->request->caller->history_token)) {
         path_note_if(core, PATH_CHANGE_RECOGNISED, !change->written);
@@ -332,15 +350,12 @@ void change_dry_run(struct core *core, struct origin origin, const Request *requ
     query_jobs(start(core, current->id), origin, request, current);
 }
 
-void change_on_forward(struct core *core, const struct peer *from, const Message *message)
+void change_on_forward(struct core *core, const struct peer *from, const Message *message,
+                       change_check_fn *check)
 {
     const Request *request = message->forward->request;
     struct origin origin = {from, message->ticket};
     uint64_t token = request->caller->token;
-    if (!token || !request->caller->history_token || request->dry_run ||
-        !text_equal(request->caller->peer, from->name) ||
-        (request->body_case != REQUEST__BODY_ALTER && request->body_case != REQUEST__BODY_DELETE))
-        return;
     struct change *change;
     HASH_FIND(hh, core->owner->changes, &token, sizeof token, change);
     struct entry *entry = entry_find(core, message->id);
@@ -356,6 +371,7 @@ void change_on_forward(struct core *core, const struct peer *from, const Message
     } else {
         change = start(core, message->id);
         change->token = token;
+        change->check = check;
         change->write.takes_over = true;
         HASH_ADD(hh, core->owner->changes, token, sizeof token, change);
         query_jobs(change, origin, request, current);

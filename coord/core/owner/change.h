@@ -9,10 +9,15 @@
 #define CHANGE_NOT_HERE "not_here"
 #define CHANGE_RESTARTED "restarted"
 
-/* An alter or delete, from the peer that the client reached. */
-void change_on_forward(struct core *core, const struct peer *from, const Message *message);
+/* NULL if the alter suits the record, which is live and at its revision; else the refusal. */
+typedef Reply *change_check_fn(struct core *core, const Request *request, const Record *current);
 
-/* A dry run of one, on `current`. Any peer can do that. */
+/* An alter or delete from the peer that the client reached, whose caller has the right to it. An
+ * alter is given to `check` once the newest record is known. */
+void change_on_forward(struct core *core, const struct peer *from, const Message *message,
+                       change_check_fn *check);
+
+/* A dry run of one that has been checked against `current`. Any peer can do that. */
 void change_dry_run(struct core *core, struct origin origin, const Request *request,
                     const Record *current);
 

@@ -4,6 +4,7 @@
 #include "base/moment.h"
 #include "plan/record.h"
 #include "runtime/peers.h"
+#include "runtime/reply.h"
 
 #define DETAIL_LENGTH_MAX 300
 
@@ -27,6 +28,19 @@ void history_add(struct core *core, Record *draft, const Caller *caller, const c
                 (--draft->n_history - out) * sizeof(HistoryEntry *));
     }
     PB_ADD(core->arena, draft, history, line);
+}
+
+Reply *history_refuse_key(struct core *core, const Record *record, const Caller *caller,
+                          uint64_t fingerprint)
+{
+    PB_EACH (HistoryEntry, line, record, history)
+        if (line->token == caller->history_token && fingerprint && line->fingerprint &&
+            line->fingerprint != fingerprint)
+            return reply_failure(
+                core, FAILURE__STATUS__BAD_INPUT, "key_reused",
+                "that key was used for a different change of %s (%s); choose another key",
+                record->id, line->detail[0] ? line->detail : line->action);
+    return NULL;
 }
 
 bool history_has_listeners(struct core *core, const Record *record)

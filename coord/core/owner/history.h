@@ -8,6 +8,10 @@
 void history_add(struct core *core, Record *draft, const Caller *caller, const char *action,
                  const char *detail);
 
+/* NULL unless the record's history has the request's retry key for another change. */
+Reply *history_refuse_key(struct core *core, const Record *record, const Caller *caller,
+                          uint64_t fingerprint);
+
 /* Whether anyone who may come to own the record has hooks to run or mail to send. */
 bool history_has_listeners(struct core *core, const Record *record);
 

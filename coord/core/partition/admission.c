@@ -14,6 +14,7 @@ struct admission {
     uint64_t key; /* a hash of the access, and the ticket of its questions */
     struct arena *arena;
     const Access *access;
+    const char *booker;
     Bytes answer; /* packed, on the heap */
     bool has_answer, asking;
     uint64_t asked;   /* counts the questions */
@@ -22,10 +23,10 @@ struct admission {
     struct timer timer;
 };
 
-static uint64_t key_of(struct core *core, const Access *access)
+static uint64_t key_of(struct core *core, const Access *access, const char *booker)
 {
     Bytes bytes = pb_pack(core->arena, access);
-    return hash_bytes(0, bytes.data, bytes.len);
+    return hash_bytes(hash_text(0, booker), bytes.data, bytes.len);
 }
 
 static bool is_needed(const struct core *core, const Access *access)
@@ -56,22 +57,24 @@ static void ask(struct core *core, struct admission *admission)
     admission->asking = true;
     admission->asked++;
     core->partition->scheduler.calls++;
-    outbox_add_now(core, (struct effect){EFFECT_ADMISSION, "", admission->key,
+    outbox_add_now(core, (struct effect){EFFECT_ADMISSION, admission->booker, admission->key,
                                          pb_pack(core->arena, admission->access)});
 }
 
 bool admission_defer(struct core *core, const struct peer *from, const Message *message,
-                     const Access *access, uint64_t booking, handler_fn *resume)
+                     const Access *access, const char *booker, uint64_t booking, handler_fn *resume)
 {
     if (!is_needed(core, access))
         return false;
-    uint64_t key = key_of(core, access);
+    uint64_t key = key_of(core, access, booker);
     struct admission *admission = find(core, key);
     if (!admission) {
         struct arena *arena = arena_create();
         admission = ARENA_NEW(arena, struct admission);
-        *admission =
-            (struct admission){.key = key, .arena = arena, .access = pb_copy(arena, access)};
+        *admission = (struct admission){.key = key,
+                                        .arena = arena,
+                                        .access = pb_copy(arena, access),
+                                        .booker = arena_strdup(arena, booker)};
         HASH_ADD(hh, core->partition->scheduler.admissions, key, sizeof key, admission);
     }
     if (admission->has_answer &&
@@ -85,17 +88,17 @@ bool admission_defer(struct core *core, const struct peer *from, const Message *
 }
 
 bool admission_has_deferred(struct core *core, const struct peer *from, const Message *message,
-                            const Access *access)
+                            const Access *access, const char *booker)
 {
     const struct admission *admission =
-        is_needed(core, access) ? find(core, key_of(core, access)) : NULL;
+        is_needed(core, access) ? find(core, key_of(core, access, booker)) : NULL;
     return admission && deferred_has(admission->deferred, from, message);
 }
 
-const Admission *admission_find(struct core *core, const Access *access)
+const Admission *admission_find(struct core *core, const Access *access, const char *booker)
 {
     const struct admission *admission =
-        is_needed(core, access) ? find(core, key_of(core, access)) : NULL;
+        is_needed(core, access) ? find(core, key_of(core, access, booker)) : NULL;
     return admission && admission->has_answer ? PB_UNPACK(core->arena, admission, admission->answer)
                                               : NULL;
 }

@@ -10,14 +10,15 @@
  * there is one, or no need of one. `booking` is the token of one that needs an answer of its own,
  * or 0. */
 bool admission_defer(struct core *core, const struct peer *from, const Message *message,
-                     const Access *access, uint64_t booking, handler_fn *resume);
+                     const Access *access, const char *booker, uint64_t booking,
+                     handler_fn *resume);
 
 /* Whether the message waits for an answer. */
 bool admission_has_deferred(struct core *core, const struct peer *from, const Message *message,
-                            const Access *access);
+                            const Access *access, const char *booker);
 
 /* The last answer, borrowed for the step; NULL if there is none, or no need of one. */
-const Admission *admission_find(struct core *core, const Access *access);
+const Admission *admission_find(struct core *core, const Access *access, const char *booker);
 
 bool admission_admits(const Admission *admission, const Job *job);
 

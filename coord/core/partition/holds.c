@@ -3,7 +3,9 @@
 #include "partition/admission.h"
 #include "partition/adoption.h"
 #include "partition/backing.h"
+#include "partition/bookers.h"
 #include "partition/claims.h"
+#include "partition/guard.h"
 #include "partition/impacts.h"
 #include "partition/inventory.h"
 #include "partition/names.h"
@@ -47,6 +49,11 @@ static const Access *access_to_check(struct core *core, const Hold *hold)
     return hold->access_optional ? PB_NEW(core->arena, access) : hold->access;
 }
 
+static const Admission *admission_of(struct core *core, const Hold *hold)
+{
+    return admission_find(core, access_to_check(core, hold), hold->booker);
+}
+
 /* NULL if the want cannot be met. */
 static nodeset *pick_nodes(struct core *core, const struct view *view, const Want *want,
                            const struct vacancy *vacancy)
@@ -68,12 +75,13 @@ static struct pick *pick_all(struct core *core, const char *id, const Hold *hold
 {
     struct arena *arena = core->arena;
     struct pick *picks = ARENA_ARRAY(arena, struct pick, hold->n_wants);
-    struct view view = offers_view(core, id, hold->kind, hold->seniority,
-                                   admission_find(core, access_to_check(core, hold)));
+    struct view view = offers_view(core, id, hold->kind, hold->seniority, admission_of(core, hold));
+    struct applicant applicant = {id, hold->caller, hold->booker, view.admission};
     for (size_t i = 0; i < hold->n_wants; i++) {
         Want *want = memcpy(&picks[i].want, hold->wants[i], sizeof *want);
         /* A peer of protocol 1 names the accounts only in the hold. */
-        want->accounts = text_join(arena, hold->access->accounts, hold->access->n_accounts, ",");
+        want->accounts = guard_accounts(
+            &applicant, text_join(arena, hold->access->accounts, hold->access->n_accounts, ","));
         struct vacancy vacancy = offers_vacancy(core, &view, want);
         if (!(picks[i].nodes = pick_nodes(core, &view, want, &vacancy)))
             return NULL;
@@ -88,7 +96,7 @@ static struct pick *pick_all(struct core *core, const char *id, const Hold *hold
  * the same again. */
 static Held *refuse_nodes(struct core *core, const struct peer *from, const Hold *hold)
 {
-    const Admission *admission = admission_find(core, access_to_check(core, hold));
+    const Admission *admission = admission_of(core, hold);
     return from->protocol < PROTOCOL_WITH_QUEUES && admission && admission->n_closed
                ? refusal(core, HELD__VERDICT__DENIED,
                          "too few nodes are free in the queues that its users may use")
@@ -98,11 +106,26 @@ static Held *refuse_nodes(struct core *core, const struct peer *from, const Hold
 /* NULL if the scheduler takes the users. */
 static Held *refuse_access(struct core *core, const Hold *hold)
 {
-    const Admission *admission = admission_find(core, access_to_check(core, hold));
+    const Admission *admission = admission_of(core, hold);
     if (!admission || !admission->refusal[0])
         return NULL;
     return refusal(core, admission->failed ? HELD__VERDICT__DENIED : HELD__VERDICT__NEVER,
                    admission->refusal);
+}
+
+static Held *forbid(struct core *core, char *code, const char *why)
+{
+    Held *held = refusal(core, HELD__VERDICT__NEVER, why);
+    held->code = code;
+    return held;
+}
+
+/* NULL if the partition's rules let the user have it. */
+static Held *refuse_applicant(struct core *core, const char *id, const Hold *hold)
+{
+    struct applicant applicant = {id, hold->caller, hold->booker, admission_of(core, hold)};
+    const char *why = guard_refusal(core, &applicant, hold->wants, hold->n_wants, true);
+    return why ? forbid(core, "not_allowed", why) : NULL;
 }
 
 /* What its natives are to be called; NULL if by their tags. */
@@ -214,6 +237,7 @@ static Held *make_claims(struct core *core, const struct peer *from, const char 
         PB_SET_WORDS(want, queues, picks[i].queues);
         claims_add(core, entry, stamp_from(hold->stamp), want, picks[i].nodes);
     }
+    bookers_file(core, entry, hold->booker[0] ? hold->booker : NULL);
     offers_withdraw(core, hold->seniority);
     register_note_juries(core, entry, JURIES_OF(hold), stamp_from(hold->stamp));
     reconcile_adopt(core, entry);
@@ -286,12 +310,18 @@ void holds_on_hold(struct core *core, const struct peer *from, const Message *me
     if (hold->dry_run || !first_claim(entry, stamp)) {
         if (!core->partition->scheduler.seen) {
             held = refusal(core, HELD__VERDICT__TAKEN, "");
-        } else if (admission_defer(core, from, message, access_to_check(core, hold), 0,
-                                   holds_on_hold)) {
+        } else if (admission_defer(core, from, message, access_to_check(core, hold), hold->booker,
+                                   0, holds_on_hold)) {
             return;
         } else if (!(held = refuse_access(core, hold)) &&
+                   !(held = refuse_applicant(core, message->id, hold)) &&
                    !(held = refuse_name(core, message->id, hold))) {
-            held = (hold->dry_run ? dry_run : make_claims)(core, from, message->id, hold);
+            const char *objection;
+            if (guard_awaits_hook(core, from, message, holds_on_hold, &objection))
+                return;
+            held = objection
+                       ? forbid(core, "not_admitted", objection)
+                       : (hold->dry_run ? dry_run : make_claims)(core, from, message->id, hold);
         }
     }
     if (!held) {

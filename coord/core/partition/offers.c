@@ -4,6 +4,7 @@
 
 #include "partition/admission.h"
 #include "partition/freed.h"
+#include "partition/guard.h"
 #include "partition/inventory.h"
 #include "partition/polling.h"
 #include "partition/state.h"
@@ -206,13 +207,25 @@ static void answer_inquiry(struct core *core, const struct peer *from, const Mes
 {
     const Inquiry *inquiry = message->inquiry;
     struct view view = offers_view(core, message->id, inquiry->kind, inquiry->seniority,
-                                   admission_find(core, inquiry->access));
+                                   admission_find(core, inquiry->access, inquiry->booker));
     Message *answer = message_answer(core, message, MESSAGE__BODY_OFFER);
     Offer *offer = answer->offer = PB_NEW(core->arena, offer);
     offer->node_count = nodeset_count(machine_present(core->partition->machine));
     offer->refusal = polling_trouble(core);
     if (view.admission && !offer->refusal[0])
         add_admission(core, message->id, view.admission, offer);
+    offer->has_admit_hook = core->config->has_admit_hook;
+    struct applicant applicant = {message->id, inquiry->caller, inquiry->booker, view.admission};
+    char *forbidden = offer->refusal[0] ? NULL
+                                        : guard_refusal(core, &applicant, inquiry->wants,
+                                                        inquiry->n_wants, false);
+    if (forbidden) {
+        offer->refusal = forbidden;
+        offer->refuses_access = true;
+        offer->code = "not_allowed";
+    }
+    PB_EACH (Want, want, inquiry, wants)
+        want->accounts = guard_accounts(&applicant, want->accounts);
     offers_withdraw(core, inquiry->seniority);
     PB_EACH (Want, want, inquiry, wants)
         if (!offer->refusal[0])
@@ -220,6 +233,9 @@ static void answer_inquiry(struct core *core, const struct peer *from, const Mes
     if (inquiry->availability && !offer->refusal[0])
         offer->availability =
             availability_find(core->arena, &view, inquiry->wants[0], AVAILABILITY_PAGE);
+    for (size_t i = 0; i < offer->n_slots; i++)
+        guard_limit_offer(core, &applicant, inquiry->wants[i], offer->slots[i],
+                          i ? NULL : offer->availability);
     if (inquiry->notify)
         freed_subscribe(core, from);
     outbox_send(core, from, answer);
@@ -229,7 +245,7 @@ static void after_poll(struct core *core, const struct peer *from, const Message
 {
     const Inquiry *inquiry = message->inquiry;
     if (polling_trouble(core)[0] ||
-        !admission_defer(core, from, message, inquiry->access,
+        !admission_defer(core, from, message, inquiry->access, inquiry->booker,
                          inquiry->notify ? 0 : inquiry->seniority->token, answer_inquiry))
         answer_inquiry(core, from, message);
 }
@@ -240,7 +256,7 @@ void offers_on_inquiry(struct core *core, const struct peer *from, const Message
     struct error error;
     if (offers_wants_are_valid(inquiry->wants, inquiry->n_wants) &&
         spec_check_access(inquiry->access, &error) &&
-        !admission_has_deferred(core, from, message, inquiry->access) &&
+        !admission_has_deferred(core, from, message, inquiry->access, inquiry->booker) &&
         !polling_defer(core, from, message, false, after_poll))
         after_poll(core, from, message);
 }

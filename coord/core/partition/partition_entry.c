@@ -4,12 +4,14 @@
 
 #include "partition/adoption.h"
 #include "partition/backing.h"
+#include "partition/bookers.h"
 #include "partition/claims.h"
 #include "partition/drift.h"
 #include "partition/names.h"
 #include "partition/reconcile.h"
 #include "partition/shard_report.h"
 #include "partition/state.h"
+#include "paxos/register.h"
 #include "runtime/deferred.h"
 #include "runtime/outbox.h"
 #include "runtime/persist.h"
@@ -36,6 +38,13 @@ void partition_entry_store(struct core *core, const struct entry *entry, StoredE
     drift_store(core, entry, stored);
 }
 
+static void file_under_booker(struct core *core, struct entry *entry, const Record *record)
+{
+    bool counts =
+        record && entry->partition->claims && record->creator_role == CREATOR_ROLE__SELF_SERVICE;
+    bookers_file(core, entry, counts ? record->creator : NULL);
+}
+
 bool partition_entry_load(struct core *core, struct entry *entry, const StoredEntry *stored)
 {
     entry->partition->kind = stored->has_kind ? stored->kind : kind_of_bare_id(entry->id);
@@ -48,12 +57,15 @@ bool partition_entry_load(struct core *core, struct entry *entry, const StoredEn
     PB_EACH (StoredClaim, claim, stored, claims)
         if (!claims_load(core, entry, claim))
             return false;
+    if (entry->partition->claims)
+        file_under_booker(core, entry, register_chosen(core, entry));
     return true;
 }
 
 static void drop_claims(struct core *core, struct entry *entry)
 {
     claims_drop_all(core, entry);
+    bookers_file(core, entry, NULL);
     deferred_discard(&entry->partition->deferred);
 }
 
@@ -94,6 +106,7 @@ void partition_entry_on_chosen(struct core *core, struct entry *entry, const Rec
     state->is_recovering = false;
     state->report_at = 0;
     claims_learn(core, entry, record);
+    file_under_booker(core, entry, record);
     reconcile(core, entry);
 }
 

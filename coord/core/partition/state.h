@@ -55,6 +55,8 @@ struct partition_entry {
 
     bool is_recovering; /* its natives may be a lost store's, and the site is being asked */
     int64_t report_at, clear_until;
+    struct booker *booker; /* NULL unless it has claims for a self-service user */
+    struct link of_booker;
     struct backing *backing;   /* NULL unless it has natives, or may have */
     struct deferred *deferred; /* holds and awaits that wait for the scheduler */
 };
@@ -105,4 +107,6 @@ struct partition {
     struct timer freed_timer;
     struct scheduler scheduler;
     struct usage *usage;
+    struct booker *bookers;
+    struct link hook_questions;
 };

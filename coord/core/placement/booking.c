@@ -24,7 +24,7 @@
 
 /* A partition whose scheduler keeps saying no is left out. */
 struct denial {
-    char *partition, *why;
+    char *partition, *why, *code;
     uint32_t count;
 };
 
@@ -80,14 +80,15 @@ static struct denial *denial_of(struct booking *booking, const char *partition)
 }
 
 static void note_denial(struct booking *booking, const char *partition, const char *why,
-                        bool for_good)
+                        const char *code, bool for_good)
 {
     struct arena *arena = booking->task.arena;
     if (!denial_of(booking, partition))
         ARENA_PUSH(arena, booking->attempts->denials, booking->attempts->denial_count,
-                   ((struct denial){arena_strdup(arena, partition), "", 0}));
+                   ((struct denial){arena_strdup(arena, partition), "", "", 0}));
     struct denial *denial = denial_of(booking, partition);
     denial->why = arena_strdup(arena, why);
+    denial->code = arena_strdup(arena, code);
     denial->count += for_good ? DENIALS_MAX : 1;
 }
 
@@ -147,6 +148,9 @@ static void take_offers(struct booking *booking, const struct fanout *fanout)
         bidder->name = arena_strdup(booking->attempts->arena, question->name);
         bidder->denied = offer && (offer->refusal[0] ? offer->refuses_access
                                                      : denial && denial->count >= DENIALS_MAX);
+        bidder->code = denial && denial->count >= DENIALS_MAX ? denial->code
+                       : offer                                ? offer->code
+                                                              : "";
         if (denial && denial->count >= DENIALS_MAX)
             bidder->why_not = denial->why;
         else if (offer && too_new_for(question))
@@ -398,9 +402,10 @@ static void on_held(void *task, const struct fanout *fanout)
         failed = true;
         booking->attempts->contending |= held && held->verdict == HELD__VERDICT__TAKEN;
         if (held && held->verdict != HELD__VERDICT__TAKEN)
-            note_denial(booking, question->name, held->why, held->verdict != HELD__VERDICT__DENIED);
+            note_denial(booking, question->name, held->why, held->code,
+                        held->verdict != HELD__VERDICT__DENIED);
         else if (!held && !refused)
-            note_denial(booking, question->name, "does not answer", peer_is_up(question->peer));
+            note_denial(booking, question->name, "does not answer", "", peer_is_up(question->peer));
     }
     if (failed && booking->dry_run) {
         booking_plan(booking);
@@ -436,6 +441,12 @@ void booking_hold(struct booking *booking, const char *id, struct stamp stamp,
         hold->name = booking->draft->spec->name;
         hold->exact_name = booking->draft->spec->exact_name;
         hold->access_optional = record_access_is_optional(booking->draft);
+        hold->booker = booking_booker(booking);
+        const struct bidder *bidder = bidders_find(booking, holders.items[i]);
+        if (booking->caller)
+            hold->caller = (Caller *)booking->caller;
+        if (booking->caller && bidder->offer && bidder->offer->has_admit_hook)
+            hold->spec = booking->draft->spec;
         for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
              plan++) {
             const struct part *part = plan_part(plan, holders.items[i]);
@@ -445,7 +456,7 @@ void booking_hold(struct booking *booking, const char *id, struct stamp stamp,
             want->count = part->count;
             want->strictness = part->strictness;
             /* The count rests on the offer, so what could not stay then goes first. */
-            const struct bidder *bidder = bidders_find(booking, part->partition);
+
             const char *unkeepable =
                 bidder->offer ? bidder->offer->slots[plan - booking->plans]->unkeepable : "";
             if (unkeepable[0])

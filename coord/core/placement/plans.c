@@ -65,6 +65,12 @@ Want *booking_want(const struct booking *booking, const struct plan *plan, const
     return want;
 }
 
+char *booking_booker(const struct booking *booking)
+{
+    return booking->draft->creator_role == CREATOR_ROLE__SELF_SERVICE ? booking->draft->creator
+                                                                      : "";
+}
+
 Message *booking_inquiry(const struct booking *booking)
 {
     struct core *core = booking->task.core;
@@ -72,6 +78,9 @@ Message *booking_inquiry(const struct booking *booking)
     Inquiry *inquiry = message->inquiry = PB_NEW(core->arena, inquiry);
     inquiry->kind = booking->draft->spec->kind;
     inquiry->seniority = booking->attempts->seniority;
+    inquiry->booker = booking_booker(booking);
+    if (booking->caller)
+        inquiry->caller = (Caller *)booking->caller;
     if (!record_access_is_optional(booking->draft))
         inquiry->access = booking->draft->spec->access;
     return message;

@@ -44,7 +44,8 @@ struct bidder {
     char *name;
     const Offer *offer; /* NULL if it gave none that can be used */
     const char *why_not;
-    bool denied; /* it answers, but its scheduler will not have the users or the holds */
+    bool denied; /* it answers, but will not have the users or the holds */
+    char *code;  /* if its own rules are the cause, the failure's code; else "" */
 };
 
 struct booking {
@@ -74,6 +75,9 @@ Want *booking_want(const struct booking *booking, const struct plan *plan, const
 /* The bounds on a plan by count. */
 void booking_bounds(const struct booking *booking, const struct plan *plan, uint32_t *least,
                     uint32_t *most);
+
+/* The creator, if the reservation was booked by self-service; else "". */
+char *booking_booker(const struct booking *booking);
 
 /* Its question to a partition, with no wants yet, in the step's arena. */
 Message *booking_inquiry(const struct booking *booking);

@@ -148,13 +148,36 @@ static bool is_denied(const struct booking *booking, const struct plan *plan)
     return any && all;
 }
 
+/* The failure's code if a partition's own rules keep the user from nodes that are needed; else
+ * NULL. */
+static char *rule_in_the_way(const struct booking *booking, const struct plan *plan)
+{
+    const Need *need = slot_need(booking->draft, plan->slot);
+    char *code = NULL;
+    bool has_others = false;
+    for (const struct bidder *bidder = booking->bidders;
+         bidder < booking->bidders + booking->bidder_count; bidder++) {
+        const SlotOffer *offer = bidders_offer(booking, plan, bidder);
+        char *own = offer && offer->is_limited ? "not_allowed" : bidder->code;
+        if (!need_allows(need, bidder->name))
+            continue;
+        if (own[0] && (need_share(need, bidder->name) ||
+                       (!offer && (slot_shard(plan->slot, bidder->name) || need->whole))))
+            return own;
+        code = own[0] ? own : code;
+        has_others |= !own[0] && describe_bidder(booking, plan, bidder);
+    }
+    return has_others && !text_equal(plan->failure_code, "partition_unavailable") ? NULL : code;
+}
+
 static void add_headline(const struct booking *booking, const struct plan *plan, struct text *text)
 {
     struct arena *arena = text->arena;
     const Need *need = slot_need(booking->draft, plan->slot);
     uint32_t count = need->max_nodes ? need->min_nodes : spec_most_nodes(arena, need);
-    if (is_denied(booking, plan)) {
-        text_add(text, "the scheduler refuses it");
+    if (rule_in_the_way(booking, plan) || is_denied(booking, plan)) {
+        text_add(text, rule_in_the_way(booking, plan) ? "a partition's rules do not allow it"
+                                                      : "the scheduler refuses it");
         return;
     }
     if (need_is_named(need))
@@ -201,7 +224,8 @@ Reply *refusal_explain(const struct booking *booking, int64_t earliest)
     if (plan->why &&
         (booking->plan_count == 1 || !text_equal(plan->failure_code, "does_not_fit"))) {
         text_add(&text, plan->why);
-    } else if (booking->plan_count > 1 && !is_denied(booking, plan)) {
+    } else if (booking->plan_count > 1 && !is_denied(booking, plan) &&
+               !rule_in_the_way(booking, plan)) {
         explain_series(booking, &text);
     } else {
         explain_one(booking, plan, &text);
@@ -209,7 +233,9 @@ Reply *refusal_explain(const struct booking *booking, int64_t earliest)
     }
     bool bad_input = text_equal(plan->failure_code, "ambiguous_host");
     reply->failure->status = bad_input ? FAILURE__STATUS__BAD_INPUT : FAILURE__STATUS__REFUSED;
-    reply->failure->code = plan->failure_code;
+    reply->failure->code = rule_in_the_way(booking, plan) && !bad_input
+                               ? rule_in_the_way(booking, plan)
+                               : plan->failure_code;
     reply->failure->message = text.bytes;
     return reply;
 }

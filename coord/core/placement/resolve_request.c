@@ -25,6 +25,7 @@ static bool from_jobs(struct booking *booking, Reply **refusal)
         if (!share->job[0] || share->hosts[0] || !bidder || !bidder->offer)
             continue;
         const SlotOffer *offer = bidder->offer->slots[0];
+        /* A partition of an earlier release does not check whose job it is. */
         if (!booking->caller->is_operator && !text_equal(offer->job_user, booking->caller->user)) {
             *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "not_allowed",
                                      "job %s in %s belongs to %s; ask an operator", share->job,

@@ -93,6 +93,7 @@ struct runtime {
     struct heap timers;
     struct link tasks;
     struct fanout *fanouts;
+    struct shell_call *shell_calls;
     struct reviews reviews;
     struct barrier barrier;
     struct outbox outbox;

@@ -1,0 +1,96 @@
+#include "api/lookup.h"
+
+#include "owner/gather.h"
+#include "paxos/read.h"
+#include "plan/naming.h"
+#include "runtime/fanout.h"
+#include "runtime/reply.h"
+
+#define IDS_SHOWN_MAX 10
+
+struct lookup {
+    struct task task;
+    const char *target;
+    const Caller *caller;
+    void (*done)(void *parent, struct lookup_result result);
+};
+
+static void finish(struct lookup *lookup, struct lookup_result result)
+{
+    task_end(lookup);
+    lookup->done(lookup->task.parent, result);
+}
+
+static Reply *not_found(struct core *core, const char *id, enum found found)
+{
+    if (found == FOUND_UNDECIDED)
+        return reply_failure(core, FAILURE__STATUS__UNKNOWN, "undecided",
+                             "nothing is decided about %s yet, or the peers that would know do not "
+                             "answer; see 'resv status', and ask again",
+                             id);
+    return reply_failure(core, FAILURE__STATUS__REFUSED, "not_found",
+                         found == FOUND_FINAL
+                             ? "%s is over or was never booked, and is no longer kept"
+                             : "there is no reservation %s; see 'resv list'",
+                         id);
+}
+
+static void on_read(void *task, enum found found, const Record *record)
+{
+    struct lookup *lookup = task;
+    finish(lookup, (struct lookup_result){
+                       record, found == FOUND_NEWEST,
+                       record ? NULL : not_found(lookup->task.core, lookup->target, found)});
+}
+
+static void on_listed(void *task, const struct fanout *fanout)
+{
+    struct lookup *lookup = task;
+    struct core *core = lookup->task.core;
+    size_t count;
+    Record **records = gather_newest_records(core, fanout, &count);
+    struct words ids = {0}, silent = {0};
+    count = naming_resolve(records, count, lookup->caller);
+    for (size_t i = 0; i < count; i++)
+        words_add(core->arena, &ids, records[i]->id);
+    for (size_t i = 0; i < fanout->count; i++) {
+        const Message *answer = fanout->questions[i].answer;
+        if (!answer)
+            words_add(core->arena, &silent, fanout->questions[i].name);
+        else if (!ids.count && answer->reply->n_undecided &&
+                 id_parse(answer->reply->undecided[0], NULL))
+            words_add(core->arena, &ids, answer->reply->undecided[0]);
+    }
+    if (ids.count == 1) {
+        lookup->target = arena_strdup(lookup->task.arena, ids.items[0]);
+        read_start(&lookup->task, lookup->target, on_read);
+        return;
+    }
+    const char *name = text_shorten(core->arena, lookup->target, 80);
+    const Reply *failure =
+        ids.count
+            ? reply_failure(core, FAILURE__STATUS__BAD_INPUT, "ambiguous_name",
+                            "the name '%s' is ambiguous: %s have it; give an id", name,
+                            text_join(core->arena, ids.items, MIN(ids.count, IDS_SHOWN_MAX), ", "))
+            : reply_failure(core, FAILURE__STATUS__REFUSED, "not_found",
+                            "no reservation has the id or name '%s'; see 'resv list'%s%s", name,
+                            silent.count ? ". No answer came from " : "",
+                            text_join(core->arena, silent.items, silent.count, ", "));
+    finish(lookup, (struct lookup_result){.failure = failure});
+}
+
+void lookup_start(struct task *parent, const char *target, const Caller *caller,
+                  void (*done)(void *parent, struct lookup_result result))
+{
+    struct lookup *lookup = task_start(parent->core, parent, sizeof *lookup);
+    lookup->target = target;
+    lookup->caller = caller;
+    lookup->done = done;
+    if (id_parse(target, NULL)) {
+        read_start(&lookup->task, target, on_read);
+        return;
+    }
+    List *list = PB_NEW(parent->core->arena, list);
+    list->name = pb_text(target);
+    gather_list(&lookup->task, list, on_listed);
+}

@@ -1,0 +1,15 @@
+/* Finding the newest record of the reservation that a client names, by id or by name. */
+#pragma once
+
+#include "runtime/task.h"
+
+struct lookup_result {
+    const Record *record; /* borrowed for the step; NULL if none was found */
+    bool is_newest;       /* a majority of its jury has said so */
+    const Reply *failure; /* why none was */
+};
+
+/* Becomes the parent's child, and borrows `target` and `caller` for as long. `done` is never called
+ * from within this. */
+void lookup_start(struct task *parent, const char *target, const Caller *caller,
+                  void (*done)(void *parent, struct lookup_result result));

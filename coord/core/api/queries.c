@@ -1,0 +1,122 @@
+#include "api/queries.h"
+
+#include "api/lookup.h"
+#include "owner/gather.h"
+#include "plan/record.h"
+#include "runtime/fanout.h"
+
+#define STATUS_MS 2000
+
+struct query {
+    struct task task;
+    struct origin origin;
+    Request *request;
+    Record *record; /* that it is about, if any */
+    bool confirmed;
+};
+
+static void finish(struct query *query, const Reply *reply)
+{
+    reply_send(query->task.core, query->origin, reply);
+    task_end(query);
+}
+
+static void add_status(struct core *core, Reply *reply, const struct question *question)
+{
+    const Reply *said = question->answer ? question->answer->reply : NULL;
+    PeerStatus *status = said && said->n_peers ? said->peers[0] : PB_NEW(core->arena, peer_status);
+    status->name = pb_text(question->name);
+    status->up = said != NULL;
+    status->protocol = question->peer->protocol;
+    status->retired = question->peer->retired;
+    PB_ADD(core->arena, reply, peers, status);
+}
+
+static void merge(struct core *core, Reply *reply, const struct question *question)
+{
+    const Reply *said = question->answer->reply;
+    for (size_t i = 0; i < said->n_records; i++)
+        PB_ADD(core->arena, reply, records, said->records[i]);
+    PB_EACH (char, id, said, undecided)
+        PB_ADD(core->arena, reply, undecided, id);
+    /* A peer speaks only for itself. */
+    if (said->n_cursors) {
+        said->cursors[0]->peer = pb_text(question->name);
+        PB_ADD(core->arena, reply, cursors, said->cursors[0]);
+    }
+    if (said->n_partitions) {
+        said->partitions[0]->partition = pb_text(question->name);
+        PB_ADD(core->arena, reply, partitions, said->partitions[0]);
+    }
+    PB_EACH (PoolReport, pool, said, pools) {
+        pool->partition = pb_text(question->name);
+        PB_ADD(core->arena, reply, pools, pool);
+    }
+    PB_EACH (UsageRow, row, said, usage) {
+        row->partition = pb_text(question->name);
+        PB_ADD(core->arena, reply, usage, row);
+    }
+    if (said->n_job_reports)
+        PB_ADD(core->arena, reply, job_reports, gather_job_report_of(question));
+}
+
+static void on_gathered(void *task, const struct fanout *fanout)
+{
+    struct query *query = task;
+    struct core *core = query->task.core;
+    Reply *reply = query->record ? reply_record(core, query->record) : reply_new(core);
+    reply->unconfirmed = query->record && !query->confirmed;
+    for (size_t i = 0; i < fanout->count; i++) {
+        const struct question *question = &fanout->questions[i];
+        if (query->request->body_case == REQUEST__BODY_STATUS)
+            add_status(core, reply, question);
+        else if (question->answer)
+            merge(core, reply, question);
+        else
+            PB_ADD(core->arena, reply, silent, pb_text(question->name));
+    }
+    if (query->request->body_case == REQUEST__BODY_LIST) {
+        reply->caller->user = query->request->caller->user;
+        reply->caller->is_operator = query->request->caller->is_operator;
+    }
+    finish(query, reply);
+}
+
+static struct words every_peer(struct core *core)
+{
+    struct words names = {0};
+    for (const struct peer *peer = peers_first(core); peer; peer = peers_next(peer))
+        words_add(core->arena, &names, peer->name);
+    return names;
+}
+
+static void on_found(void *task, struct lookup_result result)
+{
+    struct query *query = task;
+    if (!result.record) {
+        finish(query, result.failure);
+        return;
+    }
+    query->record = pb_copy(query->task.arena, result.record);
+    query->confirmed = result.is_newest;
+    if (query->request->body_case == REQUEST__BODY_SHOW)
+        on_gathered(query, &(struct fanout){0});
+    else
+        gather_job_reports(&query->task, query->record->id,
+                           record_partitions(query->task.core->arena, query->record), on_gathered);
+}
+
+void queries_start(struct core *core, struct origin origin, const Request *request)
+{
+    struct query *query = task_start(core, NULL, sizeof *query);
+    query->origin = origin;
+    request = query->request = pb_copy(query->task.arena, request);
+    if (request->body_case == REQUEST__BODY_SHOW || request->body_case == REQUEST__BODY_JOB_QUERY)
+        lookup_start(&query->task, request->id, request->caller, on_found);
+    else if (request->body_case == REQUEST__BODY_LIST)
+        gather_list(&query->task, request->list, on_gathered);
+    else if (request->body_case == REQUEST__BODY_STATUS)
+        gather_local(&query->task, every_peer(core), "", request, STATUS_MS, on_gathered);
+    else
+        gather_local(&query->task, peers_active(core), "", request, 2 * STATUS_MS, on_gathered);
+}

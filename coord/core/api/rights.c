@@ -1,0 +1,166 @@
+#include "api/rights.h"
+
+#include "base/hostlist.h"
+#include "base/quantity.h"
+#include "partition/self_service.h"
+#include "plan/record.h"
+#include "plan/spec.h"
+#include "runtime/peers.h"
+#include "runtime/reply.h"
+
+#define DENY(core, ...) reply_failure(core, FAILURE__STATUS__REFUSED, "not_allowed", __VA_ARGS__)
+
+Reply *rights_refuse(struct core *core, const char *why)
+{
+    return why ? DENY(core, "%s", why) : NULL;
+}
+
+static Reply *check_self_service(struct core *core, const char *user)
+{
+    if (core->config->self_service.allowed)
+        return NULL;
+    return DENY(core, "%s may not book: self-service is off on %s. Ask an operator", user,
+                core->self->name);
+}
+
+static Reply *check_endless(struct core *core, const Spec *spec)
+{
+    if (!spec->series->endless)
+        return NULL;
+    return DENY(core,
+                "only operators book a series that never ends; add COUNT or UNTIL to the rule");
+}
+
+static Reply *check_create(struct core *core, const char *user, const Spec *spec)
+{
+    if (spec->kind == KIND__MAINTENANCE)
+        return DENY(core, "%s may not book maintenance: that is for the operators of %s", user,
+                    core->self->name);
+    PB_EACH (Share, share, spec->need, shares) {
+        if (share->native[0] && !share->job[0])
+            return DENY(core, "%s may not adopt reservations: that is for the operators of %s",
+                        user, core->self->name);
+        if (share->job[0] && share->hosts[0])
+            return DENY(core,
+                        "%s may not choose the hosts for a job's reservation; name only the job",
+                        user);
+    }
+    Reply *refusal = check_self_service(core, user);
+    return refusal ? refusal : check_endless(core, spec);
+}
+
+Reply *rights_check(struct core *core, const Request *request)
+{
+    const Caller *caller = request->caller;
+    if (caller->is_operator)
+        return NULL;
+    switch (request->body_case) {
+    case REQUEST__BODY_CREATE:
+        return check_create(core, caller->user, request->create->spec);
+    case REQUEST__BODY_ALTER:
+    case REQUEST__BODY_PATCH:
+        return check_self_service(core, caller->user);
+    case REQUEST__BODY_RELOAD:
+        return DENY(core, "only operators have resvd reload its configuration");
+    case REQUEST__BODY_POWER:
+        /* Slurm's user need be no operator: its request only has the scheduler polled. */
+        return core->config->calendar_only ? DENY(core, "only operators power nodes up and down")
+                                           : NULL;
+    default:
+        return NULL;
+    }
+}
+
+Reply *rights_check_record(struct core *core, const Caller *caller, const Record *record)
+{
+    if (caller->is_operator ||
+        (text_equal(record->creator, caller->user) && record->spec->kind != KIND__MAINTENANCE))
+        return NULL;
+    return DENY(core, "%s may not change %s: only operators and the user who booked it may",
+                caller->user, record->id);
+}
+
+/* Whether the need names only hosts that the record has. */
+static bool only_gives_back(struct arena *arena, const Need *need, const Record *record)
+{
+    bool within = need_is_named(need) && !need->whole && record->n_slots;
+    PB_EACH (Share, share, need, shares) {
+        struct words hosts = hostlist_names(arena, share->hosts);
+        for (size_t i = 0; within && i < record->slots[0]->n_shards; i++) {
+            const Shard *shard = record->slots[0]->shards[i];
+            if (text_equal(share->partition, shard->partition))
+                hosts = hostlist_subtract(arena, hosts, hostlist_names(arena, shard->nodes));
+        }
+        within &= !hosts.count;
+    }
+    return within;
+}
+
+Reply *rights_check_alter(struct core *core, const Request *request, const Record *current)
+{
+    const Caller *caller = request->caller;
+    const Spec *spec = request->alter->spec;
+    /* The `apply` of an earlier release takes over whatever has the name. */
+    if (current->creator_role == CREATOR_ROLE__SELF_SERVICE &&
+        !text_equal(current->creator, caller->user) && spec->declared_in[0] &&
+        !text_equal(spec->declared_in, current->spec->declared_in))
+        return DENY(core,
+                    "%s was booked by %s, who could change or delete it, so a file cannot take it "
+                    "over; give the entry another name",
+                    current->id, current->creator);
+    if (caller->is_operator)
+        return NULL;
+    /* A job's nodes are exempt from the site's rules, so no others may come in under its kind. */
+    if (spec->kind == KIND__JOB && !only_gives_back(core->arena, spec->need, current))
+        return DENY(core,
+                    "%s has the nodes of a job, and %s may only give some back; book another "
+                    "reservation for other nodes",
+                    current->id, caller->user);
+    return current->spec->series->endless ? NULL : check_endless(core, spec);
+}
+
+Reply *rights_check_size(struct core *core, const Caller *caller, uint32_t nodes, int64_t duration)
+{
+    if (caller->is_operator)
+        return NULL;
+    const char *why = self_service_check_nodes(core, caller->user, nodes);
+    return rights_refuse(core, why ? why : self_service_check_length(core, caller->user, duration));
+}
+
+static Reply *check_windows(struct core *core, const Caller *caller, const Spec *spec,
+                            Slot *const *slots, size_t count)
+{
+    uint32_t usual_nodes = spec_most_nodes(core->arena, spec->need);
+    Reply *refusal = check_endless(core, spec);
+    for (size_t i = 0; i < count && !refusal; i++) {
+        const Slot *slot = slots[i];
+        uint32_t nodes =
+            slot->has_own_need ? spec_most_nodes(core->arena, slot->own_need) : usual_nodes;
+        refusal = rights_refuse(core, self_service_check_start(core, caller->user, slot->start));
+        refusal =
+            refusal ? refusal : rights_check_size(core, caller, nodes, slot->end - slot->start);
+    }
+    return refusal;
+}
+
+Reply *rights_check_limits(struct core *core, const Request *request, const Record *current)
+{
+    const Caller *caller = request->caller;
+    const struct self_service *limits = &core->config->self_service;
+    if (caller->is_operator)
+        return NULL;
+    if (!current)
+        return check_windows(core, caller, request->create->spec, request->create->slots,
+                             request->create->n_slots);
+    const Alter *alter = request->alter;
+    if (alter->earliest && limits->max_ahead &&
+        (!alter->before || alter->before > core->clock->now + limits->max_ahead + 1))
+        return DENY(core, "%s may book at most %s ahead (self_service max_ahead); add --before",
+                    caller->user, duration_format(core->arena, limits->max_ahead));
+    size_t booked = 0;
+    PB_EACH (Slot, slot, current, slots)
+        booked += !slot->ended;
+    if (alter->n_slots > booked && limits->max_active)
+        return DENY(core, "only operators add occurrences to a series; book a new one");
+    return check_windows(core, caller, alter->spec, alter->slots, alter->n_slots);
+}

@@ -1,0 +1,236 @@
+#include "api/validate.h"
+
+#include "base/moment.h"
+#include "partition/partition.h"
+#include "plan/record.h"
+#include "plan/spec.h"
+#include "runtime/peers.h"
+#include "runtime/reply.h"
+
+/* The lines of history that a client may ask for. */
+static char *const ACTIONS[] = {"", "alter", "move", "skip"};
+
+static Reply *check_partition(struct core *core, const char *name)
+{
+    struct words known = peers_active(core);
+    if (words_have(known.items, known.count, name))
+        return NULL;
+    const nodeset *nodes;
+    for (size_t i = 0; i < machine_queue_count(partition_machine(core)); i++)
+        if (text_equal(machine_queue(partition_machine(core), i, &nodes)->name, name))
+            return reply_failure(core, FAILURE__STATUS__REFUSED, "unknown_partition",
+                                 "%s is a queue of %s, and resv's partitions are whole clusters; "
+                                 "use --queue %s, or name its nodes for maintenance",
+                                 name, core->self->name, name);
+    return reply_failure(core, FAILURE__STATUS__REFUSED, "unknown_partition",
+                         "there is no partition '%s'; did you mean %s? See 'resv status'. For a "
+                         "Slurm partition, use --queue",
+                         text_shorten(core->arena, name, 60),
+                         text_nearest(name, (const char *const *)known.items, known.count));
+}
+
+static Reply *check_partitions(struct core *core, const Need *need)
+{
+    Reply *refusal = NULL;
+    PB_EACH (char, name, need, partitions)
+        refusal = refusal ? refusal : check_partition(core, name);
+    PB_EACH (Share, share, need, shares)
+        refusal =
+            refusal || !share->partition[0] ? refusal : check_partition(core, share->partition);
+    return refusal;
+}
+
+static bool check_kind(const Create *asked, struct error *error)
+{
+    const Spec *spec = asked->spec;
+    bool repeats = spec->series->rule[0], has_jobs = spec->need->n_shares > 0;
+    if (!asked->n_slots || (asked->n_slots > 1 && !repeats) ||
+        (spec->kind != KIND__MAINTENANCE && repeats != (spec->kind == KIND__STANDING)))
+        return error_set(
+            error, "only a standing reservation or maintenance repeats, and each needs a window");
+    if (asked->earliest && spec->kind != KIND__ADVANCE)
+        return error_set(error,
+                         "--earliest cannot be combined with --repeat, --job or maintenance");
+    PB_EACH (Share, share, spec->need, shares)
+        has_jobs &= share->job[0] && share->partition[0];
+    if (spec->kind == KIND__JOB && !has_jobs)
+        return error_set(error, "a job's reservation takes the nodes of jobs, and no others; name "
+                                "one in each partition");
+    PB_EACH (Slot, slot, asked, slots)
+        if (slot->has_own_need)
+            return error_set(
+                error, "all occurrences are booked with the same nodes; change one afterwards");
+    return true;
+}
+
+static Reply *validate_create(struct core *core, const Create *asked)
+{
+    struct error error;
+    if (!spec_check(core->arena, asked->spec, &error) || !check_kind(asked, &error) ||
+        !spec_check_slots(core->arena, asked->spec, asked->slots, asked->n_slots, &error) ||
+        !spec_check_text("key", asked->retry_key, NAME_LENGTH_MAX, &error))
+        return reply_bad_input(core, &error);
+    bool is_repeat = asked->retry_key[0]; /* Its first try may have been in time. */
+    if (asked->slots[0]->end <= core->clock->now && !is_repeat)
+        return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                             "the end, %s, has passed",
+                             moment_iso(core->arena, asked->slots[0]->end));
+    return check_partitions(core, asked->spec->need);
+}
+
+static bool check_target(const Request *request, const char *key, struct error *error)
+{
+    if (!request->id[0] || strlen(request->id) > NAME_LENGTH_MAX)
+        return error_set(error, "give a reservation's id or name");
+    return spec_check_text("key", key, NAME_LENGTH_MAX, error);
+}
+
+static bool check_list(const List *list, struct error *error)
+{
+    if (list->n_cursors > PEERS_MAX)
+        return error_set(error, "a list has at most one cursor for each peer");
+    return spec_check_text("name", list->name, NAME_LENGTH_MAX, error) &&
+           spec_check_text("user", list->creator, NAME_LENGTH_MAX, error);
+}
+
+Reply *validate_request(struct core *core, const Request *request)
+{
+    struct error error;
+    bool is_valid = true;
+    switch (request->body_case) {
+    case REQUEST__BODY_CREATE:
+        return validate_create(core, request->create);
+    case REQUEST__BODY_ALTER:
+        is_valid = check_target(request, request->alter->retry_key, &error);
+        break;
+    case REQUEST__BODY_PATCH:
+        is_valid = check_target(request, request->patch->retry_key, &error);
+        break;
+    case REQUEST__BODY_DELETE:
+    case REQUEST__BODY_SHOW:
+    case REQUEST__BODY_JOB_QUERY:
+        is_valid = check_target(request, "", &error);
+        break;
+    case REQUEST__BODY_LIST:
+        is_valid = check_list(request->list, &error);
+        break;
+    case REQUEST__BODY__NOT_SET:
+        return reply_failure(
+            core, FAILURE__STATUS__BAD_INPUT, "unknown_request",
+            "this resvd does not know the request; upgrade it to the version of resv");
+    default:
+        break;
+    }
+    return is_valid ? NULL : reply_bad_input(core, &error);
+}
+
+static bool check_alter(struct core *core, const Alter *alter, const Record *current,
+                        struct error *error)
+{
+    const Spec *spec = alter->spec, *old = current->spec;
+    const Slot *first = current->n_slots == 1 ? current->slots[0] : NULL;
+    if (spec->kind != old->kind || !spec->series->rule[0] != !old->series->rule[0] ||
+        spec->rolling != old->rolling)
+        return error_set(error, "a reservation cannot change its kind; book another");
+    if (!words_have(ACTIONS, COUNT_OF(ACTIONS), alter->action))
+        return error_set(error, "the action of a change is alter, move or skip");
+    if (alter->earliest &&
+        (old->kind != KIND__ADVANCE || !first ||
+         (first->n_shards && (first->begun || first->start <= core->clock->now))))
+        return error_set(error, "--earliest is for a single reservation that has not started");
+    if (alter->allow_absent && old->kind != KIND__MAINTENANCE)
+        return error_set(error, "--allow-absent is for maintenance only");
+    if (alter->n_slots > SLOTS_MAX)
+        return error_set(error, "a reservation has at most %d windows", SLOTS_MAX);
+    PB_EACH (Slot, slot, alter, slots)
+        if (slot->has_own_need && spec->kind == KIND__JOB)
+            return error_set(error, "only an occurrence or a batch has nodes of its own");
+    return spec_check(core->arena, spec, error);
+}
+
+/* `old` may be NULL. */
+static Reply *check_new_need(struct core *core, const Need *need, const Need *old, Kind kind)
+{
+    struct error error;
+    if (old && pb_equal(core->arena, need, old))
+        return NULL;
+    PB_EACH (Share, share, need, shares)
+        if (share->job[0] || share->native[0])
+            return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                                 "a change cannot take in a job or another reservation; book a new "
+                                 "one with --job, or adopt it");
+    return spec_check_need(core->arena, need, kind, &error) ? check_partitions(core, need)
+                                                            : reply_bad_input(core, &error);
+}
+
+Reply *validate_alter(struct core *core, const Request *request, const Record *current)
+{
+    const Alter *alter = request->alter;
+    struct error error;
+    if (!check_alter(core, alter, current, &error))
+        return reply_bad_input(core, &error);
+    Reply *refusal =
+        check_new_need(core, alter->spec->need, current->spec->need, alter->spec->kind);
+    PB_EACH (Slot, slot, alter, slots) {
+        const Slot *old = slot->has_own_need ? record_slot(current, slot->number) : NULL;
+        if (!refusal && slot->has_own_need)
+            refusal = check_new_need(core, slot->own_need, old ? slot_need(current, old) : NULL,
+                                     alter->spec->kind);
+    }
+    return refusal;
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+/* One occurrence at a time may be moved off the rule. When the series gets a new time of day, those
+ * that were moved so go along. */
+static struct starts altered_starts(struct core *core, const Alter *alter, const Record *current)
+{
+    struct starts starts = {0};
+    bool has_new_time = alter->spec->series->first_start != current->spec->series->first_start;
+    size_t moved = 0;
+    PB_EACH (Slot, slot, alter, slots) {
+        const Slot *old = record_slot(current, slot->number);
+        moved += old && old->start != slot->start;
+    }
+    PB_EACH (Slot, slot, alter, slots) {
+        const Slot *old = record_slot(current, slot->number);
+        int64_t shift = old ? llabs(slot->start - old->start) : 0;
+        if (!old || (shift && moved > 1 && !(has_new_time && shift <= DAY + HOUR)))
+            ARENA_PUSH(core->arena, starts.items, starts.count, slot->start);
+    }
+    if (starts.count)
+        qsort(starts.items, starts.count, sizeof *starts.items, compare_starts);
+    return starts;
+}
+
+struct starts validate_starts_on_rule(struct core *core, const Request *request,
+                                      const Record *current)
+{
+    struct starts starts = {0};
+    if (current)
+        return request->alter->spec->series->rule[0] ? altered_starts(core, request->alter, current)
+                                                     : starts;
+    for (size_t i = 0; request->create->spec->series->rule[0] && i < request->create->n_slots; i++)
+        ARENA_PUSH(core->arena, starts.items, starts.count, request->create->slots[i]->start);
+    return starts;
+}
+
+Reply *validate_against_rule(struct core *core, struct starts starts, const Expansion *expansion)
+{
+    size_t at = 0;
+    for (size_t i = 0; i < starts.count; i++) {
+        while (at < expansion->n_starts && expansion->starts[at] < starts.items[i])
+            at++;
+        if (at == expansion->n_starts || expansion->starts[at] != starts.items[i])
+            return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
+                                 "the rule %s has no occurrence at %s; change the rule, or move "
+                                 "one occurrence at a time",
+                                 expansion->series->rule, moment_iso(core->arena, starts.items[i]));
+    }
+    return NULL;
+}

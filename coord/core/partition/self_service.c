@@ -1,0 +1,47 @@
+#include "partition/self_service.h"
+
+#include "base/quantity.h"
+
+char *self_service_check_nodes(struct core *core, const char *user, uint32_t nodes)
+{
+    uint32_t most = core->config->self_service.max_nodes;
+    if (!most || nodes <= most)
+        return NULL;
+    return arena_printf(
+        core->arena,
+        "%s may book at most %u node%s (self_service max_nodes); ask for fewer, or ask an operator",
+        user, most, text_plural(most));
+}
+
+char *self_service_check_length(struct core *core, const char *user, int64_t seconds)
+{
+    int64_t most = core->config->self_service.max_duration;
+    if (!most || seconds <= most)
+        return NULL;
+    return arena_printf(
+        core->arena,
+        "%s may book for at most %s (self_service max_duration); ask for less, or ask an operator",
+        user, duration_format(core->arena, most));
+}
+
+char *self_service_check_start(struct core *core, const char *user, int64_t start)
+{
+    int64_t most = core->config->self_service.max_ahead;
+    if (!most || start <= core->clock->now + most)
+        return NULL;
+    return arena_printf(
+        core->arena,
+        "%s may book at most %s ahead (self_service max_ahead); start sooner, or ask an operator",
+        user, duration_format(core->arena, most));
+}
+
+char *self_service_check_active(struct core *core, const char *user, uint64_t booked, uint64_t more)
+{
+    uint32_t most = core->config->self_service.max_active;
+    if (!most || booked + more <= most)
+        return NULL;
+    return arena_printf(core->arena,
+                        "%s may have %u reservations or occurrences at a time (self_service "
+                        "max_active), and has %u; delete one, or ask an operator",
+                        user, most, (unsigned)booked);
+}

@@ -1,0 +1,13 @@
+/* This peer's limits for users who are not operators. Each returns NULL, or why the user may not,
+ * in the step's arena. */
+#pragma once
+
+#include "runtime/context.h"
+
+char *self_service_check_nodes(struct core *core, const char *user, uint32_t nodes);
+char *self_service_check_length(struct core *core, const char *user, int64_t seconds);
+char *self_service_check_start(struct core *core, const char *user, int64_t start);
+
+/* The user has `booked` windows, and asks for `more`. */
+char *self_service_check_active(struct core *core, const char *user, uint64_t booked,
+                                uint64_t more);

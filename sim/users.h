@@ -1,0 +1,22 @@
+/* An ordinary user, who sends what operators send and what no client would, and the partitions'
+ * rules that must hold against that. */
+#pragma once
+
+#include "sim/ledger.h"
+
+/* Gives the host its limits for self-service and its admit hook, if it has any. */
+void users_configure(const struct host *host, struct core_config *config);
+
+/* Now and then makes the request the ordinary user's, and may then forge some of it. `record` is
+ * what it is about; NULL for a create. */
+void users_draw(struct world *world, Request *request, const Record *record);
+
+/* The scheduler's accounts of the user who books. */
+void users_add_accounts(const struct host *host, const char *booker, const Access *access,
+                        Admission *admission);
+
+/* Why the host's admit hook refuses it; NULL if it does not. */
+const char *users_hook_refusal(const AdmitCall *call);
+
+/* What the user has gained by a chosen record, and may not have; NULL if nothing. */
+const char *users_complaint(struct checker *checker, const Record *record);
