@@ -42,6 +42,8 @@ static void forge_spec(struct world *world, Spec *spec)
         share->job = world_chance(world, 700) ? "1" : "";
         share->native = world_chance(world, 300) ? "theirs" : "";
     } else if (dice == 3) {
+        if (!spec->access->n_users)
+            PB_ADD(world->arena, spec->access, users, USER);
         PB_ADD(world->arena, spec->access, accounts, OTHERS_ACCOUNT);
     } else if (dice == 4) {
         PB_ADD(world->arena, spec, mail, FORBIDDEN_MAIL);

@@ -140,6 +140,10 @@ static bool check_alter(struct core *core, const Alter *alter, const Record *cur
         return error_set(error, "--earliest is for a single reservation that has not started");
     if (alter->allow_absent && old->kind != KIND__MAINTENANCE)
         return error_set(error, "--allow-absent is for maintenance only");
+    if (!spec->access->n_users && !spec->access->n_accounts &&
+        !pb_equal(core->arena, spec->access, old->access))
+        return error_set(error,
+                         "that would leave no one who may use it; name a user or an account");
     if (alter->n_slots > SLOTS_MAX)
         return error_set(error, "a reservation has at most %d windows", SLOTS_MAX);
     PB_EACH (Slot, slot, alter, slots)
