@@ -257,7 +257,8 @@ static bool read_file(const char *file, bool live, store_visit_fn *visit, void *
     return good;
 }
 
-/* LMDB trusts its pages, so a damaged one can crash or hang the reader. A child takes that risk. */
+/* LMDB trusts its pages, so a damaged one can crash or hang the reader. The check therefore runs in
+ * a child process. */
 static bool check_in_child(const char *file, bool live, struct error *error)
 {
     int ends[2], status = 0;
@@ -275,8 +276,7 @@ static bool check_in_child(const char *file, bool live, struct error *error)
     }
     close(ends[1]);
     if (child < 0 || read(ends[0], error, sizeof *error) != sizeof *error)
-        error_set(error, "%s",
-                  child < 0 ? strerror(errno) : DAMAGED "its pages cannot be followed");
+        error_set(error, "%s", child < 0 ? strerror(errno) : DAMAGED "its pages cannot be read");
     close(ends[0]);
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
@@ -358,7 +358,8 @@ static bool install(const char *folder, const char *backup, const Batch *marks, 
     return good;
 }
 
-/* Whoever made LMDB's lock file owns it, and resvd may be another user. It makes a new one. */
+/* LMDB's lock file belongs to whoever made it, and resvd may run as another user. So it is removed,
+ * and resvd makes its own. */
 static void remove_lock_file(const char *folder)
 {
     struct arena *arena = arena_create();

@@ -7,5 +7,5 @@ bool ec2_read_credentials(struct session *session, const Provider *provider, str
 
 /* Asks the container's or the instance's endpoint if the files had none, then calls ec2_read_image.
  */
-void ec2_sign_in(struct errand *errand);
-void ec2_read_image(struct errand *errand);
+void ec2_sign_in(struct provider_call *call);
+void ec2_read_image(struct provider_call *call);

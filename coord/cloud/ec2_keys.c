@@ -65,94 +65,93 @@ bool ec2_read_credentials(struct session *session, const Provider *provider, str
     return true;
 }
 
-static bool has_answered(struct errand *errand, const struct http_response *response)
+static bool has_answered(struct provider_call *call, const struct http_response *response)
 {
     if (response->status != 200)
-        errand_end(errand, CLOUD_ANSWER__OUTCOME__THROTTLED,
-                   "cannot get the instance's credentials: %s",
-                   response->status ? arena_printf(errand->arena, "status %ld", response->status)
-                                    : response->failure);
+        provider_call_end(
+            call, CLOUD_ANSWER__OUTCOME__THROTTLED, "cannot get the instance's credentials: %s",
+            response->status ? arena_printf(call->arena, "status %ld", response->status)
+                             : response->failure);
     return response->status == 200;
 }
 
 static void on_credentials(void *context, const struct http_response *response)
 {
-    struct errand *errand = context;
-    struct session *session = errand->session;
-    if (!has_answered(errand, response))
+    struct provider_call *call = context;
+    struct session *session = call->session;
+    if (!has_answered(call, response))
         return;
     static const char *const names[] = {"AccessKeyId", "SecretAccessKey", "Token", "Expiration"};
     char *expiration,
         **places[] = {&session->key_id, &session->secret, &session->token, &expiration};
-    json_object *json = json_read(errand->arena, response->body);
+    json_object *json = json_read(call->arena, response->body);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         *places[i] = arena_strdup(session->arena, json_get_text(json, names[i]));
     int64_t now = time(NULL), end;
-    if (moment_parse(expiration, now, moment_local_zone(), &end, &errand->error))
+    if (moment_parse(expiration, now, moment_local_zone(), &end, &call->error))
         session->expires_at =
             MIN(session->expires_at, MAX(end - RENEW_EARLY_SECONDS, MIN(end, now + MINUTE)));
     if (session->key_id[0] && session->secret[0])
-        ec2_read_image(errand);
+        ec2_read_image(call);
     else
-        errand_end(errand, CLOUD_ANSWER__OUTCOME__REFUSED,
-                   "the instance's endpoint gave no credentials");
+        provider_call_end(call, CLOUD_ANSWER__OUTCOME__REFUSED,
+                          "the instance's endpoint gave no credentials");
 }
 
-static void ask_metadata(struct errand *errand, const char *method, const char *path,
+static void ask_metadata(struct provider_call *call, const char *method, const char *path,
                          http_done_fn *done)
 {
-    errand_send(errand,
-                (struct http_request){method,
-                                      arena_printf(errand->arena, "%s/latest/%s",
-                                                   errand->pool->provider->metadata_endpoint, path),
-                                      method[0] == 'P' ? "" : NULL,
-                                      ((struct metadata *)errand->state)->headers, .direct = true},
-                done);
+    provider_call_send(
+        call,
+        (struct http_request){method,
+                              arena_printf(call->arena, "%s/latest/%s",
+                                           call->pool->provider->metadata_endpoint, path),
+                              method[0] == 'P' ? "" : NULL,
+                              ((struct metadata *)call->state)->headers, .direct = true},
+        done);
 }
 
 static void on_role(void *context, const struct http_response *response)
 {
-    struct errand *errand = context;
-    const char *role =
-        arena_strndup(errand->arena, response->body, strcspn(response->body, "\r\n"));
-    if (has_answered(errand, response))
-        ask_metadata(errand, "GET",
-                     arena_printf(errand->arena, "meta-data/iam/security-credentials/%s",
-                                  http_escape(errand->arena, role)),
+    struct provider_call *call = context;
+    const char *role = arena_strndup(call->arena, response->body, strcspn(response->body, "\r\n"));
+    if (has_answered(call, response))
+        ask_metadata(call, "GET",
+                     arena_printf(call->arena, "meta-data/iam/security-credentials/%s",
+                                  http_escape(call->arena, role)),
                      on_credentials);
 }
 
 static void on_token(void *context, const struct http_response *response)
 {
-    struct errand *errand = context;
-    ((struct metadata *)errand->state)->headers.items[0] =
-        arena_printf(errand->arena, "X-aws-ec2-metadata-token: %.*s",
+    struct provider_call *call = context;
+    ((struct metadata *)call->state)->headers.items[0] =
+        arena_printf(call->arena, "X-aws-ec2-metadata-token: %.*s",
                      (int)strcspn(response->body, "\r\n"), response->body);
-    if (has_answered(errand, response))
-        ask_metadata(errand, "GET", "meta-data/iam/security-credentials/", on_role);
+    if (has_answered(call, response))
+        ask_metadata(call, "GET", "meta-data/iam/security-credentials/", on_role);
 }
 
-void ec2_sign_in(struct errand *errand)
+void ec2_sign_in(struct provider_call *call)
 {
-    struct arena *arena = errand->arena;
+    struct arena *arena = call->arena;
     const char *relative = profile_choose("", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", ""),
                *password = profile_choose("", "AWS_CONTAINER_AUTHORIZATION_TOKEN", "");
     const char *container = relative[0]
                                 ? arena_printf(arena, CONTAINER_ENDPOINT "%s", relative)
                                 : profile_choose("", "AWS_CONTAINER_CREDENTIALS_FULL_URI", "");
-    struct metadata *metadata = errand->state = ARENA_NEW(arena, struct metadata);
-    if (errand->session->key_id[0]) {
-        ec2_read_image(errand);
+    struct metadata *metadata = call->state = ARENA_NEW(arena, struct metadata);
+    if (call->session->key_id[0]) {
+        ec2_read_image(call);
     } else if (container[0]) {
         if (password[0])
             words_add(arena, &metadata->headers,
                       arena_printf(arena, "Authorization: %s", password));
-        errand_send(
-            errand,
-            (struct http_request){"GET", container, NULL, metadata->headers, .direct = true},
+        provider_call_send(
+            call, (struct http_request){"GET", container, NULL, metadata->headers, .direct = true},
             on_credentials);
     } else {
         words_add(arena, &metadata->headers, "X-aws-ec2-metadata-token-ttl-seconds: 300");
-        ask_metadata(errand, "PUT", "api/token", on_token);
+        ask_metadata(call, "PUT", "api/token", on_token);
     }
 }

@@ -10,88 +10,90 @@ struct stops {
     const char *failure;
 };
 
-static void run(struct errand *errand, struct words argv, const char *node, process_done_fn *done)
+static void run(struct provider_call *call, struct words argv, const char *node,
+                process_done_fn *done)
 {
-    struct arena *arena = errand->arena;
-    struct command command = {.timeout_ms = (int64_t)errand->pool->call_timeout_ms,
+    struct arena *arena = call->arena;
+    struct command command = {.timeout_ms = (int64_t)call->pool->call_timeout_ms,
                               .output_limit = node ? OUTPUT_MAX : COMMAND_OUTPUT_MAX};
     words_add_copies(arena, &command.argv, argv);
     if (node)
         words_add(arena, &command.argv, node);
     words_add(arena, &command.settings,
               node ? arena_printf(arena, "RESV_NODE=%s", node) : "RESV_NODE");
-    words_add(arena, &command.settings, arena_printf(arena, "RESV_POOL=%s", errand->pool->name));
+    words_add(arena, &command.settings, arena_printf(arena, "RESV_POOL=%s", call->pool->name));
+    words_add(arena, &command.settings, arena_printf(arena, "RESV_PARTITION=%s", call->partition));
     words_add(arena, &command.settings,
-              arena_printf(arena, "RESV_PARTITION=%s", errand->partition));
-    words_add(arena, &command.settings,
-              arena_printf(arena, "RESV_CLUSTER%s", strchr(errand->pool->provider->tags[0], '=')));
-    if (errand->call->action == CLOUD_CALL__ACTION__START) {
+              arena_printf(arena, "RESV_CLUSTER%s", strchr(call->pool->provider->tags[0], '=')));
+    if (call->request->action == CLOUD_CALL__ACTION__START) {
         words_add(arena, &command.settings,
-                  arena_printf(arena, "RESV_INSTANCE_TYPE=%s", errand_type(errand)));
-        words_add(arena, &command.settings, errand_is_spot(errand) ? "RESV_SPOT=1" : "RESV_SPOT=0");
+                  arena_printf(arena, "RESV_INSTANCE_TYPE=%s", provider_call_type(call)));
+        words_add(arena, &command.settings,
+                  provider_call_is_spot(call) ? "RESV_SPOT=1" : "RESV_SPOT=0");
     }
-    runner_run(errand->commands, &command, done, errand);
+    runner_run(call->commands, &command, done, call);
 }
 
 static void on_listed(void *context, const struct ending *ending)
 {
-    struct errand *errand = context;
+    struct provider_call *call = context;
     if (!ending->succeeded || ending->truncated) {
-        errand_end(errand, CLOUD_ANSWER__OUTCOME__UNKNOWN, "%s",
-                   ending->truncated ? "the listing is too long" : ending->summary);
+        provider_call_end(call, CLOUD_ANSWER__OUTCOME__UNKNOWN, "%s",
+                          ending->truncated ? "the listing is too long" : ending->summary);
         return;
     }
-    struct words lines = text_split(errand->arena, ending->output, "\r\n");
+    struct words lines = text_split(call->arena, ending->output, "\r\n");
     for (size_t i = 0; i < lines.count; i++) {
-        struct words words = text_split(errand->arena, lines.items[i], " \t");
+        struct words words = text_split(call->arena, lines.items[i], " \t");
         if (words.count)
-            errand_add_instance(errand, "", words.items[0], words.count > 1 ? words.items[1] : "",
-                                false);
+            provider_call_add_instance(call, "", words.items[0],
+                                       words.count > 1 ? words.items[1] : "", false);
     }
-    errand_succeed(errand);
+    provider_call_succeed(call);
 }
 
 static void on_started(void *context, const struct ending *ending)
 {
-    struct errand *errand = context;
-    const char *node = errand->call->instances[0]->node;
+    struct provider_call *call = context;
+    const char *node = call->request->instances[0]->node;
     if (ending->succeeded)
-        errand_succeed(errand);
+        provider_call_succeed(call);
     else if (ending->exited && ending->status == EXIT_NO_CAPACITY)
-        errand_end(errand, CLOUD_ANSWER__OUTCOME__NO_CAPACITY, "no capacity: %s", ending->summary);
+        provider_call_end(call, CLOUD_ANSWER__OUTCOME__NO_CAPACITY, "no capacity: %s",
+                          ending->summary);
     else
-        errand_end(errand,
-                   ending->started ? CLOUD_ANSWER__OUTCOME__UNKNOWN
-                                   : CLOUD_ANSWER__OUTCOME__REFUSED,
-                   "the start of %s failed: %s", node, ending->summary);
+        provider_call_end(
+            call, ending->started ? CLOUD_ANSWER__OUTCOME__UNKNOWN : CLOUD_ANSWER__OUTCOME__REFUSED,
+            "the start of %s failed: %s", node, ending->summary);
 }
 
 static void on_stopped(void *context, const struct ending *ending)
 {
-    struct errand *errand = context;
-    struct stops *stops = errand->state;
+    struct provider_call *call = context;
+    struct stops *stops = call->state;
     if (!ending->succeeded)
-        stops->failure = arena_strdup(errand->arena, ending->summary);
+        stops->failure = arena_strdup(call->arena, ending->summary);
     if (--stops->pending)
         return;
     if (stops->failure)
-        errand_end(errand, CLOUD_ANSWER__OUTCOME__UNKNOWN, "a stop failed: %s", stops->failure);
+        provider_call_end(call, CLOUD_ANSWER__OUTCOME__UNKNOWN, "a stop failed: %s",
+                          stops->failure);
     else
-        errand_succeed(errand);
+        provider_call_succeed(call);
 }
 
-static void act(struct errand *errand)
+static void act(struct provider_call *call)
 {
-    const Provider *provider = errand->pool->provider;
-    if (errand->call->action == CLOUD_CALL__ACTION__LIST) {
-        run(errand, PB_WORDS(provider, list), NULL, on_listed);
-    } else if (errand->call->action == CLOUD_CALL__ACTION__START) {
-        run(errand, PB_WORDS(provider, start), errand->call->instances[0]->node, on_started);
+    const Provider *provider = call->pool->provider;
+    if (call->request->action == CLOUD_CALL__ACTION__LIST) {
+        run(call, PB_WORDS(provider, list), NULL, on_listed);
+    } else if (call->request->action == CLOUD_CALL__ACTION__START) {
+        run(call, PB_WORDS(provider, start), call->request->instances[0]->node, on_started);
     } else {
-        errand->state = arena_memdup(
-            errand->arena, &(struct stops){errand->call->n_instances, NULL}, sizeof(struct stops));
-        PB_EACH (Instance, instance, errand->call, instances)
-            run(errand, PB_WORDS(provider, stop), instance->node, on_stopped);
+        call->state = arena_memdup(call->arena, &(struct stops){call->request->n_instances, NULL},
+                                   sizeof(struct stops));
+        PB_EACH (Instance, instance, call->request, instances)
+            run(call, PB_WORDS(provider, stop), instance->node, on_stopped);
     }
 }
 

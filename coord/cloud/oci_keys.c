@@ -99,35 +99,36 @@ bool oci_read_credentials(struct session *session, const Provider *provider, str
             error_set(error, "%s is no private key in PEM, or its pass_phrase is wrong", key_file));
 }
 
-static bool has_answered(struct errand *errand, const struct http_response *response)
+static bool has_answered(struct provider_call *call, const struct http_response *response)
 {
     if (response->status != 200)
-        errand_end(errand,
-                   response->status / 100 == 4 && response->status != 429
-                       ? CLOUD_ANSWER__OUTCOME__REFUSED
-                       : CLOUD_ANSWER__OUTCOME__THROTTLED,
-                   "cannot get the instance's credentials: %s",
-                   response->status ? arena_printf(errand->arena, "status %ld", response->status)
-                                    : response->failure);
+        provider_call_end(call,
+                          response->status / 100 == 4 && response->status != 429
+                              ? CLOUD_ANSWER__OUTCOME__REFUSED
+                              : CLOUD_ANSWER__OUTCOME__THROTTLED,
+                          "cannot get the instance's credentials: %s",
+                          response->status
+                              ? arena_printf(call->arena, "status %ld", response->status)
+                              : response->failure);
     return response->status == 200;
 }
 
 static void on_token(void *context, const struct http_response *response)
 {
-    struct errand *errand = context;
-    struct session *session = errand->session;
-    if (!has_answered(errand, response))
+    struct provider_call *call = context;
+    struct session *session = call->session;
+    if (!has_answered(call, response))
         return;
-    json_object *json = json_read(errand->arena, response->body);
+    json_object *json = json_read(call->arena, response->body);
     session->token = text_escape(session->arena, json_get_text(json, "token"), "");
     session->key_id = arena_printf(session->arena, "ST$%s", session->token);
-    errand_signed_in(errand);
+    provider_call_signed_in(call);
 }
 
-static void federate(struct errand *errand, const struct identity *identity)
+static void federate(struct provider_call *call, const struct identity *identity)
 {
-    struct arena *arena = errand->arena;
-    const Provider *provider = errand->pool->provider;
+    struct arena *arena = call->arena;
+    const Provider *provider = call->pool->provider;
     struct certificate leaf, intermediate;
     void *key = crypto_read_key(arena, identity->files[2], NULL);
     const char *tenancy = key && crypto_read_certificate(arena, identity->files[0], &leaf) &&
@@ -135,54 +136,54 @@ static void federate(struct errand *errand, const struct identity *identity)
                               ? strstr(leaf.subject, "=opc-tenant:")
                               : NULL;
     if (!tenancy) {
-        errand_end(errand, CLOUD_ANSWER__OUTCOME__REFUSED,
-                   "the instance's certificate or key cannot be read");
+        provider_call_end(call, CLOUD_ANSWER__OUTCOME__REFUSED,
+                          "the instance's certificate or key cannot be read");
         return;
     }
     tenancy += strlen("=opc-tenant:");
     json_object *json = json_object_new_object();
     json_put_text(json, "certificate", leaf.base64);
-    json_put_text(json, "publicKey", errand->session->key_id);
+    json_put_text(json, "publicKey", call->session->key_id);
     json_put(json, "intermediateCertificates", render_texts(&intermediate.base64, 1));
     json_put_text(json, "fingerprintAlgorithm", "SHA256");
     const char *endpoint = profile_choose(
         provider->auth_endpoint, NULL,
-        arena_printf(arena, "https://auth.%s.oraclecloud.com", errand->session->region));
+        arena_printf(arena, "https://auth.%s.oraclecloud.com", call->session->region));
     struct http_request request = {"POST", arena_printf(arena, "%s/v1/x509", endpoint),
                                    .body = json_finish(arena, json, false)};
     oci_sign(arena, &request,
              arena_printf(arena, "%.*s/fed-x509-sha256/%s", (int)strcspn(tenancy, "/+"), tenancy,
                           leaf.fingerprint),
              key, time(NULL));
-    errand_send(errand, request, on_token);
+    provider_call_send(call, request, on_token);
 }
 
 static void fetch_identity(void *context, const struct http_response *response)
 {
-    struct errand *errand = context;
-    struct identity *identity = errand->state;
-    if (response && !has_answered(errand, response))
+    struct provider_call *call = context;
+    struct identity *identity = call->state;
+    if (response && !has_answered(call, response))
         return;
     if (response)
-        identity->files[identity->count++] = arena_strdup(errand->arena, response->body);
+        identity->files[identity->count++] = arena_strdup(call->arena, response->body);
     if (identity->count == COUNT_OF(IDENTITY_FILES)) {
-        federate(errand, identity);
+        federate(call, identity);
         return;
     }
     struct http_request request = {"GET",
-                                   arena_printf(errand->arena, "%s/opc/v2/%s",
-                                                errand->pool->provider->metadata_endpoint,
+                                   arena_printf(call->arena, "%s/opc/v2/%s",
+                                                call->pool->provider->metadata_endpoint,
                                                 IDENTITY_FILES[identity->count]),
                                    .direct = true};
-    words_add(errand->arena, &request.headers, "Authorization: Bearer Oracle");
-    errand_send(errand, request, fetch_identity);
+    words_add(call->arena, &request.headers, "Authorization: Bearer Oracle");
+    provider_call_send(call, request, fetch_identity);
 }
 
-void oci_sign_in(struct errand *errand)
+void oci_sign_in(struct provider_call *call)
 {
-    errand->state = ARENA_NEW(errand->arena, struct identity);
-    if (errand->pool->provider->metadata_endpoint[0])
-        fetch_identity(errand, NULL);
+    call->state = ARENA_NEW(call->arena, struct identity);
+    if (call->pool->provider->metadata_endpoint[0])
+        fetch_identity(call, NULL);
     else
-        errand_signed_in(errand);
+        provider_call_signed_in(call);
 }

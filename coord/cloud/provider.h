@@ -1,5 +1,5 @@
-/* What resv needs from a cloud: list a pool's instances, start one, and destroy some.
- * A provider decides nothing, and tries nothing again. */
+/* What resv needs from a cloud: list a pool's instances, start one, and destroy some. A provider
+ * decides nothing, and retries nothing. */
 #pragma once
 
 #include "config/config.h"
@@ -11,9 +11,9 @@ typedef void providers_done_fn(void *context, const CloudAnswer *answer);
 /* It lives as long as the process. Commands that run at its end are left to finish. */
 struct providers *providers_create(uv_loop_t *loop, struct http *http);
 
-/* They are read again for the next call. */
+/* The next call reads the credentials again. */
 void providers_forget_credentials(struct providers *providers);
 
 /* Takes a packed CloudCall, and copies what it needs. `done` is never called from within this. */
-void providers_call(struct providers *providers, const struct config *config, Bytes call,
+void providers_call(struct providers *providers, const struct config *config, Bytes packed,
                     providers_done_fn *done, void *context);

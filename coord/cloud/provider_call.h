@@ -16,7 +16,7 @@ struct session {
     char *disks; /* EC2: form fields that have the image's disks go with the instance */
 };
 
-struct errand {
+struct provider_call {
     struct providers *providers;
     struct arena *arena;
     uv_loop_t *loop;
@@ -24,14 +24,14 @@ struct errand {
     struct runner *commands;
     const char *partition;
     const Pool *pool;
-    const CloudCall *call;
+    const CloudCall *request;
     CloudAnswer *answer;
     struct session *session;
     void *state; /* the provider's own */
 
-    /* provider.c's own. */
+    /* Private to provider.c. */
     struct link link;
-    struct account *account;
+    struct login *login;
     const struct vendor *vendor;
     uv_timer_t timer;
     uv_work_t work;
@@ -45,36 +45,40 @@ struct vendor {
     /* Off the loop: fills in the session from variables and files. NULL if it needs no session. */
     bool (*read_credentials)(struct session *session, const Provider *provider,
                              struct error *error);
-    /* Fills in what takes requests, and ends with errand_signed_in or errand_end. */
-    void (*sign_in)(struct errand *errand);
-    /* Ends with errand_end. */
-    void (*act)(struct errand *errand);
+    /* Completes the session with what only a request can tell. It ends with provider_call_signed_in
+     * or provider_call_end. */
+    void (*sign_in)(struct provider_call *call);
+    /* Ends with provider_call_end. */
+    void (*act)(struct provider_call *call);
 };
 
 extern const struct vendor VENDOR_EXEC, VENDOR_EC2, VENDOR_OCI;
 
-void errand_signed_in(struct errand *errand);
-__attribute__((format(printf, 3, 4))) void
-errand_end(struct errand *errand, CloudAnswer__Outcome outcome, const char *format, ...);
+void provider_call_signed_in(struct provider_call *call);
+__attribute__((format(printf, 3, 4))) void provider_call_end(struct provider_call *call,
+                                                             CloudAnswer__Outcome outcome,
+                                                             const char *format, ...);
 
-static inline void errand_succeed(struct errand *errand)
+static inline void provider_call_succeed(struct provider_call *call)
 {
-    errand_end(errand, CLOUD_ANSWER__OUTCOME__DONE, "%s", "");
+    provider_call_end(call, CLOUD_ANSWER__OUTCOME__DONE, "%s", "");
 }
 
 /* "" unless it is an address or a host's name: it goes into a hosts file and a command. */
-char *errand_address(struct errand *errand, const char *address);
-void errand_add_instance(struct errand *errand, const char *id, const char *node,
-                         const char *address, bool pending);
+char *provider_call_address(struct provider_call *call, const char *address);
+void provider_call_add_instance(struct provider_call *call, const char *id, const char *node,
+                                const char *address, bool pending);
 
-/* Of a start. */
-const char *errand_type(const struct errand *errand);
-bool errand_is_spot(const struct errand *errand);
-char *errand_user_data(const struct errand *errand); /* in Base64; "" if there is none */
-struct words errand_tags(const struct errand *errand);
+/* These describe the instance that a START call launches. */
+const char *provider_call_type(const struct provider_call *call);
+bool provider_call_is_spot(const struct provider_call *call);
+char *
+provider_call_user_data(const struct provider_call *call); /* in Base64; "" if there is none */
+struct words provider_call_tags(const struct provider_call *call);
 
 /* The node of an instance with these tags, each KEY=VALUE; NULL unless it is this pool's. */
-const char *errand_node_of(const struct errand *errand, struct words tags);
+const char *provider_call_node_of(const struct provider_call *call, struct words tags);
 
-/* Fills in the time-out. */
-void errand_send(struct errand *errand, struct http_request request, http_done_fn *done);
+/* Sends the request with the pool's time-out. The callback's context is the call. */
+void provider_call_send(struct provider_call *call, struct http_request request,
+                        http_done_fn *done);

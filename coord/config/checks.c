@@ -13,7 +13,7 @@ static void read_statuses(struct value list, uint32_t **statuses, size_t *count)
                    value_number(value_item(list, i), 0, 100, STATUS_MAX));
 }
 
-/* Returns its place in the action's list. A document nests only so deep, and so does this. */
+/* Returns its place in the action's list. The recursion is bounded by the document's depth. */
 static uint32_t read_request(struct value item, HealthAction *action)
 {
     struct arena *arena = item.document->arena;
@@ -64,13 +64,13 @@ static bool read_action(struct value holder, HealthAction *action)
     return command.json || http.json;
 }
 
-static bool read_step(struct value step, HealthAction *action)
+static bool read_optional_action(struct value value, HealthAction *action)
 {
-    if (json_object_is_type(step.json, json_type_array))
-        PB_SET_WORDS(action, command, value_command(step));
-    else if (value_is_object(step, "command http") && !read_action(step, action))
-        value_fail(step, "give \"command\" or \"http\"");
-    return step.json != NULL;
+    if (json_object_is_type(value.json, json_type_array))
+        PB_SET_WORDS(action, command, value_command(value));
+    else if (value_is_object(value, "command http") && !read_action(value, action))
+        value_fail(value, "give \"command\" or \"http\"");
+    return value.json != NULL;
 }
 
 static uint32_t read_percent(struct value value)
@@ -106,8 +106,8 @@ void checks_read(Policy *policy, struct value list)
         check->timeout_ms = (uint64_t)value_milliseconds(value_at(item, "timeout"), 30000);
         check->max_percent = read_percent(value_at(item, "max_drained"));
         check->has_check = read_action(item, check->check);
-        check->has_prepare = read_step(value_at(item, "prepare"), check->prepare);
-        check->has_cleanup = read_step(value_at(item, "cleanup"), check->cleanup);
+        check->has_prepare = read_optional_action(value_at(item, "prepare"), check->prepare);
+        check->has_cleanup = read_optional_action(value_at(item, "cleanup"), check->cleanup);
         if (!check->has_check && !check->has_prepare && !check->has_cleanup)
             value_fail(item,
                        "it does nothing; give \"command\", \"http\", \"prepare\" or \"cleanup\"");

@@ -11,8 +11,8 @@ struct cluster_peer {
 };
 
 struct cluster {
-    char *name; /* marks its cloud instances. Unless it is given, it follows from the first key.
-                   NULL in a new site */
+    char *name; /* It marks the site's instances and natives. By default it is derived from the
+                   first key. NULL in a new site */
     struct cluster_peer *peers;
     size_t count;
 };

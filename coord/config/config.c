@@ -160,7 +160,7 @@ bool config_read_cluster(struct config *config, struct error *error)
     if (!cluster_find(&config->cluster, config->core.partition))
         return error_set(
             error,
-            "%s has no peer %s; copy the site's cluster file here, or mend \"partition\" in %s",
+            "%s has no peer %s; copy the site's cluster file here, or fix \"partition\" in %s",
             config->cluster_file, config->core.partition, config->file);
     struct member *members = ARENA_ARRAY(config->arena, struct member, config->cluster.count);
     for (size_t i = 0; i < config->cluster.count; i++)

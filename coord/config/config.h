@@ -29,7 +29,7 @@ struct config {
     struct local_gateway *gateways;
     size_t gateway_count;
     struct cluster cluster;  /* empty until config_read_cluster */
-    struct core_config core; /* likewise its members; its gateway is left to the daemon */
+    struct core_config core; /* its members too come from there; the daemon sets its gateway */
 };
 
 /* The caller owns the result; NULL on failure. Destroy accepts NULL. */

@@ -3,8 +3,8 @@
 
 #include "config/config.h"
 
-/* Fills in config->core.policy, pools and health too, and the built-in scheduler's nodes.
- * Errors go to the document. */
+/* Fills in config->core.policy, with its pools and health checks, and the built-in scheduler's
+ * nodes. Errors go to the document. */
 void policy_read(struct config *config, struct value root);
 
 /* For pools.c and checks.c. */
@@ -12,5 +12,5 @@ void policy_read(struct config *config, struct value root);
 /* Size, queues, labels and taints, for the host list under `key`. Adds the names to `all`. */
 NodeGroup *policy_read_group(struct value item, const char *key, struct words *all);
 
-/* "name": a word that is not among the `taken`, to which it is added. */
+/* Reads the key "name", which must not be among the `taken`, and adds it to them. */
 char *policy_read_name(struct value item, struct words *taken);

@@ -172,7 +172,7 @@ struct value document_read(struct arena *arena, const char *file, struct error *
     return (struct value){document, NULL, ""};
 }
 
-/* Of the value's own key or, failing that, of the nearest around it. */
+/* The line of the value's own key or, failing that, of the nearest key around it. */
 static int line_of(struct value value)
 {
     int line = 1;

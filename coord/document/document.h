@@ -18,7 +18,8 @@ struct document {
     size_t line_count;
 };
 
-/* A value, and its way from the root: "scheduler.nodes[0]". `json` is NULL if it is absent. */
+/* A value, with its path from the root, such as "scheduler.nodes[0]". `json` is NULL if it is
+ * absent. */
 struct value {
     struct document *document;
     json_object *json;
@@ -43,7 +44,7 @@ struct words value_keys(struct value object);
 size_t value_length(struct value array);
 struct value value_item(struct value array, size_t index);
 
-/* With a NULL fallback it is required. */
+/* With a NULL fallback, the key is required. */
 char *value_text(struct value value, const char *fallback);
 char *value_path(struct value value, const char *fallback);
 struct words value_texts(struct value array);

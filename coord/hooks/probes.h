@@ -1,5 +1,5 @@
-/* Running a health check or one of its steps for one node: a command, or requests on a Unix socket.
- */
+/* Runs a health check, or its prepare or cleanup action, for one node. Each is a command, or HTTP
+ * requests on a Unix socket. */
 #pragma once
 
 #include "config/config.h"

@@ -26,18 +26,19 @@ struct link_to {
     int heard_on; /* the descriptor of its last message; 0 if none */
 };
 
-/* A socket's descriptor only says that something may have changed. So it merely stirs the inlet,
- * which is then asked before each sleep until it has nothing. Each asking is a system call. */
-struct inlet {
+/* A ZeroMQ socket's descriptor only signals that something may have changed. So it sets a flag, and
+ * the socket is then read before each sleep until it is empty. The flag saves a system call for
+ * each idle socket. */
+struct input {
     void *socket;
     uv_poll_t *poll;
-    bool stirred;
+    bool may_have_input;
 };
 
 struct net {
     uv_loop_t *loop;
     void *zmq;
-    struct inlet router, zap, monitor;
+    struct input router, zap, monitor;
     uv_prepare_t prepare;
     uv_idle_t idle;
     net_receive_fn *receive;
@@ -79,21 +80,21 @@ static void *open_socket(struct net *net, int type, const char *address)
 
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
-    ((struct inlet *)poll->data)->stirred = true;
+    ((struct input *)poll->data)->may_have_input = true;
 
     (void)status;
     (void)events;
 }
 
-static void watch(struct net *net, struct inlet *inlet, void *socket)
+static void watch(struct net *net, struct input *input, void *socket)
 {
     int fd;
     size_t size = sizeof fd;
     INVARIANT(zmq_getsockopt(socket, ZMQ_FD, &fd, &size) == 0);
-    *inlet = (struct inlet){socket, must_alloc(sizeof *inlet->poll), true};
-    inlet->poll->data = inlet;
-    INVARIANT(uv_poll_init(net->loop, inlet->poll, fd) == 0);
-    uv_poll_start(inlet->poll, UV_READABLE, on_readable);
+    *input = (struct input){socket, must_alloc(sizeof *input->poll), true};
+    input->poll->data = input;
+    INVARIANT(uv_poll_init(net->loop, input->poll, fd) == 0);
+    uv_poll_start(input->poll, UV_READABLE, on_readable);
 }
 
 static void free_handle(uv_handle_t *handle)
@@ -101,12 +102,12 @@ static void free_handle(uv_handle_t *handle)
     free(handle);
 }
 
-static bool has_input(struct inlet *inlet)
+static bool has_input(struct input *input)
 {
     int events = 0;
     size_t size = sizeof events;
-    if (inlet->stirred && zmq_getsockopt(inlet->socket, ZMQ_EVENTS, &events, &size) == 0)
-        inlet->stirred = events & ZMQ_POLLIN;
+    if (input->may_have_input && zmq_getsockopt(input->socket, ZMQ_EVENTS, &events, &size) == 0)
+        input->may_have_input = events & ZMQ_POLLIN;
     return events & ZMQ_POLLIN;
 }
 
@@ -246,7 +247,7 @@ static char *resolve(struct arena *arena, const char *address, struct error *err
     int status =
         getaddrinfo(arena_strndup(arena, address, (size_t)(port - address)), NULL, &hints, &found);
     if (status) {
-        error_set(error, "cannot listen on %s: %s; mend the address, or set \"listen\"", address,
+        error_set(error, "cannot listen on %s: %s; fix the address, or set \"listen\"", address,
                   gai_strerror(status));
         return NULL;
     }
@@ -255,11 +256,11 @@ static char *resolve(struct arena *arena, const char *address, struct error *err
     return arena_printf(arena, "tcp://%s%s", host, port);
 }
 
-static void close_inlet(struct inlet *inlet)
+static void close_input(struct input *input)
 {
-    uv_close((uv_handle_t *)inlet->poll, free_handle);
-    zmq_close(inlet->socket);
-    *inlet = (struct inlet){0};
+    uv_close((uv_handle_t *)input->poll, free_handle);
+    zmq_close(input->socket);
+    *input = (struct input){0};
 }
 
 static void monitor_router(struct net *net)
@@ -278,8 +279,8 @@ static bool listen_again(struct net *net, struct error *error)
     bool rebinding = net->router.socket != NULL;
     if (rebinding) {
         zmq_socket_monitor(net->router.socket, NULL, 0);
-        close_inlet(&net->router);
-        close_inlet(&net->monitor);
+        close_input(&net->router);
+        close_input(&net->monitor);
     }
     const char *endpoint = resolve(net->arena, net->listen, error);
     if (!endpoint)
@@ -289,7 +290,7 @@ static bool listen_again(struct net *net, struct error *error)
     set_number(socket, ZMQ_CURVE_SERVER, 1);
     set_number(socket, ZMQ_ROUTER_HANDOVER, 1);
     set_key(socket, ZMQ_CURVE_SECRETKEY, net->keys.secret);
-    /* The old socket lets go of the port on another thread, within a moment. */
+    /* ZeroMQ closes the old socket on another thread, so the port may be busy for a moment. */
     for (int attempt = 1; zmq_bind(socket, endpoint) != 0; attempt++) {
         if (!rebinding || attempt == BIND_ATTEMPTS) {
             error_set(error, "cannot listen on %s: %s", net->listen, zmq_strerror(zmq_errno()));

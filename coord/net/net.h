@@ -23,7 +23,7 @@ typedef void net_receive_fn(void *context, const char *from, Bytes message);
 struct net *net_create(uv_loop_t *loop, const struct net_config *config, net_receive_fn *receive,
                        void *context, struct error *error);
 
-/* Takes over new peers, addresses and keys. After a failure it is not listening until a later call
+/* Applies new peers, addresses and keys. After a failure it does not listen until a later call
  * works. */
 bool net_configure(struct net *net, const struct net_config *config, struct error *error);
 

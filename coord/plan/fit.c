@@ -228,9 +228,29 @@ struct fit fit_find(struct arena *arena, const struct machine *machine, const Po
     return fit;
 }
 
+/* NULL if the machine has that queue. */
+static char *explain_unknown_queue(struct arena *arena, const struct machine *machine,
+                                   const char *queue)
+{
+    struct words names = {0};
+    const nodeset *nodes;
+    for (size_t i = 0; i < machine_queue_count(machine); i++)
+        words_add(arena, &names, machine_queue(machine, i, &nodes)->name);
+    if (words_have(names.items, names.count, queue))
+        return NULL;
+    const char *nearest = text_nearest(queue, (const char *const *)names.items, names.count);
+    return nearest
+               ? arena_printf(arena, "no such queue '%s' here; the nearest name is '%s'", queue,
+                              nearest)
+               : arena_printf(arena, "no such queue '%s' here; its nodes are in no queues", queue);
+}
+
 char *fit_explain(struct arena *arena, const struct machine *machine, const Policy *policy,
                   const Filter *filter, Kind kind, const nodeset *nodes)
 {
+    char *unknown = filter->queue[0] ? explain_unknown_queue(arena, machine, filter->queue) : NULL;
+    if (unknown)
+        return unknown;
     struct error error;
     struct judge judge = prepare(arena, policy, filter, kind, &error);
     struct words causes = {0};

@@ -22,12 +22,12 @@ struct ending {
     int status; /* if it exited */
     bool truncated;
     char *output, *errors;
-    char *summary; /* for people: "scontrol: timed out after 10 s", or its last words */
+    char *summary; /* for people: the first line of its errors, or else how it ended */
 };
 
 typedef void process_done_fn(void *context, const struct ending *ending);
 
-/* Runs at most `limit` commands at a time, in order. It lives as long as the process. */
+/* A runner runs at most `limit` commands at a time, in order. It lives as long as the process. */
 struct runner;
 struct runner *runner_create(uv_loop_t *loop, size_t limit);
 

@@ -1,7 +1,6 @@
 #include "sched/commands.h"
 
 #include <unistd.h>
-#include <uthash.h>
 
 #include "base/invariant.h"
 #include "base/limits.h"
@@ -9,15 +8,6 @@
 
 #define READERS 5
 #define WRITERS 4
-#define SPELLING_POLLS 12
-
-struct spelling {
-    UT_hash_handle hh;
-    struct arena *arena;
-    Access *spelled, *meant;
-    int missed;  /* looks in a row that did not show it */
-    int applied; /* looks so far, if it lapses */
-};
 
 struct reader {
     struct reading *reading;
@@ -106,89 +96,4 @@ void commands_read(struct commands *commands, struct runner *runner, struct read
         readers[i] = (struct reader){reading, i};
         runner_run(runner, &reading->commands[i], on_output, &readers[i]);
     }
-}
-
-char *commands_spell_out(struct arena *arena, const Access *access, struct words *users)
-{
-    char *unknown = NULL;
-    PB_EACH (char, name, access, users) {
-        bool is_group = name[0] == '@';
-        size_t before = users->count;
-        if (!is_group)
-            words_add(arena, users, name);
-        if (is_group ? !accounts_add_members(arena, name + 1, users)
-                     : !accounts_has_user(arena, name))
-            unknown = arena_printf(arena, "there is no %s %s on its server",
-                                   is_group ? "group" : "user", name + is_group);
-        else if (users->count == before)
-            unknown = arena_printf(arena, "the group %s has no members on its server", name + 1);
-    }
-    words_sort(users);
-    return unknown;
-}
-
-static void forget(struct commands *commands, struct spelling *spelling)
-{
-    HASH_DEL(commands->spellings, spelling);
-    arena_destroy(spelling->arena);
-}
-
-void commands_remember_spelling(struct commands *commands, const char *key, const Access *spelled,
-                                const Access *meant)
-{
-    struct spelling *spelling;
-    HASH_FIND_STR(commands->spellings, key, spelling);
-    if (spelling)
-        forget(commands, spelling);
-    if (!spelled)
-        return;
-    struct arena *arena = arena_create();
-    key = arena_strdup(arena, key);
-    spelling = ARENA_NEW(arena, struct spelling);
-    *spelling = (struct spelling){
-        .arena = arena, .spelled = pb_copy(arena, spelled), .meant = pb_copy(arena, meant)};
-    HASH_ADD_KEYPTR(hh, commands->spellings, key, strlen(key), spelling);
-}
-
-static void apply(struct arena *arena, struct commands *commands, Inventory *inventory,
-                  bool lapsing)
-{
-    struct spelling *spelling, *next;
-    /* One look may have begun before the native was made, so it takes two to forget it. */
-    HASH_ITER (hh, commands->spellings, spelling, next) {
-        if (spelling->missed++ > 1)
-            forget(commands, spelling);
-    }
-    PB_EACH (Native, native, inventory, natives) {
-        const char *key = lapsing ? native->name : native->tag;
-        HASH_FIND_STR(commands->spellings, key, spelling);
-        if (!spelling || !pb_equal(arena, native->access, spelling->spelled))
-            continue;
-        spelling->missed = 0;
-        if (spelling->applied < SPELLING_POLLS) {
-            spelling->applied += lapsing;
-            native->access = pb_copy(arena, spelling->meant);
-        } else {
-            native->spelled_out = true;
-        }
-    }
-}
-
-void commands_apply_spellings(struct arena *arena, struct commands *commands, Inventory *inventory)
-{
-    apply(arena, commands, inventory, false);
-}
-
-void commands_apply_lapsing_spellings(struct arena *arena, struct commands *commands,
-                                      Inventory *inventory)
-{
-    apply(arena, commands, inventory, true);
-}
-
-const Access *commands_spelling_of(struct arena *arena, const struct commands *commands,
-                                   const char *key, const Access *meant)
-{
-    struct spelling *spelling;
-    HASH_FIND_STR(commands->spellings, key, spelling);
-    return spelling && pb_equal(arena, spelling->meant, meant) ? spelling->spelled : NULL;
 }

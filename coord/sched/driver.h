@@ -1,19 +1,23 @@
-/* What resv needs from a scheduler: one look at everything, and one step at a time.
+/* What resv needs from a scheduler: a poll of its whole state, and operations on single
+ * reservations or on nodes.
  *
- * A driver decides nothing. Where resv chooses names, it creates and finds a native by Native.name,
- * and reports that as its tag too unless the native is marked with one: the core knows which names
- * stand for which tags. Where the scheduler chooses, the driver knows natives by their tags and
- * keeps the scheduler's names in Native.name. Callbacks never come from within the call. */
+ * A driver decides nothing. A native is the scheduler's own reservation, and its tag is resv's name
+ * for it. Where resv chooses the names, the driver creates and finds a native by Native.name. It
+ * reports that name as the tag too, unless the native carries a tag. Where the scheduler chooses
+ * the names, the driver finds natives by tag, and reports the names in Native.name.
+ *
+ * No callback is made from within the call that takes it. */
 #pragma once
 
 #include <uv.h>
 
 #include "sched/scheduler.h"
 
-/* `inventory` is NULL if any part of the look failed: a part is never passed off as the whole. */
+/* `inventory` is borrowed for the call. It is NULL if any part of the poll failed, and `why` then
+ * says why. */
 typedef void driver_polled_fn(void *context, const Inventory *inventory, const char *why);
-/* `text` says why not or, from a scheduler that chooses them, gives the names with commas between.
- */
+/* After a failure, `text` says why. After a success in a scheduler that chooses names, it has those
+ * names, with commas between. */
 typedef void driver_done_fn(void *context, enum outcome outcome, const char *text);
 
 /* `admission` is borrowed for the call. */
@@ -23,16 +27,17 @@ typedef void driver_admitted_fn(void *context, const Admission *admission);
 struct driver {
     /* Borrows the configuration until the next call of this. */
     void (*configure)(struct driver *driver, const struct scheduler_config *config);
-    /* One at a time. `adopted` is a packed Inventory: its natives, and their jobs, are reported
-     * under its tags. */
+    /* Only one poll runs at a time. `adopted` is a packed Inventory of the natives that resv has
+     * adopted. They and their jobs are reported under the tags that it gives. */
     void (*poll)(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context);
     /* These copy the operation. Both are NULL for a driver that makes no natives. */
     void (*native_op)(struct driver *driver, const NativeOp *op, driver_done_fn *done,
                       void *context);
     void (*node_op)(struct driver *driver, const NodeOp *op, driver_done_fn *done, void *context);
-    /* Copies the access, which is not empty, and `booker`: the self-service user who pays, or "".
-     * Called only after a poll that worked, on which it may rest for what changes seldom. NULL for
-     * a driver that makes no natives. */
+    /* Asks whether the scheduler would take these users and accounts. It copies the access, which
+     * is not empty, and `booker`: the self-service user who pays, or "". It is called only after a
+     * poll that worked, and may use the settings which that poll read. NULL for a driver that makes
+     * no natives. */
     void (*admit)(struct driver *driver, const Access *access, const char *booker,
                   driver_admitted_fn *done, void *context);
 
@@ -42,10 +47,10 @@ struct driver {
 
 struct driver *driver_create(uv_loop_t *loop, const struct scheduler_config *config);
 
-/* The reasons with which resv takes a node out of service. A health drain's goes on with the cause.
- */
+/* The reasons that resv gives when it drains a node. After a failed health check, the cause
+ * follows. */
 #define DRIVER_FENCE_REASON "resv fence: its instance is being destroyed"
 #define DRIVER_HEALTH_REASON "resv health: "
 
-/* Who has taken a node out of service, by the reason that it has. */
+/* Tells from a node's reason who has drained it. */
 NodeGroup__Drain driver_drain_of(const char *reason);

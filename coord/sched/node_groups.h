@@ -3,15 +3,16 @@
 
 #include "proto/pb.h"
 
-/* Start with {arena}. */
-struct kins {
+/* Start with {arena}, where the groups will live. */
+struct node_groups {
     struct arena *arena;
-    struct kin *index;
+    struct group_entry *index;
 };
 
-/* Copies what it needs. `scratch` is for the call only. */
-void kins_add(struct kins *kins, struct arena *scratch, const char *name,
-              const NodeGroup *likeness);
+/* Puts the node into the group with these traits, which it copies. `scratch` is used only during
+ * the call. */
+void node_groups_add(struct node_groups *node_groups, struct arena *scratch, const char *name,
+                     const NodeGroup *traits);
 
-/* Adds the groups to the inventory. It must be called in any case. */
-void kins_finish(struct kins *kins, Inventory *inventory);
+/* Adds the groups to the inventory. Call it after a failure too, since it frees the index. */
+void node_groups_finish(struct node_groups *node_groups, Inventory *inventory);

@@ -90,7 +90,7 @@ static bool check_part(struct arena *arena, char *part, struct error *error)
         }
     }
     return ((known || is_day) && good) ||
-           error_set(error, "'%.40s' is unknown, or its value is; " RULE_FORMS, name);
+           error_set(error, "'%.40s' is an unknown part, or has a bad value; " RULE_FORMS, name);
 }
 
 static bool parse_rule(struct arena *arena, const char *text, struct icalrecurrencetype *rule,

@@ -49,6 +49,9 @@ def test_a_shard_stays_in_one_queue_that_its_users_may_use(production):
     until(lambda: "no queue" in alpha.run("create", "--hosts", "g04", "--dry-run", *NOW).stderr, "a look at the queues")
     assert "no queue" in alpha.fails(1, "create", "--hosts", "g04", *NOW)["message"]
     assert "--queue gpu" in alpha.fails(1, "create", "--nodes", 1, "--partitions", "gpu", *NOW)["message"]
+    misspelt = alpha.fails(1, "create", "--nodes", 1, "--queue", "gpuu", *NOW)["message"]
+    assert "no such queue 'gpuu' here; the nearest name is 'gpu'" in misspelt
+    assert "do not meet --queue gpu" in alpha.fails(1, "create", "--hosts", "a01", "--queue", "gpu", *NOW)["message"]
 
 
 def test_the_earliest_start_waits_for_one_queue(production):

@@ -55,7 +55,7 @@ def test_down_drained_and_busy_nodes_are_not_offered(slurm, slurm_site):
     assert shards(slurm_site.beta("create", "--nodes", "alpha:5", "--duration", "1h")) == {"alpha": "alpha[004-008]"}
     later = slurm_site.beta("create", "--nodes", "alpha:6", "--start", "+2h", "--duration", "1h", "--queue", "main")
     assert shards(later) == {"alpha": "alpha[003-008]"}
-    assert "do not meet --queue other" in slurm_site.beta.fails(1, "create", "--nodes", 1, "--duration", "1h", "--queue", "other")["message"]
+    assert "no such queue 'other'" in slurm_site.beta.fails(1, "create", "--nodes", 1, "--duration", "1h", "--queue", "other")["message"]
 
 
 def test_nothing_is_booked_on_top_of_someone_elses_maintenance(slurm, slurm_site):

@@ -292,7 +292,7 @@ TEST(a_removal_that_spares_jobs_changes_nothing_while_there_are_any)
     assert_string_equal(planned(arena, poll, &goal), "R1 still has jobs");
 }
 
-TEST(polls_and_steps_together_stay_under_the_ports_and_polls_go_on)
+TEST(polls_and_operations_together_stay_under_the_ports_and_polls_go_on)
 {
     struct pbs_ports ports = {.are_scarce = true};
     uint32_t spent[3000] = {0}, in_use = 0, most = 0;
@@ -304,12 +304,13 @@ TEST(polls_and_steps_together_stay_under_the_ports_and_polls_go_on)
             spent[tick] += 6;
             last_poll = tick;
         }
-        if (pbs_ports_left(&ports, now_ms, PBS_PORTS_FOR_STEPS)) {
-            pbs_ports_spend_on_step(&ports, now_ms, 3);
+        if (pbs_ports_left(&ports, now_ms, PBS_PORTS_FOR_OPERATIONS)) {
+            pbs_ports_spend_on_operation(&ports, now_ms, 3);
             spent[tick] += 3;
         } else {
-            assert_in_range(pbs_ports_step_wait_ms(&ports, now_ms, PBS_PORTS_FOR_STEPS, 0), 1000,
-                            PBS_PORT_SECONDS * 1000);
+            assert_in_range(
+                pbs_ports_operation_wait_ms(&ports, now_ms, PBS_PORTS_FOR_OPERATIONS, 0), 1000,
+                PBS_PORT_SECONDS * 1000);
             assert_true(pbs_ports_left(&ports, now_ms, PBS_PORTS_FOR_RESCUE));
         }
         in_use += spent[tick] - (tick < window ? 0 : spent[tick - window]);
@@ -318,7 +319,7 @@ TEST(polls_and_steps_together_stay_under_the_ports_and_polls_go_on)
     }
     assert_in_range(most, 350, 420);
     ports.are_scarce = false;
-    assert_int_equal(pbs_ports_step_wait_ms(&ports, 800000, PBS_PORTS_FOR_HOLDS, 1000), 0);
+    assert_int_equal(pbs_ports_operation_wait_ms(&ports, 800000, PBS_PORTS_FOR_HOLDS, 1000), 0);
 }
 
 int main(void)
@@ -339,7 +340,7 @@ int main(void)
         cmocka_unit_test(
             queued_jobs_pass_to_a_piece_that_fits_and_one_that_fails_holds_up_no_other),
         cmocka_unit_test(a_removal_that_spares_jobs_changes_nothing_while_there_are_any),
-        cmocka_unit_test(polls_and_steps_together_stay_under_the_ports_and_polls_go_on),
+        cmocka_unit_test(polls_and_operations_together_stay_under_the_ports_and_polls_go_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

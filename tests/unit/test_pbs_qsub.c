@@ -2,7 +2,7 @@
 #include "cli/submit/pbs/pbs_job.h"
 #include "unit.h"
 
-static char *spelled(struct arena *arena, struct qsub_options options)
+static char *translated(struct arena *arena, struct qsub_options options)
 {
     struct text text = {.arena = arena};
     for (size_t i = 0; i < options.count; i++)
@@ -19,7 +19,7 @@ TEST(arguments_are_split_as_getopt_splits_them)
 {
     struct qsub_options options =
         qsub_parse_arguments(arena, text_split(arena, "-hVNa -A -q -lx=1 -Y -- -q b", " "));
-    assert_string_equal(spelled(arena, options), "h<>V<>N<a>A<-q>l<x=1>Y<>");
+    assert_string_equal(translated(arena, options), "h<>V<>N<a>A<-q>l<x=1>Y<>");
     assert_int_equal(options.word_count, 5);
 }
 
@@ -27,14 +27,14 @@ TEST(directives_have_quotes_and_continuations_and_end_at_the_first_command)
 {
     const char *script = "#!/bin/sh\n: x\n\n  #PBS -v 'A=\"b, c\"' \\  \r\n -N a\\ b\n# note \\\n"
                          "#PBS -h\r\n#OWN -z\ntrue\n#PBS -V\n";
-    assert_string_equal(spelled(arena, qsub_parse_directives(arena, script, "#PBS")),
+    assert_string_equal(translated(arena, qsub_parse_directives(arena, script, "#PBS")),
                         "v<A=\"b, c\">N<a b>h<>");
     assert_int_equal(qsub_parse_directives(arena, script, "").count, 0);
-    assert_string_equal(spelled(arena, qsub_parse_directives(arena, "#OWN -z\n#PBS -h", "#OWN")),
+    assert_string_equal(translated(arena, qsub_parse_directives(arena, "#OWN -z\n#PBS -h", "#OWN")),
                         "z<>");
 }
 
-TEST(a_queue_is_forbidden_in_any_spelling_on_the_command_line)
+TEST(a_queue_is_forbidden_in_any_translation_on_the_command_line)
 {
     const char *const lines[] = {"-q a", "-qa", "-hVq a", "-q@b x", "x -qa -N x", "- -hq a"};
     for (size_t i = 0; i < COUNT_OF(lines); i++)
@@ -70,7 +70,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arguments_are_split_as_getopt_splits_them),
         cmocka_unit_test(directives_have_quotes_and_continuations_and_end_at_the_first_command),
-        cmocka_unit_test(a_queue_is_forbidden_in_any_spelling_on_the_command_line),
+        cmocka_unit_test(a_queue_is_forbidden_in_any_translation_on_the_command_line),
         cmocka_unit_test(the_command_line_wins_setting_by_setting),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -92,8 +92,8 @@ static const char *judged(struct arena *arena, const char *version, const char *
         return verdict.admission->refusal;
     PB_EACH (ClosedQueue, queue, verdict.admission, closed)
         words_add(arena, &closed, queue->name);
-    return arena_printf(arena, "%s/%s closed:%s", join(arena, PB_WORDS(verdict.spelled, users)),
-                        join(arena, PB_WORDS(verdict.spelled, accounts)), join(arena, closed));
+    return arena_printf(arena, "%s/%s closed:%s", join(arena, PB_WORDS(verdict.translated, users)),
+                        join(arena, PB_WORDS(verdict.translated, accounts)), join(arena, closed));
 }
 
 TEST(queues_and_settings_are_read)

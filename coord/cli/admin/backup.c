@@ -1,4 +1,5 @@
-/* backup, restore and check. They work on the store's files, so whoever can read those may. */
+/* backup, restore and check. They work on the store's files, so the files' permissions decide who
+ * may run them. */
 #include <dirent.h>
 #include <errno.h>
 #include <libgen.h>
@@ -106,7 +107,7 @@ void verb_backup(struct cli *cli)
                         inspection.items, inspection.partition));
 }
 
-/* The first of its files that is not root's says who resvd runs as. Root if they all are. */
+/* resvd runs as the owner of the first of its files that is not root's, or else as root. */
 static struct stat find_daemon_owner(struct cli *cli)
 {
     const struct config *config = cli_config(cli);
@@ -119,7 +120,7 @@ static struct stat find_daemon_owner(struct cli *cli)
     return (struct stat){0};
 }
 
-/* Root gives the folder to resvd's user, and so those above it that it has to make. */
+/* Makes the folder and any missing parents. When run as root, it gives them to resvd's user. */
 static bool make_folder(struct arena *arena, const char *path, mode_t mode,
                         const struct stat *owner)
 {
@@ -152,7 +153,7 @@ static void prepare_folder(struct cli *cli)
 {
     const char *folder = cli_config(cli)->data, *parent = dirname(arena_strdup(cli->arena, folder));
     struct stat owner = find_daemon_owner(cli), info;
-    /* An empty one that only root can enter has been made for this. */
+    /* An empty parent that only root can enter was made for resvd, so its user gets that too. */
     bool is_shut = lstat(parent, &info) == 0 && !(info.st_mode & S_IXOTH) && is_empty(parent);
     if ((is_shut && !make_folder(cli->arena, parent, 0755, &owner)) ||
         !make_folder(cli->arena, folder, 0700, &owner))

@@ -24,7 +24,8 @@
 #define ROOM_MB_MIN 256
 #define ROOM_PERCENT_MIN 5
 
-void doctor_find(struct doctor *doctor, const char *code, const char *cure, const char *format, ...)
+void doctor_report(struct doctor *doctor, const char *code, const char *cure, const char *format,
+                   ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -65,7 +66,7 @@ static void check_peer(struct doctor *doctor, const PeerStatus *peer, int64_t as
     int64_t clock = (int64_t)peer->clock_ms,
             skew = clock ? MAX(asked_ms - clock, clock - answered_ms) : 0;
     if (!peer->up) {
-        doctor_find(
+        doctor_report(
             doctor, "peer_down",
             "start its resvd, let that port through the firewall, and give it this cluster file. "
             "If it is gone for good: resv peer retire --force",
@@ -73,36 +74,37 @@ static void check_peer(struct doctor *doctor, const PeerStatus *peer, int64_t as
         return;
     }
     if (peer->cluster_digest && peer->cluster_digest != doctor->config->core.cluster_digest)
-        doctor_find(doctor, "cluster_differs", "copy the newest cluster file to every peer",
-                    "%s runs with another cluster file than %s", peer->name,
-                    doctor->config->cluster_file);
+        doctor_report(doctor, "cluster_differs", "copy the newest cluster file to every peer",
+                      "%s runs with another cluster file than %s", peer->name,
+                      doctor->config->cluster_file);
     if (skew > SKEW_MS_MAX)
-        doctor_find(doctor, "clock_skew",
-                    "run NTP on both hosts, or shards start at different times",
-                    "%s's clock is %" PRId64 " s off this host's", peer->name, skew / 1000);
+        doctor_report(doctor, "clock_skew",
+                      "run NTP on both hosts, or shards start at different times",
+                      "%s's clock is %" PRId64 " s off this host's", peer->name, skew / 1000);
     if (peer->scheduler_error[0])
-        doctor_find(doctor, "scheduler_down",
-                    "start the scheduler, or mend \"scheduler\" in that peer's resvd.json",
-                    "%s: %s", peer->name, peer->scheduler_error);
+        doctor_report(doctor, "scheduler_down",
+                      "start the scheduler, or fix \"scheduler\" in that peer's resvd.json",
+                      "%s: %s", peer->name, peer->scheduler_error);
     if (peer->store_error[0])
-        doctor_find(doctor, "store_failed", "make room on its disk; it then carries on by itself",
-                    "%s cannot write its store: %s", peer->name, peer->store_error);
+        doctor_report(doctor, "store_failed", "make room on its disk; it then carries on by itself",
+                      "%s cannot write its store: %s", peer->name, peer->store_error);
     if (peer->n_would)
-        doctor_find(doctor, "scheduler_differs",
-                    "remove \"mode\": \"observe\" from its resvd.json, and reload it",
-                    "%s only observes, and so differs from the calendar. It would: %s", peer->name,
-                    peer->would[0]);
+        doctor_report(doctor, "scheduler_differs",
+                      "remove \"mode\": \"observe\" from its resvd.json, and reload it",
+                      "%s only observes, so its scheduler differs from the calendar. In active "
+                      "mode it would: %s",
+                      peer->name, peer->would[0]);
 }
 
 static void check_scheduler(struct doctor *doctor, const PeerStatus *peer)
 {
     PB_EACH (char, difference, peer, differences)
-        doctor_find(doctor, "scheduler_differs",
-                    "mend what the scheduler complains of, and resv tries again by itself; or "
-                    "bring the reservation in line with 'resv alter'",
-                    "%s's scheduler does not have what resv says: %s", peer->name, difference);
+        doctor_report(doctor, "scheduler_differs",
+                      "fix what the scheduler complains of, and resv tries again by itself; or "
+                      "bring the reservation in line with 'resv alter'",
+                      "%s's scheduler does not have what resv says: %s", peer->name, difference);
     PB_EACH (char, name, peer, lookalikes)
-        doctor_find(
+        doctor_report(
             doctor, "namesake",
             "resv leaves it alone. If it is stale, delete it in the scheduler. If another site "
             "shares that scheduler, give the two sites' peers different names",
@@ -128,7 +130,7 @@ static void check_rights(struct doctor *doctor)
     for (size_t i = 0; i < check.count; i++) {
         const struct finding *finding = &check.findings[i];
         if (finding->cure)
-            doctor_find(doctor, finding->code, finding->cure, "%s", finding->text);
+            doctor_report(doctor, finding->code, finding->cure, "%s", finding->text);
         else
             doctor_note(doctor, finding->code, "%s", finding->text);
     }
@@ -143,11 +145,12 @@ static void check_store(struct doctor *doctor)
     uint64_t room_mb = (uint64_t)disk.f_bavail * (uint64_t)disk.f_bsize >> 20;
     if (disk.f_type == NFS_SUPER_MAGIC || disk.f_type == CIFS_SUPER_MAGIC ||
         disk.f_type == SMB2_SUPER_MAGIC)
-        doctor_find(doctor, "store_remote", "stop resvd, move it to a local disk, and set \"data\"",
-                    "%s is on a network file system, where LMDB is not safe", data);
+        doctor_report(doctor, "store_remote",
+                      "stop resvd, move it to a local disk, and set \"data\"",
+                      "%s is on a network file system, where LMDB is not safe", data);
     if (room_mb < ROOM_MB_MIN || disk.f_bavail * 100 / disk.f_blocks < ROOM_PERCENT_MIN)
-        doctor_find(doctor, "store_full", "make room, or move it and set \"data\"",
-                    "the disk of %s is nearly full: %" PRIu64 " MB are left", data, room_mb);
+        doctor_report(doctor, "store_full", "make room, or move it and set \"data\"",
+                      "the disk of %s is nearly full: %" PRIu64 " MB are left", data, room_mb);
 }
 
 /* Until that partition is back, its scheduler knows nothing of the maintenance as it is now. */
@@ -160,7 +163,7 @@ static void check_absent(struct doctor *doctor, const Record *record)
                 words_add(doctor->cli->arena, &absent, shard->partition);
     words_sort(&absent);
     if (absent.count)
-        doctor_find(
+        doctor_report(
             doctor, "shard_absent",
             "start resvd there before its scheduler starts jobs; it then catches up by itself",
             "%s is not in force as booked on %s, which did not answer", record->id,
@@ -177,9 +180,9 @@ static void check_reservations(struct doctor *doctor, const Reply *status, struc
         PB_EACH (char, user, records[i]->spec->access, users)
             words_add(cli->arena, users, user);
         if (trouble[0])
-            doctor_find(
+            doctor_report(
                 doctor, "degraded",
-                "bring those nodes back or mend what the scheduler complains of; or use 'resv "
+                "bring those nodes back or fix what the scheduler complains of; or use 'resv "
                 "alter' or 'resv move'",
                 "%s does not have what it booked: %s", records[i]->id, trouble);
         check_absent(doctor, records[i]);
@@ -189,8 +192,8 @@ static void check_reservations(struct doctor *doctor, const Reply *status, struc
     PB_EACH (PoolReport, pool, cloud, pools) {
         struct words warnings = pool_warnings(cli->arena, pool);
         for (size_t i = 0; i < warnings.count; i++)
-            doctor_find(doctor, "cloud", "see 'resv cloud' and that peer's log",
-                        "pool %s of %s: %s", pool->name, pool->partition, warnings.items[i]);
+            doctor_report(doctor, "cloud", "see 'resv cloud' and that peer's log",
+                          "pool %s of %s: %s", pool->name, pool->partition, warnings.items[i]);
     }
 }
 
@@ -200,9 +203,9 @@ static void check_users(struct doctor *doctor, struct words users)
     words_sort(&users);
     for (size_t i = 0; i < users.count; i++)
         if (users.items[i][0] == '@' ? !getgrnam(users.items[i] + 1) : !getpwnam(users.items[i]))
-            doctor_find(doctor, "unknown_user", "add it on this host, or correct its spelling",
-                        "%s is unknown on %s's host, and so can have no shard there",
-                        users.items[i], doctor->config->core.partition);
+            doctor_report(doctor, "unknown_user", "add it on this host, or correct its spelling",
+                          "%s is unknown on %s's host, and so can have no shard there",
+                          users.items[i], doctor->config->core.partition);
 }
 
 void verb_doctor(struct cli *cli)
@@ -215,8 +218,8 @@ void verb_doctor(struct cli *cli)
     size_t active = 0;
     cli->is_quiet = true;
     if (!config_read_cluster(doctor.config, &error))
-        doctor_find(&doctor, "bad_config", "mend it; 'resvd --check' says when it is valid", "%s",
-                    error.text);
+        doctor_report(&doctor, "bad_config", "fix it; 'resvd --check' says when it is valid", "%s",
+                      error.text);
     int64_t asked_ms = clock_ms();
     const Reply *status = ask_and_see(cli, client_request(cli->arena, REQUEST__BODY_STATUS, ""));
     int64_t answered_ms = clock_ms();
@@ -227,13 +230,13 @@ void verb_doctor(struct cli *cli)
         check_scheduler(&doctor, peer);
     }
     if (active == 2)
-        doctor_find(&doctor, "no_witness",
-                    "resv peer add --witness NAME=HOST:PORT, on any third host",
-                    "with two peers, a reservation on both cannot be changed while either is down");
+        doctor_report(
+            &doctor, "no_witness", "resv peer add --witness NAME=HOST:PORT, on any third host",
+            "with two peers, a reservation on both cannot be changed while either is down");
     check_rights(&doctor);
     if (status->failure->status)
-        doctor_find(&doctor, "daemon_down", "systemctl start resvd; its log says why it stopped",
-                    "%s", status->failure->message);
+        doctor_report(&doctor, "daemon_down", "systemctl start resvd; its log says why it stopped",
+                      "%s", status->failure->message);
     else
         check_reservations(&doctor, status, &users);
     check_store(&doctor);

@@ -12,8 +12,8 @@ struct doctor {
 };
 
 /* Reports a problem. `code` is part of the JSON, and never changes. */
-__attribute__((format(printf, 4, 5))) void doctor_find(struct doctor *doctor, const char *code,
-                                                       const char *cure, const char *format, ...);
+__attribute__((format(printf, 4, 5))) void doctor_report(struct doctor *doctor, const char *code,
+                                                         const char *cure, const char *format, ...);
 
 /* Reports what is worth knowing, but is no fault. */
 __attribute__((format(printf, 3, 4))) void doctor_note(struct doctor *doctor, const char *code,

@@ -46,7 +46,7 @@ static char *in_one_line(struct cli *cli, const char *message)
     return text_replace(cli->arena, text_replace(cli->arena, message, "\n  ", "; "), "\n", ". ");
 }
 
-/* The others have a problem that is reported already, or no scheduler to ask. */
+/* A peer is skipped if it has a problem that is reported already, or no scheduler to ask. */
 static bool can_try(const struct doctor *doctor, const PeerStatus *peer)
 {
     return peer->up && !peer->retired && !peer->scheduler_error[0] && !peer->store_error[0] &&
@@ -64,7 +64,7 @@ struct trials {
     size_t count;
 };
 
-/* False if it has been tried, or enough others have. */
+/* False if this booking has been tried, or the limit on trials is reached. */
 static bool is_new(struct arena *arena, struct trials *trials, struct trial trial)
 {
     bool is_known = trials->count >= RESERVATIONS_TRIED_MAX;
@@ -89,10 +89,10 @@ static void try_again(struct doctor *doctor, const Record *record, struct words 
             continue;
         const Failure *failure = try_booking(cli, own.items[i], access);
         if (text_equal(failure->code, "does_not_fit") && takes_root(cli, own.items[i]))
-            doctor_find(doctor, "access_lost",
-                        "give them access again, or name others with 'resv alter --users'",
-                        "the users of %s can no longer run jobs on %s: %s", record->id,
-                        own.items[i], in_one_line(cli, failure->message));
+            doctor_report(doctor, "access_lost",
+                          "give them access again, or name others with 'resv alter --users'",
+                          "the users of %s can no longer run jobs on %s: %s", record->id,
+                          own.items[i], in_one_line(cli, failure->message));
     }
 }
 
@@ -117,11 +117,11 @@ void doctor_try_bookings(struct doctor *doctor, const Reply *status, Record *con
             return;
         }
         if (failure->status)
-            doctor_find(doctor, "cannot_book",
-                        "give the users or the daemon the access that it names; if jobs with no "
-                        "time limit have every node, give the queues a limit",
-                        "a booking of one node on %s would fail: %s", peer->name,
-                        in_one_line(cli, failure->message));
+            doctor_report(doctor, "cannot_book",
+                          "give the users or the daemon the access that it names; if jobs with no "
+                          "time limit have every node, give the queues a limit",
+                          "a booking of one node on %s would fail: %s", peer->name,
+                          in_one_line(cli, failure->message));
         words_add(cli->arena, &tried, peer->name);
     }
     for (size_t i = 0; i < count; i++)

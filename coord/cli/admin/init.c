@@ -41,5 +41,5 @@ void verb_init(struct cli *cli)
         cli_print(cli, "  resvd --config %s/resvd.json\n", new_peers[i].folder);
     if (count == 2)
         cli_print(cli, "With two peers, a reservation on both cannot be changed while either is "
-                       "down. A --witness cures that.\n");
+                       "down. To avoid that, add a --witness.\n");
 }

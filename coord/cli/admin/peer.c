@@ -18,7 +18,7 @@ static void publish(struct cli *cli, const struct config *config, const struct n
     require_written(cli, cluster_write(config->cluster_file, &config->cluster, &error), &error);
     const Reply *reply = ask_and_see(cli, client_request(cli->arena, REQUEST__BODY_RELOAD, ""));
     if (reply->failure->status == FAILURE__STATUS__BAD_INPUT)
-        cli_warn(cli, "resvd has not taken it up: %s", reply->failure->message);
+        cli_warn(cli, "resvd has not loaded the change: %s", reply->failure->message);
     if (cli->json)
         new_peer_print_json(cli, config->cluster_file, new_peer, new_peer != NULL);
     else
@@ -70,9 +70,11 @@ static void retire_peer(struct cli *cli, struct config *config, struct cluster_p
     if (!cli_has(cli, FLAG_FORCE) && !peer->retired)
         check_can_retire(cli, peer->name);
     peer->retired = true;
-    publish(cli, config, NULL,
-            arena_printf(cli->arena, "Retired %s, for good. Its seats on juries go to other peers.",
-                         peer->name));
+    publish(
+        cli, config, NULL,
+        arena_printf(cli->arena,
+                     "Retired %s, for good. Other peers take over its copies of the reservations.",
+                     peer->name));
 }
 
 static void rekey_peer(struct cli *cli, struct config *config, struct cluster_peer *peer)

@@ -9,10 +9,9 @@
 #include "cli/table.h"
 #include "plan/native.h"
 #include "plan/record.h"
-#include "sched/commands.h"
+#include "sched/driver.h"
+#include "sched/translation.h"
 #include "storage/store.h"
-
-/* See coord/core/persist.c. */
 
 enum action {
     PUT_BACK,
@@ -154,7 +153,7 @@ static char *folded(struct arena *arena, const char *nodes)
     return hostlist_fold(arena, hostlist_names(arena, nodes), HOSTLIST_SHORT);
 }
 
-/* A scheduler may have groups spelled out, and PBS has no accounts. */
+/* A scheduler may list the members in place of a group, and PBS has no accounts. */
 static bool has_access(struct arena *arena, const Native *have, const Access *wanted)
 {
     Access *same = pb_copy(arena, wanted);
@@ -162,12 +161,12 @@ static bool has_access(struct arena *arena, const Native *have, const Access *wa
     same->n_accounts = have->approximate ? 0 : same->n_accounts;
     if (pb_equal(arena, have->access, same))
         return true;
-    commands_spell_out(arena, wanted, &everyone);
+    translation_expand_groups(arena, wanted, &everyone);
     PB_SET_WORDS(same, users, everyone);
     return pb_equal(arena, have->access, same);
 }
 
-/* What the backup has otherwise; "" if nothing. */
+/* How the backup differs from the scheduler; "" if it does not. */
 static char *compare(struct cli *cli, const struct wanted *wanted, const Native *have)
 {
     struct arena *arena = cli->arena;

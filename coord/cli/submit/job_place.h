@@ -11,6 +11,7 @@ enum likelihood {
     OWN,
 };
 
-/* `likelihoods` has one for each of `places`. Fails the run unless one place is the likeliest. */
+/* `likelihoods` has one for each of `places`. It ends the command with an error unless one place is
+ * the likeliest. */
 const char *job_place_choose(struct cli *cli, struct routes places,
                              const enum likelihood *likelihoods, const char *id);

@@ -1,5 +1,5 @@
-/* Whether a job could ever run on a shard's nodes. Slurm cannot be left to say: it takes almost any
- * job for a reservation that has not begun. What is not known here counts as fitting. */
+/* Whether a job could ever run on a shard's nodes. Slurm cannot tell, since it takes almost any job
+ * for a reservation that has not begun. What is not known here counts as fitting. */
 #pragma once
 
 #include "base/text.h"
@@ -19,7 +19,7 @@ struct job_needs {
     bool has_qos;           /* which may lift the limits of a queue */
 };
 
-/* Why it cannot run on these nodes of the survey, or NULL if it can. Either of `survey` and `queue`
- * may be NULL if it is not known. */
+/* Why the job cannot run on these nodes, or NULL if it can. `report` and `queue` may be NULL if
+ * they are not known. */
 char *needs_unmet(struct arena *arena, const struct job_needs *needs, struct words nodes,
                   const JobReport *report, const char *queue);

@@ -66,8 +66,8 @@ bool target_is_ready(const struct target *target)
     return target->report && !target->report->error[0] && target->native[0];
 }
 
-/* One that answers, then one that has the nodes now, then the fewest jobs for its size, then this
- * peer's own, then the larger. */
+/* The order of preference: a partition that answers, one that has the nodes now, the fewest jobs
+ * for its size, this peer's own, and within a shard the larger native. */
 static bool is_better(struct cli *cli, const struct target *a, const struct target *b)
 {
     if (!target_is_ready(a) || !target_is_ready(b))
@@ -88,7 +88,7 @@ static bool is_own_queue(const struct target *target)
     return batch && batch->reservation_is_queue;
 }
 
-/* Each may be a list, or NULL. */
+/* Each item is a list with commas between, or NULL to leave the choice to the scheduler. */
 static struct words queues_to_try(struct arena *arena, const struct target *target)
 {
     struct words queues = {0};

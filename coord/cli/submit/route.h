@@ -25,14 +25,14 @@ struct routes {
     size_t count;
 };
 
-/* Of the reservation that the first argument names, within --partitions. Fails the run if there are
- * none. */
+/* The targets of the reservation that the first argument names, within --partitions. It ends the
+ * command if there are none. */
 struct routes route_find(struct cli *cli);
 
 bool target_is_ready(const struct target *target);
 
-/* A copy of each target for each of its queues that can take its `needs`, the best first. Fails the
- * run if there are none. */
+/* A copy of each target for each of its queues that can take its `needs`, the best first. It ends
+ * the command with an error if there are none. */
 struct routes route_rank(struct cli *cli, struct routes routes);
 
 /* Says so if the job has to wait for nodes that are out of order. */

@@ -271,7 +271,7 @@ static struct words shard_variables(struct cli *cli, struct routes routes, size_
     return variables;
 }
 
-/* Fails the run unless the job fits that shard. */
+/* It ends the command with an error unless the job fits that shard. */
 static struct submission plan_for_shard(struct cli *cli, struct routes routes,
                                         const struct job *job, size_t rank)
 {

@@ -12,14 +12,14 @@ struct lookup {
     void *context;
 };
 
-/* A group will do if PBS takes any of its members. */
+/* A group is accepted if PBS takes any of its members. */
 static char *add_users(struct arena *arena, const struct pbs_server *server, char *name,
                        struct words *users)
 {
     Access *one = PB_NEW(arena, access);
     struct words members = {0};
     PB_ADD(arena, one, users, name);
-    char *unknown = commands_spell_out(arena, one, &members), *barred = NULL;
+    char *unknown = translation_expand_groups(arena, one, &members), *barred = NULL;
     bool takes_any = false;
     for (size_t i = 0; i < members.count; i++) {
         barred = pbs_why_barred(arena, server, members.items[i]);
@@ -33,8 +33,8 @@ static char *add_users(struct arena *arena, const struct pbs_server *server, cha
                : barred;
 }
 
-char *pbs_spell_out(struct arena *arena, const struct pbs_server *server, const Access *access,
-                    struct words *users)
+char *pbs_expand_groups(struct arena *arena, const struct pbs_server *server, const Access *access,
+                        struct words *users)
 {
     char *refusal = access->n_accounts && !access->n_users
                         ? "PBS admits users and not accounts; add --users"
@@ -52,7 +52,7 @@ static void look_up(uv_work_t *work)
     struct lookup *lookup = CONTAINER_OF(work, struct lookup, work);
     struct words users = {0};
     lookup->admission->refusal =
-        text_or_empty(pbs_spell_out(lookup->arena, lookup->server, lookup->access, &users));
+        text_or_empty(pbs_expand_groups(lookup->arena, lookup->server, lookup->access, &users));
     PB_SET_WORDS(lookup->admission, users, users);
 }
 

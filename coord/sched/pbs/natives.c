@@ -162,7 +162,7 @@ void pbs_read_dedicated_time(struct arena *arena, const char *text, Inventory *i
         native->start = MIN(MAX(mktime(&from), 0), TIME_MAX);
         native->end = MIN(MAX(mktime(&to), 0), TIME_MAX);
         native->maintenance = native->repeats = true;
-        /* Nothing takes past ones out of the file, and PBS ships it with one. */
+        /* Past periods stay in the file, and PBS ships it with one. */
         if (native->end > MAX(native->start, time(NULL)))
             PB_ADD(arena, inventory, natives, native);
     }

@@ -78,7 +78,7 @@ static struct amount total_of(struct arena *arena, const struct draft *draft, co
     return total;
 }
 
-static char *spell_amount(struct arena *arena, struct amount amount)
+static char *translate_amount(struct arena *arena, struct amount amount)
 {
     return amount.is_size ? arena_printf(arena, "%llukb", (unsigned long long)(amount.value / 1024))
                           : arena_printf(arena, "%.15g", amount.value);
@@ -108,12 +108,12 @@ static const char *share_of(struct arena *arena, const struct draft *draft,
     struct amount total = total_of(arena, draft, resource->name),
                   usual = read_amount(resource->in_chunk);
     if (total.is_given)
-        return spell_amount(arena, total);
+        return translate_amount(arena, total);
     if (!usual.is_given)
         return resource->in_chunk[0] ? trait_of(arena, draft, resource) : NULL;
     usual.value *= some_host_has_it ? 0 : total_of(arena, draft, "ncpus").value;
     usual.value = MIN(usual.value, AMOUNT_MAX);
-    return spell_amount(arena, usual);
+    return translate_amount(arena, usual);
 }
 
 /* A reservation's queue is limited to the sum of its chunks, with the server's defaults filled in.
@@ -244,15 +244,15 @@ bool pbs_read_nodes(struct arena *arena, struct pbs_server *server, const char *
     for (size_t i = 0; i < vnodes.count; i++)
         if (!add_vnode(arena, server, &vnodes.items[i], error))
             return false;
-    struct kins kins = {arena, NULL};
+    struct node_groups node_groups = {arena, NULL};
     for (struct pbs_host *host = server->hosts; host; host = host->hh.next) {
         const NodeGroup *group = likeness_of(arena, (struct draft *)host);
         host->whole = arena_printf(server->arena, "ncpus=%u", group->cpus);
         host->bookable = !group->unusable[0];
         server->most_cpus = MAX(server->most_cpus, group->cpus);
-        kins_add(&kins, arena, host->name, group);
+        node_groups_add(&node_groups, arena, host->name, group);
     }
-    kins_finish(&kins, inventory);
+    node_groups_finish(&node_groups, inventory);
     describe_whole_hosts(arena, server);
     return true;
 }

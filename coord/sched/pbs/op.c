@@ -1,5 +1,6 @@
-/* One step in PBS: list, run the one command that pbs_plan.c chooses, and list again until it is
- * done. A listing and its command are one turn, so that no plan grows old while it waits. */
+/* One operation in PBS. It lists the state, runs the one command that plan.c chooses, and repeats
+ * that until it is done. A listing and its command take one turn together, so that no plan gets
+ * stale while it waits. */
 #include <time.h>
 
 #include "base/hostlist.h"
@@ -15,7 +16,7 @@
 #define TURNS_MAX 4
 #define LISTING_GOOD_MS 1000
 
-/* What a booking takes from its hold until it is open, as a rule. */
+/* The ports that a booking usually takes, from its hold until it is open. */
 #define PORTS_PER_BOOKING 7
 
 struct action {
@@ -48,11 +49,12 @@ static int64_t now_ms(const struct pbs *pbs)
 
 static enum pbs_port_limit limit_of(const struct action *action)
 {
-    return action->op && action->op->action == NATIVE_OP__ACTION__PASS_JOBS ? PBS_PORTS_FOR_RESCUE
-                                                                            : PBS_PORTS_FOR_STEPS;
+    return action->op && action->op->action == NATIVE_OP__ACTION__PASS_JOBS
+               ? PBS_PORTS_FOR_RESCUE
+               : PBS_PORTS_FOR_OPERATIONS;
 }
 
-/* The first in line that has ports to go on with; NULL if there is none. */
+/* The first waiting operation for which there are ports left; NULL if there is none. */
 static struct action *next_in_line(struct pbs *pbs)
 {
     LIST_EACH (struct action, action, &pbs->waiting, link)
@@ -98,7 +100,7 @@ static void replace_query(struct pbs_query **place, struct pbs_query *query)
 static void on_closed(uv_handle_t *timer)
 {
     struct action *action = CONTAINER_OF(timer, struct action, timer);
-    action->pbs->steps -= action->is_counted;
+    action->pbs->operations -= action->is_counted;
     action->done(action->context, action->outcome, action->text);
     replace_query(&action->query, NULL);
     arena_destroy(action->arena);
@@ -127,7 +129,7 @@ static void note_failure(struct action *action, const struct ending *ending)
     struct words *failed = &action->goal.failed;
     if (!move->job_count)
         words_add(action->arena, failed, arena_strdup(action->arena, move->key));
-    /* Those that did move are not listed there again. */
+    /* Jobs that did move are not in that queue at the next listing. */
     for (size_t i = move->argv.count - move->job_count; i < move->argv.count; i++)
         words_add(action->arena, failed,
                   arena_printf(action->arena, "%s %s", move->key, move->argv.items[i]));
@@ -168,11 +170,11 @@ static void run(struct action *action, struct words argv, size_t ports, process_
     struct pbs *pbs = action->pbs;
     struct command command = pbs_command(action->arena, pbs, argv.items[0], "");
     words_add_copies(action->arena, &command.argv, (struct words){argv.items + 1, argv.count - 1});
-    pbs_ports_spend_on_step(&pbs->ports, now_ms(pbs), (uint32_t)ports);
+    pbs_ports_spend_on_operation(&pbs->ports, now_ms(pbs), (uint32_t)ports);
     runner_run(pbs->commands.writers, &command, done, action);
 }
 
-/* qmove connects anew for each job. */
+/* qmove connects again for each job. */
 static void run_move(struct action *action)
 {
     struct pbs_move *move = &action->move;
@@ -189,17 +191,18 @@ static void succeed(struct action *action)
     struct pbs *pbs = action->pbs;
     const NativeOp *op = action->op;
     const char *queues = action->move.text;
-    Access *spelled = PB_NEW(action->arena, access);
-    PB_SET_WORDS(spelled, users, action->goal.users);
-    if (spelled->n_users && queues[0])
-        commands_remember_spelling(
-            &pbs->commands, arena_strndup(action->arena, queues, strcspn(queues, ",")),
-            pb_equal(action->arena, spelled, op->want->access) ? NULL : spelled, op->want->access);
+    Access *translated = PB_NEW(action->arena, access);
+    PB_SET_WORDS(translated, users, action->goal.users);
+    if (translated->n_users && queues[0])
+        translation_remember(
+            &pbs->commands.translations, arena_strndup(action->arena, queues, strcspn(queues, ",")),
+            pb_equal(action->arena, translated, op->want->access) ? NULL : translated,
+            op->want->access);
     finish(action,
            op->action == NATIVE_OP__ACTION__UPDATE && !action->commands ? OUTCOME_NEEDLESS
                                                                         : OUTCOME_DONE,
            queues);
-    /* The occurrences of a series come one after another, and this saves each a listing. */
+    /* Keep the listing, since the next occurrence of a series can use it. */
     replace_query(&pbs->latest, action->query);
     pbs->latest_until_ms = now_ms(pbs) + LISTING_GOOD_MS;
     action->query = NULL;
@@ -320,14 +323,16 @@ static void prepare(uv_work_t *work)
     struct action *action = CONTAINER_OF(work, struct action, work);
     struct pbs_goal *goal = &action->goal;
     const Native *want = action->op->want;
-    const char *refusal = pbs_spell_out(action->arena, goal->server, want->access, &goal->users);
-    /* A list cannot be empty, so one whose groups have lost their members is closed. */
+    const char *refusal =
+        pbs_expand_groups(action->arena, goal->server, want->access, &goal->users);
+    /* PBS takes no empty list, so a reservation whose groups have no members left is closed. */
     if (!goal->users.count && (want->access->n_users || want->access->n_accounts))
         words_add(action->arena, &goal->users, goal->server->user);
     action->text = want->access_optional ? NULL : refusal;
     if (want->maintenance && !goal->server->is_manager)
         action->text = arena_printf(
-            action->arena, "maintenance takes a manager or operator of PBS, and %s is neither",
+            action->arena,
+            "only a manager or operator of PBS may book maintenance, and %s is neither",
             goal->server->user);
     goal->hosts = hostlist_names(action->arena, want->nodes);
     hostlist_sort(&goal->hosts);
@@ -339,7 +344,7 @@ static void prepare(uv_work_t *work)
 static void start_commands(struct action *action)
 {
     action->is_counted = true;
-    action->pbs->steps++;
+    action->pbs->operations++;
     get_in_line(action, PBS_RESERVATIONS);
 }
 
@@ -349,9 +354,10 @@ static void start_changing(struct action *action)
     struct pbs *pbs = action->pbs;
     bool holds = action->op->action == NATIVE_OP__ACTION__CREATE && !action->goal.users.count &&
                  !action->op->want->maintenance;
-    uint32_t owed = PORTS_PER_BOOKING * (pbs->steps + 1);
+    uint32_t owed = PORTS_PER_BOOKING * (pbs->operations + 1);
     int64_t wait_ms =
-        holds ? pbs_ports_step_wait_ms(&pbs->ports, now_ms(pbs), PBS_PORTS_FOR_HOLDS, owed) : 0;
+        holds ? pbs_ports_operation_wait_ms(&pbs->ports, now_ms(pbs), PBS_PORTS_FOR_HOLDS, owed)
+              : 0;
     if (wait_ms) {
         finish(
             action, OUTCOME_INVALID,

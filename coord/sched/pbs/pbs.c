@@ -26,7 +26,7 @@ struct command pbs_command(struct arena *arena, const struct pbs *pbs, const cha
     return command;
 }
 
-static void let_go(void *pointer)
+static void release_server(void *pointer)
 {
     struct pbs_server *server = pointer;
     if (server && --server->users == 0)
@@ -37,7 +37,7 @@ const struct pbs_server *pbs_borrow_server(struct arena *arena, struct pbs *pbs)
 {
     INVARIANT(pbs->server != NULL);
     pbs->server->users++;
-    arena_defer(arena, let_go, pbs->server);
+    arena_defer(arena, release_server, pbs->server);
     return pbs->server;
 }
 
@@ -47,7 +47,8 @@ static bool describe(struct pbs_query *query)
     struct arena *arena = query->arena;
     struct error error;
     pbs_describe(arena, &query->listing, poll->adopted, query->inventory);
-    /* Only root can read it as a rule. PBS then denies what overlaps it all the same. */
+    /* Usually only root can read the file. PBS still denies a reservation that overlaps its
+     * periods. */
     const char *file = poll->dedicated_time[0]
                            ? poll->dedicated_time
                            : arena_printf(arena, "%s/sched_priv/dedicated_time",
@@ -63,10 +64,10 @@ static void finish(struct pbs_query *query)
     struct pbs *pbs = query->pbs;
     bool good = !query->error.text[0];
     pbs->changes++;
-    let_go(good ? pbs->server : query->new_server);
+    release_server(good ? pbs->server : query->new_server);
     if (good) {
         pbs->server = query->new_server;
-        commands_apply_lapsing_spellings(query->arena, &pbs->commands, query->inventory);
+        translation_apply(query->arena, &pbs->commands.translations, query->inventory);
     }
     poll->done(poll->context, good ? query->inventory : NULL, query->error.text);
     arena_destroy(query->arena);
@@ -96,7 +97,7 @@ static void start_poll(struct driver *driver, Bytes adopted, driver_polled_fn *d
         (uint64_t)pbs_ports_poll_wait_ms(&pbs->ports, (int64_t)uv_now(pbs->commands.loop)), 0);
 }
 
-/* It reads pbs.conf here, so that no command has to. */
+/* pbs.conf is read once here, and not for each command. */
 static void configure(struct driver *driver, const struct scheduler_config *config)
 {
     struct pbs *pbs = (struct pbs *)driver;

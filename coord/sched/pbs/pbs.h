@@ -26,12 +26,12 @@ struct pbs {
     struct pbs_ports ports;
     uv_timer_t poll_timer;
 
-    /* pbs_native_op.c's own. */
+    /* Private to op.c. */
     uv_timer_t turn_timer;
-    struct link waiting; /* steps, for their turn */
-    unsigned turns, steps;
+    struct link waiting; /* operations, for their turn */
+    unsigned turns, operations;
     uint64_t changes;         /* commands that may have changed something, and polls, so far */
-    struct pbs_query *latest; /* the last listing of a step that has ended, or NULL */
+    struct pbs_query *latest; /* the last listing of an operation that has ended, or NULL */
     int64_t latest_until_ms;
 };
 
@@ -40,7 +40,7 @@ struct pbs {
 struct command pbs_command(struct arena *arena, const struct pbs *pbs, const char *program,
                            const char *arguments);
 
-/* Keeps the server until the arena is freed. */
+/* The server as of the last poll, which stays valid until the arena is freed. */
 const struct pbs_server *pbs_borrow_server(struct arena *arena, struct pbs *pbs);
 
 void pbs_native_op(struct driver *driver, const NativeOp *op, driver_done_fn *done, void *context);
@@ -49,7 +49,7 @@ void pbs_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done, 
 void pbs_admit(struct driver *driver, const Access *access, const char *booker,
                driver_admitted_fn *done, void *context);
 
-/* Adds the users of an access list, with its groups spelled out. Keep it off the loop.
+/* Adds the users of an access list, with each group replaced by its members. Keep it off the loop.
  * Returns NULL, or a sentence on whom PBS would not take. */
-char *pbs_spell_out(struct arena *arena, const struct pbs_server *server, const Access *access,
-                    struct words *users);
+char *pbs_expand_groups(struct arena *arena, const struct pbs_server *server, const Access *access,
+                        struct words *users);

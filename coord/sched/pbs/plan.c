@@ -35,7 +35,7 @@ static void add(struct planner *planner, const char *word)
     words_add(planner->arena, &planner->move.argv, word);
 }
 
-/* Begins a command, unless that attempt has failed before. `words` has spaces between. */
+/* Begins a command, unless the same one has failed before. Spaces separate the `words`. */
 static bool attempt(struct planner *planner, const char *subject, const char *words)
 {
     char *key = arena_printf(planner->arena, "%s %s", words, subject);
@@ -75,8 +75,8 @@ static bool shares_hosts(struct arena *arena, struct words a, struct words b)
     return hostlist_subtract(arena, a, b).count < a.count;
 }
 
-/* PBS's maintenance takes hosts even from a reservation that only touches it, so it keeps a second
- * away. */
+/* PBS's maintenance takes hosts even from a reservation that ends or starts at the same second, so
+ * a second is left between them. */
 static void choose_window(const struct planner *planner, struct words hosts, int64_t *start,
                           int64_t *end)
 {
@@ -138,14 +138,15 @@ static bool dissolve(struct planner *planner, const struct piece *piece, const c
     return false;
 }
 
-/* What cannot be altered is made anew. Its queued jobs wait in a reservation that never starts. */
+/* A reservation that cannot be altered is deleted and made again. Meanwhile its queued jobs wait in
+ * one that never starts. */
 static bool remake(struct planner *planner, const struct piece *piece)
 {
     if (planner_list_jobs(planner))
         return true;
     if (piece->is->running) {
         planner->problem = arena_printf(
-            planner->arena, "PBS cannot alter %s, and it cannot be made anew while it runs jobs",
+            planner->arena, "PBS cannot alter %s, and it cannot be made again while it runs jobs",
             piece->is->queue);
         return false;
     }
@@ -169,12 +170,13 @@ static bool shrink(struct planner *planner, const struct piece *piece)
     struct words gone = hostlist_subtract(planner->arena, is->hosts, piece->keep), chunks = {0};
     if (!gone.count)
         return false;
-    /* Shrunk in the second of its start, it never gives the other hosts' CPUs back. */
+    /* If a reservation shrinks in the second of its start, PBS never frees the CPUs of the removed
+     * hosts. */
     if (llabs(is->start - planner->goal->now) <= 1) {
         planner->move = (struct pbs_move){.kind = PBS_WAIT};
         return true;
     }
-    /* Altering the select of one in conflict gets no answer. */
+    /* PBS never answers a change to the select of a reservation that is in conflict. */
     if (!is->chunk_hosts.count || is->substate == PBS_IN_CONFLICT ||
         !attempt(planner, is->id, "pbs_ralter -l"))
         return remake(planner, piece);
@@ -212,7 +214,8 @@ static bool shift(struct planner *planner, const struct piece *piece)
     int64_t start, end;
     if (starts_well && native_ends_as(&have, planner->want))
         return false;
-    /* PBS alters none that has lost a host, and starts none anew that has started. */
+    /* PBS alters no reservation that has lost a host, and gives no new start to one that has
+     * started. */
     if (!attempt(planner, piece->is->id, "pbs_ralter") &&
         !(starts_well && may_force_end(planner, piece) &&
           attempt(planner, piece->is->id, "pbs_ralter -W force")))
@@ -228,7 +231,7 @@ static bool shift(struct planner *planner, const struct piece *piece)
     return true;
 }
 
-/* A hold is all or nothing. What is committed takes the hosts that PBS can give. */
+/* A hold needs all its hosts. A committed reservation takes those that PBS can give. */
 static struct words bookable(struct planner *planner)
 {
     const Native *want = planner->want;
@@ -253,7 +256,7 @@ static struct words bookable(struct planner *planner)
     return hosts;
 }
 
-/* One piece is for one of PBS's schedulers. */
+/* A piece can only have hosts of one of PBS's schedulers. */
 static bool grow(struct planner *planner)
 {
     struct words hosts = bookable(planner), taken = {0};
@@ -286,7 +289,7 @@ static bool grow(struct planner *planner)
     return true;
 }
 
-/* Returns whether PBS is still at work on one. */
+/* Returns whether PBS is still confirming or deleting a piece. */
 static bool find_pieces(struct planner *planner)
 {
     bool is_busy = false;

@@ -1,6 +1,8 @@
-/* The next command that brings a native's pieces closer to what a step asks for. Pure.
+/* Chooses the next command that brings a native's pieces closer to what an operation asks for.
+ * Pure.
  *
- * It rests on a fresh listing alone, so a step that was cut short is simply taken again. */
+ * The choice depends on a fresh listing alone, so an operation that was interrupted can simply be
+ * run again. */
 #pragma once
 
 #include "sched/pbs/text.h"
@@ -26,7 +28,7 @@ struct pbs_move {
     enum pbs_depth depth; /* to list */
     struct words argv;
     size_t job_count; /* the last words are jobs, and any of them may be left for later */
-    char *key;        /* the same for the same attempt */
+    char *key;        /* identifies the attempt, so that one that failed is not repeated */
     char *text;       /* why it is refused; or when it is done, the queues of its pieces */
 };
 

@@ -1,4 +1,4 @@
-/* The moves that concern the jobs in a native's pieces. */
+/* The commands that concern the jobs in a native's pieces. */
 #include "base/hostlist.h"
 #include "sched/pbs/planner.h"
 

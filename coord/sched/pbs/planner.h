@@ -1,4 +1,4 @@
-/* What pbs_plan.c and pbs_plan_jobs.c share. */
+/* What plan.c and plan_jobs.c share. */
 #pragma once
 
 #include "sched/pbs/plan.h"
@@ -25,15 +25,15 @@ struct planner {
 /* Whether that attempt has failed before. If so, that becomes the problem. */
 bool planner_has_failed(struct planner *planner, const char *key);
 
-/* One that was adopted has another name, and is known by its queue. */
+/* An adopted reservation has another name, and is found by its queue. */
 bool planner_is_piece(struct arena *arena, const struct pbs_reservation *item, const char *tag,
                       const Native *known);
 
 /* Notes a problem if an exclusive job would make PBS deny the change. */
 void planner_check(struct planner *planner);
 
-/* These, like the files' own functions that return a bool, say whether they have chosen the move.
- */
+/* The functions below, like those inside the two files that return a bool, return whether they have
+ * chosen the next command. */
 
 /* Asks for the jobs, unless the listing has them. */
 bool planner_list_jobs(struct planner *planner);

@@ -1,7 +1,8 @@
 /* The budget of connections to a PBS server that knows its clients by privileged ports. Pure.
  *
  * A host has 512 such ports, and each is tied up for a minute after use. When none is left, every
- * PBS client on the host waits. Polls and steps have a budget each, so neither starves the other.
+ * PBS client on the host waits. Polls and operations have a budget each, so neither starves the
+ * other.
  */
 #pragma once
 
@@ -11,10 +12,10 @@
 /* The kernel's timer runs up to a few seconds late. */
 #define PBS_PORT_SECONDS 65
 
-/* How many ports steps may have tied up, for one more of that kind to go on. */
+/* An operation of that kind waits once operations have tied up this many ports. */
 enum pbs_port_limit {
-    PBS_PORTS_FOR_HOLDS = 170, /* the rest is for finishing what has been promised */
-    PBS_PORTS_FOR_STEPS = 200,
+    PBS_PORTS_FOR_HOLDS = 170, /* the rest is for operations on committed reservations */
+    PBS_PORTS_FOR_OPERATIONS = 200,
     PBS_PORTS_FOR_RESCUE = 270, /* of jobs that PBS is about to delete */
 };
 
@@ -25,18 +26,18 @@ struct pbs_ports {
     struct {
         int64_t second;
         uint32_t count;
-    } steps[PBS_PORT_SECONDS];
+    } operations[PBS_PORT_SECONDS];
 };
 
 void pbs_ports_spend_on_poll(struct pbs_ports *ports, int64_t now_ms, uint32_t count);
-void pbs_ports_spend_on_step(struct pbs_ports *ports, int64_t now_ms, uint32_t count);
+void pbs_ports_spend_on_operation(struct pbs_ports *ports, int64_t now_ms, uint32_t count);
 
-/* Polls are paced rather than stopped, so the wait is about as long as the last one cost. */
+/* Polls are slowed and never stopped: the wait grows with the ports that the last one used. */
 int64_t pbs_ports_poll_wait_ms(const struct pbs_ports *ports, int64_t now_ms);
 
-/* How many more a step may use now. */
+/* How many more an operation may use now. */
 uint32_t pbs_ports_left(const struct pbs_ports *ports, int64_t now_ms, enum pbs_port_limit limit);
 
-/* Until more than `count` are left. At most PBS_PORT_SECONDS. */
-int64_t pbs_ports_step_wait_ms(const struct pbs_ports *ports, int64_t now_ms,
-                               enum pbs_port_limit limit, uint32_t count);
+/* How long it is until more than `count` ports are left. At most PBS_PORT_SECONDS. */
+int64_t pbs_ports_operation_wait_ms(const struct pbs_ports *ports, int64_t now_ms,
+                                    enum pbs_port_limit limit, uint32_t count);

@@ -55,7 +55,7 @@ static void run(struct pbs_query *query)
 {
     struct commands *commands = &query->pbs->commands;
     bool is_poll = query->listing.depth == PBS_EVERYTHING;
-    (is_poll ? pbs_ports_spend_on_poll : pbs_ports_spend_on_step)(
+    (is_poll ? pbs_ports_spend_on_poll : pbs_ports_spend_on_operation)(
         &query->pbs->ports, (int64_t)uv_now(commands->loop), (uint32_t)query->reading.count);
     commands_read(commands, is_poll ? commands->readers : commands->writers, &query->reading);
 }
@@ -97,7 +97,7 @@ static void ask_for_jobs(struct pbs_query *query)
     query->reading.has_answered = has_answered_on_jobs;
     query->reading.done = on_jobs;
     query->page = MIN(query->page, query->ids.count - query->ids_read);
-    /* Without -E it would connect anew for each. */
+    /* Without -E it would connect again for each. */
     words_add_copies(query->reading.arena, &add(query, "qstat", "-f -E " PBS_AS_ROWS)->argv,
                      (struct words){query->ids.items + query->ids_read, query->page});
     run(query);

@@ -1,10 +1,10 @@
-/* Asking PBS how things stand, in as few commands as will do, and none with boundless output. */
+/* Reading PBS's state, with few commands and none whose output is unbounded. */
 #pragma once
 
 #include "sched/pbs/pbs.h"
 
 struct pbs_query {
-    struct reading reading; /* of the commands that are out */
+    struct reading reading; /* of the commands that are running */
     struct arena *arena;    /* of the query and its results. The caller destroys it */
     struct pbs *pbs;
     const struct pbs_server *server;
@@ -19,7 +19,7 @@ struct pbs_query {
     bool (*use)(struct pbs_query *query); /* off the loop, once all is read. It may set `error` */
     void (*done)(struct pbs_query *query);
 
-    /* pbs_query.c's own. */
+    /* Private to query.c. */
     void (*next)(struct pbs_query *query);
     char *reservations;
     bool doubts;

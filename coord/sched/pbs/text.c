@@ -119,8 +119,8 @@ bool pbs_may_hold_forgeries(struct arena *arena, const struct pbs_server *server
     return false;
 }
 
-/* Gives forged blocks back to the reservation whose text they are, and leaves out those that have
- * gone between the two listings. */
+/* A user's text can imitate a block. This joins such blocks to the reservation that has the text,
+ * and leaves out reservations that were deleted between the two listings. */
 static struct blocks keep_genuine(struct arena *arena, struct blocks blocks, struct blocks shifted)
 {
     struct starts *index = NULL, *starts;
@@ -159,7 +159,8 @@ static void read_hosts(struct arena *arena, const struct pbs_server *server, str
     struct words vnodes = values_of(arena, lines, "resv_nodes"), hosts = {0};
     const char *select = first_value(arena, lines, "Resource_List.select");
     if (vnodes.count > 1 || values_of(arena, lines, "Resource_List.select").count > 1) {
-        /* There is no telling which line is PBS's own, but its nodes know. */
+        /* A user's text may have forged that line, so the reservation's hosts are taken from the
+         * nodes. */
         for (const struct pbs_host *host = server->hosts; host; host = host->hh.next)
             if (words_have(host->reservations.items, host->reservations.count, reservation->id))
                 words_add(arena, &hosts, arena_strdup(arena, host->name));
@@ -240,8 +241,8 @@ bool pbs_read_reservations(struct arena *arena, const struct pbs_server *server,
         blocks = keep_genuine(arena, blocks, split_blocks(arena, shifted));
     for (size_t i = 0; i < blocks.count; i++) {
         struct pbs_reservation reservation = read_reservation(arena, server, blocks.items[i]);
-        /* One that waits for the earliest start that fits has no window yet, and one after the
-         * year 3000 is in nobody's way. */
+        /* Leave out a reservation that has no window yet, because it waits for the earliest start,
+         * and one after the year 3000. */
         if (reservation.start && reservation.end > reservation.start)
             ARENA_PUSH(arena, listing->items, listing->count, reservation);
         else if (reservation.substate != PBS_UNCONFIRMED && !reservation.leaving &&

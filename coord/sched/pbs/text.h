@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "proto/pb.h"
 
-/* Ends the name of a reservation that only keeps queued jobs while their own is made anew. */
+/* The suffix of a reservation that only keeps queued jobs while their own is made again. */
 #define PBS_PARKED "+parked"
 
 /* A reservation's Account_Name is this and the name of the site that made it. */
@@ -29,7 +29,7 @@ struct pbs_default {
     char *in_chunk; /* the value that a chunk gets; "" if only the whole job gets one */
 };
 
-/* What changes seldom. It is shared, and counts its users. */
+/* The server's settings and hosts, which seldom change. It is reference-counted. */
 struct pbs_server {
     struct arena *arena;
     unsigned users;
@@ -93,7 +93,7 @@ struct pbs_listing {
     size_t job_count;
 };
 
-/* pbs_server.c */
+/* server.c */
 
 /* It has one user. Its arena is what frees it. `site` may be "". */
 struct pbs_server *pbs_server_create(const char *user, const char *site);
@@ -105,7 +105,7 @@ bool pbs_read_server(struct arena *arena, struct pbs_server *server, const char 
 /* A sentence on why the server takes no jobs from that user, whatever the host; NULL if it does. */
 char *pbs_why_barred(struct arena *arena, const struct pbs_server *server, const char *user);
 
-/* pbs_nodes.c */
+/* nodes.c */
 
 /* pbsnodes -av, as rows, after the server. A host's vnodes are one node. */
 bool pbs_read_nodes(struct arena *arena, struct pbs_server *server, const char *text,
@@ -117,7 +117,7 @@ const struct pbs_host *pbs_find_host(const struct pbs_server *server, const char
 /* The hosts of "(n1:ncpus=4)+(fat[0]:ncpus=4+fat[1]:ncpus=4)", sorted. */
 struct words pbs_hosts_of(struct arena *arena, const struct pbs_server *server, const char *vnodes);
 
-/* pbs_text.c */
+/* text.c */
 
 /* "Fri Jan 01 08:00:00 2027", or seconds. 0 if it is neither. */
 int64_t pbs_read_time(const char *text);
@@ -143,7 +143,7 @@ bool pbs_read_reservations(struct arena *arena, const struct pbs_server *server,
 /* The reservation whose queue that is; NULL if there is none. */
 struct pbs_reservation *pbs_find_queue(const struct pbs_listing *listing, const char *queue);
 
-/* pbs_jobs.c. All of it comes after the reservations. */
+/* jobs.c. All of it comes after the reservations. */
 
 struct pbs_job_line {
     char *id; /* as PBS's commands take it */
@@ -175,7 +175,7 @@ struct words pbs_jobs_of_interest(struct arena *arena, const struct pbs_server *
 bool pbs_read_jobs(struct arena *arena, struct arena *scratch, const struct pbs_server *server,
                    const char *text, struct pbs_listing *listing, struct error *error);
 
-/* pbs_natives.c */
+/* natives.c */
 
 /* Adds the listing's natives and jobs. Standing reservations load their zone from disk. */
 void pbs_describe(struct arena *arena, const struct pbs_listing *listing, const Inventory *adopted,

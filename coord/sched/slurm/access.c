@@ -5,7 +5,7 @@
 
 #include "base/invariant.h"
 
-/* A run of them. Both are NULL if it is empty. */
+/* Consecutive associations. Both pointers are NULL if there are none. */
 struct associations {
     const struct slurm_association *first, *end;
 };
@@ -25,7 +25,7 @@ struct judge {
     size_t submitter_count;
     struct words taken; /* the users that Slurm takes by name */
     bool is_checked;    /* against the associations */
-    bool leaves_members_out, cannot_spell;
+    bool leaves_members_out, cannot_translate;
     Admission *admission;
 };
 
@@ -61,7 +61,7 @@ bool slurm_checks_access(const struct slurm_facts *facts, const Access *access)
     return facts->enforces_associations || (facts->has_accounting && access->n_accounts);
 }
 
-bool slurm_must_spell(const struct slurm_facts *facts, const Access *access)
+bool slurm_must_translate(const struct slurm_facts *facts, const Access *access)
 {
     bool has_users = false, has_groups = false, has_privileged = false, has_slurm_user = false;
     PB_EACH (char, name, access, users) {
@@ -75,19 +75,19 @@ bool slurm_must_spell(const struct slurm_facts *facts, const Access *access)
 }
 
 /* Slurm puts a job's account in lower case, and then compares it exactly. */
-Access *slurm_spell_plainly(struct arena *arena, const Access *access)
+Access *slurm_translate_plainly(struct arena *arena, const Access *access)
 {
-    Access *spelled = pb_copy(arena, access);
-    struct words accounts = PB_WORDS(spelled, accounts), root = {0};
-    PB_EACH (char, account, spelled, accounts)
+    Access *translated = pb_copy(arena, access);
+    struct words accounts = PB_WORDS(translated, accounts), root = {0};
+    PB_EACH (char, account, translated, accounts)
         for (char *at = account; *at; at++)
             *at = (char)tolower((unsigned char)*at);
     words_sort(&accounts);
-    PB_SET_WORDS(spelled, accounts, accounts);
+    PB_SET_WORDS(translated, accounts, accounts);
     words_add(arena, &root, "root");
     if (!access->n_users && !access->n_accounts)
-        PB_SET_WORDS(spelled, users, root);
-    return spelled;
+        PB_SET_WORDS(translated, users, root);
+    return translated;
 }
 
 /* The first refusal stands. */
@@ -101,7 +101,7 @@ __attribute__((format(printf, 2, 3))) static void refuse(struct judge *judge, co
     va_end(arguments);
 }
 
-/* With -1, the accounts' own. */
+/* With a uid of -1, it gives the associations of the accounts themselves. */
 static struct associations associations_of(const struct judge *judge, int64_t uid)
 {
     const struct slurm_accounting *all = &judge->question->accounting;
@@ -151,7 +151,7 @@ static void judge_accounts(struct judge *judge)
     for (size_t i = 0; i < judge->accounts.count; i++) {
         const char *account = judge->accounts.items[i];
         if (judge->is_checked && !count_in(all, account)) {
-            judge->cannot_spell = true;
+            judge->cannot_translate = true;
             refuse(judge,
                    "there is no account %s on the cluster %s; 'sacctmgr show association' lists "
                    "those that it has",
@@ -218,7 +218,7 @@ static bool is_associated(struct judge *judge, const struct slurm_person *person
         return true;
     if (!slurm_is_privileged(judge->facts, person->name) && (!person->group || met)) {
         refuse_person(judge, person, own.first ? lacking : NULL);
-        judge->cannot_spell |= !person->group;
+        judge->cannot_translate |= !person->group;
     }
     return false;
 }
@@ -228,7 +228,7 @@ static bool judge_person(struct judge *judge, const struct slurm_person *person)
 {
     struct associations own = associations_of(judge, person->uid);
     if (text_equal(person->name, "nobody") && judge->facts->release >= SLURM_REJECTS_NOBODY) {
-        judge->cannot_spell |= !person->group;
+        judge->cannot_translate |= !person->group;
         if (!person->group)
             refuse(judge, "Slurm runs no jobs for the user nobody; name another");
         return false;
@@ -376,20 +376,20 @@ static char *why_closed_to_its_users(struct judge *judge, const struct slurm_que
                                      char *account)
 {
     const struct slurm_question *question = judge->question;
-    if (!queue->allow_groups.count || !question->knows_insiders)
+    if (!queue->allow_groups.count || !question->knows_queue_members)
         return NULL;
-    for (size_t i = 0; i < question->insider_count; i++) {
-        struct associations own = associations_of(judge, question->insiders[i].uid);
+    for (size_t i = 0; i < question->queue_member_count; i++) {
+        struct associations own = associations_of(judge, question->queue_members[i].uid);
         for (const struct slurm_association *at = own.first; at != own.end; at++)
-            if (has(queue->allow_groups, question->insiders[i].group) &&
+            if (has(queue->allow_groups, question->queue_members[i].group) &&
                 is_below(at, (struct words){&account, 1}))
                 return NULL;
     }
     return listed(judge, "admits only", "group", queue->allow_groups);
 }
 
-/* Only old releases mind a job's account without enforcement. It is one that is named or that the
- * user has; with neither, a plain sbatch gives none. */
+/* Without enforcement, only old releases check a job's account. That is one which is named, or one
+ * of the user's. With neither, a plain sbatch gives none. */
 static char *why_closed_unenforced(struct judge *judge, const struct slurm_queue *queue,
                                    struct associations own)
 {
@@ -454,23 +454,23 @@ bool slurm_asks_for_qos(const struct slurm_facts *facts)
     return asks && facts->enforces_qos;
 }
 
-/* Slurm passes over a member who has no association, unless accounts are named too. */
-static Access *spell(const struct judge *judge, Access *plain)
+/* Slurm ignores a member who has no association, unless accounts are named too. */
+static Access *translate(const struct judge *judge, Access *plain)
 {
     size_t groups = slurm_groups_of(judge->arena, plain).count;
-    if (judge->cannot_spell)
+    if (judge->cannot_translate)
         return NULL;
     if (groups == plain->n_users && (!plain->n_accounts || !judge->leaves_members_out))
         return plain;
     if (!judge->taken.count)
-        return slurm_spell_plainly(judge->arena, PB_NEW(judge->arena, access));
+        return slurm_translate_plainly(judge->arena, PB_NEW(judge->arena, access));
     PB_SET_WORDS(plain, users, judge->taken);
     return plain;
 }
 
 struct slurm_verdict slurm_judge(struct arena *arena, const struct slurm_question *question)
 {
-    Access *plain = slurm_spell_plainly(arena, question->access);
+    Access *plain = slurm_translate_plainly(arena, question->access);
     struct judge judge = {arena, question, question->facts, PB_WORDS(plain, accounts),
                           .admission = PB_NEW(arena, admission)};
     judge.is_checked = slurm_checks_access(judge.facts, question->access);
@@ -484,5 +484,5 @@ struct slurm_verdict slurm_judge(struct arena *arena, const struct slurm_questio
         if ((closed->why = why_closed(&judge, &judge.facts->queues[i])))
             PB_ADD(arena, judge.admission, closed, closed);
     }
-    return (struct slurm_verdict){judge.admission, spell(&judge, plain)};
+    return (struct slurm_verdict){judge.admission, translate(&judge, plain)};
 }

@@ -20,16 +20,17 @@ struct slurm_question {
     struct slurm_accounting accounting; /* of these people and the booker, if asked for */
     const char *qos_failure;            /* why their QOS could not be read; NULL if they were */
     /* Where only accounts are named: the members of the groups that queues ask for. */
-    bool knows_insiders;
-    struct slurm_person *insiders;
-    size_t insider_count;
+    bool knows_queue_members;
+    struct slurm_person *queue_members;
+    size_t queue_member_count;
 };
 
 struct slurm_verdict {
     Admission *admission;
-    /* The access as Slurm is to be told it: users or groups, but not both, and only those that it
-     * takes. NULL if there is no such list. A refusal that leaves only members out has one. */
-    Access *spelled;
+    /* The access list for Slurm: users or groups, but not both, and only those that it takes. NULL
+     * if there is no such list. There still is one after a refusal that concerns only members of
+     * groups. */
+    Access *translated;
 };
 
 /* The users and groups must exist. */
@@ -43,11 +44,12 @@ bool slurm_asks_for_qos(const struct slurm_facts *facts);
  * even where it enforces nothing. */
 bool slurm_checks_access(const struct slurm_facts *facts, const Access *access);
 
-/* Whether the spelling of this access depends on the members of groups or on associations. */
-bool slurm_must_spell(const struct slurm_facts *facts, const Access *access);
+/* Whether the translation of this access depends on the members of groups, or on associations. */
+bool slurm_must_translate(const struct slurm_facts *facts, const Access *access);
 
-/* The spelling of any other. An empty access is closed: it names only root. */
-Access *slurm_spell_plainly(struct arena *arena, const Access *access);
+/* Translates an access that depends on neither. An empty one becomes root alone, which closes the
+ * reservation. */
+Access *slurm_translate_plainly(struct arena *arena, const Access *access);
 
 /* The users of an access, or its groups without the @. */
 struct words slurm_users_of(struct arena *arena, const Access *access);

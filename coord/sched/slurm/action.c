@@ -6,7 +6,7 @@
 
 #define WORDS_LENGTH_MAX 300
 
-/* It takes one round to move a job, and one to release it. */
+/* One pass moves a job, and the next releases it. */
 #define SWEEP_ROUNDS_MAX 4
 
 /* Every failure of Slurm's commands exits 1, so the text decides the outcome. */
@@ -39,7 +39,7 @@ void action_end(struct action *action)
     action_finish(action, action->outcome, action->why);
 }
 
-/* A command on jobs has a line for each, also for those with which all went well. */
+/* A command on jobs prints a line for each job, even if it succeeded. */
 static const char *words_of(struct action *action, const struct ending *ending)
 {
     struct words lines = text_split(action->arena, ending->exited ? ending->errors : "", "\n");
@@ -200,7 +200,7 @@ struct sweeper {
     struct reading reading;
     struct action *action;
     struct slurm_sweep sweep;
-    bool only_looks;
+    bool only_lists;
     int rounds_left;
     action_fn *then;
     const char *separator;
@@ -242,7 +242,7 @@ static void on_listed(struct reading *reading)
     } else if (job && sweeper->rounds_left-- > 0) {
         action_run(action, action->sweeping.script, list_jobs);
         return;
-    } else if (job && !sweeper->only_looks) {
+    } else if (job && !sweeper->only_lists) {
         action->outcome = OUTCOME_REFUSED;
         action->why = arena_printf(action->arena, "job %s stays as it is%s%s", job,
                                    action->why[0] ? ": " : "", action->why);
@@ -252,7 +252,7 @@ static void on_listed(struct reading *reading)
     sweeper->then(action);
 }
 
-void action_sweep(struct action *action, struct slurm_sweep sweep, bool only_looks, action_fn *then)
+void action_sweep(struct action *action, struct slurm_sweep sweep, bool only_lists, action_fn *then)
 {
     struct arena *arena = action->arena;
     sweep.op = action->op;
@@ -263,8 +263,8 @@ void action_sweep(struct action *action, struct slurm_sweep sweep, bool only_loo
         {arena, ARENA_NEW(arena, struct command), 1, NULL, read_jobs, .done = on_listed},
         action,
         sweep,
-        only_looks,
-        only_looks ? 0 : SWEEP_ROUNDS_MAX,
+        only_lists,
+        only_lists ? 0 : SWEEP_ROUNDS_MAX,
         then};
     list_jobs(action);
 }

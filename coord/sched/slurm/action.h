@@ -1,4 +1,4 @@
-/* One step in Slurm while it is under way: running its commands, and telling how they went. */
+/* One operation in Slurm while it is under way: running its commands, and telling how they went. */
 #pragma once
 
 #include "sched/slurm/jobs.h"
@@ -25,13 +25,13 @@ struct action {
 
     uv_work_t work;
     struct slurm_script script; /* from that work */
-    struct sweeper *sweeper;    /* slurm_action.c's own */
+    struct sweeper *sweeper;    /* action.c's own */
 };
 
-/* Calls the step's callback, and frees the action. */
+/* Calls the operation's callback, and frees the action. */
 void action_finish(struct action *action, enum outcome outcome, const char *why);
 
-/* The same, with the action's own outcome. */
+/* As action_finish, with the outcome that the action has. */
 void action_end(struct action *action);
 
 /* These set the outcome and call `then`, which is never from within the call. */
@@ -41,8 +41,8 @@ void action_run(struct action *action, struct slurm_script script, action_fn *th
 void action_run_one(struct action *action, struct words line, action_fn *then);
 
 /* Lists the jobs and acts on them, until none is left or Slurm has refused several times. With
- * `only_looks` it lists them once, and acts on none. */
-void action_sweep(struct action *action, struct slurm_sweep sweep, bool only_looks,
+ * `only_lists` it lists them once, and acts on none. */
+void action_sweep(struct action *action, struct slurm_sweep sweep, bool only_lists,
                   action_fn *then);
 
 /* CREATE and UPDATE. */

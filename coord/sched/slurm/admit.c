@@ -1,5 +1,5 @@
-/* Gathers what Slurm's rules of access need: people from the directory, and then their associations
- * from the controller. */
+/* Gathers what access.c needs for its verdict: users and groups from the system, and then their
+ * associations from the controller. */
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "process/accounts.h"
@@ -8,44 +8,44 @@
 /* A longer list of users is left out, and Slurm then gives everyone's associations. */
 #define FILTER_BYTES_MAX 100000
 
-struct errand {
+struct access_check {
     uv_work_t work;
     struct slurm *slurm;
     struct arena *arena;
     struct slurm_question question;
-    bool is_for_step, checks_rights;
+    bool only_translates, checks_rights;
     char *filter;
     char *accounting, *qos; /* as printed; NULL if not asked for */
     size_t pending;
     struct slurm_verdict verdict;
-    slurm_spelled_fn *done;
+    slurm_translated_fn *done;
     void *context;
 };
 
-static void refuse(struct errand *errand, char *why, bool failed)
+static void refuse(struct access_check *check, char *why, bool failed)
 {
-    errand->verdict = (struct slurm_verdict){PB_NEW(errand->arena, admission), NULL};
-    errand->verdict.admission->refusal = why;
-    errand->verdict.admission->failed = failed;
+    check->verdict = (struct slurm_verdict){PB_NEW(check->arena, admission), NULL};
+    check->verdict.admission->refusal = why;
+    check->verdict.admission->failed = failed;
 }
 
-static struct words groups_of_queues(const struct errand *errand)
+static struct words groups_of_queues(const struct access_check *check)
 {
     struct words groups = {0};
-    const struct slurm_facts *facts = errand->question.facts;
-    for (size_t i = 0; !errand->is_for_step && i < facts->queue_count; i++)
-        words_add_copies(errand->arena, &groups, facts->queues[i].allow_groups);
+    const struct slurm_facts *facts = check->question.facts;
+    for (size_t i = 0; !check->only_translates && i < facts->queue_count; i++)
+        words_add_copies(check->arena, &groups, facts->queues[i].allow_groups);
     words_sort(&groups);
     return groups;
 }
 
-static void add_people(struct errand *errand, char *name, struct words asked_for)
+static void add_people(struct access_check *check, char *name, struct words asked_for)
 {
-    struct arena *arena = errand->arena;
+    struct arena *arena = check->arena;
     struct words names = {0};
     const char *group = name[0] == '@' ? name + 1 : NULL;
     if (group ? !accounts_add_members(arena, group, &names) : !accounts_has_user(arena, name))
-        refuse(errand,
+        refuse(check,
                arena_printf(arena, "there is no %s %s on its server; check the spelling%s",
                             group ? "group" : "user", group ? group : name,
                             group ? "" : ". A group is written @NAME"),
@@ -58,165 +58,169 @@ static void add_people(struct errand *errand, char *name, struct words asked_for
                                       group,
                                       accounts_groups_among(arena, names.items[i], asked_for)};
         if (person.uid >= 0)
-            ARENA_PUSH(arena, errand->question.people, errand->question.count, person);
+            ARENA_PUSH(arena, check->question.people, check->question.count, person);
     }
 }
 
-/* Those of a very large group are not worth asking about: it is meant to admit nearly everyone. */
-static void add_insiders(struct errand *errand, struct words groups, struct text *filter)
+/* Adds the members of the groups that queues allow. A very large group is skipped, since it is
+ * meant to admit nearly everyone. */
+static void add_queue_members(struct access_check *check, struct words groups, struct text *filter)
 {
-    struct slurm_question *question = &errand->question;
-    struct text more = {.arena = errand->arena};
+    struct slurm_question *question = &check->question;
+    struct text more = {.arena = check->arena};
     for (size_t i = 0; i < groups.count; i++) {
         struct words names = {0};
-        accounts_add_members(errand->arena, groups.items[i], &names);
+        accounts_add_members(check->arena, groups.items[i], &names);
         for (size_t k = 0; k < names.count && more.length < FILTER_BYTES_MAX / 2; k++) {
             struct slurm_person person = {
-                names.items[k], accounts_user_id(errand->arena, names.items[k]), groups.items[i]};
+                names.items[k], accounts_user_id(check->arena, names.items[k]), groups.items[i]};
             if (person.uid >= 0)
-                ARENA_PUSH(errand->arena, question->insiders, question->insider_count, person);
+                ARENA_PUSH(check->arena, question->queue_members, question->queue_member_count,
+                           person);
             text_addf(&more, ",%s", person.name);
         }
     }
-    question->knows_insiders = more.length < FILTER_BYTES_MAX / 2;
-    text_add(filter, question->knows_insiders ? text_string(&more) : "");
+    question->knows_queue_members = more.length < FILTER_BYTES_MAX / 2;
+    text_add(filter, question->knows_queue_members ? text_string(&more) : "");
 }
 
 static void look_up(uv_work_t *work)
 {
-    struct errand *errand = CONTAINER_OF(work, struct errand, work);
-    struct words asked_for = groups_of_queues(errand);
-    struct text filter = {.arena = errand->arena};
-    PB_EACH (char, name, errand->question.access, users)
-        if (!errand->verdict.admission)
-            add_people(errand, name, asked_for);
-    text_addf(&filter, "users=%s", errand->slurm->commands.user);
-    if (errand->question.booker)
-        text_addf(&filter, ",%s", errand->question.booker);
-    for (size_t i = 0; i < errand->question.count; i++)
-        text_addf(&filter, ",%s", errand->question.people[i].name);
-    if (!errand->question.access->n_users && errand->question.facts->enforces_associations)
-        add_insiders(errand, asked_for, &filter);
-    errand->filter = filter.length <= FILTER_BYTES_MAX ? text_string(&filter) : NULL;
+    struct access_check *check = CONTAINER_OF(work, struct access_check, work);
+    struct words asked_for = groups_of_queues(check);
+    struct text filter = {.arena = check->arena};
+    PB_EACH (char, name, check->question.access, users)
+        if (!check->verdict.admission)
+            add_people(check, name, asked_for);
+    text_addf(&filter, "users=%s", check->slurm->commands.user);
+    if (check->question.booker)
+        text_addf(&filter, ",%s", check->question.booker);
+    for (size_t i = 0; i < check->question.count; i++)
+        text_addf(&filter, ",%s", check->question.people[i].name);
+    if (!check->question.access->n_users && check->question.facts->enforces_associations)
+        add_queue_members(check, asked_for, &filter);
+    check->filter = filter.length <= FILTER_BYTES_MAX ? text_string(&filter) : NULL;
 }
 
 static void judge(uv_work_t *work)
 {
-    struct errand *errand = CONTAINER_OF(work, struct errand, work);
-    struct slurm_question *question = &errand->question;
-    const char *user = errand->slurm->commands.user;
-    if (errand->accounting)
-        question->accounting = slurm_read_accounting(errand->arena, errand->accounting);
-    if (errand->qos)
-        slurm_read_qos(errand->arena, errand->qos, &question->accounting);
-    if (errand->checks_rights && !slurm_level_of(question->facts, &question->accounting, user))
-        refuse(errand,
-               arena_printf(errand->arena,
+    struct access_check *check = CONTAINER_OF(work, struct access_check, work);
+    struct slurm_question *question = &check->question;
+    const char *user = check->slurm->commands.user;
+    if (check->accounting)
+        question->accounting = slurm_read_accounting(check->arena, check->accounting);
+    if (check->qos)
+        slurm_read_qos(check->arena, check->qos, &question->accounting);
+    if (check->checks_rights && !slurm_level_of(question->facts, &question->accounting, user))
+        refuse(check,
+               arena_printf(check->arena,
                             "resvd runs as %s, whom Slurm does not let make reservations; run it "
                             "as %s, or make %s an operator in Slurm",
                             user, question->facts->slurm_user, user),
                false);
     else
-        errand->verdict = slurm_judge(errand->arena, question);
+        check->verdict = slurm_judge(check->arena, question);
 }
 
 static void finish(uv_work_t *work, int status)
 {
     (void)status;
-    struct errand *errand = CONTAINER_OF(work, struct errand, work);
-    errand->done(errand->context, errand->verdict);
+    struct access_check *check = CONTAINER_OF(work, struct access_check, work);
+    check->done(check->context, check->verdict);
 }
 
-static void go_on(struct errand *errand)
+static void go_on(struct access_check *check)
 {
-    if (errand->pending)
+    if (check->pending)
         return;
-    if (errand->verdict.admission)
-        finish(&errand->work, 0);
+    if (check->verdict.admission)
+        finish(&check->work, 0);
     else
-        uv_queue_work(errand->slurm->commands.loop, &errand->work, judge, finish);
+        uv_queue_work(check->slurm->commands.loop, &check->work, judge, finish);
 }
 
 static void on_accounting(void *context, const struct ending *ending)
 {
-    struct errand *errand = context;
+    struct access_check *check = context;
     if (ending->truncated)
-        refuse(errand, "its list of associations is too long to read", true);
+        refuse(check, "its list of associations is too long to read", true);
     else if (!ending->succeeded)
-        refuse(errand, arena_strdup(errand->arena, ending->summary), true);
-    errand->accounting = arena_strdup(errand->arena, ending->output);
-    errand->pending--;
-    go_on(errand);
+        refuse(check, arena_strdup(check->arena, ending->summary), true);
+    check->accounting = arena_strdup(check->arena, ending->output);
+    check->pending--;
+    go_on(check);
 }
 
-/* Slurm runs jobs without slurmdbd, so its absence closes only the queues that depend on this. */
+/* Slurm runs jobs while slurmdbd is down, so a failure here closes only the queues that depend on
+ * the QOS. */
 static void on_qos(void *context, const struct ending *ending)
 {
-    struct errand *errand = context;
+    struct access_check *check = context;
     if (!ending->succeeded || ending->truncated)
-        errand->question.qos_failure = arena_strdup(errand->arena, ending->summary);
-    errand->qos = arena_strdup(errand->arena, ending->output);
-    errand->pending--;
-    go_on(errand);
+        check->question.qos_failure = arena_strdup(check->arena, ending->summary);
+    check->qos = arena_strdup(check->arena, ending->output);
+    check->pending--;
+    go_on(check);
 }
 
-static void ask(struct errand *errand, const char *program, const char *arguments,
+static void ask(struct access_check *check, const char *program, const char *arguments,
                 const char *filter, process_done_fn *done)
 {
-    struct commands *commands = &errand->slurm->commands;
-    struct command command = slurm_command(errand->arena, commands->config, program, arguments);
+    struct commands *commands = &check->slurm->commands;
+    struct command command = slurm_command(check->arena, commands->config, program, arguments);
     if (filter)
-        words_add(errand->arena, &command.argv, filter);
-    errand->pending++;
-    runner_run(commands->writers, &command, done, errand);
+        words_add(check->arena, &command.argv, filter);
+    check->pending++;
+    runner_run(commands->writers, &command, done, check);
 }
 
 static void on_looked_up(uv_work_t *work, int status)
 {
     (void)status;
-    struct errand *errand = CONTAINER_OF(work, struct errand, work);
-    const struct slurm_facts *facts = errand->question.facts;
-    bool is_open = !errand->verdict.admission;
-    if (is_open && slurm_asks_for_associations(&errand->question))
-        ask(errand, "scontrol", "-o show assoc_mgr flags=users,assoc", errand->filter,
-            on_accounting);
-    else if (is_open && errand->checks_rights && facts->has_accounting)
-        ask(errand, "scontrol", "-o show assoc_mgr flags=users", errand->filter, on_accounting);
-    if (is_open && !errand->is_for_step && slurm_asks_for_qos(facts))
-        ask(errand, "sacctmgr",
-            arena_printf(errand->arena,
+    struct access_check *check = CONTAINER_OF(work, struct access_check, work);
+    const struct slurm_facts *facts = check->question.facts;
+    bool is_open = !check->verdict.admission;
+    if (is_open && slurm_asks_for_associations(&check->question))
+        ask(check, "scontrol", "-o show assoc_mgr flags=users,assoc", check->filter, on_accounting);
+    else if (is_open && check->checks_rights && facts->has_accounting)
+        ask(check, "scontrol", "-o show assoc_mgr flags=users", check->filter, on_accounting);
+    if (is_open && !check->only_translates && slurm_asks_for_qos(facts))
+        ask(check, "sacctmgr",
+            arena_printf(check->arena,
                          "-nP show association format=" SLURM_QOS_FORMAT " cluster=%s",
                          facts->cluster),
-            errand->question.access->n_users
-                ? errand->filter
-                : arena_printf(errand->arena, "accounts=%s",
-                               text_join(errand->arena, errand->question.access->accounts,
-                                         errand->question.access->n_accounts, ",")),
+            check->question.access->n_users
+                ? check->filter
+                : arena_printf(check->arena, "accounts=%s",
+                               text_join(check->arena, check->question.access->accounts,
+                                         check->question.access->n_accounts, ",")),
             on_qos);
-    go_on(errand);
+    go_on(check);
 }
 
-static void begin(struct errand fields, const Access *access)
+static void begin(struct access_check fields, const Access *access)
 {
-    struct errand *errand = arena_memdup(fields.arena, &fields, sizeof fields);
-    const struct commands *commands = &errand->slurm->commands;
-    errand->question.facts = slurm_facts_borrow(errand->slurm, errand->arena);
-    errand->question.access = pb_copy(errand->arena, access);
-    errand->checks_rights = !errand->is_for_step && !commands->config->only_observes &&
-                            !slurm_is_privileged(errand->question.facts, commands->user);
-    uv_queue_work(commands->loop, &errand->work, look_up, on_looked_up);
+    struct access_check *check = arena_memdup(fields.arena, &fields, sizeof fields);
+    const struct commands *commands = &check->slurm->commands;
+    check->question.facts = slurm_facts_borrow(check->slurm, check->arena);
+    check->question.access = pb_copy(check->arena, access);
+    check->checks_rights = !check->only_translates && !commands->config->only_observes &&
+                           !slurm_is_privileged(check->question.facts, commands->user);
+    uv_queue_work(commands->loop, &check->work, look_up, on_looked_up);
 }
 
-void slurm_spell(struct slurm *slurm, struct arena *arena, const Access *access,
-                 slurm_spelled_fn *done, void *context)
+void slurm_translate_access(struct slurm *slurm, struct arena *arena, const Access *access,
+                            slurm_translated_fn *done, void *context)
 {
-    begin(
-        (struct errand){
-            .slurm = slurm, .arena = arena, .is_for_step = true, .done = done, .context = context},
-        access);
+    begin((struct access_check){.slurm = slurm,
+                                .arena = arena,
+                                .only_translates = true,
+                                .done = done,
+                                .context = context},
+          access);
 }
 
-struct asker {
+struct caller {
     struct arena *arena;
     driver_admitted_fn *done;
     void *context;
@@ -224,9 +228,9 @@ struct asker {
 
 static void answer(void *context, struct slurm_verdict verdict)
 {
-    struct asker *asker = context;
-    asker->done(asker->context, verdict.admission);
-    arena_destroy(asker->arena);
+    struct caller *caller = context;
+    caller->done(caller->context, verdict.admission);
+    arena_destroy(caller->arena);
 }
 
 void slurm_admit(struct driver *driver, const Access *access, const char *booker,
@@ -234,12 +238,12 @@ void slurm_admit(struct driver *driver, const Access *access, const char *booker
 {
 
     struct arena *arena = arena_create();
-    struct asker *asker = ARENA_NEW(arena, struct asker);
-    *asker = (struct asker){arena, done, context};
-    begin((struct errand){.slurm = (struct slurm *)driver,
-                          .arena = arena,
-                          .question.booker = booker[0] ? arena_strdup(arena, booker) : NULL,
-                          .done = answer,
-                          .context = asker},
+    struct caller *caller = ARENA_NEW(arena, struct caller);
+    *caller = (struct caller){arena, done, context};
+    begin((struct access_check){.slurm = (struct slurm *)driver,
+                                .arena = arena,
+                                .question.booker = booker[0] ? arena_strdup(arena, booker) : NULL,
+                                .done = answer,
+                                .context = caller},
           access);
 }

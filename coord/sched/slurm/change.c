@@ -1,5 +1,6 @@
-/* Creating and updating a native. In order: its access is spelled as Slurm takes it, the jobs that
- * this shuts out are cleared, the commands run, and queued jobs follow it to a new queue. */
+/* Creating and updating a native. First its access is translated for Slurm, and the jobs that this
+ * shuts out are removed. Then the commands run, and queued jobs follow the native to a new queue.
+ */
 #include <time.h>
 
 #include "base/invariant.h"
@@ -19,7 +20,7 @@ static const char *name_of(const struct action *action)
 
 static const Access *closed_access(struct arena *arena)
 {
-    return slurm_spell_plainly(arena, PB_NEW(arena, access));
+    return slurm_translate_plainly(arena, PB_NEW(arena, access));
 }
 
 /* Earlier releases closed a native with the daemon's user. */
@@ -41,15 +42,15 @@ static bool changes_access(const struct action *action)
     return !creates(action) && !pb_equal(action->arena, action->change.has, action->change.gets);
 }
 
-/* A new hold is reported as what it is. */
-static void remember_spelling(struct action *action)
+/* A new hold needs no translation, so it is reported as Slurm shows it. */
+static void remember_translation(struct action *action)
 {
-    const Access *meant = action->op->want->access, *spelled = action->change.gets;
+    const Access *meant = action->op->want->access, *translated = action->change.gets;
     bool is_hold = creates(action) && !meant->n_users && !meant->n_accounts;
     if (asks_for_other_access(action) || changes_access(action))
-        commands_remember_spelling(
-            &action->slurm->commands, name_of(action),
-            is_hold || pb_equal(action->arena, spelled, meant) ? NULL : spelled, meant);
+        translation_remember(
+            &action->slurm->commands.translations, name_of(action),
+            is_hold || pb_equal(action->arena, translated, meant) ? NULL : translated, meant);
 }
 
 /* The native is as it should be, even if Slurm keeps a job in the old queue. */
@@ -71,7 +72,7 @@ static void on_changed(struct action *action)
         return;
     }
     if (action->outcome == OUTCOME_DONE)
-        remember_spelling(action);
+        remember_translation(action);
     if (action->outcome == OUTCOME_DONE && !creates(action) && have->queue[0] && want->queue[0] &&
         !text_equal(have->queue, want->queue))
         action_sweep(action, (struct slurm_sweep){SWEEP_FOLLOW}, false, on_followed);
@@ -94,8 +95,9 @@ static void on_written(uv_work_t *work, int status)
         action_run(action, action->script, on_changed);
         return;
     }
-    remember_spelling(action);
-    /* To the core, a closed native that is opened to root alone has changed. */
+    remember_translation(action);
+    /* Opening a closed native to root alone takes no command, but the core counts it as a change.
+     */
     action_finish(action,
                   pb_equal(action->arena, action->change.has, action->op->have->access)
                       ? OUTCOME_NEEDLESS
@@ -137,12 +139,12 @@ static bool minds_jobs(const struct action *action)
              slurm_turns_to_groups(action->arena, action->change.has, action->change.gets)));
 }
 
-static void on_spelled(void *context, struct slurm_verdict verdict)
+static void on_translated(void *context, struct slurm_verdict verdict)
 {
     struct action *action = context;
     const Admission *admission = verdict.admission;
-    if (verdict.spelled) {
-        action->change.gets = verdict.spelled;
+    if (verdict.translated) {
+        action->change.gets = verdict.translated;
     } else if (!asks_for_other_access(action)) {
         action->change.gets = action->change.has;
     } else if (action->op->want->access_optional && !admission->failed) {
@@ -152,14 +154,14 @@ static void on_spelled(void *context, struct slurm_verdict verdict)
                       admission->refusal);
         return;
     }
-    if (verdict.spelled && minds_jobs(action))
+    if (verdict.translated && minds_jobs(action))
         action_sweep(action, (struct slurm_sweep){SWEEP_EVICT, .admitted = admission},
                      !clears_jobs(action), on_jobs_seen);
     else
         write_commands(action);
 }
 
-static bool needs_spelling(const struct action *action)
+static bool needs_translation(const struct action *action)
 {
     const Native *want = action->op->want;
     const Access *access = want->access;
@@ -169,18 +171,18 @@ static bool needs_spelling(const struct action *action)
     /* Once a member is not in the accounts, Slurm rejects every update of such a native. */
     if (!asks_for_other_access(action))
         return is_checked && access->n_accounts && slurm_groups_of(action->arena, access).count;
-    return slurm_must_spell(action->facts, access) || minds_jobs(action) ||
+    return slurm_must_translate(action->facts, access) || minds_jobs(action) ||
            (want->access_optional && is_checked && !is_closed(action, access));
 }
 
-/* What Slurm has, where the core knows only what that stands for. */
+/* The access list that Slurm really has. The core knows only the untranslated one. */
 static const Access *present_access(const struct action *action)
 {
     const Access *have = action->op->have->access;
-    const Access *spelled =
-        commands_spelling_of(action->arena, &action->slurm->commands, name_of(action), have);
-    if (spelled)
-        return pb_copy(action->arena, spelled);
+    const Access *translated = translation_find(
+        action->arena, &action->slurm->commands.translations, name_of(action), have);
+    if (translated)
+        return pb_copy(action->arena, translated);
     return have->n_users || have->n_accounts ? have : closed_access(action->arena);
 }
 
@@ -191,9 +193,9 @@ void action_change(struct action *action)
     action->change = (struct slurm_change){
         action->facts, action->op, arena_strdup(arena, action->slurm->commands.config->site),
         .has = has,
-        .gets = asks_for_other_access(action) ? slurm_spell_plainly(arena, access) : has};
-    if (needs_spelling(action))
-        slurm_spell(action->slurm, arena, access, on_spelled, action);
+        .gets = asks_for_other_access(action) ? slurm_translate_plainly(arena, access) : has};
+    if (needs_translation(action))
+        slurm_translate_access(action->slurm, arena, access, on_translated, action);
     else
         write_commands(action);
 }

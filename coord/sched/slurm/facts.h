@@ -7,7 +7,7 @@
 
 #define SLURM_RELEASE(year, month, patch) ((year)*10000U + (month)*100U + (patch))
 
-/* The first releases that do each. */
+/* The first release of Slurm with each behaviour. */
 #define SLURM_KEEPS_COMMENTS SLURM_RELEASE(23, 2, 0)
 #define SLURM_ADDS_NODES SLURM_RELEASE(23, 2, 0)        /* to a reservation, with Nodes+= */
 #define SLURM_INHERITS_ACCOUNTS SLURM_RELEASE(23, 2, 0) /* in AllowAccounts and DenyAccounts */

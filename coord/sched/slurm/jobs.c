@@ -103,8 +103,8 @@ static bool has(struct words words, const char *word)
     return words_have(words.items, words.count, word);
 }
 
-/* The argument that has `new`, unless that is "", instead of `old`. It comes first, since after an
- * update old releases show only a job's first reservation. */
+/* An argument with the list, where `new` replaces `old`, or `old` is dropped if `new` is "". `new`
+ * comes first, since after an update old releases show only a job's first reservation. */
 static char *replacing(struct arena *arena, const char *key, struct words list, const char *old,
                        const char *new)
 {
@@ -126,7 +126,7 @@ static const char *new_queues(const struct sweeper *sweeper, const struct slurm_
                      job->reservations.count > 1 ? "" : old, new);
 }
 
-/* A job that named several reservations goes on naming them all, in whichever it runs. */
+/* A job that named several reservations still names them all, whichever it runs in. */
 static bool depends_on_it(const struct sweeper *sweeper, const struct slurm_job *job)
 {
     struct words nodes =
@@ -167,7 +167,8 @@ static struct order pass(const struct sweeper *sweeper, const struct slurm_job *
         (!has(job->reservations, old) || (runs && !sweeper->sweep->op->with_running)))
         return (struct order){.verb = LEAVE};
     struct order order = {job->id, UPDATE, "", new_queues(sweeper, job)};
-    /* Slurm ends a job with the first that it is given, so one that runs gets only its own. */
+    /* Slurm ends a job with the first reservation in its list, so a running job is given only the
+     * one that it runs in. */
     bool runs_here = runs && depends_on_it(sweeper, job);
     if (!job->reservations.count || !text_equal(old, new))
         order.reservations = replacing(sweeper->arena, "ReservationName",

@@ -1,4 +1,4 @@
-/* The jobs that a step must move, release or cancel, and the commands that do so. Pure. */
+/* The jobs that an operation must move, release or cancel, and the commands that do so. Pure. */
 #pragma once
 
 #include "sched/slurm/script.h"
@@ -8,7 +8,7 @@ struct slurm_job {
     char *id, *user, *account;
     char *nodes; /* "" while it waits */
     struct words queues, reservations;
-    char *lost; /* the reservation for whose loss Slurm holds it; "" if it does not */
+    char *lost; /* the deleted reservation because of which Slurm holds it; else "" */
 };
 
 struct slurm_jobs {
@@ -23,7 +23,7 @@ char *slurm_jobs_query(struct arena *arena, const char *separator);
 /* Those that run or wait in a reservation, or have lost one. It cuts the text up. */
 struct slurm_jobs slurm_jobs_read(struct arena *arena, char *text, const char *separator);
 
-/* What is to become of the jobs in a step's `have`. */
+/* What to do with the jobs in an operation's `have`. */
 struct slurm_sweep {
     enum {
         SWEEP_EVICT,  /* by the job policy: all, or those that `admitted` leaves out */
@@ -42,7 +42,7 @@ struct slurm_sweeping {
     struct words accounts; /* of the jobs that stay, and that a closed reservation would shut out */
 };
 
-/* A job that Slurm holds is released only once it is seen in its new reservation. So this is to be
- * repeated, with a new list, until the script is empty. */
+/* A held job is released only once it shows in its new reservation. So call this again with a new
+ * list, until the script is empty. */
 struct slurm_sweeping slurm_jobs_sweep(struct arena *arena, const struct slurm_sweep *sweep,
                                        struct slurm_jobs jobs);

@@ -1,4 +1,4 @@
-/* One step in Slurm. slurm_change.c has those that create and update. */
+/* One operation in Slurm. change.c has those that create and update. */
 #include <inttypes.h>
 
 #include "base/invariant.h"
@@ -23,7 +23,8 @@ static void on_removed(struct action *action)
     if (strstr(action->why, "Requested reservation is invalid"))
         action->outcome = OUTCOME_DONE;
     if (action->outcome == OUTCOME_DONE)
-        commands_remember_spelling(&action->slurm->commands, action->op->have->name, NULL, NULL);
+        translation_remember(&action->slurm->commands.translations, action->op->have->name, NULL,
+                             NULL);
     if (strstr(action->why, "is in use") && !action->op->spares_jobs &&
         action->clearings++ < CLEARINGS_MAX)
         action_sweep(action, (struct slurm_sweep){SWEEP_EVICT}, false, on_cleared);
@@ -37,7 +38,7 @@ static void remove_native(struct action *action)
     action_run_one(action, slurm_line(action->arena, "scontrol", "delete", name, NULL), on_removed);
 }
 
-/* It is tried only once, so even a reservation that is missing refuses it. */
+/* Attaching is tried only once, so a missing reservation counts as a refusal too. */
 static void on_attached(struct action *action)
 {
     if (strstr(action->why, "Requested reservation is invalid"))
@@ -71,7 +72,8 @@ static void do_nothing(uv_work_t *work)
     (void)work;
 }
 
-/* Admission has asked all that Slurm can say beforehand. The answer only waits for the loop. */
+/* Admission has already checked all that Slurm can say beforehand. This only defers the answer to
+ * the loop. */
 static void on_checked(uv_work_t *work, int status)
 {
     (void)status;

@@ -1,4 +1,4 @@
-/* One look at Slurm: its commands side by side, and their output read off the loop. */
+/* One poll of Slurm. Its commands run side by side, and their output is parsed off the loop. */
 #include <uthash.h>
 
 #include "base/invariant.h"
@@ -23,7 +23,7 @@ static const char *const SOURCES[SOURCE_COUNT][2] = {
     [CONFIG] = {"scontrol", "show config"},
 };
 
-struct look {
+struct poll {
     struct reading reading;
     struct slurm *slurm;
     driver_polled_fn *done;
@@ -41,9 +41,9 @@ struct renaming {
 };
 
 /* An adopted native keeps its comment, which may be the mark of a site that is gone. */
-static void find_tag(const struct look *look, Native *native)
+static void find_tag(const struct poll *poll, Native *native)
 {
-    char *adopter = native_adopter(look->adopted, native->name);
+    char *adopter = native_adopter(poll->adopted, native->name);
     char *site =
         text_starts(native->comment, SLURM_MARK) ? native->comment + strlen(SLURM_MARK) : "";
     char *colon = strchr(site, ':');
@@ -51,25 +51,25 @@ static void find_tag(const struct look *look, Native *native)
         native->tag = adopter;
     } else if (colon && colon[1] && !strchr(site, ' ')) {
         native->of_other_site =
-            !text_starts(site, look->site) || site + strlen(look->site) != colon;
+            !text_starts(site, poll->site) || site + strlen(poll->site) != colon;
         native->tag = native->of_other_site ? "" : colon + 1;
     }
 }
 
-static void find_tags(struct look *look)
+static void find_tags(struct poll *poll)
 {
     struct renaming *renamings = NULL, *renaming;
-    PB_EACH (Native, native, look->inventory, natives) {
+    PB_EACH (Native, native, poll->inventory, natives) {
         if (!native->tag[0])
             continue;
-        find_tag(look, native);
-        renaming = ARENA_NEW(look->reading.arena, struct renaming);
+        find_tag(poll, native);
+        renaming = ARENA_NEW(poll->reading.arena, struct renaming);
         renaming->tag = native->tag;
         HASH_ADD_KEYPTR(hh, renamings, native->name, strlen(native->name), renaming);
     }
-    PB_EACH (Job, job, look->inventory, jobs) {
+    PB_EACH (Job, job, poll->inventory, jobs) {
         HASH_FIND_STR(renamings, job->native, renaming);
-        char *tag = renaming ? renaming->tag : native_adopter(look->adopted, job->native);
+        char *tag = renaming ? renaming->tag : native_adopter(poll->adopted, job->native);
         job->native = tag ? tag : job->native;
     }
     HASH_CLEAR(hh, renamings);
@@ -77,71 +77,71 @@ static void find_tags(struct look *look)
 
 static bool read_all(struct reading *reading)
 {
-    struct look *look = (struct look *)reading;
+    struct poll *poll = (struct poll *)reading;
     struct arena *arena = reading->arena;
-    struct slurm_facts *facts = &look->found->facts;
+    struct slurm_facts *facts = &poll->found->facts;
     char **outputs = reading->outputs;
-    Inventory *inventory = look->inventory;
-    slurm_read_partitions(look->found->arena, outputs[PARTITIONS], facts, inventory);
-    if (!slurm_read_config(look->found->arena, outputs[CONFIG], facts, inventory,
+    Inventory *inventory = poll->inventory;
+    slurm_read_partitions(poll->found->arena, outputs[PARTITIONS], facts, inventory);
+    if (!slurm_read_config(poll->found->arena, outputs[CONFIG], facts, inventory,
                            &reading->error) ||
         !slurm_read_nodes(arena, outputs[NODES], inventory, &reading->error) ||
         !slurm_read_reservations(arena, outputs[RESERVATIONS], inventory, &reading->error) ||
         !slurm_read_jobs(arena, outputs[JOBS], inventory, &reading->error))
         return false;
-    find_tags(look);
+    find_tags(poll);
     return true;
 }
 
 static void finish(struct reading *reading)
 {
-    struct look *look = (struct look *)reading;
-    struct slurm *slurm = look->slurm;
+    struct poll *poll = (struct poll *)reading;
+    struct slurm *slurm = poll->slurm;
     slurm->answers = !reading->error.text[0];
     if (slurm->answers) {
         slurm_facts_release(slurm->known);
-        slurm->known = look->found;
+        slurm->known = poll->found;
         slurm->known->holders++;
-        commands_apply_lapsing_spellings(reading->arena, &slurm->commands, look->inventory);
+        translation_apply(reading->arena, &slurm->commands.translations, poll->inventory);
     }
-    look->done(look->context, slurm->answers ? look->inventory : NULL, reading->error.text);
+    poll->done(poll->context, slurm->answers ? poll->inventory : NULL, reading->error.text);
     arena_destroy(reading->arena);
 }
 
-static void ask(struct look *look)
+static void ask(struct poll *poll)
 {
-    struct commands *commands = &look->slurm->commands;
+    struct commands *commands = &poll->slurm->commands;
     for (size_t i = 0; i < SOURCE_COUNT; i++)
-        look->reading.commands[i] =
-            slurm_command(look->reading.arena, commands->config, SOURCES[i][0], SOURCES[i][1]);
-    commands_read(commands, commands->readers, &look->reading);
+        poll->reading.commands[i] =
+            slurm_command(poll->reading.arena, commands->config, SOURCES[i][0], SOURCES[i][1]);
+    commands_read(commands, commands->readers, &poll->reading);
 }
 
 /* Old releases exit with 0 whatever they find. */
 static void on_pinged(void *context, const struct ending *ending)
 {
-    struct look *look = context;
+    struct poll *poll = context;
     if (strstr(ending->output, " is UP") ||
         (ending->succeeded && !strstr(ending->output, " is DOWN"))) {
-        ask(look);
+        ask(poll);
         return;
     }
     if (strstr(ending->output, " is DOWN"))
-        error_set(&look->reading.error, "Unable to contact slurm controller: %s",
-                  text_shorten(look->reading.arena,
-                               text_split(look->reading.arena, ending->output, "\n").items[0],
+        error_set(&poll->reading.error, "Unable to contact slurm controller: %s",
+                  text_shorten(poll->reading.arena,
+                               text_split(poll->reading.arena, ending->output, "\n").items[0],
                                200));
     else
-        error_set(&look->reading.error, "%s", ending->summary);
-    finish(&look->reading);
+        error_set(&poll->reading.error, "%s", ending->summary);
+    finish(&poll->reading);
 }
 
 void slurm_poll(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context)
 {
     struct slurm *slurm = (struct slurm *)driver;
     struct arena *arena = arena_create();
-    struct look *look = ARENA_NEW(arena, struct look);
-    *look = (struct look){{arena, ARENA_ARRAY(arena, struct command, SOURCE_COUNT), SOURCE_COUNT,
+    struct poll *poll = ARENA_NEW(arena, struct poll);
+    *poll = (struct poll){{arena, ARENA_ARRAY(arena, struct command, SOURCE_COUNT), SOURCE_COUNT,
                            NULL, read_all, .done = finish},
                           slurm,
                           done,
@@ -150,12 +150,12 @@ void slurm_poll(struct driver *driver, Bytes adopted, driver_polled_fn *done, vo
                           arena_strdup(arena, slurm->commands.config->site),
                           PB_NEW(arena, inventory),
                           slurm_facts_create()};
-    arena_defer(arena, slurm_facts_release, look->found);
+    arena_defer(arena, slurm_facts_release, poll->found);
     if (slurm->answers) {
-        ask(look);
+        ask(poll);
         return;
     }
-    /* Every other command waits for a controller that is down. */
+    /* Ping first, since the other commands hang while the controller is down. */
     struct command ping = slurm_command(arena, slurm->commands.config, "scontrol", "ping");
-    runner_run(slurm->commands.readers, &ping, on_pinged, look);
+    runner_run(slurm->commands.readers, &ping, on_pinged, poll);
 }

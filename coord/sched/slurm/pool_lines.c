@@ -39,7 +39,7 @@ static void add_setting(struct draft *draft, const char *key, const char *value)
               text_replace(arena, text_replace(arena, value, "\\", "\\\\"), "#", "\\#"), quote);
 }
 
-/* Slurm has one program for all nodes. The site's own will do if it runs resv's. */
+/* Slurm has one program for all nodes. The site can keep its own if that runs resv's. */
 static void add_program(struct draft *draft, const char *key, const char *path)
 {
     const char *name = basename(path);

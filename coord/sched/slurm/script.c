@@ -151,8 +151,8 @@ bool slurm_turns_to_groups(struct arena *arena, const Access *has, const Access 
     return slurm_users_of(arena, has).count && slurm_groups_of(arena, gets).count;
 }
 
-/* The accounts that stand in while a reservation has neither users nor groups. They admit nobody,
- * unless Slurm would reject that because of jobs. */
+/* The accounts for the moment in which a reservation has neither users nor groups. They admit
+ * nobody, unless Slurm would reject that because of its jobs. */
 static struct words interim_accounts(const struct writer *writer)
 {
     const struct slurm_facts *facts = writer->change->facts;
@@ -167,7 +167,8 @@ static struct words interim_accounts(const struct writer *writer)
                       NULL);
 }
 
-/* Whichever of these a crash leaves in force, the next step goes on from it. */
+/* After a crash between these commands, the next operation continues from the state that it finds.
+ */
 static void turn_to_groups(struct writer *writer)
 {
     struct arena *arena = writer->arena;
@@ -176,8 +177,9 @@ static void turn_to_groups(struct writer *writer)
     PB_SET_WORDS(interim, accounts, interim_accounts(writer));
     /* A minus denies an account only if the list is empty. Otherwise it takes one off the list. */
     if (interim->accounts[0][0] == '-' && change->has->n_accounts)
-        add_line(writer, "update",
-                 access_arguments(arena, slurm_spell_plainly(arena, PB_NEW(arena, access)), true));
+        add_line(
+            writer, "update",
+            access_arguments(arena, slurm_translate_plainly(arena, PB_NEW(arena, access)), true));
     add_line(writer, "update", access_arguments(arena, interim, true));
     writer->script.undo_span = writer->script.count;
     writer->script.undo = complete(writer, "update", access_arguments(arena, change->has, true));

@@ -17,7 +17,7 @@ struct slurm_script {
     size_t undo_span;
 };
 
-/* A step that creates or updates, with its access as Slurm has it and as it is to get it. */
+/* An operation that creates or updates, with its access as Slurm has it and as it is to get it. */
 struct slurm_change {
     const struct slurm_facts *facts;
     const NativeOp *op;
@@ -31,7 +31,7 @@ struct slurm_change {
 /* It is empty if Slurm has all that already. */
 struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_change *change);
 
-/* For a step on nodes. */
+/* For an operation on nodes. */
 struct slurm_script slurm_script_nodes(struct arena *arena, const NodeOp *op);
 
 /* Whether the update has to pass through a state with neither users nor groups. */

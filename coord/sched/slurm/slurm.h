@@ -13,7 +13,7 @@ struct command slurm_command(struct arena *arena, const struct scheduler_config 
 
 /* The rest is shared by the driver's own files. */
 
-/* What one poll found. Steps and admissions that began after it keep it alive. */
+/* What one poll found. The operations and admissions that began after it keep it alive. */
 struct shared_facts {
     struct slurm_facts facts;
     struct arena *arena;
@@ -23,7 +23,7 @@ struct shared_facts {
 struct slurm {
     struct commands commands;
     struct shared_facts *known;
-    bool answers; /* at the last look */
+    bool answers; /* the controller did so at the last poll */
 };
 
 /* The facts start empty, and have one holder: the caller. */
@@ -40,11 +40,12 @@ void slurm_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done
 void slurm_admit(struct driver *driver, const Access *access, const char *booker,
                  driver_admitted_fn *done, void *context);
 
-/* As slurm_admit, for a step: it leaves out the queues and the daemon's rights. The arena is the
- * errand's until `done`, and then has the verdict. */
-typedef void slurm_spelled_fn(void *context, struct slurm_verdict verdict);
-void slurm_spell(struct slurm *slurm, struct arena *arena, const Access *access,
-                 slurm_spelled_fn *done, void *context);
+/* Translates an access list for an operation. Unlike slurm_admit, it checks neither the queues nor
+ * the daemon's rights. The caller must not use the arena until `done`, and the verdict lives in it.
+ */
+typedef void slurm_translated_fn(void *context, struct slurm_verdict verdict);
+void slurm_translate_access(struct slurm *slurm, struct arena *arena, const Access *access,
+                            slurm_translated_fn *done, void *context);
 
-/* The comment that marks a native as a site's, before its tag. */
+/* A native's comment is this, the site's name, a colon and the tag. */
 #define SLURM_MARK "resv:"

@@ -49,7 +49,7 @@ static uint32_t count_gpus(struct arena *arena, char *gres)
     return (uint32_t)MIN(count, UINT32_MAX);
 }
 
-/* A node that merely does not respond is left to Slurm, which sets it down in its own time. */
+/* A node that only fails to respond stays usable until Slurm sets it down. */
 static char *why_unusable(struct arena *arena, const char *state)
 {
     static char *const reasons[][2] = {{"DOWN", "down"},        {"DRAIN", "drained"},
@@ -132,11 +132,11 @@ bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, str
 {
     static const char *const free_text[] = {" Reason=", " Comment=", " Extra="};
     struct arena *scratch = arena_create();
-    struct kins kins = {arena, NULL};
+    struct node_groups node_groups = {arena, NULL};
     size_t count = 0;
     bool good = true;
     EACH_LINE (line, text) {
-        /* Another line is the rest of a reason with a line break in it. */
+        /* Any other line continues a reason that has a line break in it. */
         if (!text_starts(line, "NodeName=") && (count || text_starts(line, "No nodes")))
             continue;
         const char *reason =
@@ -150,9 +150,9 @@ bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, str
             good = error_set(error, "cannot read this line about a node: %.80s", line);
             break;
         }
-        kins_add(&kins, scratch, name, describe_node(scratch, line, reason));
+        node_groups_add(&node_groups, scratch, name, describe_node(scratch, line, reason));
     }
-    kins_finish(&kins, inventory);
+    node_groups_finish(&node_groups, inventory);
     arena_destroy(scratch);
     return good;
 }

@@ -56,7 +56,7 @@ static char *value_of(struct arena *arena, const char *field)
 }
 
 /* squeue prints "1-9:2%4]", and no command takes a step or a limit. NULL if it was cut short. */
-static char *spell_tasks(struct arena *arena, const char *tasks)
+static char *expand_tasks(struct arena *arena, const char *tasks)
 {
     size_t length = strspn(tasks, "0123456789,-:");
     if (length > TASKS_LENGTH_MAX || !strchr(tasks, ']') || !strchr("%]", tasks[length]))
@@ -82,14 +82,14 @@ static void read_ids(struct arena *arena, char *const *fields, Job *job)
     const char *rest = text_starts(shown, number) ? shown + strlen(number) : "";
     char *exact = rest[0] == '_' || rest[0] == '+' ? shown : NULL;
     if (text_starts(rest, "_[")) {
-        const char *tasks = spell_tasks(arena, rest + 2);
+        const char *tasks = expand_tasks(arena, rest + 2);
         exact = tasks ? arena_printf(arena, "%s_[%s]", number, tasks) : NULL;
     }
     job->id = exact ? exact : number;
     job->alias = exact ? number : shown;
 }
 
-/* The reservation for whose loss Slurm holds the job; "" if it does not. */
+/* The deleted reservation because of which Slurm holds the job; "" if there is none. */
 static char *lost_reservation(struct arena *arena, char *const *fields)
 {
     static const char before[] = "Reservation ", *const endings[] = {" was deleted", " is invalid"};

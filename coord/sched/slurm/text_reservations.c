@@ -43,7 +43,7 @@ static Access *read_access(struct arena *arena, const char *line)
     return access;
 }
 
-/* In the order in which Slurm heeds them. */
+/* The flags are in Slurm's order of precedence. */
 static Native__Recurrence read_recurrence(struct words flags)
 {
     static const struct {
@@ -73,7 +73,7 @@ static int32_t add_offset(struct arena *arena, Native *native, int64_t from)
     return offset->seconds;
 }
 
-/* Those that start in the same year share them. */
+/* Reservations that start in the same year share the zone's offsets. */
 static void add_offsets(struct reader *reader, Native *native)
 {
     if (reader->zoned && reader->zoned->start / YEAR == native->start / YEAR) {
@@ -139,7 +139,8 @@ static bool keeps_item(struct reader *reader, const Native *native, const char *
     return is_access && item[0] != '-';
 }
 
-/* Whatever is not known to be kept is not, so that a later Slurm's fields are never lost. */
+/* The fields that resv would lose if it made the reservation again. Unknown fields count, since a
+ * later Slurm may add some. */
 static char *find_unkept(struct reader *reader, const Native *native, const char *fields)
 {
     static char *const plain[] = {"StartTime", "EndTime", "Duration", "Nodes",        "NodeCnt",

@@ -76,7 +76,8 @@ void qsub_compose(struct cli *cli, const struct submission *submission, const ch
         cli_bad_input(cli, "resv submits no interactive jobs; run: qsub -I %s", queue);
     cli->is_quiet |= request->is_quiet;
     warn_if_too_long(cli, submission);
-    /* It comes last to win, and first in case an option that resv misreads swallows that. */
+    /* The queue is named last so that it wins, and also first in case a misread option takes the
+     * last one as its value. */
     add_words(arena, command, queue);
     add_users_options(cli, submission, command);
     add_variables(arena, submission, command);

@@ -93,10 +93,9 @@ static struct words own_options(struct cli *cli, const struct submission *submis
     return ours;
 }
 
-/* resv's options come first, where no mistake about the user's can make them the script's
- * arguments. So the user's are left out where they say otherwise. --quiet is, since it would hide
- * the job's id.
- */
+/* resv's options come first, so that no misreading of the user's can make them the script's
+ * arguments. The user's options that would override them are left out. So is --quiet, which would
+ * hide the job's id. */
 void sbatch_compose(struct cli *cli, const struct submission *submission, const char *cluster,
                     struct command *command)
 {

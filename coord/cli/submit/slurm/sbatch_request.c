@@ -213,8 +213,8 @@ struct job_request *sbatch_read_request(struct arena *arena, struct words argume
     return &request->common;
 }
 
-/* Either way sbatch only prints something: its version, unless the option has swallowed that word.
- */
+/* Asks sbatch, without submitting. It prints its version unless the option has taken "--version" as
+ * its value. */
 static bool takes_value(struct cli *cli, const JobReport *report, const char *option)
 {
     const char *remote;

@@ -19,7 +19,8 @@ static bool hides_reservations(struct cli *cli, const JobReport *report)
            memmem(line, strcspn(line + 1, "\n") + 1, "reservations", strlen("reservations"));
 }
 
-/* Where that cannot be seen, another reservation may follow at once. */
+/* The time from `end` to the next reservation of the target's nodes. It is 0 if Slurm hides them,
+ * since one may follow at once. */
 static int64_t find_gap(struct cli *cli, const struct target *target, int64_t end)
 {
     struct arena *arena = cli->arena;
