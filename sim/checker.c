@@ -59,7 +59,7 @@ static struct kept_claims read_claims(struct host *host, const StoredEntry *entr
                                    stored->end,
                                    stored->incarnation,
                                    stored->committed,
-                                   stored->accounts[0] != '\0'};
+                                   strstr(stored->accounts, "lab") != NULL};
         const struct host *writer = world_host(host->world, stored->stamp->peer);
         claim.stamp.peer = writer ? (char *)writer->name : "";
         ARENA_PUSH(arena, claims.items, claims.count, claim);

@@ -10,7 +10,8 @@ struct kept_claim {
     nodemask nodes;
     int64_t start, end;
     uint64_t incarnation;
-    bool committed, has_account;
+    bool committed;
+    bool has_account; /* the one that has a quota */
 };
 
 struct kept_claims {

@@ -135,8 +135,7 @@ static const char *check_shard(struct checker *checker, const Record *record, co
     bool is_new = ledger_compare(shard->claim, record->stamp) == 0;
     if (is_new && last->user[0] && has_admit_hook(host) && is_forbidden(record->spec))
         return "has nodes that their partition's admit hook refuses";
-    if (is_new && last->user[0] && host->has_queues &&
-        words_have(access->accounts, access->n_accounts, OTHERS_ACCOUNT))
+    if (host->has_queues && words_have(access->accounts, access->n_accounts, OTHERS_ACCOUNT))
         return "uses an account of others";
     return host->has_queues && !claim->has_account ? "counts against no account" : NULL;
 }

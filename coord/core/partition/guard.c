@@ -86,7 +86,6 @@ static bool is_made_from_job(struct core *core, const char *name, const char *us
 static char *check_ownership(struct core *core, const struct applicant *applicant, const Want *want)
 {
     const char *user = applicant->caller->user;
-    const Admission *admission = applicant->admission;
     struct words jobs = text_split(core->arena, want->job, ",");
     for (size_t i = 0; i < jobs.count; i++) {
         const Job *job = inventory_find_job(core, jobs.items[i]);
@@ -97,8 +96,15 @@ static char *check_ownership(struct core *core, const struct applicant *applican
     if (want->adopts[0] && !is_made_from_job(core, want->adopts, user))
         return arena_printf(core->arena, "only operators adopt a reservation such as %s",
                             want->adopts);
-    /* An operator may have added an account, and that does not lock the user out of later changes.
-     */
+    return NULL;
+}
+
+/* An operator may have added an account, and that does not lock the user out of later changes. */
+static char *check_accounts(struct core *core, const struct applicant *applicant, const Want *want)
+{
+    const Admission *admission = applicant->admission;
+    if (applicant->caller->is_operator || (!applicant->caller->user[0] && want->keep[0]))
+        return NULL;
     const struct claim *had = committed_claim(entry_find(core, applicant->id), want->slot);
     struct words kept =
         text_split(core->arena, had ? text_or_empty(had->occupant.accounts) : "", ",");
@@ -107,7 +113,7 @@ static char *check_ownership(struct core *core, const struct applicant *applican
             return arena_printf(
                 core->arena,
                 "%s is not a member of the account %s; name one of your own, or ask an operator",
-                user, admission->foreign_accounts[i]);
+                applicant->booker, admission->foreign_accounts[i]);
     return NULL;
 }
 
@@ -119,6 +125,7 @@ char *guard_refusal(struct core *core, const struct applicant *applicant, Want *
     for (size_t i = 0; i < count && !why; i++) {
         why = caller->user[0] && !caller->is_operator ? check_ownership(core, applicant, wants[i])
                                                       : NULL;
+        why = why ? why : check_accounts(core, applicant, wants[i]);
         why = why ? why : check_limits(core, applicant, wants[i], is_hold);
     }
     const char *user = caller->user[0] ? limited_user(core, applicant) : NULL;
