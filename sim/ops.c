@@ -215,11 +215,12 @@ static struct native native_from(const struct host *host, const Native *given)
     struct native native = {.nodes = host_mask(host, given->nodes),
                             .start = given->start,
                             .end = given->end,
-                            .maintenance = given->maintenance,
-                            .has_account = given->access->n_accounts > 0};
+                            .maintenance = given->maintenance};
     const char *user = given->access->n_users ? given->access->users[0] : "resv";
     snprintf(native.tag, sizeof native.tag, "%s", given->tag);
     snprintf(native.name, sizeof native.name, "%s", given->name);
+    snprintf(native.account, sizeof native.account, "%s",
+             given->access->n_accounts ? given->access->accounts[0] : "");
     snprintf(native.queue, sizeof native.queue, "%s", given->queue);
     snprintf(native.users, sizeof native.users, "%s", text_equal(user, "resv") ? "" : user);
     return native;

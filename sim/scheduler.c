@@ -203,8 +203,8 @@ static Inventory *take_stock(struct arena *arena, struct scheduler *scheduler)
         item->end = native->end;
         item->maintenance = native->maintenance;
         PB_ADD(arena, item->access, users, native->users[0] ? native->users : "resv");
-        if (native->has_account)
-            PB_ADD(arena, item->access, accounts, "lab");
+        if (native->account[0])
+            PB_ADD(arena, item->access, accounts, native->account);
         PB_ADD(arena, inventory, natives, item);
     }
     for (struct job *job = scheduler->jobs; job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++) {

@@ -13,9 +13,10 @@ struct native {
     char queue[8];
     nodemask nodes;
     int64_t start, end;
-    char users[32]; /* the first; "" if it is closed */
+    char users[32];   /* the first; "" if it is closed */
+    char account[16]; /* "" if none */
     bool maintenance, foreign;
-    bool has_account, was_adopted;
+    bool was_adopted;
     bool is_extended;    /* by hand */
     bool is_longer;      /* likewise, but perhaps while it was closed, when that need not stand */
     uint64_t first_poll; /* of someone else's that has a name of resv's: the first to show it */

@@ -44,6 +44,7 @@ static void forge_spec(struct world *world, Spec *spec)
     } else if (dice == 3) {
         if (!spec->access->n_users)
             PB_ADD(world->arena, spec->access, users, USER);
+        spec->access->n_accounts = 0;
         PB_ADD(world->arena, spec->access, accounts, OTHERS_ACCOUNT);
     } else if (dice == 4) {
         PB_ADD(world->arena, spec, mail, FORBIDDEN_MAIL);
