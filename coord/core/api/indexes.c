@@ -83,32 +83,48 @@ static void file_under(struct index_bucket **index, struct index_link *link, con
         list_append(&link->bucket->links, &link->link);
 }
 
+/* Closed records are filed apart, so that any number of them hides no live one. */
+static char *name_key(struct arena *arena, const char *name, bool is_live)
+{
+    return name[0] ? arena_printf(arena, "%c%s", is_live ? '+' : '-', name) : "";
+}
+
 void indexes_file(struct core *core, struct entry *entry, const Record *record, bool is_chosen)
 {
     bool counts = record && (!is_chosen || record->phase == PHASE__LIVE);
-    file_under(&core->api->by_name, &entry->api->by_name, record ? record->spec->name : "");
+    file_under(&core->api->by_name, &entry->api->by_name,
+               record ? name_key(core->arena, record->spec->name, counts) : "");
     file_under(&core->api->by_creator, &entry->api->by_creator, counts ? record->creator : "");
 }
 
-static struct entries entries_in(struct arena *arena, const struct index_bucket *bucket,
-                                 size_t limit)
+static void add_entries(struct arena *arena, struct entries *entries,
+                        const struct index_bucket *bucket, size_t limit, bool last_first)
 {
-    struct entries entries = {0};
-    for (const struct link *link = bucket ? bucket->links.previous : NULL;
-         link && link != &bucket->links && entries.count < limit; link = link->previous)
-        ARENA_PUSH(arena, entries.items, entries.count,
+    for (const struct link *link = !bucket      ? NULL
+                                   : last_first ? bucket->links.previous
+                                                : bucket->links.next;
+         link && link != &bucket->links && entries->count < limit;
+         link = last_first ? link->previous : link->next)
+        ARENA_PUSH(arena, entries->items, entries->count,
                    CONTAINER_OF(link, const struct index_link, link)->entry);
-    return entries;
 }
 
 struct entries indexes_by_name(struct core *core, const char *name, size_t limit)
 {
-    return entries_in(core->arena, find_bucket(core->api->by_name, name), limit);
+    struct entries entries = {0};
+    struct arena *arena = core->arena;
+    add_entries(arena, &entries, find_bucket(core->api->by_name, name_key(arena, name, true)),
+                limit, false);
+    add_entries(arena, &entries, find_bucket(core->api->by_name, name_key(arena, name, false)),
+                limit, true);
+    return entries;
 }
 
 struct entries indexes_by_creator(struct core *core, const char *user, size_t limit)
 {
-    return entries_in(core->arena, find_bucket(core->api->by_creator, user), limit);
+    struct entries entries = {0};
+    add_entries(core->arena, &entries, find_bucket(core->api->by_creator, user), limit, true);
+    return entries;
 }
 
 static struct retry_key *find_retry_key(struct core *core, const char *key)

@@ -20,7 +20,8 @@ struct entries {
     size_t count;
 };
 
-/* At most `limit`, the last filed first, in the step's arena. */
+/* At most `limit`, in the step's arena. Of a name, they are those that took it first, and then
+ * those that closed last. */
 struct entries indexes_by_name(struct core *core, const char *name, size_t limit);
 struct entries indexes_by_creator(struct core *core, const char *user, size_t limit);
 

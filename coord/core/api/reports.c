@@ -23,7 +23,7 @@
 static void list_indexed(struct core *core, const List *list, Reply *reply)
 {
     bool by_name = list->name[0];
-    /* The newest are the ones that matter if there are too many. */
+
     struct entries entries = by_name ? indexes_by_name(core, list->name, PAGE_ENTRIES)
                                      : indexes_by_creator(core, list->creator, PAGE_ENTRIES);
     for (size_t i = 0; i < entries.count; i++) {

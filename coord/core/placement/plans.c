@@ -67,8 +67,12 @@ Want *booking_want(const struct booking *booking, const struct plan *plan, const
 
 char *booking_booker(const struct booking *booking)
 {
-    return booking->draft->creator_role == CREATOR_ROLE__SELF_SERVICE ? booking->draft->creator
-                                                                      : "";
+    /* The record of an earlier release does not say, but only its creator can change it as a user.
+     */
+    bool by_user = booking->caller && !booking->caller->is_operator;
+    return by_user || booking->draft->creator_role == CREATOR_ROLE__SELF_SERVICE
+               ? booking->draft->creator
+               : "";
 }
 
 Message *booking_inquiry(const struct booking *booking)
