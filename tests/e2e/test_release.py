@@ -111,13 +111,17 @@ def use_everything(site, user=None):
     for peer in site:
         peer.user = user
     steps = ONE_WINDOW + SERIES + (OF_USERS if user else OF_OPERATORS)
-    printed = {f"{number}: {line}": take_step(site.peers[name], line, expected) for number, (name, line, expected) in enumerate(steps)}
+    # After a move, the jury and the owner change in their own time.
+    printed = {f"{number}: {line}": {**take_step(site.peers[name], line, expected), "jury": None, "owner": None}
+               for number, (name, line, expected) in enumerate(steps)}
     for peer, (entries, action, expected) in zip(site, FILES):
         (site.folder / "file.json").write_text(json.dumps({"name": "file", "tz": "UTC", "reservations": entries}))
         assert [(step["action"], step["name"]) for step in peer("apply", site.folder / "file.json")] == [(action, "filed")]
         assert [windows(found) for found in peer("list") if found["name"] == "filed"] == [expected] * bool(expected)
+    until(lambda: all(len(found["jury"]) == (1 if len(found["shards"]) == 1 else 3) for found in site.alpha("list")), "the juries to settle")
     for peer in site:
-        for line in "list", "show run", "show class", "hosts run":
+        printed[f"{peer.name}: list"] = [{**found, "owner": found["owner"] in found["jury"]} for found in peer("list")]
+        for line in "show run", "show class", "hosts run":
             printed[f"{peer.name}: {line}"] = peer(*line.split())
         printed[f"{peer.name}: history class"] = [(entry["user"], entry["peer"], entry["action"]) for entry in peer("history", "class") if entry["user"]]
     return printed

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from rig import BIN, ROOT, epoch, run, shards
+from rig import BIN, ROOT, epoch, run, shards, until
 
 
 def demo(folder, *flags):
@@ -31,6 +31,11 @@ def processes_in(folder):
     return programs
 
 
+def expect_nothing_left(folder):
+    assert not list(folder.iterdir())
+    until(lambda: not processes_in(folder), "its processes to end")
+
+
 @pytest.mark.parametrize("flags", [[], ["--slurm"]])
 def test_the_demo_shows_a_new_owner_and_cleans_up(folder, flags):
     output = demo(folder, *flags)
@@ -42,7 +47,7 @@ def test_the_demo_shows_a_new_owner_and_cleans_up(folder, flags):
     assert ("The job ran in: climate gamma[001-002]" in output) == bool(flags)
     if flags and os.geteuid() == 0:
         assert "The job ran as: games climate gamma" in output and "Access denied to requested reservation" in output
-    assert not list(folder.iterdir()) and not processes_in(folder)
+    expect_nothing_left(folder)
 
 
 @pytest.mark.heavy
@@ -63,7 +68,7 @@ def test_a_kept_demo_can_be_used_and_stopped(folder):
         assert [peer["up"] for peer in ask("status")["peers"]] == [True] * 3 and set(processes_in(folder)) == {"resvd"}
     finally:
         demo(folder, "--stop", kept)
-    assert not list(folder.iterdir()) and not processes_in(folder)
+    expect_nothing_left(folder)
 
 
 def simulate(*flags):
@@ -146,4 +151,4 @@ def test_the_benchmarks_figures_and_verdicts_follow_from_its_measurements(folder
                          ("next change / etcd's next write", figures["owner_replaced_ms"] / figures["etcd_failover_ms"])]:
         assert marks[label]["figure"] == pytest.approx(ratio, rel=0.1, abs=0.001), label
     assert not [mark for mark in marks.values() if mark["figure"] != mark["limit"] and mark["holds"] != (mark["figure"] < mark["limit"])]
-    assert not list(folder.iterdir()) and not processes_in(folder)
+    expect_nothing_left(folder)
