@@ -1,2 +1,2 @@
-resv_library(cli USES resv_client resv_config resv_storage)
+resv_library(cli USES resv_client resv_config resv_route resv_backup)
 resv_program(resv resv_cli)

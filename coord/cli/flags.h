@@ -1,6 +1,8 @@
 /* Every flag. The tables in verbs/ say which commands take it, and what it does in each. */
 #pragma once
 
+#include "sched/table.h"
+
 /* constant, name, argument (NULL for none) */
 #define FLAGS(X) \
     X(NODES, "nodes", "N") \
@@ -50,8 +52,7 @@
     X(EACH, "each", NULL) \
     X(PEER, "peer", "NAME=HOST:PORT") \
     X(WITNESS, "witness", "NAME=HOST:PORT") \
-    X(SLURM, "slurm", "[NAME=]FILE") \
-    X(PBS, "pbs", "[NAME=]FILE") \
+    BATCH_SCHEDULERS(X, "[NAME=]FILE") \
     X(FORCE, "force", NULL) \
     X(LOST, "lost", NULL) \
     X(RUN_AS, "run-as", "USER") \

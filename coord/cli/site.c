@@ -71,7 +71,7 @@ void verb_status(struct cli *cli)
             json_object_array_add(retired, json_object_new_string(peer->name));
         else
             put_peer(json_add_object(peers), peer);
-        bool is_witness = !peer->node_count && text_equal(peer->scheduler, "builtin");
+        bool is_witness = !peer->node_count && scheduler_is_calendar_only(peer->scheduler);
         if (peer->up)
             table_row(&table, "%s\tup\t%s\t%u\t%u\t%" PRIu64 "\t%s\t%s", peer->name,
                       is_witness ? "witness" : peer->scheduler, peer->node_count,

@@ -1,9 +1,8 @@
 /* cluster.json: the peers' names, addresses and public keys. The same file on every peer. */
 #pragma once
 
+#include "config/keys.h"
 #include "document/document.h"
-
-#define KEY_TEXT_LENGTH 40 /* a CURVE key in Z85 */
 
 struct cluster_peer {
     char *name, *address, *key;
@@ -31,13 +30,3 @@ bool cluster_add(struct arena *arena, struct cluster *cluster, struct cluster_pe
 
 /* HOST:PORT or [IPV6]:PORT. */
 bool cluster_check_address(const char *address, struct error *error);
-
-struct key_pair {
-    char public[KEY_TEXT_LENGTH + 1], secret[KEY_TEXT_LENGTH + 1];
-};
-
-struct key_pair key_generate(void);
-bool key_write(const char *file, const struct key_pair *pair, struct error *error);
-
-/* Refuses a file that anyone but its owner can read or write. */
-bool key_read(const char *file, struct key_pair *pair, struct error *error);

@@ -6,9 +6,9 @@
 
 #define COMMAND_TIMEOUT_MS 20000
 
-#define ADDRESS_OF(name) &SCHEDULER_##name,
+#define ADDRESS_OF(name, type, unused) &SCHEDULER_##name,
 static const struct scheduler *const SCHEDULERS[] = {&SCHEDULER_BUILTIN,
-                                                     BATCH_SCHEDULERS(ADDRESS_OF)};
+                                                     BATCH_SCHEDULERS(ADDRESS_OF, NULL)};
 
 const struct scheduler *scheduler_find(const char *type)
 {

@@ -29,8 +29,9 @@ struct rights_check;
 struct scheduler {
     /* The "type" in resvd.json and in messages. A flag of `resv init` with this name selects it. */
     const char *type;
-    const char *title;     /* for people */
-    bool is_calendar_only; /* it has no reservations of its own, and runs no jobs */
+    const char *title;         /* for people */
+    bool is_calendar_only;     /* it has no reservations of its own, and runs no jobs */
+    bool reservation_is_queue; /* a job enters a reservation by naming it as its queue */
     struct scheduler_capabilities capabilities;
     int64_t default_poll_ms;
 
@@ -59,8 +60,8 @@ struct scheduler {
 /* The one that a peer has if it drives no batch scheduler. */
 extern const struct scheduler SCHEDULER_BUILTIN;
 
-#define DECLARE_SCHEDULER(name) extern const struct scheduler SCHEDULER_##name;
-BATCH_SCHEDULERS(DECLARE_SCHEDULER)
+#define DECLARE_SCHEDULER(name, type, unused) extern const struct scheduler SCHEDULER_##name;
+BATCH_SCHEDULERS(DECLARE_SCHEDULER, NULL)
 
 /* NULL if this release knows no such type. That of a configuration is always found. */
 const struct scheduler *scheduler_find(const char *type);

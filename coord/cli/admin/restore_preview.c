@@ -1,268 +1,83 @@
 #include "cli/admin/restore_preview.h"
 
-#include <uthash.h>
-
-#include "base/hostlist.h"
-#include "base/id.h"
-#include "base/invariant.h"
+#include "backup/preview.h"
 #include "cli/print.h"
 #include "cli/table.h"
-#include "plan/native.h"
-#include "plan/record.h"
-#include "sched/driver.h"
-#include "sched/translation.h"
-#include "storage/store.h"
-
-enum action {
-    PUT_BACK,
-    REMOVE,
-    KEEP,
-    TAKE_BACK,
-    FOLLOW_PEERS
-};
 
 static const struct {
     const char *name, *sentence;
 } ACTIONS[] = {
-    [PUT_BACK] = {"put_back", "is made again"},
-    [REMOVE] = {"remove", "is removed"},
-    [KEEP] = {"keep", "stays as the scheduler has it"},
-    [TAKE_BACK] = {"take_back", "stays, and is taken back"},
-    [FOLLOW_PEERS] = {"follow_peers", "follows the other peers"},
+    [RESTORE_PUT_BACK] = {"put_back", "is made again"},
+    [RESTORE_REMOVE] = {"remove", "is removed"},
+    [RESTORE_KEEP] = {"keep", "stays as the scheduler has it"},
+    [RESTORE_TAKE_BACK] = {"take_back", "stays, and is taken back"},
+    [RESTORE_FOLLOW_PEERS] = {"follow_peers", "follows the other peers"},
 };
 
-/* A shard that the backup has in this partition. */
-struct wanted {
-    UT_hash_handle hh, by_name;
-    const Record *record;
-    Native *native;
-    bool is_found;
-};
-
-struct preview {
-    struct cli *cli;
-    const char *partition;
-    struct wanted *by_tag, *by_name;
-    struct words ended; /* the ids of those that are over for good */
-    Inventory *adopted, *seen;
-    struct error error;
-    struct table table;
-    json_object *changes;
-    size_t unchanged;
-};
-
-static void add_wanted(struct preview *preview, const Record *record, const Slot *slot,
-                       const Shard *shard)
+static char *format_time(void *cli, int64_t moment)
 {
-    struct arena *arena = preview->cli->arena;
-    struct wanted *wanted = ARENA_NEW(arena, struct wanted);
-    Native *native = wanted->native = PB_NEW(arena, native);
-    wanted->record = record;
-    native->tag = record_native_tag(arena, record->id, slot->number);
-    native->name = shard->native[0] ? shard->native : native->tag;
-    native->nodes = shard->nodes;
-    native->start = slot->start;
-    native->end = slot->end;
-    native->access = record->spec->access;
-    native->maintenance = record->spec->kind == KIND__MAINTENANCE;
-    HASH_ADD_KEYPTR(hh, preview->by_tag, native->tag, strlen(native->tag), wanted);
-    if (slot == record_current_slot(record, preview->cli->now))
-        HASH_ADD_KEYPTR(by_name, preview->by_name, native->name, strlen(native->name), wanted);
+    return print_time(cli, moment);
 }
 
-static bool load_item(void *context, const char *key, Bytes value, struct error *error)
+static void print_json(struct cli *cli, const struct restore_preview *preview, const char *backup)
 {
-    (void)error;
-    struct preview *preview = context;
-    struct arena *arena = preview->cli->arena;
-    const StoredEntry *entry =
-        text_starts(key, CORE_ENTRY_PREFIX) ? PB_UNPACK(arena, stored_entry, value) : NULL;
-    if (!entry)
-        return true;
-    char *id = arena_strdup(arena, key + strlen(CORE_ENTRY_PREFIX));
-    const Record *record = entry->chosen.len ? record_unpack(arena, entry->chosen) : NULL;
-    if (entry->adopted[0]) {
-        Native *native = PB_NEW(arena, native);
-        native->tag = id;
-        native->name = entry->adopted;
-        PB_ADD(arena, preview->adopted, natives, native);
-    }
-    if (entry->is_final || (record && record->phase != PHASE__LIVE))
-        words_add(arena, &preview->ended, id);
-    for (size_t i = 0; record && i < record->n_slots; i++) {
-        const Shard *shard = slot_shard(record->slots[i], preview->partition);
-        if (shard && shard->node_count && slot_is_booked(record, record->slots[i]))
-            add_wanted(preview, record, record->slots[i], shard);
-    }
-    return true;
-}
-
-static void on_polled(void *context, const Inventory *inventory, const char *why)
-{
-    struct preview *preview = context;
-    if (inventory)
-        preview->seen = pb_copy(preview->cli->arena, inventory);
-    else
-        error_set(&preview->error, "%s", why);
-}
-
-static void poll_scheduler(struct preview *preview)
-{
-    /* It stays reachable, since a driver lives as long as the process. */
-    static struct driver *driver;
-    struct cli *cli = preview->cli;
-    struct config *config = cli_config(cli);
-    if (!config_read_cluster(config, &preview->error))
-        cli_fail(cli, EXIT_BAD_INPUT, "bad_config", "%s", preview->error.text);
-    preview->error.text[0] = '\0';
-    driver = driver_create(uv_default_loop(), &config->scheduler);
-    driver->poll(driver, pb_pack(cli->arena, preview->adopted), on_polled, preview);
-    while (!preview->seen && !preview->error.text[0] && uv_run(uv_default_loop(), UV_RUN_ONCE))
-        continue;
-    if (!preview->seen)
-        cli_fail(cli, EXIT_UNKNOWN, "scheduler_down",
-                 "cannot read the scheduler: %s. Nothing was changed", preview->error.text);
-}
-
-static void add_change(struct preview *preview, const char *id, const Native *native,
-                       enum action action, const char *why)
-{
-    struct cli *cli = preview->cli;
-    table_row(&preview->table, "%s\t%s\t%s\t%s\t%s\t%s: %s", id,
-              text_equal(native->name, id) ? "" : native->name, print_time(cli, native->start),
-              print_time(cli, native->end), text_shorten(cli->arena, native->nodes, 40),
-              ACTIONS[action].sentence, why);
-    json_object *item = json_add_object(preview->changes);
-    json_put_text(item, "id", id);
-    json_put_text(item, "native", native->name);
-    json_put_text(item, "action", ACTIONS[action].name);
-    json_put_text(item, "why", why);
-    json_put_time(cli->arena, item, "start", native->start);
-    json_put_time(cli->arena, item, "end", native->end);
-    json_put_text(item, "nodes", native->nodes);
-}
-
-static bool is_local(const struct preview *preview, const Record *record)
-{
-    return record->n_jury == 1 && !record->n_next_jury &&
-           text_equal(record->jury[0]->peer, preview->partition);
-}
-
-static char *folded(struct arena *arena, const char *nodes)
-{
-    return hostlist_fold(arena, hostlist_names(arena, nodes), HOSTLIST_SHORT);
-}
-
-/* A scheduler may list the members in place of a group, and PBS has no accounts. */
-static bool has_access(struct arena *arena, const Native *have, const Access *wanted)
-{
-    Access *same = pb_copy(arena, wanted);
-    struct words everyone = {0};
-    same->n_accounts = have->approximate ? 0 : same->n_accounts;
-    if (pb_equal(arena, have->access, same))
-        return true;
-    translation_expand_groups(arena, wanted, &everyone);
-    PB_SET_WORDS(same, users, everyone);
-    return pb_equal(arena, have->access, same);
-}
-
-/* How the backup differs from the scheduler; "" if it does not. */
-static char *compare(struct cli *cli, const struct wanted *wanted, const Native *have)
-{
-    struct arena *arena = cli->arena;
-    const Native *want = wanted->native;
-    struct words differences = {0}, access = {0};
-    if (!native_starts_as(have, want, cli->now))
-        words_add(arena, &differences,
-                  arena_printf(arena, "the start %s", print_time(cli, want->start)));
-    if (!native_ends_as(have, want))
-        words_add(arena, &differences,
-                  arena_printf(arena, "the end %s", print_time(cli, want->end)));
-    if (!text_equal(folded(arena, have->nodes), folded(arena, want->nodes)))
-        words_add(arena, &differences,
-                  arena_printf(arena, "the nodes %s", text_shorten(arena, want->nodes, 60)));
-    words_add_copies(arena, &access, PB_WORDS(want->access, users));
-    words_add_copies(arena, &access, PB_WORDS(want->access, accounts));
-    if (!has_access(arena, have, want->access) && !record_access_is_optional(wanted->record))
-        words_add(arena, &differences,
-                  arena_printf(
-                      arena, "access for %s",
-                      text_shorten(arena, text_join(arena, access.items, access.count, ","), 60)));
-    return text_join(arena, differences.items, differences.count, ", ");
-}
-
-static void judge_native(struct preview *preview, const Native *native)
-{
-    struct wanted *wanted;
-    char id[ID_LENGTH_MAX + 1];
-    bool has_id = id_of_native(native->tag, id);
-    HASH_FIND_STR(preview->by_tag, native->tag, wanted);
-    if (!has_id && !native->of_other_site)
-        HASH_FIND(by_name, preview->by_name, native->name, strlen(native->name), wanted);
-    if (wanted) {
-        const char *differences = compare(preview->cli, wanted, native);
-        wanted->is_found = true;
-        preview->unchanged += !differences[0];
-        if (differences[0])
-            add_change(preview, wanted->record->id, native,
-                       is_local(preview, wanted->record) ? KEEP : FOLLOW_PEERS,
-                       arena_printf(preview->cli->arena, "the backup has %s", differences));
-    } else if (has_id && words_have(preview->ended.items, preview->ended.count, id)) {
-        add_change(preview, id, native, REMOVE, "in the backup it is over");
-    } else if (has_id) {
-        bool is_issuer = text_equal(strchr(id, '.') + 1, preview->partition);
-        add_change(preview, id, native, TAKE_BACK,
-                   is_issuer ? "the new store lacks it"
-                             : "the new store lacks it, and another peer may have it");
-    }
-}
-
-static void print_preview(struct preview *preview, const char *backup)
-{
-    struct cli *cli = preview->cli;
     json_object *json = json_object_new_object();
     json_put_text(json, "file", backup);
-    json_put_text(json, "peer", preview->partition);
+    json_put_text(json, "peer", cli_config(cli)->core.partition);
     json_put_flag(json, "dry_run", true);
-    json_put(json, "changes", preview->changes);
+    json_object *changes = json_put_array(json, "changes");
+    for (size_t i = 0; i < preview->count; i++) {
+        const struct restore_change *change = &preview->changes[i];
+        json_object *item = json_add_object(changes);
+        json_put_text(item, "id", change->id);
+        json_put_text(item, "native", change->native->name);
+        json_put_text(item, "action", ACTIONS[change->action].name);
+        json_put_text(item, "why", change->why);
+        json_put_time(cli->arena, item, "start", change->native->start);
+        json_put_time(cli->arena, item, "end", change->native->end);
+        json_put_text(item, "nodes", change->native->nodes);
+    }
     json_put_number(json, "unchanged", preview->unchanged);
-    if (cli->json) {
-        cli_print_json(cli, json);
-        return;
+    cli_print_json(cli, json);
+}
+
+static void print_table(struct cli *cli, const struct restore_preview *preview)
+{
+    struct table table = {.cli = cli};
+    table_row(&table, "ID\tNATIVE\tSTART\tEND\tHOSTS\tAFTER THE RESTORE IT");
+    for (size_t i = 0; i < preview->count; i++) {
+        const struct restore_change *change = &preview->changes[i];
+        const Native *native = change->native;
+        table_row(&table, "%s\t%s\t%s\t%s\t%s\t%s: %s", change->id,
+                  text_equal(native->name, change->id) ? "" : native->name,
+                  print_time(cli, native->start), print_time(cli, native->end),
+                  text_shorten(cli->arena, native->nodes, 40), ACTIONS[change->action].sentence,
+                  change->why);
     }
-    json_object_put(json);
-    if (preview->table.count > 1) {
-        table_print(&preview->table, "", true);
-        cli_print(cli, "%zu more would stay as they are. Nothing was changed.\n",
-                  preview->unchanged);
-    } else {
-        cli_print(cli, "Nothing would change in the scheduler of %s. Nothing was changed.\n",
-                  preview->partition);
-    }
+    table_print(&table, "", true);
+    cli_print(cli, "%zu more would stay as they are. Nothing was changed.\n", preview->unchanged);
 }
 
 void restore_preview(struct cli *cli, const char *backup)
 {
-    const struct config *config = cli_config(cli);
-    struct preview preview = {cli, config->core.partition, .table = {.cli = cli}};
-    preview.adopted = PB_NEW(cli->arena, inventory);
-    preview.changes = json_object_new_array();
-    table_row(&preview.table, "ID\tNATIVE\tSTART\tEND\tHOSTS\tAFTER THE RESTORE IT");
-    if (backup && !store_inspect(backup, false, load_item, &preview, &preview.error))
-        cli_fail(cli, EXIT_REFUSED, "bad_store", "%s: %s", backup, preview.error.text);
-    /* The built-in scheduler has no reservations of its own. */
-    if (!config->core.calendar_only) {
-        poll_scheduler(&preview);
-        PB_EACH (Native, native, preview.seen, natives)
-            if (native->end > cli->now)
-                judge_native(&preview, native);
-        for (const struct wanted *wanted = preview.by_tag; wanted; wanted = wanted->hh.next)
-            if (!wanted->is_found && wanted->native->end > cli->now)
-                add_change(&preview, wanted->record->id, wanted->native,
-                           is_local(&preview, wanted->record) ? PUT_BACK : FOLLOW_PEERS,
-                           "the scheduler lacks it");
-    }
-    HASH_CLEAR(by_name, preview.by_name);
-    HASH_CLEAR(hh, preview.by_tag);
-    print_preview(&preview, backup);
+    struct config *config = cli_config(cli);
+    struct restore_question question = {config, backup, cli->now, format_time, cli};
+    struct restore_preview preview;
+    struct error error;
+    if (!config->core.calendar_only && !config_read_cluster(config, &error))
+        cli_fail(cli, EXIT_BAD_INPUT, "bad_config", "%s", error.text);
+    enum restore_preview_status status =
+        restore_preview_make(cli->arena, &question, &preview, &error);
+    if (status == PREVIEW_BAD_STORE)
+        cli_fail(cli, EXIT_REFUSED, "bad_store", "%s: %s", backup, error.text);
+    if (status == PREVIEW_SCHEDULER_DOWN)
+        cli_fail(cli, EXIT_UNKNOWN, "scheduler_down",
+                 "cannot read the scheduler: %s. Nothing was changed", error.text);
+    if (cli->json)
+        print_json(cli, &preview, backup);
+    else if (preview.count)
+        print_table(cli, &preview);
+    else
+        cli_print(cli, "Nothing would change in the scheduler of %s. Nothing was changed.\n",
+                  config->core.partition);
 }

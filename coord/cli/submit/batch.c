@@ -5,8 +5,8 @@
 
 #define OUTPUT_MAX (1 << 20)
 
-#define ADDRESS_OF(name) &BATCH_##name,
-const struct batch *const BATCHES[BATCH_COUNT] = {BATCH_SCHEDULERS(ADDRESS_OF)};
+#define ADDRESS_OF(name, type, unused) &BATCH_##name,
+const struct batch *const BATCHES[BATCH_COUNT] = {BATCH_SCHEDULERS(ADDRESS_OF, NULL)};
 
 const struct batch *batch_of(const JobReport *report)
 {

@@ -38,7 +38,6 @@ struct batch {
     const char *submit_program;
     /* Variables that would send its commands to another server. The list ends with NULL. */
     const char *const *server_variables;
-    bool reservation_is_queue;
     bool always_holds; /* every job must be released, even one that was not sent `held` */
 
     /* May change cli->passed_on, if a target has this scheduler. May be NULL. */
@@ -69,12 +68,12 @@ struct batch {
     void (*finish)(struct cli *cli, struct submission *submission);
 };
 
-#define DECLARE_BATCH(name) extern const struct batch BATCH_##name;
-BATCH_SCHEDULERS(DECLARE_BATCH)
+#define DECLARE_BATCH(name, type, unused) extern const struct batch BATCH_##name;
+BATCH_SCHEDULERS(DECLARE_BATCH, NULL)
 
-#define BATCH_INDEX(name) BATCH_INDEX_##name,
+#define BATCH_INDEX(name, type, unused) BATCH_INDEX_##name,
 enum {
-    BATCH_SCHEDULERS(BATCH_INDEX) BATCH_COUNT
+    BATCH_SCHEDULERS(BATCH_INDEX, NULL) BATCH_COUNT
 };
 
 extern const struct batch *const BATCHES[BATCH_COUNT];

@@ -3,54 +3,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/files.h"
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "cli/input.h"
 #include "cli/print.h"
-#include "cli/submit/batch.h"
-#include "cli/submit/child.h"
+#include "cli/submit/job.h"
 #include "cli/verbs.h"
-
-/* The same arguments and script, as each scheduler would read them. */
-struct job {
-    struct job_request *requests[BATCH_COUNT];
-    const char *script; /* from standard input; NULL if the arguments have it */
-};
-
-/* For a target whose scheduler is unknown or runs no jobs, the first scheduler's reading will do.
- */
-static struct job_request *request_at(const struct job *job, const struct target *target)
-{
-    size_t i = BATCH_COUNT - 1;
-    while (i > 0 && BATCHES[i] != batch_of(target->report))
-        i--;
-    return job->requests[i];
-}
-
-/* The reading of the scheduler that the arguments are meant for; NULL if they suit any. */
-static const struct job_request *find_addressed(const struct job *job)
-{
-    for (size_t i = BATCH_COUNT; i-- > 0;)
-        if (job->requests[i]->is_addressed)
-            return job->requests[i];
-    return NULL;
-}
-
-/* The reading of the only scheduler that the script has directives for, or NULL. */
-static const struct job_request *find_by_directives(const struct job *job)
-{
-    const struct job_request *found = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < BATCH_COUNT; i++)
-        if (job->requests[i]->has_directives) {
-            found = job->requests[i];
-            count++;
-        }
-    return count == 1 ? found : NULL;
-}
 
 static const struct batch *batch_for(const struct submission *submission)
 {
@@ -60,7 +19,7 @@ static const struct batch *batch_for(const struct submission *submission)
 static void check_reachable(struct cli *cli, const struct job *job, const struct target *target)
 {
     const char *partition = target->shard->partition,
-               *forbidden = request_at(job, target)->forbidden;
+               *forbidden = job_request_at(job, target)->forbidden;
     if (!target_is_ready(target))
         cli_fail(cli, EXIT_REFUSED, "partition_unavailable",
                  "no job was submitted, because of %s: %s", partition,
@@ -76,24 +35,10 @@ static void check_reachable(struct cli *cli, const struct job *job, const struct
                       batch_of(target->report)->submit_program, forbidden);
 }
 
-/* Where the shards have different schedulers, a job goes to the one that it is written for. */
-static struct routes keep_suitable(struct cli *cli, struct routes routes, const struct job *job,
-                                   bool by_directives)
-{
-    const struct job_request *meant = find_addressed(job);
-    if (!meant && by_directives)
-        meant = find_by_directives(job);
-    struct routes kept = {routes.record, routes.slot, NULL, 0};
-    for (size_t i = 0; i < routes.count; i++)
-        if (request_at(job, &routes.targets[i]) == meant)
-            ARENA_PUSH(cli->arena, kept.targets, kept.count, routes.targets[i]);
-    return kept.count ? kept : routes;
-}
-
 /* `nodes` counts in place of what the job says, unless it is 0. */
 static void set_needs(struct cli *cli, const struct job *job, struct target *target, uint32_t nodes)
 {
-    const struct job_request *request = request_at(job, target);
+    const struct job_request *request = job_request_at(job, target);
     target->component_count = request->component_count;
     struct job_needs *needs = ARENA_ARRAY(cli->arena, struct job_needs, target->component_count);
     for (size_t i = 0; i < target->component_count; i++) {
@@ -179,10 +124,10 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
     for (size_t i = 0; i < ranked.count && !interrupted; i++) {
         struct target *target = &ranked.targets[i];
         if (!target_is_ready(target) || !batch_of(target->report) ||
-            request_at(job, target)->forbidden)
+            job_request_at(job, target)->forbidden)
             continue;
         submission->target = target;
-        submission->request = request_at(job, target);
+        submission->request = job_request_at(job, target);
         /* A job that needs no release may block in its command, which the user must be able to
          * interrupt. */
         handle_interrupts(batch_for(submission)->always_holds ? on_interrupt : SIG_DFL);
@@ -223,7 +168,7 @@ static void finish(struct cli *cli, struct submission *submission)
 static void submit_one(struct cli *cli, struct routes routes, const struct job *job)
 {
     struct submission submission = {.script = job->script};
-    routes = keep_suitable(cli, routes, job, true);
+    routes = job_keep_suitable(cli, routes, job, true);
     submission.nodes = input_count(cli, FLAG_NODES, 0);
     submission.dependency = follow_dependency(cli, job, &routes);
     words_add(cli->arena, &submission.variables,
@@ -276,7 +221,7 @@ static struct submission plan_for_shard(struct cli *cli, struct routes routes,
                                         const struct job *job, size_t rank)
 {
     struct target *target = &routes.targets[rank];
-    struct job_request *request = request_at(job, target);
+    struct job_request *request = job_request_at(job, target);
     bool has_size = request->needs->nodes || request->component_count > 1;
     uint32_t nodes = input_count(cli, FLAG_NODES, has_size ? 0 : target->node_count);
     check_reachable(cli, job, target);
@@ -298,7 +243,7 @@ static struct submission plan_for_shard(struct cli *cli, struct routes routes,
 
 static void submit_each(struct cli *cli, struct routes routes, const struct job *job)
 {
-    if (keep_suitable(cli, routes, job, false).count < routes.count)
+    if (job_keep_suitable(cli, routes, job, false).count < routes.count)
         cli_bad_input(cli,
                       "%s spans different schedulers, which read these arguments differently; put "
                       "them into #SBATCH and #PBS lines of the script",
@@ -327,61 +272,11 @@ static void submit_each(struct cli *cli, struct routes routes, const struct job 
         cli_print_json(cli, json);
 }
 
-static struct job read_job(struct cli *cli, const char *script)
-{
-    struct job job = {.script = script};
-    for (size_t i = 0; i < BATCH_COUNT; i++)
-        job.requests[i] = BATCHES[i]->read(cli->arena, cli->passed_on, script);
-    return job;
-}
-
-/* NULL if there is none. */
-static const char *read_piped_script(struct arena *arena)
-{
-    struct text bytes = {.arena = arena};
-    return !isatty(STDIN_FILENO) && child_read_file(NULL, &bytes) ? files_decode_text(bytes) : NULL;
-}
-
-static struct job find_job(struct cli *cli)
-{
-    struct job job = read_job(cli, NULL);
-    const struct job_request *addressed = find_addressed(&job);
-    for (size_t i = 0; i < BATCH_COUNT; i++)
-        if (job.requests[i]->has_script && (!addressed || addressed == job.requests[i]))
-            return job;
-    const char *script = read_piped_script(cli->arena);
-    if (!script || !script[0])
-        cli_bad_input(cli,
-                      "there is no job: after '--' give a script or --wrap, or pipe a script in");
-    return read_job(cli, script);
-}
-
-/* That of a target with this scheduler; NULL if there is none. */
-static const JobReport *find_report(struct routes routes, const struct batch *batch)
-{
-    for (size_t i = routes.count; i-- > 0;)
-        if (batch_of(routes.targets[i].report) == batch)
-            return routes.targets[i].report;
-    return NULL;
-}
-
 void verb_submit(struct cli *cli)
 {
     cli_exclude(cli, FLAG_EACH, FLAG_PARTITIONS);
     struct routes routes = route_find(cli);
-    for (size_t i = 0; i < BATCH_COUNT; i++) {
-        const JobReport *report = find_report(routes, BATCHES[i]);
-        if (report && BATCHES[i]->prepare_arguments)
-            BATCHES[i]->prepare_arguments(cli, report);
-    }
-    struct job job = find_job(cli);
-    const struct job_request *addressed = find_addressed(&job);
-    for (size_t i = 0; i < BATCH_COUNT; i++) {
-        bool may_get_job =
-            find_report(routes, BATCHES[i]) && (!addressed || addressed == job.requests[i]);
-        if (BATCHES[i]->apply_options)
-            BATCHES[i]->apply_options(cli, job.requests[i], may_get_job);
-    }
+    struct job job = job_read(cli, routes);
     signal(SIGPIPE, SIG_IGN);
     (cli_has(cli, FLAG_EACH) ? submit_each : submit_one)(cli, routes, &job);
 }

@@ -1,5 +1,11 @@
 #include "cli/verbs/groups.h"
 
+#define SCHEDULER_FLAG(name, type, whose) {FLAG_##name, "the " type ".conf " whose},
+
+/* As TAKES, and a flag such as --slurm for each scheduler. */
+#define TAKES_WITH_SCHEDULERS(whose, ...) \
+    ((const struct flag_use[]){__VA_ARGS__, BATCH_SCHEDULERS(SCHEDULER_FLAG, whose){0}})
+
 const struct verb SETUP_VERBS[] = {
     {
         .name = "init",
@@ -16,14 +22,14 @@ const struct verb SETUP_VERBS[] = {
                    "deploy' on each server.\n\n"
                    "A peer with neither --slurm nor --pbs gets the built-in scheduler: a calendar "
                    "that runs no jobs, for trying resv out.",
-        .flags = TAKES({FLAG_PEER, "a peer's name, and the address where the others reach it; "
-                                   "repeat the flag for each peer"},
-                       {FLAG_WITNESS, "a peer with no nodes, which only votes; a site of two "
-                                      "servers needs one to keep working while either is down"},
-                       {FLAG_SLURM, "the slurm.conf of every peer, or with NAME= of one peer"},
-                       {FLAG_PBS, "the pbs.conf of every peer, or with NAME= of one peer"},
-                       {FLAG_NODES,
-                        "how many nodes each peer with the built-in scheduler gets (default: 16)"}),
+        .flags = TAKES_WITH_SCHEDULERS(
+            "of every peer, or with NAME= of one peer",
+            {FLAG_PEER, "a peer's name, and the address where the others reach it; "
+                        "repeat the flag for each peer"},
+            {FLAG_WITNESS, "a peer with no nodes, which only votes; a site of two "
+                           "servers needs one to keep working while either is down"},
+            {FLAG_NODES,
+             "how many nodes each peer with the built-in scheduler gets (default: 16)"}),
     },
     {
         .name = "deploy",
@@ -53,14 +59,13 @@ const struct verb SETUP_VERBS[] = {
                     "resv peer rekey beta\n",
         .details = "Each of these changes cluster.json on this server. Copy that file to the other "
                    "servers; they need no restart. A retired name can never be used again.",
-        .flags =
-            TAKES({FLAG_WITNESS, "with add: the new peer has no nodes, and only votes"},
-                  {FLAG_SLURM, "with add: the new peer's slurm.conf"},
-                  {FLAG_PBS, "with add: the new peer's pbs.conf"},
-                  {FLAG_NODES, "with add: how many nodes the new peer gets if it has neither Slurm "
-                               "nor PBS (default: 16)"},
-                  {FLAG_FORCE,
-                   "with retire: go ahead even if the peer has reservations or does not answer"}),
+        .flags = TAKES_WITH_SCHEDULERS(
+            "of the new peer, with add",
+            {FLAG_WITNESS, "with add: the new peer has no nodes, and only votes"},
+            {FLAG_NODES, "with add: how many nodes the new peer gets if it has neither Slurm "
+                         "nor PBS (default: 16)"},
+            {FLAG_FORCE,
+             "with retire: go ahead even if the peer has reservations or does not answer"}),
     },
     {
         .name = "backup",

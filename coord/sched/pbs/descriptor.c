@@ -22,6 +22,7 @@ static void complete_gateway(struct arena *arena, Gateway *gateway)
 const struct scheduler SCHEDULER_PBS = {
     .type = "pbs",
     .title = "PBS",
+    .reservation_is_queue = true,
     .capabilities = {.chooses_names = true,
                      .books_only_live_nodes = true,
                      .maintenance_evicts = true},

@@ -4,37 +4,38 @@
 #include <strings.h>
 
 #include "base/invariant.h"
+#include "sched/slurm/judge.h"
 
-/* Consecutive associations. Both pointers are NULL if there are none. */
-struct associations {
-    const struct slurm_association *first, *end;
-};
-
-/* Someone who must be able to run a job: a user, or if none is named, an account. */
-struct submitter {
-    const struct slurm_person *person; /* NULL for an account */
-    struct associations associations;
-};
-
-struct judge {
-    struct arena *arena;
-    const struct slurm_question *question;
-    const struct slurm_facts *facts;
-    struct words accounts; /* the named ones, in lower case */
-    struct submitter *submitters;
-    size_t submitter_count;
-    struct words taken; /* the users that Slurm takes by name */
-    bool is_checked;    /* against the associations */
-    bool leaves_members_out, cannot_translate;
-    Admission *admission;
-};
-
-static bool has(struct words list, const char *name)
+bool slurm_lists(struct words list, const char *name)
 {
     for (size_t i = 0; i < list.count; i++)
         if (strcasecmp(list.items[i], name) == 0)
             return true;
     return false;
+}
+
+struct associations slurm_associations_of(const struct judge *judge, int64_t uid)
+{
+    const struct slurm_accounting *all = &judge->question->accounting;
+    size_t first = 0, end = all->count;
+    while (first < end) {
+        size_t middle = (first + end) / 2;
+        if (all->associations[middle].uid < uid)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    while (end < all->count && all->associations[end].uid == uid)
+        end++;
+    return end > first ? (struct associations){all->associations + first, all->associations + end}
+                       : (struct associations){0};
+}
+
+bool slurm_is_below(const struct slurm_association *association, struct words accounts)
+{
+    while (association && !slurm_lists(accounts, association->account))
+        association = association->parent;
+    return association != NULL;
 }
 
 static struct words names_of(struct arena *arena, const Access *access, bool groups)
@@ -101,37 +102,12 @@ __attribute__((format(printf, 2, 3))) static void refuse(struct judge *judge, co
     va_end(arguments);
 }
 
-/* With a uid of -1, it gives the associations of the accounts themselves. */
-static struct associations associations_of(const struct judge *judge, int64_t uid)
-{
-    const struct slurm_accounting *all = &judge->question->accounting;
-    size_t first = 0, end = all->count;
-    while (first < end) {
-        size_t middle = (first + end) / 2;
-        if (all->associations[middle].uid < uid)
-            first = middle + 1;
-        else
-            end = middle;
-    }
-    while (end < all->count && all->associations[end].uid == uid)
-        end++;
-    return end > first ? (struct associations){all->associations + first, all->associations + end}
-                       : (struct associations){0};
-}
-
 static size_t count_in(struct associations associations, const char *account)
 {
     size_t count = 0;
     for (const struct slurm_association *at = associations.first; at != associations.end; at++)
         count += strcasecmp(at->account, account) == 0;
     return count;
-}
-
-static bool is_below(const struct slurm_association *association, struct words accounts)
-{
-    while (association && !has(accounts, association->account))
-        association = association->parent;
-    return association != NULL;
 }
 
 static void add_submitter(struct judge *judge, const struct slurm_person *person,
@@ -144,7 +120,7 @@ static void add_submitter(struct judge *judge, const struct slurm_person *person
 /* Under enforcement, an account that is named without users lets in those below it too. */
 static void judge_accounts(struct judge *judge)
 {
-    struct associations all = associations_of(judge, -1);
+    struct associations all = slurm_associations_of(judge, -1);
     struct words admitted = {0};
     bool inherits = judge->facts->enforces_associations && !judge->question->access->n_users;
     words_add_copies(judge->arena, &admitted, judge->accounts);
@@ -159,9 +135,9 @@ static void judge_accounts(struct judge *judge)
         }
     }
     for (const struct slurm_association *at = all.first; at != all.end; at++) {
-        if (inherits && has(judge->accounts, at->account))
+        if (inherits && slurm_lists(judge->accounts, at->account))
             add_submitter(judge, NULL, (struct associations){at, at + 1});
-        if (inherits && is_below(at, judge->accounts))
+        if (inherits && slurm_is_below(at, judge->accounts))
             words_add(judge->arena, &admitted, at->account);
     }
     words_sort(&admitted);
@@ -226,7 +202,7 @@ static bool is_associated(struct judge *judge, const struct slurm_person *person
 /* Whether the user's jobs may enter. */
 static bool judge_person(struct judge *judge, const struct slurm_person *person)
 {
-    struct associations own = associations_of(judge, person->uid);
+    struct associations own = slurm_associations_of(judge, person->uid);
     if (text_equal(person->name, "nobody") && judge->facts->release >= SLURM_REJECTS_NOBODY) {
         judge->cannot_translate |= !person->group;
         if (!person->group)
@@ -276,7 +252,7 @@ static bool belongs_to(const struct slurm_accounting *all, const char *user, cha
 {
     for (size_t i = 0; i < all->count; i++)
         if (text_equal(all->associations[i].user, user) &&
-            is_below(&all->associations[i], (struct words){&account, 1}))
+            slurm_is_below(&all->associations[i], (struct words){&account, 1}))
             return true;
     return false;
 }
@@ -292,147 +268,6 @@ static void judge_booker(struct judge *judge)
     PB_EACH (char, account, question->access, accounts)
         if (!belongs_to(&question->accounting, question->booker, account))
             PB_ADD(judge->arena, judge->admission, foreign_accounts, account);
-}
-
-static char *listed(struct judge *judge, const char *verb, const char *noun, struct words names)
-{
-    return arena_printf(
-        judge->arena, "it %s the %s%s %s", verb, noun,
-        text_equal(noun, "QOS") ? "" : text_plural(names.count),
-        text_shorten(judge->arena, text_join(judge->arena, names.items, names.count, ", "), 200));
-}
-
-/* These return NULL if the queue is open. A list of what is allowed overrides one of what is not.
- */
-
-static char *why_closed_to_account(struct judge *judge, const struct slurm_queue *queue,
-                                   const struct slurm_association *association)
-{
-    bool allows = queue->allow_accounts.count > 0;
-    struct words names = allows ? queue->allow_accounts : queue->deny_accounts;
-    bool is_listed = judge->facts->release >= SLURM_INHERITS_ACCOUNTS
-                         ? is_below(association, names)
-                         : has(names, association->account);
-    return is_listed == allows ? NULL
-                               : listed(judge, allows ? "admits only" : "denies", "account", names);
-}
-
-static char *why_closed_to_qos(struct judge *judge, const struct slurm_queue *queue,
-                               const struct slurm_association *association)
-{
-    bool allows = queue->allow_qos.count > 0;
-    struct words names = allows ? queue->allow_qos : queue->deny_qos;
-    if (!names.count || !judge->facts->enforces_qos)
-        return NULL;
-    if (judge->question->qos_failure)
-        return arena_printf(judge->arena, "it depends on the QOS, which sacctmgr did not give (%s)",
-                            judge->question->qos_failure);
-    for (size_t i = 0; i < association->qos.count; i++)
-        if (has(names, association->qos.items[i]) == allows)
-            return NULL;
-    return listed(judge, allows ? "admits only" : "denies", "QOS", names);
-}
-
-/* A job gets the association for its queue if the account has one, and else the one for all. */
-static bool serves(const struct slurm_association *association, struct associations own,
-                   const char *queue)
-{
-    if (association->queue[0])
-        return strcasecmp(association->queue, queue) == 0;
-    for (const struct slurm_association *other = own.first; other != own.end; other++)
-        if (text_equal(other->account, association->account) && !strcasecmp(other->queue, queue))
-            return false;
-    return true;
-}
-
-static char *why_closed_to_associations(struct judge *judge, const struct slurm_queue *queue,
-                                        struct associations own)
-{
-    char *why = "the user's associations are for other queues";
-    for (const struct slurm_association *at = own.first; at != own.end; at++) {
-        if ((judge->accounts.count && !has(judge->accounts, at->account)) ||
-            !serves(at, own, queue->name))
-            continue;
-        why = why_closed_to_account(judge, queue, at);
-        if (!why && !(why = why_closed_to_qos(judge, queue, at)))
-            break;
-    }
-    return why;
-}
-
-static char *why_closed_to_person(struct judge *judge, const struct slurm_queue *queue,
-                                  const struct slurm_person *person)
-{
-    bool is_member = !queue->allow_groups.count;
-    if (slurm_is_privileged(judge->facts, person->name))
-        return NULL;
-    for (size_t i = 0; i < person->groups.count; i++)
-        is_member |= has(queue->allow_groups, person->groups.items[i]);
-    return is_member ? NULL : listed(judge, "admits only", "group", queue->allow_groups);
-}
-
-/* An account needs a user who is in one of the queue's groups. */
-static char *why_closed_to_its_users(struct judge *judge, const struct slurm_queue *queue,
-                                     char *account)
-{
-    const struct slurm_question *question = judge->question;
-    if (!queue->allow_groups.count || !question->knows_queue_members)
-        return NULL;
-    for (size_t i = 0; i < question->queue_member_count; i++) {
-        struct associations own = associations_of(judge, question->queue_members[i].uid);
-        for (const struct slurm_association *at = own.first; at != own.end; at++)
-            if (has(queue->allow_groups, question->queue_members[i].group) &&
-                is_below(at, (struct words){&account, 1}))
-                return NULL;
-    }
-    return listed(judge, "admits only", "group", queue->allow_groups);
-}
-
-/* Without enforcement, only old releases check a job's account. That is one which is named, or one
- * of the user's. With neither, a plain sbatch gives none. */
-static char *why_closed_unenforced(struct judge *judge, const struct slurm_queue *queue,
-                                   struct associations own)
-{
-    struct words accounts = judge->accounts;
-    char *why = NULL;
-    if (judge->facts->release >= SLURM_INHERITS_ACCOUNTS)
-        return NULL;
-    for (const struct slurm_association *at = own.first; at != own.end; at++)
-        if (!judge->accounts.count)
-            words_add(judge->arena, &accounts, at->account);
-    if (!accounts.count)
-        words_add(judge->arena, &accounts, "");
-    for (size_t i = 0; i < accounts.count; i++) {
-        struct slurm_association account = {.account = accounts.items[i]};
-        why = why_closed_to_account(judge, queue, &account);
-        /* A user needs one of the accounts. Accounts that are named alone each need the queue. */
-        if (judge->question->access->n_users ? !why : why != NULL)
-            break;
-    }
-    return why;
-}
-
-static char *why_closed(struct judge *judge, const struct slurm_queue *queue)
-{
-    bool enforces = judge->facts->enforces_associations;
-    if (queue->root_only && !judge->admission->privileged)
-        return "only root may submit to it";
-    if (!enforces && !judge->question->access->n_users)
-        return why_closed_unenforced(judge, queue, (struct associations){0});
-    for (size_t i = 0; i < judge->submitter_count; i++) {
-        const struct submitter *one = &judge->submitters[i];
-        char *why = one->person
-                        ? why_closed_to_person(judge, queue, one->person)
-                        : why_closed_to_its_users(judge, queue, one->associations.first->account);
-        if (!why)
-            why = enforces ? why_closed_to_associations(judge, queue, one->associations)
-                           : why_closed_unenforced(judge, queue, one->associations);
-        if (why && one->person && judge->question->count > 1)
-            return arena_printf(judge->arena, "%s, which leaves out %s", why, one->person->name);
-        if (why)
-            return why;
-    }
-    return NULL;
 }
 
 bool slurm_asks_for_associations(const struct slurm_question *question)
@@ -481,7 +316,7 @@ struct slurm_verdict slurm_judge(struct arena *arena, const struct slurm_questio
     for (size_t i = 0; i < judge.facts->queue_count; i++) {
         ClosedQueue *closed = PB_NEW(arena, closed_queue);
         closed->name = judge.facts->queues[i].name;
-        if ((closed->why = why_closed(&judge, &judge.facts->queues[i])))
+        if ((closed->why = slurm_why_closed(&judge, &judge.facts->queues[i])))
             PB_ADD(arena, judge.admission, closed, closed);
     }
     return (struct slurm_verdict){judge.admission, translate(&judge, plain)};

@@ -79,7 +79,6 @@ const struct batch BATCH_PBS = {
     .scheduler = &SCHEDULER_PBS,
     .submit_program = "qsub",
     .server_variables = SERVER_VARIABLES,
-    .reservation_is_queue = true,
     .read = qsub_read_request,
     .follow_dependency = pbs_follow_dependency,
     .prepare_each = prepare_each,

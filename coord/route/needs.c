@@ -1,4 +1,4 @@
-#include "cli/submit/needs.h"
+#include "route/needs.h"
 
 #include "base/hostlist.h"
 #include "base/invariant.h"

@@ -1,0 +1,1 @@
+resv_library(backup USES resv_config resv_storage)

@@ -1,0 +1,1 @@
+resv_library(route USES resv_sched)
