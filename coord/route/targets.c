@@ -61,7 +61,7 @@ static bool is_better(const char *home, const struct target *a, const struct tar
 bool target_is_queue(const struct target *target)
 {
     const struct scheduler *scheduler =
-        target->report ? scheduler_find(target->report->gateway->type) : NULL;
+        target->report ? scheduler_of_type(target->report->gateway->type) : NULL;
     return scheduler && scheduler->reservation_is_queue;
 }
 

@@ -49,7 +49,7 @@ struct command commands_build(struct arena *arena, const struct scheduler_config
         words_add(arena, &command.settings, *settings++);
     if (config->conf[0])
         words_add(arena, &command.settings,
-                  arena_printf(arena, "%s=%s", scheduler_find(config->type)->conf_variable,
+                  arena_printf(arena, "%s=%s", scheduler_of_type(config->type)->conf_variable,
                                config->conf));
     return command;
 }

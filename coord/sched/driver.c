@@ -2,7 +2,7 @@
 
 struct driver *driver_create(uv_loop_t *loop, const struct scheduler_config *config)
 {
-    struct driver *driver = scheduler_find(config->type)->create_driver(loop);
+    struct driver *driver = scheduler_of_type(config->type)->create_driver(loop);
     driver->configure(driver, config);
     return driver;
 }

@@ -10,7 +10,7 @@
 static const struct scheduler *const SCHEDULERS[] = {&SCHEDULER_BUILTIN,
                                                      BATCH_SCHEDULERS(ADDRESS_OF, NULL)};
 
-const struct scheduler *scheduler_find(const char *type)
+const struct scheduler *scheduler_of_type(const char *type)
 {
     for (size_t i = 0; i < COUNT_OF(SCHEDULERS); i++)
         if (text_equal(SCHEDULERS[i]->type, type))
@@ -20,7 +20,7 @@ const struct scheduler *scheduler_find(const char *type)
 
 bool scheduler_is_calendar_only(const char *type)
 {
-    const struct scheduler *scheduler = scheduler_find(type);
+    const struct scheduler *scheduler = scheduler_of_type(type);
     return scheduler && scheduler->is_calendar_only;
 }
 
@@ -60,7 +60,7 @@ char *scheduler_program(struct arena *arena, const struct scheduler_config *conf
 
 Gateway *scheduler_gateway(struct arena *arena, const struct scheduler_config *config)
 {
-    const struct scheduler *scheduler = scheduler_find(config->type);
+    const struct scheduler *scheduler = scheduler_of_type(config->type);
     Gateway *gateway = PB_NEW(arena, gateway);
     char host[256] = "";
     gethostname(host, sizeof host - 1);

@@ -64,7 +64,7 @@ extern const struct scheduler SCHEDULER_BUILTIN;
 BATCH_SCHEDULERS(DECLARE_SCHEDULER, NULL)
 
 /* NULL if this release knows no such type. That of a configuration is always found. */
-const struct scheduler *scheduler_find(const char *type);
+const struct scheduler *scheduler_of_type(const char *type);
 
 /* False for a type that this release does not know. */
 bool scheduler_is_calendar_only(const char *type);

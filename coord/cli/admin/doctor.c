@@ -117,7 +117,7 @@ static void check_scheduler(struct doctor *doctor, const PeerStatus *peer)
 static void check_rights(struct doctor *doctor)
 {
     const struct config *config = doctor->config;
-    const struct scheduler *scheduler = scheduler_find(config->scheduler.type);
+    const struct scheduler *scheduler = scheduler_of_type(config->scheduler.type);
     struct arena *arena = doctor->cli->arena;
     struct stat socket;
     if (!scheduler->check_rights || stat(config->socket, &socket) != 0)

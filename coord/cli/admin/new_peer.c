@@ -19,7 +19,7 @@ static struct choice *read_choices(struct cli *cli, size_t *count)
     struct choice *choices = NULL;
     *count = 0;
     for (enum flag flag = 0; flag < FLAG_COUNT; flag++) {
-        const struct scheduler *scheduler = scheduler_find(flag_name(flag));
+        const struct scheduler *scheduler = scheduler_of_type(flag_name(flag));
         for (size_t i = 0; scheduler && i < cli->flags[flag].count; i++) {
             const char *typed = cli->flags[flag].items[i];
             size_t length = strcspn(typed, "=/");

@@ -10,7 +10,7 @@ const struct batch *const BATCHES[BATCH_COUNT] = {BATCH_SCHEDULERS(ADDRESS_OF, N
 
 const struct batch *batch_of(const JobReport *report)
 {
-    const struct scheduler *scheduler = report ? scheduler_find(report->gateway->type) : NULL;
+    const struct scheduler *scheduler = report ? scheduler_of_type(report->gateway->type) : NULL;
     for (size_t i = 0; i < BATCH_COUNT; i++)
         if (BATCHES[i]->scheduler == scheduler)
             return BATCHES[i];
@@ -42,7 +42,7 @@ struct command batch_command(struct cli *cli, const JobReport *report, const cha
         bin = scheduler->find_bin(cli->arena, conf, bin);
     words_add(cli->arena, &command.argv,
               bin[0] ? arena_printf(cli->arena, "%s/%s", bin, program)
-              : scheduler_find(config->scheduler.type) == scheduler
+              : scheduler_of_type(config->scheduler.type) == scheduler
                   ? scheduler_program(cli->arena, &config->scheduler, program)
                   : program);
     add_settings(cli->arena, &command, conf ? scheduler->conf_overrides : NULL);

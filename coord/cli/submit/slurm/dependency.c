@@ -35,7 +35,7 @@ static struct routes find_places(struct cli *cli, struct routes routes)
     for (size_t i = 0; i < routes.count; i++)
         if (!routes.targets[i].report || is_slurm(&routes.targets[i]))
             ARENA_PUSH(cli->arena, places.targets, places.count, routes.targets[i]);
-    if (!places.count || scheduler_find(config->scheduler.type) != &SCHEDULER_SLURM ||
+    if (!places.count || scheduler_of_type(config->scheduler.type) != &SCHEDULER_SLURM ||
         cli_has(cli, FLAG_PARTITIONS) || place_of(places, config->core.partition))
         return places;
     JobReport *report = PB_NEW(cli->arena, job_report);
