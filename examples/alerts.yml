@@ -1,4 +1,5 @@
-# Alert rules for Prometheus. Every peer reports the whole site, so they take the worst of all that are scraped.
+# Alert rules for Prometheus, on the metrics at /metrics (see docs/monitoring.md). Each resvd reports on
+# the whole site, so each rule takes the worst value from all the daemons that Prometheus scrapes.
 groups:
   - name: resv
     rules:

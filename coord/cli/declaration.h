@@ -1,4 +1,4 @@
-/* The file of `resv apply`. docs/using.md has its format. */
+/* The file of `resv apply`. docs/operating.md has its format. */
 #pragma once
 
 #include "cli/cli.h"

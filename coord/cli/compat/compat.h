@@ -1,5 +1,5 @@
 /* The commands that take the words of PBS's and Slurm's own. Each turns them into resv's flags and
- * runs resv's command. docs/habits.md has the table. */
+ * runs resv's command. docs/scontrol-and-rsub.md has the tables. */
 #pragma once
 
 #include <time.h>
