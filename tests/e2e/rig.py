@@ -239,9 +239,12 @@ class Slurm:
     def conf(self, name):
         return self.folder / name / "slurm.conf"
 
-    def run(self, name, *command, check=True):
+    def call(self, name, *command):
         env = {**os.environ, "SLURM_CONF": str(self.conf(name)), "SLURM_TIME_FORMAT": "%s"}
-        result = subprocess.run(list(map(str, command)), env=env, capture_output=True, text=True, check=False, cwd=self.folder)
+        return subprocess.run(list(map(str, command)), env=env, capture_output=True, text=True, check=False, cwd=self.folder)
+
+    def run(self, name, *command, check=True):
+        result = self.call(name, *command)
         assert result.returncode == 0 or not check, result.stderr
         return result.stdout
 
@@ -271,22 +274,30 @@ class Slurm:
     def controller(self, name):
         return int((self.folder / name / "pid" / "slurmctld.pid").read_text())
 
-    def end_jobs(self, name, patient_until):
-        """Returns whether there are none. Slurm can take minutes over one that is cancelled as it starts, unless its nodes go down."""
-        jobs = [line.split(" ", 2) for line in self.run(name, "squeue", "-h", "-o", "%A %T %N").split("\n") if line]
-        if active := [job[0] for job in jobs if job[1] != "COMPLETING"]:
-            self.run(name, "scancel", *active, check=False)
-        for job in jobs if time.monotonic() > patient_until else []:
-            print("still there:", job)
-            self.run(name, "scontrol", "update", f"NodeName={job[-1]}", "State=DOWN", "Reason=test", check=False)
-        return not jobs
+    def cancel_jobs(self, name):
+        """Returns the jobs as (id, state, nodes), and scancel's words. An array goes whole: Slurm 22.05 refuses a task's own number."""
+        jobs = [line.split(" ", 2) for line in self.run(name, "squeue", "-h", "-a", "-o", "%F %T %N").split("\n") if line]
+        active = {job for job, state, _ in jobs if state != "COMPLETING"}
+        return jobs, self.call(name, "scancel", *active).stderr if active else ""
+
+    def end_jobs(self, name):
+        """Slurm can take minutes over a job that is cancelled as it starts, unless its nodes go down."""
+        began = time.monotonic()
+        while True:
+            jobs, words = self.cancel_jobs(name)
+            if not jobs:
+                return
+            waited = time.monotonic() - began
+            assert waited < PATIENCE, f"{name} still has the jobs {jobs}, and scancel says: {words or 'nothing'}"
+            if waited > 10 and (nodes := ",".join(job[2] for job in jobs if job[2])):
+                self.run(name, "scontrol", "update", f"NodeName={nodes}", "State=DOWN", "Reason=test", check=False)
+            time.sleep(0.05)
 
     def clear(self):
-        patient_until = time.monotonic() + 10
         for name in self.names:
-            self.end_jobs(name, patient_until)
+            self.cancel_jobs(name)
         for name in self.names:
-            until(lambda: self.end_jobs(name, patient_until), "the jobs to end")
+            self.end_jobs(name)
             for reservation in self.reservations(name):
                 self.run(name, "scontrol", "delete", f"ReservationName={reservation}", check=False)
             for node in self.run(name, "sinfo", "-h", "-N", "-t", "down,drain", "-o", "%N").split():

@@ -203,6 +203,8 @@ def test_one_task_of_an_array_is_booked_alone(slurm, peer):
     peer("delete", booked, "--jobs", "cancel")
     until(lambda: f"{array}_3" not in tasks(), "the task to end")
     assert sorted(tasks()) == [f"{array}_1", f"{array}_2"]
+    slurm.end_jobs("alpha")
+    assert not tasks()
 
 
 def test_jobs_with_two_reservations_or_odd_accounts_are_read(slurm, peer):
