@@ -3,7 +3,7 @@ resv_library(interface FOLDER interface USES resv_proto)
 resv_library(runtime FOLDER runtime USES resv_interface PRIVATE_HEADERS state.h)
 resv_library(paxos FOLDER paxos USES resv_runtime PRIVATE_HEADERS state.h value_cache.h)
 resv_library(partition FOLDER partition USES resv_paxos resv_plan
-  PRIVATE_HEADERS state.h adoption.h backing.h bookers.h claims.h diagnosis.h drift.h freed.h guard.h
+  PRIVATE_HEADERS state.h adoption.h native_state.h bookers.h claims.h diagnosis.h drift.h freed.h guard.h
     impacts.h job_limits.h names.h natives.h op_failures.h op_plan.h pass.h recovery.h shard_report.h)
 resv_library(nodes FOLDER nodes USES resv_partition PRIVATE_HEADERS state.h pool_state.h)
 resv_library(placement FOLDER placement USES resv_partition

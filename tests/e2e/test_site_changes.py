@@ -177,4 +177,4 @@ def test_what_the_scheduler_refuses_for_good_shows_everywhere(production):
     production.slurm.run("alpha", "scontrol", "delete", "ReservationName=brief")
     words = alpha.shows("brief", state="degraded")["degraded_reason"]
     assert "the scheduler refuses it" in words and "account" in words.lower()
-    assert "refused a step" in alpha.log() and "the scheduler refuses it" in production.beta.run("doctor").stdout
+    assert "refused an operation" in alpha.log() and "the scheduler refuses it" in production.beta.run("doctor").stdout

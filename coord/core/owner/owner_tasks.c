@@ -170,7 +170,7 @@ void owner_tasks_on_freed(struct core *core, const struct peer *from, const Mess
     (void)message;
     LIST_EACH (struct owner_tasks, tasks, &core->owner->lacking, lacking) {
         owner_tasks_hasten(core, tasks->entry);
-        review_in_turn(core, tasks->entry);
+        review_in_background(core, tasks->entry);
     }
 }
 

@@ -37,7 +37,7 @@ void record_controller_review_owned_by(struct core *core, const struct peer *own
         if (audit)
             audit_now(core, entry);
         owner_tasks_hasten(core, entry);
-        review_in_turn(core, entry);
+        review_in_background(core, entry);
     }
 }
 
@@ -46,7 +46,7 @@ void record_controller_review_all(struct core *core)
     for (struct entry *entry = entry_first(core); entry; entry = entry_next(entry)) {
         audit_now(core, entry);
         owner_tasks_hasten(core, entry);
-        review_in_turn(core, entry);
+        review_in_background(core, entry);
     }
 }
 

@@ -11,14 +11,14 @@
 
 struct admission {
     UT_hash_handle hh;
-    uint64_t key; /* a hash of the access, and the ticket of its questions */
+    uint64_t key; /* a hash of access and booker; also the ticket of the effect */
     struct arena *arena;
     const Access *access;
     const char *booker;
     Bytes answer; /* packed, on the heap */
     bool has_answer, asking;
-    uint64_t asked;   /* counts the questions */
-    uint64_t booking; /* that the last was put for */
+    uint64_t asked;   /* how often the scheduler has been asked */
+    uint64_t booking; /* the booking that asked last */
     struct deferred *deferred;
     struct timer timer;
 };

@@ -1,14 +1,14 @@
-/* What the scheduler says of a reservation's users: whether it takes them, and in which queues.
+/* Asks the scheduler whether it accepts a reservation's users, and in which queues.
  *
- * Every booking gets a new answer, so that a user who has just been added is not refused. Its holds
- * and resv's own repairs use one that is up to a minute old. */
+ * Every booking asks again, so that a user who has just been added is not refused. The booking's
+ * holds, and repairs, reuse an answer that is up to a minute old. */
 #pragma once
 
 #include "runtime/peers.h"
 
-/* Defers the message until there is an answer for the access, and returns true; or returns false if
- * there is one, or no need of one. `booking` is the token of one that needs an answer of its own,
- * or 0. */
+/* Defers the message until the scheduler has answered for this access, and returns true. Returns
+ * false if an answer is cached or none is needed. `booking` is the token of a booking that needs a
+ * fresh answer, or 0. */
 bool admission_defer(struct core *core, const struct peer *from, const Message *message,
                      const Access *access, const char *booker, uint64_t booking,
                      handler_fn *resume);
@@ -17,7 +17,7 @@ bool admission_defer(struct core *core, const struct peer *from, const Message *
 bool admission_has_deferred(struct core *core, const struct peer *from, const Message *message,
                             const Access *access, const char *booker);
 
-/* The last answer, borrowed for the step; NULL if there is none, or no need of one. */
+/* Returns the cached answer, in the step's arena, or NULL if there is none or none is needed. */
 const Admission *admission_find(struct core *core, const Access *access, const char *booker);
 
 bool admission_admits(const Admission *admission, const Job *job);

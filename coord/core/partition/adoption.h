@@ -1,7 +1,7 @@
-/* Taking over a reservation that someone made in the scheduler. It keeps its name.
+/* Adoption takes over a reservation that someone made directly in the scheduler. It keeps its name.
  *
- * Until the claim is committed it is not touched, so a create that fails leaves it as it was. From
- * then on each look reports it under the reservation's tag, for as long as it exists. */
+ * The reservation is not touched until the claim is committed, so a create that fails leaves it as
+ * it was. From then on each poll reports it under resv's tag, for as long as it exists. */
 #pragma once
 
 #include "runtime/entry.h"
@@ -12,18 +12,19 @@ struct adoption {
     char name[];
 };
 
-/* NULL if the want can adopt what it names; otherwise why not, in the step's arena. */
+/* Returns NULL if the reservation that the want names can be adopted, and otherwise the reason, in
+ * the step's arena. */
 char *adoption_check(struct core *core, const Want *want);
 
-/* The queue of the native that it adopts, if that has one. */
+/* Returns the queue of the reservation to be adopted, if it has one. */
 struct words adoption_queues(struct core *core, const Want *want);
 
-/* These do not write to the store. End does nothing if the entry has none. */
+/* Neither writes to the store. adoption_end does nothing if the entry has no adoption. */
 void adoption_begin(struct core *core, struct entry *entry, const char *name);
 void adoption_end(struct entry *entry);
 
-/* Ends it if the native is gone, since its name may be given to another. */
+/* Ends the adoption if the native is gone, since someone else may now use its name. */
 void adoption_review(struct core *core, struct entry *entry, const Inventory *seen);
 
-/* A packed Inventory with the tag and name of each, in the step's arena. */
+/* Returns a packed Inventory with the tag and name of each adopted native, in the step's arena. */
 Bytes adoption_list(struct core *core);

@@ -15,22 +15,22 @@ static struct booker *find(struct core *core, const char *user)
     return booker;
 }
 
-void bookers_file(struct core *core, struct entry *entry, const char *user)
+void bookers_index(struct core *core, struct entry *entry, const char *user)
 {
-    struct partition_entry *state = entry->partition;
-    link_remove(&state->of_booker);
-    if (state->booker && list_is_empty(&state->booker->entries)) {
-        HASH_DEL(core->partition->bookers, state->booker);
-        free(state->booker);
+    struct partition_entry *local = entry->partition;
+    link_remove(&local->of_booker);
+    if (local->booker && list_is_empty(&local->booker->entries)) {
+        HASH_DEL(core->partition->bookers, local->booker);
+        free(local->booker);
     }
-    state->booker = user ? find(core, user) : NULL;
-    if (user && !state->booker) {
-        state->booker = must_alloc(sizeof *state->booker + strlen(user) + 1);
-        memcpy(state->booker->user, user, strlen(user));
-        HASH_ADD_STR(core->partition->bookers, user, state->booker);
+    local->booker = user ? find(core, user) : NULL;
+    if (user && !local->booker) {
+        local->booker = must_alloc(sizeof *local->booker + strlen(user) + 1);
+        memcpy(local->booker->user, user, strlen(user));
+        HASH_ADD_STR(core->partition->bookers, user, local->booker);
     }
     if (user)
-        list_append(&state->booker->entries, &state->of_booker);
+        list_append(&local->booker->entries, &local->of_booker);
 }
 
 uint64_t bookers_count_windows(struct core *core, const char *user)
@@ -40,9 +40,9 @@ uint64_t bookers_count_windows(struct core *core, const char *user)
     uint64_t count = 0;
     if (!booker)
         return 0;
-    LIST_EACH (struct partition_entry, state, &booker->entries, of_booker) {
+    LIST_EACH (struct partition_entry, local, &booker->entries, of_booker) {
         roaring_bitmap_clear(slots);
-        for (const struct claim *claim = state->claims; claim; claim = claim->next)
+        for (const struct claim *claim = local->claims; claim; claim = claim->next)
             count += claim->occupant.end > core->clock->now &&
                      roaring_bitmap_add_checked(slots, claim->occupant.slot);
     }

@@ -4,7 +4,7 @@
 
 #include "base/moment.h"
 #include "partition/adoption.h"
-#include "partition/backing.h"
+#include "partition/native_state.h"
 #include "partition/freed.h"
 #include "partition/usage.h"
 #include "paxos/register.h"
@@ -50,15 +50,15 @@ static void review_on_nodes(struct core *core, const nodeset *nodes)
     struct occupants affected = calendar_on_nodes(core->arena, core->partition->calendar, nodes);
     for (size_t i = 0; i < affected.count; i++)
         if (affected.items[i]->use == USE_COMMITTED)
-            review_in_turn(core, claim_of(affected.items[i])->entry);
+            review_in_background(core, claim_of(affected.items[i])->entry);
 }
 
 void claims_review_under(struct core *core, const struct occupant *obstacle)
 {
-    /* Later claims count on maintenance to bring its nodes back. */
+    /* Later claims may have relied on this maintenance to bring broken nodes back. */
     if (obstacle->maintenance && obstacle->start <= core->clock->now)
         review_on_nodes(core, obstacle->nodes);
-    /* Few nodes narrow the search best; otherwise the window does. */
+    /* For a few nodes the index by node is faster. For many, the index by time is. */
     struct occupants around =
         nodeset_count(obstacle->nodes) <= 64
             ? calendar_on_nodes(core->arena, core->partition->calendar, obstacle->nodes)
@@ -68,7 +68,7 @@ void claims_review_under(struct core *core, const struct occupant *obstacle)
         const struct occupant *other = around.items[i];
         if (other->use == USE_COMMITTED && !other->maintenance && other->start < obstacle->end &&
             other->end > obstacle->start && roaring_bitmap_intersect(other->nodes, obstacle->nodes))
-            review_in_turn(core, claim_of(other)->entry);
+            review_in_background(core, claim_of(other)->entry);
     }
 }
 
@@ -85,7 +85,7 @@ static void commit(struct core *core, struct claim *claim)
             text_keep(&claim->entry->partition->native_name, claim->adopts);
         text_keep(&claim->adopts, NULL);
         path_note(core, PATH_ADOPTED);
-        backing_poll_first(core, claim->entry);
+        native_state_poll_first(core, claim->entry);
     }
     core->partition->hooks->on_change(core);
     core->partition->held_count--;
@@ -128,7 +128,7 @@ void claims_learn(struct core *core, struct entry *entry, const Record *chosen)
 {
     for (struct claim **place = &entry->partition->claims; *place;) {
         struct claim *claim = *place;
-        /* A record written before the claim cannot judge it. */
+        /* A record that was written before the claim says nothing about it. */
         bool can_judge = !stamp_before(stamp_from(chosen->stamp), claim->stamp);
         if (claims_find_shard(core, chosen, claim)) {
             commit(core, claim);
@@ -154,8 +154,8 @@ static void cover_all_nodes(struct core *core, struct claim *claim)
     claim->applied = false;
     calendar_add(core->partition->calendar, &claim->occupant);
     persist_entry(core, claim->entry, LAZY);
-    backing_compare_later(core, claim->entry);
-    review_in_turn(core, claim->entry);
+    native_state_compare_later(core, claim->entry);
+    review_in_background(core, claim->entry);
 }
 
 void claims_on_nodes_changed(struct core *core, const nodeset *changed)

@@ -10,14 +10,14 @@ struct claim *claims_add(struct core *core, struct entry *entry, struct stamp st
 void claims_learn(struct core *core, struct entry *entry, const Record *chosen);
 void claims_drop_all(struct core *core, struct entry *entry);
 
-/* Has the claims that this obstacle overlaps looked at again. */
+/* Queues a review of each committed claim that the obstacle overlaps. */
 void claims_review_under(struct core *core, const struct occupant *obstacle);
 
-/* After these nodes came, went, failed or recovered. */
+/* Call this after nodes were added or removed, or have failed or recovered. */
 void claims_on_nodes_changed(struct core *core, const nodeset *changed);
 
 StoredClaim *claims_to_stored(struct core *core, const struct claim *claim);
 bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stored);
 
-/* The record's shard that names the claim; NULL if there is none. */
+/* Returns the record's shard that names the claim, or NULL. */
 const Shard *claims_find_shard(struct core *core, const Record *record, const struct claim *claim);

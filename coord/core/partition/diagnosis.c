@@ -10,9 +10,9 @@
 #define CAUSES_NAMED_MAX 3
 
 enum cause {
-    CAUSE_PASSING,
+    CAUSE_TEMPORARY,
     CAUSE_LASTING,
-    CAUSE_SHARED, /* someone means to share the nodes, so they are not replaced */
+    CAUSE_SHARED, /* the overlap is deliberate, so the nodes are not replaced */
 };
 
 struct diagnosis {
@@ -65,12 +65,13 @@ static void check_condition(struct diagnosis *diagnosis)
     diagnosis->lasting |= nodeset_count(present) < nodeset_count(own->nodes);
     if (!queued)
         return;
-    note(diagnosis, nodeset_minus(arena, out, broken), CAUSE_PASSING, "in a queue that is not up");
+    note(diagnosis, nodeset_minus(arena, out, broken), CAUSE_TEMPORARY, "in a queue that is not up");
     note(diagnosis, nodeset_minus(arena, present, queued), CAUSE_LASTING,
          arena_printf(arena, "no longer in queue %s", diagnosis->claim->queues));
 }
 
-/* The site's rules and its NoSchedule taints keep new reservations off, and let old ones stay. */
+/* The site's rules and NoSchedule taints only keep new reservations off a node, so they are not
+ * checked here. */
 static void check_request(struct diagnosis *diagnosis)
 {
     struct core *core = diagnosis->core;
@@ -131,7 +132,7 @@ static void check_obstacles(struct diagnosis *diagnosis)
         note(diagnosis, nodeset_and(arena, obstacle->nodes, own->nodes),
              obstacle->shares ? CAUSE_SHARED
              : is_booked      ? CAUSE_LASTING
-                              : CAUSE_PASSING,
+                              : CAUSE_TEMPORARY,
              arena_printf(arena, "%s %s",
                           obstacle->maintenance           ? "under maintenance"
                           : obstacle->shares              ? "overlapped by"

@@ -1,4 +1,4 @@
-/* Which of a claim's nodes cannot serve its reservation, and why. */
+/* Finds out which of a claim's nodes cannot serve its reservation, and why. */
 #pragma once
 
 #include "partition/state.h"

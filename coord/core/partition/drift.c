@@ -76,11 +76,11 @@ void drift_note(struct core *core, struct entry *entry, const char *detail)
     path_note(core, PATH_UNDONE);
     if (!record || !record_is_open(record) || list->n_undone >= UNDONE_LINES_MAX)
         return;
-    HistoryEntry *line = PB_NEW(core->arena, history_entry);
-    line->at = core->clock->now;
-    line->detail = pb_text(detail);
-    line->token = random_draw(core) | 1;
-    PB_ADD(core->arena, list, undone, line);
+    HistoryEntry *item = PB_NEW(core->arena, history_entry);
+    item->at = core->clock->now;
+    item->detail = pb_text(detail);
+    item->token = random_draw(core) | 1;
+    PB_ADD(core->arena, list, undone, item);
     keep(core, entry, list->undone, list->n_undone);
     persist_entry(core, entry, LAZY);
     review_soon(core, entry);

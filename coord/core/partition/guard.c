@@ -9,7 +9,7 @@
 #include "runtime/deferred.h"
 #include "runtime/shell_call.h"
 
-/* A booking may be placed again, and then asks the same. */
+/* A booking that is placed again asks the same question, so the answer is cached. */
 #define HOOK_ANSWER_KEPT_MS 30000
 
 struct hook_question {
@@ -47,7 +47,7 @@ static uint32_t count_nodes(struct core *core, const char *list)
                                      machine_present(machine)));
 }
 
-/* What a slot has here already may stay, even beyond the limits. */
+/* A slot may keep what it already has here, even if that exceeds the limits. */
 static char *check_limits(struct core *core, const struct applicant *applicant, const Want *want,
                           bool is_hold)
 {
@@ -67,8 +67,8 @@ static char *check_limits(struct core *core, const struct applicant *applicant, 
     return why;
 }
 
-/* PBS makes a reservation of a job at its owner's wish. Any other that a job is in may be meant for
- * more than that job, or not be the user's to end. */
+/* In PBS a job's owner can turn the job into a reservation. Any other reservation that a job is in
+ * may be meant for more than that job, or may not be the user's to end. */
 static bool is_made_from_job(struct core *core, const char *name, const char *user)
 {
     PB_EACH (Native, native, inventory_foreign(core), natives) {
@@ -229,8 +229,8 @@ bool guard_awaits_hook(struct core *core, const struct peer *from, const Message
                        handler_fn *resume, const char **refusal)
 {
     const Hold *hold = message->hold;
-    /* The door of this peer has asked already, unless only now it is known which nodes a job has.
-     */
+    /* This peer ran the hook when the request came in. It runs it again only for a job's nodes,
+     * which were not known then. */
     bool was_asked = text_equal(hold->caller->peer, core->self->name) && !hold->wants[0]->job[0];
     *refusal = NULL;
     if (!core->config->has_admit_hook || !hold->caller->user[0] || was_asked)

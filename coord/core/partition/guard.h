@@ -1,11 +1,10 @@
-/* This partition's own rules for its nodes, whichever peer the client reached: its limits for
- * self-service, whose jobs and accounts a user may name, and its admit hook. Results live in the
- * step's arena. */
+/* Enforces this partition's own rules, whichever peer the client reached: its self-service limits,
+ * whose jobs and accounts a user may name, and its admit hook. Results live in the step's arena. */
 #pragma once
 
 #include "runtime/peers.h"
 
-/* Who asks, as an inquiry or a hold says it. */
+/* Who asks for nodes, as stated in an inquiry or a hold. */
 struct applicant {
     const char *id; /* of the reservation; "" if it has none yet */
     const Caller *caller;
@@ -13,8 +12,8 @@ struct applicant {
     const Admission *admission; /* NULL if there is none */
 };
 
-/* Why the applicant may not have what is wanted; NULL if they may. An inquiry's counts are only
- * wishes, so they are checked only with `is_hold`. */
+/* Returns why the applicant may not have what they want, or NULL if they may. An inquiry's node
+ * counts are only upper bounds, so counts are checked only with `is_hold`. */
 char *guard_refusal(struct core *core, const struct applicant *applicant, Want *const *wants,
                     size_t count, bool is_hold);
 
@@ -22,11 +21,10 @@ char *guard_refusal(struct core *core, const struct applicant *applicant, Want *
 void guard_limit_offer(struct core *core, const struct applicant *applicant, const Want *want,
                        SlotOffer *offer, Availability *availability);
 
-/* The accounts that the claim counts against: those that are named, or else the booker's default.
- */
+/* Returns the accounts that the claim is charged to: those named, or else the booker's default. */
 char *guard_accounts(const struct applicant *applicant, char *named);
 
 /* Defers the hold until the admit hook has answered, and returns true. Otherwise sets *refusal to
- * what the hook said against it, or to NULL. */
+ * the hook's reason for refusing, or to NULL. */
 bool guard_awaits_hook(struct core *core, const struct peer *from, const Message *message,
                        handler_fn *resume, const char **refusal);

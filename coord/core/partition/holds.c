@@ -2,7 +2,7 @@
 
 #include "partition/admission.h"
 #include "partition/adoption.h"
-#include "partition/backing.h"
+#include "partition/native_state.h"
 #include "partition/bookers.h"
 #include "partition/claims.h"
 #include "partition/guard.h"
@@ -54,7 +54,7 @@ static const Admission *admission_of(struct core *core, const Hold *hold)
     return admission_find(core, access_to_check(core, hold), hold->booker);
 }
 
-/* NULL if the want cannot be met. */
+/* Returns NULL if the want cannot be met. */
 static nodeset *pick_nodes(struct core *core, const struct view *view, const Want *want,
                            const struct vacancy *vacancy)
 {
@@ -70,7 +70,7 @@ static nodeset *pick_nodes(struct core *core, const struct view *view, const Wan
     return shape_pick(core->arena, view, want, vacancy);
 }
 
-/* One for each want; NULL if any cannot be met. */
+/* Returns one pick for each want, or NULL if any cannot be met. */
 static struct pick *pick_all(struct core *core, const char *id, const Hold *hold)
 {
     struct arena *arena = core->arena;
@@ -92,8 +92,8 @@ static struct pick *pick_all(struct core *core, const char *id, const Hold *hold
     return picks;
 }
 
-/* A peer of an earlier protocol got an offer that took no heed of the users' queues, and would get
- * the same again. */
+/* The offer to a peer of an older protocol ignored which queues the users may use. Asking again
+ * would give the same offer, so such a peer is denied instead. */
 static Held *refuse_nodes(struct core *core, const struct peer *from, const Hold *hold)
 {
     const Admission *admission = admission_of(core, hold);
@@ -103,7 +103,7 @@ static Held *refuse_nodes(struct core *core, const struct peer *from, const Hold
                : refusal(core, HELD__VERDICT__TAKEN, "");
 }
 
-/* NULL if the scheduler takes the users. */
+/* Returns NULL if the scheduler accepts the users. */
 static Held *refuse_access(struct core *core, const Hold *hold)
 {
     const Admission *admission = admission_of(core, hold);
@@ -120,7 +120,7 @@ static Held *forbid(struct core *core, char *code, const char *why)
     return held;
 }
 
-/* NULL if the partition's rules let the user have it. */
+/* Returns NULL if the partition's rules allow the hold. */
 static Held *refuse_applicant(struct core *core, const char *id, const Hold *hold)
 {
     struct applicant applicant = {id, hold->caller, hold->booker, admission_of(core, hold)};
@@ -128,13 +128,14 @@ static Held *refuse_applicant(struct core *core, const char *id, const Hold *hol
     return why ? forbid(core, "not_allowed", why) : NULL;
 }
 
-/* What its natives are to be called; NULL if by their tags. */
+/* Returns the name for the reservation's natives, or NULL if they are named by their tags. */
 static const char *name_for(struct core *core, const char *id, const Hold *hold)
 {
     return names_choose(core, id, hold->name, hold->exact_name, hold->wants[0]->slot > 0);
 }
 
-/* NULL unless the natives must have the reservation's name, and cannot. */
+/* Refuses the hold if its name is still contended, or if the natives must have that name and
+ * cannot. Otherwise returns NULL. */
 static Held *refuse_name(struct core *core, const char *id, const Hold *hold)
 {
     const Want *want = hold->wants[0];
@@ -161,7 +162,7 @@ static void recall_name(struct core *core, struct entry *entry, const Want *want
         text_keep(&entry->partition->native_name, want->native);
         names_recall(core, entry, native);
     }
-    backing_poll_first(core, entry);
+    native_state_poll_first(core, entry);
 }
 
 static Held *dry_run(struct core *core, const struct peer *from, const char *id, const Hold *hold)
@@ -207,15 +208,15 @@ static char *jobs_to_attach(struct core *core, const Want *want)
     return text_join(core->arena, ids.items, ids.count, ",");
 }
 
-/* NULL if the claims were made. */
+/* Returns the refusal, or NULL if the claims were made. */
 static Held *make_claims(struct core *core, const struct peer *from, const char *id,
                          const Hold *hold)
 {
     struct entry *entry = entry_find(core, id);
     bool is_new = !entry || !entry->partition->has_natives;
-    bool retakes = is_new && core->identity->replaces_lost && hold->stamp->round > 0;
-    /* A new reservation is placed again under another id. */
-    if (is_new && !retakes && inventory_has_lookalike(core, id))
+    bool holds_again = is_new && core->identity->replaces_lost && hold->stamp->round > 0;
+    /* TAKEN makes a new reservation try again under another id. */
+    if (is_new && !holds_again && inventory_has_lookalike(core, id))
         return refusal(core, hold->stamp->round ? HELD__VERDICT__DENIED : HELD__VERDICT__TAKEN,
                        "someone else's reservation has the same name");
     PB_EACH (Want, want, hold, wants) {
@@ -228,20 +229,20 @@ static Held *make_claims(struct core *core, const struct peer *from, const char 
         return refuse_nodes(core, from, hold);
     entry = entry_get(core, id);
     entry->partition->kind = hold->kind;
-    if (!entry->partition->claims && !entry->partition->backing)
+    if (!entry->partition->claims && !entry->partition->native_state)
         text_keep(&entry->partition->native_name, name_for(core, id, hold));
-    entry->partition->lists_names |= is_new && !retakes;
+    entry->partition->lists_names |= is_new && !holds_again;
     for (size_t i = 0; i < hold->n_wants; i++) {
         Want *want = &picks[i].want;
         want->job = want->adopts[0] ? "" : jobs_to_attach(core, want);
         PB_SET_WORDS(want, queues, picks[i].queues);
         claims_add(core, entry, stamp_from(hold->stamp), want, picks[i].nodes);
     }
-    bookers_file(core, entry, hold->booker[0] ? hold->booker : NULL);
+    bookers_index(core, entry, hold->booker[0] ? hold->booker : NULL);
     offers_withdraw(core, hold->seniority);
     register_note_juries(core, entry, JURIES_OF(hold), stamp_from(hold->stamp));
-    reconcile_adopt(core, entry);
-    if (retakes)
+    reconcile_track(core, entry);
+    if (holds_again)
         recall_name(core, entry, hold->wants[0]);
     persist_entry(core, entry, URGENT);
     return NULL;
@@ -255,7 +256,7 @@ static struct claim *first_claim(struct entry *entry, struct stamp stamp)
     return claim;
 }
 
-/* NULL while the scheduler has not decided. */
+/* Returns the answer to the hold, or NULL while the scheduler has not decided. */
 static Held *report(struct core *core, struct entry *entry, const Hold *hold)
 {
     struct stamp stamp = stamp_from(hold->stamp);
@@ -263,7 +264,7 @@ static Held *report(struct core *core, struct entry *entry, const Hold *hold)
     for (const struct claim *claim = first; claim && stamp_equal(claim->stamp, stamp);
          claim = claim->next)
         if (claim->verdict != HELD__VERDICT__YES)
-            return refusal(core, (Held__Verdict)claim->verdict, backing_last_refusal(core, entry));
+            return refusal(core, (Held__Verdict)claim->verdict, native_state_last_refusal(core, entry));
     if (!reconcile_has_held(core, entry, hold->access)) {
         const char *trouble = polling_trouble(core);
         return trouble[0] ? refusal(core, HELD__VERDICT__DENIED, trouble) : NULL;
@@ -326,7 +327,8 @@ void holds_on_hold(struct core *core, const struct peer *from, const Message *me
     }
     if (!held) {
         entry = entry_get(core, message->id);
-        /* The writer repeats the hold while it works, and that keeps the claim from asking. */
+        /* The proposer repeats the hold while it is alive, so there is no need to ask the jury
+         * yet. */
         register_ask_later(core, entry);
         held = report(core, entry, hold);
     }
@@ -353,7 +355,7 @@ void holds_on_await(struct core *core, const struct peer *from, const Message *m
     bool involved = entry && (entry->partition->claims || register_chosen_bytes(entry).len ||
                               entry->partition->is_final);
     if (involved && !polling_trouble(core)[0] &&
-        (backing_is_busy(entry) ||
+        (native_state_is_busy(entry) ||
          (!entry->partition->is_final &&
           stamp_before(register_chosen_stamp(entry), stamp_from(message->await)))))
         deferred_add(core, &entry->partition->deferred, from, message, 0, holds_on_await);

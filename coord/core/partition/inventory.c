@@ -9,9 +9,9 @@ struct natives_by_id *inventory_find_by_id(struct core *core, const char *id)
     return found;
 }
 
-bool inventory_is_ours(struct core *core, const struct natives_by_id *group)
+bool inventory_is_ours(struct core *core, const struct natives_by_id *named)
 {
-    const struct entry *entry = group ? entry_find(core, group->id) : NULL;
+    const struct entry *entry = named ? entry_find(core, named->id) : NULL;
     return entry && entry->partition->has_natives;
 }
 
@@ -26,9 +26,9 @@ const Job *inventory_find_job(struct core *core, const char *job_id)
 
 Job **inventory_jobs_of(struct core *core, const char *id, size_t *count)
 {
-    const struct natives_by_id *group = inventory_find_by_id(core, id);
-    *count = group ? group->inventory->n_jobs : 0;
-    return group ? group->inventory->jobs : NULL;
+    const struct natives_by_id *named = inventory_find_by_id(core, id);
+    *count = named ? named->inventory->n_jobs : 0;
+    return named ? named->inventory->jobs : NULL;
 }
 
 static uint32_t booked_size(struct core *core, const char *id, uint32_t slot)
@@ -60,19 +60,19 @@ struct slot_jobs inventory_slot_jobs(struct core *core, const char *id, uint32_t
 
 const Inventory *inventory_natives_of(struct core *core, const char *id)
 {
-    const struct natives_by_id *group = inventory_find_by_id(core, id);
-    return group && group->inventory->n_natives ? group->inventory : NULL;
+    const struct natives_by_id *named = inventory_find_by_id(core, id);
+    return named && named->inventory->n_natives ? named->inventory : NULL;
 }
 
 struct words inventory_stranded_in(struct core *core, const char *id)
 {
-    const struct natives_by_id *group = inventory_find_by_id(core, id);
-    return group ? group->stranded : (struct words){0};
+    const struct natives_by_id *named = inventory_find_by_id(core, id);
+    return named ? named->stranded : (struct words){0};
 }
 
 bool inventory_is_name_taken(struct core *core, const char *name)
 {
-    return words_have_sorted(core->partition->scheduler.taken, name);
+    return words_have_sorted(core->partition->scheduler.foreign_names, name);
 }
 
 bool inventory_has_lookalike(struct core *core, const char *id)

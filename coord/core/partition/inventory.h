@@ -1,9 +1,9 @@
-/* Questions about what the last poll found in the scheduler. */
+/* Read-only queries on what the last poll found in the scheduler. */
 #pragma once
 
 #include "runtime/context.h"
 
-/* Borrowed until the next result. */
+/* The results of these three are borrowed until the next poll ends. */
 const Inventory *inventory_foreign(struct core *core); /* others' reservations, and all jobs */
 const Job *inventory_find_job(struct core *core, const char *job_id);
 Job **inventory_jobs_of(struct core *core, const char *id, size_t *count);
@@ -15,7 +15,7 @@ struct slot_jobs {
 
 struct slot_jobs inventory_slot_jobs(struct core *core, const char *id, uint32_t slot);
 
-/* The id's reservations, by name or tag, that have ended under jobs that are now held for it. */
+/* Returns the names or tags of the id's natives that ended while jobs were still queued in them. */
 struct words inventory_stranded_in(struct core *core, const char *id);
 
 /* Whether a reservation that is not ours has this name. */
@@ -24,13 +24,14 @@ bool inventory_is_name_taken(struct core *core, const char *name);
 /* Whether a reservation that is not ours is named after this id. */
 bool inventory_has_lookalike(struct core *core, const char *id);
 
-/* The id's natives at the last look or, if it has none here, others' reservations that are named
- * after it. Borrowed; NULL if none. */
+/* Returns the id's natives at the last poll. If the id is unknown here, returns the foreign
+ * reservations that are named after it. The result is borrowed, or NULL if there are none. */
 const Inventory *inventory_natives_of(struct core *core, const char *id);
 
-/* It changes whenever the nodes, their states or the queues do. */
+/* The hash changes whenever the nodes, their states or the queues do. */
 uint64_t inventory_nodes_hash(const struct core *core);
 
-/* For the partition's own files. NULL if nothing is named after the id. */
+/* These two are for the partition's own files. Find returns NULL if nothing is named after the
+ * id. */
 struct natives_by_id *inventory_find_by_id(struct core *core, const char *id);
-bool inventory_is_ours(struct core *core, const struct natives_by_id *group);
+bool inventory_is_ours(struct core *core, const struct natives_by_id *named);

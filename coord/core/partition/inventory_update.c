@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/hostlist.h"
 #include "base/moment.h"
-#include "partition/backing.h"
+#include "partition/native_state.h"
 #include "partition/claims.h"
 #include "partition/freed.h"
 #include "partition/inventory.h"
@@ -21,30 +21,30 @@
 /* A job that is past its limit still has its nodes. */
 #define LATE_JOB_SECONDS 60
 
-/* A job, or a reservation that is not ours, as it stands in the calendar. */
+/* The calendar's item for a job, or for a reservation that resv did not make. */
 struct foreign_occupant {
     struct occupant occupant;
     UT_hash_handle hh;
-    uint64_t key; /* a hash of all that it is, so that an unchanged one costs little */
+    uint64_t key; /* a hash of all its fields, so that an unchanged one is cheap to find */
     uint64_t seen_in;
     char holder[ID_LENGTH_MAX + 1];
     char texts[]; /* its label, native and job */
 };
 
-/* NULL if the tag is not named after an id. */
-static struct natives_by_id *group_of(struct core *core, const char *tag)
+/* Finds or adds the index item for the tag's id. Returns NULL if the tag contains no id. */
+static struct natives_by_id *natives_for_tag(struct core *core, const char *tag)
 {
     char id[ID_LENGTH_MAX + 1];
     if (!id_of_native(tag, id))
         return NULL;
-    struct natives_by_id *group = inventory_find_by_id(core, id);
-    if (!group) {
-        group = ARENA_NEW(core->partition->scheduler.arena, struct natives_by_id);
-        group->inventory = PB_NEW(core->partition->scheduler.arena, inventory);
-        memcpy(group->id, id, sizeof id);
-        HASH_ADD_STR(core->partition->scheduler.natives_by_id, id, group);
+    struct natives_by_id *named = inventory_find_by_id(core, id);
+    if (!named) {
+        named = ARENA_NEW(core->partition->scheduler.arena, struct natives_by_id);
+        named->inventory = PB_NEW(core->partition->scheduler.arena, inventory);
+        memcpy(named->id, id, sizeof id);
+        HASH_ADD_STR(core->partition->scheduler.natives_by_id, id, named);
     }
-    return group;
+    return named;
 }
 
 /* `native` is NULL for a job. */
@@ -54,7 +54,7 @@ static void place_foreign(struct core *core, struct occupant model, const char *
     int64_t recurs = native ? native->recurrence : 0;
     model.shares = native && ((native->overlaps && !native->maintenance) ||
                               recurs == NATIVE__RECURRENCE__FLOATING);
-    /* One that floats has another window at every look. */
+    /* A floating reservation has a new window at every poll, so its times are rounded. */
     int64_t grain = recurs == NATIVE__RECURRENCE__FLOATING ? MINUTE : 1;
     int64_t facts[] = {model.start / grain, model.end / grain, model.use, model.maintenance,
                        model.slot,          model.shares,      recurs};
@@ -124,32 +124,33 @@ static void place_native(struct core *core, const Native *native, const char *ho
 static void take_own_native(struct core *core, Native *native)
 {
     struct scheduler *scheduler = &core->partition->scheduler;
-    struct natives_by_id *group = group_of(core, native->tag);
+    struct natives_by_id *named = natives_for_tag(core, native->tag);
     native->description = "";
-    PB_ADD(scheduler->arena, group->inventory, natives, native);
+    PB_ADD(scheduler->arena, named->inventory, natives, native);
     if (!names_is_extended(core, native))
         return;
-    place_native(core, native, group->id);
+    place_native(core, native, named->id);
     words_add(scheduler->arena, &scheduler->extended,
-              arena_printf(scheduler->arena, "%s was extended by hand, until %s UTC; that stands",
+              arena_printf(scheduler->arena, "%s was extended by hand, until %s UTC; resv leaves it so",
                            native->name, moment_short(core->arena, native->end)));
 }
 
-static void take_others_native(struct core *core, Native *native)
+static void take_foreign_native(struct core *core, Native *native)
 {
     struct scheduler *scheduler = &core->partition->scheduler;
-    struct natives_by_id *group = group_of(core, native->tag);
+    struct natives_by_id *named = natives_for_tag(core, native->tag);
     if (native->tag[0] || native->of_other_site)
-        words_add(scheduler->arena, &scheduler->taken, names_key(core, native));
-    if (group || native->of_other_site)
+        words_add(scheduler->arena, &scheduler->foreign_names, names_key(core, native));
+    if (named || native->of_other_site)
         words_add(scheduler->arena, &scheduler->lookalikes, native->name);
-    if (!group)
+    if (!named)
         PB_ADD(scheduler->arena, scheduler->all, natives, native);
-    /* It may be the lost store's, and must not block that reservation from holding it again. */
-    bool maybe_ours = group && !inventory_is_ours(core, group);
+    /* It may belong to a reservation of the lost store, and must not keep that one from holding its
+     * nodes again. */
+    bool maybe_ours = named && !inventory_is_ours(core, named);
     if (maybe_ours)
-        PB_ADD(scheduler->arena, group->inventory, natives, native);
-    place_native(core, native, maybe_ours && core->identity->replaces_lost ? group->id : "");
+        PB_ADD(scheduler->arena, named->inventory, natives, native);
+    place_native(core, native, maybe_ours && core->identity->replaces_lost ? named->id : "");
 }
 
 static void take_natives(struct core *core, const Inventory *inventory)
@@ -159,34 +160,35 @@ static void take_natives(struct core *core, const Inventory *inventory)
         Native *native = pb_copy(scheduler->arena, listed);
         const char *tag = names_recognise(core, native);
         native->tag = tag ? arena_strdup(scheduler->arena, tag) : native->tag;
-        (tag ? take_own_native : take_others_native)(core, native);
+        (tag ? take_own_native : take_foreign_native)(core, native);
     }
-    words_sort(&scheduler->taken);
+    words_sort(&scheduler->foreign_names);
 }
 
-/* Gives the job the tag of its native. NULL if it is in none of resv's. */
-static struct natives_by_id *file_job(struct core *core, Job *job)
+/* Indexes the job under its reservation, and gives it its native's tag. Returns NULL if it is in
+ * none of resv's natives. */
+static struct natives_by_id *index_job(struct core *core, Job *job)
 {
     struct arena *arena = core->partition->scheduler.arena;
     const char *tag = names_tag_of(core, job->native);
-    struct natives_by_id *group = group_of(core, tag ? tag : job->native);
-    if (!group || (inventory_is_name_taken(core, job->native) && inventory_is_ours(core, group)))
+    struct natives_by_id *named = natives_for_tag(core, tag ? tag : job->native);
+    if (!named || (inventory_is_name_taken(core, job->native) && inventory_is_ours(core, named)))
         return NULL;
     if (job->stranded) {
-        if (!words_have(group->stranded.items, group->stranded.count, job->native))
-            words_add(arena, &group->stranded, job->native);
+        if (!words_have(named->stranded.items, named->stranded.count, job->native))
+            words_add(arena, &named->stranded, job->native);
         return NULL;
     }
     job->native = tag ? arena_strdup(arena, tag) : job->native;
-    PB_ADD(arena, group->inventory, jobs, job);
-    return group;
+    PB_ADD(arena, named->inventory, jobs, job);
+    return named;
 }
 
 /* A scheduler ends a job with its reservation, or a set time later, whatever the job's limit. */
-static int64_t end_of(struct core *core, const struct natives_by_id *group, const Job *job)
+static int64_t end_of(struct core *core, const struct natives_by_id *named, const Job *job)
 {
     int64_t end = 0;
-    PB_EACH (Native, native, group->inventory, natives)
+    PB_EACH (Native, native, named->inventory, natives)
         end = text_equal(native->tag, job->native) ? MAX(end, native->end) : end;
     if (!end || end + core->partition->scheduler.all->overrun >= job->end)
         return job->end;
@@ -202,27 +204,27 @@ static void take_jobs(struct core *core, const Inventory *inventory)
         Job *job = pb_copy(scheduler->arena, listed);
         job->partition = pb_text(core->self->name);
         PB_ADD(scheduler->arena, scheduler->all, jobs, job);
-        const struct natives_by_id *group = file_job(core, job);
+        const struct natives_by_id *named = index_job(core, job);
         if (!job->running)
             continue;
-        bool inside = group && (inventory_is_ours(core, group) || core->identity->replaces_lost);
+        bool inside = named && (inventory_is_ours(core, named) || core->identity->replaces_lost);
         int64_t soon = (core->clock->now / LATE_JOB_SECONDS + 1) * LATE_JOB_SECONDS,
-                end = inside ? end_of(core, group, job) : job->end;
+                end = inside ? end_of(core, named, job) : job->end;
         struct occupant model = {
             0,
             end > core->clock->now ? end : soon,
             .use = USE_JOB,
-            .holder = inside ? group->id : "",
+            .holder = inside ? named->id : "",
             .label = arena_printf(core->arena, "job %s", text_shorten(core->arena, job->id, 60)),
-            .slot = inside ? record_slot_of_tag(job->native, group->id) : 0,
+            .slot = inside ? record_slot_of_tag(job->native, named->id) : 0,
             .native = job->native,
             .job = job->id};
         place_foreign(core, model, job->nodes, NULL);
     }
 }
 
-/* A scheduler that has just started has heard from no node. Those that were usable a moment ago,
- * or at this peer's own start are booked, stay so. */
+/* A scheduler that has just started has heard from no node yet. Nodes that were usable at the last
+ * poll stay usable, and so do booked nodes if this is the first poll. */
 static NodeGroup *never_heard_overlay(struct core *core, const Inventory *inventory)
 {
     struct arena *arena = core->arena;
@@ -233,16 +235,16 @@ static NodeGroup *never_heard_overlay(struct core *core, const Inventory *invent
             words_add_copies(arena, &unheard, hostlist_names(arena, group->nodes));
     if (!unheard.count)
         return overlay;
-    nodeset *known = nodeset_copy(arena, machine_usable(core->partition->machine));
+    nodeset *trusted = nodeset_copy(arena, machine_usable(core->partition->machine));
     struct occupants booked =
         nodeset_is_empty(machine_present(core->partition->machine))
             ? calendar_during(arena, core->partition->calendar, core->clock->now, TIME_FOREVER)
             : (struct occupants){0};
     for (size_t i = 0; i < booked.count; i++)
-        nodeset_add_all(known, booked.items[i]->nodes);
+        nodeset_add_all(trusted, booked.items[i]->nodes);
     unheard = hostlist_subtract(
         arena, unheard,
-        hostlist_names(arena, machine_fold(arena, core->partition->machine, known)));
+        hostlist_names(arena, machine_fold(arena, core->partition->machine, trusted)));
     overlay->nodes = hostlist_fold(arena, unheard, HOSTLIST_SHORT);
     overlay->unusable = "not responding";
     return overlay;
@@ -285,7 +287,7 @@ static void clear(struct core *core)
     HASH_CLEAR(hh, core->partition->scheduler.natives_by_id);
     arena_reset(core->partition->scheduler.arena);
     core->partition->scheduler.all = PB_NEW(core->partition->scheduler.arena, inventory);
-    core->partition->scheduler.taken = core->partition->scheduler.lookalikes =
+    core->partition->scheduler.foreign_names = core->partition->scheduler.lookalikes =
         core->partition->scheduler.extended = (struct words){0};
     core->partition->scheduler.overlong = nodeset_new(core->partition->scheduler.arena);
 }
@@ -304,12 +306,12 @@ static void take_all(struct core *core, const Inventory *inventory)
     remove_foreign(core, false);
 
     struct words unknown = {0};
-    for (const struct natives_by_id *group = scheduler->natives_by_id; group;
-         group = group->hh.next) {
-        if (inventory_is_ours(core, group) && group->inventory->n_natives)
-            backing_track(core, entry_find(core, group->id));
-        else if (group->inventory->n_natives)
-            words_add(core->arena, &unknown, group->id);
+    for (const struct natives_by_id *named = scheduler->natives_by_id; named;
+         named = named->hh.next) {
+        if (inventory_is_ours(core, named) && named->inventory->n_natives)
+            native_state_track(core, entry_find(core, named->id));
+        else if (named->inventory->n_natives)
+            words_add(core->arena, &unknown, named->id);
     }
     reconcile_on_inventory(core);
     recovery_on_inventory(core, unknown);

@@ -1,4 +1,4 @@
-/* Taking in what a poll has found. Jobs and others' reservations go into the calendar. */
+/* Applies the result of a poll. Running jobs and foreign reservations go into the calendar. */
 #pragma once
 
 #include "runtime/context.h"

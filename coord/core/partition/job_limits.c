@@ -1,6 +1,6 @@
 #include "partition/job_limits.h"
 
-/* For the scheduler to get round to the job. */
+/* The time that the scheduler may take to start the job. */
 #define START_SECONDS 30
 
 bool job_limits_is_default(struct core *core, const struct claim *claim, const Job *job)

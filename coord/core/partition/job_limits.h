@@ -8,7 +8,7 @@
 /* Whether the job waits in a queue of the claim's with that queue's default limit. */
 bool job_limits_is_default(struct core *core, const struct claim *claim, const Job *job);
 
-/* The lower limit that lets such a job start now; 0 if it needs none, or none would do. A job of a
- * series keeps enough for a whole occurrence, since it may wait for the next. */
+/* Returns a lower limit that lets such a job start now, or 0 if it needs none or none would help. A
+ * job of a series keeps enough for a whole occurrence, since it may wait for the next. */
 int64_t job_limits_fit(struct core *core, const struct claim *claim, const Job *job,
                        bool is_series);

@@ -2,15 +2,15 @@
 
 #include <stdlib.h>
 
-#include "partition/backing.h"
+#include "partition/native_state.h"
 #include "partition/inventory.h"
 #include "partition/state.h"
 #include "paxos/register.h"
 #include "runtime/peers.h"
 #include "runtime/persist.h"
 
-/* A scheduler that crashes may lose its last few seconds. Both are far longer than that, and the
- * first leaves it time to come back. */
+/* A scheduler that crashes may lose its last few seconds of changes. Both periods are far longer
+ * than that, and the first also gives it time to restart. */
 #define GONE_KEPT_SECONDS 3600
 #define END_SAVED_SECONDS 60
 
@@ -79,7 +79,7 @@ struct name *names_find(struct core *core, const Native *native)
     return find(core, names_key(core, native));
 }
 
-/* Lists of reservations and the scheduler's own output are cut at the characters left out. */
+/* Other characters are separators in lists of reservations, or in the scheduler's output. */
 static bool is_well_formed(const char *name)
 {
     for (const char *at = name; *at; at++)
@@ -97,7 +97,7 @@ char *names_refusal(struct core *core, const char *id, const char *text)
         return arena_printf(core->arena, "its scheduler cannot take the name '%s'", text);
     if (user && ((user->partition->claims &&
                   text_equal(text_or_empty(user->partition->native_name), text)) ||
-                 backing_has_name(core, user, text)))
+                 native_state_has_name(core, user, text)))
         return arena_printf(core->arena, "%s has the name %s there", user->id, text);
     if (inventory_is_name_taken(core, text))
         return arena_printf(core->arena, "its scheduler has a reservation named %s already", text);
@@ -107,13 +107,13 @@ char *names_refusal(struct core *core, const char *id, const char *text)
 bool names_is_undecided(struct core *core, const char *id, const char *text)
 {
     const struct name *name = find(core, text);
-    if (!name || text_equal(name->entry->id, id) || backing_is_stuck(name->entry))
+    if (!name || text_equal(name->entry->id, id) || native_state_is_stuck(name->entry))
         return false;
     for (const struct claim *claim = name->entry->partition->claims; claim; claim = claim->next)
         if (claim_is_committed(claim))
             return false;
     return name->entry->partition->claims ||
-           (backing_is_busy(name->entry) && backing_has_name(core, name->entry, text));
+           (native_state_is_busy(name->entry) && native_state_has_name(core, name->entry, text));
 }
 
 const char *names_choose(struct core *core, const char *id, const char *name, bool is_exact,
@@ -126,8 +126,8 @@ const char *names_choose(struct core *core, const char *id, const char *name, bo
     return !names_refusal(core, id, name) ? name : is_series && id[0] ? id : NULL;
 }
 
-/* Whether the driver has seen for itself that the native is this entry's. */
-static bool is_vouched_for(const struct core *core, const struct entry *entry, const Native *native)
+/* Whether the scheduler driver has itself verified that the native belongs to this entry. */
+static bool is_verified_by_driver(const struct core *core, const struct entry *entry, const Native *native)
 {
     return !text_equal(native->tag, native->name) &&
            (!core->config->capabilities.chooses_names || entry->partition->adoption);
@@ -148,9 +148,9 @@ const char *names_recognise(struct core *core, const Native *native)
         name->former_end = 0;
         persist_entry(core, name->entry, LAZY);
     }
-    if (entry && entry->partition->has_natives && is_vouched_for(core, entry, native))
+    if (entry && entry->partition->has_natives && is_verified_by_driver(core, entry, native))
         return native->tag;
-    if (name && (!name->gone || backing_distrusts_poll(core, name->entry)))
+    if (name && (!name->gone || native_state_distrusts_poll(core, name->entry)))
         return tag_of(name);
     if (name)
         forget(core, name);
@@ -176,7 +176,7 @@ static void take(struct core *core, struct entry *entry, const Native *native)
         return;
     }
     if (name) {
-        backing_share_doubt(core, entry, name->entry);
+        native_state_share_late_commands(core, entry, name->entry);
         forget(core, name);
     }
     text_keep(&add(core, entry, key)->tag, text_equal(key, native->tag) ? NULL : native->tag);
@@ -242,7 +242,7 @@ void names_note_end(struct core *core, const Native *native)
 bool names_is_extended(struct core *core, const Native *native)
 {
     const struct name *name = native->maintenance ? names_find(core, native) : NULL;
-    /* A scheduler that crashes may go back to the end before. */
+    /* A scheduler that crashes may go back to the previous end, which is no extension. */
     if (!name || !name->end || native->end <= name->end || native->end == name->former_end)
         return false;
     const Record *record = register_chosen(core, name->entry);

@@ -66,7 +66,8 @@ struct desired_native *natives_find_desired(const struct desired_set *desired_se
     return desired;
 }
 
-/* Without a tag it is a side native, named after what it is so that it never needs changing. */
+/* With a NULL tag this adds a side native. Its tag is a hash of its window and nodes, so it is
+ * never updated, only replaced. */
 static void add_desired(struct planner *planner, struct claim *claim, struct area area, char *tag)
 {
     struct core *core = planner->core;
@@ -98,7 +99,8 @@ static void add_desired(struct planner *planner, struct claim *claim, struct are
     HASH_ADD_KEYPTR(hh, planner->desired_set.by_tag, native->tag, strlen(native->tag), desired);
 }
 
-/* Cloud nodes join together once all are up for this reservation, or one by one after its start. */
+/* Before the start, cloud nodes join the native together, once all are up. After the start they
+ * join one by one. */
 static const nodeset *live_nodes(struct planner *planner, const struct claim *claim)
 {
     struct core *core = planner->core;
@@ -114,15 +116,15 @@ static const nodeset *live_nodes(struct planner *planner, const struct claim *cl
                              : core->partition->hooks->nodes_not_ready(core, nodes, NEVER));
 }
 
-static void desire_for(struct planner *planner, struct claim *claim)
+static void add_claim(struct planner *planner, struct claim *claim)
 {
     const struct occupant *occupant = &claim->occupant;
-    const struct scheduler_capabilities *habits = &planner->core->config->capabilities;
+    const struct scheduler_capabilities *capabilities = &planner->core->config->capabilities;
     if (!claim_is_committed(claim) &&
-        (claim->adopts || (occupant->maintenance && habits->maintenance_evicts)))
+        (claim->adopts || (occupant->maintenance && capabilities->maintenance_evicts)))
         return;
     struct area whole = {occupant->start, occupant->end,
-                         habits->books_only_live_nodes && !occupant->maintenance
+                         capabilities->books_only_live_nodes && !occupant->maintenance
                              ? live_nodes(planner, claim)
                              : occupant->nodes,
                          false};
@@ -169,9 +171,9 @@ static bool is_outdated(const struct planner *planner, const struct claim *claim
     return false;
 }
 
-/* Maintenance that was changed while this partition was absent does not wait for its owner to hold
- * it again: a scheduler that is back starts jobs within seconds. */
-static void desire_for_absent(struct planner *planner)
+/* Maintenance that changed while this partition was down is applied without waiting for the owner
+ * to hold it again, because a scheduler that is back starts jobs within seconds. */
+static void add_absent_maintenance(struct planner *planner)
 {
     struct core *core = planner->core;
     const Record *record = planner->record;
@@ -220,11 +222,11 @@ struct desired_set natives_desired(struct core *core, struct arena *arena, struc
     struct planner planner = {core, arena, entry, register_chosen(core, entry), .desired_set = {0}};
     for (struct claim *claim = entry->partition->claims; claim; claim = claim->next)
         if (claim_is_committed(claim) && !is_outdated(&planner, claim, have))
-            desire_for(&planner, claim);
-    desire_for_absent(&planner);
+            add_claim(&planner, claim);
+    add_absent_maintenance(&planner);
     for (struct claim *claim = entry->partition->claims; claim; claim = claim->next)
         if (!claim_is_committed(claim) && claim->verdict == HELD__VERDICT__YES)
-            desire_for(&planner, claim);
+            add_claim(&planner, claim);
     give_name(&planner, have);
     return planner.desired_set;
 }

@@ -1,4 +1,4 @@
-/* The natives that an entry's claims call for. */
+/* Computes the desired state: the natives that the scheduler should have for an entry's claims. */
 #pragma once
 
 #include "partition/state.h"
@@ -11,11 +11,11 @@ struct desired_native {
     bool is_held;        /* and not committed */
     bool is_side;
 
-    /* moves.c's own. */
+    /* Only the operation planner uses the remaining fields. */
     const Native *have;
-    const Native *former; /* has its tag, and another name */
-    const Native *cover;  /* keeps its nodes while it is renamed */
-    bool is_replaced;     /* its native is beyond an update, and is being removed */
+    const Native *former; /* the native with this tag but an old name */
+    const Native *cover;  /* the native that blocks the nodes during a rename */
+    bool is_replaced;     /* the native cannot be updated, so it is removed and created again */
 };
 
 struct desired_set {
@@ -23,16 +23,17 @@ struct desired_set {
     bool is_partial;               /* some nodes must boot before they can join their native */
 };
 
-/* A committed claim has one native, open to the users. A held claim has a closed one under the same
- * tag or, if other claims of the reservation cover part of it, closed side natives for the rest.
- * The reservation's name goes to the first, once no other of `have` has it. The natives live in
- * `arena`, and the rest in the step's. */
+/* A committed claim has one native, open to the users. A held claim has one that admits no one,
+ * under the same tag. If other claims of the reservation cover part of a held claim, it gets closed
+ * "side" natives for the rest instead. The earliest native gets the reservation's name, once no
+ * other native in `have` has it. The natives live in `arena`, and the rest in the step's arena. */
 struct desired_set natives_desired(struct core *core, struct arena *arena, struct entry *entry,
                                    const Inventory *have);
 
 /* NULL if there is none. */
 struct desired_native *natives_find_desired(const struct desired_set *desired_set, const char *tag);
 
-/* After a lost disk, or a change made while this partition was absent, the record has shards whose
- * claims have yet to be made again. Their natives stay as they are until then. */
+/* After a lost disk, or a change made while this partition was down, the record has shards whose
+ * claims must be made again. Returns whether the tag's native waits for that, and must be left
+ * alone. */
 bool natives_awaits_claim(struct core *core, struct entry *entry, const char *tag);

@@ -14,12 +14,13 @@
 #include "runtime/identity.h"
 #include "runtime/outbox.h"
 
-/* A contender renews its intent far sooner. If it has died, others wait this long. */
+/* A live request renews its intent much sooner. If its peer has died, others wait this long. */
 #define INTENT_MS 1500
 
 #define AVAILABILITY_PAGE 2048
 
-/* Nodes kept for a request that has lost a race. Not stored: it only decides who goes first. */
+/* Nodes kept for a request that has lost a race. An intent is not stored, since it only decides who
+ * goes first. */
 struct intent {
     struct occupant occupant;
     struct link link;
@@ -103,8 +104,8 @@ struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want)
         want->native = "";
     view->has_jobs = inventory_slot_jobs(core, view->id, want->slot).count > 0;
     struct vacancy vacancy = vacancy_find(core->arena, view, want);
-    /* A calendar that may have been lost is undecided until the owners have held their shards
-     * again. */
+    /* After a lost disk the calendar is incomplete, so free nodes count as undecided until the
+     * owners have held their shards again. */
     if (view->kind != KIND__MAINTENANCE &&
         (identity_awaits_claims(core) || !identity_can_issue(core))) {
         nodeset_add_all(vacancy.undecided,
@@ -122,7 +123,8 @@ bool offers_wants_are_valid(Want *const *wants, size_t count)
     return count > 0 && count <= SLOTS_MAX;
 }
 
-/* Returns their hosts; none unless all of them run. */
+/* Adds the jobs' users and latest end to the offer. Returns their hosts, or "" unless all are
+ * running. */
 static char *describe_jobs(struct core *core, const char *list, SlotOffer *offer)
 {
     struct words ids = text_split(core->arena, list, ","), hosts = {0}, users = {0};
@@ -139,7 +141,7 @@ static char *describe_jobs(struct core *core, const char *list, SlotOffer *offer
     return text_join(core->arena, hosts.items, hosts.count, ",");
 }
 
-/* What keeps these nodes from being eligible. */
+/* Explains why these nodes are not eligible. */
 static char *rule_out(struct arena *arena, const struct view *view, const Want *want,
                       const struct vacancy *vacancy, const nodeset *nodes)
 {
@@ -177,7 +179,7 @@ static SlotOffer *offer_slot(struct core *core, struct view view, const Inquiry 
             rule_out(arena, &view, &want, &vacancy, nodeset_minus(arena, named, vacancy.eligible));
     if (want_is_named(&want)) {
         offer->hosts = machine_fold(arena, core->partition->machine, named);
-        /* For hosts it matters which busy nodes would be given up. */
+        /* With named hosts, only the busy nodes that would be given up count. */
         offer->pinned = nodeset_count(nodeset_minus(arena, vacancy.pinned, named));
     } else {
         shape_offer(arena, &view, &want, &vacancy, offer);

@@ -1,4 +1,5 @@
-/* A partition's answer to "what do you have?", and the order among rival requests. */
+/* Answers inquiries with offers of free nodes, and lets the older of two competing requests go
+ * first. */
 #pragma once
 
 #include "plan/vacancy.h"
@@ -7,19 +8,21 @@
 void offers_on_inquiry(struct core *core, const struct peer *from, const Message *message);
 void offers_on_withdraw(struct core *core, const struct peer *from, const Message *message);
 
-/* Whether wants that came from another peer can be used. */
+/* Whether wants from another peer are well-formed. */
 bool offers_wants_are_valid(Want *const *wants, size_t count);
 
-/* One request's view of this partition. `seniority` may be NULL: it then yields to none. */
+/* Returns one request's view of this partition. With a NULL `seniority` it yields to no other
+ * request. */
 struct view offers_view(struct core *core, const char *id, Kind kind, const Seniority *seniority,
                         const Admission *admission);
 
-/* What it can have. Adds what is known here of the slot to the view and the want. */
+/* Finds the nodes that the want can have. Also fills in the view and the want with what this
+ * partition knows of the slot. */
 struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want);
 
-/* Stops keeping nodes for that request; for all, if NULL. */
+/* Stops keeping nodes for that request, or with NULL for any request. */
 void offers_withdraw(struct core *core, const Seniority *seniority);
 
-/* Whether this partition has the wanted count, in nodes that no other partition's can be better
- * than. */
+/* Whether this partition has the wanted number of nodes free in the best tier, so that no other
+ * partition needs to be asked. */
 bool offers_fit_here(struct core *core, Want *want, Kind kind, const Seniority *seniority);

@@ -13,16 +13,17 @@
 #include "paxos/register.h"
 #include "plan/native.h"
 
-/* A series' queued jobs go on to the next occurrence this long before the end, since schedulers
- * hold or delete those that are still queued at it. */
-#define PASS_LEAD_SECONDS_MIN 2
-#define PASS_LEAD_SECONDS_MAX 20
+/* A series' queued jobs move to the next occurrence this long before the end, since schedulers hold
+ * or delete jobs that are still queued when a reservation ends. */
+#define HAND_OVER_SECONDS_MIN 2
+#define HAND_OVER_SECONDS_MAX 20
 
-/* No scheduler renames a reservation. So the new name is made far ahead, takes over the jobs, and
- * gets the true window once the old one is removed. A closed cover, which may overlap both since it
- * is maintenance, keeps other jobs off the nodes in between. */
-#define PARKED_AHEAD (DAY * 365 * 8)
-#define PARKED_PLACES 500000
+/* No scheduler can rename a reservation. So a placeholder with the new name is created years ahead,
+ * takes over the jobs, and gets the real window once the old native is removed. In between, a
+ * closed "cover" native keeps other jobs off the nodes. It is maintenance, so it may overlap
+ * both. */
+#define PLACEHOLDER_AHEAD (DAY * 365 * 8)
+#define PLACEHOLDER_MINUTES 500000
 
 struct planner {
     struct core *core;
@@ -34,7 +35,7 @@ struct planner {
     struct op_plan plan;
 };
 
-/* Valid until the next is added. */
+/* The result is valid until the next operation is added. */
 static struct planned_op *add_op(struct planner *planner, NativeOp__Action action,
                                  const Native *have, const Native *want)
 {
@@ -58,17 +59,17 @@ static struct planned_op *add_op_for(struct planner *planner, NativeOp__Action a
     return planned;
 }
 
-static bool is_parked_native(const struct planner *planner, const struct desired_native *desired,
+static bool is_placeholder(const struct planner *planner, const struct desired_native *desired,
                              const Native *native)
 {
-    return native->start > planner->core->clock->now + PARKED_AHEAD / 2 &&
+    return native->start > planner->core->clock->now + PLACEHOLDER_AHEAD / 2 &&
            native->end - native->start == MINUTE && native->start != desired->native->start;
 }
 
-/* The one that has the jobs; NULL if there is none. */
-static const Native *standing(const struct planner *planner, const struct desired_native *desired)
+/* Returns the native that has the jobs, which during a rename is the old one, or NULL. */
+static const Native *current_native(const struct planner *planner, const struct desired_native *desired)
 {
-    return desired->former && (!desired->have || is_parked_native(planner, desired, desired->have))
+    return desired->former && (!desired->have || is_placeholder(planner, desired, desired->have))
                ? desired->former
                : desired->have;
 }
@@ -82,13 +83,13 @@ static bool has_nodes_of(const struct planner *planner, const struct desired_nat
                                  machine_parse(core->arena, core->partition->machine, have->nodes));
 }
 
-/* The wish as it applies to this native, which keeps its name. */
+/* Returns what `have` should be updated to. It keeps its name. */
 static Native *want_of(struct planner *planner, const struct desired_native *desired,
                        const Native *have)
 {
     Native *want = arena_memdup(planner->arena, desired->native, sizeof *want);
     want->name = have->name;
-    if (desired->is_held) /* A hold closes nothing that is open. */
+    if (desired->is_held) /* A hold must not lock users out of an open native. */
         want->access = have->access;
     if (planner->entry->partition->adoption && !have->queue[0])
         want->queue = "";
@@ -97,7 +98,7 @@ static Native *want_of(struct planner *planner, const struct desired_native *des
     return want;
 }
 
-/* "" if it is as wished. */
+/* Describes how `have` differs from the desired native. Returns "" if it does not. */
 static char *difference(struct planner *planner, const struct desired_native *desired,
                         const Native *have)
 {
@@ -111,22 +112,22 @@ static bool is_series(const struct planner *planner)
            planner->record->spec->series->rule[0];
 }
 
-static int64_t passing_time(const Native *native)
+static int64_t hand_over_time(const Native *native)
 {
-    int64_t lead =
-        MIN(MAX((native->end - native->start) / 5, PASS_LEAD_SECONDS_MIN), PASS_LEAD_SECONDS_MAX);
-    return MAX(native->end - lead, native->start);
+    int64_t margin =
+        MIN(MAX((native->end - native->start) / 5, HAND_OVER_SECONDS_MIN), HAND_OVER_SECONDS_MAX);
+    return MAX(native->end - margin, native->start);
 }
 
-/* The native of the first occurrence after that time which is not about to end; NULL if none. */
+/* Returns the native of the first occurrence after that time that is not about to end, or NULL. */
 static const Native *successor(const struct planner *planner, const char *tag, int64_t after)
 {
     const Native *first = NULL;
     for (const struct desired_native *desired = planner->desired_set.by_tag; desired;
          desired = desired->hh.next) {
-        const Native *native = desired->is_held ? NULL : standing(planner, desired);
+        const Native *native = desired->is_held ? NULL : current_native(planner, desired);
         if (native && !text_equal(native->tag, tag) && desired->native->start >= after &&
-            passing_time(desired->native) > planner->core->clock->now &&
+            hand_over_time(desired->native) > planner->core->clock->now &&
             (!first || native->start < first->start))
             first = native;
     }
@@ -139,17 +140,18 @@ static void note_due(struct planner *planner, int64_t at)
         planner->plan.due_at = MIN(planner->plan.due_at, at);
 }
 
-/* An occurrence near its end passes on its queued jobs, and after it the series' name. */
+/* An occurrence hands its queued jobs to the next one shortly before its end, and the series' name
+ * after its end. */
 static void plan_hand_over(struct planner *planner, const Native *native)
 {
     struct core *core = planner->core;
     uint32_t slot = record_slot_of_tag(native->tag, planner->entry->id);
     if (!slot)
         return;
-    note_due(planner, passing_time(native));
-    note_due(planner, native->end - PASS_LEAD_SECONDS_MIN);
+    note_due(planner, hand_over_time(native));
+    note_due(planner, native->end - HAND_OVER_SECONDS_MIN);
     note_due(planner, native->end + 1);
-    if (core->clock->now < passing_time(native))
+    if (core->clock->now < hand_over_time(native))
         return;
     planner->plan.is_partial = true;
     struct slot_jobs jobs = inventory_slot_jobs(core, planner->entry->id, slot);
@@ -164,7 +166,8 @@ static void plan_hand_over(struct planner *planner, const Native *native)
     }
 }
 
-/* Jobs that were still queued when an occurrence ended, as when resvd was down. */
+/* Moves on the jobs that were still queued when an occurrence ended, for example while resvd was
+ * down. */
 static void plan_rescue(struct planner *planner, const Inventory *have)
 {
     struct words stranded = inventory_stranded_in(planner->core, planner->entry->id);
@@ -182,7 +185,7 @@ static void plan_rescue(struct planner *planner, const Inventory *have)
     }
 }
 
-/* One whose cloud nodes are all being replaced keeps its queue and its jobs. */
+/* A native whose cloud nodes are all being replaced is kept, with its queue and its jobs. */
 static bool awaits_its_nodes(const struct planner *planner, const Native *native)
 {
     for (const struct claim *claim = planner->entry->partition->claims;
@@ -194,12 +197,12 @@ static bool awaits_its_nodes(const struct planner *planner, const Native *native
     return false;
 }
 
-/* Returns whether a wish has a use for it. */
+/* Pairs an existing native with a desired one. Returns false if none can use it. */
 static bool match(struct planner *planner, const Native *native)
 {
     struct desired_native *desired = natives_find_desired(&planner->desired_set, native->tag);
     int64_t now = planner->core->clock->now;
-    /* A start that has passed cannot be moved, and one that is over cannot be extended. */
+    /* A start that has passed cannot be moved, and a native that has ended cannot be extended. */
     if (!desired || native->end <= now || desired->native->maintenance != native->maintenance ||
         (desired->native->start > now + NATIVE_MARGIN_SECONDS && native->start <= now &&
          native->start != desired->native->start))
@@ -207,7 +210,7 @@ static bool match(struct planner *planner, const Native *native)
     if (planner->core->config->capabilities.chooses_names ||
         text_equal(native->name, desired->native->name))
         desired->have = native;
-    else if (!desired->former || is_parked_native(planner, desired, desired->former))
+    else if (!desired->former || is_placeholder(planner, desired, desired->former))
         desired->former = native;
     return true;
 }
@@ -218,12 +221,12 @@ static char *cover_tag(const struct planner *planner, const struct desired_nativ
                         hash_text(0, desired->native->tag) >> 24);
 }
 
-/* Returns whether it is the cover of a native that has yet to get its true window. */
+/* Returns whether the native is the cover for a rename that is not finished. */
 static bool match_cover(struct planner *planner, const Native *native)
 {
     for (struct desired_native *desired = planner->desired_set.by_tag;
          desired && native->maintenance; desired = desired->hh.next) {
-        if (desired->have && is_parked_native(planner, desired, desired->have) &&
+        if (desired->have && is_placeholder(planner, desired, desired->have) &&
             text_equal(native->tag, cover_tag(planner, desired))) {
             desired->cover = native;
             return true;
@@ -232,7 +235,8 @@ static bool match_cover(struct planner *planner, const Native *native)
     return false;
 }
 
-/* For the history: why a native of a booked shard cannot be updated. NULL if resv is the cause. */
+/* Says, for the history, which change by hand forces a native to be replaced. Returns NULL if resv
+ * itself is the cause. */
 static char *replacement_cause(struct planner *planner, const struct desired_native *desired,
                                const Native *native)
 {
@@ -241,7 +245,7 @@ static char *replacement_cause(struct planner *planner, const struct desired_nat
     size_t jobs = inventory_slot_jobs(planner->core, planner->entry->id,
                                       record_slot_of_tag(native->tag, planner->entry->id))
                       .count;
-    if (!cause[0] || is_parked_native(planner, desired, native) || desired->have || desired->former)
+    if (!cause[0] || is_placeholder(planner, desired, native) || desired->have || desired->former)
         return NULL;
     return jobs ? arena_printf(planner->arena, "%s, and lost its %zu job%s", cause, jobs,
                                text_plural(jobs))
@@ -281,28 +285,28 @@ static Native *cover_native(struct planner *planner, const struct desired_native
     return cover;
 }
 
-static Native *parked_native(struct planner *planner, const struct desired_native *desired)
+static Native *placeholder_native(struct planner *planner, const struct desired_native *desired)
 {
-    Native *parked = arena_memdup(planner->arena, desired->native, sizeof *parked);
-    uint64_t place = hash_text((uint64_t)planner->core->clock->now, parked->tag) % PARKED_PLACES;
-    parked->start = desired->have
+    Native *placeholder = arena_memdup(planner->arena, desired->native, sizeof *placeholder);
+    uint64_t place = hash_text((uint64_t)planner->core->clock->now, placeholder->tag) % PLACEHOLDER_MINUTES;
+    placeholder->start = desired->have
                         ? desired->have->start
-                        : planner->core->clock->now + PARKED_AHEAD + (int64_t)place * MINUTE;
-    parked->end = parked->start + MINUTE;
-    return parked;
+                        : planner->core->clock->now + PLACEHOLDER_AHEAD + (int64_t)place * MINUTE;
+    placeholder->end = placeholder->start + MINUTE;
+    return placeholder;
 }
 
 static void plan_rename(struct planner *planner, const struct desired_native *desired)
 {
     const Native *have = desired->have;
     if (!have) {
-        add_op(planner, NATIVE_OP__ACTION__CREATE, NULL, parked_native(planner, desired));
+        add_op(planner, NATIVE_OP__ACTION__CREATE, NULL, placeholder_native(planner, desired));
         return;
     }
-    if (is_parked_native(planner, desired, have) &&
+    if (is_placeholder(planner, desired, have) &&
         !(has_nodes_of(planner, desired, have) &&
           pb_equal(planner->core->arena, have->access, desired->native->access)))
-        add_op(planner, NATIVE_OP__ACTION__UPDATE, have, parked_native(planner, desired))
+        add_op(planner, NATIVE_OP__ACTION__UPDATE, have, placeholder_native(planner, desired))
             ->is_needed_by_next = true;
     struct planned_op *planned =
         add_op(planner, NATIVE_OP__ACTION__PASS_JOBS, desired->former, have);
@@ -346,7 +350,7 @@ static void plan_correction(struct planner *planner, const struct desired_native
                    have, have ? want_of(planner, desired, have) : desired->native);
     if (!desired->claim || !desired->claim->applied)
         return;
-    /* The record's policy was for the jobs of its last change, which is done. */
+    /* The record's job policy applied only to its last change, which is done. */
     planned->op->job_policy = JOB_POLICY__REFUSE;
     if (have && have->spelled_out) {
         Native meant = *have;
@@ -358,7 +362,7 @@ static void plan_correction(struct planner *planner, const struct desired_native
 
 static void plan_native(struct planner *planner, const struct desired_native *desired)
 {
-    const Native *have = standing(planner, desired);
+    const Native *have = current_native(planner, desired);
     char *differs = have ? difference(planner, desired, have) : "was missing";
     bool renames =
         desired->former && !desired->is_held && !names_is_extended(planner->core, desired->former);

@@ -1,4 +1,4 @@
-/* The steps from what the scheduler has of an entry to the natives that it calls for. */
+/* Plans the scheduler operations that turn an entry's present natives into the desired ones. */
 #pragma once
 
 #include "proto/stamp.h"
@@ -6,29 +6,29 @@
 
 struct planned_op {
     NativeOp *op;
-    bool for_hold; /* it serves the held claims with this stamp; otherwise, what is committed */
+    bool for_hold; /* it serves the held claims with `stamp`, and not a committed one */
     struct stamp stamp;
-    bool is_needed_by_next; /* if it fails, the moves after it are not made */
-    bool is_optional;       /* its failure is no difference from what resv says */
-    bool rescues;           /* it is for a job that could never start as it is */
-    char *undoes;           /* what someone else has changed, for the history; NULL if nothing */
+    bool is_needed_by_next; /* if it fails, the rest of the plan is skipped */
+    bool is_optional;       /* its failure is not reported as a difference */
+    bool rescues;           /* it helps a job that could otherwise never start */
+    char *undoes;           /* the change by hand that it undoes, for the history; or NULL */
 };
 
 struct op_plan {
     struct planned_op *items;
     size_t count;
-    bool is_partial; /* there may be more after the next look, though nothing has changed */
-    int64_t due_at;  /* by the wall clock: a look is needed then. NEVER if not */
+    bool is_partial; /* plan again after the next poll, even if nothing has changed */
+    int64_t due_at;  /* the wall-clock time at which a poll is needed, or NEVER */
 };
 
-/* Which of the last look's jobs may be acted on. */
+/* Which jobs of the last poll may be acted on. */
 enum job_view {
-    JOB_VIEW_NONE, /* that look is outdated */
+    JOB_VIEW_NONE, /* none, since that poll is out of date */
     JOB_VIEW_QUEUED,
-    JOB_VIEW_ALL, /* those that need a rescue too */
+    JOB_VIEW_ALL, /* also those that need a rescue */
 };
 
-/* Removals come first, so that side natives make way before they are folded in. Notes which claims
- * are applied. */
+/* Removals come first, so that side natives free their nodes before the main native grows. Also
+ * updates each claim's `applied`. The plan lives in `arena`. */
 struct op_plan op_plan_make(struct core *core, struct arena *arena, struct entry *entry,
                             const Inventory *have, enum job_view job_view);

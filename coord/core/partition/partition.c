@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "partition/admission.h"
-#include "partition/backing.h"
+#include "partition/native_state.h"
 #include "partition/claims.h"
 #include "partition/freed.h"
 #include "partition/inventory_update.h"
@@ -43,7 +43,7 @@ void partition_start(struct core *core)
 {
     polling_refresh(core);
     for (struct entry *entry = entry_first(core); entry; entry = entry_next(entry))
-        backing_after_restart(core, entry);
+        native_state_after_restart(core, entry);
 }
 
 bool partition_load_nodes(struct core *core, const char *name, Bytes value)

@@ -6,14 +6,14 @@
 #include "plan/machine.h"
 #include "runtime/context.h"
 
-/* What the partition asks of the layer that looks after single nodes. */
+/* Callbacks into the nodes layer. */
 struct partition_hooks {
     /* Claims have changed, or the scheduler has been polled. */
     void (*on_change)(struct core *core);
     /* The nodes that fail a health check, as an overlay in the step's arena. */
     NodeGroup *(*unhealthy_nodes)(struct core *core);
-    /* Those of the nodes that are cloud nodes and not up for a reservation with that start; with
-     * NEVER, all cloud nodes among them. In the step's arena. */
+    /* Returns those of the nodes that are cloud nodes and not up for a reservation with that start,
+     * in the step's arena. With NEVER, returns all cloud nodes among them. */
     nodeset *(*nodes_not_ready)(struct core *core, const nodeset *nodes, int64_t start);
 };
 
@@ -23,7 +23,7 @@ void partition_create(struct core *core, const struct partition_hooks *hooks);
 /* All entries, and the obstacles that others have added, must be gone. */
 void partition_destroy(struct core *core);
 
-/* At the start of a run. */
+/* Starts the first poll. Call it once the store is loaded. */
 void partition_start(struct core *core);
 
 bool partition_load_nodes(struct core *core, const char *name, Bytes value);
@@ -34,7 +34,8 @@ const struct calendar *partition_calendar(const struct core *core);
 /* Gives the node a number if it has none yet. */
 uint32_t partition_node_number(struct core *core, const char *name);
 
-/* The calendar borrows the obstacle until it is removed. Both have the claims under it reviewed. */
+/* The calendar borrows the obstacle until it is removed. Both calls queue a review of the claims
+ * that it overlaps. */
 void partition_add_obstacle(struct core *core, struct occupant *obstacle);
 void partition_remove_obstacle(struct core *core, struct occupant *obstacle);
 

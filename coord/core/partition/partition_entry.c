@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "partition/adoption.h"
-#include "partition/backing.h"
+#include "partition/native_state.h"
 #include "partition/bookers.h"
 #include "partition/claims.h"
 #include "partition/drift.h"
@@ -26,23 +26,23 @@ void partition_entry_create(struct entry *entry)
 
 void partition_entry_store(struct core *core, const struct entry *entry, StoredEntry *stored)
 {
-    const struct partition_entry *state = entry->partition;
-    for (const struct claim *claim = state->claims; claim; claim = claim->next)
+    const struct partition_entry *local = entry->partition;
+    for (const struct claim *claim = local->claims; claim; claim = claim->next)
         PB_ADD(core->arena, stored, claims, claims_to_stored(core, claim));
     stored->has_kind = true;
-    stored->kind = state->kind;
-    stored->has_natives = state->has_natives;
-    stored->is_final = state->is_final;
-    stored->adopted = state->adoption ? state->adoption->name : "";
+    stored->kind = local->kind;
+    stored->has_natives = local->has_natives;
+    stored->is_final = local->is_final;
+    stored->adopted = local->adoption ? local->adoption->name : "";
     names_store(core, entry, stored);
     drift_store(core, entry, stored);
 }
 
-static void file_under_booker(struct core *core, struct entry *entry, const Record *record)
+static void index_by_booker(struct core *core, struct entry *entry, const Record *record)
 {
     bool counts =
         record && entry->partition->claims && record->creator_role == CREATOR_ROLE__SELF_SERVICE;
-    bookers_file(core, entry, counts ? record->creator : NULL);
+    bookers_index(core, entry, counts ? record->creator : NULL);
 }
 
 bool partition_entry_load(struct core *core, struct entry *entry, const StoredEntry *stored)
@@ -58,14 +58,14 @@ bool partition_entry_load(struct core *core, struct entry *entry, const StoredEn
         if (!claims_load(core, entry, claim))
             return false;
     if (entry->partition->claims)
-        file_under_booker(core, entry, register_chosen(core, entry));
+        index_by_booker(core, entry, register_chosen(core, entry));
     return true;
 }
 
 static void drop_claims(struct core *core, struct entry *entry)
 {
     claims_drop_all(core, entry);
-    bookers_file(core, entry, NULL);
+    bookers_index(core, entry, NULL);
     deferred_discard(&entry->partition->deferred);
 }
 
@@ -97,16 +97,16 @@ bool partition_entry_needs(struct core *core, const struct entry *entry, const R
 void partition_entry_on_chosen(struct core *core, struct entry *entry, const Record *before,
                                const Record *record)
 {
-    struct partition_entry *state = entry->partition;
+    struct partition_entry *local = entry->partition;
     const Spec *spec = record->spec;
-    if (before && state->claims && !text_equal(before->spec->name, spec->name))
-        text_keep(&state->native_name, names_choose(core, entry->id, spec->name, spec->exact_name,
+    if (before && local->claims && !text_equal(before->spec->name, spec->name))
+        text_keep(&local->native_name, names_choose(core, entry->id, spec->name, spec->exact_name,
                                                     record->last_slot_number > 0));
-    state->has_natives |= state->is_recovering && !has_shard_here(core, record);
-    state->is_recovering = false;
-    state->report_at = 0;
+    local->has_natives |= local->is_recovering && !has_shard_here(core, record);
+    local->is_recovering = false;
+    local->report_at = 0;
     claims_learn(core, entry, record);
-    file_under_booker(core, entry, record);
+    index_by_booker(core, entry, record);
     reconcile(core, entry);
 }
 
@@ -134,14 +134,14 @@ bool partition_entry_is_final(const struct entry *entry)
  */
 bool partition_entry_is_clear(struct core *core, struct entry *entry, struct wake *wake)
 {
-    struct partition_entry *state = entry->partition;
+    struct partition_entry *local = entry->partition;
     int64_t now_ms = core->clock->now_ms;
-    if (!state->clear_until || !backing_is_clear(core, entry))
-        state->clear_until = now_ms + MIN(core->config->history * 1000, CLEAR_MS_MAX);
+    if (!local->clear_until || !native_state_is_clear(core, entry))
+        local->clear_until = now_ms + MIN(core->config->history * 1000, CLEAR_MS_MAX);
     if ((core->config->calendar_only ? now_ms : core->partition->scheduler.seen_as_of) >=
-        state->clear_until)
+        local->clear_until)
         return true;
-    wake_at(wake, MAX(state->clear_until, now_ms + RETRY_MS));
+    wake_at(wake, MAX(local->clear_until, now_ms + RETRY_MS));
     return false;
 }
 
@@ -151,7 +151,8 @@ struct undecided partition_entry_undecided(const struct entry *entry)
     for (const struct claim *claim = entry->partition->claims; claim; claim = claim->next)
         if (!claim_is_committed(claim))
             undecided =
-                (struct undecided){true, claim->stamp}; /* They are in the order of their stamps. */
+                /* Claims are sorted by stamp, so the last is the highest. */
+                (struct undecided){true, claim->stamp};
     return undecided;
 }
 
@@ -187,5 +188,5 @@ bool partition_entry_is_recovering(const struct entry *entry)
 
 bool partition_entry_awaits_audit(struct core *core, struct entry *entry)
 {
-    return backing_awaits_audit(core, entry);
+    return native_state_awaits_audit(core, entry);
 }

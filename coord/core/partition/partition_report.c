@@ -1,6 +1,6 @@
 #include "partition/partition_report.h"
 
-#include "partition/backing.h"
+#include "partition/native_state.h"
 #include "partition/inventory.h"
 #include "partition/op_failures.h"
 #include "partition/polling.h"
@@ -120,7 +120,7 @@ JobReport *partition_report_jobs(struct core *core, const char *id)
         describe_nodes(core, next, report);
     if (inventory_natives_of(core, id))
         PB_SHARE(report, inventory_natives_of(core, id), natives);
-    report->last_job_at = entry ? backing_last_job_at(entry) : 0;
+    report->last_job_at = entry ? native_state_last_job_at(entry) : 0;
     return report;
 }
 
@@ -149,7 +149,7 @@ void partition_report_status(struct core *core, PeerStatus *status, struct words
     status->recovering = core->identity->recovers_natives || identity_awaits_claims(core);
     status->scheduler_calls = partition->scheduler.calls + partition->scheduler.polls;
     if (core->config->policy->observes)
-        reconcile_list_would(core, would, limit);
+        reconcile_list_observed(core, would, limit);
     struct words differences = {0}, lookalikes = partition->scheduler.lookalikes;
     words_add_copies(core->arena, &differences, partition->scheduler.extended);
     op_failures_list(core, &differences, limit);

@@ -8,7 +8,7 @@
 #include "runtime/deferred.h"
 #include "runtime/outbox.h"
 
-/* A look this quick is taken for every request. A slower one serves several. */
+/* If a poll is this quick, every request gets its own. A slower poll serves several. */
 #define CHEAP_POLL_MS 150
 #define REUSE_FACTOR 10
 #define SPARING_FACTOR 80
@@ -16,7 +16,7 @@
 #define IDLE_FACTOR 30
 #define SILENCE_MS 2500
 
-/* Between two looks at a scheduler that is down. */
+/* The pause between two polls of a scheduler that is down. */
 #define RETRY_MS 1000
 #define AWAITED_RETRY_MS 100
 
@@ -60,7 +60,7 @@ bool polling_defer(struct core *core, const struct peer *from, const Message *me
         core->clock->now_ms - scheduler->poll_ended_at < REUSE_FACTOR * scheduler->poll_took_ms;
     if (scheduler->seen && (core->config->calendar_only || recent) && !scheduler->error.text[0])
         return false;
-    /* One that failed may be back, so it gets as long as it takes to repeat the question. */
+    /* A scheduler that failed may be back, so the message waits until its sender repeats it. */
     if (deferred_has(scheduler->deferred, from, message))
         return !polling_trouble(core)[0];
     if (scheduler->polling && polling_trouble(core)[0])

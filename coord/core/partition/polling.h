@@ -1,14 +1,14 @@
-/* When resv reads the scheduler's state, and the questions that wait for that. */
+/* Decides when resv polls the scheduler's state, and defers the messages that need a fresh poll. */
 #pragma once
 
 #include "runtime/peers.h"
 
 /* Polls are numbered from 1 as they begin. */
 struct poll_status {
-    bool seen;       /* some poll has worked */
-    bool has_failed; /* the last one did not */
+    bool seen;       /* some poll has succeeded */
+    bool has_failed; /* the last poll failed */
     uint64_t polls;
-    uint64_t seen_poll; /* the last that worked */
+    uint64_t seen_poll; /* the number of the last poll that succeeded */
 };
 
 struct poll_status polling_status(const struct core *core);
@@ -16,15 +16,16 @@ struct poll_status polling_status(const struct core *core);
 /* Makes sure that a poll begins after this call. */
 void polling_refresh(struct core *core);
 
-/* `inventory` is NULL if the poll failed. Otherwise it goes to `take`, before the questions that
- * wait are answered. */
+/* `inventory` is NULL if the poll failed. Otherwise it is passed to `take` before the deferred
+ * messages are resumed. */
 void polling_on_result(struct core *core, const Inventory *inventory, const char *why,
                        void (*take)(struct core *core, const Inventory *inventory));
 
-/* Why the scheduler cannot be relied on just now; "" if it can. */
+/* Returns why the scheduler cannot be relied on now, or "" if it can. */
 char *polling_trouble(struct core *core);
 
-/* Defers the message until a new poll, and returns true; or returns false if the last will do. One
- * that `needs_jobs` must see a job that was submitted a moment ago, so no earlier poll does. */
+/* Defers the message until a new poll has ended, and returns true. Returns false if the last poll
+ * is recent enough. With `needs_jobs` it never is, since a job may have been submitted a moment
+ * ago. */
 bool polling_defer(struct core *core, const struct peer *from, const Message *message,
                    bool needs_jobs, handler_fn *resume);

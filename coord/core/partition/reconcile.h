@@ -1,22 +1,23 @@
-/* Making the scheduler's natives match the claims: compare, take the steps one by one, and repeat.
- * With no scheduler behind the calendar all of this does nothing, and every hold stands at once. */
+/* Makes the scheduler's natives match the claims: compare, run the operations one by one, and
+ * repeat. With no scheduler behind the calendar this does nothing, and every hold succeeds at
+ * once. */
 #pragma once
 
 #include "runtime/entry.h"
 
-/* After the entry's claims or record changed. */
+/* Call this after the entry's claims or record changed. */
 void reconcile(struct core *core, struct entry *entry);
 
-/* From now on the entry has natives. Unless it lists their names, all that are named after it are
- * its own. */
-void reconcile_adopt(struct core *core, struct entry *entry);
+/* Notes that the entry has natives from now on. Unless the entry lists their names, every
+ * reservation that is named after its id counts as its own. */
+void reconcile_track(struct core *core, struct entry *entry);
 
-/* Whether the scheduler backs every held claim, and would let its native have these users. If not,
- * works towards that. */
+/* Whether the scheduler has a native for every held claim, and would accept these users. If not,
+ * starts the operations that are needed. */
 bool reconcile_has_held(struct core *core, struct entry *entry, const Access *access);
 
-/* While the peer observes: adds the steps that it would take, until there are `limit` lines. */
-void reconcile_list_would(struct core *core, struct words *lines, size_t limit);
+/* In observe mode, adds the operations that would run, until there are `limit` lines. */
+void reconcile_list_observed(struct core *core, struct words *lines, size_t limit);
 
 void reconcile_on_inventory(struct core *core);
 void reconcile_on_op_done(struct core *core, const struct event *event);

@@ -21,7 +21,7 @@ static struct juries lost_jury(struct core *core)
     return juries;
 }
 
-/* False once the id's natives have been judged. */
+/* Returns true while it is still open what becomes of the id's natives. */
 static bool recover(struct core *core, const char *id)
 {
     struct entry *entry = entry_get(core, id);
@@ -32,16 +32,16 @@ static bool recover(struct core *core, const char *id)
         return true; /* Its owner will hold it again. */
     if (record || tombstones_have(core, id)) {
         entry->partition->is_final = !record;
-        reconcile_adopt(core, entry);
+        reconcile_track(core, entry);
         persist_entry(core, entry, LAZY);
         reconcile(core, entry);
-        review_in_turn(core, entry);
+        review_in_background(core, entry);
         return false;
     }
     if (!entry->partition->is_recovering) {
         entry->partition->is_recovering = true;
         register_note_juries(core, entry, lost_jury(core), (struct stamp){0});
-        review_in_turn(core, entry);
+        review_in_background(core, entry);
     }
     return true;
 }
@@ -51,9 +51,9 @@ void recovery_on_inventory(struct core *core, struct words ids)
     if (!core->identity->recovers_natives)
         return;
     /* A scheduler that crashed too may yet bring back what the lost store had just removed. */
-    bool pending = identity_awaits_claims(core);
+    bool is_unfinished = identity_awaits_claims(core);
     for (size_t i = 0; i < ids.count; i++)
-        pending |= recover(core, ids.items[i]);
-    if (!pending)
+        is_unfinished |= recover(core, ids.items[i]);
+    if (!is_unfinished)
         identity_end_recovery(core);
 }

@@ -1,7 +1,7 @@
-/* After a lost or restored disk: natives that the store does not know, but that may be its own.
+/* Recovers natives that a lost or restored store does not know, but that may be its own.
  *
- * For each such id the whole site is asked. If any peer has a record, that one stands. If none has,
- * it was a reservation of this partition alone, and its record is made again from the natives. */
+ * Every peer is asked about each such id. If one has a record, that record is used. If none has,
+ * the reservation was in this partition alone, and its record is rebuilt from the natives. */
 #pragma once
 
 #include "runtime/context.h"

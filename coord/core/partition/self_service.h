@@ -1,5 +1,5 @@
-/* This peer's limits for users who are not operators. Each returns NULL, or why the user may not,
- * in the step's arena. */
+/* This peer's limits for users who are not operators. Each check returns NULL, or the reason for
+ * refusing, in the step's arena. */
 #pragma once
 
 #include "runtime/context.h"

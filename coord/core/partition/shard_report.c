@@ -2,7 +2,7 @@
 
 #include "base/moment.h"
 #include "partition/adoption.h"
-#include "partition/backing.h"
+#include "partition/native_state.h"
 #include "partition/claims.h"
 #include "partition/diagnosis.h"
 #include "partition/drift.h"
@@ -16,7 +16,7 @@ static void name_natives(struct core *core, const struct claim *claim, const cha
     const char *adopted =
         claim->entry->partition->adoption ? claim->entry->partition->adoption->name : claim->adopts;
     if (!core->config->capabilities.chooses_names) {
-        /* Each occurrence has the series' name in its time. */
+        /* Every occurrence reports the series' name, which it gets when it is the next one. */
         const char *name = adopted ? adopted : claim->entry->partition->native_name;
         name = native && !(name && claim->occupant.slot) ? native->name : name ? name : tag;
         shard->native = arena_strdup(core->arena, name);
@@ -31,7 +31,7 @@ static void name_natives(struct core *core, const struct claim *claim, const cha
             MAX(shard->largest_job,
                 nodeset_count(machine_parse(core->arena, core->partition->machine, piece->nodes)));
     }
-    /* Each of such a scheduler's reservations is a queue. */
+    /* In such a scheduler each reservation is also a queue. */
     struct words only = text_split(core->arena, shard->native, ",");
     PB_SET_WORDS(shard, queues, shard->n_natives ? PB_WORDS(shard, natives) : only);
 }
@@ -48,13 +48,13 @@ Shard *shard_report_of(struct core *core, const struct claim *claim)
     PB_SET_WORDS(shard, queues, claim_queues(core->arena, claim));
     shard->largest_job = queues_largest_job(core->partition->machine, PB_WORDS(shard, queues),
                                             claim->occupant.nodes);
-    const Native *native = backing_native(core, claim->entry, tag);
+    const Native *native = native_state_native(core, claim->entry, tag);
     name_natives(core, claim, tag, native, shard);
     if (!claim->occupant.maintenance) {
         shard->price = machine_total(core->partition->machine, claim->occupant.nodes).price;
         diagnose(core, claim, shard);
     }
-    const char *differs = claim_is_committed(claim) ? backing_failure(core, claim->entry, tag) : "";
+    const char *differs = claim_is_committed(claim) ? native_state_failure(core, claim->entry, tag) : "";
     if (!differs[0] && native && names_is_extended(core, native))
         differs = arena_printf(core->arena, "extended by hand in the scheduler, until %s UTC",
                                moment_short(core->arena, native->end));

@@ -11,21 +11,21 @@
 /* A reservation's right to nodes in one window. Its identity is (reservation, stamp, slot). */
 struct claim {
     struct occupant occupant;
-    struct claim *next; /* of its entry: committed or not, by stamp */
+    struct claim *next; /* the entry's next claim, in the order of stamps */
     struct entry *entry;
     struct stamp stamp;
     uint64_t incarnation;
     int64_t since; /* when it was committed */
-    char *job;     /* to be moved into the native; NULL if none */
-    char *adopts;  /* until it is committed; NULL if nothing */
-    char *queues;  /* that its jobs go to, with commas between; NULL if none */
+    char *job;     /* the jobs to move into the native, or NULL */
+    char *adopts;  /* the reservation to adopt at commit, or NULL */
+    char *queues;  /* the queues for its jobs, separated by commas; or NULL */
     bool whole;
-    bool checked;    /* the scheduler would let the native be changed so */
-    bool applied;    /* its native has been as it should be, or may have been before this run */
+    bool checked;    /* the scheduler would allow this change to the native */
+    bool applied;    /* its native has matched it, or may have before a restart */
     uint8_t verdict; /* a Held__Verdict other than YES once the scheduler has refused it */
 };
 
-/* The claim behind an occupant of the calendar, or NULL if it is none. */
+/* Returns the claim behind an occupant of the calendar, or NULL if the occupant is no claim. */
 static inline struct claim *claim_of(const struct occupant *occupant)
 {
     bool is_claim = occupant->use == USE_HELD || occupant->use == USE_COMMITTED;
@@ -43,21 +43,21 @@ static inline struct words claim_queues(struct arena *arena, const struct claim 
 }
 
 struct partition_entry {
-    /* Stored. */
+    /* The fields down to is_final are stored. */
     struct claim *claims;
     struct adoption *adoption;
     struct name *names;
     char *native_name; /* NULL if its natives are called by their tags */
-    Bytes undone;      /* lines of history that the record lacks: see drift.h */
+    Bytes undone;      /* history entries that the record lacks: see drift.h */
     Kind kind;         /* known once it has claims or natives */
     bool has_natives, lists_names;
     bool is_final; /* kept only to remove its natives */
 
-    bool is_recovering; /* its natives may be a lost store's, and the site is being asked */
+    bool is_recovering; /* its natives may come from a lost store: see recovery.h */
     int64_t report_at, clear_until;
     struct booker *booker; /* NULL unless it has claims for a self-service user */
     struct link of_booker;
-    struct backing *backing;   /* NULL unless it has natives, or may have */
+    struct native_state *native_state;   /* NULL unless it has natives, or may have */
     struct deferred *deferred; /* holds and awaits that wait for the scheduler */
 };
 
@@ -65,7 +65,7 @@ struct partition_entry {
 struct natives_by_id {
     UT_hash_handle hh;
     Inventory *inventory;
-    struct words stranded; /* the reservations that have ended under queued jobs */
+    struct words stranded; /* the natives that ended while jobs were queued in them */
     char id[ID_LENGTH_MAX + 1];
 };
 
@@ -74,27 +74,27 @@ struct scheduler {
     bool polling, poll_again, seen;
     int64_t poll_started_at, poll_ended_at, poll_took_ms;
     struct timer timer;
-    struct deferred *deferred; /* questions that wait for a poll */
+    struct deferred *deferred; /* messages that wait for a poll */
     struct error error;
-    bool is_awaited; /* maintenance cannot be brought up to date until it answers */
+    bool is_awaited; /* maintenance waits for it, so a failed poll is retried sooner */
 
-    /* From the last poll that worked. */
+    /* These come from the last poll that succeeded. */
     uint64_t seen_poll; /* its number */
     int64_t seen_as_of; /* when it began */
-    bool has_restarted; /* since the one before */
+    bool has_restarted; /* since the poll before */
     uint64_t groups_hash;
     struct foreign_occupant *foreign_occupants;
-    struct arena *arena; /* of the rest */
+    struct arena *arena; /* holds the results of that poll, below */
     struct natives_by_id *natives_by_id;
-    Inventory *all;          /* its jobs, its idle limit, and others' reservations */
-    struct words taken;      /* the names of others' reservations, sorted */
+    Inventory *all;          /* all jobs, the idle limit, and foreign reservations */
+    struct words foreign_names;      /* the names of foreign reservations, sorted */
     struct words lookalikes; /* those of them that are named like resv's */
-    struct words extended;   /* maintenance that someone has extended there, for people */
+    struct words extended;   /* a message for each maintenance that was extended by hand */
     nodeset *overlong;       /* nodes of jobs whose limit is after their reservation's end */
 
     struct name *names;
     struct admission *admissions;
-    struct link backed, adoptions, standing_failures;
+    struct link native_states, adoptions, persistent_failures;
 };
 
 struct partition {
@@ -103,7 +103,7 @@ struct partition {
     struct calendar *calendar;
     struct link intents;
     uint64_t claim_count, held_count;
-    roaring_bitmap_t *waiting_peers; /* the numbers of those that wait for nodes to come free */
+    roaring_bitmap_t *waiting_peers; /* the peers that wait for free nodes, by number */
     struct timer freed_timer;
     struct scheduler scheduler;
     struct usage *usage;

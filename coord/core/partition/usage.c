@@ -18,7 +18,7 @@ struct usage {
     char name[]; /* DAY/ACCOUNTS */
 };
 
-/* In the arena, or on the heap if that is NULL. */
+/* A new item lives in the arena, or on the heap if `arena` is NULL. */
 static struct usage *find_or_add(struct arena *arena, struct usage **index, const char *name)
 {
     struct usage *usage;
@@ -32,11 +32,11 @@ static struct usage *find_or_add(struct arena *arena, struct usage **index, cons
     return usage;
 }
 
-static void spread(struct core *core, struct usage **index, const struct claim *claim, int64_t from,
+static void add_by_day(struct core *core, struct usage **index, const struct claim *claim, int64_t from,
                    int64_t to)
 {
     const struct occupant *own = &claim->occupant;
-    bool lasting = index == &core->partition->usage;
+    bool is_charged = index == &core->partition->usage;
     from = MAX(from, MAX(own->start, claim->since));
     to = MIN(to, own->end);
     if (!claim_is_committed(claim) || own->maintenance || from >= to)
@@ -47,20 +47,20 @@ static void spread(struct core *core, struct usage **index, const struct claim *
     for (int64_t next; from < to; from = next) {
         next = MIN(to, (from / DAY + 1) * DAY);
         struct usage *usage =
-            find_or_add(lasting ? NULL : core->arena, index,
+            find_or_add(is_charged ? NULL : core->arena, index,
                         arena_printf(core->arena, "%" PRId64 "/%s", from / DAY, accounts));
         StoredUsage stored = STORED_USAGE__INIT;
         stored.node_seconds = usage->node_seconds +=
             nodeset_count(own->nodes) * (uint64_t)(next - from);
         stored.cost = usage->cost += money_for(price, next - from);
-        if (lasting)
+        if (is_charged)
             persist_item(core, USAGE_PREFIX, usage->name, &stored, LAZY);
     }
 }
 
 void usage_charge(struct core *core, const struct claim *claim)
 {
-    spread(core, &core->partition->usage, claim, 0, core->clock->now);
+    add_by_day(core, &core->partition->usage, claim, 0, core->clock->now);
 }
 
 static void add_rows(struct core *core, const struct usage *usage, const Period *period,
@@ -84,13 +84,13 @@ void usage_report(struct core *core, const Period *period, Reply *reply)
 {
     struct usage *running = NULL, *booked = NULL;
     int64_t end = MIN((period->end + DAY - 1) / DAY * DAY, core->clock->now + AHEAD_MAX);
-    struct occupants standing =
+    struct occupants occupants =
         calendar_during(core->arena, core->partition->calendar, period->start, end);
-    for (size_t i = 0; i < standing.count; i++) {
-        const struct claim *claim = claim_of(standing.items[i]);
+    for (size_t i = 0; i < occupants.count; i++) {
+        const struct claim *claim = claim_of(occupants.items[i]);
         if (claim) {
-            spread(core, &running, claim, period->start, MIN(end, core->clock->now));
-            spread(core, &booked, claim, MAX(period->start, core->clock->now), end);
+            add_by_day(core, &running, claim, period->start, MIN(end, core->clock->now));
+            add_by_day(core, &booked, claim, MAX(period->start, core->clock->now), end);
         }
     }
     add_rows(core, core->partition->usage, period, false, reply);

@@ -1,15 +1,15 @@
-/* What each account has had of this partition, day by day. A claim is charged when it is dropped,
- * in the same write, so the figures outlast the history and follow every change. */
+/* Each account's usage of this partition, day by day. A claim is charged in the same write that
+ * drops it, so the figures outlast the history and follow every change. */
 #pragma once
 
 #include "runtime/context.h"
 
 struct claim;
 
-/* For the time from its commit or its start up to now or its end. */
+/* Charges the time from the claim's commit or start, whichever is later, up to now or its end. */
 void usage_charge(struct core *core, const struct claim *claim);
 
-/* The days that begin in the period, with the claims that still stand. */
+/* Reports the days that begin in the period, including the claims that are not charged yet. */
 void usage_report(struct core *core, const Period *period, Reply *reply);
 
 bool usage_load(struct core *core, const char *name, Bytes value);

@@ -14,7 +14,7 @@ void review_soon(struct core *core, struct entry *entry)
         list_append(&core->runtime->reviews.soon, link);
 }
 
-void review_in_turn(struct core *core, struct entry *entry)
+void review_in_background(struct core *core, struct entry *entry)
 {
     struct entry_state *state = entry_state_of(entry);
     if (!state->turn.place)
@@ -70,9 +70,9 @@ bool review_next(struct core *core)
     if (state)
         review(core, state);
     else if ((node = heap_take(&reviews->timers, core->clock->now_ms)))
-        review_in_turn(core, &CONTAINER_OF(node, struct entry_state, timer)->entry);
+        review_in_background(core, &CONTAINER_OF(node, struct entry_state, timer)->entry);
     else if ((node = heap_take(&reviews->alarms, core->clock->now)))
-        review_in_turn(core, &CONTAINER_OF(node, struct entry_state, alarm)->entry);
+        review_in_background(core, &CONTAINER_OF(node, struct entry_state, alarm)->entry);
     else if (has_capacity(reviews))
         review(core, CONTAINER_OF(heap_first(&reviews->turns), struct entry_state, turn));
     else

@@ -8,7 +8,7 @@
 void review_soon(struct core *core, struct entry *entry);
 
 /* When there is capacity for background work. The lowest priority goes first. */
-void review_in_turn(struct core *core, struct entry *entry);
+void review_in_background(struct core *core, struct entry *entry);
 void review_set_priority(struct entry *entry, int64_t priority);
 
 /* Elections, audits and repairs that no client waits for take up that capacity. */
