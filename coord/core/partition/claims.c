@@ -4,8 +4,8 @@
 
 #include "base/moment.h"
 #include "partition/adoption.h"
-#include "partition/native_state.h"
 #include "partition/freed.h"
+#include "partition/native_state.h"
 #include "partition/usage.h"
 #include "paxos/register.h"
 #include "plan/queues.h"

@@ -65,7 +65,8 @@ static void check_condition(struct diagnosis *diagnosis)
     diagnosis->lasting |= nodeset_count(present) < nodeset_count(own->nodes);
     if (!queued)
         return;
-    note(diagnosis, nodeset_minus(arena, out, broken), CAUSE_TEMPORARY, "in a queue that is not up");
+    note(diagnosis, nodeset_minus(arena, out, broken), CAUSE_TEMPORARY,
+         "in a queue that is not up");
     note(diagnosis, nodeset_minus(arena, present, queued), CAUSE_LASTING,
          arena_printf(arena, "no longer in queue %s", diagnosis->claim->queues));
 }

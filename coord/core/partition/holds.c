@@ -2,13 +2,13 @@
 
 #include "partition/admission.h"
 #include "partition/adoption.h"
-#include "partition/native_state.h"
 #include "partition/bookers.h"
 #include "partition/claims.h"
 #include "partition/guard.h"
 #include "partition/impacts.h"
 #include "partition/inventory.h"
 #include "partition/names.h"
+#include "partition/native_state.h"
 #include "partition/offers.h"
 #include "partition/polling.h"
 #include "partition/reconcile.h"
@@ -264,7 +264,8 @@ static Held *report(struct core *core, struct entry *entry, const Hold *hold)
     for (const struct claim *claim = first; claim && stamp_equal(claim->stamp, stamp);
          claim = claim->next)
         if (claim->verdict != HELD__VERDICT__YES)
-            return refusal(core, (Held__Verdict)claim->verdict, native_state_last_refusal(core, entry));
+            return refusal(core, (Held__Verdict)claim->verdict,
+                           native_state_last_refusal(core, entry));
     if (!reconcile_has_held(core, entry, hold->access)) {
         const char *trouble = polling_trouble(core);
         return trouble[0] ? refusal(core, HELD__VERDICT__DENIED, trouble) : NULL;

@@ -5,11 +5,11 @@
 #include "base/hash.h"
 #include "base/hostlist.h"
 #include "base/moment.h"
-#include "partition/native_state.h"
 #include "partition/claims.h"
 #include "partition/freed.h"
 #include "partition/inventory.h"
 #include "partition/names.h"
+#include "partition/native_state.h"
 #include "partition/polling.h"
 #include "partition/reconcile.h"
 #include "partition/recovery.h"
@@ -131,8 +131,9 @@ static void take_own_native(struct core *core, Native *native)
         return;
     place_native(core, native, named->id);
     words_add(scheduler->arena, &scheduler->extended,
-              arena_printf(scheduler->arena, "%s was extended by hand, until %s UTC; resv leaves it so",
-                           native->name, moment_short(core->arena, native->end)));
+              arena_printf(scheduler->arena,
+                           "%s was extended by hand, until %s UTC; resv leaves it so", native->name,
+                           moment_short(core->arena, native->end)));
 }
 
 static void take_foreign_native(struct core *core, Native *native)

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "partition/native_state.h"
 #include "partition/inventory.h"
+#include "partition/native_state.h"
 #include "partition/state.h"
 #include "paxos/register.h"
 #include "runtime/peers.h"
@@ -127,7 +127,8 @@ const char *names_choose(struct core *core, const char *id, const char *name, bo
 }
 
 /* Whether the scheduler driver has itself verified that the native belongs to this entry. */
-static bool is_verified_by_driver(const struct core *core, const struct entry *entry, const Native *native)
+static bool is_verified_by_driver(const struct core *core, const struct entry *entry,
+                                  const Native *native)
 {
     return !text_equal(native->tag, native->name) &&
            (!core->config->capabilities.chooses_names || entry->partition->adoption);

@@ -16,7 +16,7 @@ struct name {
     struct entry *entry;
     char *tag; /* on the heap; NULL if the tag equals the name */
     bool gone;
-    int64_t changed_at;      /* when `gone` or `end` last changed */
+    int64_t changed_at; /* when `gone` or `end` last changed */
     /* The last two end times that resv set for maintenance; 0 if unknown. */
     int64_t end, former_end;
     char text[];

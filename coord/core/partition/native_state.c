@@ -17,10 +17,12 @@ void native_state_set_have(struct native_state *native_state, Bytes have)
     native_state->have = (Bytes){have.len, have.len ? must_memdup(have.data, have.len) : NULL};
 }
 
-void native_state_expect_late_command(struct core *core, struct native_state *native_state, int64_t duration_ms)
+void native_state_expect_late_command(struct core *core, struct native_state *native_state,
+                                      int64_t duration_ms)
 {
     native_state->has_late_command = true;
-    native_state->late_command_until = MAX(native_state->late_command_until, core->clock->now_ms + duration_ms);
+    native_state->late_command_until =
+        MAX(native_state->late_command_until, core->clock->now_ms + duration_ms);
 }
 
 Bytes native_state_natives_seen(struct core *core, const char *id)
@@ -48,7 +50,8 @@ void native_state_track(struct core *core, struct entry *entry)
 {
     if (entry->partition->native_state)
         return;
-    struct native_state *native_state = entry->partition->native_state = must_alloc(sizeof *native_state);
+    struct native_state *native_state = entry->partition->native_state =
+        must_alloc(sizeof *native_state);
     native_state->entry = entry;
     native_state->due = true;
     native_state->needs_poll = !core->partition->scheduler.seen;
@@ -74,25 +77,30 @@ void native_state_after_restart(struct core *core, struct entry *entry)
     if (may_have_natives)
         native_state_compare_later(core, entry);
     if (entry->partition->native_state)
-        native_state_expect_late_command(core, entry->partition->native_state, core->config->command_ms);
+        native_state_expect_late_command(core, entry->partition->native_state,
+                                         core->config->command_ms);
 }
 
-void native_state_share_late_commands(struct core *core, struct entry *entry, const struct entry *other)
+void native_state_share_late_commands(struct core *core, struct entry *entry,
+                                      const struct entry *other)
 {
     if (other->partition->native_state && other->partition->native_state->has_late_command)
         native_state_expect_late_command(core, entry->partition->native_state,
-                      other->partition->native_state->late_command_until - core->clock->now_ms);
+                                         other->partition->native_state->late_command_until -
+                                             core->clock->now_ms);
 }
 
 bool native_state_is_stuck(const struct entry *entry)
 {
-    return entry->partition->native_state && op_failures_are_persistent(&entry->partition->native_state->failures);
+    return entry->partition->native_state &&
+           op_failures_are_persistent(&entry->partition->native_state->failures);
 }
 
 bool native_state_distrusts_poll(const struct core *core, const struct entry *entry)
 {
     const struct native_state *native_state = entry->partition->native_state;
-    return native_state && (native_state->pass || native_state->trusted_poll > core->partition->scheduler.polls);
+    return native_state &&
+           (native_state->pass || native_state->trusted_poll > core->partition->scheduler.polls);
 }
 
 void native_state_poll_first(struct core *core, struct entry *entry)
@@ -132,8 +140,9 @@ bool native_state_awaits_audit(struct core *core, struct entry *entry)
 bool native_state_is_busy(const struct entry *entry)
 {
     const struct native_state *native_state = entry->partition->native_state;
-    return native_state && (native_state->pass || (!op_failures_are_persistent(&native_state->failures) &&
-                                         (native_state->needs_poll || native_state->failures.count)));
+    return native_state &&
+           (native_state->pass || (!op_failures_are_persistent(&native_state->failures) &&
+                                   (native_state->needs_poll || native_state->failures.count)));
 }
 
 bool native_state_is_clear(struct core *core, const struct entry *entry)
@@ -145,9 +154,10 @@ bool native_state_is_clear(struct core *core, const struct entry *entry)
 
 char *native_state_last_refusal(struct core *core, const struct entry *entry)
 {
-    return arena_strdup(core->arena, entry->partition->native_state
-                                         ? text_or_empty(entry->partition->native_state->failures.message)
-                                         : "");
+    return arena_strdup(core->arena,
+                        entry->partition->native_state
+                            ? text_or_empty(entry->partition->native_state->failures.message)
+                            : "");
 }
 
 char *native_state_failure(struct core *core, const struct entry *entry, const char *tag)

@@ -14,16 +14,16 @@ struct native_state {
     const Inventory *decoded; /* `have`, decoded; valid during step `decoded_in` */
     uint64_t decoded_in;
     uint64_t trusted_poll; /* earlier polls began before the last operation ended */
-    bool needs_poll;           /* a poll must confirm `have` before the next operation */
+    bool needs_poll;       /* a poll must confirm `have` before the next operation */
     bool due;              /* compare again after the next poll, even if `have` is the same */
     bool holds_applied;
-    uint64_t observed_hash;  /* of the operations last logged in observe mode */
-    bool has_late_command;          /* a timed-out command may still create a native that `have` lacks */
+    uint64_t observed_hash; /* of the operations last logged in observe mode */
+    bool has_late_command;  /* a timed-out command may still create a native that `have` lacks */
     int64_t late_command_until; /* a poll that begins after this time clears that flag */
     uint64_t jobs_handled_poll; /* the last poll whose jobs have been acted on */
     struct timer timer;
     struct op_failures failures;
-    uint32_t drift_repeats;                 /* how many polls in a row showed the same change to undo */
+    uint32_t drift_repeats;            /* how many polls in a row showed the same change to undo */
     uint64_t undone_hash, undone_poll; /* the first change undone, and after which poll */
     int64_t rescue_failures, rescues_from; /* failed job rescues, and when to try again */
     int64_t last_job_at;
@@ -33,7 +33,8 @@ struct native_state {
 void native_state_set_have(struct native_state *native_state, Bytes have);
 
 /* Notes that a command with an unknown outcome may still take effect within `duration_ms`. */
-void native_state_expect_late_command(struct core *core, struct native_state *native_state, int64_t duration_ms);
+void native_state_expect_late_command(struct core *core, struct native_state *native_state,
+                                      int64_t duration_ms);
 
 /* Returns a packed Inventory of the id's natives at the last poll, in the step's arena. */
 Bytes native_state_natives_seen(struct core *core, const char *id);
@@ -51,7 +52,8 @@ void native_state_compare_later(struct core *core, struct entry *entry);
 void native_state_after_restart(struct core *core, struct entry *entry);
 
 /* Call this when `entry` takes over a name from `other`, whose commands may still take effect. */
-void native_state_share_late_commands(struct core *core, struct entry *entry, const struct entry *other);
+void native_state_share_late_commands(struct core *core, struct entry *entry,
+                                      const struct entry *other);
 
 /* Whether the scheduler keeps refusing the entry's operations. */
 bool native_state_is_stuck(const struct entry *entry);

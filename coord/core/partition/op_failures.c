@@ -12,7 +12,8 @@ void op_failures_note(struct core *core, struct op_failures *failures, const cha
 {
     message = text_shorten(core->arena, message, MESSAGE_LENGTH_MAX);
     if (!text_equal(text_or_empty(failures->message), message))
-        outbox_log(core, LOG_LEVEL_WARNING, "the scheduler refused an operation on %s: %s", tag, message);
+        outbox_log(core, LOG_LEVEL_WARNING, "the scheduler refused an operation on %s: %s", tag,
+                   message);
     text_keep(&failures->message, message);
     text_keep(&failures->tag, tag);
 }

@@ -6,8 +6,8 @@
 
 /* A zeroed struct means no failure. */
 struct op_failures {
-    struct link link;  /* in the scheduler's list while the failure is persistent */
-    uint32_t count;    /* how many passes in a row have failed */
+    struct link link;    /* in the scheduler's list while the failure is persistent */
+    uint32_t count;      /* how many passes in a row have failed */
     char *tag, *message; /* of the last failure; on the heap */
     char *failing; /* on the heap: the tags of the failing committed natives, each between spaces */
 };

@@ -60,14 +60,15 @@ static struct planned_op *add_op_for(struct planner *planner, NativeOp__Action a
 }
 
 static bool is_placeholder(const struct planner *planner, const struct desired_native *desired,
-                             const Native *native)
+                           const Native *native)
 {
     return native->start > planner->core->clock->now + PLACEHOLDER_AHEAD / 2 &&
            native->end - native->start == MINUTE && native->start != desired->native->start;
 }
 
 /* Returns the native that has the jobs, which during a rename is the old one, or NULL. */
-static const Native *current_native(const struct planner *planner, const struct desired_native *desired)
+static const Native *current_native(const struct planner *planner,
+                                    const struct desired_native *desired)
 {
     return desired->former && (!desired->have || is_placeholder(planner, desired, desired->have))
                ? desired->former
@@ -288,10 +289,11 @@ static Native *cover_native(struct planner *planner, const struct desired_native
 static Native *placeholder_native(struct planner *planner, const struct desired_native *desired)
 {
     Native *placeholder = arena_memdup(planner->arena, desired->native, sizeof *placeholder);
-    uint64_t place = hash_text((uint64_t)planner->core->clock->now, placeholder->tag) % PLACEHOLDER_MINUTES;
-    placeholder->start = desired->have
-                        ? desired->have->start
-                        : planner->core->clock->now + PLACEHOLDER_AHEAD + (int64_t)place * MINUTE;
+    uint64_t place =
+        hash_text((uint64_t)planner->core->clock->now, placeholder->tag) % PLACEHOLDER_MINUTES;
+    placeholder->start =
+        desired->have ? desired->have->start
+                      : planner->core->clock->now + PLACEHOLDER_AHEAD + (int64_t)place * MINUTE;
     placeholder->end = placeholder->start + MINUTE;
     return placeholder;
 }

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "partition/admission.h"
-#include "partition/native_state.h"
 #include "partition/claims.h"
 #include "partition/freed.h"
 #include "partition/inventory_update.h"
+#include "partition/native_state.h"
 #include "partition/offers.h"
 #include "partition/polling.h"
 #include "partition/state.h"

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "partition/adoption.h"
-#include "partition/native_state.h"
 #include "partition/bookers.h"
 #include "partition/claims.h"
 #include "partition/drift.h"
 #include "partition/names.h"
+#include "partition/native_state.h"
 #include "partition/reconcile.h"
 #include "partition/shard_report.h"
 #include "partition/state.h"

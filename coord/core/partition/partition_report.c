@@ -1,7 +1,7 @@
 #include "partition/partition_report.h"
 
-#include "partition/native_state.h"
 #include "partition/inventory.h"
+#include "partition/native_state.h"
 #include "partition/op_failures.h"
 #include "partition/polling.h"
 #include "partition/reconcile.h"

@@ -25,7 +25,7 @@ struct pass {
     size_t next;
     bool progressed, refused, renamed;
     bool failed_for_good; /* retrying cannot help */
-    bool outdated;    /* the claims have changed since it was planned */
+    bool outdated;        /* the claims have changed since it was planned */
 };
 
 static void run_next_op(struct core *core, struct native_state *native_state)
@@ -53,7 +53,8 @@ static struct pass *new_pass(const struct native_state *native_state)
 
 bool pass_can_begin(struct core *core, const struct native_state *native_state)
 {
-    return !native_state->pass && !native_state->needs_poll && !core->partition->scheduler.error.text[0] &&
+    return !native_state->pass && !native_state->needs_poll &&
+           !core->partition->scheduler.error.text[0] &&
            !native_state_awaits_audit(core, native_state->entry);
 }
 
@@ -83,7 +84,8 @@ static void on_due(struct core *core, struct timer *timer)
 }
 
 /* Takes all the names of a pass up front, so that they reach the disk in one write. */
-static void take_names(struct core *core, struct native_state *native_state, const struct pass *pass)
+static void take_names(struct core *core, struct native_state *native_state,
+                       const struct pass *pass)
 {
     struct words coming = {0};
     for (size_t i = 0; i < pass->plan.count; i++) {
@@ -108,7 +110,7 @@ void pass_begin(struct core *core, struct native_state *native_state)
     enum job_view job_view = native_state->jobs_handled_poll >= core->partition->scheduler.seen_poll
                                  ? JOB_VIEW_NONE
                              : core->clock->now_ms < native_state->rescues_from ? JOB_VIEW_QUEUED
-                                                                           : JOB_VIEW_ALL;
+                                                                                : JOB_VIEW_ALL;
     pass->plan = op_plan_make(core, pass->arena, native_state->entry, pass->have, job_view);
     native_state->due = pass->plan.is_partial;
     native_state->holds_applied = true;
@@ -126,13 +128,15 @@ void pass_begin(struct core *core, struct native_state *native_state)
         differs |= !pass->plan.items[i].for_hold && !pass->plan.items[i].is_optional;
     }
     /* Keep the scheduler's error message for the answer to a hold that it refused. */
-    for (const struct claim *claim = native_state->entry->partition->claims; claim; claim = claim->next)
+    for (const struct claim *claim = native_state->entry->partition->claims; claim;
+         claim = claim->next)
         differs |= claim->verdict != HELD__VERDICT__YES;
     /* Only a new poll can show that an undone change has not come back. */
-    if (!differs &&
-        (!native_state->drift_repeats || native_state->trusted_poll <= core->partition->scheduler.seen_poll)) {
+    if (!differs && (!native_state->drift_repeats ||
+                     native_state->trusted_poll <= core->partition->scheduler.seen_poll)) {
         native_state->drift_repeats = 0;
-        if ((native_state->failures.count || !pass->plan.count) && op_failures_clear(&native_state->failures))
+        if ((native_state->failures.count || !pass->plan.count) &&
+            op_failures_clear(&native_state->failures))
             review_soon(core, native_state->entry);
     }
     if (pass->plan.count) {
@@ -157,8 +161,9 @@ bool pass_check(struct core *core, struct native_state *native_state, const stru
                 const Access *access)
 {
     const struct occupant *own = &claim->occupant;
-    const Native *have = native_state_native(
-        core, native_state->entry, record_native_tag(core->arena, native_state->entry->id, own->slot));
+    const Native *have =
+        native_state_native(core, native_state->entry,
+                            record_native_tag(core->arena, native_state->entry->id, own->slot));
     if (!have || have->start > core->clock->now)
         return false;
     if (!pass_can_begin(core, native_state))
@@ -201,12 +206,14 @@ static const char *tag_of(const NativeOp *op)
 }
 
 static void note_undone_change(struct core *core, struct native_state *native_state,
-                         const struct planned_op *planned)
+                               const struct planned_op *planned)
 {
     const NativeOp *op = planned->op;
-    if (!native_state->drift_repeats || native_state->undone_poll != core->partition->scheduler.seen_poll) {
+    if (!native_state->drift_repeats ||
+        native_state->undone_poll != core->partition->scheduler.seen_poll) {
         uint64_t hash = hash_text(hash_text(0, tag_of(op)), planned->undoes);
-        native_state->drift_repeats = hash == native_state->undone_hash ? native_state->drift_repeats + 1 : 1;
+        native_state->drift_repeats =
+            hash == native_state->undone_hash ? native_state->drift_repeats + 1 : 1;
         native_state->undone_hash = hash;
         native_state->undone_poll = core->partition->scheduler.seen_poll;
     }
@@ -227,8 +234,8 @@ static void note_undone_change(struct core *core, struct native_state *native_st
         review_soon(core, native_state->entry);
 }
 
-static void note_done(struct core *core, struct native_state *native_state, const struct planned_op *planned,
-                      const struct event *event)
+static void note_done(struct core *core, struct native_state *native_state,
+                      const struct planned_op *planned, const struct event *event)
 {
     const NativeOp *op = planned->op;
     struct arena *arena = native_state->pass->arena;
@@ -300,7 +307,8 @@ static Held__Verdict note_failure(struct core *core, struct native_state *native
         names_give_up(core, op->want);
     }
     if (planned->rescues && !is_unknown)
-        native_state->rescues_from = core->clock->now_ms + RESCUE_PAUSE_MS * native_state->rescue_failures++;
+        native_state->rescues_from =
+            core->clock->now_ms + RESCUE_PAUSE_MS * native_state->rescue_failures++;
     if (planned->is_optional && native_state->failures.count)
         return HELD__VERDICT__YES;
     op_failures_note(core, &native_state->failures, tag_of(op), event->text);
@@ -308,7 +316,7 @@ static Held__Verdict note_failure(struct core *core, struct native_state *native
         op_failures_mark(core, &native_state->failures, tag_of(op), true);
     path_note_if(core, PATH_HOLD_DENIED, planned->for_hold && !is_unknown);
     native_state->pass->refused |= (!planned->for_hold || is_unknown) && !planned->is_optional &&
-                              op->action != NATIVE_OP__ACTION__ATTACH_JOB;
+                                   op->action != NATIVE_OP__ACTION__ATTACH_JOB;
     native_state->pass->failed_for_good |= !planned->for_hold && event->outcome == OUTCOME_INVALID;
     if (is_unknown && !op_failures_are_persistent(&native_state->failures))
         return HELD__VERDICT__YES;
@@ -323,8 +331,8 @@ static void pass_end(struct core *core, struct native_state *native_state)
     native_state->pass = NULL;
     native_state->due = true;
     bool goes_on = !native_state->needs_poll && (pass.progressed || pass.outdated);
-    bool tries_again =
-        pass.refused && !goes_on && op_failures_count(core, &native_state->failures, pass.failed_for_good);
+    bool tries_again = pass.refused && !goes_on &&
+                       op_failures_count(core, &native_state->failures, pass.failed_for_good);
     if (goes_on)
         pass_renew(core, native_state);
     else if (tries_again || (native_state->needs_poll && !pass.refused))
@@ -336,7 +344,8 @@ static void pass_end(struct core *core, struct native_state *native_state)
     deferred_resume(core, &native_state->entry->partition->deferred, 0);
 }
 
-void pass_on_op_done(struct core *core, struct native_state *native_state, const struct event *event)
+void pass_on_op_done(struct core *core, struct native_state *native_state,
+                     const struct event *event)
 {
     struct pass *pass = native_state->pass;
     const struct planned_op *planned = &pass->plan.items[pass->next++];

@@ -22,5 +22,6 @@ void pass_outdate(struct native_state *native_state);
 bool pass_check(struct core *core, struct native_state *native_state, const struct claim *claim,
                 const Access *access);
 
-void pass_on_op_done(struct core *core, struct native_state *native_state, const struct event *event);
+void pass_on_op_done(struct core *core, struct native_state *native_state,
+                     const struct event *event);
 void pass_discard(struct native_state *native_state);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "partition/adoption.h"
-#include "partition/native_state.h"
 #include "partition/inventory.h"
+#include "partition/native_state.h"
 #include "partition/observe.h"
 #include "partition/op_failures.h"
 #include "partition/op_plan.h"
@@ -43,8 +43,9 @@ void reconcile_list_observed(struct core *core, struct words *lines, size_t limi
     LIST_EACH (struct native_state, native_state, &core->partition->scheduler.native_states, link) {
         if (!native_state->observed_hash || lines->count >= limit)
             continue;
-        struct op_plan plan = op_plan_make(core, core->arena, native_state->entry,
-                                           native_state_believed(core, native_state->entry), JOB_VIEW_NONE);
+        struct op_plan plan =
+            op_plan_make(core, core->arena, native_state->entry,
+                         native_state_believed(core, native_state->entry), JOB_VIEW_NONE);
         for (size_t i = 0; i < plan.count && lines->count < limit; i++)
             words_add(core->arena, lines, observe_describe(core->arena, plan.items[i].op));
     }
@@ -91,7 +92,8 @@ static void take_poll(struct core *core, struct native_state *native_state)
     adoption_review(core, entry, inventory_natives_of(core, entry->id));
     Bytes seen = native_state_natives_seen(core, entry->id);
     bool changed = native_state->needs_poll || !pb_bytes_equal(seen, native_state->have);
-    if (native_state->has_late_command && core->partition->scheduler.seen_as_of > native_state->late_command_until) {
+    if (native_state->has_late_command &&
+        core->partition->scheduler.seen_as_of > native_state->late_command_until) {
         native_state->has_late_command = false;
         native_state->due = true;
     }
@@ -103,7 +105,8 @@ static void take_poll(struct core *core, struct native_state *native_state)
     if (changed || native_state->due || native_state->drift_repeats ||
         inventory_stranded_in(core, entry->id).count)
         reconcile(core, entry);
-    if (!entry->partition->claims && !native_state->have.len && !native_state->pass && !native_state->has_late_command) {
+    if (!entry->partition->claims && !native_state->have.len && !native_state->pass &&
+        !native_state->has_late_command) {
         reconcile_discard(core, entry);
         entry->partition->clear_until = 0;
         review_in_background(core, entry);

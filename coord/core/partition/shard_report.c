@@ -2,11 +2,11 @@
 
 #include "base/moment.h"
 #include "partition/adoption.h"
-#include "partition/native_state.h"
 #include "partition/claims.h"
 #include "partition/diagnosis.h"
 #include "partition/drift.h"
 #include "partition/names.h"
+#include "partition/native_state.h"
 #include "plan/queues.h"
 #include "runtime/peers.h"
 
@@ -54,7 +54,8 @@ Shard *shard_report_of(struct core *core, const struct claim *claim)
         shard->price = machine_total(core->partition->machine, claim->occupant.nodes).price;
         diagnose(core, claim, shard);
     }
-    const char *differs = claim_is_committed(claim) ? native_state_failure(core, claim->entry, tag) : "";
+    const char *differs =
+        claim_is_committed(claim) ? native_state_failure(core, claim->entry, tag) : "";
     if (!differs[0] && native && names_is_extended(core, native))
         differs = arena_printf(core->arena, "extended by hand in the scheduler, until %s UTC",
                                moment_short(core->arena, native->end));

@@ -57,8 +57,8 @@ struct partition_entry {
     int64_t report_at, clear_until;
     struct booker *booker; /* NULL unless it has claims for a self-service user */
     struct link of_booker;
-    struct native_state *native_state;   /* NULL unless it has natives, or may have */
-    struct deferred *deferred; /* holds and awaits that wait for the scheduler */
+    struct native_state *native_state; /* NULL unless it has natives, or may have */
+    struct deferred *deferred;         /* holds and awaits that wait for the scheduler */
 };
 
 /* The natives and jobs that are named after one id. */
@@ -86,11 +86,11 @@ struct scheduler {
     struct foreign_occupant *foreign_occupants;
     struct arena *arena; /* holds the results of that poll, below */
     struct natives_by_id *natives_by_id;
-    Inventory *all;          /* all jobs, the idle limit, and foreign reservations */
-    struct words foreign_names;      /* the names of foreign reservations, sorted */
-    struct words lookalikes; /* those of them that are named like resv's */
-    struct words extended;   /* a message for each maintenance that was extended by hand */
-    nodeset *overlong;       /* nodes of jobs whose limit is after their reservation's end */
+    Inventory *all;             /* all jobs, the idle limit, and foreign reservations */
+    struct words foreign_names; /* the names of foreign reservations, sorted */
+    struct words lookalikes;    /* those of them that are named like resv's */
+    struct words extended;      /* a message for each maintenance that was extended by hand */
+    nodeset *overlong;          /* nodes of jobs whose limit is after their reservation's end */
 
     struct name *names;
     struct admission *admissions;

@@ -32,8 +32,8 @@ static struct usage *find_or_add(struct arena *arena, struct usage **index, cons
     return usage;
 }
 
-static void add_by_day(struct core *core, struct usage **index, const struct claim *claim, int64_t from,
-                   int64_t to)
+static void add_by_day(struct core *core, struct usage **index, const struct claim *claim,
+                       int64_t from, int64_t to)
 {
     const struct occupant *own = &claim->occupant;
     bool is_charged = index == &core->partition->usage;
