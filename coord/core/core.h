@@ -12,12 +12,14 @@ struct core;
 struct core *core_create(const struct core_config *config, uint64_t seed);
 void core_destroy(struct core *core);
 
-/* Takes one stored item, in the order of the keys. False, with the reason, if it is not valid. */
+/* Loads one stored item. Items must come in the order of their keys. Returns false, with the
+ * reason, if it is invalid. */
 struct error;
 bool core_load(struct core *core, const char *key, Bytes value, struct error *error);
 
-/* The effects may be carried out at once: whatever they depend on has been synced.
- * They are borrowed until the next step, which must not begin from within carrying them out. */
+/* Handles one event, which is called a step. The effects may be carried out at once, since whatever
+ * they depend on has been synced. They are borrowed until the next step, so carrying them out must
+ * not call this function. */
 struct effects core_step(struct core *core, const struct event *event);
 
 /* When the next EVENT_TICK is due, on the monotonic clock. May be NEVER, or in the past. */
@@ -26,6 +28,6 @@ int64_t core_wake_at(const struct core *core);
 /* How often each rare path was taken, indexed by enum path. */
 const uint64_t *core_paths(const struct core *core);
 
-/* The write that turns a restored or empty store into a new incarnation of its peer.
+/* Returns the write that turns a restored or empty store into a new incarnation of its peer.
  * `identity` is the value under CORE_IDENTITY_KEY, if there is one. */
 Batch *core_mark_restored(struct arena *arena, const char *partition, Bytes identity);

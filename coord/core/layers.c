@@ -104,7 +104,7 @@ static void on_peer_lost(struct core *core, const struct peer *peer)
     record_controller_review_owned_by(core, peer, false);
 }
 
-/* Either side may have missed something. */
+/* Either side may have missed messages, so the records that either owns are reviewed. */
 static void on_peer_back(struct core *core, const struct peer *peer, bool was_away)
 {
     record_controller_review_owned_by(core, peer, true);
@@ -121,7 +121,8 @@ const struct runtime_hooks RUNTIME_HOOKS = {
     .on_new_incarnation = record_controller_review_all,
 };
 
-/* A peer that knows the id also keeps its closed record, whose history period ends the entry. */
+/* A peer that has an entry also keeps its closed record, so that the entry expires with the
+ * record's history period. */
 static bool keeps(struct core *core, const struct entry *entry, const Record *record)
 {
     return partition_entry_needs(core, entry, record) || (entry && record->phase != PHASE__LIVE);
@@ -129,7 +130,7 @@ static bool keeps(struct core *core, const struct entry *entry, const Record *re
 
 static void on_value(struct core *core, struct entry *entry, const Record *record, bool is_chosen)
 {
-    indexes_file(core, entry, record, is_chosen);
+    indexes_update(core, entry, record, is_chosen);
     if (is_chosen)
         record_controller_on_record(core, entry, record);
 }
@@ -147,7 +148,7 @@ static void on_final(struct core *core, struct entry *entry)
     partition_entry_on_final(core, entry);
 }
 
-/* The scheduler may yet show that an id was a reservation of the lost store. */
+/* Until the first poll, an unknown id may still turn out to be a reservation of the lost store. */
 static bool is_busy(struct core *core)
 {
     return core->identity->recovers_natives && !polling_status(core).seen;
@@ -168,7 +169,7 @@ const struct paxos_hooks PAXOS_HOOKS = {
     .on_final = on_final,
     .is_busy = is_busy,
     .recover_value = record_controller_recover,
-    .on_refound = recovered_record_follow,
+    .on_jury_lost = recovered_record_follow,
     .on_takeover = record_controller_on_takeover,
     .next_value = next_value,
     .on_idle = owner_tasks_run_hooks,

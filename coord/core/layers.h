@@ -1,4 +1,5 @@
-/* How the layers are joined: the callbacks through which a lower one reaches those above it. */
+/* Joins the layers. These tables hold the callbacks through which a layer reaches those above
+ * it. */
 #pragma once
 
 #include "partition/partition.h"

@@ -1,4 +1,4 @@
-/* From the store's items to the state of the layers. */
+/* Loads the store's items into the state of the layers. */
 #include "api/indexes.h"
 #include "core/core.h"
 #include "nodes/cloud.h"
@@ -22,7 +22,7 @@ static bool load_entry(struct core *core, const char *id, Bytes value)
     return paxos_load_entry(core, entry, stored) && partition_entry_load(core, entry, stored);
 }
 
-/* Each gets the rest of the key, and returns whether the item is valid. */
+/* Each loader gets the key without its prefix, and returns whether the item is valid. */
 static const struct loader {
     const char *prefix;
     bool (*load)(struct core *core, const char *name, Bytes value);

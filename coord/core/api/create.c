@@ -3,7 +3,6 @@
 #include "api/indexes.h"
 #include "api/rights.h"
 #include "api/state.h"
-#include "base/hash.h"
 #include "base/moment.h"
 #include "owner/amend.h"
 #include "owner/gather.h"
@@ -27,7 +26,7 @@
 #include "runtime/review.h"
 
 #define WAIT_MS 20
-#define PATIENCE_MS 30000
+#define GIVE_UP_MS 30000
 #define DECISION_MS 10000
 
 enum stage {
@@ -40,10 +39,10 @@ enum stage {
 
 struct create {
     struct task task;
-    struct link link; /* among the core's creates, once it has its turn at its key and limits */
+    struct link link; /* in api->creates, once no earlier request holds it up */
     struct origin origin;
     Request *request;
-    char *key; /* with the user's name; NULL if none */
+    char *key; /* the user's name and the retry key; NULL if none */
     enum stage stage;
     int64_t started_at;
     uint64_t under_way; /* windows that its user is asking for, its own included */
@@ -53,11 +52,11 @@ struct create {
     struct first_write first_write;
     struct words holders;
     struct juries jury;
-    bool calendar_only; /* so there is nothing to open */
+    bool calendar_only; /* no native has to be opened to the users */
     Reply *reply;       /* once it is decided */
 };
 
-static void take_turn(void *task);
+static void try_to_start(void *task);
 static void book(struct create *create);
 
 static void release_entry(struct create *create)
@@ -92,7 +91,7 @@ uint32_t create_count_under_way(struct core *core, const char *user)
     return count;
 }
 
-/* Ballot 0 has written nothing and never will, so no election can bring the id to life. */
+/* Ballot 0 has written nothing and never will, so no election can find a value for the id. */
 static void abort_attempt(struct create *create)
 {
     struct core *core = create->task.core;
@@ -150,7 +149,7 @@ static Record *complete_draft(struct create *create)
     struct core *core = create->task.core;
     const struct booking *booking = create->booking;
     Record *record = pb_copy(core->arena, booking->draft);
-    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+    for (const struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
          plan++)
         if (plan->failure_code)
             record_slot(record, plan->slot->number)->problem = refusal_of_plan(booking, plan);
@@ -192,7 +191,7 @@ static void write_first(struct create *create)
     proposer_write_first(core, create->entry, record);
 }
 
-/* Only the partitions could say how many nodes a job has, and for how long. */
+/* The limits are checked again, since only the partitions know a job's nodes and end. */
 static Reply *check_job_size(const struct create *create)
 {
     struct core *core = create->task.core;
@@ -246,7 +245,7 @@ static void book(struct create *create)
                           : asked->before;
     booking->until_job_ends = asked->until_job_ends;
     for (size_t i = 0; i < create->draft->n_slots; i++)
-        booking_open(booking, i)->optional = asked->spec->series->endless;
+        booking_add_plan(booking, i)->optional = asked->spec->series->endless;
     create->stage = STAGE_PLANNING;
     timer_cancel(core, &create->task.timer);
     booking_plan(booking);
@@ -258,7 +257,7 @@ static void on_opened(void *task, const struct fanout *fanout)
     struct core *core = create->task.core;
     Bytes *bytes = &create->reply->records[0];
     *bytes =
-        pb_pack(core->arena, gather_named(core, PB_UNPACK(core->arena, record, *bytes), fanout));
+        pb_pack(core->arena, gather_with_reports(core, PB_UNPACK(core->arena, record, *bytes), fanout));
     finish(create, create->reply);
 }
 
@@ -284,7 +283,7 @@ static void on_decided(struct first_write *first, const Record *record)
     release_entry(create);
     if (written && record && record->phase != PHASE__ABORTED) {
         answer_when_open(create, record);
-    } else if (create->task.core->clock->now_ms - create->started_at < PATIENCE_MS) {
+    } else if (create->task.core->clock->now_ms - create->started_at < GIVE_UP_MS) {
         book(create);
     } else {
         finish(
@@ -294,12 +293,12 @@ static void on_decided(struct first_write *first, const Record *record)
     }
 }
 
-static void wait_for_turn(struct create *create)
+static void try_later(struct create *create)
 {
     struct core *core = create->task.core;
     link_remove(&create->link);
-    if (core->clock->now_ms - create->started_at < PATIENCE_MS)
-        task_wake_in(&create->task, random_draw_between(core, 1, WAIT_MS), take_turn);
+    if (core->clock->now_ms - create->started_at < GIVE_UP_MS)
+        task_wake_in(&create->task, random_draw_between(core, 1, WAIT_MS), try_to_start);
     else
         finish(create,
                reply_failure(core, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
@@ -332,13 +331,13 @@ static void on_own_reservations(void *task, const struct fanout *fanout)
     if (why)
         finish(create, rights_refuse(core, why));
     else if (booked + under_way > limit && !create->request->dry_run)
-        wait_for_turn(create);
+        try_later(create);
     else
         book(create);
 }
 
-/* Requests under way are counted first, so that one that ends between the two counts is in both
- * rather than in neither. */
+/* Requests under way are counted before reservations, so that a request that ends in between is
+ * counted twice rather than not at all. */
 static void on_own_requests(void *task, const struct fanout *fanout)
 {
     struct create *create = task;
@@ -367,11 +366,11 @@ static void on_earlier_attempt(void *task, enum found found, const Record *recor
     } else if (found != FOUND_UNDECIDED) {
         check_limits(create);
     } else {
-        wait_for_turn(create);
+        try_later(create);
     }
 }
 
-static void take_turn(void *task)
+static void try_to_start(void *task)
 {
     struct create *create = task;
     struct core *core = create->task.core;
@@ -380,7 +379,7 @@ static void take_turn(void *task)
         LIST_EACH (struct create, other, &core->api->creates, link)
             must_wait |= other->key && text_equal(other->key, create->key);
     if (must_wait) {
-        wait_for_turn(create);
+        try_later(create);
         return;
     }
     list_append(&core->api->creates, &create->link);
@@ -434,5 +433,5 @@ void create_start(struct core *core, struct origin origin, const Request *reques
     create->draft = first_draft(core, arena, create->request);
     if (asked->retry_key[0] && !request->dry_run)
         create->key = arena_printf(arena, "%s %s", request->caller->user, asked->retry_key);
-    take_turn(create);
+    try_to_start(create);
 }

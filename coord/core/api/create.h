@@ -1,9 +1,9 @@
-/* The issuer's work: from a client's request to the first record. DESIGN.md, "Create". */
+/* The issuer's work, from a client's request to the first record. DESIGN.md, "Create". */
 #pragma once
 
 #include "runtime/reply.h"
 
-/* For a request that has passed the door. Copies it, and answers it in the end. */
+/* The request must have passed the checks of door.h. Copies it, and replies when done. */
 void create_start(struct core *core, struct origin origin, const Request *request);
 
 /* How many windows this user's unanswered requests may add. */

@@ -20,216 +20,220 @@
 #include "runtime/reply.h"
 #include "runtime/shell_call.h"
 
-/* How often a patch is applied anew while others keep changing the record. */
+/* How many times a patch is applied again while others keep changing the record. */
 #define PATCH_ATTEMPTS_MAX 20
 
-/* A create, alter, patch or delete on its way through. */
-struct passage {
+/* A create, alter, patch or delete that is going through the checks. */
+struct incoming {
     struct task task;
     struct origin origin;
-    Request *request;      /* a patch becomes the alter that it amounts to */
-    const Patch *patch;    /* NULL unless it came as one */
+    Request *request;      /* a patch is replaced by the equivalent alter */
+    const Patch *patch;    /* NULL unless the request was a patch */
     const Record *current; /* NULL for a create */
     uint32_t attempts;
 };
 
 static void on_found(void *task, struct lookup_result result);
 
-/* Returns whether there is a reply, which then ends the passage. */
-static bool answer(struct passage *passage, const Reply *reply)
+/* If `reply` is not NULL, sends it, ends the task and returns true. */
+static bool answer(struct incoming *incoming, const Reply *reply)
 {
     if (reply) {
-        reply_send(passage->task.core, passage->origin, reply);
-        task_end(passage);
+        reply_send(incoming->task.core, incoming->origin, reply);
+        task_end(incoming);
     }
     return reply != NULL;
 }
 
 static void on_forwarded(void *task, const Reply *reply)
 {
-    struct passage *passage = task;
-    Request *request = passage->request;
-    if (!passage->patch || !text_equal(reply->failure->code, AMEND_OUTDATED) ||
-        ++passage->attempts == PATCH_ATTEMPTS_MAX) {
-        answer(passage, reply);
+    struct incoming *incoming = task;
+    Request *request = incoming->request;
+    if (!incoming->patch || !text_equal(reply->failure->code, AMEND_OUTDATED) ||
+        ++incoming->attempts == PATCH_ATTEMPTS_MAX) {
+        answer(incoming, reply);
         return;
     }
-    path_note(passage->task.core, PATH_PATCHED_AGAIN);
-    /* The owner remembers the token that it has refused. */
-    request->caller->token = random_draw(passage->task.core) | 1;
-    lookup_start(&passage->task, request->id, request->caller, on_found);
+    path_note(incoming->task.core, PATH_PATCHED_AGAIN);
+    /* The owner remembers the token that it refused, so the retry needs a new one. */
+    request->caller->token = random_draw(incoming->task.core) | 1;
+    lookup_start(&incoming->task, request->id, request->caller, on_found);
 }
 
-static void let_in(struct passage *passage)
+static void carry_out(struct incoming *incoming)
 {
-    struct core *core = passage->task.core;
-    if (passage->current && !passage->request->dry_run) {
-        forward_start(&passage->task, passage->request, passage->current, on_forwarded);
+    struct core *core = incoming->task.core;
+    if (incoming->current && !incoming->request->dry_run) {
+        forward_start(&incoming->task, incoming->request, incoming->current, on_forwarded);
         return;
     }
-    if (passage->current)
-        change_dry_run(core, passage->origin, passage->request, passage->current);
+    if (incoming->current)
+        change_dry_run(core, incoming->origin, incoming->request, incoming->current);
     else
-        create_start(core, passage->origin, passage->request);
-    task_end(passage);
+        create_start(core, incoming->origin, incoming->request);
+    task_end(incoming);
 }
 
 static void on_admitted(void *task, const struct event *event)
 {
-    struct passage *passage = task;
+    struct incoming *incoming = task;
     if (event->text)
-        answer(passage, reply_failure(passage->task.core, FAILURE__STATUS__REFUSED, "not_admitted",
+        answer(incoming, reply_failure(incoming->task.core, FAILURE__STATUS__REFUSED, "not_admitted",
                                       "the site's admit hook refuses it: %s", event->text));
     else
-        let_in(passage);
+        carry_out(incoming);
 }
 
-static void ask_admit_hook(struct passage *passage)
+static void ask_admit_hook(struct incoming *incoming)
 {
-    struct core *core = passage->task.core;
-    const Request *request = passage->request;
-    const Spec *spec = passage->current ? request->alter->spec : request->create->spec;
-    /* The nodes of a job here are known only when the partition holds them, and it asks then. */
-    if (!core->config->has_admit_hook || (!passage->current && spec->kind == KIND__JOB &&
+    struct core *core = incoming->task.core;
+    const Request *request = incoming->request;
+    const Spec *spec = incoming->current ? request->alter->spec : request->create->spec;
+    /* For a job in this partition the hook runs later, at the hold, when the job's nodes are
+     * known. */
+    if (!core->config->has_admit_hook || (!incoming->current && spec->kind == KIND__JOB &&
                                           need_share(spec->need, core->self->name))) {
-        let_in(passage);
+        carry_out(incoming);
         return;
     }
     AdmitCall *call = PB_NEW(core->arena, admit_call);
     call->caller = request->caller;
     call->dry_run = request->dry_run;
-    call->creates = !passage->current;
+    call->creates = !incoming->current;
     call->result->id = call->creates ? "" : request->id;
     call->result->spec = (Spec *)spec;
     call->result->slots = call->creates ? request->create->slots : request->alter->slots;
     call->result->n_slots = call->creates ? request->create->n_slots : request->alter->n_slots;
-    shell_call_start(&passage->task,
+    shell_call_start(&incoming->task,
                      (struct effect){EFFECT_ADMIT, .bytes = pb_pack(core->arena, call)},
                      on_admitted);
 }
 
 static void on_rule_expanded(void *task, const struct event *event)
 {
-    struct passage *passage = task;
-    struct core *core = passage->task.core;
+    struct incoming *incoming = task;
+    struct core *core = incoming->task.core;
     const Reply *refusal =
         event->text
             ? reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input", "%s", event->text)
             : validate_against_rule(
-                  core, validate_starts_on_rule(core, passage->request, passage->current),
+                  core, validate_starts_on_rule(core, incoming->request, incoming->current),
                   event->expansion);
-    if (!answer(passage, refusal))
-        ask_admit_hook(passage);
+    if (!answer(incoming, refusal))
+        ask_admit_hook(incoming);
 }
 
-/* For a create or an alter that is well formed. A patch's occurrences come from the rule. */
-static void check_content(struct passage *passage)
+/* The create or alter must be well-formed. A patch's occurrences come from the rule, so they need
+ * no check. */
+static void check_content(struct incoming *incoming)
 {
-    struct core *core = passage->task.core;
-    const Request *request = passage->request;
-    if (answer(passage, rights_check_limits(core, request, passage->current)))
+    struct core *core = incoming->task.core;
+    const Request *request = incoming->request;
+    if (answer(incoming, rights_check_limits(core, request, incoming->current)))
         return;
-    struct starts starts = passage->patch
+    struct starts starts = incoming->patch
                                ? (struct starts){0}
-                               : validate_starts_on_rule(core, request, passage->current);
+                               : validate_starts_on_rule(core, request, incoming->current);
     if (!starts.count) {
-        ask_admit_hook(passage);
+        ask_admit_hook(incoming);
         return;
     }
     Expansion *expansion = PB_NEW(core->arena, expansion);
     expansion->series = pb_copy(
-        core->arena, (passage->current ? request->alter->spec : request->create->spec)->series);
+        core->arena, (incoming->current ? request->alter->spec : request->create->spec)->series);
     expansion->series->booked_until = starts.items[0];
     expansion->until = starts.items[starts.count - 1] + 1;
     expansion->limit = SLOTS_MAX;
-    shell_call_start(&passage->task,
+    shell_call_start(&incoming->task,
                      (struct effect){EFFECT_EXPAND_RULE, .bytes = pb_pack(core->arena, expansion)},
                      on_rule_expanded);
 }
 
-/* The owner does this again, on the record that it then has. */
+/* The owner repeats these checks on the newest record. */
 static Reply *check_alter(struct core *core, const Request *request, const Record *current)
 {
     Reply *refusal = validate_alter(core, request, current);
     return refusal ? refusal : rights_check_alter(core, request, current);
 }
 
-static void take_alter(struct passage *passage)
+static void take_alter(struct incoming *incoming)
 {
-    struct core *core = passage->task.core;
-    if (!answer(passage, amend_refuse_outdated(core, passage->request->alter, passage->current)) &&
-        !answer(passage, check_alter(core, passage->request, passage->current)))
-        check_content(passage);
+    struct core *core = incoming->task.core;
+    if (!answer(incoming, amend_refuse_outdated(core, incoming->request->alter, incoming->current)) &&
+        !answer(incoming, check_alter(core, incoming->request, incoming->current)))
+        check_content(incoming);
 }
 
-static void set_alter(struct passage *passage, Alter *alter)
+static void set_alter(struct incoming *incoming, Alter *alter)
 {
-    passage->request->body_case = REQUEST__BODY_ALTER;
-    passage->request->alter = alter;
-    alter->fingerprint = passage->patch->retry_key[0] ? passage->patch->fingerprint : 0;
+    incoming->request->body_case = REQUEST__BODY_ALTER;
+    incoming->request->alter = alter;
+    alter->fingerprint = incoming->patch->retry_key[0] ? incoming->patch->fingerprint : 0;
 }
 
 static void on_patched(void *task, const struct event *event)
 {
-    struct passage *passage = task;
+    struct incoming *incoming = task;
     if (event->alter) {
-        set_alter(passage, pb_copy(passage->task.arena, event->alter));
-        take_alter(passage);
+        set_alter(incoming, pb_copy(incoming->task.arena, event->alter));
+        take_alter(incoming);
         return;
     }
-    Reply *refusal = reply_new(passage->task.core);
+    Reply *refusal = reply_new(incoming->task.core);
     refusal->failure = (Failure *)event->failure;
-    answer(passage, refusal);
+    answer(incoming, refusal);
 }
 
-static void apply_patch(struct passage *passage)
+static void apply_patch(struct incoming *incoming)
 {
-    struct core *core = passage->task.core;
-    if (answer(passage, amend_refuse_outdated(core, NULL, passage->current)))
+    struct core *core = incoming->task.core;
+    if (answer(incoming, amend_refuse_outdated(core, NULL, incoming->current)))
         return;
     PatchCall *call = PB_NEW(core->arena, patch_call);
-    call->patch = (Patch *)passage->patch;
-    call->current = (Record *)passage->current;
-    shell_call_start(&passage->task,
+    call->patch = (Patch *)incoming->patch;
+    call->current = (Record *)incoming->current;
+    shell_call_start(&incoming->task,
                      (struct effect){EFFECT_PATCH, .bytes = pb_pack(core->arena, call)},
                      on_patched);
 }
 
-/* It has been carried out under its retry key. The owner sees that too, and answers once the
- * schedulers have followed. No record has revision 0, so nothing can come of it a second time. */
-static void take_repeat(struct passage *passage)
+/* The change has already been made under its retry key. It is still forwarded, so that the owner
+ * replies once the schedulers have applied it. No record has revision 0, so it cannot be made
+ * twice. */
+static void take_repeat(struct incoming *incoming)
 {
-    Request *request = passage->request;
-    if (passage->patch)
-        set_alter(passage, PB_NEW(passage->task.arena, alter));
+    Request *request = incoming->request;
+    if (incoming->patch)
+        set_alter(incoming, PB_NEW(incoming->task.arena, alter));
     request->alter->revision = 0;
-    if (!answer(passage, history_refuse_key(passage->task.core, passage->current, request->caller,
+    if (!answer(incoming, history_refuse_key(incoming->task.core, incoming->current, request->caller,
                                             request->alter->fingerprint)))
-        let_in(passage);
+        carry_out(incoming);
 }
 
 static void on_found(void *task, struct lookup_result result)
 {
-    struct passage *passage = task;
-    Request *request = passage->request;
-    if (answer(passage, result.failure) ||
-        answer(passage, rights_check_record(passage->task.core, request->caller, result.record)))
+    struct incoming *incoming = task;
+    Request *request = incoming->request;
+    if (answer(incoming, result.failure) ||
+        answer(incoming, rights_check_record(incoming->task.core, request->caller, result.record)))
         return;
-    passage->current = pb_copy(passage->task.arena, result.record);
-    request->id = passage->current->id;
+    incoming->current = pb_copy(incoming->task.arena, result.record);
+    request->id = incoming->current->id;
     if (request->body_case == REQUEST__BODY_DELETE)
-        let_in(passage);
+        carry_out(incoming);
     else if (!request->dry_run &&
-             record_has_token(passage->current, request->caller->history_token))
-        take_repeat(passage);
-    else if (passage->patch)
-        apply_patch(passage);
+             record_has_token(incoming->current, request->caller->history_token))
+        take_repeat(incoming);
+    else if (incoming->patch)
+        apply_patch(incoming);
     else
-        take_alter(passage);
+        take_alter(incoming);
 }
 
-/* The tokens tell a copy of this request, and a repeat under the same key, from a new one. */
-static void sign(struct core *core, Request *request)
+/* `token` identifies copies of this request. `history_token` also identifies retries under the same
+ * key. */
+static void set_tokens(struct core *core, Request *request)
 {
     Caller *caller = request->caller;
     const char *key = request->body_case == REQUEST__BODY_ALTER   ? request->alter->retry_key
@@ -240,17 +244,17 @@ static void sign(struct core *core, Request *request)
     caller->history_token = key[0] ? hash_text(hash_text(0, caller->user), key) | 1 : caller->token;
 }
 
-static void start_passage(struct core *core, struct origin origin, const Request *given)
+static void start_checks(struct core *core, struct origin origin, const Request *given)
 {
-    struct passage *passage = task_start(core, NULL, sizeof *passage);
-    Request *request = passage->request = pb_copy(passage->task.arena, given);
-    passage->origin = origin;
-    passage->patch = request->body_case == REQUEST__BODY_PATCH ? request->patch : NULL;
-    sign(core, request);
+    struct incoming *incoming = task_start(core, NULL, sizeof *incoming);
+    Request *request = incoming->request = pb_copy(incoming->task.arena, given);
+    incoming->origin = origin;
+    incoming->patch = request->body_case == REQUEST__BODY_PATCH ? request->patch : NULL;
+    set_tokens(core, request);
     if (request->body_case == REQUEST__BODY_CREATE)
-        check_content(passage);
+        check_content(incoming);
     else
-        lookup_start(&passage->task, request->id, request->caller, on_found);
+        lookup_start(&incoming->task, request->id, request->caller, on_found);
 }
 
 static Reply *check_request(struct core *core, const Request *request)
@@ -261,7 +265,7 @@ static Reply *check_request(struct core *core, const Request *request)
     if (!refusal && needs_store && barrier_error(core)[0])
         return reply_failure(
             core, FAILURE__STATUS__UNKNOWN, "store_failed",
-            "%s cannot write its store (%s), so it did nothing. Mend that, or use another peer",
+            "%s cannot write its store (%s), so it did nothing. Fix that, or use another peer",
             core->self->name, barrier_error(core));
     return refusal ? refusal : validate_request(core, request);
 }
@@ -279,7 +283,7 @@ void door_on_request(struct core *core, uint64_t ticket, const Request *request)
     case REQUEST__BODY_ALTER:
     case REQUEST__BODY_PATCH:
     case REQUEST__BODY_DELETE:
-        start_passage(core, origin, request);
+        start_checks(core, origin, request);
         break;
     case REQUEST__BODY_POWER:
         reply_send(core, origin, cloud_on_power(core, request));
@@ -300,7 +304,7 @@ void door_on_forward(struct core *core, const struct peer *from, const Message *
         !text_equal(caller->peer, from->name) ||
         (request->body_case != REQUEST__BODY_ALTER && request->body_case != REQUEST__BODY_DELETE))
         return;
-    /* Who booked it never changes, so every copy of the request gets the same answer. */
+    /* The creator never changes, so even an old record gives the right answer here. */
     const struct entry *entry = entry_find(core, message->id);
     const Record *record = entry ? register_chosen(core, entry) : NULL;
     const Reply *refusal = record ? rights_check_record(core, caller, record) : NULL;

@@ -1,22 +1,24 @@
-/* The one way in. Nothing is done for a request until it has passed, in this order:
+/* The single entry point for requests. Nothing is done for a request until it has passed these
+ * checks, in this order:
  *
- *   rights.h    who may ask for that at all
- *   validate.h  whether it is well formed and within its bounds
- *   for a change: its record is found, and a patch is applied to it; both checks then see the
- * result rights.h    this peer's limits for self-service validate.h  whether the occurrences are
- * those of the rule this peer's admit hook
+ * 1. The caller may make this kind of request (rights.h).
+ * 2. The request is well-formed and within bounds (validate.h). For a change, the record is looked
+ * up and any patch is applied, and both checks then see the result.
+ * 3. It is within this peer's self-service limits (rights.h).
+ * 4. Its occurrences match its recurrence rule (validate.h).
+ * 5. This peer's admit hook accepts it.
  *
- * A partition applies its own rules to its nodes when it is asked for them: partition/guard.h. */
+ * Each partition also applies its own rules when it is asked for nodes: see partition/guard.h. */
 #pragma once
 
 #include "runtime/peers.h"
 
-/* From a client of this peer. Copies the request, and answers it in the end. */
+/* Handles a request from a client of this peer. Copies it, and replies when done. */
 void door_on_request(struct core *core, uint64_t ticket, const Request *request);
 
-/* A change from the peer that the client reached, whose word is taken only for who the caller is.
- */
+/* Handles a change from the peer that the client reached. That peer is trusted only about who the
+ * caller is. */
 void door_on_forward(struct core *core, const struct peer *from, const Message *message);
 
-/* A read from that peer. */
+/* Handles a read from the peer that the client reached. */
 void door_on_local(struct core *core, const struct peer *from, const Message *message);

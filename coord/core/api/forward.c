@@ -17,7 +17,7 @@ struct forward {
     Request *request;
     const Record *record;
     int64_t started_at;
-    bool in_doubt; /* an owner got the change and gave no answer */
+    bool may_be_written; /* an owner got the change and gave no answer */
     void (*done)(void *parent, const Reply *reply);
 };
 
@@ -34,10 +34,10 @@ static Reply *unknown_outcome(struct forward *forward)
     const char *id = forward->request->id;
     return reply_failure(
         forward->task.core, FAILURE__STATUS__UNKNOWN,
-        forward->in_doubt ? "outcome_unknown" : "no_quorum",
+        forward->may_be_written ? "outcome_unknown" : "no_quorum",
         "%s; %s. See 'resv status', and 'resv show %s'",
-        forward->in_doubt ? "the owner stopped answering" : "too few of its jurors answer",
-        forward->in_doubt ? "the change may or may not have been made" : "nothing was changed", id);
+        forward->may_be_written ? "the owner stopped answering" : "too few of its jurors answer",
+        forward->may_be_written ? "the change may or may not have been made" : "nothing was changed", id);
 }
 
 static void find_owner_again(struct forward *forward)
@@ -55,12 +55,12 @@ static void on_forwarded(void *task, const struct fanout *fanout)
     const Reply *reply = question->answer ? question->answer->reply : NULL;
     const char *code = reply ? reply->failure->code : "";
     if (!reply || text_equal(code, CHANGE_RESTARTED) || text_equal(code, CHANGE_NOT_HERE)) {
-        if (!forward->in_doubt)
+        if (!forward->may_be_written)
             forward->started_at = forward->task.core->clock->now_ms;
-        forward->in_doubt |= question->message->forward->run != 0;
+        forward->may_be_written |= question->message->forward->run != 0;
         find_owner_again(forward);
-    } else if (forward->in_doubt && reply->failure->status) {
-        /* This owner said no, but the one before it may yet say yes. */
+    } else if (forward->may_be_written && reply->failure->status) {
+        /* This owner refused, but the previous owner's write may still be chosen. */
         finish(forward,
                reply_failure(forward->task.core, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
                              "the owner changed during the request, so check with 'resv "
@@ -81,7 +81,7 @@ static const struct peer *acting_owner(struct core *core, const Record *record)
         return NULL;
     for (size_t i = 0; !owner && i < members.count; i++) {
         const struct peer *peer = peers_find(core, members.items[i]);
-        owner = peer_is_up(peer) && juries_seat(juries, peer) ? peer : NULL;
+        owner = peer_is_up(peer) && juries_have_seat(juries, peer) ? peer : NULL;
     }
     return owner;
 }
@@ -118,7 +118,7 @@ static void on_read(void *task, struct lookup_result result)
 {
     struct forward *forward = task;
     if (!result.record) {
-        finish(forward, forward->in_doubt ? unknown_outcome(forward) : result.failure);
+        finish(forward, forward->may_be_written ? unknown_outcome(forward) : result.failure);
         return;
     }
     forward->record = pb_copy(forward->task.arena, result.record);

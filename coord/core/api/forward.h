@@ -1,4 +1,4 @@
-/* Bringing an alter or delete to the reservation's owner, or to the juror that takes over. */
+/* Forwards an alter or delete to the reservation's owner, or to the juror that takes over. */
 #pragma once
 
 #include "runtime/task.h"

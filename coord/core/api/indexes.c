@@ -49,7 +49,7 @@ void indexes_load_entry(struct core *core, struct entry *entry, const StoredEntr
 
 void indexes_destroy_entry(struct core *core, struct entry *entry)
 {
-    indexes_file(core, entry, NULL, true);
+    indexes_update(core, entry, NULL, true);
     indexes_set_retry_key(core, entry, NULL, 0);
     free(entry->api);
     entry->api = NULL;
@@ -63,7 +63,7 @@ static struct index_bucket *find_bucket(struct index_bucket *index, const char *
 }
 
 /* An empty key takes the link out of the index. */
-static void file_under(struct index_bucket **index, struct index_link *link, const char *key)
+static void index_under(struct index_bucket **index, struct index_link *link, const char *key)
 {
     struct index_bucket *old = link->bucket;
     if (old && text_equal(old->key, key))
@@ -83,18 +83,18 @@ static void file_under(struct index_bucket **index, struct index_link *link, con
         list_append(&link->bucket->links, &link->link);
 }
 
-/* Closed records are filed apart, so that any number of them hides no live one. */
+/* Closed records are indexed apart, so that any number of them hides no live one. */
 static char *name_key(struct arena *arena, const char *name, bool is_live)
 {
     return name[0] ? arena_printf(arena, "%c%s", is_live ? '+' : '-', name) : "";
 }
 
-void indexes_file(struct core *core, struct entry *entry, const Record *record, bool is_chosen)
+void indexes_update(struct core *core, struct entry *entry, const Record *record, bool is_chosen)
 {
     bool counts = record && (!is_chosen || record->phase == PHASE__LIVE);
-    file_under(&core->api->by_name, &entry->api->by_name,
+    index_under(&core->api->by_name, &entry->api->by_name,
                record ? name_key(core->arena, record->spec->name, counts) : "");
-    file_under(&core->api->by_creator, &entry->api->by_creator, counts ? record->creator : "");
+    index_under(&core->api->by_creator, &entry->api->by_creator, counts ? record->creator : "");
 }
 
 static void add_entries(struct arena *arena, struct entries *entries,

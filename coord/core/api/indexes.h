@@ -1,4 +1,4 @@
-/* Finding entries by name, by creator and by retry key. Nothing here writes to the store. */
+/* Indexes of entries by name, by creator and by retry key. Nothing here writes to the store. */
 #pragma once
 
 #include "runtime/entry.h"
@@ -11,21 +11,21 @@ void indexes_store_entry(const struct entry *entry, StoredEntry *stored);
 void indexes_load_entry(struct core *core, struct entry *entry, const StoredEntry *stored);
 void indexes_destroy_entry(struct core *core, struct entry *entry);
 
-/* Files the entry under the record's name and, while that is live or undecided, under its creator.
- * NULL takes it out of both. */
-void indexes_file(struct core *core, struct entry *entry, const Record *record, bool is_chosen);
+/* Indexes the entry by the record's name and, while the record is live or undecided, by its
+ * creator. NULL takes it out of both. */
+void indexes_update(struct core *core, struct entry *entry, const Record *record, bool is_chosen);
 
 struct entries {
     struct entry **items;
     size_t count;
 };
 
-/* At most `limit`, in the step's arena. Of a name, they are those that took it first, and then
- * those that closed last. */
+/* These return at most `limit` entries, in the step's arena. For a name, live reservations come
+ * first, oldest first, and then closed ones, newest first. */
 struct entries indexes_by_name(struct core *core, const char *name, size_t limit);
 struct entries indexes_by_creator(struct core *core, const char *user, size_t limit);
 
-/* A NULL key clears. A key leaves the entry that had it. */
+/* A NULL key clears the entry's key. Another entry that has the key loses it. */
 void indexes_set_retry_key(struct core *core, struct entry *entry, const char *key,
                            uint64_t fingerprint);
 

@@ -1,12 +1,12 @@
-/* Finding the newest record of the reservation that a client names, by id or by name. */
+/* Finds the newest record of the reservation that a client names, by id or by name. */
 #pragma once
 
 #include "runtime/task.h"
 
 struct lookup_result {
     const Record *record; /* borrowed for the step; NULL if none was found */
-    bool is_newest;       /* a majority of its jury has said so */
-    const Reply *failure; /* why none was */
+    bool is_newest;       /* a quorum of its jury has confirmed that */
+    const Reply *failure; /* set if `record` is NULL */
 };
 
 /* Becomes the parent's child, and borrows `target` and `caller` for as long. `done` is never called

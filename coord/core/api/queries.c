@@ -11,7 +11,7 @@ struct query {
     struct task task;
     struct origin origin;
     Request *request;
-    Record *record; /* that it is about, if any */
+    Record *record; /* the reservation that it is about, or NULL */
     bool confirmed;
 };
 
@@ -23,10 +23,10 @@ static void finish(struct query *query, const Reply *reply)
 
 static void add_status(struct core *core, Reply *reply, const struct question *question)
 {
-    const Reply *said = question->answer ? question->answer->reply : NULL;
-    PeerStatus *status = said && said->n_peers ? said->peers[0] : PB_NEW(core->arena, peer_status);
+    const Reply *theirs = question->answer ? question->answer->reply : NULL;
+    PeerStatus *status = theirs && theirs->n_peers ? theirs->peers[0] : PB_NEW(core->arena, peer_status);
     status->name = pb_text(question->name);
-    status->up = said != NULL;
+    status->up = theirs != NULL;
     status->protocol = question->peer->protocol;
     status->retired = question->peer->retired;
     PB_ADD(core->arena, reply, peers, status);
@@ -34,29 +34,29 @@ static void add_status(struct core *core, Reply *reply, const struct question *q
 
 static void merge(struct core *core, Reply *reply, const struct question *question)
 {
-    const Reply *said = question->answer->reply;
-    for (size_t i = 0; i < said->n_records; i++)
-        PB_ADD(core->arena, reply, records, said->records[i]);
-    PB_EACH (char, id, said, undecided)
+    const Reply *theirs = question->answer->reply;
+    for (size_t i = 0; i < theirs->n_records; i++)
+        PB_ADD(core->arena, reply, records, theirs->records[i]);
+    PB_EACH (char, id, theirs, undecided)
         PB_ADD(core->arena, reply, undecided, id);
     /* A peer speaks only for itself. */
-    if (said->n_cursors) {
-        said->cursors[0]->peer = pb_text(question->name);
-        PB_ADD(core->arena, reply, cursors, said->cursors[0]);
+    if (theirs->n_cursors) {
+        theirs->cursors[0]->peer = pb_text(question->name);
+        PB_ADD(core->arena, reply, cursors, theirs->cursors[0]);
     }
-    if (said->n_partitions) {
-        said->partitions[0]->partition = pb_text(question->name);
-        PB_ADD(core->arena, reply, partitions, said->partitions[0]);
+    if (theirs->n_partitions) {
+        theirs->partitions[0]->partition = pb_text(question->name);
+        PB_ADD(core->arena, reply, partitions, theirs->partitions[0]);
     }
-    PB_EACH (PoolReport, pool, said, pools) {
+    PB_EACH (PoolReport, pool, theirs, pools) {
         pool->partition = pb_text(question->name);
         PB_ADD(core->arena, reply, pools, pool);
     }
-    PB_EACH (UsageRow, row, said, usage) {
+    PB_EACH (UsageRow, row, theirs, usage) {
         row->partition = pb_text(question->name);
         PB_ADD(core->arena, reply, usage, row);
     }
-    if (said->n_job_reports)
+    if (theirs->n_job_reports)
         PB_ADD(core->arena, reply, job_reports, gather_job_report_of(question));
 }
 

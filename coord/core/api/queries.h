@@ -1,7 +1,7 @@
-/* A client's reads: asking the peers, and merging what they say. */
+/* Answers a client's reads by asking the peers and merging their replies. */
 #pragma once
 
 #include "runtime/reply.h"
 
-/* Copies the request, and answers it in the end. */
+/* Copies the request, and replies when done. */
 void queries_start(struct core *core, struct origin origin, const Request *request);

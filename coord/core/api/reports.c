@@ -2,7 +2,6 @@
 
 #include "api/create.h"
 #include "api/indexes.h"
-#include "base/quantity.h"
 #include "base/version.h"
 #include "nodes/cloud.h"
 #include "nodes/health.h"
@@ -11,7 +10,6 @@
 #include "partition/polling.h"
 #include "partition/usage.h"
 #include "paxos/register.h"
-#include "plan/queues.h"
 #include "runtime/barrier.h"
 #include "runtime/outbox.h"
 #include "runtime/reply.h"
@@ -57,7 +55,8 @@ static void list_page(struct core *core, const List *list, Reply *reply)
     for (size_t seen = 0, bytes = 0; entry && seen < PAGE_ENTRIES && bytes < PAGE_BYTES;
          entry = entry_next(entry), seen++) {
         const Record *record = register_chosen(core, entry);
-        /* After a crash, a write may have been acknowledged and no peer know that it was chosen. */
+        /* After a crash, a write may have been acknowledged although no peer knows that it was
+         * chosen. */
         if (register_has_accepted(entry))
             PB_ADD(core->arena, reply, undecided, entry->id);
         /* A closed record is sent too if another peer might still list an older one as live. */
@@ -90,7 +89,7 @@ static PeerStatus *status(struct core *core)
     status->cluster_digest = core->config->cluster_digest;
     struct words would = {0};
     if (status->observes)
-        node_ops_list_would(core, &would, STATUS_LINES_MAX);
+        node_ops_list_observed(core, &would, STATUS_LINES_MAX);
     partition_report_status(core, status, &would, STATUS_LINES_MAX);
     PB_SET_WORDS(status, would, would);
     PB_SET_WORDS(status, unhealthy, health_list_failures(core, STATUS_LINES_MAX));

@@ -1,4 +1,4 @@
-/* What a peer says about itself: its records, its status, its nodes, and a reservation's jobs. */
+/* This peer's own part of a read: its records, its status, its nodes, or a reservation's jobs. */
 #pragma once
 
 #include "runtime/peers.h"

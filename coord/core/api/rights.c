@@ -63,7 +63,8 @@ Reply *rights_check(struct core *core, const Request *request)
     case REQUEST__BODY_RELOAD:
         return DENY(core, "only operators have resvd reload its configuration");
     case REQUEST__BODY_POWER:
-        /* Slurm's user need be no operator: its request only has the scheduler polled. */
+        /* Slurm's user need not be an operator, since its request only triggers a poll of the
+         * scheduler. */
         return core->config->calendar_only ? DENY(core, "only operators power nodes up and down")
                                            : NULL;
     default:
@@ -110,7 +111,8 @@ Reply *rights_check_alter(struct core *core, const Request *request, const Recor
                     current->id, current->creator);
     if (caller->is_operator)
         return NULL;
-    /* A job's nodes are exempt from the site's rules, so no others may come in under its kind. */
+    /* A job's nodes are exempt from the site's rules, so no other nodes may be added to its
+     * reservation. */
     if (spec->kind == KIND__JOB && !only_gives_back(core->arena, spec->need, current))
         return DENY(core,
                     "%s has the nodes of a job, and %s may only give some back; book another "

@@ -1,23 +1,23 @@
-/* Who may do what. Each returns NULL, or the refusal. */
+/* Authorisation. Each check returns NULL, or the refusal, in the step's arena. */
 #pragma once
 
 #include "runtime/context.h"
 
-/* All that can be told from the request alone. */
+/* Checks all that can be told from the request alone. */
 Reply *rights_check(struct core *core, const Request *request);
 
 /* Whether the caller may change or delete that reservation at all. */
 Reply *rights_check_record(struct core *core, const Caller *caller, const Record *record);
 
-/* What only operators may make of a record, at whichever peer. */
+/* Checks for changes that only operators may make. It does not depend on this peer's limits. */
 Reply *rights_check_alter(struct core *core, const Request *request, const Record *current);
 
-/* This peer's limits for self-service, on a create, or on an alter of `current`. The number of the
- * user's other reservations is counted when the create's turn comes. */
+/* Checks a create, or an alter of `current`, against this peer's self-service limits. create.c
+ * checks max_active. */
 Reply *rights_check_limits(struct core *core, const Request *request, const Record *current);
 
-/* The same for one window, whose size only its job has told. */
+/* Checks one window's size, for a job's reservation whose size is known only after placement. */
 Reply *rights_check_size(struct core *core, const Caller *caller, uint32_t nodes, int64_t duration);
 
-/* A refusal with those words; NULL for none. */
+/* Returns a refusal with that message, or NULL if `why` is NULL. */
 Reply *rights_refuse(struct core *core, const char *why);

@@ -1,4 +1,4 @@
-/* The state of the layer that serves clients, for its own files. */
+/* The state of the api layer, for its own files. */
 #pragma once
 
 #include <uthash.h>

@@ -7,7 +7,7 @@
 #include "runtime/peers.h"
 #include "runtime/reply.h"
 
-/* The lines of history that a client may ask for. */
+/* The actions that a client may have recorded in the history. */
 static char *const ACTIONS[] = {"", "alter", "move", "skip"};
 
 static Reply *check_partition(struct core *core, const char *name)
@@ -70,7 +70,7 @@ static Reply *validate_create(struct core *core, const Create *asked)
         !spec_check_slots(core->arena, asked->spec, asked->slots, asked->n_slots, &error) ||
         !spec_check_text("key", asked->retry_key, NAME_LENGTH_MAX, &error))
         return reply_bad_input(core, &error);
-    bool is_repeat = asked->retry_key[0]; /* Its first try may have been in time. */
+    bool is_repeat = asked->retry_key[0]; /* The first attempt may have been in time. */
     if (asked->slots[0]->end <= core->clock->now && !is_repeat)
         return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
                              "the end, %s, has passed",
@@ -190,8 +190,8 @@ static int compare_starts(const void *a, const void *b)
            (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-/* One occurrence at a time may be moved off the rule. When the series gets a new time of day, those
- * that were moved so go along. */
+/* One occurrence at a time may be moved off the rule. When the series gets a new time of day,
+ * occurrences that were moved earlier shift with it. */
 static struct starts altered_starts(struct core *core, const Alter *alter, const Record *current)
 {
     struct starts starts = {0};

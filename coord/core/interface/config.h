@@ -3,13 +3,13 @@
 
 #include "proto/pb.h"
 
-/* A peer talks to any other whose range of versions meets its own. */
+/* Two peers can talk if their ranges of versions overlap. */
 #define PROTOCOL_VERSION 3
 #define PROTOCOL_VERSION_OLDEST 1
 
-/* The first that honours a selector, and adopts. */
+/* The first version with selectors and adoption. */
 #define PROTOCOL_WITH_SELECTORS 2
-/* The first that knows queues and admission, and records what a partition has undone. */
+/* The first version with queues, admission, and history entries for undone changes. */
 #define PROTOCOL_WITH_QUEUES 3
 
 struct member {
@@ -24,11 +24,12 @@ struct self_service {
     int64_t max_duration, max_ahead;
 };
 
-/* Where a scheduler is not like Slurm. */
+/* How a scheduler differs from Slurm. */
 struct scheduler_capabilities {
     bool chooses_names;
     bool books_only_live_nodes; /* so a cloud node joins its native once it is up */
-    bool maintenance_evicts;    /* others, so its native is made only once it is committed */
+    /* It evicts other reservations, so it is created only after the commit. */
+    bool maintenance_evicts;
 };
 
 struct core_config {
@@ -39,15 +40,15 @@ struct core_config {
     bool spread;
     bool calendar_only; /* no scheduler is behind the calendar, so no natives are made */
     struct scheduler_capabilities capabilities;
-    bool has_hooks; /* for events */
+    bool has_hooks; /* hooks for events, as opposed to the admit hook */
     bool has_admit_hook;
-    bool names_natives;                          /* after their reservations, rather than by id */
+    bool names_natives;                          /* natives are named after their reservations, not their ids */
     int64_t gap, history, horizon, repair_ahead; /* seconds */
-    int64_t poll_ms;                             /* between two looks at the scheduler, at least */
-    uint64_t cluster_digest; /* of the cluster file, for telling whether all have the same */
-    bool polls_sparingly;    /* and longer, if that keeps looking under 2% of the time */
-    int64_t command_ms;      /* a command of the scheduler's has acted by then, if it ever does */
-    int64_t audit_ms;        /* between two checks of a record that nothing casts doubt on */
+    int64_t poll_ms;                             /* the shortest pause between two polls of the scheduler */
+    uint64_t cluster_digest; /* a hash of the cluster file, to detect peers whose files differ */
+    bool polls_sparingly;    /* pause longer if that keeps polling under 2% of the time */
+    int64_t command_ms;      /* a scheduler command takes effect within this time, or never */
+    int64_t audit_ms;        /* the pause between two routine audits of a record */
     struct self_service self_service;
     const Gateway *gateway;
     const Policy *policy; /* NULL for none */

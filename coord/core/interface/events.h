@@ -1,5 +1,5 @@
-/* What goes into the core and what comes out. The shell around it carries out each effect, and
- * reports the result as an event. */
+/* What goes into the core and what comes out. The shell (resvd or the simulator) carries out each
+ * effect, and reports the result as an event. */
 #pragma once
 
 #include "base/log.h"
@@ -11,7 +11,7 @@ enum event_kind {
     EVENT_START,          /* once, after core_load */
     EVENT_TICK,           /* core_wake_at has come */
     EVENT_ENVELOPE,       /* name: the authenticated sender; bytes */
-    EVENT_HANGUP,         /* name: a peer whose connection has closed. It may be well */
+    EVENT_HANGUP,         /* name: a peer whose connection has closed, though it may be alive */
     EVENT_REQUEST,        /* ticket; request, with its caller's user and rights filled in */
     EVENT_SYNCED,         /* the last EFFECT_STORE is on disk */
     EVENT_STORE_FAILED,   /* text. The shell keeps trying */
@@ -35,7 +35,7 @@ enum outcome {
     OUTCOME_REFUSED, /* nothing changed; it may work once something else does */
     OUTCOME_INVALID, /* nothing changed, and asking again is of no use */
     OUTCOME_UNKNOWN,
-    OUTCOME_NEEDLESS,   /* the scheduler had it so already, in other words */
+    OUTCOME_NEEDLESS,   /* the scheduler already had this state, written differently */
     OUTCOME_NAME_TAKEN, /* nothing was created: a reservation of that name exists */
 };
 
@@ -61,7 +61,7 @@ struct event {
 };
 
 enum effect_kind {
-    EFFECT_STORE,     /* a Batch, to be written and synced. Only one is out at a time */
+    EFFECT_STORE,     /* write and sync this Batch; one at a time */
     EFFECT_SEND,      /* an Envelope for peer `name`. It may be lost */
     EFFECT_ANSWER,    /* the Reply to `ticket` */
     EFFECT_POLL,      /* read the scheduler, given an Inventory of what is adopted; one at a time */
@@ -69,10 +69,10 @@ enum effect_kind {
     EFFECT_NODE_OP,   /* a NodeOp; one at a time */
     EFFECT_NOTIFY,    /* run hooks and mail for the first pending event, `ticket`, of this Record */
     EFFECT_EXPAND,    /* fill in this Expansion for reservation `name` */
-    EFFECT_LOG,       /* name is the line, ticket its enum log_level */
+    EFFECT_LOG,       /* `name` is the line, and `ticket` its enum log_level */
     EFFECT_RECONNECT, /* peer `name` is silent: its connection may be dead */
     EFFECT_CLOUD,     /* a CloudCall */
-    EFFECT_PROBE,     /* a Probe. Only one is out for each check and node */
+    EFFECT_PROBE,     /* run this Probe; one at a time for each check and node */
     EFFECT_HOSTS,     /* name: a line "ADDRESS NODE" for each cloud node that has an address */
     EFFECT_ADMISSION, /* ask the scheduler about this Access and the booker `name`, as `ticket` */
     EFFECT_EXPAND_RULE, /* check the rule of this Expansion and fill it in, as `ticket` */

@@ -1,4 +1,4 @@
-/* The keys of the store. They are named so that they load in the order needed. */
+/* The keys of the store. Their leading digits make them load in the order needed. */
 #pragma once
 
 #define CORE_IDENTITY_KEY "0identity" /* Identity */

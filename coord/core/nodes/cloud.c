@@ -12,22 +12,22 @@
 #include "runtime/peers.h"
 #include "runtime/reply.h"
 
-/* A shortage counts for what starts within the pool's lead and this. */
+/* A shortage affects reservations that start within the pool's lead time plus this. */
 #define SHORTAGE_SECONDS (2 * MINUTE)
 #define LEAK_MS (10 * MINUTE * 1000)
 
 /* Notes which reservation wants each node. Returns the nodes that have jobs. */
-static nodeset *find_demand(struct core *core, struct pool_state *state)
+static nodeset *find_demand(struct core *core, struct pool_state *pool)
 {
     nodeset *busy = nodeset_new(core->arena), *table = nodeset_new(core->arena);
-    for (struct cloud_node *node = state->nodes; node; node = node->hh.next) {
+    for (struct cloud_node *node = pool->nodes; node; node = node->hh.next) {
         if (node->number == UINT32_MAX)
             node->number = partition_node_number(core, node->name);
         node->reservation = NULL;
         roaring_bitmap_add(table, node->number);
     }
     struct occupants near = calendar_during(core->arena, partition_calendar(core), core->clock->now,
-                                            core->clock->now + state->pool->lead + 1);
+                                            core->clock->now + pool->config->lead + 1);
     for (size_t i = near.count; i--;) {
         const struct occupant *occupant = near.items[i];
 
@@ -37,11 +37,11 @@ static nodeset *find_demand(struct core *core, struct pool_state *state)
         const nodeset *own = nodeset_and(core->arena, occupant->nodes, table);
         const uint32_t *numbers = nodeset_members(core->arena, own);
         for (uint32_t k = nodeset_count(own); k--;)
-            pool_state_find_node(state, machine_name(partition_machine(core), numbers[k]))
+            pool_state_find_node(pool, machine_name(partition_machine(core), numbers[k]))
                 ->reservation = occupant->holder;
     }
-    /* Jobs stand in the calendar from time 0. One that is past its limit is there until a look says
-     * otherwise. */
+    /* Jobs are in the calendar from time 0, so this also finds those that have overrun their
+     * limit. */
     struct occupants late = calendar_obstacles(core->arena, partition_calendar(core), 0, 1);
     for (size_t i = 0; i < late.count; i++)
         if (late.items[i]->use == USE_JOB)
@@ -49,24 +49,24 @@ static nodeset *find_demand(struct core *core, struct pool_state *state)
     return busy;
 }
 
-/* While instances cannot be had, the nodes that lack one stand in the calendar. So their
- * reservations are repaired like any other, and those of next week are left alone. */
-static void review_shortage(struct core *core, struct pool_state *state)
+/* While no instance can be started, the nodes that lack one are an obstacle in the calendar for the
+ * near future. Imminent reservations are then repaired as usual, and later ones are left alone. */
+static void review_shortage(struct core *core, struct pool_state *pool)
 {
     nodeset *lacking = nodeset_new(core->arena);
     bool in_demand = false;
-    for (const struct cloud_node *node = state->nodes; node && state->why_short.text[0];
+    for (const struct cloud_node *node = pool->nodes; node && pool->shortage_reason.text[0];
          node = node->hh.next) {
         if (node->in_table && (!node->stage || node->failed))
             roaring_bitmap_add(lacking, node->number);
         in_demand |= node->wanted && node->failed;
     }
-    if (!state->pool || (!in_demand && provision_has_choice(core, state))) {
-        state->why_short.text[0] = '\0';
+    if (!pool->config || (!in_demand && provision_has_choice(core, pool))) {
+        pool->shortage_reason.text[0] = '\0';
         roaring_bitmap_clear(lacking);
     }
-    struct occupant *shortage = &state->shortage;
-    int64_t end = core->clock->now + (state->pool ? state->pool->lead : 0) + SHORTAGE_SECONDS;
+    struct occupant *shortage = &pool->shortage;
+    int64_t end = core->clock->now + (pool->config ? pool->config->lead : 0) + SHORTAGE_SECONDS;
     if (shortage->nodes ? roaring_bitmap_equals(shortage->nodes, lacking) &&
                               end - shortage->end < SHORTAGE_SECONDS / 2
                         : nodeset_is_empty(lacking))
@@ -80,37 +80,37 @@ static void review_shortage(struct core *core, struct pool_state *state)
                                   end,
                                   nodeset_is_empty(lacking) ? NULL : nodeset_keep(lacking),
                                   "",
-                                  state->why_short.text,
+                                  pool->shortage_reason.text,
                                   .use = USE_SHORTAGE};
     if (shortage->nodes) {
         partition_add_obstacle(core, shortage);
     }
 }
 
-static void review_pool(struct core *core, struct pool_state *state)
+static void review_pool(struct core *core, struct pool_state *pool)
 {
-    const nodeset *busy = find_demand(core, state);
+    const nodeset *busy = find_demand(core, pool);
     CloudCall *stops = PB_NEW(core->arena, cloud_call);
-    for (struct cloud_node *node = state->nodes; node; node = node->hh.next)
+    for (struct cloud_node *node = pool->nodes; node; node = node->hh.next)
         instance_review(core, node, roaring_bitmap_contains(busy, node->number), stops);
     for (size_t i = 0;
-         i < state->surplus_count && node_ops_are_settled(core) && !core->config->policy->observes;
+         i < pool->surplus_count && node_ops_are_settled(core) && !core->config->policy->observes;
          i++) {
-        /* Either of the two may be the one that runs a job. */
-        const struct cloud_node *node = pool_state_find_node(state, state->surplus[i]->node);
-        if (node->id && !text_equal(node->id, state->surplus[i]->id) &&
+        /* If the node is busy, either of its two instances may be running the job. */
+        const struct cloud_node *node = pool_state_find_node(pool, pool->surplus[i]->node);
+        if (node->id && !text_equal(node->id, pool->surplus[i]->id) &&
             !roaring_bitmap_contains(busy, node->number))
-            PB_ADD(core->arena, stops, instances, state->surplus[i]);
+            PB_ADD(core->arena, stops, instances, pool->surplus[i]);
     }
-    provision_stop(core, state, stops);
-    provision_list(core, state);
+    provision_stop(core, pool, stops);
+    provision_list(core, pool);
 }
 
 static void write_hosts(struct core *core)
 {
     struct text lines = {.arena = core->arena};
-    for (const struct pool_state *state = core->nodes->cloud->states; state; state = state->next)
-        for (const struct cloud_node *node = state->nodes; node; node = node->hh.next)
+    for (const struct pool_state *pool = core->nodes->cloud->pools; pool; pool = pool->next)
+        for (const struct cloud_node *node = pool->nodes; node; node = node->hh.next)
             if (node->address)
                 text_addf(&lines, "%s %s\n", node->address, node->name);
     outbox_add_now(core, (struct effect){EFFECT_HOSTS, .name = text_string(&lines)});
@@ -125,10 +125,10 @@ void cloud_review(struct core *core)
     int64_t idle_limit = inventory_foreign(core)->idle_limit;
     cloud->kept_up =
         idle_limit && core->clock->now_ms >= cloud->keep_up_at && !core->config->policy->observes;
-    for (struct pool_state *state = cloud->states; state; state = state->next) {
-        if (state->pool)
-            review_pool(core, state);
-        review_shortage(core, state);
+    for (struct pool_state *pool = cloud->pools; pool; pool = pool->next) {
+        if (pool->config)
+            review_pool(core, pool);
+        review_shortage(core, pool);
     }
     if (!cloud->hosts_written && !core->config->policy->observes)
         write_hosts(core);
@@ -156,7 +156,7 @@ nodeset *cloud_not_ready(struct core *core, const nodeset *nodes, int64_t start)
         const struct cloud_node *node =
             pool_state_find_in_table(core, machine_name(partition_machine(core), numbers[i]));
         if (node &&
-            (start - node->state->pool->lead > core->clock->now || cloud_is_off(core, numbers[i])))
+            (start - node->pool->config->lead > core->clock->now || cloud_is_off(core, numbers[i])))
             roaring_bitmap_add(found, numbers[i]);
     }
     return found;
@@ -208,12 +208,12 @@ static char *describe_view(const NodeGroup *group)
 
 static CloudNodeReport *report_node(struct core *core, const struct cloud_node *node)
 {
-    const Pool *pool = node->state->pool;
+    const Pool *config = node->pool->config;
     const NodeGroup *group = machine_group_of(partition_machine(core), node->number);
     CloudNodeReport *report = PB_NEW(core->arena, cloud_node_report);
     report->node = pb_text(node->name);
-    report->reservation = pool ? text_or_empty(node->reservation) : "";
-    report->wanted = !pool ? ""
+    report->reservation = config ? text_or_empty(node->reservation) : "";
+    report->wanted = !config ? ""
                      : node->reservation && node->wanted
                          ? arena_printf(core->arena, "reserved by %s", node->reservation)
                          : text_or_empty(node->wanted);
@@ -221,48 +221,48 @@ static CloudNodeReport *report_node(struct core *core, const struct cloud_node *
     report->scheduler = core->config->calendar_only ? "" : describe_view(group);
     report->instance = text_or_empty(node->id);
     report->address = text_or_empty(node->address);
-    report->choice = node->launched_ms && pool && node->choice < pool->n_choices
-                         ? pool->choices[node->choice]
+    report->choice = node->launched_ms && config && node->choice < config->n_choices
+                         ? config->choices[node->choice]
                          : "";
     report->ready =
         node->booted && node->stage == STORED_INSTANCE__STAGE__STARTED && !node->replace_reason;
-    report->note = node->would_logged
+    report->note = node->is_logged_as_observed
                        ? (node->stage && !node->wanted ? "would be destroyed" : "would be started")
                        : text_or_empty(node->replace_reason);
     return report;
 }
 
-static PoolReport *report_pool(struct core *core, struct pool_state *state)
+static PoolReport *report_pool(struct core *core, struct pool_state *pool)
 {
     PoolReport *report = PB_NEW(core->arena, pool_report);
     size_t unknown = 0;
-    report->name = state->name;
+    report->name = pool->name;
     report->observes = core->config->policy->observes;
-    report->boot_ms = state->boot_ms;
-    report->n_boot_ms = state->boot_count;
-    report->shortage = state->why_short.text;
-    report->error = state->list_error.text[0] ? state->list_error.text : state->call_error.text;
-    /* What the last review noted may have been freed since. */
-    if (state->pool && polling_status(core).seen)
-        find_demand(core, state);
-    for (const struct cloud_node *node = state->nodes; node; node = node->hh.next) {
+    report->boot_ms = pool->boot_ms;
+    report->n_boot_ms = pool->boot_count;
+    report->shortage = pool->shortage_reason.text;
+    report->error = pool->list_error.text[0] ? pool->list_error.text : pool->call_error.text;
+    /* The reservation ids that the last review noted may have been freed since. */
+    if (pool->config && polling_status(core).seen)
+        find_demand(core, pool);
+    for (const struct cloud_node *node = pool->nodes; node; node = node->hh.next) {
         const NodeGroup *group = machine_group_of(partition_machine(core), node->number);
         report->node_count += node->in_table;
         report->price = group && node->in_table ? group->price : report->price;
         report->leaked +=
-            node->stage && (!state->pool || (node->unwanted_at &&
+            node->stage && (!pool->config || (node->unwanted_at &&
                                              core->clock->now_ms - node->unwanted_at > LEAK_MS));
         unknown += node->in_table && !group && polling_status(core).seen;
-        if (node->stage || (state->pool && node->wanted))
+        if (node->stage || (pool->config && node->wanted))
             PB_ADD(core->arena, report, busy, report_node(core, node));
     }
-    if (!state->pool) {
+    if (!pool->config) {
         report->error =
             "it is no longer configured, so its instances cannot be destroyed; put it back";
         return report;
     }
-    report->nodes = state->pool->nodes;
-    report->lead = state->pool->lead;
+    report->nodes = pool->config->nodes;
+    report->lead = pool->config->lead;
     if (unknown && !report->error[0])
         report->error = arena_printf(
             core->arena,
@@ -273,10 +273,10 @@ static PoolReport *report_pool(struct core *core, struct pool_state *state)
 
 void cloud_report(struct core *core, Reply *reply)
 {
-    for (struct pool_state *state = core->nodes->cloud ? core->nodes->cloud->states : NULL; state;
-         state = state->next) {
-        PoolReport *report = report_pool(core, state);
-        if (state->pool || report->n_busy)
+    for (struct pool_state *pool = core->nodes->cloud ? core->nodes->cloud->pools : NULL; pool;
+         pool = pool->next) {
+        PoolReport *report = report_pool(core, pool);
+        if (pool->config || report->n_busy)
             PB_ADD(core->arena, reply, pools, report);
     }
 }

@@ -1,11 +1,11 @@
-/* Cloud nodes: what is wanted, what the cloud has, and what the scheduler sees, brought into line.
+/* Reconciles cloud nodes: what is wanted, what the provider has, and what the scheduler sees.
  * DESIGN.md, "The cloud is reconciled". */
 #pragma once
 
 #include "base/nodeset.h"
 #include "runtime/context.h"
 
-/* Takes over the pools of core->config->policy. */
+/* Applies the pools of core->config->policy. */
 void cloud_configure(struct core *core);
 void cloud_destroy(struct core *core);
 
@@ -15,14 +15,14 @@ void cloud_on_op_done(struct core *core, const NodeOp *op);
 
 void cloud_on_answer(struct core *core, const CloudAnswer *answer);
 
-/* A client's `power` request. The reply lives in the step's arena. */
+/* Handles a client's `power` request. The reply lives in the step's arena. */
 Reply *cloud_on_power(struct core *core, const Request *request);
 
 /* Whether the node is in a pool and has no instance that has booted. */
 bool cloud_is_off(struct core *core, uint32_t node);
 
-/* Those of the nodes that are in a pool, and not up for a reservation with that start. With NEVER,
- * all that are in a pool. In the step's arena. */
+/* Returns those of the nodes that are in a pool and not up for a reservation with that start, in
+ * the step's arena. With NEVER, returns all that are in a pool. */
 nodeset *cloud_not_ready(struct core *core, const nodeset *nodes, int64_t start);
 
 void cloud_report(struct core *core, Reply *reply);

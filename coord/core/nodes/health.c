@@ -1,9 +1,7 @@
 #include "nodes/health.h"
 
-#include <stdlib.h>
 #include <uthash.h>
 
-#include "base/hash.h"
 #include "nodes/cloud.h"
 #include "nodes/node_ops.h"
 #include "nodes/state.h"
@@ -14,171 +12,25 @@
 #include "paxos/register.h"
 #include "plan/record.h"
 #include "runtime/outbox.h"
-#include "runtime/persist.h"
+#include "nodes/health_state.h"
+#include "nodes/health_drains.h"
 
-/* The shell runs fewer at a time. This bounds what waits there. */
+/* The shell runs fewer probes than this at a time. This bounds its queue. */
 #define PROBES_OUT_MAX 256
 #define FAILURE_LENGTH_MAX 120
 
-/* One check on one node. */
-struct node_check {
-    UT_hash_handle hh;
-    struct check_state *check;
-    struct timer timer;
-    struct link waiting; /* for its turn */
-    uint32_t number;
 
-    /* Stored: see StoredHealth. The strings are NULL or on the heap. */
-    char *check_failure, *step_failure, *reservation, *user;
-    bool prepared, drains;
 
-    bool covered; /* by the check, and present */
-    bool probing, passed /* in this run */;
-    int64_t check_at, retry_at;
-    const struct occupant *claim; /* that has the node, during a review */
-    char *due;                    /* the tag of the slot that has the node now, or NULL */
-    char *due_user;
-    char name[];
-};
-
-struct check_state {
-    struct check_state *next;
-    char *name;
-    const HealthCheck *config; /* NULL if it is no longer configured */
-    struct node_check *nodes;
-    uint32_t drained;
-    bool capped;
-};
-
-struct health {
-    struct check_state *checks;
-    struct link waiting;
-    uint32_t probes_out;
-    uint64_t groups_hash; /* of the nodes for which the patients were admitted */
-    bool marks_changed;
-};
-
-static struct check_state *check_of(struct core *core, const char *name)
-{
-    if (!core->nodes->health)
-        core->nodes->health = must_alloc(sizeof *core->nodes->health);
-    struct check_state **place = &core->nodes->health->checks;
-    while (*place && !text_equal((*place)->name, name))
-        place = &(*place)->next;
-    if (!*place) {
-        *place = must_alloc(sizeof **place);
-        (*place)->name = must_strdup(name);
-    }
-    return *place;
-}
-
-static struct node_check *find(const struct check_state *check, const char *node)
-{
-    struct node_check *node_check;
-    HASH_FIND_STR(check->nodes, node, node_check);
-    return node_check;
-}
-
-static struct node_check *node_check_of(struct check_state *check, const char *node)
-{
-    struct node_check *node_check = find(check, node);
-    if (!node_check) {
-        node_check = must_alloc(sizeof *node_check + strlen(node) + 1);
-        node_check->check = check;
-        memcpy(node_check->name, node, strlen(node));
-        HASH_ADD_STR(check->nodes, name, node_check);
-    }
-    return node_check;
-}
-
-#define EACH_CHECK(check, core) \
-    for (struct check_state *check = (core)->nodes->health ? (core)->nodes->health->checks : NULL; \
-         check; check = check->next)
-#define EACH_NODE_CHECK(node_check, check) \
-    for (struct node_check *node_check = (check)->nodes; node_check; \
-         node_check = node_check->hh.next)
-
-void health_configure(struct core *core)
-{
-    EACH_CHECK (check, core)
-        check->config = NULL;
-    PB_EACH (HealthCheck, config, core->config->policy, checks)
-        check_of(core, config->name)->config = config;
-    if (core->nodes->health)
-        core->nodes->health->groups_hash = 0;
-}
-
-void health_destroy(struct core *core)
-{
-    for (struct check_state *check = core->nodes->health ? core->nodes->health->checks : NULL,
-                            *later;
-         check; check = later) {
-        struct node_check *node_check = check->nodes;
-        HASH_CLEAR(hh, check->nodes);
-        for (struct node_check *next; node_check; node_check = next) {
-            char *texts[] = {node_check->check_failure, node_check->step_failure,
-                             node_check->reservation,   node_check->user,
-                             node_check->due,           node_check->due_user};
-            for (size_t i = 0; i < COUNT_OF(texts); i++)
-                free(texts[i]);
-            next = node_check->hh.next;
-            timer_cancel(core, &node_check->timer);
-            free(node_check);
-        }
-        later = check->next;
-        free(check->name);
-        free(check);
-    }
-    free(core->nodes->health);
-}
-
-static void save(struct core *core, const struct node_check *node_check, enum urgency urgency)
-{
-    StoredHealth stored = STORED_HEALTH__INIT;
-    stored.check_failure = text_or_empty(node_check->check_failure);
-    stored.step_failure = text_or_empty(node_check->step_failure);
-    stored.reservation = text_or_empty(node_check->reservation);
-    stored.user = text_or_empty(node_check->user);
-    stored.prepared = node_check->prepared;
-    stored.drains = node_check->drains;
-    persist_item(core, HEALTH_PREFIX,
-                 arena_printf(core->arena, "%s/%s", node_check->check->name, node_check->name),
-                 &stored, urgency);
-}
-
-bool health_load(struct core *core, const char *name, Bytes value)
-{
-    const StoredHealth *stored = PB_UNPACK(core->arena, stored_health, value);
-    const char *slash = strchr(name, '/');
-    if (!stored || !slash)
-        return false;
-    struct node_check *node_check = node_check_of(
-        check_of(core, arena_strndup(core->arena, name, (size_t)(slash - name))), slash + 1);
-    text_keep(&node_check->check_failure, stored->check_failure);
-    text_keep(&node_check->step_failure, stored->step_failure);
-    text_keep(&node_check->reservation, stored->reservation);
-    text_keep(&node_check->user, stored->user);
-    node_check->prepared = stored->prepared;
-    node_check->drains = stored->drains;
-    node_check->check->drained += node_check->drains;
-    return true;
-}
-
-static const char *failure_of(const struct node_check *node_check)
-{
-    return node_check->step_failure ? node_check->step_failure : node_check->check_failure;
-}
-
-/* Marks or unmarks the node, as far as the check's share allows. */
-static void judge(struct core *core, struct node_check *node_check)
+/* Marks the node for draining, or unmarks it, within the check's max_drained. */
+static void update_mark(struct core *core, struct node_check *node_check)
 {
     struct check_state *check = node_check->check;
-    bool fails = failure_of(node_check) && !core->config->policy->observes;
+    bool fails = health_state_failure(node_check) && !core->config->policy->observes;
     if (fails == node_check->drains)
         return;
-    uint64_t share = (uint64_t)nodeset_count(machine_present(partition_machine(core))) *
+    uint64_t allowed = (uint64_t)nodeset_count(machine_present(partition_machine(core))) *
                      (fails ? check->config->max_percent : 0) / 100;
-    if (fails && check->drained >= MAX(share, check->config->max_percent > 0)) {
+    if (fails && check->drained >= MAX(allowed, check->config->max_percent > 0)) {
         if (!check->capped)
             outbox_log(core, LOG_LEVEL_ERROR,
                        "check %s has drained as many nodes as it may (max_drained); those that "
@@ -193,7 +45,7 @@ static void judge(struct core *core, struct node_check *node_check)
     check->capped &= check->drained > 0;
     path_note_if(core, PATH_NODE_UNHEALTHY, fails);
     core->nodes->health->marks_changed = true;
-    save(core, node_check, URGENT);
+    health_state_save(core, node_check, URGENT);
     node_ops_review_soon(core);
 }
 
@@ -214,9 +66,9 @@ static void clear(struct core *core, struct node_check *node_check)
 {
     text_keep(&node_check->reservation, NULL);
     text_keep(&node_check->user, NULL);
-    text_keep(&node_check->step_failure, NULL);
+    text_keep(&node_check->script_failure, NULL);
     node_check->prepared = false;
-    save(core, node_check, LAZY);
+    health_state_save(core, node_check, LAZY);
 }
 
 static bool is_stale(const struct node_check *node_check)
@@ -225,8 +77,8 @@ static bool is_stale(const struct node_check *node_check)
            !text_equal(node_check->reservation, text_or_empty(node_check->due));
 }
 
-/* Begins the step that is due, if any. */
-static bool run_due_step(struct core *core, struct node_check *node_check)
+/* Starts the prepare or cleanup script if one is due, and returns whether it did. */
+static bool run_due_script(struct core *core, struct node_check *node_check)
 {
     const HealthCheck *config = node_check->check->config;
     if (core->config->policy->observes || core->clock->now_ms < node_check->retry_at)
@@ -242,7 +94,7 @@ static bool run_due_step(struct core *core, struct node_check *node_check)
     text_keep(&node_check->reservation, node_check->due);
     text_keep(&node_check->user, node_check->due_user);
     node_check->prepared = !config->has_prepare;
-    save(core, node_check, URGENT); /* so that a restart knows to clean up */
+    health_state_save(core, node_check, URGENT); /* so that a restart knows to clean up */
     if (config->has_prepare)
         probe(core, node_check, PROBE__ACTION__PREPARE);
     return config->has_prepare;
@@ -261,9 +113,9 @@ static void run_next_probe(struct core *core, struct node_check *node_check)
             list_append(&core->nodes->health->waiting, &node_check->waiting);
         return;
     }
-    if (run_due_step(core, node_check) || !config->has_check)
+    if (run_due_script(core, node_check) || !config->has_check)
         return;
-    /* The first checks are spread out, so that they do not all come at once for ever after. */
+    /* The first checks are spread out in time, so that later ones do not all run at once. */
     if (!node_check->check_at)
         node_check->check_at =
             core->clock->now_ms +
@@ -291,12 +143,12 @@ static void note_result(struct core *core, struct node_check *node_check, char *
                failure ? ": " : " again", text_or_empty(*place));
     if (failure && core->config->policy->observes)
         observe_log(core, arena_printf(core->arena, "drain %s", node_check->name));
-    save(core, node_check, LAZY);
+    health_state_save(core, node_check, LAZY);
 }
 
 void health_on_probed(struct core *core, const Probe *done, const char *failure)
 {
-    struct node_check *node_check = node_check_of(check_of(core, done->check), done->node);
+    struct node_check *node_check = health_state_node(health_state_check(core, done->check), done->node);
     const HealthCheck *config = node_check->check->config;
     int64_t later = core->clock->now_ms + (config ? (int64_t)config->interval_ms : 0);
     node_check->probing = false;
@@ -308,7 +160,7 @@ void health_on_probed(struct core *core, const Probe *done, const char *failure)
     } else if (config && node_check->reservation) {
         bool prepares = done->action == PROBE__ACTION__PREPARE;
         node_check->retry_at = failure ? later : 0;
-        note_result(core, node_check, &node_check->step_failure,
+        note_result(core, node_check, &node_check->script_failure,
                     failure
                         ? arena_printf(core->arena, "%s for %s: %s",
                                        prepares ? "prepare" : "cleanup", done->reservation, failure)
@@ -316,12 +168,12 @@ void health_on_probed(struct core *core, const Probe *done, const char *failure)
         node_check->prepared = prepares && !failure;
         path_note_if(core, PATH_NODE_PREPARED, node_check->prepared);
         if (prepares || failure)
-            save(core, node_check, LAZY);
+            health_state_save(core, node_check, LAZY);
         else
             clear(core, node_check);
     }
     if (config)
-        judge(core, node_check);
+        update_mark(core, node_check);
     struct node_check *next = LIST_FIRST(struct node_check, &core->nodes->health->waiting, waiting);
     if (next) {
         link_remove(&next->waiting);
@@ -339,7 +191,7 @@ static void update_coverage(struct core *core, struct check_state *check)
                         machine_parse(core->arena, partition_machine(core), check->config->nodes));
     const uint32_t *numbers = nodeset_members(core->arena, covered);
     for (uint32_t i = 0, count = check->config ? nodeset_count(covered) : 0; i < count; i++)
-        node_check_of(check, machine_name(partition_machine(core), numbers[i]));
+        health_state_node(check, machine_name(partition_machine(core), numbers[i]));
     EACH_NODE_CHECK (node_check, check) {
         node_check->number = partition_node_number(core, node_check->name);
         node_check->covered = check->config && roaring_bitmap_contains(covered, node_check->number);
@@ -357,7 +209,7 @@ static void find_claims(struct core *core, const struct check_state *check)
         const uint32_t *numbers = nodeset_members(core->arena, occupant->nodes);
         for (uint32_t k = nodeset_count(occupant->nodes); k--;) {
             struct node_check *node_check =
-                find(check, machine_name(partition_machine(core), numbers[k]));
+                health_state_find(check, machine_name(partition_machine(core), numbers[k]));
             if (node_check)
                 node_check->claim = occupant;
         }
@@ -380,7 +232,7 @@ static void review_node(struct core *core, struct node_check *node_check)
                                              : record->creator);
         node_check->retry_at = 0;
     }
-    /* What was wrong with an instance has gone with it. */
+    /* A cloud node's failures end with its instance. */
     bool absent = !node_check->covered || cloud_is_off(core, node_check->number);
     if (absent ? node_check->check_failure || node_check->reservation
                : node_check->check_failure && !node_check->check->config->has_check) {
@@ -388,53 +240,10 @@ static void review_node(struct core *core, struct node_check *node_check)
         clear(core, node_check);
     }
     node_check->passed |= absent || !node_check->check->config->has_check;
-    judge(core, node_check);
+    update_mark(core, node_check);
     if (!timer_is_set(&node_check->timer) || is_stale(node_check) ||
         (node_check->due && !node_check->prepared))
         run_next_probe(core, node_check);
-}
-
-/* NULL unless some check has the node marked. *cleared says whether all have seen it pass. */
-static const struct node_check *failing_check_of(struct core *core, const char *node, bool *cleared)
-{
-    *cleared = true;
-    EACH_CHECK (check, core) {
-        const struct node_check *node_check = find(check, node);
-        if (node_check && node_check->drains)
-            return node_check;
-        *cleared &= !node_check || (node_check->passed && !failure_of(node_check));
-    }
-    return NULL;
-}
-
-static void reconcile_drains(struct core *core)
-{
-    bool cleared;
-    EACH_CHECK (check, core) {
-        for (struct node_check *node_check = check->drained ? check->nodes : NULL; node_check;
-             node_check = node_check->hh.next) {
-            const NodeGroup *group =
-                node_check->drains ? machine_group_of(partition_machine(core), node_check->number)
-                                   : NULL;
-            if (group && !group->drain && !group->silent &&
-                failing_check_of(core, node_check->name, &cleared) == node_check)
-                node_ops_add(
-                    core, NODE_OP__ACTION__DRAIN, node_check->name,
-                    arena_printf(core->arena, "%s: %s", check->name, failure_of(node_check)));
-        }
-    }
-    for (size_t i = 0; i < machine_group_count(partition_machine(core)); i++) {
-        const nodeset *nodes;
-        if (machine_group(partition_machine(core), i, &nodes)->drain != NODE_GROUP__DRAIN__HEALTH)
-            continue;
-        const uint32_t *numbers = nodeset_members(core->arena, nodes);
-        for (uint32_t k = 0; k < nodeset_count(nodes); k++)
-            if (!failing_check_of(core, machine_name(partition_machine(core), numbers[k]),
-                                  &cleared) &&
-                cleared)
-                node_ops_add(core, NODE_OP__ACTION__UNDRAIN,
-                             machine_name(partition_machine(core), numbers[k]), NULL);
-    }
 }
 
 void health_review(struct core *core)
@@ -451,49 +260,24 @@ void health_review(struct core *core)
             review_node(core, node_check);
     }
     health->groups_hash = inventory_nodes_hash(core);
-    /* A fresh look, so that a drain that a person has just made is not overwritten or lifted. */
+    /* Poll first, so that a drain that an administrator has just made is not overwritten or
+     * lifted. */
     if (health->marks_changed)
         node_ops_poll_again(core);
     else if (node_ops_are_settled(core))
-        reconcile_drains(core);
+        health_drains_reconcile(core);
     health->marks_changed = false;
-}
-
-NodeGroup *health_overlay(struct core *core)
-{
-    NodeGroup *overlay = PB_NEW(core->arena, node_group);
-    struct text names = {.arena = core->arena};
-    EACH_CHECK (check, core)
-        for (const struct node_check *node_check = check->drained ? check->nodes : NULL; node_check;
-             node_check = node_check->hh.next)
-            if (node_check->drains)
-                text_addf(&names, "%s,", node_check->name);
-    overlay->nodes = text_string(&names);
-    overlay->unusable = "drained";
-    return overlay;
 }
 
 bool health_has_to_clean(struct core *core, uint32_t node)
 {
     EACH_CHECK (check, core) {
         const struct node_check *node_check =
-            find(check, machine_name(partition_machine(core), node));
-        if (node_check && node_check->reservation && !node_check->step_failure &&
+            health_state_find(check, machine_name(partition_machine(core), node));
+        if (node_check && node_check->reservation && !node_check->script_failure &&
             !core->config->policy->observes)
             return true;
     }
     return false;
 }
 
-struct words health_list_failures(struct core *core, size_t limit)
-{
-    struct words lines = {0};
-    EACH_CHECK (check, core)
-        EACH_NODE_CHECK (node_check, check)
-            if (failure_of(node_check) && lines.count < limit)
-                words_add(core->arena, &lines,
-                          arena_printf(core->arena, "%s: %s: %s%s", node_check->name, check->name,
-                                       failure_of(node_check),
-                                       node_check->drains ? "" : " (not drained)"));
-    return lines;
-}

@@ -1,28 +1,28 @@
-/* Health checks, and the steps that prepare a shard's nodes and clean up after it.
+/* Health checks, and the scripts that prepare a shard's nodes and clean up after it.
  *
- * A node that fails is marked in the store. A marked node is not offered, and the scheduler is made
- * to drain it. It is resumed only if the drain is still resv's own. */
+ * A node that fails is marked in the store. A marked node is not offered, and is drained in the
+ * scheduler. It is resumed only if the drain is still resv's own. */
 #pragma once
 
 #include "runtime/context.h"
 
-/* Takes over the checks of core->config->policy. */
+/* Applies the checks of core->config->policy. */
 void health_configure(struct core *core);
 void health_destroy(struct core *core);
 
 /* For the node controller. */
 void health_review(struct core *core);
 
-/* `failure` is NULL if it passed. */
+/* `failure` is NULL if the probe passed. */
 void health_on_probed(struct core *core, const Probe *done, const char *failure);
 
 /* The marked nodes, as an overlay in the step's arena. */
 NodeGroup *health_overlay(struct core *core);
 
-/* Whether a cleanup step has yet to be tried on the node. */
+/* Whether a cleanup script has yet to be tried on the node. */
 bool health_has_to_clean(struct core *core, uint32_t node);
 
-/* "n1: fabric: exited with 1", in the step's arena. */
+/* Returns lines such as "n1: fabric: exited with 1", in the step's arena. */
 struct words health_list_failures(struct core *core, size_t limit);
 
 bool health_load(struct core *core, const char *name, Bytes value);

@@ -1,8 +1,8 @@
-/* One cloud node's next step, from its state alone.
+/* Decides what one cloud node needs next, from its state alone.
  *
  * An instance is started only once the scheduler waits for it, since Slurm ignores a node that
- * booted before it asked. It is destroyed only once a look shows that the scheduler can start no
- * job on it and runs none. */
+ * booted before it asked. It is destroyed only once a poll shows that the scheduler runs no job on
+ * it and can start none. */
 #include "nodes/health.h"
 #include "nodes/node_ops.h"
 #include "nodes/pool_state.h"
@@ -53,7 +53,8 @@ static const char *why_wanted(struct core *core, const struct cloud_node *node,
     return node->asked ? "the scheduler asks for it" : NULL;
 }
 
-/* The look corrects the wish, since a call of the power programs may be lost. */
+/* Corrects `asked` from the poll, since a call from the scheduler's power-saving programs may be
+ * lost. */
 static void follow_scheduler(struct core *core, struct cloud_node *node,
                              const struct scheduler_view *view)
 {
@@ -61,7 +62,7 @@ static void follow_scheduler(struct core *core, struct cloud_node *node,
     if (!view->power)
         return;
     if (view->off || node->reservation)
-        asked = false; /* What was powered up for a reservation goes with it. */
+        asked = false; /* A node that was powered up for a reservation goes down with it. */
     else if (view->power == NODE_GROUP__POWER__ASKED && view->has_job)
         asked = true;
     if (asked != node->asked) {
@@ -72,19 +73,19 @@ static void follow_scheduler(struct core *core, struct cloud_node *node,
 
 static bool only_observes(struct core *core, struct cloud_node *node, const char *verb)
 {
-    if (core->config->policy->observes && !node->would_logged)
+    if (core->config->policy->observes && !node->is_logged_as_observed)
         observe_log(core, arena_printf(core->arena, "%s %s", verb, node->name));
-    return node->would_logged = core->config->policy->observes;
+    return node->is_logged_as_observed = core->config->policy->observes;
 }
 
 static void review_absent(struct core *core, struct cloud_node *node,
                           const struct scheduler_view *view)
 {
-    const struct pool_state *state = node->state;
+    const struct pool_state *pool = node->pool;
     bool leaving = view->power == NODE_GROUP__POWER__LEAVING;
     bool is_up = view->power == NODE_GROUP__POWER__ON || view->power == NODE_GROUP__POWER__ASKED;
     node->powered_up &= node->wanted != NULL;
-    node->would_logged &= node->wanted != NULL;
+    node->is_logged_as_observed &= node->wanted != NULL;
     if (!view->group || !node->in_table || node->has_surplus ||
         view->drain == NODE_GROUP__DRAIN__OTHER ||
         (view->has_job && view->power != NODE_GROUP__POWER__ASKED))
@@ -93,15 +94,16 @@ static void review_absent(struct core *core, struct cloud_node *node,
                         ? !view->silent && view->drain != NODE_GROUP__DRAIN__FENCE
                         : node->powered_up;
     if (is_up && !expected) {
-        /* The scheduler thinks that it is there. Only a fence makes it safe to say otherwise. */
-        if (!view->has_job && !state->list_error.text[0])
+        /* The scheduler thinks that the node is up. It is fenced before it is powered down, so that
+         * no job starts in between. */
+        if (!view->has_job && !pool->list_error.text[0])
             node_ops_add(core, view->drain ? NODE_OP__ACTION__POWER_DOWN : NODE_OP__ACTION__FENCE,
                          node->name, NULL);
     } else if (view->drain == NODE_GROUP__DRAIN__FENCE ||
                (view->off && !view->drain && (view->silent || (leaving && node->wanted)))) {
         node_ops_add(core, NODE_OP__ACTION__RESUME, node->name, NULL);
     } else if (node->wanted && !only_observes(core, node, "start an instance for") &&
-               !state->list_error.text[0] && provision_has_choice(core, state)) {
+               !pool->list_error.text[0] && provision_has_choice(core, pool)) {
         if (!view->off)
             provision_start(core, node);
         else if (view->power == NODE_GROUP__POWER__OFF)
@@ -111,15 +113,15 @@ static void review_absent(struct core *core, struct cloud_node *node,
 
 static void mark_for_replacement(struct core *core, struct cloud_node *node, const char *why)
 {
-    struct pool_state *state = node->state;
+    struct pool_state *pool = node->pool;
     if (node->replace_reason || !node->wanted)
         return;
     node->replace_reason = why;
     path_note(core, PATH_INSTANCE_REPLACED);
     outbox_log(core, LOG_LEVEL_WARNING, "replacing the instance of %s: %s", node->name, why);
     node->failed |= !node->booted;
-    if (!node->booted && ++state->failed_boots >= FAILED_BOOTS_MAX)
-        error_set(&state->why_short, "the instances of pool %s do not boot", state->name);
+    if (!node->booted && ++pool->failed_boots >= FAILED_BOOTS_MAX)
+        error_set(&pool->shortage_reason, "the instances of pool %s do not boot", pool->name);
 }
 
 static void begin_stop(struct core *core, struct cloud_node *node)
@@ -136,7 +138,7 @@ static void retire(struct core *core, struct cloud_node *node, const struct sche
 {
     if (view->has_job || only_observes(core, node, "destroy the instance of"))
         return;
-    /* A drain for health is no fence: it is lifted when the node is gone. */
+    /* A health drain is not enough as a fence, since it is lifted when the instance is gone. */
     if (core->config->calendar_only || view->off ||
         (view->drain && view->drain != NODE_GROUP__DRAIN__HEALTH))
         begin_stop(core, node);
@@ -144,41 +146,41 @@ static void retire(struct core *core, struct cloud_node *node, const struct sche
         node_ops_add(core, NODE_OP__ACTION__FENCE, node->name, NULL);
 }
 
-static void note_signs_of_life(struct core *core, struct cloud_node *node,
+static void note_if_alive(struct core *core, struct cloud_node *node,
                                const struct scheduler_view *view)
 {
-    struct pool_state *state = node->state;
+    struct pool_state *pool = node->pool;
     bool answers = !view->silent && !view->off && view->power != NODE_GROUP__POWER__ASKED;
-    if (!answers || !node->listed || node->pending ||
+    if (!answers || !node->listed || node->is_pending ||
         polling_status(core).seen_poll < (core->config->calendar_only ? 0 : node->launch_poll))
         return;
-    node->well_at = core->clock->now_ms;
+    node->last_alive_at = core->clock->now_ms;
     if (node->booted)
         return;
     node->booted = true;
     node->failed = node->powered_up = false;
-    state->failed_boots = 0;
+    pool->failed_boots = 0;
     if (node->launched_ms)
-        pool_state_note_boot(core, state, core->clock->wall_ms - node->launched_ms);
+        pool_state_note_boot(core, pool, core->clock->wall_ms - node->launched_ms);
     pool_state_save_node(core, node, LAZY);
 }
 
 static void review_present(struct core *core, struct cloud_node *node,
                            const struct scheduler_view *view)
 {
-    const struct pool_state *state = node->state;
+    const struct pool_state *pool = node->pool;
     bool is_starting = node->stage == STORED_INSTANCE__STAGE__STARTING;
-    bool repeatable = is_starting && state->pool->has_tokens && node->token;
-    note_signs_of_life(core, node, view);
+    bool repeatable = is_starting && pool->config->has_tokens && node->token;
+    note_if_alive(core, node, view);
     bool missing = !node->listed &&
-                   state->listed_as_of >
-                       MAX(node->settles_at, node->listed_at + (int64_t)state->pool->settle_ms);
+                   pool->listed_as_of >
+                       MAX(node->settles_at, node->listed_at + (int64_t)pool->config->settle_ms);
     if (view->off && polling_status(core).seen_poll >= node->launch_poll)
         mark_for_replacement(core, node, "the scheduler has powered it down");
     else if (missing && !repeatable)
         mark_for_replacement(core, node,
                              is_starting ? "its start has left no instance" : "it has vanished");
-    else if (core->clock->now_ms - node->well_at > (int64_t)state->pool->boot_timeout_ms)
+    else if (core->clock->now_ms - node->last_alive_at > (int64_t)pool->config->boot_timeout_ms)
         mark_for_replacement(core, node,
                              node->booted ? "it has stopped answering" : "it did not boot in time");
 
@@ -202,17 +204,17 @@ static void review_present(struct core *core, struct cloud_node *node,
 
 static void review_stopping(struct core *core, struct cloud_node *node, CloudCall *stops)
 {
-    const struct pool_state *state = node->state;
-    bool nameless = state->pool->has_tokens && !node->id;
+    const struct pool_state *pool = node->pool;
+    bool nameless = pool->config->has_tokens && !node->id;
     bool again =
-        node->listed && state->listed_as_of > node->called_at + (int64_t)state->pool->poll_ms / 2;
+        node->listed && pool->listed_as_of > node->called_at + (int64_t)pool->config->poll_ms / 2;
     if (!nameless && (!node->called_at || again)) {
         Instance *instance = PB_NEW(core->arena, instance);
         instance->node = pb_text(node->name);
         instance->id = text_or_empty(node->id);
         if (!only_observes(core, node, "destroy the instance of"))
             PB_ADD(core->arena, stops, instances, instance);
-    } else if (!node->listed && state->listed_as_of > MAX(node->called_at, node->settles_at)) {
+    } else if (!node->listed && pool->listed_as_of > MAX(node->called_at, node->settles_at)) {
         pool_state_clear_node(core, node);
         node_ops_review_soon(core);
     }
@@ -220,31 +222,31 @@ static void review_stopping(struct core *core, struct cloud_node *node, CloudCal
 
 void instance_review(struct core *core, struct cloud_node *node, bool has_job, CloudCall *stops)
 {
-    const Pool *pool = node->state->pool;
+    const Pool *config = node->pool->config;
     struct scheduler_view view = view_of(core, node, has_job);
-    bool current = node_ops_are_settled(core);
-    if (node->stage && !node->well_at) {
-        /* It comes from the store, and a call of the last run may still be under way. */
-        node->well_at = node->listed_at = core->clock->now_ms;
+    bool is_settled = node_ops_are_settled(core);
+    if (node->stage && !node->last_alive_at) {
+        /* The node was just loaded, and a call from before the restart may still be running. */
+        node->last_alive_at = node->listed_at = core->clock->now_ms;
         node->settles_at =
             core->clock->now_ms +
-            (int64_t)(pool->settle_ms +
-                      (node->stage == STORED_INSTANCE__STAGE__STARTED ? 0 : pool->call_timeout_ms));
+            (int64_t)(config->settle_ms +
+                      (node->stage == STORED_INSTANCE__STAGE__STARTED ? 0 : config->call_timeout_ms));
     }
-    if (current)
+    if (is_settled)
         follow_scheduler(core, node, &view);
     node->wanted = why_wanted(core, node, &view);
     node->unwanted_at = node->wanted || !node->stage ? 0
                         : node->unwanted_at          ? node->unwanted_at
                                                      : core->clock->now_ms;
-    /* A scheduler that was down may have forgotten. */
+    /* A scheduler that was down may have forgotten the address. */
     node->address_told &= !polling_status(core).has_failed;
-    if (node->calling || !node->state->listed_as_of)
+    if (node->calling || !node->pool->listed_as_of)
         return;
     if (node->stage == STORED_INSTANCE__STAGE__STOPPING)
         review_stopping(core, node, stops);
-    else if (current && node->stage)
+    else if (is_settled && node->stage)
         review_present(core, node, &view);
-    else if (current)
+    else if (is_settled)
         review_absent(core, node, &view);
 }

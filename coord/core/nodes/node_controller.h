@@ -1,5 +1,5 @@
-/* Looking after nodes rather than reservations. Every second, and whenever something changes, the
- * health checks and the pools go through their nodes. */
+/* The layer that manages nodes rather than reservations. The health checks and the pools review
+ * their nodes every second, and whenever something changes. */
 #pragma once
 
 #include "runtime/context.h"
@@ -7,7 +7,7 @@
 void node_controller_create(struct core *core);
 void node_controller_destroy(struct core *core);
 
-/* Takes over the pools and checks of the configuration. */
+/* Applies the pools and checks of the configuration. */
 void node_controller_configure(struct core *core);
 
 void node_controller_on_op_done(struct core *core, const struct event *event);

@@ -9,7 +9,8 @@
 #include "runtime/outbox.h"
 
 #define NODES_PER_OP 500
-/* The same operations again can only mean that the last ones had no effect. */
+/* If a batch equals the last one, that one had no effect, so it is repeated only after this
+ * pause. */
 #define REPEAT_MS 1000
 
 static char *describe(struct arena *arena, const NodeOp *op)
@@ -124,7 +125,7 @@ void node_ops_on_done(struct core *core, const struct event *event)
     node_ops_poll_again(core);
 }
 
-void node_ops_list_would(struct core *core, struct words *lines, size_t limit)
+void node_ops_list_observed(struct core *core, struct words *lines, size_t limit)
 {
     for (size_t i = 0; i < core->nodes->ops.count && lines->count < limit; i++)
         words_add(core->arena, lines, describe(core->arena, core->nodes->ops.items[i]));

@@ -1,25 +1,25 @@
-/* The operations that pools and health checks ask of the scheduler. They run in batches, and a
- * batch rests only on a poll that began after the one before it ended. */
+/* The operations on nodes that pools and health checks ask of the scheduler. They run in batches,
+ * and each batch is planned from a poll that began after the previous batch ended. */
 #pragma once
 
 #include "runtime/context.h"
 
-/* Has all nodes reviewed within this step. Does nothing if there are neither pools nor checks. */
+/* Reviews all nodes within this step. Does nothing if there are neither pools nor checks. */
 void node_ops_review_soon(struct core *core);
 
 /* Whether the last poll shows the effect of every operation. */
 bool node_ops_are_settled(const struct core *core);
 
-/* Distrusts the polls that began before now, and takes another. */
+/* Starts another poll. The operations are not settled until it has ended. */
 void node_ops_poll_again(struct core *core);
 
-/* While they are settled, a batch is cleared, filled and run. `detail` is the reason or the
- * address, or NULL. */
+/* These clear, fill and run a batch, and may be called only while the operations are settled.
+ * `detail` is the reason or the address, or NULL. */
 void node_ops_clear(struct core *core);
 void node_ops_add(struct core *core, NodeOp__Action action, const char *node, const char *detail);
 void node_ops_run(struct core *core);
 
 void node_ops_on_done(struct core *core, const struct event *event);
 
-/* While the peer observes: adds the operations that it would run, until there are `limit` lines. */
-void node_ops_list_would(struct core *core, struct words *lines, size_t limit);
+/* In observe mode, adds the operations that would run, until there are `limit` lines. */
+void node_ops_list_observed(struct core *core, struct words *lines, size_t limit);

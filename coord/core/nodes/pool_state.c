@@ -11,17 +11,17 @@
 
 struct pool_state *pool_state_find(struct core *core, const char *name)
 {
-    struct pool_state *state = core->nodes->cloud ? core->nodes->cloud->states : NULL;
-    while (state && !text_equal(state->name, name))
-        state = state->next;
-    return state;
+    struct pool_state *pool = core->nodes->cloud ? core->nodes->cloud->pools : NULL;
+    while (pool && !text_equal(pool->name, name))
+        pool = pool->next;
+    return pool;
 }
 
 static struct pool_state *pool_state_get(struct core *core, const char *name)
 {
     if (!core->nodes->cloud)
         core->nodes->cloud = must_alloc(sizeof *core->nodes->cloud);
-    struct pool_state **place = &core->nodes->cloud->states;
+    struct pool_state **place = &core->nodes->cloud->pools;
     while (*place && !text_equal((*place)->name, name))
         place = &(*place)->next;
     if (!*place) {
@@ -32,24 +32,24 @@ static struct pool_state *pool_state_get(struct core *core, const char *name)
     return *place;
 }
 
-struct cloud_node *pool_state_find_node(const struct pool_state *state, const char *name)
+struct cloud_node *pool_state_find_node(const struct pool_state *pool, const char *name)
 {
     struct cloud_node *node;
-    HASH_FIND_STR(state->nodes, name, node);
+    HASH_FIND_STR(pool->nodes, name, node);
     return node;
 }
 
-struct cloud_node *pool_state_node(struct core *core, struct pool_state *state, const char *name)
+struct cloud_node *pool_state_node(struct core *core, struct pool_state *pool, const char *name)
 {
-    struct cloud_node *node = pool_state_find_node(state, name);
+    struct cloud_node *node = pool_state_find_node(pool, name);
     if (!node) {
         node = must_alloc(sizeof *node + strlen(name) + 1);
-        node->state = state;
+        node->pool = pool;
         node->name = memcpy(node + 1, name, strlen(name));
         node->number = UINT32_MAX;
-        HASH_ADD_KEYPTR(hh, state->nodes, node->name, strlen(name), node);
+        HASH_ADD_KEYPTR(hh, pool->nodes, node->name, strlen(name), node);
     }
-    /* Before the first look, a number would put it out of order with its neighbours. */
+    /* Numbering the node before the first poll would break the scheduler's order of nodes. */
     if (polling_status(core).seen)
         node->number = partition_node_number(core, name);
     return node;
@@ -57,31 +57,31 @@ struct cloud_node *pool_state_node(struct core *core, struct pool_state *state, 
 
 void cloud_configure(struct core *core)
 {
-    for (struct pool_state *state = core->nodes->cloud ? core->nodes->cloud->states : NULL; state;
-         state = state->next) {
-        state->pool = NULL;
-        for (struct cloud_node *node = state->nodes; node; node = node->hh.next)
-            node->in_table = node->would_logged = false;
+    for (struct pool_state *pool = core->nodes->cloud ? core->nodes->cloud->pools : NULL; pool;
+         pool = pool->next) {
+        pool->config = NULL;
+        for (struct cloud_node *node = pool->nodes; node; node = node->hh.next)
+            node->in_table = node->is_logged_as_observed = false;
     }
-    PB_EACH (Pool, pool, core->config->policy, pools) {
-        struct pool_state *state = pool_state_get(core, pool->name);
-        struct words names = hostlist_names(core->arena, pool->nodes);
-        state->pool = pool;
-        /* The change may be the cure. */
-        state->list_at = state->call_at = 0;
-        memset(state->paused_until, 0, sizeof state->paused_until);
+    PB_EACH (Pool, config, core->config->policy, pools) {
+        struct pool_state *pool = pool_state_get(core, config->name);
+        struct words names = hostlist_names(core->arena, config->nodes);
+        pool->config = config;
+        /* The new configuration may have fixed the failures, so try again at once. */
+        pool->list_at = pool->call_at = 0;
+        memset(pool->paused_until, 0, sizeof pool->paused_until);
         for (size_t i = 0; i < names.count; i++)
-            pool_state_node(core, state, names.items[i])->in_table = true;
+            pool_state_node(core, pool, names.items[i])->in_table = true;
         core->nodes->cloud->hosts_written = false;
     }
 }
 
 void cloud_destroy(struct core *core)
 {
-    for (struct pool_state *state = core->nodes->cloud ? core->nodes->cloud->states : NULL, *later;
-         state; state = later) {
-        struct cloud_node *node = state->nodes;
-        HASH_CLEAR(hh, state->nodes);
+    for (struct pool_state *pool = core->nodes->cloud ? core->nodes->cloud->pools : NULL, *later;
+         pool; pool = later) {
+        struct cloud_node *node = pool->nodes;
+        HASH_CLEAR(hh, pool->nodes);
         for (struct cloud_node *next; node; node = next) {
             next = node->hh.next;
             free(node->token);
@@ -90,13 +90,13 @@ void cloud_destroy(struct core *core)
             free(node->address);
             free(node);
         }
-        later = state->next;
-        if (state->shortage.nodes)
-            partition_remove_obstacle(core, &state->shortage);
-        nodeset_free(state->shortage.nodes);
-        arena_destroy(state->arena);
-        free(state->name);
-        free(state);
+        later = pool->next;
+        if (pool->shortage.nodes)
+            partition_remove_obstacle(core, &pool->shortage);
+        nodeset_free(pool->shortage.nodes);
+        arena_destroy(pool->arena);
+        free(pool->name);
+        free(pool);
     }
     free(core->nodes->cloud);
 }
@@ -113,7 +113,7 @@ void pool_state_save_node(struct core *core, const struct cloud_node *node, enum
     stored.choice = node->choice;
     stored.launched_ms = (uint64_t)node->launched_ms;
     persist_item(core, CLOUD_PREFIX,
-                 arena_printf(core->arena, "%s/%s", node->state->name, node->name), &stored,
+                 arena_printf(core->arena, "%s/%s", node->pool->name, node->name), &stored,
                  urgency);
 }
 
@@ -134,27 +134,27 @@ bool cloud_load_node(struct core *core, const char *name, Bytes value)
     text_keep(&node->address, stored->address);
     node->choice = stored->choice;
     node->launched_ms = (int64_t)(stored->launched_ms & INT64_MAX);
-    node->in_doubt = stored->stage != STORED_INSTANCE__STAGE__NONE;
+    node->may_have_started = stored->stage != STORED_INSTANCE__STAGE__NONE;
     return true;
 }
 
-void pool_state_note_boot(struct core *core, struct pool_state *state, int64_t boot_ms)
+void pool_state_note_boot(struct core *core, struct pool_state *pool, int64_t boot_ms)
 {
-    if (state->boot_count == BOOTS_KEPT)
-        memmove(state->boot_ms, state->boot_ms + 1, --state->boot_count * sizeof *state->boot_ms);
-    state->boot_ms[state->boot_count++] = (uint32_t)MIN(MAX(boot_ms, 0), UINT32_MAX);
+    if (pool->boot_count == BOOTS_KEPT)
+        memmove(pool->boot_ms, pool->boot_ms + 1, --pool->boot_count * sizeof *pool->boot_ms);
+    pool->boot_ms[pool->boot_count++] = (uint32_t)MIN(MAX(boot_ms, 0), UINT32_MAX);
     StoredBoots stored = STORED_BOOTS__INIT;
-    stored.boot_ms = state->boot_ms;
-    stored.n_boot_ms = state->boot_count;
-    persist_item(core, BOOTS_PREFIX, state->name, &stored, LAZY);
+    stored.boot_ms = pool->boot_ms;
+    stored.n_boot_ms = pool->boot_count;
+    persist_item(core, BOOTS_PREFIX, pool->name, &stored, LAZY);
 }
 
 bool cloud_load_boots(struct core *core, const char *name, Bytes value)
 {
     const StoredBoots *stored = PB_UNPACK(core->arena, stored_boots, value);
-    struct pool_state *state = pool_state_find(core, name);
-    for (size_t i = 0; stored && state && i < MIN(stored->n_boot_ms, BOOTS_KEPT); i++)
-        state->boot_ms[state->boot_count++] = stored->boot_ms[i];
+    struct pool_state *pool = pool_state_find(core, name);
+    for (size_t i = 0; stored && pool && i < MIN(stored->n_boot_ms, BOOTS_KEPT); i++)
+        pool->boot_ms[pool->boot_count++] = stored->boot_ms[i];
     return stored != NULL;
 }
 
@@ -178,7 +178,7 @@ void pool_state_clear_node(struct core *core, struct cloud_node *node)
     text_keep(&node->id, NULL);
     text_keep(&node->address, NULL);
     node->stage = STORED_INSTANCE__STAGE__NONE;
-    node->booted = node->in_doubt = node->listed = node->would_logged = false;
+    node->booted = node->may_have_started = node->listed = node->is_logged_as_observed = false;
     node->choice = 0;
     node->launched_ms = 0;
     node->replace_reason = NULL;
@@ -187,9 +187,9 @@ void pool_state_clear_node(struct core *core, struct cloud_node *node)
 
 struct cloud_node *pool_state_find_in_table(struct core *core, const char *name)
 {
-    for (const struct pool_state *state = core->nodes->cloud ? core->nodes->cloud->states : NULL;
-         state; state = state->next) {
-        struct cloud_node *node = pool_state_find_node(state, name);
+    for (const struct pool_state *pool = core->nodes->cloud ? core->nodes->cloud->pools : NULL;
+         pool; pool = pool->next) {
+        struct cloud_node *node = pool_state_find_node(pool, name);
         if (node && node->in_table)
             return node;
     }

@@ -1,4 +1,4 @@
-/* The state of the layer that looks after single nodes, for its own files. */
+/* The state of the nodes layer, for its own files. */
 #pragma once
 
 #include "runtime/context.h"

@@ -113,7 +113,7 @@ Record *amend_draft(struct core *core, const Request *request, const Record *cur
     return NULL;
 }
 
-void amend_open_slots(struct booking *booking, const Request *request, const Record *current)
+void amend_add_plans(struct booking *booking, const Request *request, const Record *current)
 {
     struct core *core = booking->task.core;
     const Record *draft = booking->draft;
@@ -133,13 +133,14 @@ void amend_open_slots(struct booking *booking, const Request *request, const Rec
         bool has_same_need = old && pb_equal(core->arena, need, old_need);
         if (!moves && !access_changed && has_same_need)
             continue;
-        struct plan *plan = booking_open(booking, i);
-        plan->holds_anew = moves || access_changed;
+        struct slot_plan *plan = booking_add_plan(booking, i);
+        plan->holds_again = moves || access_changed;
         plan->keeps_hosts = old && is_running(core, old) && (moves || access_changed);
         plan->keeps_count =
             old && need->min_nodes == old_need->min_nodes && need->max_nodes == old_need->max_nodes;
         plan->optional = draft->spec->series->endless && old && !old->n_shards;
-        /* Maintenance overruns when servers are down, so it can always be made to last longer. */
+        /* Maintenance often overruns while servers are down, so it can always be extended without
+         * them. */
         plan->allows_absent = draft->spec->kind == KIND__MAINTENANCE &&
                               (request->alter->allow_absent ||
                                (has_same_need && !access_changed && slot->end > old->end));

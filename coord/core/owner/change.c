@@ -15,7 +15,7 @@
 #include "runtime/fanout.h"
 #include "runtime/review.h"
 
-/* To win the ballot, or to have a write chosen. */
+/* The time allowed to win the ballot, or to have a write chosen. */
 #define QUORUM_MS 10000
 #define CHANGE_MS 60000
 
@@ -33,18 +33,18 @@ struct change {
     struct origin origin;
     Request *request;       /* NULL for a repair */
     change_check_fn *check; /* NULL if there is nothing to check */
-    Reply *jobs;            /* as surveyed */
-    Reply *affected;        /* those of them that the write affects */
-    Reply *reply;           /* once there is one */
+    Reply *jobs;            /* the reservation's jobs, as the partitions reported them */
+    Reply *affected;        /* those that the change affects */
+    Reply *reply;           /* a refusal, kept for copies of the request */
 
-    struct entry *entry; /* of a repair */
+    struct entry *entry; /* set only for a repair */
     Expansion *expansion;
 
     Record *current;
     struct booking *booking;
     struct words involved; /* partitions that had a shard or were asked to hold */
     bool holding, voiding;
-    bool written; /* it may have been chosen */
+    bool written; /* the change was sent, so it may have been chosen */
 };
 
 static void unlink_change(void *task)
@@ -93,7 +93,7 @@ static void on_applied(void *task, const struct fanout *fanout)
 {
     struct change *change = task;
     Reply *reply =
-        reply_record(change->task.core, gather_named(change->task.core, change->current, fanout));
+        reply_record(change->task.core, gather_with_reports(change->task.core, change->current, fanout));
     if (change->affected)
         PB_SHARE(reply, change->affected, jobs);
     finish(change, reply);
@@ -127,7 +127,8 @@ static void write_draft(struct change *change, Record *draft)
     proposer_write(change->write.proposer, draft, change->involved);
 }
 
-/* Holds were made for the next stamp, and only a chosen record can drop them. */
+/* Voids a failed attempt by writing the record unchanged. Its holds were made for the next stamp,
+ * and only a chosen record can drop them. */
 static void write_old_content(struct change *change)
 {
     change->voiding = true;
@@ -196,7 +197,8 @@ static void on_placed(struct change *change)
 {
     struct booking *booking = change->booking;
     if (!change->write.proposer) {
-        /* A repair looks before it stands: most find nothing, and need write nothing. */
+        /* A repair places its slots before it starts an election, since most find nothing to
+         * write. */
         if (repair_is_worthwhile(booking, change->current))
             queue(change, change->entry);
         else
@@ -248,9 +250,9 @@ static void begin(struct change *change, const Record *current)
     if (change->request) {
         booking->caller = change->request->caller;
         booking->dry_run = change->request->dry_run;
-        amend_open_slots(booking, change->request, current);
+        amend_add_plans(booking, change->request, current);
     } else {
-        repair_open_slots(booking);
+        repair_add_plans(booking);
     }
     if (booking->plan_count)
         booking_plan(booking);

@@ -9,15 +9,17 @@
 #define CHANGE_NOT_HERE "not_here"
 #define CHANGE_RESTARTED "restarted"
 
-/* NULL if the alter suits the record, which is live and at its revision; else the refusal. */
+/* Returns NULL if the alter is valid for the record, which is live and at its revision. Otherwise
+ * returns the refusal. */
 typedef Reply *change_check_fn(struct core *core, const Request *request, const Record *current);
 
-/* An alter or delete from the peer that the client reached, whose caller has the right to it. An
- * alter is given to `check` once the newest record is known. */
+/* Handles a forwarded alter or delete whose caller is authorised. An alter is passed to `check`
+ * once the newest record is known. */
 void change_on_forward(struct core *core, const struct peer *from, const Message *message,
                        change_check_fn *check);
 
-/* A dry run of one that has been checked against `current`. Any peer can do that. */
+/* Runs a change that has been checked against `current`, without writing it. Any peer can do
+ * that. */
 void change_dry_run(struct core *core, struct origin origin, const Request *request,
                     const Record *current);
 

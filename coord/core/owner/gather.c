@@ -16,7 +16,7 @@ void gather_local(struct task *parent, struct words peers, const char *id, const
     struct fanout *fanout = fanout_new(parent, MESSAGE__BODY_REPLY, timeout_ms, done);
     /* An operator who asks how the peers are must not be told what was true a moment ago. */
     if (request->body_case == REQUEST__BODY_STATUS)
-        fanout->patient_until_ms = parent->core->clock->now_ms + RESEND_MS;
+        fanout->waits_for_down_until_ms = parent->core->clock->now_ms + RESEND_MS;
     fanout_add_all(fanout, peers, question);
     fanout_start(fanout);
 }
@@ -82,7 +82,7 @@ JobReport *gather_job_report_of(const struct question *question)
     return report;
 }
 
-Record *gather_named(struct core *core, const Record *record, const struct fanout *applied)
+Record *gather_with_reports(struct core *core, const Record *record, const struct fanout *applied)
 {
     Record *named = pb_copy(core->arena, record);
     for (size_t i = 0; i < applied->count; i++) {

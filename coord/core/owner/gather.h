@@ -1,4 +1,4 @@
-/* Rounds that several kinds of work have in common. */
+/* Fanouts that several kinds of work share. Each becomes the parent's child. */
 #pragma once
 
 #include "runtime/fanout.h"
@@ -12,20 +12,20 @@ void gather_local(struct task *parent, struct words peers, const char *id, const
 /* One page from each peer that has a cursor in the list, or the first page from all. */
 void gather_list(struct task *parent, const List *list, gathered_fn *done);
 
-/* What these partitions' schedulers say of the reservation. */
+/* Asks these partitions for the reservation's jobs and natives. */
 void gather_job_reports(struct task *parent, const char *id, struct words partitions,
                         gathered_fn *done);
 
-/* Waits, but not for long, until these partitions' schedulers reflect the record. */
+/* Waits a few seconds at most until these partitions' schedulers match the record. */
 void gather_applied(struct task *parent, const Record *record, struct words partitions,
                     gathered_fn *done);
 
-/* Of the records in a round's replies, the newest for each id. They live in the step's arena. */
+/* Returns the newest record for each id among the replies, in the step's arena. */
 Record **gather_newest_records(struct core *core, const struct fanout *fanout, size_t *count);
 
-/* The partition's own survey; NULL if it gave none. */
+/* Returns the job report in the partition's answer, or NULL if it gave none. */
 JobReport *gather_job_report_of(const struct question *question);
 
-/* The record with the names and the trouble that its natives turned out to have, in the step's
- * arena. The owner writes them a moment later. */
-Record *gather_named(struct core *core, const Record *record, const struct fanout *applied);
+/* Returns a copy of the record with the native names and trouble that the partitions reported, in
+ * the step's arena. The owner writes them a moment later. */
+Record *gather_with_reports(struct core *core, const Record *record, const struct fanout *applied);

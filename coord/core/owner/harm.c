@@ -7,12 +7,12 @@
 #define JOBS_SHOWN_MAX 20
 
 /* One job, before and after the change. */
-struct fate {
+struct job_change {
     const struct booking *booking;
     const Record *current;
     JobPolicy policy;
     const Slot *before, *after; /* `after` is NULL if its shard goes away */
-    uint32_t largest_job;       /* after */
+    uint32_t largest_job;       /* in nodes, after the change */
     Job *job;
 };
 
@@ -30,7 +30,7 @@ static uint32_t room_in(const struct booking *booking, const Slot *slot, const c
         (!slot->ended && slot_ends_at_once(slot, booking->task.core->clock->now)))
         return 0;
     for (size_t i = 0; i < booking->plan_count; i++) {
-        const struct plan *plan = &booking->plans[i];
+        const struct slot_plan *plan = &booking->plans[i];
         if (plan->slot != slot || plan->failure_code)
             continue;
         const struct part *part = plan_part(plan, partition);
@@ -45,31 +45,31 @@ static uint32_t room_in(const struct booking *booking, const Slot *slot, const c
 }
 
 /* The occurrence that a queued job goes on to; NULL if there is none. */
-static const Slot *successor(const struct fate *fate)
+static const Slot *successor(const struct job_change *job_change)
 {
-    const Record *draft = fate->booking->draft;
-    if (fate->job->running || fate->policy != JOB_POLICY__REFUSE || !draft->spec->series->rule[0])
+    const Record *draft = job_change->booking->draft;
+    if (job_change->job->running || job_change->policy != JOB_POLICY__REFUSE || !draft->spec->series->rule[0])
         return NULL;
     PB_EACH (Slot, slot, draft, slots) {
-        const Slot *old = record_slot(fate->current, slot->number);
-        if (old && slot->start > fate->before->start && slot_shard(old, fate->job->partition) &&
-            room_in(fate->booking, slot, fate->job->partition))
+        const Slot *old = record_slot(job_change->current, slot->number);
+        if (old && slot->start > job_change->before->start && slot_shard(old, job_change->job->partition) &&
+            room_in(job_change->booking, slot, job_change->job->partition))
             return slot;
     }
     return NULL;
 }
 
 /* The partition's offer, if the new users or accounts leave the job out. */
-static const Offer *shutting_out(const struct fate *fate)
+static const Offer *shutting_out(const struct job_change *job_change)
 {
-    const struct booking *booking = fate->booking;
-    const struct bidder *bidder = bidders_find(booking, fate->job->partition);
+    const struct booking *booking = job_change->booking;
+    const struct bidder *bidder = bidders_find(booking, job_change->job->partition);
     if (!bidder || !bidder->offer ||
         pb_equal(booking->task.core->arena, booking->draft->spec->access,
-                 fate->current->spec->access))
+                 job_change->current->spec->access))
         return NULL;
     PB_EACH (Job, other, bidder->offer, shut_out)
-        if (text_equal(other->id, fate->job->id))
+        if (text_equal(other->id, job_change->job->id))
             return bidder->offer;
     return NULL;
 }
@@ -79,25 +79,25 @@ static char *when(struct arena *arena, int64_t moment)
     return arena_printf(arena, "%s UTC", moment_short(arena, moment));
 }
 
-/* These return whether the job notices the change. */
-static bool judge_running(struct arena *arena, const struct fate *fate)
+/* These return whether the change affects the job. */
+static bool judge_running(struct arena *arena, const struct job_change *job_change)
 {
-    if (fate->after->end >= MIN(fate->before->end, fate->job->end))
+    if (job_change->after->end >= MIN(job_change->before->end, job_change->job->end))
         return false;
-    fate->job->effect = arena_printf(arena, "is killed at %s, before its time limit",
-                                     when(arena, fate->after->end));
+    job_change->job->effect = arena_printf(arena, "is killed at %s, before its time limit",
+                                     when(arena, job_change->after->end));
     return true;
 }
 
-static bool judge_waiting(struct arena *arena, const struct fate *fate, int64_t now)
+static bool judge_waiting(struct arena *arena, const struct job_change *job_change, int64_t now)
 {
-    Job *job = fate->job;
-    const Slot *before = fate->before, *after = fate->after;
+    Job *job = job_change->job;
+    const Slot *before = job_change->before, *after = job_change->after;
     const Shard *shard = slot_shard(before, job->partition);
     int64_t had = before->end - MAX(before->start, now), has = after->end - MAX(after->start, now);
-    if (job->node_count > fate->largest_job && shard && job->node_count <= shard_largest_job(shard))
+    if (job->node_count > job_change->largest_job && shard && job->node_count <= shard_largest_job(shard))
         job->effect = arena_printf(arena, "can never start: it needs %u nodes, and can have %u",
-                                   job->node_count, fate->largest_job);
+                                   job->node_count, job_change->largest_job);
     else if (has < had && (!job->time_limit || job->time_limit > has))
         job->effect = arena_printf(arena, "has at most %s to run, and is killed at %s",
                                    duration_format(arena, has), when(arena, after->end));
@@ -106,27 +106,27 @@ static bool judge_waiting(struct arena *arena, const struct fate *fate, int64_t 
     return job->effect[0];
 }
 
-static bool judge(struct fate *fate)
+static bool judge(struct job_change *job_change)
 {
-    struct core *core = fate->booking->task.core;
-    Job *job = fate->job;
-    if (!fate->after) {
-        const Slot *next = successor(fate);
+    struct core *core = job_change->booking->task.core;
+    Job *job = job_change->job;
+    if (!job_change->after) {
+        const Slot *next = successor(job_change);
         job->unharmed = next != NULL;
         if (next)
             job->effect = arena_printf(core->arena, "waits for the next occurrence, at %s",
                                        when(core->arena, next->start));
         return true;
     }
-    const Offer *offer = shutting_out(fate);
-    if (offer && (offer->guards_jobs || fate->policy != JOB_POLICY__REFUSE))
+    const Offer *offer = shutting_out(job_change);
+    if (offer && (offer->guards_jobs || job_change->policy != JOB_POLICY__REFUSE))
         return true;
     if (offer && !job->running) {
         job->effect = "can never start: its user or account is no longer admitted";
         return true;
     }
-    if (job->running ? judge_running(core->arena, fate)
-                     : judge_waiting(core->arena, fate, core->clock->now))
+    if (job->running ? judge_running(core->arena, job_change)
+                     : judge_waiting(core->arena, job_change, core->clock->now))
         return true;
     job->unharmed = true;
     job->effect = "runs on, though its user or account is no longer admitted";
@@ -134,66 +134,66 @@ static bool judge(struct fate *fate)
 }
 
 Reply *harm_find(const struct booking *booking, const Request *request, const Record *current,
-                 const Reply *known)
+                 const Reply *reported)
 {
     struct core *core = booking->task.core;
     Reply *affected = reply_new(core);
-    PB_EACH (Job, job, known, jobs) {
+    PB_EACH (Job, job, reported, jobs) {
         uint32_t number = record_slot_of_tag(job->native, current->id);
-        struct fate fate = {.booking = booking,
+        struct job_change job_change = {.booking = booking,
                             .current = current,
                             .policy = harm_policy(request),
                             .before = record_slot(current, number),
                             .after = record_slot(booking->draft, number),
                             .job = arena_memdup(core->arena, job, sizeof *job)};
-        fate.largest_job = fate.after ? room_in(booking, fate.after, job->partition) : 0;
-        fate.after = fate.largest_job ? fate.after : NULL;
+        job_change.largest_job = job_change.after ? room_in(booking, job_change.after, job->partition) : 0;
+        job_change.after = job_change.largest_job ? job_change.after : NULL;
         /* A job can outlast its occurrence by a moment. */
-        bool is_left_over = !fate.before || fate.before->ended;
-        if (is_left_over ? booking->draft->phase != PHASE__LIVE : judge(&fate))
-            PB_ADD(core->arena, affected, jobs, fate.job);
+        bool is_left_over = !job_change.before || job_change.before->ended;
+        if (is_left_over ? booking->draft->phase != PHASE__LIVE : judge(&job_change))
+            PB_ADD(core->arena, affected, jobs, job_change.job);
     }
     return affected;
 }
 
-static Reply *refuse(struct core *core, const char *id, const Reply *victims, const char *what,
+static Reply *refuse(struct core *core, const char *id, const Reply *listed, const char *what,
                      const char *cure)
 {
     struct text list = {.arena = core->arena};
-    for (size_t i = 0; i < MIN(victims->n_jobs, JOBS_SHOWN_MAX); i++) {
-        const Job *job = victims->jobs[i];
+    for (size_t i = 0; i < MIN(listed->n_jobs, JOBS_SHOWN_MAX); i++) {
+        const Job *job = listed->jobs[i];
         text_addf(&list, "\n  %s@%s  %s  %s%s%s", job->id, job->partition, job->user, job->state,
                   job->effect[0] ? "  " : "", job->effect);
     }
-    if (victims->n_jobs > JOBS_SHOWN_MAX)
-        text_addf(&list, "\n  and %zu more", victims->n_jobs - JOBS_SHOWN_MAX);
+    if (listed->n_jobs > JOBS_SHOWN_MAX)
+        text_addf(&list, "\n  and %zu more", listed->n_jobs - JOBS_SHOWN_MAX);
     Reply *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "has_jobs",
-                                   "%s has %zu job%s that would %s:%s\n%s", id, victims->n_jobs,
-                                   text_plural(victims->n_jobs), what, list.bytes, cure);
-    PB_SHARE(refusal, victims, jobs);
+                                   "%s has %zu job%s that would %s:%s\n%s", id, listed->n_jobs,
+                                   text_plural(listed->n_jobs), what, list.bytes, cure);
+    PB_SHARE(refusal, listed, jobs);
     return refusal;
 }
 
 Reply *harm_refuse(struct core *core, const Request *request, const char *id, const Reply *affected)
 {
-    Reply *losers = reply_new(core), *harmed = reply_new(core);
+    Reply *displaced = reply_new(core), *harmed = reply_new(core);
     JobPolicy policy = harm_policy(request);
     bool stuck = false;
     PB_EACH (Job, job, affected, jobs) {
         if (!job->unharmed)
             PB_ADD(core->arena, harmed, jobs, job);
         if (!job->effect[0])
-            PB_ADD(core->arena, losers, jobs, job);
+            PB_ADD(core->arena, displaced, jobs, job);
         stuck |= job->stuck && !job->effect[0];
     }
-    if (harmed->n_jobs > losers->n_jobs && request->body_case == REQUEST__BODY_ALTER &&
+    if (harmed->n_jobs > displaced->n_jobs && request->body_case == REQUEST__BODY_ALTER &&
         request->alter->refuses_harm)
         return refuse(core, id, harmed, "be harmed",
                       "Nothing was changed. Leave out --jobs refuse to go ahead.");
-    if (!losers->n_jobs || policy == JOB_POLICY__CANCEL || (policy == JOB_POLICY__DETACH && !stuck))
+    if (!displaced->n_jobs || policy == JOB_POLICY__CANCEL || (policy == JOB_POLICY__DETACH && !stuck))
         return NULL;
-    return refuse(core, id, losers,
-                  losers->n_jobs == 1 ? "lose its reservation" : "lose their reservation",
+    return refuse(core, id, displaced,
+                  displaced->n_jobs == 1 ? "lose its reservation" : "lose their reservation",
                   stuck ? "Add --jobs cancel to end them, or wait: PBS cannot take a running job "
                           "out of its reservation."
                         : "Add --jobs cancel to resv's delete or alter to end them, or --jobs "
@@ -203,9 +203,9 @@ Reply *harm_refuse(struct core *core, const Request *request, const char *id, co
 
 char *harm_describe(struct core *core, const Request *request, const Reply *affected)
 {
-    struct text losers = {.arena = core->arena}, harmed = {.arena = core->arena};
+    struct text displaced = {.arena = core->arena}, harmed = {.arena = core->arena};
     PB_EACH (Job, job, affected, jobs) {
-        struct text *list = job->effect[0] ? &harmed : &losers;
+        struct text *list = job->effect[0] ? &harmed : &displaced;
         if (job->unharmed)
             continue;
         text_add(list, list->length                                 ? ","
@@ -214,7 +214,7 @@ char *harm_describe(struct core *core, const Request *request, const Reply *affe
                                                                     : "detaches jobs ");
         text_addf(list, "%s@%s", job->id, job->partition);
     }
-    text_separate(&losers, harmed.length ? "; " : "");
-    text_add(&losers, text_string(&harmed));
-    return text_string(&losers);
+    text_separate(&displaced, harmed.length ? "; " : "");
+    text_add(&displaced, text_string(&harmed));
+    return text_string(&displaced);
 }

@@ -1,18 +1,18 @@
-/* What a client's alter or delete does to the reservation's jobs. Results live in the step's arena.
- */
+/* Works out what an alter or delete does to the reservation's jobs. Results live in the step's
+ * arena. */
 #pragma once
 
 #include "placement/plans.h"
 
 JobPolicy harm_policy(const Request *request);
 
-/* A reply with those of the surveyed jobs that notice the change from `current` to the booking's
- * draft. The booking's plans, if it has any, must be placed. */
+/* Returns a reply with those of `reported` jobs that the change from `current` to the booking's
+ * draft affects. The booking's plans, if it has any, must be placed. */
 Reply *harm_find(const struct booking *booking, const Request *request, const Record *current,
-                 const Reply *known);
+                 const Reply *reported);
 
-/* NULL unless a job would lose its reservation and the request does not say what becomes of it, or
- * one would be harmed and the request forbids that. */
+/* Refuses the request if a job would lose its reservation and the request does not say what becomes
+ * of it, or if a job would be harmed and the request forbids that. Otherwise returns NULL. */
 Reply *harm_refuse(struct core *core, const Request *request, const char *id,
                    const Reply *affected);
 

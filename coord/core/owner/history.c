@@ -11,15 +11,15 @@
 void history_add(struct core *core, Record *draft, const Caller *caller, const char *action,
                  const char *detail)
 {
-    HistoryEntry *line = PB_NEW(core->arena, history_entry);
-    line->at = core->clock->now;
-    line->user = caller ? caller->user : "";
-    line->peer = caller ? caller->peer : pb_text(core->self->name);
-    line->token = caller ? caller->history_token : 0;
-    line->action = pb_text(action);
-    line->detail = text_shorten(core->arena, detail, DETAIL_LENGTH_MAX);
+    HistoryEntry *item = PB_NEW(core->arena, history_entry);
+    item->at = core->clock->now;
+    item->user = caller ? caller->user : "";
+    item->peer = caller ? caller->peer : pb_text(core->self->name);
+    item->token = caller ? caller->history_token : 0;
+    item->action = pb_text(action);
+    item->detail = text_shorten(core->arena, detail, DETAIL_LENGTH_MAX);
     if (draft->n_history >= HISTORY_LINES_MAX) {
-        /* The first line stays, and what people did outlasts what resv did. */
+        /* The first entry is kept, and resv's own entries are dropped before those of users. */
         size_t out = 1;
         while (out < HISTORY_LINES_MAX / 2 && draft->history[out]->user[0])
             out++;
@@ -27,19 +27,19 @@ void history_add(struct core *core, Record *draft, const Caller *caller, const c
         memmove(draft->history + out, draft->history + out + 1,
                 (--draft->n_history - out) * sizeof(HistoryEntry *));
     }
-    PB_ADD(core->arena, draft, history, line);
+    PB_ADD(core->arena, draft, history, item);
 }
 
 Reply *history_refuse_key(struct core *core, const Record *record, const Caller *caller,
                           uint64_t fingerprint)
 {
-    PB_EACH (HistoryEntry, line, record, history)
-        if (line->token == caller->history_token && fingerprint && line->fingerprint &&
-            line->fingerprint != fingerprint)
+    PB_EACH (HistoryEntry, item, record, history)
+        if (item->token == caller->history_token && fingerprint && item->fingerprint &&
+            item->fingerprint != fingerprint)
             return reply_failure(
                 core, FAILURE__STATUS__BAD_INPUT, "key_reused",
                 "that key was used for a different change of %s (%s); choose another key",
-                record->id, line->detail[0] ? line->detail : line->action);
+                record->id, item->detail[0] ? item->detail : item->action);
     return NULL;
 }
 

@@ -24,7 +24,7 @@ bool jury_change_finish(struct core *core, Record *draft)
     draft->n_jury = draft->n_next_jury;
     draft->next_jury = NULL;
     draft->n_next_jury = 0;
-    if (!juries_seat(JURIES_OF(draft), core->self))
+    if (!juries_have_seat(JURIES_OF(draft), core->self))
         draft->owner = draft->jury[0]->peer;
     struct words members = juries_members(core, JURIES_OF(draft));
     history_add(core, draft, NULL, "jury",

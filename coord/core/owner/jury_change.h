@@ -7,5 +7,5 @@
 /* Makes the draft joint if it should have another jury. */
 bool jury_change_begin(struct core *core, Record *draft);
 
-/* Gives the draft that follows a joint record the new jury alone. */
+/* If the draft is joint, leaves it with the new jury alone. */
 bool jury_change_finish(struct core *core, Record *draft);

@@ -138,11 +138,11 @@ static void on_job_reports(void *task, const struct fanout *fanout)
     struct owner_tasks *tasks = job_query->entry->owner;
     bool predecessor = false;
     for (size_t i = 0; i < fanout->count; i++) {
-        const JobReport *said = gather_job_report_of(&fanout->questions[i]);
-        predecessor |= said && said->predecessor;
-        /* What cannot be seen is not idle. */
-        bool in_use = !said || said->error[0] || said->n_jobs;
-        tasks->idle_since = MAX(tasks->idle_since, in_use ? core->clock->now : said->last_job_at);
+        const JobReport *report = gather_job_report_of(&fanout->questions[i]);
+        predecessor |= report && report->predecessor;
+        /* A partition that cannot report its jobs counts as in use. */
+        bool in_use = !report || report->error[0] || report->n_jobs;
+        tasks->idle_since = MAX(tasks->idle_since, in_use ? core->clock->now : report->last_job_at);
     }
     if (!job_query->begun && !predecessor)
         tasks->cleared_start = job_query->start;

@@ -1,5 +1,5 @@
-/* The owner's duties as time passes: reminders, begin, end, release, and giving back what is idle.
- */
+/* What the owner does as time passes: reminders, the begin and end of each slot, and the release of
+ * ended or idle slots. */
 #pragma once
 
 #include "runtime/review.h"
@@ -7,7 +7,8 @@
 /* Brings the draft up to now. Returns whether it changed. */
 bool lifecycle_advance(struct core *core, struct entry *entry, Record *draft);
 
-/* Says when it will next have something to do, and asks the partitions what it needs to know. */
+/* Sets `wake` to the next time that something is due, and asks the partitions about jobs if
+ * needed. */
 void lifecycle_review(struct core *core, struct entry *entry, const Record *record,
                       struct wake *wake);
 

@@ -46,17 +46,17 @@ static bool drop_delivered_event(const struct owner_tasks *tasks, Record *draft)
 }
 
 Record *owner_tasks_draft(struct core *core, struct entry *entry, const Record *record,
-                          bool for_real)
+                          bool will_write)
 {
     Record *draft = pb_copy(core->arena, record);
     if (jury_change_finish(core, draft)) {
-        path_note_if(core, PATH_JURY_CHANGED, for_real);
+        path_note_if(core, PATH_JURY_CHANGED, will_write);
         return draft;
     }
     bool changed = drop_delivered_event(entry->owner, draft);
-    if (troubles_apply(core, entry->owner, draft, for_real)) {
+    if (troubles_apply(core, entry->owner, draft, will_write)) {
         history_note_health(core, draft, record, "its nodes are usable again");
-        path_note_if(core, PATH_DEGRADED, for_real && record_trouble(core->arena, draft)[0]);
+        path_note_if(core, PATH_DEGRADED, will_write && record_trouble(core->arena, draft)[0]);
         changed = true;
     }
     changed |= lifecycle_advance(core, entry, draft);
@@ -137,7 +137,7 @@ bool owner_tasks_review(struct core *core, struct entry *entry, const Record *re
     return false;
 }
 
-void owner_tasks_hasten(struct core *core, struct entry *entry)
+void owner_tasks_retry_soon(struct core *core, struct entry *entry)
 {
     struct owner_tasks *tasks = entry->owner;
     if (tasks)
@@ -157,7 +157,7 @@ void owner_tasks_on_trouble(struct core *core, const struct peer *from, const Me
 {
     struct entry *entry = entry_find(core, message->id);
     if (entry && stamp_before(stamp_from(message->trouble->known), register_chosen_stamp(entry))) {
-        learner_pass_on(core, entry, from);
+        learner_send_newest(core, entry, from);
     } else if ((entry = find_owned(core, message->id))) {
         deferred_add(core, &owner_tasks_of(entry)->troubles, from, message, 0, NULL);
         review_soon(core, entry);
@@ -169,7 +169,7 @@ void owner_tasks_on_freed(struct core *core, const struct peer *from, const Mess
     (void)from;
     (void)message;
     LIST_EACH (struct owner_tasks, tasks, &core->owner->lacking, lacking) {
-        owner_tasks_hasten(core, tasks->entry);
+        owner_tasks_retry_soon(core, tasks->entry);
         review_in_background(core, tasks->entry);
     }
 }

@@ -1,4 +1,5 @@
-/* What the owner does by itself: the passing of time, events, trouble, repairs, and its jury. */
+/* What the owner does without a client: it advances the lifecycle, runs hooks, records trouble,
+ * repairs, and changes the jury. */
 #pragma once
 
 #include "runtime/peers.h"
@@ -10,15 +11,17 @@ void owner_tasks_end(struct entry *entry);
 bool owner_tasks_review(struct core *core, struct entry *entry, const Record *record,
                         struct wake *wake);
 
-/* The next record to write, in the step's arena, or NULL. With `for_real` it will be written. */
+/* Returns the next record to write, in the step's arena, or NULL. Pass `will_write` only if it will
+ * be written. */
 Record *owner_tasks_draft(struct core *core, struct entry *entry, const Record *record,
-                          bool for_real);
+                          bool will_write);
 
-/* Starts the next event's hooks. The ballot has just been won, so no later owner is known. */
+/* Starts the next event's hooks. Call it right after a ballot is won, when no later owner is
+ * known. */
 void owner_tasks_run_hooks(struct core *core, struct entry *entry, const Record *record);
 
-/* Something has changed, so a repair that failed is worth another try. */
-void owner_tasks_hasten(struct core *core, struct entry *entry);
+/* Brings the next repair forward, because something has changed. */
+void owner_tasks_retry_soon(struct core *core, struct entry *entry);
 
 void owner_tasks_on_trouble(struct core *core, const struct peer *from, const Message *message);
 void owner_tasks_on_freed(struct core *core, const struct peer *from, const Message *message);

@@ -32,11 +32,11 @@ void record_controller_destroy(struct core *core)
 void record_controller_review_owned_by(struct core *core, const struct peer *owner, bool audit)
 {
     for (struct entry *entry = NULL; (entry = entry_next_owned_by(owner, entry));) {
-        if (audit && audit_is_needless(entry) && !entry->owner)
+        if (audit && audit_is_off(entry) && !entry->owner)
             continue;
         if (audit)
             audit_now(core, entry);
-        owner_tasks_hasten(core, entry);
+        owner_tasks_retry_soon(core, entry);
         review_in_background(core, entry);
     }
 }
@@ -45,7 +45,7 @@ void record_controller_review_all(struct core *core)
 {
     for (struct entry *entry = entry_first(core); entry; entry = entry_next(entry)) {
         audit_now(core, entry);
-        owner_tasks_hasten(core, entry);
+        owner_tasks_retry_soon(core, entry);
         review_in_background(core, entry);
     }
 }
@@ -86,10 +86,10 @@ static void replace_owner(struct core *core, struct entry *entry, const Record *
                           struct wake *wake)
 {
     if (!election_is_candidate(core, record)) {
-        audit_hasten(core, entry); /* The new owner may not know of this peer. */
+        audit_bring_forward(core, entry); /* The new owner may not know of this peer. */
     } else if (partition_entry_has_natives(entry) && !polling_status(core).seen &&
                juries_are_extinct(core, JURIES_OF(record))) {
-        /* The record is from a backup, and the scheduler may know better. */
+        /* The record is from a backup, so wait for a poll: the natives may be newer. */
         wake_at(wake, core->clock->now_ms + ELECTION_RANK_MS);
     } else {
         election_for_successor(core, entry, record, wake);
@@ -131,7 +131,7 @@ static bool review_closed(struct core *core, struct entry *entry, int64_t closed
     return false;
 }
 
-/* For an entry with no record. Returns whether it is still of use. */
+/* Reviews an entry that has no record. Returns whether it is still needed. */
 static bool review_pointer(struct core *core, struct entry *entry, struct wake *wake)
 {
     const Pointer *pointer = register_pointer(core, entry);

@@ -21,7 +21,7 @@ static Slot *slot_from(struct core *core, const Native *native, uint32_t number)
     shard->nodes = native->nodes;
     shard->node_count = (uint32_t)hostlist_names(arena, native->nodes).count;
     shard->native = native->name;
-    shard->claim->version = 1; /* of no incarnation, so that it is held again */
+    shard->claim->version = 1; /* with incarnation 0 it counts as lost, and is held again */
     PB_ADD(arena, slot, shards, shard);
     Share *share = PB_NEW(arena, share);
     share->partition = shard->partition;
@@ -31,7 +31,8 @@ static Slot *slot_from(struct core *core, const Native *native, uint32_t number)
     return slot;
 }
 
-/* A scheduler may show a group as its members, and shows a hold as root's. */
+/* Whether the native's users can be trusted. A scheduler may list a group as its members, and lists
+ * only root for a hold. */
 static bool shows_users(const Access *booked, const Access *shown)
 {
     PB_EACH (char, user, booked, users)

@@ -54,12 +54,12 @@ bool repair_is_needed(struct core *core, const Record *record, const Slot *slot)
     return !slot->n_shards || (slot->n_whole_shape && slot->start > core->clock->now);
 }
 
-void repair_open_slots(struct booking *booking)
+void repair_add_plans(struct booking *booking)
 {
     for (size_t i = 0; i < booking->draft->n_slots; i++) {
         if (!repair_is_needed(booking->task.core, booking->draft, booking->draft->slots[i]))
             continue;
-        struct plan *plan = booking_open(booking, i);
+        struct slot_plan *plan = booking_add_plan(booking, i);
         plan->optional = plan->keeps_count = true;
         /* A lost claim is first made again as it was, whether or not other trouble can be cured. */
         PB_EACH (Shard, shard, plan->slot, shards)
@@ -70,7 +70,7 @@ void repair_open_slots(struct booking *booking)
 }
 
 /* Writes down why a slot has no nodes, or why a partition could not hold its shard again. */
-static bool note_failure(const struct booking *booking, const struct plan *plan, Slot *slot)
+static bool note_failure(const struct booking *booking, const struct slot_plan *plan, Slot *slot)
 {
     bool noted = plan->failure_code && !slot->n_shards && !slot->problem[0];
     if (noted)
@@ -97,7 +97,7 @@ static bool note_failure(const struct booking *booking, const struct plan *plan,
 bool repair_is_worthwhile(const struct booking *booking, const Record *current)
 {
     bool worthwhile = booking->draft->revision != current->revision;
-    for (const struct plan *plan = booking->plans;
+    for (const struct slot_plan *plan = booking->plans;
          plan && plan < booking->plans + booking->plan_count; plan++) {
         worthwhile |= note_failure(booking, plan, pb_copy(booking->task.core->arena, plan->slot));
         if (plan->failure_code)
@@ -109,7 +109,7 @@ bool repair_is_worthwhile(const struct booking *booking, const Record *current)
     return worthwhile;
 }
 
-static const char *count_and_name(struct core *core, const Record *current, const Record *draft)
+static const char *history_action(struct core *core, const Record *current, const Record *draft)
 {
     const char *action = NULL;
     PB_EACH (Slot, slot, draft, slots) {
@@ -142,13 +142,13 @@ Record *repair_complete(const struct booking *booking, const Record *current, Re
 {
     struct core *core = booking->task.core;
     bool newly_missed = false;
-    for (const struct plan *plan = booking->plans;
+    for (const struct slot_plan *plan = booking->plans;
          plan && plan < booking->plans + booking->plan_count; plan++)
         newly_missed |= note_failure(booking, plan, record_slot(draft, plan->slot->number));
     if (pb_equal(core->arena, draft, current))
         return NULL;
     draft->job_policy = JOB_POLICY__REFUSE; /* An earlier --jobs cancel was not meant for this. */
-    const char *action = count_and_name(core, current, draft);
+    const char *action = history_action(core, current, draft);
     const char *difference = history_difference(core, current, draft);
     bool was_degraded = record_trouble(core->arena, current)[0];
     char *trouble = record_trouble(core->arena, draft);

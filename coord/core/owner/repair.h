@@ -1,5 +1,5 @@
-/* What the owner's own changes make of a record: nodes for the slots that lack them, and the next
- * occurrences of an endless series. A slot that cannot be helped stays as it is. */
+/* The owner's own changes to a record: nodes for the slots that lack them, and the next occurrences
+ * of an endless series. A slot that cannot be repaired stays as it is. */
 #pragma once
 
 #include "placement/plans.h"
@@ -10,7 +10,7 @@ Record *repair_draft(struct core *core, const Record *current, const Expansion *
 /* Whether the slot lacks nodes, or the shape that it had, and a repair might find them. */
 bool repair_is_needed(struct core *core, const Record *record, const Slot *slot);
 
-void repair_open_slots(struct booking *booking);
+void repair_add_plans(struct booking *booking);
 
 /* After placement: whether holding and writing would change anything. */
 bool repair_is_worthwhile(const struct booking *booking, const Record *current);

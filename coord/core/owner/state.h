@@ -5,14 +5,14 @@
 
 struct owner {
     struct change *changes; /* those that clients asked for, by token */
-    struct link lacking;    /* the tasks of the entries that wait for nodes */
+    struct link lacking;    /* the owner_tasks of the entries that wait for nodes */
 };
 
-/* Not stored: a new owner works it out again from the record. */
+/* This is not stored, since a new owner works it out again from the record. */
 struct owner_tasks {
     struct entry *entry;
     struct link lacking;
-    uint64_t notifying, notified; /* numbers of pending events */
+    uint64_t notifying, notified; /* the numbers of the last event started, and the last finished */
     struct deferred *troubles;
     struct change *change; /* a repair or an extension that is under way */
     int64_t repair_at, repair_delay_ms, repaired_at;

@@ -33,19 +33,19 @@ static bool add_undone(struct core *core, Record *draft, const char *partition,
 {
     bool any = false;
     for (size_t i = 0; i < MIN(trouble->n_undone, UNDONE_LINES_MAX); i++) {
-        const HistoryEntry *line = trouble->undone[i];
+        const HistoryEntry *item = trouble->undone[i];
         Caller caller = CALLER__INIT;
         caller.peer = pb_text(partition);
-        caller.history_token = line->token;
-        if (!line->token || record_has_token(draft, line->token))
+        caller.history_token = item->token;
+        if (!item->token || record_has_token(draft, item->token))
             continue;
-        history_add(core, draft, &caller, "undo", line->detail);
+        history_add(core, draft, &caller, "undo", item->detail);
         any = true;
     }
     return any;
 }
 
-bool troubles_apply(struct core *core, struct owner_tasks *tasks, Record *draft, bool for_real)
+bool troubles_apply(struct core *core, struct owner_tasks *tasks, Record *draft, bool will_write)
 {
     bool changed = false;
     for (const struct deferred *deferred = tasks ? tasks->troubles : NULL; deferred;
@@ -55,9 +55,9 @@ bool troubles_apply(struct core *core, struct owner_tasks *tasks, Record *draft,
             changed |= apply_trouble(draft, deferred->from->name, trouble);
         changed |= add_undone(core, draft, deferred->from->name, message->trouble);
     }
-    if (tasks && (for_real || !changed))
+    if (tasks && (will_write || !changed))
         deferred_discard(&tasks->troubles);
-    if (changed && for_real)
+    if (changed && will_write)
         tasks->repair_at = tasks->repair_delay_ms = 0;
     PB_EACH (Slot, slot, draft, slots) {
         PB_EACH (Shard, shard, slot, shards) {

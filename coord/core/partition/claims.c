@@ -2,13 +2,11 @@
 
 #include <stdlib.h>
 
-#include "base/moment.h"
 #include "partition/adoption.h"
 #include "partition/freed.h"
 #include "partition/native_state.h"
 #include "partition/usage.h"
 #include "paxos/register.h"
-#include "plan/queues.h"
 #include "runtime/peers.h"
 #include "runtime/persist.h"
 #include "runtime/review.h"

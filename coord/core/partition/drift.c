@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/hash.h"
 #include "base/moment.h"
 #include "partition/state.h"
 #include "paxos/register.h"

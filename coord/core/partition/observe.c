@@ -1,6 +1,5 @@
 #include "partition/observe.h"
 
-#include "base/hostlist.h"
 #include "base/moment.h"
 #include "runtime/outbox.h"
 

@@ -10,7 +10,6 @@
 #include "partition/op_plan.h"
 #include "partition/pass.h"
 #include "partition/state.h"
-#include "plan/native.h"
 #include "runtime/deferred.h"
 #include "runtime/review.h"
 

@@ -1,10 +1,8 @@
 #include "partition/recovery.h"
 
-#include "base/hostlist.h"
 #include "partition/reconcile.h"
 #include "partition/state.h"
 #include "paxos/register.h"
-#include "plan/native.h"
 #include "runtime/identity.h"
 #include "runtime/peers.h"
 #include "runtime/persist.h"

@@ -8,13 +8,13 @@
 #include "runtime/persist.h"
 #include "runtime/tombstones.h"
 
-/* An acceptor leaves a proposer this long to finish before it starts an election of its own. */
-#define COURTESY_MS 600
+/* An acceptor gives another proposer this long to finish before it starts an election itself. */
+#define YIELD_MS 600
 
 static void reject(struct core *core, const struct peer *from, const struct entry *entry,
                    Stamp *stamp)
 {
-    const struct copy *highest = register_highest(entry);
+    const struct packed_value *highest = register_highest(entry);
     Message *answer = message_new(core, entry->id, MESSAGE__BODY_REJECTED);
     answer->rejected = PB_NEW(core->arena, rejected);
     answer->rejected->stamp = stamp;
@@ -22,11 +22,11 @@ static void reject(struct core *core, const struct peer *from, const struct entr
     outbox_send(core, from, answer);
 }
 
-static void make_way(struct core *core, const struct peer *from, struct entry *entry)
+static void yield_to(struct core *core, const struct peer *from, struct entry *entry)
 {
     if (from != core->self)
         entry->paxos->election_at =
-            MAX(entry->paxos->election_at, core->clock->now_ms + COURTESY_MS);
+            MAX(entry->paxos->election_at, core->clock->now_ms + YIELD_MS);
     register_ask_later(core, entry);
 }
 
@@ -38,7 +38,7 @@ void acceptor_on_prepare(struct core *core, const struct peer *from, const Messa
         !juries_are_valid(JURIES_OF(prepare)) || learner_answer_if_final(core, from, message->id))
         return;
     struct entry *entry = entry_get(core, message->id);
-    const struct copy *highest = register_highest(entry);
+    const struct packed_value *highest = register_highest(entry);
     if (stamp_before(ballot, entry->paxos->promise) ||
         (highest && stamp_before(ballot, highest->stamp))) {
         reject(core, from, entry, prepare->ballot);
@@ -48,7 +48,7 @@ void acceptor_on_prepare(struct core *core, const struct peer *from, const Messa
         entry->paxos->promise = ballot;
         register_note_juries(core, entry, JURIES_OF(prepare), (struct stamp){0});
         persist_entry(core, entry, URGENT);
-        make_way(core, from, entry);
+        yield_to(core, from, entry);
     }
     Message *answer = message_new(core, entry->id, MESSAGE__BODY_PROMISE);
     answer->promise = PB_NEW(core->arena, promise);
@@ -67,7 +67,7 @@ void acceptor_on_write(struct core *core, const struct peer *from, const Message
         return;
     struct entry *entry = entry_get(core, message->id);
     struct stamp stamp = stamp_from(record->stamp);
-    const struct copy *highest = register_highest(entry);
+    const struct packed_value *highest = register_highest(entry);
     if (!highest || !stamp_equal(highest->stamp, stamp)) {
         bool promised_higher = stamp_before(stamp_ballot(stamp), entry->paxos->promise);
         if (promised_higher || (highest && stamp_before(stamp, highest->stamp))) {
@@ -76,7 +76,7 @@ void acceptor_on_write(struct core *core, const struct peer *from, const Message
         }
         register_set_accepted(core, entry, record, message->write);
         persist_entry(core, entry, URGENT);
-        make_way(core, from, entry);
+        yield_to(core, from, entry);
     }
     Message *answer = message_new(core, entry->id, MESSAGE__BODY_ACCEPTED);
     answer->accepted = record->stamp;

@@ -4,7 +4,8 @@
 #include "runtime/entry.h"
 #include "runtime/peers.h"
 
-/* Phase 1: promises to refuse lower ballots, and answers with the highest value that it has. */
+/* Phase 1: promises to refuse lower ballots, and answers with the highest value that it has
+ * accepted or learned. */
 void acceptor_on_prepare(struct core *core, const struct peer *from, const Message *message);
 
 /* Phase 2: accepts the value unless it has promised a higher ballot. */

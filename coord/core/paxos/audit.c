@@ -25,12 +25,12 @@ static void on_read(void *task, enum found found, const Record *record)
     task_end(audit);
     if (!entry)
         return;
-    struct paxos_entry *state = entry->paxos;
-    state->auditing = false;
-    state->audited |= found == FOUND_NEWEST;
+    struct paxos_entry *paxos = entry->paxos;
+    paxos->auditing = false;
+    paxos->audited |= found == FOUND_NEWEST;
     /* An audit that was asked for meanwhile stays due. */
-    if (state->audit_at > core->clock->now_ms)
-        state->audit_at = found == FOUND_NEWEST ? 0 : core->clock->now_ms + AUDIT_AGAIN_MS;
+    if (paxos->audit_at > core->clock->now_ms)
+        paxos->audit_at = found == FOUND_NEWEST ? 0 : core->clock->now_ms + AUDIT_AGAIN_MS;
     review_soon(core, entry);
 }
 
@@ -47,16 +47,16 @@ static void start(struct core *core, struct entry *entry)
 
 void audit_review(struct core *core, struct entry *entry, struct wake *wake)
 {
-    struct paxos_entry *state = entry->paxos;
+    struct paxos_entry *paxos = entry->paxos;
     int64_t period_ms = core->config->audit_ms;
-    if (!state->audit_at || state->audit_at == NEVER)
-        state->audit_at = core->clock->now_ms + random_draw_between(core, period_ms / 2, period_ms);
-    if (state->auditing)
+    if (!paxos->audit_at || paxos->audit_at == NEVER)
+        paxos->audit_at = core->clock->now_ms + random_draw_between(core, period_ms / 2, period_ms);
+    if (paxos->auditing)
         return;
-    if (core->clock->now_ms >= state->audit_at)
+    if (core->clock->now_ms >= paxos->audit_at)
         start(core, entry);
     else
-        wake_at(wake, state->audit_at);
+        wake_at(wake, paxos->audit_at);
 }
 
 void audit_now(struct core *core, struct entry *entry)
@@ -64,7 +64,7 @@ void audit_now(struct core *core, struct entry *entry)
     entry->paxos->audit_at = core->clock->now_ms;
 }
 
-void audit_hasten(struct core *core, struct entry *entry)
+void audit_bring_forward(struct core *core, struct entry *entry)
 {
     entry->paxos->audit_at = MIN(entry->paxos->audit_at, core->clock->now_ms + AUDIT_SOON_MS);
 }
@@ -75,7 +75,7 @@ void audit_soon(struct core *core, struct entry *entry)
         return;
     if (!entry->paxos->audit_at)
         entry->paxos->audit_at = NEVER;
-    audit_hasten(core, entry);
+    audit_bring_forward(core, entry);
 }
 
 void audit_never(struct entry *entry)
@@ -83,7 +83,7 @@ void audit_never(struct entry *entry)
     entry->paxos->audit_at = NEVER;
 }
 
-bool audit_is_needless(const struct entry *entry)
+bool audit_is_off(const struct entry *entry)
 {
     return entry->paxos->audit_at == NEVER;
 }

@@ -1,5 +1,5 @@
-/* A new owner cannot know whom the old one had yet to tell. So a peer that keeps a value asks its
- * jury now and then whether that is still the newest. */
+/* An audit asks a value's jury whether the value is still the newest. Every peer that keeps a value
+ * does so now and then, because a new owner cannot know whom the old one failed to tell. */
 #pragma once
 
 #include "runtime/review.h"
@@ -7,18 +7,18 @@
 /* Starts an audit if one is due, or says when one will be. */
 void audit_review(struct core *core, struct entry *entry, struct wake *wake);
 
-/* Something may have been missed, so the next review audits. */
+/* Makes the next review start an audit, because a write may have been missed. */
 void audit_now(struct core *core, struct entry *entry);
 
-/* Brings forward an audit that is planned. */
-void audit_hasten(struct core *core, struct entry *entry);
+/* Brings a scheduled audit forward. */
+void audit_bring_forward(struct core *core, struct entry *entry);
 
-/* The same, and it plans one if none is. */
+/* Does the same, and schedules an audit if there is none. */
 void audit_soon(struct core *core, struct entry *entry);
 
-/* For a value in which no other peer has a say. */
+/* Turns audits off, for a value whose only juror is this peer. */
 void audit_never(struct entry *entry);
-bool audit_is_needless(const struct entry *entry);
+bool audit_is_off(const struct entry *entry);
 
-/* Whether an audit in this run has found the value to be the newest. */
+/* Whether an audit since the last restart has found the value to be the newest. */
 bool audit_has_passed(const struct entry *entry);

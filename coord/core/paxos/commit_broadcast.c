@@ -12,7 +12,7 @@ struct commit_broadcast {
     struct entry *entry;
     struct stamp stamp;
     Bytes bytes;
-    struct words unaware;
+    struct words unacknowledged;
     int64_t delay_ms;
 };
 
@@ -26,8 +26,8 @@ static void repeat(void *task)
     struct commit_broadcast *broadcast = task;
     struct core *core = broadcast->task.core;
     size_t waiting = 0;
-    for (size_t i = 0; i < broadcast->unaware.count; i++) {
-        const struct peer *peer = peers_find(core, broadcast->unaware.items[i]);
+    for (size_t i = 0; i < broadcast->unacknowledged.count; i++) {
+        const struct peer *peer = peers_find(core, broadcast->unacknowledged.items[i]);
         if (!peer || peer->retired)
             continue;
         waiting++;
@@ -53,7 +53,7 @@ void commit_broadcast_start(struct core *core, struct entry *entry, const Record
     words_add_copies(core->arena, &names, juries_members(core, JURIES_OF(record)));
     words_add_copies(core->arena, &names, others);
     if (entry->paxos->broadcast) {
-        words_add_copies(core->arena, &names, entry->paxos->broadcast->unaware);
+        words_add_copies(core->arena, &names, entry->paxos->broadcast->unacknowledged);
         task_end(entry->paxos->broadcast);
     }
     words_sort(&names);
@@ -69,7 +69,7 @@ void commit_broadcast_start(struct core *core, struct entry *entry, const Record
     broadcast->bytes = pb_copy_bytes(arena, bytes);
     for (size_t i = 0; i < names.count; i++)
         if (!text_equal(names.items[i], core->self->name))
-            words_add(arena, &broadcast->unaware, arena_strdup(arena, names.items[i]));
+            words_add(arena, &broadcast->unacknowledged, arena_strdup(arena, names.items[i]));
     repeat(broadcast);
 }
 
@@ -79,10 +79,10 @@ void commit_broadcast_on_learned(struct core *core, const struct peer *from, con
     struct commit_broadcast *broadcast = entry ? entry->paxos->broadcast : NULL;
     if (!broadcast || stamp_before(stamp_from(message->learned), broadcast->stamp))
         return;
-    struct words *unaware = &broadcast->unaware;
-    for (size_t i = 0; i < unaware->count; i++)
-        if (text_equal(unaware->items[i], from->name))
-            unaware->items[i] = unaware->items[--unaware->count];
-    if (!unaware->count)
+    struct words *unacknowledged = &broadcast->unacknowledged;
+    for (size_t i = 0; i < unacknowledged->count; i++)
+        if (text_equal(unacknowledged->items[i], from->name))
+            unacknowledged->items[i] = unacknowledged->items[--unacknowledged->count];
+    if (!unacknowledged->count)
         task_end(broadcast);
 }

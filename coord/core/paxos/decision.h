@@ -1,4 +1,4 @@
-/* A value that another peer has found to be chosen. It may end this peer's own ballot. */
+/* Learns a value that another peer has found to be chosen, which may end this peer's own ballot. */
 #pragma once
 
 #include "runtime/peers.h"

@@ -28,7 +28,7 @@ void election_for_owner(struct core *core, struct entry *entry, const Record *re
 
 bool election_is_candidate(struct core *core, const Record *record)
 {
-    return juries_seat(JURIES_OF(record), core->self) ||
+    return juries_have_seat(JURIES_OF(record), core->self) ||
            juries_are_extinct(core, JURIES_OF(record));
 }
 

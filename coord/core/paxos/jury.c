@@ -41,14 +41,14 @@ bool juries_are_valid(struct juries juries)
     return juries.n_jury && juries.n_jury <= JURY_MAX && juries.n_next_jury <= JURY_MAX;
 }
 
-/* The peer is retired, or has lost the disk that this seat belonged to. That is never undone. */
+/* A seat is gone for good once its peer is retired, or has lost the disk that it belonged to. */
 static bool seat_is_gone(struct core *core, const Seat *seat)
 {
     const struct peer *peer = peers_find(core, seat->peer);
     return peer && (peer->retired || peer->incarnation > seat->incarnation);
 }
 
-bool juries_seat(struct juries juries, const struct peer *peer)
+bool juries_have_seat(struct juries juries, const struct peer *peer)
 {
     for (size_t i = 0; peer && i < seat_count(juries); i++)
         if (text_equal(seat_at(juries, i)->peer, peer->name) &&
@@ -59,7 +59,7 @@ bool juries_seat(struct juries juries, const struct peer *peer)
 
 bool juries_are_local(struct core *core, struct juries juries)
 {
-    return seat_count(juries) == 1 && juries_seat(juries, core->self);
+    return seat_count(juries) == 1 && juries_have_seat(juries, core->self);
 }
 
 static size_t count_survivors(struct core *core, Seat *const *seats, size_t count)
@@ -113,16 +113,16 @@ static bool has_voted(const struct votes *votes, const Seat *seat)
     return false;
 }
 
-static bool jury_agrees(struct core *core, Seat *const *seats, size_t count,
+static bool jury_has_quorum(struct core *core, Seat *const *seats, size_t count,
                         const struct votes *votes)
 {
-    size_t ayes = 0;
+    size_t voters = 0;
     for (size_t i = 0; i < count; i++)
-        ayes += !seat_is_gone(core, seats[i]) && has_voted(votes, seats[i]);
-    return ayes >= MIN(count / 2 + 1, count_survivors(core, seats, count));
+        voters += !seat_is_gone(core, seats[i]) && has_voted(votes, seats[i]);
+    return voters >= MIN(count / 2 + 1, count_survivors(core, seats, count));
 }
 
-bool juries_agree(struct core *core, struct juries juries, const struct votes *votes)
+bool juries_have_quorum(struct core *core, struct juries juries, const struct votes *votes)
 {
     if (juries_are_extinct(core, juries)) {
         for (const struct peer *peer = peers_first(core); peer; peer = peers_next(peer))
@@ -130,8 +130,8 @@ bool juries_agree(struct core *core, struct juries juries, const struct votes *v
                 return false;
         return true;
     }
-    return jury_agrees(core, juries.jury, juries.n_jury, votes) &&
-           jury_agrees(core, juries.next_jury, juries.n_next_jury, votes);
+    return jury_has_quorum(core, juries.jury, juries.n_jury, votes) &&
+           jury_has_quorum(core, juries.next_jury, juries.n_next_jury, votes);
 }
 
 bool juries_are_reachable(struct core *core, struct juries juries)
@@ -147,12 +147,12 @@ bool juries_are_reachable(struct core *core, struct juries juries)
         if (peer_is_up(peer))
             votes_add(core->arena, &votes, peer, incarnation);
     }
-    return juries_agree(core, juries, &votes);
+    return juries_have_quorum(core, juries, &votes);
 }
 
 static void seat_peer(struct core *core, struct juries *juries, const struct peer *peer)
 {
-    if (!peer || peer->retired || !peer->incarnation || juries_seat(*juries, peer) ||
+    if (!peer || peer->retired || !peer->incarnation || juries_have_seat(*juries, peer) ||
         juries->n_jury >= core->config->jury_size)
         return;
     Seat *seat = PB_NEW(core->arena, seat);
@@ -168,7 +168,7 @@ static void top_up(struct core *core, struct juries *juries, const char *id, boo
         const struct peer *best = NULL;
         for (const struct peer *peer = peers_first(core); peer; peer = peers_next(peer))
             if ((peer->neighbour || peer == core->self) && peer->incarnation &&
-                peer_is_up(peer) == up && !juries_seat(*juries, peer) &&
+                peer_is_up(peer) == up && !juries_have_seat(*juries, peer) &&
                 (!best || hash_text(seed, peer->name) > hash_text(seed, best->name)))
                 best = peer;
         if (!best)
@@ -203,5 +203,5 @@ struct juries juries_wanted(struct core *core, const Record *record, struct word
 const struct peer *juries_live_owner(struct core *core, const Record *record)
 {
     const struct peer *owner = peers_find(core, record->owner);
-    return peer_is_up(owner) && juries_seat(JURIES_OF(record), owner) ? owner : NULL;
+    return peer_is_up(owner) && juries_have_seat(JURIES_OF(record), owner) ? owner : NULL;
 }

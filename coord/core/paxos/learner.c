@@ -7,7 +7,7 @@
 #include "runtime/review.h"
 #include "runtime/tombstones.h"
 
-/* Promise 6: an issuer that has no part in a value keeps only a pointer to its jury. */
+/* An issuer that has no part in a value keeps only a pointer to its jury (DESIGN.md, promise 6). */
 static void keep_pointer(struct core *core, struct entry *entry, const Record *record)
 {
     Pointer *pointer = register_pointer(core, entry);
@@ -42,7 +42,7 @@ static void keep_value(struct core *core, struct entry *entry, const Record *rec
 struct entry *learner_keep(struct core *core, const Record *record, Bytes bytes)
 {
     struct entry *entry = entry_find(core, record->id);
-    bool keeps = juries_seat(JURIES_OF(record), core->self) ||
+    bool keeps = juries_have_seat(JURIES_OF(record), core->self) ||
                  core->paxos->hooks->keeps(core, entry, record);
     if ((!entry && !keeps) || tombstones_have(core, record->id))
         return NULL;
@@ -96,7 +96,7 @@ void learner_send_chosen(struct core *core, const char *id, Bytes bytes, const s
     outbox_send(core, to, message);
 }
 
-void learner_pass_on(struct core *core, const struct entry *entry, const struct peer *to)
+void learner_send_newest(struct core *core, const struct entry *entry, const struct peer *to)
 {
     if (to != core->self)
         learner_send_chosen(core, entry->id, entry->paxos->chosen->bytes, to);

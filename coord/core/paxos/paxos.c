@@ -27,12 +27,12 @@ void paxos_create_entry(struct entry *entry)
 
 void paxos_store_entry(struct core *core, const struct entry *entry, StoredEntry *stored)
 {
-    const struct paxos_entry *state = entry->paxos;
-    stored->promise = stamp_message(core->arena, state->promise);
-    if (state->accepted)
-        stored->accepted = state->accepted->bytes;
-    if (state->chosen)
-        stored->chosen = state->chosen->bytes;
+    const struct paxos_entry *paxos = entry->paxos;
+    stored->promise = stamp_message(core->arena, paxos->promise);
+    if (paxos->accepted)
+        stored->accepted = paxos->accepted->bytes;
+    if (paxos->chosen)
+        stored->chosen = paxos->chosen->bytes;
     stored->pointer = register_pointer(core, entry);
 }
 

@@ -1,6 +1,5 @@
 #include "paxos/proposer.h"
 
-#include "base/hash.h"
 #include "paxos/acceptor.h"
 #include "paxos/commit_broadcast.h"
 #include "paxos/learner.h"
@@ -11,16 +10,16 @@
 #include "runtime/review.h"
 #include "runtime/task.h"
 
-/* With no client waiting, a proposer that gets no majority gives up. Its entry's review tries
- * again. */
-#define PATIENCE_MS 2000
+/* With no write queued, a proposer that gets no quorum gives up after this time. The entry's next
+ * review tries again. */
+#define GIVE_UP_MS 2000
 #define BACKOFF_MS_MAX 800
 
 enum stage {
-    STAGE_RESTING, /* no ballot */
+    STAGE_IDLE, /* no ballot */
     STAGE_ELECTING,
     STAGE_WRITING,
-    STAGE_LEADING,
+    STAGE_HAS_BALLOT,
 };
 
 struct proposer {
@@ -33,10 +32,10 @@ struct proposer {
     struct link writes;
     struct queued_write *active;
 
-    struct arena *arena; /* of the rest, which lasts for one election or write */
+    struct arena *arena; /* holds the fields below, for one election or write */
     struct juries juries;
     struct votes votes;
-    Record *record; /* the highest that was promised, or the one written */
+    Record *record; /* the highest value among the promises, or the one written */
     Bytes bytes;
     struct words others;
 };
@@ -48,9 +47,9 @@ static void unlink_proposer(void *task)
     struct proposer *proposer = task;
     proposer->entry->paxos->proposer = NULL;
     review_end_background(proposer->task.core);
-    LIST_EACH (struct queued_write, write, &proposer->writes, link) {
-        link_remove(&write->link);
-        write->proposer = NULL;
+    LIST_EACH (struct queued_write, queued, &proposer->writes, link) {
+        link_remove(&queued->link);
+        queued->proposer = NULL;
     }
     arena_adopt(proposer->task.arena, proposer->arena);
     review_soon(proposer->task.core, proposer->entry);
@@ -70,7 +69,7 @@ static struct proposer *proposer_of(struct core *core, struct entry *entry)
     return entry->paxos->proposer;
 }
 
-/* What the old stage had stays valid until the step ends. */
+/* The old stage's data stays valid until the step ends. */
 static void begin_stage(struct proposer *proposer, enum stage stage)
 {
     arena_adopt(proposer->task.core->arena, proposer->arena);
@@ -79,14 +78,14 @@ static void begin_stage(struct proposer *proposer, enum stage stage)
     proposer->votes = (struct votes){0};
     proposer->others = (struct words){0};
     proposer->record = NULL;
-    proposer->give_up_at = proposer->task.core->clock->now_ms + PATIENCE_MS;
+    proposer->give_up_at = proposer->task.core->clock->now_ms + GIVE_UP_MS;
 }
 
 static void lose_ballot(struct proposer *proposer)
 {
     struct core *core = proposer->task.core;
     struct queued_write *active = proposer->active;
-    begin_stage(proposer, STAGE_RESTING);
+    begin_stage(proposer, STAGE_IDLE);
     proposer->active = NULL;
     if (active)
         active->interrupt(active, false);
@@ -98,7 +97,7 @@ static void lose_ballot(struct proposer *proposer)
     }
     proposer->entry->paxos->election_at =
         core->clock->now_ms + random_draw_between(core, 50, BACKOFF_MS_MAX);
-    /* The next try must outbid the round that won. */
+    /* The next election must use a higher round than the one that won. */
     acceptor_raise_promise(proposer->entry, proposer->highest_round);
     task_end(proposer);
 }
@@ -137,13 +136,14 @@ static void start_election(void *task)
     struct proposer *proposer = task;
     struct core *core = proposer->task.core;
     struct entry *entry = proposer->entry;
-    const struct copy *highest = register_highest(entry);
+    const struct packed_value *highest = register_highest(entry);
     uint64_t round = MAX(MAX(proposer->highest_round, entry->paxos->promise.round),
                          highest ? highest->stamp.round : 0);
     begin_stage(proposer, STAGE_ELECTING);
     proposer->highest_round = round + 1;
     proposer->last = stamp_make(round + 1, core->self->name, core->identity->run, 0);
-    /* A ballot is used once, even by a candidate that is no juror and so never promises it. */
+    /* A ballot must never be used twice, even by a candidate that is no juror and so never promises
+     * it. */
     acceptor_raise_promise(entry, round + 1);
     proposer->juries = juries_copy(proposer->arena, register_juries(core, entry));
     if (highest) {
@@ -168,7 +168,7 @@ void proposer_write(struct proposer *proposer, Record *record, struct words othe
     struct core *core = proposer->task.core;
     proposer->last = proposer_next_stamp(proposer);
     record->stamp = stamp_message(core->arena, proposer->last);
-    /* Whoever had a part in what this write follows must hear of it too. */
+    /* Every peer that had a part in the earlier values must hear of this one too. */
     const Record *earlier[] = {proposer->record, register_chosen(core, proposer->entry)};
     begin_stage(proposer, STAGE_WRITING);
     words_add_copies(proposer->arena, &proposer->others, others);
@@ -200,13 +200,13 @@ void proposer_settle(struct core *core, struct entry *entry, struct stamp stamp)
 {
     struct proposer *proposer = proposer_of(core, entry);
     proposer->highest_round = MAX(proposer->highest_round, stamp.round);
-    if (proposer->stage != STAGE_RESTING &&
+    if (proposer->stage != STAGE_IDLE &&
         stamp_before(stamp_ballot(proposer->last), stamp_ballot(stamp)))
         lose_ballot(proposer);
 }
 
 /* Gives the ballot to the owner's own next value or to a queued write. Ends if there is neither. */
-static void carry_on(void *task)
+static void write_next(void *task)
 {
     struct proposer *proposer = task;
     struct core *core = proposer->task.core;
@@ -236,24 +236,24 @@ static void carry_on(void *task)
         task_end(proposer);
 }
 
-void proposer_queue(struct core *core, struct entry *entry, struct queued_write *write)
+void proposer_queue(struct core *core, struct entry *entry, struct queued_write *queued)
 {
-    write->proposer = proposer_of(core, entry);
-    list_append(&write->proposer->writes, &write->link);
+    queued->proposer = proposer_of(core, entry);
+    list_append(&queued->proposer->writes, &queued->link);
 }
 
-void proposer_leave(struct queued_write *write, bool cleanly)
+void proposer_leave(struct queued_write *queued, bool cleanly)
 {
-    struct proposer *proposer = write->proposer;
-    link_remove(&write->link);
-    write->proposer = NULL;
-    if (!proposer || proposer->active != write)
+    struct proposer *proposer = queued->proposer;
+    link_remove(&queued->link);
+    queued->proposer = NULL;
+    if (!proposer || proposer->active != queued)
         return;
     proposer->active = NULL;
-    if (proposer->stage != STAGE_LEADING)
+    if (proposer->stage != STAGE_HAS_BALLOT)
         return;
     if (cleanly)
-        task_wake_in(&proposer->task, 0, carry_on);
+        task_wake_in(&proposer->task, 0, write_next);
     else
         lose_ballot(proposer);
 }
@@ -261,10 +261,10 @@ void proposer_leave(struct queued_write *write, bool cleanly)
 void proposer_abandon(struct proposer *proposer)
 {
     proposer->active = NULL;
-    for (struct queued_write *write;
-         (write = LIST_FIRST(struct queued_write, &proposer->writes, link));) {
-        proposer_leave(write, true);
-        write->interrupt(write, true);
+    for (struct queued_write *queued;
+         (queued = LIST_FIRST(struct queued_write, &proposer->writes, link));) {
+        proposer_leave(queued, true);
+        queued->interrupt(queued, true);
     }
     task_end(proposer);
 }
@@ -274,16 +274,16 @@ static void choose_owner(struct proposer *proposer, Record *record)
     struct core *core = proposer->task.core;
     const struct peer *owner = juries_live_owner(core, record);
     bool wanted = !owner;
-    LIST_EACH (struct queued_write, write, &proposer->writes, link)
-        wanted |= write->takes_over;
-    if (!wanted || owner == core->self || !juries_seat(JURIES_OF(record), core->self))
+    LIST_EACH (struct queued_write, queued, &proposer->writes, link)
+        wanted |= queued->takes_over;
+    if (!wanted || owner == core->self || !juries_have_seat(JURIES_OF(record), core->self))
         return;
     if (!text_equal(record->owner, core->self->name))
         core->paxos->hooks->on_takeover(core, record);
     record->owner = pb_text(core->self->name);
 }
 
-/* A majority has promised: write the highest value again, or the one that stands for none. */
+/* A quorum has promised. Write the highest value again or, if there is none, the recovery value. */
 static void on_phase1_done(struct proposer *proposer)
 {
     struct core *core = proposer->task.core;
@@ -292,12 +292,12 @@ static void on_phase1_done(struct proposer *proposer)
                                                                           proposer->juries);
     if (juries_are_extinct(core, JURIES_OF(record))) {
         if (proposer->record)
-            core->paxos->hooks->on_refound(core, proposer->entry, record);
+            core->paxos->hooks->on_jury_lost(core, proposer->entry, record);
         /* Every peer has promised, so no other jury can be in force. */
         record->n_jury = record->n_next_jury = 0;
-        struct juries founded =
+        struct juries new_jury =
             juries_wanted(core, record, core->paxos->hooks->audience(core->arena, record));
-        JURIES_SET(record, founded);
+        JURIES_SET(record, new_jury);
         record->owner = record->jury[0]->peer;
         path_note(core, PATH_JURY_REFOUNDED);
     }
@@ -333,7 +333,7 @@ void proposer_on_promise(struct core *core, const struct peer *from, const Messa
         proposer->juries = JURIES_OF(proposer->record);
     }
     path_note_if(core, PATH_JURY_FOLLOWED, moved);
-    if (juries_agree(core, proposer->juries, &proposer->votes))
+    if (juries_have_quorum(core, proposer->juries, &proposer->votes))
         on_phase1_done(proposer);
     else if (moved)
         send_to_acceptors(proposer);
@@ -345,11 +345,11 @@ void proposer_on_accepted(struct core *core, const struct peer *from, const Mess
     if (!proposer)
         return;
     votes_add(proposer->arena, &proposer->votes, from, from->incarnation);
-    if (!juries_agree(core, proposer->juries, &proposer->votes))
+    if (!juries_have_quorum(core, proposer->juries, &proposer->votes))
         return;
-    proposer->stage = STAGE_LEADING;
+    proposer->stage = STAGE_HAS_BALLOT;
     proposer->backoff_ms = 0;
-    task_wake_in(&proposer->task, 0, carry_on);
+    task_wake_in(&proposer->task, 0, write_next);
     commit_broadcast_start(core, proposer->entry, proposer->record, proposer->bytes,
                            proposer->others);
     const Record *chosen = proposer->record;
@@ -375,7 +375,7 @@ void proposer_on_chosen(struct proposer *proposer, const Record *record)
 {
     struct stamp stamp = stamp_from(record->stamp);
     proposer->highest_round = MAX(proposer->highest_round, stamp.round);
-    if (proposer->stage != STAGE_RESTING && stamp_before(proposer->last, stamp))
+    if (proposer->stage != STAGE_IDLE && stamp_before(proposer->last, stamp))
         lose_ballot(proposer);
 }
 

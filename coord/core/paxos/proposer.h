@@ -1,6 +1,6 @@
-/* The proposer of Paxos: it wins a ballot, and then writes one value after another.
+/* The proposer of Paxos. It wins a ballot, and then writes one value after another under it.
  *
- * An entry has one only while there is work: writes that wait, or a write whose fate is unknown. */
+ * An entry has a proposer only while writes are queued, or the outcome of a write is unknown. */
 #pragma once
 
 #include "proto/stamp.h"
@@ -17,26 +17,27 @@ void proposer_write_first(struct core *core, struct entry *entry, const Record *
 
 bool proposer_is_active(const struct entry *entry);
 
-/* Work that needs the ballot to itself over several steps. It lies inside its user's state. */
+/* Work that needs sole use of the ballot over several steps. The caller embeds it in its own
+ * state. */
 struct queued_write {
     struct link link;
     struct proposer *proposer; /* NULL unless it is queued */
     bool takes_over;           /* a client waits: become the owner even if another is alive */
-    /* The ballot is won and `current` is chosen. Also called after each of its own values is
-     * chosen, and again after the ballot was lost and won anew. */
-    void (*proceed)(struct queued_write *write, const Record *current);
-    /* The ballot is lost: what was prepared for its next stamp is worthless. With `for_good` the id
-     * is final, and the write has left the queue. */
-    void (*interrupt)(struct queued_write *write, bool for_good);
+    /* Called when the ballot is won and `current` is chosen. Also called after each of the write's
+     * own values is chosen, and after the ballot was lost and won again. */
+    void (*proceed)(struct queued_write *queued, const Record *current);
+    /* Called when the ballot is lost, which voids whatever was prepared for its next stamp. With
+     * `for_good` the id is final, and the write has left the queue. */
+    void (*interrupt)(struct queued_write *queued, bool for_good);
 };
 
-void proposer_queue(struct core *core, struct entry *entry, struct queued_write *write);
+void proposer_queue(struct core *core, struct entry *entry, struct queued_write *queued);
 
-/* With `cleanly`, nothing was prepared for the next stamp, so the next write may use it. Does
- * nothing if the write is not queued. */
-void proposer_leave(struct queued_write *write, bool cleanly);
+/* Leaves the queue, if the write is in it. Pass `cleanly` if nothing was prepared for the next
+ * stamp, so that the next write may use that stamp. */
+void proposer_leave(struct queued_write *queued, bool cleanly);
 
-/* For the write that has the ballot. Its next value will have this stamp. */
+/* Returns the stamp of the next value. Only the write that has the ballot may call it. */
 struct stamp proposer_next_stamp(const struct proposer *proposer);
 
 /* Stamps and sends the value. It cannot be taken back. `others` are told once it is chosen. */

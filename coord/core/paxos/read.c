@@ -28,7 +28,7 @@ struct read {
     bool is_audit;
     enum scope scope;
     bool asked_issuer, asked_everyone;
-    bool in_doubt; /* someone who would know has not answered */
+    bool lacks_answer; /* a peer that would know has not answered */
     int64_t started_at, delay_ms;
     Record *best;
     Bytes best_bytes;
@@ -74,7 +74,7 @@ static bool is_confirmed(void *task, const struct fanout *fanout)
         if (question->answer &&
             !stamp_before(best_stamp(read), stamp_from(question->answer->report->accepted)))
             votes_add(core->arena, &votes, question->peer, question->incarnation);
-    return read->best && juries_agree(core, read->juries, &votes);
+    return read->best && juries_have_quorum(core, read->juries, &votes);
 }
 
 static void ask_to_settle(struct read *read, const struct peer *juror, const Report *report)
@@ -95,7 +95,7 @@ static bool take_report(struct read *read, const struct question *question)
     if (!read->best && juries_are_valid(JURIES_OF(report)) && read->scope != ASK_JURY)
         read->juries = juries_copy(read->task.arena, JURIES_OF(report));
     if (read->best && stamp_before(stamp_from(report->known), best_stamp(read)) &&
-        juries_seat(read->juries, question->peer)) {
+        juries_have_seat(read->juries, question->peer)) {
         Message *message = message_new(core, read->id, MESSAGE__BODY_CHOSEN);
         message->chosen = read->best_bytes;
         outbox_send(core, question->peer, message);
@@ -120,7 +120,7 @@ static void on_reports(void *task, const struct fanout *fanout)
     const struct question *writing = NULL;
     for (const struct question *question = fanout->questions;
          fanout->count && question < fanout->questions + fanout->count; question++) {
-        read->in_doubt |= read->scope != ASK_EVERYONE && !question->answer &&
+        read->lacks_answer |= read->scope != ASK_EVERYONE && !question->answer &&
                           (question->peer ? !question->peer->retired : read->scope == ASK_JURY);
         if (question->answer && question->answer->report->final) {
             if (entry_find(core, read->id))
@@ -156,7 +156,7 @@ static void on_reports(void *task, const struct fanout *fanout)
         finish(read, FOUND_CHOSEN);
     } else {
         bool has_jury = read->juries.n_jury && !juries_are_extinct(core, read->juries);
-        finish(read, has_jury || read->in_doubt ? FOUND_UNDECIDED : FOUND_NOTHING);
+        finish(read, has_jury || read->lacks_answer ? FOUND_UNDECIDED : FOUND_NOTHING);
     }
 }
 

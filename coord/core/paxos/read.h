@@ -1,18 +1,18 @@
-/* Finding the newest chosen record of an id, from any peer. Nothing is written.
+/* Quorum reads: any peer can find the newest chosen record of an id, without a write.
  *
- * A chosen record is the newest once a majority of its jury has accepted nothing later. */
+ * A chosen record is the newest if a quorum of its jury has accepted nothing later. */
 #pragma once
 
 #include "runtime/task.h"
 
-/* A read has ended by then. */
+/* No read takes longer than this. */
 #define READ_MS_MAX 6000
 
 enum found {
     FOUND_NEWEST,
-    FOUND_CHOSEN, /* no majority could be had to say that it is the newest */
+    FOUND_CHOSEN, /* no quorum could confirm that it is the newest */
     FOUND_FINAL,
-    FOUND_NOTHING,   /* no peer that could know of it does */
+    FOUND_NOTHING,   /* all peers that could know the id say that they do not */
     FOUND_UNDECIDED, /* it is being created, or those who would know do not answer */
 };
 
@@ -22,5 +22,5 @@ typedef void read_done_fn(void *parent, enum found found, const Record *record);
 /* `id` must be valid. `done` is never called from within this. */
 void read_start(struct task *parent, const char *id, read_done_fn *done);
 
-/* The same for an audit, which the simulator counts apart. */
+/* Does the same for an audit, which the simulator counts separately. */
 void read_audit(struct task *parent, const char *id, read_done_fn *done);

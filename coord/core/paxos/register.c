@@ -10,12 +10,12 @@
 
 const Record *register_chosen(struct core *core, const struct entry *entry)
 {
-    struct paxos_entry *state = entry->paxos;
-    if (state->decoded_in != core->clock->step) {
-        state->decoded = state->chosen ? value_decode(core, state->chosen->bytes) : NULL;
-        state->decoded_in = core->clock->step;
+    struct paxos_entry *paxos = entry->paxos;
+    if (paxos->decoded_in != core->clock->step) {
+        paxos->decoded = paxos->chosen ? value_decode(core, paxos->chosen->bytes) : NULL;
+        paxos->decoded_in = core->clock->step;
     }
-    return state->decoded;
+    return paxos->decoded;
 }
 
 Bytes register_chosen_bytes(const struct entry *entry)
@@ -33,17 +33,17 @@ bool register_has_accepted(const struct entry *entry)
     return entry->paxos->accepted != NULL;
 }
 
-const struct copy *register_highest(const struct entry *entry)
+const struct packed_value *register_highest(const struct entry *entry)
 {
     return entry->paxos->accepted ? entry->paxos->accepted : entry->paxos->chosen;
 }
 
-static void replace(struct copy **place, const Record *value, Bytes bytes)
+static void replace(struct packed_value **place, const Record *value, Bytes bytes)
 {
-    struct copy *copy = NULL;
+    struct packed_value *copy = NULL;
     if (value) {
         copy = must_realloc(NULL, sizeof *copy + bytes.len);
-        *copy = (struct copy){stamp_from(value->stamp), {bytes.len, (uint8_t *)(copy + 1)}};
+        *copy = (struct packed_value){stamp_from(value->stamp), {bytes.len, (uint8_t *)(copy + 1)}};
         memcpy(copy->bytes.data, bytes.data, bytes.len);
     }
     free(*place);
@@ -52,11 +52,11 @@ static void replace(struct copy **place, const Record *value, Bytes bytes)
 
 void register_set_chosen(struct core *core, struct entry *entry, const Record *value, Bytes bytes)
 {
-    struct paxos_entry *state = entry->paxos;
-    replace(&state->chosen, value, bytes);
-    state->decoded_in = 0;
-    if (value && state->accepted && !stamp_before(state->chosen->stamp, state->accepted->stamp))
-        replace(&state->accepted, NULL, bytes);
+    struct paxos_entry *paxos = entry->paxos;
+    replace(&paxos->chosen, value, bytes);
+    paxos->decoded_in = 0;
+    if (value && paxos->accepted && !stamp_before(paxos->chosen->stamp, paxos->accepted->stamp))
+        replace(&paxos->accepted, NULL, bytes);
     core->paxos->hooks->on_value(core, entry, value, true);
 }
 

@@ -5,19 +5,19 @@
 #include "proto/stamp.h"
 
 /* A value as it was received. */
-struct copy {
+struct packed_value {
     struct stamp stamp;
     Bytes bytes;
 };
 
 struct paxos_entry {
-    /* Stored. */
+    /* The fields down to `pointer` are stored. */
     struct stamp promise;
-    struct copy *chosen;   /* the newest that is known to be */
-    struct copy *accepted; /* NULL unless newer than that */
+    struct packed_value *chosen;   /* the newest value known to be chosen */
+    struct packed_value *accepted; /* NULL unless newer than `chosen` */
     Bytes pointer;         /* a packed Pointer, or empty */
 
-    const Record *decoded; /* `chosen`, during step `decoded_in` */
+    const Record *decoded; /* `chosen`, decoded; valid during step `decoded_in` */
     uint64_t decoded_in;
 
     /* Work in progress; mostly NULL. */
@@ -26,10 +26,10 @@ struct paxos_entry {
     struct commit_broadcast *broadcast;
 
     int64_t ask_at, election_at;
-    int64_t audit_at; /* 0 until it is drawn; NEVER if no other peer has a say */
+    int64_t audit_at; /* 0 if not scheduled yet; NEVER if audits are off */
     uint8_t asks;
     bool auditing;
-    bool audited; /* in this run, its value has been found to be the newest */
+    bool audited; /* an audit since the last restart found the value to be the newest */
 };
 
 struct cached_value {
@@ -51,4 +51,4 @@ void register_set_accepted(struct core *core, struct entry *entry, const Record 
 void register_set_pointer(struct core *core, struct entry *entry, const Pointer *pointer);
 
 /* The accepted value if there is one, else the chosen one, else NULL. */
-const struct copy *register_highest(const struct entry *entry);
+const struct packed_value *register_highest(const struct entry *entry);

@@ -12,22 +12,22 @@
 static struct undecided find_undecided(struct core *core, struct entry *entry,
                                        struct undecided above)
 {
-    const struct paxos_entry *state = entry->paxos;
+    const struct paxos_entry *paxos = entry->paxos;
     const Pointer *pointer = register_pointer(core, entry);
-    above.waits |= state->accepted || (!state->chosen && pointer && !pointer->decided);
-    if (state->accepted && stamp_before(above.stamp, state->accepted->stamp))
-        above.stamp = state->accepted->stamp;
+    above.waits |= paxos->accepted || (!paxos->chosen && pointer && !pointer->decided);
+    if (paxos->accepted && stamp_before(above.stamp, paxos->accepted->stamp))
+        above.stamp = paxos->accepted->stamp;
     return above;
 }
 
-/* The owner first, then the jurors by rank, so that all ask the same one. */
+/* The owner is asked first, and then the jurors by rank, so that all peers ask the same one. */
 static const struct peer *whom_to_ask(struct core *core, struct entry *entry, struct juries juries)
 {
     const Record *record = register_chosen(core, entry);
     const struct peer *owner = record ? juries_live_owner(core, record) : NULL;
     struct words members = juries_members(core, juries), up = {0};
     if (juries_are_extinct(core, juries)) {
-        /* Only a lost juror's successor may be able to recover the value. */
+        /* Only the lost juror's new incarnation may be able to recover the value. */
         const struct peer *successor = peers_find(core, juries.jury[0]->peer);
         return successor && !successor->retired ? successor : core->self;
     }
@@ -46,24 +46,24 @@ static const struct peer *whom_to_ask(struct core *core, struct entry *entry, st
 bool undecided_review(struct core *core, struct entry *entry, struct undecided above,
                       struct wake *wake)
 {
-    struct paxos_entry *state = entry->paxos;
+    struct paxos_entry *paxos = entry->paxos;
     struct undecided undecided = find_undecided(core, entry, above);
     if (!undecided.waits || register_is_preparing(entry))
         return false;
     struct juries juries = register_juries(core, entry);
-    bool is_due = core->clock->now_ms >= state->ask_at,
-         asks = is_due && juries.n_jury && !state->proposer;
+    bool is_due = core->clock->now_ms >= paxos->ask_at,
+         asks = is_due && juries.n_jury && !paxos->proposer;
     if (asks) {
         Message *message = message_new(core, entry->id, MESSAGE__BODY_ASK);
         message->ask = PB_NEW(core->arena, ask);
         message->ask->stamp = stamp_message(core->arena, undecided.stamp);
         JURIES_SET(message->ask, juries);
         outbox_send(core, whom_to_ask(core, entry, juries), message);
-        state->asks++;
+        paxos->asks++;
     }
     if (is_due)
-        state->ask_at = core->clock->now_ms + random_draw_between(core, ASK_MS, ASK_MS * 3 / 2);
-    wake_at(wake, state->ask_at);
+        paxos->ask_at = core->clock->now_ms + random_draw_between(core, ASK_MS, ASK_MS * 3 / 2);
+    wake_at(wake, paxos->ask_at);
     return asks;
 }
 
@@ -75,7 +75,7 @@ void undecided_on_ask(struct core *core, const struct peer *from, const Message 
     struct entry *entry = entry_get(core, message->id);
     struct stamp stamp = stamp_from(ask->stamp);
     if (entry->paxos->chosen && !stamp_before(entry->paxos->chosen->stamp, stamp)) {
-        learner_pass_on(core, entry, from);
+        learner_send_newest(core, entry, from);
         return;
     }
     register_note_juries(core, entry, JURIES_OF(ask), (struct stamp){0});

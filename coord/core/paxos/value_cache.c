@@ -5,7 +5,7 @@
 
 #define CACHED_BYTES_MAX 16384
 
-/* Enough of a record to take in its id and stamp. */
+/* This many bytes of a packed record include its id and stamp. */
 #define KEY_BYTES 48
 
 const Record *value_decode(struct core *core, Bytes bytes)

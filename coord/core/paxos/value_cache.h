@@ -1,9 +1,11 @@
-/* Values are kept packed, and the few that are in use are read again and again. */
+/* A small cache of decoded values. Values are kept packed, and the few in use are read many
+ * times. */
 #pragma once
 
 #include "runtime/context.h"
 
-/* NULL for bad bytes. Borrowed for this step: change only a copy. */
+/* Returns NULL for invalid bytes. The result is borrowed for this step, and must be copied before
+ * it is changed. */
 const Record *value_decode(struct core *core, Bytes bytes);
 
 void value_cache_destroy(struct core *core);

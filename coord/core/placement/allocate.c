@@ -10,9 +10,9 @@
 struct allocator {
     struct booking *booking;
     struct core *core;
-    struct plan *plan;
+    struct slot_plan *plan;
     const Need *need;
-    bool hopeful; /* count undecided nodes as free */
+    bool counts_undecided; /* count undecided nodes as free */
 };
 
 static const SlotOffer *offer_of(const struct allocator *allocator, const struct bidder *bidder)
@@ -23,7 +23,7 @@ static const SlotOffer *offer_of(const struct allocator *allocator, const struct
 static uint32_t free_in(const struct allocator *allocator, const SlotOffer *offer)
 {
     return MIN(offer->free, HOSTS_MAX) +
-           (allocator->hopeful ? MIN(offer->undecided, HOSTS_MAX) : 0);
+           (allocator->counts_undecided ? MIN(offer->undecided, HOSTS_MAX) : 0);
 }
 
 static bool fail(struct allocator *allocator, char *code, const char *why)
@@ -38,13 +38,13 @@ static struct part *add_part(struct allocator *allocator, const struct bidder *b
                              uint32_t count, const char *hosts)
 {
     struct arena *arena = allocator->booking->attempts->arena;
-    struct plan *plan = allocator->plan;
+    struct slot_plan *plan = allocator->plan;
     const Shard *shard = slot_shard(plan->slot, bidder->name);
     const SlotOffer *offer = offer_of(allocator, bidder);
     struct part part = {bidder->name, count, arena_strdup(arena, hosts), .unchanged = false};
     if (offer && count > offer->keepable && count <= offer->in_one_queue)
         part.strictness = STRICTNESS_ONE_QUEUE;
-    part.unchanged = shard && !plan->holds_anew && shard->node_count == count &&
+    part.unchanged = shard && !plan->holds_again && shard->node_count == count &&
                      (!offer || (!shard_is_absent(shard) && offer->keepable >= count &&
                                  !shard_is_lost(allocator->core, shard)));
     ARENA_PUSH(arena, plan->parts, plan->part_count, part);
@@ -60,14 +60,14 @@ static struct bid bid_of(const struct allocator *allocator, const struct bidder 
     if (!need_allows(allocator->need, bidder->name))
         return (struct bid){0};
     if (!offer) {
-        /* A partition that is silent keeps what it has. */
+        /* A partition that does not answer keeps the shard that it has. */
         bid.free = bid.kept = bid.floor = shard ? shard->node_count : 0;
         return bid;
     }
     bid.free = free_in(allocator, offer);
     uint32_t present = shard ? shard->node_count : 0;
     bid.kept = (uint32_t)MIN(MIN(present, bid.free),
-                             allocator->hopeful ? (uint64_t)offer->keepable + offer->undecided
+                             allocator->counts_undecided ? (uint64_t)offer->keepable + offer->undecided
                                                 : offer->keepable);
     bid.floor = MIN(bid.kept, MAX(offer->pinned, (uint32_t)offer->has_jobs));
     return bid;
@@ -76,13 +76,13 @@ static struct bid bid_of(const struct allocator *allocator, const struct bidder 
 static bool check_kept(struct allocator *allocator, const struct bidder *bidder,
                        const struct bid *bid)
 {
-    const struct plan *plan = allocator->plan;
+    const struct slot_plan *plan = allocator->plan;
     const Shard *shard = slot_shard(plan->slot, bidder->name);
     const SlotOffer *offer = offer_of(allocator, bidder);
     struct arena *arena = allocator->core->arena;
     if (!shard || !need_allows(allocator->need, bidder->name))
         return true;
-    if (!offer && plan->holds_anew)
+    if (!offer && plan->holds_again)
         return fail(allocator, "partition_unavailable",
                     arena_printf(arena, bidder->denied ? "%s: %s" : "%s has a shard, but %s",
                                  bidder->name, bidder->why_not));
@@ -127,7 +127,7 @@ static bool place_by_tiers(struct allocator *allocator, struct bid *bids, uint32
         }
         if (free >= most || next == rank)
             return placement_by_count(bids, count, least, most, allocator->need->spread);
-        *complete = false; /* A partition that was not asked may have better ones. */
+        *complete = false; /* A partition that was not asked may have better nodes. */
         for (size_t i = 0; i < count && (next ^ rank) >> RANK_MINOR_BITS; i++) {
             bids[i].kept = bids[i].free;
             bids[i].used |= bids[i].free > 0;
@@ -135,8 +135,9 @@ static bool place_by_tiers(struct allocator *allocator, struct bid *bids, uint32
     }
 }
 
-/* As many as fit means without special nodes, and in one queue each, if the least fit so. */
-static uint32_t most_that_suit(const struct allocator *allocator, const struct bid *bids,
+/* For a range of nodes, lowers the maximum to what fits on plain nodes, or else in one queue for
+ * each partition, provided that the minimum fits that way. */
+static uint32_t preferred_maximum(const struct allocator *allocator, const struct bid *bids,
                                uint32_t least, uint32_t most)
 {
     const struct booking *booking = allocator->booking;
@@ -177,7 +178,7 @@ static bool by_count(struct allocator *allocator, bool *complete)
     PB_EACH (Share, share, allocator->need, shares)
         fits &= bidders_find(booking, share->partition) != NULL;
     if (!allocator->need->n_shares)
-        fits = place_by_tiers(allocator, bids, least, most_that_suit(allocator, bids, least, most),
+        fits = place_by_tiers(allocator, bids, least, preferred_maximum(allocator, bids, least, most),
                               complete);
     for (size_t i = 0; i < booking->bidder_count; i++) {
         bids[i].kept = bid_of(allocator, &booking->bidders[i]).kept;
@@ -205,7 +206,7 @@ static bool by_count(struct allocator *allocator, bool *complete)
 static bool by_shape(struct allocator *allocator, bool *complete)
 {
     const struct booking *booking = allocator->booking;
-    struct plan *plan = allocator->plan;
+    struct slot_plan *plan = allocator->plan;
     struct placing *placings =
         ARENA_ARRAY(allocator->core->arena, struct placing, booking->bidder_count);
     enum shape_outcome shape_outcome = keep_shape(booking, plan, placings);
@@ -232,16 +233,17 @@ static char *show_hosts(struct arena *arena, struct words hosts)
     return text_shorten(arena, hostlist_fold(arena, hosts, HOSTLIST_SHORT), 200);
 }
 
-/* A silent partition keeps a shard that does not change, and maintenance may go on without it. */
+/* Handles a partition that gave no offer. It keeps a shard that does not change, and maintenance
+ * may go ahead without it. */
 static bool without_offer(struct allocator *allocator, const struct bidder *bidder,
                           struct words named)
 {
     struct arena *arena = allocator->core->arena;
-    const struct plan *plan = allocator->plan;
+    const struct slot_plan *plan = allocator->plan;
     const Shard *shard = slot_shard(plan->slot, bidder->name);
     char *hosts = hostlist_fold(arena, named, HOSTLIST_SHORT);
     bool is_whole = allocator->need->whole && shard;
-    if (shard && (allocator->need->whole || text_equal(hosts, shard->nodes)) && !plan->holds_anew) {
+    if (shard && (allocator->need->whole || text_equal(hosts, shard->nodes)) && !plan->holds_again) {
         add_part(allocator, bidder, shard->node_count, shard->nodes);
     } else if (bidder->denied && !plan->optional) {
         return fail(allocator, "does_not_fit",
@@ -262,7 +264,8 @@ static bool without_offer(struct allocator *allocator, const struct bidder *bidd
     return true;
 }
 
-/* `loose` collects the hosts that it has among those named without a partition. */
+/* Adds this partition's part. `loose` collects its hosts among those that were named without a
+ * partition. */
 static bool from_partition(struct allocator *allocator, const struct bidder *bidder,
                            struct words *loose, bool *fits)
 {
@@ -328,11 +331,12 @@ static bool check_loose(struct allocator *allocator, const Share *share, struct 
         arena_printf(arena, "no partition has %s. See 'resv nodes'", show_hosts(arena, missing)));
 }
 
-/* Hosts of a retired partition stay in the record, as trouble, until someone changes them. */
+/* Hosts of a retired partition stay in the record, marked as trouble, until someone changes
+ * them. */
 static bool keep_retired(struct allocator *allocator, const Share *share)
 {
     const Shard *shard = slot_shard(allocator->plan->slot, share->partition);
-    if (!shard || allocator->plan->holds_anew)
+    if (!shard || allocator->plan->holds_again)
         return fail(allocator, "partition_unavailable",
                     arena_printf(allocator->core->arena,
                                  "partition %s is retired; leave its hosts out", share->partition));
@@ -364,7 +368,7 @@ static bool by_name(struct allocator *allocator)
 
 static bool place(struct allocator *allocator, bool *complete)
 {
-    struct plan *plan = allocator->plan;
+    struct slot_plan *plan = allocator->plan;
     plan->parts = NULL;
     plan->part_count = 0;
     plan->failure_code = plan->why = NULL;
@@ -378,15 +382,15 @@ struct allocation allocate(struct booking *booking)
 {
     struct allocation result = {.placed = true, .complete = true};
     bool any = booking->draft->id[0], hopeless = false;
-    for (struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
+    for (struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
         struct allocator allocator = {booking, booking->task.core, plan,
                                       slot_need(booking->draft, plan->slot), false};
         if (place(&allocator, &result.complete)) {
             any = true;
             continue;
         }
-        struct plan failed = *plan;
-        allocator.hopeful = true;
+        struct slot_plan failed = *plan;
+        allocator.counts_undecided = true;
         bool might_fit = place(&allocator, &result.complete);
         *plan = failed;
         result.complete = false;

@@ -1,9 +1,7 @@
 #include "placement/booking.h"
 
-#include "base/hash.h"
 #include "partition/offers.h"
 #include "placement/allocate.h"
-#include "placement/keep_shape.h"
 #include "placement/maintenance_impact.h"
 #include "placement/refusal.h"
 #include "placement/resolve_request.h"
@@ -13,16 +11,16 @@
 #include "runtime/fanout.h"
 #include "runtime/outbox.h"
 #include "runtime/reply.h"
+#include "placement/hold_fanout.h"
 
 #define CONTENTION_MS 15000
 #define INQUIRY_MS 8000
-#define HOLD_MS 30000
-#define PATIENCE_MS 700
+#define WAIT_FOR_DOWN_MS 700
 #define DELAY_MS_MAX 200
 #define DENIALS_MAX 3
 #define SEARCHES_MAX 50
 
-/* A partition whose scheduler keeps saying no is left out. */
+/* A partition that keeps refusing holds is left out of later attempts. */
 struct denial {
     char *partition, *why, *code;
     uint32_t count;
@@ -92,23 +90,24 @@ static void note_denial(struct booking *booking, const char *partition, const ch
     denial->count += for_good ? DENIALS_MAX : 1;
 }
 
-static bool fits_here(struct booking *booking, const struct plan *plan)
+static bool fits_here(struct booking *booking, const struct slot_plan *plan)
 {
     struct core *core = booking->task.core;
     return offers_fit_here(core, booking_want(booking, plan, core->self->name),
                            booking->draft->spec->kind, booking->attempts->seniority);
 }
 
-/* Those that may give nodes. Unless `wide`: only this one, or those that have shards already. */
-static struct words whom_to_ask(struct booking *booking, bool wide)
+/* Returns the partitions that may give nodes. Unless `asks_all`, it tries only this one, or those that
+ * have shards already. */
+static struct words whom_to_ask(struct booking *booking, bool asks_all)
 {
     struct core *core = booking->task.core;
     struct words names = {0};
     for (const struct peer *peer = peers_first(core); peer; peer = peers_next(peer)) {
-        for (const struct plan *plan = booking->plans;
+        for (const struct slot_plan *plan = booking->plans;
              !peer->retired && plan < booking->plans + booking->plan_count; plan++) {
             const Need *need = slot_need(booking->draft, plan->slot);
-            bool likely = wide || !need->max_nodes || need->spread ||
+            bool likely = asks_all || !need->max_nodes || need->spread ||
                           slot_shard(plan->slot, peer->name) ||
                           (peer == core->self && !plan->slot->n_shards && fits_here(booking, plan));
             if (likely && need_allows(need, peer->name)) {
@@ -120,7 +119,7 @@ static struct words whom_to_ask(struct booking *booking, bool wide)
     return names;
 }
 
-/* What the peer would misread; NULL if nothing. */
+/* Returns why the peer's version would misread the inquiry, or NULL if it would not. */
 static const char *too_new_for(const struct question *question)
 {
     const Inquiry *inquiry = question->message->inquiry;
@@ -170,7 +169,7 @@ static void on_hint(void *task, int64_t start)
 
 static void give_up(struct booking *booking)
 {
-    const struct plan *plan = booking->plans;
+    const struct slot_plan *plan = booking->plans;
     bool worth_a_hint = !booking->draft->id[0] && booking->plan_count == 1 && !booking->earliest &&
                         !plan->why && !refusal_is_hopeless(booking, plan) &&
                         booking->draft->spec->kind == KIND__ADVANCE;
@@ -203,9 +202,9 @@ static void on_offers(void *task, const struct fanout *fanout)
     for (size_t i = 0; i < fanout->count; i++)
         someone_silent |= !fanout->questions[i].answer;
 
-    if (!result.complete && !booking->attempts->wide &&
+    if (!result.complete && !booking->attempts->asks_all &&
         fanout->count < whom_to_ask(booking, true).count) {
-        booking->attempts->wide = true;
+        booking->attempts->asks_all = true;
         inquire(booking);
     } else if (result.contended &&
                (core->clock->now_ms < booking->attempts->deadline_ms || !result.placed)) {
@@ -214,8 +213,8 @@ static void on_offers(void *task, const struct fanout *fanout)
         booking_plan(booking);
     } else if (result.placed) {
         on_placed(booking);
-    } else if (someone_silent && !booking->attempts->patient) {
-        booking->attempts->patient = true; /* It was thought to be down, but may be back. */
+    } else if (someone_silent && !booking->attempts->waits_for_down) {
+        booking->attempts->waits_for_down = true; /* A peer that was thought to be down may be back. */
         inquire(booking);
     } else if (booking->earliest && !booking->attempts->searched_in_vain && !booking->plans->why &&
                !refusal_is_hopeless(booking, booking->plans) &&
@@ -230,11 +229,11 @@ static void inquire(void *task)
 {
     struct booking *booking = task;
     struct core *core = booking->task.core;
-    struct words names = whom_to_ask(booking, booking->attempts->wide);
+    struct words names = whom_to_ask(booking, booking->attempts->asks_all);
     if (!names.count)
         names = whom_to_ask(booking, true);
     struct fanout *fanout = fanout_new(&booking->task, MESSAGE__BODY_OFFER, INQUIRY_MS, on_offers);
-    fanout->patient_until_ms = booking->attempts->patient ? core->clock->now_ms + PATIENCE_MS : 0;
+    fanout->waits_for_down_until_ms = booking->attempts->waits_for_down ? core->clock->now_ms + WAIT_FOR_DOWN_MS : 0;
     for (size_t i = 0; i < names.count; i++) {
         Message *message = booking_inquiry(booking);
         Inquiry *inquiry = message->inquiry;
@@ -288,101 +287,23 @@ void booking_plan(struct booking *booking)
     booking->attempts->delay_ms = MIN(booking->attempts->delay_ms * 2 + 2, DELAY_MS_MAX);
 }
 
-static bool needs_hold(const struct part *part)
-{
-    return part && !part->unchanged && !part->absent;
-}
-
 struct words booking_holders(const struct booking *booking)
 {
     struct arena *arena = booking->task.core->arena;
     Record *sketch = PB_NEW(arena, record);
     Slot *slot = PB_NEW(arena, slot);
     PB_ADD(arena, sketch, slots, slot);
-    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+    for (const struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
          plan++) {
         for (size_t i = 0; i < plan->part_count; i++) {
             Shard *shard = PB_NEW(arena, shard);
             shard->partition = arena_strdup(arena, plan->parts[i].partition);
             shard->node_count = plan->parts[i].count;
-            shard->claim->version = needs_hold(&plan->parts[i]);
+            shard->claim->version = part_needs_hold(&plan->parts[i]);
             PB_ADD(arena, slot, shards, shard);
         }
     }
     return record_partitions(arena, sketch);
-}
-
-static bool is_yes(const struct question *question)
-{
-    const Held *held = question->answer ? question->answer->held : NULL;
-    return held && held->verdict == HELD__VERDICT__YES &&
-           held->n_shards == question->message->hold->n_wants;
-}
-
-static bool has_refusal(void *task, const struct fanout *fanout)
-{
-    (void)task;
-    for (size_t i = 0; i < fanout->count; i++)
-        if (fanout->questions[i].answer && !is_yes(&fanout->questions[i]))
-            return true;
-    return false;
-}
-
-static Shard *take_shard(struct booking *booking, const struct plan *plan, const struct part *part,
-                         const struct fanout *fanout, size_t *taken)
-{
-    struct arena *arena = booking->task.arena;
-    if (part->unchanged)
-        return slot_shard(plan->slot, part->partition);
-    Shard *shard = PB_NEW(arena, shard);
-    shard->nodes = arena_strdup(arena, part->hosts);
-    shard->node_count = part->count;
-    if (slot_shard(plan->slot, part->partition))
-        shard->native = slot_shard(plan->slot, part->partition)->native;
-    for (size_t i = 0; !part->absent && i < fanout->count; i++) {
-        const struct question *question = &fanout->questions[i];
-        if (text_equal(question->name, part->partition)) {
-            shard = pb_copy(arena, question->answer->held->shards[taken[i]++]);
-            shard->claim = pb_copy(arena, question->message->hold->stamp);
-        }
-    }
-    /* A peer speaks only for its own partition. */
-    shard->partition = arena_strdup(arena, part->partition);
-    return shard;
-}
-
-static void take_holds(struct booking *booking, const struct fanout *fanout)
-{
-    struct arena *arena = booking->task.arena;
-    size_t *taken = ARENA_ARRAY(arena, size_t, fanout->count);
-    for (struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
-        if (plan->failure_code)
-            continue;
-        Shard **shards = ARENA_ARRAY(arena, Shard *, plan->part_count);
-        for (size_t i = 0; i < plan->part_count; i++) {
-            Shard *shard = take_shard(booking, plan, &plan->parts[i], fanout, taken);
-            size_t at = i;
-            for (; at && shards[at - 1]->node_count < shard->node_count; at--)
-                shards[at] = shards[at - 1];
-            shards[at] = shard;
-        }
-        if (plan->rejoins)
-            plan->slot->n_whole_shape = 0;
-        else if (plan->splits && !plan->slot->n_whole_shape)
-            keep_shape_remember(arena, plan->slot);
-        plan->slot->shards = shards;
-        plan->slot->n_shards = plan->part_count;
-        plan->slot->problem = "";
-    }
-    for (size_t i = 0; i < fanout->count; i++) {
-        const Held *held = fanout->questions[i].answer->held;
-        booking->has_natives |= !held->calendar_only;
-        PB_EACH (Impact, impact, held, impacts)
-            PB_ADD(arena, booking->outcome, impacts, pb_copy(arena, impact));
-        PB_EACH (Job, job, held, jobs)
-            PB_ADD(arena, booking->outcome, jobs, pb_copy(arena, job));
-    }
-    resolve_request_after_holds(booking);
 }
 
 static void report_held(struct booking *booking)
@@ -393,11 +314,11 @@ static void report_held(struct booking *booking)
 static void on_held(void *task, const struct fanout *fanout)
 {
     struct booking *booking = task;
-    bool failed = false, refused = has_refusal(booking, fanout);
+    bool failed = false, refused = hold_fanout_has_refusal(booking, fanout);
     for (const struct question *question = fanout->questions;
          fanout->count && question < fanout->questions + fanout->count; question++) {
         const Held *held = question->answer ? question->answer->held : NULL;
-        if (is_yes(question))
+        if (hold_fanout_is_yes(question))
             continue;
         failed = true;
         booking->attempts->contending |= held && held->verdict == HELD__VERDICT__TAKEN;
@@ -413,7 +334,7 @@ static void on_held(void *task, const struct fanout *fanout)
         path_note(booking->task.core, PATH_PLACED_AGAIN);
         report(booking, BOOKING_HOLD_FAILED);
     } else {
-        take_holds(booking, fanout);
+        hold_fanout_take_shards(booking, fanout);
         if (booking->dry_run && booking->outcome->n_impacts)
             maintenance_impact_start(booking, report_held);
         else
@@ -421,50 +342,7 @@ static void on_held(void *task, const struct fanout *fanout)
     }
 }
 
-void booking_hold(struct booking *booking, const char *id, struct stamp stamp,
-                  struct juries in_force)
+void booking_hold(struct booking *booking, const char *id, struct stamp stamp, struct juries in_force)
 {
-    struct core *core = booking->task.core;
-    struct words holders = booking_holders(booking);
-    struct fanout *fanout = fanout_new(&booking->task, MESSAGE__BODY_HELD, HOLD_MS, on_held);
-    fanout->keeps_alive = true;
-    fanout->enough = has_refusal;
-    for (size_t i = 0; i < holders.count; i++) {
-        Message *message = message_new(core, id, MESSAGE__BODY_HOLD);
-        Hold *hold = message->hold = PB_NEW(core->arena, hold);
-        hold->stamp = stamp_message(core->arena, stamp);
-        JURIES_SET(hold, in_force);
-        hold->kind = booking->draft->spec->kind;
-        hold->access = booking->draft->spec->access;
-        hold->seniority = booking->attempts->seniority;
-        hold->dry_run = booking->dry_run;
-        hold->name = booking->draft->spec->name;
-        hold->exact_name = booking->draft->spec->exact_name;
-        hold->access_optional = record_access_is_optional(booking->draft);
-        hold->booker = booking_booker(booking);
-        const struct bidder *bidder = bidders_find(booking, holders.items[i]);
-        if (booking->caller)
-            hold->caller = (Caller *)booking->caller;
-        if (booking->caller && bidder->offer && bidder->offer->has_admit_hook)
-            hold->spec = booking->draft->spec;
-        for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
-             plan++) {
-            const struct part *part = plan_part(plan, holders.items[i]);
-            if (!needs_hold(part))
-                continue;
-            Want *want = booking_want(booking, plan, part->partition);
-            want->count = part->count;
-            want->strictness = part->strictness;
-            /* The count rests on the offer, so what could not stay then goes first. */
-
-            const char *unkeepable =
-                bidder->offer ? bidder->offer->slots[plan - booking->plans]->unkeepable : "";
-            if (unkeepable[0])
-                want->impaired = arena_printf(core->arena, "%s,%s", unkeepable, want->impaired);
-            want->hosts = want->whole ? "" : part->hosts;
-            PB_ADD(core->arena, hold, wants, want);
-        }
-        fanout_add(fanout, holders.items[i], message);
-    }
-    fanout_start(fanout);
+    hold_fanout_start(booking, id, stamp, in_force, booking_holders(booking), on_held);
 }

@@ -2,27 +2,27 @@
 
 #include "plan/record.h"
 
-struct repair_shape {
+struct shape_repair {
     const struct booking *booking;
-    const struct plan *plan;
+    const struct slot_plan *plan;
     struct placing *placings;
     bool may_reshape;
 };
 
-static bool is_sound(const struct repair_shape *repair_shape, const Shard *shard)
+static bool is_intact(const struct shape_repair *repair, const Shard *shard)
 {
-    const struct bidder *bidder = bidders_find(repair_shape->booking, shard->partition);
+    const struct bidder *bidder = bidders_find(repair->booking, shard->partition);
     const SlotOffer *offer =
-        bidder ? bidders_offer(repair_shape->booking, repair_shape->plan, bidder) : NULL;
-    /* A partition that is silent keeps what it has. One that was not asked is retired. */
+        bidder ? bidders_offer(repair->booking, repair->plan, bidder) : NULL;
+    /* A partition that does not answer keeps its shard. One that was not asked is retired. */
     return bidder && (!offer || offer->keepable >= shard->node_count);
 }
 
-static bool can_be_given_up(const struct repair_shape *repair_shape, const Shard *shard)
+static bool can_be_given_up(const struct shape_repair *repair, const Shard *shard)
 {
-    const struct bidder *bidder = bidders_find(repair_shape->booking, shard->partition);
+    const struct bidder *bidder = bidders_find(repair->booking, shard->partition);
     const SlotOffer *offer =
-        bidder ? bidders_offer(repair_shape->booking, repair_shape->plan, bidder) : NULL;
+        bidder ? bidders_offer(repair->booking, repair->plan, bidder) : NULL;
     return !bidder || (offer && !offer->has_jobs && !offer->pinned);
 }
 
@@ -34,44 +34,44 @@ static bool has_same_queues(const Shard *a, const Shard *b)
     return same;
 }
 
-static bool place_at_home(struct repair_shape *repair_shape, const Shard *target)
+static bool place_at_home(struct shape_repair *repair, const Shard *target)
 {
-    const struct booking *booking = repair_shape->booking;
+    const struct booking *booking = repair->booking;
     const struct bidder *bidder = bidders_find(booking, target->partition);
-    const Shard *shard = slot_shard(repair_shape->plan->slot, target->partition);
+    const Shard *shard = slot_shard(repair->plan->slot, target->partition);
     if (!bidder)
         return false;
     struct placing placing = {target->node_count, STRICTNESS_NONE,
                               shard && !has_same_queues(shard, target)};
     if (shard && shard->node_count == target->node_count && !placing.changes_queue &&
-        is_sound(repair_shape, shard))
+        is_intact(repair, shard))
         placing.strictness = STRICTNESS_NONE;
-    else if (bidders_free(booking, repair_shape->plan, bidder, STRICTNESS_LIKE) >= placing.count)
+    else if (bidders_free(booking, repair->plan, bidder, STRICTNESS_LIKE) >= placing.count)
         placing.strictness = STRICTNESS_LIKE;
-    else if (repair_shape->may_reshape && bidders_free(booking, repair_shape->plan, bidder,
+    else if (repair->may_reshape && bidders_free(booking, repair->plan, bidder,
                                                        STRICTNESS_ONE_QUEUE) >= placing.count)
         placing.strictness = STRICTNESS_ONE_QUEUE;
     else
         return false;
-    repair_shape->placings[bidder - booking->bidders] = placing;
+    repair->placings[bidder - booking->bidders] = placing;
     return true;
 }
 
-/* In the partition with the tightest fit, of those with plain nodes if there are any. */
-static bool place_elsewhere(struct repair_shape *repair_shape, const Shard *target)
+/* Chooses the partition with the tightest fit, and prefers plain nodes. */
+static bool place_elsewhere(struct shape_repair *repair, const Shard *target)
 {
-    const struct booking *booking = repair_shape->booking;
-    if (!repair_shape->may_reshape || slot_need(booking->draft, repair_shape->plan->slot)->n_shares)
+    const struct booking *booking = repair->booking;
+    if (!repair->may_reshape || slot_need(booking->draft, repair->plan->slot)->n_shares)
         return false;
     for (enum strictness strictness = STRICTNESS_PLAIN; strictness; strictness--) {
         struct placing *best = NULL;
         uint32_t least_room = UINT32_MAX;
         for (size_t i = 0; i < booking->bidder_count; i++) {
-            uint32_t free = bidders_free(booking, repair_shape->plan, &booking->bidders[i],
+            uint32_t free = bidders_free(booking, repair->plan, &booking->bidders[i],
                                          strictness),
-                     room = free - MIN(free, repair_shape->placings[i].count);
+                     room = free - MIN(free, repair->placings[i].count);
             if (room >= target->node_count && room < least_room) {
-                best = &repair_shape->placings[i];
+                best = &repair->placings[i];
                 least_room = room;
             }
         }
@@ -83,55 +83,55 @@ static bool place_elsewhere(struct repair_shape *repair_shape, const Shard *targ
     return false;
 }
 
-static enum shape_outcome place_all(struct repair_shape *repair_shape, Shard *const *targets,
+static enum shape_outcome place_all(struct shape_repair *repair, Shard *const *targets,
                                     size_t count)
 {
-    const struct booking *booking = repair_shape->booking;
+    const struct booking *booking = repair->booking;
     bool *at_home = ARENA_ARRAY(booking->task.core->arena, bool, count);
-    enum shape_outcome shape_outcome = SHAPE_KEPT_IN_PLACE;
+    enum shape_outcome outcome = SHAPE_KEPT_IN_PLACE;
     for (size_t i = 0; i < booking->bidder_count; i++)
-        repair_shape->placings[i] = (struct placing){0};
+        repair->placings[i] = (struct placing){0};
     for (size_t i = 0; i < count; i++)
-        at_home[i] = place_at_home(repair_shape, targets[i]);
+        at_home[i] = place_at_home(repair, targets[i]);
     for (size_t i = 0; i < count; i++) {
-        if (!at_home[i] && !place_elsewhere(repair_shape, targets[i]))
+        if (!at_home[i] && !place_elsewhere(repair, targets[i]))
             return SHAPE_WAITS;
-        shape_outcome = at_home[i] ? shape_outcome : SHAPE_KEPT_ELSEWHERE;
+        outcome = at_home[i] ? outcome : SHAPE_KEPT_ELSEWHERE;
     }
-    PB_EACH (Shard, shard, repair_shape->plan->slot, shards) {
+    PB_EACH (Shard, shard, repair->plan->slot, shards) {
         const struct bidder *bidder = bidders_find(booking, shard->partition);
         bool shrinks =
-            !bidder || repair_shape->placings[bidder - booking->bidders].count < shard->node_count;
-        if (shrinks && !can_be_given_up(repair_shape, shard))
+            !bidder || repair->placings[bidder - booking->bidders].count < shard->node_count;
+        if (shrinks && !can_be_given_up(repair, shard))
             return SHAPE_WAITS;
     }
-    return shape_outcome;
+    return outcome;
 }
 
-enum shape_outcome keep_shape(const struct booking *booking, struct plan *plan,
+enum shape_outcome keep_shape(const struct booking *booking, struct slot_plan *plan,
                               struct placing *placings)
 {
     struct core *core = booking->task.core;
     const Slot *slot = plan->slot;
-    struct repair_shape repair_shape = {booking, plan, placings, true};
+    struct shape_repair repair = {booking, plan, placings, true};
     bool undoes = slot->n_whole_shape && slot->start > core->clock->now;
-    enum shape_outcome shape_outcome =
-        undoes ? place_all(&repair_shape, slot->whole_shape, slot->n_whole_shape) : SHAPE_WAITS;
-    plan->rejoins = shape_outcome != SHAPE_WAITS;
+    enum shape_outcome outcome =
+        undoes ? place_all(&repair, slot->whole_shape, slot->n_whole_shape) : SHAPE_WAITS;
+    plan->rejoins = outcome != SHAPE_WAITS;
     if (plan->rejoins)
-        return shape_outcome;
+        return outcome;
 
-    repair_shape.may_reshape = core->clock->now >= slot->start - core->config->repair_ahead;
+    repair.may_reshape = core->clock->now >= slot->start - core->config->repair_ahead;
     PB_EACH (Shard, shard, slot, shards)
-        repair_shape.may_reshape |= shard->lasting || shard_is_lost(core, shard);
-    shape_outcome = place_all(&repair_shape, slot->shards, slot->n_shards);
-    if (shape_outcome == SHAPE_WAITS)
-        return repair_shape.may_reshape ? SHAPE_SPLITS : SHAPE_WAITS;
+        repair.may_reshape |= shard->lasting || shard_is_lost(core, shard);
+    outcome = place_all(&repair, slot->shards, slot->n_shards);
+    if (outcome == SHAPE_WAITS)
+        return repair.may_reshape ? SHAPE_SPLITS : SHAPE_WAITS;
     /* The partitions that were not asked may have room to undo the split. */
-    return undoes ? SHAPE_KEPT_ELSEWHERE : shape_outcome;
+    return undoes ? SHAPE_KEPT_ELSEWHERE : outcome;
 }
 
-bool keep_shape_suits_jobs(const struct booking *booking, const struct plan *plan)
+bool keep_shape_suits_jobs(const struct booking *booking, const struct slot_plan *plan)
 {
     PB_EACH (Shard, shard, plan->slot, shards) {
         const struct bidder *bidder = bidders_find(booking, shard->partition);

@@ -1,8 +1,9 @@
-/* Where a repair puts a slot by count, so that the jobs that it was booked for can still run.
+/* Repairs a slot that was booked by node count, so that the jobs that it was booked for still fit.
  *
- * First each shard gets like nodes in its own queue. Then a whole shard goes to another queue or
- * partition, if it has no jobs. A split is the last resort, and is undone before the start if it
- * can be. All but the first wait until `repair_ahead` before the start, unless the cause lasts. */
+ * First each shard tries similar nodes in its own queue. Then a whole shard without jobs moves to
+ * another queue or partition. A split is the last resort, and is undone before the start if
+ * possible. Moves and splits wait until `repair_ahead` before the start, unless the cause is
+ * permanent. */
 #pragma once
 
 #include "placement/plans.h"
@@ -17,16 +18,16 @@ struct placing {
 enum shape_outcome {
     SHAPE_KEPT_IN_PLACE,
     SHAPE_KEPT_ELSEWHERE,
-    SHAPE_SPLITS, /* the placings are void */
-    SHAPE_WAITS,  /* likewise */
+    SHAPE_SPLITS, /* a shard must be split; ignore the placings */
+    SHAPE_WAITS,  /* nothing can be done yet; ignore the placings */
 };
 
 /* `placings` has one for each bidder. Sets plan->rejoins if they undo a split. */
-enum shape_outcome keep_shape(const struct booking *booking, struct plan *plan,
+enum shape_outcome keep_shape(const struct booking *booking, struct slot_plan *plan,
                               struct placing *placings);
 
 /* Whether every queued job that fits its shard would still fit the plan's part. */
-bool keep_shape_suits_jobs(const struct booking *booking, const struct plan *plan);
+bool keep_shape_suits_jobs(const struct booking *booking, const struct slot_plan *plan);
 
-/* Notes the slot's present shards as its whole shape. */
+/* Saves the slot's present shards as `whole_shape`, so that a split can be undone later. */
 void keep_shape_remember(struct arena *arena, Slot *slot);

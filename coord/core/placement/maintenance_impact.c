@@ -16,7 +16,8 @@ struct impact_inquiry {
     size_t count;
 };
 
-/* What the partition has left for a hit, once the hits before it have moved. */
+/* Counts the partition's free nodes for one affected reservation, once those before it have
+ * moved. */
 static uint32_t left_for(const struct impact_inquiry *inquiry, const struct question *question,
                          const uint32_t *taken, size_t index)
 {

@@ -5,14 +5,14 @@
 #include "runtime/outbox.h"
 #include "runtime/peers.h"
 
-struct plan *booking_open(struct booking *booking, size_t slot_index)
+struct slot_plan *booking_add_plan(struct booking *booking, size_t slot_index)
 {
-    struct plan plan = {.slot = booking->draft->slots[slot_index]};
+    struct slot_plan plan = {.slot = booking->draft->slots[slot_index]};
     ARENA_PUSH(booking->task.arena, booking->plans, booking->plan_count, plan);
     return &booking->plans[booking->plan_count - 1];
 }
 
-struct part *plan_part(const struct plan *plan, const char *partition)
+struct part *plan_part(const struct slot_plan *plan, const char *partition)
 {
     for (size_t i = 0; i < plan->part_count; i++)
         if (text_equal(plan->parts[i].partition, partition))
@@ -20,7 +20,7 @@ struct part *plan_part(const struct plan *plan, const char *partition)
     return NULL;
 }
 
-void booking_bounds(const struct booking *booking, const struct plan *plan, uint32_t *least,
+void booking_bounds(const struct booking *booking, const struct slot_plan *plan, uint32_t *least,
                     uint32_t *most)
 {
     const Need *need = slot_need(booking->draft, plan->slot);
@@ -33,7 +33,7 @@ void booking_bounds(const struct booking *booking, const struct plan *plan, uint
                  : need->min_nodes;
 }
 
-Want *booking_want(const struct booking *booking, const struct plan *plan, const char *partition)
+Want *booking_want(const struct booking *booking, const struct slot_plan *plan, const char *partition)
 {
     struct arena *arena = booking->task.core->arena;
     const Need *need = slot_need(booking->draft, plan->slot);
@@ -98,13 +98,13 @@ const struct bidder *bidders_find(const struct booking *booking, const char *par
     return NULL;
 }
 
-const SlotOffer *bidders_offer(const struct booking *booking, const struct plan *plan,
+const SlotOffer *bidders_offer(const struct booking *booking, const struct slot_plan *plan,
                                const struct bidder *bidder)
 {
     return bidder->offer ? bidder->offer->slots[plan - booking->plans] : NULL;
 }
 
-uint32_t bidders_free(const struct booking *booking, const struct plan *plan,
+uint32_t bidders_free(const struct booking *booking, const struct slot_plan *plan,
                       const struct bidder *bidder, enum strictness strictness)
 {
     const SlotOffer *offer = bidders_offer(booking, plan, bidder);
@@ -118,4 +118,9 @@ bool shard_is_lost(struct core *core, const Shard *shard)
 {
     const struct peer *peer = peers_find(core, shard->partition);
     return peer && !shard_is_absent(shard) && peer->incarnation > shard->incarnation;
+}
+
+bool part_needs_hold(const struct part *part)
+{
+    return part && !part->unchanged && !part->absent;
 }

@@ -1,5 +1,5 @@
-/* A booking as its parent and its parts see it: the slots to place, and what the partitions offer.
- */
+/* The data that a booking shares with its parent and with placement's files: the slots to place,
+ * and what the partitions offer. */
 #pragma once
 
 #include "plan/shape.h"
@@ -9,7 +9,7 @@ enum booking_result {
     BOOKING_PLACED,
     BOOKING_HELD, /* the draft has its new shards. A dry run goes straight here */
     BOOKING_HOLD_FAILED,
-    BOOKING_REFUSED, /* see `failure`. Nothing is held */
+    BOOKING_REFUSED, /* see outcome->failure; nothing is held */
 };
 
 /* One partition's part in one slot. */
@@ -23,28 +23,28 @@ struct part {
 };
 
 /* A slot that needs placing. The parent sets the flags. */
-struct plan {
+struct slot_plan {
     Slot *slot;         /* in the draft, with the new window and the present shards */
-    bool holds_anew;    /* its window or users have changed */
-    bool keeps_hosts;   /* it runs, and its window has changed */
+    bool holds_again;    /* its window or users have changed */
+    bool keeps_hosts;   /* it is running, and its window or users have changed */
     bool keeps_count;   /* a range of nodes stays at the present count */
     bool optional;      /* if it cannot be placed, it stays as it is */
-    bool keeps_shape;   /* it is repaired: see keep_shape.h */
+    bool keeps_shape;   /* this is a repair: see keep_shape.h */
     bool allows_absent; /* a partition that does not answer takes up its shard later */
 
     struct part *parts;
     size_t part_count;
-    bool splits, rejoins; /* it loses the shape that it was booked with, or gets that back */
+    bool splits, rejoins; /* it loses the shape that it was booked with, or regains it */
     char *failure_code;   /* NULL if it was placed */
-    char *why;            /* NULL if the offers say it all */
+    char *why;            /* NULL if the offers explain the failure */
 };
 
-/* What a partition said in the last round. */
+/* A partition that was asked in the last inquiry, and its answer. */
 struct bidder {
     char *name;
     const Offer *offer; /* NULL if it gave none that can be used */
     const char *why_not;
-    bool denied; /* it answers, but will not have the users or the holds */
+    bool denied; /* it answers, but refuses the users or the holds */
     char *code;  /* if its own rules are the cause, the failure's code; else "" */
 };
 
@@ -52,13 +52,13 @@ struct booking {
     struct task task;
     void (*report)(void *parent, enum booking_result result);
     Record *draft;
-    struct plan *plans;
+    struct slot_plan *plans;
     size_t plan_count;
     bool dry_run, earliest, until_job_ends;
     int64_t before;
     const Caller *caller; /* NULL if resv acts by itself */
 
-    Reply *outcome;   /* its failure; for maintenance, what it hits */
+    Reply *outcome;   /* the failure, or what maintenance affects */
     bool has_natives; /* once held: some partition has a scheduler behind it */
     struct bidder *bidders;
     size_t bidder_count;
@@ -66,33 +66,36 @@ struct booking {
     struct attempts *attempts;
 };
 
-/* Valid until the next is opened. */
-struct plan *booking_open(struct booking *booking, size_t slot_index);
+/* Adds a plan for the draft's slot. The result is valid until the next is added. */
+struct slot_plan *booking_add_plan(struct booking *booking, size_t slot_index);
 
 /* What the plan needs from that partition, in the step's arena. */
-Want *booking_want(const struct booking *booking, const struct plan *plan, const char *partition);
+Want *booking_want(const struct booking *booking, const struct slot_plan *plan, const char *partition);
 
-/* The bounds on a plan by count. */
-void booking_bounds(const struct booking *booking, const struct plan *plan, uint32_t *least,
+/* Gives the least and the most nodes for a slot that is booked by count. */
+void booking_bounds(const struct booking *booking, const struct slot_plan *plan, uint32_t *least,
                     uint32_t *most);
 
 /* The creator, if the reservation was booked by self-service; else "". */
 char *booking_booker(const struct booking *booking);
 
-/* Its question to a partition, with no wants yet, in the step's arena. */
+/* Returns the booking's inquiry, with no wants yet, in the step's arena. */
 Message *booking_inquiry(const struct booking *booking);
 
-struct part *plan_part(const struct plan *plan, const char *partition);
+struct part *plan_part(const struct slot_plan *plan, const char *partition);
+
+/* False for NULL. */
+bool part_needs_hold(const struct part *part);
 
 /* NULL if the partition was not asked. */
 const struct bidder *bidders_find(const struct booking *booking, const char *partition);
 
 /* NULL if the partition gave no offer. */
-const SlotOffer *bidders_offer(const struct booking *booking, const struct plan *plan,
+const SlotOffer *bidders_offer(const struct booking *booking, const struct slot_plan *plan,
                                const struct bidder *bidder);
 
 /* The bidder's free nodes for the plan under that strictness, the kept ones included. */
-uint32_t bidders_free(const struct booking *booking, const struct plan *plan,
+uint32_t bidders_free(const struct booking *booking, const struct slot_plan *plan,
                       const struct bidder *bidder, enum strictness strictness);
 
 /* Whether the partition has lost the claim together with its disk. */

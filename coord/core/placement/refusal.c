@@ -9,7 +9,7 @@
 #define PARTITIONS_SHOWN_MAX 20
 #define DATES_SHOWN_MAX 20
 
-bool refusal_is_hopeless(const struct booking *booking, const struct plan *plan)
+bool refusal_is_hopeless(const struct booking *booking, const struct slot_plan *plan)
 {
     const Need *need = slot_need(booking->draft, plan->slot);
     uint64_t eligible = 0;
@@ -31,8 +31,8 @@ bool refusal_is_hopeless(const struct booking *booking, const struct plan *plan)
                                        : spec_most_nodes(booking->task.core->arena, need));
 }
 
-/* NULL if the partition has nothing to do with it. */
-static char *describe_bidder(const struct booking *booking, const struct plan *plan,
+/* Returns NULL if the partition is irrelevant to the request. */
+static char *describe_bidder(const struct booking *booking, const struct slot_plan *plan,
                              const struct bidder *bidder)
 {
     struct arena *arena = booking->task.core->arena;
@@ -60,7 +60,7 @@ static char *describe_bidder(const struct booking *booking, const struct plan *p
     return text.bytes;
 }
 
-char *refusal_of_plan(const struct booking *booking, const struct plan *plan)
+char *refusal_of_plan(const struct booking *booking, const struct slot_plan *plan)
 {
     struct text text = {.arena = booking->task.core->arena};
     for (size_t i = 0; !plan->why && i < booking->bidder_count; i++) {
@@ -84,7 +84,7 @@ static void explain_series(const struct booking *booking, struct text *text)
         failed += booking->plans[i].failure_code != NULL;
     text_addf(text, "%zu of %zu occurrences %s not fit", failed, booking->plan_count,
               failed == 1 ? "does" : "do");
-    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+    for (const struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
          plan++)
         if (plan->failure_code && shown++ < DATES_SHOWN_MAX)
             text_addf(text, "\n  %s: %s",
@@ -95,7 +95,7 @@ static void explain_series(const struct booking *booking, struct text *text)
     text_add(text, "\nTry another time of day, fewer nodes, or a rule that leaves these out.");
 }
 
-static void suggest(const struct booking *booking, const struct plan *plan, int64_t earliest,
+static void suggest(const struct booking *booking, const struct slot_plan *plan, int64_t earliest,
                     struct text *text, Failure *failure)
 {
     Suggestion *later = PB_NEW(text->arena, suggestion), *smaller = PB_NEW(text->arena, suggestion);
@@ -133,8 +133,8 @@ static void suggest(const struct booking *booking, const struct plan *plan, int6
         text_addf(text, "\nTry --nodes %s.", fewer.bytes);
 }
 
-/* Whether a scheduler's refusal, and no lack of nodes, is what stands in the way. */
-static bool is_denied(const struct booking *booking, const struct plan *plan)
+/* Whether the cause is a scheduler's refusal, rather than a lack of nodes. */
+static bool is_denied(const struct booking *booking, const struct slot_plan *plan)
 {
     const Need *need = slot_need(booking->draft, plan->slot);
     bool any = false, all = true;
@@ -150,7 +150,7 @@ static bool is_denied(const struct booking *booking, const struct plan *plan)
 
 /* The failure's code if a partition's own rules keep the user from nodes that are needed; else
  * NULL. */
-static char *rule_in_the_way(const struct booking *booking, const struct plan *plan)
+static char *blocking_rule_code(const struct booking *booking, const struct slot_plan *plan)
 {
     const Need *need = slot_need(booking->draft, plan->slot);
     char *code = NULL;
@@ -170,13 +170,13 @@ static char *rule_in_the_way(const struct booking *booking, const struct plan *p
     return has_others && !text_equal(plan->failure_code, "partition_unavailable") ? NULL : code;
 }
 
-static void add_headline(const struct booking *booking, const struct plan *plan, struct text *text)
+static void add_headline(const struct booking *booking, const struct slot_plan *plan, struct text *text)
 {
     struct arena *arena = text->arena;
     const Need *need = slot_need(booking->draft, plan->slot);
     uint32_t count = need->max_nodes ? need->min_nodes : spec_most_nodes(arena, need);
-    if (rule_in_the_way(booking, plan) || is_denied(booking, plan)) {
-        text_add(text, rule_in_the_way(booking, plan) ? "a partition's rules do not allow it"
+    if (blocking_rule_code(booking, plan) || is_denied(booking, plan)) {
+        text_add(text, blocking_rule_code(booking, plan) ? "a partition's rules do not allow it"
                                                       : "the scheduler refuses it");
         return;
     }
@@ -195,7 +195,7 @@ static void add_headline(const struct booking *booking, const struct plan *plan,
         text_addf(text, " from %s", moment_window(arena, plan->slot->start, plan->slot->end));
 }
 
-static void explain_one(const struct booking *booking, const struct plan *plan, struct text *text)
+static void explain_one(const struct booking *booking, const struct slot_plan *plan, struct text *text)
 {
     add_headline(booking, plan, text);
     int width = 0;
@@ -217,7 +217,7 @@ Reply *refusal_explain(const struct booking *booking, int64_t earliest)
 {
     struct core *core = booking->task.core;
     struct text text = {.arena = core->arena};
-    const struct plan *plan = booking->plans;
+    const struct slot_plan *plan = booking->plans;
     while (!plan->failure_code)
         plan++;
     Reply *reply = reply_new(core);
@@ -225,7 +225,7 @@ Reply *refusal_explain(const struct booking *booking, int64_t earliest)
         (booking->plan_count == 1 || !text_equal(plan->failure_code, "does_not_fit"))) {
         text_add(&text, plan->why);
     } else if (booking->plan_count > 1 && !is_denied(booking, plan) &&
-               !rule_in_the_way(booking, plan)) {
+               !blocking_rule_code(booking, plan)) {
         explain_series(booking, &text);
     } else {
         explain_one(booking, plan, &text);
@@ -233,8 +233,8 @@ Reply *refusal_explain(const struct booking *booking, int64_t earliest)
     }
     bool bad_input = text_equal(plan->failure_code, "ambiguous_host");
     reply->failure->status = bad_input ? FAILURE__STATUS__BAD_INPUT : FAILURE__STATUS__REFUSED;
-    reply->failure->code = rule_in_the_way(booking, plan) && !bad_input
-                               ? rule_in_the_way(booking, plan)
+    reply->failure->code = blocking_rule_code(booking, plan) && !bad_input
+                               ? blocking_rule_code(booking, plan)
                                : plan->failure_code;
     reply->failure->message = text.bytes;
     return reply;

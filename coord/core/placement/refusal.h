@@ -1,4 +1,4 @@
-/* Why a booking failed, by partition, and what would work. */
+/* Explains why a booking failed, partition by partition, and suggests what would work. */
 #pragma once
 
 #include "placement/plans.h"
@@ -7,7 +7,7 @@
 Reply *refusal_explain(const struct booking *booking, int64_t earliest);
 
 /* One line on a plan that failed, in the step's arena. */
-char *refusal_of_plan(const struct booking *booking, const struct plan *plan);
+char *refusal_of_plan(const struct booking *booking, const struct slot_plan *plan);
 
 /* Whether too few nodes pass the plan's filter, so that it fits at no time. */
-bool refusal_is_hopeless(const struct booking *booking, const struct plan *plan);
+bool refusal_is_hopeless(const struct booking *booking, const struct slot_plan *plan);

@@ -64,7 +64,7 @@ static Slot *add_batch(struct booking *booking, const Slot *first)
     slot->end = slot->start + (first->end - first->start);
     slot->has_own_need = true;
     PB_ADD(booking->task.arena, draft, slots, slot);
-    booking_open(booking, draft->n_slots - 1);
+    booking_add_plan(booking, draft->n_slots - 1);
     return slot;
 }
 
@@ -72,7 +72,7 @@ static bool into_batches(struct booking *booking, Reply **refusal)
 {
     struct core *core = booking->task.core;
     Record *draft = booking->draft;
-    const struct plan all = *booking->plans;
+    const struct slot_plan all = *booking->plans;
     uint64_t total = 0, size = draft->spec->rolling, room = 0;
     for (size_t i = 0; i < all.part_count; i++)
         total += all.parts[i].count;
@@ -116,7 +116,7 @@ bool resolve_request_from_offers(struct booking *booking, Reply **refusal)
 
 void resolve_request_after_holds(struct booking *booking)
 {
-    for (const struct plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+    for (const struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
          plan++) {
         Need *need = slot_need(booking->draft, plan->slot);
         if (plan->failure_code || need->whole || !need_is_named(need))

@@ -17,8 +17,8 @@ struct search {
     void (*done)(void *booking, int64_t start);
 };
 
-/* A place in one partition's outlook. */
-struct reading {
+/* A position in one partition's availability. */
+struct cursor {
     const char *partition;
     const Offer *offer;
     size_t at;
@@ -26,19 +26,20 @@ struct reading {
 
 static void ask(struct search *search);
 
-/* With `ever`: if all the nodes that can come free did. */
-static bool fits(const struct search *search, const struct reading *readings, size_t count,
+/* Whether the slot fits at the cursors. With `ever`, whether it would fit if every node that can
+ * come free did. */
+static bool fits(const struct search *search, const struct cursor *cursors, size_t count,
                  bool ever)
 {
     const Need *need = slot_need(search->booking->draft, search->booking->plans->slot);
     uint64_t total = 0;
     size_t shares_met = 0;
-    for (const struct reading *reading = readings; reading < readings + count; reading++) {
-        uint32_t free = reading->offer->availability->free[reading->at];
-        const Share *share = need_share(need, reading->partition);
+    for (const struct cursor *cursor = cursors; cursor < cursors + count; cursor++) {
+        uint32_t free = cursor->offer->availability->free[cursor->at];
+        const Share *share = need_share(need, cursor->partition);
         uint32_t wanted = share ? share->count : need->max_nodes;
-        free = ever ? wanted - MIN(wanted, reading->offer->availability->out_of_reach) : free;
-        if (!ever && need_is_named(need) && free < reading->offer->slots[0]->eligible)
+        free = ever ? wanted - MIN(wanted, cursor->offer->availability->out_of_reach) : free;
+        if (!ever && need_is_named(need) && free < cursor->offer->slots[0]->eligible)
             return false;
         shares_met += share && free >= share->count;
         total += free;
@@ -47,7 +48,8 @@ static bool fits(const struct search *search, const struct reading *readings, si
            (need->n_shares ? shares_met == need->n_shares : total >= need->min_nodes);
 }
 
-/* Special nodes, and then several queues, are taken only if it fits at no time without. */
+/* The search is repeated with special nodes, and then with several queues, only if it found nothing
+ * without them. */
 static void finish(struct search *search, int64_t start)
 {
     if (!start && search->strictness) {
@@ -64,7 +66,7 @@ static void finish(struct search *search, int64_t start)
 static void on_page(void *task, const struct fanout *fanout)
 {
     struct search *search = task;
-    struct reading *readings = ARENA_ARRAY(search->task.core->arena, struct reading, fanout->count);
+    struct cursor *cursors = ARENA_ARRAY(search->task.core->arena, struct cursor, fanout->count);
     size_t count = 0;
     int64_t until = search->before;
     for (size_t i = 0; i < fanout->count; i++) {
@@ -73,24 +75,24 @@ static void on_page(void *task, const struct fanout *fanout)
         if (!offer || !offer->n_slots || !offer->availability->n_free ||
             offer->availability->n_free != offer->availability->n_starts)
             continue;
-        readings[count++] = (struct reading){fanout->questions[i].name, offer, 0};
+        cursors[count++] = (struct cursor){fanout->questions[i].name, offer, 0};
         until = offer->availability->until ? MIN(until, offer->availability->until) : until;
     }
-    if (!fits(search, readings, count, true)) {
+    if (!fits(search, cursors, count, true)) {
         finish(search, 0);
         return;
     }
     for (int64_t start = search->from, next; start < until; start = next) {
         next = until;
-        for (struct reading *reading = readings; reading < readings + count; reading++) {
-            const Availability *availability = reading->offer->availability;
-            while (reading->at + 1 < availability->n_starts &&
-                   availability->starts[reading->at + 1] <= start)
-                reading->at++;
-            if (reading->at + 1 < availability->n_starts)
-                next = MIN(next, availability->starts[reading->at + 1]);
+        for (struct cursor *cursor = cursors; cursor < cursors + count; cursor++) {
+            const Availability *availability = cursor->offer->availability;
+            while (cursor->at + 1 < availability->n_starts &&
+                   availability->starts[cursor->at + 1] <= start)
+                cursor->at++;
+            if (cursor->at + 1 < availability->n_starts)
+                next = MIN(next, availability->starts[cursor->at + 1]);
         }
-        if (fits(search, readings, count, false)) {
+        if (fits(search, cursors, count, false)) {
             finish(search, start);
             return;
         }

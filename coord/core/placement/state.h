@@ -4,10 +4,10 @@
 #include "proto/pb.h"
 
 struct attempts {
-    struct arena *arena; /* of the present attempt's bidders and parts */
+    struct arena *arena; /* holds the present attempt's bidders and parts */
     Seniority *seniority;
     int64_t deadline_ms, delay_ms;
-    bool wide, patient, contending, searched_in_vain;
+    bool asks_all, waits_for_down, contending, searched_in_vain;
     uint32_t searches;
     struct denial *denials;
     size_t denial_count;

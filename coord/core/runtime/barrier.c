@@ -10,23 +10,23 @@ void barrier_note_write(struct core *core, enum urgency urgency)
     if (!barrier->flush_at)
         barrier->flush_at = core->clock->now_ms + LAZY_WRITE_MS;
     if (urgency == URGENT)
-        barrier->needed = barrier->cut + 1;
+        barrier->needed = barrier->begun + 1;
 }
 
 void barrier_await_batch(struct core *core)
 {
     struct barrier *barrier = &core->runtime->barrier;
-    barrier->needed = MAX(barrier->needed, barrier->cut);
+    barrier->needed = MAX(barrier->needed, barrier->begun);
 }
 
 bool barrier_begin_batch(struct core *core)
 {
     struct barrier *barrier = &core->runtime->barrier;
-    bool is_due = barrier->needed > barrier->cut ||
+    bool is_due = barrier->needed > barrier->begun ||
                   (barrier->flush_at && barrier->flush_at <= core->clock->now_ms);
-    if (!is_due || barrier->synced != barrier->cut)
+    if (!is_due || barrier->synced != barrier->begun)
         return false;
-    barrier->cut++;
+    barrier->begun++;
     barrier->flush_at = 0;
     return true;
 }
@@ -34,7 +34,7 @@ bool barrier_begin_batch(struct core *core)
 int64_t barrier_wake_at(const struct core *core)
 {
     const struct barrier *barrier = &core->runtime->barrier;
-    return barrier->flush_at && barrier->synced == barrier->cut ? barrier->flush_at : NEVER;
+    return barrier->flush_at && barrier->synced == barrier->begun ? barrier->flush_at : NEVER;
 }
 
 char *barrier_error(const struct core *core)

@@ -5,7 +5,7 @@
 #include "runtime/context.h"
 
 enum urgency {
-    LAZY, /* losing it in a crash only means learning it again */
+    LAZY, /* if a crash loses it, it is only learned again */
     URGENT,
 };
 
@@ -21,7 +21,7 @@ bool barrier_begin_batch(struct core *core);
 /* When lazy writes are due, on the monotonic clock. */
 int64_t barrier_wake_at(const struct core *core);
 
-/* Why the store cannot be written; "" if it can. */
+/* Returns why the store cannot be written, or "" if it can. */
 char *barrier_error(const struct core *core);
 
 uint64_t barrier_sync_count(const struct core *core);

@@ -9,7 +9,7 @@
 #include "interface/events.h"
 #include "interface/paths.h"
 
-/* The time stands still during a step. */
+/* A step is the handling of one event. The clock does not advance during it. */
 struct clock {
     uint64_t step;
     int64_t now_ms; /* monotonic */
@@ -37,7 +37,7 @@ struct core {
 
 typedef void handler_fn(struct core *core, const struct peer *from, const Message *message);
 
-/* It lies inside the state that it serves. Zeroed, it is not set. */
+/* Embed a timer in the state that it serves. A zeroed timer is not set. */
 struct timer {
     struct heap_node node;
     void (*fire)(struct core *core, struct timer *timer);

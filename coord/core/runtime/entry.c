@@ -33,7 +33,7 @@ void entry_destroy(struct core *core, struct entry *entry)
     INVARIANT(!entry->paxos && !entry->partition && !entry->owner && !entry->api);
     heap_remove(&reviews->timers, &state->timer);
     heap_remove(&reviews->alarms, &state->alarm);
-    heap_remove(&reviews->turns, &state->turn);
+    heap_remove(&reviews->background, &state->background);
     link_remove(&state->unsaved);
     link_remove(&state->to_review);
     link_remove(&state->of_owner);

@@ -21,7 +21,8 @@ struct entry *entry_get(struct core *core, const char *id);
 /* The layers must have freed their parts. */
 void entry_destroy(struct core *core, struct entry *entry);
 
-/* In the order of their arrival, which their positions count. NULL after the last. */
+/* Entries are listed in the order of their creation, and positions count up in that order. First
+ * and next return NULL after the last. */
 struct entry *entry_first(const struct core *core);
 struct entry *entry_next(const struct entry *entry);
 uint64_t entry_position(const struct entry *entry);
@@ -30,5 +31,6 @@ size_t entry_count(const struct core *core);
 /* A peer is pinged for as long as it owns an entry. `owner` may be NULL. */
 void entry_set_owner(struct entry *entry, const struct peer *owner);
 
-/* The peer's entry after `previous`, or with NULL its first. NULL after the last. */
+/* Returns the peer's entry after `previous`, or with NULL its first. Returns NULL after the
+ * last. */
 struct entry *entry_next_owned_by(const struct peer *owner, const struct entry *previous);

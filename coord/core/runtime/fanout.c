@@ -53,7 +53,7 @@ static bool is_over(const struct fanout *fanout)
     for (size_t i = 0; i < fanout->count; i++) {
         const struct question *question = &fanout->questions[i];
         if (!question->answer &&
-            (peer_is_up(question->peer) || core->clock->now_ms < fanout->patient_until_ms))
+            (peer_is_up(question->peer) || core->clock->now_ms < fanout->waits_for_down_until_ms))
             return fanout->enough && fanout->enough(fanout->task.parent, fanout);
     }
     return true;

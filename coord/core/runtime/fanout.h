@@ -1,4 +1,4 @@
-/* One question to each of several peers, and their answers. */
+/* A fanout sends one question to each of several peers, and collects their answers. */
 #pragma once
 
 #include <uthash.h>
@@ -11,10 +11,11 @@ struct question {
     const char *name;
     Message *message;
     const Message *answer; /* NULL if none came */
-    uint64_t incarnation;  /* that answered */
+    uint64_t incarnation;  /* of the peer that answered */
 };
 
-/* Puts its questions, and repeats them until each peer has answered or is down, or time is up. */
+/* Repeats its questions until each peer has answered or is down, or time is up. It is its parent's
+ * child task, and the answers are valid until the step in which `done` is called ends. */
 struct fanout {
     struct task task;
     UT_hash_handle hh;
@@ -22,9 +23,9 @@ struct fanout {
     struct question *questions;
     size_t count;
     Message__BodyCase expected;
-    int64_t deadline_ms, patient_until_ms;
+    int64_t deadline_ms, waits_for_down_until_ms;
     bool keeps_alive; /* also repeat the questions that were answered */
-    bool (*enough)(void *parent, const struct fanout *fanout); /* may be NULL */
+    bool (*enough)(void *parent, const struct fanout *fanout); /* lets it end early; may be NULL */
     void (*done)(void *parent, const struct fanout *fanout);
 };
 

@@ -5,15 +5,15 @@
 #include "runtime/peers.h"
 
 struct runtime_hooks {
-    /* Gives a new entry the parts of the layers. */
+    /* Lets each layer create its part of a new entry. */
     void (*on_new_entry)(struct entry *entry);
     void (*store_entry)(struct core *core, const struct entry *entry, StoredEntry *stored);
     void (*review_entry)(struct core *core, struct entry *entry);
     handler_fn *on_message;
 
     void (*on_peer_lost)(struct core *core, const struct peer *peer);
-    /* It answers again, has restarted, or has a new store. With the last alone, `was_away` is
-     * false. */
+    /* The peer answers again, has restarted, or has a new store. `was_away` is false if only the
+     * last is so. */
     void (*on_peer_back)(struct core *core, const struct peer *peer, bool was_away);
     /* This peer has found that its store is an old copy. */
     void (*on_new_incarnation)(struct core *core);

@@ -2,16 +2,17 @@
 
 #include <inttypes.h>
 
-#include "base/hash.h"
 #include "runtime/outbox.h"
 #include "runtime/persist.h"
 #include "runtime/state.h"
 #include "runtime/tombstones.h"
 
-/* Ids are synced ahead in blocks, so that issuing one costs no write. A restart skips the rest. */
+/* Ids are reserved on disk in blocks, so that issuing one costs no write. A restart skips the rest
+ * of the block. */
 #define ID_BLOCK 100
 
-/* An incarnation is its time of birth followed by random bits, and its runs count up from it. */
+/* An incarnation's number is its creation time followed by random bits. Its runs count up from that
+ * number. */
 #define INCARNATION_SPACING 1024
 
 /* After a lost disk, new ids start from a high number, so that none is used twice: the milliseconds
@@ -29,7 +30,7 @@ static void become_new_incarnation(struct core *core, uint64_t above)
     core->runtime->identity.run = self->run = self->incarnation = core->identity->incarnation;
 }
 
-static void succeed_lost_store(struct core *core)
+static void replace_lost_store(struct core *core)
 {
     int64_t born_ms = (int64_t)(core->identity->incarnation / INCARNATION_SPACING);
     uint64_t first = (uint64_t)MAX(born_ms - ID_EPOCH_MS, 0) / 1000 * 1000 + 1001;
@@ -58,7 +59,7 @@ void identity_start(struct core *core)
     core->runtime->next_id = MAX(identity->id_limit, 1);
     identity->id_limit = core->runtime->next_id + ID_BLOCK;
     if (identity->restored)
-        succeed_lost_store(core);
+        replace_lost_store(core);
     else if (identity->recovers_natives)
         core->runtime->awaits_claims_until = core->clock->now_ms + RECOVERY_MS;
     persist_identity(core);
@@ -80,7 +81,7 @@ void identity_on_pong(struct core *core, const struct peer *from, const Message 
         peers_start(core, true);
         core->runtime->hooks->on_new_incarnation(core);
     }
-    succeed_lost_store(core);
+    replace_lost_store(core);
 }
 
 bool identity_can_issue(struct core *core)

@@ -1,4 +1,5 @@
-/* This peer's incarnation and run, and the ids that it issues. */
+/* This peer's incarnation (one life of its store), its run (one life of its process), and the ids
+ * that it issues. */
 #pragma once
 
 #include "runtime/peers.h"
@@ -6,20 +7,21 @@
 /* Begins a new run, and a new incarnation if the store is empty or restored. */
 void identity_start(struct core *core);
 
-/* Notices when others know of a past that this store does not. */
+/* Starts recovery if the peer's answer shows that this store is an old copy, or replaces a lost
+ * one. */
 void identity_on_pong(struct core *core, const struct peer *from, const Message *message);
 
 /* False while the first run of a store waits to hear whether it replaces a lost one. */
 bool identity_can_issue(struct core *core);
 
-/* An id that was never used and that `is_taken` does not object to, in the step's arena. */
+/* Returns an id that was never issued and for which `is_taken` is false, in the step's arena. */
 char *identity_issue(struct core *core, char letter,
                      bool (*is_taken)(struct core *core, const char *id));
 
-/* True for a moment after a lost disk, while the owners hold again what the lost store had. */
+/* True for a short time after a lost disk, while the owners hold the lost claims again. */
 bool identity_awaits_claims(const struct core *core);
 
-/* The scheduler has been searched for the natives of the lost store. */
+/* Notes that the search for the lost store's natives is over. */
 void identity_end_recovery(struct core *core);
 
 /* Returns whether the scheduler has restarted since it was last seen, in this run or before. */

@@ -7,7 +7,7 @@
 
 #define ENVELOPE_BYTES_FULL (1 << 20)
 
-struct pending {
+struct queued_effect {
     struct link link;
     uint64_t needs;
     struct effect effect;
@@ -34,16 +34,17 @@ static void enqueue(struct link *list, uint64_t needs, struct effect effect, con
 {
     const char *name = effect.name ? effect.name : "";
     size_t name_size = strlen(name) + 1;
-    struct pending *pending = must_realloc(NULL, sizeof *pending + name_size + effect.bytes.len);
-    *pending = (struct pending){.needs = needs, .effect = effect, .to = to};
-    pending->effect.name = memcpy(pending->storage, name, name_size);
-    pending->effect.bytes.data = (uint8_t *)pending->storage + name_size;
+    struct queued_effect *queued = must_realloc(NULL, sizeof *queued + name_size + effect.bytes.len);
+    *queued = (struct queued_effect){.needs = needs, .effect = effect, .to = to};
+    queued->effect.name = memcpy(queued->storage, name, name_size);
+    queued->effect.bytes.data = (uint8_t *)queued->storage + name_size;
     if (effect.bytes.len)
-        memcpy(pending->effect.bytes.data, effect.bytes.data, effect.bytes.len);
-    list_append(list, &pending->link);
+        memcpy(queued->effect.bytes.data, effect.bytes.data, effect.bytes.len);
+    list_append(list, &queued->link);
 }
 
-/* Packed envelopes merge when they are joined, so each message is packed as one. */
+/* Concatenating packed envelopes merges them, so each message is packed as an envelope of its
+ * own. */
 static void post(struct core *core, struct link *list, uint64_t needs, const struct peer *to,
                  const Message *message)
 {
@@ -78,7 +79,7 @@ void outbox_send_empty(struct core *core, const struct peer *to, Message *messag
 void outbox_send_when_saved(struct core *core, const struct peer *to, const Message *message)
 {
     const struct barrier *barrier = &core->runtime->barrier;
-    post(core, &core->runtime->outbox.patient, barrier->cut + (barrier->flush_at != 0), to,
+    post(core, &core->runtime->outbox.waiting_for_lazy, barrier->begun + (barrier->flush_at != 0), to,
          message);
 }
 
@@ -105,17 +106,17 @@ void outbox_log(struct core *core, enum log_level level, const char *format, ...
 
 void outbox_on_synced(struct core *core)
 {
-    INVARIANT(core->runtime->barrier.synced + 1 == core->runtime->barrier.cut);
+    INVARIANT(core->runtime->barrier.synced + 1 == core->runtime->barrier.begun);
     core->runtime->barrier.synced++;
     if (barrier_error(core)[0])
         outbox_log(core, LOG_LEVEL_INFO, "the store can be written again");
     barrier_error(core)[0] = '\0';
 }
 
-static void drop(struct pending *pending)
+static void drop(struct queued_effect *queued)
 {
-    link_remove(&pending->link);
-    free(pending);
+    link_remove(&queued->link);
+    free(queued);
 }
 
 void outbox_on_store_failed(struct core *core, const char *why,
@@ -124,10 +125,10 @@ void outbox_on_store_failed(struct core *core, const char *why,
     if (!barrier_error(core)[0])
         outbox_log(core, LOG_LEVEL_ERROR, "cannot write the store: %s; trying again", why);
     error_set(&core->runtime->barrier.error, "%s", why);
-    LIST_EACH (struct pending, pending, &core->runtime->outbox.waiting, link) {
-        if (pending->effect.kind == EFFECT_ANSWER) {
-            on_stuck(core, pending->effect.ticket);
-            drop(pending);
+    LIST_EACH (struct queued_effect, queued, &core->runtime->outbox.waiting, link) {
+        if (queued->effect.kind == EFFECT_ANSWER) {
+            on_stuck(core, queued->effect.ticket);
+            drop(queued);
         }
     }
 }
@@ -167,29 +168,29 @@ static void add_to_envelope(struct core *core, const struct peer *to, Bytes mess
 
 static void release(struct core *core, struct link *list)
 {
-    LIST_EACH (struct pending, pending, list, link) {
-        if (pending->needs > core->runtime->barrier.synced)
+    LIST_EACH (struct queued_effect, queued, list, link) {
+        if (queued->needs > core->runtime->barrier.synced)
             return;
-        if (pending->to) {
-            add_to_envelope(core, pending->to, pending->effect.bytes);
+        if (queued->to) {
+            add_to_envelope(core, queued->to, queued->effect.bytes);
         } else {
-            pending->effect.bytes = pb_copy_bytes(core->arena, pending->effect.bytes);
-            outbox_add_now(core, pending->effect);
+            queued->effect.bytes = pb_copy_bytes(core->arena, queued->effect.bytes);
+            outbox_add_now(core, queued->effect);
         }
-        drop(pending);
+        drop(queued);
     }
 }
 
 struct effects outbox_flush(struct core *core)
 {
     struct outbox *outbox = &core->runtime->outbox;
-    /* A failing disk must not let messages pile up. They may be lost in any case. */
+    /* Messages must not pile up behind a failing disk. The protocol tolerates their loss. */
     if (barrier_error(core)[0])
         outbox_discard(core, false);
     release(core, &outbox->waiting);
-    release(core, &outbox->patient);
+    release(core, &outbox->waiting_for_lazy);
     if (barrier_begin_batch(core))
-        outbox_add_now(core, (struct effect){EFFECT_STORE, .bytes = persist_cut_batch(core)});
+        outbox_add_now(core, (struct effect){EFFECT_STORE, .bytes = persist_take_batch(core)});
     struct effects ready = outbox->ready;
     outbox->ready = (struct effects){0};
     return ready;
@@ -197,9 +198,9 @@ struct effects outbox_flush(struct core *core)
 
 void outbox_discard(struct core *core, bool all)
 {
-    struct link *lists[] = {&core->runtime->outbox.waiting, &core->runtime->outbox.patient};
+    struct link *lists[] = {&core->runtime->outbox.waiting, &core->runtime->outbox.waiting_for_lazy};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
-        LIST_EACH (struct pending, pending, lists[i], link)
-            if (all || pending->to)
-                drop(pending);
+        LIST_EACH (struct queued_effect, queued, lists[i], link)
+            if (all || queued->to)
+                drop(queued);
 }

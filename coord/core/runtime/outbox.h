@@ -1,4 +1,5 @@
-/* Effects, and when they may leave: only after every write made before them has been synced. */
+/* The queue of effects. An effect leaves only after the urgent writes before it have been
+ * synced. */
 #pragma once
 
 #include "runtime/peers.h"
@@ -6,17 +7,17 @@
 /* A message in the step's arena, with its body yet to be set. */
 Message *message_new(struct core *core, const char *id, Message__BodyCase body);
 
-/* The answer to `question`. */
+/* Returns a new message with the id and ticket of `question`. */
 Message *message_answer(struct core *core, const Message *question, Message__BodyCase body);
 
-/* Copies the message. One to this peer arrives later in the same step, without waiting for a sync:
- * whatever comes of it waits instead. Does nothing for a NULL or retired peer. */
+/* Copies the message. A message to this peer arrives later in the same step, without a sync, since
+ * its effects wait for the sync instead. Does nothing for a NULL or retired peer. */
 void outbox_send(struct core *core, const struct peer *to, const Message *message);
 
 /* For a message whose body is Empty. */
 void outbox_send_empty(struct core *core, const struct peer *to, Message *message);
 
-/* Also waits for lazy writes, and does not hurry them. */
+/* Also waits for lazy writes, without making them urgent. */
 void outbox_send_when_saved(struct core *core, const struct peer *to, const Message *message);
 
 /* Copies name and bytes. */
@@ -30,15 +31,15 @@ __attribute__((format(printf, 3, 4))) void outbox_log(struct core *core, enum lo
 
 void outbox_on_synced(struct core *core);
 
-/* The answers that wait for the store are dropped, and `on_stuck` is told of each. */
+/* Drops the replies to clients that wait for the store, and calls `on_stuck` for each. */
 void outbox_on_store_failed(struct core *core, const char *why,
                             void (*on_stuck)(struct core *core, uint64_t ticket));
 
-/* Sent to other peers, heartbeats aside. */
+/* Counts the messages sent to other peers, except heartbeats. */
 uint64_t outbox_message_count(const struct core *core);
 
-/* Ends the step: starts the next batch if it is due, and lets go what no longer waits. */
+/* Ends the step. Starts the next batch if it is due, and returns the effects that may leave. */
 struct effects outbox_flush(struct core *core);
 
-/* Forgets the messages that have not left, or with `all` every effect. */
+/* Drops the messages that have not left, or with `all` every effect. */
 void outbox_discard(struct core *core, bool all);

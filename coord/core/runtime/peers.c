@@ -70,7 +70,7 @@ static void ping(struct core *core, struct timer *timer)
     }
     if (++state->missed % PINGS_PER_RECONNECT == 0)
         outbox_add_now(core, (struct effect){EFFECT_RECONNECT, .name = peer->name});
-    /* One that was heard since the last turn needs no ping yet. */
+    /* A peer that was heard since the timer last fired needs no ping yet. */
     if (state->missed > 1 || !state->greeted)
         outbox_send_empty(core, peer, message_new(core, "", MESSAGE__BODY_PING));
     bool matters =
@@ -112,7 +112,7 @@ static void greet(struct core *core, struct peer_state *state)
     }
 }
 
-/* By rendezvous hashing, so that adding a peer changes few of them. */
+/* Rendezvous hashing means that adding a peer changes few neighbours. */
 static void choose_neighbours(struct core *core)
 {
     uint64_t seed = hash_text(0, core->self->name);
@@ -237,7 +237,7 @@ bool peers_on_envelope(struct core *core, const struct peer *from, const Envelop
     if (peer->retired || !envelope->incarnation || !is_compatible(core, state, envelope))
         return false;
     if (envelope->incarnation < peer->incarnation) {
-        peers_on_ping(core, peer, NULL); /* If it is alive, this tells it that it is stale. */
+        peers_on_ping(core, peer, NULL); /* This tells the sender that its store is out of date. */
         return false;
     }
     bool has_new_store = envelope->incarnation > peer->incarnation;

@@ -1,12 +1,13 @@
-/* Who the peers are, and which of them answer.
+/* The list of peers, and the failure detector.
  *
- * A peer pings only a few neighbours, the owners of its records, and those that it waits for, so
- * idle traffic does not grow with the site. Being "down" only ever decides when someone acts. */
+ * A peer pings only a few neighbours, the owners of its records, and the peers that it waits for,
+ * so idle traffic does not grow with the site. Believing that a peer is down affects only when
+ * something is done, never safety. */
 #pragma once
 
 #include "runtime/context.h"
 
-/* This peer is one of them, and none is ever freed. */
+/* This peer has one too. Pointers to peers stay valid as long as the core. */
 struct peer {
     char name[PEER_NAME_MAX + 1];
     uint32_t number;      /* counts from 0 in the order of the cluster file */
@@ -17,7 +18,7 @@ struct peer {
     int64_t lost_at; /* when it went down, was retired or got a new store */
 };
 
-/* Takes over the members of the configuration. */
+/* Adds and retires peers to match the configuration. */
 void peers_configure(struct core *core);
 void peers_start(struct core *core, bool greet_all);
 void peers_destroy(struct core *core);
@@ -52,5 +53,5 @@ void peers_note_pong(const struct peer *from);
 
 bool peers_load(struct core *core, const char *name, Bytes value);
 
-/* The names of those that are not retired, in the order of the cluster file. */
+/* Returns the names of the peers that are not retired, in the order of the cluster file. */
 struct words peers_active(struct core *core);

@@ -89,7 +89,7 @@ static void add_peers(struct core *core, Batch *batch)
     }
 }
 
-Bytes persist_cut_batch(struct core *core)
+Bytes persist_take_batch(struct core *core)
 {
     struct arena *arena = core->arena;
     struct unsaved *unsaved = &core->runtime->unsaved;

@@ -1,4 +1,5 @@
-/* The core's state as keys and values. Changes are noted, and written out when a batch is cut. */
+/* Stores the core's state as keys and values. Changes are noted here, and written with the next
+ * batch. */
 #pragma once
 
 #include "interface/keys.h"
@@ -24,5 +25,5 @@ void persist_text(struct core *core, const char *key, const char *text);
 void persist_identity(struct core *core);
 void persist_peer(struct core *core, const struct peer *peer);
 
-/* A packed Batch of all that was noted, in the step's arena. */
-Bytes persist_cut_batch(struct core *core);
+/* Returns a packed Batch of all noted changes, in the step's arena. */
+Bytes persist_take_batch(struct core *core);

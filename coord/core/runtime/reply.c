@@ -44,8 +44,8 @@ void reply_send(struct core *core, struct origin origin, const Reply *reply)
     }
     struct effect answer = {EFFECT_ANSWER, .ticket = origin.ticket,
                             .bytes = pb_pack(core->arena, reply)};
-    /* Neither "unknown" nor the state of the peers rests on a write, and both matter most when
-     * the disk is in trouble. */
+    /* These two replies depend on no write, and matter most when the disk is failing, so they do
+     * not wait for it. */
     if (reply->failure->status == FAILURE__STATUS__UNKNOWN || reply->n_peers)
         outbox_add_now(core, answer);
     else
@@ -57,7 +57,7 @@ static void report_store_failure(struct core *core, uint64_t ticket)
     reply_send(core, (struct origin){.ticket = ticket},
                reply_failure(core, FAILURE__STATUS__UNKNOWN, "store_failed",
                              "%s cannot write its store (%s), so the outcome is unknown. Once "
-                             "that is mended, look with 'resv list'",
+                             "that is fixed, check with 'resv list'",
                              core->self->name, barrier_error(core)));
 }
 

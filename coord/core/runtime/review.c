@@ -17,8 +17,8 @@ void review_soon(struct core *core, struct entry *entry)
 void review_in_background(struct core *core, struct entry *entry)
 {
     struct entry_state *state = entry_state_of(entry);
-    if (!state->turn.place)
-        heap_set(&core->runtime->reviews.turns, &state->turn, state->priority);
+    if (!state->background.place)
+        heap_set(&core->runtime->reviews.background, &state->background, state->priority);
 }
 
 void review_set_priority(struct entry *entry, int64_t priority)
@@ -52,13 +52,13 @@ void review_schedule(struct core *core, struct entry *entry, struct wake wake)
 
 static bool has_capacity(const struct reviews *reviews)
 {
-    return reviews->turns.count && reviews->background_count < BACKGROUND_MAX;
+    return reviews->background.count && reviews->background_count < BACKGROUND_MAX;
 }
 
 static void review(struct core *core, struct entry_state *state)
 {
     link_remove(&state->to_review);
-    heap_remove(&core->runtime->reviews.turns, &state->turn);
+    heap_remove(&core->runtime->reviews.background, &state->background);
     core->runtime->hooks->review_entry(core, &state->entry);
 }
 
@@ -74,7 +74,8 @@ bool review_next(struct core *core)
     else if ((node = heap_take(&reviews->alarms, core->clock->now)))
         review_in_background(core, &CONTAINER_OF(node, struct entry_state, alarm)->entry);
     else if (has_capacity(reviews))
-        review(core, CONTAINER_OF(heap_first(&reviews->turns), struct entry_state, turn));
+        review(core,
+               CONTAINER_OF(heap_first(&reviews->background), struct entry_state, background));
     else
         return false;
     return true;

@@ -1,17 +1,17 @@
-/* The queue of entries that have to be reviewed: any layer may add one, and the review decides from
- * the entry's state alone what it needs next. */
+/* The queue of entries to review. Any layer may add an entry, and the review decides from the
+ * entry's state alone what it needs next. */
 #pragma once
 
 #include "runtime/entry.h"
 
-/* Before this step ends. */
+/* Reviews the entry ahead of all background reviews, usually within this step. */
 void review_soon(struct core *core, struct entry *entry);
 
-/* When there is capacity for background work. The lowest priority goes first. */
+/* Reviews the entry when there is capacity for background work, lowest priority value first. */
 void review_in_background(struct core *core, struct entry *entry);
 void review_set_priority(struct entry *entry, int64_t priority);
 
-/* Elections, audits and repairs that no client waits for take up that capacity. */
+/* Elections, audits and repairs call these, since they take up that capacity. */
 void review_begin_background(struct core *core);
 void review_end_background(struct core *core);
 

@@ -8,7 +8,8 @@
 #include "runtime/state.h"
 #include "runtime/tombstones.h"
 
-/* Timers and reviews in one step. The rest waits for the next, so that nothing blocks the loop. */
+/* The most timers and reviews in one step. The rest wait for the next, so that nothing blocks the
+ * loop. */
 #define WORK_PER_STEP 256
 
 void runtime_configure(struct core *core, const struct core_config *config)
@@ -53,7 +54,7 @@ void runtime_destroy(struct core *core)
     tombstones_destroy(core);
     peers_destroy(core);
     struct heap *heaps[] = {&runtime->timers, &runtime->reviews.timers, &runtime->reviews.alarms,
-                            &runtime->reviews.turns};
+                            &runtime->reviews.background};
     for (size_t i = 0; i < COUNT_OF(heaps); i++)
         heap_release(heaps[i]);
     arena_destroy(runtime->unsaved.arena);

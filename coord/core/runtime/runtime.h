@@ -1,9 +1,9 @@
-/* The lowest layer of the core: its life, and the frame of each step. */
+/* The lowest layer of the core. It creates the core, and begins and ends each step. */
 #pragma once
 
 #include "runtime/hooks.h"
 
-/* A core with no other layer yet. It borrows the hooks, and copies the configuration. */
+/* Creates a core with no other layer yet. Borrows the hooks, and copies the configuration. */
 struct core *runtime_create(const struct core_config *config, uint64_t seed,
                             const struct runtime_hooks *hooks);
 void runtime_configure(struct core *core, const struct core_config *config);
@@ -11,7 +11,8 @@ void runtime_configure(struct core *core, const struct core_config *config);
 /* All tasks must have ended, and all entries must be gone. */
 void runtime_destroy(struct core *core);
 
-/* Empties the step's arena. With NULL the clock stays, as it does while the store is loaded. */
+/* Empties the step's arena, and sets the clock. Loading passes NULL, which leaves the clock as it
+ * is. */
 void runtime_begin_step(struct core *core, const struct event *event);
 
 /* Hands the messages of an envelope to the hooks. What does not decode is dropped. */

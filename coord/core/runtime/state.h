@@ -9,7 +9,7 @@ struct peer_state {
     struct peer peer;
     UT_hash_handle hh;
     uint64_t former_incarnation;
-    uint32_t missed; /* turns of its timer since it was last heard */
+    uint32_t missed; /* how often its timer has fired since it was last heard */
     bool incompatible, expected, greeted, unsaved;
     struct timer timer;
     struct link owned; /* entries of the open records that it owns */
@@ -26,7 +26,7 @@ struct entry_state {
     UT_hash_handle hh;
     uint64_t position; /* in the order of arrival, for paging */
     int64_t priority;  /* of its background reviews */
-    struct heap_node timer, alarm, turn;
+    struct heap_node timer, alarm, background;
     struct link unsaved, to_review, of_owner;
     char id[];
 };
@@ -45,14 +45,14 @@ struct tombstone_page {
 
 /* Batches of writes are numbered from 1. */
 struct barrier {
-    uint64_t cut, synced;
-    uint64_t needed; /* the last batch that has a write that effects must wait for */
+    uint64_t begun, synced;
+    uint64_t needed; /* the last batch that effects must wait for */
     int64_t flush_at;
     struct error error;
 };
 
 struct outbox {
-    struct link waiting, patient; /* effects, each list in the order of the batches they need */
+    struct link waiting, waiting_for_lazy; /* effects that wait for urgent writes, and for all writes */
     struct effects ready;
     uint64_t messages;
     Message **loopback; /* from this peer to itself, within the step */
@@ -69,7 +69,7 @@ struct unsaved {
 
 struct reviews {
     struct link soon;
-    struct heap timers, alarms, turns;
+    struct heap timers, alarms, background;
     uint32_t background_count;
 };
 

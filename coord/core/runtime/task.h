@@ -14,10 +14,11 @@ struct task {
     struct link link;
     struct timer timer;
     void (*wake)(void *task);
-    void (*unlink)(void *task); /* lets go of whatever points at it; may be NULL */
+    void (*unlink)(void *task); /* clears the pointers to it when it ends; may be NULL */
 };
 
-/* Zeroed. `parent` may be NULL; its earlier child is ended. */
+/* Returns `size` zeroed bytes that begin with a task. `parent` may be NULL. An earlier child of the
+ * parent is ended. */
 void *task_start(struct core *core, struct task *parent, size_t size);
 void task_end(void *pointer);
 void task_end_child(struct task *task);

@@ -1,4 +1,4 @@
-/* The ids that are over and forgotten: one bit each, for ever. */
+/* The ids that are final: over and forgotten. Each costs one bit, for ever. */
 #pragma once
 
 #include "runtime/context.h"

@@ -1,0 +1,87 @@
+#include "partition/op_series.h"
+
+
+#include "partition/inventory.h"
+#include "partition/natives.h"
+#include "partition/state.h"
+#include "runtime/peers.h"
+
+
+/* A series' queued jobs move to the next occurrence this long before the end, since schedulers hold
+ * or delete jobs that are still queued when a reservation ends. */
+#define HAND_OVER_SECONDS_MIN 2
+#define HAND_OVER_SECONDS_MAX 20
+
+bool op_series_applies(const struct op_planner *planner)
+{
+    return planner->record && planner->record->phase == PHASE__LIVE &&
+           planner->record->spec->series->rule[0];
+}
+
+static int64_t hand_over_time(const Native *native)
+{
+    int64_t margin =
+        MIN(MAX((native->end - native->start) / 5, HAND_OVER_SECONDS_MIN), HAND_OVER_SECONDS_MAX);
+    return MAX(native->end - margin, native->start);
+}
+
+const Native *op_series_successor(const struct op_planner *planner, const char *tag, int64_t after)
+{
+    const Native *first = NULL;
+    for (const struct desired_native *desired = planner->desired_set.by_tag; desired;
+         desired = desired->hh.next) {
+        const Native *native = desired->is_held ? NULL : op_planner_current(planner, desired);
+        if (native && !text_equal(native->tag, tag) && desired->native->start >= after &&
+            hand_over_time(desired->native) > planner->core->clock->now &&
+            (!first || native->start < first->start))
+            first = native;
+    }
+    return op_series_applies(planner) ? first : NULL;
+}
+
+static void note_due(struct op_planner *planner, int64_t at)
+{
+    if (at > planner->core->clock->now)
+        planner->plan.due_at = MIN(planner->plan.due_at, at);
+}
+
+void op_series_hand_over(struct op_planner *planner, const Native *native)
+{
+    struct core *core = planner->core;
+    uint32_t slot = record_slot_of_tag(native->tag, planner->entry->id);
+    if (!slot)
+        return;
+    note_due(planner, hand_over_time(native));
+    note_due(planner, native->end - HAND_OVER_SECONDS_MIN);
+    note_due(planner, native->end + 1);
+    if (core->clock->now < hand_over_time(native))
+        return;
+    planner->plan.is_partial = true;
+    struct slot_jobs jobs = inventory_slot_jobs(core, planner->entry->id, slot);
+    const Native *next = op_series_successor(planner, native->tag, native->start);
+    if (next && jobs.waiting && planner->job_view != JOB_VIEW_NONE)
+        op_planner_add(planner, NATIVE_OP__ACTION__PASS_JOBS, native, next)->is_optional = true;
+    if (next && native->end <= core->clock->now && planner->job_view != JOB_VIEW_NONE &&
+        jobs.count == jobs.waiting &&
+        text_equal(native->name, text_or_empty(planner->entry->partition->native_name))) {
+        struct planned_op *planned = op_planner_add(planner, NATIVE_OP__ACTION__REMOVE, native, NULL);
+        planned->op->spares_jobs = planned->is_optional = true;
+    }
+}
+
+void op_series_rescue(struct op_planner *planner, const Inventory *have)
+{
+    struct words stranded = inventory_stranded_in(planner->core, planner->entry->id);
+    const Native *next = stranded.count ? op_series_successor(planner, "", 0) : NULL;
+    if (!next || planner->job_view != JOB_VIEW_ALL ||
+        record_slot_of_tag(next->tag, planner->entry->id) < 2)
+        return;
+    for (size_t i = 0; i < stranded.count; i++) {
+        Native *lost = PB_NEW(planner->arena, native);
+        lost->tag = lost->name = arena_strdup(planner->arena, stranded.items[i]);
+        PB_EACH (Native, native, have, natives)
+            lost->name = text_equal(native->tag, lost->tag) ? native->name : lost->name;
+        struct planned_op *planned = op_planner_add(planner, NATIVE_OP__ACTION__PASS_JOBS, lost, next);
+        planned->is_optional = planned->rescues = true;
+    }
+}
