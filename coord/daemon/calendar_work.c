@@ -51,10 +51,11 @@ static void on_done(uv_work_t *work, int status)
     struct calendar_work *next = LIST_FIRST(struct calendar_work, &shell->calendar_work, link);
     if (next)
         uv_queue_work(shell->loop, &next->work, run, on_done);
-    /* The owner would ask again at once, and fail the same way. */
+    /* The failure is not reported to the core, which would ask again at once and fail the same
+     * way. */
     if (job->result.kind == EVENT_EXPANDED && job->result.text)
         log_line(LOG_LEVEL_ERROR,
-                 "cannot book more of %s until this is mended and resvd restarted: %s",
+                 "cannot book more of %s until this is fixed and resvd is restarted: %s",
                  job->result.name, job->result.text);
     else
         shell_step(shell, job->result);

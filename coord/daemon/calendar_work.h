@@ -1,6 +1,6 @@
-/* Expanding rules and applying patches. Both read time zones from the disk and may take long, so
- * they run off the loop. They run one at a time, since libical is not safe on several threads, and
- * so that clients cannot take all the threads that polling needs. */
+/* Expands recurrence rules and applies patches. Both read time zones from the disk and may be slow,
+ * so they run on a worker thread. They run one at a time, since libical is not thread-safe, and so
+ * that clients cannot take all the threads that polling needs. */
 #pragma once
 
 #include "daemon/shell.h"

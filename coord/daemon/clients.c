@@ -14,10 +14,10 @@
 #define HEADER_BYTES 4
 #define READ_BYTES 65536
 
-/* For sending a whole request, and for taking the answer. */
+/* The time that a client has to send a whole request, and to read the answer. */
 #define SILENCE_MS 30000
 
-/* Of requests that one user has begun to send and that are not yet answered. */
+/* The total size of one user's unanswered requests. */
 #define BYTES_PER_USER_MAX ((size_t)4 * REQUEST_BYTES_MAX)
 
 struct user {
@@ -127,8 +127,8 @@ static void fail(struct connection *connection, Failure__Status status, const ch
     answer(connection, pb_pack(connection->arena, reply));
 }
 
-static void turn_away(struct connection *connection, Failure__Status status, const char *code,
-                      const char *message)
+static void refuse_and_close(struct connection *connection, Failure__Status status,
+                             const char *code, const char *message)
 {
     uv_read_stop((uv_stream_t *)&connection->pipe);
     connection->closes_after_answer = true;
@@ -181,8 +181,8 @@ static void take_request(struct connection *connection)
     struct arena *arena = connection->arena;
     Request *request = connection->request = PB_UNPACK(arena, request, connection->body);
     if (!request) {
-        turn_away(connection, FAILURE__STATUS__BAD_INPUT, "bad_request",
-                  "the request does not decode; its text must be UTF-8");
+        refuse_and_close(connection, FAILURE__STATUS__BAD_INPUT, "bad_request",
+                         "the request does not decode; its text must be UTF-8");
         return;
     }
     uv_read_stop((uv_stream_t *)&connection->pipe);
@@ -217,13 +217,13 @@ static bool make_room(struct connection *connection)
     memcpy(&length, connection->header, HEADER_BYTES);
     length = ntohl(length);
     if (length > REQUEST_BYTES_MAX) {
-        turn_away(connection, FAILURE__STATUS__BAD_INPUT, "too_large",
-                  "the request is over 4 MB; write host lists with ranges");
+        refuse_and_close(connection, FAILURE__STATUS__BAD_INPUT, "too_large",
+                         "the request is over 4 MB; write host lists with ranges");
         return false;
     }
     if (connection->user->bytes + length > BYTES_PER_USER_MAX) {
-        turn_away(connection, FAILURE__STATUS__REFUSED, "too_many",
-                  "your requests under way add up to over 16 MB; let some finish");
+        refuse_and_close(connection, FAILURE__STATUS__REFUSED, "too_many",
+                         "your requests under way add up to over 16 MB; let some finish");
         return false;
     }
     connection->user->bytes += length;
@@ -283,19 +283,20 @@ static void on_connection(uv_stream_t *listener, int status)
     struct ucred peer = {.uid = (uid_t)-1};
     socklen_t size = sizeof peer;
     int fd;
-    bool known = uv_accept(listener, (uv_stream_t *)&connection->pipe) == 0 &&
-                 uv_fileno((uv_handle_t *)&connection->pipe, &fd) == 0 &&
-                 getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+    bool is_identified = uv_accept(listener, (uv_stream_t *)&connection->pipe) == 0 &&
+                         uv_fileno((uv_handle_t *)&connection->pipe, &fd) == 0 &&
+                         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
     connection->user = user_of(clients, peer.uid);
     size_t most =
         is_privileged(connection->user) ? OPERATOR_CONNECTIONS_MAX : CONNECTIONS_PER_USER_MAX;
     connection->user->connections++;
-    if (!known)
+    if (!is_identified)
         hang_up(connection);
     else if (connection->user->connections > most)
-        turn_away(connection, FAILURE__STATUS__REFUSED, "too_many",
-                  arena_printf(connection->arena,
-                               "you have %zu connections to resvd already; let some finish", most));
+        refuse_and_close(connection, FAILURE__STATUS__REFUSED, "too_many",
+                         arena_printf(connection->arena,
+                                      "you have %zu connections to resvd already; let some finish",
+                                      most));
     else
         await_request(connection);
 }

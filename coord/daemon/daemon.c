@@ -147,7 +147,8 @@ static void prepare_process(void)
         files.rlim_cur = MIN(files.rlim_max, OPEN_FILES);
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    /* A hook that closes its input, or a limit on file size, must give an error and not end us. */
+    /* A hook that closes its input, or a limit on file size, must give an error and not kill the
+     * daemon. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 }

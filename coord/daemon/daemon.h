@@ -1,11 +1,13 @@
-/* resvd: the core, wired to the store, the network, the scheduler, hooks and clients. */
+/* Runs resvd, which connects the core to the store, the network, the scheduler, hooks and
+ * clients. */
 #pragma once
 
 #include "config/config.h"
 
-/* The configuration with its cluster file and key, all checked. The caller owns it; NULL on
- * failure. */
+/* Reads and checks the configuration, the cluster file and the key. The caller owns the result,
+ * which is NULL on failure. */
 struct config *daemon_read_config(const char *file, struct key_pair *keys, struct error *error);
 
-/* Takes over the configuration, and serves until SIGTERM or SIGINT. False if it could not start. */
+/* Takes ownership of the configuration, and serves until SIGTERM or SIGINT. Returns false if it
+ * could not start. */
 bool daemon_run(struct config *config, const struct key_pair *keys, struct error *error);

@@ -1,4 +1,4 @@
-/* Tells systemd, if that started the process, that it serves. */
+/* Tells systemd that the daemon is ready, if systemd started it. */
 #pragma once
 
 void readiness_announce(void);

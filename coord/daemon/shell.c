@@ -106,7 +106,8 @@ static void begin_pending(struct shell *shell, const struct effect *effect)
                     PB_UNPACK(pending->arena, admit_call, effect->bytes), on_admitted, pending);
     } else {
         uv_timer_init(shell->loop, &pending->timer);
-        uv_close((uv_handle_t *)&pending->timer, on_reload_due); /* which defers the callback */
+        /* This only defers the callback, since a reload steps the core. */
+        uv_close((uv_handle_t *)&pending->timer, on_reload_due);
     }
 }
 
@@ -177,8 +178,8 @@ void shell_step(struct shell *shell, struct event event)
     for (size_t i = 0; i < effects.count; i++)
         carry_out(shell, &effects.items[i]);
 
-    /* A timer that is always due would keep the loop from its sockets. An idle handle takes turns.
-     */
+    /* A timer that is always due would starve the sockets. An idle handle runs once per loop
+     * iteration. */
     int64_t wake_at = core_wake_at(shell->core);
     uv_timer_stop(&shell->timer);
     uv_idle_stop(&shell->backlog);

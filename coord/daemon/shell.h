@@ -1,4 +1,5 @@
-/* The daemon's parts, for its own files. */
+/* The shell around the core: it turns I/O into events, and carries out effects. For the daemon's
+ * own files. */
 #pragma once
 
 #include "base/list.h"

@@ -11,7 +11,8 @@ struct writer {
     uv_thread_t thread;
     uv_async_t async;
 
-    uv_mutex_t mutex; /* guards the rest; the arena is the thread's while there is a batch */
+    /* Guards the fields below; the thread owns the arena while there is a batch. */
+    uv_mutex_t mutex;
     uv_cond_t wakeup;
     struct arena *arena;
     Bytes batch;
@@ -52,7 +53,7 @@ static void work(void *context)
     uv_mutex_unlock(&writer->mutex);
 }
 
-static void on_news(uv_async_t *async)
+static void on_result(uv_async_t *async)
 {
     struct writer *writer = CONTAINER_OF(async, struct writer, async);
     uv_mutex_lock(&writer->mutex);
@@ -72,7 +73,7 @@ struct writer *writer_create(uv_loop_t *loop, struct store *store, writer_report
     *writer = (struct writer){
         .store = store, .report = report, .context = context, .arena = arena_create()};
     INVARIANT(uv_mutex_init(&writer->mutex) == 0 && uv_cond_init(&writer->wakeup) == 0 &&
-              uv_async_init(loop, &writer->async, on_news) == 0 &&
+              uv_async_init(loop, &writer->async, on_result) == 0 &&
               uv_thread_create(&writer->thread, work, writer) == 0);
     return writer;
 }

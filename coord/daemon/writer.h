@@ -5,15 +5,15 @@
 
 #include "storage/store.h"
 
-/* Called on the loop: with NULL once the batch is on disk, and with the reason each time that an
- * attempt fails. It is then tried again. */
+/* Called on the loop, with NULL once the batch is on disk. After each failed attempt it is called
+ * with the reason, and the write is tried again. */
 typedef void writer_report_fn(void *context, const char *failure);
 
-/* It lives until it is stopped, and alone uses the store until then. */
+/* Nothing else may use the store until the writer is stopped. */
 struct writer *writer_create(uv_loop_t *loop, struct store *store, writer_report_fn *report,
                              void *context);
 
-/* Copies the packed Batch. One at a time. */
+/* Copies the packed Batch. The previous batch must have been written. */
 void writer_write(struct writer *writer, Bytes batch);
 
 /* Waits for the write that is under way. */

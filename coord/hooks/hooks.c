@@ -17,7 +17,8 @@
 
 struct hooks {
     uv_loop_t *loop;
-    struct runner *events, *admissions; /* apart, so that slow hooks do not hold up clients */
+    /* Separate, so that slow event hooks do not hold up clients. */
+    struct runner *events, *admissions;
 };
 
 /* Commands that run one after the other. */
@@ -70,7 +71,7 @@ static void run_next(void *context, const struct ending *ending)
     if (chain->next < chain->count && !chain->refusal)
         runner_run(chain->runner, &chain->commands[chain->next++], run_next, chain);
     else
-        uv_close((uv_handle_t *)&chain->timer, on_closed); /* which defers the callback */
+        uv_close((uv_handle_t *)&chain->timer, on_closed); /* This only defers the callback. */
 }
 
 static struct chain *new_chain(struct hooks *hooks, struct runner *runner, hooks_done_fn *done,
@@ -97,7 +98,7 @@ static bool listens_to(const struct hook *hook, const char *event)
     return words_have(hook->events.items, hook->events.count, event);
 }
 
-/* Takes over the JSON. */
+/* Takes ownership of the JSON. */
 static void add_hooks(struct chain *chain, const struct config *config, const char *event,
                       json_object *json)
 {
@@ -108,7 +109,7 @@ static void add_hooks(struct chain *chain, const struct config *config, const ch
             add_command(chain, config->hooks[i].command, input, config->hooks[i].timeout_ms);
 }
 
-/* It is in /usr/sbin, which a daemon's PATH may lack. */
+/* sendmail is usually in /usr/sbin, which a daemon's PATH may lack. */
 static const char *find_sendmail(struct arena *arena)
 {
     struct words folders = text_split(arena, getenv("PATH") ? getenv("PATH") : "", ":");
@@ -160,8 +161,8 @@ void hooks_notify(struct hooks *hooks, const struct config *config, const Record
     run_next(chain, NULL);
 }
 
-/* The largest window's count stands for the reservation, so that a hook which reads only that one
- * still sees what any occurrence gets. */
+/* The reservation's node_count is that of its largest window, so that a hook that reads only that
+ * field cannot be misled. */
 static json_object *describe_result(struct arena *arena, const AdmitCall *call)
 {
     Record asked = *call->result;

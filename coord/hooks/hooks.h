@@ -1,4 +1,5 @@
-/* A site's hooks, and mail. Callbacks never come from within the call. */
+/* Runs a site's hooks, and sends mail. A callback is never called before the call that takes it
+ * returns. */
 #pragma once
 
 #include <uv.h>

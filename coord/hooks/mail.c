@@ -27,24 +27,24 @@ static void add_line(struct text *mail, const char *label, const char *value)
 
 char *mail_compose(struct arena *arena, const Record *record, int64_t now)
 {
-    const PendingEvent *notice = record->pending_events[0];
+    const PendingEvent *pending = record->pending_events[0];
     const Spec *spec = record->spec;
     struct text mail = {.arena = arena};
     text_addf(&mail, "To: %s\n",
               text_escape(arena, text_join(arena, spec->mail, spec->n_mail, ",\n "), "\n"));
-    text_addf(&mail, "Subject: [resv] %s %s\n", record->id, describe(notice->event));
+    text_addf(&mail, "Subject: [resv] %s %s\n", record->id, describe(pending->event));
     text_add(&mail, "Auto-Submitted: auto-generated\nMIME-Version: 1.0\n"
                     "Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: 8bit\n\n");
-    text_addf(&mail, "Reservation %s %s.\n\n", record->id, describe(notice->event));
-    const Slot *slot = record_current_slot(record, notice->start ? notice->start : now);
-    add_line(&mail, "Event:", notice->event);
-    add_line(&mail, "Detail:", notice->detail);
+    text_addf(&mail, "Reservation %s %s.\n\n", record->id, describe(pending->event));
+    const Slot *slot = record_current_slot(record, pending->start ? pending->start : now);
+    add_line(&mail, "Event:", pending->event);
+    add_line(&mail, "Detail:", pending->detail);
     add_line(&mail, "Name:", spec->name);
     add_line(&mail, "Reason:", spec->reason);
-    if (notice->start || slot)
+    if (pending->start || slot)
         add_line(&mail, "When:",
-                 notice->start ? moment_window(arena, notice->start, notice->end)
-                               : moment_window(arena, slot->start, slot->end));
+                 pending->start ? moment_window(arena, pending->start, pending->end)
+                                : moment_window(arena, slot->start, slot->end));
     add_line(&mail, "Users:", text_join(arena, spec->access->users, spec->access->n_users, ", "));
     for (size_t i = 0; slot && i < slot->n_shards; i++)
         if (slot->shards[i]->node_count)

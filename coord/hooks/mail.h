@@ -1,5 +1,5 @@
-/* The mail for a record's first notice. Users' text goes into the body alone, so it adds no header.
- */
+/* Composes the mail for a record's first pending event. Users' text goes only into the body, so it
+ * cannot add a header. */
 #pragma once
 
 #include "proto/pb.h"

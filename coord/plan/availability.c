@@ -45,66 +45,69 @@ static int earliest_first(const void *left, const void *right)
 }
 
 /* Nodes that can make up a shard together. */
-struct pool {
+struct candidate_set {
     const nodeset *nodes;
-    uint32_t *depth; /* by node: the occupants on it */
+    uint32_t *depth; /* for each node, how many occupants it has */
     uint32_t free;
 };
 
-struct pools {
-    struct pool *items;
+struct candidate_sets {
+    struct candidate_set *items;
     size_t count;
 };
 
-static void add_pool(struct arena *arena, struct pools *pools, const nodeset *nodes)
+static void add_set(struct arena *arena, struct candidate_sets *sets, const nodeset *nodes)
 {
-    for (size_t i = 0; i < pools->count; i++)
-        if (roaring_bitmap_is_subset(nodes, pools->items[i].nodes))
+    for (size_t i = 0; i < sets->count; i++)
+        if (roaring_bitmap_is_subset(nodes, sets->items[i].nodes))
             return;
     if (nodeset_is_empty(nodes))
         return;
-    struct pool pool = {nodes, ARENA_ARRAY(arena, uint32_t, roaring_bitmap_maximum(nodes) + 1),
-                        nodeset_count(nodes)};
-    ARENA_PUSH(arena, pools->items, pools->count, pool);
+    struct candidate_set set = {nodes,
+                                ARENA_ARRAY(arena, uint32_t, roaring_bitmap_maximum(nodes) + 1),
+                                nodeset_count(nodes)};
+    ARENA_PUSH(arena, sets->items, sets->count, set);
 }
 
-static struct pools pools_of(struct arena *arena, const struct view *view, const Want *want)
+static struct candidate_sets candidate_sets_of(struct arena *arena, const struct view *view,
+                                               const Want *want)
 {
     struct vacancy vacancy = vacancy_eligible(arena, view, want);
     nodeset *nodes = nodeset_and(arena, vacancy.eligible,
                                  vacancy_usable(arena, view, vacancy.queues.stopped, TIME_FOREVER));
-    struct pools pools = {0};
+    struct candidate_sets sets = {0};
     bool is_strict = want->strictness && !want_is_named(want);
     if (is_strict && want->strictness == STRICTNESS_PLAIN)
         nodeset_remove_all(nodes, nodeset_minus(arena, vacancy.fit.special,
                                                 machine_parse(arena, view->machine, want->keep)));
     for (size_t i = 0; is_strict && i < vacancy.queues.count; i++)
-        add_pool(arena, &pools, nodeset_and(arena, nodes, vacancy.queues.items[i].nodes));
+        add_set(arena, &sets, nodeset_and(arena, nodes, vacancy.queues.items[i].nodes));
     if (!is_strict || !vacancy.queues.reach)
-        add_pool(arena, &pools, nodes);
-    return pools;
+        add_set(arena, &sets, nodes);
+    return sets;
 }
 
-static void cross(const struct edge *edge, struct pool *pool)
+static void cross(const struct edge *edge, struct candidate_set *set)
 {
-    nodeset *nodes = roaring_bitmap_and(edge->occupant->nodes, pool->nodes);
+    nodeset *nodes = roaring_bitmap_and(edge->occupant->nodes, set->nodes);
     roaring_uint32_iterator_t at;
     uint32_t batch[256], count;
     roaring_init_iterator(nodes, &at);
     while ((count = roaring_read_uint32_iterator(&at, batch, COUNT_OF(batch)))) {
         for (uint32_t i = 0; i < count; i++) {
             if (edge->enters)
-                pool->free -= pool->depth[batch[i]]++ == 0;
+                set->free -= set->depth[batch[i]]++ == 0;
             else
-                pool->free += --pool->depth[batch[i]] == 0;
+                set->free += --set->depth[batch[i]] == 0;
         }
     }
     nodeset_free(nodes);
 }
 
-/* Counts each node as one of the smallest: the offer for that start has the last word. */
+/* Assumes that all nodes are as small as the smallest. The offer for that start makes the exact
+ * check. */
 static uint32_t within_quota(const struct view *view, const Want *want, int64_t start,
-                             const nodeset *pool, uint32_t free)
+                             const nodeset *set, uint32_t free)
 {
     struct arena *scratch = arena_create();
     struct allowance allowance =
@@ -113,22 +116,22 @@ static uint32_t within_quota(const struct view *view, const Want *want, int64_t 
     for (size_t i = 0; i < machine_group_count(view->machine); i++) {
         const nodeset *members;
         uint32_t cpus = machine_group(view->machine, i, &members)->cpus;
-        if (roaring_bitmap_intersect(members, pool))
+        if (roaring_bitmap_intersect(members, set))
             smallest = MIN(smallest, MAX(cpus, 1));
     }
     arena_destroy(scratch);
     return (uint32_t)MIN(free, MIN(allowance.nodes, allowance.cpus / smallest));
 }
 
-static uint32_t most_free(const struct view *view, const Want *want, struct pools pools,
+static uint32_t most_free(const struct view *view, const Want *want, struct candidate_sets sets,
                           int64_t start)
 {
     uint32_t most = 0;
-    for (size_t i = 0; i < pools.count; i++) {
-        const struct pool *pool = &pools.items[i];
-        uint32_t free = want_is_named(want) ? pool->free : MIN(pool->free, want->count);
+    for (size_t i = 0; i < sets.count; i++) {
+        const struct candidate_set *set = &sets.items[i];
+        uint32_t free = want_is_named(want) ? set->free : MIN(set->free, want->count);
         if (free > most && quota_applies(view, want))
-            free = within_quota(view, want, start, pool->nodes, free);
+            free = within_quota(view, want, start, set->nodes, free);
         most = MAX(most, free);
     }
     return most;
@@ -148,18 +151,18 @@ Availability *availability_find(struct arena *arena, const struct view *view, co
     if (sweep.edge_count)
         qsort(sweep.edges, sweep.edge_count, sizeof *sweep.edges, earliest_first);
 
-    struct pools pools = pools_of(arena, view, want);
+    struct candidate_sets sets = candidate_sets_of(arena, view, want);
     availability->out_of_reach = want->count;
-    for (size_t i = 0; i < pools.count; i++)
+    for (size_t i = 0; i < sets.count; i++)
         availability->out_of_reach =
-            MIN(availability->out_of_reach, want->count - MIN(want->count, pools.items[i].free));
+            MIN(availability->out_of_reach, want->count - MIN(want->count, sets.items[i].free));
     size_t next = 0;
     for (int64_t at = want->start;
          at < TIME_MAX && (!availability->until || at < availability->until);) {
         for (; next < sweep.edge_count && sweep.edges[next].at == at; next++)
-            for (size_t i = 0; i < pools.count; i++)
-                cross(&sweep.edges[next], &pools.items[i]);
-        uint32_t shown = most_free(view, want, pools, at);
+            for (size_t i = 0; i < sets.count; i++)
+                cross(&sweep.edges[next], &sets.items[i]);
+        uint32_t shown = most_free(view, want, sets, at);
         if (!availability->n_free || availability->free[availability->n_free - 1] != shown) {
             PB_ADD(arena, availability, starts, at);
             PB_ADD(arena, availability, free, shown);

@@ -1,10 +1,11 @@
-/* How the free nodes of a partition change as a window's start moves on. Pure. */
+/* Computes how many nodes of a partition are free for each possible start of a window. It has no
+ * side effects. */
 #pragma once
 
 #include "plan/vacancy.h"
 
-/* How many nodes are free under the want's strictness for a window of its length, for each start
- * from its own on. Looks at about `page` occupants beyond those of the first window; `until` says
- * how far that got. */
+/* Counts the nodes that are free under the want's strictness for a window of its length, for each
+ * start from its own on. Reads about `page` occupants beyond those of the first window, and sets
+ * `until` to how far it got. */
 Availability *availability_find(struct arena *arena, const struct view *view, const Want *want,
                                 size_t page);

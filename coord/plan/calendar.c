@@ -1,6 +1,6 @@
-/* Time: a treap by start, in which every subtree knows its latest end. Those that recur are
- * in a set instead.
- * Nodes: for each block of nodes, the set of occupants that touch it. */
+/* The index by time is a treap ordered by start, in which every subtree knows its latest end.
+ * Recurring occupants are in a separate set. The index by node has, for each block of nodes, the
+ * set of occupants that touch it. */
 #include "plan/calendar.h"
 
 #include <stdlib.h>
@@ -14,7 +14,7 @@
 #define OCCURRENCES_APART_MAX 32
 
 struct calendar {
-    struct arena *arena; /* of the arrays, which only grow */
+    struct arena *arena; /* holds the arrays, which only grow */
     struct occupant *root;
     struct occupant **by_handle;
     uint32_t *free_handles;

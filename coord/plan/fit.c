@@ -17,34 +17,35 @@ enum rarity {
     RARE_GPUS = 4,
 };
 
-struct judge {
+struct matcher {
     struct arena *arena;
     const Filter *filter;
-    bool heeds_taints;
+    bool applies_taints;
     struct demand {
         struct selector selector;
         const Rule *rule; /* NULL for the request's own */
     } * demands;
-    struct liking {
+    struct preference {
         struct selector selector;
         uint32_t weight;
-    } * likings;
+    } * preferences;
     struct taint *tolerations;
-    size_t demand_count, liking_count, toleration_count;
-    bool understood; /* a later version's syntax must not pass for "anything" */
+    size_t demand_count, preference_count, toleration_count;
+    bool understood; /* false for a later version's syntax, which must match no node */
 };
 
-static void add_demands(struct judge *judge, const Rule *rule, const char *require,
+static void add_demands(struct matcher *matcher, const Rule *rule, const char *require,
                         struct words tolerate, struct error *error)
 {
     struct demand demand = {.rule = rule};
-    judge->understood &= selector_parse(judge->arena, require, &demand.selector, error);
+    matcher->understood &= selector_parse(matcher->arena, require, &demand.selector, error);
     if (demand.selector.count)
-        ARENA_PUSH(judge->arena, judge->demands, judge->demand_count, demand);
+        ARENA_PUSH(matcher->arena, matcher->demands, matcher->demand_count, demand);
     for (size_t i = 0; i < tolerate.count; i++) {
         struct taint toleration;
-        judge->understood &= toleration_parse(judge->arena, tolerate.items[i], &toleration, error);
-        ARENA_PUSH(judge->arena, judge->tolerations, judge->toleration_count, toleration);
+        matcher->understood &=
+            toleration_parse(matcher->arena, tolerate.items[i], &toleration, error);
+        ARENA_PUSH(matcher->arena, matcher->tolerations, matcher->toleration_count, toleration);
     }
 }
 
@@ -61,25 +62,26 @@ static struct words facts_of(struct arena *arena, const Filter *filter)
     return facts;
 }
 
-static struct judge prepare(struct arena *arena, const Policy *policy, const Filter *filter,
-                            Kind kind, struct error *error)
+static struct matcher prepare(struct arena *arena, const Policy *policy, const Filter *filter,
+                              Kind kind, struct error *error)
 {
-    struct judge judge = {arena, filter, kind != KIND__MAINTENANCE && kind != KIND__JOB,
-                          .understood = true};
-    add_demands(&judge, NULL, filter->require, PB_WORDS(filter, tolerate), error);
+    struct matcher matcher = {arena, filter, kind != KIND__MAINTENANCE && kind != KIND__JOB,
+                              .understood = true};
+    add_demands(&matcher, NULL, filter->require, PB_WORDS(filter, tolerate), error);
     PB_EACH (char, text, filter, prefer) {
-        struct liking liking = {0};
-        judge.understood &= preference_parse(arena, text, &liking.weight, &liking.selector, error);
-        ARENA_PUSH(arena, judge.likings, judge.liking_count, liking);
+        struct preference preference = {0};
+        matcher.understood &=
+            preference_parse(arena, text, &preference.weight, &preference.selector, error);
+        ARENA_PUSH(arena, matcher.preferences, matcher.preference_count, preference);
     }
-    for (size_t i = 0; policy && judge.heeds_taints && i < policy->n_rules; i++) {
+    for (size_t i = 0; policy && matcher.applies_taints && i < policy->n_rules; i++) {
         const Rule *rule = policy->rules[i];
         struct selector when;
         if (selector_parse(arena, rule->when, &when, error) &&
             !selector_unmet(&when, facts_of(arena, filter)))
-            add_demands(&judge, rule, rule->require, PB_WORDS(rule, tolerate), error);
+            add_demands(&matcher, rule, rule->require, PB_WORDS(rule, tolerate), error);
     }
-    return judge;
+    return matcher;
 }
 
 bool fit_check(struct arena *arena, const Filter *filter, struct error *error)
@@ -93,12 +95,12 @@ bool fit_check(struct arena *arena, const Filter *filter, struct error *error)
     return prepare(arena, NULL, filter, KIND__ADVANCE, error).understood;
 }
 
-/* What the group lacks, taints aside; NULL if nothing. */
-static const char *lack_of(const struct judge *judge, const NodeGroup *group)
+/* Returns the first requirement that the group does not meet, or NULL. Taints are not checked. */
+static const char *first_unmet(const struct matcher *matcher, const NodeGroup *group)
 {
-    struct arena *arena = judge->arena;
-    const Filter *filter = judge->filter;
-    if (!judge->understood)
+    struct arena *arena = matcher->arena;
+    const Filter *filter = matcher->filter;
+    if (!matcher->understood)
         return "a selector that this version cannot read";
     if (group->cpus < filter->cpus)
         return arena_printf(arena, "--cpus %u", filter->cpus);
@@ -108,10 +110,10 @@ static const char *lack_of(const struct judge *judge, const NodeGroup *group)
         return arena_printf(arena, "--gpus %u", filter->gpus);
     if (filter->queue[0] && !words_have(group->queues, group->n_queues, filter->queue))
         return arena_printf(arena, "--queue %s", filter->queue);
-    for (size_t i = 0; i < judge->demand_count; i++) {
-        const Rule *rule = judge->demands[i].rule;
+    for (size_t i = 0; i < matcher->demand_count; i++) {
+        const Rule *rule = matcher->demands[i].rule;
         const struct requirement *unmet =
-            selector_unmet(&judge->demands[i].selector, PB_WORDS(group, labels));
+            selector_unmet(&matcher->demands[i].selector, PB_WORDS(group, labels));
         if (unmet)
             return rule ? arena_printf(arena, "%s, which the rule for '%s' requires", unmet->text,
                                        rule->when)
@@ -120,30 +122,31 @@ static const char *lack_of(const struct judge *judge, const NodeGroup *group)
     return NULL;
 }
 
-/* Of the taints that are not tolerated. */
-struct aversion {
+/* The worst of a group's taints that are not tolerated, and their number. */
+struct untolerated {
     enum taint_effect worst;
     const char *taint;
     uint64_t count;
 };
 
-static struct aversion aversion_to(const struct judge *judge, const NodeGroup *group)
+static struct untolerated untolerated_taints(const struct matcher *matcher, const NodeGroup *group)
 {
-    struct aversion aversion = {TAINT_ANY, "", 0};
+    struct untolerated untolerated = {TAINT_ANY, "", 0};
     PB_EACH (char, text, group, taints) {
         struct taint taint;
         struct error error;
-        bool tolerated = !judge->heeds_taints || !taint_parse(judge->arena, text, &taint, &error);
-        for (size_t i = 0; !tolerated && i < judge->toleration_count; i++)
-            tolerated = toleration_matches(&judge->tolerations[i], &taint);
-        aversion.count += !tolerated;
-        if (!tolerated && taint.effect > aversion.worst)
-            aversion = (struct aversion){taint.effect, text, aversion.count};
+        bool tolerated =
+            !matcher->applies_taints || !taint_parse(matcher->arena, text, &taint, &error);
+        for (size_t i = 0; !tolerated && i < matcher->toleration_count; i++)
+            tolerated = toleration_matches(&matcher->tolerations[i], &taint);
+        untolerated.count += !tolerated;
+        if (!tolerated && taint.effect > untolerated.worst)
+            untolerated = (struct untolerated){taint.effect, text, untolerated.count};
     }
-    return aversion;
+    return untolerated;
 }
 
-/* That of the largest group of own hardware. */
+/* Returns the memory of the largest group that is not in the cloud. */
 static uint64_t usual_memory(const struct machine *machine)
 {
     uint64_t memory_mb = 0;
@@ -159,13 +162,14 @@ static uint64_t usual_memory(const struct machine *machine)
     return memory_mb;
 }
 
-/* Whoever prefers a node has asked for it. */
-static unsigned rarity_of(const struct judge *judge, const NodeGroup *group,
+/* GPU nodes that the request prefers count as asked for, so they are not saved for others. */
+static unsigned rarity_of(const struct matcher *matcher, const NodeGroup *group,
                           const char *default_queue, uint64_t usual_mb)
 {
-    const Filter *filter = judge->filter;
-    for (size_t i = 0; i < judge->liking_count; i++)
-        if (!selector_unmet(&judge->likings[i].selector, PB_WORDS(group, labels)) && group->gpus)
+    const Filter *filter = matcher->filter;
+    for (size_t i = 0; i < matcher->preference_count; i++)
+        if (!selector_unmet(&matcher->preferences[i].selector, PB_WORDS(group, labels)) &&
+            group->gpus)
             return 0;
     bool is_elsewhere = default_queue[0] && !filter->queue[0] && !filter->gpus &&
                         !words_have(group->queues, group->n_queues, default_queue);
@@ -174,15 +178,15 @@ static unsigned rarity_of(const struct judge *judge, const NodeGroup *group,
            (group->gpus && !filter->gpus ? RARE_GPUS : 0U);
 }
 
-static uint64_t rank_of(const struct judge *judge, const NodeGroup *group, uint64_t taints,
+static uint64_t rank_of(const struct matcher *matcher, const NodeGroup *group, uint64_t taints,
                         unsigned rarity)
 {
     uint64_t missed = 0, cost = rarity;
     if (group->pool[0])
         cost = MIN(group->price + (1U << RANK_MINOR_BITS), (UINT64_C(1) << PRICE_BITS) - 1);
-    for (size_t i = 0; i < judge->liking_count; i++)
-        if (selector_unmet(&judge->likings[i].selector, PB_WORDS(group, labels)))
-            missed += judge->likings[i].weight;
+    for (size_t i = 0; i < matcher->preference_count; i++)
+        if (selector_unmet(&matcher->preferences[i].selector, PB_WORDS(group, labels)))
+            missed += matcher->preferences[i].weight;
     return (MIN(taints, TAINTS_COUNTED_MAX) << MISSED_BITS | MIN(missed, UINT16_MAX))
                << PRICE_BITS |
            cost;
@@ -206,21 +210,22 @@ struct fit fit_find(struct arena *arena, const struct machine *machine, const Po
                     const Filter *filter, Kind kind)
 {
     struct error error;
-    struct judge judge = prepare(arena, policy, filter, kind, &error);
+    struct matcher matcher = prepare(arena, policy, filter, kind, &error);
     struct fit fit = {
         nodeset_new(arena), nodeset_new(arena), nodeset_new(arena), nodeset_new(arena), NULL, 0};
     uint64_t usual_mb = usual_memory(machine);
     for (size_t i = 0; i < machine_group_count(machine); i++) {
         const nodeset *nodes;
         const NodeGroup *group = machine_group(machine, i, &nodes);
-        struct aversion aversion = aversion_to(&judge, group);
-        if (aversion.worst == TAINT_NO_EXECUTE) {
+        struct untolerated untolerated = untolerated_taints(&matcher, group);
+        if (untolerated.worst == TAINT_NO_EXECUTE) {
             nodeset_add_all(fit.evicted, nodes);
-        } else if (!lack_of(&judge, group)) {
-            nodeset_add_all(aversion.worst == TAINT_NO_SCHEDULE ? fit.shunned : fit.nodes, nodes);
-            unsigned rarity = rarity_of(&judge, group, machine_default_queue(machine), usual_mb);
-            nodeset_add_all(tier_of(arena, &fit, rank_of(&judge, group, aversion.count, rarity)),
+        } else if (!first_unmet(&matcher, group)) {
+            nodeset_add_all(untolerated.worst == TAINT_NO_SCHEDULE ? fit.no_schedule : fit.nodes,
                             nodes);
+            unsigned rarity = rarity_of(&matcher, group, machine_default_queue(machine), usual_mb);
+            nodeset_add_all(
+                tier_of(arena, &fit, rank_of(&matcher, group, untolerated.count, rarity)), nodes);
             if (rarity & RARE_GPUS && !group->pool[0])
                 nodeset_add_all(fit.special, nodes);
         }
@@ -252,20 +257,20 @@ char *fit_explain(struct arena *arena, const struct machine *machine, const Poli
     if (unknown)
         return unknown;
     struct error error;
-    struct judge judge = prepare(arena, policy, filter, kind, &error);
+    struct matcher matcher = prepare(arena, policy, filter, kind, &error);
     struct words causes = {0};
     uint64_t *counts = ARENA_ARRAY(arena, uint64_t, machine_group_count(machine) + 1);
     for (size_t i = 0; i < machine_group_count(machine); i++) {
         const nodeset *members;
         const NodeGroup *group = machine_group(machine, i, &members);
-        const char *lack = lack_of(&judge, group);
-        struct aversion aversion = aversion_to(&judge, group);
-        if ((!lack && aversion.worst < TAINT_NO_SCHEDULE) ||
+        const char *unmet = first_unmet(&matcher, group);
+        struct untolerated untolerated = untolerated_taints(&matcher, group);
+        if ((!unmet && untolerated.worst < TAINT_NO_SCHEDULE) ||
             !roaring_bitmap_intersect(members, nodes))
             continue;
         char *cause =
-            lack ? arena_printf(arena, "do not meet %s", lack)
-                 : arena_printf(arena, "have a taint that takes --tolerate %s", aversion.taint);
+            unmet ? arena_printf(arena, "do not meet %s", unmet)
+                  : arena_printf(arena, "have a taint that takes --tolerate %s", untolerated.taint);
         size_t at = 0;
         while (at < causes.count && !text_equal(causes.items[at], cause))
             at++;

@@ -16,7 +16,7 @@ struct machine {
     struct arena *names_arena;
     struct node *by_name;
     struct words names;
-    uint64_t *likeness; /* by number: a hash of what a reservation can notice; 0 if it is absent */
+    uint64_t *node_hashes; /* by node: a hash of its properties and state; 0 if it is absent */
 
     struct arena *state_arena;
     Inventory *inventory; /* groups and queues only */
@@ -69,7 +69,7 @@ uint32_t machine_number(struct machine *machine, const char *name)
         memcpy(node->name, name, size);
         node->number = (uint32_t)machine->names.count;
         size_t count = machine->names.count;
-        ARENA_PUSH(machine->names_arena, machine->likeness, count, 0);
+        ARENA_PUSH(machine->names_arena, machine->node_hashes, count, 0);
         words_add(machine->names_arena, &machine->names, node->name);
         HASH_ADD_STR(machine->by_name, name, node);
     }
@@ -102,38 +102,39 @@ static void add_group(struct machine *machine, const NodeGroup *group, nodeset *
     PB_ADD(machine->state_arena, machine->inventory, groups, pb_copy(machine->state_arena, group));
 }
 
-static void decorate(struct arena *state, NodeGroup *group, const NodeGroup *overlay)
+static void decorate(struct arena *state_arena, NodeGroup *group, const NodeGroup *overlay)
 {
     PB_EACH (char, label, overlay, labels)
         if (!words_have(group->labels, group->n_labels, label))
-            PB_ADD(state, group, labels, arena_strdup(state, label));
+            PB_ADD(state_arena, group, labels, arena_strdup(state_arena, label));
     PB_EACH (char, taint, overlay, taints)
-        PB_ADD(state, group, taints, arena_strdup(state, taint));
+        PB_ADD(state_arena, group, taints, arena_strdup(state_arena, taint));
     if (overlay->pool[0]) {
-        group->pool = arena_strdup(state, overlay->pool);
+        group->pool = arena_strdup(state_arena, overlay->pool);
         group->price = overlay->price;
-        /* A cloud node that is off is as good as any. */
+        /* A cloud node that is off can still be booked. */
         if (group->drain == NODE_GROUP__DRAIN__FENCE || (group->silent && !group->drain))
             group->unusable = "";
     }
     if (overlay->unusable[0] && !group->unusable[0])
-        group->unusable = arena_strdup(state, overlay->unusable);
+        group->unusable = arena_strdup(state_arena, overlay->unusable);
 }
 
 /* Splits the groups that the overlay covers in part. */
-static void lay_over(struct arena *arena, struct machine *machine, const NodeGroup *overlay)
+static void apply_overlay(struct arena *arena, struct machine *machine, const NodeGroup *overlay)
 {
-    struct arena *state = machine->state_arena;
+    struct arena *state_arena = machine->state_arena;
     const nodeset *covered = machine_parse(arena, machine, overlay->nodes);
     for (size_t i = 0, count = machine->inventory->n_groups; i < count; i++) {
         nodeset *nodes = machine->group_nodes[i];
         if (!roaring_bitmap_intersect(nodes, covered))
             continue;
         if (!roaring_bitmap_is_subset(nodes, covered)) {
-            add_group(machine, machine->inventory->groups[i], nodeset_minus(state, nodes, covered));
+            add_group(machine, machine->inventory->groups[i],
+                      nodeset_minus(state_arena, nodes, covered));
             roaring_bitmap_and_inplace(nodes, covered);
         }
-        decorate(state, machine->inventory->groups[i], overlay);
+        decorate(state_arena, machine->inventory->groups[i], overlay);
     }
 }
 
@@ -147,23 +148,24 @@ static size_t find_queue(const Inventory *inventory, const char *name)
 
 static void add_to_queues(struct machine *machine, const Inventory *inventory, size_t group)
 {
-    struct arena *state = machine->state_arena;
+    struct arena *state_arena = machine->state_arena;
     PB_EACH (char, name, machine->inventory->groups[group], queues) {
         size_t at = find_queue(machine->inventory, name), count = machine->inventory->n_queues;
         if (at == count) {
-            size_t told = find_queue(inventory, name);
-            Queue *queue = told < inventory->n_queues ? pb_copy(state, inventory->queues[told])
-                                                      : PB_NEW(state, queue);
+            size_t listed = find_queue(inventory, name);
+            Queue *queue = listed < inventory->n_queues
+                               ? pb_copy(state_arena, inventory->queues[listed])
+                               : PB_NEW(state_arena, queue);
             queue->name = name;
-            PB_ADD(state, machine->inventory, queues, queue);
-            ARENA_PUSH(state, machine->queue_nodes, count, nodeset_new(state));
+            PB_ADD(state_arena, machine->inventory, queues, queue);
+            ARENA_PUSH(state_arena, machine->queue_nodes, count, nodeset_new(state_arena));
         }
         nodeset_add_all(machine->queue_nodes[at], machine->group_nodes[group]);
     }
 }
 
-static void note_likeness(struct arena *arena, struct machine *machine, size_t index,
-                          nodeset *changed)
+static void note_changes(struct arena *arena, struct machine *machine, size_t index,
+                         nodeset *changed)
 {
     NodeGroup group = *machine->inventory->groups[index];
     group.node_count = 0;
@@ -175,9 +177,9 @@ static void note_likeness(struct arena *arena, struct machine *machine, size_t i
             hash = hash_text(hash, name);
     const uint32_t *numbers = nodeset_members(arena, machine->group_nodes[index]);
     for (uint32_t i = nodeset_count(machine->group_nodes[index]); i--;) {
-        if (machine->likeness[numbers[i]] != (hash | 1))
+        if (machine->node_hashes[numbers[i]] != (hash | 1))
             roaring_bitmap_add(changed, numbers[i]);
-        machine->likeness[numbers[i]] = hash | 1;
+        machine->node_hashes[numbers[i]] = hash | 1;
     }
 }
 
@@ -196,15 +198,15 @@ nodeset *machine_update(struct arena *arena, struct machine *machine, const Inve
 
     nodeset *gone = nodeset_copy(arena, machine->present), *changed = nodeset_new(arena);
     clear_state(machine);
-    struct arena *state = machine->state_arena;
-    machine->inventory->default_queue = arena_strdup(state, inventory->default_queue);
+    struct arena *state_arena = machine->state_arena;
+    machine->inventory->default_queue = arena_strdup(state_arena, inventory->default_queue);
     for (size_t i = 0; i < inventory->n_groups; i++) {
         NodeGroup group = *inventory->groups[i];
-        group.nodes = ""; /* The set says which they are. */
-        add_group(machine, &group, enrol(state, machine, names[i]));
+        group.nodes = ""; /* group_nodes has them. */
+        add_group(machine, &group, enrol(state_arena, machine, names[i]));
     }
     for (size_t i = 0; i < overlay_count; i++)
-        lay_over(arena, machine, overlays[i]);
+        apply_overlay(arena, machine, overlays[i]);
     for (size_t i = 0; i < machine->inventory->n_groups; i++) {
         const NodeGroup *group = machine->inventory->groups[i];
         nodeset_add_all(machine->present, machine->group_nodes[i]);
@@ -213,12 +215,12 @@ nodeset *machine_update(struct arena *arena, struct machine *machine, const Inve
         if (group->n_taints)
             nodeset_add_all(machine->tainted, machine->group_nodes[i]);
         add_to_queues(machine, inventory, i);
-        note_likeness(arena, machine, i, changed);
+        note_changes(arena, machine, i, changed);
     }
     nodeset_remove_all(gone, machine->present);
     const uint32_t *numbers = nodeset_members(arena, gone);
     for (uint32_t i = nodeset_count(gone); i--;)
-        machine->likeness[numbers[i]] = 0;
+        machine->node_hashes[numbers[i]] = 0;
     nodeset_add_all(changed, gone);
     return changed;
 }

@@ -1,4 +1,5 @@
-/* The nodes of one partition. A name keeps its number, and neighbours have consecutive numbers. */
+/* The nodes of one partition. Each name gets a number that it keeps, and neighbours have
+ * consecutive numbers. */
 #pragma once
 
 #include "base/nodeset.h"
@@ -14,9 +15,9 @@ void machine_destroy(struct machine *machine);
 /* Numbers the names that are new, in the order written. Returns the set of all in the list. */
 nodeset *machine_enrol(struct arena *arena, struct machine *machine, const char *list);
 
-/* Replaces what is known of the nodes. Each overlay adds its labels, taints, pool and, if it says
- * so, a reason not to use them, to those of its nodes that are there. Returns the nodes that came,
- * went or changed. */
+/* Replaces what is known of the nodes. Each overlay adds its labels, taints, pool and `unusable`
+ * reason to those of its nodes that exist. Returns the nodes that were added, removed or
+ * changed. */
 nodeset *machine_update(struct arena *arena, struct machine *machine, const Inventory *inventory,
                         NodeGroup *const *overlays, size_t overlay_count);
 
@@ -32,7 +33,7 @@ const NodeGroup *machine_group(const struct machine *machine, size_t index, cons
 
 const nodeset *machine_tainted(const struct machine *machine);
 
-/* Those that have nodes. */
+/* Only queues that have nodes are listed. */
 size_t machine_queue_count(const struct machine *machine);
 const Queue *machine_queue(const struct machine *machine, size_t index, const nodeset **nodes);
 const char *machine_default_queue(const struct machine *machine);

@@ -1,21 +1,23 @@
-/* Whether a scheduler's reservation has the window that is wanted. Pure. */
+/* Compares a scheduler's reservation with the wanted one, and finds natives in an inventory. It has
+ * no side effects. */
 #pragma once
 
 #include "proto/pb.h"
 
-/* Within this of now, a start is "now" and an end is "over": schedulers refuse to be told either.
- */
+/* A start this close to now counts as "now", and an end as "over", since schedulers refuse to set
+ * either. */
 #define NATIVE_MARGIN_SECONDS 1
 
-/* How much later than asked an approximate native may start, if it is asked to start now. */
+/* A native is approximate if its scheduler may shift its times. One that is asked to start now may
+ * start this much later. */
 #define NATIVE_LATE_SECONDS 15
 
 /* An approximate native of maintenance may also be a second shorter at each end. */
 bool native_starts_as(const Native *have, const Native *want, int64_t now);
 bool native_ends_as(const Native *have, const Native *want);
 
-/* NULL if there is none. While one is renamed there are two, and this is the one with the window.
- */
+/* Returns NULL if there is none. During a rename there are two, and this returns the one with the
+ * real window. */
 const Native *native_with_tag(const Inventory *inventory, const char *tag);
 
 /* The tag of the reservation that has adopted the native of that name; NULL if none has. */

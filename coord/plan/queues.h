@@ -1,4 +1,5 @@
-/* The queues through which a reservation's jobs can reach nodes. A job runs within one. Pure. */
+/* Finds the queues through which a reservation's jobs can reach its nodes. A job runs within one
+ * queue. It has no side effects. */
 #pragma once
 
 #include "plan/machine.h"
@@ -11,19 +12,19 @@ struct open_queue {
 
 /* Borrowed from the machine. With `count` 0 and no `reach`, the scheduler has no queues. */
 struct queues {
-    struct open_queue *items; /* those that suit the job best first */
+    struct open_queue *items; /* the most suitable for the job first */
     size_t count;
     nodeset *reach;   /* the nodes of all of them */
-    nodeset *stopped; /* those of them that only stopped queues have */
+    nodeset *stopped; /* the nodes among those that are only in stopped queues */
 };
 
-/* Those that the filter and the admission allow, for a job of that size and length. `admission`
- * may be NULL. */
+/* Returns the queues that the filter and the admission allow, for a job of that size and length.
+ * `admission` may be NULL. */
 struct queues queues_open(struct arena *arena, const struct machine *machine, const Filter *filter,
                           const Admission *admission, uint32_t nodes, int64_t seconds);
 
-/* The fewest queues that reach these nodes, the one with the most of them first. Of those that do
- * equally well it takes one in `present`. */
+/* Picks few queues that together reach these nodes, the one with the most of them first. On a tie
+ * it prefers a queue in `present`. */
 struct words queues_cover(struct arena *arena, const struct queues *queues, const nodeset *nodes,
                           struct words present);
 

@@ -26,7 +26,8 @@ struct peak {
     uint64_t nodes, cpus;
 };
 
-/* Use only rises where a claim starts. Claims of one reservation may overlap, hence the sets. */
+/* Usage rises only where a claim starts. Sets are needed because claims of one reservation may
+ * overlap. */
 static struct peak peak_of(const struct view *view, struct occupants claims, int64_t start)
 {
     struct peak peak = {0};
@@ -57,7 +58,7 @@ static void apply(struct text *why, uint64_t *left, const Quota *quota, uint32_t
 }
 
 struct allowance quota_allowance(struct arena *arena, const struct view *view, const Want *want,
-                                 int64_t start, int64_t end, bool hopeful)
+                                 int64_t start, int64_t end, bool committed_only)
 {
     struct allowance allowance = {UINT64_MAX, UINT64_MAX, NULL};
     struct text why = {.arena = arena};
@@ -69,7 +70,8 @@ struct allowance quota_allowance(struct arena *arena, const struct view *view, c
         for (size_t i = 0; i < around.count; i++) {
             struct occupant *claim = around.items[i];
             if (claim->accounts && !claim->maintenance &&
-                (!hopeful || claim->use == USE_COMMITTED) && !text_equal(claim->holder, view->id) &&
+                (!committed_only || claim->use == USE_COMMITTED) &&
+                !text_equal(claim->holder, view->id) &&
                 names_account(claim->accounts, quota->account))
                 ARENA_PUSH(arena, claims.items, claims.count, claim);
         }

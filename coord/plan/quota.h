@@ -1,4 +1,4 @@
-/* What a partition's quotas leave to a reservation. Pure. */
+/* Applies a partition's quotas for accounts to a reservation. It has no side effects. */
 #pragma once
 
 #include "plan/vacancy.h"
@@ -11,10 +11,10 @@ struct allowance {
 /* Whether any quota is for one of the want's accounts. */
 bool quota_applies(const struct view *view, const Want *want);
 
-/* What is left at the fullest moment of [start, end). With `hopeful`, undecided claims do not
- * count. */
+/* Returns what is left at the busiest moment of [start, end). With `committed_only`, held claims do
+ * not count. */
 struct allowance quota_allowance(struct arena *arena, const struct view *view, const Want *want,
-                                 int64_t start, int64_t end, bool hopeful);
+                                 int64_t start, int64_t end, bool committed_only);
 
 /* Cuts the vacancy down to nodes that, all together, stay within the quotas. */
 void quota_limit(struct arena *arena, const struct view *view, const Want *want,

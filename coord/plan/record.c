@@ -278,8 +278,8 @@ uint32_t record_slot_of_tag(const char *tag, const char *id)
 
 bool record_has_token(const Record *record, uint64_t token)
 {
-    PB_EACH (HistoryEntry, line, record, history)
-        if (token && line->token == token)
+    PB_EACH (HistoryEntry, item, record, history)
+        if (token && item->token == token)
             return true;
     return false;
 }

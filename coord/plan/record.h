@@ -1,4 +1,4 @@
-/* Questions about a record. Pure. Results are borrowed from it, or live in the arena. */
+/* Read-only queries on a record. Results are borrowed from it, or live in the arena. */
 #pragma once
 
 #include "base/text.h"
@@ -19,7 +19,8 @@ static inline bool slot_is_booked(const Record *record, const Slot *slot)
     return record->phase == PHASE__LIVE && !slot->released;
 }
 
-/* A window cannot be empty, so one that is ended in its first second keeps that second. */
+/* Whether the slot is being ended now. A window cannot be empty, so one that is ended in its first
+ * second keeps that second. */
 static inline bool slot_ends_at_once(const Slot *slot, int64_t now)
 {
     return slot->start <= now && (slot->end <= now || slot->end == slot->start + 1);
@@ -30,9 +31,8 @@ static inline bool shard_is_absent(const Shard *shard)
     return shard->claim->version == 0;
 }
 
-/* Borrows the names of the natives that `seen` has, if it has any, and what follows from them.
- * Returns whether they are news.
- */
+/* If `seen` names its natives, borrows those names, its queues and its largest job. Returns whether
+ * the shard changed. */
 bool shard_take_names(Shard *shard, const Shard *seen);
 
 /* NULL if there is none. */
@@ -56,7 +56,7 @@ uint32_t slot_largest_job(const Slot *slot);
  * jobs everywhere. */
 bool record_access_is_optional(const Record *record);
 
-/* Of its cloud nodes for all its windows, in millionths. */
+/* Returns the cost of its cloud nodes for all its windows, in millionths. */
 uint64_t record_cost(const Record *record);
 
 /* The jury that it has, or is changing to. */
@@ -87,10 +87,10 @@ void slots_sort(Slot **slots, size_t count);
 /* "advance", "standing", "maintenance" or "job". */
 const char *kind_name(Kind kind);
 
-/* What the shard of this slot is called in a scheduler that lets resv choose. */
+/* Returns resv's tag for the native of this slot: the id, with the slot's number if it has one. */
 char *record_native_tag(struct arena *arena, const char *id, uint32_t slot);
 
-/* The reverse. 0 for the tag of a side native too. */
+/* Returns the slot's number in a tag. A side native's tag gives 0. */
 uint32_t record_slot_of_tag(const char *tag, const char *id);
 
 /* Whether the request with this token has been carried out. */
@@ -99,6 +99,6 @@ bool record_has_token(const Record *record, uint64_t token);
 /* The letter with which the ids of that kind begin. */
 char kind_letter(Kind kind);
 
-/* Only for where nothing but the id is left: a store of an earlier format, or a native after a lost
- * disk. */
+/* Use this only where nothing but the id is known: in a store of an earlier format, or for a native
+ * after a lost disk. */
 Kind kind_of_bare_id(const char *id);

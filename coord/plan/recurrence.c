@@ -82,9 +82,9 @@ static struct occurrence days_later(const struct recurrence *recurrence, struct 
 {
     struct zone zone = {offset_at, recurrence};
     int64_t starts[2], ends[2],
-        op = DAY * days_to_next(recurrence->kind, moment_shown(zone, last.end));
-    moment_resolve(zone, moment_shown(zone, last.start) + op, starts);
-    int count = moment_resolve(zone, moment_shown(zone, last.end) + op, ends);
+        shift = DAY * days_to_next(recurrence->kind, moment_shown(zone, last.end));
+    moment_resolve(zone, moment_shown(zone, last.start) + shift, starts);
+    int count = moment_resolve(zone, moment_shown(zone, last.end) + shift, ends);
     int64_t end = ends[count > 1];
     return (struct occurrence){starts[0],
                                end > starts[0] ? end : starts[0] + last.end - last.start};

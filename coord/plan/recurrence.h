@@ -1,14 +1,16 @@
-/* The occurrences of a reservation that Slurm repeats or keeps moving. Pure.
+/* Computes the occurrences of a foreign reservation that Slurm repeats or keeps moving. It has no
+ * side effects.
  *
- * When an occurrence ends, Slurm moves its start and its end on by the controller's local time. So
- * a time that the clocks skip stays an hour later for good, and WEEKDAY and WEEKEND go by the day
- * on which it ends. */
+ * When an occurrence ends, Slurm advances its start and end in the controller's local time. So a
+ * time that daylight saving skips stays an hour later for good, and WEEKDAY and WEEKEND go by the
+ * day on which the occurrence ends. */
 #pragma once
 
 #include "base/quantity.h"
 #include "proto/pb.h"
 
-/* The gaps close this long after the first occurrence, so that a search for room ends. */
+/* This long after the first occurrence, the reservation counts as continuous, so that a search for
+ * free time ends. */
 #define RECURRENCE_KNOWN_SECONDS (5 * 366 * DAY)
 
 struct occurrence {
@@ -26,6 +28,7 @@ bool recurrence_find(const struct recurrence *recurrence, int64_t moment, struct
 /* Moves on to the next. False if there is none. The last of a repeat lasts until TIME_MAX. */
 bool recurrence_advance(const struct recurrence *recurrence, struct occurrence *occurrence);
 
-/* A floating reservation has one occurrence, where it is just now. It stays the same time ahead, so
- * no longer job can ever start on its nodes. Returns that time; -1 if it does not float. */
+/* A floating reservation has one occurrence, at its present position. It always stays the same time
+ * ahead, so a longer job can never start on its nodes. Returns that time, or -1 if it does not
+ * float. */
 int64_t recurrence_longest_job(const struct recurrence *recurrence);

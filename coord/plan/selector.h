@@ -1,5 +1,5 @@
-/* Label selectors, taints and tolerations, by Kubernetes' rules. Pure.
- * A label is "key=value", or "key" for one with an empty value. */
+/* Label selectors, taints and tolerations, by Kubernetes' rules. Results live in the arena. A label
+ * is "key=value", or "key" if its value is empty. */
 #pragma once
 
 #include "base/error.h"

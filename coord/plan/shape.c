@@ -5,7 +5,7 @@
 /* Schedulers report the memory of nodes that are built alike with small differences. */
 #define LIKE_MEMORY_PERCENT 90
 
-/* The nodes of one queue, or of all, as far as they are no worse than some tier. */
+/* The free nodes of one queue, or of all queues, up to some tier. */
 struct option {
     uint64_t rank;
     const nodeset *good, *queue;
@@ -30,8 +30,8 @@ static void add_option(struct arena *arena, struct options *options, uint64_t ra
     ARENA_PUSH(arena, options->items, options->count, option);
 }
 
-/* 0 if the shard can be in that queue as it is, RANK_OTHER_QUEUE if by giving up its nodes, and
- * RANK_SEVERAL_QUEUES if not at all. */
+/* Returns 0 if the shard can be in that queue with the nodes that it has, RANK_OTHER_QUEUE if it
+ * must give them up for that, and RANK_SEVERAL_QUEUES if it cannot move there. */
 static uint64_t cost_of(const struct view *view, const Want *want, const struct vacancy *vacancy,
                         const struct open_queue *open)
 {
@@ -70,21 +70,21 @@ static struct options options_of(struct arena *arena, const struct view *view, c
     return options;
 }
 
-/* What the least of these nodes has, and whether any has GPUs. */
-struct likeness {
+/* The least CPUs, GPUs and memory among some nodes, and whether any has GPUs. */
+struct minimums {
     uint32_t cpus, gpus;
     uint64_t memory_mb;
     bool has_gpus, is_known;
 };
 
-static struct likeness likeness_of(const struct machine *machine, const nodeset *nodes)
+static struct minimums minimums_of(const struct machine *machine, const nodeset *nodes)
 {
-    struct likeness least = {UINT32_MAX, UINT32_MAX, UINT64_MAX, false, false};
+    struct minimums least = {UINT32_MAX, UINT32_MAX, UINT64_MAX, false, false};
     for (size_t i = 0; i < machine_group_count(machine); i++) {
         const nodeset *members;
         const NodeGroup *group = machine_group(machine, i, &members);
         if (roaring_bitmap_intersect(members, nodes))
-            least = (struct likeness){MIN(least.cpus, group->cpus), MIN(least.gpus, group->gpus),
+            least = (struct minimums){MIN(least.cpus, group->cpus), MIN(least.gpus, group->gpus),
                                       MIN(least.memory_mb, group->memory_mb),
                                       least.has_gpus || group->gpus, true};
     }
@@ -100,9 +100,9 @@ static nodeset *like_nodes(struct arena *arena, const struct view *view, const W
     const nodeset *at_home =
         vacancy->queues.reach ? queues_nodes(arena, view->machine, home, false) : vacancy->free;
     roaring_bitmap_and_inplace(keep, vacancy->queues.reach ? at_home : keep);
-    struct likeness least =
-        likeness_of(view->machine, nodeset_minus(arena, keep, vacancy->keepable));
-    least = least.is_known ? least : likeness_of(view->machine, keep);
+    struct minimums least =
+        minimums_of(view->machine, nodeset_minus(arena, keep, vacancy->keepable));
+    least = least.is_known ? least : minimums_of(view->machine, keep);
 
     nodeset *like = nodeset_copy(arena, vacancy->keepable);
     for (size_t i = 0; i < machine_group_count(view->machine); i++) {

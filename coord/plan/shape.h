@@ -1,12 +1,12 @@
-/* The ways in which a shard by count can lie in a partition's queues, the best first. Pure.
+/* Chooses the queues for a shard that is booked by count. It has no side effects.
  *
- * It stays in one queue with the nodes that it has. Failing that it moves to another queue, if no
- * job holds it back. Only then does it take nodes of several. */
+ * The shard stays in one queue with the nodes that it has. Failing that, it moves to another queue,
+ * if it has no jobs. Only then does it take nodes of several queues. */
 #pragma once
 
 #include "plan/vacancy.h"
 
-/* What a want settles for. The numbers are part of the protocol. */
+/* Which nodes a want accepts. The numbers are part of the protocol. */
 enum strictness {
     STRICTNESS_NONE = 0,
     STRICTNESS_ONE_QUEUE = 1,

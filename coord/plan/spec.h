@@ -1,4 +1,5 @@
-/* Whether a request makes sense, before anyone looks at a calendar. Pure. */
+/* Checks that a request is well-formed, without a calendar. Each check returns false and sets the
+ * error if it is not. */
 #pragma once
 
 #include "base/error.h"
@@ -12,7 +13,7 @@ bool spec_check_need(struct arena *arena, const Need *need, Kind kind, struct er
 bool spec_check_slots(struct arena *arena, const Spec *spec, Slot *const *slots, size_t count,
                       struct error *error);
 
-/* Users, groups and accounts: text that a scheduler's commands cannot take for syntax. */
+/* Checks that no user, group or account could be taken for syntax by a scheduler's commands. */
 bool spec_check_access(const Access *access, struct error *error);
 
 bool spec_check_text(const char *what, const char *text, size_t limit, struct error *error);

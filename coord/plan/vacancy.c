@@ -29,7 +29,7 @@ bool view_owns(const struct view *view, const struct occupant *occupant)
     return view->id[0] && text_equal(occupant->holder, view->id);
 }
 
-static bool stands_in_way(const struct view *view, const struct occupant *occupant)
+static bool is_blocking(const struct view *view, const struct occupant *occupant)
 {
     if (occupant->use == USE_WANTED)
         return view->yields_to && view->yields_to(occupant, view->context);
@@ -43,9 +43,9 @@ struct vacancy vacancy_eligible(struct arena *arena, const struct view *view, co
                                   fit_find(arena, view->machine, view->policy, want->filter, kind)};
     const struct fit *fit = &vacancy.fit;
     nodeset *nodes = vacancy.eligible = nodeset_copy(arena, fit->nodes);
-    /* NoSchedule keeps reservations off, and lets those stay that are there. */
-    if (!nodeset_is_empty(fit->shunned))
-        nodeset_add_all(nodes, nodeset_and(arena, fit->shunned,
+    /* NoSchedule keeps new reservations off a node, but lets existing ones stay. */
+    if (!nodeset_is_empty(fit->no_schedule))
+        nodeset_add_all(nodes, nodeset_and(arena, fit->no_schedule,
                                            machine_parse(arena, view->machine, want->keep)));
     if (!want->whole && want_is_named(want))
         roaring_bitmap_and_inplace(nodes, machine_parse(arena, view->machine, want->hosts));
@@ -122,25 +122,26 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
     roaring_bitmap_and_inplace(vacancy.pinned, keep);
 
     /* Nodes that must stay do so even if they are down, or under maintenance that came later. */
-    nodeset *fast = nodeset_and(arena, want->keep_all ? keep : vacancy.pinned, vacancy.eligible);
+    nodeset *must_stay =
+        nodeset_and(arena, want->keep_all ? keep : vacancy.pinned, vacancy.eligible);
     const nodeset *own = cover.nodes ? nodeset_and(arena, keep, cover.nodes) : nodeset_new(arena);
-    const nodeset *own_fast = nodeset_and(arena, own, fast);
+    const nodeset *own_must_stay = nodeset_and(arena, own, must_stay);
     roaring_bitmap_and_inplace(vacancy.free,
                                vacancy_usable(arena, view, vacancy.queues.stopped, want->start));
-    nodeset_add_all(vacancy.free, fast);
+    nodeset_add_all(vacancy.free, must_stay);
     for (size_t i = 0; i < around.count; i++) {
         struct occupant *other = around.items[i];
         const nodeset *taken = other->nodes;
         const char *own_native = want->adopts[0] ? want->adopts : want->native;
         bool is_adopted = own_native[0] && text_equal(text_or_empty(other->native), own_native);
-        if (is_adopted || !stands_in_way(view, other) ||
+        if (is_adopted || !is_blocking(view, other) ||
             !overlaps(view, other, want->start, want->end))
             continue;
         if (other->use == USE_JOB && view->kind == KIND__JOB)
             taken = nodeset_minus(arena, taken, want->job[0] ? vacancy.eligible : keep);
-        /* What is not decided yet takes nothing that the slot has already. */
+        /* An undecided claim cannot take nodes that the slot already has. */
         bool is_undecided = other->use == USE_HELD || other->use == USE_WANTED;
-        const nodeset *covered = is_undecided ? own : own_fast;
+        const nodeset *covered = is_undecided ? own : own_must_stay;
         if (!nodeset_is_empty(covered) && !overlaps(view, other, want->start, cover.start) &&
             !overlaps(view, other, cover.end, want->end))
             taken = nodeset_minus(arena, taken, covered);

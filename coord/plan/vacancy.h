@@ -1,4 +1,5 @@
-/* Which nodes of a partition a slot can have. This is what keeps promise 1. Pure. */
+/* Finds the nodes of a partition that a slot can have. This is what prevents double booking
+ * (DESIGN.md, promise 1). It has no side effects. */
 #pragma once
 
 #include "plan/calendar.h"
@@ -10,15 +11,15 @@ struct view {
     const struct machine *machine;
     const struct calendar *calendar;
     int64_t gap;    /* seconds kept free between two reservations on a node */
-    const char *id; /* whose own claims are not in the way; "" for a new reservation */
+    const char *id; /* its own claims do not block it; "" for a new reservation */
     Kind kind;
     /* Whether a USE_WANTED occupant goes before this request. */
     bool (*yields_to)(const struct occupant *wanted, const void *context);
     const void *context;
     const Policy *policy;       /* may be NULL */
-    const Admission *admission; /* of its users; NULL if the nodes need suit no one */
+    const Admission *admission; /* for its users; NULL if any queue will do */
     int64_t now;
-    bool has_jobs; /* the slot has some here, so it stays in its queue */
+    bool has_jobs; /* the slot has jobs here, so it stays in its queue */
 };
 
 bool view_owns(const struct view *view, const struct occupant *occupant);
@@ -29,7 +30,8 @@ int64_t view_gap_around(const struct view *view, const struct occupant *occupant
 struct vacancy {
     nodeset *eligible;  /* pass the filter, or are named */
     nodeset *free;      /* eligible and available, the keepable ones included */
-    nodeset *undecided; /* would be free but for undecided claims and older rivals */
+    nodeset *undecided; /* free but for undecided claims and older requests */
+    /* The nodes that the slot has now, and can keep. */
     nodeset *keepable;
     nodeset *sound;  /* keepable, and never reported as impaired */
     nodeset *pinned; /* kept nodes that run the reservation's jobs */
@@ -38,16 +40,17 @@ struct vacancy {
     struct queues queues;
     nodeset *unreached;     /* would be eligible, but no open queue has them; may be NULL */
     const nodeset *working; /* usable now, and not only after a maintenance */
-    const char *quota;      /* NULL unless one keeps back nodes that are free */
+    const char *quota;      /* the quota that withholds free nodes, or NULL */
 };
 
 struct vacancy vacancy_find(struct arena *arena, const struct view *view, const Want *want);
 
-/* The part of that which no time changes: `eligible`, `unreached`, `fit` and `queues`. */
+/* Fills in only the fields that do not depend on time: `eligible`, `unreached`, `fit` and
+ * `queues`. */
 struct vacancy vacancy_eligible(struct arena *arena, const struct view *view, const Want *want);
 
-/* The nodes that count as working for a window from `start` on. One that is out of order, or among
- * `stopped` (which may be NULL), during a maintenance counts as back at its end. */
+/* Returns the nodes that count as working for a window from `start` on. A node that is down, or in
+ * `stopped` (which may be NULL), during a maintenance counts as working after its end. */
 nodeset *vacancy_usable(struct arena *arena, const struct view *view, const nodeset *stopped,
                         int64_t start);
 
@@ -55,8 +58,9 @@ nodeset *vacancy_usable(struct arena *arena, const struct view *view, const node
 char *vacancy_explain(struct arena *arena, const struct view *view, const Want *want,
                       const struct vacancy *vacancy);
 
-/* `count` of `free`, which must have that many: pinned nodes first, then kept ones, then tier by
- * tier their neighbours, then the smallest run that is long enough, or else the longest runs. */
+/* Picks `count` nodes from `free`, which must have that many. Pinned nodes come first, then kept
+ * ones, then the rest tier by tier. Within a tier it takes neighbours of picked nodes, then the
+ * shortest run of nodes that is long enough, or else the longest runs. */
 nodeset *vacancy_pick(struct arena *arena, const struct vacancy *vacancy, const nodeset *free,
                       uint32_t count);
 
