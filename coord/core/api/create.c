@@ -256,8 +256,8 @@ static void on_opened(void *task, const struct fanout *fanout)
     struct create *create = task;
     struct core *core = create->task.core;
     Bytes *bytes = &create->reply->records[0];
-    *bytes =
-        pb_pack(core->arena, gather_with_reports(core, PB_UNPACK(core->arena, record, *bytes), fanout));
+    *bytes = pb_pack(core->arena,
+                     gather_with_reports(core, PB_UNPACK(core->arena, record, *bytes), fanout));
     finish(create, create->reply);
 }
 

@@ -78,8 +78,9 @@ static void on_admitted(void *task, const struct event *event)
 {
     struct incoming *incoming = task;
     if (event->text)
-        answer(incoming, reply_failure(incoming->task.core, FAILURE__STATUS__REFUSED, "not_admitted",
-                                      "the site's admit hook refuses it: %s", event->text));
+        answer(incoming,
+               reply_failure(incoming->task.core, FAILURE__STATUS__REFUSED, "not_admitted",
+                             "the site's admit hook refuses it: %s", event->text));
     else
         carry_out(incoming);
 }
@@ -159,7 +160,8 @@ static Reply *check_alter(struct core *core, const Request *request, const Recor
 static void take_alter(struct incoming *incoming)
 {
     struct core *core = incoming->task.core;
-    if (!answer(incoming, amend_refuse_outdated(core, incoming->request->alter, incoming->current)) &&
+    if (!answer(incoming,
+                amend_refuse_outdated(core, incoming->request->alter, incoming->current)) &&
         !answer(incoming, check_alter(core, incoming->request, incoming->current)))
         check_content(incoming);
 }
@@ -206,8 +208,8 @@ static void take_repeat(struct incoming *incoming)
     if (incoming->patch)
         set_alter(incoming, PB_NEW(incoming->task.arena, alter));
     request->alter->revision = 0;
-    if (!answer(incoming, history_refuse_key(incoming->task.core, incoming->current, request->caller,
-                                            request->alter->fingerprint)))
+    if (!answer(incoming, history_refuse_key(incoming->task.core, incoming->current,
+                                             request->caller, request->alter->fingerprint)))
         carry_out(incoming);
 }
 

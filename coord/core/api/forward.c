@@ -32,12 +32,14 @@ static void finish(struct forward *forward, const Reply *reply)
 static Reply *unknown_outcome(struct forward *forward)
 {
     const char *id = forward->request->id;
-    return reply_failure(
-        forward->task.core, FAILURE__STATUS__UNKNOWN,
-        forward->may_be_written ? "outcome_unknown" : "no_quorum",
-        "%s; %s. See 'resv status', and 'resv show %s'",
-        forward->may_be_written ? "the owner stopped answering" : "too few of its jurors answer",
-        forward->may_be_written ? "the change may or may not have been made" : "nothing was changed", id);
+    return reply_failure(forward->task.core, FAILURE__STATUS__UNKNOWN,
+                         forward->may_be_written ? "outcome_unknown" : "no_quorum",
+                         "%s; %s. See 'resv status', and 'resv show %s'",
+                         forward->may_be_written ? "the owner stopped answering"
+                                                 : "too few of its jurors answer",
+                         forward->may_be_written ? "the change may or may not have been made"
+                                                 : "nothing was changed",
+                         id);
 }
 
 static void find_owner_again(struct forward *forward)

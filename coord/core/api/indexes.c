@@ -93,7 +93,7 @@ void indexes_update(struct core *core, struct entry *entry, const Record *record
 {
     bool counts = record && (!is_chosen || record->phase == PHASE__LIVE);
     index_under(&core->api->by_name, &entry->api->by_name,
-               record ? name_key(core->arena, record->spec->name, counts) : "");
+                record ? name_key(core->arena, record->spec->name, counts) : "");
     index_under(&core->api->by_creator, &entry->api->by_creator, counts ? record->creator : "");
 }
 

@@ -24,7 +24,8 @@ static void finish(struct query *query, const Reply *reply)
 static void add_status(struct core *core, Reply *reply, const struct question *question)
 {
     const Reply *theirs = question->answer ? question->answer->reply : NULL;
-    PeerStatus *status = theirs && theirs->n_peers ? theirs->peers[0] : PB_NEW(core->arena, peer_status);
+    PeerStatus *status =
+        theirs && theirs->n_peers ? theirs->peers[0] : PB_NEW(core->arena, peer_status);
     status->name = pb_text(question->name);
     status->up = theirs != NULL;
     status->protocol = question->peer->protocol;

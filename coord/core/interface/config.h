@@ -42,9 +42,9 @@ struct core_config {
     struct scheduler_capabilities capabilities;
     bool has_hooks; /* hooks for events, as opposed to the admit hook */
     bool has_admit_hook;
-    bool names_natives;                          /* natives are named after their reservations, not their ids */
+    bool names_natives; /* natives are named after their reservations, not their ids */
     int64_t gap, history, horizon, repair_ahead; /* seconds */
-    int64_t poll_ms;                             /* the shortest pause between two polls of the scheduler */
+    int64_t poll_ms;         /* the shortest pause between two polls of the scheduler */
     uint64_t cluster_digest; /* a hash of the cluster file, to detect peers whose files differ */
     bool polls_sparingly;    /* pause longer if that keeps polling under 2% of the time */
     int64_t command_ms;      /* a scheduler command takes effect within this time, or never */

@@ -251,7 +251,7 @@ static PoolReport *report_pool(struct core *core, struct pool_state *pool)
         report->price = group && node->in_table ? group->price : report->price;
         report->leaked +=
             node->stage && (!pool->config || (node->unwanted_at &&
-                                             core->clock->now_ms - node->unwanted_at > LEAK_MS));
+                                              core->clock->now_ms - node->unwanted_at > LEAK_MS));
         unknown += node->in_table && !group && polling_status(core).seen;
         if (node->stage || (pool->config && node->wanted))
             PB_ADD(core->arena, report, busy, report_node(core, node));

@@ -3,6 +3,8 @@
 #include <uthash.h>
 
 #include "nodes/cloud.h"
+#include "nodes/health_drains.h"
+#include "nodes/health_state.h"
 #include "nodes/node_ops.h"
 #include "nodes/state.h"
 #include "partition/inventory.h"
@@ -12,14 +14,10 @@
 #include "paxos/register.h"
 #include "plan/record.h"
 #include "runtime/outbox.h"
-#include "nodes/health_state.h"
-#include "nodes/health_drains.h"
 
 /* The shell runs fewer probes than this at a time. This bounds its queue. */
 #define PROBES_OUT_MAX 256
 #define FAILURE_LENGTH_MAX 120
-
-
 
 /* Marks the node for draining, or unmarks it, within the check's max_drained. */
 static void update_mark(struct core *core, struct node_check *node_check)
@@ -29,7 +27,7 @@ static void update_mark(struct core *core, struct node_check *node_check)
     if (fails == node_check->drains)
         return;
     uint64_t allowed = (uint64_t)nodeset_count(machine_present(partition_machine(core))) *
-                     (fails ? check->config->max_percent : 0) / 100;
+                       (fails ? check->config->max_percent : 0) / 100;
     if (fails && check->drained >= MAX(allowed, check->config->max_percent > 0)) {
         if (!check->capped)
             outbox_log(core, LOG_LEVEL_ERROR,
@@ -148,7 +146,8 @@ static void note_result(struct core *core, struct node_check *node_check, char *
 
 void health_on_probed(struct core *core, const Probe *done, const char *failure)
 {
-    struct node_check *node_check = health_state_node(health_state_check(core, done->check), done->node);
+    struct node_check *node_check =
+        health_state_node(health_state_check(core, done->check), done->node);
     const HealthCheck *config = node_check->check->config;
     int64_t later = core->clock->now_ms + (config ? (int64_t)config->interval_ms : 0);
     node_check->probing = false;
@@ -280,4 +279,3 @@ bool health_has_to_clean(struct core *core, uint32_t node)
     }
     return false;
 }
-

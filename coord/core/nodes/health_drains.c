@@ -35,9 +35,9 @@ void health_drains_reconcile(struct core *core)
                                    : NULL;
             if (group && !group->drain && !group->silent &&
                 failing_check_of(core, node_check->name, &cleared) == node_check)
-                node_ops_add(
-                    core, NODE_OP__ACTION__DRAIN, node_check->name,
-                    arena_printf(core->arena, "%s: %s", check->name, health_state_failure(node_check)));
+                node_ops_add(core, NODE_OP__ACTION__DRAIN, node_check->name,
+                             arena_printf(core->arena, "%s: %s", check->name,
+                                          health_state_failure(node_check)));
         }
     }
     for (size_t i = 0; i < machine_group_count(partition_machine(core)); i++) {

@@ -3,6 +3,5 @@
 
 #include "runtime/context.h"
 
-
 /* Adds to the batch of node operations, which must be settled. */
 void health_drains_reconcile(struct core *core);

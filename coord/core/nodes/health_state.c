@@ -7,7 +7,6 @@
 #include "nodes/state.h"
 #include "runtime/persist.h"
 
-
 struct check_state *health_state_check(struct core *core, const char *name)
 {
     if (!core->nodes->health)
@@ -96,7 +95,8 @@ bool health_load(struct core *core, const char *name, Bytes value)
     if (!stored || !slash)
         return false;
     struct node_check *node_check = health_state_node(
-        health_state_check(core, arena_strndup(core->arena, name, (size_t)(slash - name))), slash + 1);
+        health_state_check(core, arena_strndup(core->arena, name, (size_t)(slash - name))),
+        slash + 1);
     text_keep(&node_check->check_failure, stored->check_failure);
     text_keep(&node_check->script_failure, stored->step_failure);
     text_keep(&node_check->reservation, stored->reservation);

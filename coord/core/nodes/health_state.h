@@ -60,6 +60,7 @@ struct node_check *health_state_find(const struct check_state *check, const char
 
 struct node_check *health_state_node(struct check_state *check, const char *node);
 
-void health_state_save(struct core *core, const struct node_check *node_check, enum urgency urgency);
+void health_state_save(struct core *core, const struct node_check *node_check,
+                       enum urgency urgency);
 
 const char *health_state_failure(const struct node_check *node_check);

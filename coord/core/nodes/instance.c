@@ -147,7 +147,7 @@ static void retire(struct core *core, struct cloud_node *node, const struct sche
 }
 
 static void note_if_alive(struct core *core, struct cloud_node *node,
-                               const struct scheduler_view *view)
+                          const struct scheduler_view *view)
 {
     struct pool_state *pool = node->pool;
     bool answers = !view->silent && !view->off && view->power != NODE_GROUP__POWER__ASKED;
@@ -230,8 +230,9 @@ void instance_review(struct core *core, struct cloud_node *node, bool has_job, C
         node->last_alive_at = node->listed_at = core->clock->now_ms;
         node->settles_at =
             core->clock->now_ms +
-            (int64_t)(config->settle_ms +
-                      (node->stage == STORED_INSTANCE__STAGE__STARTED ? 0 : config->call_timeout_ms));
+            (int64_t)(config->settle_ms + (node->stage == STORED_INSTANCE__STAGE__STARTED
+                                               ? 0
+                                               : config->call_timeout_ms));
     }
     if (is_settled)
         follow_scheduler(core, node, &view);

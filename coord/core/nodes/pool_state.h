@@ -35,10 +35,10 @@ struct cloud_node {
     char *ended_id; /* the last instance destroyed, which a stale listing may still show */
     int64_t ended_at;
     bool calling;
-    bool may_have_started;              /* a call with this token may have started an instance */
+    bool may_have_started;      /* a call with this token may have started an instance */
     int64_t called_at;          /* when the last call ended */
     int64_t settles_at;         /* a listing that begins before this may lack what a call did */
-    int64_t last_alive_at;            /* when it was last seen to work, or was launched */
+    int64_t last_alive_at;      /* when it was last seen to work, or was launched */
     int64_t unwanted_at;        /* 0 while it is wanted */
     uint64_t launch_poll;       /* the first poll of the scheduler that began after the launch */
     const char *replace_reason; /* why it is to be replaced; NULL if it is not */
@@ -63,9 +63,9 @@ struct pool_state {
     struct error list_error, call_error;
 
     int64_t paused_until[POOL_CHOICES_MAX];
-    uint32_t failed_boots;    /* in a row */
-    struct error shortage_reason;   /* "" unless no instance can be started */
-    struct occupant shortage; /* in the calendar while it has nodes */
+    uint32_t failed_boots;        /* in a row */
+    struct error shortage_reason; /* "" unless no instance can be started */
+    struct occupant shortage;     /* in the calendar while it has nodes */
 
     uint32_t boot_ms[BOOTS_KEPT];
     size_t boot_count;

@@ -149,13 +149,12 @@ static void on_listed(struct core *core, struct pool_state *pool, const CloudAns
     const Pool *config = pool->config;
     if (answer->outcome != CLOUD_ANSWER__OUTCOME__DONE) {
         if (!pool->list_error.text[0] && answer->outcome != CLOUD_ANSWER__OUTCOME__THROTTLED)
-            outbox_log(core, LOG_LEVEL_WARNING, "cannot list pool %s: %s", pool->name,
-                       answer->why);
+            outbox_log(core, LOG_LEVEL_WARNING, "cannot list pool %s: %s", pool->name, answer->why);
         error_set(&pool->list_error, "cannot list its instances: %s", answer->why);
         /* The longer it has failed, the less often it is tried. */
         int64_t failed_ms = core->clock->now_ms - pool->listed_as_of;
-        pool->list_at =
-            core->clock->now_ms + MIN(MAX(failed_ms / 4, BACKOFF_FIRST_MS), (int64_t)config->poll_ms);
+        pool->list_at = core->clock->now_ms +
+                        MIN(MAX(failed_ms / 4, BACKOFF_FIRST_MS), (int64_t)config->poll_ms);
         return;
     }
     pool->list_error.text[0] = '\0';
@@ -177,8 +176,7 @@ static void on_listed(struct core *core, struct pool_state *pool, const CloudAns
     }
 }
 
-static void update_backoff(struct core *core, struct pool_state *pool,
-                                 const CloudAnswer *answer)
+static void update_backoff(struct core *core, struct pool_state *pool, const CloudAnswer *answer)
 {
     if (answer->outcome == CLOUD_ANSWER__OUTCOME__DONE) {
         pool->backoff_ms = 0;
@@ -193,7 +191,7 @@ static void update_backoff(struct core *core, struct pool_state *pool,
         core->clock->now_ms < pool->call_at)
         return;
     pool->backoff_ms = MIN(MAX(pool->backoff_ms * 2, BACKOFF_FIRST_MS),
-                            MIN(BACKOFF_MS_MAX, (int64_t)pool->config->poll_ms * 3));
+                           MIN(BACKOFF_MS_MAX, (int64_t)pool->config->poll_ms * 3));
     pool->call_at =
         core->clock->now_ms + random_draw_between(core, pool->backoff_ms / 2, pool->backoff_ms);
 }

@@ -92,8 +92,8 @@ static void time_out(void *task)
 static void on_applied(void *task, const struct fanout *fanout)
 {
     struct change *change = task;
-    Reply *reply =
-        reply_record(change->task.core, gather_with_reports(change->task.core, change->current, fanout));
+    Reply *reply = reply_record(change->task.core,
+                                gather_with_reports(change->task.core, change->current, fanout));
     if (change->affected)
         PB_SHARE(reply, change->affected, jobs);
     finish(change, reply);

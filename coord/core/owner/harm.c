@@ -48,11 +48,13 @@ static uint32_t room_in(const struct booking *booking, const Slot *slot, const c
 static const Slot *successor(const struct job_change *job_change)
 {
     const Record *draft = job_change->booking->draft;
-    if (job_change->job->running || job_change->policy != JOB_POLICY__REFUSE || !draft->spec->series->rule[0])
+    if (job_change->job->running || job_change->policy != JOB_POLICY__REFUSE ||
+        !draft->spec->series->rule[0])
         return NULL;
     PB_EACH (Slot, slot, draft, slots) {
         const Slot *old = record_slot(job_change->current, slot->number);
-        if (old && slot->start > job_change->before->start && slot_shard(old, job_change->job->partition) &&
+        if (old && slot->start > job_change->before->start &&
+            slot_shard(old, job_change->job->partition) &&
             room_in(job_change->booking, slot, job_change->job->partition))
             return slot;
     }
@@ -85,7 +87,7 @@ static bool judge_running(struct arena *arena, const struct job_change *job_chan
     if (job_change->after->end >= MIN(job_change->before->end, job_change->job->end))
         return false;
     job_change->job->effect = arena_printf(arena, "is killed at %s, before its time limit",
-                                     when(arena, job_change->after->end));
+                                           when(arena, job_change->after->end));
     return true;
 }
 
@@ -95,7 +97,8 @@ static bool judge_waiting(struct arena *arena, const struct job_change *job_chan
     const Slot *before = job_change->before, *after = job_change->after;
     const Shard *shard = slot_shard(before, job->partition);
     int64_t had = before->end - MAX(before->start, now), has = after->end - MAX(after->start, now);
-    if (job->node_count > job_change->largest_job && shard && job->node_count <= shard_largest_job(shard))
+    if (job->node_count > job_change->largest_job && shard &&
+        job->node_count <= shard_largest_job(shard))
         job->effect = arena_printf(arena, "can never start: it needs %u nodes, and can have %u",
                                    job->node_count, job_change->largest_job);
     else if (has < had && (!job->time_limit || job->time_limit > has))
@@ -141,12 +144,13 @@ Reply *harm_find(const struct booking *booking, const Request *request, const Re
     PB_EACH (Job, job, reported, jobs) {
         uint32_t number = record_slot_of_tag(job->native, current->id);
         struct job_change job_change = {.booking = booking,
-                            .current = current,
-                            .policy = harm_policy(request),
-                            .before = record_slot(current, number),
-                            .after = record_slot(booking->draft, number),
-                            .job = arena_memdup(core->arena, job, sizeof *job)};
-        job_change.largest_job = job_change.after ? room_in(booking, job_change.after, job->partition) : 0;
+                                        .current = current,
+                                        .policy = harm_policy(request),
+                                        .before = record_slot(current, number),
+                                        .after = record_slot(booking->draft, number),
+                                        .job = arena_memdup(core->arena, job, sizeof *job)};
+        job_change.largest_job =
+            job_change.after ? room_in(booking, job_change.after, job->partition) : 0;
         job_change.after = job_change.largest_job ? job_change.after : NULL;
         /* A job can outlast its occurrence by a moment. */
         bool is_left_over = !job_change.before || job_change.before->ended;
@@ -190,7 +194,8 @@ Reply *harm_refuse(struct core *core, const Request *request, const char *id, co
         request->alter->refuses_harm)
         return refuse(core, id, harmed, "be harmed",
                       "Nothing was changed. Leave out --jobs refuse to go ahead.");
-    if (!displaced->n_jobs || policy == JOB_POLICY__CANCEL || (policy == JOB_POLICY__DETACH && !stuck))
+    if (!displaced->n_jobs || policy == JOB_POLICY__CANCEL ||
+        (policy == JOB_POLICY__DETACH && !stuck))
         return NULL;
     return refuse(core, id, displaced,
                   displaced->n_jobs == 1 ? "lose its reservation" : "lose their reservation",

@@ -20,14 +20,14 @@ struct op_planner {
 
 /* The result is valid until the next operation is added. */
 struct planned_op *op_planner_add(struct op_planner *planner, NativeOp__Action action,
-                                 const Native *have, const Native *want);
+                                  const Native *have, const Native *want);
 
-bool op_planner_is_placeholder(const struct op_planner *planner, const struct desired_native *desired,
-                           const Native *native);
+bool op_planner_is_placeholder(const struct op_planner *planner,
+                               const struct desired_native *desired, const Native *native);
 
 /* Returns the native that has the jobs, which during a rename is the old one, or NULL. */
 const Native *op_planner_current(const struct op_planner *planner,
-                                    const struct desired_native *desired);
+                                 const struct desired_native *desired);
 
 bool op_planner_has_nodes(const struct op_planner *planner, const struct desired_native *desired,
-                         const Native *have);
+                          const Native *have);

@@ -8,7 +8,6 @@
 #include "partition/state.h"
 #include "runtime/peers.h"
 
-
 #define PLACEHOLDER_MINUTES 500000
 
 static char *cover_tag(const struct op_planner *planner, const struct desired_native *desired)
@@ -57,13 +56,15 @@ void op_rename_plan(struct op_planner *planner, const struct desired_native *des
 {
     const Native *have = desired->have;
     if (!have) {
-        op_planner_add(planner, NATIVE_OP__ACTION__CREATE, NULL, placeholder_native(planner, desired));
+        op_planner_add(planner, NATIVE_OP__ACTION__CREATE, NULL,
+                       placeholder_native(planner, desired));
         return;
     }
     if (op_planner_is_placeholder(planner, desired, have) &&
         !(op_planner_has_nodes(planner, desired, have) &&
           pb_equal(planner->core->arena, have->access, desired->native->access)))
-        op_planner_add(planner, NATIVE_OP__ACTION__UPDATE, have, placeholder_native(planner, desired))
+        op_planner_add(planner, NATIVE_OP__ACTION__UPDATE, have,
+                       placeholder_native(planner, desired))
             ->is_needed_by_next = true;
     struct planned_op *planned =
         op_planner_add(planner, NATIVE_OP__ACTION__PASS_JOBS, desired->former, have);

@@ -8,7 +8,6 @@
 
 #include "partition/op_planner.h"
 
-
 /* Returns whether the native is the cover for a rename that is not finished. */
 bool op_rename_match_cover(struct op_planner *planner, const Native *native);
 

@@ -1,11 +1,9 @@
 #include "partition/op_series.h"
 
-
 #include "partition/inventory.h"
 #include "partition/natives.h"
 #include "partition/state.h"
 #include "runtime/peers.h"
-
 
 /* A series' queued jobs move to the next occurrence this long before the end, since schedulers hold
  * or delete jobs that are still queued when a reservation ends. */
@@ -64,7 +62,8 @@ void op_series_hand_over(struct op_planner *planner, const Native *native)
     if (next && native->end <= core->clock->now && planner->job_view != JOB_VIEW_NONE &&
         jobs.count == jobs.waiting &&
         text_equal(native->name, text_or_empty(planner->entry->partition->native_name))) {
-        struct planned_op *planned = op_planner_add(planner, NATIVE_OP__ACTION__REMOVE, native, NULL);
+        struct planned_op *planned =
+            op_planner_add(planner, NATIVE_OP__ACTION__REMOVE, native, NULL);
         planned->op->spares_jobs = planned->is_optional = true;
     }
 }
@@ -81,7 +80,8 @@ void op_series_rescue(struct op_planner *planner, const Inventory *have)
         lost->tag = lost->name = arena_strdup(planner->arena, stranded.items[i]);
         PB_EACH (Native, native, have, natives)
             lost->name = text_equal(native->tag, lost->tag) ? native->name : lost->name;
-        struct planned_op *planned = op_planner_add(planner, NATIVE_OP__ACTION__PASS_JOBS, lost, next);
+        struct planned_op *planned =
+            op_planner_add(planner, NATIVE_OP__ACTION__PASS_JOBS, lost, next);
         planned->is_optional = planned->rescues = true;
     }
 }

@@ -3,7 +3,6 @@
 
 #include "partition/op_planner.h"
 
-
 bool op_series_applies(const struct op_planner *planner);
 
 /* Returns the native of the first occurrence after that time that is not about to end, or NULL. */

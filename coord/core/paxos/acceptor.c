@@ -25,8 +25,7 @@ static void reject(struct core *core, const struct peer *from, const struct entr
 static void yield_to(struct core *core, const struct peer *from, struct entry *entry)
 {
     if (from != core->self)
-        entry->paxos->election_at =
-            MAX(entry->paxos->election_at, core->clock->now_ms + YIELD_MS);
+        entry->paxos->election_at = MAX(entry->paxos->election_at, core->clock->now_ms + YIELD_MS);
     register_ask_later(core, entry);
 }
 

@@ -114,7 +114,7 @@ static bool has_voted(const struct votes *votes, const Seat *seat)
 }
 
 static bool jury_has_quorum(struct core *core, Seat *const *seats, size_t count,
-                        const struct votes *votes)
+                            const struct votes *votes)
 {
     size_t voters = 0;
     for (size_t i = 0; i < count; i++)

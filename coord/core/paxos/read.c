@@ -121,7 +121,7 @@ static void on_reports(void *task, const struct fanout *fanout)
     for (const struct question *question = fanout->questions;
          fanout->count && question < fanout->questions + fanout->count; question++) {
         read->lacks_answer |= read->scope != ASK_EVERYONE && !question->answer &&
-                          (question->peer ? !question->peer->retired : read->scope == ASK_JURY);
+                              (question->peer ? !question->peer->retired : read->scope == ASK_JURY);
         if (question->answer && question->answer->report->final) {
             if (entry_find(core, read->id))
                 learner_finalize(core, read->id);

@@ -15,7 +15,7 @@ struct paxos_entry {
     struct stamp promise;
     struct packed_value *chosen;   /* the newest value known to be chosen */
     struct packed_value *accepted; /* NULL unless newer than `chosen` */
-    Bytes pointer;         /* a packed Pointer, or empty */
+    Bytes pointer;                 /* a packed Pointer, or empty */
 
     const Record *decoded; /* `chosen`, decoded; valid during step `decoded_in` */
     uint64_t decoded_in;

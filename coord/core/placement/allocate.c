@@ -66,9 +66,10 @@ static struct bid bid_of(const struct allocator *allocator, const struct bidder 
     }
     bid.free = free_in(allocator, offer);
     uint32_t present = shard ? shard->node_count : 0;
-    bid.kept = (uint32_t)MIN(MIN(present, bid.free),
-                             allocator->counts_undecided ? (uint64_t)offer->keepable + offer->undecided
-                                                : offer->keepable);
+    bid.kept =
+        (uint32_t)MIN(MIN(present, bid.free), allocator->counts_undecided
+                                                  ? (uint64_t)offer->keepable + offer->undecided
+                                                  : offer->keepable);
     bid.floor = MIN(bid.kept, MAX(offer->pinned, (uint32_t)offer->has_jobs));
     return bid;
 }
@@ -138,7 +139,7 @@ static bool place_by_tiers(struct allocator *allocator, struct bid *bids, uint32
 /* For a range of nodes, lowers the maximum to what fits on plain nodes, or else in one queue for
  * each partition, provided that the minimum fits that way. */
 static uint32_t preferred_maximum(const struct allocator *allocator, const struct bid *bids,
-                               uint32_t least, uint32_t most)
+                                  uint32_t least, uint32_t most)
 {
     const struct booking *booking = allocator->booking;
     for (enum strictness strictness = STRICTNESS_PLAIN; strictness; strictness--) {
@@ -178,8 +179,8 @@ static bool by_count(struct allocator *allocator, bool *complete)
     PB_EACH (Share, share, allocator->need, shares)
         fits &= bidders_find(booking, share->partition) != NULL;
     if (!allocator->need->n_shares)
-        fits = place_by_tiers(allocator, bids, least, preferred_maximum(allocator, bids, least, most),
-                              complete);
+        fits = place_by_tiers(allocator, bids, least,
+                              preferred_maximum(allocator, bids, least, most), complete);
     for (size_t i = 0; i < booking->bidder_count; i++) {
         bids[i].kept = bid_of(allocator, &booking->bidders[i]).kept;
         if (!check_kept(allocator, &booking->bidders[i], &bids[i]))
@@ -243,7 +244,8 @@ static bool without_offer(struct allocator *allocator, const struct bidder *bidd
     const Shard *shard = slot_shard(plan->slot, bidder->name);
     char *hosts = hostlist_fold(arena, named, HOSTLIST_SHORT);
     bool is_whole = allocator->need->whole && shard;
-    if (shard && (allocator->need->whole || text_equal(hosts, shard->nodes)) && !plan->holds_again) {
+    if (shard && (allocator->need->whole || text_equal(hosts, shard->nodes)) &&
+        !plan->holds_again) {
         add_part(allocator, bidder, shard->node_count, shard->nodes);
     } else if (bidder->denied && !plan->optional) {
         return fail(allocator, "does_not_fit",
@@ -382,7 +384,8 @@ struct allocation allocate(struct booking *booking)
 {
     struct allocation result = {.placed = true, .complete = true};
     bool any = booking->draft->id[0], hopeless = false;
-    for (struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
+    for (struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+         plan++) {
         struct allocator allocator = {booking, booking->task.core, plan,
                                       slot_need(booking->draft, plan->slot), false};
         if (place(&allocator, &result.complete)) {

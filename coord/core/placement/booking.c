@@ -2,6 +2,7 @@
 
 #include "partition/offers.h"
 #include "placement/allocate.h"
+#include "placement/hold_fanout.h"
 #include "placement/maintenance_impact.h"
 #include "placement/refusal.h"
 #include "placement/resolve_request.h"
@@ -11,7 +12,6 @@
 #include "runtime/fanout.h"
 #include "runtime/outbox.h"
 #include "runtime/reply.h"
-#include "placement/hold_fanout.h"
 
 #define CONTENTION_MS 15000
 #define INQUIRY_MS 8000
@@ -97,8 +97,8 @@ static bool fits_here(struct booking *booking, const struct slot_plan *plan)
                            booking->draft->spec->kind, booking->attempts->seniority);
 }
 
-/* Returns the partitions that may give nodes. Unless `asks_all`, it tries only this one, or those that
- * have shards already. */
+/* Returns the partitions that may give nodes. Unless `asks_all`, it tries only this one, or those
+ * that have shards already. */
 static struct words whom_to_ask(struct booking *booking, bool asks_all)
 {
     struct core *core = booking->task.core;
@@ -214,7 +214,8 @@ static void on_offers(void *task, const struct fanout *fanout)
     } else if (result.placed) {
         on_placed(booking);
     } else if (someone_silent && !booking->attempts->waits_for_down) {
-        booking->attempts->waits_for_down = true; /* A peer that was thought to be down may be back. */
+        booking->attempts->waits_for_down =
+            true; /* A peer that was thought to be down may be back. */
         inquire(booking);
     } else if (booking->earliest && !booking->attempts->searched_in_vain && !booking->plans->why &&
                !refusal_is_hopeless(booking, booking->plans) &&
@@ -233,7 +234,8 @@ static void inquire(void *task)
     if (!names.count)
         names = whom_to_ask(booking, true);
     struct fanout *fanout = fanout_new(&booking->task, MESSAGE__BODY_OFFER, INQUIRY_MS, on_offers);
-    fanout->waits_for_down_until_ms = booking->attempts->waits_for_down ? core->clock->now_ms + WAIT_FOR_DOWN_MS : 0;
+    fanout->waits_for_down_until_ms =
+        booking->attempts->waits_for_down ? core->clock->now_ms + WAIT_FOR_DOWN_MS : 0;
     for (size_t i = 0; i < names.count; i++) {
         Message *message = booking_inquiry(booking);
         Inquiry *inquiry = message->inquiry;
@@ -342,7 +344,8 @@ static void on_held(void *task, const struct fanout *fanout)
     }
 }
 
-void booking_hold(struct booking *booking, const char *id, struct stamp stamp, struct juries in_force)
+void booking_hold(struct booking *booking, const char *id, struct stamp stamp,
+                  struct juries in_force)
 {
     hold_fanout_start(booking, id, stamp, in_force, booking_holders(booking), on_held);
 }

@@ -7,7 +7,6 @@
 #include "runtime/fanout.h"
 #include "runtime/outbox.h"
 
-
 #define HOLD_MS 30000
 
 bool hold_fanout_is_yes(const struct question *question)
@@ -26,8 +25,8 @@ bool hold_fanout_has_refusal(void *task, const struct fanout *fanout)
     return false;
 }
 
-static Shard *take_shard(struct booking *booking, const struct slot_plan *plan, const struct part *part,
-                         const struct fanout *fanout, size_t *taken)
+static Shard *take_shard(struct booking *booking, const struct slot_plan *plan,
+                         const struct part *part, const struct fanout *fanout, size_t *taken)
 {
     struct arena *arena = booking->task.arena;
     if (part->unchanged)
@@ -53,7 +52,8 @@ void hold_fanout_take_shards(struct booking *booking, const struct fanout *fanou
 {
     struct arena *arena = booking->task.arena;
     size_t *taken = ARENA_ARRAY(arena, size_t, fanout->count);
-    for (struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count; plan++) {
+    for (struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+         plan++) {
         if (plan->failure_code)
             continue;
         Shard **shards = ARENA_ARRAY(arena, Shard *, plan->part_count);
@@ -84,7 +84,8 @@ void hold_fanout_take_shards(struct booking *booking, const struct fanout *fanou
 }
 
 void hold_fanout_start(struct booking *booking, const char *id, struct stamp stamp,
-                  struct juries in_force, struct words holders, void (*done)(void *booking, const struct fanout *fanout))
+                       struct juries in_force, struct words holders,
+                       void (*done)(void *booking, const struct fanout *fanout))
 {
     struct core *core = booking->task.core;
     struct fanout *fanout = fanout_new(&booking->task, MESSAGE__BODY_HELD, HOLD_MS, done);
@@ -108,8 +109,8 @@ void hold_fanout_start(struct booking *booking, const char *id, struct stamp sta
             hold->caller = (Caller *)booking->caller;
         if (booking->caller && bidder->offer && bidder->offer->has_admit_hook)
             hold->spec = booking->draft->spec;
-        for (const struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
-             plan++) {
+        for (const struct slot_plan *plan = booking->plans;
+             plan < booking->plans + booking->plan_count; plan++) {
             const struct part *part = plan_part(plan, holders.items[i]);
             if (!part_needs_hold(part))
                 continue;

@@ -12,8 +12,7 @@ struct shape_repair {
 static bool is_intact(const struct shape_repair *repair, const Shard *shard)
 {
     const struct bidder *bidder = bidders_find(repair->booking, shard->partition);
-    const SlotOffer *offer =
-        bidder ? bidders_offer(repair->booking, repair->plan, bidder) : NULL;
+    const SlotOffer *offer = bidder ? bidders_offer(repair->booking, repair->plan, bidder) : NULL;
     /* A partition that does not answer keeps its shard. One that was not asked is retired. */
     return bidder && (!offer || offer->keepable >= shard->node_count);
 }
@@ -21,8 +20,7 @@ static bool is_intact(const struct shape_repair *repair, const Shard *shard)
 static bool can_be_given_up(const struct shape_repair *repair, const Shard *shard)
 {
     const struct bidder *bidder = bidders_find(repair->booking, shard->partition);
-    const SlotOffer *offer =
-        bidder ? bidders_offer(repair->booking, repair->plan, bidder) : NULL;
+    const SlotOffer *offer = bidder ? bidders_offer(repair->booking, repair->plan, bidder) : NULL;
     return !bidder || (offer && !offer->has_jobs && !offer->pinned);
 }
 
@@ -48,8 +46,8 @@ static bool place_at_home(struct shape_repair *repair, const Shard *target)
         placing.strictness = STRICTNESS_NONE;
     else if (bidders_free(booking, repair->plan, bidder, STRICTNESS_LIKE) >= placing.count)
         placing.strictness = STRICTNESS_LIKE;
-    else if (repair->may_reshape && bidders_free(booking, repair->plan, bidder,
-                                                       STRICTNESS_ONE_QUEUE) >= placing.count)
+    else if (repair->may_reshape &&
+             bidders_free(booking, repair->plan, bidder, STRICTNESS_ONE_QUEUE) >= placing.count)
         placing.strictness = STRICTNESS_ONE_QUEUE;
     else
         return false;
@@ -67,8 +65,7 @@ static bool place_elsewhere(struct shape_repair *repair, const Shard *target)
         struct placing *best = NULL;
         uint32_t least_room = UINT32_MAX;
         for (size_t i = 0; i < booking->bidder_count; i++) {
-            uint32_t free = bidders_free(booking, repair->plan, &booking->bidders[i],
-                                         strictness),
+            uint32_t free = bidders_free(booking, repair->plan, &booking->bidders[i], strictness),
                      room = free - MIN(free, repair->placings[i].count);
             if (room >= target->node_count && room < least_room) {
                 best = &repair->placings[i];

@@ -33,7 +33,8 @@ void booking_bounds(const struct booking *booking, const struct slot_plan *plan,
                  : need->min_nodes;
 }
 
-Want *booking_want(const struct booking *booking, const struct slot_plan *plan, const char *partition)
+Want *booking_want(const struct booking *booking, const struct slot_plan *plan,
+                   const char *partition)
 {
     struct arena *arena = booking->task.core->arena;
     const Need *need = slot_need(booking->draft, plan->slot);

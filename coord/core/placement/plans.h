@@ -25,7 +25,7 @@ struct part {
 /* A slot that needs placing. The parent sets the flags. */
 struct slot_plan {
     Slot *slot;         /* in the draft, with the new window and the present shards */
-    bool holds_again;    /* its window or users have changed */
+    bool holds_again;   /* its window or users have changed */
     bool keeps_hosts;   /* it is running, and its window or users have changed */
     bool keeps_count;   /* a range of nodes stays at the present count */
     bool optional;      /* if it cannot be placed, it stays as it is */
@@ -70,7 +70,8 @@ struct booking {
 struct slot_plan *booking_add_plan(struct booking *booking, size_t slot_index);
 
 /* What the plan needs from that partition, in the step's arena. */
-Want *booking_want(const struct booking *booking, const struct slot_plan *plan, const char *partition);
+Want *booking_want(const struct booking *booking, const struct slot_plan *plan,
+                   const char *partition);
 
 /* Gives the least and the most nodes for a slot that is booked by count. */
 void booking_bounds(const struct booking *booking, const struct slot_plan *plan, uint32_t *least,

@@ -170,14 +170,15 @@ static char *blocking_rule_code(const struct booking *booking, const struct slot
     return has_others && !text_equal(plan->failure_code, "partition_unavailable") ? NULL : code;
 }
 
-static void add_headline(const struct booking *booking, const struct slot_plan *plan, struct text *text)
+static void add_headline(const struct booking *booking, const struct slot_plan *plan,
+                         struct text *text)
 {
     struct arena *arena = text->arena;
     const Need *need = slot_need(booking->draft, plan->slot);
     uint32_t count = need->max_nodes ? need->min_nodes : spec_most_nodes(arena, need);
     if (blocking_rule_code(booking, plan) || is_denied(booking, plan)) {
         text_add(text, blocking_rule_code(booking, plan) ? "a partition's rules do not allow it"
-                                                      : "the scheduler refuses it");
+                                                         : "the scheduler refuses it");
         return;
     }
     if (need_is_named(need))
@@ -195,7 +196,8 @@ static void add_headline(const struct booking *booking, const struct slot_plan *
         text_addf(text, " from %s", moment_window(arena, plan->slot->start, plan->slot->end));
 }
 
-static void explain_one(const struct booking *booking, const struct slot_plan *plan, struct text *text)
+static void explain_one(const struct booking *booking, const struct slot_plan *plan,
+                        struct text *text)
 {
     add_headline(booking, plan, text);
     int width = 0;

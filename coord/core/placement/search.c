@@ -28,8 +28,7 @@ static void ask(struct search *search);
 
 /* Whether the slot fits at the cursors. With `ever`, whether it would fit if every node that can
  * come free did. */
-static bool fits(const struct search *search, const struct cursor *cursors, size_t count,
-                 bool ever)
+static bool fits(const struct search *search, const struct cursor *cursors, size_t count, bool ever)
 {
     const Need *need = slot_need(search->booking->draft, search->booking->plans->slot);
     uint64_t total = 0;

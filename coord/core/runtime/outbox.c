@@ -34,7 +34,8 @@ static void enqueue(struct link *list, uint64_t needs, struct effect effect, con
 {
     const char *name = effect.name ? effect.name : "";
     size_t name_size = strlen(name) + 1;
-    struct queued_effect *queued = must_realloc(NULL, sizeof *queued + name_size + effect.bytes.len);
+    struct queued_effect *queued =
+        must_realloc(NULL, sizeof *queued + name_size + effect.bytes.len);
     *queued = (struct queued_effect){.needs = needs, .effect = effect, .to = to};
     queued->effect.name = memcpy(queued->storage, name, name_size);
     queued->effect.bytes.data = (uint8_t *)queued->storage + name_size;
@@ -79,8 +80,8 @@ void outbox_send_empty(struct core *core, const struct peer *to, Message *messag
 void outbox_send_when_saved(struct core *core, const struct peer *to, const Message *message)
 {
     const struct barrier *barrier = &core->runtime->barrier;
-    post(core, &core->runtime->outbox.waiting_for_lazy, barrier->begun + (barrier->flush_at != 0), to,
-         message);
+    post(core, &core->runtime->outbox.waiting_for_lazy, barrier->begun + (barrier->flush_at != 0),
+         to, message);
 }
 
 void outbox_add(struct core *core, struct effect effect)
@@ -198,7 +199,8 @@ struct effects outbox_flush(struct core *core)
 
 void outbox_discard(struct core *core, bool all)
 {
-    struct link *lists[] = {&core->runtime->outbox.waiting, &core->runtime->outbox.waiting_for_lazy};
+    struct link *lists[] = {&core->runtime->outbox.waiting,
+                            &core->runtime->outbox.waiting_for_lazy};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         LIST_EACH (struct queued_effect, queued, lists[i], link)
             if (all || queued->to)

@@ -52,7 +52,8 @@ struct barrier {
 };
 
 struct outbox {
-    struct link waiting, waiting_for_lazy; /* effects that wait for urgent writes, and for all writes */
+    struct link waiting,
+        waiting_for_lazy; /* effects that wait for urgent writes, and for all writes */
     struct effects ready;
     uint64_t messages;
     Message **loopback; /* from this peer to itself, within the step */
