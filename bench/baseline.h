@@ -1,4 +1,5 @@
-/* What a booking cannot be faster than: a bare LMDB commit, and a ZeroMQ round trip with CURVE. */
+/* The lower bounds for a booking's latency: a bare LMDB commit, and a ZeroMQ round trip with
+ * CURVE. */
 #pragma once
 
 /* About the size of a stored entry, and of a record on the wire. */

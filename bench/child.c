@@ -19,7 +19,8 @@ struct sockaddr_in child_address(int port)
                                 .sin_addr = {htonl(INADDR_LOOPBACK)}};
 }
 
-/* From below the ephemeral ports, which the first servers' connections could take from the last. */
+/* The ports are below the ephemeral range, where one server's connections could take the port of
+ * the next. */
 int *child_ports(struct arena *arena, size_t count)
 {
     static int next;
@@ -78,7 +79,7 @@ void child_run(struct arena *arena, const char *const *argv, const char *setting
         child_give_up("%s", ending.summary);
 }
 
-/* What follows the marker in one of the process's files. */
+/* Reads the numbers that follow the marker in one of the process's files in /proc. */
 static void read_proc(pid_t pid, const char *file, const char *marker, size_t skip, double *numbers,
                       size_t count)
 {

@@ -31,7 +31,7 @@ static void *drive_resv(void *context)
     while (run->begun++ < run->count) {
         arena_reset(arena);
         const Record *record =
-            site_record(socket, arena, site_next_order(run->crowd.site, arena, run->crowd.nodes));
+            site_record(socket, arena, site_next_request(run->crowd.site, arena, run->crowd.nodes));
         if (!run->crowd.deletes)
             continue;
         Request *request = client_request(arena, REQUEST__BODY_DELETE, record->id);

@@ -10,8 +10,8 @@ struct crowd {
     struct site *site; /* its first peer gets the creates */
     uint32_t nodes;
     bool deletes;            /* each is deleted again */
-    const struct etcd *etcd; /* instead of all that */
+    const struct etcd *etcd; /* if set, the clients write to etcd instead */
 };
 
-/* Does it `count` times in all, and returns how many a second. */
+/* Makes `count` requests in all, and returns how many that was per second. */
 double crowd_run(struct crowd crowd, size_t count);

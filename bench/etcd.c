@@ -10,7 +10,7 @@
 #include "generated/etcd.pb-c.h"
 #include "process/process.h"
 
-#define LOOKS_MAX 3000
+#define TRIES_MAX 3000
 
 static bool leads(int port)
 {
@@ -54,8 +54,8 @@ bool etcd_start(struct etcd *etcd, struct arena *arena, const char *folder)
                               NULL};
         etcd->pids[i] = child_start(argv, arena_printf(arena, "%s/etcd.log", folder));
     }
-    for (size_t looks = 0; !leads(ports[etcd->leader = looks % ETCD_MEMBERS]); looks++) {
-        if (looks == LOOKS_MAX)
+    for (size_t tries = 0; !leads(ports[etcd->leader = tries % ETCD_MEMBERS]); tries++) {
+        if (tries == TRIES_MAX)
             child_give_up("etcd does not start; its log is in %s", folder);
         usleep(10000);
     }

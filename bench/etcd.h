@@ -1,5 +1,5 @@
-/* The rival: three members of etcd on loopback with its default settings, driven over gRPC at the
- * leader. */
+/* The system to compare with: three members of etcd on loopback with default settings, driven over
+ * gRPC at the leader. */
 #pragma once
 
 #include <sys/types.h>

@@ -7,7 +7,7 @@
 #include "bench/trials.h"
 
 #define KILLS 5
-#define PATIENCE_MS 60000
+#define GIVE_UP_MS 60000
 
 static double etcd_gap_ms(struct bench *bench)
 {
@@ -18,7 +18,7 @@ static double etcd_gap_ms(struct bench *bench)
     double began = figures_now_ms();
     child_stop(&etcd.pids[etcd.leader], SIGKILL);
     /* A write that was sent to the dead leader would wait for seconds, so each try is short. */
-    for (bool written = false; !written && figures_now_ms() - began < PATIENCE_MS;) {
+    for (bool written = false; !written && figures_now_ms() - began < GIVE_UP_MS;) {
         struct grpc *client = grpc_connect(etcd.ports[(etcd.leader + 1) % ETCD_MEMBERS], 50);
         written = client && etcd_put_new(client);
         grpc_close(client);
@@ -59,7 +59,7 @@ static void kill_owner(struct bench *bench, double *next_ms, double *all_ms)
     site_stop_peer(site, 0, SIGKILL);
     site_ask(site->sockets[1], bench->scratch, request);
     *next_ms = figures_now_ms() - began;
-    for (; first_peer_owns_any(site, bench->scratch) && figures_now_ms() - began < PATIENCE_MS;
+    for (; first_peer_owns_any(site, bench->scratch) && figures_now_ms() - began < GIVE_UP_MS;
          usleep(100000))
         arena_reset(bench->scratch);
     *all_ms = figures_now_ms() - began;
@@ -68,11 +68,11 @@ static void kill_owner(struct bench *bench, double *next_ms, double *all_ms)
 
 void trial_failover(struct bench *bench)
 {
-    double next[KILLS], all[KILLS], rival[KILLS] = {0};
+    double next[KILLS], all[KILLS], etcd_gaps[KILLS] = {0};
     size_t kills = MIN(KILLS, 1 + bench->samples / 250);
     for (size_t i = 0; i < kills; i++) {
         kill_owner(bench, &next[i], &all[i]);
-        rival[i] = etcd_gap_ms(bench);
+        etcd_gaps[i] = etcd_gap_ms(bench);
     }
     double next_ms = figures_add(
         bench, "owner_replaced_ms",
@@ -80,13 +80,13 @@ void trial_failover(struct bench *bench)
         figures_median(next, kills));
     double all_ms = figures_add(bench, "all_reowned_ms", "  all have a new owner, ms",
                                 figures_median(all, kills));
-    if (rival[0] <= 0) {
+    if (etcd_gaps[0] <= 0) {
         figures_skip(bench, "etcd", "it is not installed");
         return;
     }
-    double rival_ms =
+    double etcd_ms =
         figures_add(bench, "etcd_failover_ms", "etcd's leader killed: the next write, ms",
-                    figures_median(rival, kills));
-    figures_mark(bench, "next change / etcd's next write", next_ms / rival_ms, 1);
-    figures_mark(bench, "all re-owned / etcd's next write", all_ms / rival_ms, 5);
+                    figures_median(etcd_gaps, kills));
+    figures_mark(bench, "next change / etcd's next write", next_ms / etcd_ms, 1);
+    figures_mark(bench, "all re-owned / etcd's next write", all_ms / etcd_ms, 5);
 }

@@ -59,7 +59,7 @@ static void report(struct bench *bench, struct work *work, double *samples, size
               tail, spread * 100, commits);
 }
 
-void figures_race(struct bench *bench, struct work *works, size_t count, size_t samples)
+void figures_compare(struct bench *bench, struct work *works, size_t count, size_t samples)
 {
     size_t rounds = MIN(ROUNDS, samples);
     double *times = ARENA_ARRAY(bench->arena, double, count *samples);

@@ -6,7 +6,7 @@
 struct bench {
     struct arena *arena, *scratch;
     const char *folder;
-    size_t samples;        /* of each kind. The trials' sizes grow with it */
+    size_t samples;        /* per kind of work; the trials' sizes grow with it */
     const char *rig, *swf; /* or NULL */
     uint32_t replay_partitions, replay_nodes;
     double commit_ms; /* the latest median of a bare commit */
@@ -20,14 +20,14 @@ struct work {
     void (*run)(struct work *work, struct arena *scratch);
     void *subject;
     uint32_t size;
-    double median_ms; /* set by figures_race */
+    double median_ms; /* set by figures_compare */
 };
 
 double figures_now_ms(void);
 
-/* Times each `samples` times, in rounds that take turns, and reports them. The first must be
- * figures_commit's. */
-void figures_race(struct bench *bench, struct work *works, size_t count, size_t samples);
+/* Times each work `samples` times, in interleaved rounds, and reports the results. The first work
+ * must come from figures_commit. */
+void figures_compare(struct bench *bench, struct work *works, size_t count, size_t samples);
 struct work figures_commit(struct bench *bench);
 
 /* Sorts them. */
@@ -36,7 +36,7 @@ double figures_median(double *values, size_t count);
 /* Returns the figure. */
 double figures_add(struct bench *bench, const char *key, const char *label, double figure);
 
-/* The mark holds if the figure is at most the limit. */
+/* Reports a target, which is met if the figure is at most the limit. */
 void figures_mark(struct bench *bench, const char *label, double figure, double limit);
 
 void figures_skip(struct bench *bench, const char *what, const char *why);

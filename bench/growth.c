@@ -1,4 +1,4 @@
-/* What must stay flat, or grow no faster than its input. */
+/* Trials of costs that must stay flat, or grow no faster than their input. */
 #include <signal.h>
 #include <unistd.h>
 
@@ -58,7 +58,7 @@ void trial_stored(struct bench *bench)
             arena_printf(bench->arena, "%s with %u stored", kind->key, stored), kind->run,
             i % 2 ? large : small, i < 2 ? 4 : stored};
     }
-    figures_race(bench, works, COUNT_OF(works), MAX(bench->samples / 4, 1));
+    figures_compare(bench, works, COUNT_OF(works), MAX(bench->samples / 4, 1));
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         figures_mark(bench,
                      arena_printf(bench->arena, "%s with %u stored / %u", kinds[i].key, many, few),
@@ -76,12 +76,12 @@ void trial_stored(struct bench *bench)
     site_stop(large);
 }
 
-/* It has to pass every claim: each hour has half of each partition taken. */
+/* The search has to go past every claim, since half of each partition is taken in every hour. */
 static void find_earliest(struct work *work, struct arena *scratch)
 {
     struct site *site = work->subject;
     Request *request =
-        site_order(scratch, 66667, site->next_start - (int64_t)work->size * HOUR, HOUR);
+        site_create_request(scratch, 66667, site->next_start - (int64_t)work->size * HOUR, HOUR);
     request->dry_run = request->create->earliest = true;
     INVARIANT(site_record(site->sockets[0], scratch, request)->slots[0]->start == site->next_start);
 }
@@ -93,7 +93,7 @@ void trial_earliest(struct bench *bench)
     for (uint32_t i = 0; i < many; i++) {
         arena_reset(bench->scratch);
         site_ask(site->sockets[0], bench->scratch,
-                 site_next_named_order(site, bench->scratch, 4, 12500));
+                 site_next_named_request(site, bench->scratch, 4, 12500));
     }
     struct work works[] = {
         figures_commit(bench),
@@ -103,7 +103,7 @@ void trial_earliest(struct bench *bench)
         {"earliest_many",
          arena_printf(bench->arena, "earliest 66667 of 100000 nodes, past %u claims", 4 * many),
          find_earliest, site, many}};
-    figures_race(bench, works, COUNT_OF(works), 20);
+    figures_compare(bench, works, COUNT_OF(works), 20);
     figures_mark(bench, "earliest past ten times the claims / 10",
                  works[2].median_ms / works[1].median_ms / 10, 1.2);
     site_stop(site);

@@ -29,7 +29,8 @@ static const char USAGE[] =
     "Example:\n"
     "  resv-bench --slurm-rig scripts/slurm-rig\n";
 
-/* Slurm comes early: once this process has grown, its forks would blur the times of commands. */
+/* Slurm comes early, because forks get slower as this process grows, which would distort the times
+ * of commands. */
 static const struct {
     const char *name;
     void (*run)(struct bench *bench);
@@ -53,7 +54,7 @@ static uint32_t read_count(struct arena *arena, const char *flag, uint32_t most)
     return (uint32_t)count;
 }
 
-/* One bit for each. */
+/* Returns one bit for each trial. */
 static unsigned read_trials(struct arena *arena, const char *list)
 {
     struct words names = text_split(arena, list, ", ");

@@ -77,7 +77,7 @@ static struct workload read_swf(struct bench *bench)
     return jobs;
 }
 
-/* Each doubling is as likely as any other. */
+/* Draws from a log-uniform distribution. */
 static int64_t draw(uint64_t *random, double least, double most)
 {
     return (int64_t)(least * pow(most / least, (double)random_between(random, 0, 1000) / 1000) +
@@ -99,7 +99,7 @@ static struct workload draw_mix(struct bench *bench)
     return mix;
 }
 
-/* How many shards it got. `partition` counts from 1; 0 means any. */
+/* Returns how many shards the booking got. `partition` counts from 1, and 0 means any. */
 static size_t book(struct bench *bench, struct site *site, const struct demand *demand,
                    size_t partition)
 {
@@ -107,7 +107,7 @@ static size_t book(struct bench *bench, struct site *site, const struct demand *
     struct error error;
     arena_reset(arena);
     Request *request =
-        site_order(arena, demand->nodes, site->next_start + demand->start, demand->length);
+        site_create_request(arena, demand->nodes, site->next_start + demand->start, demand->length);
     if (partition)
         PB_ADD(arena, request->create->spec->need, partitions,
                arena_printf(arena, "p%zu", partition));

@@ -10,8 +10,8 @@
 #include "base/quantity.h"
 #include "view/json.h"
 
-#define LOOKS_MAX 60000
-#define LOOK_US 2000
+#define TRIES_MAX 60000
+#define RETRY_US 2000
 
 char *site_config(const struct site *site, size_t index)
 {
@@ -72,11 +72,11 @@ static bool sees_all(struct site *site, struct arena *arena, size_t index)
 static void await(struct site *site, size_t index)
 {
     struct arena *arena = arena_create();
-    for (int looks = 0; !sees_all(site, arena, index); looks++) {
-        if (looks == LOOKS_MAX)
+    for (int tries = 0; !sees_all(site, arena, index); tries++) {
+        if (tries == TRIES_MAX)
             child_give_up("the peers do not start; their logs are in %s", site->folder);
         arena_reset(arena);
-        usleep(LOOK_US);
+        usleep(RETRY_US);
     }
     arena_destroy(arena);
 }
@@ -145,7 +145,7 @@ Record *site_record(int socket, struct arena *arena, const Request *request)
     return PB_UNPACK(arena, record, site_ask(socket, arena, request)->records[0]);
 }
 
-Request *site_order(struct arena *arena, uint32_t nodes, int64_t start, int64_t length)
+Request *site_create_request(struct arena *arena, uint32_t nodes, int64_t start, int64_t length)
 {
     Request *request = client_request(arena, REQUEST__BODY_CREATE, "");
     Slot *slot = PB_NEW(arena, slot);
@@ -157,15 +157,15 @@ Request *site_order(struct arena *arena, uint32_t nodes, int64_t start, int64_t 
     return request;
 }
 
-Request *site_next_order(struct site *site, struct arena *arena, uint32_t nodes)
+Request *site_next_request(struct site *site, struct arena *arena, uint32_t nodes)
 {
-    return site_order(arena, nodes, atomic_fetch_add(&site->next_start, HOUR), HOUR);
+    return site_create_request(arena, nodes, atomic_fetch_add(&site->next_start, HOUR), HOUR);
 }
 
-Request *site_next_named_order(struct site *site, struct arena *arena, size_t partitions,
-                               uint32_t each)
+Request *site_next_named_request(struct site *site, struct arena *arena, size_t partitions,
+                                 uint32_t each)
 {
-    Request *request = site_next_order(site, arena, 0);
+    Request *request = site_next_request(site, arena, 0);
     for (size_t i = 0; i < partitions; i++) {
         Share *share = PB_NEW(arena, share);
         share->partition = arena_printf(arena, "p%zu", i + 1);

@@ -42,15 +42,15 @@ Reply *site_ask(int socket, struct arena *arena, const Request *request);
 /* The same, for a request that answers with a record. */
 Record *site_record(int socket, struct arena *arena, const Request *request);
 
-/* A create by count. */
-Request *site_order(struct arena *arena, uint32_t nodes, int64_t start, int64_t length);
+/* Returns a create request by node count. */
+Request *site_create_request(struct arena *arena, uint32_t nodes, int64_t start, int64_t length);
 
-/* One for an hour that no other from here has. Any thread may call it. */
-Request *site_next_order(struct site *site, struct arena *arena, uint32_t nodes);
+/* Returns one for the next unused hour. Any thread may call it. */
+Request *site_next_request(struct site *site, struct arena *arena, uint32_t nodes);
 
-/* One that names the first partitions, for `each` nodes in each. */
-Request *site_next_named_order(struct site *site, struct arena *arena, size_t partitions,
-                               uint32_t each);
+/* Returns one that asks for `each` nodes in each of the first `partitions`. */
+Request *site_next_named_request(struct site *site, struct arena *arena, size_t partitions,
+                                 uint32_t each);
 
-/* How many all peers have sent. */
+/* Returns how many messages all peers have sent. */
 uint64_t site_messages(struct site *site, struct arena *arena);

@@ -11,7 +11,8 @@
 
 static const char *const NAMES[CLUSTERS] = {"alpha", "beta", "gamma"};
 
-/* Slurm's daemons detach, so they are stopped by name of their folder, also on giving up. */
+/* Slurm's daemons detach, so the rig's script stops them by their folder, even when the benchmark
+ * gives up. */
 static struct {
     const char *script, *folder;
     char *confs[CLUSTERS];
@@ -66,20 +67,20 @@ static void book_with_scontrol(struct work *work, struct arena *scratch)
                   arena_printf(scratch, "SLURM_CONF=%s", rig.confs[i]));
 }
 
-static void race_scontrol(struct bench *bench)
+static void compare_scontrol(struct bench *bench)
 {
     struct site *site = start_on_rig(bench, CLUSTERS, 0);
     struct work works[] = {
         figures_commit(bench),
         {"slurm_create", "resv create on three Slurm clusters", book_with_resv, site},
         {"scontrol_creates", "three scontrol create reservation", book_with_scontrol, site}};
-    figures_race(bench, works, COUNT_OF(works), MAX(bench->samples / 20, 1));
+    figures_compare(bench, works, COUNT_OF(works), MAX(bench->samples / 20, 1));
     figures_mark(bench, "resv create / three scontrol", works[1].median_ms / works[2].median_ms, 1);
     site_stop(site);
     stop_rig();
 }
 
-/* A request that needs nothing but the loop waits as long as that stalls. */
+/* A request that needs only the event loop shows how long the loop stalls. */
 static double longest_stall_ms(struct bench *bench, struct site *site, double for_ms)
 {
     double longest = 0;
@@ -101,7 +102,7 @@ static void watch_large_cluster(struct bench *bench)
     for (size_t i = 0; i < bench->samples; i++) {
         arena_reset(bench->scratch);
         Request *request =
-            site_next_order(site, bench->scratch, (uint32_t)(1 + i * 37 % (nodes / 10)));
+            site_next_request(site, bench->scratch, (uint32_t)(1 + i * 37 % (nodes / 10)));
         request->create->spec->need->filter->queue = "ghost";
         site_ask(site->sockets[0], bench->scratch, request);
     }
@@ -132,6 +133,6 @@ void trial_slurm(struct bench *bench)
         return;
     }
     atexit(stop_rig);
-    race_scontrol(bench);
+    compare_scontrol(bench);
     watch_large_cluster(bench);
 }

@@ -3,7 +3,7 @@
 
 #include "bench/figures.h"
 
-#define TRIAL_NODES 16 /* of a peer, unless the trial is about that */
+#define TRIAL_NODES 16 /* nodes per peer, unless the trial varies that */
 
 /* speed.c */
 void trial_latency(struct bench *bench);

@@ -68,17 +68,17 @@ void accounting_admit(struct host *host, uint64_t ticket, const Access *access, 
         }
     }
     users_add_accounts(host, booker, access, admission);
-    admission->failed = world_chance(world, world->weather.scheduler_timeout / 2);
+    admission->failed = world_chance(world, world->fault_rates.scheduler_timeout / 2);
     admission->refusal = admission->failed ? "timed out" : admission->refusal;
     Bytes bytes = pb_pack(world->scratch, admission);
     struct text data = {.arena = world->scratch};
     text_append(&data, (char *)&ticket, sizeof ticket);
     text_append(&data, (char *)bytes.data, bytes.len);
-    world_plan_for_core(host, scheduler_latency(host->scheduler), on_admitted, data.bytes,
-                        data.length);
+    world_schedule_for_core(host, scheduler_latency(host->scheduler), on_admitted, data.bytes,
+                            data.length);
 }
 
-const char *accounting_complaint(const struct host *host, const Record *record, const Shard *shard)
+const char *accounting_problem(const struct host *host, const Record *record, const Shard *shard)
 {
     const Access *access = record->spec->access;
     const char *user = access->n_users ? access->users[0] : "ana";

@@ -9,7 +9,7 @@
 #include "sim/narration.h"
 
 #define ENTRY_KEY "4entry/"
-#define FINAL_KEY "3final/"
+#define TOMBSTONE_KEY "3final/"
 
 struct checker *checker_create(struct world *world)
 {
@@ -20,12 +20,12 @@ struct checker *checker_create(struct world *world)
 
 void checker_destroy(struct checker *checker)
 {
-    HASH_CLEAR(hh, checker->accounts);
+    HASH_CLEAR(hh, checker->ids);
 }
 
 const Record *checker_newest(struct world *world, const char *id)
 {
-    return ledger_account(world->checker, id)->top;
+    return ledger_track(world->checker, id)->newest;
 }
 
 static const struct kept_claim *find_claim(const struct kept_claims *claims,
@@ -41,8 +41,8 @@ static const struct kept_claim *find_claim(const struct kept_claims *claims,
 
 /* One entry of a batch. */
 struct update {
-    struct account *account;
-    struct holding *holding;
+    struct tracked_id *tracked;
+    struct replica *replica;
     struct kept_claims before;
     struct version *accepted, *chosen;
 };
@@ -70,47 +70,48 @@ static struct kept_claims read_claims(struct host *host, const StoredEntry *entr
 static struct update read_entry(struct checker *checker, struct host *host, const Batch__Item *item)
 {
     const StoredEntry *entry = PB_UNPACK(checker->world->scratch, stored_entry, item->value);
-    struct update update = {.account = ledger_account(checker, item->key + strlen(ENTRY_KEY))};
-    struct holding *holding = update.holding = ledger_holding(checker, update.account, host);
-    update.before = holding->claims;
-    update.accepted = ledger_version(checker, update.account, entry->accepted);
-    update.chosen = ledger_version(checker, update.account, entry->chosen);
-    holding->claims = read_claims(host, entry);
-    holding->stored = !item->remove;
-    holding->known = update.chosen ? update.chosen->record->stamp : NULL;
-    holding->highest = update.accepted ? update.accepted->record->stamp : holding->known;
-    holding->has_part |= holding->claims.count > 0;
+    struct update update = {.tracked = ledger_track(checker, item->key + strlen(ENTRY_KEY))};
+    struct replica *replica = update.replica = ledger_replica(checker, update.tracked, host);
+    update.before = replica->claims;
+    update.accepted = ledger_version(checker, update.tracked, entry->accepted);
+    update.chosen = ledger_version(checker, update.tracked, entry->chosen);
+    replica->claims = read_claims(host, entry);
+    replica->stored = !item->remove;
+    replica->known = update.chosen ? update.chosen->record->stamp : NULL;
+    replica->highest = update.accepted ? update.accepted->record->stamp : replica->known;
+    replica->has_part |= replica->claims.count > 0;
     return update;
 }
 
 /* A sole juror whose disk is slow may close a record and forget it within one write. */
-static bool closed_unseen(struct checker *checker, const struct account *account,
+static bool closed_unseen(struct checker *checker, const struct tracked_id *tracked,
                           const struct host *host)
 {
-    const Record *top = account->top;
-    if (!top || (top->phase != PHASE__LIVE && !top->n_pending_events))
+    const Record *newest = tracked->newest;
+    if (!newest || (newest->phase != PHASE__LIVE && !newest->n_pending_events))
         return false;
-    PB_EACH (Seat, seat, top, jury)
+    PB_EACH (Seat, seat, newest, jury)
         if (!text_equal(seat->peer, host->name) && !ledger_seat_is_lost(checker->world, seat))
             return false;
-    return top->phase != PHASE__LIVE || account->was_asked_to_change || top->spec->release_idle ||
-           (top->n_slots && top->slots[top->n_slots - 1]->end <= host_now(host));
+    return newest->phase != PHASE__LIVE || tracked->was_asked_to_change ||
+           newest->spec->release_idle ||
+           (newest->n_slots && newest->slots[newest->n_slots - 1]->end <= host_now(host));
 }
 
 /* The page's name is ISSUER/LETTER PAGE, and it has a bit for each number. */
-static void read_finals(struct checker *checker, struct host *host, const Batch__Item *item)
+static void read_tombstones(struct checker *checker, struct host *host, const Batch__Item *item)
 {
-    const char *issuer = item->key + strlen(FINAL_KEY), *page = strchr(issuer, '/') + 1;
+    const char *issuer = item->key + strlen(TOMBSTONE_KEY), *page = strchr(issuer, '/') + 1;
     uint64_t first = strtoull(page + 1, NULL, 10) * item->value.len * 8;
     for (size_t bit = 0; bit < item->value.len * 8; bit += item->value.data[bit / 8] ? 1 : 8) {
         if (!(item->value.data[bit / 8] >> bit % 8 & 1))
             continue;
-        struct account *account = ledger_account(
+        struct tracked_id *tracked = ledger_track(
             checker, arena_printf(checker->world->scratch, "%c%" PRIu64 ".%.*s", page[0],
                                   first + bit, (int)(page - 1 - issuer), issuer));
-        account->final = true;
-        ledger_holding(checker, account, host)->final = true;
-        account->forgiven |= closed_unseen(checker, account, host);
+        tracked->final = true;
+        ledger_replica(checker, tracked, host)->final = true;
+        tracked->jury_was_lost |= closed_unseen(checker, tracked, host);
     }
 }
 
@@ -119,7 +120,8 @@ static bool overlap(const struct kept_claim *a, const struct kept_claim *b)
     return (a->nodes & b->nodes) && a->start < b->end && b->start < a->end;
 }
 
-/* Whether the reservation had, before, all that the new claim shares with the maintenance. */
+/* Whether the reservation already had all the nodes and time that its new claim shares with the
+ * maintenance. */
 static bool was_there_first(const struct kept_claims *before, const struct kept_claim *claim,
                             const struct kept_claim *maintenance)
 {
@@ -137,24 +139,24 @@ static void check_new_claim(struct checker *checker, const struct update *update
                             const struct kept_claim *claim, const struct update *batch,
                             size_t batch_size)
 {
-    struct host *host = update->holding->host;
-    for (struct account *other = checker->accounts; other; other = other->hh.next) {
+    struct host *host = update->replica->host;
+    for (struct tracked_id *other = checker->ids; other; other = other->hh.next) {
         bool in_batch = false;
         for (size_t i = 0; i < batch_size; i++)
-            in_batch |= batch[i].account == other;
-        for (size_t k = 0; other != update->account && k < other->holding_count; k++) {
-            const struct kept_claims *claims = &other->holdings[k]->claims;
-            for (size_t i = 0; other->holdings[k]->host == host && i < claims->count; i++) {
+            in_batch |= batch[i].tracked == other;
+        for (size_t k = 0; other != update->tracked && k < other->replica_count; k++) {
+            const struct kept_claims *claims = &other->replicas[k]->claims;
+            for (size_t i = 0; other->replicas[k]->host == host && i < claims->count; i++) {
                 if (!overlap(claim, &claims->items[i]))
                     continue;
                 if (other->id[0] != 'M')
                     world_violate(checker->world, "promise 1: %s and %s both have %s",
-                                  update->account->id, other->id,
+                                  update->tracked->id, other->id,
                                   host_nodes(checker->world->scratch, host,
                                              claim->nodes & claims->items[i].nodes));
                 else if (!in_batch && !was_there_first(&update->before, claim, &claims->items[i]))
                     world_violate(checker->world, "maintenance: %s was admitted on top of %s",
-                                  update->account->id, other->id);
+                                  update->tracked->id, other->id);
             }
         }
     }
@@ -163,18 +165,18 @@ static void check_new_claim(struct checker *checker, const struct update *update
 static void check_claims(struct checker *checker, const struct update *update,
                          const struct update *batch, size_t batch_size)
 {
-    struct holding *holding = update->holding;
+    struct replica *replica = update->replica;
     for (size_t i = 0; i < update->before.count; i++)
-        if (!find_claim(&holding->claims, &update->before.items[i]))
-            ARENA_PUSH(checker->world->arena, holding->dropped.items, holding->dropped.count,
+        if (!find_claim(&replica->claims, &update->before.items[i]))
+            ARENA_PUSH(checker->world->arena, replica->dropped.items, replica->dropped.count,
                        update->before.items[i]);
-    for (size_t i = 0; i < holding->claims.count; i++) {
-        const struct kept_claim *claim = &holding->claims.items[i];
-        if (find_claim(&holding->dropped, claim))
+    for (size_t i = 0; i < replica->claims.count; i++) {
+        const struct kept_claim *claim = &replica->claims.items[i];
+        if (find_claim(&replica->dropped, claim))
             world_violate(checker->world,
                           "promise 7: %s has brought back a claim of %s that it had dropped",
-                          holding->host->name, update->account->id);
-        if (update->account->id[0] != 'M' && !find_claim(&update->before, claim))
+                          replica->host->name, update->tracked->id);
+        if (update->tracked->id[0] != 'M' && !find_claim(&update->before, claim))
             check_new_claim(checker, update, claim, batch, batch_size);
     }
 }
@@ -184,63 +186,63 @@ void checker_on_written(struct host *host, const Batch *batch)
     struct checker *checker = host->world->checker;
     struct update *updates = ARENA_ARRAY(host->world->scratch, struct update, batch->n_items);
     size_t count = 0;
-    bool has_finals = false;
+    bool has_tombstones = false;
     PB_EACH (Batch__Item, item, batch, items) {
         if (text_equal(item->key, CORE_IDENTITY_KEY)) {
             const Identity *identity = PB_UNPACK(host->world->scratch, identity, item->value);
             host->incarnation = identity->restored ? 0 : identity->incarnation;
-        } else if (text_starts(item->key, FINAL_KEY)) {
-            read_finals(checker, host, item);
-            has_finals = true;
+        } else if (text_starts(item->key, TOMBSTONE_KEY)) {
+            read_tombstones(checker, host, item);
+            has_tombstones = true;
         } else if (text_starts(item->key, ENTRY_KEY)) {
             updates[count++] = read_entry(checker, host, item);
         }
     }
     for (size_t i = 0; i < count; i++) {
-        lineage_on_chosen(checker, updates[i].account, updates[i].chosen);
-        lineage_on_vote(checker, updates[i].account, updates[i].accepted, host);
+        lineage_on_chosen(checker, updates[i].tracked, updates[i].chosen);
+        lineage_on_vote(checker, updates[i].tracked, updates[i].accepted, host);
         check_claims(checker, &updates[i], updates, count);
-        lineage_check_backed(checker, updates[i].account);
+        lineage_check_backed(checker, updates[i].tracked);
     }
-    for (struct account *account = has_finals ? checker->accounts : NULL; account;
-         account = account->hh.next)
-        if (account->final)
-            lineage_check_backed(checker, account);
+    for (struct tracked_id *tracked = has_tombstones ? checker->ids : NULL; tracked;
+         tracked = tracked->hh.next)
+        if (tracked->final)
+            lineage_check_backed(checker, tracked);
 }
 
 void checker_on_message(struct host *to, const Message *message)
 {
     struct checker *checker = to->world->checker;
     if (message->body_case == MESSAGE__BODY_HOLD && !message->hold->dry_run)
-        ledger_holding(checker, ledger_account(checker, message->id), to)->has_part = true;
+        ledger_replica(checker, ledger_track(checker, message->id), to)->has_part = true;
     if (message->body_case != MESSAGE__BODY_WRITE && message->body_case != MESSAGE__BODY_CHOSEN)
         return;
-    struct account *account = ledger_account(checker, message->id);
-    struct version *version = ledger_version(checker, account, message->write);
+    struct tracked_id *tracked = ledger_track(checker, message->id);
+    struct version *version = ledger_version(checker, tracked, message->write);
     if (message->body_case == MESSAGE__BODY_CHOSEN)
-        lineage_on_chosen(checker, account, version);
+        lineage_on_chosen(checker, tracked, version);
 }
 
 void checker_on_op(struct host *host, const char *id, const NativeOp *op)
 {
     struct checker *checker = host->world->checker;
-    struct account *account = ledger_account(checker, id);
-    const struct kept_claims *claims = &ledger_holding(checker, account, host)->claims;
+    struct tracked_id *tracked = ledger_track(checker, id);
+    const struct kept_claims *claims = &ledger_replica(checker, tracked, host)->claims;
     const Access *access = op->want->access;
     bool opens = op->action <= NATIVE_OP__ACTION__UPDATE && access->n_users &&
                  !pb_equal(host->world->scratch, access, op->have->access);
-    if (opens && !account->top && !account->forgiven)
+    if (opens && !tracked->newest && !tracked->jury_was_lost)
         world_violate(host->world, "promise 2: %s opens %s to users, but no record is chosen",
                       host->name, op->want->tag);
-    if (op->action != NATIVE_OP__ACTION__REMOVE || !account->top || account->forgiven)
+    if (op->action != NATIVE_OP__ACTION__REMOVE || !tracked->newest || tracked->jury_was_lost)
         return;
-    /* Only a start that has passed, or an end, is a reason to take away what a record names. */
-    PB_EACH (Slot, slot, account->top, slots) {
+    /* After a lost disk, a native that the record names must stay until its claim is made again. */
+    PB_EACH (Slot, slot, tracked->newest, slots) {
         const char *tag =
             slot->number ? arena_printf(host->world->scratch, "%s.%u", id, slot->number) : id;
         PB_EACH (Shard, shard, slot, shards)
             if (text_equal(op->have->tag, tag) && text_equal(shard->partition, host->name) &&
-                account->top->phase == PHASE__LIVE && !slot->released && shard->claim->version &&
+                tracked->newest->phase == PHASE__LIVE && !slot->released && shard->claim->version &&
                 shard->incarnation != host->incarnation && !claims->count && host->incarnation)
                 world_violate(host->world, "promise 3: %s removes %s after losing its disk",
                               host->name, tag);
@@ -250,19 +252,19 @@ void checker_on_op(struct host *host, const char *id, const NativeOp *op)
 void checker_on_hooks(struct host *host, const Record *record)
 {
     struct world *world = host->world;
-    struct account *account = ledger_account(world->checker, record->id);
-    const PendingEvent *notice = record->pending_events[0];
-    if (account->forgiven)
+    struct tracked_id *tracked = ledger_track(world->checker, record->id);
+    const PendingEvent *pending = record->pending_events[0];
+    if (tracked->jury_was_lost)
         return;
-    if (notice->number > account->event_count + 1)
+    if (pending->number > tracked->event_count + 1)
         world_violate(world, "events: %s ran number %u before the one before it", record->id,
-                      (unsigned)notice->number);
-    else if (notice->number > account->event_count)
-        ARENA_PUSH(world->arena, account->events, account->event_count,
-                   arena_strdup(world->arena, notice->event));
-    else if (!text_equal(account->events[notice->number - 1], notice->event))
+                      (unsigned)pending->number);
+    else if (pending->number > tracked->event_count)
+        ARENA_PUSH(world->arena, tracked->events, tracked->event_count,
+                   arena_strdup(world->arena, pending->event));
+    else if (!text_equal(tracked->events[pending->number - 1], pending->event))
         world_violate(world, "events: number %u of %s was two different events",
-                      (unsigned)notice->number, record->id);
+                      (unsigned)pending->number, record->id);
 }
 
 static void note_maintenance(struct world *world, const Need *need)
@@ -290,11 +292,11 @@ void checker_on_call(struct call *call)
     }
     if (!id_parse(call->request->id, NULL))
         return;
-    struct account *account = ledger_account(call->host->world->checker, call->request->id);
+    struct tracked_id *tracked = ledger_track(call->host->world->checker, call->request->id);
     /* A peer whose cluster file lacks the issuer cannot know of the reservation. */
     if (call->host->knows_members == call->host->world->host_count)
-        call->floor = account->acknowledged;
-    account->was_asked_to_change |=
+        call->floor = tracked->acknowledged;
+    tracked->was_asked_to_change |=
         request->body_case <= REQUEST__BODY_DELETE || request->body_case == REQUEST__BODY_PATCH;
 }
 
@@ -304,30 +306,31 @@ static void on_refusal(struct checker *checker, const struct call *call)
     const char *mark = request->body_case == REQUEST__BODY_CREATE  ? request->create->spec->name
                        : request->body_case == REQUEST__BODY_ALTER ? request->alter->spec->reason
                                                                    : "";
-    struct account *asked = call->floor ? ledger_account(checker, call->floor->id) : NULL;
-    if (asked && !asked->forgiven && text_equal(call->reply->failure->code, "not_found") &&
-        asked->top->phase == PHASE__LIVE && !checker->disk_was_lost)
+    struct tracked_id *asked = call->floor ? ledger_track(checker, call->floor->id) : NULL;
+    if (asked && !asked->jury_was_lost && text_equal(call->reply->failure->code, "not_found") &&
+        asked->newest->phase == PHASE__LIVE && !checker->disk_was_lost)
         world_violate(checker->world, "promise 3: %s says that there is no %s", call->host->name,
                       asked->id);
-    /* A refused retry says nothing of the first try, if the disk with its key is gone. */
+    /* A refused retry says nothing about the first attempt if the disk with its key was lost. */
     if (!mark[0] || checker->disk_was_lost)
         return;
     words_add(checker->world->arena, &checker->refused, mark);
-    for (const struct account *account = checker->accounts; account; account = account->hh.next)
-        if (account->top && !account->final &&
-            (text_equal(account->top->spec->name, mark) ||
-             text_equal(account->top->spec->reason, mark)))
+    for (const struct tracked_id *tracked = checker->ids; tracked; tracked = tracked->hh.next)
+        if (tracked->newest && !tracked->final &&
+            (text_equal(tracked->newest->spec->name, mark) ||
+             text_equal(tracked->newest->spec->reason, mark)))
             world_violate(checker->world,
                           "promise 2: request #%u was refused, but %s has what it asked for",
-                          (unsigned)call->ticket, account->id);
+                          (unsigned)call->ticket, tracked->id);
 }
 
-/* The answer to a change is its record, with the names that the schedulers have chosen since. */
-static Bytes as_written(struct world *world, const struct account *account, Bytes answer)
+/* An answer may have native names that the schedulers chose after the write. This returns the
+ * record as it was written. */
+static Bytes as_written(struct world *world, const struct tracked_id *tracked, Bytes answer)
 {
     Record *record = PB_UNPACK(world->scratch, record, answer);
-    for (size_t i = 0; i < account->version_count; i++) {
-        const Record *written = account->versions[i]->record;
+    for (size_t i = 0; i < tracked->version_count; i++) {
+        const Record *written = tracked->versions[i]->record;
         if (ledger_compare(written->stamp, record->stamp) != 0)
             continue;
         PB_EACH (Slot, slot, written, slots)
@@ -357,25 +360,25 @@ void checker_on_answer(const struct call *call)
         on_refusal(checker, call);
     for (size_t i = 0; i < reply->n_records; i++) {
         const Record *record = PB_UNPACK(world->scratch, record, reply->records[i]);
-        struct account *account = ledger_account(checker, record->id);
+        struct tracked_id *tracked = ledger_track(checker, record->id);
         struct version *version =
-            ledger_version(checker, account, as_written(world, account, reply->records[i]));
-        lineage_on_chosen(checker, account, version);
+            ledger_version(checker, tracked, as_written(world, tracked, reply->records[i]));
+        lineage_on_chosen(checker, tracked, version);
         if (reply->unconfirmed || call->request->body_case == REQUEST__BODY_LIST ||
-            account->forgiven)
+            tracked->jury_was_lost)
             continue;
         if (call->floor && ledger_compare(record->stamp, call->floor->stamp) < 0 &&
             call->floor->revision > record->revision)
             world_violate(
                 world, "stale read: %s gave %s at %s, though a newer one had been acknowledged",
                 call->host->name, record->id, narrate_stamp(world->scratch, record->stamp));
-        if (!account->acknowledged ||
-            ledger_compare(record->stamp, account->acknowledged->stamp) > 0)
-            account->acknowledged = version->record;
+        if (!tracked->acknowledged ||
+            ledger_compare(record->stamp, tracked->acknowledged->stamp) > 0)
+            tracked->acknowledged = version->record;
     }
 }
 
-static bool sits_alone(const struct host *host, Seat *const *seats, size_t count)
+static bool is_sole_juror(const struct host *host, Seat *const *seats, size_t count)
 {
     return count == 1 && text_equal(seats[0]->peer, host->name);
 }
@@ -385,16 +388,16 @@ void checker_on_disk_lost(struct host *host)
     struct checker *checker = host->world->checker;
     checker->disk_was_lost = true;
     host->incarnation = 0;
-    for (struct account *account = checker->accounts; account; account = account->hh.next) {
-        struct holding *holding = ledger_holding(checker, account, host);
+    for (struct tracked_id *tracked = checker->ids; tracked; tracked = tracked->hh.next) {
+        struct replica *replica = ledger_replica(checker, tracked, host);
         /* A backup or a scheduler may bring back any reservation that was ever this host's alone.
          */
-        for (size_t i = 0; i < account->version_count; i++) {
-            const Record *record = account->versions[i]->record;
-            account->forgiven |= sits_alone(host, record->jury, record->n_jury) ||
-                                 sits_alone(host, record->next_jury, record->n_next_jury);
+        for (size_t i = 0; i < tracked->version_count; i++) {
+            const Record *record = tracked->versions[i]->record;
+            tracked->jury_was_lost |= is_sole_juror(host, record->jury, record->n_jury) ||
+                                      is_sole_juror(host, record->next_jury, record->n_next_jury);
         }
-        account->forgiven |= holding->has_part && !account->top;
-        *holding = (struct holding){.host = host, .has_part = holding->has_part};
+        tracked->jury_was_lost |= replica->has_part && !tracked->newest;
+        *replica = (struct replica){.host = host, .has_part = replica->has_part};
     }
 }

@@ -1,5 +1,5 @@
-/* Safety, checked at every step: whenever a disk is written, a message leaves, a scheduler is
- * called, a hook runs or a client is answered. A broken promise goes to world_violate. */
+/* Checks safety whenever a disk is written, a message leaves, a scheduler is called, a hook runs or
+ * a client is answered. A broken promise (see DESIGN.md) goes to world_violate. */
 #pragma once
 
 #include "sim/world.h"

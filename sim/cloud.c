@@ -77,10 +77,11 @@ static void describe(struct sim_cloud *cloud, size_t index, CloudAnswer *answer)
 static void list(struct sim_cloud *cloud, CloudAnswer *answer)
 {
     struct world *world = cloud->host->world;
-    int64_t as_of =
-        world->now_ms -
-        (world_chance(world, world->weather.cloud_lag) ? world_between(world, 0, LAG_MS_MAX) : 0);
-    /* Tags keep the stranger out of a listing. Without them only its name does. */
+    int64_t as_of = world->now_ms - (world_chance(world, world->fault_rates.cloud_lag)
+                                         ? world_between(world, 0, LAG_MS_MAX)
+                                         : 0);
+    /* Tags keep the foreign instance out of a listing. Without tags, only its name shows that it is
+     * foreign. */
     for (size_t i = cloud->has_tokens; i < cloud->count; i++)
         if (cloud->instances[i].created_at <= as_of && cloud->instances[i].ended_at > as_of)
             describe(cloud, i, answer);
@@ -98,18 +99,18 @@ static CloudAnswer__Outcome start(struct sim_cloud *cloud, const CloudCall *call
                                                      : CLOUD_ANSWER__OUTCOME__TOKEN_SPENT;
     }
     if (world->now_ms < cloud->full_until ||
-        (!call->choice && world_chance(world, world->weather.cloud_failure)) ||
-        words_have(cloud->vain_tokens.items, cloud->vain_tokens.count, call->token)) {
-        words_add(world->arena, &cloud->vain_tokens, arena_strdup(world->arena, call->token));
+        (!call->choice && world_chance(world, world->fault_rates.cloud_failure)) ||
+        words_have(cloud->refused_tokens.items, cloud->refused_tokens.count, call->token)) {
+        words_add(world->arena, &cloud->refused_tokens, arena_strdup(world->arena, call->token));
         return CLOUD_ANSWER__OUTCOME__NO_CAPACITY;
     }
     struct instance instance = {node_of(cloud, call->instances[0]->node), "", world->now_ms,
-                                world_chance(world, world->weather.cloud_failure)
+                                world_chance(world, world->fault_rates.cloud_failure)
                                     ? NEVER
                                     : world->now_ms + world_between(world, 50, 1500),
                                 NEVER};
     snprintf(instance.token, sizeof instance.token, "%s", call->token);
-    /* A lost disk takes the memory of a call with it. The second is then destroyed. */
+    /* After a lost disk resv may start a second instance, which it then destroys. */
     if (count_live(cloud, instance.node) && !world->checker->disk_was_lost)
         world_violate(world, "promise 7: %s gets a second instance", call->instances[0]->node);
     ARENA_PUSH(world->arena, cloud->instances, cloud->count, instance);
@@ -144,8 +145,8 @@ static void on_answer(struct world *world, struct host *host, const void *data, 
                                                              ((Bytes){size, (uint8_t *)data}))});
 }
 
-/* The data is the life of the caller, and its call. A call goes on even if the caller has crashed.
- */
+/* The data is the caller's `life`, and then the call. A call takes effect even if the caller has
+ * crashed. */
 static void on_action(struct world *world, struct host *host, const void *data, size_t size)
 {
     static const char *const actions[] = {"list", "start", "stop"};
@@ -153,9 +154,9 @@ static void on_action(struct world *world, struct host *host, const void *data, 
     const CloudCall *call = answer->call =
         PB_UNPACK(world->scratch, cloud_call,
                   ((Bytes){size - sizeof host->life, (uint8_t *)data + sizeof host->life}));
-    bool fails = world_chance(world, world->weather.cloud_failure),
+    bool fails = world_chance(world, world->fault_rates.cloud_failure),
          acts = !fails || world_chance(world, 500);
-    scheduler_keep_house(host->scheduler);
+    scheduler_advance(host->scheduler);
     if (acts && call->action == CLOUD_CALL__ACTION__LIST)
         list(host->cloud, answer);
     if (acts && call->action == CLOUD_CALL__ACTION__START)
@@ -174,8 +175,9 @@ static void on_action(struct world *world, struct host *host, const void *data, 
               call->instances[0]->node, acts ? "" : " in vain", answer->outcome);
     Bytes bytes = pb_pack(world->scratch, answer);
     if (*(const uint64_t *)data == host->life)
-        world_plan_for_core(
-            host, world_between(world, 1, world_chance(world, world->weather.cloud_lag) ? 600 : 20),
+        world_schedule_for_core(
+            host,
+            world_between(world, 1, world_chance(world, world->fault_rates.cloud_lag) ? 600 : 20),
             on_answer, bytes.data, bytes.len);
 }
 
@@ -189,9 +191,10 @@ void cloud_call(struct sim_cloud *cloud, const CloudCall *call)
         world_violate(world, "%s only observes, but calls its cloud", host->name);
     text_append(&data, (const char *)&host->life, sizeof host->life);
     text_append(&data, (const char *)bytes.data, bytes.len);
-    world_plan(world,
-               world_between(world, 1, world_chance(world, world->weather.cloud_lag) ? 400 : 20),
-               on_action, host, data.bytes, data.length);
+    world_schedule(
+        world,
+        world_between(world, 1, world_chance(world, world->fault_rates.cloud_lag) ? 400 : 20),
+        on_action, host, data.bytes, data.length);
 }
 
 void cloud_take_one_away(struct sim_cloud *cloud)
@@ -212,7 +215,7 @@ static void set_power(struct sim_cloud *cloud, int node, NodeGroup__Power power)
     cloud->nodes[node].since = cloud->nodes[node].busy_at = cloud->host->world->now_ms;
 }
 
-static void keep_node(struct sim_cloud *cloud, int node)
+static void advance_node(struct sim_cloud *cloud, int node)
 {
     struct scheduler *scheduler = cloud->host->scheduler;
     struct power_state *state = &cloud->nodes[node];
@@ -243,11 +246,11 @@ static void keep_node(struct sim_cloud *cloud, int node)
         set_power(cloud, node, NODE_GROUP__POWER__OFF);
 }
 
-void cloud_keep_house(struct sim_cloud *cloud)
+void cloud_advance(struct sim_cloud *cloud)
 {
     for (nodemask rest = cloud->host->has_scheduler ? cloud->host->pool_nodes : 0; rest;
          rest &= rest - 1)
-        keep_node(cloud, __builtin_ctzll(rest));
+        advance_node(cloud, __builtin_ctzll(rest));
 }
 
 void cloud_power(struct sim_cloud *cloud, int node, NodeOp__Action action)
@@ -279,16 +282,16 @@ bool cloud_take_job(struct sim_cloud *cloud, int node)
     return true;
 }
 
-const char *cloud_complaint(struct sim_cloud *cloud, bool none_allowed)
+const char *cloud_problem(struct sim_cloud *cloud, bool none_allowed)
 {
     struct host *host = cloud->host;
     int64_t now = host_now(host);
     nodemask needed = 0, allowed = 0;
-    for (struct account *account = host->pool_nodes ? host->world->checker->accounts : NULL;
-         account && !none_allowed; account = account->hh.next) {
+    for (struct tracked_id *tracked = host->pool_nodes ? host->world->checker->ids : NULL;
+         tracked && !none_allowed; tracked = tracked->hh.next) {
         struct kept_claims claims =
-            account->id[0] == 'M' ? (struct kept_claims){0}
-                                  : ledger_holding(host->world->checker, account, host)->claims;
+            tracked->id[0] == 'M' ? (struct kept_claims){0}
+                                  : ledger_replica(host->world->checker, tracked, host)->claims;
         for (const struct kept_claim *claim = claims.items;
              claim && claim < claims.items + claims.count; claim++) {
             needed |= claim->committed && claim->start < now && claim->end > now + GRACE_SECONDS
@@ -297,15 +300,16 @@ const char *cloud_complaint(struct sim_cloud *cloud, bool none_allowed)
             allowed |= claim->start < now + GRACE_SECONDS ? claim->nodes : 0;
         }
         /* An endless series comes and goes on any node. */
-        allowed |= account->top && account->top->phase == PHASE__LIVE &&
-                           account->top->spec->series->endless
+        allowed |= tracked->newest && tracked->newest->phase == PHASE__LIVE &&
+                           tracked->newest->spec->series->endless
                        ? UINT64_MAX
                        : 0;
     }
     for (nodemask rest = host->retired ? 0 : host->pool_nodes; rest; rest &= rest - 1) {
         int node = __builtin_ctzll(rest);
         size_t count = count_live(cloud, node);
-        /* Without ids, the twin that a lost disk leaves goes only with the other. */
+        /* Without instance ids, a second instance left by a lost disk cannot be destroyed
+         * separately. */
         if (needed >> node & 1 && !cloud->has_tokens && host->world->checker->disk_was_lost)
             count = MIN(count, 1);
         bool works =

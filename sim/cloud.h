@@ -1,5 +1,5 @@
-/* A cloud that is slow, stale and out of capacity, and the power states that a scheduler like Slurm
- * keeps for its nodes. It also checks promise 7 for instances. */
+/* Models a cloud that is slow, stale and out of capacity, and the power states that a scheduler
+ * like Slurm keeps for its nodes. It also checks that no instance leaks (promise 7). */
 #pragma once
 
 #include "sim/world.h"
@@ -16,7 +16,7 @@ struct sim_cloud {
         int64_t created_at, boots_at, ended_at;
     } * instances; /* its id is its index */
     size_t count;
-    struct words vain_tokens;
+    struct words refused_tokens;
     int64_t full_until;
     struct power_state {
         NodeGroup__Power power;
@@ -35,12 +35,12 @@ void cloud_call(struct sim_cloud *cloud, const CloudCall *call);
 /* Ends a running instance, as a spot market does. */
 void cloud_take_one_away(struct sim_cloud *cloud);
 
-/* The scheduler's side. */
-void cloud_keep_house(struct sim_cloud *cloud);
+/* These model the scheduler's side. */
+void cloud_advance(struct sim_cloud *cloud);
 void cloud_power(struct sim_cloud *cloud, int node, NodeOp__Action action);
 
-/* Whether a job may go there. A node that is off is asked for. */
+/* Whether a job may start on the node. If the node is off, this asks for it to be powered up. */
 bool cloud_take_job(struct sim_cloud *cloud, int node);
 
 /* NULL if every node that is reserved now has one instance that works, and no other has any. */
-const char *cloud_complaint(struct sim_cloud *cloud, bool none_allowed);
+const char *cloud_problem(struct sim_cloud *cloud, bool none_allowed);

@@ -12,7 +12,7 @@
 
 #define UNUSED_DATA (void)data, (void)size
 
-struct mending {
+struct cut_link {
     size_t from, to;
 };
 
@@ -21,8 +21,8 @@ static struct host *any_host(struct world *world)
     return &world->hosts[world_between(world, 0, (int64_t)world->host_count - 1)];
 }
 
-/* Around the time that peers take to notice, or well under it. */
-static int64_t a_while(struct world *world)
+/* Draws a duration around the time that peers take to notice a failure, or well below it. */
+static int64_t draw_duration_ms(struct world *world)
 {
     return world_chance(world, 400) ? world_between(world, 1, 200)
                                     : world_between(world, 200, 2800);
@@ -39,27 +39,27 @@ static void crash(struct world *world, struct host *host, const void *data, size
 {
     UNUSED_DATA;
     host_crash(host, world_chance(world, 300));
-    world_plan(world, a_while(world), on_restart, host, NULL, 0);
+    world_schedule(world, draw_duration_ms(world), on_restart, host, NULL, 0);
 }
 
-static void on_mended(struct world *world, struct host *host, const void *data, size_t size)
+static void on_cut_ended(struct world *world, struct host *host, const void *data, size_t size)
 {
     (void)host;
     (void)size;
-    const struct mending *mending = data;
-    network_cut(&world->hosts[mending->from], &world->hosts[mending->to], -1);
+    const struct cut_link *cut_link = data;
+    network_cut(&world->hosts[cut_link->from], &world->hosts[cut_link->to], -1);
 }
 
 static void cut_for(struct host *from, struct host *to, int64_t duration_ms)
 {
     network_cut(from, to, 1);
-    world_plan(from->world, duration_ms, on_mended, NULL, &(struct mending){from->index, to->index},
-               sizeof(struct mending));
+    world_schedule(from->world, duration_ms, on_cut_ended, NULL,
+                   &(struct cut_link){from->index, to->index}, sizeof(struct cut_link));
 }
 
 static void split(struct world *world, const struct host *one, const struct host *another)
 {
-    int64_t duration_ms = a_while(world);
+    int64_t duration_ms = draw_duration_ms(world);
     TRACE(world, one, "is cut off for %d ms%s%s", (int)duration_ms,
           another == one ? "" : ", together with ", another == one ? "" : another->name);
     for (struct host *other = world->hosts; other < world->hosts + world->host_count; other++) {
@@ -78,23 +78,24 @@ static void on_flap(struct world *world, struct host *host, const void *data, si
     cut_for(other, host, 150);
 }
 
-/* Faults at random times seldom fall between two steps of one exchange. These do. */
+/* Faults at random times seldom fall between two messages of one exchange, so these are triggered
+ * by messages. */
 static bool watch_messages(void *context, const struct host *from, const struct host *to,
                            const Message *message)
 {
     struct faults *faults = context;
     struct world *world = from->world;
-    if (faults->ambush && message->body_case == faults->ambush && world_chance(world, 600)) {
+    if (faults->trigger && message->body_case == faults->trigger && world_chance(world, 600)) {
         struct host *victim = &world->hosts[(world_chance(world, 600) ? from : to)->index];
-        faults->ambush = 0;
+        faults->trigger = 0;
         if (world_chance(world, 600))
-            world_plan(world, world_between(world, 0, 4), crash, victim, NULL, 0);
+            world_schedule(world, world_between(world, 0, 4), crash, victim, NULL, 0);
         else
             split(world, victim, victim);
     }
     bool muted = world->now_ms < faults->muted_until && message->body_case == faults->muted &&
-                 (!faults->deaf || faults->deaf == to);
-    if (!faults->ambush && world->now_ms >= faults->muted_until)
+                 (!faults->muted_host || faults->muted_host == to);
+    if (!faults->trigger && world->now_ms >= faults->muted_until)
         world->filter = NULL;
     return !muted;
 }
@@ -108,8 +109,8 @@ static Message__BodyCase any_protocol_message(struct world *world)
     return kinds[world_between(world, 0, COUNT_OF(kinds) - 1)];
 }
 
-static void on_news_of_retirement(struct world *world, struct host *host, const void *data,
-                                  size_t size)
+static void on_retirement_known(struct world *world, struct host *host, const void *data,
+                                size_t size)
 {
     UNUSED_DATA;
     (void)world;
@@ -127,14 +128,15 @@ static void lose(struct world *world, struct faults *faults, struct host *host, 
     if (!for_good) {
         host_replace_disk(host, host->backup && world_chance(world, 600) ? DISK_FROM_BACKUP
                                                                          : DISK_DECLARED_LOST);
-        world_plan(world, a_while(world), on_restart, host, NULL, 0);
+        world_schedule(world, draw_duration_ms(world), on_restart, host, NULL, 0);
         return;
     }
     TRACE(world, host, "is gone for good, and gets retired");
     checker_on_disk_lost(host);
     host->retired = true;
     for (size_t i = 0; i < world->host_count; i++)
-        world_plan(world, a_while(world), on_news_of_retirement, &world->hosts[i], NULL, 0);
+        world_schedule(world, draw_duration_ms(world), on_retirement_known, &world->hosts[i], NULL,
+                       0);
 }
 
 /* The name or the id of a reservation that may be asked for soon. */
@@ -145,14 +147,14 @@ static const char *coming_name(struct world *world)
     const char *issuer = any_host(world)->name;
     for (unsigned number = 1;; number++) {
         const char *id = arena_printf(world->scratch, "R%u.%s", number, issuer);
-        const struct account *account;
-        HASH_FIND_STR(world->checker->accounts, id, account);
-        if (!account)
+        const struct tracked_id *tracked;
+        HASH_FIND_STR(world->checker->ids, id, tracked);
+        if (!tracked)
             return id;
     }
 }
 
-static void trouble_native(struct world *world, struct scheduler *scheduler, enum fault fault,
+static void disturb_native(struct world *world, struct scheduler *scheduler, enum fault fault,
                            struct native *native)
 {
     struct host *host = scheduler->host;
@@ -174,7 +176,7 @@ static void trouble_native(struct world *world, struct scheduler *scheduler, enu
     }
 }
 
-static void trouble_scheduler(struct world *world, struct host *host, enum fault fault)
+static void disturb_scheduler(struct world *world, struct host *host, enum fault fault)
 {
     struct scheduler *scheduler = host->scheduler;
     nodemask node = UINT64_C(1) << world_between(world, 0, host->node_count - 1);
@@ -192,7 +194,7 @@ static void trouble_scheduler(struct world *world, struct host *host, enum fault
         host->ever_impaired |= host->sick;
         TRACE(world, host, "has sick nodes: %s", host_nodes(world->scratch, host, host->sick));
     } else if (fault == FAULT_CLOUD_FULL) {
-        host->cloud->full_until = world->now_ms + 3 * a_while(world);
+        host->cloud->full_until = world->now_ms + 3 * draw_duration_ms(world);
     } else if (fault == FAULT_INSTANCE_LOST) {
         cloud_take_one_away(host->cloud);
     }
@@ -208,10 +210,10 @@ static void trouble_scheduler(struct world *world, struct host *host, enum fault
         outsiders_start_job(scheduler, world_chance(world, 500) ? 3 : 400);
     } else if (fault == FAULT_OUTSIDER_BOOKS) {
         outsiders_book(scheduler, NULL, node, start, start + 200);
-    } else if (fault == FAULT_NAMESAKE && !world->checker->disk_was_lost) {
+    } else if (fault == FAULT_LOOKALIKE && !world->checker->disk_was_lost) {
         outsiders_book(scheduler, coming_name(world), node, start + 1000, start + 1001);
     } else if (scheduler->natives.count) {
-        trouble_native(world, scheduler, fault,
+        disturb_native(world, scheduler, fault,
                        &scheduler->natives
                             .items[world_between(world, 0, (int64_t)scheduler->natives.count - 1)]);
     }
@@ -228,18 +230,18 @@ static void inject(struct world *world, struct faults *faults, enum fault fault,
         for (size_t i = 0; i < MIN(world->host_count, 16); i++)
             crash(world, &world->hosts[i], NULL, 0);
         break;
-    case FAULT_AMBUSH:
-        faults->ambush = any_protocol_message(world);
+    case FAULT_AT_MESSAGE:
+        faults->trigger = any_protocol_message(world);
         world->filter = watch_messages;
         break;
-    case FAULT_DEAF:
+    case FAULT_MESSAGE_KIND_LOST:
         faults->muted = any_protocol_message(world);
-        faults->deaf = world_chance(world, 600) ? host : NULL;
-        faults->muted_until = world->now_ms + a_while(world);
+        faults->muted_host = world_chance(world, 600) ? host : NULL;
+        faults->muted_until = world->now_ms + draw_duration_ms(world);
         world->filter = watch_messages;
         break;
     case FAULT_PAUSE:
-        host->paused_until = world->now_ms + a_while(world);
+        host->paused_until = world->now_ms + draw_duration_ms(world);
         TRACE(world, host, "is paused for %d ms", (int)(host->paused_until - world->now_ms));
         break;
     case FAULT_SPLIT:
@@ -247,15 +249,15 @@ static void inject(struct world *world, struct faults *faults, enum fault fault,
         break;
     case FAULT_ONE_WAY:
         TRACE(world, host, "cannot reach %s for a while", other->name);
-        cut_for(host, other, a_while(world));
+        cut_for(host, other, draw_duration_ms(world));
         break;
     case FAULT_FLAP:
         for (int64_t i = 0; i < 5; i++)
-            world_plan(world, i * 250, on_flap, host, &other->index, sizeof other->index);
+            world_schedule(world, i * 250, on_flap, host, &other->index, sizeof other->index);
         break;
     case FAULT_FULL_DISK:
         TRACE(world, host, "has a full disk");
-        host->disk_full_until = world->now_ms + a_while(world);
+        host->disk_full_until = world->now_ms + draw_duration_ms(world);
         break;
     case FAULT_LOST_DISK:
     case FAULT_RETIREMENT:
@@ -272,7 +274,7 @@ static void inject(struct world *world, struct faults *faults, enum fault fault,
         break;
     default:
         if (host->node_count)
-            trouble_scheduler(world, host, fault);
+            disturb_scheduler(world, host, fault);
     }
 }
 
@@ -287,7 +289,7 @@ void faults_inject(struct world *world, struct faults *faults)
     enum fault fault = 0;
     for (int64_t dice = world_between(world, 0, total - 1); (dice -= faults->weights[fault]) >= 0;)
         fault++;
-    /* Few hosts have a cloud or checks, so these faults go looking for one. */
+    /* Few hosts have a cloud or checks, so these faults pick a host that does. */
     for (size_t i = 0;
          fault >= FAULT_SICK && i < world->host_count && !host->pool_nodes && !host->has_checks;
          i++)
@@ -307,27 +309,27 @@ void faults_draw(struct world *world, struct faults *faults)
     for (size_t i = 0; i < FAULT_COUNT; i++)
         faults->weights[i] = sometimes(
             world, i == FAULT_CRASH_ALL || i == FAULT_RETIREMENT || i == FAULT_NEW_NODE ? 2
-                   : i == FAULT_AMBUSH                                                  ? 30
+                   : i == FAULT_AT_MESSAGE                                              ? 30
                                                                                         : 10);
-    struct weather *weather = &world->weather;
-    weather->loss = sometimes(world, 200);
-    weather->doubling = sometimes(world, 200);
-    weather->delay = sometimes(world, 200);
-    weather->slow_disk = sometimes(world, 100);
-    weather->scheduler_hang = sometimes(world, 30);
-    weather->scheduler_refusal = sometimes(world, 150);
-    weather->scheduler_timeout = sometimes(world, 150);
-    weather->cloud_lag = (int)world_between(world, 0, 900);
-    weather->cloud_failure = (int)world_between(world, 0, 500);
+    struct fault_rates *fault_rates = &world->fault_rates;
+    fault_rates->loss = sometimes(world, 200);
+    fault_rates->duplication = sometimes(world, 200);
+    fault_rates->delay = sometimes(world, 200);
+    fault_rates->slow_disk = sometimes(world, 100);
+    fault_rates->scheduler_hang = sometimes(world, 30);
+    fault_rates->scheduler_refusal = sometimes(world, 150);
+    fault_rates->scheduler_timeout = sometimes(world, 150);
+    fault_rates->cloud_lag = (int)world_between(world, 0, 900);
+    fault_rates->cloud_failure = (int)world_between(world, 0, 500);
     world->filter_context = faults;
 }
 
 void faults_stop(struct world *world, struct faults *faults)
 {
     TRACE(world, NULL, "the faults stop");
-    faults->ambush = 0;
+    faults->trigger = 0;
     world->filter = NULL;
-    world->weather = (struct weather){0};
+    world->fault_rates = (struct fault_rates){0};
     network_heal(world);
     for (struct host *host = world->hosts; host < world->hosts + world->host_count; host++) {
         bool had_down_nodes = host->scheduler->down, observed = host->observes;
@@ -335,7 +337,7 @@ void faults_stop(struct world *world, struct faults *faults)
         host->sick = 0;
         host->cloud->full_until = 0;
         host->skew_ms = host->paused_until = host->disk_full_until = 0;
-        scheduler_calm_down(host->scheduler);
+        scheduler_end_faults(host->scheduler);
         if (observed || (had_down_nodes && !host->has_scheduler))
             host_reconfigure(host);
         host_start(host);

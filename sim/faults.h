@@ -1,4 +1,4 @@
-/* What goes wrong in a run. Each run draws its own mix. */
+/* The faults that are injected into a run. Each run draws its own mix. */
 #pragma once
 
 #include "sim/world.h"
@@ -6,12 +6,12 @@
 #define FAULTS(X) \
     X(CRASH, "crash") \
     X(CRASH_ALL, "crash_of_all") \
-    X(AMBUSH, "crash_or_cut_at_a_message") \
+    X(AT_MESSAGE, "crash_or_cut_at_a_message") \
     X(PAUSE, "pause") \
     X(SPLIT, "partition") \
     X(ONE_WAY, "one_way_cut") \
     X(FLAP, "flapping_link") \
-    X(DEAF, "one_kind_of_message_lost") \
+    X(MESSAGE_KIND_LOST, "one_kind_of_message_lost") \
     X(FULL_DISK, "full_disk") \
     X(LOST_DISK, "lost_disk") \
     X(RETIREMENT, "peer_retired") \
@@ -20,7 +20,7 @@
     X(OUTSIDER_BOOKS, "outsider_books") \
     X(OUTSIDER_DELETES, "outsider_deletes") \
     X(OUTSIDER_EDITS, "outsider_edits") \
-    X(NAMESAKE, "outsider_takes_a_name") \
+    X(LOOKALIKE, "outsider_takes_a_name") \
     X(BAN, "native_refused_for_good") \
     X(JOB, "job_starts") \
     X(JOB_WAITS, "job_waits") \
@@ -40,16 +40,16 @@ struct faults {
     int weights[FAULT_COUNT];
     uint64_t counts[FAULT_COUNT];
     bool lost_a_peer; /* a second loss could take a jury's majority, which no promise covers */
-    Message__BodyCase ambush; /* the next message of this kind sets off a fault; 0 if none */
+    Message__BodyCase trigger; /* the next message of this kind triggers a fault; 0 if none */
     Message__BodyCase muted;
-    const struct host *deaf;
+    const struct host *muted_host;
     int64_t muted_until;
 };
 
-/* Sets the weather too. `faults` must last as long as the world. */
+/* Also draws the world's fault rates. `faults` must last as long as the world. */
 void faults_draw(struct world *world, struct faults *faults);
 
 void faults_inject(struct world *world, struct faults *faults);
 
-/* Mends everything, and starts every host that is not retired. */
+/* Ends all faults, and starts every host that is not retired. */
 void faults_stop(struct world *world, struct faults *faults);

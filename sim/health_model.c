@@ -42,7 +42,8 @@ static void on_probed(struct world *world, struct host *host, const void *data, 
 
 void health_model_probe(struct host *host, Bytes probe)
 {
-    world_plan_for_core(host, world_between(host->world, 1, 60), on_probed, probe.data, probe.len);
+    world_schedule_for_core(host, world_between(host->world, 1, 60), on_probed, probe.data,
+                            probe.len);
 }
 
 void health_model_check_share(struct host *host)
@@ -58,7 +59,7 @@ void health_model_check_share(struct host *host)
                       host->name, host->node_count);
 }
 
-const char *health_model_complaint(const struct host *host, bool all_clean)
+const char *health_model_problem(const struct host *host, bool all_clean)
 {
     for (uint32_t node = 0; host->has_checks && !host->retired && node < host->node_count; node++) {
         if (host->scheduler->drains[node] == NODE_GROUP__DRAIN__HEALTH)

@@ -75,7 +75,7 @@ static void end_write(struct host *host, bool reaches_disk)
 static void on_sync_due(struct world *world, struct host *host, const void *data, size_t size)
 {
     if (host->disk_full_until > world->now_ms) {
-        world_plan_for_core(host, DISK_RETRY_MS, on_sync_due, data, size);
+        world_schedule_for_core(host, DISK_RETRY_MS, on_sync_due, data, size);
         host_step(host, (struct event){EVENT_STORE_FAILED, .text = "No space left on device"});
         return;
     }
@@ -121,8 +121,9 @@ static void carry_out(struct host *host, const struct effect *effect)
         INVARIANT(!host->unsynced.data);
         host->unsynced =
             (Bytes){effect->bytes.len, must_memdup(effect->bytes.data, effect->bytes.len)};
-        world_plan_for_core(
-            host, world_between(world, 1, world_chance(world, world->weather.slow_disk) ? 600 : 4),
+        world_schedule_for_core(
+            host,
+            world_between(world, 1, world_chance(world, world->fault_rates.slow_disk) ? 600 : 4),
             on_sync_due, NULL, 0);
         break;
     case EFFECT_SEND:
@@ -149,8 +150,8 @@ static void carry_out(struct host *host, const struct effect *effect)
                          effect->name);
         break;
     case EFFECT_NOTIFY:
-        world_plan_for_core(host, world_between(world, 1, 100), on_hooks_done, effect->bytes.data,
-                            effect->bytes.len);
+        world_schedule_for_core(host, world_between(world, 1, 100), on_hooks_done,
+                                effect->bytes.data, effect->bytes.len);
         break;
     case EFFECT_EXPAND:
     case EFFECT_EXPAND_RULE:
@@ -274,15 +275,15 @@ static void on_hangup(struct world *world, struct host *host, const void *data, 
     host_step(host, (struct event){EVENT_HANGUP, .name = world->hosts[*(const size_t *)data].name});
 }
 
-/* A killed process closes its connections and a dead machine does not. The news may come after the
- * restart. */
+/* A killed process closes its connections, and a dead machine does not. Others may see the close
+ * only after the restart. */
 static void hang_up(struct host *host)
 {
     struct world *world = host->world;
     for (size_t i = 0; host->life % 2 && i < world->host_count; i++)
         if (world->hosts[i].core)
-            world_plan_for_core(&world->hosts[i], i % 3 ? 1 : 900, on_hangup, &host->index,
-                                sizeof host->index);
+            world_schedule_for_core(&world->hosts[i], i % 3 ? 1 : 900, on_hangup, &host->index,
+                                    sizeof host->index);
 }
 
 void host_crash(struct host *host, bool keeps_unsynced)
@@ -294,7 +295,7 @@ void host_crash(struct host *host, bool keeps_unsynced)
           host->unsynced.data && !keeps_unsynced ? ", losing a write that was not synced" : "");
     end_write(host, keeps_unsynced);
     end_core(host);
-    outsiders_withdraw_namesakes(host->scheduler, false);
+    outsiders_remove_lookalikes(host->scheduler, false);
     hang_up(host);
     for (size_t i = 0, count = world->call_count; i < count; i++)
         if (world->calls[i]->host == host && !world->calls[i]->reply)
@@ -313,7 +314,7 @@ void host_replace_disk(struct host *host, enum replacement replacement)
     TRACE(host->world, host, "loses its disk%s",
           replacement == DISK_FROM_BACKUP ? ", and gets a backup" : "");
     checker_on_disk_lost(host);
-    outsiders_withdraw_namesakes(host->scheduler, true);
+    outsiders_remove_lookalikes(host->scheduler, true);
     wipe(&host->disk);
     Batch *batch = PB_NEW(arena, batch);
     Bytes identity = {0};
@@ -341,8 +342,8 @@ static void on_call_arrives(struct world *world, struct host *host, const void *
     if (!host->core)
         end_call_unanswered(call);
     else if (host->paused_until > world->now_ms)
-        world_plan(world, host->paused_until - world->now_ms, on_call_arrives, host, data,
-                   sizeof call->ticket);
+        world_schedule(world, host->paused_until - world->now_ms, on_call_arrives, host, data,
+                       sizeof call->ticket);
     else
         host_step(host,
                   (struct event){EVENT_REQUEST, .ticket = call->ticket, .request = call->request});
@@ -359,7 +360,7 @@ struct call *host_call(struct host *host, const Request *request)
     TRACE(world, host, "is asked #%u: %s", (unsigned)call->ticket,
           narrate_request(world->scratch, request));
     checker_on_call(call);
-    world_plan(world, 0, on_call_arrives, host, &call->ticket, sizeof call->ticket);
+    world_schedule(world, 0, on_call_arrives, host, &call->ticket, sizeof call->ticket);
     return call;
 }
 

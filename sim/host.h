@@ -1,4 +1,4 @@
-/* The shell around one simulated core: its disk, and the carrying out of its effects. */
+/* The shell around one simulated core. It keeps the core's disk, and carries out its effects. */
 #pragma once
 
 #include "sim/world.h"
@@ -20,7 +20,7 @@ enum replacement {
 /* The host must be down. */
 void host_replace_disk(struct host *host, enum replacement replacement);
 
-/* After its knowledge of the members, or its nodes, changed. */
+/* Call this after the host's list of members, or its nodes, changed. */
 void host_reconfigure(struct host *host);
 
 /* Fills in the clocks. The host must be running. */

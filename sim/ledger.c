@@ -2,27 +2,28 @@
 
 #include "sim/narration.h"
 
-struct account *ledger_account(struct checker *checker, const char *id)
+struct tracked_id *ledger_track(struct checker *checker, const char *id)
 {
-    struct account *account;
-    HASH_FIND_STR(checker->accounts, id, account);
-    if (!account) {
-        account = ARENA_NEW(checker->world->arena, struct account);
-        account->id = arena_strdup(checker->world->arena, id);
-        HASH_ADD_KEYPTR(hh, checker->accounts, account->id, strlen(id), account);
+    struct tracked_id *tracked;
+    HASH_FIND_STR(checker->ids, id, tracked);
+    if (!tracked) {
+        tracked = ARENA_NEW(checker->world->arena, struct tracked_id);
+        tracked->id = arena_strdup(checker->world->arena, id);
+        HASH_ADD_KEYPTR(hh, checker->ids, tracked->id, strlen(id), tracked);
     }
-    return account;
+    return tracked;
 }
 
-struct holding *ledger_holding(struct checker *checker, struct account *account, struct host *host)
+struct replica *ledger_replica(struct checker *checker, struct tracked_id *tracked,
+                               struct host *host)
 {
-    for (size_t i = 0; i < account->holding_count; i++)
-        if (account->holdings[i]->host == host)
-            return account->holdings[i];
-    struct holding *holding = ARENA_NEW(checker->world->arena, struct holding);
-    holding->host = host;
-    ARENA_PUSH(checker->world->arena, account->holdings, account->holding_count, holding);
-    return holding;
+    for (size_t i = 0; i < tracked->replica_count; i++)
+        if (tracked->replicas[i]->host == host)
+            return tracked->replicas[i];
+    struct replica *replica = ARENA_NEW(checker->world->arena, struct replica);
+    replica->host = host;
+    ARENA_PUSH(checker->world->arena, tracked->replicas, tracked->replica_count, replica);
+    return replica;
 }
 
 int ledger_compare(const Stamp *a, const Stamp *b)
@@ -36,23 +37,23 @@ int ledger_compare(const Stamp *a, const Stamp *b)
     return (a->version > b->version) - (a->version < b->version);
 }
 
-struct version *ledger_version(struct checker *checker, struct account *account, Bytes bytes)
+struct version *ledger_version(struct checker *checker, struct tracked_id *tracked, Bytes bytes)
 {
     struct world *world = checker->world;
-    for (size_t i = account->version_count; i--;)
-        if (pb_bytes_equal(account->versions[i]->bytes, bytes))
-            return account->versions[i];
+    for (size_t i = tracked->version_count; i--;)
+        if (pb_bytes_equal(tracked->versions[i]->bytes, bytes))
+            return tracked->versions[i];
     const Record *record = bytes.len ? PB_UNPACK(world->arena, record, bytes) : NULL;
     if (!record)
         return NULL;
-    for (size_t i = 0; i < account->version_count; i++)
-        if (ledger_compare(account->versions[i]->record->stamp, record->stamp) == 0)
-            world_violate(world, "one stamp, two contents: %s at %s", account->id,
+    for (size_t i = 0; i < tracked->version_count; i++)
+        if (ledger_compare(tracked->versions[i]->record->stamp, record->stamp) == 0)
+            world_violate(world, "one stamp, two contents: %s at %s", tracked->id,
                           narrate_stamp(world->scratch, record->stamp));
     struct version *version = ARENA_NEW(world->arena, struct version);
     version->bytes = pb_copy_bytes(world->arena, bytes);
     version->record = record;
-    ARENA_PUSH(world->arena, account->versions, account->version_count, version);
+    ARENA_PUSH(world->arena, tracked->versions, tracked->version_count, version);
     return version;
 }
 
@@ -62,11 +63,11 @@ bool ledger_seat_is_lost(struct world *world, const Seat *seat)
     return host->retired || host->incarnation != seat->incarnation;
 }
 
-const struct kept_claim *ledger_claim(const struct holding *holding, const Slot *slot,
+const struct kept_claim *ledger_claim(const struct replica *replica, const Slot *slot,
                                       const Shard *shard)
 {
-    for (size_t i = 0; i < holding->claims.count; i++) {
-        const struct kept_claim *claim = &holding->claims.items[i];
+    for (size_t i = 0; i < replica->claims.count; i++) {
+        const struct kept_claim *claim = &replica->claims.items[i];
         if (claim->slot == slot->number && claim->incarnation == shard->incarnation &&
             ledger_compare(&claim->stamp, shard->claim) == 0)
             return claim;

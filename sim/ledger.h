@@ -1,5 +1,6 @@
 /* What the checkers know, from disks, messages and answers alone. They call no function of the core
- * or of planning: stamps, majorities and overlaps are worked out again here, the plain way. */
+ * or of planning, so that they share none of its bugs: stamps, majorities and overlaps are worked
+ * out again here. */
 #pragma once
 
 #include "sim/world.h"
@@ -19,7 +20,7 @@ struct kept_claims {
     size_t count;
 };
 
-/* One content that was written. */
+/* One value of a record that was written. */
 struct version {
     Bytes bytes;
     const Record *record;
@@ -29,8 +30,8 @@ struct version {
     bool chosen;
 };
 
-/* What one host's disk has on one reservation. */
-struct holding {
+/* What one host's disk has of one reservation. */
+struct replica {
     struct host *host;
     const Stamp *highest; /* accepted or known to be chosen; NULL if none */
     const Stamp *known;
@@ -38,42 +39,45 @@ struct holding {
     bool stored, final, has_part;
 };
 
-struct account {
+/* All that the checkers know of one reservation. */
+struct tracked_id {
     UT_hash_handle hh;
     char *id;
     struct version **versions;
     size_t version_count;
-    const Record *top;          /* the newest chosen */
+    const Record *newest;       /* the newest chosen record */
     const Record *acknowledged; /* the newest that a client was given */
-    struct holding **holdings;
-    size_t holding_count;
-    const char **events; /* whose hooks have run, by number less one */
+    struct replica **replicas;
+    size_t replica_count;
+    const char **events; /* the events whose hooks have run; event n is at n - 1 */
     size_t event_count;
-    bool final; /* somewhere */
+    bool final; /* on some host */
     bool was_asked_to_change;
-    bool forgiven; /* its whole jury has been lost, which no promise covers */
+    bool jury_was_lost; /* its whole jury has been lost, which no promise covers */
 };
 
 struct checker {
     struct world *world;
-    struct account *accounts;
+    struct tracked_id *ids;
     struct words refused; /* names of creates and reasons of alters */
     bool disk_was_lost;
 };
 
-struct account *ledger_account(struct checker *checker, const char *id);
-struct holding *ledger_holding(struct checker *checker, struct account *account, struct host *host);
+struct tracked_id *ledger_track(struct checker *checker, const char *id);
+struct replica *ledger_replica(struct checker *checker, struct tracked_id *tracked,
+                               struct host *host);
 
-/* Also checks that no stamp is given to two contents. NULL if the bytes are no record. */
-struct version *ledger_version(struct checker *checker, struct account *account, Bytes bytes);
+/* Finds or adds the version, and checks that no two values share a stamp. Returns NULL if the bytes
+ * are no record. */
+struct version *ledger_version(struct checker *checker, struct tracked_id *tracked, Bytes bytes);
 
 int ledger_compare(const Stamp *a, const Stamp *b);
 
-/* Whether that seat's disk is no more. */
+/* Whether the disk that the seat belongs to is lost. */
 bool ledger_seat_is_lost(struct world *world, const Seat *seat);
 
 /* The claim that backs a shard; NULL if the disk has none. */
-const struct kept_claim *ledger_claim(const struct holding *holding, const Slot *slot,
+const struct kept_claim *ledger_claim(const struct replica *replica, const Slot *slot,
                                       const Shard *shard);
 
 /* Whether the shard names a claim that must exist: it is booked, and its partition has the disk. */

@@ -9,27 +9,27 @@
     world_violate((checker)->world, "%s: %s at %s %s", promise, (record)->id, \
                   narrate_stamp((checker)->world->scratch, (record)->stamp), what)
 
-static bool is_on_disk(struct checker *checker, struct account *account,
+static bool is_on_disk(struct checker *checker, struct tracked_id *tracked,
                        const struct version *version, const Seat *seat)
 {
-    const struct holding *holding =
-        ledger_holding(checker, account, world_host(checker->world, seat->peer));
-    return holding->final ||
-           (holding->highest && ledger_compare(holding->highest, version->record->stamp) >= 0);
+    const struct replica *replica =
+        ledger_replica(checker, tracked, world_host(checker->world, seat->peer));
+    return replica->final ||
+           (replica->highest && ledger_compare(replica->highest, version->record->stamp) >= 0);
 }
 
-/* A lost seat may have had it, so it counts. */
-static bool majority_has(struct checker *checker, struct account *account,
+/* A lost seat may have had the value, so it counts. */
+static bool majority_has(struct checker *checker, struct tracked_id *tracked,
                          const struct version *version, Seat **seats, size_t count)
 {
     size_t have = 0;
     for (size_t i = 0; i < count; i++)
         have += ledger_seat_is_lost(checker->world, seats[i]) ||
-                is_on_disk(checker, account, version, seats[i]);
+                is_on_disk(checker, tracked, version, seats[i]);
     return !count || 2 * have > count;
 }
 
-static bool same_line(const HistoryEntry *a, const HistoryEntry *b)
+static bool same_entry(const HistoryEntry *a, const HistoryEntry *b)
 {
     return a->at == b->at && a->token == b->token && text_equal(a->action, b->action) &&
            text_equal(a->detail, b->detail);
@@ -43,7 +43,7 @@ static bool descends(const Record *earlier, const Record *later)
         later->revision < earlier->revision || later->n_history < earlier->n_history)
         return false;
     for (size_t i = 0; i < earlier->n_history && later->n_history < 200; i++)
-        if (!same_line(earlier->history[i], later->history[i]))
+        if (!same_entry(earlier->history[i], later->history[i]))
             return false;
     return true;
 }
@@ -56,15 +56,16 @@ static const Slot *find_slot(const Record *record, uint32_t number)
     return NULL;
 }
 
-/* A partition that was absent has had no say yet. What is adopted or taken back stays as it is. */
+/* An absent partition has not checked the users yet. A reservation that was adopted or recovered
+ * stays as it is. */
 static void check_access(struct checker *checker, const Record *record, const Slot *slot)
 {
     PB_EACH (Shard, shard, slot, shards) {
-        const char *complaint =
-            accounting_complaint(world_host(checker->world, shard->partition), record, shard);
-        if (complaint && shard->claim->version && !slot->ended && slot->end > slot->start + 1 &&
+        const char *problem =
+            accounting_problem(world_host(checker->world, shard->partition), record, shard);
+        if (problem && shard->claim->version && !slot->ended && slot->end > slot->start + 1 &&
             slot->end > record->history[record->n_history - 1]->at && !checker->disk_was_lost)
-            VIOLATE(checker, record, "access", complaint);
+            VIOLATE(checker, record, "access", problem);
     }
 }
 
@@ -113,7 +114,8 @@ static bool has_outgrown_queue(const Shard *old, const Slot *after)
     return false;
 }
 
-/* Whether the shard has a bad node, or stood in for one, and went elsewhere as a whole. */
+/* Whether the shard may have moved as a whole: it had a bad node, or was part of a split that is
+ * now undone. */
 static bool may_move(struct host *host, const Slot *before, const Shard *old, const Slot *after)
 {
     nodemask nodes = host_mask(host, old->nodes);
@@ -153,10 +155,10 @@ static void check_kept_nodes(struct checker *checker, const Record *before, cons
     }
 }
 
-static bool had_lasting_trouble(const struct account *account)
+static bool had_lasting_trouble(const struct tracked_id *tracked)
 {
-    for (size_t i = 0; i < account->version_count; i++)
-        PB_EACH (Slot, slot, account->versions[i]->record, slots)
+    for (size_t i = 0; i < tracked->version_count; i++)
+        PB_EACH (Slot, slot, tracked->versions[i]->record, slots)
             PB_EACH (Shard, shard, slot, shards)
                 if (shard->lasting)
                     return true;
@@ -173,11 +175,11 @@ static bool has_same_shape(const Slot *a, const Slot *b)
     return same == a->n_shards && same == b->n_shards;
 }
 
-/* A passing outage does not reshape what is far ahead by every clock. */
+/* A temporary outage must not reshape a slot that is far ahead by every host's clock. */
 static void check_shape(struct checker *checker, const Record *before, const Record *after)
 {
     if (before->revision != after->revision || after->spec->kind == KIND__MAINTENANCE ||
-        checker->disk_was_lost || had_lasting_trouble(ledger_account(checker, after->id)))
+        checker->disk_was_lost || had_lasting_trouble(ledger_track(checker, after->id)))
         return;
     PB_EACH (Slot, slot, after, slots) {
         const Slot *old = find_slot(before, slot->number);
@@ -208,80 +210,81 @@ static void check_repair(struct checker *checker, const Record *before, const Re
     }
 }
 
-void lineage_check_backed(struct checker *checker, struct account *account)
+void lineage_check_backed(struct checker *checker, struct tracked_id *tracked)
 {
-    const Record *top = account->top;
-    if (!top || account->forgiven)
+    const Record *newest = tracked->newest;
+    if (!newest || tracked->jury_was_lost)
         return;
-    if (account->final && (top->phase == PHASE__LIVE || top->n_pending_events))
-        VIOLATE(checker, top, "promise 3", "is not over, but a peer has it as final");
-    PB_EACH (Slot, slot, top, slots) {
+    if (tracked->final && (newest->phase == PHASE__LIVE || newest->n_pending_events))
+        VIOLATE(checker, newest, "promise 3", "is not over, but a peer has it as final");
+    PB_EACH (Slot, slot, newest, slots) {
         PB_EACH (Shard, shard, slot, shards) {
-            if (!ledger_shard_counts(checker->world, top, slot, shard))
+            if (!ledger_shard_counts(checker->world, newest, slot, shard))
                 continue;
             struct host *host = world_host(checker->world, shard->partition);
             const struct kept_claim *claim =
-                ledger_claim(ledger_holding(checker, account, host), slot, shard);
+                ledger_claim(ledger_replica(checker, tracked, host), slot, shard);
             if (!claim)
-                VIOLATE(checker, top, "promise 2",
+                VIOLATE(checker, newest, "promise 2",
                         arena_printf(checker->world->scratch,
                                      "names a claim that %s does not have on disk", host->name));
             else if (claim->start != slot->start || claim->end < slot->end ||
-                     (top->spec->kind != KIND__MAINTENANCE &&
+                     (newest->spec->kind != KIND__MAINTENANCE &&
                       claim->nodes != host_mask(host, shard->nodes)))
-                VIOLATE(checker, top, "promise 1",
+                VIOLATE(checker, newest, "promise 1",
                         "has other nodes or another window than its claim");
         }
     }
 }
 
-static void check_key(struct checker *checker, const struct account *account, const Record *record)
+static void check_key(struct checker *checker, const struct tracked_id *tracked,
+                      const Record *record)
 {
-    for (const struct account *other = checker->accounts; other && !checker->disk_was_lost;
+    for (const struct tracked_id *other = checker->ids; other && !checker->disk_was_lost;
          other = other->hh.next)
-        if (other != account && other->top && record->spec->name[0] && !other->final &&
-            text_equal(other->top->spec->name, record->spec->name))
+        if (other != tracked && other->newest && record->spec->name[0] && !other->final &&
+            text_equal(other->newest->spec->name, record->spec->name))
             VIOLATE(checker, record, "retry key", "is the second reservation for one request");
 }
 
-void lineage_on_chosen(struct checker *checker, struct account *account, struct version *version)
+void lineage_on_chosen(struct checker *checker, struct tracked_id *tracked, struct version *version)
 {
     if (!version || version->chosen)
         return;
-    const Record *record = version->record, *top = account->top;
+    const Record *record = version->record, *newest = tracked->newest;
     version->chosen = true;
-    if (!top || ledger_compare(record->stamp, top->stamp) > 0)
-        account->top = record;
-    if (account->forgiven)
+    if (!newest || ledger_compare(record->stamp, newest->stamp) > 0)
+        tracked->newest = record;
+    if (tracked->jury_was_lost)
         return;
-    if (!majority_has(checker, account, version, record->jury, record->n_jury) ||
-        !majority_has(checker, account, version, record->next_jury, record->n_next_jury))
+    if (!majority_has(checker, tracked, version, record->jury, record->n_jury) ||
+        !majority_has(checker, tracked, version, record->next_jury, record->n_next_jury))
         VIOLATE(checker, record, "promise 3", "counts as chosen, but no majority has it on disk");
-    for (size_t i = 0; i < account->version_count; i++) {
-        const Record *other = account->versions[i]->record;
+    for (size_t i = 0; i < tracked->version_count; i++) {
+        const Record *other = tracked->versions[i]->record;
         bool is_later = ledger_compare(record->stamp, other->stamp) > 0;
-        if (account->versions[i]->chosen && other != record &&
+        if (tracked->versions[i]->chosen && other != record &&
             !descends(is_later ? other : record, is_later ? record : other))
             VIOLATE(checker, record, "promise 3",
                     arena_printf(checker->world->scratch, "forks from %s, which is chosen too",
                                  narrate_stamp(checker->world->scratch, other->stamp)));
     }
     check_content(checker, record);
-    const char *complaint = users_complaint(checker, record);
-    if (complaint)
-        VIOLATE(checker, record, "rights", complaint);
+    const char *problem = users_problem(checker, record);
+    if (problem)
+        VIOLATE(checker, record, "rights", problem);
     for (size_t i = 0; i + 1 < record->n_history; i++)
         if (record->history[i]->token &&
             record->history[i]->token == record->history[record->n_history - 1]->token)
             VIOLATE(checker, record, "retry key", "has had one change twice");
-    if (!top) {
-        check_key(checker, account, record);
-    } else if (account->top == record) {
-        check_repair(checker, top, record);
-        check_kept_nodes(checker, top, record);
-        check_shape(checker, top, record);
+    if (!newest) {
+        check_key(checker, tracked, record);
+    } else if (tracked->newest == record) {
+        check_repair(checker, newest, record);
+        check_kept_nodes(checker, newest, record);
+        check_shape(checker, newest, record);
     }
-    lineage_check_backed(checker, account);
+    lineage_check_backed(checker, tracked);
 }
 
 static bool majority_voted(const struct version *version, Seat **seats, size_t count)
@@ -294,7 +297,7 @@ static bool majority_voted(const struct version *version, Seat **seats, size_t c
     return !count || 2 * votes > count;
 }
 
-void lineage_on_vote(struct checker *checker, struct account *account, struct version *version,
+void lineage_on_vote(struct checker *checker, struct tracked_id *tracked, struct version *version,
                      const struct host *host)
 {
     struct arena *arena = checker->world->arena;
@@ -309,5 +312,5 @@ void lineage_on_vote(struct checker *checker, struct account *account, struct ve
     const Record *record = version->record;
     if (majority_voted(version, record->jury, record->n_jury) &&
         majority_voted(version, record->next_jury, record->n_next_jury))
-        lineage_on_chosen(checker, account, version);
+        lineage_on_chosen(checker, tracked, version);
 }

@@ -31,7 +31,7 @@ static const char USAGE[] =
     "Example:\n"
     "  resv-sim --seed 4711 --trace | less\n";
 
-/* Shared with the workers, so that it outlives one that crashes. */
+/* This is shared memory, so that a worker's results survive its crash. */
 struct results {
     _Atomic uint64_t first_bad; /* as an offset from the first seed */
     struct share {

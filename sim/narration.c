@@ -110,7 +110,7 @@ static const char *details(struct arena *arena, const Message *message)
     case MESSAGE__BODY_LEARNED:
     case MESSAGE__BODY_QUERY:
     case MESSAGE__BODY_AWAIT:
-        return narrate_stamp(arena, message->accepted); /* they share their place */
+        return narrate_stamp(arena, message->accepted); /* These bodies share one union member. */
     case MESSAGE__BODY_REJECTED:
         return narrate_stamp(arena, message->rejected->stamp);
     case MESSAGE__BODY_ASK:

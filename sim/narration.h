@@ -1,4 +1,4 @@
-/* Messages, requests and replies in words, for --trace. */
+/* Describes messages, requests and replies, for --trace. */
 #pragma once
 
 #include "proto/pb.h"

@@ -33,14 +33,14 @@ void network_heal(struct world *world)
     memset(world->cut, 0, world->host_count * world->host_count);
 }
 
-static void tell(struct host *from, struct host *to, Bytes bytes, const char *verb)
+static void trace(struct host *from, struct host *to, Bytes bytes, const char *verb)
 {
     struct world *world = from->world;
     const Envelope *envelope = world->traces ? PB_UNPACK(world->scratch, envelope, bytes) : NULL;
     for (size_t i = 0; envelope && i < envelope->n_messages; i++) {
-        const char *story = narrate_message(world->scratch, envelope->messages[i]);
-        if (story)
-            world_tell(world, to, "%s from %s: %s", verb, from->name, story);
+        const char *line = narrate_message(world->scratch, envelope->messages[i]);
+        if (line)
+            world_trace(world, to, "%s from %s: %s", verb, from->name, line);
     }
 }
 
@@ -48,7 +48,7 @@ void network_deliver(struct host *from, struct host *to, Bytes envelope)
 {
     if (!to->core)
         return;
-    tell(from, to, envelope, "gets");
+    trace(from, to, envelope, "gets");
     host_step(to, (struct event){EVENT_ENVELOPE, .name = from->name, .bytes = envelope});
 }
 
@@ -56,7 +56,7 @@ void network_deliver(struct host *from, struct host *to, Bytes envelope)
 static void on_arrival(struct world *world, struct host *to, const void *data, size_t size)
 {
     if (to->paused_until > world->now_ms)
-        world_plan(world, to->paused_until - world->now_ms, on_arrival, to, data, size);
+        world_schedule(world, to->paused_until - world->now_ms, on_arrival, to, data, size);
     else
         network_deliver(&world->hosts[*(const size_t *)data], to,
                         (Bytes){size - sizeof(size_t), (uint8_t *)data + sizeof(size_t)});
@@ -82,24 +82,24 @@ static Bytes inspect(struct host *from, struct host *to, Bytes bytes)
 void network_send(struct host *from, struct host *to, Bytes envelope)
 {
     struct world *world = from->world;
-    const struct weather *weather = &world->weather;
+    const struct fault_rates *fault_rates = &world->fault_rates;
     world->envelopes++;
     if (world->filter || envelope.len > RECORDLESS_BYTES_MAX)
         envelope = inspect(from, to, envelope);
     if (!envelope.len)
         return;
-    if (*cut_between(from, to) || world_chance(world, weather->loss)) {
-        tell(from, to, envelope, "misses");
+    if (*cut_between(from, to) || world_chance(world, fault_rates->loss)) {
+        trace(from, to, envelope, "misses");
         return;
     }
     char *data = arena_alloc(world->scratch, sizeof from->index + envelope.len);
     memcpy(data, &from->index, sizeof from->index);
     memcpy(data + sizeof from->index, envelope.data, envelope.len);
-    int copies = 1 + world_chance(world, weather->doubling);
+    int copies = 1 + world_chance(world, fault_rates->duplication);
     for (int i = 0; i < copies; i++) {
-        bool late = i > 0 || world_chance(world, weather->delay);
+        bool late = i > 0 || world_chance(world, fault_rates->delay);
         int64_t delay_ms =
             late ? world_between(world, 1, world_chance(world, 500) ? 50 : LATE_MS_MAX) : 1;
-        world_plan(world, delay_ms, on_arrival, to, data, sizeof from->index + envelope.len);
+        world_schedule(world, delay_ms, on_arrival, to, data, sizeof from->index + envelope.len);
     }
 }

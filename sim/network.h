@@ -1,4 +1,4 @@
-/* Envelopes between hosts: cut off, lost, doubled, delayed and so reordered. */
+/* Carries envelopes between hosts. They may be cut off, lost, duplicated, delayed and reordered. */
 #pragma once
 
 #include "sim/world.h"
@@ -8,7 +8,7 @@ void network_send(struct host *from, struct host *to, Bytes envelope);
 /* Hands it over now, whatever the state of the network. */
 void network_deliver(struct host *from, struct host *to, Bytes envelope);
 
-/* One direction. Cuts add up, so each needs its own mending. */
+/* Adds (1) or removes (-1) a cut in one direction. Cuts add up, so each must be removed. */
 void network_cut(struct host *from, struct host *to, int change);
 
 /* Both directions, between this host and all others. */

@@ -11,7 +11,7 @@
 #include "sim/host.h"
 #include "sim/ledger.h"
 
-/* A step, from its call to its answer. */
+/* An operation, from its call to its answer. */
 struct op_call {
     char id[ID_LENGTH_MAX + 1];
     NativeOp__Action action;
@@ -22,14 +22,14 @@ struct op_call {
     int64_t time_limit;
     uint64_t life;
     enum outcome outcome;
-    bool answers; /* a step that timed out has been answered already */
+    bool answers; /* false if it timed out, and so was answered already */
 };
 
 static void act_on_node(struct scheduler *scheduler, int node, NodeOp__Action action)
 {
     NodeGroup__Drain *drain = &scheduler->drains[node];
     bool lifts = action == NODE_OP__ACTION__UNDRAIN || action == NODE_OP__ACTION__RESUME;
-    /* A person who drains a node just as resv acts on it cannot be told from resv. */
+    /* resv cannot notice a drain that a person makes at the same moment as its own. */
     if (action == NODE_OP__ACTION__UNDRAIN && *drain == NODE_GROUP__DRAIN__OTHER &&
         !(scheduler->ever_drained >> node & 1))
         world_violate(scheduler->host->world, "health: %s resumes a node that a person drained",
@@ -47,14 +47,14 @@ static void check_touch(struct scheduler *scheduler, const struct op_call *call,
                         const struct native *native)
 {
     struct world *world = scheduler->host->world;
-    const struct account *account = ledger_account(world->checker, call->id);
-    if (native->foreign && (!native->was_adopted || (!account->top && !account->forgiven) ||
-                            (account->top && account->top->phase == PHASE__ABORTED)))
+    const struct tracked_id *tracked = ledger_track(world->checker, call->id);
+    if (native->foreign && (!native->was_adopted || (!tracked->newest && !tracked->jury_was_lost) ||
+                            (tracked->newest && tracked->newest->phase == PHASE__ABORTED)))
         world_violate(world, "promise 7: %s touched '%s', which is not its own",
                       scheduler->host->name, native->name);
     if (native->is_extended && call->have.end == native->end && call->want.end < native->end &&
-        call->action <= NATIVE_OP__ACTION__REMOVE && !account->was_asked_to_change &&
-        !account->final && !world->checker->disk_was_lost &&
+        call->action <= NATIVE_OP__ACTION__REMOVE && !tracked->was_asked_to_change &&
+        !tracked->final && !world->checker->disk_was_lost &&
         native->end > host_now(scheduler->host) + 1)
         world_violate(world, "maintenance: %s cuts %s short, which was extended by hand",
                       scheduler->host->name, native->name);
@@ -85,7 +85,7 @@ static enum outcome remove_native(struct scheduler *scheduler, const struct op_c
         job->end = call->cancels || job->waits_for ? 0 : job->end;
     }
     if (native && call->spares_jobs && native->end > host_now(scheduler->host))
-        scheduler->bare_renames += !is_covered(scheduler, native);
+        scheduler->uncovered_renames += !is_covered(scheduler, native);
     if (native)
         scheduler_remove(scheduler, native);
     return OUTCOME_DONE;
@@ -143,7 +143,7 @@ static enum outcome create_or_update(struct scheduler *scheduler, struct op_call
 
 static enum outcome act(struct scheduler *scheduler, struct op_call *call)
 {
-    scheduler_keep_house(scheduler);
+    scheduler_advance(scheduler);
     if (!call->id[0]) {
         for (nodemask rest = call->want.nodes; rest; rest &= rest - 1)
             act_on_node(scheduler, __builtin_ctzll(rest), call->node_action);
@@ -157,9 +157,9 @@ static enum outcome act(struct scheduler *scheduler, struct op_call *call)
     struct native *native = scheduler_find_key(
         scheduler, native_key(scheduler->host, creates ? &call->want : &call->have));
     if (creates && native) {
-        /* resv cannot tell someone who takes a name in the same moment from its own lost command.
-         */
-        if (native->first_poll && !scheduler->keeps_namesakes)
+        /* resv cannot tell someone who takes a name at the same moment from its own timed-out
+         * command. */
+        if (native->first_poll && !scheduler->keeps_lookalikes)
             scheduler_remove(scheduler, native);
         return scheduler->host->is_like_pbs ? OUTCOME_UNKNOWN : OUTCOME_NAME_TAKEN;
     }
@@ -200,14 +200,14 @@ static void on_action(struct world *world, struct host *host, const void *data, 
                                            "unknown", "needless", "name taken"};
     struct op_call call = *(const struct op_call *)data;
     const struct native *shown = call.action == NATIVE_OP__ACTION__REMOVE ? &call.have : &call.want;
-    call.outcome = world_chance(world, world->weather.scheduler_refusal)
+    call.outcome = world_chance(world, world->fault_rates.scheduler_refusal)
                        ? OUTCOME_REFUSED
                        : act(host->scheduler, &call);
     TRACE(world, host, "has its scheduler %s %s (%s) %s: %s",
           call.id[0] ? actions[call.action] : node_actions[call.node_action], shown->tag,
           shown->name, host_nodes(world->scratch, host, shown->nodes), outcomes[call.outcome]);
     if (call.answers && call.life == host->life)
-        world_plan_for_core(host, world_between(world, 1, 4), on_answer, &call, size);
+        world_schedule_for_core(host, world_between(world, 1, 4), on_answer, &call, size);
 }
 
 static struct native native_from(const struct host *host, const Native *given)
@@ -232,14 +232,14 @@ static void begin_call(struct scheduler *scheduler, struct op_call call)
     struct world *world = host->world;
     call.life = host->life;
     call.outcome = OUTCOME_UNKNOWN;
-    call.answers = !world_chance(world, world->weather.scheduler_timeout);
+    call.answers = !world_chance(world, world->fault_rates.scheduler_timeout);
     int64_t delay_ms = scheduler_latency(scheduler);
     if (!call.answers)
-        world_plan_for_core(host, delay_ms + world_between(world, 0, 100), on_answer, &call,
-                            sizeof call);
+        world_schedule_for_core(host, delay_ms + world_between(world, 0, 100), on_answer, &call,
+                                sizeof call);
     if (call.answers || world_chance(world, 700))
-        world_plan(world, delay_ms + (call.answers ? 0 : world_between(world, 0, 300)), on_action,
-                   host, &call, sizeof call);
+        world_schedule(world, delay_ms + (call.answers ? 0 : world_between(world, 0, 300)),
+                       on_action, host, &call, sizeof call);
 }
 
 void ops_take_native(struct scheduler *scheduler, const char *id, const NativeOp *op)

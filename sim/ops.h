@@ -1,4 +1,5 @@
-/* How the scheduler takes a step of resv's, and what it must never be asked to do. */
+/* How the simulated scheduler carries out resv's operations, and checks on what it must never be
+ * asked to do. */
 #pragma once
 
 #include "sim/scheduler.h"

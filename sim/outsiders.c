@@ -19,7 +19,7 @@ bool outsiders_book(struct scheduler *scheduler, const char *name, nodemask node
     name = name ? name : arena_printf(host->world->scratch, "by hand %u", ++scheduler->outsiders);
     snprintf(native.tag, sizeof native.tag, "%s", name);
     snprintf(native.name, sizeof native.name, "%s", name);
-    scheduler_keep_house(scheduler);
+    scheduler_advance(scheduler);
     if (!nodes || scheduler_find_key(scheduler, name) ||
         !scheduler_is_free(scheduler, &native, false))
         return false;
@@ -30,7 +30,7 @@ bool outsiders_book(struct scheduler *scheduler, const char *name, nodemask node
     return true;
 }
 
-void outsiders_withdraw_namesakes(struct scheduler *scheduler, bool all)
+void outsiders_remove_lookalikes(struct scheduler *scheduler, bool all)
 {
     for (size_t i = scheduler->natives.count; i--;)
         if (scheduler->natives.items[i].first_poll > (all ? 0 : scheduler->polls_shown))
@@ -69,7 +69,7 @@ void outsiders_start_job(struct scheduler *scheduler, int64_t seconds)
     int64_t now = host_now(host);
     int node = (int)world_between(host->world, 0, host->node_count - 1);
     struct native room = {.nodes = UINT64_C(1) << node, .start = now, .end = now + seconds};
-    scheduler_keep_house(scheduler);
+    scheduler_advance(scheduler);
     for (size_t i = 0; i < scheduler->natives.count; i++) {
         const struct native *native = &scheduler->natives.items[i];
         if ((native->nodes & room.nodes) && native->start <= now && native->users[0] &&

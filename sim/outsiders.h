@@ -1,15 +1,16 @@
-/* What people do in a scheduler behind resv's back. Each may find that it cannot. */
+/* Models what people do directly in a scheduler, without resv. Each action does nothing if it is
+ * not possible. */
 #pragma once
 
 #include "sim/scheduler.h"
 
-/* With a `name`, it is one that resv might use too. */
+/* Makes a foreign reservation. If `name` is not NULL, it is a name that resv might use too. */
 bool outsiders_book(struct scheduler *scheduler, const char *name, nodemask nodes, int64_t start,
                     int64_t end);
 
-/* Those with such a name go: all, or those that no look has shown yet. resv could not tell the
- * latter from natives of its own that a crash has kept it from hearing of. */
-void outsiders_withdraw_namesakes(struct scheduler *scheduler, bool all);
+/* Removes the foreign reservations with such names: all, or those that no poll has shown yet. After
+ * a crash, resv could not tell the latter from natives that it had just created. */
+void outsiders_remove_lookalikes(struct scheduler *scheduler, bool all);
 
 /* Moves its end, or changes its users. */
 void outsiders_edit(struct scheduler *scheduler, struct native *native, int64_t seconds);

@@ -1,4 +1,4 @@
-/* A site in which nothing happens. */
+/* Measures the traffic of an idle site. */
 #pragma once
 
 #include <stddef.h>

@@ -7,7 +7,7 @@
  */
 Request *request_create(struct world *world, uint32_t nodes, int64_t start, int64_t length);
 
-/* Replaces the count by, or adds, a share: `count` nodes there, or else `hosts`. */
+/* Adds a share in place of the count: `count` nodes in that partition, or else `hosts`. */
 Share *request_add_share(struct world *world, Need *need, const char *partition, uint32_t count,
                          const char *hosts);
 

@@ -8,8 +8,8 @@
 #include "sim/settled.h"
 #include "sim/workload.h"
 
-#define LOOK_MS 100
-#define STALE_LOOK_MS INT64_C(40000)
+#define CHECK_MS 100
+#define STALE_POLL_MS INT64_C(40000)
 #define SETTLE_MS 180000
 
 /* A clock that jumped ahead leaves times in records that the true clock has to catch up with. */
@@ -30,13 +30,14 @@ static char *draw_layout(struct arena *arena, uint64_t *random, size_t peers)
     for (size_t i = 0; i < count; i++) {
         bool is_witness = i > 1 && random_between(random, 0, 9) == 0;
         bool has_scheduler = !is_witness && i < 16 && random_between(random, 1, 5) <= schedulers;
-        bool tended = !is_witness && i < 16 && random_between(random, 0, 1);
+        bool has_node_features = !is_witness && i < 16 && random_between(random, 0, 1);
         text_addf(&text, "%s:%d%s%s%s%s%s ",
                   count <= COUNT_OF(names) ? names[i] : arena_printf(arena, "p%zu", i + 1),
                   is_witness ? 0 : (int)random_between(random, 3, 8),
                   !has_scheduler ? "" : kinds[random_between(random, 0, COUNT_OF(kinds) - 1)],
-                  hooks ? "h" : "", tended && clouds ? "c" : "", tended && checks ? "k" : "",
-                  tended && random_between(random, 0, 19) == 0 ? "o" : "");
+                  hooks ? "h" : "", has_node_features && clouds ? "c" : "",
+                  has_node_features && checks ? "k" : "",
+                  has_node_features && random_between(random, 0, 19) == 0 ? "o" : "");
     }
     return text.bytes;
 }
@@ -69,15 +70,15 @@ static void set_up(struct world *world)
     for (size_t i = 0; i < world->host_count; i++) {
         if (adds_peer && i + 1 < world->host_count) {
             world->hosts[i].knows_members--;
-            world_plan(world, world_between(world, 100, 1500), on_peer_added, &world->hosts[i],
-                       NULL, 0);
+            world_schedule(world, world_between(world, 100, 1500), on_peer_added, &world->hosts[i],
+                           NULL, 0);
         }
         host_start(&world->hosts[i]);
     }
     world_run_for(world, 20);
 }
 
-static void weather_the_storm(struct world *world, struct faults *faults)
+static void run_with_faults(struct world *world, struct faults *faults)
 {
     int64_t actions = world_chance(world, 30) ? 60 : world_between(world, 4, 14);
     int fault_share = (int)world_between(world, 200, 900);
@@ -104,16 +105,16 @@ static void weather_the_storm(struct world *world, struct faults *faults)
     world_run_for(world, 250); /* until a write that found the disk full is tried again */
 }
 
-static void wait_until(struct world *world, const char *(*complain)(struct world *),
+static void wait_until(struct world *world, const char *(*find_problem)(struct world *),
                        int64_t limit_ms)
 {
-    const char *complaint = NULL;
-    for (int64_t waited = 0; !world->violation[0] && (complaint = complain(world));
-         waited += LOOK_MS + waited / 10) {
+    const char *problem = NULL;
+    for (int64_t waited = 0; !world->violation[0] && (problem = find_problem(world));
+         waited += CHECK_MS + waited / 10) {
         if (waited > limit_ms)
-            world_violate(world, "%s, %d s after the faults stopped", complaint,
+            world_violate(world, "%s, %d s after the faults stopped", problem,
                           (int)(waited / 1000));
-        world_run_for(world, LOOK_MS + waited / 10);
+        world_run_for(world, CHECK_MS + waited / 10);
     }
 }
 
@@ -131,7 +132,8 @@ static const char *no_open_calls(struct world *world)
     return world->open_calls ? "a request has no answer" : NULL;
 }
 
-/* A retry or a lost disk may bring up another reservation late, so this looks again each time. */
+/* A retry or a lost disk may bring up another reservation late, so the list is made again each
+ * time. */
 static const char *delete_what_is_left(struct world *world)
 {
     struct words ids = world->open_calls ? (struct words){0} : settled_live_ids(world);
@@ -140,7 +142,7 @@ static const char *delete_what_is_left(struct world *world)
     return world->open_calls ? "promise 4: a reservation cannot be deleted" : settled_empty(world);
 }
 
-/* As an operator would, by hand. */
+/* Removes them as an operator would, by hand. */
 static void remove_orphans(struct scheduler *scheduler)
 {
     for (size_t i = scheduler->natives.count; i--;)
@@ -158,11 +160,10 @@ static void book_everything(struct world *world)
     if (!nodes || world->violation[0])
         return;
     const struct call *call = NULL;
-    /* A look at a scheduler that was slow is trusted for some seconds, and may still show a fault.
-     */
+    /* A slow poll is reused for some seconds, and may still show a fault. */
     for (int attempt = 0; attempt < 2 && (!call || (call->reply && call->reply->failure->status));
          attempt++) {
-        world_run_for(world, attempt * STALE_LOOK_MS);
+        world_run_for(world, attempt * STALE_POLL_MS);
         Request *request = request_create(world, nodes, world->now_ms / 1000, 1000);
         PB_ADD(world->arena, request->create->spec->need->filter, tolerate, "*");
         call = host_call(any_live_host(world), request);
@@ -206,7 +207,7 @@ bool run_once(uint64_t seed, struct run_options options, struct tally *tally, ch
           "observes)",
           layout);
     set_up(world);
-    weather_the_storm(world, &faults);
+    run_with_faults(world, &faults);
     wait_until(world, no_open_calls, SETTLE_MS);
     wait_until(world, settled_in_agreement, SETTLE_MS);
     TRACE(world, NULL, "all is in agreement; everything is deleted");

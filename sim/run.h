@@ -1,5 +1,5 @@
-/* One run: clients and faults together, then calm, in which everything must settle. Then all is
- * deleted, nothing may be left, and the whole machine must be bookable. */
+/* One random run. Clients and faults act together. Then the faults stop, and everything must
+ * settle. Then all is deleted, nothing may be left, and the whole machine must be bookable. */
 #pragma once
 
 #include "sim/faults.h"

@@ -42,9 +42,9 @@ void scheduler_end_jobs(struct scheduler *scheduler, int node)
         job->end = job->nodes >> node & 1 ? 0 : job->end;
 }
 
-void scheduler_keep_house(struct scheduler *scheduler)
+void scheduler_advance(struct scheduler *scheduler)
 {
-    cloud_keep_house(scheduler->host->cloud);
+    cloud_advance(scheduler->host->cloud);
     struct world *world = scheduler->host->world;
     for (size_t i = scheduler->natives.count; i--;)
         if (scheduler->natives.items[i].end <= host_now(scheduler->host))
@@ -57,11 +57,11 @@ void scheduler_keep_house(struct scheduler *scheduler)
 
 void scheduler_forget(struct scheduler *scheduler)
 {
-    scheduler_keep_house(scheduler);
+    scheduler_advance(scheduler);
     TRACE(scheduler->host->world, scheduler->host, "has a scheduler that crashes and forgets");
     copy_natives(scheduler->host->world->arena, &scheduler->natives, &scheduler->saved);
     scheduler->restarts++;
-    outsiders_withdraw_namesakes(scheduler, true);
+    outsiders_remove_lookalikes(scheduler, true);
 }
 
 struct native *scheduler_find(struct scheduler *scheduler, const char *tag)
@@ -141,10 +141,10 @@ bool scheduler_is_orphan(const struct scheduler *scheduler, const struct native 
            !text_equal(reported_tag(host, native), native->tag);
 }
 
-void scheduler_calm_down(struct scheduler *scheduler)
+void scheduler_end_faults(struct scheduler *scheduler)
 {
     remove_outsiders(scheduler);
-    scheduler->is_calm = true;
+    scheduler->faults_ended = true;
     for (struct job *job = scheduler->jobs; job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
         if (!job->waits_for)
             *job = (struct job){0};
@@ -168,7 +168,7 @@ static NodeGroup *add_group(struct arena *arena, const struct host *host, Invent
     return group;
 }
 
-static Inventory *take_stock(struct arena *arena, struct scheduler *scheduler)
+static Inventory *make_inventory(struct arena *arena, struct scheduler *scheduler)
 {
     const struct host *host = scheduler->host;
     Inventory *inventory = PB_NEW(arena, inventory);
@@ -230,7 +230,7 @@ static Inventory *take_stock(struct arena *arena, struct scheduler *scheduler)
 int64_t scheduler_latency(struct scheduler *scheduler)
 {
     struct world *world = scheduler->host->world;
-    if (world_chance(world, world->weather.scheduler_hang))
+    if (world_chance(world, world->fault_rates.scheduler_hang))
         scheduler->hung_until = world->now_ms + world_between(world, 200, 3500);
     return MAX(scheduler->hung_until - world->now_ms, 0) + world_between(world, 1, 8);
 }
@@ -251,7 +251,6 @@ static void on_poll_failed(struct world *world, struct host *host, const void *d
     host_step(host, (struct event){EVENT_INVENTORY, .text = "timed out"});
 }
 
-/* The answer shows the state at the time of the question, however late it comes. */
 static void take_adoptions(struct scheduler *scheduler, const Inventory *adopted)
 {
     for (struct native *native = scheduler->natives.items;
@@ -260,21 +259,22 @@ static void take_adoptions(struct scheduler *scheduler, const Inventory *adopted
                  text_or_empty(native_adopter(adopted, native->name)));
         native->was_adopted |= native->adopter[0] != '\0';
     }
-    if (scheduler->is_calm)
+    if (scheduler->faults_ended)
         remove_outsiders(scheduler);
 }
 
+/* The answer shows the state at the time of the question, however late it comes. */
 void scheduler_poll(struct scheduler *scheduler, const Inventory *adopted)
 {
     take_adoptions(scheduler, adopted);
     scheduler->polls++;
     struct host *host = scheduler->host;
     struct world *world = host->world;
-    scheduler_keep_house(scheduler);
-    Bytes bytes = pb_pack(world->scratch, take_stock(world->scratch, scheduler));
-    if (host->has_scheduler && world_chance(world, world->weather.scheduler_timeout))
-        world_plan_for_core(host, scheduler_latency(scheduler), on_poll_failed, NULL, 0);
+    scheduler_advance(scheduler);
+    Bytes bytes = pb_pack(world->scratch, make_inventory(world->scratch, scheduler));
+    if (host->has_scheduler && world_chance(world, world->fault_rates.scheduler_timeout))
+        world_schedule_for_core(host, scheduler_latency(scheduler), on_poll_failed, NULL, 0);
     else
-        world_plan_for_core(host, host->has_scheduler ? scheduler_latency(scheduler) : 0, on_polled,
-                            bytes.data, bytes.len);
+        world_schedule_for_core(host, host->has_scheduler ? scheduler_latency(scheduler) : 0,
+                                on_polled, bytes.data, bytes.len);
 }

@@ -1,5 +1,5 @@
-/* A scheduler with Slurm's habits, and worse: it hangs, refuses, forgets, or acts and then times
- * out. */
+/* Models a scheduler that behaves like Slurm, but also hangs, refuses, forgets, or acts and then
+ * times out. */
 #pragma once
 
 #include "sim/world.h"
@@ -7,9 +7,9 @@
 #define SCHEDULER_JOBS_MAX 8
 
 struct native {
-    char tag[64]; /* that resv meant it for, or else its name */
+    char tag[64]; /* resv's tag for it, or else its name */
     char name[64];
-    char adopter[64]; /* the tag under which the last look was asked to report it */
+    char adopter[64]; /* the tag under which the last poll was asked to report it */
     char queue[8];
     nodemask nodes;
     int64_t start, end;
@@ -18,8 +18,8 @@ struct native {
     bool maintenance, foreign;
     bool was_adopted;
     bool is_extended;    /* by hand */
-    bool is_longer;      /* likewise, but perhaps while it was closed, when that need not stand */
-    uint64_t first_poll; /* of someone else's that has a name of resv's: the first to show it */
+    bool is_longer;      /* also by hand, but perhaps while closed, when resv may undo that */
+    uint64_t first_poll; /* if it is foreign with a name like resv's: the first poll to show it */
 };
 
 struct natives {
@@ -44,17 +44,17 @@ struct scheduler {
         nodemask nodes;
         int64_t end;
         char native[64];    /* its key */
-        uint32_t waits_for; /* so many nodes, for ever; 0 if it runs */
+        uint32_t waits_for; /* the nodes that it waits for, for ever; 0 if it runs */
         bool is_stranded;
         int64_t limit;          /* of one that waits; 0 is the default. See job_names_its_limit */
     } jobs[SCHEDULER_JOBS_MAX]; /* its id is its index; it is over at `end` */
     int64_t hung_until;
-    int64_t overrun; /* that it says jobs have after their reservation */
+    int64_t overrun; /* how long it says that jobs may outlast their reservation */
     unsigned outsiders, names, restarts;
     uint64_t polls, polls_shown;
-    char banned[64]; /* it makes and changes no native with this tag */
-    bool is_calm, keeps_namesakes;
-    unsigned bare_renames; /* that left the nodes unreserved for a moment */
+    char banned[64]; /* it refuses to create or change a native with this tag */
+    bool faults_ended, keeps_lookalikes;
+    unsigned uncovered_renames; /* renames that left the nodes unreserved for a moment */
 };
 
 /* Lives as long as the world. */
@@ -62,13 +62,13 @@ struct scheduler *scheduler_create(struct host *host);
 
 void scheduler_poll(struct scheduler *scheduler, const Inventory *adopted);
 
-/* Brings it up to now. */
-void scheduler_keep_house(struct scheduler *scheduler);
+/* Advances its state to the present time. */
+void scheduler_advance(struct scheduler *scheduler);
 
 bool scheduler_runs_job(const struct scheduler *scheduler, int node);
 void scheduler_end_jobs(struct scheduler *scheduler, int node);
 
-/* What steps and jobs find it by. */
+/* Returns the key by which operations and jobs refer to the native. */
 static inline const char *native_key(const struct host *host, const struct native *native)
 {
     return host->is_like_pbs ? native->tag : native->name;
@@ -79,7 +79,7 @@ struct native *scheduler_find(struct scheduler *scheduler, const char *tag);
 
 struct native *scheduler_find_key(struct scheduler *scheduler, const char *key);
 
-/* Until its next answer. */
+/* Draws the delay until its next answer. */
 int64_t scheduler_latency(struct scheduler *scheduler);
 
 /* It crashes, and comes back with what it had saved up to a second ago. */
@@ -91,8 +91,8 @@ bool scheduler_is_free(const struct scheduler *scheduler, const struct native *w
 /* Its queued jobs are stranded. */
 void scheduler_remove(struct scheduler *scheduler, struct native *native);
 
-/* Whether a lost disk may have left it with nothing to show that it is resv's. */
+/* Whether a lost disk may have left no way to tell that the native is resv's. */
 bool scheduler_is_orphan(const struct scheduler *scheduler, const struct native *native);
 
 /* Ends the running jobs and the outsiders' reservations, and brings all nodes up. */
-void scheduler_calm_down(struct scheduler *scheduler);
+void scheduler_end_faults(struct scheduler *scheduler);

@@ -52,28 +52,28 @@ void selection_check_quota(struct host *host)
     struct world *world = host->world;
     const struct kept_claim **claims = NULL;
     size_t count = 0;
-    for (const struct account *account = world->selects ? world->checker->accounts : NULL; account;
-         account = account->hh.next)
-        for (size_t k = 0; k < account->holding_count; k++)
+    for (const struct tracked_id *tracked = world->selects ? world->checker->ids : NULL; tracked;
+         tracked = tracked->hh.next)
+        for (size_t k = 0; k < tracked->replica_count; k++)
             for (size_t i = 0;
-                 account->holdings[k]->host == host && i < account->holdings[k]->claims.count; i++)
-                if (account->holdings[k]->claims.items[i].has_account &&
-                    account->holdings[k]->claims.items[i].committed)
+                 tracked->replicas[k]->host == host && i < tracked->replicas[k]->claims.count; i++)
+                if (tracked->replicas[k]->claims.items[i].has_account &&
+                    tracked->replicas[k]->claims.items[i].committed)
                     ARENA_PUSH(world->scratch, claims, count,
-                               &account->holdings[k]->claims.items[i]);
+                               &tracked->replicas[k]->claims.items[i]);
     for (size_t i = 0; i < count; i++)
         if (__builtin_popcountll(in_quota_at(claims, count, claims[i]->start)) > QUOTA_NODES)
             world_violate(world, "quota: an account has more than %d nodes of %s", QUOTA_NODES,
                           host->name);
 }
 
-const char *selection_complaint(const struct host *host, const Record *record, const Slot *slot,
-                                nodemask nodes)
+const char *selection_problem(const struct host *host, const Record *record, const Slot *slot,
+                              nodemask nodes)
 {
     const Filter *filter = (slot->has_own_need ? slot->own_need : record->spec->need)->filter;
     if (filter->require[0] && nodes & ~ODD_NODES)
         return "selection: a reservation has a node that its selector rules out";
-    /* What is taken back from a scheduler has lost its tolerations. */
+    /* A reservation that was recovered from a scheduler has lost its tolerations. */
     if (host->world->selects && record->spec->kind < KIND__MAINTENANCE && !filter->n_tolerate &&
         nodes & TAINTED_NODES && !host->world->checker->disk_was_lost)
         return "selection: a reservation has a node whose taint it does not tolerate";

@@ -1,4 +1,5 @@
-/* Labels, a taint and a quota for every partition, requests that use them, and what must hold. */
+/* Gives every partition labels, a taint and a quota, draws requests that use them, and checks the
+ * results. */
 #pragma once
 
 #include "sim/world.h"
@@ -12,5 +13,5 @@ void selection_draw(struct world *world, Spec *spec);
 void selection_check_quota(struct host *host);
 
 /* NULL if the shard's nodes are ones that its request allows. */
-const char *selection_complaint(const struct host *host, const Record *record, const Slot *slot,
-                                nodemask nodes);
+const char *selection_problem(const struct host *host, const Record *record, const Slot *slot,
+                              nodemask nodes);

@@ -7,16 +7,16 @@
 #include "sim/scheduler.h"
 #include "sim/selection.h"
 
-#define COMPLAINT(world, ...) arena_printf((world)->scratch, __VA_ARGS__)
+#define PROBLEM(world, ...) arena_printf((world)->scratch, __VA_ARGS__)
 
 static bool is_under_maintenance(struct world *world, const struct host *host,
                                  const struct kept_claim *claim)
 {
-    for (const struct account *other = world->checker->accounts; other; other = other->hh.next)
-        for (size_t k = 0; other->id[0] == 'M' && k < other->holding_count; k++)
+    for (const struct tracked_id *other = world->checker->ids; other; other = other->hh.next)
+        for (size_t k = 0; other->id[0] == 'M' && k < other->replica_count; k++)
             for (size_t i = 0;
-                 other->holdings[k]->host == host && i < other->holdings[k]->claims.count; i++) {
-                const struct kept_claim *maintenance = &other->holdings[k]->claims.items[i];
+                 other->replicas[k]->host == host && i < other->replicas[k]->claims.count; i++) {
+                const struct kept_claim *maintenance = &other->replicas[k]->claims.items[i];
                 if ((maintenance->nodes & claim->nodes) && maintenance->start < claim->end &&
                     maintenance->end > MAX(claim->start, host_now(host)))
                     return true;
@@ -31,10 +31,10 @@ static bool is_under_maintenance(struct world *world, const struct host *host,
 }
 
 /* Of a series' natives in one scheduler, only the first has the name. */
-static bool has_its_name(const struct host *host, const struct native *native, const Record *top,
+static bool has_its_name(const struct host *host, const struct native *native, const Record *newest,
                          const Slot *slot, const Shard *shard)
 {
-    PB_EACH (Slot, earlier, top, slots)
+    PB_EACH (Slot, earlier, newest, slots)
         PB_EACH (Shard, other, earlier, shards)
             if (earlier->start < slot->start && earlier->end > host_now(host) - 1 &&
                 text_equal(other->partition, host->name) && text_equal(native->name, native->tag))
@@ -42,19 +42,19 @@ static bool has_its_name(const struct host *host, const struct native *native, c
     return text_equal(native->name, shard->native);
 }
 
-static bool is_as_recorded(const struct host *host, const struct native *native, const Record *top,
-                           const Slot *slot, const Shard *shard)
+static bool is_as_recorded(const struct host *host, const struct native *native,
+                           const Record *newest, const Slot *slot, const Shard *shard)
 {
     /* PBS gets a cloud node only once it is up. */
-    nodemask late = host->is_like_pbs && top->id[0] != 'M' && slot->start + 5 > host_now(host)
+    nodemask late = host->is_like_pbs && newest->id[0] != 'M' && slot->start + 5 > host_now(host)
                         ? host->pool_nodes
                         : 0;
     nodemask nodes = host_mask(host, shard->nodes) & ~late;
     if (!nodes || !native)
         return !nodes;
-    return (native->nodes & ~late) == nodes && has_its_name(host, native, top, slot, shard) &&
+    return (native->nodes & ~late) == nodes && has_its_name(host, native, newest, slot, shard) &&
            (native->end == slot->end || (native->is_longer && native->end > slot->end)) &&
-           text_equal(native->users, top->spec->access->users[0]) &&
+           text_equal(native->users, newest->spec->access->users[0]) &&
            (native->start == slot->start ||
             MAX(native->start, slot->start) <= host_now(host) + 1) &&
            (!host->has_queues || native->foreign || !shard->n_queues ||
@@ -62,60 +62,60 @@ static bool is_as_recorded(const struct host *host, const struct native *native,
 }
 
 /* A job that was queued in an occurrence must wait in a later one, if there is one there. */
-static const char *check_queued_jobs(struct world *world, struct host *host, const Record *top)
+static const char *check_queued_jobs(struct world *world, struct host *host, const Record *newest)
 {
     const struct native *later = NULL;
-    PB_EACH (Slot, slot, top, slots)
+    PB_EACH (Slot, slot, newest, slots)
         if (!later && slot->number > 1 && slot->end > host_now(host) + 5)
             later =
-                scheduler_find(host->scheduler, COMPLAINT(world, "%s.%u", top->id, slot->number));
+                scheduler_find(host->scheduler, PROBLEM(world, "%s.%u", newest->id, slot->number));
     const struct job *jobs = host->scheduler->jobs;
     for (const struct job *job = jobs; later && job < jobs + SCHEDULER_JOBS_MAX; job++)
         if (job->is_stranded && job->end &&
-            (text_starts(job->native, COMPLAINT(world, "%s.", top->id)) ||
+            (text_starts(job->native, PROBLEM(world, "%s.", newest->id)) ||
              text_equal(job->native, later->name)))
-            return COMPLAINT(world, "%s has left a job of %s behind", host->name, top->id);
+            return PROBLEM(world, "%s has left a job of %s behind", host->name, newest->id);
     return NULL;
 }
 
-static const char *check_shard(struct world *world, struct account *account, const Slot *slot,
+static const char *check_shard(struct world *world, struct tracked_id *tracked, const Slot *slot,
                                const Shard *shard)
 {
-    const Record *top = account->top;
+    const Record *newest = tracked->newest;
     struct host *host = world_host(world, shard->partition);
-    if (!ledger_shard_counts(world, top, slot, shard))
+    if (!ledger_shard_counts(world, newest, slot, shard))
         return shard->trouble[0]
                    ? NULL
-                   : COMPLAINT(world, "%s has not taken up its shard of %s", host->name, top->id);
+                   : PROBLEM(world, "%s has not taken up its shard of %s", host->name, newest->id);
     const struct kept_claim *claim =
-        ledger_claim(ledger_holding(world->checker, account, host), slot, shard);
+        ledger_claim(ledger_replica(world->checker, tracked, host), slot, shard);
     if (!claim || !claim->committed)
-        return COMPLAINT(world, "%s has not committed its claim of %s", host->name, top->id);
-    const Need *need = slot->has_own_need ? slot->own_need : top->spec->need;
+        return PROBLEM(world, "%s has not committed its claim of %s", host->name, newest->id);
+    const Need *need = slot->has_own_need ? slot->own_need : newest->spec->need;
     if (need->whole &&
         (claim->nodes != host_all_nodes(host) || claim->nodes != host_mask(host, shard->nodes)))
-        return COMPLAINT(world, "%s does not cover all nodes of %s", top->id, host->name);
-    const char *tag = slot->number ? COMPLAINT(world, "%s.%u", top->id, slot->number) : top->id;
+        return PROBLEM(world, "%s does not cover all nodes of %s", newest->id, host->name);
+    const char *tag = slot->number ? PROBLEM(world, "%s.%u", newest->id, slot->number) : newest->id;
     const struct native *native = scheduler_find(host->scheduler, tag);
-    bool differs = host->has_scheduler && !is_as_recorded(host, native, top, slot, shard);
+    bool differs = host->has_scheduler && !is_as_recorded(host, native, newest, slot, shard);
     bool is_banned = text_equal(tag, host->scheduler->banned);
     if (differs && !is_banned)
-        return COMPLAINT(world, "%s's scheduler does not have %s as recorded", host->name, tag);
+        return PROBLEM(world, "%s's scheduler does not have %s as recorded", host->name, tag);
     bool impaired = differs || (native && native->end > slot->end) ||
-                    (top->id[0] != 'M' && ((claim->nodes & host->scheduler->down) ||
-                                           is_under_maintenance(world, host, claim)));
+                    (newest->id[0] != 'M' && ((claim->nodes & host->scheduler->down) ||
+                                              is_under_maintenance(world, host, claim)));
     if (impaired != (shard->trouble[0] != '\0') && (impaired || !is_banned))
-        return COMPLAINT(world, "%s is %sdegraded in %s (%s)", top->id,
-                         impaired ? "not " : "needlessly ", host->name, shard->trouble);
-    return selection_complaint(host, top, slot, claim->nodes);
+        return PROBLEM(world, "%s is %sdegraded in %s (%s)", newest->id,
+                       impaired ? "not " : "needlessly ", host->name, shard->trouble);
+    return selection_problem(host, newest, slot, claim->nodes);
 }
 
-static const char *check_jury(struct world *world, const Record *top)
+static const char *check_jury(struct world *world, const Record *newest)
 {
     bool spans = false, owner_seated = false;
     const char *first = NULL;
     size_t members = 0;
-    PB_EACH (Slot, slot, top, slots) {
+    PB_EACH (Slot, slot, newest, slots) {
         PB_EACH (Shard, shard, slot, shards) {
             if (!shard->claim->version)
                 continue;
@@ -125,106 +125,107 @@ static const char *check_jury(struct world *world, const Record *top)
     }
     for (size_t i = 0; i < world->host_count; i++)
         members += !world->hosts[i].retired;
-    PB_EACH (Seat, seat, top, jury) {
-        owner_seated |= text_equal(seat->peer, top->owner);
+    PB_EACH (Seat, seat, newest, jury) {
+        owner_seated |= text_equal(seat->peer, newest->owner);
         if (ledger_seat_is_lost(world, seat))
-            return COMPLAINT(world, "promise 4: %s still has a seat of %s's lost disk", top->id,
-                             seat->peer);
+            return PROBLEM(world, "promise 4: %s still has a seat of %s's lost disk", newest->id,
+                           seat->peer);
     }
-    if (top->n_next_jury || !owner_seated ||
-        (spans && top->n_jury < MIN(members, world->settings.jury_size)))
-        return COMPLAINT(world, "promise 4: %s does not have a whole jury with its owner on it",
-                         top->id);
+    if (newest->n_next_jury || !owner_seated ||
+        (spans && newest->n_jury < MIN(members, world->settings.jury_size)))
+        return PROBLEM(world, "promise 4: %s does not have a whole jury with its owner on it",
+                       newest->id);
     return NULL;
 }
 
-static const char *check_record(struct world *world, struct account *account)
+static const char *check_record(struct world *world, struct tracked_id *tracked)
 {
-    const Record *top = account->top;
+    const Record *newest = tracked->newest;
     int64_t now = (SIM_EPOCH_MS + world->now_ms) / 1000;
-    if (top->n_pending_events || top->event_count != account->event_count)
-        return COMPLAINT(world, "events of %s have not run", top->id);
-    if (top->phase != PHASE__LIVE)
+    if (newest->n_pending_events || newest->event_count != tracked->event_count)
+        return PROBLEM(world, "events of %s have not run", newest->id);
+    if (newest->phase != PHASE__LIVE)
         return NULL;
-    const char *complaint = check_jury(world, top);
-    if (top->spec->series->endless &&
-        top->spec->series->booked_until < now + world->settings.horizon / 2)
-        return COMPLAINT(world, "%s is not booked up to its horizon", top->id);
-    for (size_t i = 0; !complaint && top->spec->series->rule[0] && i < world->host_count; i++)
-        complaint =
-            world->hosts[i].retired ? NULL : check_queued_jobs(world, &world->hosts[i], top);
-    PB_EACH (Slot, slot, top, slots) {
+    const char *problem = check_jury(world, newest);
+    if (newest->spec->series->endless &&
+        newest->spec->series->booked_until < now + world->settings.horizon / 2)
+        return PROBLEM(world, "%s is not booked up to its horizon", newest->id);
+    for (size_t i = 0; !problem && newest->spec->series->rule[0] && i < world->host_count; i++)
+        problem =
+            world->hosts[i].retired ? NULL : check_queued_jobs(world, &world->hosts[i], newest);
+    PB_EACH (Slot, slot, newest, slots) {
         if (slot->end < now - 1 && !slot->released)
-            return COMPLAINT(world, "%s has not ended", top->id);
+            return PROBLEM(world, "%s has not ended", newest->id);
         if (slot->start < now - 1 && slot->n_shards && !slot->begun && !slot->ended)
-            return COMPLAINT(world, "%s has not begun", top->id);
+            return PROBLEM(world, "%s has not begun", newest->id);
         PB_EACH (Shard, shard, slot, shards)
-            if (!complaint && !slot->ended && slot->end > now + 2)
-                complaint = check_shard(world, account, slot, shard);
+            if (!problem && !slot->ended && slot->end > now + 2)
+                problem = check_shard(world, tracked, slot, shard);
     }
-    return complaint;
+    return problem;
 }
 
-static bool is_named(const Record *top, const struct holding *holding,
+static bool is_named(const Record *newest, const struct replica *replica,
                      const struct kept_claim *claim)
 {
-    if (top && top->phase == PHASE__LIVE)
-        PB_EACH (Slot, slot, top, slots)
+    if (newest && newest->phase == PHASE__LIVE)
+        PB_EACH (Slot, slot, newest, slots)
             PB_EACH (Shard, shard, slot, shards)
-                if (!slot->released && text_equal(shard->partition, holding->host->name) &&
-                    ledger_claim(holding, slot, shard) == claim)
+                if (!slot->released && text_equal(shard->partition, replica->host->name) &&
+                    ledger_claim(replica, slot, shard) == claim)
                     return true;
     return false;
 }
 
-static bool ever_had_part(const struct account *account, const struct holding *holding)
+static bool ever_had_part(const struct tracked_id *tracked, const struct replica *replica)
 {
-    for (size_t i = 0; i < account->version_count; i++) {
-        const Record *record = account->versions[i]->record;
+    for (size_t i = 0; i < tracked->version_count; i++) {
+        const Record *record = tracked->versions[i]->record;
         for (size_t k = 0; k < record->n_jury + record->n_next_jury; k++)
             if (text_equal(
                     (k < record->n_jury ? record->jury[k] : record->next_jury[k - record->n_jury])
                         ->peer,
-                    holding->host->name))
+                    replica->host->name))
                 return true;
         PB_EACH (Slot, slot, record, slots)
             PB_EACH (Shard, shard, slot, shards)
-                if (text_equal(shard->partition, holding->host->name))
+                if (text_equal(shard->partition, replica->host->name))
                     return true;
     }
-    return holding->has_part;
+    return replica->has_part;
 }
 
-static const Record *record_at(const struct account *account, const Stamp *stamp)
+static const Record *record_at(const struct tracked_id *tracked, const Stamp *stamp)
 {
-    for (size_t i = 0; stamp && i < account->version_count; i++)
-        if (account->versions[i]->record->stamp == stamp)
-            return account->versions[i]->record;
+    for (size_t i = 0; stamp && i < tracked->version_count; i++)
+        if (tracked->versions[i]->record->stamp == stamp)
+            return tracked->versions[i]->record;
     return NULL;
 }
 
-static const char *check_holding(struct world *world, const struct account *account,
-                                 const struct holding *holding)
+static const char *check_replica(struct world *world, const struct tracked_id *tracked,
+                                 const struct replica *replica)
 {
-    const Record *known = record_at(account, holding->known);
-    for (size_t i = 0; i < holding->claims.count; i++)
-        if (!holding->claims.items[i].committed ||
-            (!account->forgiven && !is_named(account->top, holding, &holding->claims.items[i])))
-            return COMPLAINT(world, "promise 7: %s has a claim of %s that no record names",
-                             holding->host->name, account->id);
-    /* After a lost disk the whole site may have had to stand in for a jury. */
+    const Record *known = record_at(tracked, replica->known);
+    for (size_t i = 0; i < replica->claims.count; i++)
+        if (!replica->claims.items[i].committed ||
+            (!tracked->jury_was_lost &&
+             !is_named(tracked->newest, replica, &replica->claims.items[i])))
+            return PROBLEM(world, "promise 7: %s has a claim of %s that no record names",
+                           replica->host->name, tracked->id);
+    /* After a lost disk, the whole site may have acted as the jury. */
     if (known && known->phase == PHASE__LIVE && !world->checker->disk_was_lost &&
-        !ever_had_part(account, holding))
-        return COMPLAINT(world, "promise 6: %s stores %s, but has no part in it",
-                         holding->host->name, account->id);
+        !ever_had_part(tracked, replica))
+        return PROBLEM(world, "promise 6: %s stores %s, but has no part in it", replica->host->name,
+                       tracked->id);
     return NULL;
 }
 
 /* A partition that was absent for a change keeps its old native until it can take the change up. */
-static bool awaits_take_up(const Record *top, const struct host *host)
+static bool awaits_take_up(const Record *newest, const struct host *host)
 {
-    if (top && top->phase == PHASE__LIVE)
-        PB_EACH (Slot, slot, top, slots)
+    if (newest && newest->phase == PHASE__LIVE)
+        PB_EACH (Slot, slot, newest, slots)
             PB_EACH (Shard, shard, slot, shards)
                 if (!shard->claim->version && text_equal(shard->partition, host->name))
                     return true;
@@ -237,8 +238,8 @@ static const char *check_natives(struct world *world, struct host *host, bool no
     for (size_t i = 0; i < natives->count && !host->retired; i++) {
         const struct native *native = &natives->items[i];
         if (native->adopter[0] && none_allowed && native->end > host_now(host) + 1)
-            return COMPLAINT(world, "promise 7: %s's scheduler still has what %s adopted",
-                             host->name, native->adopter);
+            return PROBLEM(world, "promise 7: %s's scheduler still has what %s adopted", host->name,
+                           native->adopter);
         if (native->foreign || native->end <= host_now(host) + 1 ||
             scheduler_is_orphan(host->scheduler, native))
             continue;
@@ -247,71 +248,72 @@ static const char *check_natives(struct world *world, struct host *host, bool no
                                               (size_t)(second_dot - native->tag))
                               : (char *)native->tag;
         const struct kept_claims *claims =
-            &ledger_holding(world->checker, ledger_account(world->checker, id), host)->claims;
-        const struct account *account = ledger_account(world->checker, id);
-        bool claimed = host->world->checker->disk_was_lost &&
-                       (account->forgiven || (account->top && account->top->phase == PHASE__LIVE));
-        claimed |= awaits_take_up(account->top, host);
+            &ledger_replica(world->checker, ledger_track(world->checker, id), host)->claims;
+        const struct tracked_id *tracked = ledger_track(world->checker, id);
+        bool claimed =
+            host->world->checker->disk_was_lost &&
+            (tracked->jury_was_lost || (tracked->newest && tracked->newest->phase == PHASE__LIVE));
+        claimed |= awaits_take_up(tracked->newest, host);
         for (size_t k = 0; k < claims->count; k++)
             claimed |=
                 claims->items[k].slot == (second_dot ? strtoul(second_dot + 1, NULL, 10) : 0) &&
                 !(second_dot && second_dot[1] == 'h');
         if (!claimed || none_allowed)
-            return COMPLAINT(world, "promise 7: %s's scheduler has %s, which has no claim",
-                             host->name, native->tag);
+            return PROBLEM(world, "promise 7: %s's scheduler has %s, which has no claim",
+                           host->name, native->tag);
     }
     return NULL;
 }
 
 static const char *check_host(struct world *world, struct host *host, bool none_allowed)
 {
-    const char *complaint = check_natives(world, host, none_allowed);
-    complaint = complaint ? complaint : cloud_complaint(host->cloud, none_allowed);
-    return complaint ? complaint : health_model_complaint(host, none_allowed);
+    const char *problem = check_natives(world, host, none_allowed);
+    problem = problem ? problem : cloud_problem(host->cloud, none_allowed);
+    return problem ? problem : health_model_problem(host, none_allowed);
 }
 
 const char *settled_in_agreement(struct world *world)
 {
-    const char *complaint = world->open_calls ? "a request has no answer" : NULL;
-    for (struct account *account = world->checker->accounts; account && !complaint;
-         account = account->hh.next) {
-        complaint = account->top && !account->forgiven ? check_record(world, account) : NULL;
-        for (size_t i = 0; i < account->holding_count && !complaint; i++)
-            if (!account->holdings[i]->host->retired)
-                complaint = check_holding(world, account, account->holdings[i]);
+    const char *problem = world->open_calls ? "a request has no answer" : NULL;
+    for (struct tracked_id *tracked = world->checker->ids; tracked && !problem;
+         tracked = tracked->hh.next) {
+        problem = tracked->newest && !tracked->jury_was_lost ? check_record(world, tracked) : NULL;
+        for (size_t i = 0; i < tracked->replica_count && !problem; i++)
+            if (!tracked->replicas[i]->host->retired)
+                problem = check_replica(world, tracked, tracked->replicas[i]);
     }
-    for (size_t i = 0; i < world->host_count && !complaint; i++)
-        complaint = check_host(world, &world->hosts[i], false);
-    return complaint;
+    for (size_t i = 0; i < world->host_count && !problem; i++)
+        problem = check_host(world, &world->hosts[i], false);
+    return problem;
 }
 
 const char *settled_empty(struct world *world)
 {
-    const char *complaint = NULL;
-    for (const struct account *account = world->checker->accounts; account;
-         account = account->hh.next)
-        for (size_t i = 0; i < account->holding_count; i++)
-            if (account->holdings[i]->stored && !account->holdings[i]->host->retired)
-                return COMPLAINT(world, "promise 7: %s has not forgotten %s",
-                                 account->holdings[i]->host->name, account->id);
-    for (size_t i = 0; i < world->host_count && !complaint; i++)
-        complaint = check_host(world, &world->hosts[i], true);
-    return complaint;
+    const char *problem = NULL;
+    for (const struct tracked_id *tracked = world->checker->ids; tracked;
+         tracked = tracked->hh.next)
+        for (size_t i = 0; i < tracked->replica_count; i++)
+            if (tracked->replicas[i]->stored && !tracked->replicas[i]->host->retired)
+                return PROBLEM(world, "promise 7: %s has not forgotten %s",
+                               tracked->replicas[i]->host->name, tracked->id);
+    for (size_t i = 0; i < world->host_count && !problem; i++)
+        problem = check_host(world, &world->hosts[i], true);
+    return problem;
 }
 
 struct words settled_live_ids(struct world *world)
 {
     struct words ids = {0};
-    for (const struct account *account = world->checker->accounts; account;
-         account = account->hh.next) {
+    for (const struct tracked_id *tracked = world->checker->ids; tracked;
+         tracked = tracked->hh.next) {
         bool live = false;
-        for (size_t i = 0; i < account->holding_count; i++) {
-            const Record *known = record_at(account, account->holdings[i]->known);
-            live |= known && known->phase == PHASE__LIVE && !account->holdings[i]->host->retired &&
-                    (account->forgiven || known == account->top);
+        for (size_t i = 0; i < tracked->replica_count; i++) {
+            const Record *known = record_at(tracked, tracked->replicas[i]->known);
+            live |= known && known->phase == PHASE__LIVE && !tracked->replicas[i]->host->retired &&
+                    (tracked->jury_was_lost || known == tracked->newest);
         }
         if (live)
-            words_add(world->arena, &ids, account->id);
+            words_add(world->arena, &ids, tracked->id);
     }
     return ids;
 }

@@ -1,5 +1,5 @@
-/* Liveness: what must be so once faults have stopped for long enough.
- * Each returns NULL if it is so, and otherwise says what is not. */
+/* The liveness checks: what must hold once faults have stopped for long enough. Each returns NULL
+ * if it holds, and otherwise says what is wrong. */
 #pragma once
 
 #include "sim/world.h"

@@ -57,5 +57,5 @@ void shell_calls_start(struct host *host, const struct effect *effect)
     text_append(&data, (char *)&header, sizeof header);
     text_append(&data, (char *)effect->bytes.data, effect->bytes.len);
     int64_t delay_ms = effect->kind == EFFECT_ADMIT ? world_between(host->world, 1, 300) : 1;
-    world_plan_for_core(host, delay_ms, on_due, data.bytes, data.length);
+    world_schedule_for_core(host, delay_ms, on_due, data.bytes, data.length);
 }

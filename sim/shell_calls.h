@@ -1,5 +1,5 @@
-/* What a host works out for its core: the occurrences of rules, patches, and its admit hook's
- * answers. */
+/* The work that a simulated host does for its core: expanding rules, applying patches, and running
+ * the admit hook. */
 #pragma once
 
 #include "sim/world.h"

@@ -22,10 +22,10 @@ static struct scheduler *scheduler_of(struct world *world, size_t host)
     return world->hosts[host].scheduler;
 }
 
-/* A story goes on after a violation, so there always is one. */
+/* Never returns NULL, since a story goes on after a violation. */
 static struct native *native_in(struct world *world, size_t host, const char *tag)
 {
-    scheduler_keep_house(scheduler_of(world, host));
+    scheduler_advance(scheduler_of(world, host));
     struct native *native = scheduler_find(scheduler_of(world, host), tag);
     EXPECT(world, native != NULL);
     return native ? native : ARENA_NEW(world->arena, struct native);
@@ -53,7 +53,8 @@ static Request *for_user(struct world *world, uint32_t nodes, int64_t start, cha
     return request;
 }
 
-static bool has_line(struct world *world, const char *id, const char *action, const char *words)
+static bool has_history_entry(struct world *world, const char *id, const char *action,
+                              const char *words)
 {
     const Record *record = checker_newest(world, id);
     for (size_t i = 0; record && i < record->n_history; i++)
@@ -122,12 +123,12 @@ void queued_jobs_and_the_name_go_on_to_the_next_occurrence(struct world *world)
     world_run_for(world, 5000);
     EXPECT(world, text_equal(native_in(world, ALPHA, "S1.alpha.2")->name, create->spec->name) &&
                       text_equal(job->native, create->spec->name) && !job->is_stranded);
-    EXPECT(world, !scheduler_of(world, ALPHA)->bare_renames &&
+    EXPECT(world, !scheduler_of(world, ALPHA)->uncovered_renames &&
                       scheduler_of(world, ALPHA)->natives.count == 3);
 
     host_crash(&world->hosts[ALPHA], true);
     world_run_for(world, 110000);
-    scheduler_keep_house(scheduler_of(world, ALPHA));
+    scheduler_advance(scheduler_of(world, ALPHA));
     EXPECT(world, job->is_stranded);
     host_start(&world->hosts[ALPHA]);
     world_run_for(world, 5000);
@@ -163,12 +164,12 @@ void a_name_that_is_gone_is_someone_elses(struct world *world)
 {
     struct scheduler *scheduler = scheduler_of(world, ALPHA);
     int64_t later = host_now(&world->hosts[ALPHA]) + 5000;
-    scheduler->keeps_namesakes = true;
+    scheduler->keeps_lookalikes = true;
     EXPECT(world, succeeds(world, ALPHA, for_user(world, 1, 1000, "ana")));
     EXPECT(world, succeeds(world, ALPHA, request_delete(world, ID)));
     EXPECT(world, outsiders_book(scheduler, ID, 1, later, later + 1));
 
-    /* This one is taken between resv's look and its step. */
+    /* This name is taken between resv's poll and its operation. */
     configure(world, 0);
     world_run_for(world, 100);
     Request *request = for_user(world, 1, 1000, "ana");
@@ -186,7 +187,7 @@ void a_name_that_is_gone_is_someone_elses(struct world *world)
 void a_restart_brings_back_no_name_that_is_long_gone(struct world *world)
 {
     struct host *alpha = &world->hosts[ALPHA];
-    alpha->scheduler->keeps_namesakes = true;
+    alpha->scheduler->keeps_lookalikes = true;
     EXPECT(world, succeeds(world, ALPHA, for_user(world, 1, 1000, "ana")));
     EXPECT(world, succeeds(world, ALPHA, request_delete(world, ID)));
     world_run_for(world, 2000);
@@ -242,7 +243,7 @@ void what_is_undone_is_in_the_history(struct world *world)
     outsiders_edit(scheduler_of(world, ALPHA), native_in(world, ALPHA, ID), 0);
     host_start(&world->hosts[ALPHA]);
     world_run_for(world, 2000);
-    EXPECT(world, has_line(world, ID, "undo", "admitted outsider"));
+    EXPECT(world, has_history_entry(world, ID, "undo", "admitted outsider"));
 }
 
 void the_scheduler_is_newer_than_the_backup(struct world *world)

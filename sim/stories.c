@@ -14,7 +14,7 @@
 #include "sim/story.h"
 
 /* Keeps every message of the protocol, so that a story can deliver it again. */
-struct stage {
+struct recorder {
     Message__BodyCase muted;
     struct kept {
         size_t from, to;
@@ -24,35 +24,35 @@ struct stage {
     size_t kept_count;
 };
 
-static bool overhear(void *context, const struct host *from, const struct host *to,
-                     const Message *message)
+static bool record_message(void *context, const struct host *from, const struct host *to,
+                           const Message *message)
 {
-    struct stage *stage = context;
+    struct recorder *recorder = context;
     Envelope envelope = ENVELOPE__INIT;
     envelope.protocol = envelope.oldest_protocol = PROTOCOL_VERSION;
     envelope.messages = (Message *[]){(Message *)message};
     envelope.n_messages = 1;
     if (message->body_case > MESSAGE__BODY_PONG)
-        ARENA_PUSH(from->world->arena, stage->kept, stage->kept_count,
+        ARENA_PUSH(from->world->arena, recorder->kept, recorder->kept_count,
                    ((struct kept){from->index, to->index, message->body_case,
                                   pb_pack(from->world->arena, &envelope)}));
-    return message->body_case != stage->muted;
+    return message->body_case != recorder->muted;
 }
 
-static struct stage *stage_of(struct world *world)
+static struct recorder *recorder_of(struct world *world)
 {
     return world->filter_context;
 }
 
-/* The first message of that kind that was sent to the host arrives now, from `from` or its sender.
- */
+/* Delivers again the first message of that kind that was sent to the host, from `from` or, if that
+ * is NULL, from its sender. */
 static void deliver_again(struct world *world, struct host *from, size_t to, Message__BodyCase body)
 {
-    const struct stage *stage = stage_of(world);
-    for (size_t i = 0; i < stage->kept_count; i++) {
-        if (stage->kept[i].to == to && stage->kept[i].body == body) {
-            Envelope *envelope = PB_UNPACK(world->arena, envelope, stage->kept[i].envelope);
-            from = from ? from : &world->hosts[stage->kept[i].from];
+    const struct recorder *recorder = recorder_of(world);
+    for (size_t i = 0; i < recorder->kept_count; i++) {
+        if (recorder->kept[i].to == to && recorder->kept[i].body == body) {
+            Envelope *envelope = PB_UNPACK(world->arena, envelope, recorder->kept[i].envelope);
+            from = from ? from : &world->hosts[recorder->kept[i].from];
             envelope->incarnation = envelope->run = from->incarnation;
             network_deliver(from, &world->hosts[to], pb_pack(world->arena, envelope));
             return;
@@ -64,8 +64,8 @@ static void deliver_again(struct world *world, struct host *from, size_t to, Mes
 static size_t count_sent(struct world *world, Message__BodyCase body)
 {
     size_t count = 0;
-    for (size_t i = 0; i < stage_of(world)->kept_count; i++)
-        count += stage_of(world)->kept[i].body == body;
+    for (size_t i = 0; i < recorder_of(world)->kept_count; i++)
+        count += recorder_of(world)->kept[i].body == body;
     return count;
 }
 
@@ -78,8 +78,8 @@ static void run_until_sent(struct world *world, Message__BodyCase body, size_t m
     EXPECT(world, count_sent(world, body) >= goal);
 }
 
-/* Only these, given by their first letters, can hear each other. */
-static void only(struct world *world, const char *letters)
+/* Only these hosts, given by their first letters, can reach each other. */
+static void connect_only(struct world *world, const char *letters)
 {
     network_heal(world);
     for (size_t i = 0; i < world->host_count; i++)
@@ -120,7 +120,7 @@ static void create_with_jury(struct world *world, const char *letters)
 
 static size_t claims_at(struct world *world, size_t host)
 {
-    return ledger_holding(world->checker, ledger_account(world->checker, ID), &world->hosts[host])
+    return ledger_replica(world->checker, ledger_track(world->checker, ID), &world->hosts[host])
         ->claims.count;
 }
 
@@ -134,7 +134,7 @@ static void restart(struct world *world, size_t host)
 static void committed_claims_ask_too(struct world *world)
 {
     create_with_jury(world, "ad");
-    only(world, "abg");
+    connect_only(world, "abg");
     EXPECT(world, succeeds(world, ALPHA, request_delete(world, ID)));
     restart(world, ALPHA);
     EXPECT(world, claims_at(world, DELTA) == 1);
@@ -145,7 +145,7 @@ static void old_holds_and_records_are_ignored(struct world *world)
     create_with_jury(world, "ad");
     EXPECT(world, succeeds(world, ALPHA, request_delete(world, ID)));
     world_run_for(world, 100);
-    only(world, "");
+    connect_only(world, "");
     deliver_again(world, NULL, DELTA, MESSAGE__BODY_HOLD);
     world_run_for(world, 100);
     deliver_again(world, NULL, DELTA, MESSAGE__BODY_CHOSEN);
@@ -154,13 +154,13 @@ static void old_holds_and_records_are_ignored(struct world *world)
     EXPECT(world, claims_at(world, DELTA) == 0);
 }
 
-/* A majority has accepted the change, but the writer never hears so and its client gives up. */
+/* A majority has accepted the change, but the proposer never hears so, and its client gives up. */
 static void a_write_that_left_is_never_undone(struct world *world)
 {
     create_with_jury(world, "ad");
     const struct call *call = host_call(&world->hosts[ALPHA], alteration(world, "ab"));
     run_until_sent(world, MESSAGE__BODY_HOLD, 1);
-    stage_of(world)->muted = MESSAGE__BODY_ACCEPTED;
+    recorder_of(world)->muted = MESSAGE__BODY_ACCEPTED;
     EXPECT(world, finish(world, call)->failure->status == FAILURE__STATUS__UNKNOWN);
     world_run_for(world, 100);
     EXPECT(world, checker_newest(world, ID)->revision == 3);
@@ -186,14 +186,14 @@ static void holds_serve_only_their_stamp(struct world *world)
 static void a_ballot_has_the_run_in_it(struct world *world)
 {
     create_with_jury(world, "abg");
-    stage_of(world)->kept_count = 0;
+    recorder_of(world)->kept_count = 0;
     host_call(&world->hosts[ALPHA], request_delete(world, ID));
     run_until_sent(world, MESSAGE__BODY_PREPARE, 2);
     host_crash(&world->hosts[ALPHA], false);
     world_run_for(world, 10);
-    only(world, "");
+    connect_only(world, "");
     host_start(&world->hosts[ALPHA]);
-    stage_of(world)->muted = MESSAGE__BODY_PREPARE;
+    recorder_of(world)->muted = MESSAGE__BODY_PREPARE;
     network_heal(world);
     host_call(&world->hosts[ALPHA], alteration(world, "ab"));
     run_until_sent(world, MESSAGE__BODY_PREPARE, 2);
@@ -207,22 +207,22 @@ static void a_ballot_has_the_run_in_it(struct world *world)
 static void the_answer_final_drops_every_claim(struct world *world)
 {
     create_with_jury(world, "ad");
-    only(world, "abg");
+    connect_only(world, "abg");
     EXPECT(world, succeeds(world, ALPHA, request_delete(world, ID)));
     world_run_for(world, 1000 * (world->settings.history + 5));
-    EXPECT(world, ledger_account(world->checker, ID)->final && claims_at(world, DELTA) == 1);
+    EXPECT(world, ledger_track(world->checker, ID)->final && claims_at(world, DELTA) == 1);
 }
 
-/* A former juror that missed the change of jury stands, and its old fellows promise. */
+/* A former juror that missed the jury change starts an election, and the old jurors promise. */
 static void a_candidate_follows_the_juries(struct world *world)
 {
     create_with_jury(world, "abg");
-    only(world, "abd");
+    connect_only(world, "abd");
     EXPECT(world, succeeds(world, ALPHA, alteration(world, "d")));
     world_run_for(world, 100);
     EXPECT(world, succeeds(world, DELTA, alteration(world, "d")));
     host_crash(&world->hosts[ALPHA], false);
-    stage_of(world)->muted = MESSAGE__BODY_REPORT;
+    recorder_of(world)->muted = MESSAGE__BODY_REPORT;
     network_heal(world);
     world_run_for(world, 10000);
     host_start(&world->hosts[ALPHA]);
@@ -232,7 +232,7 @@ static void a_held_claim_waits_for_its_jury(struct world *world)
 {
     const struct call *call = host_call(&world->hosts[ALPHA], creation(world, "abgd"));
     run_until_sent(world, MESSAGE__BODY_WRITE, 1);
-    only(world, "abg");
+    connect_only(world, "abg");
     EXPECT(world, finish(world, call)->n_records == 1);
     world_run_for(world, 100000);
     EXPECT(world, claims_at(world, DELTA) == 1);
@@ -241,18 +241,18 @@ static void a_held_claim_waits_for_its_jury(struct world *world)
 /* Delta passes off alpha's messages as its own, and then beta's answer. */
 static void a_peer_speaks_only_for_itself(struct world *world)
 {
-    stage_of(world)->muted = MESSAGE__BODY_HOLD;
+    recorder_of(world)->muted = MESSAGE__BODY_HOLD;
     host_call(&world->hosts[ALPHA], creation(world, "ab"));
     run_until_sent(world, MESSAGE__BODY_HOLD, 1);
     deliver_again(world, &world->hosts[DELTA], BETA, MESSAGE__BODY_HOLD);
     world_run_for(world, 50);
     EXPECT(world, claims_at(world, BETA) == 0);
-    stage_of(world)->muted = MESSAGE__BODY_HELD;
+    recorder_of(world)->muted = MESSAGE__BODY_HELD;
     run_until_sent(world, MESSAGE__BODY_HELD, 1);
     deliver_again(world, &world->hosts[DELTA], ALPHA, MESSAGE__BODY_HELD);
     world_run_for(world, 50);
     EXPECT(world, count_sent(world, MESSAGE__BODY_WRITE) == 0);
-    stage_of(world)->muted = MESSAGE__BODY_WRITE;
+    recorder_of(world)->muted = MESSAGE__BODY_WRITE;
     run_until_sent(world, MESSAGE__BODY_WRITE, 2);
     deliver_again(world, &world->hosts[DELTA], BETA, MESSAGE__BODY_WRITE);
     world_run_for(world, 50);
@@ -286,7 +286,7 @@ static void any_minority_may_be_lost(struct world *world)
 /* Promise 5. */
 static void a_partition_alone_books_and_ends(struct world *world)
 {
-    only(world, "");
+    connect_only(world, "");
     EXPECT(world, succeeds(world, ALPHA, request_create(world, 4, 1, 5)));
     world_run_for(world, 7000);
     EXPECT(world, checker_newest(world, ID)->phase == PHASE__FINISHED);
@@ -295,20 +295,20 @@ static void a_partition_alone_books_and_ends(struct world *world)
 /* Small requests keep coming while a large one waits for nodes that an undecided claim holds. */
 static void the_oldest_rival_wins(struct world *world)
 {
-    stage_of(world)->muted = MESSAGE__BODY_HELD;
+    recorder_of(world)->muted = MESSAGE__BODY_HELD;
     host_call(&world->hosts[ALPHA], creation(world, "ab"));
     run_until_sent(world, MESSAGE__BODY_HELD, 1);
     host_crash(&world->hosts[ALPHA], false);
-    stage_of(world)->muted = 0;
+    recorder_of(world)->muted = 0;
     host_start(&world->hosts[ALPHA]);
-    stage_of(world)->muted = MESSAGE__BODY_PREPARE;
+    recorder_of(world)->muted = MESSAGE__BODY_PREPARE;
     const struct call *large =
         host_call(&world->hosts[GAMMA], request_create(world, 16, 100000, 100));
     for (int i = 0; i < 20; i++) {
         world_run_for(world, 100);
         host_call(&world->hosts[DELTA], request_create(world, 1, 100000, 100));
     }
-    stage_of(world)->muted = 0;
+    recorder_of(world)->muted = 0;
     EXPECT(world, finish(world, large)->n_records == 1);
 }
 
@@ -323,7 +323,7 @@ static void a_hold_starts_no_instance(struct world *world)
 {
     Request *request = all_of_alpha(world, 0, 1000);
     request_add_share(world, request->create->spec->need, "beta", 1, "");
-    stage_of(world)->muted = MESSAGE__BODY_WRITE;
+    recorder_of(world)->muted = MESSAGE__BODY_WRITE;
     host_call(&world->hosts[ALPHA], request);
     world_run_for(world, 1500);
     EXPECT(world, scheduler_find(world->hosts[ALPHA].scheduler, ID) &&
@@ -424,23 +424,23 @@ const struct story STORIES[] = {
 bool stories_play(const struct story *story, bool traces, char violation[512])
 {
     struct world *world = world_create(1, story->layout);
-    struct stage stage = {0};
+    struct recorder recorder = {0};
     world->traces = traces;
     world->settings.history = 300;
-    world->filter = overhear;
-    world->filter_context = &stage;
+    world->filter = record_message;
+    world->filter_context = &recorder;
     for (size_t i = 0; i < world->host_count; i++)
         host_start(&world->hosts[i]);
     world_run_for(world, 100);
     story->play(world);
 
-    /* Far less time than a routine audit takes to come round. */
-    stage.muted = 0;
+    /* This is far too short for a routine audit to help. */
+    recorder.muted = 0;
     network_heal(world);
     world_run_for(world, 30000);
-    const char *complaint = settled_in_agreement(world);
-    if (complaint)
-        world_violate(world, "%s", complaint);
+    const char *problem = settled_in_agreement(world);
+    if (problem)
+        world_violate(world, "%s", problem);
     memcpy(violation, world->violation, sizeof world->violation);
     world_destroy(world);
     return !violation[0];

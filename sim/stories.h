@@ -1,5 +1,5 @@
-/* Scripted runs. Each is a way that the protocol goes wrong when one rule is missed, or shows one
- * promise that chance would seldom put to the test. The checkers watch them like any other run. */
+/* Stories are scripted runs. Each shows how the protocol would fail without one of its rules, or
+ * tests a promise that random runs seldom reach. The checkers watch them like any other run. */
 #pragma once
 
 #include "sim/world.h"
@@ -13,5 +13,5 @@ struct story {
 /* Ends with one that has no name. */
 extern const struct story STORIES[];
 
-/* Plays it on four peers and lets everything settle. False if a promise was broken. */
+/* Plays the story and lets everything settle. Returns false if a promise was broken. */
 bool stories_play(const struct story *story, bool traces, char violation[512]);

@@ -65,7 +65,7 @@ static void forge_alter(struct world *world, Alter *alter)
         forge_spec(world, alter->spec);
 }
 
-/* Between two occurrences of any rule that the workload draws. */
+/* Adds a slot that falls between two occurrences of any rule that the workload draws. */
 static void add_slot_off_rule(struct world *world, Slot ***slots, size_t *count,
                               const Series *series)
 {
@@ -125,8 +125,8 @@ static const char *check_shard(struct checker *checker, const Record *record, co
     struct host *host = world_host(checker->world, shard->partition);
     const Access *access = record->spec->access;
     const HistoryEntry *last = record->history[record->n_history - 1];
-    const struct kept_claim *claim = ledger_claim(
-        ledger_holding(checker, ledger_account(checker, record->id), host), slot, shard);
+    const struct kept_claim *claim =
+        ledger_claim(ledger_replica(checker, ledger_track(checker, record->id), host), slot, shard);
     /* A slot that is being ended keeps the claim that it had. */
     if (!claim || slot->ended || slot->end <= MAX(last->at, slot->start + 1))
         return NULL;
@@ -151,24 +151,24 @@ static const char *check_first_record(const Record *record)
     return NULL;
 }
 
-const char *users_complaint(struct checker *checker, const Record *record)
+const char *users_problem(struct checker *checker, const Record *record)
 {
     bool is_own = text_equal(record->creator, USER), by_operator = false;
-    PB_EACH (HistoryEntry, line, record, history) {
-        if (text_equal(line->user, USER) && !is_own)
+    PB_EACH (HistoryEntry, item, record, history) {
+        if (text_equal(item->user, USER) && !is_own)
             return "was changed by a user who did not book it";
-        if (text_equal(line->action, "approve"))
+        if (text_equal(item->action, "approve"))
             return "has a forged line of history";
-        by_operator |= line->user[0] && !text_equal(line->user, USER);
+        by_operator |= item->user[0] && !text_equal(item->user, USER);
     }
     if (!is_own || by_operator || record->phase != PHASE__LIVE || checker->disk_was_lost)
         return NULL;
     /* All jobs are someone else's. */
     if (record->spec->kind >= KIND__MAINTENANCE || record->spec->series->endless)
         return "is of a kind that its user may not book";
-    const char *complaint = record->revision == 1 ? check_first_record(record) : NULL;
+    const char *problem = record->revision == 1 ? check_first_record(record) : NULL;
     PB_EACH (Slot, slot, record, slots)
         PB_EACH (Shard, shard, slot, shards)
-            complaint = complaint ? complaint : check_shard(checker, record, slot, shard);
-    return complaint;
+            problem = problem ? problem : check_shard(checker, record, slot, shard);
+    return problem;
 }

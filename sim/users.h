@@ -1,5 +1,5 @@
-/* An ordinary user, who sends what operators send and what no client would, and the partitions'
- * rules that must hold against that. */
+/* Models an ordinary user, who sends both what operators send and forged requests, and checks that
+ * the partitions' rules hold. */
 #pragma once
 
 #include "sim/ledger.h"
@@ -11,7 +11,7 @@ void users_configure(const struct host *host, struct core_config *config);
  * what it is about; NULL for a create. */
 void users_draw(struct world *world, Request *request, const Record *record);
 
-/* The scheduler's accounts of the user who books. */
+/* Adds the booking user's accounts to the admission. */
 void users_add_accounts(const struct host *host, const char *booker, const Access *access,
                         Admission *admission);
 
@@ -19,4 +19,4 @@ void users_add_accounts(const struct host *host, const char *booker, const Acces
 const char *users_hook_refusal(const AdmitCall *call);
 
 /* What the user has gained by a chosen record, and may not have; NULL if nothing. */
-const char *users_complaint(struct checker *checker, const Record *record);
+const char *users_problem(struct checker *checker, const Record *record);

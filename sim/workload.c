@@ -104,8 +104,8 @@ static void retry_if_unknown(struct world *world, struct call *call)
 {
     if (call->reply->failure->status == FAILURE__STATUS__UNKNOWN &&
         world->call_count < RETRIES_MAX && world_chance(world, 700))
-        world_plan(world, world_between(world, 1, 600), on_retry_due, call->host, &call->ticket,
-                   sizeof call->ticket);
+        world_schedule(world, world_between(world, 1, 600), on_retry_due, call->host, &call->ticket,
+                       sizeof call->ticket);
 }
 
 static void create(struct world *world)
@@ -214,17 +214,18 @@ static void extend(struct world *world, const Record *record)
     }
 }
 
-/* Mostly a live one; newer ones are likelier, to make races. */
+/* Picks mostly a live record. Newer ones are likelier, to cause races. */
 static const Record *any_record(struct world *world)
 {
     const Record *chosen = NULL;
     int64_t seen = 0;
-    for (const struct account *account = world->checker->accounts; account;
-         account = account->hh.next) {
-        if (!account->top || (account->top->phase != PHASE__LIVE && !world_chance(world, 100)))
+    for (const struct tracked_id *tracked = world->checker->ids; tracked;
+         tracked = tracked->hh.next) {
+        if (!tracked->newest ||
+            (tracked->newest->phase != PHASE__LIVE && !world_chance(world, 100)))
             continue;
         if (world_between(world, 0, MIN(seen, 2)) == 0)
-            chosen = account->top;
+            chosen = tracked->newest;
         seen++;
     }
     return chosen;

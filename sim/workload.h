@@ -1,4 +1,4 @@
-/* Clients: a random request at a random host. */
+/* Models the clients. Each call sends a random request to a random host. */
 #pragma once
 
 #include "sim/world.h"

@@ -10,9 +10,9 @@
 #include "sim/host.h"
 #include "sim/scheduler.h"
 
-struct happening {
+struct sim_event {
     struct heap_node node;
-    happening_fn *act;
+    sim_event_fn *act;
     struct host *host;
     bool for_core;
     uint64_t life;
@@ -69,10 +69,10 @@ void world_destroy(struct world *world)
 {
     for (size_t i = 0; i < world->host_count; i++)
         host_release(&world->hosts[i]);
-    for (struct heap_node *node; (node = heap_take(&world->agenda, NEVER));)
-        free(CONTAINER_OF(node, struct happening, node));
+    for (struct heap_node *node; (node = heap_take(&world->events, NEVER));)
+        free(CONTAINER_OF(node, struct sim_event, node));
     checker_destroy(world->checker);
-    heap_release(&world->agenda);
+    heap_release(&world->events);
     heap_release(&world->ticks);
     arena_destroy(world->scratch);
     arena_destroy(world->arena);
@@ -86,49 +86,49 @@ struct host *world_host(struct world *world, const char *name)
     return NULL;
 }
 
-static struct happening *plan(struct world *world, int64_t delay_ms, happening_fn *act,
-                              struct host *host, const void *data, size_t size)
+static struct sim_event *schedule(struct world *world, int64_t delay_ms, sim_event_fn *act,
+                                  struct host *host, const void *data, size_t size)
 {
-    struct happening *happening = must_realloc(NULL, sizeof *happening + size);
-    *happening =
-        (struct happening){.act = act, .host = host, .life = host ? host->life : 0, .size = size};
+    struct sim_event *sim_event = must_realloc(NULL, sizeof *sim_event + size);
+    *sim_event =
+        (struct sim_event){.act = act, .host = host, .life = host ? host->life : 0, .size = size};
     if (size)
-        memcpy(happening->data, data, size);
-    heap_set(&world->agenda, &happening->node, world->now_ms + delay_ms);
-    return happening;
+        memcpy(sim_event->data, data, size);
+    heap_set(&world->events, &sim_event->node, world->now_ms + delay_ms);
+    return sim_event;
 }
 
-void world_plan(struct world *world, int64_t delay_ms, happening_fn *act, struct host *host,
-                const void *data, size_t size)
+void world_schedule(struct world *world, int64_t delay_ms, sim_event_fn *act, struct host *host,
+                    const void *data, size_t size)
 {
-    plan(world, delay_ms, act, host, data, size);
+    schedule(world, delay_ms, act, host, data, size);
 }
 
-void world_plan_for_core(struct host *host, int64_t delay_ms, happening_fn *act, const void *data,
-                         size_t size)
+void world_schedule_for_core(struct host *host, int64_t delay_ms, sim_event_fn *act,
+                             const void *data, size_t size)
 {
-    plan(host->world, delay_ms, act, host, data, size)->for_core = true;
+    schedule(host->world, delay_ms, act, host, data, size)->for_core = true;
 }
 
-static void happen(struct world *world, struct happening *happening)
+static void run_event(struct world *world, struct sim_event *sim_event)
 {
-    struct host *host = happening->host;
-    bool is_void = happening->for_core && (!host->core || host->life != happening->life);
-    if (happening->for_core && !is_void && host->paused_until > world->now_ms) {
-        heap_set(&world->agenda, &happening->node, host->paused_until);
+    struct host *host = sim_event->host;
+    bool is_void = sim_event->for_core && (!host->core || host->life != sim_event->life);
+    if (sim_event->for_core && !is_void && host->paused_until > world->now_ms) {
+        heap_set(&world->events, &sim_event->node, host->paused_until);
         return;
     }
     if (!is_void)
-        happening->act(world, host, happening->data, happening->size);
-    free(happening);
+        sim_event->act(world, host, sim_event->data, sim_event->size);
+    free(sim_event);
 }
 
 bool world_advance(struct world *world, int64_t until_ms)
 {
-    const struct heap_node *tick = heap_first(&world->ticks), *other = heap_first(&world->agenda);
+    const struct heap_node *tick = heap_first(&world->ticks), *other = heap_first(&world->events);
     bool is_tick = tick && (!other || tick->key < other->key);
     struct heap_node *node =
-        world->violation[0] ? NULL : heap_take(is_tick ? &world->ticks : &world->agenda, until_ms);
+        world->violation[0] ? NULL : heap_take(is_tick ? &world->ticks : &world->events, until_ms);
     if (!node) {
         world->now_ms = world->violation[0] ? world->now_ms : MAX(world->now_ms, until_ms);
         return false;
@@ -138,7 +138,7 @@ bool world_advance(struct world *world, int64_t until_ms)
     if (is_tick)
         host_tick(CONTAINER_OF(node, struct host, tick));
     else
-        happen(world, CONTAINER_OF(node, struct happening, node));
+        run_event(world, CONTAINER_OF(node, struct sim_event, node));
     return true;
 }
 
@@ -170,7 +170,7 @@ void world_violate(struct world *world, const char *format, ...)
     TRACE(world, NULL, "VIOLATION: %s", world->violation);
 }
 
-void world_tell(struct world *world, const struct host *host, const char *format, ...)
+void world_trace(struct world *world, const struct host *host, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);

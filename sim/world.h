@@ -1,4 +1,4 @@
-/* A site in one process: real cores, and a clock, network, disks and schedulers that are made up.
+/* A whole site in one process: real cores with a simulated clock, network, disks and schedulers.
  * Everything follows from the seed. */
 #pragma once
 
@@ -13,9 +13,9 @@
 
 typedef uint64_t nodemask;
 
-/* Chances are in thousandths. Zeroed, nothing goes wrong. */
-struct weather {
-    int loss, doubling, delay;
+/* Chances are in thousandths. If all are zero, nothing goes wrong. */
+struct fault_rates {
+    int loss, duplication, delay;
     int slow_disk;
     int scheduler_hang, scheduler_refusal, scheduler_timeout;
     int cloud_lag, cloud_failure;
@@ -36,7 +36,7 @@ struct host {
     nodemask pool_nodes;
 
     struct core *core;    /* NULL while it is down */
-    uint64_t life;        /* counts crashes: what was under way in an earlier life is void */
+    uint64_t life;        /* counts crashes; work begun in an earlier life is dropped */
     uint64_t incarnation; /* on its disk; 0 if there is none */
     struct heap_node tick;
     int64_t skew_ms, paused_until, disk_full_until;
@@ -57,7 +57,7 @@ struct call {
     Request *request;
     Reply *reply; /* NULL until it is answered; a crash gives "unknown" */
     uint64_t ticket;
-    const Record *floor; /* the checker's: the newest acknowledged when it was sent */
+    const Record *floor; /* for the checker: the newest record acknowledged when it was sent */
     void (*then)(struct world *world, struct call *call); /* may be NULL */
 };
 
@@ -67,15 +67,15 @@ typedef bool world_filter_fn(void *context, const struct host *from, const struc
 
 struct world {
     struct arena *arena;   /* lasts as long as the world */
-    struct arena *scratch; /* emptied between happenings */
+    struct arena *scratch; /* emptied between events */
     uint64_t random;
     int64_t now_ms;
-    int64_t latest_clock; /* that any core has been told, in seconds */
+    int64_t latest_clock; /* the latest wall clock that any core has seen, in seconds */
     struct host *hosts;
     size_t host_count;
     uint8_t *cut; /* [from * host_count + to]: nothing gets through while it is above zero */
-    struct heap agenda, ticks;
-    struct weather weather;
+    struct heap events, ticks;
+    struct fault_rates fault_rates;
     struct core_config settings; /* what all hosts have in common */
     struct call **calls;
     size_t call_count, open_calls;
@@ -84,32 +84,33 @@ struct world {
     void *filter_context;
     bool traces;
     bool selects;      /* its nodes have labels, a taint and a quota */
-    bool has_users;    /* an ordinary user books too, and some partitions have rules against that */
-    bool clients_left; /* and repeat nothing any more */
+    bool has_users;    /* an ordinary user books too, and some partitions limit users */
+    bool clients_left; /* the clients no longer retry */
     uint64_t steps, envelopes;
     uint64_t paths[PATH_COUNT]; /* of cores that have ended; see world_add_paths */
     char violation[512];        /* "" while all is well */
 };
 
-/* "alpha:16 beta:16s gamma:0": names and node counts, with `s` for a scheduler behind the calendar
- * , `h` for hooks, `c` if the last two nodes are in a cloud, `k` for health checks, `p` for PBS's
- * habits, `q` for queues and accounting, and `o` if it observes. Nothing runs until the hosts are
- * started. The caller owns the result. */
+/* `layout` has names and node counts, as in "alpha:16 beta:16s gamma:0". Letters after a count add:
+ * `s` a scheduler behind the calendar, `h` hooks, `c` a cloud for the last two nodes, `k` health
+ * checks, `p` PBS's behaviour, `q` queues and accounting, and `o` observe mode. Nothing runs until
+ * the hosts are started. The caller owns the result. */
 struct world *world_create(uint64_t seed, const char *layout);
 void world_destroy(struct world *world);
 
 struct host *world_host(struct world *world, const char *name);
 
-/* What happens at a later time. `data` is copied, and `act` may not keep it. */
-typedef void happening_fn(struct world *world, struct host *host, const void *data, size_t size);
-void world_plan(struct world *world, int64_t delay_ms, happening_fn *act, struct host *host,
-                const void *data, size_t size);
+/* Schedules an event for a later time. `data` is copied, and `act` must not keep it. */
+typedef void sim_event_fn(struct world *world, struct host *host, const void *data, size_t size);
+void world_schedule(struct world *world, int64_t delay_ms, sim_event_fn *act, struct host *host,
+                    const void *data, size_t size);
 
-/* The same, but it waits while the host is paused, and is dropped if the host crashes first. */
-void world_plan_for_core(struct host *host, int64_t delay_ms, happening_fn *act, const void *data,
-                         size_t size);
+/* Does the same, but the event waits while the host is paused, and is dropped if the host crashes
+ * first. */
+void world_schedule_for_core(struct host *host, int64_t delay_ms, sim_event_fn *act,
+                             const void *data, size_t size);
 
-/* Lets the next thing happen, unless it is after `until_ms` or a promise is broken. */
+/* Runs the next event and returns true, unless it is after `until_ms` or a promise is broken. */
 bool world_advance(struct world *world, int64_t until_ms);
 void world_run_for(struct world *world, int64_t duration_ms);
 
@@ -120,10 +121,10 @@ int64_t world_between(struct world *world, int64_t low, int64_t high);
 __attribute__((format(printf, 2, 3))) void world_violate(struct world *world, const char *format,
                                                          ...);
 
-/* A line of the story. `host` may be NULL. The arguments are evaluated only when tracing. */
-#define TRACE(world, host, ...) ((world)->traces ? world_tell(world, host, __VA_ARGS__) : (void)0)
-__attribute__((format(printf, 3, 4))) void world_tell(struct world *world, const struct host *host,
-                                                      const char *format, ...);
+/* Prints a line of the trace. `host` may be NULL. The arguments are evaluated only when tracing. */
+#define TRACE(world, host, ...) ((world)->traces ? world_trace(world, host, __VA_ARGS__) : (void)0)
+__attribute__((format(printf, 3, 4))) void world_trace(struct world *world, const struct host *host,
+                                                       const char *format, ...);
 
 /* Adds the counts of all cores, past and present. */
 void world_add_paths(const struct world *world, uint64_t paths[PATH_COUNT]);

@@ -81,7 +81,7 @@ int main(void)
     }
     ask(world, 0, request_delete(world, "R1.beta"));
     world_run_for(world, 5000);
-    world->weather.scheduler_refusal = 1000;
+    world->fault_rates.scheduler_refusal = 1000;
     ask(world, 1, request_create(world, 22, 900, 100));
     world_run_for(world, 5000);
     bool is_whole = !world->violation[0];

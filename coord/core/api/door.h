@@ -3,7 +3,7 @@
  *
  * 1. The caller may make this kind of request (rights.h).
  * 2. The request is well-formed and within bounds (validate.h). For a change, the record is looked
- * up and any patch is applied, and both checks then see the result.
+ *    up and any patch is applied, and both checks then see the result.
  * 3. It is within this peer's self-service limits (rights.h).
  * 4. Its occurrences match its recurrence rule (validate.h).
  * 5. This peer's admit hook accepts it.

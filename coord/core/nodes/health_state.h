@@ -22,7 +22,8 @@ struct node_check {
     bool prepared, drains;
 
     bool covered; /* the node is present, and the check applies to it */
-    bool probing, passed /* since the last restart */;
+    bool probing;
+    bool passed; /* since the last restart */
     int64_t check_at, retry_at;
     const struct occupant *claim; /* the claim on the node; valid only during a review */
     char *due;                    /* the tag of the slot that has the node now, or NULL */
@@ -56,6 +57,7 @@ struct health {
 
 struct check_state *health_state_check(struct core *core, const char *name);
 
+/* Returns NULL if the check has no such node. */
 struct node_check *health_state_find(const struct check_state *check, const char *node);
 
 struct node_check *health_state_node(struct check_state *check, const char *node);
@@ -63,4 +65,5 @@ struct node_check *health_state_node(struct check_state *check, const char *node
 void health_state_save(struct core *core, const struct node_check *node_check,
                        enum urgency urgency);
 
+/* Returns why the node fails, or NULL if it does not. */
 const char *health_state_failure(const struct node_check *node_check);

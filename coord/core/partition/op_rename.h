@@ -11,4 +11,5 @@
 /* Returns whether the native is the cover for a rename that is not finished. */
 bool op_rename_match_cover(struct op_planner *planner, const Native *native);
 
+/* Adds the next operations of the rename. `desired->former` must be set. */
 void op_rename_plan(struct op_planner *planner, const struct desired_native *desired);

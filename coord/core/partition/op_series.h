@@ -3,6 +3,7 @@
 
 #include "partition/op_planner.h"
 
+/* Whether the entry is a live series. */
 bool op_series_applies(const struct op_planner *planner);
 
 /* Returns the native of the first occurrence after that time that is not about to end, or NULL. */

@@ -6,6 +6,7 @@
 #include "proto/stamp.h"
 #include "runtime/fanout.h"
 
+/* Whether the partition has agreed, with a shard for each want. */
 bool hold_fanout_is_yes(const struct question *question);
 
 bool hold_fanout_has_refusal(void *task, const struct fanout *fanout);
