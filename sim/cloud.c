@@ -67,7 +67,7 @@ static void describe(struct sim_cloud *cloud, size_t index, CloudAnswer *answer)
     const struct instance *instance = &cloud->instances[index];
     Instance *item = PB_NEW(arena, instance);
     item->id = cloud->has_tokens ? arena_printf(arena, "%zu", index) : "";
-    item->node = instance->node < 0 ? "stranger"
+    item->node = instance->node < 0 ? "foreign"
                                     : host_nodes(arena, cloud->host, UINT64_C(1) << instance->node);
     item->address = arena_printf(arena, "10.0.0.%zu", index);
     item->pending = !cloud->host->has_scheduler && instance->boots_at > cloud->host->world->now_ms;

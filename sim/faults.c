@@ -143,7 +143,7 @@ static void lose(struct world *world, struct faults *faults, struct host *host, 
 static const char *coming_name(struct world *world)
 {
     if (world_chance(world, 500))
-        return arena_printf(world->scratch, "wish-%zu", world->call_count + 1);
+        return arena_printf(world->scratch, "name-%zu", world->call_count + 1);
     const char *issuer = any_host(world)->name;
     for (unsigned number = 1;; number++) {
         const char *id = arena_printf(world->scratch, "R%u.%s", number, issuer);

@@ -31,7 +31,7 @@ static void on_probed(struct world *world, struct host *host, const void *data, 
         world_violate(world, "health: %s is prepared for %s before it was cleaned", probe->node,
                       probe->reservation);
     if (probe->action && host->observes)
-        world_violate(world, "%s only observes, but runs a step on %s", host->name, probe->node);
+        world_violate(world, "%s only observes, but runs a script on %s", host->name, probe->node);
     if (probe->action == PROBE__ACTION__PREPARE)
         *prepared = tag;
     if (probe->action == PROBE__ACTION__CLEANUP && !sick)

@@ -25,7 +25,7 @@ static const char USAGE[] =
     "  --peers N  1 to 1000; default: each run draws 1 to 7\n"
     "  --jobs N   processes to share the runs; default: one for each core\n"
     "  --json     print JSON\n"
-    "  --trace    tell the story of one run\n"
+    "  --trace    print every event of one run\n"
     "  --stories  play the scripted runs instead of random ones\n"
     "\n"
     "Example:\n"
@@ -163,7 +163,7 @@ static void report_violation(const struct settings *settings, const struct share
 {
     uint64_t seed = settings->seed + share->at;
     if (!settings->json) {
-        printf("seed %" PRIu64 ": %s\nFor its story: resv-sim --seed %" PRIu64 " --trace", seed,
+        printf("seed %" PRIu64 ": %s\nFor its trace: resv-sim --seed %" PRIu64 " --trace", seed,
                share->violation, seed);
         printf(settings->run.peers ? " --peers %zu\n" : "\n", settings->run.peers);
         return;

@@ -24,7 +24,7 @@ Request *request_create(struct world *world, uint32_t nodes, int64_t start, int6
     PB_ADD(world->arena, create, slots, slot);
     create->spec->need->min_nodes = create->spec->need->max_nodes = nodes;
     create->retry_key = create->spec->name =
-        arena_printf(world->arena, "wish-%zu", world->call_count);
+        arena_printf(world->arena, "name-%zu", world->call_count);
     return request;
 }
 

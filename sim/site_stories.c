@@ -64,7 +64,7 @@ static bool has_history_entry(struct world *world, const char *id, const char *a
     return false;
 }
 
-void a_shard_lies_where_its_user_may_go(struct world *world)
+void a_shard_uses_only_queues_open_to_its_user(struct world *world)
 {
     EXPECT(world, succeeds(world, ALPHA, for_user(world, 6, 1000, "bob")));
     EXPECT(world, nodes_in(world, ID, ALPHA) == 0x0F && nodes_in(world, ID, GAMMA) == 0x03);
@@ -93,7 +93,7 @@ void a_split_is_the_last_resort(struct world *world)
                       !nodes_in(world, ID, GAMMA));
 }
 
-void a_passing_outage_reshapes_nothing_far_ahead(struct world *world)
+void a_short_outage_reshapes_nothing_far_ahead(struct world *world)
 {
     configure(world, 900);
     EXPECT(world, succeeds(world, ALPHA, for_user(world, 4, 1000, "ana")));
@@ -160,7 +160,7 @@ void only_a_default_time_limit_is_fitted_to_the_reservation(struct world *world)
     EXPECT(world, jobs[0].limit == 1020 && jobs[1].limit == 100000);
 }
 
-void a_name_that_is_gone_is_someone_elses(struct world *world)
+void a_reused_name_is_foreign(struct world *world)
 {
     struct scheduler *scheduler = scheduler_of(world, ALPHA);
     int64_t later = host_now(&world->hosts[ALPHA]) + 5000;
@@ -236,7 +236,7 @@ void maintenance_is_extended_without_its_owner(struct world *world)
     EXPECT(world, native_in(world, GAMMA, "M1.alpha")->end == end + 500);
 }
 
-void what_is_undone_is_in_the_history(struct world *world)
+void undone_changes_are_in_the_history(struct world *world)
 {
     EXPECT(world, succeeds(world, ALPHA, for_user(world, 1, 1000, "ana")));
     host_crash(&world->hosts[ALPHA], true);

@@ -4,15 +4,15 @@
 
 #include "sim/world.h"
 
-void a_shard_lies_where_its_user_may_go(struct world *world);
+void a_shard_uses_only_queues_open_to_its_user(struct world *world);
 void a_split_is_the_last_resort(struct world *world);
-void a_passing_outage_reshapes_nothing_far_ahead(struct world *world);
+void a_short_outage_reshapes_nothing_far_ahead(struct world *world);
 void queued_jobs_and_the_name_go_on_to_the_next_occurrence(struct world *world);
 void a_job_keeps_its_nodes_for_as_long_as_it_may_overrun(struct world *world);
 void only_a_default_time_limit_is_fitted_to_the_reservation(struct world *world);
-void a_name_that_is_gone_is_someone_elses(struct world *world);
+void a_reused_name_is_foreign(struct world *world);
 void a_restart_brings_back_no_name_that_is_long_gone(struct world *world);
 void maintenance_may_be_extended_by_hand_to_its_former_end(struct world *world);
 void maintenance_is_extended_without_its_owner(struct world *world);
-void what_is_undone_is_in_the_history(struct world *world);
+void undone_changes_are_in_the_history(struct world *world);
 void the_scheduler_is_newer_than_the_backup(struct world *world);

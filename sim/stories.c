@@ -131,7 +131,7 @@ static void restart(struct world *world, size_t host)
 }
 
 /* The owner dies before it has told a shard of the delete, and no one else knows whom to tell. */
-static void committed_claims_ask_too(struct world *world)
+static void a_committed_claim_audits_its_record(struct world *world)
 {
     create_with_jury(world, "ad");
     connect_only(world, "abg");
@@ -155,7 +155,7 @@ static void old_holds_and_records_are_ignored(struct world *world)
 }
 
 /* A majority has accepted the change, but the proposer never hears so, and its client gives up. */
-static void a_write_that_left_is_never_undone(struct world *world)
+static void a_sent_write_is_never_undone(struct world *world)
 {
     create_with_jury(world, "ad");
     const struct call *call = host_call(&world->hosts[ALPHA], alteration(world, "ab"));
@@ -183,7 +183,7 @@ static void holds_serve_only_their_stamp(struct world *world)
 
 /* The candidate's own disk hangs while the others promise and accept, so after a crash it picks the
  * same round again. The old promises then arrive. */
-static void a_ballot_has_the_run_in_it(struct world *world)
+static void a_ballot_is_not_reused_after_a_restart(struct world *world)
 {
     create_with_jury(world, "abg");
     recorder_of(world)->kept_count = 0;
@@ -204,7 +204,7 @@ static void a_ballot_has_the_run_in_it(struct world *world)
 }
 
 /* The whole jury has forgotten the id by the time that a shard asks. */
-static void the_answer_final_drops_every_claim(struct world *world)
+static void a_final_id_drops_every_claim(struct world *world)
 {
     create_with_jury(world, "ad");
     connect_only(world, "abg");
@@ -214,7 +214,7 @@ static void the_answer_final_drops_every_claim(struct world *world)
 }
 
 /* A former juror that missed the jury change starts an election, and the old jurors promise. */
-static void a_candidate_follows_the_juries(struct world *world)
+static void an_election_follows_jury_changes(struct world *world)
 {
     create_with_jury(world, "abg");
     connect_only(world, "abd");
@@ -293,7 +293,7 @@ static void a_partition_alone_books_and_ends(struct world *world)
 }
 
 /* Small requests keep coming while a large one waits for nodes that an undecided claim holds. */
-static void the_oldest_rival_wins(struct world *world)
+static void the_oldest_request_wins(struct world *world)
 {
     recorder_of(world)->muted = MESSAGE__BODY_HELD;
     host_call(&world->hosts[ALPHA], creation(world, "ab"));
@@ -389,35 +389,35 @@ static void usage_follows_changes_and_outlasts_the_record(struct world *world)
 #define STORY(play) STORY_AT("alpha:4 beta:4 gamma:4 delta:4", play)
 
 const struct story STORIES[] = {
-    STORY(committed_claims_ask_too),
+    STORY(a_committed_claim_audits_its_record),
     STORY(old_holds_and_records_are_ignored),
-    STORY(a_write_that_left_is_never_undone),
+    STORY(a_sent_write_is_never_undone),
     STORY(holds_serve_only_their_stamp),
-    STORY(a_ballot_has_the_run_in_it),
-    STORY(the_answer_final_drops_every_claim),
-    STORY(a_candidate_follows_the_juries),
+    STORY(a_ballot_is_not_reused_after_a_restart),
+    STORY(a_final_id_drops_every_claim),
+    STORY(an_election_follows_jury_changes),
     STORY(a_held_claim_waits_for_its_jury),
     STORY(a_peer_speaks_only_for_itself),
     STORY(an_id_is_never_used_again),
     STORY(any_minority_may_be_lost),
     STORY(a_partition_alone_books_and_ends),
-    STORY(the_oldest_rival_wins),
+    STORY(the_oldest_request_wins),
     STORY(usage_follows_changes_and_outlasts_the_record),
     STORY_AT("alpha:4sc beta:4 gamma:4", a_hold_starts_no_instance),
     STORY_AT("alpha:4sc", back_to_back_reservations_share_instances),
     STORY_AT("alpha:4sc beta:4 gamma:2c", a_pool_without_capacity_is_repaired_elsewhere),
     STORY_AT("alpha:4sk", a_persons_drain_is_never_lifted),
-    STORY_AT("alpha:8sq beta:4sq gamma:2s", a_shard_lies_where_its_user_may_go),
+    STORY_AT("alpha:8sq beta:4sq gamma:2s", a_shard_uses_only_queues_open_to_its_user),
     STORY_AT("alpha:4sq beta:2s gamma:2s", a_split_is_the_last_resort),
-    STORY_AT("alpha:4sq beta:4s", a_passing_outage_reshapes_nothing_far_ahead),
+    STORY_AT("alpha:4sq beta:4s", a_short_outage_reshapes_nothing_far_ahead),
     STORY_AT("alpha:4s", queued_jobs_and_the_name_go_on_to_the_next_occurrence),
     STORY_AT("alpha:4s", a_job_keeps_its_nodes_for_as_long_as_it_may_overrun),
     STORY_AT("alpha:4sq", only_a_default_time_limit_is_fitted_to_the_reservation),
-    STORY_AT("alpha:4s", a_name_that_is_gone_is_someone_elses),
+    STORY_AT("alpha:4s", a_reused_name_is_foreign),
     STORY_AT("alpha:4s", a_restart_brings_back_no_name_that_is_long_gone),
     STORY_AT("alpha:4s", maintenance_may_be_extended_by_hand_to_its_former_end),
     STORY_AT("alpha:4s beta:4s gamma:4s", maintenance_is_extended_without_its_owner),
-    STORY_AT("alpha:4s", what_is_undone_is_in_the_history),
+    STORY_AT("alpha:4s", undone_changes_are_in_the_history),
     STORY_AT("alpha:4s", the_scheduler_is_newer_than_the_backup),
     {0}};
 

@@ -158,7 +158,7 @@ const char *users_problem(struct checker *checker, const Record *record)
         if (text_equal(item->user, USER) && !is_own)
             return "was changed by a user who did not book it";
         if (text_equal(item->action, "approve"))
-            return "has a forged line of history";
+            return "has a forged history entry";
         by_operator |= item->user[0] && !text_equal(item->user, USER);
     }
     if (!is_own || by_operator || record->phase != PHASE__LIVE || checker->disk_was_lost)
