@@ -40,7 +40,8 @@ static void on_due(struct world *world, struct host *host, const void *data, siz
         const PatchCall *call = PB_UNPACK(arena, patch_call, bytes);
         Failure *failure = PB_NEW(arena, failure);
         event.kind = EVENT_PATCHED;
-        event.alter = patch_apply(arena, call->patch, call->current, host_now(host), failure);
+        event.alter =
+            patch_apply(arena, call->patch, call->current, host_now(host), call->horizon, failure);
         event.failure = failure;
     } else {
         event.kind = header->kind == EFFECT_EXPAND ? EVENT_EXPANDED : EVENT_RULE_EXPANDED;

@@ -27,7 +27,7 @@ add_library(tripwire OBJECT e2e/tripwire.c)
 target_link_libraries(tripwire PRIVATE resv_warnings)
 
 # Without RESV_FUZZ they are only compiled, so that they keep up with the code.
-foreach(name typed config slurm pbs messages)
+foreach(name typed config slurm pbs patch messages)
   if(RESV_FUZZ)
     add_executable(fuzz_${name} fuzz/${name}.c)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

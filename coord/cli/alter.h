@@ -1,10 +1,12 @@
-/* Changing the reservation that the first argument names. */
+/* Changing a reservation, for every front end of the command. */
 #pragma once
 
 #include "cli/cli.h"
+#include "view/outcome.h"
 
-/* `alter` comes as a copy of the record, without the slots that have ended. */
-typedef void editor_fn(struct cli *cli, const Record *record, Alter *alter);
+/* Sends the patch, with --jobs and --dry-run. If it would harm jobs, a person at a terminal is
+ * asked first. The outcome's reply may be a failure. */
+struct request_outcome alter_send(struct cli *cli, const char *id, Patch *patch);
 
-/* Edits again if the record changes meanwhile. Prints the outcome, or fails the run. */
-void alter_with(struct cli *cli, const char *action, editor_fn *edit);
+/* Likewise, but no one is asked. */
+struct request_outcome alter_delete(struct cli *cli, const char *id, JobPolicy job_policy);

@@ -172,16 +172,16 @@ void arguments_parse(struct cli *cli, int argc, char **argv)
 {
     for (int i = 1; i < argc && !text_equal(argv[i], "--"); i++)
         cli->json |= text_equal(argv[i], "--json");
-    const char *habit = habit_of_link(argv[0]);
-    if (habit && getenv(CONFIG_PAST_LINKS))
-        habit_pass_on(cli, basename(argv[0]), argv);
-    cli->link = habit ? argv : NULL;
-    cli->verb = habit ? find_verb(cli, habit) : NULL;
+    const char *linked_verb = compat_verb_of_link(argv[0]);
+    if (linked_verb && getenv(CONFIG_PAST_LINKS))
+        compat_run_real(cli, basename(argv[0]), argv);
+    cli->link = linked_verb ? argv : NULL;
+    cli->verb = linked_verb ? find_verb(cli, linked_verb) : NULL;
     read_words(cli, argc, argv);
     if (cli_has(cli, FLAG_VERSION) || cli_has(cli, FLAG_HELP)) {
         /* Scripts learn Slurm's version from it. */
-        if (habit && text_equal(habit, "scontrol"))
-            habit_pass_on(cli, habit, argv);
+        if (linked_verb && text_equal(linked_verb, "scontrol"))
+            compat_run_real(cli, linked_verb, argv);
         if (cli_has(cli, FLAG_HELP))
             help_print(cli);
         else

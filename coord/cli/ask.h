@@ -1,25 +1,33 @@
-/* Requests to the daemon. Unless a function says otherwise, it fails the run if the request fails.
- */
+/* The client library, for a command: unless a function says otherwise, it fails the run if the
+ * request fails. */
 #pragma once
 
 #include "cli/cli.h"
-#include "client/client.h"
+
+/* Returns the reply. */
+Reply *ask_check(struct cli *cli, Reply *reply);
 
 /* Returns a failure like any other reply. */
 Reply *ask_and_see(struct cli *cli, const Request *request);
 
 Reply *ask(struct cli *cli, const Request *request);
 
-/* About the reservation that the first argument names. */
+/* About the reservation that the first argument names. Warns if the answer may be out of date. */
 Reply *ask_about(struct cli *cli, Request__BodyCase body);
 
 Record *ask_record_in(struct cli *cli, const Reply *reply);
 
-/* The newest record of each reservation, by start. Warns of the peers that gave no answer, or
- * with --complete fails. */
+/* The reservation with that id or name. */
+Record *ask_record(struct cli *cli, const char *id);
+
+/* Warns of what a list may lack, or with --complete fails. Returns its records. */
+struct records ask_check_list(struct cli *cli, struct site_list list);
+
+/* client_list and ask_check_list. */
+struct records ask_records(struct cli *cli, bool with_past);
 Record **ask_list(struct cli *cli, bool with_past, size_t *count);
 
 void ask_warn_of_silent(struct cli *cli, char *const *peers, size_t count);
 
-/* Fails with the code "incomplete" if there are any. `cure` says how to do without them. */
+/* As client_require_all. */
 void ask_require_all(struct cli *cli, struct words silent, const char *cure);

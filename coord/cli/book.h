@@ -1,10 +1,8 @@
-/* A create, from the flags. Bad input or a refusal fails the run. */
+/* Booking, for every front end of the command. */
 #pragma once
 
 #include "cli/cli.h"
+#include "client/create.h"
 
-/* What they ask for, but for its windows. */
-Spec *book_spec(struct cli *cli, bool is_maintenance);
-
-/* Books it for the windows that the flags give, and prints the outcome. */
-void book_as(struct cli *cli, Spec *spec);
+/* Returns the reply, which may be a failure. With --dry-run it books nothing. */
+Reply *book_order(struct cli *cli, const struct order *order);

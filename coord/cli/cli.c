@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "view/outcome.h"
+
 #define FLAG_NAME(constant, name, argument) name,
 #define FLAG_ARGUMENT(constant, name, argument) argument,
 
@@ -42,45 +44,21 @@ void cli_print_document(struct cli *cli, const char *key, const char *text)
     cli_print_json(cli, json);
 }
 
-static void add_suggestion(struct arena *arena, json_object *array, const Suggestion *suggestion)
-{
-    json_object *item = json_add_object(array);
-    struct text shares = {.arena = arena};
-    PB_EACH (Share, share, suggestion, shares) {
-        text_separate(&shares, ",");
-        text_addf(&shares, "%s:%u", share->partition, share->count);
-    }
-    if (suggestion->start)
-        json_put_time(arena, item, "start", suggestion->start);
-    if (shares.length)
-        json_put_text(item, "nodes", shares.bytes);
-    else if (suggestion->nodes)
-        json_put_number(item, "nodes", suggestion->nodes);
-}
-
 void cli_fail_as(struct cli *cli, const Reply *reply)
 {
-    const Failure *failure = reply->failure;
-    const char *message =
-        arena_printf(cli->arena, "%s%s", text_or_empty(cli->context), failure->message);
     cli->is_quiet = false;
-    if (cli->json) {
-        json_object *json = json_object_new_object(), *error = json_object_new_object();
-        json_put(json, "error", error);
-        json_put_text(error, "code", failure->code);
-        json_put_text(error, "message", message);
-        json_object *jobs = reply->n_jobs ? json_put_array(error, "jobs") : NULL;
-        PB_EACH (Job, job, reply, jobs)
-            json_object_array_add(jobs, render_job(cli->arena, job));
-        json_object *suggestions =
-            failure->n_suggestions ? json_put_array(error, "suggestions") : NULL;
-        PB_EACH (Suggestion, suggestion, failure, suggestions)
-            add_suggestion(cli->arena, suggestions, suggestion);
-        cli_print_json(cli, json);
-    } else {
-        cli_warn(cli, "%s", message);
-    }
-    exit((int)failure->status);
+    if (cli->json)
+        cli_print_json(cli, render_failure(cli->arena, reply));
+    else
+        cli_warn(cli, "%s", reply->failure->message);
+    exit((int)reply->failure->status);
+}
+
+void cli_fail_with(struct cli *cli, Failure *failure)
+{
+    Reply *reply = PB_NEW(cli->arena, reply);
+    reply->failure = failure;
+    cli_fail_as(cli, reply);
 }
 
 void cli_fail(struct cli *cli, enum exit_status status, const char *code, const char *format, ...)
@@ -136,4 +114,14 @@ struct config *cli_config(struct cli *cli)
         cli_fail(cli, EXIT_BAD_INPUT, "bad_config", "%s%s", error.text,
                  named ? "" : "; name a peer's resvd.json with --config or RESV_CONFIG");
     return cli->config;
+}
+
+const struct client *cli_client(struct cli *cli)
+{
+    const struct config *config = cli_config(cli);
+    cli->client = (struct client){.socket = config->socket,
+                                  .config_file = config->file,
+                                  .horizon = config->core.horizon,
+                                  .self_service_nodes = config->core.self_service.max_nodes};
+    return &cli->client;
 }

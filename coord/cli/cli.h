@@ -3,6 +3,7 @@
 
 #include "base/moment.h"
 #include "cli/flags.h"
+#include "client/client.h"
 #include "config/config.h"
 #include "view/json.h"
 
@@ -15,22 +16,17 @@ enum exit_status {
 
 struct cli {
     struct arena *arena;
-    struct arena *lasting; /* has the arguments, while `arena` is one that gets emptied */
+    struct arena *lasting; /* keeps the arguments, if a command that loops empties `arena` */
     const struct verb *verb;
     struct words flags[FLAG_COUNT]; /* each use; "" for a flag with no argument */
     struct words arguments;
-    struct words passed_on; /* those after "--", or all of them for a command in another's words */
-    char **link; /* the command line, if it came through a link with such a name; else NULL */
-    void (*print_briefly)(struct cli *cli,
-                          const Record *record); /* in place of the outcome; may be NULL */
-    const char *context;                         /* goes before a failure's message; may be NULL */
-    bool is_step;                                /* of a run that prints the JSON itself */
-    bool is_quiet;                               /* it gives no warnings */
-    bool needs_all_peers;                        /* an incomplete list is a failure */
+    struct words passed_on; /* those after "--", or all of a command in a scheduler's syntax */
+    char **link; /* the command line, if resv was run through a link such as scontrol; else NULL */
+    bool is_quiet; /* it gives no warnings */
     bool json;
     int64_t now;
     struct config *config; /* NULL until cli_config */
-    int socket;            /* 0 until connected */
+    struct client client;  /* empty until cli_client */
 };
 
 struct flag_use {
@@ -50,7 +46,8 @@ struct verb {
 __attribute__((format(printf, 4, 5))) _Noreturn void
 cli_fail(struct cli *cli, enum exit_status status, const char *code, const char *format, ...);
 
-/* The same for a failure from the daemon, with the jobs that it lists. */
+/* The same for a failure from the client library, or for a reply with the jobs that it lists. */
+_Noreturn void cli_fail_with(struct cli *cli, Failure *failure);
 _Noreturn void cli_fail_as(struct cli *cli, const Reply *reply);
 
 #define cli_bad_input(cli, ...) cli_fail(cli, EXIT_BAD_INPUT, "bad_input", __VA_ARGS__)
@@ -82,3 +79,6 @@ char *cli_value(struct cli *cli, enum flag flag);
 void cli_exclude(struct cli *cli, enum flag one, enum flag other);
 
 struct config *cli_config(struct cli *cli);
+
+/* For the resvd of that configuration. */
+const struct client *cli_client(struct cli *cli);

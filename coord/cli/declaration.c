@@ -1,69 +1,145 @@
 #include "cli/declaration.h"
 
+#include "base/limits.h"
 #include "base/quantity.h"
-#include "cli/book.h"
-#include "cli/input.h"
+#include "client/fields.h"
 #include "plan/spec.h"
+#include "series/series.h"
 
-#define KEYS \
-    "name maintenance nodes hosts all start end duration repeat tz reason users accounts mail " \
-    "remind " \
-    "partitions queue cpus memory gpus require prefer tolerate spread release-idle allow-absent"
+/* The keys that field_read takes as text, and then all the others. */
+#define FIELD_KEYS \
+    "name nodes hosts repeat reason users accounts mail remind partitions queue cpus memory gpus " \
+    "require prefer tolerate release-idle"
+#define KEYS FIELD_KEYS " maintenance all start end duration tz spread allow-absent"
 
-static void take_flag(struct cli *cli, enum flag flag, struct value value)
+/* One reservation of the file. */
+struct item {
+    struct cli *cli;
+    struct value value;
+    const char *origin;
+};
+
+static _Noreturn void refuse(const struct item *item, const char *key, const char *why)
 {
-    if (flag == FLAG_ALL || flag == FLAG_SPREAD || flag == FLAG_ALLOW_ABSENT) {
-        if (value_flag(value))
-            words_add(cli->arena, &cli->flags[flag], "");
-    } else if (json_object_is_type(value.json, json_type_int) ||
-               json_object_is_type(value.json, json_type_double)) {
-        words_add(cli->arena, &cli->flags[flag],
-                  arena_printf(cli->arena, "%.15g", json_object_get_double(value.json)));
-    } else if (value.json) {
-        cli->flags[flag] = value_one_or_more(value);
-    }
-    if (flag == FLAG_HOSTS && cli_has(cli, flag) && cli->flags[flag].items[0][0] == '@')
-        value_fail(value, "write the hosts here, so that the file says all");
+    const struct document *document = item->value.document;
+    if (document->failed)
+        cli_bad_input(item->cli, "%s", document->error->text);
+    cli_bad_input(item->cli, "%s%s%s%s", item->origin, key, key[0] ? ": " : "", why);
+}
+
+/* A text, a number, or a list of texts. None if the key is absent. */
+static struct words values_of(const struct item *item, const char *key)
+{
+    struct value value = value_at(item->value, key);
+    struct words values = {0};
+    if (json_object_is_type(value.json, json_type_int) ||
+        json_object_is_type(value.json, json_type_double))
+        words_add(item->cli->arena, &values,
+                  arena_printf(item->cli->arena, "%.15g", json_object_get_double(value.json)));
+    else if (value.json)
+        values = value_one_or_more(value);
+    return values;
+}
+
+/* NULL if the key is absent. */
+static const char *text_of(const struct item *item, const char *key)
+{
+    struct words values = values_of(item, key);
+    if (values.count > 1)
+        refuse(item, key, "give one value");
+    return values.count ? values.items[0] : NULL;
+}
+
+static bool has(const struct item *item, const char *key)
+{
+    return values_of(item, key).count;
 }
 
 /* The same file must mean the same tomorrow. */
-static int64_t fixed_time(struct cli *cli, enum flag flag)
+static int64_t fixed_time(const struct item *item, const char *key, struct zone zone)
 {
-    struct cli later = *cli;
-    later.now += 2 * DAY;
-    int64_t moment = input_time(cli, flag, input_zone(cli, NULL));
-    if (moment != input_time(&later, flag, input_zone(cli, NULL)))
-        cli_bad_input(cli, "its %s depends on when the file is applied; give a date and a time",
-                      flag_name(flag));
+    int64_t now = item->cli->now, moment = 0, later = 0;
+    struct error error;
+    if (!moment_parse(text_of(item, key), now, zone, &moment, &error) ||
+        !moment_parse(text_of(item, key), now + 2 * DAY, zone, &later, &error))
+        refuse(item, key, error.text);
+    if (moment != later)
+        refuse(item, key, "it depends on when the file is applied; give a date and a time");
     return moment;
 }
 
-static void interpret(struct declaration *entry, bool is_maintenance, char *set)
+static void read_window(const struct item *item, const char *default_zone, Patch *patch)
 {
-    struct cli *cli = &entry->cli;
+    const char *zone_name = has(item, "tz") ? text_of(item, "tz") : default_zone;
+    struct zone zone;
     struct error error;
-    cli->context = arena_printf(cli->arena, "%s: %s: ", cli->context, cli_value(cli, FLAG_NAME));
-    cli_exclude(cli, FLAG_END, FLAG_DURATION);
-    if (!cli_has(cli, FLAG_START) || !(cli_has(cli, FLAG_END) || cli_has(cli, FLAG_DURATION)))
-        cli_bad_input(cli, "give \"start\", and \"end\" or \"duration\"");
-    if (is_maintenance ? cli_has(cli, FLAG_NODES)
-                       : cli_has(cli, FLAG_ALL) || cli_has(cli, FLAG_ALLOW_ABSENT))
-        cli_bad_input(
-            cli,
-            "\"all\" and \"allow-absent\" are for \"maintenance\": true, and \"nodes\" is not");
-    if (!is_maintenance && !cli_has(cli, FLAG_USERS) && !cli_has(cli, FLAG_ACCOUNTS))
-        cli_bad_input(
-            cli,
+    int64_t duration = 0;
+    if (!has(item, "start") || has(item, "end") == has(item, "duration"))
+        refuse(item, "", "give \"start\", and either \"end\" or \"duration\"");
+    if (!series_find_zone(zone_name, &zone, &error))
+        refuse(item, "tz", error.text);
+    if (has(item, "duration") && !duration_parse(text_of(item, "duration"), &duration, &error))
+        refuse(item, "duration", error.text);
+    patch_set_text(patch->spec->zone, zone_name);
+    patch->start = fixed_time(item, "start", zone);
+    patch->end = has(item, "end") ? fixed_time(item, "end", zone) : patch->start + duration;
+    if (patch->end <= patch->start)
+        refuse(item, "", "it must end after its start");
+}
+
+static void read_fields(const struct item *item, Patch *patch)
+{
+    struct words keys = text_split(item->cli->arena, FIELD_KEYS, " "),
+                 hosts = values_of(item, "hosts");
+    struct error error;
+    for (size_t i = 0; i < hosts.count; i++)
+        if (hosts.items[i][0] == '@')
+            refuse(item, "hosts", "write the hosts here, so that the file says all");
+    for (size_t i = 0; i < keys.count; i++)
+        if (!field_read(item->cli->arena, keys.items[i], values_of(item, keys.items[i]), true,
+                        patch, &error))
+            refuse(item, keys.items[i], error.text);
+    patch_set_flag(patch->need->spread, value_flag(value_at(item->value, "spread")));
+}
+
+static void read_kind(const struct item *item, struct order *order)
+{
+    bool is_all = value_flag(value_at(item->value, "all")),
+         allows_absent = value_flag(value_at(item->value, "allow-absent")),
+         has_hosts = has(item, "hosts");
+    order->is_maintenance = value_flag(value_at(item->value, "maintenance"));
+    if (order->is_maintenance ? has(item, "nodes") : is_all || allows_absent)
+        refuse(item, "",
+               "\"all\" and \"allow-absent\" are for \"maintenance\": true, and \"nodes\" is not");
+    if (order->is_maintenance && is_all == (has_hosts || has(item, "partitions")))
+        refuse(item, "", "say which nodes: give either \"all\", or \"partitions\" or \"hosts\"");
+    if (!order->is_maintenance && has(item, "nodes") == has_hosts)
+        refuse(item, "", "say which nodes: give either \"nodes\" or \"hosts\"");
+    if (!order->is_maintenance && !has(item, "users") && !has(item, "accounts"))
+        refuse(
+            item, "",
             "give \"users\" or \"accounts\", so that it does not depend on who applies the file");
-    entry->start = fixed_time(cli, FLAG_START);
-    entry->end = cli_has(cli, FLAG_END) ? fixed_time(cli, FLAG_END)
-                                        : entry->start + input_length(cli, FLAG_DURATION);
-    if (entry->end <= entry->start)
-        cli_bad_input(cli, "it must end after its start");
-    entry->spec = book_spec(cli, is_maintenance);
-    entry->spec->declared_in = set;
-    if (!spec_check(cli->arena, entry->spec, &error) && !entry->spec->series->rule[0])
-        cli_bad_input(cli, "%s", error.text);
+    order->patch->need->whole = order->is_maintenance && !has_hosts;
+    patch_set_flag(order->patch->spec->allow_absent, allows_absent);
+}
+
+static struct declaration read_item(const struct item *item, const char *set, const char *zone)
+{
+    struct arena *arena = item->cli->arena;
+    struct declaration wanted = {item->origin, {PB_NEW(arena, patch)}};
+    Failure failure = FAILURE__INIT;
+    struct error error;
+    read_fields(item, wanted.order.patch);
+    read_kind(item, &wanted.order);
+    read_window(item, zone, wanted.order.patch);
+    patch_set_text(wanted.order.patch->spec->declared_in, set);
+    if (!(wanted.spec = order_to_spec(arena, &wanted.order, &failure)))
+        refuse(item, "", failure.message);
+    if (wanted.spec->series->rule[0])
+        wanted.spec->series->duration = wanted.order.patch->end - wanted.order.patch->start;
+    if (!spec_check(arena, wanted.spec, &error))
+        refuse(item, "", error.text);
+    return wanted;
 }
 
 struct declarations declarations_read(struct cli *cli, const char *file)
@@ -74,32 +150,23 @@ struct declarations declarations_read(struct cli *cli, const char *file)
     struct words names = {0};
     value_is_object(root, "name tz reservations");
     struct declarations all = {value_text(value_at(root, "name"), NULL)};
-    char *zone = value_text(value_at(root, "tz"), NULL);
-    if (!all.name[0] || !text_is_plain(all.name) || strlen(all.name) > 200)
+    const char *zone = value_text(value_at(root, "tz"), NULL);
+    if (!all.name[0] || !text_is_plain(all.name) || strlen(all.name) > NAME_LENGTH_MAX)
         value_fail(value_at(root, "name"),
                    "give the file a short name, by which its reservations are known");
     if (!list.json)
         value_fail(list, "this key is missing; to delete all of the file's, write []");
-    all.count = value_length(list);
-    all.items = ARENA_ARRAY(cli->arena, struct declaration, all.count);
-    for (size_t i = 0; i < all.count; i++) {
-        struct value item = value_item(list, i);
-        struct cli *entry = &all.items[i].cli;
-        *entry = (struct cli){cli->arena,      .verb = cli->verb,         .json = cli->json,
-                              .now = cli->now, .config = cli_config(cli), .context = file};
-        value_is_object(item, KEYS);
-        char *name = value_text(value_at(item, "name"), NULL);
+    for (size_t i = 0; i < value_length(list); i++) {
+        struct value value = value_item(list, i);
+        value_is_object(value, KEYS);
+        char *name = value_text(value_at(value, "name"), NULL);
         if (!name[0] || words_have(names.items, names.count, name))
-            value_fail(value_at(item, "name"), "give each a name of its own");
-        words_add(cli->arena, &names, name);
-        for (enum flag flag = 0; flag < FLAG_COUNT; flag++)
-            take_flag(entry, flag, value_at(item, flag_name(flag)));
-        if (!cli_has(entry, FLAG_TZ))
-            words_add(cli->arena, &entry->flags[FLAG_TZ], zone);
-        bool is_maintenance = value_flag(value_at(item, "maintenance"));
+            value_fail(value_at(value, "name"), "give each a name of its own");
         if (root.document->failed)
             break;
-        interpret(&all.items[i], is_maintenance, all.name);
+        words_add(cli->arena, &names, name);
+        struct item item = {cli, value, arena_printf(cli->arena, "%s: %s: ", file, name)};
+        ARENA_PUSH(cli->arena, all.items, all.count, read_item(&item, all.name, zone));
     }
     if (root.document->failed)
         cli_bad_input(cli, "%s", error.text);

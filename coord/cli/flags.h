@@ -58,6 +58,7 @@
     X(RUN_AS, "run-as", "USER") \
     X(ROOT, "root", "FOLDER") \
     X(DRY_RUN, "dry-run", NULL) \
+    X(VERBOSE, "verbose", NULL) \
     X(CONFIG, "config", "FILE") \
     X(JSON, "json", NULL) \
     X(HELP, "help", NULL) \

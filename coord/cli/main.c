@@ -5,7 +5,7 @@
 
 int main(int argc, char **argv)
 {
-    static struct cli cli; /* reachable until the end, wherever that comes */
+    static struct cli cli; /* Static, so that its memory is reachable at any exit. */
     cli = (struct cli){.arena = arena_create(), .now = time(NULL)};
     arguments_parse(&cli, argc, argv);
     cli.verb->run(&cli);

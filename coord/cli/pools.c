@@ -30,29 +30,26 @@ static void print_pool(struct cli *cli, const PoolReport *pool)
     if (pool->n_busy)
         table_print(&table, "  ", true);
     else
-        cli_print(cli, "  None is wanted, and none has an instance.\n");
+        cli_print(cli, "  No node is wanted, and none has an instance.\n");
 }
 
 void verb_cloud(struct cli *cli)
 {
-    const Reply *reply = ask(cli, client_request(cli->arena, REQUEST__BODY_CLOUD, ""));
+    const Reply *reply = ask_check(cli, client_cloud(cli_client(cli), cli->arena));
     struct words only = input_partitions(cli);
-    json_object *json = cli->json ? json_object_new_array() : NULL;
     size_t shown = 0;
     ask_warn_of_silent(cli, reply->silent, reply->n_silent);
-    PB_EACH (PoolReport, pool, reply, pools) {
-        if (!input_allows(only, pool->partition))
-            continue;
-        if (json) {
-            json_object_array_add(json, render_pool(cli->arena, pool));
-        } else {
-            cli_print(cli, "%s", shown++ ? "\n" : "");
-            print_pool(cli, pool);
-        }
+    if (cli->json) {
+        cli_print_json(cli, render_pools(cli->arena, reply, only));
+        return;
     }
-    if (json)
-        cli_print_json(cli, json);
-    else if (!shown)
+    PB_EACH (PoolReport, pool, reply, pools) {
+        if (!filter_allows(only, pool->partition))
+            continue;
+        cli_print(cli, "%s", shown++ ? "\n" : "");
+        print_pool(cli, pool);
+    }
+    if (!shown)
         cli_print(cli, "No pools.\n");
 }
 
@@ -63,11 +60,8 @@ void verb_power(struct cli *cli)
         cli_fail(cli, EXIT_BAD_INPUT, "usage", "usage: resv power %s", cli->verb->usage);
     if (!text_is_utf8(cli->arguments.items[1]))
         cli_bad_input(cli, "the host list is not UTF-8");
-    Request *request = client_request(cli->arena, REQUEST__BODY_POWER, "");
-    request->power = PB_NEW(cli->arena, power_request);
-    request->power->nodes = cli->arguments.items[1];
-    request->power->up = text_equal(way, "up");
-    ask(cli, request);
+    ask_check(cli, client_power(cli_client(cli), cli->arena, cli->arguments.items[1],
+                                text_equal(way, "up")));
     if (cli->json)
         cli_print(cli, "{}\n");
 }

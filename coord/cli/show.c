@@ -4,12 +4,12 @@
 
 #include "base/hostlist.h"
 #include "base/invariant.h"
-#include "base/quantity.h"
 #include "cli/ask.h"
 #include "cli/input.h"
 #include "cli/print.h"
 #include "cli/table.h"
 #include "cli/verbs.h"
+#include "patch/occurrences.h"
 #include "plan/record.h"
 
 #define WAIT_FIRST_MS 50
@@ -17,46 +17,37 @@
 
 void verb_show(struct cli *cli)
 {
-    print_outcome(cli, ask_about(cli, REQUEST__BODY_SHOW), NULL);
+    print_outcome(cli, (struct request_outcome){OUTCOME_SHOWN, ask_about(cli, REQUEST__BODY_SHOW)});
 }
 
 void verb_history(struct cli *cli)
 {
     const Record *record = ask_record_in(cli, ask_about(cli, REQUEST__BODY_SHOW));
-    json_object *json = cli->json ? json_object_new_array() : NULL;
+    if (cli->json) {
+        cli_print_json(cli, render_history(cli->arena, record));
+        return;
+    }
     struct table table = {.cli = cli};
     table_row(&table, "WHEN\tWHO\tWHERE\tWHAT\tDETAIL");
-    PB_EACH (HistoryEntry, line, record, history) {
-        table_row(&table, "%s\t%s\t%s\t%s\t%s", print_time(cli, line->at),
-                  line->user[0] ? line->user : "(resv)", line->peer, line->action, line->detail);
-        if (!json)
-            continue;
-        json_object *item = json_add_object(json);
-        json_put_time(cli->arena, item, "time", line->at);
-        json_put_text(item, "user", line->user[0] ? line->user : NULL);
-        json_put_text(item, "peer", line->peer);
-        json_put_text(item, "action", line->action);
-        json_put_text(item, "detail", line->detail);
-    }
-    if (json)
-        cli_print_json(cli, json);
-    else
-        table_print(&table, "", true);
+    PB_EACH (HistoryEntry, entry, record, history)
+        table_row(&table, "%s\t%s\t%s\t%s\t%s", print_time(cli, entry->at),
+                  entry->user[0] ? entry->user : "(resv)", entry->peer, entry->action,
+                  entry->detail);
+    table_print(&table, "", true);
 }
 
 void verb_hosts(struct cli *cli)
 {
     const Record *record = ask_record_in(cli, ask_about(cli, REQUEST__BODY_SHOW));
-    const Slot *slot = cli_has(cli, FLAG_OCCURRENCE) ? input_occurrence(cli, record)
-                                                     : record_current_slot(record, cli->now);
-    struct words only = input_partitions(cli), hosts = {0};
-    struct error error;
-    if (record->phase == PHASE__DELETED || record->phase == PHASE__ABORTED)
-        cli_fail(cli, EXIT_REFUSED, "over", "%s is %s, and has no hosts", record->id,
-                 record_state(cli->arena, record, cli->now));
-    for (size_t i = 0; slot && i < slot->n_shards; i++)
-        if (!only.count || words_have(only.items, only.count, slot->shards[i]->partition))
-            hostlist_expand(cli->arena, slot->shards[i]->nodes, &hosts, &error);
+    const Slot *slot = record_current_slot(record, cli->now);
+    Failure failure = FAILURE__INIT;
+    if (cli_has(cli, FLAG_OCCURRENCE))
+        slot = patch_find_occurrence(cli->arena, record,
+                                     input_occurrence(cli, input_zone(cli, record->spec->series)),
+                                     &failure);
+    if (failure.status || !client_check_has_hosts(cli->arena, record, &failure))
+        cli_fail_with(cli, &failure);
+    struct words hosts = slot_hosts_in(cli->arena, slot, input_partitions(cli));
     if (cli->json)
         cli_print_json(cli, render_texts(hosts.items, hosts.count));
     else if (cli_has(cli, FLAG_FOLD))
@@ -75,7 +66,7 @@ static void show_progress(struct cli *cli, const Record *record, struct progress
     struct progress now = {.asked_at = time(NULL)};
     if (now.asked_at == shown->asked_at)
         return;
-    const Reply *reply = ask_and_see(cli, client_request(cli->arena, REQUEST__BODY_CLOUD, ""));
+    const Reply *reply = client_cloud(cli_client(cli), cli->arena);
     PB_EACH (PoolReport, pool, reply, pools)
         PB_EACH (CloudNodeReport, node, pool, busy) {
             now.wanted += text_equal(node->reservation, record->id);
@@ -86,20 +77,18 @@ static void show_progress(struct cli *cli, const Record *record, struct progress
     *shown = now;
 }
 
-/* The answer once there is one. A daemon that restarts, or a jury that is short for a while, is
- * waited for. */
-static const Reply *look_once(struct cli *cli, const char *wanted, bool is_first, bool is_last,
-                              struct progress *progress)
+/* NULL while there is reason to wait on, as there is for a daemon that restarts or peers that are
+ * down. */
+static const Reply *poll_state(struct cli *cli, const char *wanted, bool is_first, bool is_last,
+                               struct progress *progress)
 {
-    const Reply *reply =
-        ask_and_see(cli, client_request(cli->arena, REQUEST__BODY_SHOW, cli->arguments.items[0]));
+    const Reply *reply = client_show(cli_client(cli), cli->arena, cli->arguments.items[0]);
     if (reply->failure->status == FAILURE__STATUS__UNKNOWN && !is_first && !is_last)
         return NULL;
-    if (reply->failure->status)
-        cli_fail_as(cli, reply);
+
     const Record *record = ask_record_in(cli, reply);
     const char *state = record_state(cli->arena, record, time(NULL));
-    /* What runs has been confirmed. */
+    /* A reservation that runs counts as confirmed too. */
     if (text_equal(state, wanted) ||
         (text_equal(wanted, "confirmed") && text_equal(state, "running")))
         return reply;
@@ -123,7 +112,7 @@ void verb_wait(struct cli *cli)
     struct timespec began, now;
     clock_gettime(CLOCK_MONOTONIC, &began);
     cli_config(cli);
-    /* It may wait for days, so each look is freed. */
+    /* It may wait for days, so the memory of each poll is freed. */
     cli->lasting = cli->arena;
     cli->arena = arena_create();
     for (unsigned pause_ms = WAIT_FIRST_MS;; pause_ms = MIN(pause_ms * 2, WAIT_MS_MAX)) {
@@ -131,9 +120,9 @@ void verb_wait(struct cli *cli)
         bool is_last =
             (now.tv_sec - began.tv_sec) * 1000 + (now.tv_nsec - began.tv_nsec) / 1000000 >=
             limit_ms;
-        const Reply *reply = look_once(cli, wanted, pause_ms == WAIT_FIRST_MS, is_last, &progress);
+        const Reply *reply = poll_state(cli, wanted, pause_ms == WAIT_FIRST_MS, is_last, &progress);
         if (reply) {
-            print_outcome(cli, reply, NULL);
+            print_outcome(cli, (struct request_outcome){OUTCOME_SHOWN, reply});
             return;
         }
         arena_reset(cli->arena);
@@ -144,19 +133,16 @@ void verb_wait(struct cli *cli)
 void verb_jobs(struct cli *cli)
 {
     Reply *reply = ask_about(cli, REQUEST__BODY_JOB_QUERY);
-    json_object *json = cli->json ? json_object_new_array() : NULL;
+
     ask_warn_of_silent(cli, reply->silent, reply->n_silent);
     PB_EACH (JobReport, report, reply, job_reports) {
         if (report->error[0])
             cli_warn(cli, "%s: %s; its jobs are as last seen", report->partition, report->error);
-        PB_EACH (Job, job, report, jobs) {
+        PB_EACH (Job, job, report, jobs)
             PB_ADD(cli->arena, reply, jobs, job);
-            if (json)
-                json_object_array_add(json, render_job(cli->arena, job));
-        }
     }
-    if (json)
-        cli_print_json(cli, json);
+    if (cli->json)
+        cli_print_json(cli, render_reported_jobs(cli->arena, reply));
     else if (reply->n_jobs)
         print_jobs(cli, reply->jobs, reply->n_jobs, "");
     else

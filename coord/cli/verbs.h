@@ -28,7 +28,6 @@ void verb_move(struct cli *cli);
 void verb_delete(struct cli *cli);
 
 /* show.c */
-void verb_list(struct cli *cli);
 void verb_show(struct cli *cli);
 void verb_history(struct cli *cli);
 void verb_hosts(struct cli *cli);
@@ -36,6 +35,7 @@ void verb_wait(struct cli *cli);
 void verb_jobs(struct cli *cli);
 
 /* Each in the file of its name, but for ralter and rdel in rsub.c. */
+void verb_list(struct cli *cli);
 void verb_adopt(struct cli *cli);
 void verb_rsub(struct cli *cli);
 void verb_ralter(struct cli *cli);
@@ -47,7 +47,6 @@ void verb_submit(struct cli *cli);
 void verb_timeline(struct cli *cli);
 void verb_free(struct cli *cli);
 void verb_watch(struct cli *cli);
-void verb_metrics(struct cli *cli);
 void verb_doctor(struct cli *cli);
 void verb_apply(struct cli *cli);
 void verb_deploy(struct cli *cli);
@@ -55,6 +54,7 @@ void verb_deploy(struct cli *cli);
 /* publish.c */
 void verb_banner(struct cli *cli);
 void verb_calendar(struct cli *cli);
+void verb_metrics(struct cli *cli);
 
 /* site.c */
 void verb_status(struct cli *cli);

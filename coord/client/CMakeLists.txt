@@ -1,1 +1,1 @@
-resv_library(client USES resv_proto)
+resv_library(client USES resv_patch resv_view)

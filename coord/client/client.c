@@ -1,93 +1,175 @@
 #include "client/client.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
-#include <stdio.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "base/files.h"
-#include "base/limits.h"
-#include "base/text.h"
+#include "base/hash.h"
 
-/* Longer than any of the daemon's own deadlines. */
-#define ANSWER_SECONDS 120
-
-int client_connect(const char *path)
+static bool only_reads(const Request *request)
 {
-    struct arena *arena = arena_create();
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    struct timeval limit = {.tv_sec = ANSWER_SECONDS};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", files_socket_name(arena, path));
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    bool good = fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0 &&
-                setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0 &&
-                connect(fd, (struct sockaddr *)&address, sizeof address) == 0;
-    int failure = errno;
-    if (!good && fd >= 0)
-        close(fd);
-    arena_destroy(arena);
-    errno = failure;
-    return good ? fd : -1;
-}
-
-static bool send_request(struct arena *arena, int socket, const Request *request)
-{
-    Bytes body = pb_pack(arena, request);
-    uint32_t length = htonl((uint32_t)body.len);
-    struct text frame = {.arena = arena};
-    text_append(&frame, (char *)&length, sizeof length);
-    text_append(&frame, (char *)body.data, body.len);
-    for (size_t sent = 0; sent < frame.length;) {
-        ssize_t count = send(socket, frame.bytes + sent, frame.length - sent, MSG_NOSIGNAL);
-        if (count < 0 && errno != EINTR)
-            return false;
-        sent += count < 0 ? 0 : (size_t)count;
+    switch (request->body_case) {
+    case REQUEST__BODY_SHOW:
+    case REQUEST__BODY_LIST:
+    case REQUEST__BODY_JOB_QUERY:
+    case REQUEST__BODY_STATUS:
+    case REQUEST__BODY_NODES:
+    case REQUEST__BODY_CLOUD:
+    case REQUEST__BODY_USAGE:
+    case REQUEST__BODY_FOREIGN:
+        return true;
+    default:
+        return false;
     }
-    return true;
 }
 
-static bool receive_all(int socket, void *bytes, size_t length, struct error *error)
+/* What to do about a request that got no answer. */
+static const char *how_to_find_out(struct arena *arena, const Request *request)
 {
-    for (size_t received = 0; received < length;) {
-        ssize_t count = recv(socket, (char *)bytes + received, length - received, 0);
-        if (count == 0 || (count < 0 && errno != EINTR))
-            return error_set(error, "%s",
-                             count < 0 && errno == EAGAIN ? "resvd gave no answer in time"
-                                                          : "resvd went away before it answered");
-        received += count < 0 ? 0 : (size_t)count;
+    if (request->dry_run || only_reads(request) || request->body_case == REQUEST__BODY_POWER ||
+        request->body_case == REQUEST__BODY_RELOAD)
+        return "Try again, or ask another peer";
+    if (request->body_case != REQUEST__BODY_CREATE)
+        return arena_printf(arena,
+                            "The change may or may not have been made: look with 'resv show %s'",
+                            request->id);
+    return request->create->retry_key[0]
+               ? "It may or may not be booked: repeat the command at this peer, with the same --key"
+               : "It may or may not be booked: look with 'resv list'. With --key a command is safe "
+                 "to repeat";
+}
+
+Reply *client_send(const struct client *client, struct arena *arena, const Request *request)
+{
+    Reply *failed = PB_NEW(arena, reply);
+    struct error error;
+    if (client->is_read_only && !only_reads(request)) {
+        failure_refuse(arena, failed->failure, "not_allowed", "this client only reads");
+        return failed;
     }
-    return true;
-}
-
-static Reply *receive_reply(struct arena *arena, int socket, struct error *error)
-{
-    uint32_t length = 0;
-    if (!receive_all(socket, &length, sizeof length, error))
-        return NULL;
-    Bytes body = {ntohl(length), NULL};
-    if (body.len <= DECODED_BYTES_MAX &&
-        !receive_all(socket, body.data = arena_alloc(arena, body.len), body.len, error))
-        return NULL;
-    Reply *reply = body.data ? PB_UNPACK(arena, reply, body) : NULL;
+    int socket = client_connect(client->socket);
+    if (socket < 0) {
+        failure_set(
+            arena, failed->failure, FAILURE__STATUS__UNKNOWN, "unreachable",
+            "cannot reach resvd at %s: %s. Nothing was changed. Is 'resvd --config %s' running?",
+            client->socket, strerror(errno), client->config_file);
+        return failed;
+    }
+    if (client->timeout_seconds)
+        client_set_timeout(socket, client->timeout_seconds);
+    Reply *reply = client_call(arena, socket, request, &error);
+    close(socket);
     if (!reply)
-        error_set(error, "resvd's answer does not decode");
-    return reply;
+        failure_set(arena, failed->failure, FAILURE__STATUS__UNKNOWN, "outcome_unknown", "%s. %s",
+                    error.text, how_to_find_out(arena, request));
+    return reply ? reply : failed;
 }
 
-Reply *client_call(struct arena *arena, int socket, const Request *request, struct error *error)
+Record *client_record_in(struct arena *arena, Reply *reply)
 {
-    /* A daemon that turns the request away does not read it all, but it does say why. */
-    send_request(arena, socket, request);
-    return receive_reply(arena, socket, error);
+    if (reply->failure->status)
+        return NULL;
+    Record *record = reply->n_records ? PB_UNPACK(arena, record, reply->records[0]) : NULL;
+    if (!record)
+        failure_set(arena, reply->failure, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
+                    "resvd's answer has no reservation in it; look with 'resv list'");
+    return record;
 }
 
-Request *client_request(struct arena *arena, Request__BodyCase body, const char *id)
+bool client_check_has_hosts(struct arena *arena, const Record *record, Failure *failure)
 {
-    Request *request = PB_NEW(arena, request);
-    request->id = pb_text(id);
-    request->body_case = body;
-    request->show = PB_NEW(arena, empty); /* all bodies share this place */
-    return request;
+    return (record->phase != PHASE__DELETED && record->phase != PHASE__ABORTED) ||
+           failure_refuse(arena, failure, "over", "%s is %s, and has no hosts", record->id,
+                          record->phase == PHASE__DELETED ? "deleted" : "aborted");
+}
+
+Reply *client_show(const struct client *client, struct arena *arena, const char *id)
+{
+    return client_send(client, arena, client_request(arena, REQUEST__BODY_SHOW, id));
+}
+
+Reply *client_jobs(const struct client *client, struct arena *arena, const char *id)
+{
+    return client_send(client, arena, client_request(arena, REQUEST__BODY_JOB_QUERY, id));
+}
+
+Reply *client_create(const struct client *client, struct arena *arena, Create *create,
+                     bool is_dry_run)
+{
+    Request *request = client_request(arena, REQUEST__BODY_CREATE, "");
+    request->create = create;
+    request->dry_run = is_dry_run;
+    return client_send(client, arena, request);
+}
+
+Reply *client_delete(const struct client *client, struct arena *arena, const char *id,
+                     JobPolicy job_policy, bool is_dry_run)
+{
+    Request *request = client_request(arena, REQUEST__BODY_DELETE, id);
+    request->delete_ = PB_NEW(arena, delete);
+    request->delete_->job_policy = job_policy;
+    request->dry_run = is_dry_run;
+    return client_send(client, arena, request);
+}
+
+Reply *client_patch(const struct client *client, struct arena *arena, const char *id,
+                    const Patch *patch, bool is_dry_run)
+{
+    Request *request = client_request(arena, REQUEST__BODY_PATCH, id);
+    request->patch = pb_copy(arena, patch);
+    request->dry_run = is_dry_run;
+    if (!patch->fingerprint) {
+        Bytes content = pb_pack(arena, patch);
+        request->patch->fingerprint = hash_bytes(0, content.data, content.len) | 1;
+    }
+    return client_send(client, arena, request);
+}
+
+Reply *client_status(const struct client *client, struct arena *arena)
+{
+    return client_send(client, arena, client_request(arena, REQUEST__BODY_STATUS, ""));
+}
+
+Reply *client_nodes(const struct client *client, struct arena *arena)
+{
+    return client_send(client, arena, client_request(arena, REQUEST__BODY_NODES, ""));
+}
+
+Reply *client_cloud(const struct client *client, struct arena *arena)
+{
+    return client_send(client, arena, client_request(arena, REQUEST__BODY_CLOUD, ""));
+}
+
+Reply *client_foreign(const struct client *client, struct arena *arena)
+{
+    return client_send(client, arena, client_request(arena, REQUEST__BODY_FOREIGN, ""));
+}
+
+Reply *client_usage(const struct client *client, struct arena *arena, int64_t start, int64_t end)
+{
+    Request *request = client_request(arena, REQUEST__BODY_USAGE, "");
+    request->usage = PB_NEW(arena, period);
+    request->usage->start = start;
+    request->usage->end = end;
+    return client_send(client, arena, request);
+}
+
+Reply *client_power(const struct client *client, struct arena *arena, const char *hosts, bool up)
+{
+    Request *request = client_request(arena, REQUEST__BODY_POWER, "");
+    request->power = PB_NEW(arena, power_request);
+    request->power->nodes = pb_text(hosts);
+    request->power->up = up;
+    return client_send(client, arena, request);
+}
+
+bool client_require_all(struct arena *arena, struct words silent, const char *cure,
+                        Failure *failure)
+{
+    words_sort(&silent);
+    return !silent.count ||
+           failure_set(
+               arena, failure, FAILURE__STATUS__UNKNOWN, "incomplete",
+               "no answer from %s, so the result would be incomplete; see 'resv status'%s%s",
+               text_join(arena, silent.items, silent.count, ", "), cure ? ", or " : "",
+               text_or_empty(cure));
 }

@@ -33,7 +33,8 @@ static void apply_patch(struct calendar_work *job)
     Failure *failure = PB_NEW(job->arena, failure);
     job->result.kind = EVENT_PATCHED;
     job->result.failure = failure;
-    job->result.alter = patch_apply(job->arena, call->patch, call->current, time(NULL), failure);
+    job->result.alter =
+        patch_apply(job->arena, call->patch, call->current, time(NULL), call->horizon, failure);
 }
 
 static void run(uv_work_t *work)

@@ -166,7 +166,8 @@ bool daemon_run(struct config *config, const struct key_pair *keys, struct error
     if (!open_store(&shell, error) ||
         !(shell.net = net_create(shell.loop, &net, shell_on_message, &shell, error)))
         return false;
-    if (config->http[0] && !(shell.web = web_create(shell.loop, config->http, config->file, error)))
+    struct web_config web = {config->http, config->socket, config->file, config->core.partition};
+    if (config->http[0] && !(shell.web = web_create(&web, error)))
         return false;
     watch_for_changes(&shell);
     if (!(shell.clients =

@@ -1,1 +1,1 @@
-resv_library(view USES resv_plan PkgConfig::json-c)
+resv_library(view USES resv_plan PkgConfig::json-c PkgConfig::libical)

@@ -76,3 +76,12 @@ json_object *render_pool(struct arena *arena, const PoolReport *pool)
     }
     return json;
 }
+
+json_object *render_pools(struct arena *arena, const Reply *cloud, struct words partitions)
+{
+    json_object *json = json_object_new_array();
+    PB_EACH (PoolReport, pool, cloud, pools)
+        if (filter_allows(partitions, pool->partition))
+            json_object_array_add(json, render_pool(arena, pool));
+    return json;
+}

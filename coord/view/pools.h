@@ -1,7 +1,7 @@
 /* Pools and their nodes, as JSON and in words. */
 #pragma once
 
-#include "view/json.h"
+#include "view/records.h"
 
 /* The median and the longest of the last boots; 0 if none was measured. */
 struct boot_times {
@@ -15,3 +15,6 @@ struct words pool_warnings(struct arena *arena, const PoolReport *pool);
 
 /* The caller owns the result. */
 json_object *render_pool(struct arena *arena, const PoolReport *pool);
+
+/* Those of a reply that are in these partitions, likewise. */
+json_object *render_pools(struct arena *arena, const Reply *cloud, struct words partitions);

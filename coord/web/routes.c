@@ -3,11 +3,19 @@
 #include <time.h>
 
 #include "base/invariant.h"
-#include "base/quantity.h"
-#include "view/json.h"
+#include "plan/record.h"
+#include "view/outcome.h"
+#include "view/pools.h"
+#include "view/publish.h"
+#include "view/site.h"
+#include "view/timeline.h"
+#include "view/usage.h"
 
 #define JSON "application/json"
 #define PLAIN "text/plain; charset=utf-8"
+#define TIMELINE_PAST (30 * DAY)
+#define TIMELINE_LENGTH (3650 * DAY)
+#define ALL ((struct words){0})
 
 #define EMBED(name, file) \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" PAGE_FOLDER "/" file \
@@ -19,80 +27,216 @@ EMBED(page_css, "page.css");
 EMBED(page_script, "page.js");
 EMBED(timeline_script, "timeline.js");
 
-static const struct {
-    const char *path, *type, *body, *command;
-} ROUTES[] = {
-    {"/", "text/html; charset=utf-8", page_html},
-    {"/page.css", "text/css", page_css},
-    {"/page.js", "text/javascript; charset=utf-8", page_script},
-    {"/timeline.js", "text/javascript; charset=utf-8", timeline_script},
-    {"/metrics", "text/plain; version=0.0.4", .command = "metrics"},
-    {"/calendar.ics", "text/calendar; charset=utf-8", .command = "calendar"},
-    {"/banner", PLAIN, .command = "banner"},
-    {"/healthz", PLAIN, .command = "status --json"},
-};
-
-/* Each is a command that only reads. */
-static struct route find_api(struct arena *arena, const char *path)
+struct answer route_file(const char *path)
 {
-    static char *const plain[] = {"list", "status", "nodes", "cloud", "usage", "timeline"},
-                       *const with_id[] = {"show", "history", "hosts", "jobs"};
-    struct route route = {{200, JSON}};
-    char *id = arena_strdup(arena, path), *verb = strsep(&id, "/");
-    if (id ? !words_have(with_id, COUNT_OF(with_id), verb) || id[0] == '-' || !id[0]
-           : !words_have(plain, COUNT_OF(plain), verb))
-        return (struct route){{404, PLAIN, "There is no such page.\n"}};
-    words_add(arena, &route.command, verb);
-    words_add(arena, &route.command, "--json");
-    if (id)
-        words_add(arena, &route.command, id);
-    if (text_equal(verb, "timeline")) {
-        words_add(arena, &route.command,
-                  arena_printf(arena, "--start=@%lld", (long long)(time(NULL) - 30 * DAY)));
-        words_add(arena, &route.command, "--duration=3650d");
-    }
-    return route;
+    static const struct {
+        const char *path, *type, *body;
+    } files[] = {
+        {"/", "text/html; charset=utf-8", page_html},
+        {"/page.css", "text/css", page_css},
+        {"/page.js", "text/javascript; charset=utf-8", page_script},
+        {"/timeline.js", "text/javascript; charset=utf-8", timeline_script},
+    };
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (text_equal(files[i].path, path))
+            return (struct answer){200, files[i].type, files[i].body};
+    return (struct answer){0};
 }
 
-struct route route_find(struct arena *arena, const char *path)
+/* One request. Its handler returns the body, or NULL if `reply` has a failure. */
+struct query {
+    const struct client *client;
+    const char *peer;
+    struct arena *arena;
+    const char *id;
+    int64_t now;
+    Reply *reply; /* the latest */
+};
+
+static bool succeeds(struct query *query, Reply *reply)
 {
-    for (size_t i = 0; i < COUNT_OF(ROUTES); i++)
-        if (text_equal(ROUTES[i].path, path))
-            return (struct route){{200, ROUTES[i].type, ROUTES[i].body},
-                                  text_split(arena, text_or_empty(ROUTES[i].command), " "),
-                                  text_equal(path, "/healthz")};
-    return find_api(arena, text_starts(path, "/api/") ? path + strlen("/api/") : "");
+    query->reply = reply;
+    return !reply->failure->status;
+}
+
+static bool read_list(struct query *query, bool with_past, struct records *records)
+{
+    struct site_list list = client_list(query->client, query->arena, with_past, query->now);
+    *records = list.records;
+    return succeeds(query, list.reply);
+}
+
+static const Record *read_record(struct query *query)
+{
+    query->reply = client_show(query->client, query->arena, query->id);
+    return client_record_in(query->arena, query->reply);
+}
+
+static char *as_text(struct query *query, json_object *json)
+{
+    return json_finish(query->arena, json, true);
+}
+
+static char *get_list(struct query *query)
+{
+    struct records records;
+    if (!read_list(query, false, &records))
+        return NULL;
+    return as_text(query, render_records(query->arena, records, query->now));
+}
+
+static char *get_status(struct query *query)
+{
+    if (!succeeds(query, client_status(query->client, query->arena)))
+        return NULL;
+    return as_text(query, render_status(query->reply, query->peer));
+}
+
+static char *get_nodes(struct query *query)
+{
+    if (!succeeds(query, client_nodes(query->client, query->arena)))
+        return NULL;
+    return as_text(query, render_nodes(query->reply, ALL));
+}
+
+static char *get_cloud(struct query *query)
+{
+    if (!succeeds(query, client_cloud(query->client, query->arena)))
+        return NULL;
+    return as_text(query, render_pools(query->arena, query->reply, ALL));
+}
+
+static char *get_usage(struct query *query)
+{
+    struct arena *arena = query->arena;
+    Reply *reply = client_usage(query->client, arena, 0, usage_default_end(query->now));
+    if (!succeeds(query, reply) ||
+        !client_require_all(arena, PB_WORDS(reply, silent), NULL, reply->failure))
+        return NULL;
+    return as_text(query,
+                   render_usage(arena, usage_add_up(arena, reply, USAGE_BY_MONTH, ALL, ALL)));
+}
+
+static char *get_timeline(struct query *query)
+{
+    int64_t start = query->now - TIMELINE_PAST;
+    struct records records;
+    if (!read_list(query, true, &records))
+        return NULL;
+    struct timeline timeline =
+        timeline_collect(query->arena, records, ALL, start, start + TIMELINE_LENGTH);
+    return as_text(query, render_timeline(query->arena, &timeline, query->now));
+}
+
+static char *get_reservation(struct query *query)
+{
+    const Record *record = read_record(query);
+    return record ? as_text(query, render_record(query->arena, record, time(NULL))) : NULL;
+}
+
+static char *get_history(struct query *query)
+{
+    const Record *record = read_record(query);
+    return record ? as_text(query, render_history(query->arena, record)) : NULL;
+}
+
+static char *get_hosts(struct query *query)
+{
+    const Record *record = read_record(query);
+    if (!record || !client_check_has_hosts(query->arena, record, query->reply->failure))
+        return NULL;
+    struct words hosts = slot_hosts_in(query->arena, record_current_slot(record, query->now), ALL);
+    return as_text(query, render_texts(hosts.items, hosts.count));
+}
+
+static char *get_jobs(struct query *query)
+{
+    if (!succeeds(query, client_jobs(query->client, query->arena, query->id)))
+        return NULL;
+    return as_text(query, render_reported_jobs(query->arena, query->reply));
+}
+
+static char *get_metrics(struct query *query)
+{
+    char *text = NULL;
+    query->reply = client_metrics(query->client, query->arena, query->now, &text).reply;
+    return text;
+}
+
+static char *get_calendar(struct query *query)
+{
+    struct records records;
+    if (!read_list(query, true, &records))
+        return NULL;
+    return render_icalendar(query->arena, records, query->now);
+}
+
+static char *get_banner(struct query *query)
+{
+    struct records records;
+    if (!read_list(query, false, &records))
+        return NULL;
+    const Record *next = banner_find(records, ALL, query->now, query->now + BANNER_AHEAD_DEFAULT);
+    return render_banner(query->arena, next, ALL, query->now);
 }
 
 /* Of this peer alone: another's trouble is no reason to restart this one. */
-static struct answer judge_health(struct arena *arena, const char *output)
+static char *get_health(struct query *query)
 {
-    json_object *status = json_read(arena, output), *peers = json_get(status, "peers");
-    for (size_t i = 0; peers && i < json_object_array_length(peers); i++) {
-        json_object *peer = json_object_array_get_idx(peers, i);
-        if (!text_equal(json_get_text(peer, "name"), json_get_text(status, "peer")))
-            continue;
-        const char *store = json_get_text(peer, "store_error"),
-                   *trouble = store[0] ? store : json_get_text(peer, "scheduler_error");
-        return (struct answer){trouble[0] ? 503 : 200, PLAIN,
-                               arena_printf(arena, "%s\n", trouble[0] ? trouble : "ok")};
-    }
-    return (struct answer){503, PLAIN, "it gives no status\n"};
+    if (!succeeds(query, client_status(query->client, query->arena)))
+        return NULL;
+    const char *trouble = status_trouble(query->reply, query->peer);
+    if (trouble[0])
+        failure_refuse(query->arena, query->reply->failure, "unhealthy", "%s", trouble);
+    return trouble[0] ? NULL : "ok\n";
 }
 
-struct answer route_answer(struct arena *arena, const struct route *route,
-                           const struct ending *ending)
+/* An id or a name follows a path that ends with a slash. */
+static const struct route {
+    const char *path, *type;
+    char *(*get)(struct query *query);
+} ROUTES[] = {
+    {"/metrics", "text/plain; version=0.0.4", get_metrics},
+    {"/calendar.ics", "text/calendar; charset=utf-8", get_calendar},
+    {"/banner", PLAIN, get_banner},
+    {"/healthz", PLAIN, get_health},
+    {"/api/list", JSON, get_list},
+    {"/api/status", JSON, get_status},
+    {"/api/nodes", JSON, get_nodes},
+    {"/api/cloud", JSON, get_cloud},
+    {"/api/usage", JSON, get_usage},
+    {"/api/timeline", JSON, get_timeline},
+    {"/api/show/", JSON, get_reservation},
+    {"/api/history/", JSON, get_history},
+    {"/api/hosts/", JSON, get_hosts},
+    {"/api/jobs/", JSON, get_jobs},
+};
+
+static const struct route *find_route(const char *path)
 {
-    if (ending->succeeded && !ending->truncated)
-        return route->is_health ? judge_health(arena, ending->output)
-                                : (struct answer){200, route->answer.type, ending->output};
-    if (ending->exited && !ending->truncated && text_equal(route->answer.type, JSON))
-        return (struct answer){ending->status == 1   ? 404
-                               : ending->status == 2 ? 400
-                                                     : 503,
-                               JSON, ending->output};
-    return (struct answer){
-        503, PLAIN,
-        arena_printf(arena, "%s\n",
-                     ending->truncated ? "the answer is too long" : ending->summary)};
+    for (const struct route *route = ROUTES; route < ROUTES + COUNT_OF(ROUTES); route++) {
+        size_t length = strlen(route->path);
+        if (text_starts(path, route->path) && (route->path[length - 1] == '/') == !!path[length])
+            return route;
+    }
+    return NULL;
+}
+
+struct answer route_query(const struct client *client, const char *peer, struct arena *arena,
+                          const char *path)
+{
+    const struct route *route = find_route(path);
+    if (!route)
+        return (struct answer){404, PLAIN, "There is no such page.\n"};
+    struct query query = {client, peer, arena, path + strlen(route->path), time(NULL)};
+    const char *body = route->get(&query);
+    if (body)
+        return (struct answer){200, route->type, body};
+    const Failure *failure = query.reply->failure;
+    if (!text_equal(route->type, JSON))
+        return (struct answer){503, PLAIN, arena_printf(arena, "%s\n", failure->message)};
+    return (struct answer){failure->status == FAILURE__STATUS__REFUSED     ? 404
+                           : failure->status == FAILURE__STATUS__BAD_INPUT ? 400
+                                                                           : 503,
+                           JSON, as_text(&query, render_failure(arena, query.reply))};
 }

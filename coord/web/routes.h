@@ -1,22 +1,17 @@
 /* What a path leads to. docs/monitoring.md lists them. */
 #pragma once
 
-#include "process/process.h"
+#include "client/client.h"
 
 struct answer {
     unsigned status;
     const char *type, *body;
 };
 
-/* Either `command` has the arguments for resv, or `answer` is complete. It lives in the arena. */
-struct route {
-    struct answer answer;
-    struct words command;
-    bool is_health;
-};
+/* The body is NULL unless the path is one of the page's files. */
+struct answer route_file(const char *path);
 
-struct route route_find(struct arena *arena, const char *path);
-
-/* Borrows from the ending. */
-struct answer route_answer(struct arena *arena, const struct route *route,
-                           const struct ending *ending);
+/* Asks resvd, and so blocks. `peer` is the one that the client talks to. The answer lives in the
+ * arena. */
+struct answer route_query(const struct client *client, const char *peer, struct arena *arena,
+                          const char *path);

@@ -1,13 +1,16 @@
-/* The read-only HTTP server: libmicrohttpd on the loop.
+/* The read-only HTTP server: libmicrohttpd, on threads of its own.
  *
- * Whatever takes work is answered by running the resv that is beside resvd. So a route gives
- * exactly what its command prints, and a long list never holds up the loop. */
+ * It is a client of resvd like any other, through the socket, and shares no state with the loop. So
+ * a long list never holds up the loop. Its client sends only requests that read. */
 #pragma once
-
-#include <uv.h>
 
 #include "base/error.h"
 
-/* It lives as long as the process. NULL on failure. Copies the texts. */
-struct web *web_create(uv_loop_t *loop, const char *address, const char *config_file,
-                       struct error *error);
+/* All are copied. */
+struct web_config {
+    const char *address; /* HOST:PORT */
+    const char *socket, *config_file, *peer;
+};
+
+/* It lives as long as the process. NULL on failure. */
+struct web *web_create(const struct web_config *config, struct error *error);

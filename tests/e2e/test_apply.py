@@ -59,3 +59,30 @@ def test_a_mistake_anywhere_changes_nothing(site, write):
     site.gamma.kill()
     assert site.alpha.fails(1, "apply", write(RUN))["code"] == "partition_unavailable"
     assert not site.alpha("list")
+
+
+def test_it_leaves_a_strangers_reservations_alone(make_site, write, as_nobody):
+    site = make_site(self_service={"max_nodes": 4}).start()
+    course = {**RUN, "name": "course"}
+    small = {**course, "nodes": 1, "users": "nobody"}
+    file = write(small, {**small, "name": "private"})
+    assert [step["action"] for step in site.beta("apply", file, **as_nobody)] == ["create", "create"]
+    theirs = site.alpha("list")
+
+    # The operator's file has the same name as the user's, and a reservation of the same name.
+    assert steps(site.alpha, write(course)) == [("create", "course")]
+    ours = site.alpha("show", "course")
+    assert (ours["node_count"], ours["creator"]) == (10, "root")
+    assert site.gamma.fails(1, "delete", ours["id"], **as_nobody)["code"] == "not_allowed"
+
+    theirs.append(site.gamma("create", "--nodes", 1, "--start", "2031-06-01", "--duration", "1h", "--name", "course", **as_nobody))
+    assert steps(site.gamma, write({**course, "nodes": 11})) == [("alter", "course")]
+    assert site.alpha("show", ours["id"])["node_count"] == 11
+    assert not site.beta("apply", write(small, {**small, "name": "private"}), **as_nobody)
+    assert steps(site.alpha, write()) == [("delete", "course")] and site.alpha("list") == theirs
+
+
+def test_it_takes_over_what_an_operator_booked_and_resets_what_the_file_leaves_out(site, write):
+    booked = site.alpha("create", "--nodes", 2, "--start", "2031-03-01T07:00Z", "--duration", "1h", "--name", "run", "--require", "!slow", "--mail", "a@example.org")
+    assert steps(site.beta, write(RUN)) == [("alter", "run")] and not steps(site.beta, write(RUN))
+    assert [site.alpha("show", booked["id"]).get(key) for key in ("node_count", "users", "require", "mail")] == [10, ["ana"], None, None]

@@ -1,6 +1,8 @@
 """What people type, and what they read."""
 
 import json
+import os
+import pwd
 import re
 
 import pytest
@@ -123,3 +125,21 @@ def test_a_long_path_works(folder, make_site):
     site = make_site(["alpha"])
     site.alpha.configure(socket=str(deep / "resvd.sock"))
     assert site.start().alpha("list") == []
+
+
+def test_output_leads_with_the_state_and_a_script_gets_the_id(site):
+    lines = site.alpha.run("create", "--hosts", "alpha[001-002]", "--start", "2031-03-01T08:00", "--duration", "4h", "--name", "climate",
+                           "--users", "ana").stdout.splitlines()
+    assert lines == ["R1.alpha", "climate (R1.alpha) is confirmed", "  when   2031-03-01 08:00 to 12:00 UTC (4h)", "  nodes  2",
+                     f"  for    ana; booked by {pwd.getpwuid(os.geteuid()).pw_name}", "", "  PARTITION  NODES  HOSTS", "  alpha      2      alpha[001-002]"]
+    assert site.beta.run("show", "climate").stdout.splitlines() == lines[1:]
+    assert "\n  owner  alpha\n  jury   alpha" in site.beta.run("show", "climate", "--verbose").stdout
+
+
+def test_a_key_repeats_one_change_and_refuses_another(site):
+    booked = site.alpha("create", "--nodes", 2, "--start", "2031-03-01T08:00", "--duration", "1h")["id"]
+    for more in [], ["--verbose"]:
+        assert site.alpha("alter", booked, "--extend", "1h", "--key", "k", *more)["end"] == "2031-03-01T10:00:00Z"
+    assert site.alpha.fails(2, "alter", booked, "--nodes", 12, "--key", "k")["code"] == "key_reused"
+    assert site.alpha.fails(2, "alter", booked, "--extend", "2h", "--key", "k")["code"] == "key_reused"
+    assert site.alpha("show", booked)["node_count"] == 2

@@ -6,8 +6,8 @@
 #include "base/quantity.h"
 #include "cli/compat/scontrol_sheet.h"
 #include "cli/compat/times.h"
-#include "cli/selection.h"
 #include "cli/submit/batch.h"
+#include "client/selection.h"
 #include "fuzz.h"
 #include "series/series.h"
 
@@ -45,20 +45,20 @@ static void try_hosts(struct arena *arena, const char *text)
     }
 }
 
-static void try_habits(struct arena *arena, const char *text)
+static void try_compat(struct arena *arena, const char *text)
 {
     struct tm now, fields;
     int64_t value, again;
     gmtime_r(&(time_t){NOW}, &now);
-    if (habit_pbs_time(text, now, &fields) && strcspn(text, ".") == 4)
+    if (compat_pbs_time(text, now, &fields) && strcspn(text, ".") == 4)
         INVARIANT(timegm(&fields) > NOW && timegm(&fields) < NOW + DAY + MINUTE);
-    habit_slurm_time(text, now, &fields);
-    if (habit_slurm_moment(text, NOW, &value))
+    compat_slurm_time(text, now, &fields);
+    if (compat_slurm_moment(text, NOW, &value))
         INVARIANT(value > 0 && value <= TIME_MAX);
-    if (habit_pbs_length(text, &value))
+    if (compat_pbs_length(text, &value))
         INVARIANT(value >= 0);
-    if (habit_slurm_length(text, &value) && value < TIME_MAX)
-        INVARIANT(habit_slurm_length(sheet_length(arena, value), &again) && again == value);
+    if (compat_slurm_length(text, &value) && value < TIME_MAX)
+        INVARIANT(compat_slurm_length(sheet_length(arena, value), &again) && again == value);
     struct sheet sheet = sheet_read(arena, text);
     sheet_set(arena, &sheet, "Nodes", "n1");
     INVARIANT(text_equal(sheet_get(sheet, "Nodes"), "n1"));
@@ -80,7 +80,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             again == value);
     if (duration_parse(text, &value, &error))
         INVARIANT(duration_parse(duration_format(arena, value), &again, &error) && again == value);
-    try_habits(arena, text);
+    try_compat(arena, text);
     memory_parse(text, &megabytes, &error);
     selection_parse_count(arena, text, PB_NEW(arena, need), &error);
     id_of_native(text, id);

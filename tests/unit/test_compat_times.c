@@ -37,7 +37,7 @@ TEST(pbs_takes_the_next_such_time)
         {"600", ""},
         {"", ""},
     };
-    check(arena, habit_pbs_time, cases, COUNT_OF(cases));
+    check(arena, compat_pbs_time, cases, COUNT_OF(cases));
 }
 
 TEST(slurm_takes_a_day_and_a_time_in_either_order)
@@ -66,7 +66,7 @@ TEST(slurm_takes_a_day_and_a_time_in_either_order)
         {"T", ""},
         {"", ""},
     };
-    check(arena, habit_slurm_time, cases, COUNT_OF(cases));
+    check(arena, compat_slurm_time, cases, COUNT_OF(cases));
 }
 
 TEST(lengths_that_are_cut_short_or_too_long_are_refused)
@@ -75,10 +75,10 @@ TEST(lengths_that_are_cut_short_or_too_long_are_refused)
                                       "1:2:3:4", "1-2:3:4:5", "2h", "1 ", "99999999999"};
     int64_t seconds = 0;
     for (size_t i = 0; i < COUNT_OF(bad); i++)
-        if (habit_slurm_length(bad[i], &seconds) || habit_pbs_length(bad[i], &seconds))
+        if (compat_slurm_length(bad[i], &seconds) || compat_pbs_length(bad[i], &seconds))
             fail_msg("'%s' was taken", bad[i]);
-    assert_false(habit_slurm_moment("now+999999999weeks", 1800000000, &seconds));
-    assert_false(habit_slurm_moment("now+1month", 1800000000, &seconds));
+    assert_false(compat_slurm_moment("now+999999999weeks", 1800000000, &seconds));
+    assert_false(compat_slurm_moment("now+1month", 1800000000, &seconds));
 }
 
 int main(void)

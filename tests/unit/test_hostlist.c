@@ -1,5 +1,5 @@
 #include "base/hostlist.h"
-#include "cli/selection.h"
+#include "client/selection.h"
 #include "unit.h"
 
 static char *spelled(struct arena *arena, const char *list)

@@ -14,7 +14,7 @@ static const struct {
     [RESTORE_FOLLOW_PEERS] = {"follow_peers", "follows the other peers"},
 };
 
-static char *format_time(void *cli, int64_t moment)
+static char *time_for_user(void *cli, int64_t moment)
 {
     return print_time(cli, moment);
 }
@@ -61,7 +61,7 @@ static void print_table(struct cli *cli, const struct restore_preview *preview)
 void restore_preview(struct cli *cli, const char *backup)
 {
     struct config *config = cli_config(cli);
-    struct restore_question question = {config, backup, cli->now, format_time, cli};
+    struct restore_question question = {config, backup, cli->now, time_for_user, cli};
     struct restore_preview preview;
     struct error error;
     if (!config->core.calendar_only && !config_read_cluster(config, &error))

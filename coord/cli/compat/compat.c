@@ -7,27 +7,29 @@
 #include "base/invariant.h"
 #include "base/moment.h"
 #include "cli/compat/times.h"
-#include "cli/verbs.h"
+#include "client/fields.h"
 
-void habit_set(struct cli *cli, enum flag flag, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    words_add(cli->arena, &cli->flags[flag], arena_vprintf(cli->arena, format, arguments));
-    va_end(arguments);
-}
-
-void habit_unset(struct cli *cli, enum flag flag)
-{
-    cli->flags[flag] = (struct words){0};
-}
-
-void habit_refuse(struct cli *cli, const char *option, const char *why)
+void compat_refuse(struct cli *cli, const char *option, const char *why)
 {
     cli_fail(cli, EXIT_BAD_INPUT, "unsupported", "%.80s cannot be honoured: %s", option, why);
 }
 
-int64_t habit_local_time(struct cli *cli, const char *option, struct tm fields)
+void compat_read_field(struct cli *cli, const char *option, const char *field, struct words values,
+                       Patch *patch)
+{
+    struct error error;
+    if (!field_read(cli->arena, field, values, false, patch, &error))
+        cli_bad_input(cli, "%s: %s", option, error.text);
+}
+
+void compat_read_value(struct cli *cli, const char *option, const char *field, const char *value,
+                       Patch *patch)
+{
+    compat_read_field(cli, option, field, (struct words){&(char *){pb_text(value)}, value != NULL},
+                      patch);
+}
+
+int64_t compat_local_time(struct cli *cli, const char *option, struct tm fields)
 {
     int64_t moments[2], shown = timegm(&fields);
     int count = moment_resolve(moment_local_zone(), shown, moments);
@@ -38,15 +40,15 @@ int64_t habit_local_time(struct cli *cli, const char *option, struct tm fields)
     return moments[0];
 }
 
-int64_t habit_read_pbs_length(struct cli *cli, const char *option, const char *text)
+int64_t compat_read_pbs_length(struct cli *cli, const char *option, const char *text)
 {
     int64_t seconds = 0;
-    if (!habit_pbs_length(text, &seconds))
+    if (!compat_pbs_length(text, &seconds))
         cli_bad_input(cli, "bad %s '%.60s': write [[hours:]minutes:]seconds", option, text);
     return seconds;
 }
 
-const JobReport *habit_others(struct cli *cli, const JobReport *report)
+const JobReport *compat_foreign_natives(struct cli *cli, const JobReport *report)
 {
     JobReport *copy = PB_NEW(cli->arena, job_report);
     struct words repeating = {0};
@@ -63,22 +65,7 @@ const JobReport *habit_others(struct cli *cli, const JobReport *report)
     return copy;
 }
 
-void habit_print_nothing(struct cli *cli, const Record *record)
-{
-    (void)cli;
-    (void)record;
-}
-
-void habit_run(struct cli *cli, const char *verb, const char *id)
-{
-    cli->arguments = (struct words){0};
-    if (id)
-        words_add(cli->arena, &cli->arguments, id);
-    cli->verb = verb_named(verb);
-    cli->verb->run(cli);
-}
-
-const char *habit_of_link(const char *argv0)
+const char *compat_verb_of_link(const char *argv0)
 {
     static char *const names[] = {"pbs_rsub", "pbs_rstat", "pbs_ralter", "pbs_rdel", "scontrol"};
     const char *name = strrchr(argv0, '/') ? strrchr(argv0, '/') + 1 : argv0;
@@ -87,7 +74,7 @@ const char *habit_of_link(const char *argv0)
                                                      : name;
 }
 
-void habit_pass_on(struct cli *cli, const char *program, char **arguments)
+void compat_run_real(struct cli *cli, const char *program, char **arguments)
 {
     struct words folders = text_split(cli->arena, text_or_empty(getenv("PATH")), ":");
     struct stat self = {0}, other;

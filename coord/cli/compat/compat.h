@@ -1,38 +1,34 @@
-/* The commands that take the words of PBS's and Slurm's own. Each turns them into resv's flags and
- * runs resv's command. docs/scontrol-and-rsub.md has the tables. */
+/* What the commands in the syntax of PBS and Slurm share. Each reads its words into a patch, and
+ * sends that. docs/scontrol-and-rsub.md has the table. */
 #pragma once
 
 #include <time.h>
 
 #include "cli/cli.h"
+#include "patch/changes.h"
 
-/* Gives the flag, as if it had been typed. */
-__attribute__((format(printf, 3, 4))) void habit_set(struct cli *cli, enum flag flag,
-                                                     const char *format, ...);
-void habit_unset(struct cli *cli, enum flag flag);
+/* Fails the run, for what resv cannot honour. */
+_Noreturn void compat_refuse(struct cli *cli, const char *option, const char *why);
 
-/* For what resv cannot honour. */
-_Noreturn void habit_refuse(struct cli *cli, const char *option, const char *why);
+/* As field_read. A bad value fails the run, in the name of `option`. */
+void compat_read_field(struct cli *cli, const char *option, const char *field, struct words values,
+                       Patch *patch);
+void compat_read_value(struct cli *cli, const char *option, const char *field, const char *value,
+                       Patch *patch);
 
 /* Fails the run unless the local time exists exactly once. */
-int64_t habit_local_time(struct cli *cli, const char *option, struct tm fields);
+int64_t compat_local_time(struct cli *cli, const char *option, struct tm fields);
 
 /* Fails the run unless it is a length as PBS writes them. */
-int64_t habit_read_pbs_length(struct cli *cli, const char *option, const char *text);
+int64_t compat_read_pbs_length(struct cli *cli, const char *option, const char *text);
 
-/* Runs one of resv's commands, on that reservation unless `id` is NULL. */
-void habit_run(struct cli *cli, const char *verb, const char *id);
+/* If resv was run through a link named like one of those commands, the name of resv's command for
+ * it; else NULL. */
+const char *compat_verb_of_link(const char *argv0);
 
-/* If resv was run through a link named like one of those commands, the name of its own; else NULL.
- */
-const char *habit_of_link(const char *argv0);
-
-/* The natives of a survey of what others have made, with only the present time of each that
- * repeats. Warns if it may be out of date. */
-const JobReport *habit_others(struct cli *cli, const JobReport *report);
-
-/* A print_briefly for commands that print nothing when all is well. */
-void habit_print_nothing(struct cli *cli, const Record *record);
+/* The foreign reservations of a report, with only the present occurrence of each that repeats.
+ * Warns if they may be out of date. */
+const JobReport *compat_foreign_natives(struct cli *cli, const JobReport *report);
 
 /* Runs the next program of that name in PATH that is not resv. */
-_Noreturn void habit_pass_on(struct cli *cli, const char *program, char **arguments);
+_Noreturn void compat_run_real(struct cli *cli, const char *program, char **arguments);

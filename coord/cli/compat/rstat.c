@@ -15,11 +15,11 @@ static char *short_time(struct cli *cli, int64_t moment)
     localtime_r(&(time_t){cli->now}, &now);
     localtime_r(&(time_t){moment}, &then);
     int days = then.tm_yday - now.tm_yday;
-    return print_formatted(cli, moment,
-                           then.tm_year != now.tm_year                       ? "%a %b %d %Y %H:%M"
-                           : !days                                           ? "Today %H:%M"
-                           : days >= -now.tm_wday && days <= 6 - now.tm_wday ? "%a %H:%M"
-                                                                             : "%a %b %d %H:%M");
+    return format_time_as(cli->arena, moment,
+                          then.tm_year != now.tm_year                       ? "%a %b %d %Y %H:%M"
+                          : !days                                           ? "Today %H:%M"
+                          : days >= -now.tm_wday && days <= 6 - now.tm_wday ? "%a %H:%M"
+                                                                            : "%a %b %d %H:%M");
 }
 
 struct pbs_state {
@@ -70,8 +70,8 @@ static void print_in_full(struct cli *cli, const Record *record, const Slot *slo
               state_of(cli, record)->name, state_of(cli, record)->number);
     cli_print(cli,
               "reserve_start = %s\nreserve_end = %s\nreserve_duration = %" PRId64 "\nqueue = %s\n",
-              print_formatted(cli, slot->start, format), print_formatted(cli, slot->end, format),
-              length, queues_of(cli, slot));
+              format_time_as(cli->arena, slot->start, format),
+              format_time_as(cli->arena, slot->end, format), length, queues_of(cli, slot));
     cli_print(cli,
               "Resource_List.nodect = %zu\nResource_List.select = 1:host=%s\nResource_List.place = "
               "exclhost\n",
@@ -91,41 +91,27 @@ static void print_in_full(struct cli *cli, const Record *record, const Slot *slo
     cli_print(cli, "server = %s\n\n", print_shares(cli, slot));
 }
 
-/* One that somebody made in a scheduler, with the id that `resv adopt` takes. */
-static Record *as_record(struct cli *cli, char *partition, const Native *native)
+/* A reservation that somebody made in a scheduler, with the id that `resv adopt` takes. */
+static Record *foreign_record(struct cli *cli, char *partition, const Native *native)
 {
-    Record *record = PB_NEW(cli->arena, record);
-    Slot *slot = PB_NEW(cli->arena, slot);
-    Shard *shard = PB_NEW(cli->arena, shard);
+    Record *record = record_from_native(cli->arena, native, partition);
     record->id = arena_printf(cli->arena, "%s@%s", native->name, partition);
     record->creator = "-";
-    record->spec->access = native->access;
-    slot->start = native->start;
-    slot->end = native->end;
-    shard->partition = partition;
-    shard->native = native->name;
-    shard->nodes = native->nodes;
-    shard->node_count = (uint32_t)hostlist_names(cli->arena, native->nodes).count;
-    shard->claim->version = 1;
-    PB_ADD(cli->arena, slot, shards, shard);
-    PB_ADD(cli->arena, record, slots, slot);
+    record->spec->name = "";
     return record;
 }
 
-/* JSON has resv's own only. */
+/* The JSON lists only resv's own reservations. */
 static Record **list_all(struct cli *cli, size_t *count)
 {
-    Record **own = ask_list(cli, false, count), **records = NULL;
-    size_t own_count = *count;
+    Record **records = ask_list(cli, false, count);
     if (cli->json)
-        return own;
-    for (*count = 0; *count < own_count; own++)
-        ARENA_PUSH(cli->arena, records, *count, *own);
-    const Reply *reply = ask(cli, client_request(cli->arena, REQUEST__BODY_FOREIGN, ""));
+        return records;
+    const Reply *reply = ask_check(cli, client_foreign(cli_client(cli), cli->arena));
     PB_EACH (JobReport, report, reply, job_reports) {
-        const JobReport *others = habit_others(cli, report);
+        const JobReport *others = compat_foreign_natives(cli, report);
         PB_EACH (Native, native, others, natives)
-            ARENA_PUSH(cli->arena, records, *count, as_record(cli, report->partition, native));
+            ARENA_PUSH(cli->arena, records, *count, foreign_record(cli, report->partition, native));
     }
     return records;
 }
@@ -138,9 +124,7 @@ void verb_rstat(struct cli *cli)
     for (size_t i = 0; i < cli->passed_on.count; i++) {
         const char *word = cli->passed_on.items[i];
         if (word[0] != '-')
-            ARENA_PUSH(
-                cli->arena, records, count,
-                ask_record_in(cli, ask(cli, client_request(cli->arena, REQUEST__BODY_SHOW, word))));
+            ARENA_PUSH(cli->arena, records, count, ask_record(cli, word));
         else if (!word[1] || word[1 + strspn(word + 1, "BfFS")])
             cli_fail(cli, EXIT_BAD_INPUT, "usage", "unknown option '%.60s'\nusage: resv rstat %s",
                      word, cli->verb->usage);

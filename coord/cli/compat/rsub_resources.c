@@ -7,25 +7,42 @@
 #include "base/limits.h"
 #include "cli/compat/compat.h"
 
+/* The values for resv's fields that a chunk gives. */
+struct demands {
+    struct words cpus, gpus, memory, require;
+};
+
 /* PBS counts memory in bytes unless it is told a unit, and an unset flag as false. */
-static void set_demand(struct cli *cli, char *value)
+static void add_demand(struct arena *arena, struct demands *demands, char *value)
 {
     const char *name = strsep(&value, "=");
     uint64_t number = 0;
     if (text_equal(name, "ncpus") || text_equal(name, "ppn")) {
         if (!text_equal(value, "0"))
-            habit_set(cli, FLAG_CPUS, "%s", value);
+            words_add(arena, &demands->cpus, value);
     } else if (text_equal(name, "ngpus")) {
-        habit_set(cli, FLAG_GPUS, "%s", value);
+        words_add(arena, &demands->gpus, value);
     } else if (text_equal(name, "mem")) {
-        if (text_to_number(text_replace(cli->arena, value, "b", ""), INT64_MAX, &number))
-            value = arena_printf(cli->arena, "%" PRIu64 "kb", (number + 1023) / 1024);
-        habit_set(cli, FLAG_MEMORY, "%s", value);
+        if (text_to_number(text_replace(arena, value, "b", ""), INT64_MAX, &number))
+            value = arena_printf(arena, "%" PRIu64 "kb", (number + 1023) / 1024);
+        words_add(arena, &demands->memory, value);
     } else if (strcasecmp(value, "true") == 0 || strcasecmp(value, "false") == 0) {
-        habit_set(cli, FLAG_REQUIRE, "%s%s=True", name, strlen(value) == 4 ? "" : "!");
+        words_add(arena, &demands->require,
+                  arena_printf(arena, "%s%s=True", name, strlen(value) == 4 ? "" : "!"));
     } else {
-        habit_set(cli, FLAG_REQUIRE, "%s=%s", name, value);
+        words_add(arena, &demands->require, arena_printf(arena, "%s=%s", name, value));
     }
+}
+
+static void set_demands(struct cli *cli, struct words resources, Patch *patch)
+{
+    struct demands demands = {0};
+    for (size_t i = 0; i < resources.count; i++)
+        add_demand(cli->arena, &demands, resources.items[i]);
+    compat_read_field(cli, "-l ncpus", "cpus", demands.cpus, patch);
+    compat_read_field(cli, "-l ngpus", "gpus", demands.gpus, patch);
+    compat_read_field(cli, "-l mem", "memory", demands.memory, patch);
+    compat_read_field(cli, "-l select", "require", demands.require, patch);
 }
 
 /* What a chunk asks of its node, sorted. The old form, nodes=, has a host or a count first, and
@@ -41,7 +58,7 @@ static struct words read_chunk(struct cli *cli, struct words parts, bool is_old_
         if (!strchr(part, '='))
             part = arena_printf(cli->arena, "%s=True", part);
         if (text_starts(part, "vnode=") || text_starts(part, "vmem="))
-            habit_refuse(
+            compat_refuse(
                 cli, arena_printf(cli->arena, "-l select with %.*s", (int)strcspn(part, "="), part),
                 "resv books whole hosts, by ncpus, mem, ngpus, host and labels");
         /* Ranks and threads matter to a job, and not to which nodes are reserved. */
@@ -54,20 +71,22 @@ static struct words read_chunk(struct cli *cli, struct words parts, bool is_old_
     return demands;
 }
 
-static void set_nodes(struct cli *cli, struct words hosts, uint64_t chunks)
+static void set_nodes(struct cli *cli, struct words hosts, uint64_t chunks, Patch *patch)
 {
     words_sort(&hosts);
     if (hosts.count && hosts.count != chunks)
-        habit_refuse(cli, "-l select with a host for only some chunks, or several chunks on one",
-                     "name one host for every chunk, or for none");
+        compat_refuse(cli, "-l select with a host for only some chunks, or several chunks on one",
+                      "name one host for every chunk, or for none");
+    if (!chunks || chunks > HOSTS_MAX)
+        cli_bad_input(cli, "-l select: the number of chunks must be from 1 to %d", HOSTS_MAX);
     if (hosts.count)
-        habit_set(cli, FLAG_HOSTS, "%s", text_join(cli->arena, hosts.items, hosts.count, ","));
+        compat_read_field(cli, "-l select", "hosts", hosts, patch);
     else
-        habit_set(cli, FLAG_NODES, "%" PRIu64, chunks);
+        patch->need->min_nodes = patch->need->max_nodes = (uint32_t)chunks;
 }
 
 /* Returns the number of nodes: one for each chunk. */
-static uint64_t read_select(struct cli *cli, const char *select, bool is_old_form)
+static uint64_t read_select(struct cli *cli, const char *select, bool is_old_form, Patch *patch)
 {
     struct words chunks = text_split(cli->arena, select, "+"), hosts = {0};
     const char *first = NULL;
@@ -80,17 +99,17 @@ static uint64_t read_select(struct cli *cli, const char *select, bool is_old_for
             parts.items[0] = arena_printf(cli->arena, "host=%s", parts.items[0]);
         struct words demands = read_chunk(
             cli, (struct words){parts.items + counted, parts.count - counted}, is_old_form, &hosts);
-        const char *likeness = text_join(cli->arena, demands.items, demands.count, ":");
-        if (first && !text_equal(first, likeness))
-            habit_refuse(
+        const char *demands_text = text_join(cli->arena, demands.items, demands.count, ":");
+        if (first && !text_equal(first, demands_text))
+            compat_refuse(
                 cli, "-l select with chunks that differ",
                 "all nodes of a reservation meet the same demands; book one for each kind");
-        for (size_t k = 0; !first && k < demands.count; k++)
-            set_demand(cli, demands.items[k]);
-        first = likeness;
+        if (!first)
+            set_demands(cli, demands, patch);
+        first = demands_text;
         total += counted ? count : 1;
     }
-    set_nodes(cli, hosts, total);
+    set_nodes(cli, hosts, total, patch);
     return total;
 }
 
@@ -101,11 +120,11 @@ static void check_place(struct cli *cli, const char *place, uint64_t nodes)
     for (size_t i = 0; i < words.count; i++)
         if (!words_have(honoured, COUNT_OF(honoured), words.items[i]) &&
             !(text_equal(words.items[i], "pack") && nodes <= 1))
-            habit_refuse(cli, arena_printf(cli->arena, "-l place=%s", words.items[i]),
-                         "each chunk gets a whole host of its own");
+            compat_refuse(cli, arena_printf(cli->arena, "-l place=%s", words.items[i]),
+                          "each chunk gets a whole host of its own");
 }
 
-int64_t rsub_read_resources(struct cli *cli, const char *list)
+int64_t rsub_read_resources(struct cli *cli, const char *list, Patch *patch)
 {
     struct words resources = text_split(cli->arena, text_or_empty(list), ",");
     struct text loose = {.arena = cli->arena};
@@ -119,19 +138,19 @@ int64_t rsub_read_resources(struct cli *cli, const char *list)
         else if (text_starts(item, "place="))
             place = value;
         else if (text_starts(item, "walltime="))
-            walltime = habit_read_pbs_length(cli, "-l walltime", value);
+            walltime = compat_read_pbs_length(cli, "-l walltime", value);
         else if (text_starts(item, "ncpus=") || text_starts(item, "mem=") ||
                  text_starts(item, "ngpus=") || text_starts(item, "host=") ||
                  text_starts(item, "arch="))
             text_addf(&loose, ":%s", item);
         else
-            habit_refuse(cli, arena_printf(cli->arena, "-l %s", item), "resv books only nodes");
+            compat_refuse(cli, arena_printf(cli->arena, "-l %s", item), "resv books only nodes");
     }
     if (select && loose.length)
         cli_bad_input(cli, "-l %s goes inside the select", loose.bytes + 1);
     check_place(cli, place,
-                select         ? read_select(cli, strchr(select, '=') + 1, select[0] == 'n')
-                : loose.length ? read_select(cli, loose.bytes, false)
+                select         ? read_select(cli, strchr(select, '=') + 1, select[0] == 'n', patch)
+                : loose.length ? read_select(cli, loose.bytes, false, patch)
                                : 1);
     return walltime;
 }

@@ -3,6 +3,6 @@
 
 #include "cli/cli.h"
 
-/* Gives resv's flags for the nodes, or fails the run. Returns the walltime, or 0. `list` may be
- * NULL. */
-int64_t rsub_read_resources(struct cli *cli, const char *list);
+/* Puts the nodes into the patch, or fails the run. Returns the walltime, or 0. `list` may be NULL.
+ */
+int64_t rsub_read_resources(struct cli *cli, const char *list, Patch *patch);

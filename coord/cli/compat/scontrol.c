@@ -6,10 +6,13 @@
 #include <strings.h>
 
 #include "base/id.h"
+#include "cli/alter.h"
 #include "cli/ask.h"
 #include "cli/compat/compat.h"
 #include "cli/compat/scontrol_site.h"
+#include "cli/print.h"
 #include "cli/verbs.h"
+#include "plan/naming.h"
 #include "plan/record.h"
 
 bool scontrol_is_word(const char *typed, const char *word, size_t least)
@@ -22,7 +25,7 @@ static const char *key_of(struct cli *cli, const char *word)
     return arena_strndup(cli->arena, word, strcspn(word, "="));
 }
 
-/* The options that are taken and not looked at change nothing about reservations. */
+/* Those with the code 'a' are accepted and ignored: they change nothing about reservations. */
 static void read_options(struct scontrol *line)
 {
     static const struct option options[] = {{"all", no_argument, NULL, 'a'},
@@ -81,7 +84,7 @@ static enum scontrol_action action_of(struct cli *cli, const char *action, struc
                                                    : SCONTROL_OTHER;
 }
 
-struct scontrol scontrol_read(struct cli *cli)
+static struct scontrol read_line(struct cli *cli)
 {
     struct scontrol line = {cli, .cluster = getenv("SLURM_CLUSTERS")};
     read_options(&line);
@@ -119,25 +122,37 @@ static bool has_native(const Record *record, const char *name)
     return false;
 }
 
-/* Adopted natives keep their names, which need not be their reservation's. */
-static Record *find_by_native(struct scontrol *line, const char *name)
+/* Adopted natives keep their names, which need not be their reservation's. `named` has the name as
+ * its own, and may be NULL. */
+static Record *find_by_native(struct scontrol *line, const char *name, Record *named)
 {
-    size_t count = 0;
-    Record **records = ask_list(line->cli, false, &count);
-    scontrol_job_reports(line);
-    for (size_t i = 0; i < count; i++)
-        if (has_native(records[i], name) && scontrol_covers_record(line, records[i]) &&
-            text_equal(scontrol_name(line, records[i]), name))
-            return records[i];
-    return NULL;
+    struct cli *cli = line->cli;
+    struct site_list list = client_list(cli_client(cli), cli->arena, false, cli->now);
+    struct records all = ask_check_list(cli, list), found = {0};
+    scontrol_foreign(line);
+    if (named)
+        ARENA_PUSH(cli->arena, found.items, found.count, named);
+    for (size_t i = 0; i < all.count; i++) {
+        Record *record = all.items[i];
+        if (has_native(record, name) && scontrol_covers_record(line, record) &&
+            text_equal(scontrol_name(line, record), name) &&
+            !(named && text_equal(named->id, record->id)))
+            ARENA_PUSH(cli->arena, found.items, found.count, record);
+    }
+    found.count = naming_resolve(found.items, found.count, list.reply->caller);
+    if (found.count > 1)
+        cli_fail(cli, EXIT_BAD_INPUT, "ambiguous_name",
+                 "both %s and %s are called %.80s; give one of these ids, or a cluster with -M",
+                 found.items[0]->id, found.items[1]->id, name);
+    return found.count ? found.items[0] : NULL;
 }
 
 static Record *find_by_name(struct scontrol *line, const char *name)
 {
     struct cli *cli = line->cli;
     char id[ID_LENGTH_MAX + 1];
-    const Reply *reply = ask_and_see(
-        cli, client_request(cli->arena, REQUEST__BODY_SHOW, id_of_native(name, id) ? id : name));
+    const Reply *reply =
+        client_show(cli_client(cli), cli->arena, id_of_native(name, id) ? id : name);
     if (reply->failure->status && !text_equal(reply->failure->code, "not_found"))
         cli_fail_as(cli, reply);
     Record *record = reply->failure->status ? NULL : ask_record_in(cli, reply);
@@ -152,7 +167,10 @@ static Record *find_by_name(struct scontrol *line, const char *name)
 Record *scontrol_find(struct scontrol *line, const char *name)
 {
     Record *record = name[0] ? find_by_name(line, name) : NULL;
-    return record ? record : find_by_native(line, name);
+    /* Any user can book a name, so theirs must not hide a native that had it before. */
+    bool may_hide = record && record->creator_role == CREATOR_ROLE__SELF_SERVICE &&
+                    text_equal(name, record->spec->name);
+    return record && !may_hide ? record : find_by_native(line, name, record);
 }
 
 bool scontrol_is_taken(struct cli *cli, const char *name)
@@ -163,12 +181,12 @@ bool scontrol_is_taken(struct cli *cli, const char *name)
 static void check_is_not_foreign(struct scontrol *line, const char *name)
 {
     struct cli *cli = line->cli;
-    PB_EACH (JobReport, report, scontrol_job_reports(line), job_reports) {
+    PB_EACH (JobReport, report, scontrol_foreign(line), job_reports) {
         PB_EACH (Native, native, report, natives) {
             if (!text_equal(native->name, name) || !scontrol_covers(line, report->partition))
                 continue;
             if (cli->link)
-                habit_pass_on(cli, "scontrol", cli->link);
+                compat_run_real(cli, "scontrol", cli->link);
             cli_fail(cli, EXIT_REFUSED, "not_found",
                      "%.80s was made in %s's scheduler, not by resv; change it there, or take it "
                      "over with 'resv adopt %.80s@%s'",
@@ -188,10 +206,10 @@ Record *scontrol_find_own(struct scontrol *line, const char *name)
     }
     struct words partitions = record_partitions(cli->arena, record);
     if (line->cluster && partitions.count > 1)
-        habit_refuse(cli, arena_printf(cli->arena, "-M %s", line->cluster),
-                     arena_printf(cli->arena,
-                                  "%s has nodes in %s, and changes as a whole; leave -M out", name,
-                                  text_join(cli->arena, partitions.items, partitions.count, ", ")));
+        compat_refuse(
+            cli, arena_printf(cli->arena, "-M %s", line->cluster),
+            arena_printf(cli->arena, "%s has nodes in %s, and changes as a whole; leave -M out",
+                         name, text_join(cli->arena, partitions.items, partitions.count, ", ")));
     return record;
 }
 
@@ -201,19 +219,19 @@ static const char *named_one(const struct scontrol *line)
     const char *value = strchr(line->words.items[0], '=');
     size_t most = value ? 1 : 2;
     if (line->words.count > most)
-        habit_refuse(line->cli, line->words.items[most], "name one reservation");
+        compat_refuse(line->cli, line->words.items[most], "name one reservation");
     return value ? value + 1 : line->words.count > 1 ? line->words.items[1] : NULL;
 }
 
 void verb_scontrol(struct cli *cli)
 {
-    struct scontrol line = scontrol_read(cli);
+    struct scontrol line = read_line(cli);
     if (!line.action && cli->link)
-        habit_pass_on(cli, "scontrol", cli->link);
+        compat_run_real(cli, "scontrol", cli->link);
     if (!line.action || (line.action == SCONTROL_DELETE && !named_one(&line)))
         cli_fail(cli, EXIT_BAD_INPUT, "usage", "usage: resv scontrol %s", cli->verb->usage);
     if (line.refused)
-        habit_refuse(cli, line.refused, "resv has nothing like it");
+        compat_refuse(cli, line.refused, "resv has nothing like it");
     if (line.action == SCONTROL_CREATE) {
         scontrol_create(&line);
     } else if (line.action == SCONTROL_UPDATE) {
@@ -221,7 +239,7 @@ void verb_scontrol(struct cli *cli)
     } else if (line.action == SCONTROL_SHOW) {
         scontrol_show(&line, named_one(&line));
     } else {
-        cli->print_briefly = habit_print_nothing;
-        habit_run(cli, "delete", scontrol_find_own(&line, named_one(&line))->id);
+        const Record *record = scontrol_find_own(&line, named_one(&line));
+        print_outcome_briefly(cli, alter_delete(cli, record->id, JOB_POLICY__REFUSE), "");
     }
 }

@@ -1,4 +1,4 @@
-/* scontrol: Slurm's words for reservations. Every function here may fail the run. */
+/* scontrol: Slurm's syntax for reservations. Every function here may fail the run. */
 #pragma once
 
 #include "cli/cli.h"
@@ -17,11 +17,9 @@ struct scontrol {
     const char *cluster; /* the partition that -M names, or NULL */
     const char *refused; /* an option that resv cannot honour, or NULL */
     bool one_line, is_quiet;
-    const Reply *job_reports, *nodes; /* NULL until scontrol_site.h asks for them */
+    const Reply *foreign, *nodes; /* NULL until scontrol_site.h asks for them */
+    Patch *patch;                 /* what a create or an update asks for so far */
 };
-
-/* Of cli->passed_on. */
-struct scontrol scontrol_read(struct cli *cli);
 
 /* Slurm takes any start of a word that is long enough, in any case. */
 bool scontrol_is_word(const char *typed, const char *word, size_t least);

@@ -5,28 +5,24 @@
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "cli/ask.h"
-#include "cli/book.h"
 #include "cli/compat/compat.h"
 #include "cli/compat/scontrol_site.h"
+#include "client/create.h"
 #include "plan/record.h"
 
-bool place_says_all(const struct settings *settings)
+static bool says_all(const struct settings *settings)
 {
     return settings->nodes && strcasecmp(settings->nodes, "ALL") == 0;
 }
 
-const Reply *place_try(struct cli *cli, bool is_maintenance, const Slot *slot)
+const Reply *place_dry_run(struct cli *cli, const Patch *patch, bool is_maintenance,
+                           const Slot *slot)
 {
-    Request *request = client_request(cli->arena, REQUEST__BODY_CREATE, "");
-    Create *create = request->create = PB_NEW(cli->arena, create);
-    request->dry_run = true;
-    create->spec = book_spec(cli, is_maintenance);
-    create->spec->kind = is_maintenance ? KIND__MAINTENANCE : KIND__ADVANCE;
-    create->spec->series = PB_NEW(cli->arena, series);
-    PB_ADD(cli->arena, create, slots, PB_NEW(cli->arena, slot));
-    create->slots[0]->start = MAX(slot->start, cli->now);
-    create->slots[0]->end = slot->end;
-    return ask_and_see(cli, request);
+    struct order order = {pb_copy(cli->arena, patch), is_maintenance};
+    order.patch->spec->rule->is_set = false;
+    order.patch->start = MAX(slot->start, cli->now);
+    order.patch->end = slot->end;
+    return client_book(cli_client(cli), cli->arena, &order, cli->now, true);
 }
 
 static bool lacks_room(const Reply *reply)
@@ -34,17 +30,26 @@ static bool lacks_room(const Reply *reply)
     return text_equal(reply->failure->code, "does_not_fit");
 }
 
-static void set_hosts(struct cli *cli, const char *partition, struct words hosts)
+static void set_selection(struct scontrol *line, struct selection selection)
 {
-    if (hosts.count)
-        habit_set(cli, FLAG_HOSTS, "%s%s%s", partition, partition[0] ? ":" : "",
-                  hostlist_fold(cli->arena, hosts, HOSTLIST_SHORT));
+    selection_to_change(line->cli->arena, &selection, line->patch->need);
 }
 
-static void set_selection(struct cli *cli, struct selection selection)
+static void set_count(struct scontrol *line, uint32_t count)
 {
-    for (size_t i = 0; i < selection.count; i++)
-        set_hosts(cli, selection.groups[i].partition, selection.groups[i].hosts);
+    line->patch->need->min_nodes = line->patch->need->max_nodes = count;
+}
+
+/* NULL leaves the queue as it is. */
+static void set_queue(struct scontrol *line, const char *queue)
+{
+    line->patch->need->queue->is_set = queue != NULL;
+    line->patch->need->queue->value = text_or_empty(queue);
+}
+
+static void keep_to_cluster(struct scontrol *line)
+{
+    compat_read_value(line->cli, "-M", "partitions", line->cluster, line->patch);
 }
 
 /* Every node of the queue, or else of the cluster or the site. */
@@ -53,7 +58,7 @@ static void take_all(struct scontrol *line, const char *queue, bool is_maintenan
     struct cli *cli = line->cli;
     const Reply *reply = scontrol_nodes(line);
     if (queue) {
-        set_selection(cli, scontrol_hosts_in(line, scontrol_home(line, queue), queue));
+        set_selection(line, scontrol_hosts_in(line, scontrol_home(line, queue), queue));
         return;
     }
     PB_EACH (char, peer, reply, silent)
@@ -63,10 +68,10 @@ static void take_all(struct scontrol *line, const char *queue, bool is_maintenan
     PB_EACH (PartitionNodes, nodes, reply, partitions)
         PB_EACH (NodeUse, use, nodes, uses)
             if (use->group->pool[0] && !is_maintenance && scontrol_covers(line, nodes->partition))
-                habit_refuse(cli, "Nodes=ALL",
-                             "resv would start every cloud node; add PartitionName, or list the "
-                             "nodes");
-    set_selection(cli, scontrol_hosts_in(line, line->cluster, NULL));
+                compat_refuse(cli, "Nodes=ALL",
+                              "resv would start every cloud node; add PartitionName, or list the "
+                              "nodes");
+    set_selection(line, scontrol_hosts_in(line, line->cluster, NULL));
 }
 
 static bool is_in_default_queues(struct scontrol *line, const Slot *slot)
@@ -84,8 +89,8 @@ static bool is_in_default_queues(struct scontrol *line, const Slot *slot)
 }
 
 /* The default queue of this cluster, or if that is too full, those of several. Their names may
- * differ, which no --queue can say, so it is left to resv's preference for them and then checked.
- */
+ * differ, and a need has only one queue. So resv, which prefers them, chooses, and its choice is
+ * checked. */
 static void keep_to_default_queues(struct scontrol *line, const Slot *slot)
 {
     struct cli *cli = line->cli;
@@ -93,13 +98,13 @@ static void keep_to_default_queues(struct scontrol *line, const Slot *slot)
         line, line->cluster ? line->cluster : cli_config(cli)->core.partition);
     if (!queue)
         return;
-    habit_set(cli, FLAG_QUEUE, "%s", queue);
-    if (line->cluster || !lacks_room(place_try(cli, false, slot)))
+    set_queue(line, queue);
+    if (line->cluster || !lacks_room(place_dry_run(cli, line->patch, false, slot)))
         return;
-    habit_unset(cli, FLAG_QUEUE);
-    const Reply *reply = place_try(cli, false, slot);
+    set_queue(line, NULL);
+    const Reply *reply = place_dry_run(cli, line->patch, false, slot);
     if (reply->failure->status || !is_in_default_queues(line, ask_record_in(cli, reply)->slots[0]))
-        habit_set(cli, FLAG_QUEUE, "%s", queue);
+        set_queue(line, queue);
 }
 
 static void add_up_to(struct cli *cli, struct words *hosts, const char *more, uint32_t count)
@@ -115,11 +120,11 @@ static void add_free_hosts(struct scontrol *line, const char *home, const Slot *
                            uint32_t count, struct words *hosts)
 {
     struct cli *cli = line->cli;
-    habit_set(cli, FLAG_NODES, "1-%zu", count - hosts->count);
-    habit_set(cli, FLAG_PARTITIONS, "%s", home);
-    const Reply *reply = place_try(cli, false, slot);
-    habit_unset(cli, FLAG_NODES);
-    habit_unset(cli, FLAG_PARTITIONS);
+    Patch *trial = pb_copy(cli->arena, line->patch);
+    trial->need->min_nodes = 1;
+    trial->need->max_nodes = count - (uint32_t)hosts->count;
+    compat_read_value(cli, "-M", "partitions", home, trial);
+    const Reply *reply = place_dry_run(cli, trial, false, slot);
     if (!reply->failure->status)
         add_up_to(cli, hosts, ask_record_in(cli, reply)->slots[0]->shards[0]->nodes, count);
 }
@@ -132,10 +137,10 @@ static void choose_hosts(struct scontrol *line, const char *home, const char *qu
     struct cli *cli = line->cli;
     hosts.count = MIN(hosts.count, count);
     if (queue)
-        habit_set(cli, FLAG_QUEUE, "%s", queue);
+        set_queue(line, queue);
     if (hosts.count < count)
         add_free_hosts(line, home, slot, count, &hosts);
-    for (int rank = 0; rank < 3 && !cli_has(cli, FLAG_REQUIRE); rank++)
+    for (int rank = 0; rank < 3 && !line->patch->need->require->is_set; rank++)
         PB_EACH (PartitionNodes, nodes, scontrol_nodes(line), partitions)
             PB_EACH (NodeUse, use, nodes, uses)
                 if (text_equal(nodes->partition, home) &&
@@ -146,7 +151,7 @@ static void choose_hosts(struct scontrol *line, const char *home, const char *qu
         cli_fail(cli, EXIT_REFUSED, "does_not_fit",
                  "NodeCnt=%u: %s has only %zu such nodes%s%s; ask for fewer, or list them", count,
                  home, hosts.count, queue ? " in the queue " : "", text_or_empty(queue));
-    set_hosts(cli, home, hosts);
+    set_selection(line, (struct selection){&(struct selected){pb_text(home), hosts}, 1, count});
 }
 
 static struct selection read_hosts(struct cli *cli, const char *list)
@@ -162,13 +167,13 @@ static struct selection read_hosts(struct cli *cli, const char *list)
 
 static void check_agreement(struct cli *cli, const struct settings *settings, const char *queue)
 {
-    bool is_list = settings->nodes && text_is_word_character(settings->nodes[0], "[") &&
-                   !place_says_all(settings);
+    bool is_list =
+        settings->nodes && text_is_word_character(settings->nodes[0], "[") && !says_all(settings);
     if (settings->nodes && settings->node_count &&
         !(is_list && read_hosts(cli, settings->nodes).total == settings->node_count))
-        habit_refuse(cli, "NodeCnt", "give Nodes or NodeCnt, not both");
-    if (settings->whole_queue && !(queue && place_says_all(settings)))
-        habit_refuse(cli, settings->whole_queue, "it goes with PartitionName and Nodes=ALL");
+        compat_refuse(cli, "NodeCnt", "give Nodes or NodeCnt, not both");
+    if (settings->whole_queue && !(queue && says_all(settings)))
+        compat_refuse(cli, settings->whole_queue, "it goes with PartitionName and Nodes=ALL");
 }
 
 void place_new(struct scontrol *line, const struct settings *settings, Slot *slot)
@@ -186,20 +191,18 @@ void place_new(struct scontrol *line, const struct settings *settings, Slot *slo
                      settings->node_count, (struct words){0});
         return;
     }
-    if (queue)
-        habit_set(cli, FLAG_QUEUE, "%s", queue);
-    if (line->cluster)
-        habit_set(cli, FLAG_PARTITIONS, "%s", line->cluster);
-    if (settings->nodes && !place_says_all(settings)) {
-        habit_set(cli, FLAG_HOSTS, "%s", settings->nodes);
+    set_queue(line, queue);
+    keep_to_cluster(line);
+    if (settings->nodes && !says_all(settings)) {
+        set_selection(line, read_hosts(cli, settings->nodes));
     } else if (settings->node_count) {
-        habit_set(cli, FLAG_NODES, "%u", settings->node_count);
+        set_count(line, settings->node_count);
         if (!queue)
             keep_to_default_queues(line, slot);
     } else if (queue || !settings->maintenance) {
         take_all(line, queue, settings->maintenance);
-    } else if (!line->cluster) {
-        habit_set(cli, FLAG_ALL, "%s", "");
+    } else {
+        line->patch->need->whole = true;
     }
 }
 
@@ -262,7 +265,7 @@ static struct selection edit_hosts(struct scontrol *line, const Slot *slot, cons
         hosts.total += given.total;
     }
     if (!hosts.total)
-        habit_refuse(cli, "Nodes", "no node would be left; delete the reservation");
+        compat_refuse(cli, "Nodes", "no node would be left; delete the reservation");
     return hosts;
 }
 
@@ -281,10 +284,10 @@ static void settle_queue(struct scontrol *line, const struct settings *settings,
     const char *queue = settings->queue ? settings->queue : spec->need->filter->queue;
     bool fits = !queue[0] || lies_in(line, hosts, queue);
     if (settings->queue && !fits)
-        habit_refuse(cli, arena_printf(cli->arena, "PartitionName=%s", queue),
-                     "not all of the nodes are in that queue; give Nodes that are");
+        compat_refuse(cli, arena_printf(cli->arena, "PartitionName=%s", queue),
+                      "not all of the nodes are in that queue; give Nodes that are");
     if (settings->queue || !fits)
-        habit_set(cli, FLAG_QUEUE, "%s", fits ? queue : "");
+        set_queue(line, fits ? queue : "");
 }
 
 /* New nodes come from the queue that it has. */
@@ -296,45 +299,43 @@ static void resize(struct scontrol *line, const struct settings *settings, const
     const char *queue = settings->queue ? settings->queue : spec->need->filter->queue;
     if (!queue[0] && only && only->n_queues == 1)
         queue = only->queues[0];
-    habit_unset(cli, FLAG_QUEUE);
+    set_queue(line, NULL);
     if (spec->kind != KIND__MAINTENANCE) {
-        habit_set(cli, FLAG_NODES, "%u", count);
-        habit_set(cli, FLAG_QUEUE, "%s", queue);
-        if (line->cluster)
-            habit_set(cli, FLAG_PARTITIONS, "%s", line->cluster);
+        set_count(line, count);
+        set_queue(line, queue);
+        keep_to_cluster(line);
     } else if (only) {
         choose_hosts(line, only->partition,
                      queue[0] ? queue : scontrol_default_queue(line, only->partition), slot, count,
                      hosts_of(cli, slot).groups[0].hosts);
-        habit_unset(cli, FLAG_QUEUE);
+        set_queue(line, NULL);
     } else {
-        habit_refuse(cli, "NodeCnt", "this maintenance is in several clusters; give Nodes");
+        compat_refuse(cli, "NodeCnt", "this maintenance is in several clusters; give Nodes");
     }
 }
 
-void place_anew(struct scontrol *line, const struct settings *settings, const Spec *spec,
-                Slot *slot)
+void place_update(struct scontrol *line, const struct settings *settings, const Spec *spec,
+                  Slot *slot)
 {
     struct cli *cli = line->cli;
     const char *nodes = settings->nodes,
                *queue = settings->queue ? settings->queue : spec->need->filter->queue;
     check_agreement(cli, settings, queue[0] ? queue : NULL);
-    if (place_says_all(settings)) {
+    if (says_all(settings)) {
         /* Without the flag, Slurm's ALL depends on whether the reservation had it before. */
         if (queue[0] && !settings->whole_queue && (settings->queue || need_is_named(spec->need)))
-            habit_refuse(cli, "Nodes=ALL",
-                         "add Flags=PART_NODES for all of its queue, or PartitionName= for all "
-                         "nodes");
+            compat_refuse(cli, "Nodes=ALL",
+                          "add Flags=PART_NODES for all of its queue, or PartitionName= for all "
+                          "nodes");
         queue = settings->whole_queue ? queue : "";
         take_all(line, queue[0] ? queue : NULL, spec->kind == KIND__MAINTENANCE);
-        habit_set(cli, FLAG_QUEUE, "%s", queue);
+        set_queue(line, queue);
     } else if (nodes && nodes[0]) {
         struct selection hosts =
             strchr("+-", nodes[0]) ? edit_hosts(line, slot, nodes) : read_hosts(cli, nodes);
-        set_selection(cli, hosts);
+        set_selection(line, hosts);
         settle_queue(line, settings, spec, hosts);
-        if (line->cluster)
-            habit_set(cli, FLAG_PARTITIONS, "%s", line->cluster);
+        keep_to_cluster(line);
     } else {
         if (settings->queue)
             settle_queue(line, settings, spec, hosts_of(cli, slot));

@@ -1,6 +1,5 @@
 #include "cli/compat/scontrol_settings.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -30,20 +29,20 @@ static int64_t read_time(struct cli *cli, const char *key, const char *text)
 {
     struct tm now, fields;
     int64_t moment = 0;
-    if (habit_slurm_moment(text, cli->now, &moment))
+    if (compat_slurm_moment(text, cli->now, &moment))
         return moment;
-    if (!habit_slurm_time(text, *localtime_r(&(time_t){cli->now}, &now), &fields))
+    if (!compat_slurm_time(text, *localtime_r(&(time_t){cli->now}, &now), &fields))
         cli_bad_input(
             cli,
             "bad %s '%.60s': write YYYY-MM-DD[THH:MM[:SS]], HH:MM, MM/DD[/YY], or now+COUNTunits",
             key, text);
-    return MAX(habit_local_time(cli, key, fields), 1);
+    return MAX(compat_local_time(cli, key, fields), 1);
 }
 
 static int64_t read_length(struct cli *cli, const char *key, const char *text)
 {
     int64_t seconds = 0;
-    if (!habit_slurm_length(text, &seconds))
+    if (!compat_slurm_length(text, &seconds))
         cli_bad_input(cli,
                       "bad %s '%.60s': write minutes, minutes:seconds, hours:minutes:seconds or "
                       "days-hours[:minutes[:seconds]]",
@@ -58,7 +57,7 @@ static bool read_repeat(struct cli *cli, struct settings *settings, const char *
         if (!scontrol_is_word(name, REPEATS[i][0], 1))
             continue;
         if (settings->repeat && settings->repeat != REPEATS[i][1])
-            habit_refuse(cli, typed, "a reservation repeats in one way only");
+            compat_refuse(cli, typed, "a reservation repeats in one way only");
         settings->repeat = REPEATS[i][1];
         settings->repeats = typed;
         return true;
@@ -82,12 +81,13 @@ static void read_flag(struct cli *cli, struct settings *settings, char *flag, bo
     if (scontrol_is_word(name, "PURGE_COMP", 2)) {
         int64_t idle = flag ? read_length(cli, "PURGE_COMP", flag) : PURGE_DEFAULT;
         if (!idle && !removes)
-            habit_refuse(cli, typed, "give a time of a second or more");
-        settings->release_idle = arena_printf(cli->arena, "%" PRId64 "s", removes ? 0 : idle);
+            compat_refuse(cli, typed, "give a time of a second or more");
+        settings->release_idle = removes ? 0 : idle;
+        settings->has_release_idle = true;
         return;
     }
     if (removes)
-        habit_refuse(cli, typed, "only PURGE_COMP can be taken away; book a new reservation");
+        compat_refuse(cli, typed, "only PURGE_COMP can be taken away; book a new reservation");
     for (size_t i = 0; !flag && i < COUNT_OF(plain); i++) {
         if (scontrol_is_word(name, plain[i].name, plain[i].least)) {
             *plain[i].place = typed;
@@ -95,7 +95,7 @@ static void read_flag(struct cli *cli, struct settings *settings, char *flag, bo
         }
     }
     if (flag || !read_repeat(cli, settings, name, typed))
-        habit_refuse(cli, typed, "resv has nothing like it");
+        compat_refuse(cli, typed, "resv has nothing like it");
 }
 
 /* A sign holds for the flags after it too. */
@@ -114,7 +114,7 @@ static void read_names(struct cli *cli, const char **place, struct setting setti
 {
     char separator[] = {',', setting.sign, '\0'};
     if (*place)
-        habit_refuse(cli, setting.word, "the key is given twice; give one list");
+        compat_refuse(cli, setting.word, "the key is given twice; give one list");
     *place = arena_printf(cli->arena, "%s%s", separator + 1,
                           text_replace(cli->arena, setting.value, ",", separator));
 }
@@ -124,7 +124,7 @@ static uint32_t read_count(struct cli *cli, const char *word, const char *text)
     size_t digits = strspn(text, "0123456789");
     uint64_t count = MIN(strtoull(text, NULL, 10), HOSTS_MAX + 1);
     if (!digits || (text[digits] && strcasecmp(text + digits, "k") != 0))
-        habit_refuse(cli, word, "give one number of nodes");
+        compat_refuse(cli, word, "give one number of nodes");
     count *= text[digits] ? 1024 : 1;
     if (!count || count > HOSTS_MAX)
         cli_bad_input(cli, "%.60s: the number of nodes must be from 1 to %d", word, HOSTS_MAX);
@@ -137,9 +137,9 @@ static void read_duration(struct cli *cli, struct settings *settings, struct set
     settings->length = (read_length(cli, "Duration", setting.value) + MINUTE - 1) / MINUTE * MINUTE;
     settings->length_sign = setting.sign == '+' ? 1 : setting.sign ? -1 : 0;
     if (!settings->length && !setting.sign)
-        habit_refuse(cli, setting.word, "give a minute or more, or UNLIMITED for a year");
+        compat_refuse(cli, setting.word, "give a minute or more, or UNLIMITED for a year");
     if (setting.sign && !text_is_digit(setting.value[0]))
-        habit_refuse(cli, setting.word, "give the whole new value");
+        compat_refuse(cli, setting.word, "give the whole new value");
 }
 
 /* The keys that take += and -= too. Returns whether it is one. */
@@ -182,10 +182,10 @@ static void read_plain(struct cli *cli, struct settings *settings, struct settin
     else if (scontrol_is_word(key, "Features", 2) && !strpbrk(value, "|[*(!"))
         settings->features = text_replace(cli->arena, value, "&", ",");
     else
-        habit_refuse(cli, setting.word,
-                     scontrol_is_word(key, "Features", 2)
-                         ? "features can only be joined with &"
-                         : "resv books whole nodes, and nothing else");
+        compat_refuse(cli, setting.word,
+                      scontrol_is_word(key, "Features", 2)
+                          ? "features can only be joined with &"
+                          : "resv books whole nodes, and nothing else");
 }
 
 struct settings settings_read(const struct scontrol *line)
@@ -209,7 +209,7 @@ struct settings settings_read(const struct scontrol *line)
         if (read_editable(cli, &settings, setting))
             continue;
         if (setting.sign)
-            habit_refuse(cli, word, "give the whole new value");
+            compat_refuse(cli, word, "give the whole new value");
         read_plain(cli, &settings, setting);
     }
     return settings;
@@ -247,11 +247,11 @@ static void edit_names(struct cli *cli, struct words *names, const char *key, co
         bool is_signed = item[0] == '+' || item[0] == '-';
         char *name = spell(cli, key, item + is_signed);
         if (item[0] == '-' && !words_have(names->items, names->count, name))
-            habit_refuse(cli, typed,
-                         "it is not in the list; list those who are admitted, not those who are "
-                         "not");
+            compat_refuse(cli, typed,
+                          "it is not in the list; list those who are admitted, not those who are "
+                          "not");
         if (is_signed == replaces)
-            habit_refuse(cli, typed, "give every name a sign, or none");
+            compat_refuse(cli, typed, "give every name a sign, or none");
         words_add(cli->arena, item[0] == '-' ? &removed : &added, name);
     }
     for (size_t i = 0; i < names->count; i++)
@@ -262,7 +262,8 @@ static void edit_names(struct cli *cli, struct words *names, const char *key, co
     *names = kept;
 }
 
-static void apply_access(struct cli *cli, const struct settings *settings, const Access *before)
+static void apply_access(struct cli *cli, const struct settings *settings, const Access *before,
+                         SpecChange *change)
 {
     struct words users = PB_WORDS(before, users), accounts = PB_WORDS(before, accounts);
     edit_names(cli, &users, "Users", settings->users);
@@ -270,31 +271,23 @@ static void apply_access(struct cli *cli, const struct settings *settings, const
     edit_names(cli, &accounts, "Accounts", settings->accounts);
     if (!users.count && !accounts.count)
         cli_bad_input(cli, "a reservation needs Users, Groups or Accounts");
-    if (users.count || before->n_users)
-        habit_set(cli, FLAG_USERS, "%s", text_join(cli->arena, users.items, users.count, ","));
-    if (accounts.count || before->n_accounts)
-        habit_set(cli, FLAG_ACCOUNTS, "%s",
-                  text_join(cli->arena, accounts.items, accounts.count, ","));
+    patch_set_list(change->users, users);
+    patch_set_list(change->accounts, accounts);
 }
 
 void settings_apply(struct cli *cli, const struct settings *settings, const Spec *before,
-                    bool names_hosts)
+                    bool names_hosts, Patch *patch)
 {
     if (settings->overlaps && !settings->maintenance && before->kind != KIND__MAINTENANCE)
-        habit_refuse(cli, settings->overlaps, "only maintenance goes over other reservations");
+        compat_refuse(cli, settings->overlaps, "only maintenance goes over other reservations");
     if (names_hosts ? settings->replaces_nodes : settings->keeps_nodes)
-        habit_refuse(cli, names_hosts ? settings->replaces_nodes : settings->keeps_nodes,
-                     "resv replaces the nodes of a NodeCnt, and never those of Nodes or of "
-                     "maintenance");
-    apply_access(cli, settings, before->access);
-    const struct {
-        enum flag flag;
-        const char *value;
-    } values[] = {{FLAG_REQUIRE, settings->features},
-                  {FLAG_REASON, settings->comment},
-                  {FLAG_REPEAT, settings->repeat},
-                  {FLAG_RELEASE_IDLE, settings->release_idle}};
-    for (size_t i = 0; i < COUNT_OF(values); i++)
-        if (values[i].value)
-            habit_set(cli, values[i].flag, "%s", values[i].value);
+        compat_refuse(cli, names_hosts ? settings->replaces_nodes : settings->keeps_nodes,
+                      "resv replaces the nodes of a NodeCnt, and never those of Nodes or of "
+                      "maintenance");
+    apply_access(cli, settings, before->access, patch->spec);
+    compat_read_value(cli, "Features", "require", settings->features, patch);
+    compat_read_value(cli, "Comment", "reason", settings->comment, patch);
+    compat_read_value(cli, "Flags", "repeat", settings->repeat, patch);
+    if (settings->has_release_idle)
+        patch_set_number(patch->spec->release_idle, (uint64_t)settings->release_idle);
 }

@@ -11,8 +11,9 @@ struct settings {
     int64_t start, end, length;
     int length_sign;                       /* 1 for +=, -1 for -= */
     const char *users, *groups, *accounts; /* += and -= put their sign before each name */
-    const char *repeat;                    /* a rule for --repeat */
-    const char *release_idle;              /* a length for --release-idle */
+    const char *repeat;                    /* a rule */
+    int64_t release_idle;
+    bool has_release_idle;
     /* Flags, each as "Flags=WORD" for a refusal to name. */
     const char *maintenance, *ignores_jobs, *overlaps, *whole_queue, *keeps_nodes, *replaces_nodes,
         *repeats;
@@ -25,7 +26,7 @@ struct settings settings_read(const struct scontrol *line);
 /* The flag that stands for a series' rule, or NULL if Slurm has none. */
 const char *settings_flag_of_rule(struct cli *cli, const char *rule);
 
-/* Refuses flags that do not go with the kind of reservation, and gives resv's flags for all but the
- * window and the nodes. `before` is empty for a create. */
+/* Refuses flags that do not go with the kind of reservation, and puts all but the window and
+ * the nodes into the patch. `before` is empty for a create. */
 void settings_apply(struct cli *cli, const struct settings *settings, const Spec *before,
-                    bool names_hosts);
+                    bool names_hosts, Patch *patch);

@@ -100,7 +100,7 @@ static const char *show_time(struct cli *cli, const char *seconds)
         format = relative_format(cli->now, (int64_t)moment);
     else if (!strchr(format, '%') || strlen(format) > TIME_FORMAT_MAX)
         format = "%FT%T";
-    return print_formatted(cli, (int64_t)moment, format);
+    return format_time_as(cli->arena, (int64_t)moment, format);
 }
 
 void sheet_print(struct cli *cli, struct sheet sheet, bool one_line)
@@ -139,7 +139,7 @@ static uint64_t number_in(struct sheet sheet, const char *key)
 static uint64_t seconds_in(const char *length)
 {
     int64_t seconds = 0;
-    return habit_slurm_length(length, &seconds) ? (uint64_t)seconds : 0;
+    return compat_slurm_length(length, &seconds) ? (uint64_t)seconds : 0;
 }
 
 static void put_flags(struct arena *arena, json_object *json, struct sheet sheet)

@@ -36,7 +36,7 @@ struct extent {
 };
 
 /* NULL if its Slurm shows no such native. */
-static const char *slurms_line(struct listing *listing, const Shard *shard)
+static const char *line_from_slurm(struct listing *listing, const Shard *shard)
 {
     struct arena *arena = listing->line->cli->arena;
     const char *start = arena_printf(arena, "ReservationName=%s StartTime=", shard->native);
@@ -78,7 +78,7 @@ static void add_shard(struct listing *listing, const Shard *shard, struct extent
                       const char **layout)
 {
     struct arena *arena = listing->line->cli->arena;
-    const char *text = slurms_line(listing, shard);
+    const char *text = line_from_slurm(listing, shard);
     struct sheet native = sheet_read(arena, text_or_empty(text));
     const char *cpus = strstr(sheet_get(native, "TRES"), "cpu="),
                *queue = text ? sheet_get(native, "PartitionName")
@@ -190,13 +190,13 @@ static void add_foreign(struct listing *listing, const JobReport *report, const 
     ARENA_PUSH(cli->arena, listing->sheets, listing->count, sheet);
 }
 
-static void add_foreigners(struct listing *listing, const char *name)
+static void add_all_foreign(struct listing *listing, const char *name)
 {
-    const Reply *reply = scontrol_job_reports(listing->line);
+    const Reply *reply = scontrol_foreign(listing->line);
     PB_EACH (JobReport, report, reply, job_reports) {
         if (!scontrol_covers(listing->line, report->partition))
             continue;
-        const JobReport *others = habit_others(listing->line->cli, report);
+        const JobReport *others = compat_foreign_natives(listing->line->cli, report);
         PB_EACH (Native, native, others, natives)
             if (!name || text_equal(name, native->name))
                 add_foreign(listing, report, native);
@@ -226,12 +226,12 @@ void scontrol_show(struct scontrol *line, const char *name)
         print_records(line, records, count);
         return;
     }
-    scontrol_job_reports(line);
+    scontrol_foreign(line);
     for (size_t i = 0; i < count; i++)
         if (scontrol_covers_record(line, records[i]))
             add_record(&listing, records[i]);
     if (!named)
-        add_foreigners(&listing, name);
+        add_all_foreign(&listing, name);
     if (cli->json) {
         sheet_print_json(cli, listing.sheets, listing.count);
         return;

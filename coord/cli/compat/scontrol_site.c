@@ -6,21 +6,21 @@
 #include "cli/submit/batch.h"
 #include "plan/record.h"
 
-#define SLURM_PATIENCE_MS 10000
+#define SLURM_TIMEOUT_MS 10000
 #define SLURM_OUTPUT_MAX (64 << 20)
 
-const Reply *scontrol_job_reports(struct scontrol *line)
+const Reply *scontrol_foreign(struct scontrol *line)
 {
-    if (!line->job_reports)
-        line->job_reports =
-            ask(line->cli, client_request(line->cli->arena, REQUEST__BODY_FOREIGN, ""));
-    return line->job_reports;
+    if (!line->foreign)
+        line->foreign =
+            ask_check(line->cli, client_foreign(cli_client(line->cli), line->cli->arena));
+    return line->foreign;
 }
 
 static const JobReport *slurm_of(const struct scontrol *line, const char *partition)
 {
-    for (size_t i = 0; line->job_reports && i < line->job_reports->n_job_reports; i++) {
-        const JobReport *report = line->job_reports->job_reports[i];
+    for (size_t i = 0; line->foreign && i < line->foreign->n_job_reports; i++) {
+        const JobReport *report = line->foreign->job_reports[i];
         if (text_equal(report->partition, partition) && batch_of(report) == &BATCH_SLURM)
             return report;
     }
@@ -34,15 +34,15 @@ bool scontrol_is_slurm(const struct scontrol *line, const char *partition)
 
 const char *scontrol_partition_of(struct scontrol *line, const char *cluster)
 {
-    const Reply *reply = scontrol_job_reports(line);
+    const Reply *reply = scontrol_foreign(line);
     const char *found = words_have(reply->silent, reply->n_silent, cluster) ? cluster : NULL;
     PB_EACH (JobReport, report, reply, job_reports)
         if (text_equal(report->gateway->cluster, cluster) ||
             (!found && text_equal(report->partition, cluster)))
             found = report->partition;
-    /* The real one may know clusters that resv does not manage. */
+    /* The real scontrol may know clusters that resv does not manage. */
     if (!found && line->cli->link)
-        habit_pass_on(line->cli, "scontrol", line->cli->link);
+        compat_run_real(line->cli, "scontrol", line->cli->link);
     if (!found)
         cli_fail(line->cli, EXIT_REFUSED, "unknown_partition",
                  "-M %.60s: name one cluster of this site; see 'resv status'", cluster);
@@ -63,7 +63,7 @@ bool scontrol_covers_record(const struct scontrol *line, const Record *record)
 struct words scontrol_ask_slurm(struct scontrol *line, const char *partition, const char *entity)
 {
     struct arena *arena = line->cli->arena;
-    scontrol_job_reports(line);
+    scontrol_foreign(line);
     const JobReport *report = slurm_of(line, partition);
     const char *remote = NULL;
     if (!report || report->error[0])
@@ -74,7 +74,7 @@ struct words scontrol_ask_slurm(struct scontrol *line, const char *partition, co
     words_add_copies(arena, &command.argv, text_split(arena, "--all --oneliner show", " "));
     words_add(arena, &command.argv, entity);
     words_add(arena, &command.settings, "SLURM_TIME_FORMAT=%s");
-    command.timeout_ms = SLURM_PATIENCE_MS;
+    command.timeout_ms = SLURM_TIMEOUT_MS;
     command.output_limit = SLURM_OUTPUT_MAX;
     struct ending ending = process_run(arena, &command);
     return text_split(arena, ending.succeeded && !ending.truncated ? ending.output : "", "\n");
@@ -93,7 +93,7 @@ const char *scontrol_default_queue(struct scontrol *line, const char *partition)
 const Reply *scontrol_nodes(struct scontrol *line)
 {
     if (!line->nodes)
-        line->nodes = ask(line->cli, client_request(line->cli->arena, REQUEST__BODY_NODES, ""));
+        line->nodes = ask_check(line->cli, client_nodes(cli_client(line->cli), line->cli->arena));
     return line->nodes;
 }
 

@@ -1,14 +1,14 @@
-/* The site as scontrol's words see it: clusters, their queues and their nodes. Each request is made
+/* The site as scontrol sees it: clusters, their queues and their nodes. Each request is made
  * once for a line. Results live in the run's arena. */
 #pragma once
 
 #include "cli/compat/scontrol.h"
-#include "cli/selection.h"
+#include "client/selection.h"
 
 /* Every partition's scheduler, with the reservations that others have made there. */
-const Reply *scontrol_job_reports(struct scontrol *line);
+const Reply *scontrol_foreign(struct scontrol *line);
 
-/* False until scontrol_job_reports has been called. */
+/* False until scontrol_foreign has been called. */
 bool scontrol_is_slurm(const struct scontrol *line, const char *partition);
 
 /* The partition of that name, or whose Slurm has that ClusterName. */

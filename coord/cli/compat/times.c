@@ -46,7 +46,7 @@ static bool take_digits(const char **at, size_t least, size_t most, int *number)
     return true;
 }
 
-bool habit_pbs_time(const char *text, struct tm now, struct tm *fields)
+bool compat_pbs_time(const char *text, struct tm now, struct tm *fields)
 {
     size_t length = strspn(text, DIGITS);
     const char *end = text + length;
@@ -73,7 +73,7 @@ bool habit_pbs_time(const char *text, struct tm now, struct tm *fields)
     return good;
 }
 
-bool habit_pbs_length(const char *text, int64_t *seconds)
+bool compat_pbs_length(const char *text, int64_t *seconds)
 {
     int part = 0, count = 0;
     *seconds = 0;
@@ -120,7 +120,7 @@ static bool take_offset(const char **at, int64_t *seconds)
     return !**at || take_word(at, "s");
 }
 
-bool habit_slurm_moment(const char *text, int64_t now, int64_t *moment)
+bool compat_slurm_moment(const char *text, int64_t now, int64_t *moment)
 {
     uint64_t seconds = 0;
     int64_t offset = 0;
@@ -195,7 +195,7 @@ static bool take_day(const char **at, struct tm now, struct tm *day)
     return offset % DAY == 0 && gmtime_r(&(time_t){timegm(&now) + offset}, day);
 }
 
-bool habit_slurm_time(const char *text, struct tm now, struct tm *fields)
+bool compat_slurm_time(const char *text, struct tm now, struct tm *fields)
 {
     struct tm clock = {0}, day = now, other;
     bool has_clock = false, has_day = false, starts_now = strncasecmp(text, "now", 3) == 0;
@@ -224,7 +224,7 @@ bool habit_slurm_time(const char *text, struct tm now, struct tm *fields)
     return good;
 }
 
-bool habit_slurm_length(const char *text, int64_t *seconds)
+bool compat_slurm_length(const char *text, int64_t *seconds)
 {
     static const int64_t units[] = {DAY, HOUR, MINUTE, 1};
     int parts[COUNT_OF(units)];

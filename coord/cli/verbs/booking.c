@@ -58,6 +58,7 @@ const struct verb BOOKING_VERBS[] = {
                           "ends (default: 15m)"},
             {FLAG_KEY, "any text that makes the command safe to retry: with the same key, it books "
                        "only once"},
+            {FLAG_VERBOSE, VERBOSE_HELP},
             {FLAG_DRY_RUN, "show which nodes you would get, and book nothing"}),
     },
     {
@@ -122,6 +123,7 @@ const struct verb BOOKING_VERBS[] = {
                                 "it up when it is back"},
             {FLAG_KEY, "any text that makes the command safe to retry: with the same key, the "
                        "maintenance is booked only once"},
+            {FLAG_VERBOSE, VERBOSE_HELP},
             {FLAG_DRY_RUN, "show which reservations and jobs it would affect, and book nothing"}),
     },
     {
@@ -172,6 +174,7 @@ const struct verb BOOKING_VERBS[] = {
             {FLAG_REMIND,
              "send a reminder this long before it starts, and before it ends (default: 15m)"},
             {FLAG_RELEASE_IDLE, "end it early once it has had no job for this long"},
+            {FLAG_VERBOSE, VERBOSE_HELP},
             {FLAG_DRY_RUN, "show the reservation that would result, and take nothing over"}),
     },
     {0},

@@ -59,6 +59,7 @@ const struct verb CHANGING_VERBS[] = {
                                 "partition follows when it is back"},
             {FLAG_KEY, "any text that makes the command safe to retry: with the same key, the "
                        "change is made only once"},
+            {FLAG_VERBOSE, VERBOSE_HELP},
             {FLAG_DRY_RUN,
              "show the result and the jobs that it would affect, and change nothing"}),
     },
@@ -78,6 +79,7 @@ const struct verb CHANGING_VERBS[] = {
             TAKES({FLAG_TO, "the partition that will have all of its nodes"},
                   {FLAG_JOBS, "what to do with the jobs that stay behind: cancel them, detach them "
                               "so that they go on as ordinary jobs, or refuse to move (default)"},
+                  {FLAG_VERBOSE, VERBOSE_HELP},
                   {FLAG_DRY_RUN, "show the nodes that it would get, and move nothing"}),
     },
     {

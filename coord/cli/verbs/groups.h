@@ -26,3 +26,6 @@ extern const struct verb COMPAT_VERBS[];
     "two partitions have a host of the same name, write PARTITION:LIST."
 
 #define ZONE_OF_TIMES "read the times that you give in this time zone (default: yours)"
+
+#define VERBOSE_HELP \
+    "also show the names in the schedulers, and the servers that manage and store it"

@@ -36,6 +36,7 @@ const struct verb VIEWING_VERBS[] = {
                     "resv show climate\n",
         .details = "In this and every other command, you can give a reservation's name in place of "
                    "its ID.",
+        .flags = TAKES({FLAG_VERBOSE, VERBOSE_HELP}),
     },
     {
         .name = "hosts",

@@ -194,6 +194,7 @@ static void apply_patch(struct incoming *incoming)
     PatchCall *call = PB_NEW(core->arena, patch_call);
     call->patch = (Patch *)incoming->patch;
     call->current = (Record *)incoming->current;
+    call->horizon = core->config->horizon;
     shell_call_start(&incoming->task,
                      (struct effect){EFFECT_PATCH, .bytes = pb_pack(core->arena, call)},
                      on_patched);

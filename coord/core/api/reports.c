@@ -80,6 +80,7 @@ static PeerStatus *status(struct core *core)
     status->version = RESV_VERSION;
     status->incarnation = core->identity->incarnation;
     status->scheduler = core->config->gateway->type;
+    status->cluster = core->config->gateway->cluster;
     status->store_error = barrier_error(core);
     status->stored = entry_count(core);
     status->syncs = barrier_sync_count(core);

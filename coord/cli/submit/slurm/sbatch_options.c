@@ -237,6 +237,6 @@ char *sbatch_value(struct sbatch_options options, const char *name)
 int64_t sbatch_time_limit(const char *text)
 {
     int64_t seconds;
-    return text_is_digit(text[0]) && habit_slurm_length(text, &seconds) && seconds ? seconds
-                                                                                   : INT64_MAX;
+    return text_is_digit(text[0]) && compat_slurm_length(text, &seconds) && seconds ? seconds
+                                                                                    : INT64_MAX;
 }

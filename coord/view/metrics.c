@@ -1,12 +1,11 @@
-/* metrics: the whole site, in Prometheus's text format. Label values are names that need no
- * escaping. */
+#include "view/metrics.h"
+
 #include <inttypes.h>
 
 #include "base/invariant.h"
-#include "cli/ask.h"
-#include "cli/verbs.h"
 #include "plan/record.h"
 
+/* Label values are names of peers and pools, which need no escaping. */
 static void declare(struct text *text, const char *name, const char *help)
 {
     text_addf(text, "# HELP resv_%s %s\n# TYPE resv_%s %s\n", name, help, name,
@@ -20,12 +19,12 @@ static void add_peers(struct text *text, const Reply *status)
         {"scheduler_up", "Whether its scheduler answers."},
         {"store_writable", "Whether it can write its store."},
         {"nodes", "Nodes in its partition."},
-        {"usable_nodes", "Those that are neither down nor drained."},
+        {"usable_nodes", "Nodes that are neither down nor drained."},
         {"claims", "Entries in its calendar."},
         {"undecided_claims", "Claims that wait for their jury."},
         {"syncs_total", "Writes of its store."},
         {"messages_total", "Messages to other peers, heartbeats aside."},
-        {"scheduler_calls_total", "Looks at its scheduler, and steps in it."}};
+        {"scheduler_calls_total", "Polls of its scheduler, and changes made there."}};
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         declare(text, metrics[i][0], metrics[i][1]);
         PB_EACH (PeerStatus, peer, status, peers) {
@@ -42,14 +41,14 @@ static void add_peers(struct text *text, const Reply *status)
     }
 }
 
-static void add_reservations(struct cli *cli, struct text *text)
+static void add_reservations(struct text *text, struct records records, int64_t now)
 {
     static const char *const states[] = {"confirmed", "running", "degraded"};
-    size_t count, counts[COUNT_OF(states)] = {0};
-    Record **records = ask_list(cli, false, &count);
-    for (size_t i = 0; i < count; i++)
+    size_t counts[COUNT_OF(states)] = {0};
+
+    for (size_t i = 0; i < records.count; i++)
         for (size_t k = 0; k < COUNT_OF(states); k++)
-            counts[k] += text_equal(record_state(cli->arena, records[i], cli->now), states[k]);
+            counts[k] += text_equal(record_state(text->arena, records.items[i], now), states[k]);
     declare(text, "reservations", "Reservations that are not over.");
     for (size_t k = 0; k < COUNT_OF(states); k++)
         text_addf(text, "resv_reservations{state=\"%s\"} %zu\n", states[k], counts[k]);
@@ -75,11 +74,12 @@ static void add_pools(struct text *text, const Reply *cloud)
     }
 }
 
-void verb_metrics(struct cli *cli)
+char *render_metrics(struct arena *arena, const Reply *status, const Reply *cloud,
+                     struct records records, int64_t now)
 {
-    struct text text = {.arena = cli->arena};
-    add_peers(&text, ask(cli, client_request(cli->arena, REQUEST__BODY_STATUS, "")));
-    add_reservations(cli, &text);
-    add_pools(&text, ask(cli, client_request(cli->arena, REQUEST__BODY_CLOUD, "")));
-    cli_print_document(cli, "metrics", text.bytes);
+    struct text text = {.arena = arena};
+    add_peers(&text, status);
+    add_reservations(&text, records, now);
+    add_pools(&text, cloud);
+    return text_string(&text);
 }

@@ -1,4 +1,4 @@
-/* How people say which nodes: a count, or hosts. */
+/* How people say which nodes: a count, hosts, or jobs. */
 #pragma once
 
 #include "base/error.h"
@@ -27,3 +27,11 @@ bool selection_add_file(struct arena *arena, struct selection *selection, const 
 
 /* Replaces what the need said of nodes. */
 void selection_to_need(struct arena *arena, const struct selection *selection, Need *need);
+
+/* The same for a patch. Groups of the same partition become one share. */
+void selection_to_change(struct arena *arena, const struct selection *selection,
+                         NeedChange *change);
+
+/* The nodes of jobs, each written JOB@PARTITION, or JOB for one of `own_partition`. */
+bool selection_parse_jobs(struct arena *arena, struct words jobs, const char *own_partition,
+                          NeedChange *change, struct error *error);

@@ -1,8 +1,10 @@
-#include "cli/selection.h"
+#include "client/selection.h"
 
 #include "base/hostlist.h"
 #include "base/id.h"
 #include "base/invariant.h"
+#include "patch/changes.h"
+#include "plan/record.h"
 
 static void clear(Need *need)
 {
@@ -40,9 +42,8 @@ bool selection_parse_count(struct arena *arena, const char *text, Need *need, st
                need->min_nodes <= need->max_nodes;
     }
     return good || error_set(error,
-                             "bad --nodes '%s': write a number from 1 to %d, a range as in 8-16, "
-                             "or alpha:8,beta:4; "
-                             "for names use --hosts",
+                             "bad count '%s': write a number from 1 to %d, a range as in 8-16, or "
+                             "alpha:8,beta:4; for names use --hosts",
                              text_shorten(arena, text, 60), HOSTS_MAX);
 }
 
@@ -129,4 +130,39 @@ void selection_to_need(struct arena *arena, const struct selection *selection, N
         if (share->hosts[0])
             PB_ADD(arena, need, shares, share);
     }
+}
+
+void selection_to_change(struct arena *arena, const struct selection *selection, NeedChange *change)
+{
+    struct selection merged = {0};
+    Need *need = PB_NEW(arena, need);
+    for (size_t i = 0; i < selection->count; i++) {
+        struct words *hosts = hosts_of(arena, &merged, selection->groups[i].partition);
+        for (size_t k = 0; k < selection->groups[i].hosts.count; k++)
+            words_add(arena, hosts, selection->groups[i].hosts.items[k]);
+    }
+    selection_to_need(arena, &merged, need);
+    patch_set_nodes(change, need);
+}
+
+bool selection_parse_jobs(struct arena *arena, struct words jobs, const char *own_partition,
+                          NeedChange *change, struct error *error)
+{
+    Need *need = PB_NEW(arena, need);
+    for (size_t i = 0; i < jobs.count; i++) {
+        Share *share = PB_NEW(arena, share);
+        char *partition = arena_strdup(arena, jobs.items[i]);
+        share->job = strsep(&partition, "@");
+        share->partition = partition ? partition : pb_text(own_partition);
+        if (!share->job[0] || !id_is_peer_name(share->partition))
+            return error_set(error, "bad job '%s': write JOB@PARTITION, as in 4711@alpha",
+                             text_shorten(arena, jobs.items[i], 60));
+        Share *same = need_share(need, share->partition);
+        if (same)
+            same->job = arena_printf(arena, "%s,%s", same->job, share->job);
+        else
+            PB_ADD(arena, need, shares, share);
+    }
+    patch_set_nodes(change, need);
+    return jobs.count || error_set(error, "it names no job");
 }

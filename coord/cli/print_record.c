@@ -1,0 +1,194 @@
+#include "cli/print_record.h"
+
+#include "base/quantity.h"
+#include "cli/submit/batch.h"
+#include "cli/table.h"
+#include "plan/record.h"
+#include "view/format.h"
+
+#define HOSTS_SHOWN_LENGTH 120
+#define OCCURRENCES_SHOWN_MAX 12
+
+static char *joined(struct arena *arena, struct words words, const char *separator)
+{
+    return text_join(arena, words.items, words.count, separator);
+}
+
+static void print_heading(struct cli *cli, const Record *record)
+{
+    const char *name = text_escape(cli->arena, record->spec->name, "");
+    if (!record->id[0])
+        cli_print(cli, "%s would be booked\n", name[0] ? name : "It");
+    else
+        cli_print(cli, "%s %s %s\n",
+                  name[0] ? arena_printf(cli->arena, "%s (%s)", name, record->id) : record->id,
+                  cli_has(cli, FLAG_DRY_RUN) ? "would be" : "is",
+                  record_state(cli->arena, record, cli->now));
+}
+
+static void add_fact(struct table *table, const char *label, const char *value)
+{
+    if (value[0])
+        table_row(table, "%s\t%s", label, value);
+}
+
+static void add_window(struct table *table, const Record *record, const Slot *slot)
+{
+    struct arena *arena = table->cli->arena;
+    bool is_divided =
+        slot_largest_job(slot) < slot_node_count(slot) && record->spec->kind != KIND__MAINTENANCE;
+    add_fact(table, record->last_slot_number ? "next" : "when",
+             arena_printf(arena, "%s (%s)", format_window(arena, slot->start, slot->end),
+                          duration_format(arena, slot->end - slot->start)));
+    add_fact(table, "nodes",
+             arena_printf(arena, is_divided ? "%u; one job can have up to %u" : "%u",
+                          slot_node_count(slot), slot_largest_job(slot)));
+}
+
+/* "ana, ben, with the account lab; booked by ops" */
+static char *describe_people(struct arena *arena, const Record *record)
+{
+    const Access *access = record->spec->access;
+    struct text text = {.arena = arena};
+    text_add(&text, access->n_users ? joined(arena, PB_WORDS(access, users), ", ") : "anyone");
+    bool is_for_creator = text_equal(text.bytes, record->creator);
+    if (access->n_accounts)
+        text_addf(&text, " with the account%s %s", text_plural(access->n_accounts),
+                  joined(arena, PB_WORDS(access, accounts), ", "));
+    if (record->creator[0] && !is_for_creator)
+        text_addf(&text, "; booked by %s", record->creator);
+    return text_string(&text);
+}
+
+static void print_facts(struct cli *cli, const Record *record, const Slot *slot)
+{
+    struct arena *arena = cli->arena;
+    const Spec *spec = record->spec;
+    struct table table = {.cli = cli};
+    add_fact(&table, "why", record_trouble(arena, record));
+    add_fact(&table, "kind", spec->kind == KIND__ADVANCE ? "" : kind_name(spec->kind));
+    if (slot)
+        add_window(&table, record, slot);
+    if (spec->series->rule[0])
+        add_fact(&table, "repeats",
+                 arena_printf(arena, "%s in %s", spec->series->rule, spec->series->zone));
+    add_fact(&table, "for", describe_people(arena, record));
+    if (record_cost(record))
+        add_fact(&table, "cost", money_format(arena, record_cost(record)));
+    add_fact(&table, "requires", spec->need->filter->require);
+    add_fact(&table, "reason", spec->reason);
+    add_fact(&table, "mail", joined(arena, PB_WORDS(spec, mail), ", "));
+    if (spec->release_idle)
+        add_fact(&table, "released",
+                 arena_printf(arena, "after %s without a job",
+                              duration_format(arena, spec->release_idle)));
+    if (cli_has(cli, FLAG_VERBOSE)) {
+        add_fact(&table, "owner", record->owner);
+        add_fact(&table, "jury", joined(arena, record_jurors(arena, record), ", "));
+    }
+    table_print(&table, "  ", false);
+}
+
+/* An adopted reservation can have any name. */
+static const char *quoted(struct arena *arena, const char *word)
+{
+    for (const char *at = word; *at; at++)
+        if (!text_is_word_character(*at, "._-@"))
+            return arena_printf(arena, "'%s'", text_replace(arena, word, "'", "'\\''"));
+    return word;
+}
+
+/* The scheduler's own command if one line of it is sure to do, and otherwise resv's. "" for a
+ * scheduler that runs no jobs. */
+static const char *submit_command(struct cli *cli, const Record *record, const Shard *shard,
+                                  const PeerStatus *peer)
+{
+    struct arena *arena = cli->arena;
+    JobReport *report = PB_NEW(arena, job_report);
+    report->gateway->type = peer->scheduler;
+    const struct batch *batch = batch_of(report);
+    bool is_here = text_equal(peer->name, cli_config(cli)->core.partition);
+    if (!batch)
+        return "";
+    if (!shard->native[0] || shard->n_natives > 1 || (!is_here && !peer->cluster[0]))
+        return arena_printf(arena, "resv submit %s -M %s --", record->id, shard->partition);
+    if (batch->scheduler->reservation_is_queue)
+        return arena_printf(arena, "%s -q %s%s%s", batch->submit_program, shard->native,
+                            is_here ? "" : "@", is_here ? "" : peer->cluster);
+    return arena_printf(arena, "%s%s%s%s%s --reservation=%s", batch->submit_program,
+                        is_here ? "" : " -M ", is_here ? "" : peer->cluster,
+                        shard->n_queues ? " -p " : "", shard->n_queues ? shard->queues[0] : "",
+                        quoted(arena, shard->native));
+}
+
+static bool takes_jobs(struct cli *cli, const Record *record)
+{
+    return record->id[0] && record->phase == PHASE__LIVE && !cli_has(cli, FLAG_DRY_RUN) &&
+           record_end(record) > cli->now;
+}
+
+static void print_shards(struct cli *cli, const Record *record, const Slot *slot)
+{
+    struct arena *arena = cli->arena;
+    struct table table = {.cli = cli};
+    /* If this fails it lists no peers, and only the last column is missing. */
+    const Reply *status =
+        takes_jobs(cli, record) ? client_status(cli_client(cli), arena) : PB_NEW(arena, reply);
+    table_row(&table, "PARTITION\tQUEUE\tNODES\tHOSTS\tNAME IN SCHEDULER\tSUBMIT WITH");
+    PB_EACH (Shard, shard, slot, shards) {
+        const char *submit = "", *natives = shard->n_natives
+                                                ? joined(arena, PB_WORDS(shard, natives), ",")
+                                                : shard->native;
+        PB_EACH (PeerStatus, peer, status, peers)
+            if (text_equal(peer->name, shard->partition))
+                submit = submit_command(cli, record, shard, peer);
+        if (shard_is_absent(shard))
+            table_row(&table, "%s\t\t\tabsent: it joins when its peer is back", shard->partition);
+        else if (shard->node_count)
+            table_row(&table, "%s\t%s\t%u\t%s\t%s\t%s", shard->partition,
+                      joined(arena, PB_WORDS(shard, queues), ","), shard->node_count,
+                      text_shorten(arena, shard->nodes, HOSTS_SHOWN_LENGTH),
+                      cli_has(cli, FLAG_VERBOSE) ? natives : "", submit);
+    }
+    if (table.count > 1) {
+        cli_print(cli, "\n");
+        table_print(&table, "  ", true);
+    }
+}
+
+static void print_occurrences(struct cli *cli, const Record *record)
+{
+    struct table table = {.cli = cli};
+    size_t hidden = 0;
+    table_row(&table, "%s\tHOSTS", record->spec->rolling ? "BATCH" : "OCCURRENCE");
+    PB_EACH (Slot, slot, record, slots) {
+        struct text hosts = {.arena = cli->arena};
+        if (slot->ended || (table.count > OCCURRENCES_SHOWN_MAX && !slot->problem[0] && ++hidden))
+            continue;
+        PB_EACH (Shard, shard, slot, shards) {
+            text_separate(&hosts, shard->nodes[0] ? "," : "");
+            text_add(&hosts, shard->nodes);
+        }
+        table_row(&table, "%s\t%s", format_window(cli->arena, slot->start, slot->end),
+                  slot->problem[0] ? "not booked"
+                                   : text_shorten(cli->arena, text_string(&hosts), 60));
+    }
+    cli_print(cli, "\n");
+    table_print(&table, "  ", true);
+    if (hidden)
+        cli_print(cli, "  and %zu more; --json lists them all\n", hidden);
+    if (record->spec->series->endless)
+        cli_print(cli, "  Occurrences from %s on are booked as they come closer.\n",
+                  format_time(cli->arena, record->spec->series->booked_until));
+}
+
+void print_record(struct cli *cli, const Record *record)
+{
+    const Slot *slot = record_current_slot(record, cli->now);
+    print_heading(cli, record);
+    print_facts(cli, record, slot);
+    if (slot && record->phase != PHASE__DELETED)
+        print_shards(cli, record, slot);
+    if (record->last_slot_number && record->phase == PHASE__LIVE)
+        print_occurrences(cli, record);
+}

@@ -1,0 +1,98 @@
+/* The site's reservations: every peer's pages, merged into one list. */
+#include <stdlib.h>
+
+#include "client/client.h"
+#include "plan/record.h"
+#include "view/metrics.h"
+
+/* A read that finds no majority takes seconds, so only this many such reads are waited for. */
+#define FAILED_READS_MAX 2
+
+/* Returns the ids with a write whose fate a peer does not know. */
+static struct words read_pages(const struct client *client, struct arena *arena, bool with_past,
+                               struct site_list *list)
+{
+    Request *request = client_request(arena, REQUEST__BODY_LIST, "");
+    struct words undecided = {0};
+    request->list = PB_NEW(arena, list);
+    request->list->with_past = with_past;
+    do {
+        const Reply *reply = list->reply = client_send(client, arena, request);
+        if (reply->failure->status)
+            break;
+        for (size_t i = 0; i < reply->n_records; i++) {
+            Record *record = record_unpack(arena, reply->records[i]);
+            if (record)
+                ARENA_PUSH(arena, list->records.items, list->records.count, record);
+        }
+        PB_EACH (char, peer, reply, silent)
+            words_add(arena, &list->silent, peer);
+        PB_EACH (char, id, reply, undecided)
+            words_add(arena, &undecided, id);
+        PB_SHARE(request->list, reply, cursors);
+    } while (request->list->n_cursors);
+    words_sort(&list->silent);
+    words_sort(&undecided);
+    return undecided;
+}
+
+/* Reading one reservation makes its jury decide. */
+static void read_undecided(const struct client *client, struct arena *arena, struct words ids,
+                           struct site_list *list)
+{
+    for (size_t i = 0; i < ids.count; i++) {
+        if (list->undecided >= FAILED_READS_MAX) {
+            list->undecided++;
+            continue;
+        }
+        Reply *reply = client_show(client, arena, ids.items[i]);
+        Record *record = client_record_in(arena, reply);
+        list->undecided += reply->unconfirmed || reply->failure->status == FAILURE__STATUS__UNKNOWN;
+        if (record)
+            ARENA_PUSH(arena, list->records.items, list->records.count, record);
+    }
+}
+
+static int by_start(const void *left, const void *right, void *now)
+{
+    const Record *a = *(Record *const *)left, *b = *(Record *const *)right;
+    const Slot *first = record_current_slot(a, *(int64_t *)now),
+               *second = record_current_slot(b, *(int64_t *)now);
+    int64_t difference = (first ? first->start : 0) - (second ? second->start : 0);
+    return difference ? (difference > 0) - (difference < 0) : strverscmp(a->id, b->id);
+}
+
+struct site_list client_list(const struct client *client, struct arena *arena, bool with_past,
+                             int64_t now)
+{
+    struct site_list list = {0};
+    struct words undecided = read_pages(client, arena, with_past, &list);
+    if (list.reply->failure->status)
+        return (struct site_list){list.reply};
+    read_undecided(client, arena, undecided, &list);
+    Record **records = list.records.items;
+    size_t found = records_keep_newest(records, list.records.count);
+    list.records.count = 0;
+    for (size_t i = 0; i < found; i++) {
+        const Record *record = records[i];
+        bool is_over = record->phase != PHASE__LIVE ||
+                       (record_end(record) <= now && !record->spec->series->endless);
+        if (with_past ? record->phase != PHASE__ABORTED : !is_over)
+            records[list.records.count++] = records[i];
+    }
+    if (list.records.count)
+        qsort_r(records, list.records.count, sizeof(Record *), by_start, &now);
+    return list;
+}
+
+struct site_list client_metrics(const struct client *client, struct arena *arena, int64_t now,
+                                char **text)
+{
+    Reply *status = client_status(client, arena);
+    Reply *cloud = status->failure->status ? status : client_cloud(client, arena);
+    struct site_list list =
+        cloud->failure->status ? (struct site_list){cloud} : client_list(client, arena, false, now);
+    *text = list.reply->failure->status ? NULL
+                                        : render_metrics(arena, status, cloud, list.records, now);
+    return list;
+}

@@ -1,0 +1,16 @@
+/* Times and shares as people read them. Times are in this process's zone. */
+#pragma once
+
+#include "proto/pb.h"
+
+/* "2027-03-01 08:00 CET" */
+char *format_time(struct arena *arena, int64_t moment);
+
+/* By strftime's format. */
+char *format_time_as(struct arena *arena, int64_t moment, const char *format);
+
+/* "2027-03-01 08:00 to 12:00 CET" */
+char *format_window(struct arena *arena, int64_t start, int64_t end);
+
+/* "alpha:8,beta:16" */
+char *format_shares(struct arena *arena, const Slot *slot);

@@ -1,0 +1,8 @@
+/* The whole site, in Prometheus's text format. */
+#pragma once
+
+#include "view/records.h"
+
+/* From the answers to a status and a cloud request, and the reservations that are not over. */
+char *render_metrics(struct arena *arena, const Reply *status, const Reply *cloud,
+                     struct records records, int64_t now);

@@ -1,0 +1,87 @@
+#include "view/publish.h"
+
+#include <libical/ical.h>
+
+#include "base/version.h"
+#include "plan/record.h"
+#include "view/format.h"
+
+const Record *banner_find(struct records records, struct words partitions, int64_t now,
+                          int64_t before)
+{
+    for (size_t i = 0; i < records.count; i++) {
+        const Record *record = records.items[i];
+        const Slot *slot = record_current_slot(record, now);
+        if (record->spec->kind != KIND__MAINTENANCE || !slot || slot->start >= before ||
+            slot->end <= now)
+            continue;
+        PB_EACH (Shard, shard, slot, shards)
+            if (filter_allows(partitions, shard->partition))
+                return record;
+    }
+    return NULL;
+}
+
+char *render_banner(struct arena *arena, const Record *record, struct words partitions, int64_t now)
+{
+    if (!record)
+        return "";
+    const Slot *slot = record_current_slot(record, now);
+    struct words where = {0};
+    PB_EACH (Shard, shard, slot, shards)
+        if (filter_allows(partitions, shard->partition))
+            words_add(arena, &where, shard->partition);
+    words_sort(&where);
+    return arena_printf(arena, "Maintenance on %s from %s until %s%s%s\n",
+                        text_shorten(arena, text_join(arena, where.items, where.count, ", "), 60),
+                        format_time(arena, slot->start),
+                        format_time(arena, record->spec->rolling ? record_end(record) : slot->end),
+                        record->spec->reason[0] ? ": " : "",
+                        text_shorten(arena, record->spec->reason, 200));
+}
+
+static icaltimetype in_utc(int64_t moment)
+{
+    return icaltime_from_timet_with_zone((time_t)moment, 0, icaltimezone_get_utc_timezone());
+}
+
+static icalcomponent *event_of(struct arena *arena, const Record *record, const Slot *slot,
+                               int64_t now)
+{
+    const Spec *spec = record->spec;
+    icalcomponent *event = icalcomponent_new_vevent();
+    icalcomponent_set_uid(event, arena_printf(arena, "%s-%u@resv", record->id, slot->number));
+    icalcomponent_set_dtstamp(
+        event, in_utc(record->n_history ? record->history[record->n_history - 1]->at : now));
+    icalcomponent_set_sequence(event, (int)record->revision);
+    icalcomponent_set_dtstart(event, in_utc(slot->start));
+    icalcomponent_set_dtend(event, in_utc(slot->end));
+    icalcomponent_set_summary(
+        event, arena_printf(arena, "%s%s (%u node%s)",
+                            spec->kind == KIND__MAINTENANCE ? "Maintenance: " : "",
+                            spec->name[0] ? spec->name : record->id, slot_node_count(slot),
+                            text_plural(slot_node_count(slot))));
+    icalcomponent_set_location(event, format_shares(arena, slot));
+    icalcomponent_set_description(
+        event, arena_printf(arena, "%s, for %s%s%s", record->id,
+                            text_join(arena, spec->access->users, spec->access->n_users, ", "),
+                            spec->reason[0] ? "\n" : "", spec->reason));
+    return event;
+}
+
+char *render_icalendar(struct arena *arena, struct records records, int64_t now)
+{
+    icalcomponent *calendar = icalcomponent_new_vcalendar();
+    icalcomponent_add_property(calendar, icalproperty_new_version("2.0"));
+    icalcomponent_add_property(calendar, icalproperty_new_prodid("-//resv//" RESV_VERSION "//EN"));
+    for (size_t i = 0; i < records.count; i++) {
+        const Record *record = records.items[i];
+        PB_EACH (Slot, slot, record, slots)
+            if (record->phase != PHASE__DELETED && slot->n_shards)
+                icalcomponent_add_component(calendar, event_of(arena, record, slot, now));
+    }
+    char *made = icalcomponent_as_ical_string_r(calendar), *text = arena_strdup(arena, made);
+    icalmemory_free_buffer(made);
+    icalcomponent_free(calendar);
+    return text;
+}

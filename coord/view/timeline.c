@@ -1,0 +1,107 @@
+#include "view/timeline.h"
+
+#include <stdlib.h>
+
+#include "base/invariant.h"
+#include "plan/record.h"
+
+struct timeline timeline_collect(struct arena *arena, struct records records,
+                                 struct words partitions, int64_t start, int64_t end)
+{
+    struct timeline timeline = {start, end};
+    for (size_t i = 0; i < records.count; i++) {
+        const Record *record = records.items[i];
+        PB_EACH (Slot, slot, record, slots) {
+            bool is_here = false;
+            PB_EACH (Shard, shard, slot, shards)
+                is_here |= filter_allows(partitions, shard->partition);
+            if (is_here && record->phase != PHASE__DELETED && slot->start < end &&
+                slot->end > start)
+                ARENA_PUSH(arena, timeline.windows, timeline.count,
+                           ((struct timeline_window){record, slot}));
+        }
+    }
+    return timeline;
+}
+
+size_t timeline_column(const struct timeline *timeline, size_t columns, int64_t moment)
+{
+    moment = MIN(MAX(moment, timeline->start), timeline->end - 1);
+    return (size_t)((moment - timeline->start) * (int64_t)columns /
+                    (timeline->end - timeline->start));
+}
+
+/* A moment at which the load rises or falls. */
+struct edge {
+    int64_t at;
+    struct timeline_load change;
+};
+
+static int by_time(const void *left, const void *right)
+{
+    const struct edge *a = left, *b = right;
+    return (a->at > b->at) - (a->at < b->at);
+}
+
+static struct edge *edges_of(struct arena *arena, const struct timeline *timeline,
+                             const char *partition, size_t *count)
+{
+    struct edge *edges = NULL;
+    *count = 0;
+    for (size_t i = 0; i < timeline->count; i++) {
+        const Slot *slot = timeline->windows[i].slot;
+        const Shard *shard = slot_shard(slot, partition);
+        if (!shard)
+            continue;
+        int64_t nodes = shard->node_count,
+                maintenance = timeline->windows[i].record->spec->kind == KIND__MAINTENANCE;
+        ARENA_PUSH(arena, edges, *count, ((struct edge){slot->start, {nodes, maintenance}}));
+        ARENA_PUSH(arena, edges, *count, ((struct edge){slot->end, {-nodes, -maintenance}}));
+    }
+    if (*count)
+        qsort(edges, *count, sizeof *edges, by_time);
+    return edges;
+}
+
+struct timeline_load *timeline_peaks(struct arena *arena, const struct timeline *timeline,
+                                     const char *partition, size_t columns)
+{
+    struct timeline_load *peaks = ARENA_ARRAY(arena, struct timeline_load, columns), load = {0};
+    size_t count;
+    const struct edge *edges = edges_of(arena, timeline, partition, &count);
+    for (size_t i = 0; i + 1 < count; i++) {
+        int64_t from = MAX(edges[i].at, timeline->start), to = MIN(edges[i + 1].at, timeline->end);
+        load.nodes += edges[i].change.nodes;
+        load.maintenance_windows += edges[i].change.maintenance_windows;
+        for (size_t column = timeline_column(timeline, columns, from);
+             from < to && column <= timeline_column(timeline, columns, to - 1); column++)
+            peaks[column] = (struct timeline_load){
+                MAX(peaks[column].nodes, load.nodes),
+                MAX(peaks[column].maintenance_windows, load.maintenance_windows)};
+    }
+    return peaks;
+}
+
+json_object *render_timeline(struct arena *arena, const struct timeline *timeline, int64_t now)
+{
+    json_object *json = json_object_new_object();
+    json_put_time(arena, json, "start", timeline->start);
+    json_put_time(arena, json, "end", timeline->end);
+    json_object *windows = json_put_array(json, "windows");
+    const char *state = "";
+    for (size_t i = 0; i < timeline->count; i++) {
+        const Record *record = timeline->windows[i].record;
+        const Slot *slot = timeline->windows[i].slot;
+        json_object *item = json_add_object(windows);
+        if (!i || record != timeline->windows[i - 1].record)
+            state = record_state(arena, record, now);
+        json_put_text(item, "id", record->id);
+        json_put_text(item, "name", record->spec->name);
+        json_put_text(item, "kind", kind_name(record->spec->kind));
+        json_put_text(item, "state", state);
+        json_put_time(arena, item, "start", slot->start);
+        json_put_time(arena, item, "end", slot->end);
+        json_put(item, "node_counts", render_node_counts(slot));
+    }
+    return json;
+}
