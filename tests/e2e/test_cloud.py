@@ -193,6 +193,7 @@ def test_a_reservation_over_own_and_cloud_nodes_of_two_clusters(cloudy):
     booked = site.alpha("create", "--nodes", 8, "--start", "+30m", *NOW)
     until(lambda: sum(node["ready"] for pool in site.alpha("cloud") for node in pool["nodes"]) == 4, "the nodes, before the start")
     ready_at = time.time()
+    assert all(pool["boots"]["median_seconds"] >= 1 for pool in site.alpha("cloud")), "Slurm may ignore a quicker boot"
     site.alpha("alter", booked["id"], "--start", "now")
     until(lambda: time.time() > ready_at + 7, "more than Slurm's SuspendTime")
     for job in site.alpha("submit", booked["id"], "--each", "--", "-o", "/dev/null", "--wrap", "true"):
