@@ -204,7 +204,11 @@ class Production(rig.Site):
 
     def up(self):
         self.folder = Path(tempfile.mkdtemp(prefix="resv-site-"))
-        self.rig("up")
+        try:
+            self.rig("up")
+        except subprocess.CalledProcessError:
+            self.down()
+            raise
         self.files = {(host, file): self.path(host, file).read_text() for host in HOSTS for file in RESTORED}
         self.layouts = dict(zip(NAMES, together(self.slurm.layout, NAMES)))
         self.accounts = self.accounting()
