@@ -74,9 +74,9 @@ void child_run(struct arena *arena, const char *const *argv, const char *setting
         words_add(arena, &command.argv, *argv);
     if (setting)
         words_add(arena, &command.settings, setting);
-    struct ending ending = process_run(arena, &command);
-    if (!ending.succeeded)
-        child_give_up("%s", ending.summary);
+    struct process_result result = process_run(arena, &command);
+    if (!result.succeeded)
+        child_give_up("%s", result.summary);
 }
 
 /* Reads the numbers that follow the marker in one of the process's files in /proc. */

@@ -173,7 +173,7 @@ void arguments_parse(struct cli *cli, int argc, char **argv)
     for (int i = 1; i < argc && !text_equal(argv[i], "--"); i++)
         cli->json |= text_equal(argv[i], "--json");
     const char *linked_verb = compat_verb_of_link(argv[0]);
-    if (linked_verb && getenv(CONFIG_PAST_LINKS))
+    if (linked_verb && getenv(REAL_COMMAND_VARIABLE))
         compat_run_real(cli, basename(argv[0]), argv);
     cli->link = linked_verb ? argv : NULL;
     cli->verb = linked_verb ? find_verb(cli, linked_verb) : NULL;

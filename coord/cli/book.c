@@ -2,8 +2,8 @@
 #include "cli/book.h"
 
 #include "cli/input.h"
-#include "cli/pbs_convert.h"
 #include "cli/print.h"
+#include "cli/submit/batch.h"
 #include "cli/verbs.h"
 
 Reply *book_order(struct cli *cli, const struct order *order)
@@ -15,7 +15,7 @@ Reply *book_order(struct cli *cli, const struct order *order)
     if (!create)
         return failed;
     if (create->spec->kind == KIND__JOB && !is_dry_run)
-        pbs_convert_jobs(cli, create);
+        batch_prepare_job_booking(cli, create);
     return client_create(client, cli->arena, create, is_dry_run);
 }
 

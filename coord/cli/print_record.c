@@ -89,15 +89,6 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot)
     table_print(&table, "  ", false);
 }
 
-/* An adopted reservation can have any name. */
-static const char *quoted(struct arena *arena, const char *word)
-{
-    for (const char *at = word; *at; at++)
-        if (!text_is_word_character(*at, "._-@"))
-            return arena_printf(arena, "'%s'", text_replace(arena, word, "'", "'\\''"));
-    return word;
-}
-
 /* The scheduler's own command if one line of it is sure to do, and otherwise resv's. "" for a
  * scheduler that runs no jobs. */
 static const char *submit_command(struct cli *cli, const Record *record, const Shard *shard,
@@ -112,13 +103,7 @@ static const char *submit_command(struct cli *cli, const Record *record, const S
         return "";
     if (!shard->native[0] || shard->n_natives > 1 || (!is_here && !peer->cluster[0]))
         return arena_printf(arena, "resv submit %s -M %s --", record->id, shard->partition);
-    if (batch->scheduler->reservation_is_queue)
-        return arena_printf(arena, "%s -q %s%s%s", batch->submit_program, shard->native,
-                            is_here ? "" : "@", is_here ? "" : peer->cluster);
-    return arena_printf(arena, "%s%s%s%s%s --reservation=%s", batch->submit_program,
-                        is_here ? "" : " -M ", is_here ? "" : peer->cluster,
-                        shard->n_queues ? " -p " : "", shard->n_queues ? shard->queues[0] : "",
-                        quoted(arena, shard->native));
+    return batch->direct_command(arena, shard, is_here ? NULL : peer->cluster);
 }
 
 static bool takes_jobs(struct cli *cli, const Record *record)

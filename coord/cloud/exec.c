@@ -34,15 +34,15 @@ static void run(struct provider_call *call, struct words argv, const char *node,
     runner_run(call->commands, &command, done, call);
 }
 
-static void on_listed(void *context, const struct ending *ending)
+static void on_listed(void *context, const struct process_result *result)
 {
     struct provider_call *call = context;
-    if (!ending->succeeded || ending->truncated) {
+    if (!result->succeeded || result->truncated) {
         provider_call_end(call, CLOUD_ANSWER__OUTCOME__UNKNOWN, "%s",
-                          ending->truncated ? "the listing is too long" : ending->summary);
+                          result->truncated ? "the listing is too long" : result->summary);
         return;
     }
-    struct words lines = text_split(call->arena, ending->output, "\r\n");
+    struct words lines = text_split(call->arena, result->output, "\r\n");
     for (size_t i = 0; i < lines.count; i++) {
         struct words words = text_split(call->arena, lines.items[i], " \t");
         if (words.count)
@@ -52,27 +52,27 @@ static void on_listed(void *context, const struct ending *ending)
     provider_call_succeed(call);
 }
 
-static void on_started(void *context, const struct ending *ending)
+static void on_started(void *context, const struct process_result *result)
 {
     struct provider_call *call = context;
     const char *node = call->request->instances[0]->node;
-    if (ending->succeeded)
+    if (result->succeeded)
         provider_call_succeed(call);
-    else if (ending->exited && ending->status == EXIT_NO_CAPACITY)
+    else if (result->exited && result->status == EXIT_NO_CAPACITY)
         provider_call_end(call, CLOUD_ANSWER__OUTCOME__NO_CAPACITY, "no capacity: %s",
-                          ending->summary);
+                          result->summary);
     else
         provider_call_end(
-            call, ending->started ? CLOUD_ANSWER__OUTCOME__UNKNOWN : CLOUD_ANSWER__OUTCOME__REFUSED,
-            "the start of %s failed: %s", node, ending->summary);
+            call, result->started ? CLOUD_ANSWER__OUTCOME__UNKNOWN : CLOUD_ANSWER__OUTCOME__REFUSED,
+            "the start of %s failed: %s", node, result->summary);
 }
 
-static void on_stopped(void *context, const struct ending *ending)
+static void on_stopped(void *context, const struct process_result *result)
 {
     struct provider_call *call = context;
     struct stops *stops = call->state;
-    if (!ending->succeeded)
-        stops->failure = arena_strdup(call->arena, ending->summary);
+    if (!result->succeeded)
+        stops->failure = arena_strdup(call->arena, result->summary);
     if (--stops->pending)
         return;
     if (stops->failure)

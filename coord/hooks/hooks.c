@@ -56,17 +56,17 @@ static void on_closed(uv_handle_t *timer)
     arena_destroy(chain->arena);
 }
 
-static void run_next(void *context, const struct ending *ending)
+static void run_next(void *context, const struct process_result *result)
 {
     struct chain *chain = context;
-    if (ending && !ending->succeeded && chain->admits) {
+    if (result && !result->succeeded && chain->admits) {
         const char *said =
-            text_trim(chain->arena, ending->output[0] ? ending->output : ending->errors);
-        chain->refusal = ending->exited && said[0] ? text_escape(chain->arena, said, "\n")
-                                                   : arena_strdup(chain->arena, ending->summary);
-    } else if (ending && !ending->succeeded) {
+            text_trim(chain->arena, result->output[0] ? result->output : result->errors);
+        chain->refusal = result->exited && said[0] ? text_escape(chain->arena, said, "\n")
+                                                   : arena_strdup(chain->arena, result->summary);
+    } else if (result && !result->succeeded) {
         log_line(LOG_LEVEL_WARNING, "%s failed for %s: %s",
-                 chain->commands[chain->next - 1].argv.items[0], chain->title, ending->summary);
+                 chain->commands[chain->next - 1].argv.items[0], chain->title, result->summary);
     }
     if (chain->next < chain->count && !chain->refusal)
         runner_run(chain->runner, &chain->commands[chain->next++], run_next, chain);

@@ -111,9 +111,9 @@ static char *fill_in(const struct probe_run *run, const char *text,
     return text_string(&result);
 }
 
-static void on_ended(void *context, const struct ending *ending)
+static void on_ended(void *context, const struct process_result *result)
 {
-    finish(context, ending->succeeded ? NULL : ending->summary);
+    finish(context, result->succeeded ? NULL : result->summary);
 }
 
 static void run_command(struct probe_run *run)

@@ -35,7 +35,7 @@ struct child {
     struct stream streams[2];
     int open_handles, open_streams;
     bool alive, timed_out;
-    struct ending ending;
+    struct process_result result;
 };
 
 static void start_next(struct runner *runner);
@@ -54,18 +54,18 @@ static void on_closed(uv_handle_t *handle)
     if (--child->open_handles)
         return;
     struct runner *runner = child->runner;
-    struct ending *ending = &child->ending;
-    ending->output = text_string(&child->streams[0].text);
-    ending->errors = text_string(&child->streams[1].text);
-    char *words = text_trim(child->arena, ending->errors[0]   ? ending->errors
-                                          : ending->succeeded ? ""
-                                                              : ending->output);
+    struct process_result *result = &child->result;
+    result->output = text_string(&child->streams[0].text);
+    result->errors = text_string(&child->streams[1].text);
+    char *words = text_trim(child->arena, result->errors[0]   ? result->errors
+                                          : result->succeeded ? ""
+                                                              : result->output);
     words[strcspn(words, "\n")] = '\0';
-    if (ending->exited && words[0])
-        ending->summary = text_shorten(child->arena, words, 300);
+    if (result->exited && words[0])
+        result->summary = text_shorten(child->arena, words, 300);
     link_remove(&child->link);
     runner->running_count--;
-    child->done(child->context, ending);
+    child->done(child->context, result);
     arena_destroy(child->arena);
     start_next(runner);
 }
@@ -99,10 +99,10 @@ static void on_exited(uv_process_t *process, int64_t status, int signal)
     struct child *child = CONTAINER_OF(process, struct child, process);
     const char *name = child->command.argv.items[0];
     child->alive = false;
-    child->ending.exited = signal == 0;
-    child->ending.status = (int)status;
-    child->ending.succeeded = signal == 0 && status == 0;
-    child->ending.summary =
+    child->result.exited = signal == 0;
+    child->result.status = (int)status;
+    child->result.succeeded = signal == 0 && status == 0;
+    child->result.summary =
         child->timed_out ? arena_printf(child->arena, "%s timed out after %g s", name,
                                         (double)child->command.timeout_ms / 1000)
         : signal         ? arena_printf(child->arena, "%s was killed by signal %d", name, signal)
@@ -126,7 +126,7 @@ static void on_output(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
     if (count > 0) {
         size_t kept = MIN((size_t)count, child->command.output_limit - stream->text.length);
         text_append(&stream->text, buffer->base, kept);
-        child->ending.truncated |= kept < (size_t)count;
+        child->result.truncated |= kept < (size_t)count;
     } else if (count < 0) {
         uv_read_stop(pipe);
         if (--child->open_streams == 0 && !child->alive)
@@ -190,12 +190,12 @@ static void start(struct child *child)
     child->open_handles = 5;
     int status = uv_spawn(loop, &child->process, &options);
     if (status) {
-        child->ending.summary =
+        child->result.summary =
             arena_printf(child->arena, "cannot run %s: %s", options.file, uv_strerror(status));
         finish(child);
         return;
     }
-    child->alive = child->ending.started = true;
+    child->alive = child->result.started = true;
     for (int i = 0; i < 2; i++)
         child->open_streams +=
             uv_read_start((uv_stream_t *)&child->streams[i].pipe, lend_buffer, on_output) == 0;
@@ -250,19 +250,19 @@ void runner_kill(struct runner *runner)
 
 struct keeper {
     struct arena *arena;
-    struct ending ending;
+    struct process_result result;
 };
 
-static void keep(void *context, const struct ending *ending)
+static void keep(void *context, const struct process_result *result)
 {
     struct keeper *keeper = context;
-    keeper->ending = *ending;
-    keeper->ending.output = arena_strdup(keeper->arena, ending->output);
-    keeper->ending.errors = arena_strdup(keeper->arena, ending->errors);
-    keeper->ending.summary = arena_strdup(keeper->arena, ending->summary);
+    keeper->result = *result;
+    keeper->result.output = arena_strdup(keeper->arena, result->output);
+    keeper->result.errors = arena_strdup(keeper->arena, result->errors);
+    keeper->result.summary = arena_strdup(keeper->arena, result->summary);
 }
 
-struct ending process_run(struct arena *arena, const struct command *command)
+struct process_result process_run(struct arena *arena, const struct command *command)
 {
     uv_loop_t loop;
     struct keeper keeper = {.arena = arena};
@@ -271,5 +271,5 @@ struct ending process_run(struct arena *arena, const struct command *command)
     runner_run(&runner, command, keep, &keeper);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
-    return keeper.ending;
+    return keeper.result;
 }

@@ -15,7 +15,7 @@ struct command {
 };
 
 /* Borrowed for the callback only. */
-struct ending {
+struct process_result {
     bool succeeded; /* it exited with 0 */
     bool exited;    /* by itself; otherwise it timed out, was killed or could not start */
     bool started;
@@ -25,7 +25,7 @@ struct ending {
     char *summary; /* for people: the first line of its errors, or else how it ended */
 };
 
-typedef void process_done_fn(void *context, const struct ending *ending);
+typedef void process_done_fn(void *context, const struct process_result *result);
 
 /* A runner runs at most `limit` commands at a time, in order. It lives as long as the process. */
 struct runner;
@@ -39,4 +39,4 @@ void runner_run(struct runner *runner, const struct command *command, process_do
 void runner_kill(struct runner *runner);
 
 /* Runs one command to its end, outside any loop. The result lives in the arena. */
-struct ending process_run(struct arena *arena, const struct command *command);
+struct process_result process_run(struct arena *arena, const struct command *command);

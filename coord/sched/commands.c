@@ -43,7 +43,7 @@ struct command commands_build(struct arena *arena, const struct scheduler_config
 {
     struct command command = {.timeout_ms = config->timeout_ms, .output_limit = COMMAND_OUTPUT_MAX};
     words_add(arena, &command.argv, scheduler_program(arena, config, program));
-    words_add(arena, &command.settings, CONFIG_PAST_LINKS "=1");
+    words_add(arena, &command.settings, REAL_COMMAND_VARIABLE "=1");
     words_add(arena, &command.settings, "LC_ALL=C");
     while (*settings)
         words_add(arena, &command.settings, *settings++);
@@ -68,16 +68,16 @@ static void on_read(uv_work_t *work, int status)
     reading->done(reading);
 }
 
-static void on_output(void *context, const struct ending *ending)
+static void on_output(void *context, const struct process_result *result)
 {
     const struct reader *reader = context;
     struct reading *reading = reader->reading;
-    if (ending->truncated)
+    if (result->truncated)
         error_set(&reading->error, "its output is over %d MB", COMMAND_OUTPUT_MAX >> 20);
-    else if (reading->has_answered ? !reading->has_answered(ending) : !ending->succeeded)
-        error_set(&reading->error, "%s", ending->summary);
+    else if (reading->has_answered ? !reading->has_answered(result) : !result->succeeded)
+        error_set(&reading->error, "%s", result->summary);
     else
-        reading->outputs[reader->index] = arena_strdup(reading->arena, ending->output);
+        reading->outputs[reader->index] = arena_strdup(reading->arena, result->output);
     if (--reading->pending)
         return;
     if (reading->error.text[0])

@@ -31,7 +31,7 @@ struct reading {
     size_t count;
     /* May be NULL. Whether a command that failed, or said something on standard error, has answered
      * all the same. */
-    bool (*has_answered)(const struct ending *ending);
+    bool (*has_answered)(const struct process_result *result);
     bool (*read)(struct reading *reading); /* off the loop; sets `error` if it fails */
     void (*done)(struct reading *reading); /* `error` is "" if all went well */
     char **outputs;

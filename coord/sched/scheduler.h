@@ -10,7 +10,7 @@
 
 /* resv can be linked under the name of a scheduler's command. With this variable set, such a link
  * runs the real command. */
-#define CONFIG_PAST_LINKS "RESV_PAST_LINKS"
+#define REAL_COMMAND_VARIABLE "RESV_PAST_LINKS"
 
 /* The key "scheduler" of resvd.json, and what a driver needs of the other keys. */
 struct scheduler_config {

@@ -76,8 +76,8 @@ struct words scontrol_ask_slurm(struct scontrol *line, const char *partition, co
     words_add(arena, &command.settings, "SLURM_TIME_FORMAT=%s");
     command.timeout_ms = SLURM_TIMEOUT_MS;
     command.output_limit = SLURM_OUTPUT_MAX;
-    struct ending ending = process_run(arena, &command);
-    return text_split(arena, ending.succeeded && !ending.truncated ? ending.output : "", "\n");
+    struct process_result result = process_run(arena, &command);
+    return text_split(arena, result.succeeded && !result.truncated ? result.output : "", "\n");
 }
 
 const char *scontrol_default_queue(struct scontrol *line, const char *partition)

@@ -49,7 +49,7 @@ struct command batch_command(struct cli *cli, const JobReport *report, const cha
     add_settings(cli->arena, &command, batch->server_variables);
     /* A job would inherit this from the command that submits it. */
     if (!text_equal(program, batch->submit_program))
-        words_add(cli->arena, &command.settings, CONFIG_PAST_LINKS "=1");
+        words_add(cli->arena, &command.settings, REAL_COMMAND_VARIABLE "=1");
     if (conf && conf[0])
         words_add(cli->arena, &command.settings,
                   arena_printf(cli->arena, "%s=%s", scheduler->conf_variable, conf));
@@ -57,15 +57,23 @@ struct command batch_command(struct cli *cli, const JobReport *report, const cha
     return command;
 }
 
-void submission_set_result(struct cli *cli, struct submission *submission, struct ending ending)
+void batch_prepare_job_booking(struct cli *cli, Create *create)
 {
-    struct words lines = text_split(cli->arena, ending.errors, "\n");
-    for (size_t i = 0; ending.succeeded && i < lines.count; i++)
+    for (size_t i = 0; i < BATCH_COUNT; i++)
+        if (BATCHES[i]->prepare_job_booking)
+            BATCHES[i]->prepare_job_booking(cli, create);
+}
+
+void submission_set_result(struct cli *cli, struct submission *submission,
+                           struct process_result result)
+{
+    struct words lines = text_split(cli->arena, result.errors, "\n");
+    for (size_t i = 0; result.succeeded && i < lines.count; i++)
         if (!cli->is_quiet || strstr(lines.items[i], "error: "))
             fprintf(stderr, "%s\n", text_escape(cli->arena, lines.items[i], "\t"));
-    if (!ending.succeeded && lines.count)
-        ending.summary = text_trim(cli->arena, ending.errors);
-    submission->ending = ending;
+    if (!result.succeeded && lines.count)
+        result.summary = text_trim(cli->arena, result.errors);
+    submission->result = result;
 }
 
 void submission_announce(struct cli *cli, const struct submission *submission)

@@ -27,8 +27,9 @@ struct submission {
     bool held;              /* it must not start until it is released */
     const char *dependency; /* replaces the user's; may be NULL */
 
-    struct ending ending; /* of the command that submits. If that failed, the summary says why */
-    void *state;          /* the scheduler's own */
+    struct process_result
+        result;  /* of the command that submits. If that failed, the summary says why */
+    void *state; /* the scheduler's own */
 };
 
 /* The calls, in the order in which submit makes them. Any of them may end the command with an
@@ -66,6 +67,15 @@ struct batch {
     void (*print)(struct cli *cli, const struct submission *submission);
     /* Waits for a command that is still running, and sets the result again. May be NULL. */
     void (*finish)(struct cli *cli, struct submission *submission);
+
+    /* These two serve other commands than submit. */
+
+    /* The start of a command line that submits to the shard without resv. `remote` names the
+     * server, or is NULL on the server itself. */
+    char *(*direct_command)(struct arena *arena, const Shard *shard, const char *remote);
+    /* Does what only the user can do before the nodes of running jobs are booked. It may change the
+     * request. May be NULL. */
+    void (*prepare_job_booking)(struct cli *cli, Create *create);
 };
 
 #define DECLARE_BATCH(name, type, unused) extern const struct batch BATCH_##name;
@@ -86,8 +96,12 @@ const struct batch *batch_of(const JobReport *report);
 struct command batch_command(struct cli *cli, const JobReport *report, const char *program,
                              const char **remote);
 
+/* Calls each scheduler's prepare_job_booking. */
+void batch_prepare_job_booking(struct cli *cli, Create *create);
+
 /* Keeps the result of the command that submits, and passes its warnings on to the user. */
-void submission_set_result(struct cli *cli, struct submission *submission, struct ending ending);
+void submission_set_result(struct cli *cli, struct submission *submission,
+                           struct process_result result);
 
 /* Prints which job was made, and where. */
 void submission_announce(struct cli *cli, const struct submission *submission);

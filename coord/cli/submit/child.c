@@ -91,24 +91,24 @@ char *child_take_errors(struct child_run *child)
     return text_string(&text);
 }
 
-struct ending child_wait(struct child_run *child)
+struct process_result child_wait(struct child_run *child)
 {
     struct text output = {.arena = child->arena};
     for (const char *line; (line = child_read_line(child));)
         text_addf(&output, "%s\n", line);
     int status = 0;
     bool exited = waitpid(child->pid, &status, 0) == child->pid && WIFEXITED(status);
-    struct ending ending = {.succeeded = exited && !WEXITSTATUS(status),
-                            .exited = exited,
-                            .started = true,
-                            .status = WEXITSTATUS(status),
-                            .output = text_string(&output),
-                            .errors = child_take_errors(child),
-                            .summary =
-                                arena_printf(child->arena, "%s %s %d", child->program,
-                                             exited ? "exited with" : "was killed by signal",
-                                             exited ? WEXITSTATUS(status) : WTERMSIG(status))};
+    struct process_result result = {
+        .succeeded = exited && !WEXITSTATUS(status),
+        .exited = exited,
+        .started = true,
+        .status = WEXITSTATUS(status),
+        .output = text_string(&output),
+        .errors = child_take_errors(child),
+        .summary = arena_printf(child->arena, "%s %s %d", child->program,
+                                exited ? "exited with" : "was killed by signal",
+                                exited ? WEXITSTATUS(status) : WTERMSIG(status))};
     fclose(child->output);
     close(child->errors);
-    return ending;
+    return result;
 }

@@ -25,7 +25,7 @@ char *child_read_line(struct child_run *child);
 char *child_take_errors(struct child_run *child);
 
 /* The output and errors are those that were not yet taken. */
-struct ending child_wait(struct child_run *child);
+struct process_result child_wait(struct child_run *child);
 
 /* A file in memory that children inherit, to be read from its start. -1 on failure. */
 int child_share_bytes(const char *bytes, size_t length);

@@ -111,9 +111,9 @@ static void release_all(struct cli *cli, struct submission *submissions, size_t 
 /* A scheduler that gave no answer may have taken the job, so it must go to no other. */
 static bool is_refusal(const struct submission *submission)
 {
-    const struct ending *ending = &submission->ending;
-    return !ending->succeeded && !submission->target->job && (ending->exited || !ending->started) &&
-           !strstr(ending->summary, "timed out") && !strstr(ending->summary, "Zero Bytes");
+    const struct process_result *result = &submission->result;
+    return !result->succeeded && !submission->target->job && (result->exited || !result->started) &&
+           !strstr(result->summary, "timed out") && !strstr(result->summary, "Zero Bytes");
 }
 
 /* Offers the job to each target in turn, until one takes it. */
@@ -132,11 +132,11 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
          * interrupt. */
         handle_interrupts(batch_for(submission)->always_holds ? on_interrupt : SIG_DFL);
         batch_for(submission)->send(cli, ranked, submission);
-        if (submission->ending.succeeded || target->job)
+        if (submission->result.succeeded || target->job)
             return;
-        if (!strstr(text_string(&refusals), submission->ending.summary)) {
+        if (!strstr(text_string(&refusals), submission->result.summary)) {
             text_separate(&refusals, "\nnor by ");
-            text_addf(&refusals, "%s: %s", target->shard->partition, submission->ending.summary);
+            text_addf(&refusals, "%s: %s", target->shard->partition, submission->result.summary);
         }
         if (!is_refusal(submission)) {
             text_add(&refusals, "\nIf the job is there after all, cancel it.");
@@ -177,17 +177,17 @@ static void submit_one(struct cli *cli, struct routes routes, const struct job *
         set_needs(cli, job, &routes.targets[i], submission.nodes);
     send_to_first(cli, route_rank(cli, routes), job, &submission);
     const struct target *target = submission.target;
-    if (submission.ending.succeeded) {
+    if (submission.result.succeeded) {
         release_all(cli, &submission, 1);
         finish(cli, &submission);
     }
     /* sbatch --wait and qsub -W block=true exit as the job did. */
-    int status = submission.ending.exited ? submission.ending.status : EXIT_REFUSED;
-    if (!submission.ending.succeeded && cli->is_quiet && !cli->json)
+    int status = submission.result.exited ? submission.result.status : EXIT_REFUSED;
+    if (!submission.result.succeeded && cli->is_quiet && !cli->json)
         exit(status);
-    if (!submission.ending.succeeded)
+    if (!submission.result.succeeded)
         cli_fail(cli, (enum exit_status)status, "sbatch_failed", "job %s failed in %s: %s",
-                 target->job, target->shard->partition, submission.ending.summary);
+                 target->job, target->shard->partition, submission.result.summary);
     if (cli->json)
         cli_print_json(cli, render_target(target));
 }
@@ -257,9 +257,9 @@ static void submit_each(struct cli *cli, struct routes routes, const struct job 
         each->dependency = dependency;
         batch_for(each)->send(cli, routes, each);
         bool needs_job = !each->request->makes_no_job;
-        if (!each->ending.succeeded || (needs_job && !each->target->job) || interrupted)
+        if (!each->result.succeeded || (needs_job && !each->target->job) || interrupted)
             cancel_all(cli, submissions, routes.count, each->target,
-                       interrupted ? "interrupted" : each->ending.summary);
+                       interrupted ? "interrupted" : each->result.summary);
     }
     release_all(cli, submissions, routes.count);
     json_object *json = cli->json ? json_object_new_array() : NULL;

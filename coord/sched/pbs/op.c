@@ -114,16 +114,16 @@ static void finish(struct action *action, enum outcome outcome, const char *text
     uv_close((uv_handle_t *)&action->timer, on_closed);
 }
 
-static bool is_unreachable(const struct ending *ending)
+static bool is_unreachable(const struct process_result *result)
 {
     static const char *const signs[] = {"connect", "Communication", "End of File", "Connection re"};
-    bool found = !ending->exited;
+    bool found = !result->exited;
     for (size_t i = 0; i < COUNT_OF(signs); i++)
-        found |= strstr(ending->errors, signs[i]) != NULL;
+        found |= strstr(result->errors, signs[i]) != NULL;
     return found;
 }
 
-static void note_failure(struct action *action, const struct ending *ending)
+static void note_failure(struct action *action, const struct process_result *result)
 {
     const struct pbs_move *move = &action->move;
     struct words *failed = &action->goal.failed;
@@ -133,35 +133,35 @@ static void note_failure(struct action *action, const struct ending *ending)
     for (size_t i = move->argv.count - move->job_count; i < move->argv.count; i++)
         words_add(action->arena, failed,
                   arena_printf(action->arena, "%s %s", move->key, move->argv.items[i]));
-    action->goal.last_failure = ending->succeeded ? "PBS denied it, and does not say why"
-                                                  : arena_strdup(action->arena, ending->summary);
+    action->goal.last_failure = result->succeeded ? "PBS denied it, and does not say why"
+                                                  : arena_strdup(action->arena, result->summary);
 }
 
 /* pbs_rsub and pbs_ralter exit 0 whatever the scheduler says. */
-static void on_ended(void *context, const struct ending *ending)
+static void on_ended(void *context, const struct process_result *result)
 {
     struct action *action = context;
     struct pbs_goal *goal = &action->goal;
     action->pbs->changes++;
     action->paused_ms = 0;
-    if (is_unreachable(ending)) {
-        finish(action, OUTCOME_UNKNOWN, ending->summary);
+    if (is_unreachable(result)) {
+        finish(action, OUTCOME_UNKNOWN, result->summary);
         return;
     }
-    if (strstr(ending->output, "wait period expired") || strstr(ending->errors, "Unauthorized")) {
+    if (strstr(result->output, "wait period expired") || strstr(result->errors, "Unauthorized")) {
         finish(action, OUTCOME_INVALID,
-               ending->succeeded
+               result->succeeded
                    ? arena_printf(action->arena,
                                   "PBS did not confirm it within %d s; is its scheduler running?",
                                   goal->wait_seconds)
-                   : arena_printf(action->arena, "%s (is %s a manager in PBS?)", ending->summary,
+                   : arena_printf(action->arena, "%s (is %s a manager in PBS?)", result->summary,
                                   goal->server->user));
         return;
     }
-    if (strstr(ending->errors, "Bad time") && goal->margin * 2 < NATIVE_LATE_SECONDS)
+    if (strstr(result->errors, "Bad time") && goal->margin * 2 < NATIVE_LATE_SECONDS)
         goal->margin *= 2;
-    else if (!ending->succeeded || strstr(ending->output, "DENIED"))
-        note_failure(action, ending);
+    else if (!result->succeeded || strstr(result->output, "DENIED"))
+        note_failure(action, result);
     get_in_line(action, action->move.job_count ? action->depth : PBS_RESERVATIONS);
 }
 
@@ -279,19 +279,19 @@ static void list(struct action *action)
     }
 }
 
-static void on_marked(void *context, const struct ending *ending)
+static void on_marked(void *context, const struct process_result *result)
 {
     struct action *action = context;
     /* pbsnodes finds a host by its MoM, and takes that to be on the usual port. */
-    if (strstr(ending->errors, "Unknown node") && !action->by_mom) {
+    if (strstr(result->errors, "Unknown node") && !action->by_mom) {
         action->by_mom = true;
         get_in_line(action, PBS_RESERVATIONS);
     } else {
         finish(action,
-               ending->succeeded        ? OUTCOME_DONE
-               : is_unreachable(ending) ? OUTCOME_UNKNOWN
+               result->succeeded        ? OUTCOME_DONE
+               : is_unreachable(result) ? OUTCOME_UNKNOWN
                                         : OUTCOME_REFUSED,
-               ending->summary);
+               result->summary);
     }
 }
 

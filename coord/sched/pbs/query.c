@@ -9,19 +9,19 @@
 #define COMMANDS_MAX 4
 
 /* PBS's commands exit 0 after some failures, and 1 for a server with no nodes. */
-static bool has_answered(const struct ending *ending)
+static bool has_answered(const struct process_result *result)
 {
-    return ending->succeeded ? !ending->errors[0]
-                             : strstr(ending->errors, "has no node list") != NULL;
+    return result->succeeded ? !result->errors[0]
+                             : strstr(result->errors, "has no node list") != NULL;
 }
 
 /* A job may have ended since it was listed, or be from a server that no longer exists. */
-static bool has_answered_on_jobs(const struct ending *ending)
+static bool has_answered_on_jobs(const struct process_result *result)
 {
-    return has_answered(ending) ||
-           (ending->exited && !strstr(ending->errors, "connect") &&
-            (strstr(ending->errors, "Unknown Job Id") || strstr(ending->errors, "has finished") ||
-             strstr(ending->errors, "illegally formed job")));
+    return has_answered(result) ||
+           (result->exited && !strstr(result->errors, "connect") &&
+            (strstr(result->errors, "Unknown Job Id") || strstr(result->errors, "has finished") ||
+             strstr(result->errors, "illegally formed job")));
 }
 
 static void on_read(struct reading *reading)

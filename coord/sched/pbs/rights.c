@@ -13,7 +13,7 @@ void pbs_check_rights(struct rights_check *check)
     config.bin = pbs_conf_bin(arena, config.conf, config.bin);
     struct command command = commands_build(arena, &config, "qstat", PBS_CONF_OVERRIDES);
     words_add_copies(arena, &command.argv, text_split(arena, "-B -f", " "));
-    struct ending server = process_run(arena, &command);
+    struct process_result server = process_run(arena, &command);
     if (!server.succeeded)
         return;
     struct words lines = text_split(arena, text_replace(arena, server.output, "\n\t", ""), "\n");

@@ -40,10 +40,10 @@ void action_end(struct action *action)
 }
 
 /* A command on jobs prints a line for each job, even if it succeeded. */
-static const char *words_of(struct action *action, const struct ending *ending)
+static const char *words_of(struct action *action, const struct process_result *result)
 {
-    struct words lines = text_split(action->arena, ending->exited ? ending->errors : "", "\n");
-    const char *words = ending->summary;
+    struct words lines = text_split(action->arena, result->exited ? result->errors : "", "\n");
+    const char *words = result->summary;
     for (size_t i = lines.count; i--;)
         if (!strstr(lines.items[i], "No error") && !strstr(lines.items[i], "Success") &&
             !strstr(lines.items[i], "warning:"))
@@ -59,12 +59,12 @@ static const char *words_of(struct action *action, const struct ending *ending)
                         action->slurm->commands.user, action->op ? "operator" : "administrator");
 }
 
-static enum outcome outcome_of(const struct ending *ending)
+static enum outcome outcome_of(const struct process_result *result)
 {
-    if (!ending->exited)
-        return ending->started ? OUTCOME_UNKNOWN : OUTCOME_INVALID;
+    if (!result->exited)
+        return result->started ? OUTCOME_UNKNOWN : OUTCOME_INVALID;
     for (size_t i = 0; i < COUNT_OF(MEANINGS); i++)
-        if (strcasestr(ending->errors, MEANINGS[i].text))
+        if (strcasestr(result->errors, MEANINGS[i].text))
             return MEANINGS[i].outcome;
     return OUTCOME_REFUSED;
 }
@@ -92,9 +92,9 @@ static void start(struct run *run, struct words line, const char *input, process
     runner_run(commands->writers, &command, done, run);
 }
 
-static void on_undone(void *context, const struct ending *ending)
+static void on_undone(void *context, const struct process_result *result)
 {
-    (void)ending; /* The next poll shows what is left. */
+    (void)result; /* The next poll shows what is left. */
     const struct run *run = context;
     run->then(run->action);
 }
@@ -116,24 +116,24 @@ static void fail(struct run *run, enum outcome outcome, const char *why)
 }
 
 /* scontrol exits with 0 whatever became of the commands on its standard input. */
-static void on_ended(void *context, const struct ending *ending)
+static void on_ended(void *context, const struct process_result *result)
 {
     struct run *run = context;
-    if (run->input ? strstr(ending->output, "\nReservation created") ||
-                         strstr(ending->output, "\nReservation updated")
-                   : ending->succeeded)
+    if (run->input ? strstr(result->output, "\nReservation created") ||
+                         strstr(result->output, "\nReservation updated")
+                   : result->succeeded)
         run_next(run);
     else
-        fail(run, outcome_of(ending), words_of(run->action, ending));
+        fail(run, outcome_of(result), words_of(run->action, result));
 }
 
-static void on_probed(void *context, const struct ending *ending)
+static void on_probed(void *context, const struct process_result *result)
 {
     struct run *run = context;
-    if (strstr(ending->output, "\nwhole2\n"))
+    if (strstr(result->output, "\nwhole2\n"))
         start(run, slurm_line(run->action->arena, "scontrol", NULL), run->input, on_ended);
-    else if (!ending->exited)
-        fail(run, outcome_of(ending), words_of(run->action, ending));
+    else if (!result->exited)
+        fail(run, outcome_of(result), words_of(run->action, result));
     else
         fail(run, OUTCOME_INVALID,
              arena_printf(run->action->arena,

@@ -139,26 +139,26 @@ static void go_on(struct access_check *check)
         uv_queue_work(check->slurm->commands.loop, &check->work, judge, finish);
 }
 
-static void on_accounting(void *context, const struct ending *ending)
+static void on_accounting(void *context, const struct process_result *result)
 {
     struct access_check *check = context;
-    if (ending->truncated)
+    if (result->truncated)
         refuse(check, "its list of associations is too long to read", true);
-    else if (!ending->succeeded)
-        refuse(check, arena_strdup(check->arena, ending->summary), true);
-    check->accounting = arena_strdup(check->arena, ending->output);
+    else if (!result->succeeded)
+        refuse(check, arena_strdup(check->arena, result->summary), true);
+    check->accounting = arena_strdup(check->arena, result->output);
     check->pending--;
     go_on(check);
 }
 
 /* Slurm runs jobs while slurmdbd is down, so a failure here closes only the queues that depend on
  * the QOS. */
-static void on_qos(void *context, const struct ending *ending)
+static void on_qos(void *context, const struct process_result *result)
 {
     struct access_check *check = context;
-    if (!ending->succeeded || ending->truncated)
-        check->question.qos_failure = arena_strdup(check->arena, ending->summary);
-    check->qos = arena_strdup(check->arena, ending->output);
+    if (!result->succeeded || result->truncated)
+        check->question.qos_failure = arena_strdup(check->arena, result->summary);
+    check->qos = arena_strdup(check->arena, result->output);
     check->pending--;
     go_on(check);
 }

@@ -118,21 +118,21 @@ static void ask(struct poll *poll)
 }
 
 /* Old releases exit with 0 whatever they find. */
-static void on_pinged(void *context, const struct ending *ending)
+static void on_pinged(void *context, const struct process_result *result)
 {
     struct poll *poll = context;
-    if (strstr(ending->output, " is UP") ||
-        (ending->succeeded && !strstr(ending->output, " is DOWN"))) {
+    if (strstr(result->output, " is UP") ||
+        (result->succeeded && !strstr(result->output, " is DOWN"))) {
         ask(poll);
         return;
     }
-    if (strstr(ending->output, " is DOWN"))
+    if (strstr(result->output, " is DOWN"))
         error_set(&poll->reading.error, "Unable to contact slurm controller: %s",
                   text_shorten(poll->reading.arena,
-                               text_split(poll->reading.arena, ending->output, "\n").items[0],
+                               text_split(poll->reading.arena, result->output, "\n").items[0],
                                200));
     else
-        error_set(&poll->reading.error, "%s", ending->summary);
+        error_set(&poll->reading.error, "%s", result->summary);
     finish(&poll->reading);
 }
 

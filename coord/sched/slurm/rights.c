@@ -12,8 +12,8 @@
 /* NULL if the scheduler does not answer, which is reported elsewhere. */
 static char *output_of(struct arena *arena, struct command command)
 {
-    struct ending ending = process_run(arena, &command);
-    return ending.succeeded ? ending.output : NULL;
+    struct process_result result = process_run(arena, &command);
+    return result.succeeded ? result.output : NULL;
 }
 
 static bool keeps_private(const struct slurm_facts *facts, const char *word)

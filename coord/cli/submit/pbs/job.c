@@ -20,11 +20,11 @@ static void send_job(struct cli *cli, struct routes routes, struct submission *s
     command.attached = !submission->held;
     command.input = submission->script;
     qsub_compose(cli, submission, remote, &command);
-    struct ending ending = process_run(cli->arena, &command);
-    if (text_is_digit(ending.output[0]))
+    struct process_result result = process_run(cli->arena, &command);
+    if (text_is_digit(result.output[0]))
         target->job =
-            arena_strndup(cli->arena, ending.output, strspn(ending.output, "0123456789[]"));
-    submission_set_result(cli, submission, ending);
+            arena_strndup(cli->arena, result.output, strspn(result.output, "0123456789[]"));
+    submission_set_result(cli, submission, result);
 }
 
 /* A hook on the server may have put the job into another queue. */
@@ -47,8 +47,8 @@ static char *run_on_job(struct cli *cli, const struct target *target, const char
     struct command command = batch_command(cli, target->report, program, &remote);
     words_add(cli->arena, &command.argv,
               remote ? arena_printf(cli->arena, "%s.%s", target->job, remote) : target->job);
-    struct ending ending = process_run(cli->arena, &command);
-    return ending.succeeded ? NULL : ending.summary;
+    struct process_result result = process_run(cli->arena, &command);
+    return result.succeeded ? NULL : result.summary;
 }
 
 static char *release(struct cli *cli, const struct submission *submission)
@@ -68,9 +68,15 @@ static void print(struct cli *cli, const struct submission *submission)
     if (!submission->target->job || cli->is_quiet)
         return;
     if (request_of(submission)->is_parsable)
-        cli_print(cli, "%s", submission->ending.output);
+        cli_print(cli, "%s", submission->result.output);
     else
         submission_announce(cli, submission);
+}
+
+static char *direct_command(struct arena *arena, const Shard *shard, const char *remote)
+{
+    return arena_printf(arena, "qsub -q %s%s%s", shard->native, remote ? "@" : "",
+                        text_or_empty(remote));
 }
 
 static const char *const SERVER_VARIABLES[] = {"PBS_DEFAULT", NULL};
@@ -87,4 +93,6 @@ const struct batch BATCH_PBS = {
     .release = release,
     .cancel = cancel,
     .print = print,
+    .direct_command = direct_command,
+    .prepare_job_booking = pbs_convert_jobs,
 };

@@ -27,6 +27,9 @@ struct job_request *qsub_read_request(struct arena *arena, struct words argument
 void qsub_compose(struct cli *cli, const struct submission *submission, const char *remote,
                   struct command *command);
 
+/* convert.c */
+void pbs_convert_jobs(struct cli *cli, Create *create);
+
 /* dependency.c */
 char *pbs_follow_dependency(struct cli *cli, const struct job_request *common,
                             struct routes *routes);

@@ -14,8 +14,8 @@ char *pbs_ask_about_job(struct cli *cli, const struct target *target, const char
     words_add(arena, &command.argv,
               arena_printf(arena, "%.*s%s%s", (int)strspn(id, "0123456789[]"), id,
                            remote ? "." : "", text_or_empty(remote)));
-    struct ending ending = process_run(arena, &command);
-    pbs_rows_read(arena, ending.output, "Job Id: ", "Job_Name=", &rows);
+    struct process_result result = process_run(arena, &command);
+    pbs_rows_read(arena, result.output, "Job Id: ", "Job_Name=", &rows);
     *row = rows.count ? rows.items[0] : (struct pbs_row){0};
-    return rows.count || strstr(ending.errors, "Unknown Job Id") ? NULL : ending.summary;
+    return rows.count || strstr(result.errors, "Unknown Job Id") ? NULL : result.summary;
 }

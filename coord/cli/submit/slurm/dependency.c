@@ -60,10 +60,10 @@ static char *list_jobs(struct cli *cli, const struct target *place, const char *
 {
     if (!place->report || place->report->error[0])
         fail_to_ask(cli, place, place->report ? place->report->error : "it does not answer");
-    struct ending ending = slurm_ask(cli, place->report, line, last);
-    if (!ending.succeeded && !strstr(ending.errors, "Invalid job id"))
-        fail_to_ask(cli, place, ending.summary);
-    return ending.output;
+    struct process_result result = slurm_ask(cli, place->report, line, last);
+    if (!result.succeeded && !strstr(result.errors, "Invalid job id"))
+        fail_to_ask(cli, place, result.summary);
+    return result.output;
 }
 
 /* Slurm's controller forgets a job some minutes after its end. Its accounting, if any, does not. */

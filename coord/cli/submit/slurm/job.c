@@ -50,8 +50,8 @@ static bool read_job_id(struct arena *arena, const char *line, struct target *ta
 }
 
 /* If sbatch prints a job's id, this returns while sbatch may still run. */
-static struct ending run_sbatch(struct cli *cli, struct routes routes,
-                                struct submission *submission)
+static struct process_result run_sbatch(struct cli *cli, struct routes routes,
+                                        struct submission *submission)
 {
     struct target *target = submission->target;
     struct slurm_job *job = submission->state = ARENA_NEW(cli->arena, struct slurm_job);
@@ -67,7 +67,7 @@ static struct ending run_sbatch(struct cli *cli, struct routes routes,
     command.input = submission->script;
     sbatch_compose(cli, submission, cluster, &command);
     if (!child_start(cli->arena, &command, &job->sbatch))
-        return (struct ending){
+        return (struct process_result){
             .output = "",
             .errors = "",
             .summary = arena_printf(cli->arena, "cannot run sbatch: %s", strerror(errno))};
@@ -76,23 +76,23 @@ static struct ending run_sbatch(struct cli *cli, struct routes routes,
         if (read_job_id(cli->arena, line, target, job)) {
             job->is_misplaced =
                 job->cluster && !(cluster && strcasecmp(job->cluster, cluster) == 0);
-            return (struct ending){.succeeded = true,
-                                   .output = text_string(&before),
-                                   .errors = child_take_errors(&job->sbatch)};
+            return (struct process_result){.succeeded = true,
+                                           .output = text_string(&before),
+                                           .errors = child_take_errors(&job->sbatch)};
         }
         text_addf(&before, "%s\n", line);
     }
-    struct ending ending = child_wait(&job->sbatch);
-    ending.output = text_string(&before);
-    if (ending.succeeded && !submission->request->makes_no_job)
-        return (struct ending){
+    struct process_result result = child_wait(&job->sbatch);
+    result.output = text_string(&before);
+    if (result.succeeded && !submission->request->makes_no_job)
+        return (struct process_result){
             .started = true,
             .output = "",
             .errors = "",
             .summary =
                 arena_printf(cli->arena, "sbatch --parsable printed no job id, but '%s'",
-                             text_shorten(cli->arena, text_trim(cli->arena, ending.output), 200))};
-    return ending;
+                             text_shorten(cli->arena, text_trim(cli->arena, result.output), 200))};
+    return result;
 }
 
 static void send_job(struct cli *cli, struct routes routes, struct submission *submission)
@@ -108,7 +108,7 @@ static char *confirm(struct cli *cli, struct submission *submission)
     if (job->is_misplaced)
         return arena_printf(arena, "sbatch sent job %s to the cluster %s", target->job,
                             job->cluster);
-    struct ending shown =
+    struct process_result shown =
         slurm_ask(cli, target->report, "squeue --local -h -a -t all -o %i|%l|%v -j", target->job);
     struct words rows = text_split(arena, shown.output, "\n");
     if (!shown.succeeded || !rows.count)
@@ -126,9 +126,9 @@ static char *confirm(struct cli *cli, struct submission *submission)
     return NULL;
 }
 
-static char *failure_of(struct ending ending)
+static char *failure_of(struct process_result result)
 {
-    return ending.succeeded ? NULL : ending.summary;
+    return result.succeeded ? NULL : result.summary;
 }
 
 static char *release(struct cli *cli, const struct submission *submission)
@@ -159,7 +159,7 @@ static void print(struct cli *cli, const struct submission *submission)
 {
     const struct slurm_job *job = submission->state;
     const char *id = submission->target->job, *cluster = job->is_remote ? job->cluster : NULL;
-    cli_print(cli, "%s", submission->ending.output);
+    cli_print(cli, "%s", submission->result.output);
     if (!id || cli->is_quiet)
         return;
     if (sbatch_value(request_of(submission)->all, "parsable"))
@@ -174,6 +174,22 @@ static void finish(struct cli *cli, struct submission *submission)
     struct slurm_job *job = submission->state;
     if (submission->target->job)
         submission_set_result(cli, submission, child_wait(&job->sbatch));
+}
+
+/* An adopted reservation can have any name. */
+static const char *quoted(struct arena *arena, const char *word)
+{
+    for (const char *at = word; *at; at++)
+        if (!text_is_word_character(*at, "._-@"))
+            return arena_printf(arena, "'%s'", text_replace(arena, word, "'", "'\\''"));
+    return word;
+}
+
+static char *direct_command(struct arena *arena, const Shard *shard, const char *remote)
+{
+    return arena_printf(arena, "sbatch%s%s%s%s --reservation=%s", remote ? " -M " : "",
+                        text_or_empty(remote), shard->n_queues ? " -p " : "",
+                        shard->n_queues ? shard->queues[0] : "", quoted(arena, shard->native));
 }
 
 static const char *const SERVER_VARIABLES[] = {"SLURM_CLUSTERS", "SBATCH_CLUSTERS", NULL};
@@ -194,4 +210,5 @@ const struct batch BATCH_SLURM = {
     .cancel = cancel,
     .print = print,
     .finish = finish,
+    .direct_command = direct_command,
 };

@@ -4,8 +4,8 @@
 
 #define LISTING_MAX (64 << 20)
 
-struct ending slurm_ask(struct cli *cli, const JobReport *report, const char *line,
-                        const char *last)
+struct process_result slurm_ask(struct cli *cli, const JobReport *report, const char *line,
+                                const char *last)
 {
     /* Users set these to filter what the commands show or act on. */
     static const char *const settings[] = {"SQUEUE_", "SACCT_", "SCANCEL_", "SCONTROL_",
@@ -21,16 +21,16 @@ struct ending slurm_ask(struct cli *cli, const JobReport *report, const char *li
     words_add_copies(cli->arena, &command.argv, (struct words){words.items + 1, words.count - 1});
     if (last)
         words_add(cli->arena, &command.argv, last);
-    struct ending ending = process_run(cli->arena, &command);
-    if (remote && text_starts(ending.output, "CLUSTER: "))
-        ending.output += strcspn(ending.output, "\n");
-    return ending;
+    struct process_result result = process_run(cli->arena, &command);
+    if (remote && text_starts(result.output, "CLUSTER: "))
+        result.output += strcspn(result.output, "\n");
+    return result;
 }
 
 /* "Self:    alpha:10.0.0.1:6817 ID:1 ...", then a line like it for each "Sibling:". */
 struct words slurm_job_federation(struct cli *cli, const JobReport *report)
 {
-    struct ending shown = slurm_ask(cli, report, "scontrol show federation", NULL);
+    struct process_result shown = slurm_ask(cli, report, "scontrol show federation", NULL);
     struct words lines = text_split(cli->arena, shown.output, "\n"), clusters = {0};
     for (size_t i = 0; i < lines.count; i++) {
         struct words parts = text_split(cli->arena, lines.items[i], ": ");

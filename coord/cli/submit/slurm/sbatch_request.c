@@ -222,9 +222,9 @@ static bool takes_value(struct cli *cli, const JobReport *report, const char *op
     words_add(cli->arena, &command.argv, option);
     words_add(cli->arena, &command.argv, "--version");
     words_add(cli->arena, &command.argv, "--usage");
-    struct ending ending = process_run(cli->arena, &command);
-    return ending.started && !text_starts(ending.output, "slurm") &&
-           !strstr(ending.errors, "unrecognized option") && !strstr(ending.errors, "is ambiguous");
+    struct process_result result = process_run(cli->arena, &command);
+    return result.started && !text_starts(result.output, "slurm") &&
+           !strstr(result.errors, "unrecognized option") && !strstr(result.errors, "is ambiguous");
 }
 
 static void join_unknown_options(struct cli *cli, const JobReport *report)

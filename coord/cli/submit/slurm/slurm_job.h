@@ -57,8 +57,8 @@ char *slurm_follow_dependency(struct cli *cli, const struct job_request *common,
 
 /* query.c: runs one of Slurm's commands for the report's cluster. Spaces separate the words of
  * `line`. `last` is one more word that may be any text, or NULL. Times come out in seconds. */
-struct ending slurm_ask(struct cli *cli, const JobReport *report, const char *line,
-                        const char *last);
+struct process_result slurm_ask(struct cli *cli, const JobReport *report, const char *line,
+                                const char *last);
 
 /* The clusters of the report's federation, its own first. None if it is in no federation. */
 struct words slurm_job_federation(struct cli *cli, const JobReport *report);

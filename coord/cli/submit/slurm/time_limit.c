@@ -24,7 +24,8 @@ static bool hides_reservations(struct cli *cli, const JobReport *report)
 static int64_t find_gap(struct cli *cli, const struct target *target, int64_t end)
 {
     struct arena *arena = cli->arena;
-    struct ending shown = slurm_ask(cli, target->report, "scontrol -o show reservation", NULL);
+    struct process_result shown =
+        slurm_ask(cli, target->report, "scontrol -o show reservation", NULL);
     Inventory *seen = PB_NEW(arena, inventory);
     struct error error;
     if (!shown.succeeded || !slurm_read_reservations(arena, shown.output, seen, &error) ||

@@ -1,7 +1,7 @@
-#include "cli/pbs_convert.h"
-
+/* Booking the nodes of a running job. PBS lets only the job's owner make a reservation of it, so
+ * this process does that, and changes the request to adopt the result. */
 #include "cli/ask.h"
-#include "cli/submit/batch.h"
+#include "cli/submit/pbs/pbs_job.h"
 #include "plan/record.h"
 
 static char *bare_id(struct cli *cli, const Share *share)
@@ -16,12 +16,12 @@ static void convert(struct cli *cli, const JobReport *report, Share *share)
     words_add(cli->arena, &command.argv, "--job");
     words_add(cli->arena, &command.argv,
               remote ? arena_printf(cli->arena, "%s.%s", id, remote) : id);
-    struct ending ending = process_run(cli->arena, &command);
-    if (!ending.succeeded || ending.output[0] != 'R')
+    struct process_result result = process_run(cli->arena, &command);
+    if (!result.succeeded || result.output[0] != 'R')
         cli_fail(cli, EXIT_REFUSED, "not_allowed",
                  "PBS made no reservation of job %s@%s: %s. Only the job's owner can do that", id,
-                 share->partition, ending.summary);
-    share->native = arena_strndup(cli->arena, ending.output, strcspn(ending.output, ". \n"));
+                 share->partition, result.summary);
+    share->native = arena_strndup(cli->arena, result.output, strcspn(result.output, ". \n"));
 }
 
 void pbs_convert_jobs(struct cli *cli, Create *create)
