@@ -71,11 +71,15 @@ void op_series_hand_over(struct op_planner *planner, const Native *native)
 void op_series_rescue(struct op_planner *planner, const Inventory *have)
 {
     struct words stranded = inventory_stranded_in(planner->core, planner->entry->id);
-    const Native *next = stranded.count ? op_series_successor(planner, "", 0) : NULL;
-    if (!next || planner->job_view != JOB_VIEW_ALL ||
-        record_slot_of_tag(next->tag, planner->entry->id) < 2)
-        return;
-    for (size_t i = 0; i < stranded.count; i++) {
+    for (size_t i = 0; i < stranded.count && planner->job_view == JOB_VIEW_ALL; i++) {
+        /* If its occurrence was deleted by hand and has been put back, a job waits for that one
+         * again. */
+        const struct desired_native *own =
+            natives_find_desired(&planner->desired_set, stranded.items[i]);
+        const Native *next = op_series_successor(planner, "", own ? own->native->start : 0);
+        /* No earlier occurrence can have left a job to the first. */
+        if (!next || record_slot_of_tag(next->tag, planner->entry->id) < 2)
+            continue;
         Native *lost = PB_NEW(planner->arena, native);
         lost->tag = lost->name = arena_strdup(planner->arena, stranded.items[i]);
         PB_EACH (Native, native, have, natives)

@@ -22,8 +22,9 @@ bool slurm_read_reservations(struct arena *arena, char *text, Inventory *invento
 /* squeue -h -o SLURM_JOB_FORMAT. An account, and a reason that quotes it, can have any bytes, so
  * these two have fixed widths. The inventory's natives must have been read first.
  *
- * A job's id is what scontrol and scancel take for that job alone. For the waiting tasks of an
- * array that needs SLURM_BITSTR_LEN=0, or Slurm cuts a long list short and the id is the array's.
+ * A job's id is what scontrol takes for that job alone; Slurm 22.05's scancel needs an array task's
+ * alias. For the waiting tasks of an array that needs SLURM_BITSTR_LEN=0, or Slurm cuts a long list
+ * short and the id is the array's.
  */
 #define SLURM_ACCOUNT_WIDTH 64
 #define SLURM_REASON_WIDTH 96
