@@ -114,6 +114,21 @@ static bool has_outgrown_queue(const Shard *old, const Slot *after)
     return false;
 }
 
+/* Whether another partition has taken in as many nodes as the shard had. Its own partition may then
+ * have taken in a third one's shard. */
+static bool has_moved_whole(const Slot *before, const Shard *old, const Slot *after)
+{
+    PB_EACH (Shard, shard, after, shards) {
+        uint32_t had = 0;
+        PB_EACH (Shard, earlier, before, shards)
+            had += text_equal(earlier->partition, shard->partition) ? earlier->node_count : 0;
+        if (!text_equal(shard->partition, old->partition) &&
+            shard->node_count >= had + old->node_count)
+            return true;
+    }
+    return false;
+}
+
 /* Whether the shard may have moved as a whole: it had a bad node, or was part of a split that is
  * now undone. */
 static bool may_move(struct host *host, const Slot *before, const Shard *old, const Slot *after)
@@ -122,7 +137,8 @@ static bool may_move(struct host *host, const Slot *before, const Shard *old, co
     bool was_split = before->n_whole_shape && !after->n_whole_shape;
     return was_split || has_outgrown_queue(old, after) ||
            (nodes & host->ever_impaired &&
-            (old->n_queues > 1 || nodes_lost(host, old, after) == nodes));
+            (old->n_queues > 1 || nodes_lost(host, old, after) == nodes ||
+             has_moved_whole(before, old, after)));
 }
 
 /* A repair keeps the healthy nodes of a shard that stays, and a running slot loses none to a change

@@ -1,4 +1,5 @@
-/* The issuer's work, from a client's request to the first record. DESIGN.md, "Create". */
+/* The issuer's work, from a client's request to the first record. DESIGN.md, "One booking, file by
+ * file". */
 #pragma once
 
 #include "runtime/reply.h"

@@ -1,4 +1,5 @@
-/* This partition's claims, and the one rule that commits and drops them. DESIGN.md, "The rule". */
+/* This partition's claims, and the one rule that commits and drops them. DESIGN.md, "The claim
+ * rule". */
 #pragma once
 
 #include "partition/state.h"

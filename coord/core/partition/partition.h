@@ -1,5 +1,5 @@
 /* This peer's own nodes: their calendar, the claims in it, and the scheduler behind it. DESIGN.md,
- * "The rule" and "Schedulers are reconciled". */
+ * "The claim rule" and "Schedulers are reconciled". */
 #pragma once
 
 #include "plan/calendar.h"
