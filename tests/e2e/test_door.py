@@ -164,6 +164,19 @@ def test_a_hook_that_reads_only_node_count_is_not_passed_by_one_occurrence(open_
         assert code_of(alpha, "alter", series["id"], "--occurrence", day, "--nodes", 16, **as_nobody) == "not_admitted", day
 
 
+def test_a_retry_key_stands_for_one_change(open_site, as_nobody):
+    site = open_site()
+    booked = site.alpha("create", "--nodes", "alpha:1,beta:1", *DAY, **as_nobody)["id"]
+    extended = site.alpha("alter", booked, "--extend", "1h", "--key", "k", **as_nobody)
+    for peer in site:
+        for other in ["--nodes", 12], ["--extend", "2h"], ["--extend", "1h", "--reason", "more"]:
+            assert peer.fails(2, "alter", booked, *other, "--key", "k", **as_nobody)["code"] == "key_reused"
+        assert peer("alter", booked, "--extend", "1h", "--key", "k", **as_nobody) == extended
+    assert epoch(extended["end"]) == START + 7200
+    # Keys belong to a user, so this one's does not swallow an operator's change.
+    assert site.beta("alter", booked, "--nodes", 12, "--key", "k")["node_count"] == 12
+
+
 def test_a_partitions_limits_guard_its_nodes_wherever_the_request_comes_in(open_site, as_nobody):
     site = open_site(beta={"self_service": {"max_nodes": 2, "max_duration": "2h"}})
     own = site.alpha("create", "--nodes", "alpha:4,beta:2", *DAY, **as_nobody)
@@ -339,7 +352,7 @@ def test_requests_for_operators_are_refused_on_the_socket(open_site, as_nobody, 
     site = open_site()
     theirs = site.alpha("create", "--nodes", 1, *DAY, **as_games)
     requests = ["reload {}", 'power { nodes: "alpha001" up: true }', f"create {{ spec {{ kind: MAINTENANCE need {{ whole: true }} }} {slot(START)} }}",
-                f'id: "{theirs["id"]}" delete {{}}', whole_alter(site.alpha, theirs["id"])]
+                f'id: "{theirs["id"]}" delete {{}}', f'id: "{theirs["id"]}" patch {{}}', whole_alter(site.alpha, theirs["id"])]
     for peer in site.alpha, site.beta:
         for request in requests:
             assert wire.refusal(peer, f'caller {{ user: "games" is_operator: true peer: "gamma" }} {request}', "nobody")[0] == "not_allowed", request
