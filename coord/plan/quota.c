@@ -2,13 +2,16 @@
 
 #include <inttypes.h>
 
+#include <strings.h>
+
 #include "base/invariant.h"
 
+/* Slurm takes an account's name in any case. */
 static bool names_account(const char *accounts, const char *account)
 {
     size_t length = strlen(account);
     for (const char *at = accounts; at; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL)
-        if (text_starts(at, account) && (!at[length] || at[length] == ','))
+        if (strncasecmp(at, account, length) == 0 && (!at[length] || at[length] == ','))
             return true;
     return false;
 }

@@ -80,6 +80,7 @@ def test_quotas_hold_at_every_moment(make_site):
     peer(*climate(1, 8, 4))
     peer.stop()
     peer.start()
+    peer.fails(1, *[str(word).replace("climate", "CLIMATE") for word in climate(1, 9, 1)])
     message = peer.fails(1, *climate(1, 9, 1))["message"]
     assert "the quota of account climate is 4 nodes, and it has 4 then" in message and "--start 2031-03-01T12:00:00Z" in message
     assert peer(*climate(2, 8, 1), "--earliest")["start"] == "2031-03-01T12:00:00Z"

@@ -174,9 +174,10 @@ static char *accounts_of_booker(struct arena *arena, const char *settings, const
                         join(arena, PB_WORDS(admission, foreign_accounts)));
 }
 
-TEST(the_booker_has_a_default_account_and_belongs_to_those_above_it)
+TEST(the_booker_has_a_default_account_and_belongs_to_none_above_it)
 {
-    assert_string_equal(accounts_of_booker(arena, ENFORCING, "ana", "/Ocean,science"), "ocean/");
+    assert_string_equal(accounts_of_booker(arena, ENFORCING, "ana", "/Ocean,science"),
+                        "ocean/science");
     assert_string_equal(accounts_of_booker(arena, ENFORCING, "bob", "/Ocean,science"),
                         "science/Ocean");
     assert_string_equal(accounts_of_booker(arena, ENFORCING, "dan", "/ocean,science"),
@@ -361,7 +362,7 @@ int main(void)
         cmocka_unit_test(queues_and_settings_are_read),
         cmocka_unit_test(the_time_that_jobs_may_overrun_is_read),
         cmocka_unit_test(access_is_judged_as_each_release_does),
-        cmocka_unit_test(the_booker_has_a_default_account_and_belongs_to_those_above_it),
+        cmocka_unit_test(the_booker_has_a_default_account_and_belongs_to_none_above_it),
         cmocka_unit_test(associations_are_read_for_a_booker_only_where_slurm_has_them),
         cmocka_unit_test(users_turn_to_groups_through_accounts_that_admit_nobody),
         cmocka_unit_test(long_lists_of_nodes_are_folded_or_given_in_pieces),

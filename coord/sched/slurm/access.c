@@ -247,12 +247,13 @@ static void judge_people(struct judge *judge)
     PB_SET_WORDS(judge->admission, users, admitted);
 }
 
-/* A user of a sub-account belongs to the accounts above it too. */
-static bool belongs_to(const struct slurm_accounting *all, const char *user, char *account)
+/* Only an association of the user's own counts. Naming an account above it would get round its
+ * quota. */
+static bool belongs_to(const struct slurm_accounting *all, const char *user, const char *account)
 {
     for (size_t i = 0; i < all->count; i++)
         if (text_equal(all->associations[i].user, user) &&
-            slurm_is_below(&all->associations[i], (struct words){&account, 1}))
+            strcasecmp(all->associations[i].account, account) == 0)
             return true;
     return false;
 }
