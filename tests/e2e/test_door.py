@@ -142,6 +142,19 @@ def test_a_user_is_charged_to_their_default_account_and_can_name_no_other(produc
     assert {row["account"]: row["booked_node_hours"] for row in alpha("usage", "--by", "total")} == {"climate": 2, "physics": 2, "course": 1}
 
 
+def test_no_change_moves_a_reservation_to_anothers_account(production):
+    for peer in production:
+        configure(peer, self_service={})
+    codes = {}
+    for peer in production.alpha, production.beta:
+        booked = peer("create", "--nodes", "alpha:1", "--start", "+1d", "--duration", "1h", user="ana")["id"]
+        for access in *OTHERS_ACCOUNTS, ["--accounts", "physics", "--users", ""]:
+            codes[peer.name, *access] = code_of(peer, "alter", booked, *access, user="ana")
+    assert codes == dict.fromkeys(codes, "not_allowed"), codes
+    assert [(row["Users"], row["Accounts"]) for row in production.slurm.reservations("alpha").values()] == [("ana", "(null)")] * 2
+    assert [row["account"] for row in production.alpha("usage", "--by", "total")] == ["climate"]
+
+
 def test_the_admit_hook_sees_the_result_of_every_change(open_site, folder, as_nobody):
     hook = admit_hook(folder, "max(window['node_count'] for window in [reservation, *reservation.get('occurrences', [])]) <= 4")
     site = open_site(alpha=hook, beta=hook, gamma=hook)
@@ -277,6 +290,16 @@ def test_to_everyone_else_a_name_means_the_operators_or_else_the_first_to_take_i
     assert site.gamma("show", "course", **as_student)["id"] == official
     site.beta("create", "--name", "course", "--nodes", 1, *DAY, **as_games)
     assert code_of(site.alpha, "delete", "course", **as_games) == "ambiguous_name"
+
+
+def test_renaming_an_older_reservation_does_not_take_a_name_from_its_holder(open_site, as_nobody, as_games):
+    site = open_site()
+    older = site.gamma("create", "--nodes", 1, *DAY, **as_nobody)["id"]
+    next_second()
+    held = site.beta("create", "--name", "course", "--users", "daemon", "--nodes", 1, *DAY, **as_games)["id"]
+    next_second()
+    site.gamma("alter", older, "--name", "course", "--users", "daemon", **as_nobody)
+    assert site.alpha("show", "course", **{**as_nobody, "user": "daemon"})["id"] == held
 
 
 def test_a_forged_create_is_refused(open_site, as_nobody):
