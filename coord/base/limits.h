@@ -16,6 +16,7 @@
 #define PREFERENCES_MAX 64 /* and as many tolerations */
 #define POOL_CHOICES_MAX 64
 #define SLOTS_MAX 2000
+#define PATCH_ATTEMPTS_MAX 20 /* while others keep changing the record */
 #define HISTORY_LINES_MAX 200
 #define UNDONE_LINES_MAX 20 /* that a partition keeps for a history */
 #define RECORD_BYTES_MAX (8 << 20)

@@ -1,9 +1,13 @@
 #include "client/client.h"
 
+#include <time.h>
+
 #include <errno.h>
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/limits.h"
+#include "patch/patch.h"
 
 static bool only_reads(const Request *request)
 {
@@ -111,6 +115,28 @@ Reply *client_delete(const struct client *client, struct arena *arena, const cha
     return client_send(client, arena, request);
 }
 
+/* A resvd of an earlier release takes only the whole new content. */
+static Reply *send_applied(const struct client *client, struct arena *arena, const Request *asked)
+{
+    Reply *reply = NULL;
+    for (int i = 0; i < PATCH_ATTEMPTS_MAX &&
+                    (!reply || text_equal(reply->failure->code, "changed_meanwhile"));
+         i++) {
+        reply = client_show(client, arena, asked->id);
+        const Record *record = client_record_in(arena, reply);
+        Alter *alter = record ? patch_apply(arena, asked->patch, record, time(NULL),
+                                            client->horizon, reply->failure)
+                              : NULL;
+        if (!alter)
+            return reply;
+        Request *request = client_request(arena, REQUEST__BODY_ALTER, record->id);
+        request->alter = alter;
+        request->dry_run = asked->dry_run;
+        reply = client_send(client, arena, request);
+    }
+    return reply;
+}
+
 Reply *client_patch(const struct client *client, struct arena *arena, const char *id,
                     const Patch *patch, bool is_dry_run)
 {
@@ -121,7 +147,10 @@ Reply *client_patch(const struct client *client, struct arena *arena, const char
         Bytes content = pb_pack(arena, patch);
         request->patch->fingerprint = hash_bytes(0, content.data, content.len) | 1;
     }
-    return client_send(client, arena, request);
+    Reply *reply = client_send(client, arena, request);
+    return text_equal(reply->failure->code, "unknown_request")
+               ? send_applied(client, arena, request)
+               : reply;
 }
 
 Reply *client_status(const struct client *client, struct arena *arena)

@@ -22,7 +22,9 @@ static int64_t order_of(const Record *record)
 {
     if (record->phase != PHASE__LIVE)
         return -record->closed_at;
-    if (record->named_at_ms) return (int64_t)(record->named_at_ms & INT64_MAX); return record->n_history ? record->history[0]->at * 1000 : 0;
+    if (record->named_at_ms)
+        return (int64_t)(record->named_at_ms & INT64_MAX);
+    return record->n_history ? record->history[0]->at * 1000 : 0;
 }
 
 size_t naming_resolve(Record **records, size_t count, const Caller *caller)

@@ -222,7 +222,7 @@ def test_the_promises_hold_under_faults(network, small_disk, make_site):
     listed = site.alpha("list")
     acknowledged = check_history(clients.history, listed)
     print(dict(faults), dict(Counter((e["verb"], e["status"]) for e in clients.history)))
-    assert acknowledged > 0
+    assert acknowledged >= 20, "too few bookings got through for the history to show anything"
 
     for reservation in listed:
         site.beta("delete", reservation["id"])

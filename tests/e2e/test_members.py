@@ -19,9 +19,9 @@ def add_peer(site, name, *flags):
     site.start()
 
 
-def refusal_to_start(peer):
+def refusal_to_start(peer, status=1):
     result = run("--config", peer.config, program=BIN / "resvd")
-    assert result.returncode in (1, 2), result.stderr
+    assert result.returncode == status, result.stderr
     return result.stderr
 
 
@@ -151,7 +151,7 @@ def test_a_second_daemon_is_refused_and_the_first_goes_on(make_site):
 def test_a_key_that_others_can_read_is_refused(make_site):
     alpha = make_site(["alpha"]).alpha
     (alpha.folder / "secret.key").chmod(0o640)
-    assert "chmod 600" in refusal_to_start(alpha)
+    assert "chmod 600" in refusal_to_start(alpha, 2)
 
 
 def test_a_bad_reload_keeps_the_old_configuration(site):

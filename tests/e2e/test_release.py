@@ -137,8 +137,8 @@ def known_fields(now, was):
 
 
 @pytest.mark.parametrize("user", ["operator", "self-service"])
-@pytest.mark.parametrize("daemons, client", [(NEW, "released"), (NEW, "new"), *[(mix, None) for mix in MIXED.values()]],
-                         ids=["released-command", "new-command", *MIXED])
+@pytest.mark.parametrize("daemons, client", [(NEW, "released"), (NEW, "new"), (RELEASED, "new"), *[(mix, None) for mix in MIXED.values()]],
+                         ids=["released-command", "new-command", "released-daemons", *MIXED])
 def test_every_change_gives_what_it_gave_in_the_release(make_site, request, daemons, client, user):
     user = request.getfixturevalue("as_nobody")["user"] if user == "self-service" else None
     was = use_everything(releases.make(make_site, RELEASED, self_service=LIMITS).start(), user)

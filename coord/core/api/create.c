@@ -404,7 +404,8 @@ static Record *first_draft(struct core *core, struct arena *arena, const Request
     draft->creator = request->caller->user;
     draft->creator_role =
         request->caller->is_operator ? CREATOR_ROLE__OPERATOR : CREATOR_ROLE__SELF_SERVICE;
-    draft->spec = asked->spec; draft->named_at_ms = asked->spec->name[0] ? (uint64_t)core->clock->wall_ms : 0;
+    draft->spec = asked->spec;
+    draft->named_at_ms = asked->spec->name[0] ? (uint64_t)core->clock->wall_ms : 0;
     draft->revision = 1;
     draft->spec->need->spread |= core->config->spread && draft->spec->need->max_nodes;
     Access *access = draft->spec->access;

@@ -20,9 +20,6 @@
 #include "runtime/reply.h"
 #include "runtime/shell_call.h"
 
-/* How many times a patch is applied again while others keep changing the record. */
-#define PATCH_ATTEMPTS_MAX 20
-
 /* A create, alter, patch or delete that is going through the checks. */
 struct incoming {
     struct task task;

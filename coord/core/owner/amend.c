@@ -106,7 +106,9 @@ Record *amend_draft(struct core *core, const Request *request, const Record *cur
         draft->closed_at = core->clock->now;
         return draft;
     }
-    draft->spec = pb_copy(core->arena, alter->spec); if (!text_equal(alter->spec->name, current->spec->name)) draft->named_at_ms = (uint64_t)core->clock->wall_ms;
+    draft->spec = pb_copy(core->arena, alter->spec);
+    if (!text_equal(alter->spec->name, current->spec->name))
+        draft->named_at_ms = (uint64_t)core->clock->wall_ms;
     if (amend_slots(core, alter, draft, &error))
         return draft;
     *refusal = reply_bad_input(core, &error);

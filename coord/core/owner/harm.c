@@ -201,9 +201,8 @@ Reply *harm_refuse(struct core *core, const Request *request, const char *id, co
                   displaced->n_jobs == 1 ? "lose its reservation" : "lose their reservation",
                   stuck ? "Add --jobs cancel to end them, or wait: PBS cannot take a running job "
                           "out of its reservation."
-                        : "Add --jobs cancel to resv's delete or alter to end them, or --jobs "
-                          "detach to leave them as "
-                          "ordinary jobs where they are.");
+                        : "Use resv with --jobs cancel to end them, or with --jobs detach to leave "
+                          "them as ordinary jobs where they are.");
 }
 
 char *harm_describe(struct core *core, const Request *request, const Reply *affected)

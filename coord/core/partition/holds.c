@@ -315,7 +315,8 @@ void holds_on_hold(struct core *core, const struct peer *from, const Message *me
         } else if (admission_defer(core, from, message, access_to_check(core, hold), hold->booker,
                                    0, holds_on_hold)) {
             return;
-        } else if (!(held = refuse_applicant(core, message->id, hold)) && !(held = refuse_access(core, hold)) &&
+        } else if (!(held = refuse_applicant(core, message->id, hold)) &&
+                   !(held = refuse_access(core, hold)) &&
                    !(held = refuse_name(core, message->id, hold))) {
             const char *objection;
             if (guard_awaits_hook(core, from, message, holds_on_hold, &objection))

@@ -218,8 +218,9 @@ static void answer_inquiry(struct core *core, const struct peer *from, const Mes
         add_admission(core, message->id, view.admission, offer);
     offer->has_admit_hook = core->config->has_admit_hook;
     struct applicant applicant = {message->id, inquiry->caller, inquiry->booker, view.admission};
-    char *forbidden = polling_trouble(core)[0] ? NULL : guard_refusal(core, &applicant, inquiry->wants,
-                                                        inquiry->n_wants, false);
+    char *forbidden = polling_trouble(core)[0] ? NULL
+                                               : guard_refusal(core, &applicant, inquiry->wants,
+                                                               inquiry->n_wants, false);
     if (forbidden) {
         offer->refusal = forbidden;
         offer->refuses_access = true;
