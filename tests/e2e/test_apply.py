@@ -83,6 +83,7 @@ def test_it_leaves_a_strangers_reservations_alone(make_site, write, as_nobody):
 
 
 def test_it_takes_over_what_an_operator_booked_and_resets_what_the_file_leaves_out(site, write):
-    booked = site.alpha("create", "--nodes", 2, "--start", "2031-03-01T07:00Z", "--duration", "1h", "--name", "run", "--require", "!slow", "--mail", "a@example.org")
+    booked = site.alpha("create", "--nodes", 2, "--start", "2031-03-01T07:00Z", "--duration", "1h", "--name", "run",
+                        "--require", "!slow", "--mail", "a@example.org")
     assert steps(site.beta, write(RUN)) == [("alter", "run")] and not steps(site.beta, write(RUN))
     assert [site.alpha("show", booked["id"]).get(key) for key in ("node_count", "users", "require", "mail")] == [10, ["ana"], None, None]

@@ -247,3 +247,13 @@ def test_a_job_with_no_time_limit_runs_until_the_reservation_ends(production):
     until(lambda: end - time.time() < 10 * 60 - 1, "less than ten minutes to be left")
     slurm.run("alpha", "scontrol", "release", late["job"])
     assert end - 61 <= int(slurm.await_job("alpha", late["job"], "RUNNING")["EndTime"]) <= end
+
+
+def test_the_command_that_show_prints_runs_a_job(production):
+    natives = book(production, "--hosts", "g01,b01")
+    table = production.alpha.run("show", "run", user="ana").stdout.partition("SUBMIT WITH\n")[2]
+    commands = {row.split()[0]: row[row.index("sbatch"):] for row in table.splitlines()}
+    assert commands.keys() == natives.keys() == {"alpha", "beta"}
+    for name, command in commands.items():
+        number = production.sh("head1", "ana", f"{command} --parsable -o /dev/null -t 5 --wrap true").strip().partition(";")[0]
+        assert production.slurm.await_job(name, number, "COMPLETED")["Reservation"] == natives[name]

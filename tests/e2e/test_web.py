@@ -61,7 +61,8 @@ def test_the_routes_give_what_was_booked(served):
     assert api(served, "jobs/R1.alpha") == api(served, "cloud") == []
     assert sorted((found["nodes"], found["state"]) for found in api(served, "nodes")) == [(f"{name}[001-008]", "free") for name in NAMES]
     status = api(served, "status")
-    assert status["peer"] == "alpha" and sorted((peer["name"], peer["up"], peer["node_count"]) for peer in status["peers"]) == [(name, True, 8) for name in NAMES]
+    assert status["peer"] == "alpha"
+    assert sorted((peer["name"], peer["up"], peer["node_count"]) for peer in status["peers"]) == [(name, True, 8) for name in NAMES]
     assert [row["booked_node_hours"] for row in api(served, "usage") if row["account"] == "lab"] == [12]
     assert api(served, "timeline")["windows"][1] == {
         "id": "R1.alpha", "name": "run 1", "kind": "advance", "state": "confirmed", "start": start, "end": end, "node_counts": {"alpha": 3}}
@@ -74,7 +75,8 @@ def test_the_routes_give_what_was_booked(served):
 
 
 def test_it_only_reads_and_says_what_is_missing(served):
-    assert [get(served, path)[0] for path in ("/api/delete/R1.beta", "/api/show/--help", "/api/show", "/api/show/", "/api/list/R1.beta", "/nothing")] == [404] * 6
+    for path in "/api/delete/R1.beta", "/api/show/--help", "/api/show", "/api/show/", "/api/list/R1.beta", "/nothing":
+        assert get(served, path)[0] == 404, path
     assert [get(served, "/api/show/R1.beta", method)[0] for method in ("POST", "PATCH", "DELETE", "HEAD")] == [405, 405, 405, 200]
     status, body = get(served, "/api/show/R9.beta")
     assert (status, json.loads(body)["error"]["code"]) == (404, "not_found")
