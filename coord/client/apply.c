@@ -279,10 +279,6 @@ bool apply_make_plan(struct arena *arena, struct declarations all, const struct 
         return failure_refuse(arena, failure, "partition_unavailable",
                               "not every peer answers, so what the site has is not known. Nothing "
                               "was changed; see 'resv status'");
-    if (!caller->user[0])
-        return failure_refuse(arena, failure, "too_old",
-                              "resvd is older than this resv, and does not say whose reservations "
-                              "are yours; restart it after the upgrade");
     for (size_t i = 0; i < list->records.count; i++)
         if (is_managed(list->records.items[i], caller, all.name))
             ARENA_PUSH(arena, managed.items, managed.count, list->records.items[i]);

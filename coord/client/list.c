@@ -1,8 +1,10 @@
 /* The site's reservations: every peer's pages, merged into one list. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "client/client.h"
 #include "plan/record.h"
+#include "process/accounts.h"
 #include "view/metrics.h"
 
 /* A read that finds no majority takes seconds, so only this many such reads are waited for. */
@@ -69,6 +71,12 @@ struct site_list client_list(const struct client *client, struct arena *arena, b
     struct words undecided = read_pages(client, arena, with_past, &list);
     if (list.reply->failure->status)
         return (struct site_list){list.reply};
+    /* A resvd of an earlier release does not say, and itself refuses what the caller may not do. */
+    Caller *caller = list.reply->caller;
+    if (!caller->user[0]) {
+        caller->user = accounts_user_name(arena, geteuid());
+        caller->is_operator = true;
+    }
     read_undecided(client, arena, undecided, &list);
     Record **records = list.records.items;
     size_t found = records_keep_newest(records, list.records.count);
