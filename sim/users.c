@@ -4,6 +4,7 @@
 #include "sim/requests.h"
 
 #define USER "eve"
+#define WEB_SERVER "web"
 #define OWN_ACCOUNT "lab"
 #define OTHERS_ACCOUNT "theirs"
 #define FORBIDDEN_MAIL "forbidden@example.org"
@@ -49,7 +50,7 @@ static void forge_spec(struct world *world, Spec *spec)
     } else if (dice == 4) {
         PB_ADD(world->arena, spec, mail, FORBIDDEN_MAIL);
     } else {
-        spec->series->endless = spec->series->rule[0];
+        spec->series->endless = spec->series->rule[0] != '\0';
         spec->kind = spec->series->endless ? spec->kind : KIND__MAINTENANCE;
     }
 }
@@ -80,8 +81,9 @@ void users_draw(struct world *world, Request *request, const Record *record)
     bool is_own = record && text_equal(record->creator, USER);
     if (!world->has_users || !world_chance(world, is_own ? 850 : record ? 100 : 400))
         return;
-    request->caller->user = USER;
-    request->caller->is_operator = false;
+    request->caller->only_reads = world_chance(world, 30);
+    request->caller->user = request->caller->only_reads ? WEB_SERVER : USER;
+    request->caller->is_operator = request->caller->only_reads;
     if (!world_chance(world, 350))
         return;
     Create *create = request->body_case == REQUEST__BODY_CREATE ? request->create : NULL;
@@ -157,6 +159,8 @@ const char *users_problem(struct checker *checker, const Record *record)
     PB_EACH (HistoryEntry, item, record, history) {
         if (text_equal(item->user, USER) && !is_own)
             return "was changed by a user who did not book it";
+        if (text_equal(item->user, WEB_SERVER))
+            return "was changed over HTTP";
         if (text_equal(item->action, "approve"))
             return "has a forged history entry";
         by_operator |= item->user[0] && !text_equal(item->user, USER);

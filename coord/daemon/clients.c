@@ -37,6 +37,7 @@ struct connection {
     uv_write_t write;
     int open_handles;
     bool closes_after_answer;
+    bool is_own_process; /* the HTTP server, which acts for anyone who reaches it */
 
     struct arena *arena; /* of one request and its answer */
     uint8_t header[HEADER_BYTES];
@@ -188,6 +189,7 @@ static void take_request(struct connection *connection)
     uv_read_stop((uv_stream_t *)&connection->pipe);
     uv_timer_stop(&connection->timer);
     request->caller = PB_NEW(arena, caller);
+    request->caller->only_reads = connection->is_own_process;
     if (is_privileged(connection->user)) {
         request->caller->user = connection->user->uid ? clients->own_name : "root";
         request->caller->is_operator = true;
@@ -287,6 +289,7 @@ static void on_connection(uv_stream_t *listener, int status)
                          uv_fileno((uv_handle_t *)&connection->pipe, &fd) == 0 &&
                          getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
     connection->user = user_of(clients, peer.uid);
+    connection->is_own_process = peer.pid == getpid();
     size_t most =
         is_privileged(connection->user) ? OPERATOR_CONNECTIONS_MAX : CONNECTIONS_PER_USER_MAX;
     connection->user->connections++;

@@ -164,6 +164,30 @@ static int64_t take_until(struct icalrecurrencetype *rule, struct zone zone)
     return icaltime_is_utc(until) && !until.is_date ? shown : moment_of(zone, shown);
 }
 
+/* libical tries each time of day on each day, however rarely a day suits the rule, at about 2 µs a
+ * try. */
+#define TRIES_MAX 100000
+
+static int64_t count_values(const short *values, size_t room)
+{
+    size_t count = 0;
+    while (count < room && values[count] != ICAL_RECURRENCE_ARRAY_MAX)
+        count++;
+    return (int64_t)MAX(count, 1);
+}
+
+/* The moment up to which the rule is searched. */
+static int64_t reach_of(const Series *series, const struct icalrecurrencetype *rule)
+{
+    int64_t hours = rule->freq == ICAL_HOURLY_RECURRENCE ? MAX(24 / MAX(rule->interval, 1), 1) : 1;
+    int64_t tries_a_day = MAX(hours, count_values(rule->by_hour, COUNT_OF(rule->by_hour))) *
+                          count_values(rule->by_minute, COUNT_OF(rule->by_minute)) *
+                          count_values(rule->by_second, COUNT_OF(rule->by_second));
+    int64_t from =
+        series->endless ? MAX(series->first_start, series->booked_until) : series->first_start;
+    return MIN(from + TRIES_MAX / tries_a_day * DAY, TIME_MAX);
+}
+
 bool series_expand(struct arena *arena, Expansion *expansion, struct error *error)
 {
     const Series *series = expansion->series;
@@ -173,6 +197,9 @@ bool series_expand(struct arena *arena, Expansion *expansion, struct error *erro
         !parse_rule(arena, series->rule, &rule, error))
         return false;
     int64_t last = take_until(&rule, zone), previous = -1;
+    int64_t reach = reach_of(series, &rule), found = 0;
+    if (reach < last)
+        rule.until = floating(moment_shown(zone, reach));
     /* Stepped in floating time: a zoned iterator would carry a daylight-saving shift along. */
     icalrecur_iterator *iterator =
         icalrecur_iterator_new(rule, floating(moment_shown(zone, series->first_start)));
@@ -182,6 +209,7 @@ bool series_expand(struct arena *arena, Expansion *expansion, struct error *erro
     for (struct icaltimetype next;
          !icaltime_is_null_time(next = icalrecur_iterator_next(iterator));) {
         int64_t shown = shown_of(next), start = moment_of(zone, shown);
+        found++;
         /* The user may have chosen the second of two equal local times as the first start. */
         if (shown == moment_shown(zone, series->first_start))
             start = series->first_start;
@@ -196,5 +224,12 @@ bool series_expand(struct arena *arena, Expansion *expansion, struct error *erro
         PB_ADD(arena, expansion, starts, previous = start);
     }
     icalrecur_iterator_free(iterator);
-    return true;
+    if (reach >= MIN(last, expansion->until) || (rule.count && found >= rule.count))
+        return true;
+    expansion->until = reach;
+    return series->endless ||
+           error_set(error,
+                     "the rule '%s' does not end by %s, and resv looks no further for its "
+                     "occurrences; check that they exist, or end it sooner",
+                     series->rule, moment_iso(arena, reach));
 }

@@ -17,5 +17,6 @@ char *series_local_zone(struct arena *arena);
 bool series_set_rule(struct arena *arena, Series *series, const char *text, struct error *error);
 
 /* Fills in the starts from series->booked_until up to `until`. If there are more than `limit`,
- * lowers `until` to the first that was left out. */
+ * lowers `until` to the first that was left out. The search takes a fraction of a second at most:
+ * an endless series gets a lower `until` for that, and another is refused if it ends too late. */
 bool series_expand(struct arena *arena, Expansion *expansion, struct error *error);

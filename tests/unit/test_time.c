@@ -172,6 +172,21 @@ TEST(a_skipped_time_moves_later_once_and_a_repeated_one_takes_the_first)
         "27-10-30 02:30 27-10-31 02:30");
 }
 
+TEST(a_rule_is_searched_only_so_far)
+{
+    const char *start = "2027-01-15 09:00";
+    assert_string_equal(expand(arena, "UTC", start, "FREQ=HOURLY;BYMONTH=2;BYMONTHDAY=30", 3), "");
+    assert_contains(expand(arena, "UTC", start, "FREQ=HOURLY;BYMONTH=2;BYMONTHDAY=30;COUNT=2", 3),
+                    "does not end by 2038-");
+    assert_contains(
+        expand(arena, "UTC", start,
+               "FREQ=HOURLY;BYMONTH=2;BYMONTHDAY=30;BYMINUTE=1,2,3;BYSECOND=1,2;UNTIL=25000101", 3),
+        "does not end by 2028-");
+    assert_string_equal(
+        expand(arena, "UTC", start, "FREQ=HOURLY;BYHOUR=9;BYMONTH=2;BYMONTHDAY=29;COUNT=2", 3),
+        "28-02-29 32-02-29");
+}
+
 TEST(words_and_mistakes_in_rules)
 {
     static const char *const bad[] = {"",
@@ -199,9 +214,11 @@ TEST(words_and_mistakes_in_rules)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(times), cmocka_unit_test(durations_and_sizes),
+        cmocka_unit_test(times),
+        cmocka_unit_test(durations_and_sizes),
         cmocka_unit_test(rules_agree_with_the_rfc),
         cmocka_unit_test(a_skipped_time_moves_later_once_and_a_repeated_one_takes_the_first),
+        cmocka_unit_test(a_rule_is_searched_only_so_far),
         cmocka_unit_test(words_and_mistakes_in_rules)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -49,9 +49,18 @@ static Reply *check_create(struct core *core, const char *user, const Spec *spec
     return refusal ? refusal : check_endless(core, spec);
 }
 
+static bool changes_something(Request__BodyCase body)
+{
+    return body == REQUEST__BODY_CREATE || body == REQUEST__BODY_ALTER ||
+           body == REQUEST__BODY_PATCH || body == REQUEST__BODY_DELETE ||
+           body == REQUEST__BODY_RELOAD || body == REQUEST__BODY_POWER;
+}
+
 Reply *rights_check(struct core *core, const Request *request)
 {
     const Caller *caller = request->caller;
+    if (caller->only_reads && changes_something(request->body_case))
+        return DENY(core, "nothing can be changed over HTTP; use resv");
     if (caller->is_operator)
         return NULL;
     switch (request->body_case) {

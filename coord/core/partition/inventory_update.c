@@ -75,7 +75,7 @@ static void place_foreign(struct core *core, struct occupant model, const char *
              *job_id = stpcpy(native_name, model.native) + 1;
         foreign->occupant.label = foreign->texts;
         foreign->occupant.native = native_name;
-        foreign->occupant.job = memcpy(job_id, job, strlen(job));
+        foreign->occupant.job = memcpy(job_id, job, strlen(job) + 1);
         foreign->occupant.holder = memcpy(foreign->holder, model.holder, strlen(model.holder));
         foreign->occupant.nodes =
             nodeset_keep(machine_enrol(core->arena, core->partition->machine, nodes));
