@@ -210,6 +210,34 @@ def test_a_partitions_limits_guard_its_nodes_wherever_the_request_comes_in(open_
     assert site.alpha("create", "--nodes", 24, *later, "--duration", "3h")["node_count"] == 24
 
 
+def test_a_series_does_not_pass_a_partitions_max_active_one_occurrence_at_a_time(open_site, as_nobody):
+    alpha = open_site(beta={"self_service": {"max_active": 2}}).alpha
+    series = alpha("create", "--nodes", "alpha:1", *SERIES, **as_nobody)["id"]
+    for day in "2031-03-03", "2031-03-04":
+        alpha("alter", series, "--occurrence", day, "--nodes", "beta:1", **as_nobody)
+    assert code_of(alpha, "alter", series, "--occurrence", "2031-03-05", "--nodes", "beta:1", **as_nobody) == "not_allowed"
+    assert code_of(alpha, "move", series, "--to", "beta", **as_nobody) in ("not_allowed", "does_not_fit")
+    assert alpha("alter", series, "--occurrence", "2031-03-04", "--nodes", "beta:2", **as_nobody)["occurrences"][1]["node_count"] == 2
+
+
+def test_a_reservation_that_moved_and_was_deleted_no_longer_counts(open_site, as_nobody):
+    site = open_site(alpha={"self_service": {"max_active": 1}})
+    for _ in range(3):
+        booked = site.alpha("create", "--nodes", "alpha:1,beta:1", *DAY, **as_nobody)["id"]
+        site.alpha("alter", booked, "--nodes", "gamma:2", **as_nobody)
+        until(lambda: site.alpha("show", booked)["jury"] == ["gamma"], "the jury to follow")
+        assert code_of(site.alpha, "create", "--nodes", 1, *DAY, **as_nobody) == "not_allowed"
+        site.alpha("delete", booked, **as_nobody)
+    assert "fewer occurrences" in site.alpha.fails(1, "create", "--nodes", 1, *SERIES, **as_nobody)["message"]
+
+
+def test_the_earliest_start_is_not_sought_in_a_partition_whose_hook_refuses(open_site, folder, as_nobody):
+    alpha = open_site(gamma=admit_hook(folder, "False")).alpha
+    alpha("create", "--nodes", "alpha:8", *DAY)
+    booked = alpha("create", "--nodes", 12, *DAY, "--earliest", **as_nobody)
+    assert epoch(booked["start"]) == START + 3600 and set(shards(booked)) == {"alpha", "beta"}
+
+
 def test_a_partition_limits_how_far_ahead_its_nodes_are_booked(open_site, as_nobody):
     alpha = open_site(beta={"self_service": {"max_ahead": "30d"}}).alpha
     booked = alpha("create", "--nodes", "beta:1", "--start", "+29d", "--duration", "1h", **as_nobody)

@@ -137,9 +137,10 @@ const struct verb BOOKING_VERBS[] = {
                     "resv apply reservations.json\n",
         .details =
             "The file is JSON, and the keys of an entry are the flags of 'resv create':\n\n"
-            "  { \"name\": \"teaching\", \"reservations\": [\n"
+            "  { \"name\": \"teaching\", \"tz\": \"Europe/Berlin\", \"reservations\": [\n"
             "    { \"name\": \"course\", \"nodes\": 4, \"users\": [\"@students\"],\n"
             "      \"start\": \"2027-05-03 09:00\", \"duration\": \"2h\" } ] }\n\n"
+            "The file must name its time zone, and each entry its users or accounts. "
             "Entries are matched to reservations by name. resv prints the differences first, and "
             "the command is safe to repeat. "
             "It deletes only reservations that came from a file with the same top-level name.",

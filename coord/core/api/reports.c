@@ -9,6 +9,7 @@
 #include "partition/partition_report.h"
 #include "partition/polling.h"
 #include "partition/usage.h"
+#include "paxos/jury.h"
 #include "paxos/register.h"
 #include "runtime/barrier.h"
 #include "runtime/outbox.h"
@@ -26,6 +27,10 @@ static void list_indexed(struct core *core, const List *list, Reply *reply)
                                      : indexes_by_creator(core, list->creator, PAGE_ENTRIES);
     for (size_t i = 0; i < entries.count; i++) {
         Bytes chosen = register_chosen_bytes(entries.items[i]);
+        /* A former juror is not told when the reservation ends, so its copy must not count. */
+        if (!by_name && chosen.len &&
+            !juries_have_seat(JURIES_OF(register_chosen(core, entries.items[i])), core->self))
+            continue;
         if (chosen.len)
             PB_ADD(core->arena, reply, records, chosen);
         else

@@ -117,6 +117,29 @@ static char *check_accounts(struct core *core, const struct applicant *applicant
     return NULL;
 }
 
+static bool has_claim(const struct entry *entry, uint32_t slot)
+{
+    for (const struct claim *claim = entry ? entry->partition->claims : NULL; claim;
+         claim = claim->next)
+        if (claim->occupant.slot == slot)
+            return true;
+    return false;
+}
+
+/* Only windows that are new here count. An inquiry about a reservation that is here already also
+ * lists windows that will stay elsewhere, so that is left to the hold. */
+static char *check_active(struct core *core, const char *user, const struct entry *entry,
+                          Want *const *wants, size_t count, bool is_hold)
+{
+    if (!is_hold && entry && entry->partition->claims)
+        return NULL;
+    size_t more = 0;
+    for (size_t i = 0; i < count; i++)
+        more += !has_claim(entry, wants[i]->slot);
+    return more ? self_service_check_active(core, user, bookers_count_windows(core, user), more)
+                : NULL;
+}
+
 char *guard_refusal(struct core *core, const struct applicant *applicant, Want *const *wants,
                     size_t count, bool is_hold)
 {
@@ -130,9 +153,8 @@ char *guard_refusal(struct core *core, const struct applicant *applicant, Want *
     }
     const char *user = caller->user[0] ? limited_user(core, applicant) : NULL;
     const struct entry *entry = entry_find(core, applicant->id);
-    if (!why && user && core->config->self_service.max_active &&
-        !(entry && entry->partition->claims))
-        why = self_service_check_active(core, user, bookers_count_windows(core, user), count);
+    if (!why && user && core->config->self_service.max_active)
+        why = check_active(core, user, entry, wants, count, is_hold);
     path_note_if(core, PATH_LIMITED_ELSEWHERE, why && user);
     return why;
 }

@@ -42,6 +42,7 @@ char *self_service_check_active(struct core *core, const char *user, uint64_t bo
         return NULL;
     return arena_printf(core->arena,
                         "%s may have %u reservations or occurrences at a time (self_service "
-                        "max_active), and has %u; delete one, or ask an operator",
-                        user, most, (unsigned)booked);
+                        "max_active), and has %u; %s, or ask an operator",
+                        user, most, (unsigned)booked,
+                        more > 1 && booked < most ? "ask for fewer occurrences" : "delete one");
 }

@@ -77,6 +77,12 @@ static struct denial *denial_of(struct booking *booking, const char *partition)
     return NULL;
 }
 
+static bool is_left_out(struct booking *booking, const char *partition)
+{
+    const struct denial *denial = denial_of(booking, partition);
+    return denial && denial->count >= DENIALS_MAX;
+}
+
 static void note_denial(struct booking *booking, const char *partition, const char *why,
                         const char *code, bool for_good)
 {
@@ -119,6 +125,16 @@ static struct words whom_to_ask(struct booking *booking, bool asks_all)
     return names;
 }
 
+/* A partition that is left out still has free nodes, and would make every start seem to fit. */
+static struct words where_to_search(struct booking *booking)
+{
+    struct words all = whom_to_ask(booking, true), names = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (!is_left_out(booking, all.items[i]))
+            words_add(booking->task.core->arena, &names, all.items[i]);
+    return names;
+}
+
 /* Returns why the peer's version would misread the inquiry, or NULL if it would not. */
 static const char *too_new_for(const struct question *question)
 {
@@ -143,14 +159,12 @@ static void take_offers(struct booking *booking, const struct fanout *fanout)
         const Offer *offer =
             question->answer ? pb_copy(booking->attempts->arena, question->answer->offer) : NULL;
         const struct denial *denial = denial_of(booking, question->name);
+        bool left_out = is_left_out(booking, question->name);
         struct bidder *bidder = &booking->bidders[i];
         bidder->name = arena_strdup(booking->attempts->arena, question->name);
-        bidder->denied = offer && (offer->refusal[0] ? offer->refuses_access
-                                                     : denial && denial->count >= DENIALS_MAX);
-        bidder->code = denial && denial->count >= DENIALS_MAX ? denial->code
-                       : offer                                ? offer->code
-                                                              : "";
-        if (denial && denial->count >= DENIALS_MAX)
+        bidder->denied = offer && (offer->refusal[0] ? offer->refuses_access : left_out);
+        bidder->code = left_out ? denial->code : offer ? offer->code : "";
+        if (left_out)
             bidder->why_not = denial->why;
         else if (offer && too_new_for(question))
             bidder->why_not = too_new_for(question);
@@ -174,7 +188,7 @@ static void give_up(struct booking *booking)
                         !plan->why && !refusal_is_hopeless(booking, plan) &&
                         booking->draft->spec->kind == KIND__ADVANCE;
     if (worth_a_hint)
-        search_start(booking, whom_to_ask(booking, true), 0, SEARCH_BRIEFLY, on_hint);
+        search_start(booking, where_to_search(booking), 0, SEARCH_BRIEFLY, on_hint);
     else
         on_hint(booking, 0);
 }
@@ -272,7 +286,7 @@ static void attempt(void *task)
                              "was changed. Try again, and see 'resv status' if it lasts"));
     } else if (booking->earliest) {
         booking->attempts->searches++;
-        search_start(booking, whom_to_ask(booking, true), booking->before, SEARCH_FULLY, on_found);
+        search_start(booking, where_to_search(booking), booking->before, SEARCH_FULLY, on_found);
     } else {
         inquire(booking);
     }
