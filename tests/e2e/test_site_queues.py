@@ -30,7 +30,7 @@ def test_a_shard_stays_in_one_queue_that_its_users_may_use(production):
     assert production.slurm.reservations("alpha")["wide"]["PartitionName"] == "batch"
     assert runs(production, "alpha", "wide", 8)["Partition"] == "batch"
     shown = alpha.run("show", "wide").stdout
-    assert "12; one job can have up to 8" in shown and "alpha batch 8 wide a[01-08]" in " ".join(shown.split())
+    assert "12; one job can have up to 8" in shown and "alpha batch 8 a[01-08] sbatch -p batch --reservation=wide" in " ".join(shown.split())
 
     # Only GPU nodes are left in alpha, and a job that names no queue still finds them.
     spare = alpha("create", "--nodes", "alpha:2", "--name", "spare", *NOW)

@@ -54,7 +54,7 @@ def test_the_demo_shows_a_new_owner_and_cleans_up(folder, flags):
 def test_the_demo_of_cloud_nodes(folder):
     output = demo(folder, "--cloud")
     assert re.search(r"One job ran on: .*alpha-sky", output) and "It ran on: gamma-sky1" in output
-    assert output.count("None is wanted, and none has an instance") >= 3 and not list(folder.iterdir())
+    assert output.count("No node is wanted, and none has an instance") >= 3 and not list(folder.iterdir())
 
 
 def test_a_kept_demo_can_be_used_and_stopped(folder):
