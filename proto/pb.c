@@ -79,18 +79,24 @@ static bool complete_value(struct budget *budget, const ProtobufCFieldDescriptor
     }
 }
 
+/* Sets *values to the field's values, and returns how many there are. */
+static size_t values_of(void *message, const ProtobufCFieldDescriptor *field, void **values)
+{
+    *values = member(message, field->offset);
+    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+        *values = *(void **)*values;
+        return *(size_t *)member(message, field->quantifier_offset);
+    }
+    return !(field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) ||
+           *(uint32_t *)member(message, field->quantifier_offset) == field->id;
+}
+
 static bool complete(struct budget *budget, ProtobufCMessage *message)
 {
     for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
-        void *values = member(message, field->offset);
-        size_t count = 1;
-        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
-            count = *(size_t *)member(message, field->quantifier_offset);
-            values = *(void **)values;
-        } else if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) {
-            count = *(uint32_t *)member(message, field->quantifier_offset) == field->id;
-        }
+        void *values;
+        size_t count = values_of(message, field, &values);
         for (size_t k = 0; k < count; k++)
             if (!complete_value(budget, field, values, k))
                 return false;
@@ -179,6 +185,37 @@ void *pb_copy(struct arena *arena, const void *message)
 bool pb_equal(struct arena *scratch, const void *a, const void *b)
 {
     return pb_bytes_equal(pb_pack(scratch, a), pb_pack(scratch, b));
+}
+
+static void append(struct arena *arena, Bytes *bytes, const void *data, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        ARENA_PUSH(arena, bytes->data, bytes->len, ((const uint8_t *)data)[i]);
+}
+
+static void add_unknown_fields(struct arena *arena, ProtobufCMessage *message, Bytes *found)
+{
+    for (unsigned i = 0; i < message->n_unknown_fields; i++) {
+        const ProtobufCMessageUnknownField *unknown = &message->unknown_fields[i];
+        append(arena, found, message->descriptor->name, strlen(message->descriptor->name));
+        append(arena, found, &unknown->tag, sizeof unknown->tag);
+        append(arena, found, unknown->data, unknown->len);
+    }
+    for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+        void *values;
+        size_t count = values_of(message, field, &values);
+        for (size_t k = 0; field->type == PROTOBUF_C_TYPE_MESSAGE && k < count; k++)
+            if (((ProtobufCMessage **)values)[k])
+                add_unknown_fields(arena, ((ProtobufCMessage **)values)[k], found);
+    }
+}
+
+Bytes pb_unknown_fields(struct arena *arena, const void *message)
+{
+    Bytes found = {0};
+    add_unknown_fields(arena, (ProtobufCMessage *)message, &found);
+    return found;
 }
 
 Bytes pb_copy_bytes(struct arena *arena, Bytes bytes)

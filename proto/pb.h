@@ -20,6 +20,11 @@ void *pb_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type, Byt
 Bytes pb_pack(struct arena *arena, const void *message);
 void *pb_copy(struct arena *arena, const void *message);
 bool pb_equal(struct arena *scratch, const void *a, const void *b);
+
+/* The fields that this version does not know, at any depth, in a form that is only for comparing.
+ */
+Bytes pb_unknown_fields(struct arena *arena, const void *message);
+
 Bytes pb_copy_bytes(struct arena *arena, Bytes bytes);
 bool pb_bytes_equal(Bytes a, Bytes b);
 

@@ -163,6 +163,18 @@ bool hostlist_expand(struct arena *arena, const char *list, struct words *names,
     return true;
 }
 
+void hostlist_measure(struct arena *arena, const char *list, struct hostlist_size *size)
+{
+    struct error error;
+    for (const char *at = list; *(at += strspn(at, SEPARATORS));) {
+        struct pattern pattern = {.names = 1};
+        if (!read_pattern(arena, &at, &pattern, &error))
+            return;
+        size->names += pattern.names;
+        size->bytes += pattern.names * pattern.longest;
+    }
+}
+
 struct words hostlist_names(struct arena *arena, const char *list)
 {
     struct words names = {0};

@@ -9,6 +9,14 @@
 bool hostlist_expand(struct arena *arena, const char *list, struct words *names,
                      struct error *error);
 
+struct hostlist_size {
+    uint64_t names, bytes;
+};
+
+/* Adds what expanding the list would take to *size, without expanding it. A bad list counts up to
+ * its fault. */
+void hostlist_measure(struct arena *arena, const char *list, struct hostlist_size *size);
+
 /* For lists that were checked before. A bad one has no names. */
 struct words hostlist_names(struct arena *arena, const char *list);
 

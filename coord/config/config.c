@@ -117,7 +117,7 @@ static void read_all(struct config *config, struct value root)
     core->jury_size = value_number(value_at(root, "jury"), 3, 3, JURY_MAX);
     if (core->jury_size == 4)
         value_fail(value_at(root, "jury"),
-                   "it must be 3 or 5: four jurors survive no more losses than three");
+                   "it must be 3 or 5: four peers survive no more losses than three");
     core->audit_ms = AUDIT_MS;
     core->command_ms = config->scheduler.timeout_ms;
     if (value_at(root, "sendmail").json)

@@ -63,6 +63,19 @@ static void on_admitted(void *context, const char *refusal)
     report(context, (struct event){EVENT_ADMITTED, .text = refusal});
 }
 
+/* For a callback that steps the core, which must not happen in the middle of a step. */
+static void defer(struct pending_effect *pending, uv_close_cb callback)
+{
+    uv_timer_init(pending->shell->loop, &pending->timer);
+    uv_close((uv_handle_t *)&pending->timer, callback);
+}
+
+static void on_unreadable_admit_call(uv_handle_t *timer)
+{
+    on_admitted(CONTAINER_OF(timer, struct pending_effect, timer),
+                "the request is too large for it, or has a time after the year 3000");
+}
+
 static void on_reload_due(uv_handle_t *timer)
 {
     struct pending_effect *pending = CONTAINER_OF(timer, struct pending_effect, timer);
@@ -102,12 +115,13 @@ static void begin_pending(struct shell *shell, const struct effect *effect)
         hooks_notify(shell->hooks, shell->config, record_unpack(pending->arena, effect->bytes),
                      on_notified, pending);
     } else if (effect->kind == EFFECT_ADMIT) {
-        hooks_admit(shell->hooks, shell->config,
-                    PB_UNPACK(pending->arena, admit_call, effect->bytes), on_admitted, pending);
+        const AdmitCall *call = PB_UNPACK(pending->arena, admit_call, effect->bytes);
+        if (call)
+            hooks_admit(shell->hooks, shell->config, call, on_admitted, pending);
+        else
+            defer(pending, on_unreadable_admit_call);
     } else {
-        uv_timer_init(shell->loop, &pending->timer);
-        /* This only defers the callback, since a reload steps the core. */
-        uv_close((uv_handle_t *)&pending->timer, on_reload_due);
+        defer(pending, on_reload_due);
     }
 }
 

@@ -21,6 +21,7 @@ struct web {
     struct client client;
     const char *peer;
     sem_t free_queries;
+    sem_t free_health_checks; /* apart, so that a watchdog does not wait for slow queries */
 };
 
 static enum MHD_Result send_answer(struct MHD_Connection *connection, struct answer answer)
@@ -45,13 +46,14 @@ static enum MHD_Result send_answer(struct MHD_Connection *connection, struct ans
 static enum MHD_Result answer_query(struct web *web, struct MHD_Connection *connection,
                                     const char *path)
 {
-    while (sem_wait(&web->free_queries) != 0)
+    sem_t *places = text_equal(path, "/healthz") ? &web->free_health_checks : &web->free_queries;
+    while (sem_wait(places) != 0)
         INVARIANT(errno == EINTR);
     struct arena *arena = arena_create();
     enum MHD_Result result =
         send_answer(connection, route_query(&web->client, web->peer, arena, path));
     arena_destroy(arena);
-    sem_post(&web->free_queries);
+    sem_post(places);
     return result;
 }
 
@@ -106,6 +108,7 @@ struct web *web_create(const struct web_config *config, struct error *error)
                                   .timeout_seconds = ANSWER_SECONDS,
                                   .is_read_only = true};
     INVARIANT(sem_init(&web->free_queries, 0, QUERIES_MAX) == 0);
+    INVARIANT(sem_init(&web->free_health_checks, 0, QUERIES_MAX) == 0);
     if (listen_on(web, config->address, error))
         return web;
     error_set(error, "cannot serve HTTP on %s: %s; give \"http\" another address", config->address,

@@ -156,7 +156,7 @@ class Peer:
         return until(probe, f"{reservation} to have {fields}")
 
     def actions(self, reservation):
-        return [deed["action"] for deed in self("history", reservation)]
+        return [entry["action"] for entry in self("history", reservation)]
 
 
 class Site:

@@ -64,7 +64,7 @@ def test_self_service_has_limits_and_users_change_only_their_own(make_site, as_n
         statuses = list(pool.map(lambda i: peers[i % 3].run("create", "--nodes", 1, *DAY, **as_nobody).returncode, range(6)))
     assert sorted(statuses) == [0, 0, 1, 1, 1, 1]
     site.beta("delete", own["id"])
-    assert [(deed["user"], deed["peer"], deed["action"]) for deed in site.alpha("history", own["id"]) if deed["user"]] == [
+    assert [(entry["user"], entry["peer"], entry["action"]) for entry in site.alpha("history", own["id"]) if entry["user"]] == [
         ("nobody", "alpha", "create"), ("nobody", "gamma", "alter"), ("root", "beta", "delete")]
 
 

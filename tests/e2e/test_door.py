@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -386,6 +387,49 @@ def test_what_only_the_daemon_may_say_of_a_window_is_not_taken_from_a_client(ope
     code, _ = wire.refusal(alpha, f"create {{ spec {{ {ONE_NODE} }} {slot(START, said)} }}", "nobody")
     booked = [(found["state"], shards(found), "forged" in wire.record(alpha, found["id"])) for found in alpha("list", "--past")]
     assert (code, booked) in [("bad_input", []), ("", [("confirmed", {"alpha": "alpha001"}, False)])]
+
+
+def test_a_user_cannot_store_a_field_that_a_later_release_might_believe(open_site, as_nobody):
+    alpha = open_site().alpha
+    own = alpha("create", "--nodes", 1, *DAY, **as_nobody)
+    spec = f'reason: "planted" access {{ users: "nobody" }} {ONE_NODE}'
+    for request in f"create {{ spec {{ {spec} }} {slot(START)} }}", whole_alter(alpha, own["id"], spec):
+        # The reason is given the number of a field that Spec does not have.
+        forged = re.sub(rb".\x07planted", b"\x7a\x07planted", wire.protoc("--encode=Request", request.encode()), flags=re.S)
+        assert "does not know" in wire.refusal(alpha, forged, "nobody")[1]
+    assert alpha("list") == [own]
+
+
+def test_a_small_change_that_stands_for_a_great_deal_is_refused_before_the_work(open_site, as_nobody):
+    alpha = open_site().alpha
+    series = alpha("create", "--nodes", 1, *SERIES, **as_nobody)
+    vast = slot(START, 'has_own_need: true own_need { shares { hosts: "n[1-1000000]" } }') * 1000
+    assert "together, the occurrences" in wire.refusal(alpha, whole_alter(alpha, series["id"], more_slots=vast), "nobody")[1]
+    assert wire.refusal(alpha, whole_alter(alpha, series["id"], more_slots=slot(1 << 40, length=0)), "nobody")[0] == "bad_input"
+    assert alpha("list") == [series]
+
+
+def test_one_users_slow_rules_do_not_keep_another_waiting(open_site, as_nobody):
+    alpha, finished = open_site().alpha, []
+    series, other = alpha("create", "--nodes", 1, *SERIES, **as_nobody)["id"], alpha("create", "--nodes", 1, *DAY)["id"]
+    with ThreadPoolExecutor(20) as pool:
+        for _ in range(20):
+            slow = pool.submit(alpha.run, "alter", series, "--dry-run", "--repeat", "FREQ=HOURLY;BYMONTH=2;BYMONTHDAY=30;COUNT=2", **as_nobody)
+            slow.add_done_callback(finished.append)
+        until(lambda: len(finished) >= 3, "the slow changes to queue up")
+        alpha("alter", other, "--reason", "urgent")
+        assert len(finished) < 17
+
+
+def test_a_repeated_create_gets_its_reservation_though_a_new_one_would_be_refused(open_site, folder, as_nobody):
+    alpha = open_site().alpha
+    command = ["create", "--nodes", 2, *DAY, "--key"]
+    booked = alpha(*command, "first", **as_nobody)
+    for settings, code in (admit_hook(folder, "False"), "not_admitted"), ({"self_service": {"max_nodes": 1}}, "not_allowed"):
+        configure(alpha, **settings)
+        assert alpha(*command, "first", **as_nobody) == booked
+        assert code_of(alpha, *command, "second", **as_nobody) == code
+    assert alpha("list") == [booked]
 
 
 def test_no_change_takes_a_record_past_its_size(make_site, as_nobody):

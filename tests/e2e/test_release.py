@@ -212,6 +212,15 @@ def check_contents(site, was):
             assert known_fields(contents(peer), was) == was
 
 
+def test_a_users_reservation_from_the_release_cannot_take_an_operators_name(make_site, as_nobody):
+    site = releases.make(make_site, RELEASED, self_service={}).start()
+    old = site.alpha("create", "--nodes", 1, "--start", "+1d", "--duration", "1h", **as_nobody)["id"]
+    upgrade(site)
+    course = site.beta("create", "--name", "course", "--nodes", 1, "--start", "+1d", "--duration", "1h")["id"]
+    site.alpha("alter", old, "--name", "course", **as_nobody)
+    assert site.gamma("show", "course")["id"] == course
+
+
 def test_stores_that_the_release_wrote_open_whole(make_site):
     site = releases.make(make_site, RELEASED).start()
     spent = site.gamma("create", "--nodes", 24, "--duration", "3s", "--accounts", "physics")["id"]

@@ -151,7 +151,7 @@ def test_what_is_changed_by_hand_stands_or_is_in_the_history(production):
     alpha.shows("works", state="running")
 
     def undone():
-        return [deed["detail"] for deed in alpha("history", "plain") if deed["action"] == "undo"]
+        return [entry["detail"] for entry in alpha("history", "plain") if entry["action"] == "undo"]
 
     for change, words in ((("update", "Users=bob"), "admitted bob"), (("update", "Nodes=a05"), "had the nodes a05"), (("delete",), "was missing")):
         slurm.run("alpha", "scontrol", change[0], "ReservationName=plain", *change[1:])

@@ -68,10 +68,10 @@ def test_it_says_which_right_each_feature_needs(production):
     assert "health check" in examine(alpha)["no_node_rights"]
 
 
-def test_it_shows_namesakes_and_maintenance_that_a_partition_lacks(production):
+def test_it_shows_lookalikes_and_maintenance_that_a_partition_lacks(production):
     site, alpha = production, production.alpha
     site.slurm.run("beta", "scontrol", "create", "Reservation=R99.alpha", "Users=ana", "Nodes=b01", "StartTime=now+9days", "Duration=60")
-    assert "R99.alpha" in until(lambda: examine(alpha).get("namesake"), "the namesake to show")
+    assert "R99.alpha" in until(lambda: examine(alpha).get("lookalike"), "the lookalike to show")
     site.gamma.stop()
     booked = alpha("maint", "--all", "--start", "+1d", "--duration", "1h", "--allow-absent")
     assert f"{booked['id']} is not in force as booked on gamma" in examine(alpha)["shard_absent"]

@@ -44,8 +44,8 @@ def value(text, name):
 
 
 def ask(peer, request, user=None):
-    """The text of the Reply. A peer of the production site is asked on its own host."""
-    body = protoc("--encode=Request", request.encode())
+    """The text of the Reply. The request may be encoded already. A peer of the production site is asked on its own host."""
+    body = request if isinstance(request, bytes) else protoc("--encode=Request", request.encode())
     framed = (struct.pack(">I", len(body)) + body).hex()
     client = ["/usr/bin/python3", "-c", CLIENT]
     if hasattr(peer, "host"):

@@ -105,7 +105,7 @@ static void check_scheduler(struct doctor *doctor, const PeerStatus *peer)
                       "%s's scheduler does not have what resv says: %s", peer->name, difference);
     PB_EACH (char, name, peer, lookalikes)
         doctor_report(
-            doctor, "namesake",
+            doctor, "lookalike",
             "resv leaves it alone. If it is stale, delete it in the scheduler. If another site "
             "shares that scheduler, give the two sites' peers different names",
             "%s's scheduler has a reservation that is named like resv's, and is not this "

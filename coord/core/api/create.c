@@ -42,7 +42,8 @@ struct create {
     struct link link; /* in api->creates, once no earlier request holds it up */
     struct origin origin;
     Request *request;
-    char *key; /* the user's name and the retry key; NULL if none */
+    char *key;            /* the user's name and the retry key; NULL if none */
+    const Reply *refusal; /* of the door; NULL if it was let through */
     enum stage stage;
     int64_t started_at;
     uint64_t under_way; /* windows that its user is asking for, its own included */
@@ -138,10 +139,11 @@ static void give_up_waiting(void *task)
     struct create *create = task;
     const char *id = create->entry->id;
     finish(create,
-           reply_failure(create->task.core, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
-                         "too few of %s's jurors answered, so it may or may not be booked. Find "
-                         "out with 'resv show %s'%s",
-                         id, id, create->key ? ", or repeat the command with the same --key" : ""));
+           reply_failure(
+               create->task.core, FAILURE__STATUS__UNKNOWN, "outcome_unknown",
+               "too few of the peers that keep %s answered, so it may or may not be booked. Find "
+               "out with 'resv show %s'%s",
+               id, id, create->key ? ", or repeat the command with the same --key" : ""));
 }
 
 static Record *complete_draft(struct create *create)
@@ -351,7 +353,9 @@ static void on_own_requests(void *task, const struct fanout *fanout)
 static void check_limits(struct create *create)
 {
     struct core *core = create->task.core;
-    if (create->request->caller->is_operator || !core->config->self_service.max_active)
+    if (create->refusal)
+        finish(create, create->refusal);
+    else if (create->request->caller->is_operator || !core->config->self_service.max_active)
         book(create);
     else
         list_own(create, on_own_requests);
@@ -421,7 +425,8 @@ static Record *first_draft(struct core *core, struct arena *arena, const Request
     return draft;
 }
 
-void create_start(struct core *core, struct origin origin, const Request *request)
+void create_start(struct core *core, struct origin origin, const Request *request,
+                  const Reply *refusal)
 {
     const Create *asked = request->create;
     struct create *create = task_start(core, NULL, sizeof *create);
@@ -431,6 +436,7 @@ void create_start(struct core *core, struct origin origin, const Request *reques
     create->origin = origin;
     create->started_at = core->clock->now_ms;
     create->request = pb_copy(arena, request);
+    create->refusal = refusal ? pb_copy(arena, refusal) : NULL;
     create->draft = first_draft(core, arena, create->request);
     if (asked->retry_key[0] && !request->dry_run)
         create->key = arena_printf(arena, "%s %s", request->caller->user, asked->retry_key);

@@ -4,8 +4,11 @@
 
 #include "runtime/reply.h"
 
-/* The request must have passed the checks of door.h. Copies it, and replies when done. */
-void create_start(struct core *core, struct origin origin, const Request *request);
+/* The request must have been through the checks of door.h. Copies it, and replies when done. With a
+ * `refusal` it books nothing, and replies with that unless the retry key has been booked already.
+ */
+void create_start(struct core *core, struct origin origin, const Request *request,
+                  const Reply *refusal);
 
 /* How many windows this user's unanswered requests may add. */
 uint32_t create_count_under_way(struct core *core, const char *user);

@@ -42,6 +42,17 @@ static bool answer(struct incoming *incoming, const Reply *reply)
     return reply != NULL;
 }
 
+/* Like `answer`. But a repeated create may be refused just because its first attempt was booked,
+ * and must then get that reservation. */
+static bool refuse(struct incoming *incoming, const Reply *refusal)
+{
+    if (!refusal || incoming->current || !incoming->request->create->retry_key[0])
+        return answer(incoming, refusal);
+    create_start(incoming->task.core, incoming->origin, incoming->request, refusal);
+    task_end(incoming);
+    return true;
+}
+
 static void on_forwarded(void *task, const Reply *reply)
 {
     struct incoming *incoming = task;
@@ -67,7 +78,7 @@ static void carry_out(struct incoming *incoming)
     if (incoming->current)
         change_dry_run(core, incoming->origin, incoming->request, incoming->current);
     else
-        create_start(core, incoming->origin, incoming->request);
+        create_start(core, incoming->origin, incoming->request, NULL);
     task_end(incoming);
 }
 
@@ -75,7 +86,7 @@ static void on_admitted(void *task, const struct event *event)
 {
     struct incoming *incoming = task;
     if (event->text)
-        answer(incoming,
+        refuse(incoming,
                reply_failure(incoming->task.core, FAILURE__STATUS__REFUSED, "not_admitted",
                              "the site's admit hook refuses it: %s", event->text));
     else
@@ -117,7 +128,7 @@ static void on_rule_expanded(void *task, const struct event *event)
             : validate_against_rule(
                   core, validate_starts_on_rule(core, incoming->request, incoming->current),
                   event->expansion);
-    if (!answer(incoming, refusal))
+    if (!refuse(incoming, refusal))
         ask_admit_hook(incoming);
 }
 
@@ -127,7 +138,7 @@ static void check_content(struct incoming *incoming)
 {
     struct core *core = incoming->task.core;
     const Request *request = incoming->request;
-    if (answer(incoming, rights_check_limits(core, request, incoming->current)))
+    if (refuse(incoming, rights_check_limits(core, request, incoming->current)))
         return;
     struct starts starts = incoming->patch
                                ? (struct starts){0}
@@ -143,7 +154,8 @@ static void check_content(struct incoming *incoming)
     expansion->until = starts.items[starts.count - 1] + 1;
     expansion->limit = SLOTS_MAX;
     shell_call_start(&incoming->task,
-                     (struct effect){EFFECT_EXPAND_RULE, .bytes = pb_pack(core->arena, expansion)},
+                     (struct effect){EFFECT_EXPAND_RULE, request->caller->user,
+                                     .bytes = pb_pack(core->arena, expansion)},
                      on_rule_expanded);
 }
 
@@ -193,7 +205,8 @@ static void apply_patch(struct incoming *incoming)
     call->current = (Record *)incoming->current;
     call->horizon = core->config->horizon;
     shell_call_start(&incoming->task,
-                     (struct effect){EFFECT_PATCH, .bytes = pb_pack(core->arena, call)},
+                     (struct effect){EFFECT_PATCH, incoming->request->caller->user,
+                                     .bytes = pb_pack(core->arena, call)},
                      on_patched);
 }
 

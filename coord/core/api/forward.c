@@ -36,7 +36,7 @@ static Reply *unknown_outcome(struct forward *forward)
                          forward->may_be_written ? "outcome_unknown" : "no_quorum",
                          "%s; %s. See 'resv status', and 'resv show %s'",
                          forward->may_be_written ? "the owner stopped answering"
-                                                 : "too few of its jurors answer",
+                                                 : "too few of the peers that keep it answer",
                          forward->may_be_written ? "the change may or may not have been made"
                                                  : "nothing was changed",
                          id);

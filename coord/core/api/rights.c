@@ -31,6 +31,18 @@ static Reply *check_endless(struct core *core, const Spec *spec)
                 "only operators book a series that never ends; add COUNT or UNTIL to the rule");
 }
 
+/* What is stored now would be believed by a later release. `old` is NULL in a new reservation. */
+static Reply *check_unknown_fields(struct core *core, const void *asked, const void *old)
+{
+    if (pb_bytes_equal(pb_unknown_fields(core->arena, asked),
+                       old ? pb_unknown_fields(core->arena, old) : (Bytes){0}))
+        return NULL;
+    return DENY(core,
+                "the request sets something that the resvd of %s does not know; ask an operator to "
+                "upgrade it",
+                core->self->name);
+}
+
 static Reply *check_create(struct core *core, const char *user, const Spec *spec)
 {
     if (spec->kind == KIND__MAINTENANCE)
@@ -46,6 +58,7 @@ static Reply *check_create(struct core *core, const char *user, const Spec *spec
                         user);
     }
     Reply *refusal = check_self_service(core, user);
+    refusal = refusal ? refusal : check_unknown_fields(core, spec, NULL);
     return refusal ? refusal : check_endless(core, spec);
 }
 
@@ -127,7 +140,13 @@ Reply *rights_check_alter(struct core *core, const Request *request, const Recor
                     "%s has the nodes of a job, and %s may only give some back; book another "
                     "reservation for other nodes",
                     current->id, caller->user);
-    return current->spec->series->endless ? NULL : check_endless(core, spec);
+    Reply *refusal = check_unknown_fields(core, spec, current->spec);
+    PB_EACH (Slot, slot, request->alter, slots) {
+        const Slot *old = record_slot(current, slot->number);
+        refusal = refusal ? refusal
+                          : check_unknown_fields(core, slot->own_need, old ? old->own_need : NULL);
+    }
+    return refusal || current->spec->series->endless ? refusal : check_endless(core, spec);
 }
 
 Reply *rights_check_size(struct core *core, const Caller *caller, uint32_t nodes, int64_t duration)
@@ -142,7 +161,7 @@ static Reply *check_windows(struct core *core, const Caller *caller, const Spec 
                             Slot *const *slots, size_t count)
 {
     uint32_t usual_nodes = spec_most_nodes(core->arena, spec->need);
-    Reply *refusal = check_endless(core, spec);
+    Reply *refusal = NULL;
     for (size_t i = 0; i < count && !refusal; i++) {
         const Slot *slot = slots[i];
         uint32_t nodes =

@@ -1,5 +1,6 @@
 #include "api/validate.h"
 
+#include "base/hostlist.h"
 #include "base/moment.h"
 #include "partition/partition.h"
 #include "plan/record.h"
@@ -152,6 +153,21 @@ static bool check_alter(struct core *core, const Alter *alter, const Record *cur
     return spec_check(core->arena, spec, error);
 }
 
+/* A few bytes can name a million hosts, so the occurrences together get the limits of one list. */
+static bool check_hosts_of_occurrences(struct arena *arena, const Alter *alter, struct error *error)
+{
+    struct hostlist_size size = {0};
+    PB_EACH (Slot, slot, alter, slots)
+        if (slot->has_own_need)
+            PB_EACH (Share, share, slot->own_need, shares)
+                hostlist_measure(arena, share->hosts, &size);
+    return (size.names <= HOSTS_MAX && size.bytes <= HOST_BYTES_MAX) ||
+           error_set(error,
+                     "together, the occurrences can name at most %d hosts, and %d MB of names; "
+                     "give numbers of nodes",
+                     HOSTS_MAX, HOST_BYTES_MAX >> 20);
+}
+
 /* `old` may be NULL. */
 static Reply *check_new_need(struct core *core, const Need *need, const Need *old, Kind kind)
 {
@@ -171,7 +187,9 @@ Reply *validate_alter(struct core *core, const Request *request, const Record *c
 {
     const Alter *alter = request->alter;
     struct error error;
-    if (!check_alter(core, alter, current, &error))
+    if ((!request->caller->is_operator &&
+         !check_hosts_of_occurrences(core->arena, alter, &error)) ||
+        !check_alter(core, alter, current, &error))
         return reply_bad_input(core, &error);
     Reply *refusal =
         check_new_need(core, alter->spec->need, current->spec->need, alter->spec->kind);

@@ -75,8 +75,8 @@ enum effect_kind {
     EFFECT_PROBE,     /* run this Probe; one at a time for each check and node */
     EFFECT_HOSTS,     /* name: a line "ADDRESS NODE" for each cloud node that has an address */
     EFFECT_ADMISSION, /* ask the scheduler about this Access and the booker `name`, as `ticket` */
-    EFFECT_EXPAND_RULE, /* check the rule of this Expansion and fill it in, as `ticket` */
-    EFFECT_PATCH,       /* a PatchCall, as `ticket` */
+    EFFECT_EXPAND_RULE, /* check this Expansion and fill it in, for the user `name`, as `ticket` */
+    EFFECT_PATCH,       /* a PatchCall, for the user `name`, as `ticket` */
     EFFECT_ADMIT,       /* an AdmitCall, as `ticket` */
     EFFECT_RELOAD,      /* read the configuration again, and answer the client with `ticket` */
 };

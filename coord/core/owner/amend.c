@@ -107,6 +107,10 @@ Record *amend_draft(struct core *core, const Request *request, const Record *cur
         return draft;
     }
     draft->spec = pb_copy(core->arena, alter->spec);
+    /* Earlier releases did not record the role. Only its creator can change it without being an
+     * operator. */
+    if (current->creator_role == CREATOR_ROLE__UNRECORDED && !request->caller->is_operator)
+        draft->creator_role = CREATOR_ROLE__SELF_SERVICE;
     if (!text_equal(alter->spec->name, current->spec->name))
         draft->named_at_ms = (uint64_t)core->clock->wall_ms;
     if (amend_slots(core, alter, draft, &error))

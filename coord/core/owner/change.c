@@ -79,14 +79,15 @@ static void finish(struct change *change, const Reply *reply)
 static void time_out(void *task)
 {
     struct change *change = task;
-    finish(change, reply_failure(change->task.core, FAILURE__STATUS__UNKNOWN,
-                                 change->written ? "outcome_unknown" : "no_quorum",
-                                 "too few of %s's jurors answer, so %s. See 'resv status', and "
-                                 "'resv show %s' once they are back",
-                                 change->id,
-                                 change->written ? "the change may or may not have been made"
-                                                 : "it cannot be changed now",
-                                 change->id));
+    finish(change,
+           reply_failure(change->task.core, FAILURE__STATUS__UNKNOWN,
+                         change->written ? "outcome_unknown" : "no_quorum",
+                         "too few of the peers that keep %s answer, so %s. See 'resv status', and "
+                         "'resv show %s' once they are back",
+                         change->id,
+                         change->written ? "the change may or may not have been made"
+                                         : "it cannot be changed now",
+                         change->id));
 }
 
 static void on_applied(void *task, const struct fanout *fanout)

@@ -58,7 +58,7 @@ async function showDetail() {
                   `Owner ${it.owner}; jury ${it.jury.join(', ')}.`]),
     ...[it.reason, it.degraded_reason].filter(Boolean).map(text => element('p', [text])),
     element('table', tableRows(['Partition', 'Nodes', 'Native', 'Hosts'], it.shards.map(shard => [shard.partition, shard.node_count, shard.native, shard.nodes]))),
-    element('table', tableRows(['When', 'Who', 'What', 'Detail'], history.map(deed => [when(deed.time), deed.user ?? deed.peer, deed.action, deed.detail]))),
+    element('table', tableRows(['When', 'Who', 'What', 'Detail'], history.map(entry => [when(entry.time), entry.user ?? entry.peer, entry.action, entry.detail]))),
   ], error => [element('p', [error.message])]);
   if (id !== location.hash.slice(1)) return;
   fill(byId('detail'), children);
