@@ -1,6 +1,8 @@
 """Two resv sites that drive one Slurm, each with a peer of the same name."""
 
-from rig import until
+import shutil
+
+from rig import epoch, script, shards, until
 
 DAY = ("--start", "+1d", "--duration", "1h", "--users", "root")
 
@@ -27,3 +29,20 @@ def test_another_sites_natives_are_left_alone(slurm, make_site):
     looks(two)
     assert slurm.everything() == natives and "put it back" not in one.log() + two.log()
     assert "R1.alpha" in one.run("doctor").stdout and "R3.alpha" in two.run("doctor").stdout
+
+
+def test_a_slow_slurm_is_read_again_when_it_refuses_nodes_that_were_just_taken(slurm, make_site, folder):
+    (folder / "slow").mkdir()
+    for program in "scontrol", "squeue", "scancel", "sbatch":
+        pause = "sleep 2; " if program == "squeue" else ""
+        script(folder / "slow", program, f'{pause}exec {shutil.which(program)} "$@"')
+    site = make_site(("alpha",), slurm=slurm)
+    site.alpha.configure(scheduler={**site.alpha.settings()["scheduler"], "bin": str(folder / "slow")})
+    alpha = site.start().alpha
+    # After a few slow polls, resv answers from the last one.
+    for _ in range(4):
+        planned = alpha("create", "--nodes", 1, *DAY, "--dry-run")
+    slurm.reserve("alpha", "other", shards(planned)["alpha"], epoch(planned["start"]), epoch(planned["end"]))
+    alpha("create", "--nodes", 1, "--name", "climate", *DAY)
+    natives = slurm.everything()["alpha"]
+    assert natives["climate"] != natives["other"]

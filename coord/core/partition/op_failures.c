@@ -1,5 +1,6 @@
 #include "partition/op_failures.h"
 
+#include "partition/polling.h"
 #include "partition/state.h"
 #include "runtime/outbox.h"
 
@@ -10,6 +11,8 @@
 void op_failures_note(struct core *core, struct op_failures *failures, const char *tag,
                       const char *message)
 {
+    /* Otherwise a booking that is placed again would pick the same nodes. */
+    polling_invalidate(core);
     message = text_shorten(core->arena, message, MESSAGE_LENGTH_MAX);
     if (!text_equal(text_or_empty(failures->message), message))
         outbox_log(core, LOG_LEVEL_WARNING, "the scheduler refused an operation on %s: %s", tag,

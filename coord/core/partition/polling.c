@@ -39,6 +39,11 @@ void polling_refresh(struct core *core)
     outbox_add_now(core, (struct effect){.kind = EFFECT_POLL, .bytes = adoption_list(core)});
 }
 
+void polling_invalidate(struct core *core)
+{
+    core->partition->scheduler.outdated_poll = core->partition->scheduler.polls;
+}
+
 char *polling_trouble(struct core *core)
 {
     const struct scheduler *scheduler = &core->partition->scheduler;
@@ -56,7 +61,8 @@ bool polling_defer(struct core *core, const struct peer *from, const Message *me
 {
     struct scheduler *scheduler = &core->partition->scheduler;
     bool recent =
-        !needs_jobs && scheduler->poll_took_ms > CHEAP_POLL_MS &&
+        !needs_jobs && scheduler->seen_poll > scheduler->outdated_poll &&
+        scheduler->poll_took_ms > CHEAP_POLL_MS &&
         core->clock->now_ms - scheduler->poll_ended_at < REUSE_FACTOR * scheduler->poll_took_ms;
     if (scheduler->seen && (core->config->calendar_only || recent) && !scheduler->error.text[0])
         return false;

@@ -16,6 +16,9 @@ struct poll_status polling_status(const struct core *core);
 /* Makes sure that a poll begins after this call. */
 void polling_refresh(struct core *core);
 
+/* Makes messages wait for a poll that begins after this call, however slow polls are. */
+void polling_invalidate(struct core *core);
+
 /* `inventory` is NULL if the poll failed. Otherwise it is passed to `take` before the deferred
  * messages are resumed. */
 void polling_on_result(struct core *core, const Inventory *inventory, const char *why,

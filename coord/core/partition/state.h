@@ -78,6 +78,8 @@ struct scheduler {
     struct error error;
     bool is_awaited; /* maintenance waits for it, so a failed poll is retried sooner */
 
+    uint64_t outdated_poll; /* this poll and earlier ones may not be reused */
+
     /* These come from the last poll that succeeded. */
     uint64_t seen_poll; /* its number */
     int64_t seen_as_of; /* when it began */
