@@ -52,9 +52,10 @@ static void check_touch(struct scheduler *scheduler, const struct op_call *call,
                             (tracked->newest && tracked->newest->phase == PHASE__ABORTED)))
         world_violate(world, "promise 7: %s touched '%s', which is not its own",
                       scheduler->host->name, native->name);
-    if (native->is_extended && call->have.end == native->end && call->want.end < native->end &&
-        call->action <= NATIVE_OP__ACTION__REMOVE && !tracked->was_asked_to_change &&
-        !tracked->final && !world->checker->disk_was_lost &&
+    bool ends_when_idle = tracked->newest && tracked->newest->spec->release_idle;
+    if (native->is_extended && !ends_when_idle && call->have.end == native->end &&
+        call->want.end < native->end && call->action <= NATIVE_OP__ACTION__REMOVE &&
+        !tracked->was_asked_to_change && !tracked->final && !world->checker->disk_was_lost &&
         native->end > host_now(scheduler->host) + 1)
         world_violate(world, "maintenance: %s cuts %s short, which was extended by hand",
                       scheduler->host->name, native->name);

@@ -258,6 +258,10 @@ static void take_adoptions(struct scheduler *scheduler, const Inventory *adopted
         snprintf(native->adopter, sizeof native->adopter, "%s",
                  text_or_empty(native_adopter(adopted, native->name)));
         native->was_adopted |= native->adopter[0] != '\0';
+        /* A crash of the scheduler does not undo an adoption. */
+        for (size_t i = 0; native->was_adopted && i < scheduler->saved.count; i++)
+            scheduler->saved.items[i].was_adopted |=
+                text_equal(scheduler->saved.items[i].name, native->name);
     }
     if (scheduler->faults_ended)
         remove_outsiders(scheduler);

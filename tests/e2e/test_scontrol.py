@@ -282,6 +282,6 @@ def test_a_stranger_cannot_take_the_name_of_an_adopted_native(make_site, slurm, 
     peer = make_site(["alpha"], slurm=slurm, self_service={"max_nodes": 1}).start().alpha
     slurm.run("alpha", "scontrol", "create", "reservation", "ReservationName=course", "StartTime=now+1days", "Duration=60", "Nodes=alpha001", "Users=root")
     adopted = peer("adopt", "course", "--name", "physics")["id"]
-    theirs = peer("create", "--hosts", "alpha002", "--start", "+1d", "--duration", "1h", "--name", "course", **as_nobody)["id"]
+    theirs = peer("create", "--hosts", "alpha002", "--start", "+1d", "--duration", "1h", "--name", "course", **{**as_nobody, "user": "games"})["id"]
     assert peer("scontrol", "delete", "res=course")["id"] == adopted
     assert [found["id"] for found in peer("list")] == [theirs]
