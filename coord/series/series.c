@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "series/rule_times.h"
 
 #define RULE_FORMS \
     "write daily, weekdays, weekly, or an RFC 5545 rule such as FREQ=WEEKLY;BYDAY=MO;COUNT=10"
@@ -118,11 +119,26 @@ static bool parse_rule(struct arena *arena, const char *text, struct icalrecurre
         return error_set(error, "write UNTIL as 20270301 or 20270301T080000Z");
     if (rule->freq == ICAL_SECONDLY_RECURRENCE || rule->freq == ICAL_MINUTELY_RECURRENCE)
         return error_set(error, "a series repeats at most hourly");
-    /* libical gets these wrong, or ignores them. */
+    
     if (words_have(names.items, names.count, "BYSETPOS") && rule->freq != ICAL_MONTHLY_RECURRENCE &&
         rule->freq != ICAL_YEARLY_RECURRENCE)
         return error_set(error, "BYSETPOS works only with FREQ=MONTHLY or YEARLY");
     return true;
+}
+
+/* RFC 5545 gives these no meaning, so they are refused in new rules. */
+static bool check_combination(const struct icalrecurrencetype *rule, struct error *error)
+{
+    bool has_weeks = rule->by_week_no[0] != ICAL_RECURRENCE_ARRAY_MAX;
+    for (size_t i = 0; i < COUNT_OF(rule->by_day) && rule->by_day[i] != ICAL_RECURRENCE_ARRAY_MAX; i++)
+        if (icalrecurrencetype_day_position(rule->by_day[i]) && (rule->freq < ICAL_MONTHLY_RECURRENCE || has_weeks))
+            return error_set(error, "a numbered day such as 2TU needs FREQ=MONTHLY, or YEARLY without BYWEEKNO; for every second week, write INTERVAL=2");
+    if (has_weeks && rule->freq != ICAL_YEARLY_RECURRENCE)
+        return error_set(error, "BYWEEKNO works only with FREQ=YEARLY");
+    if (rule->by_month_day[0] != ICAL_RECURRENCE_ARRAY_MAX && rule->freq == ICAL_WEEKLY_RECURRENCE)
+        return error_set(error, "BYMONTHDAY does not work with FREQ=WEEKLY; use FREQ=MONTHLY");
+    return rule->by_year_day[0] == ICAL_RECURRENCE_ARRAY_MAX || rule->freq == ICAL_YEARLY_RECURRENCE || rule->freq == ICAL_HOURLY_RECURRENCE ||
+           error_set(error, "BYYEARDAY works only with FREQ=YEARLY or HOURLY");
 }
 
 bool series_set_rule(struct arena *arena, Series *series, const char *text, struct error *error)
@@ -140,7 +156,7 @@ bool series_set_rule(struct arena *arena, Series *series, const char *text, stru
             pieces.items[0] = pb_text(words[i][1]);
     series->rule = text_join(arena, pieces.items, pieces.count, ";");
     struct icalrecurrencetype parsed = {0};
-    if (!parse_rule(arena, series->rule, &parsed, error))
+    if (!parse_rule(arena, series->rule, &parsed, error) || !check_combination(&parsed, error))
         return error_prefix(error, "bad rule '%s': ", text_shorten(arena, text, 100));
     series->endless = !parsed.count && icaltime_is_null_time(parsed.until);
     return true;
@@ -153,39 +169,38 @@ static int64_t moment_of(struct zone zone, int64_t shown)
     return moments[0];
 }
 
-/* libical compares floating times, which would put a UTC UNTIL in the wrong zone. */
-static int64_t take_until(struct icalrecurrencetype *rule, struct zone zone)
+/* The last moment at which an occurrence may start. */
+static int64_t last_start(struct icaltimetype until, struct zone zone)
 {
-    struct icaltimetype until = rule->until;
     if (icaltime_is_null_time(until))
         return TIME_MAX;
     int64_t shown = shown_of(until) + (until.is_date ? DAY - 1 : 0);
-    rule->until = floating(shown + 2 * DAY);
     return icaltime_is_utc(until) && !until.is_date ? shown : moment_of(zone, shown);
 }
 
-/* libical tries each time of day on each day, however rarely a day suits the rule, at about 2 µs a
- * try. */
-#define TRIES_MAX 100000
+struct collector {
+    struct arena *arena;
+    Expansion *expansion;
+    struct zone zone;
+    int64_t first_shown, last, previous;
+};
 
-static int64_t count_values(const short *values, size_t room)
+static bool collect_start(void *context, int64_t shown)
 {
-    size_t count = 0;
-    while (count < room && values[count] != ICAL_RECURRENCE_ARRAY_MAX)
-        count++;
-    return (int64_t)MAX(count, 1);
-}
-
-/* The moment up to which the rule is searched. */
-static int64_t reach_of(const Series *series, const struct icalrecurrencetype *rule)
-{
-    int64_t hours = rule->freq == ICAL_HOURLY_RECURRENCE ? MAX(24 / MAX(rule->interval, 1), 1) : 1;
-    int64_t tries_a_day = MAX(hours, count_values(rule->by_hour, COUNT_OF(rule->by_hour))) *
-                          count_values(rule->by_minute, COUNT_OF(rule->by_minute)) *
-                          count_values(rule->by_second, COUNT_OF(rule->by_second));
-    int64_t from =
-        series->endless ? MAX(series->first_start, series->booked_until) : series->first_start;
-    return MIN(from + TRIES_MAX / tries_a_day * DAY, TIME_MAX);
+    struct collector *collector = context;
+    Expansion *expansion = collector->expansion;
+    /* The user may have chosen the second of two equal local times as the first start. */
+    int64_t start = shown == collector->first_shown ? expansion->series->first_start : moment_of(collector->zone, shown);
+    if (start > collector->last || start >= expansion->until)
+        return false;
+    if (start < expansion->series->booked_until || start <= collector->previous)
+        return true;
+    if (expansion->n_starts == expansion->limit) {
+        expansion->until = start;
+        return false;
+    }
+    PB_ADD(collector->arena, expansion, starts, collector->previous = start);
+    return true;
 }
 
 bool series_expand(struct arena *arena, Expansion *expansion, struct error *error)
@@ -196,40 +211,9 @@ bool series_expand(struct arena *arena, Expansion *expansion, struct error *erro
     if (!series_find_zone(series->zone, &zone, error) ||
         !parse_rule(arena, series->rule, &rule, error))
         return false;
-    int64_t last = take_until(&rule, zone), previous = -1;
-    int64_t reach = reach_of(series, &rule), found = 0;
-    if (reach < last)
-        rule.until = floating(moment_shown(zone, reach));
-    /* Stepped in floating time: a zoned iterator would carry a daylight-saving shift along. */
-    icalrecur_iterator *iterator =
-        icalrecur_iterator_new(rule, floating(moment_shown(zone, series->first_start)));
-    if (!iterator)
-        return error_set(error, "the rule '%s' has no occurrences, or its parts do not go together",
-                         series->rule);
-    for (struct icaltimetype next;
-         !icaltime_is_null_time(next = icalrecur_iterator_next(iterator));) {
-        int64_t shown = shown_of(next), start = moment_of(zone, shown);
-        found++;
-        /* The user may have chosen the second of two equal local times as the first start. */
-        if (shown == moment_shown(zone, series->first_start))
-            start = series->first_start;
-        if (start > last || start >= expansion->until)
-            break;
-        if (start < series->booked_until || start <= previous)
-            continue;
-        if (expansion->n_starts == expansion->limit) {
-            expansion->until = start;
-            break;
-        }
-        PB_ADD(arena, expansion, starts, previous = start);
-    }
-    icalrecur_iterator_free(iterator);
-    if (reach >= MIN(last, expansion->until) || (rule.count && found >= rule.count))
-        return true;
-    expansion->until = reach;
-    return series->endless ||
-           error_set(error,
-                     "the rule '%s' does not end by %s, and resv looks no further for its "
-                     "occurrences; check that they exist, or end it sooner",
-                     series->rule, moment_iso(arena, reach));
+    struct collector collector = {arena, expansion, zone, moment_shown(zone, series->first_start), last_start(rule.until, zone), -1};
+    /* No zone's clocks are a day away from UTC. */
+    rule_times_visit(arena, &rule, (struct rule_search){.first = collector.first_shown, .from = series->booked_until - DAY,
+        .to = MIN(MIN(collector.last, expansion->until), TIME_MAX) + DAY, .visit = collect_start, .context = &collector});
+    return true;
 }

@@ -1,4 +1,4 @@
-/* Recurrence rules (RFC 5545, by libical) and named time zones. Zones are read from disk.
+/* Recurrence rules (RFC 5545) and named time zones. Zones are read from disk.
  *
  * Occurrences keep their local time. One whose time the clocks skip starts that much later, and one
  * whose time comes twice takes the first (RFC 5545, 3.3.5). */
@@ -17,6 +17,5 @@ char *series_local_zone(struct arena *arena);
 bool series_set_rule(struct arena *arena, Series *series, const char *text, struct error *error);
 
 /* Fills in the starts from series->booked_until up to `until`. If there are more than `limit`,
- * lowers `until` to the first that was left out. The search takes a fraction of a second at most:
- * an endless series gets a lower `until` for that, and another is refused if it ends too late. */
+ * lowers `until` to the first that was left out. */
 bool series_expand(struct arena *arena, Expansion *expansion, struct error *error);

@@ -409,13 +409,14 @@ def test_a_small_change_that_stands_for_a_great_deal_is_refused_before_the_work(
     assert alpha("list") == [series]
 
 
-def test_one_users_slow_rules_do_not_keep_another_waiting(open_site, as_nobody):
+@pytest.mark.heavy
+def test_one_users_slow_changes_do_not_keep_another_waiting(open_site, as_nobody):
     alpha, finished = open_site().alpha, []
-    series, other = alpha("create", "--nodes", 1, *SERIES, **as_nobody)["id"], alpha("create", "--nodes", 1, *DAY)["id"]
+    own, other = (alpha("create", "--nodes", 1, *DAY, **user)["id"] for user in (as_nobody, {}))
+    request = wire.protoc("--encode=Request", f'id: "{own}" patch {{ release {{ hosts: "n[1-500]x[1-1000]" }} }}'.encode())
     with ThreadPoolExecutor(20) as pool:
         for _ in range(20):
-            slow = pool.submit(alpha.run, "alter", series, "--dry-run", "--repeat", "FREQ=HOURLY;BYMONTH=2;BYMONTHDAY=30;COUNT=2", **as_nobody)
-            slow.add_done_callback(finished.append)
+            pool.submit(wire.ask, alpha, request, "nobody").add_done_callback(finished.append)
         until(lambda: len(finished) >= 3, "the slow changes to queue up")
         alpha("alter", other, "--reason", "urgent")
         assert len(finished) < 17

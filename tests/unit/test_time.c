@@ -172,19 +172,24 @@ TEST(a_skipped_time_moves_later_once_and_a_repeated_one_takes_the_first)
         "27-10-30 02:30 27-10-31 02:30");
 }
 
-TEST(a_rule_is_searched_only_so_far)
+TEST(rules_that_are_easy_to_get_wrong)
 {
-    const char *start = "2027-01-15 09:00";
-    assert_string_equal(expand(arena, "UTC", start, "FREQ=HOURLY;BYMONTH=2;BYMONTHDAY=30", 3), "");
-    assert_contains(expand(arena, "UTC", start, "FREQ=HOURLY;BYMONTH=2;BYMONTHDAY=30;COUNT=2", 3),
-                    "does not end by 2038-");
-    assert_contains(
-        expand(arena, "UTC", start,
-               "FREQ=HOURLY;BYMONTH=2;BYMONTHDAY=30;BYMINUTE=1,2,3;BYSECOND=1,2;UNTIL=25000101", 3),
-        "does not end by 2028-");
-    assert_string_equal(
-        expand(arena, "UTC", start, "FREQ=HOURLY;BYHOUR=9;BYMONTH=2;BYMONTHDAY=29;COUNT=2", 3),
-        "28-02-29 32-02-29");
+    static const char *const cases[][2] = {
+        {"FREQ=WEEKLY;INTERVAL=2;BYDAY=SU;COUNT=2", "27-03-07 08:00 27-03-21 08:00"},
+        {"FREQ=DAILY;BYHOUR=20,8;COUNT=4",
+         "27-03-03 08:00 27-03-03 20:00 27-03-04 08:00 27-03-04 20:00"},
+        {"FREQ=HOURLY;INTERVAL=4;BYHOUR=8,9,10,11,12,13,14,15,16",
+         "27-03-03 08:00 27-03-03 12:00 27-03-03 16:00 27-03-04 08:00"},
+        {"FREQ=DAILY;BYMONTHDAY=1,-1;COUNT=2", "27-03-31 08:00 27-04-01 08:00"},
+        {"FREQ=MONTHLY;BYDAY=TU;BYHOUR=8,20;BYSETPOS=2;COUNT=2", "27-04-06 20:00 27-05-04 20:00"},
+        {"FREQ=MONTHLY;BYDAY=SA,1TH;COUNT=3", "27-03-04 08:00 27-03-06 08:00 27-03-13 08:00"},
+        {"FREQ=YEARLY;BYWEEKNO=52;BYDAY=SU;COUNT=2", "28-01-02 08:00 28-12-31 08:00"},
+        {"FREQ=YEARLY;BYWEEKNO=20;COUNT=2", "27-05-19 08:00 28-05-17 08:00"},
+        {"FREQ=HOURLY;BYHOUR=9;BYMONTH=2;BYMONTHDAY=29;COUNT=2", "28-02-29 32-02-29"},
+        {"FREQ=HOURLY;BYMONTH=2;BYMONTHDAY=30", ""},
+        {"FREQ=HOURLY;BYMONTH=2;BYMONTHDAY=30;BYMINUTE=1,2,3;BYSECOND=1,2;COUNT=2", ""}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(expand(arena, "UTC", "2027-03-03 08:00", cases[i][0], 4), cases[i][1]);
 }
 
 TEST(words_and_mistakes_in_rules)
@@ -196,7 +201,11 @@ TEST(words_and_mistakes_in_rules)
                                       "FREQ=WEEKLY;BYDAY=MON",
                                       "FREQ=DAILY;CONUT=2",
                                       "FREQ=DAILY;COUNT=2;UNTIL=20300101",
-
+                                      "FREQ=WEEKLY;BYDAY=2TU",
+                                      "FREQ=WEEKLY;BYMONTHDAY=1",
+                                      "FREQ=MONTHLY;BYWEEKNO=2",
+                                      "FREQ=DAILY;BYYEARDAY=2",
+                                      "FREQ=YEARLY;BYWEEKNO=2;BYDAY=1MO",
                                       "FREQ=DAILY;UNTIL=20300231",
                                       "FREQ=DAILY;BYHOUR=24",
                                       "FREQ=MINUTELY"};
@@ -218,7 +227,7 @@ int main(void)
         cmocka_unit_test(durations_and_sizes),
         cmocka_unit_test(rules_agree_with_the_rfc),
         cmocka_unit_test(a_skipped_time_moves_later_once_and_a_repeated_one_takes_the_first),
-        cmocka_unit_test(a_rule_is_searched_only_so_far),
+        cmocka_unit_test(rules_that_are_easy_to_get_wrong),
         cmocka_unit_test(words_and_mistakes_in_rules)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
