@@ -76,7 +76,8 @@ static void finish(struct child *child)
                               (uv_handle_t *)&child->input, (uv_handle_t *)&child->streams[0].pipe,
                               (uv_handle_t *)&child->streams[1].pipe};
     for (size_t i = 0; i < COUNT_OF(handles); i++) {
-        if (!uv_is_closing(handles[i])) {
+        /* The process has no handle if its pipes could not be made. */
+        if (handles[i]->loop && !uv_is_closing(handles[i])) {
             handles[i]->data = child;
             uv_close(handles[i], on_closed);
         }
@@ -164,21 +165,30 @@ static char **environment_for(struct arena *arena, struct words settings)
     return result.items;
 }
 
-static void start(struct child *child)
+/* libuv's own pipes are sockets, which a program cannot open as /dev/stdin or /dev/stderr. Returns
+ * libuv's status. The caller closes the child's end. */
+static int open_pipe(uv_pipe_t *own_end, bool is_input, int *childs_end)
 {
-    uv_loop_t *loop = child->runner->loop;
+    uv_file ends[2];
+    int status = uv_pipe(ends, 0, 0);
+    if (status)
+        return status;
+    *childs_end = ends[!is_input];
+    status = uv_pipe_open(own_end, ends[is_input]);
+    if (status)
+        close(ends[is_input]);
+    return status;
+}
+
+static int spawn(struct child *child)
+{
     const struct command *command = &child->command;
+    uv_pipe_t *pipes[] = {&child->input, &child->streams[0].pipe, &child->streams[1].pipe};
     uv_stdio_container_t stdio[3] = {{.flags = command->attached ? UV_INHERIT_FD : UV_IGNORE}};
-    uv_timer_init(loop, &child->timer);
-    uv_pipe_init(loop, &child->input, 0);
-    if (command->input)
-        stdio[0] = (uv_stdio_container_t){UV_CREATE_PIPE | UV_READABLE_PIPE,
-                                          {.stream = (uv_stream_t *)&child->input}};
-    for (int i = 0; i < 2; i++) {
-        child->streams[i] = (struct stream){.text = {.arena = child->arena}, .child = child};
-        uv_pipe_init(loop, &child->streams[i].pipe, 0);
-        stdio[i + 1] = (uv_stdio_container_t){UV_CREATE_PIPE | UV_WRITABLE_PIPE,
-                                              {.stream = (uv_stream_t *)&child->streams[i].pipe}};
+    int ends[] = {-1, -1, -1}, status = 0;
+    for (int i = command->input ? 0 : 1; i < 3 && !status; i++) {
+        status = open_pipe(pipes[i], i == STDIN_FILENO, &ends[i]);
+        stdio[i] = (uv_stdio_container_t){UV_INHERIT_FD, {.fd = ends[i]}};
     }
     uv_process_options_t options = {.exit_cb = on_exited,
                                     .file = command->argv.items[0],
@@ -187,11 +197,31 @@ static void start(struct child *child)
                                     .flags = command->attached ? 0 : UV_PROCESS_DETACHED,
                                     .stdio_count = 3,
                                     .stdio = stdio};
-    child->open_handles = 5;
-    int status = uv_spawn(loop, &child->process, &options);
+    if (!status) {
+        child->open_handles++;
+        status = uv_spawn(child->runner->loop, &child->process, &options);
+    }
+    for (int i = 0; i < 3; i++)
+        if (ends[i] >= 0)
+            close(ends[i]);
+    return status;
+}
+
+static void start(struct child *child)
+{
+    uv_loop_t *loop = child->runner->loop;
+    const struct command *command = &child->command;
+    uv_timer_init(loop, &child->timer);
+    uv_pipe_init(loop, &child->input, 0);
+    for (int i = 0; i < 2; i++) {
+        child->streams[i] = (struct stream){.text = {.arena = child->arena}, .child = child};
+        uv_pipe_init(loop, &child->streams[i].pipe, 0);
+    }
+    child->open_handles = 4;
+    int status = spawn(child);
     if (status) {
-        child->result.summary =
-            arena_printf(child->arena, "cannot run %s: %s", options.file, uv_strerror(status));
+        child->result.summary = arena_printf(child->arena, "cannot run %s: %s",
+                                             command->argv.items[0], uv_strerror(status));
         finish(child);
         return;
     }

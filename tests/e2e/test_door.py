@@ -178,6 +178,13 @@ def test_a_hook_that_reads_only_node_count_is_not_passed_by_one_occurrence(open_
         assert code_of(alpha, "alter", series["id"], "--occurrence", day, "--nodes", 16, **as_nobody) == "not_admitted", day
 
 
+def test_a_hook_can_open_its_streams_by_name(open_site, folder):
+    hook = script(folder, "admit", "grep -q urgent /dev/stdin && echo fine >/dev/stdout || { echo 'not urgent' >/dev/stderr; exit 1; }")
+    alpha = open_site(alpha={"hooks": [{"events": ["admit"], "command": [hook]}]}).alpha
+    assert alpha.fails(1, "create", "--nodes", 1, *DAY)["message"].endswith("refuses it: not urgent")
+    assert alpha("create", "--nodes", 1, "--reason", "urgent", *DAY)["state"] == "confirmed"
+
+
 def test_a_retry_key_stands_for_one_change(open_site, as_nobody):
     site = open_site()
     booked = site.alpha("create", "--nodes", "alpha:1,beta:1", *DAY, **as_nobody)["id"]
