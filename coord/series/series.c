@@ -119,7 +119,7 @@ static bool parse_rule(struct arena *arena, const char *text, struct icalrecurre
         return error_set(error, "write UNTIL as 20270301 or 20270301T080000Z");
     if (rule->freq == ICAL_SECONDLY_RECURRENCE || rule->freq == ICAL_MINUTELY_RECURRENCE)
         return error_set(error, "a series repeats at most hourly");
-    
+
     if (words_have(names.items, names.count, "BYSETPOS") && rule->freq != ICAL_MONTHLY_RECURRENCE &&
         rule->freq != ICAL_YEARLY_RECURRENCE)
         return error_set(error, "BYSETPOS works only with FREQ=MONTHLY or YEARLY");
@@ -130,15 +130,30 @@ static bool parse_rule(struct arena *arena, const char *text, struct icalrecurre
 static bool check_combination(const struct icalrecurrencetype *rule, struct error *error)
 {
     bool has_weeks = rule->by_week_no[0] != ICAL_RECURRENCE_ARRAY_MAX;
-    for (size_t i = 0; i < COUNT_OF(rule->by_day) && rule->by_day[i] != ICAL_RECURRENCE_ARRAY_MAX; i++)
-        if (icalrecurrencetype_day_position(rule->by_day[i]) && (rule->freq < ICAL_MONTHLY_RECURRENCE || has_weeks))
-            return error_set(error, "a numbered day such as 2TU needs FREQ=MONTHLY, or YEARLY without BYWEEKNO; for every second week, write INTERVAL=2");
+    for (size_t i = 0; i < COUNT_OF(rule->by_day) && rule->by_day[i] != ICAL_RECURRENCE_ARRAY_MAX;
+         i++)
+        if (icalrecurrencetype_day_position(rule->by_day[i]) &&
+            (rule->freq < ICAL_MONTHLY_RECURRENCE || has_weeks))
+            return error_set(error, "a numbered day such as 2TU needs FREQ=MONTHLY, or YEARLY "
+                                    "without BYWEEKNO; for every second week, write INTERVAL=2");
     if (has_weeks && rule->freq != ICAL_YEARLY_RECURRENCE)
         return error_set(error, "BYWEEKNO works only with FREQ=YEARLY");
     if (rule->by_month_day[0] != ICAL_RECURRENCE_ARRAY_MAX && rule->freq == ICAL_WEEKLY_RECURRENCE)
         return error_set(error, "BYMONTHDAY does not work with FREQ=WEEKLY; use FREQ=MONTHLY");
-    return rule->by_year_day[0] == ICAL_RECURRENCE_ARRAY_MAX || rule->freq == ICAL_YEARLY_RECURRENCE || rule->freq == ICAL_HOURLY_RECURRENCE ||
+    return rule->by_year_day[0] == ICAL_RECURRENCE_ARRAY_MAX ||
+           rule->freq == ICAL_YEARLY_RECURRENCE || rule->freq == ICAL_HOURLY_RECURRENCE ||
            error_set(error, "BYYEARDAY works only with FREQ=YEARLY or HOURLY");
+}
+
+/* libical reads the nothing beside a stray comma as 0, which in BYHOUR is midnight. */
+static char *without_stray_commas(struct arena *arena, char *part)
+{
+    const char *equals = strchr(part, '=');
+    if (!equals)
+        return part;
+    struct words values = text_split(arena, equals + 1, ",");
+    return arena_printf(arena, "%.*s=%s", (int)(equals - part), part,
+                        text_join(arena, values.items, values.count, ","));
 }
 
 bool series_set_rule(struct arena *arena, Series *series, const char *text, struct error *error)
@@ -151,9 +166,12 @@ bool series_set_rule(struct arena *arena, Series *series, const char *text, stru
     for (char *at = rule; *at; at++)
         *at = (char)(*at >= 'a' && *at <= 'z' ? *at - 'a' + 'A' : *at);
     pieces = text_split(arena, rule + (text_starts(rule, "RRULE:") ? strlen("RRULE:") : 0), ";");
+    for (size_t i = 0; i < pieces.count; i++)
+        pieces.items[i] = without_stray_commas(arena, pieces.items[i]);
     for (size_t i = 0; pieces.count && i < COUNT_OF(words); i++)
         if (text_equal(pieces.items[0], words[i][0]))
             pieces.items[0] = pb_text(words[i][1]);
+
     series->rule = text_join(arena, pieces.items, pieces.count, ";");
     struct icalrecurrencetype parsed = {0};
     if (!parse_rule(arena, series->rule, &parsed, error) || !check_combination(&parsed, error))
@@ -190,7 +208,8 @@ static bool collect_start(void *context, int64_t shown)
     struct collector *collector = context;
     Expansion *expansion = collector->expansion;
     /* The user may have chosen the second of two equal local times as the first start. */
-    int64_t start = shown == collector->first_shown ? expansion->series->first_start : moment_of(collector->zone, shown);
+    int64_t start = shown == collector->first_shown ? expansion->series->first_start
+                                                    : moment_of(collector->zone, shown);
     if (start > collector->last || start >= expansion->until)
         return false;
     if (start < expansion->series->booked_until || start <= collector->previous)
@@ -211,9 +230,19 @@ bool series_expand(struct arena *arena, Expansion *expansion, struct error *erro
     if (!series_find_zone(series->zone, &zone, error) ||
         !parse_rule(arena, series->rule, &rule, error))
         return false;
-    struct collector collector = {arena, expansion, zone, moment_shown(zone, series->first_start), last_start(rule.until, zone), -1};
+    struct collector collector = {arena,
+                                  expansion,
+                                  zone,
+                                  moment_shown(zone, series->first_start),
+                                  last_start(rule.until, zone),
+                                  -1};
     /* No zone's clocks are a day away from UTC. */
-    rule_times_visit(arena, &rule, (struct rule_search){.first = collector.first_shown, .from = series->booked_until - DAY,
-        .to = MIN(MIN(collector.last, expansion->until), TIME_MAX) + DAY, .visit = collect_start, .context = &collector});
+    rule_times_visit(
+        arena, &rule,
+        (struct rule_search){.first = collector.first_shown,
+                             .from = series->booked_until - DAY,
+                             .to = MIN(MIN(collector.last, expansion->until), TIME_MAX) + DAY,
+                             .visit = collect_start,
+                             .context = &collector});
     return true;
 }
