@@ -1,5 +1,5 @@
-/* The local times of a recurrence rule (RFC 5545, 3.3.10). libical only parses the rule: its iterator
- * gets everyday rules wrong, such as every second Sunday, and can search for seconds.
+/* The local times of a recurrence rule (RFC 5545, 3.3.10). libical only parses the rule: its
+ * iterator gets everyday rules wrong, such as every second Sunday, and can search for seconds.
  *
  * Times here are seconds as a clock shows them, in no zone. */
 #pragma once
@@ -15,6 +15,7 @@ struct rule_search {
     void *context;
 };
 
-/* Visits the times in order. The rule repeats at most hourly, and has BYSETPOS only if it is monthly
- * or yearly. COUNT is applied, but UNTIL is not, since that may need the zone. */
-void rule_times_visit(struct arena *arena, const struct icalrecurrencetype *rule, struct rule_search search);
+/* Visits the times in order. The rule repeats at most hourly, and has BYSETPOS only if it is
+ * monthly or yearly. COUNT is applied, but UNTIL is not, since that may need the zone. */
+void rule_times_visit(struct arena *arena, const struct icalrecurrencetype *rule,
+                      struct rule_search search);
