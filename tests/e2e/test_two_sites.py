@@ -14,13 +14,18 @@ def test_another_sites_natives_are_left_alone(slurm, make_site):
         calls = peer("status")["peers"][0]["scheduler_calls"]
         until(lambda: peer("status")["peers"][0]["scheduler_calls"] >= calls + count, "some looks at Slurm")
 
-    assert one("create", "--nodes", 1, *DAY)["id"] == "R1.alpha"
+    def create(peer, *flags):
+        # Listing the natives polls Slurm. From an older poll, resv may pick a taken node, and try again under the next id.
+        peer("adopt")
+        return peer("create", *flags)
+
+    assert create(one, "--nodes", 1, *DAY)["id"] == "R1.alpha"
     one("delete", "R1.alpha")
-    assert two("create", "--nodes", 1, *DAY)["id"] == "R1.alpha"
-    assert one("create", "--nodes", 1, "--name", "climate", *DAY)["id"] == "R2.alpha"
-    assert two("create", "--nodes", 1, *DAY)["id"] == "R2.alpha"
-    assert one("create", "--nodes", 1, *DAY)["id"] == "R3.alpha"
-    assert two("create", "--nodes", 1, "--name", "climate", *DAY)["shards"][0]["native"] == "R4.alpha"
+    assert create(two, "--nodes", 1, *DAY)["id"] == "R1.alpha"
+    assert create(one, "--nodes", 1, "--name", "climate", *DAY)["id"] == "R2.alpha"
+    assert create(two, "--nodes", 1, *DAY)["id"] == "R2.alpha"
+    assert create(one, "--nodes", 1, *DAY)["id"] == "R3.alpha"
+    assert create(two, "--nodes", 1, "--name", "climate", *DAY)["shards"][0]["native"] == "R4.alpha"
     natives = slurm.everything()
     assert len(set(natives["alpha"].values())) == 5
     one.stop()
