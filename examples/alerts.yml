@@ -8,6 +8,11 @@ groups:
         for: 2m
         annotations:
           summary: "{{ $labels.peer }} does not answer. Run 'resv doctor'."
+      - alert: ResvClockWrong
+        expr: min by (peer) (resv_clock_trusted) == 0
+        for: 5m
+        annotations:
+          summary: "The clock of {{ $labels.peer }} is wrong. Run 'resv doctor'."
       - alert: ResvClaimUndecided
         expr: max by (peer) (resv_undecided_claims) > 0
         for: 5m

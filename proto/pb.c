@@ -104,13 +104,19 @@ static bool complete(struct budget *budget, ProtobufCMessage *message)
     return true;
 }
 
-void *pb_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type, Bytes bytes)
+void *pb_unpack_within(struct arena *arena, const ProtobufCMessageDescriptor *type, Bytes bytes,
+                       size_t limit)
 {
-    size_t allowed = MIN(UNPACK_BYTES_MIN + bytes.len * UNPACK_GROWTH_MAX, DECODED_BYTES_MAX);
+    size_t allowed = MIN(UNPACK_BYTES_MIN + bytes.len * UNPACK_GROWTH_MAX, limit);
     struct budget budget = {arena, arena_used(arena) + allowed};
     ProtobufCAllocator allocator = {allocate, release, &budget};
     ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, bytes.len, bytes.data);
     return message && complete(&budget, message) ? message : NULL;
+}
+
+void *pb_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type, Bytes bytes)
+{
+    return pb_unpack_within(arena, type, bytes, DECODED_BYTES_MAX);
 }
 
 Bytes pb_pack(struct arena *arena, const void *message)
@@ -160,16 +166,11 @@ void *pb_copy(struct arena *arena, const void *message)
     ProtobufCMessage *copy = arena_memdup(arena, message, type->sizeof_message);
     for (unsigned i = 0; i < type->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &type->fields[i];
-        void *values = member(copy, field->offset);
-        size_t count = 1;
-        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
-            void **array = values;
-            count = *(size_t *)member(copy, field->quantifier_offset);
-            *array = count ? arena_memdup(arena, *array, count * value_size(field->type)) : NULL;
-            values = *array;
-        } else if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) {
-            count = *(uint32_t *)member(copy, field->quantifier_offset) == field->id;
-        }
+        void *values;
+        size_t count = values_of(copy, field, &values);
+        if (field->label == PROTOBUF_C_LABEL_REPEATED)
+            values = *(void **)member(copy, field->offset) =
+                count ? arena_memdup(arena, values, count * value_size(field->type)) : NULL;
         copy_values(arena, field, values, count);
     }
     /* Fields of a later version must survive a trip through this one. */

@@ -17,6 +17,10 @@ void *pb_new(struct arena *arena, const ProtobufCMessageDescriptor *type);
 /* NULL unless the bytes decode, text is UTF-8, enums are known and times are in range. */
 void *pb_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type, Bytes bytes);
 
+/* Also NULL if the message would take more than `limit` bytes of memory. */
+void *pb_unpack_within(struct arena *arena, const ProtobufCMessageDescriptor *type, Bytes bytes,
+                       size_t limit);
+
 Bytes pb_pack(struct arena *arena, const void *message);
 void *pb_copy(struct arena *arena, const void *message);
 bool pb_equal(struct arena *scratch, const void *a, const void *b);

@@ -10,6 +10,7 @@
 
 #define ENTRY_KEY "4entry/"
 #define TOMBSTONE_KEY "3final/"
+#define USAGE_KEY "7usage/"
 
 struct checker *checker_create(struct world *world)
 {
@@ -76,6 +77,8 @@ static struct update read_entry(struct checker *checker, struct host *host, cons
     update.accepted = ledger_version(checker, update.tracked, entry->accepted);
     update.chosen = ledger_version(checker, update.tracked, entry->chosen);
     replica->claims = read_claims(host, entry);
+    for (size_t i = 0; i < replica->claims.count; i++)
+        ledger_note_stamp(checker, update.tracked, &replica->claims.items[i].stamp);
     replica->stored = !item->remove;
     replica->known = update.chosen ? update.chosen->record->stamp : NULL;
     replica->highest = update.accepted ? update.accepted->record->stamp : replica->known;
@@ -95,7 +98,8 @@ static bool closed_unseen(struct checker *checker, const struct tracked_id *trac
             return false;
     return newest->phase != PHASE__LIVE || tracked->was_asked_to_change ||
            newest->spec->release_idle ||
-           (newest->n_slots && newest->slots[newest->n_slots - 1]->end <= host_now(host));
+           (newest->n_slots &&
+            newest->slots[newest->n_slots - 1]->end <= checker->world->latest_clock);
 }
 
 /* The page's name is ISSUER/LETTER PAGE, and it has a bit for each number. */
@@ -181,6 +185,19 @@ static void check_claims(struct checker *checker, const struct update *update,
     }
 }
 
+/* The item's name begins with its day. */
+static void check_usage(struct host *host, const Batch__Item *item)
+{
+    struct world *world = host->world;
+    const StoredUsage *usage = PB_UNPACK(world->scratch, stored_usage, item->value);
+    int64_t day = strtoll(item->key + strlen(USAGE_KEY), NULL, 10);
+    int64_t seconds = (world_time_ms(world) + SIM_CLOCK_ERROR_MS - SIM_EPOCH_MS) / 1000;
+    /* A claim from an old disk may be charged for the same time as one that has its nodes now. */
+    uint64_t most = (uint64_t)seconds * host->node_count * (world->checker->disk_was_lost ? 4 : 1);
+    if (day * 86400 > SIM_EPOCH_MS / 1000 + seconds || usage->node_seconds > most)
+        world_violate(world, "promise 8: %s charges for time that has not come yet", host->name);
+}
+
 void checker_on_written(struct host *host, const Batch *batch)
 {
     struct checker *checker = host->world->checker;
@@ -190,7 +207,14 @@ void checker_on_written(struct host *host, const Batch *batch)
     PB_EACH (Batch__Item, item, batch, items) {
         if (text_equal(item->key, CORE_IDENTITY_KEY)) {
             const Identity *identity = PB_UNPACK(host->world->scratch, identity, item->value);
-            host->incarnation = identity->restored ? 0 : identity->incarnation;
+            host->run = identity->run;
+            host->has_time = identity->time_ms > 0;
+            if (identity->incarnation != host->old_incarnation)
+                host->old_incarnation = 0;
+            host->incarnation =
+                identity->restored || host->old_incarnation ? 0 : identity->incarnation;
+        } else if (text_starts(item->key, USAGE_KEY)) {
+            check_usage(host, item);
         } else if (text_starts(item->key, TOMBSTONE_KEY)) {
             read_tombstones(checker, host, item);
             has_tombstones = true;
@@ -378,11 +402,6 @@ void checker_on_answer(const struct call *call)
     }
 }
 
-static bool is_sole_juror(const struct host *host, Seat *const *seats, size_t count)
-{
-    return count == 1 && text_equal(seats[0]->peer, host->name);
-}
-
 void checker_on_disk_lost(struct host *host)
 {
     struct checker *checker = host->world->checker;
@@ -390,13 +409,10 @@ void checker_on_disk_lost(struct host *host)
     host->incarnation = 0;
     for (struct tracked_id *tracked = checker->ids; tracked; tracked = tracked->hh.next) {
         struct replica *replica = ledger_replica(checker, tracked, host);
-        /* A backup or a scheduler may bring back any reservation that was ever this host's alone.
-         */
-        for (size_t i = 0; i < tracked->version_count; i++) {
-            const Record *record = tracked->versions[i]->record;
-            tracked->jury_was_lost |= is_sole_juror(host, record->jury, record->n_jury) ||
-                                      is_sole_juror(host, record->next_jury, record->n_next_jury);
-        }
+        /* A backup, a scheduler or a former juror may bring back any earlier jury. */
+        for (size_t i = 0; i < tracked->version_count; i++)
+            tracked->jury_was_lost |=
+                ledger_jury_is_lost(host->world, tracked->versions[i]->record);
         tracked->jury_was_lost |= replica->has_part && !tracked->newest;
         *replica = (struct replica){.host = host, .has_part = replica->has_part};
     }

@@ -11,6 +11,8 @@
 #include "sim/scheduler.h"
 
 #define UNUSED_DATA (void)data, (void)size
+#define LOSSES_MAX 3
+#define YEAR_MS (INT64_C(366) * 24 * 3600 * 1000)
 
 struct cut_link {
     size_t from, to;
@@ -114,29 +116,88 @@ static void on_retirement_known(struct world *world, struct host *host, const vo
 {
     UNUSED_DATA;
     (void)world;
+    if (host->knows_retirement)
+        return;
     host->knows_retirement = true;
-    if (!host->retired)
+    if (host->retired)
+        host_crash(host, false);
+    else
         host_reconfigure(host);
 }
 
-static void lose(struct world *world, struct faults *faults, struct host *host, bool for_good)
+/* A host whose disk was rolled back relies on the others' disks until it has found that out. */
+static bool can_lose_another(const struct world *world, const struct faults *faults)
 {
-    if (faults->lost_a_peer || world->host_count < 2)
-        return;
-    faults->lost_a_peer = true;
-    host_crash(host, false);
-    if (!for_good) {
-        host_replace_disk(host, host->backup && world_chance(world, 600) ? DISK_FROM_BACKUP
-                                                                         : DISK_DECLARED_LOST);
-        world_schedule(world, draw_duration_ms(world), on_restart, host, NULL, 0);
-        return;
+    size_t active = 0;
+    for (size_t i = 0; i < world->host_count; i++) {
+        if (world->hosts[i].old_incarnation)
+            return false;
+        active += !world->hosts[i].retired;
     }
-    TRACE(world, host, "is gone for good, and gets retired");
-    checker_on_disk_lost(host);
+    return faults->losses < LOSSES_MAX && active > 1 && !faults->has_stopped;
+}
+
+static void lose_disk(struct world *world, struct faults *faults, struct host *host,
+                      enum replacement replacement)
+{
+    faults->losses++;
+    host_crash(host, false);
+    host_replace_disk(host, replacement);
+    host->step_ms = host->has_time ? host->step_ms : 0;
+    world_schedule(world, draw_duration_ms(world), on_restart, host, NULL, 0);
+}
+
+/* The cluster file is copied by hand, so each host learns at another time, the retired one too. */
+static void retire(struct world *world, struct faults *faults, struct host *host)
+{
+    faults->losses++;
+    faults->has_retired = true;
+    if (world_chance(world, 500))
+        host_crash(host, false);
+    TRACE(world, host, "gets retired");
     host->retired = true;
+    checker_on_disk_lost(host);
     for (size_t i = 0; i < world->host_count; i++)
-        world_schedule(world, draw_duration_ms(world), on_retirement_known, &world->hosts[i], NULL,
-                       0);
+        world_schedule(world, draw_duration_ms(world) * world_between(world, 1, 3),
+                       on_retirement_known, &world->hosts[i], NULL, 0);
+}
+
+/* Every host is a neighbour of every other only in a small site. */
+static void on_rollback(struct world *world, struct host *host, const void *data, size_t size)
+{
+    (void)size;
+    struct faults *faults = *(struct faults *const *)data;
+    bool is_known = false;
+    if (host->retired || world->host_count > 7 || !can_lose_another(world, faults))
+        return;
+    for (struct host *other = world->hosts; other < world->hosts + world->host_count; other++)
+        is_known |= other->knows_rollback = other != host && host_has_seen_past_backup(other, host);
+    if (!is_known)
+        return;
+    lose_disk(world, faults, host, DISK_ROLLED_BACK);
+    if (world_chance(world, 500))
+        split(world, host, host);
+}
+
+static void on_clock_right(struct world *world, struct host *host, const void *data, size_t size)
+{
+    UNUSED_DATA;
+    if (host->step_ms)
+        TRACE(world, host, "has its clock set right");
+    host->step_ms = 0;
+}
+
+/* One clock at a time is wrong, by seconds or by years. A peer with no time in its store has only
+ * its clock to go by until another answers, so its clock is right. */
+static void step_clock(struct world *world, struct host *host)
+{
+    for (size_t i = 0; i < world->host_count; i++)
+        if (world->hosts[i].step_ms || !host->has_time)
+            return;
+    int64_t most_ms = world_chance(world, 600) ? 3 * YEAR_MS : 300000;
+    host->step_ms = world_between(world, -most_ms, most_ms);
+    TRACE(world, host, "has its clock stepped by %+.0f s", (double)host->step_ms / 1000);
+    world_schedule(world, 3 * draw_duration_ms(world), on_clock_right, host, NULL, 0);
 }
 
 /* The name or the id of a reservation that may be asked for soon. */
@@ -260,17 +321,37 @@ static void inject(struct world *world, struct faults *faults, enum fault fault,
         host->disk_full_until = world->now_ms + draw_duration_ms(world);
         break;
     case FAULT_LOST_DISK:
-    case FAULT_RETIREMENT:
-        if (fault == FAULT_LOST_DISK && !host->backup && world_chance(world, 500))
+        if (!host->backup && world_chance(world, 500))
             for (size_t i = 0; i < world->host_count; i++)
                 host_back_up(&world->hosts[i]);
-        else
-            lose(world, faults, host, fault == FAULT_RETIREMENT);
+        else if (can_lose_another(world, faults))
+            lose_disk(world, faults, host,
+                      host->backup && world_chance(world, 600) ? DISK_FROM_BACKUP
+                                                               : DISK_DECLARED_LOST);
+        break;
+    case FAULT_RETIREMENT:
+        if (!faults->has_retired && can_lose_another(world, faults))
+            retire(world, faults, host);
+        break;
+    case FAULT_ROLLBACK:
+        if (!host->backup)
+            host_back_up(host);
+        world_schedule(world, draw_duration_ms(world), on_rollback, host, &faults,
+                       sizeof(struct faults *));
         break;
     case FAULT_CLOCK:
-        host->skew_ms = world_chance(world, 900) ? world_between(world, -3000, 3000)
-                                                 : world_between(world, -120000, 120000);
+        host->skew_ms = world_between(world, -3000, 3000);
         TRACE(world, host, "has its clock set %+.1f s off", (double)host->skew_ms / 1000);
+        break;
+    case FAULT_CLOCK_STEP:
+        step_clock(world, host);
+        break;
+    case FAULT_SLOW:
+        TRACE(world, host, "is slow for a while");
+        host->slow_until = world->now_ms + 2 * draw_duration_ms(world);
+        break;
+    case FAULT_EXPANSION:
+        host->fails_expansions = !host->fails_expansions;
         break;
     default:
         if (host->node_count)
@@ -328,6 +409,7 @@ void faults_stop(struct world *world, struct faults *faults)
 {
     TRACE(world, NULL, "the faults stop");
     faults->trigger = 0;
+    faults->has_stopped = true;
     world->filter = NULL;
     world->fault_rates = (struct fault_rates){0};
     network_heal(world);
@@ -336,7 +418,11 @@ void faults_stop(struct world *world, struct faults *faults)
         host->observes = false;
         host->sick = 0;
         host->cloud->full_until = 0;
-        host->skew_ms = host->paused_until = host->disk_full_until = 0;
+        host->skew_ms = host->step_ms = host->paused_until = host->slow_until =
+            host->disk_full_until = 0;
+        host->fails_expansions = false;
+        if (faults->has_retired)
+            on_retirement_known(world, host, NULL, 0);
         scheduler_end_faults(host->scheduler);
         if (observed || (had_down_nodes && !host->has_scheduler))
             host_reconfigure(host);

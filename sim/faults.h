@@ -15,7 +15,11 @@
     X(FULL_DISK, "full_disk") \
     X(LOST_DISK, "lost_disk") \
     X(RETIREMENT, "peer_retired") \
-    X(CLOCK, "clock_jump") \
+    X(CLOCK, "clock_skew") \
+    X(CLOCK_STEP, "wrong_clock") \
+    X(ROLLBACK, "snapshot_or_rollback") \
+    X(SLOW, "slow_peer") \
+    X(EXPANSION, "series_cannot_be_expanded") \
     X(FORGET, "scheduler_forgets") \
     X(OUTSIDER_BOOKS, "outsider_books") \
     X(OUTSIDER_DELETES, "outsider_deletes") \
@@ -39,7 +43,8 @@ enum fault {
 struct faults {
     int weights[FAULT_COUNT];
     uint64_t counts[FAULT_COUNT];
-    bool lost_a_peer; /* a second loss could take a jury's majority, which no promise covers */
+    int losses; /* of disks and peers */
+    bool has_retired, has_stopped;
     Message__BodyCase trigger; /* the next message of this kind triggers a fault; 0 if none */
     Message__BodyCase muted;
     const struct host *muted_host;

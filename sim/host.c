@@ -17,6 +17,7 @@
 #include "sim/users.h"
 
 #define DISK_RETRY_MS 200
+#define SLOW_STEP_MS_MAX 60
 
 static void put_item(struct disk_item **disk, const char *key, Bytes value, bool remove)
 {
@@ -181,8 +182,12 @@ void host_step(struct host *host, struct event event)
 {
     struct world *world = host->world;
     event.now_ms = world->now_ms;
-    event.wall_ms = SIM_EPOCH_MS + world->now_ms + host->skew_ms;
-    world->latest_clock = MAX(world->latest_clock, event.wall_ms / 1000);
+    event.wall_ms = host_clock_ms(host);
+    world->latest_clock = MAX(
+        world->latest_clock,
+        (event.wall_ms - (llabs(host->step_ms) > SIM_CLOCK_ERROR_MS ? host->step_ms : 0)) / 1000);
+    if (host->slow_until > world->now_ms)
+        host->paused_until = world->now_ms + world_between(world, 1, SLOW_STEP_MS_MAX);
     world->steps++;
     struct effects effects = core_step(host->core, &event);
     for (size_t i = 0; i < effects.count; i++)
@@ -211,6 +216,7 @@ static struct core_config config_of(struct host *host)
         members[i] = (struct member){world->hosts[i].name,
                                      world->hosts[i].retired && host->knows_retirement};
     config.partition = host->name;
+    config.boot = 1 + host->boots;
     config.members = members;
     config.member_count = host->knows_members;
     config.calendar_only = !host->has_scheduler;
@@ -295,6 +301,7 @@ void host_crash(struct host *host, bool keeps_unsynced)
           host->unsynced.data && !keeps_unsynced ? ", losing a write that was not synced" : "");
     end_write(host, keeps_unsynced);
     end_core(host);
+    host->boots += host->life % 2 == 0;
     outsiders_remove_lookalikes(host->scheduler, false);
     hang_up(host);
     for (size_t i = 0, count = world->call_count; i < count; i++)
@@ -307,28 +314,51 @@ void host_back_up(struct host *host)
     copy_disk(&host->backup, host->disk);
 }
 
+static void *read_item(struct arena *arena, struct disk_item *disk, const char *key,
+                       const ProtobufCMessageDescriptor *type)
+{
+    const struct disk_item *item;
+    HASH_FIND_STR(disk, key, item);
+    return pb_unpack(arena, type, item ? item->value : (Bytes){0});
+}
+
+bool host_has_seen_past_backup(const struct host *witness, const struct host *host)
+{
+    struct arena *arena = host->world->scratch;
+    const Identity *copy = read_item(arena, host->backup, CORE_IDENTITY_KEY, &identity__descriptor);
+    const StoredPeer *known =
+        read_item(arena, witness->disk, arena_printf(arena, PEER_PREFIX "%s", host->name),
+                  &stored_peer__descriptor);
+    return !witness->retired && host->incarnation && copy->incarnation == host->incarnation &&
+           !copy->restored && known->incarnation == host->incarnation &&
+           known->seen->writes > copy->writes;
+}
+
 void host_replace_disk(struct host *host, enum replacement replacement)
 {
     struct arena *arena = host->world->scratch;
     INVARIANT(!host->core);
     TRACE(host->world, host, "loses its disk%s",
-          replacement == DISK_FROM_BACKUP ? ", and gets a backup" : "");
+          replacement == DISK_FROM_BACKUP   ? ", and gets a backup"
+          : replacement == DISK_ROLLED_BACK ? ", and an old copy is put in its place"
+                                            : "");
+    host->old_incarnation = replacement == DISK_ROLLED_BACK ? host->incarnation : 0;
     checker_on_disk_lost(host);
     outsiders_remove_lookalikes(host->scheduler, true);
     wipe(&host->disk);
     Batch *batch = PB_NEW(arena, batch);
     Bytes identity = {0};
-    for (struct disk_item *item = replacement == DISK_FROM_BACKUP ? host->backup : NULL; item;
+    for (struct disk_item *item = replacement >= DISK_FROM_BACKUP ? host->backup : NULL; item;
          item = item->hh.next) {
         Batch__Item *copy = PB_NEW(arena, batch__item);
         copy->key = item->key;
         copy->value = item->value;
-        if (text_equal(item->key, CORE_IDENTITY_KEY))
+        if (text_equal(item->key, CORE_IDENTITY_KEY) && replacement != DISK_ROLLED_BACK)
             identity = item->value;
         else
             PB_ADD(arena, batch, items, copy);
     }
-    if (replacement != DISK_EMPTY)
+    if (replacement != DISK_EMPTY && replacement != DISK_ROLLED_BACK)
         PB_ADD(arena, batch, items, core_mark_restored(arena, host->name, identity)->items[0]);
     apply(host, batch);
 }

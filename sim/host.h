@@ -11,10 +11,14 @@ void host_crash(struct host *host, bool keeps_unsynced);
 
 void host_back_up(struct host *host);
 
+/* Whether the witness's disk has seen writes of the host that its backup lacks. */
+bool host_has_seen_past_backup(const struct host *witness, const struct host *host);
+
 enum replacement {
     DISK_EMPTY, /* and the operator does not say so */
     DISK_DECLARED_LOST,
     DISK_FROM_BACKUP,
+    DISK_ROLLED_BACK, /* the backup as it is, as from a snapshot of the machine */
 };
 
 /* The host must be down. */

@@ -37,6 +37,29 @@ int ledger_compare(const Stamp *a, const Stamp *b)
     return (a->version > b->version) - (a->version < b->version);
 }
 
+void ledger_note_stamp(struct checker *checker, struct tracked_id *tracked, const Stamp *stamp)
+{
+    if (stamp->round || !stamp->version)
+        return;
+    if (tracked->issued_in && tracked->issued_in != stamp->run)
+        world_violate(checker->world, "ids: %s was issued twice", tracked->id);
+    tracked->issued_in = stamp->run;
+}
+
+static bool majority_is_lost(struct world *world, Seat *const *seats, size_t count)
+{
+    size_t lost = 0;
+    for (size_t i = 0; i < count; i++)
+        lost += ledger_seat_is_lost(world, seats[i]);
+    return 2 * lost > count;
+}
+
+bool ledger_jury_is_lost(struct world *world, const Record *record)
+{
+    return majority_is_lost(world, record->jury, record->n_jury) ||
+           majority_is_lost(world, record->next_jury, record->n_next_jury);
+}
+
 struct version *ledger_version(struct checker *checker, struct tracked_id *tracked, Bytes bytes)
 {
     struct world *world = checker->world;
@@ -50,6 +73,11 @@ struct version *ledger_version(struct checker *checker, struct tracked_id *track
         if (ledger_compare(tracked->versions[i]->record->stamp, record->stamp) == 0)
             world_violate(world, "one stamp, two contents: %s at %s", tracked->id,
                           narrate_stamp(world->scratch, record->stamp));
+    ledger_note_stamp(checker, tracked, record->stamp);
+    /* A peer that does not know of a loss or a retirement yet may still seat what is gone. What a
+     * rolled-back host books by itself must survive. */
+    if (!world_host(world, record->stamp->peer)->old_incarnation)
+        tracked->jury_was_lost |= ledger_jury_is_lost(world, record);
     struct version *version = ARENA_NEW(world->arena, struct version);
     version->bytes = pb_copy_bytes(world->arena, bytes);
     version->record = record;

@@ -51,7 +51,8 @@ struct tracked_id {
     size_t replica_count;
     const char **events; /* the events whose hooks have run; event n is at n - 1 */
     size_t event_count;
-    bool final; /* on some host */
+    uint64_t issued_in; /* the run of its issuer; 0 if that is not known yet */
+    bool final;         /* on some host */
     bool was_asked_to_change;
     bool jury_was_lost; /* its whole jury has been lost, which no promise covers */
 };
@@ -72,6 +73,12 @@ struct replica *ledger_replica(struct checker *checker, struct tracked_id *track
 struct version *ledger_version(struct checker *checker, struct tracked_id *tracked, Bytes bytes);
 
 int ledger_compare(const Stamp *a, const Stamp *b);
+
+/* Checks that only one run has used the id's first ballot. */
+void ledger_note_stamp(struct checker *checker, struct tracked_id *tracked, const Stamp *stamp);
+
+/* Whether a majority of either of the record's juries has lost its disks. */
+bool ledger_jury_is_lost(struct world *world, const Record *record);
 
 /* Whether the disk that the seat belongs to is lost. */
 bool ledger_seat_is_lost(struct world *world, const Seat *seat);

@@ -69,6 +69,21 @@ static void check_access(struct checker *checker, const Record *record, const Sl
     }
 }
 
+static void check_times(struct checker *checker, const Record *record)
+{
+    int64_t latest = (world_time_ms(checker->world) + SIM_CLOCK_ERROR_MS) / 1000;
+    const Series *series = record->spec->series;
+    PB_EACH (Slot, slot, record, slots)
+        if ((slot->ended && slot->end > latest) || (slot->begun && slot->start > latest))
+            VIOLATE(checker, record, "promise 8",
+                    slot->ended ? "has ended early" : "has begun early");
+    /* The last window of a new series may lie beyond the horizon. */
+    if (record->closed_at > latest ||
+        (series->endless && series->booked_until > MAX(latest, series->first_start + 60) +
+                                                       checker->world->settings.horizon))
+        VIOLATE(checker, record, "promise 8", "has skipped time that has not come yet");
+}
+
 static void check_content(struct checker *checker, const Record *record)
 {
     const Spec *spec = record->spec;
@@ -271,6 +286,7 @@ void lineage_on_chosen(struct checker *checker, struct tracked_id *tracked, stru
     version->chosen = true;
     if (!newest || ledger_compare(record->stamp, newest->stamp) > 0)
         tracked->newest = record;
+    check_times(checker, record);
     if (tracked->jury_was_lost)
         return;
     if (!majority_has(checker, tracked, version, record->jury, record->n_jury) ||

@@ -8,7 +8,7 @@
 #define LATE_MS_MAX 3000
 
 /* Shorter than any envelope that has a record or a hold in it. */
-#define RECORDLESS_BYTES_MAX 80
+#define RECORDLESS_BYTES_MAX 90
 
 static uint8_t *cut_between(const struct host *from, const struct host *to)
 {
@@ -44,9 +44,15 @@ static void trace(struct host *from, struct host *to, Bytes bytes, const char *v
     }
 }
 
+/* No promise holds for an old store that meets only peers which have seen nothing newer. */
+static bool is_kept_from(const struct host *old, const struct host *other)
+{
+    return old->old_incarnation && !other->knows_rollback;
+}
+
 void network_deliver(struct host *from, struct host *to, Bytes envelope)
 {
-    if (!to->core)
+    if (!to->core || is_kept_from(from, to) || is_kept_from(to, from))
         return;
     trace(from, to, envelope, "gets");
     host_step(to, (struct event){EVENT_ENVELOPE, .name = from->name, .bytes = envelope});

@@ -12,7 +12,6 @@
 #define STALE_POLL_MS INT64_C(40000)
 #define SETTLE_MS 180000
 
-/* A clock that jumped ahead leaves times in records that the true clock has to catch up with. */
 #define FORGET_MS 900000
 
 static char *draw_layout(struct arena *arena, uint64_t *random, size_t peers)
@@ -60,6 +59,8 @@ static void set_up(struct world *world)
     settings->poll_ms = 1000;
     settings->polls_sparingly = world->host_count % 2;
     settings->audit_ms = 12000;
+    settings->clock_patience_ms = 20000;
+    settings->step_bytes = world_chance(world, 200) ? (size_t)world_between(world, 1, 30000) : 0;
     settings->gap = world_chance(world, 100);
     settings->spread = world_chance(world, 100);
     settings->names_natives = world_chance(world, 600);
@@ -70,7 +71,7 @@ static void set_up(struct world *world)
     for (size_t i = 0; i < world->host_count; i++) {
         if (adds_peer && i + 1 < world->host_count) {
             world->hosts[i].knows_members--;
-            world_schedule(world, world_between(world, 100, 1500), on_peer_added, &world->hosts[i],
+            world_schedule(world, world_between(world, 100, 6000), on_peer_added, &world->hosts[i],
                            NULL, 0);
         }
         host_start(&world->hosts[i]);
@@ -127,8 +128,11 @@ static struct host *any_live_host(struct world *world)
 static const char *no_open_calls(struct world *world)
 {
     for (size_t i = 0; i < world->host_count; i++)
-        if (!world->hosts[i].core && !world->hosts[i].retired)
-            return "a host is down";
+        if (!world->hosts[i].retired &&
+            (!world->hosts[i].core || world->hosts[i].knows_members < world->host_count))
+            return "a host is down, or has an old cluster file";
+        else if (world->hosts[i].old_incarnation)
+            return "promise 3: a host has not found out that its disk is an old copy";
     return world->open_calls ? "a request has no answer" : NULL;
 }
 

@@ -141,7 +141,7 @@ static const char *check_jury(struct world *world, const Record *newest)
 static const char *check_record(struct world *world, struct tracked_id *tracked)
 {
     const Record *newest = tracked->newest;
-    int64_t now = (SIM_EPOCH_MS + world->now_ms) / 1000;
+    int64_t now = world_time_ms(world) / 1000;
     if (newest->n_pending_events || newest->event_count != tracked->event_count)
         return PROBLEM(world, "events of %s have not run", newest->id);
     if (newest->phase != PHASE__LIVE)

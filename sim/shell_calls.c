@@ -41,11 +41,13 @@ static void on_due(struct world *world, struct host *host, const void *data, siz
         Failure *failure = PB_NEW(arena, failure);
         event.kind = EVENT_PATCHED;
         event.alter =
-            patch_apply(arena, call->patch, call->current, host_now(host), call->horizon, failure);
+            patch_apply(arena, call->patch, call->current, call->now, call->horizon, failure);
         event.failure = failure;
     } else {
         event.kind = header->kind == EFFECT_EXPAND ? EVENT_EXPANDED : EVENT_RULE_EXPANDED;
         event.expansion = expand(arena, bytes);
+        event.text =
+            header->kind == EFFECT_EXPAND && host->fails_expansions ? "no such zone" : NULL;
     }
     host_step(host, event);
 }

@@ -53,7 +53,8 @@ static void deliver_again(struct world *world, struct host *from, size_t to, Mes
         if (recorder->kept[i].to == to && recorder->kept[i].body == body) {
             Envelope *envelope = PB_UNPACK(world->arena, envelope, recorder->kept[i].envelope);
             from = from ? from : &world->hosts[recorder->kept[i].from];
-            envelope->incarnation = envelope->run = from->incarnation;
+            envelope->incarnation = from->incarnation;
+            envelope->run = from->run;
             network_deliver(from, &world->hosts[to], pb_pack(world->arena, envelope));
             return;
         }

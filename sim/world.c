@@ -58,6 +58,7 @@ struct world *world_create(uint64_t seed, const char *layout)
                                            .poll_ms = 500,
                                            .command_ms = 4000,
                                            .audit_ms = 600000,
+                                           .clock_patience_ms = 120000,
                                            .gateway = PB_NEW(arena, gateway)};
     for (size_t i = 0; i < hosts.count; i++)
         lay_out(world, &world->hosts[i], hosts.items[i]);

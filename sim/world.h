@@ -11,6 +11,9 @@
 #define SIM_NODES_MAX 64
 #define SIM_EPOCH_MS INT64_C(1800000000000)
 
+/* A core's time may be this wrong, since it follows small steps of its clock. */
+#define SIM_CLOCK_ERROR_MS 15000
+
 typedef uint64_t nodemask;
 
 /* Chances are in thousandths. If all are zero, nothing goes wrong. */
@@ -38,12 +41,21 @@ struct host {
     struct core *core;    /* NULL while it is down */
     uint64_t life;        /* counts crashes; work begun in an earlier life is dropped */
     uint64_t incarnation; /* on its disk; 0 if there is none */
+    uint64_t run;         /* on its disk */
+    bool has_time;        /* its disk has one */
     struct heap_node tick;
-    int64_t skew_ms, paused_until, disk_full_until;
+    uint64_t boots;
+    int64_t skew_ms; /* of its clock, which its scheduler shares */
+    int64_t step_ms; /* by which that clock is wrong on top of its skew, for a while */
+    int64_t paused_until, slow_until, disk_full_until;
+    uint64_t old_incarnation; /* of a disk that was rolled back, until the core finds that out */
+    bool knows_rollback;      /* its disk shows that another host's disk is an old copy */
+    bool fails_expansions;
     struct disk_item *disk, *backup;
     Bytes unsynced;       /* the batch that is being written */
     size_t knows_members; /* how many hosts its cluster file has */
-    bool knows_retirement, retired;
+    bool knows_retirement;
+    bool retired; /* it runs on until it knows, or crashes */
     struct scheduler *scheduler;
     struct sim_cloud *cloud;
     nodemask sick;
@@ -70,7 +82,8 @@ struct world {
     struct arena *scratch; /* emptied between events */
     uint64_t random;
     int64_t now_ms;
-    int64_t latest_clock; /* the latest wall clock that any core has seen, in seconds */
+    int64_t latest_clock;  /* the latest that any clock has shown that was not wrong, in seconds */
+    int64_t correction_ms; /* by which all clocks were wrong, and have been set right */
     struct host *hosts;
     size_t host_count;
     uint8_t *cut; /* [from * host_count + to]: nothing gets through while it is above zero */
@@ -138,7 +151,18 @@ static inline nodemask host_all_nodes(const struct host *host)
     return host->node_count ? UINT64_MAX >> (SIM_NODES_MAX - host->node_count) : 0;
 }
 
+/* The true time. */
+static inline int64_t world_time_ms(const struct world *world)
+{
+    return SIM_EPOCH_MS + world->correction_ms + world->now_ms;
+}
+
+static inline int64_t host_clock_ms(const struct host *host)
+{
+    return world_time_ms(host->world) + host->skew_ms + host->step_ms;
+}
+
 static inline int64_t host_now(const struct host *host)
 {
-    return (SIM_EPOCH_MS + host->world->now_ms + host->skew_ms) / 1000;
+    return host_clock_ms(host) / 1000;
 }

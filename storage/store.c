@@ -19,6 +19,7 @@
 #include "base/hash.h"
 #include "base/invariant.h"
 #include "base/text.h"
+#include "storage/meta_pages.h"
 
 #define FORMAT_KEY "!format"
 #define MAP_BYTES_MIN ((size_t)64 << 20)
@@ -31,7 +32,8 @@ struct tally {
 };
 
 struct store {
-    MDB_env *env;
+    MDB_env *env; /* NULL while it cannot be opened again */
+    char *file;
     int lock;
 };
 
@@ -132,7 +134,8 @@ static int commit(MDB_env *env, const Batch *batch)
     return status;
 }
 
-static bool write_batch(MDB_env *env, const Batch *batch, struct error *error)
+/* Returns LMDB's status. */
+static int write_batch(MDB_env *env, const Batch *batch)
 {
     int status;
     while ((status = commit(env, batch)) == MDB_MAP_FULL) {
@@ -143,14 +146,28 @@ static bool write_batch(MDB_env *env, const Batch *batch, struct error *error)
         if ((status = mdb_env_set_mapsize(env, info.me_mapsize * 2)))
             break;
     }
-    /* LMDB reports a short write, which is what a full disk gives, as an I/O error. */
+    return status;
+}
+
+/* LMDB reports a short write, which is what a full disk gives, as an I/O error. */
+static bool check_written(int status, struct error *error)
+{
     return !status || error_set(error, "%s%s", mdb_strerror(status),
                                 status == EIO ? ", or the disk is full" : "");
 }
 
 bool store_write(struct store *store, const Batch *batch, struct error *error)
 {
-    return write_batch(store->env, batch, error);
+    int status = store->env ? write_batch(store->env, batch) : MDB_PANIC;
+    /* After a failed write of a meta page, LMDB takes no more until it is opened again. */
+    if (status == MDB_PANIC) {
+        if (store->env)
+            mdb_env_close(store->env);
+        store->env = NULL;
+        status = open_env(store->file, 0, &store->env);
+        status = status ? status : write_batch(store->env, batch);
+    }
+    return check_written(status, error);
 }
 
 static bool walk_items(MDB_cursor *cursor, struct tally expected, store_visit_fn *visit,
@@ -203,7 +220,8 @@ static int walk_free_pages(MDB_env *env, MDB_txn *txn)
     return status == MDB_NOTFOUND ? 0 : MDB_CORRUPTED;
 }
 
-static bool walk(MDB_env *env, store_visit_fn *visit, void *context, struct error *error)
+static bool walk(MDB_env *env, bool must_be_newest, store_visit_fn *visit, void *context,
+                 struct error *error)
 {
     MDB_txn *txn = NULL;
     MDB_cursor *cursor = NULL;
@@ -225,7 +243,10 @@ static bool walk(MDB_env *env, store_visit_fn *visit, void *context, struct erro
                   status == MDB_NOTFOUND || !status ? "it has no format version"
                                                     : mdb_strerror(status));
     else
-        good = walk_items(cursor, tally, visit, context, error);
+        good = walk_items(cursor, tally, visit, context, error) &&
+               (!must_be_newest || meta_pages_agree(env, txn) ||
+                error_set(error, DAMAGED
+                          "it may have lost its last write, so it is good only as a backup"));
     mdb_cursor_close(cursor);
     mdb_txn_abort(txn);
     return good;
@@ -233,7 +254,7 @@ static bool walk(MDB_env *env, store_visit_fn *visit, void *context, struct erro
 
 bool store_each(struct store *store, store_visit_fn *visit, void *context, struct error *error)
 {
-    return walk(store->env, visit, context, error);
+    return walk(store->env, false, visit, context, error);
 }
 
 static bool open_to_read(const char *file, bool live, MDB_env **env, struct error *error)
@@ -246,20 +267,20 @@ static bool open_to_read(const char *file, bool live, MDB_env **env, struct erro
     return !status || error_set(error, "%s%s", status < 0 ? DAMAGED : "", mdb_strerror(status));
 }
 
-static bool read_file(const char *file, bool live, store_visit_fn *visit, void *context,
+static bool read_file(const char *file, enum store_use use, store_visit_fn *visit, void *context,
                       struct error *error)
 {
     MDB_env *env = NULL;
-    if (!open_to_read(file, live, &env, error))
+    if (!open_to_read(file, use == STORE_LIVE, &env, error))
         return false;
-    bool good = walk(env, visit, context, error);
+    bool good = walk(env, use == STORE_STOPPED, visit, context, error);
     mdb_env_close(env);
     return good;
 }
 
 /* LMDB trusts its pages, so a damaged one can crash or hang the reader. The check therefore runs in
  * a child process. */
-static bool check_in_child(const char *file, bool live, struct error *error)
+static bool check_in_child(const char *file, enum store_use use, struct error *error)
 {
     int ends[2], status = 0;
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -271,7 +292,7 @@ static bool check_in_child(const char *file, bool live, struct error *error)
             signal(fatal[i], SIG_DFL);
         close(STDERR_FILENO);
         alarm(CHECK_SECONDS_MAX);
-        bool good = read_file(file, live, NULL, NULL, error);
+        bool good = read_file(file, use, NULL, NULL, error);
         _exit(good ? 0 : write(ends[1], error, sizeof *error) > 0 ? 1 : 2);
     }
     close(ends[1]);
@@ -281,11 +302,11 @@ static bool check_in_child(const char *file, bool live, struct error *error)
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-bool store_inspect(const char *file, bool live, store_visit_fn *visit, void *context,
+bool store_inspect(const char *file, enum store_use use, store_visit_fn *visit, void *context,
                    struct error *error)
 {
-    return check_in_child(file, live, error) &&
-           (!visit || read_file(file, live, visit, context, error));
+    return check_in_child(file, use, error) &&
+           (!visit || read_file(file, use, visit, context, error));
 }
 
 bool store_copy(const char *file, bool live, const char *copy, struct error *error)
@@ -345,8 +366,7 @@ static bool install(const char *folder, const char *backup, const Batch *marks, 
     unlink(draft);
     bool good = !backup || store_copy(backup, false, draft, error);
     int status = good ? open_env(draft, MDB_NOLOCK, &env) : 0;
-    good = good && (!status || error_set(error, "%s", mdb_strerror(status))) &&
-           write_batch(env, marks, error);
+    good = good && check_written(status ? status : write_batch(env, marks), error);
     if (env)
         mdb_env_close(env);
     if (good && ((aside && link(file, aside) != 0 && errno != ENOENT) ||
@@ -383,12 +403,12 @@ struct store *store_open(const char *folder, struct error *error)
 {
     struct arena *arena = arena_create();
     struct store *store = must_alloc(sizeof *store);
-    const char *file = store_file(arena, folder);
+    const char *file = store->file = must_strdup(store_file(arena, folder));
     const Batch nothing = BATCH__INIT;
     bool good = (store->lock = lock_folder(folder, error)) >= 0 &&
                 (access(file, F_OK) == 0 || errno != ENOENT ||
                  install(folder, NULL, &nothing, NULL, error)) &&
-                check_in_child(file, false, error);
+                check_in_child(file, STORE_STOPPED, error);
     int status = good ? open_env(file, 0, &store->env) : 0;
     if (status)
         good = error_set(error, "%s", mdb_strerror(status));
@@ -407,5 +427,6 @@ void store_close(struct store *store)
         mdb_env_close(store->env);
     if (store->lock >= 0)
         close(store->lock);
+    free(store->file);
     free(store);
 }

@@ -24,9 +24,14 @@ bool store_each(struct store *store, store_visit_fn *visit, void *context, struc
  */
 bool store_write(struct store *store, const Batch *batch, struct error *error);
 
-/* Checks a store file and, if `visit` is not NULL, walks it. Changes nothing. With `live`, a daemon
- * may be writing it. Forks. */
-bool store_inspect(const char *file, bool live, store_visit_fn *visit, void *context,
+enum store_use {
+    STORE_LIVE, /* a daemon may be writing it */
+    STORE_STOPPED,
+    STORE_BACKUP, /* it need not have its own last write */
+};
+
+/* Checks a store file and, if `visit` is not NULL, walks it. Changes nothing. Forks. */
+bool store_inspect(const char *file, enum store_use use, store_visit_fn *visit, void *context,
                    struct error *error);
 
 /* Writes a consistent, synced copy of a store file to `copy`, which must not exist. */

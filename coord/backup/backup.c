@@ -39,12 +39,12 @@ static bool load_item(void *context, const char *key, Bytes value, struct error 
     return core_load(inspection->core, key, value, error);
 }
 
-bool backup_inspect(struct arena *arena, const char *file, bool live, struct store_summary *summary,
-                    struct error *error)
+bool backup_inspect(struct arena *arena, const char *file, enum store_use use,
+                    struct store_summary *summary, struct error *error)
 {
     struct inspection inspection = {arena, NULL, summary};
     *summary = (struct store_summary){.partition = ""};
-    bool good = store_inspect(file, live, load_item, &inspection, error);
+    bool good = store_inspect(file, use, load_item, &inspection, error);
     core_destroy(inspection.core);
     return good;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "storage/store.h"
 
 struct store_summary {
     const char *partition; /* that the store belongs to */
@@ -9,10 +10,9 @@ struct store_summary {
     size_t items;
 };
 
-/* Checks a store file by loading it into a core, as resvd would. With `live`, a daemon may be
- * writing it. The summary lives in the arena. */
-bool backup_inspect(struct arena *arena, const char *file, bool live, struct store_summary *summary,
-                    struct error *error);
+/* Checks a store file by loading it into a core, as resvd would. The summary lives in the arena. */
+bool backup_inspect(struct arena *arena, const char *file, enum store_use use,
+                    struct store_summary *summary, struct error *error);
 
 /* Replaces the peer's store with the backup, or if that is NULL with an empty one. `identity` is
  * from the backup's summary. *aside is the new name of the old store file; NULL if there was none.

@@ -209,7 +209,8 @@ enum restore_preview_status restore_preview_make(struct arena *arena,
                               .result = result};
     enum restore_preview_status status = PREVIEW_DONE;
     *result = (struct restore_preview){0};
-    if (question->backup && !store_inspect(question->backup, false, load_item, &preview, error)) {
+    if (question->backup &&
+        !store_inspect(question->backup, STORE_BACKUP, load_item, &preview, error)) {
         status = PREVIEW_BAD_STORE;
     } else if (!config->core.calendar_only && !poll_scheduler(&preview, &config->scheduler)) {
         *error = preview.error;

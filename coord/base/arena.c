@@ -29,6 +29,8 @@ struct arena {
     size_t used;
 };
 
+static _Thread_local size_t taken;
+
 struct arena *arena_create(void)
 {
     return must_alloc(sizeof(struct arena));
@@ -68,6 +70,11 @@ size_t arena_used(const struct arena *arena)
     return arena->used;
 }
 
+size_t arena_taken(void)
+{
+    return taken;
+}
+
 /* Each block follows its size, so that an array can grow without a separate capacity. */
 static void *take(struct arena *arena, size_t size)
 {
@@ -84,6 +91,7 @@ static void *take(struct arena *arena, size_t size)
     ASAN_UNPOISON_MEMORY_REGION(block, sizeof *block + size);
     chunk->used += total;
     arena->used += total;
+    taken += total;
     *block = size;
     return block + 1;
 }

@@ -16,6 +16,10 @@ void arena_destroy(struct arena *arena);
 void arena_reset(struct arena *arena);
 size_t arena_used(const struct arena *arena);
 
+/* The bytes that this thread has ever taken from any arena. Nearly all work takes some, so this
+ * measures work without a clock. */
+size_t arena_taken(void);
+
 /* Zeroed, aligned to 8 bytes, and never NULL. */
 void *arena_alloc(struct arena *arena, size_t size);
 void *arena_memdup(struct arena *arena, const void *memory, size_t size);

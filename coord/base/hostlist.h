@@ -1,4 +1,5 @@
-/* Host lists in Slurm's syntax. Spelling is kept: n9, n09 and n009 are three hosts. */
+/* Host lists in Slurm's syntax. Spelling is kept: n9, n09 and n009 are three hosts.
+ * These functions spell out every name. For a list from a request, use hostset.h. */
 #pragma once
 
 #include "base/error.h"
@@ -8,14 +9,6 @@
  * Commas and white space separate. An empty list has no names. */
 bool hostlist_expand(struct arena *arena, const char *list, struct words *names,
                      struct error *error);
-
-struct hostlist_size {
-    uint64_t names, bytes;
-};
-
-/* Adds what expanding the list would take to *size, without expanding it. A bad list counts up to
- * its fault. */
-void hostlist_measure(struct arena *arena, const char *list, struct hostlist_size *size);
 
 /* For lists that were checked before. A bad one has no names. */
 struct words hostlist_names(struct arena *arena, const char *list);

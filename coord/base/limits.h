@@ -10,7 +10,8 @@
 #define HOSTS_MAX 1000000
 #define HOST_BYTES_MAX (64 << 20) /* all names of one list, spelled out */
 #define HOST_BRACKETS_MAX 8
-#define NAME_LENGTH_MAX 200 /* reservations, users, accounts, queues, retry keys, addresses */
+#define HOST_RANGES_MAX 50000 /* in the lists of one request: see base/hostset.h */
+#define NAME_LENGTH_MAX 200   /* reservations, users, accounts, queues, retry keys, addresses */
 #define REASON_LENGTH_MAX 2000
 #define NAMES_MAX 1000     /* users, accounts or addresses of one reservation */
 #define PREFERENCES_MAX 64 /* and as many tolerations */
@@ -21,6 +22,7 @@
 #define UNDONE_LINES_MAX 20 /* that a partition keeps for a history */
 #define RECORD_BYTES_MAX (8 << 20)
 #define REQUEST_BYTES_MAX (4 << 20)
+#define REQUEST_DECODED_BYTES_MAX (12 << 20)
 #define MESSAGE_BYTES_MAX (64 << 20)
 #define DECODED_BYTES_MAX ((size_t)256 << 20)
 #define CONFIG_BYTES_MAX (16 << 20)

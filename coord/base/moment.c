@@ -232,3 +232,15 @@ char *moment_window(struct arena *arena, int64_t start, int64_t end)
     return arena_printf(arena, "%s to %s UTC", moment_short(arena, start),
                         start / DAY == end / DAY ? strchr(until, ' ') + 1 : until);
 }
+
+static int64_t no_offset(const void *zone, int64_t moment)
+{
+    (void)zone;
+    (void)moment;
+    return 0;
+}
+
+struct zone moment_utc(void)
+{
+    return (struct zone){no_offset, NULL};
+}

@@ -38,3 +38,5 @@ char *moment_short(struct arena *arena, int64_t shown);
 
 /* "2027-03-01 08:00 to 12:00 UTC" */
 char *moment_window(struct arena *arena, int64_t start, int64_t end);
+
+struct zone moment_utc(void);

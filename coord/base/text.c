@@ -152,7 +152,7 @@ bool text_is_utf8(const char *text)
 {
     UChar32 code;
     for (size_t length; *text; text += length)
-        if (!(length = decode(text, &code)))
+        if (!(length = (unsigned char)*text < 0x80 ? 1 : decode(text, &code)))
             return false;
     return true;
 }

@@ -42,6 +42,9 @@ Record *ask_record(struct cli *cli, const char *id)
 
 void ask_warn_of_silent(struct cli *cli, char *const *peers, size_t count)
 {
+    struct words silent = {arena_memdup(cli->arena, peers, count * sizeof *peers), count};
+    if (cli_has(cli, FLAG_COMPLETE))
+        ask_require_all(cli, silent, "leave out --complete");
     if (count)
         cli_warn(cli, "no answer from %s, so this may be incomplete",
                  text_join(cli->arena, peers, count, ", "));
@@ -54,20 +57,21 @@ void ask_require_all(struct cli *cli, struct words silent, const char *cure)
         cli_fail_with(cli, &failure);
 }
 
+void ask_require_whole_list(struct cli *cli, const struct site_list *list, const char *cure)
+{
+    Failure failure = FAILURE__INIT;
+    if (!client_require_whole_list(cli->arena, list, cure, &failure))
+        cli_fail_with(cli, &failure);
+}
+
 struct records ask_check_list(struct cli *cli, struct site_list list)
 {
     ask_check(cli, list.reply);
     if (cli_has(cli, FLAG_COMPLETE))
-        ask_require_all(cli, list.silent, "leave out --complete");
+        ask_require_whole_list(cli, &list, "leave out --complete");
     ask_warn_of_silent(cli, list.silent.items, list.silent.count);
-    if (!list.undecided)
-        return list.records;
-    const char *gap = arena_printf(
-        cli->arena, "%zu reservation%s may be missing or out of date, since too few peers answer",
-        list.undecided, text_plural(list.undecided));
-    if (cli_has(cli, FLAG_COMPLETE))
-        cli_fail(cli, EXIT_UNKNOWN, "incomplete", "%s; see 'resv status'", gap);
-    cli_warn(cli, "%s", gap);
+    if (list.undecided)
+        cli_warn(cli, "%s", client_describe_undecided(cli->arena, &list));
     return list.records;
 }
 

@@ -31,3 +31,4 @@ void ask_warn_of_silent(struct cli *cli, char *const *peers, size_t count);
 
 /* As client_require_all. */
 void ask_require_all(struct cli *cli, struct words silent, const char *cure);
+void ask_require_whole_list(struct cli *cli, const struct site_list *list, const char *cure);

@@ -99,12 +99,10 @@ struct words input_partitions(struct cli *cli)
 
 const char *input_state(struct cli *cli, bool is_required)
 {
-    static char *const states[] = {"pending",  "confirmed", "running", "degraded",
-                                   "finished", "deleted",   "aborted"};
     const char *wanted = cli_value(cli, FLAG_STATE);
-    if (wanted ? !words_have(states, COUNT_OF(states), wanted) : is_required)
-        cli_bad_input(cli, "--state must be one of: %s",
-                      text_join(cli->arena, states, COUNT_OF(states), ", "));
+    struct error error;
+    if ((wanted || is_required) && !filter_check_state(cli->arena, text_or_empty(wanted), &error))
+        cli_bad_input(cli, "--state %s", error.text);
     return wanted;
 }
 

@@ -19,10 +19,14 @@ void verb_banner(struct cli *cli)
         cli_print(cli, "null\n");
 }
 
+/* A calendar program takes a missing event for a cancelled one. */
 void verb_calendar(struct cli *cli)
 {
+    struct site_list list = client_list(cli_client(cli), cli->arena, true, cli->now);
+    if (!cli_has(cli, FLAG_ALLOW_PARTIAL))
+        ask_require_whole_list(cli, &list, "add --allow-partial");
     cli_print_document(cli, "calendar",
-                       render_icalendar(cli->arena, ask_records(cli, true), cli->now));
+                       render_icalendar(cli->arena, ask_check_list(cli, list), cli->now));
 }
 
 void verb_metrics(struct cli *cli)

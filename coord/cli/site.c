@@ -20,6 +20,8 @@ static char *describe_problems(struct cli *cli, const PeerStatus *peer)
     if (peer->store_error[0])
         words_add(cli->arena, &notes,
                   arena_printf(cli->arena, "cannot write its store: %s", peer->store_error));
+    if (peer->clock_error[0])
+        words_add(cli->arena, &notes, peer->clock_error);
     if (peer->observes)
         words_add(cli->arena, &notes, "only observes");
     if (peer->recovering)

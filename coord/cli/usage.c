@@ -11,16 +11,9 @@
 #include "cli/table.h"
 #include "cli/verbs.h"
 
-static int64_t utc_offset(const void *zone, int64_t moment)
-{
-    (void)zone;
-    (void)moment;
-    return 0;
-}
-
 static const Reply *read_usage(struct cli *cli)
 {
-    struct zone utc = {utc_offset, NULL};
+    struct zone utc = moment_utc();
     int64_t start = input_time(cli, FLAG_START, utc) / DAY * DAY,
             end = cli_has(cli, FLAG_END) ? input_time(cli, FLAG_END, utc)
                                          : usage_default_end(cli->now);
@@ -33,15 +26,11 @@ static const Reply *read_usage(struct cli *cli)
 
 static enum usage_period read_period(struct cli *cli)
 {
-    static const char *const names[] = {[USAGE_BY_DAY] = "day",
-                                        [USAGE_BY_MONTH] = "month",
-                                        [USAGE_BY_YEAR] = "year",
-                                        [USAGE_IN_TOTAL] = "total"};
-    const char *by = cli_has(cli, FLAG_BY) ? cli_value(cli, FLAG_BY) : "month";
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (text_equal(by, names[i]))
-            return (enum usage_period)i;
-    cli_bad_input(cli, "bad --by '%.60s': write day, month, year or total", by);
+    enum usage_period by = USAGE_BY_MONTH;
+    struct error error;
+    if (cli_has(cli, FLAG_BY) && !usage_parse_period(cli_value(cli, FLAG_BY), &by, &error))
+        cli_bad_input(cli, "bad --by '%.60s': %s", cli_value(cli, FLAG_BY), error.text);
+    return by;
 }
 
 static void print_table(struct cli *cli, struct usage_sums sums)

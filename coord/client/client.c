@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/limits.h"
 #include "patch/patch.h"
+#include "plan/record.h"
 
 static bool only_reads(const Request *request)
 {
@@ -119,8 +120,8 @@ Reply *client_delete(const struct client *client, struct arena *arena, const cha
 static Reply *send_applied(const struct client *client, struct arena *arena, const Request *asked)
 {
     Reply *reply = NULL;
-    for (int i = 0; i < PATCH_ATTEMPTS_MAX &&
-                    (!reply || text_equal(reply->failure->code, "changed_meanwhile"));
+    for (int i = 0;
+         i < PATCH_ATTEMPTS_MAX && (!reply || text_equal(reply->failure->code, RECORD_OUTDATED));
          i++) {
         reply = client_show(client, arena, asked->id);
         const Record *record = client_record_in(arena, reply);

@@ -65,6 +65,12 @@ struct site_list {
 struct site_list client_list(const struct client *client, struct arena *arena, bool with_past,
                              int64_t now);
 
+char *client_describe_undecided(struct arena *arena, const struct site_list *list);
+
+/* Like client_require_all, and also fails if any reservation is undecided. */
+bool client_require_whole_list(struct arena *arena, const struct site_list *list, const char *cure,
+                               Failure *failure);
+
 /* The site's metrics, in Prometheus's text format. `text` is NULL if the list's reply has failed.
  */
 struct site_list client_metrics(const struct client *client, struct arena *arena, int64_t now,

@@ -104,3 +104,19 @@ struct site_list client_metrics(const struct client *client, struct arena *arena
                                         : render_metrics(arena, status, cloud, list.records, now);
     return list;
 }
+
+char *client_describe_undecided(struct arena *arena, const struct site_list *list)
+{
+    return arena_printf(
+        arena, "%zu reservation%s may be missing or out of date, since too few peers answer",
+        list->undecided, text_plural(list->undecided));
+}
+
+bool client_require_whole_list(struct arena *arena, const struct site_list *list, const char *cure,
+                               Failure *failure)
+{
+    return client_require_all(arena, list->silent, cure, failure) &&
+           (!list->undecided ||
+            failure_set(arena, failure, FAILURE__STATUS__UNKNOWN, "incomplete",
+                        "%s; see 'resv status'", client_describe_undecided(arena, list)));
+}

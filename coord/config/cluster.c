@@ -1,6 +1,7 @@
 #include "config/cluster.h"
 
 #include <inttypes.h>
+#include <netdb.h>
 
 #include "base/files.h"
 #include "base/hash.h"
@@ -107,4 +108,17 @@ bool cluster_write(const char *file, const struct cluster *cluster, struct error
     bool good = files_write(file, text.bytes, 0644, error);
     arena_destroy(text.arena);
     return good;
+}
+
+int cluster_resolve_address(const char *address, int flags, struct addrinfo **found)
+{
+    const char *port = strrchr(address, ':');
+    size_t bracket = address[0] == '[';
+    struct addrinfo hints = {.ai_flags = flags, .ai_socktype = SOCK_STREAM};
+    struct arena *arena = arena_create();
+    int status =
+        getaddrinfo(arena_strndup(arena, address + bracket, (size_t)(port - address) - 2 * bracket),
+                    port + 1, &hints, found);
+    arena_destroy(arena);
+    return status;
 }

@@ -30,3 +30,7 @@ bool cluster_add(struct arena *arena, struct cluster *cluster, struct cluster_pe
 
 /* HOST:PORT or [IPV6]:PORT. */
 bool cluster_check_address(const char *address, struct error *error);
+
+/* Calls getaddrinfo for a valid HOST:PORT, with these flags, and returns its status. */
+struct addrinfo;
+int cluster_resolve_address(const char *address, int flags, struct addrinfo **found);

@@ -14,6 +14,7 @@
 
 #define EVENTS "confirm begin end alter degrade repair delete remind-start remind-end admit"
 #define AUDIT_MS (10 * MINUTE * 1000)
+#define CLOCK_PATIENCE_MS (2 * MINUTE * 1000)
 
 static void read_scheduler(struct config *config, struct value object)
 {
@@ -89,7 +90,7 @@ static void read_all(struct config *config, struct value root)
     value_is_object(
         root, "partition cluster key data socket listen scheduler mode placement hooks operators "
               "self_service gap history horizon jury sendmail gateways pools rules quotas health "
-              "hosts_file http native_names repair_ahead");
+              "hosts_file http native_names repair_ahead clock_patience");
     core->partition = value_text(value_at(root, "partition"), NULL);
     if (!id_is_peer_name(core->partition))
         value_fail(value_at(root, "partition"), "it must be this peer's name in the cluster file");
@@ -113,6 +114,8 @@ static void read_all(struct config *config, struct value root)
     if (core->history <= 0 || core->horizon < MINUTE)
         value_fail(value_at(root, core->history <= 0 ? "history" : "horizon"), "it is too short");
     core->repair_ahead = value_seconds(value_at(root, "repair_ahead"), 2 * DAY);
+    core->clock_patience_ms =
+        value_milliseconds(value_at(root, "clock_patience"), CLOCK_PATIENCE_MS);
     core->names_natives = value_choice(value_at(root, "native_names"), "id name");
     core->jury_size = value_number(value_at(root, "jury"), 3, 3, JURY_MAX);
     if (core->jury_size == 4)

@@ -4,8 +4,8 @@ resv_library(runtime FOLDER runtime USES resv_interface PRIVATE_HEADERS state.h)
 resv_library(paxos FOLDER paxos USES resv_runtime PRIVATE_HEADERS state.h value_cache.h)
 resv_library(partition FOLDER partition USES resv_paxos resv_plan
   PRIVATE_HEADERS state.h adoption.h native_state.h bookers.h claims.h diagnosis.h drift.h freed.h guard.h
-    impacts.h job_limits.h names.h natives.h op_failures.h op_plan.h
-    op_planner.h op_rename.h op_series.h pass.h recovery.h shard_report.h)
+    hold_nodes.h impacts.h job_limits.h names.h natives.h op_failures.h op_plan.h
+    op_planner.h op_rename.h op_series.h pass.h recovery.h shard_report.h slices.h)
 resv_library(nodes FOLDER nodes USES resv_partition
   PRIVATE_HEADERS state.h health_drains.h health_state.h pool_state.h)
 resv_library(placement FOLDER placement USES resv_partition
@@ -14,5 +14,6 @@ resv_library(placement FOLDER placement USES resv_partition
 resv_library(owner FOLDER owner USES resv_placement
   PRIVATE_HEADERS state.h harm.h jury_change.h repair.h troubles.h)
 resv_library(api FOLDER api USES resv_owner resv_nodes
-  PRIVATE_HEADERS state.h create.h forward.h lookup.h queries.h reports.h rights.h validate.h)
+  PRIVATE_HEADERS state.h create.h forward.h lookup.h queries.h reports.h rights.h validate.h
+    weight.h)
 resv_library(core NO_SUBFOLDERS USES resv_interface resv_plan HIDES resv_api PRIVATE_HEADERS layers.h)

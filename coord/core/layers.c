@@ -12,6 +12,7 @@
 #include "partition/offers.h"
 #include "partition/partition_entry.h"
 #include "partition/polling.h"
+#include "partition/reconcile.h"
 #include "paxos/acceptor.h"
 #include "paxos/commit_broadcast.h"
 #include "paxos/decision.h"
@@ -26,6 +27,7 @@
 static const struct route {
     handler_fn *handle;
     bool needs_id;
+    bool needs_newest_store; /* it is dropped while the peers are greeted, and is sent again */
 } ROUTES[] = {
     [MESSAGE__BODY_PING] = {peers_on_ping, false},
     [MESSAGE__BODY_PONG] = {identity_on_pong, false},
@@ -33,18 +35,18 @@ static const struct route {
     [MESSAGE__BODY_OFFER] = {fanout_on_answer, false},
     [MESSAGE__BODY_WITHDRAW] = {offers_on_withdraw, false},
     [MESSAGE__BODY_FREED] = {owner_tasks_on_freed, false},
-    [MESSAGE__BODY_HOLD] = {holds_on_hold, false},
+    [MESSAGE__BODY_HOLD] = {holds_on_hold, false, true},
     [MESSAGE__BODY_HELD] = {fanout_on_answer, false},
-    [MESSAGE__BODY_PREPARE] = {acceptor_on_prepare, true},
+    [MESSAGE__BODY_PREPARE] = {acceptor_on_prepare, true, true},
     [MESSAGE__BODY_PROMISE] = {proposer_on_promise, true},
-    [MESSAGE__BODY_WRITE] = {acceptor_on_write, true},
+    [MESSAGE__BODY_WRITE] = {acceptor_on_write, true, true},
     [MESSAGE__BODY_ACCEPTED] = {proposer_on_accepted, true},
     [MESSAGE__BODY_REJECTED] = {proposer_on_rejected, true},
     [MESSAGE__BODY_CHOSEN] = {decision_on_chosen, true},
     [MESSAGE__BODY_LEARNED] = {commit_broadcast_on_learned, true},
     [MESSAGE__BODY_FINAL] = {learner_on_final, true},
-    [MESSAGE__BODY_ASK] = {undecided_on_ask, true},
-    [MESSAGE__BODY_QUERY] = {acceptor_on_query, true},
+    [MESSAGE__BODY_ASK] = {undecided_on_ask, true, true},
+    [MESSAGE__BODY_QUERY] = {acceptor_on_query, true, true},
     [MESSAGE__BODY_REPORT] = {fanout_on_answer, true},
     [MESSAGE__BODY_AWAIT] = {holds_on_await, true},
     [MESSAGE__BODY_APPLIED] = {fanout_on_answer, true},
@@ -58,7 +60,9 @@ static void dispatch(struct core *core, const struct peer *from, const Message *
 {
     const struct route *route =
         (size_t)message->body_case < COUNT_OF(ROUTES) ? &ROUTES[message->body_case] : NULL;
-    if (route && route->handle && (message->id[0] ? id_parse(message->id, NULL) : !route->needs_id))
+    if (route && route->handle &&
+        (message->id[0] ? id_parse(message->id, NULL) : !route->needs_id) &&
+        (!route->needs_newest_store || peers_have_answered(core)))
         route->handle(core, from, message);
 }
 
@@ -79,7 +83,7 @@ static void store_entry(struct core *core, const struct entry *entry, StoredEntr
 void layers_destroy_entry(struct core *core, struct entry *entry)
 {
     paxos_end_work(entry);
-    owner_tasks_end(entry);
+    owner_tasks_end(core, entry);
     partition_entry_destroy(core, entry);
     paxos_destroy_entry(core, entry);
     indexes_destroy_entry(core, entry);
@@ -111,6 +115,12 @@ static void on_peer_back(struct core *core, const struct peer *peer, bool was_aw
     record_controller_review_owned_by(core, core->self, was_away);
 }
 
+static void on_greeted(struct core *core)
+{
+    reconcile_resume(core);
+    node_ops_review_soon(core);
+}
+
 const struct runtime_hooks RUNTIME_HOOKS = {
     .on_new_entry = create_entry,
     .store_entry = store_entry,
@@ -119,6 +129,8 @@ const struct runtime_hooks RUNTIME_HOOKS = {
     .on_peer_lost = on_peer_lost,
     .on_peer_back = on_peer_back,
     .on_new_incarnation = record_controller_review_all,
+    .on_greeted = on_greeted,
+    .on_time_changed = reconcile_on_time_changed,
 };
 
 /* A peer that has an entry also keeps its closed record, so that the entry expires with the
@@ -142,7 +154,7 @@ static void on_final(struct core *core, struct entry *entry)
         return;
     }
     paxos_end_work(entry);
-    owner_tasks_end(entry);
+    owner_tasks_end(core, entry);
     paxos_clear_entry(core, entry);
     indexes_set_retry_key(core, entry, NULL, 0);
     partition_entry_on_final(core, entry);
@@ -163,6 +175,7 @@ const struct paxos_hooks PAXOS_HOOKS = {
     .unpack = record_unpack,
     .audience = record_partitions,
     .expires_at = record_end,
+    .is_due_between = record_is_due_between,
     .keeps = keeps,
     .on_value = on_value,
     .on_chosen = partition_entry_on_chosen,

@@ -9,6 +9,7 @@
 #include "paxos/paxos.h"
 #include "runtime/identity.h"
 #include "runtime/peers.h"
+#include "runtime/progress.h"
 #include "runtime/runtime.h"
 #include "runtime/tombstones.h"
 
@@ -27,10 +28,11 @@ static const struct loader {
     const char *prefix;
     bool (*load)(struct core *core, const char *name, Bytes value);
 } LOADERS[] = {
-    {NODES_KEY, partition_load_nodes},   {PEER_PREFIX, peers_load},
-    {TOMBSTONE_PREFIX, tombstones_load}, {CORE_ENTRY_PREFIX, load_entry},
-    {BOOTS_PREFIX, cloud_load_boots},    {CLOUD_PREFIX, cloud_load_node},
-    {HEALTH_PREFIX, health_load},        {USAGE_PREFIX, usage_load},
+    {RUNS_KEY, progress_load},       {NODES_KEY, partition_load_nodes},
+    {PEER_PREFIX, peers_load},       {TOMBSTONE_PREFIX, tombstones_load},
+    {CORE_ENTRY_PREFIX, load_entry}, {BOOTS_PREFIX, cloud_load_boots},
+    {CLOUD_PREFIX, cloud_load_node}, {HEALTH_PREFIX, health_load},
+    {USAGE_PREFIX, usage_load},
 };
 
 bool core_load(struct core *core, const char *key, Bytes value, struct error *error)

@@ -1,7 +1,5 @@
 #include "daemon/calendar_work.h"
 
-#include <time.h>
-
 #include "patch/failure.h"
 #include "patch/patch.h"
 #include "series/series.h"
@@ -44,7 +42,7 @@ static void apply_patch(struct calendar_work *job)
     job->result.failure = failure;
     if (call)
         job->result.alter =
-            patch_apply(job->arena, call->patch, call->current, time(NULL), call->horizon, failure);
+            patch_apply(job->arena, call->patch, call->current, call->now, call->horizon, failure);
     else
         failure_bad_input(job->arena, failure, "%s", OUT_OF_RANGE);
 }
@@ -64,14 +62,7 @@ static void on_done(uv_work_t *work, int status)
     struct calendar_work *next = LIST_FIRST(struct calendar_work, &shell->calendar_work, link);
     if (next)
         uv_queue_work(shell->loop, &next->work, run, on_done);
-    /* The failure is not reported to the core, which would ask again at once and fail the same
-     * way. */
-    if (job->result.kind == EVENT_EXPANDED && job->result.text)
-        log_line(LOG_LEVEL_ERROR,
-                 "cannot book more of %s until this is fixed and resvd is restarted: %s",
-                 job->result.name, job->result.text);
-    else
-        shell_step(shell, job->result);
+    shell_step(shell, job->result);
     arena_destroy(job->arena);
 }
 

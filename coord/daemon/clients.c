@@ -9,7 +9,9 @@
 #include "base/files.h"
 #include "base/invariant.h"
 #include "base/limits.h"
+#include "base/list.h"
 #include "process/accounts.h"
+#include "process/blocking.h"
 
 #define HEADER_BYTES 4
 #define READ_BYTES 65536
@@ -19,6 +21,16 @@
 
 /* The total size of one user's unanswered requests. */
 #define BYTES_PER_USER_MAX ((size_t)4 * REQUEST_BYTES_MAX)
+
+/* The same for all users. Small requests are taken even then. */
+#define BYTES_MAX ((size_t)128 << 20)
+#define SMALL_BYTES_MAX 65536
+
+/* The answers that clients have yet to read. Past this, the slowest are disconnected. */
+#define UNREAD_BYTES_MAX ((size_t)128 << 20)
+
+/* Requests are handed over for this long in each turn of the loop. */
+#define TURN_NS 5000000
 
 struct user {
     UT_hash_handle hh;
@@ -43,8 +55,10 @@ struct connection {
     uint8_t header[HEADER_BYTES];
     Bytes body;
     size_t received; /* header included */
-    Request *request;
+    Caller *caller;
     struct words operators;
+    struct link link; /* among those that are ready, or have an unread answer */
+    size_t unread_bytes;
 };
 
 struct clients {
@@ -53,6 +67,9 @@ struct clients {
     void *context;
     struct user *users;
     struct connection *pending;
+    struct link ready, unread;
+    size_t bytes, unread_bytes;
+    uv_idle_t idle;
     uint64_t last_ticket;
     struct arena *arena, *operators_arena;
     char *own_name;
@@ -66,13 +83,27 @@ static bool is_privileged(const struct user *user)
     return user->uid == 0 || user->uid == geteuid();
 }
 
+static void release_request(struct connection *connection)
+{
+    connection->user->bytes -= connection->body.len;
+    connection->clients->bytes -= connection->body.len;
+    connection->body = (Bytes){0};
+}
+
+static void release_answer(struct connection *connection)
+{
+    connection->clients->unread_bytes -= connection->unread_bytes;
+    connection->unread_bytes = 0;
+    link_remove(&connection->link);
+}
+
 static void on_closed(uv_handle_t *handle)
 {
     struct connection *connection = handle->data;
     if (--connection->open_handles)
         return;
     struct user *user = connection->user;
-    user->bytes -= connection->body.len;
+    release_request(connection);
     if (--user->connections == 0) {
         HASH_DEL(connection->clients->users, user);
         free(user);
@@ -85,6 +116,7 @@ static void hang_up(struct connection *connection)
 {
     if (uv_is_closing((uv_handle_t *)&connection->pipe))
         return;
+    release_answer(connection);
     uv_close((uv_handle_t *)&connection->pipe, on_closed);
     uv_close((uv_handle_t *)&connection->timer, on_closed);
 }
@@ -106,6 +138,11 @@ static void on_answered(uv_write_t *write, int status)
 
 static void answer(struct connection *connection, Bytes reply)
 {
+    struct clients *clients = connection->clients;
+    while (clients->unread_bytes > UNREAD_BYTES_MAX)
+        hang_up(LIST_FIRST(struct connection, &clients->unread, link));
+    clients->unread_bytes += connection->unread_bytes = reply.len;
+    list_append(&clients->unread, &connection->link);
     uint32_t length = htonl((uint32_t)reply.len);
     char *frame = arena_alloc(connection->arena, HEADER_BYTES + reply.len);
     memcpy(frame, &length, HEADER_BYTES);
@@ -159,46 +196,73 @@ void clients_fail(struct clients *clients, uint64_t ticket, Failure__Status stat
 static void identify(uv_work_t *work)
 {
     struct connection *connection = CONTAINER_OF(work, struct connection, work);
-    Caller *caller = connection->request->caller;
+    Caller *caller = connection->caller;
     caller->user = accounts_user_name(connection->arena, connection->user->uid);
     caller->is_operator =
         accounts_is_listed(connection->arena, connection->user->uid, connection->operators);
 }
 
-static void hand_over(uv_work_t *work, int status)
+/* The core copies what it keeps, so a request that waits there takes no memory here. */
+static void hand_over(struct connection *connection)
+{
+    struct clients *clients = connection->clients;
+    struct arena *arena = arena_create();
+    Request *request =
+        pb_unpack_within(arena, &request__descriptor, connection->body, REQUEST_DECODED_BYTES_MAX);
+    if (request) {
+        request->caller = pb_copy(arena, connection->caller);
+        arena_reset(connection->arena);
+        connection->ticket = ++clients->last_ticket;
+        HASH_ADD(hh, clients->pending, ticket, sizeof connection->ticket, connection);
+        clients->on_request(clients->context, connection->ticket, request);
+    } else {
+        refuse_and_close(connection, FAILURE__STATUS__BAD_INPUT, "bad_request",
+                         "the request does not decode; its text must be UTF-8, and it must take "
+                         "under 12 MB of memory");
+    }
+    arena_destroy(arena);
+}
+
+static void on_idle(uv_idle_t *idle)
+{
+    struct clients *clients = CONTAINER_OF(idle, struct clients, idle);
+    uint64_t until_ns = uv_hrtime() + TURN_NS;
+    for (struct connection *connection;
+         (connection = LIST_FIRST(struct connection, &clients->ready, link));) {
+        if (uv_hrtime() > until_ns)
+            return;
+        link_remove(&connection->link);
+        hand_over(connection);
+    }
+    uv_idle_stop(idle);
+}
+
+static void on_identified(uv_work_t *work, int status)
 {
     (void)status;
     struct connection *connection = CONTAINER_OF(work, struct connection, work);
-    struct clients *clients = connection->clients;
-    connection->ticket = ++clients->last_ticket;
-    HASH_ADD(hh, clients->pending, ticket, sizeof connection->ticket, connection);
-    clients->on_request(clients->context, connection->ticket, connection->request);
+    list_append(&connection->clients->ready, &connection->link);
+    uv_idle_start(&connection->clients->idle, on_idle);
 }
 
 /* Until the answer, nothing is read and nothing can close the connection. */
 static void take_request(struct connection *connection)
 {
     struct clients *clients = connection->clients;
-    struct arena *arena = connection->arena;
-    Request *request = connection->request = PB_UNPACK(arena, request, connection->body);
-    if (!request) {
-        refuse_and_close(connection, FAILURE__STATUS__BAD_INPUT, "bad_request",
-                         "the request does not decode; its text must be UTF-8");
-        return;
-    }
+    Caller *caller = connection->caller = PB_NEW(connection->arena, caller);
     uv_read_stop((uv_stream_t *)&connection->pipe);
     uv_timer_stop(&connection->timer);
-    request->caller = PB_NEW(arena, caller);
-    request->caller->only_reads = connection->is_own_process;
+    caller->only_reads = connection->is_own_process;
     if (is_privileged(connection->user)) {
-        request->caller->user = connection->user->uid ? clients->own_name : "root";
-        request->caller->is_operator = true;
-        hand_over(&connection->work, 0);
+        caller->user = connection->user->uid ? clients->own_name : "root";
+        caller->is_operator = true;
+        on_identified(&connection->work, 0);
         return;
     }
     connection->operators = (struct words){0};
-    words_add_copies(arena, &connection->operators, clients->operators);
-    uv_queue_work(connection->pipe.loop, &connection->work, identify, hand_over);
+    words_add_copies(connection->arena, &connection->operators, clients->operators);
+    blocking_queue(connection->pipe.loop, BLOCKING_CALLERS, &connection->work, identify,
+                   on_identified);
 }
 
 static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
@@ -228,6 +292,12 @@ static bool make_room(struct connection *connection)
                          "your requests under way add up to over 16 MB; let some finish");
         return false;
     }
+    if (length > SMALL_BYTES_MAX && connection->clients->bytes + length > BYTES_MAX) {
+        refuse_and_close(connection, FAILURE__STATUS__REFUSED, "too_many",
+                         "resvd is busy with large requests, and did nothing; try again later");
+        return false;
+    }
+    connection->clients->bytes += length;
     connection->user->bytes += length;
     connection->body = (Bytes){length, arena_alloc(connection->arena, length)};
     return true;
@@ -251,8 +321,8 @@ static void on_input(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
 static void await_request(struct connection *connection)
 {
     arena_reset(connection->arena);
-    connection->user->bytes -= connection->body.len;
-    connection->body = (Bytes){0};
+    release_request(connection);
+    release_answer(connection);
     connection->received = 0;
     uv_timer_start(&connection->timer, on_silence, SILENCE_MS, 0);
     if (uv_read_start((uv_stream_t *)&connection->pipe, lend_buffer, on_input) != 0)
@@ -333,6 +403,7 @@ struct clients *clients_create(uv_loop_t *loop, const char *path, clients_reques
                                 .arena = arena_create(),
                                 .operators_arena = arena_create()};
     clients->own_name = accounts_user_name(clients->arena, geteuid());
+    uv_idle_init(loop, &clients->idle);
     uv_pipe_init(loop, &clients->listener, 0);
     const char *name = files_socket_name(clients->arena, path);
     if (!clear_path(name, path, error))

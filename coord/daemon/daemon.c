@@ -1,9 +1,12 @@
 #include "daemon/daemon.h"
 
+#include <malloc.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/invariant.h"
 #include "base/version.h"
 #include "daemon/readiness.h"
@@ -11,14 +14,44 @@
 #include "web/web.h"
 
 #define CLUSTER_WATCH_MS 500
+#define AWAIT_FILE_MS 250
 #define OPEN_FILES 65536
+#define HEAPS_MAX 2
 
 static bool is_retired(const struct config *config)
 {
     return cluster_find(&config->cluster, config->core.partition)->retired;
 }
 
-struct config *daemon_read_config(const char *file, struct key_pair *keys, struct error *error)
+/* The monotonic clock starts again at each boot, so a stored reading of it holds only within one.
+ */
+static uint64_t boot_id(void)
+{
+    char id[64] = "";
+    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    bool has_id = file && fgets(id, sizeof id, file);
+    if (file)
+        fclose(file);
+    return has_id ? hash_text(0, id) : 0;
+}
+
+/* The file may be on a file system that is not mounted yet. The rest of the boot need not wait. */
+static void await_file(const char *file)
+{
+    for (bool is_first = true; access(file, R_OK) != 0 && errno != EACCES; is_first = false) {
+        if (is_first) {
+            log_line(LOG_LEVEL_ERROR,
+                     "cannot read the scheduler's configuration %s: %s; waiting for it. If the "
+                     "path is wrong, fix \"scheduler\" and restart",
+                     file, strerror(errno));
+            readiness_announce("waiting for the scheduler's configuration file");
+        }
+        uv_sleep(AWAIT_FILE_MS);
+    }
+}
+
+struct config *daemon_read_config(const char *file, bool may_wait, struct key_pair *keys,
+                                  struct error *error)
 {
     struct config *config = config_read(file, error);
     bool good =
@@ -28,6 +61,8 @@ struct config *daemon_read_config(const char *file, struct key_pair *keys, struc
         good =
             error_set(error, "%s is not the key that %s lists for %s; copy the matching files here",
                       config->key_file, config->cluster_file, config->core.partition);
+    if (good && config->scheduler.conf[0] && may_wait)
+        await_file(config->scheduler.conf);
     if (good && config->scheduler.conf[0] && access(config->scheduler.conf, R_OK) != 0)
         good = error_set(error, "cannot read the scheduler's configuration %s: %s",
                          config->scheduler.conf, strerror(errno));
@@ -35,6 +70,7 @@ struct config *daemon_read_config(const char *file, struct key_pair *keys, struc
         config_destroy(config);
         return NULL;
     }
+    config->core.boot = boot_id();
     config->core.gateway = scheduler_gateway(config->arena, &config->scheduler);
     return config;
 }
@@ -65,7 +101,7 @@ static bool check_reloadable(const struct config *old, const struct config *conf
 static bool reload(struct shell *shell, struct error *error)
 {
     struct key_pair keys;
-    struct config *config = daemon_read_config(shell->config->file, &keys, error);
+    struct config *config = daemon_read_config(shell->config->file, false, &keys, error);
     if (!config || !check_reloadable(shell->config, config, error)) {
         log_line(LOG_LEVEL_ERROR, "keeping the old configuration: %s", error->text);
         config_destroy(config);
@@ -147,6 +183,8 @@ static void prepare_process(void)
         files.rlim_cur = MIN(files.rlim_max, OPEN_FILES);
         setrlimit(RLIMIT_NOFILE, &files);
     }
+    /* Each thread would otherwise reserve a heap of its own, and keep what it has freed. */
+    mallopt(M_ARENA_MAX, HEAPS_MAX);
     /* A hook that closes its input, or a limit on file size, must give an error and not kill the
      * daemon. */
     signal(SIGPIPE, SIG_IGN);
@@ -181,13 +219,11 @@ bool daemon_run(struct config *config, const struct key_pair *keys, struct error
     shell.probes = probes_create(shell.loop, http);
     shell.providers = providers_create(shell.loop, http);
     shell.hosts_file = hosts_file_create(shell.loop);
-    uv_timer_init(shell.loop, &shell.timer);
-    uv_idle_init(shell.loop, &shell.backlog);
-    shell_step(&shell, (struct event){.kind = EVENT_START});
+    shell_start(&shell);
     log_line(LOG_LEVEL_INFO, "resvd %s is ready as %s, on %s%s", RESV_VERSION,
              config->core.partition, config->scheduler.type,
              config->core.policy->observes ? ", and only observes" : "");
-    readiness_announce();
+    readiness_announce("");
     uv_run(shell.loop, UV_RUN_DEFAULT);
 
     unlink(shell.config->socket);

@@ -41,8 +41,8 @@ int main(int argc, char **argv)
     }
     struct error error;
     struct key_pair keys;
-    struct config *config =
-        daemon_read_config(file && file[0] ? file : CONFIG_DEFAULT_FILE, &keys, &error);
+    struct config *config = daemon_read_config(file && file[0] ? file : CONFIG_DEFAULT_FILE,
+                                               !only_check, &keys, &error);
     if (config && only_check) {
         printf("%s is valid\n", config->file);
         config_destroy(config);

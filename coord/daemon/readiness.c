@@ -1,6 +1,7 @@
 #include "daemon/readiness.h"
 
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -8,9 +9,10 @@
 #include <unistd.h>
 
 /* One datagram, as sd_notify(3) describes it. A leading '@' stands for an abstract socket. */
-void readiness_announce(void)
+void readiness_announce(const char *status)
 {
-    static const char message[] = "READY=1";
+    char message[200];
+    snprintf(message, sizeof message, "READY=1\nSTATUS=%s", status);
     const char *name = getenv("NOTIFY_SOCKET");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = name ? strlen(name) : 0;

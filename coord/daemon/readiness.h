@@ -1,4 +1,5 @@
 /* Tells systemd that the daemon is ready, if systemd started it. */
 #pragma once
 
-void readiness_announce(void);
+/* `status` is the line that `systemctl status` shows. */
+void readiness_announce(const char *status);

@@ -188,6 +188,7 @@ void shell_step(struct shell *shell, struct event event)
     uv_update_time(shell->loop);
     event.now_ms = (int64_t)uv_now(shell->loop) + 1;
     event.wall_ms = wall.tv_sec * 1000 + wall.tv_nsec / 1000000;
+    event.figures = (struct shell_figures){shell->longest_stall_us, log_dropped_count()};
     struct effects effects = core_step(shell->core, &event);
     for (size_t i = 0; i < effects.count; i++)
         carry_out(shell, &effects.items[i]);
@@ -201,6 +202,31 @@ void shell_step(struct shell *shell, struct event event)
         uv_idle_start(&shell->backlog, on_backlog);
     else if (wake_at != NEVER)
         uv_timer_start(&shell->timer, on_timer, (uint64_t)(wake_at - event.now_ms), 0);
+}
+
+static uint64_t cpu_us(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
+}
+
+static void on_turn_ended(uv_check_t *check)
+{
+    struct shell *shell = CONTAINER_OF(check, struct shell, turn);
+    uint64_t began_us = shell->turn_began_us;
+    shell->turn_began_us = cpu_us();
+    shell->longest_stall_us = MAX(shell->longest_stall_us, shell->turn_began_us - began_us);
+}
+
+void shell_start(struct shell *shell)
+{
+    uv_timer_init(shell->loop, &shell->timer);
+    uv_idle_init(shell->loop, &shell->backlog);
+    uv_check_init(shell->loop, &shell->turn);
+    uv_check_start(&shell->turn, on_turn_ended);
+    shell_step(shell, (struct event){.kind = EVENT_START});
+    shell->turn_began_us = cpu_us();
 }
 
 void shell_on_message(void *context, const char *from, Bytes message)

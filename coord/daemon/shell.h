@@ -30,9 +30,14 @@ struct shell {
     bool (*reload)(struct shell *shell, struct error *error);
     uv_timer_t timer;
     uv_idle_t backlog;
+    uv_check_t turn;
+    uint64_t turn_began_us, longest_stall_us; /* of the loop's CPU time */
     uv_signal_t signals[3];
     uv_fs_poll_t cluster_watch;
 };
+
+/* Takes the first step. All the parts must be there. */
+void shell_start(struct shell *shell);
 
 /* Fills in the clocks, steps the core, and carries out its effects. */
 void shell_step(struct shell *shell, struct event event);

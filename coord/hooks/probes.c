@@ -5,6 +5,7 @@
 
 #include "base/invariant.h"
 #include "process/accounts.h"
+#include "process/blocking.h"
 #include "process/process.h"
 #include "view/json.h"
 
@@ -253,5 +254,5 @@ void probes_run(struct probes *probes, const struct config *config, Bytes probe,
         }
     }
     uv_timer_init(probes->loop, &run->timer);
-    uv_queue_work(probes->loop, &run->work, prepare, begin);
+    blocking_queue(probes->loop, BLOCKING_CHECKS, &run->work, prepare, begin);
 }

@@ -1,29 +1,32 @@
 #include "net/net.h"
 
-#include <netdb.h>
 #include <uthash.h>
 #include <zmq.h>
 
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "net/resolver.h"
 
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
 #define ZAP_FRAMES 7
 #define ZAP_KEY_FRAME 6
 #define MESSAGES_PER_TURN 64
+#define TURN_NS 5000000
 #define QUEUED_MESSAGES_MAX 1000
 #define HANDSHAKE_MS 5000
 #define RECONNECT_MS 50
 #define RECONNECT_MS_MAX 200
 #define REFUSAL_LOG_MS 10000
 #define BIND_ATTEMPTS 50
+#define LISTEN_AGAIN_MS 1000
 
 struct link_to {
     UT_hash_handle hh, by_key;
     char *name, *address, *key;
-    void *socket; /* NULL until it is needed */
-    int heard_on; /* the descriptor of its last message; 0 if none */
+    void *socket;    /* NULL until it is needed */
+    size_t attempts; /* to connect again; each tries the next of its addresses */
+    int heard_on;    /* the descriptor of its last message; 0 if none */
 };
 
 /* A ZeroMQ socket's descriptor only signals that something may have changed. So it sets a flag, and
@@ -47,6 +50,11 @@ struct net {
     struct arena *arena; /* of the configuration */
     struct key_pair keys;
     char *listen;
+    bool has_own_listen; /* it is set apart from the cluster file */
+    bool listens_everywhere, has_said_why_not;
+    bool must_listen_again;
+    struct resolver *resolver;
+    uv_timer_t listen_timer;
     struct link_to *links, *links_by_key;
     uint64_t refusal_logged_at;
     unsigned monitors;
@@ -62,7 +70,7 @@ static void set_key(void *socket, int option, const char *key)
     INVARIANT(zmq_setsockopt(socket, option, key, KEY_TEXT_LENGTH + 1) == 0);
 }
 
-static void *open_socket(struct net *net, int type, const char *address)
+static void *open_socket(struct net *net, int type)
 {
     void *socket = zmq_socket(net->zmq, type);
     if (!socket)
@@ -74,7 +82,6 @@ static void *open_socket(struct net *net, int type, const char *address)
     set_number(socket, ZMQ_RCVHWM, type == ZMQ_DEALER ? 1 : QUEUED_MESSAGES_MAX);
     set_number(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS);
     set_number(socket, ZMQ_TCP_KEEPALIVE, 1);
-    set_number(socket, ZMQ_IPV6, address[0] == '[');
     return socket;
 }
 
@@ -215,8 +222,9 @@ static void on_idle(uv_idle_t *idle)
 static void before_sleep(uv_prepare_t *prepare)
 {
     struct net *net = CONTAINER_OF(prepare, struct net, prepare);
-    int turns = 0;
-    for (bool busy = true; busy && turns < MESSAGES_PER_TURN; turns += busy) {
+    uint64_t until_ns = uv_hrtime() + TURN_NS;
+    bool busy = true;
+    for (int turns = 0; busy && turns < MESSAGES_PER_TURN && uv_hrtime() < until_ns; turns++) {
         busy = false;
         if (has_input(&net->zap)) {
             authenticate(net);
@@ -230,30 +238,10 @@ static void before_sleep(uv_prepare_t *prepare)
             busy = true;
         }
     }
-    if (turns == MESSAGES_PER_TURN)
+    if (busy)
         uv_idle_start(&net->idle, on_idle);
     else
         uv_idle_stop(&net->idle);
-}
-
-/* ZeroMQ binds to numbers only. */
-static char *resolve(struct arena *arena, const char *address, struct error *error)
-{
-    const char *port = strrchr(address, ':');
-    struct addrinfo hints = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM}, *found;
-    char host[NI_MAXHOST];
-    if (address[0] == '[')
-        return arena_printf(arena, "tcp://%s", address);
-    int status =
-        getaddrinfo(arena_strndup(arena, address, (size_t)(port - address)), NULL, &hints, &found);
-    if (status) {
-        error_set(error, "cannot listen on %s: %s; fix the address, or set \"listen\"", address,
-                  gai_strerror(status));
-        return NULL;
-    }
-    getnameinfo(found->ai_addr, found->ai_addrlen, host, sizeof host, NULL, 0, NI_NUMERICHOST);
-    freeaddrinfo(found);
-    return arena_printf(arena, "tcp://%s%s", host, port);
 }
 
 static void close_input(struct input *input)
@@ -266,7 +254,7 @@ static void close_input(struct input *input)
 static void monitor_router(struct net *net)
 {
     const char *endpoint = arena_printf(net->arena, "inproc://monitor%u", ++net->monitors);
-    void *socket = open_socket(net, ZMQ_PAIR, "");
+    void *socket = open_socket(net, ZMQ_PAIR);
     INVARIANT(socket != NULL);
     set_number(socket, ZMQ_RCVHWM, 0); /* A full monitor would block ZeroMQ's own thread. */
     INVARIANT(zmq_socket_monitor(net->router.socket, endpoint, ZMQ_EVENT_DISCONNECTED) == 0 &&
@@ -274,34 +262,111 @@ static void monitor_router(struct net *net)
     watch(net, &net->monitor, socket);
 }
 
-static bool listen_again(struct net *net, struct error *error)
+/* Returns 0 or an errno. ZeroMQ closes an old socket on another thread, so after one the port may
+ * be busy for a moment. */
+static int bind_to(void *socket, const char *endpoint, bool follows_another)
 {
-    bool rebinding = net->router.socket != NULL;
-    if (rebinding) {
+    set_number(socket, ZMQ_IPV6, strpbrk(endpoint, "[*") != NULL);
+    for (int attempt = 1; zmq_bind(socket, endpoint) != 0; attempt++) {
+        if (zmq_errno() != EADDRINUSE || !follows_another || attempt == BIND_ATTEMPTS)
+            return zmq_errno();
+        uv_sleep(2);
+    }
+    return 0;
+}
+
+/* Returns 0 if it listens on any of them and none is in use, and else an errno. */
+static int listen_on(struct net *net, struct words endpoints)
+{
+    bool follows_another = net->router.socket != NULL;
+    if (follows_another) {
         zmq_socket_monitor(net->router.socket, NULL, 0);
         close_input(&net->router);
         close_input(&net->monitor);
     }
-    const char *endpoint = resolve(net->arena, net->listen, error);
-    if (!endpoint)
-        return false;
-    void *socket = open_socket(net, ZMQ_ROUTER, net->listen);
+    void *socket = open_socket(net, ZMQ_ROUTER);
     INVARIANT(socket != NULL);
     set_number(socket, ZMQ_CURVE_SERVER, 1);
     set_number(socket, ZMQ_ROUTER_HANDOVER, 1);
     set_key(socket, ZMQ_CURVE_SECRETKEY, net->keys.secret);
-    /* ZeroMQ closes the old socket on another thread, so the port may be busy for a moment. */
-    for (int attempt = 1; zmq_bind(socket, endpoint) != 0; attempt++) {
-        if (!rebinding || attempt == BIND_ATTEMPTS) {
-            error_set(error, "cannot listen on %s: %s", net->listen, zmq_strerror(zmq_errno()));
-            zmq_close(socket);
-            return false;
-        }
-        uv_sleep(2);
+    int result = EADDRNOTAVAIL;
+    for (size_t i = 0; i < endpoints.count && result != EADDRINUSE; i++) {
+        int status = bind_to(socket, endpoints.items[i], follows_another);
+        result = result || status == EADDRINUSE ? status : 0;
+    }
+    if (result) {
+        zmq_close(socket);
+        return result;
     }
     watch(net, &net->router, socket);
     monitor_router(net);
-    return true;
+    return 0;
+}
+
+/* Debian's /etc/hosts gives a host's own name the address 127.0.1.1, where no other host reaches
+ * it. */
+static bool is_out_of_reach(struct net *net, const struct resolved *own)
+{
+    bool has_remote_peer = false;
+    for (const struct link_to *link = net->links; link && own->is_loopback && !own->is_number;
+         link = link->hh.next) {
+        const struct resolved *other = resolver_find(net->resolver, link->address);
+        has_remote_peer |= other->endpoints.count && !other->is_loopback;
+    }
+    return has_remote_peer && !net->has_own_listen;
+}
+
+static void on_listen_due(uv_timer_t *timer);
+
+/* Listens where it should by what is known now. Returns false only for a failure that waiting is
+ * unlikely to cure. It tries again after any failure. */
+static bool review_listening(struct net *net, struct error *error)
+{
+    const struct resolved *own = resolver_find(net->resolver, net->listen);
+    bool everywhere = is_out_of_reach(net, own);
+    if (net->router.socket && !net->must_listen_again && everywhere == net->listens_everywhere)
+        return true;
+    char any[sizeof "tcp://*:65535"];
+    snprintf(any, sizeof any, "tcp://*%s", strrchr(net->listen, ':'));
+    int status = listen_on(net, everywhere ? (struct words){(char *[]){any}, 1} : own->endpoints);
+    bool may_come = status == EADDRNOTAVAIL || status == ENODEV;
+    net->listens_everywhere = everywhere;
+    net->must_listen_again = false;
+    if (!status && everywhere)
+        log_line(LOG_LEVEL_WARNING,
+                 "%s is a loopback address here, which other peers cannot reach; listening on all "
+                 "addresses instead. Set \"listen\" to choose one",
+                 net->listen);
+    else if (!status && net->has_said_why_not)
+        log_line(LOG_LEVEL_INFO, "listening on %s now", net->listen);
+    if (!status) {
+        net->has_said_why_not = false;
+        return true;
+    }
+    error_set(error, "cannot listen on %s: %s", net->listen,
+              own->endpoints.count ? zmq_strerror(status) : text_or_empty(own->error));
+    if (may_come && !net->has_said_why_not && (own->endpoints.count || own->error)) {
+        log_line(LOG_LEVEL_ERROR,
+                 "%s; no other peer can reach this one until that works. If it is wrong, fix the "
+                 "cluster file or set \"listen\"",
+                 error->text);
+        net->has_said_why_not = true;
+    }
+    uv_timer_start(&net->listen_timer, on_listen_due, LISTEN_AGAIN_MS, 0);
+    return may_come;
+}
+
+static void on_resolved(void *context)
+{
+    struct error error;
+    review_listening(context, &error);
+}
+
+static void on_listen_due(uv_timer_t *timer)
+{
+    struct net *net = CONTAINER_OF(timer, struct net, listen_timer);
+    resolver_refresh(net->resolver, net->listen);
+    on_resolved(net);
 }
 
 static struct link_to *find(struct link_to *links, const char *name)
@@ -319,14 +384,20 @@ static void disconnect(struct link_to *link)
         link->socket = NULL;
 }
 
+static const char *listen_address(const struct net_config *config)
+{
+    return config->listen[0] ? config->listen
+                             : cluster_find(config->cluster, config->name)->address;
+}
+
 bool net_configure(struct net *net, const struct net_config *config, struct error *error)
 {
     struct arena *arena = arena_create();
     struct link_to *old_links = net->links;
-    const char *listen =
-        config->listen[0] ? config->listen : cluster_find(config->cluster, config->name)->address;
+    const char *listen = listen_address(config);
     bool same_keys = text_equal(net->keys.secret, config->keys.secret);
-    bool keeps_listening = net->router.socket && same_keys && text_equal(net->listen, listen);
+    net->must_listen_again = !same_keys || !text_equal(net->listen, listen);
+    net->has_own_listen = config->listen[0];
     HASH_CLEAR(by_key, net->links_by_key);
     net->links = NULL;
     for (const struct cluster_peer *peer = config->cluster->peers;
@@ -337,6 +408,7 @@ bool net_configure(struct net *net, const struct net_config *config, struct erro
         link->name = arena_strdup(arena, peer->name);
         link->address = arena_strdup(arena, peer->address);
         link->key = arena_strdup(arena, peer->key);
+        resolver_find(net->resolver, link->address);
         if (old && same_keys && text_equal(old->address, peer->address) &&
             text_equal(old->key, peer->key)) {
             link->socket = old->socket;
@@ -352,7 +424,7 @@ bool net_configure(struct net *net, const struct net_config *config, struct erro
     net->arena = arena;
     net->keys = config->keys;
     net->listen = arena_strdup(arena, listen);
-    return keeps_listening || listen_again(net, error);
+    return review_listening(net, error);
 }
 
 struct net *net_create(uv_loop_t *loop, const struct net_config *config, net_receive_fn *receive,
@@ -361,9 +433,12 @@ struct net *net_create(uv_loop_t *loop, const struct net_config *config, net_rec
     struct net *net = must_alloc(sizeof *net);
     *net = (struct net){.loop = loop, .zmq = zmq_ctx_new(), .receive = receive, .context = context};
     INVARIANT(net->zmq && zmq_ctx_set(net->zmq, ZMQ_MAX_SOCKETS, PEERS_MAX + 64) == 0);
-    void *zap = open_socket(net, ZMQ_REP, "");
+    void *zap = open_socket(net, ZMQ_REP);
     INVARIANT(zap && zmq_bind(zap, ZAP_ENDPOINT) == 0);
     watch(net, &net->zap, zap);
+    net->resolver = resolver_create(loop, on_resolved, net);
+    resolver_prime(net->resolver, listen_address(config));
+    uv_timer_init(loop, &net->listen_timer);
     uv_idle_init(loop, &net->idle);
     uv_prepare_init(loop, &net->prepare);
     uv_prepare_start(&net->prepare, before_sleep);
@@ -372,15 +447,16 @@ struct net *net_create(uv_loop_t *loop, const struct net_config *config, net_rec
 
 static void connect_to(struct net *net, struct link_to *link)
 {
-    char endpoint[sizeof "tcp://" + NI_MAXHOST];
-    if (!(link->socket = open_socket(net, ZMQ_DEALER, link->address)))
+    struct words endpoints = resolver_find(net->resolver, link->address)->endpoints;
+    if (!endpoints.count || !(link->socket = open_socket(net, ZMQ_DEALER)))
         return;
+    const char *endpoint = endpoints.items[link->attempts % endpoints.count];
+    set_number(link->socket, ZMQ_IPV6, strchr(endpoint, '[') != NULL);
     set_number(link->socket, ZMQ_RECONNECT_IVL, RECONNECT_MS);
     set_number(link->socket, ZMQ_RECONNECT_IVL_MAX, RECONNECT_MS_MAX);
     set_key(link->socket, ZMQ_CURVE_SERVERKEY, link->key);
     set_key(link->socket, ZMQ_CURVE_PUBLICKEY, net->keys.public);
     set_key(link->socket, ZMQ_CURVE_SECRETKEY, net->keys.secret);
-    snprintf(endpoint, sizeof endpoint, "tcp://%s", link->address);
     if (zmq_connect(link->socket, endpoint) != 0)
         disconnect(link);
 }
@@ -397,5 +473,10 @@ void net_send(struct net *net, const char *to, Bytes message)
 
 void net_reconnect(struct net *net, const char *to)
 {
-    disconnect(find(net->links, to));
+    struct link_to *link = find(net->links, to);
+    if (!link)
+        return;
+    disconnect(link);
+    link->attempts++;
+    resolver_refresh(net->resolver, link->address);
 }

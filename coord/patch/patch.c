@@ -34,14 +34,9 @@ static bool check_record(struct edit *edit)
 {
     const Record *record = edit->record;
     const NumberChange *revision = edit->patch->revision;
-    if (record->phase != PHASE__LIVE || (!edit->alter->n_slots && !record->spec->series->endless))
-        return failure_refuse(edit->arena, edit->failure, "over", "%s is %s, and cannot be changed",
-                              record->id, record_state(edit->arena, record, edit->now));
-    if (revision->is_set && revision->value != record->revision)
-        return failure_refuse(edit->arena, edit->failure, "changed_meanwhile",
-                              "someone else changed %s meanwhile; look at it, and try again",
-                              record->id);
-    return true;
+    return record_check_changeable(
+        edit->arena, record, !edit->alter->n_slots && !record->spec->series->endless,
+        revision->is_set ? revision->value : record->revision, edit->now, edit->failure);
 }
 
 static bool choose_occurrence(struct edit *edit)

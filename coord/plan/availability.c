@@ -7,6 +7,9 @@
 #include "plan/quota.h"
 #include "plan/shape.h"
 
+/* A page ends early once it has gone through this many nodes, which takes some milliseconds. */
+#define PAGE_WORK_MAX 8000000
+
 /* An occupant begins or ceases to overlap the window as its start moves past `at`. */
 struct edge {
     int64_t at;
@@ -87,7 +90,8 @@ static struct candidate_sets candidate_sets_of(struct arena *arena, const struct
     return sets;
 }
 
-static void cross(const struct edge *edge, struct candidate_set *set)
+/* Returns how many nodes it went through. */
+static uint32_t cross(const struct edge *edge, struct candidate_set *set)
 {
     nodeset *nodes = roaring_bitmap_and(edge->occupant->nodes, set->nodes);
     roaring_uint32_iterator_t at;
@@ -101,7 +105,9 @@ static void cross(const struct edge *edge, struct candidate_set *set)
                 set->free += --set->depth[batch[i]] == 0;
         }
     }
+    count = nodeset_count(nodes);
     nodeset_free(nodes);
+    return count;
 }
 
 /* Assumes that all nodes are as small as the smallest. The offer for that start makes the exact
@@ -157,17 +163,20 @@ Availability *availability_find(struct arena *arena, const struct view *view, co
         availability->out_of_reach =
             MIN(availability->out_of_reach, want->count - MIN(want->count, sets.items[i].free));
     size_t next = 0;
+    uint64_t work = 0;
     for (int64_t at = want->start;
          at < TIME_MAX && (!availability->until || at < availability->until);) {
         for (; next < sweep.edge_count && sweep.edges[next].at == at; next++)
             for (size_t i = 0; i < sets.count; i++)
-                cross(&sweep.edges[next], &sets.items[i]);
+                work += cross(&sweep.edges[next], &sets.items[i]);
         uint32_t shown = most_free(view, want, sets, at);
         if (!availability->n_free || availability->free[availability->n_free - 1] != shown) {
             PB_ADD(arena, availability, starts, at);
             PB_ADD(arena, availability, free, shown);
         }
         at = next < sweep.edge_count ? sweep.edges[next].at : TIME_MAX;
+        if (work > PAGE_WORK_MAX && at < (availability->until ? availability->until : TIME_MAX))
+            availability->until = at;
     }
     return availability;
 }

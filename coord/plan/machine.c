@@ -1,21 +1,16 @@
 #include "plan/machine.h"
 
-#include <uthash.h>
+#include <stdlib.h>
 
 #include "base/hash.h"
 #include "base/hostlist.h"
 #include "base/invariant.h"
-
-struct node {
-    UT_hash_handle hh;
-    uint32_t number;
-    char name[];
-};
+#include "plan/node_names.h"
 
 struct machine {
-    struct arena *names_arena;
-    struct node *by_name;
-    struct words names;
+    struct node_names *names;
+    struct arena *hashes_arena;
+    size_t node_count;
     uint64_t *node_hashes; /* by node: a hash of its properties and state; 0 if it is absent */
 
     struct arena *state_arena;
@@ -37,7 +32,8 @@ static void clear_state(struct machine *machine)
 struct machine *machine_create(void)
 {
     struct machine *machine = must_alloc(sizeof *machine);
-    machine->names_arena = arena_create();
+    machine->names = node_names_create();
+    machine->hashes_arena = arena_create();
     machine->state_arena = arena_create();
     clear_state(machine);
     return machine;
@@ -47,33 +43,18 @@ void machine_destroy(struct machine *machine)
 {
     if (!machine)
         return;
-    HASH_CLEAR(hh, machine->by_name);
-    arena_destroy(machine->names_arena);
+    node_names_destroy(machine->names);
+    arena_destroy(machine->hashes_arena);
     arena_destroy(machine->state_arena);
     free(machine);
 }
 
-static struct node *find(const struct machine *machine, const char *name)
-{
-    struct node *node;
-    HASH_FIND_STR(machine->by_name, name, node);
-    return node;
-}
-
 uint32_t machine_number(struct machine *machine, const char *name)
 {
-    struct node *node = find(machine, name);
-    if (!node) {
-        size_t size = strlen(name) + 1;
-        node = arena_alloc(machine->names_arena, sizeof *node + size);
-        memcpy(node->name, name, size);
-        node->number = (uint32_t)machine->names.count;
-        size_t count = machine->names.count;
-        ARENA_PUSH(machine->names_arena, machine->node_hashes, count, 0);
-        words_add(machine->names_arena, &machine->names, node->name);
-        HASH_ADD_STR(machine->by_name, name, node);
-    }
-    return node->number;
+    uint32_t number = node_names_number(machine->names, name);
+    if (number == machine->node_count)
+        ARENA_PUSH(machine->hashes_arena, machine->node_hashes, machine->node_count, 0);
+    return number;
 }
 
 static nodeset *enrol(struct arena *arena, struct machine *machine, struct words names)
@@ -87,12 +68,14 @@ static nodeset *enrol(struct arena *arena, struct machine *machine, struct words
 
 nodeset *machine_enrol(struct arena *arena, struct machine *machine, const char *list)
 {
-    return enrol(arena, machine, hostlist_names(arena, list));
+    bool is_whole;
+    nodeset *known = node_names_parse(arena, machine->names, list, &is_whole);
+    return is_whole ? known : enrol(arena, machine, hostlist_names(arena, list));
 }
 
 const char *machine_name(const struct machine *machine, uint32_t node)
 {
-    return machine->names.items[node];
+    return node_names_name(machine->names, node);
 }
 
 static void add_group(struct machine *machine, const NodeGroup *group, nodeset *nodes)
@@ -186,12 +169,14 @@ static void note_changes(struct arena *arena, struct machine *machine, size_t in
 nodeset *machine_update(struct arena *arena, struct machine *machine, const Inventory *inventory,
                         NodeGroup *const *overlays, size_t overlay_count)
 {
-    struct words *names = ARENA_ARRAY(arena, struct words, inventory->n_groups), fresh = {0};
-    for (size_t i = 0; i < inventory->n_groups; i++) {
-        names[i] = hostlist_names(arena, inventory->groups[i]->nodes);
-        for (size_t k = 0; k < names[i].count; k++)
-            if (!find(machine, names[i].items[k]))
-                words_add(arena, &fresh, names[i].items[k]);
+    struct words fresh = {0};
+    PB_EACH (NodeGroup, group, inventory, groups) {
+        bool is_whole;
+        node_names_parse(arena, machine->names, group->nodes, &is_whole);
+        struct words names = is_whole ? (struct words){0} : hostlist_names(arena, group->nodes);
+        for (size_t k = 0; k < names.count; k++)
+            if (!node_names_have(machine->names, names.items[k]))
+                words_add(arena, &fresh, names.items[k]);
     }
     hostlist_sort(&fresh);
     enrol(arena, machine, fresh);
@@ -203,7 +188,8 @@ nodeset *machine_update(struct arena *arena, struct machine *machine, const Inve
     for (size_t i = 0; i < inventory->n_groups; i++) {
         NodeGroup group = *inventory->groups[i];
         group.nodes = ""; /* group_nodes has them. */
-        add_group(machine, &group, enrol(state_arena, machine, names[i]));
+        add_group(machine, &group,
+                  machine_parse(state_arena, machine, inventory->groups[i]->nodes));
     }
     for (size_t i = 0; i < overlay_count; i++)
         apply_overlay(arena, machine, overlays[i]);
@@ -227,33 +213,13 @@ nodeset *machine_update(struct arena *arena, struct machine *machine, const Inve
 
 nodeset *machine_parse(struct arena *arena, const struct machine *machine, const char *list)
 {
-    nodeset *nodes = nodeset_new(arena);
-    if (!list[0])
-        return nodes;
-    struct arena *scratch = arena_create();
-    struct words names = hostlist_names(scratch, list);
-    for (size_t i = 0; i < names.count; i++) {
-        const struct node *node = find(machine, names.items[i]);
-        if (node)
-            roaring_bitmap_add(nodes, node->number);
-    }
-    arena_destroy(scratch);
-    return nodes;
+    bool is_whole;
+    return list[0] ? node_names_parse(arena, machine->names, list, &is_whole) : nodeset_new(arena);
 }
 
 char *machine_fold(struct arena *arena, const struct machine *machine, const nodeset *nodes)
 {
-    if (nodeset_is_empty(nodes))
-        return "";
-    struct arena *scratch = arena_create();
-    const uint32_t *numbers = nodeset_members(scratch, nodes);
-    struct words names = {.count = nodeset_count(nodes)};
-    names.items = ARENA_ARRAY(scratch, char *, names.count);
-    for (size_t i = 0; i < names.count; i++)
-        names.items[i] = machine->names.items[numbers[i]];
-    char *list = arena_strdup(arena, hostlist_fold(scratch, names, HOSTLIST_SHORT));
-    arena_destroy(scratch);
-    return list;
+    return nodeset_is_empty(nodes) ? "" : node_names_fold(arena, machine->names, nodes);
 }
 
 const nodeset *machine_present(const struct machine *machine)

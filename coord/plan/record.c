@@ -80,6 +80,15 @@ int64_t record_end(const Record *record)
     return record->n_slots ? record->slots[record->n_slots - 1]->end : 0;
 }
 
+bool record_is_due_between(const Record *record, int64_t after, int64_t until)
+{
+    PB_EACH (Slot, slot, record, slots)
+        if (slot_is_booked(record, slot) && ((slot->start > after && slot->start <= until) ||
+                                             (slot->end > after && slot->end <= until)))
+            return true;
+    return false;
+}
+
 uint32_t slot_node_count(const Slot *slot)
 {
     uint32_t count = 0;
@@ -295,4 +304,21 @@ Kind kind_of_bare_id(const char *id)
     while (kind < KIND__JOB && kind_letter(kind) != id[0])
         kind++;
     return kind;
+}
+
+bool record_check_changeable(struct arena *arena, const Record *record, bool is_over,
+                             uint64_t revision, int64_t now, Failure *failure)
+{
+    is_over |= record->phase != PHASE__LIVE;
+    if (!is_over && revision == record->revision)
+        return true;
+    failure->status = FAILURE__STATUS__REFUSED;
+    failure->code = is_over ? "over" : RECORD_OUTDATED;
+    failure->message =
+        is_over
+            ? arena_printf(arena, "%s is %s, and cannot be changed", record->id,
+                           record_state(arena, record, now))
+            : arena_printf(arena, "someone else changed %s meanwhile; look at it, and try again",
+                           record->id);
+    return false;
 }

@@ -45,6 +45,9 @@ Slot *record_current_slot(const Record *record, int64_t now);
 /* The end of the last slot. */
 int64_t record_end(const Record *record);
 
+/* Whether a booked slot begins or ends after the first time, up to the second. */
+bool record_is_due_between(const Record *record, int64_t after, int64_t until);
+
 uint32_t slot_node_count(const Slot *slot);
 Need *slot_need(const Record *record, const Slot *slot);
 
@@ -102,3 +105,10 @@ char kind_letter(Kind kind);
 /* Use this only where nothing but the id is known: in a store of an earlier format, or for a native
  * after a lost disk. */
 Kind kind_of_bare_id(const char *id);
+
+/* The failure's code for a change that was made from an older revision. */
+#define RECORD_OUTDATED "changed_meanwhile"
+
+/* Refuses a change of a record that is over, or is not at that revision. Returns false then. */
+bool record_check_changeable(struct arena *arena, const Record *record, bool is_over,
+                             uint64_t revision, int64_t now, Failure *failure);

@@ -1,11 +1,15 @@
 #include "plan/spec.h"
 
-#include "base/hostlist.h"
+#include "base/hostset.h"
 #include "base/id.h"
 #include "base/invariant.h"
 #include "base/moment.h"
 #include "plan/fit.h"
 #include "plan/record.h"
+
+/* A slot's wants, offers and shards are each copied a few times on their way. */
+#define WEIGHT_PER_PARTITION 3000
+#define WEIGHT_PER_BYTE 12
 
 bool spec_check_text(const char *what, const char *text, size_t limit, struct error *error)
 {
@@ -46,19 +50,19 @@ bool spec_check_access(const Access *access, struct error *error)
 }
 
 static bool check_share(struct arena *arena, const Need *need, const Share *share,
-                        struct words *hosts, struct error *error)
+                        struct hostset_size *hosts, struct error *error)
 {
-    size_t before = hosts->count;
+    uint64_t before = hosts->names;
     if (need_share(need, share->partition) != share)
         return error_set(error, "partition '%s' is named twice; name it once", share->partition);
     if (!id_is_peer_name(share->partition) && (share->partition[0] || !share->hosts[0]))
         return error_set(error, "bad partition name '%s'", share->partition);
-    if (!hostlist_expand(arena, share->hosts, hosts, error) ||
+    if (!hostset_measure(arena, share->hosts, hosts, error) ||
         (share->job[0] && !check_word("job", share->job, "._-[]+,", error)))
         return false;
     if (!spec_check_text("reservation's name", share->native, NAME_LENGTH_MAX, error))
         return false;
-    bool named = hosts->count > before || share->job[0];
+    bool named = hosts->names > before || share->job[0];
     if (named == (share->count > 0) || named != need_is_named(need) || share->count > HOSTS_MAX)
         return error_set(error, "give each partition from 1 to %d nodes, or give each its hosts",
                          HOSTS_MAX);
@@ -67,7 +71,7 @@ static bool check_share(struct arena *arena, const Need *need, const Share *shar
 
 bool spec_check_need(struct arena *arena, const Need *need, Kind kind, struct error *error)
 {
-    struct words hosts = {0};
+    struct hostset_size hosts = {0};
     if (need->n_shares > PEERS_MAX || need->n_partitions > PEERS_MAX)
         return error_set(error, "at most %d partitions can be named", PEERS_MAX);
     PB_EACH (Share, share, need, shares) {
@@ -136,8 +140,6 @@ bool spec_check_slots(struct arena *arena, const Spec *spec, Slot *const *slots,
                              "the occurrence at %s starts before the one before it ends; "
                              "shorten them, or move it",
                              moment_iso(arena, slot->start));
-        if (slot->has_own_need && !spec_check_need(arena, slot->own_need, spec->kind, error))
-            return false;
     }
     return true;
 }
@@ -145,10 +147,20 @@ bool spec_check_slots(struct arena *arena, const Spec *spec, Slot *const *slots,
 uint32_t spec_most_nodes(struct arena *arena, const Need *need)
 {
     uint64_t count = need->max_nodes;
-    PB_EACH (Share, share, need, shares) {
-        struct words hosts = hostlist_names(arena, share->hosts);
-        hostlist_sort(&hosts);
-        count += share->count + hosts.count;
-    }
+    PB_EACH (Share, share, need, shares)
+        count += share->count + hostset_count(hostset_parse(arena, share->hosts));
     return need->whole ? UINT32_MAX : (uint32_t)MIN(count, UINT32_MAX);
+}
+
+size_t spec_weight(const Spec *spec, const Need *need, size_t peers)
+{
+    size_t asked = need->n_shares && !need_share(need, "") ? need->n_shares
+                   : need->n_partitions                    ? need->n_partitions
+                                                           : peers;
+    size_t to_each = protobuf_c_message_get_packed_size(&need->filter->base), to_one = 0;
+    PB_EACH (char, account, spec->access, accounts)
+        to_each += strlen(account);
+    PB_EACH (Share, share, need, shares)
+        *(share->partition[0] ? &to_one : &to_each) += strlen(share->hosts) + strlen(share->job);
+    return asked * WEIGHT_PER_PARTITION + (asked * to_each + to_one) * WEIGHT_PER_BYTE;
 }

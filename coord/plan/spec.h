@@ -21,3 +21,7 @@ bool spec_check_text(const char *what, const char *text, size_t limit, struct er
 /* The most nodes that it can take; UINT32_MAX for whole partitions. A job's nodes are not counted.
  */
 uint32_t spec_most_nodes(struct arena *arena, const Need *need);
+
+/* Estimates the bytes of memory that it takes to place one slot with this need, in a site of that
+ * many peers. */
+size_t spec_weight(const Spec *spec, const Need *need, size_t peers);

@@ -104,6 +104,25 @@ static struct cover find_own(const struct view *view, const Want *want, struct o
     return cover;
 }
 
+/* Returns what may be in the want's way. If maintenance has all its nodes, the other claims make no
+ * difference, and there may be very many of them. */
+static struct occupants find_around(struct arena *arena, const struct view *view, const Want *want,
+                                    const nodeset *eligible)
+{
+    int64_t start = want->start - view->gap, end = want->end + view->gap;
+    if (want->keep_all || view->has_jobs)
+        return calendar_during(arena, view->calendar, start, end);
+    struct occupants obstacles = calendar_obstacles(arena, view->calendar, start, end);
+    const nodeset *left = eligible;
+    for (size_t i = 0; i < obstacles.count; i++) {
+        const struct occupant *other = obstacles.items[i];
+        if (other->maintenance && other->use == USE_COMMITTED &&
+            overlaps(view, other, want->start, want->end))
+            left = nodeset_minus(arena, left, other->nodes);
+    }
+    return nodeset_is_empty(left) ? obstacles : calendar_during(arena, view->calendar, start, end);
+}
+
 struct vacancy vacancy_find(struct arena *arena, const struct view *view, const Want *want)
 {
     struct vacancy vacancy = vacancy_eligible(arena, view, want);
@@ -116,8 +135,7 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
         vacancy.sound = vacancy.keepable = nodeset_and(arena, keep, vacancy.free);
         return vacancy;
     }
-    struct occupants around =
-        calendar_during(arena, view->calendar, want->start - view->gap, want->end + view->gap);
+    struct occupants around = find_around(arena, view, want, vacancy.eligible);
     struct cover cover = find_own(view, want, around, vacancy.pinned);
     roaring_bitmap_and_inplace(vacancy.pinned, keep);
 

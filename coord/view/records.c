@@ -7,6 +7,14 @@
 #include "plan/record.h"
 #include "plan/recurrence.h"
 
+bool filter_check_state(struct arena *arena, const char *state, struct error *error)
+{
+    static char *const states[] = {"pending",  "confirmed", "running", "degraded",
+                                   "finished", "deleted",   "aborted"};
+    return words_have(states, COUNT_OF(states), state) ||
+           error_set(error, "must be one of: %s", text_join(arena, states, COUNT_OF(states), ", "));
+}
+
 bool filter_reaches_past(const struct record_filter *filter, int64_t now)
 {
     const char *state = text_or_empty(filter->state);

@@ -2,6 +2,7 @@
  * borrowed; the caller owns JSON. */
 #pragma once
 
+#include "base/error.h"
 #include "view/json.h"
 
 struct records {
@@ -22,6 +23,9 @@ struct record_filter {
     const char *state;
     int64_t start, end; /* it has nodes at some time between these */
 };
+
+/* Whether the text is the name of a state. */
+bool filter_check_state(struct arena *arena, const char *state, struct error *error);
 
 /* Whether a reservation that is over could pass. */
 bool filter_reaches_past(const struct record_filter *filter, int64_t now);

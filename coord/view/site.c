@@ -14,6 +14,7 @@ static void put_peer(json_object *json, const PeerStatus *peer)
     json_put_flag(json, "scheduler_up", !peer->scheduler_error[0]);
     json_put_text(json, "scheduler_error", peer->scheduler_error[0] ? peer->scheduler_error : NULL);
     json_put_text(json, "store_error", peer->store_error[0] ? peer->store_error : NULL);
+    json_put_text(json, "clock_error", peer->clock_error[0] ? peer->clock_error : NULL);
     json_put_flag(json, "recovering", peer->recovering);
     json_put_text(json, "mode", peer->observes ? "observe" : "active");
     json_put(json, "would", render_texts(peer->would, peer->n_would));
@@ -26,6 +27,9 @@ static void put_peer(json_object *json, const PeerStatus *peer)
     json_put_number(json, "syncs", peer->syncs);
     json_put_number(json, "messages", peer->messages);
     json_put_number(json, "scheduler_calls", peer->scheduler_calls);
+    json_put_number(json, "peers_lost", peer->peers_lost);
+    json_put_number(json, "longest_stall_ms", peer->longest_stall_us / 1000);
+    json_put_number(json, "dropped_log_lines", peer->dropped_log_lines);
 }
 
 json_object *render_status(const Reply *status, const char *self)

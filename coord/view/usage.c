@@ -116,3 +116,15 @@ char *render_usage_csv(struct arena *arena, struct usage_sums sums)
     }
     return text_string(&text);
 }
+
+bool usage_parse_period(const char *text, enum usage_period *period, struct error *error)
+{
+    static const char *const names[] = {[USAGE_BY_DAY] = "day",
+                                        [USAGE_BY_MONTH] = "month",
+                                        [USAGE_BY_YEAR] = "year",
+                                        [USAGE_IN_TOTAL] = "total"};
+    for (*period = USAGE_BY_DAY; *period <= USAGE_IN_TOTAL; ++*period)
+        if (text_equal(text, names[*period]))
+            return true;
+    return error_set(error, "write day, month, year or total");
+}

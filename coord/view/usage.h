@@ -10,6 +10,8 @@ enum usage_period {
     USAGE_IN_TOTAL,
 };
 
+bool usage_parse_period(const char *text, enum usage_period *period, struct error *error);
+
 struct usage_amount {
     uint64_t node_seconds, cost; /* the cost is in millionths */
 };

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "base/invariant.h"
+#include "base/limits.h"
 #include "plan/record.h"
 #include "view/outcome.h"
 #include "view/pools.h"
@@ -15,7 +16,6 @@
 #define PLAIN "text/plain; charset=utf-8"
 #define TIMELINE_PAST (30 * DAY)
 #define TIMELINE_LENGTH (3650 * DAY)
-#define ALL ((struct words){0})
 
 #define EMBED(name, file) \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" PAGE_FOLDER "/" file \
@@ -50,25 +50,50 @@ struct query {
     struct arena *arena;
     const char *id;
     int64_t now;
-    Reply *reply; /* the latest */
+    struct parameters asked;
+    bool must_be_whole;
+    Reply *reply;      /* the latest */
+    const char *lacks; /* see struct answer */
 };
 
+/* Refuses a list that lacks something if the answer must be whole, and otherwise notes the gap. */
+static bool takes(struct query *query, const struct site_list *list)
+{
+    Failure *failure = PB_NEW(query->arena, failure);
+    query->reply = list->reply;
+    if (list->reply->failure->status ||
+        client_require_whole_list(query->arena, list,
+                                  query->asked.complete ? NULL : "add ?allow_partial", failure))
+        return !list->reply->failure->status;
+    query->lacks = list->silent.count
+                       ? text_join(query->arena, list->silent.items, list->silent.count, ",")
+                       : "undecided";
+    if (query->must_be_whole)
+        query->reply->failure = failure;
+    return !query->must_be_whole;
+}
+
+/* Only the silence of the partitions that were asked about matters here. */
 static bool succeeds(struct query *query, Reply *reply)
 {
-    query->reply = reply;
-    return !reply->failure->status;
+    struct site_list list = {reply};
+    PB_EACH (char, peer, reply, silent)
+        if (filter_allows(query->asked.filter.partitions, peer))
+            words_add(query->arena, &list.silent, peer);
+    return takes(query, &list);
 }
 
 static bool read_list(struct query *query, bool with_past, struct records *records)
 {
     struct site_list list = client_list(query->client, query->arena, with_past, query->now);
     *records = list.records;
-    return succeeds(query, list.reply);
+    return takes(query, &list);
 }
 
 static const Record *read_record(struct query *query)
 {
     query->reply = client_show(query->client, query->arena, query->id);
+    query->lacks = query->reply->unconfirmed ? "undecided" : NULL;
     return client_record_in(query->arena, query->reply);
 }
 
@@ -79,10 +104,13 @@ static char *as_text(struct query *query, json_object *json)
 
 static char *get_list(struct query *query)
 {
+    const struct record_filter *filter = &query->asked.filter;
     struct records records;
-    if (!read_list(query, false, &records))
+    if (!read_list(query, query->asked.past || filter_reaches_past(filter, query->now), &records))
         return NULL;
-    return as_text(query, render_records(query->arena, records, query->now));
+    return as_text(query, render_records(query->arena,
+                                         filter_records(query->arena, filter, records, query->now),
+                                         query->now));
 }
 
 static char *get_status(struct query *query)
@@ -96,35 +124,39 @@ static char *get_nodes(struct query *query)
 {
     if (!succeeds(query, client_nodes(query->client, query->arena)))
         return NULL;
-    return as_text(query, render_nodes(query->reply, ALL));
+    return as_text(query, render_nodes(query->reply, query->asked.filter.partitions));
 }
 
 static char *get_cloud(struct query *query)
 {
     if (!succeeds(query, client_cloud(query->client, query->arena)))
         return NULL;
-    return as_text(query, render_pools(query->arena, query->reply, ALL));
+    return as_text(query, render_pools(query->arena, query->reply, query->asked.filter.partitions));
 }
 
 static char *get_usage(struct query *query)
 {
     struct arena *arena = query->arena;
-    Reply *reply = client_usage(query->client, arena, 0, usage_default_end(query->now));
-    if (!succeeds(query, reply) ||
-        !client_require_all(arena, PB_WORDS(reply, silent), NULL, reply->failure))
+    const struct parameters *asked = &query->asked;
+    int64_t start = asked->filter.start / DAY * DAY,
+            end = asked->filter.end ? asked->filter.end : usage_default_end(query->now);
+    if (!succeeds(query, client_usage(query->client, arena, start, end > start ? end : TIME_MAX)))
         return NULL;
     return as_text(query,
-                   render_usage(arena, usage_add_up(arena, reply, USAGE_BY_MONTH, ALL, ALL)));
+                   render_usage(arena, usage_add_up(arena, query->reply, asked->by, asked->accounts,
+                                                    asked->filter.partitions)));
 }
 
 static char *get_timeline(struct query *query)
 {
-    int64_t start = query->now - TIMELINE_PAST;
+    const struct record_filter *filter = &query->asked.filter;
+    int64_t start = filter->start ? filter->start : query->now - TIMELINE_PAST;
     struct records records;
     if (!read_list(query, true, &records))
         return NULL;
     struct timeline timeline =
-        timeline_collect(query->arena, records, ALL, start, start + TIMELINE_LENGTH);
+        timeline_collect(query->arena, records, query->asked.filter.partitions, start,
+                         filter->end ? filter->end : start + TIMELINE_LENGTH);
     return as_text(query, render_timeline(query->arena, &timeline, query->now));
 }
 
@@ -145,7 +177,8 @@ static char *get_hosts(struct query *query)
     const Record *record = read_record(query);
     if (!record || !client_check_has_hosts(query->arena, record, query->reply->failure))
         return NULL;
-    struct words hosts = slot_hosts_in(query->arena, record_current_slot(record, query->now), ALL);
+    struct words hosts = slot_hosts_in(query->arena, record_current_slot(record, query->now),
+                                       query->asked.filter.partitions);
     return as_text(query, render_texts(hosts.items, hosts.count));
 }
 
@@ -159,8 +192,8 @@ static char *get_jobs(struct query *query)
 static char *get_metrics(struct query *query)
 {
     char *text = NULL;
-    query->reply = client_metrics(query->client, query->arena, query->now, &text).reply;
-    return text;
+    struct site_list list = client_metrics(query->client, query->arena, query->now, &text);
+    return takes(query, &list) ? text : NULL;
 }
 
 static char *get_calendar(struct query *query)
@@ -168,7 +201,9 @@ static char *get_calendar(struct query *query)
     struct records records;
     if (!read_list(query, true, &records))
         return NULL;
-    return render_icalendar(query->arena, records, query->now);
+    return render_icalendar(query->arena,
+                            filter_records(query->arena, &query->asked.filter, records, query->now),
+                            query->now);
 }
 
 static char *get_banner(struct query *query)
@@ -176,8 +211,9 @@ static char *get_banner(struct query *query)
     struct records records;
     if (!read_list(query, false, &records))
         return NULL;
-    const Record *next = banner_find(records, ALL, query->now, query->now + BANNER_AHEAD_DEFAULT);
-    return render_banner(query->arena, next, ALL, query->now);
+    const Record *next = banner_find(records, query->asked.filter.partitions, query->now,
+                                     query->now + BANNER_AHEAD_DEFAULT);
+    return render_banner(query->arena, next, query->asked.filter.partitions, query->now);
 }
 
 /* Of this peer alone: another's trouble is no reason to restart this one. */
@@ -195,21 +231,23 @@ static char *get_health(struct query *query)
 static const struct route {
     const char *path, *type;
     char *(*get)(struct query *query);
+    const char *parameters; /* with allow_partial, it refuses to be incomplete without that */
 } ROUTES[] = {
-    {"/metrics", "text/plain; version=0.0.4", get_metrics},
-    {"/calendar.ics", "text/calendar; charset=utf-8", get_calendar},
-    {"/banner", PLAIN, get_banner},
-    {"/healthz", PLAIN, get_health},
-    {"/api/list", JSON, get_list},
-    {"/api/status", JSON, get_status},
-    {"/api/nodes", JSON, get_nodes},
-    {"/api/cloud", JSON, get_cloud},
-    {"/api/usage", JSON, get_usage},
-    {"/api/timeline", JSON, get_timeline},
-    {"/api/show/", JSON, get_reservation},
-    {"/api/history/", JSON, get_history},
-    {"/api/hosts/", JSON, get_hosts},
-    {"/api/jobs/", JSON, get_jobs},
+    {"/metrics", "text/plain; version=0.0.4", get_metrics, ""},
+    {"/calendar.ics", "text/calendar; charset=utf-8", get_calendar,
+     "users partitions allow_partial"},
+    {"/banner", PLAIN, get_banner, "partitions complete"},
+    {"/healthz", PLAIN, get_health, ""},
+    {"/api/list", JSON, get_list, "users partitions state start end past complete"},
+    {"/api/status", JSON, get_status, ""},
+    {"/api/nodes", JSON, get_nodes, "partitions complete"},
+    {"/api/cloud", JSON, get_cloud, "partitions complete"},
+    {"/api/usage", JSON, get_usage, "start end by accounts partitions allow_partial"},
+    {"/api/timeline", JSON, get_timeline, "start end partitions complete"},
+    {"/api/show/", JSON, get_reservation, ""},
+    {"/api/history/", JSON, get_history, ""},
+    {"/api/hosts/", JSON, get_hosts, "partitions"},
+    {"/api/jobs/", JSON, get_jobs, "complete"},
 };
 
 static const struct route *find_route(const char *path)
@@ -223,18 +261,31 @@ static const struct route *find_route(const char *path)
 }
 
 struct answer route_query(const struct client *client, const char *peer, struct arena *arena,
-                          const char *path)
+                          const char *path, struct raw_parameters raw)
 {
     const struct route *route = find_route(path);
     if (!route)
         return (struct answer){404, PLAIN, "There is no such page.\n"};
     struct query query = {client, peer, arena, path + strlen(route->path), time(NULL)};
-    const char *body = route->get(&query);
+    struct error error;
+    const char *body = NULL;
+    /* Proxies and calendar programs add parameters of their own, so only the API refuses them. */
+    if (parameters_read(arena, raw, route->parameters, text_equal(route->type, JSON), query.now,
+                        &query.asked, &error)) {
+        query.must_be_whole = strstr(route->parameters, "allow_partial")
+                                  ? !query.asked.allow_partial
+                                  : query.asked.complete;
+        body = route->get(&query);
+    } else {
+        query.reply = PB_NEW(arena, reply);
+        failure_bad_input(arena, query.reply->failure, "%s", error.text);
+    }
     if (body)
-        return (struct answer){200, route->type, body};
+        return (struct answer){200, route->type, body, query.lacks};
     const Failure *failure = query.reply->failure;
     if (!text_equal(route->type, JSON))
-        return (struct answer){503, PLAIN, arena_printf(arena, "%s\n", failure->message)};
+        return (struct answer){failure->status == FAILURE__STATUS__BAD_INPUT ? 400 : 503, PLAIN,
+                               arena_printf(arena, "%s\n", failure->message)};
     return (struct answer){failure->status == FAILURE__STATUS__REFUSED     ? 404
                            : failure->status == FAILURE__STATUS__BAD_INPUT ? 400
                                                                            : 503,

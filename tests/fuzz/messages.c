@@ -93,7 +93,7 @@ static void answer(struct harness *harness, const struct effect *effect)
         event.kind = EVENT_PATCHED;
         event.failure = failure;
         event.alter =
-            patch_apply(arena, call->patch, call->current, WALL_MS / 1000, call->horizon, failure);
+            patch_apply(arena, call->patch, call->current, call->now, call->horizon, failure);
     } else if (effect->kind == EFFECT_EXPAND_RULE) {
         event.kind = EVENT_RULE_EXPANDED;
     } else {

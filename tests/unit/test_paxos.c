@@ -60,6 +60,11 @@ static void on_message(struct core *core, const struct peer *from, const Message
     handlers[message->body_case](core, from, message);
 }
 
+static void ignore(struct core *core)
+{
+    (void)core;
+}
+
 static void ignore_entry(struct core *core, struct entry *entry)
 {
     (void)core, (void)entry;
@@ -75,8 +80,15 @@ static void ignore_return(struct core *core, const struct peer *peer, bool was_a
     (void)core, (void)peer, (void)was_away;
 }
 
-static const struct runtime_hooks RUNTIME = {paxos_create_entry, paxos_store_entry, ignore_entry,
-                                             on_message,         ignore_peer,       ignore_return};
+static const struct runtime_hooks RUNTIME = {paxos_create_entry,
+                                             paxos_store_entry,
+                                             ignore_entry,
+                                             on_message,
+                                             ignore_peer,
+                                             ignore_return,
+                                             ignore,
+                                             ignore,
+                                             ignore};
 
 static Record *unpack(struct arena *arena, Bytes bytes)
 {

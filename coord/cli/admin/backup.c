@@ -9,11 +9,11 @@
 #include "cli/verbs.h"
 #include "storage/store.h"
 
-static struct store_summary inspect(struct cli *cli, const char *file, bool live)
+static struct store_summary inspect(struct cli *cli, const char *file, enum store_use use)
 {
     struct store_summary summary;
     struct error error;
-    if (!backup_inspect(cli->arena, file, live, &summary, &error))
+    if (!backup_inspect(cli->arena, file, use, &summary, &error))
         cli_fail(cli, EXIT_REFUSED, "bad_store", "%s: %s", file, error.text);
     return summary;
 }
@@ -45,7 +45,8 @@ void verb_check(struct cli *cli)
     const char *folder = cli->arguments.count ? NULL : cli_config(cli)->data;
     const char *file = folder ? store_file(cli->arena, folder) : named_file(cli);
     struct store_summary summary =
-        inspect(cli, file, store_is_in_use(files_beside(cli->arena, file, ".")));
+        inspect(cli, file,
+                store_is_in_use(files_beside(cli->arena, file, ".")) ? STORE_LIVE : STORE_STOPPED);
     report(cli, file, &summary,
            arena_printf(cli->arena, "%s is sound: %zu items of peer %s", file, summary.items,
                         summary.partition));
@@ -59,12 +60,13 @@ void verb_backup(struct cli *cli)
         cli_fail(cli, EXIT_REFUSED, "exists",
                  "%s exists, and a backup replaces nothing; give a new name", copy);
     bool live = store_is_in_use(folder);
-    if (!store_inspect(store_file(cli->arena, folder), live, NULL, NULL, &error))
+    if (!store_inspect(store_file(cli->arena, folder), live ? STORE_LIVE : STORE_STOPPED, NULL,
+                       NULL, &error))
         cli_fail(cli, EXIT_REFUSED, "bad_store", "cannot back up %s: %s",
                  store_file(cli->arena, folder), error.text);
     if (!store_copy(store_file(cli->arena, folder), live, copy, &error))
         cli_fail(cli, EXIT_REFUSED, "cannot_write", "%s", error.text);
-    struct store_summary summary = inspect(cli, copy, false);
+    struct store_summary summary = inspect(cli, copy, STORE_STOPPED);
     report(cli, copy, &summary,
            arena_printf(cli->arena, "Wrote and checked %s: %zu items of peer %s", copy,
                         summary.items, summary.partition));
@@ -78,7 +80,7 @@ void verb_restore(struct cli *cli)
     const char *backup = cli->arguments.count ? named_file(cli) : NULL,
                *file = store_file(cli->arena, config->data);
     struct store_summary summary =
-        backup ? inspect(cli, backup, false)
+        backup ? inspect(cli, backup, STORE_BACKUP)
                : (struct store_summary){.partition = config->core.partition};
     struct error error;
     if (summary.items && !text_equal(summary.partition, config->core.partition))

@@ -77,7 +77,16 @@ static void check_peer(struct doctor *doctor, const PeerStatus *peer, int64_t as
         doctor_report(doctor, "cluster_differs", "copy the newest cluster file to every peer",
                       "%s runs with another cluster file than %s", peer->name,
                       doctor->config->cluster_file);
-    if (skew > SKEW_MS_MAX)
+    if (peer->clock_jump[0])
+        doctor_note(doctor, "clock_jumped", "%s: %s", peer->name, peer->clock_jump);
+    if (peer->dropped_log_lines)
+        doctor_note(doctor, "log_unread",
+                    "%s has dropped %" PRIu64 " lines of its log, which nothing was reading",
+                    peer->name, peer->dropped_log_lines);
+    if (peer->clock_error[0])
+        doctor_report(doctor, "clock_skew", "set that clock right, and run NTP on every host",
+                      "%s: %s", peer->name, peer->clock_error);
+    else if (skew > SKEW_MS_MAX)
         doctor_report(doctor, "clock_skew",
                       "run NTP on both hosts, or shards start at different times",
                       "%s's clock is %" PRId64 " s off this host's", peer->name, skew / 1000);

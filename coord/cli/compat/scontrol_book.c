@@ -242,7 +242,7 @@ void scontrol_update(struct scontrol *line)
         outcome = alter_send(cli, record->id,
                              settings.skips ? make_skip(line, record)
                                             : make_patch(line, &settings, record));
-        if (!text_equal(outcome.reply->failure->code, "changed_meanwhile") ||
+        if (!text_equal(outcome.reply->failure->code, RECORD_OUTDATED) ||
             attempt == UPDATE_ATTEMPTS_MAX)
             break;
         record = ask_record(cli, record->id);

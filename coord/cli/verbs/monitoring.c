@@ -71,7 +71,8 @@ const struct verb MONITORING_VERBS[] = {
         .details = "A pool is a group of nodes that resv starts in a cloud when they are needed. "
                    "For each node, this shows "
                    "whether it is wanted, what the cloud reports, and what the scheduler reports.",
-        .flags = TAKES({FLAG_PARTITIONS, "show only the pools of these partitions"}),
+        .flags = TAKES({FLAG_PARTITIONS, "show only the pools of these partitions"},
+                       {FLAG_COMPLETE, COMPLETE_HELP}),
     },
     {0},
 };

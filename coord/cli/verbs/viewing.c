@@ -22,8 +22,7 @@ const struct verb VIEWING_VERBS[] = {
             {FLAG_PAST,
              "also list finished and deleted reservations, for as long as the site keeps them"},
             {FLAG_FOREIGN, "also list reservations that were made directly in Slurm or PBS"},
-            {FLAG_COMPLETE, "exit with status 3 if a server does not answer, rather than warn and "
-                            "print the rest"}),
+            {FLAG_COMPLETE, COMPLETE_HELP}),
     },
     {
         .name = "show",
@@ -77,7 +76,8 @@ const struct verb VIEWING_VERBS[] = {
         .flags = TAKES({FLAG_START, "where the chart starts (default: now)"},
                        {FLAG_END, "where the chart ends"},
                        {FLAG_DURATION, "how much time the chart covers (default: 7d)"},
-                       {FLAG_PARTITIONS, "draw only these partitions"}, {FLAG_TZ, ZONE_OF_TIMES}),
+                       {FLAG_PARTITIONS, "draw only these partitions"}, {FLAG_TZ, ZONE_OF_TIMES},
+                       {FLAG_COMPLETE, COMPLETE_HELP}),
     },
     {
         .name = "nodes",
@@ -87,16 +87,20 @@ const struct verb VIEWING_VERBS[] = {
         .examples = "resv nodes --partitions alpha\n",
         .details = "Nodes that are alike share a line. Their labels and taints are what --require "
                    "and --tolerate of 'resv create' refer to.",
-        .flags = TAKES({FLAG_PARTITIONS, "show only the nodes of these partitions"}),
+        .flags = TAKES({FLAG_PARTITIONS, "show only the nodes of these partitions"},
+                       {FLAG_COMPLETE, COMPLETE_HELP}),
     },
     {
         .name = "calendar",
         .summary = "print the reservations as an iCalendar file",
-        .usage = "",
+        .usage = "[--allow-partial]",
         .run = verb_calendar,
         .examples = "resv calendar > site.ics\n",
         .details = "Calendar programs can import the file. Each reservation, or occurrence of a "
-                   "series, is one event.",
+                   "series, is one event. It exits with status 3 if a server does not answer, "
+                   "since a missing event looks like a cancelled one.",
+        .flags = TAKES({FLAG_ALLOW_PARTIAL, "print the calendar even if a server does not answer; "
+                                            "its own reservations are then missing"}),
     },
     {
         .name = "banner",
@@ -107,7 +111,9 @@ const struct verb VIEWING_VERBS[] = {
         .details = "It prints nothing if no maintenance is planned, so it suits a login message.",
         .flags = TAKES(
             {FLAG_PARTITIONS, "announce only maintenance in these partitions"},
-            {FLAG_END, "announce only maintenance that starts before this time (default: +30d)"}),
+            {FLAG_END, "announce only maintenance that starts before this time (default: +30d)"},
+            {FLAG_COMPLETE,
+             "exit with status 3 if a server does not answer, rather than go by the others"}),
     },
     {0},
 };

@@ -378,7 +378,7 @@ static void try_to_start(void *task)
 {
     struct create *create = task;
     struct core *core = create->task.core;
-    bool must_wait = !identity_can_issue(core);
+    bool must_wait = !peers_have_answered(core);
     if (create->key)
         LIST_EACH (struct create, other, &core->api->creates, link)
             must_wait |= other->key && text_equal(other->key, create->key);

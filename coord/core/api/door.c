@@ -8,6 +8,7 @@
 #include "api/rights.h"
 #include "api/state.h"
 #include "api/validate.h"
+#include "api/weight.h"
 #include "base/hash.h"
 #include "nodes/cloud.h"
 #include "owner/amend.h"
@@ -16,6 +17,7 @@
 #include "paxos/register.h"
 #include "plan/record.h"
 #include "runtime/barrier.h"
+#include "runtime/intake.h"
 #include "runtime/outbox.h"
 #include "runtime/reply.h"
 #include "runtime/shell_call.h"
@@ -57,7 +59,7 @@ static void on_forwarded(void *task, const Reply *reply)
 {
     struct incoming *incoming = task;
     Request *request = incoming->request;
-    if (!incoming->patch || !text_equal(reply->failure->code, AMEND_OUTDATED) ||
+    if (!incoming->patch || !text_equal(reply->failure->code, RECORD_OUTDATED) ||
         ++incoming->attempts == PATCH_ATTEMPTS_MAX) {
         answer(incoming, reply);
         return;
@@ -204,6 +206,7 @@ static void apply_patch(struct incoming *incoming)
     call->patch = (Patch *)incoming->patch;
     call->current = (Record *)incoming->current;
     call->horizon = core->config->horizon;
+    call->now = core->clock->now;
     shell_call_start(&incoming->task,
                      (struct effect){EFFECT_PATCH, incoming->request->caller->user,
                                      .bytes = pb_pack(core->arena, call)},
@@ -283,12 +286,14 @@ static Reply *check_request(struct core *core, const Request *request)
     return refusal ? refusal : validate_request(core, request);
 }
 
-void door_on_request(struct core *core, uint64_t ticket, const Request *request)
+static void start(struct core *core, uint64_t ticket, const Request *request, bool waited_too_long)
 {
     struct origin origin = {.ticket = ticket};
-    const Reply *refusal = check_request(core, request);
-    if (refusal) {
-        reply_send(core, origin, refusal);
+    if (waited_too_long) {
+        reply_send(core, origin,
+                   reply_failure(core, FAILURE__STATUS__REFUSED, "too_many",
+                                 "%s is busy with large requests, and did nothing; try again later",
+                                 core->self->name));
         return;
     }
     switch (request->body_case) {
@@ -307,6 +312,16 @@ void door_on_request(struct core *core, uint64_t ticket, const Request *request)
     default:
         queries_start(core, origin, request);
     }
+}
+
+void door_on_request(struct core *core, uint64_t ticket, const Request *request)
+{
+    const Reply *refusal = check_request(core, request);
+    if (refusal)
+        reply_send(core, (struct origin){.ticket = ticket}, refusal);
+    else
+        intake_admit(core, ticket, request, weight_of_request(core, request),
+                     rights_is_change(request), start);
 }
 
 void door_on_forward(struct core *core, const struct peer *from, const Message *message)

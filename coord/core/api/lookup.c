@@ -61,21 +61,29 @@ static void on_listed(void *task, const struct fanout *fanout)
                  id_parse(answer->reply->undecided[0], NULL))
             words_add(core->arena, &ids, answer->reply->undecided[0]);
     }
-    if (ids.count == 1) {
+    /* A live reservation of that name may be on a silent peer. */
+    bool may_be_elsewhere =
+        silent.count && (!ids.count || (count && records[0]->phase != PHASE__LIVE));
+    if (ids.count == 1 && !may_be_elsewhere) {
         lookup->target = arena_strdup(lookup->task.arena, ids.items[0]);
         read_start(&lookup->task, lookup->target, on_read);
         return;
     }
     const char *name = text_shorten(core->arena, lookup->target, 80);
     const Reply *failure =
-        ids.count
+        may_be_elsewhere
+            ? reply_failure(
+                  core, FAILURE__STATUS__UNKNOWN, "incomplete",
+                  "no answer came from %s, which may have a reservation named '%s'; the other "
+                  "peers have none that is live. Give an id, or try again when all answer",
+                  text_join(core->arena, silent.items, MIN(silent.count, IDS_SHOWN_MAX), ", "),
+                  name)
+        : ids.count
             ? reply_failure(core, FAILURE__STATUS__BAD_INPUT, "ambiguous_name",
                             "the name '%s' is ambiguous: %s have it; give an id", name,
                             text_join(core->arena, ids.items, MIN(ids.count, IDS_SHOWN_MAX), ", "))
             : reply_failure(core, FAILURE__STATUS__REFUSED, "not_found",
-                            "no reservation has the id or name '%s'; see 'resv list'%s%s", name,
-                            silent.count ? ". No answer came from " : "",
-                            text_join(core->arena, silent.items, silent.count, ", "));
+                            "no reservation has the id or name '%s'; see 'resv list'", name);
     finish(lookup, (struct lookup_result){.failure = failure});
 }
 

@@ -36,6 +36,8 @@ static void add_status(struct core *core, Reply *reply, const struct question *q
 static void merge(struct core *core, Reply *reply, const struct question *question)
 {
     const Reply *theirs = question->answer->reply;
+    if (theirs->failure->status)
+        reply->failure = theirs->failure;
     for (size_t i = 0; i < theirs->n_records; i++)
         PB_ADD(core->arena, reply, records, theirs->records[i]);
     PB_EACH (char, id, theirs, undecided)
@@ -103,8 +105,8 @@ static void on_found(void *task, struct lookup_result result)
     if (query->request->body_case == REQUEST__BODY_SHOW)
         on_gathered(query, &(struct fanout){0});
     else
-        gather_job_reports(&query->task, query->record->id,
-                           record_partitions(query->task.core->arena, query->record), on_gathered);
+        gather_local(&query->task, record_partitions(query->task.core->arena, query->record),
+                     query->record->id, query->request, JOB_QUERY_MS, on_gathered);
 }
 
 void queries_start(struct core *core, struct origin origin, const Request *request)
@@ -112,6 +114,7 @@ void queries_start(struct core *core, struct origin origin, const Request *reque
     struct query *query = task_start(core, NULL, sizeof *query);
     query->origin = origin;
     request = query->request = pb_copy(query->task.arena, request);
+    query->request->only_looks = true;
     if (request->body_case == REQUEST__BODY_SHOW || request->body_case == REQUEST__BODY_JOB_QUERY)
         lookup_start(&query->task, request->id, request->caller, on_found);
     else if (request->body_case == REQUEST__BODY_LIST)

@@ -12,11 +12,13 @@
 #include "paxos/jury.h"
 #include "paxos/register.h"
 #include "runtime/barrier.h"
+#include "runtime/clock.h"
 #include "runtime/outbox.h"
 #include "runtime/reply.h"
+#include "runtime/runtime.h"
 
 #define PAGE_ENTRIES 1000
-#define PAGE_BYTES (2 << 20)
+#define SITE_PAGE_BYTES (4 << 20) /* of all peers together */
 #define STATUS_LINES_MAX 20
 
 static void list_indexed(struct core *core, const List *list, Reply *reply)
@@ -57,7 +59,8 @@ static struct entry *resume_at(struct core *core, const List *list)
 static void list_page(struct core *core, const List *list, Reply *reply)
 {
     struct entry *entry = resume_at(core, list);
-    for (size_t seen = 0, bytes = 0; entry && seen < PAGE_ENTRIES && bytes < PAGE_BYTES;
+    size_t most = SITE_PAGE_BYTES / MAX(core->config->member_count, 2);
+    for (size_t seen = 0, bytes = 0; entry && seen < PAGE_ENTRIES && bytes < most;
          entry = entry_next(entry), seen++) {
         const Record *record = register_chosen(core, entry);
         /* After a crash, a write may have been acknowledged although no peer knows that it was
@@ -91,7 +94,12 @@ static PeerStatus *status(struct core *core)
     status->syncs = barrier_sync_count(core);
     status->messages = outbox_message_count(core);
     status->observes = core->config->policy->observes;
-    status->clock_ms = (uint64_t)core->clock->wall_ms;
+    status->clock_ms = (uint64_t)core->clock->host_ms;
+    status->clock_error = clock_trouble(core);
+    status->clock_jump = clock_last_jump(core);
+    status->peers_lost = peers_lost_count(core);
+    status->longest_stall_us = runtime_figures(core).longest_stall_us;
+    status->dropped_log_lines = runtime_figures(core).dropped_log_lines;
     status->cluster_digest = core->config->cluster_digest;
     struct words would = {0};
     if (status->observes)
@@ -131,6 +139,7 @@ void reports_on_local(struct core *core, const struct peer *from, const Message 
     Request__BodyCase body = message->local->body_case;
     bool needs_jobs = body == REQUEST__BODY_JOB_QUERY || body == REQUEST__BODY_FOREIGN;
     bool needs_scheduler = needs_jobs || body == REQUEST__BODY_NODES;
-    if (!needs_scheduler || !polling_defer(core, from, message, needs_jobs, answer))
+    if (!needs_scheduler || !(message->local->only_looks ? polling_defer_rationed : polling_defer)(
+                                core, from, message, needs_jobs, answer))
         answer(core, from, message);
 }

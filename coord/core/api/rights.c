@@ -1,6 +1,6 @@
 #include "api/rights.h"
 
-#include "base/hostlist.h"
+#include "base/hostset.h"
 #include "base/quantity.h"
 #include "partition/self_service.h"
 #include "plan/record.h"
@@ -62,8 +62,9 @@ static Reply *check_create(struct core *core, const char *user, const Spec *spec
     return refusal ? refusal : check_endless(core, spec);
 }
 
-static bool changes_something(Request__BodyCase body)
+bool rights_is_change(const Request *request)
 {
+    Request__BodyCase body = request->body_case;
     return body == REQUEST__BODY_CREATE || body == REQUEST__BODY_ALTER ||
            body == REQUEST__BODY_PATCH || body == REQUEST__BODY_DELETE ||
            body == REQUEST__BODY_RELOAD || body == REQUEST__BODY_POWER;
@@ -72,7 +73,7 @@ static bool changes_something(Request__BodyCase body)
 Reply *rights_check(struct core *core, const Request *request)
 {
     const Caller *caller = request->caller;
-    if (caller->only_reads && changes_something(request->body_case))
+    if (caller->only_reads && rights_is_change(request))
         return DENY(core, "nothing can be changed over HTTP; use resv");
     if (caller->is_operator)
         return NULL;
@@ -108,11 +109,11 @@ static bool only_gives_back(struct arena *arena, const Need *need, const Record 
 {
     bool within = need_is_named(need) && !need->whole && record->n_slots;
     PB_EACH (Share, share, need, shares) {
-        struct words hosts = hostlist_names(arena, share->hosts);
+        struct hostset hosts = hostset_parse(arena, share->hosts);
         for (size_t i = 0; within && i < record->slots[0]->n_shards; i++) {
             const Shard *shard = record->slots[0]->shards[i];
             if (text_equal(share->partition, shard->partition))
-                hosts = hostlist_subtract(arena, hosts, hostlist_names(arena, shard->nodes));
+                hosts = hostset_minus(arena, hosts, hostset_parse(arena, shard->nodes));
         }
         within &= !hosts.count;
     }

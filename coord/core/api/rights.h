@@ -21,3 +21,6 @@ Reply *rights_check_size(struct core *core, const Caller *caller, uint32_t nodes
 
 /* Returns a refusal with that message, or NULL if `why` is NULL. */
 Reply *rights_refuse(struct core *core, const char *why);
+
+/* Whether the request may change something. */
+bool rights_is_change(const Request *request);

@@ -1,6 +1,6 @@
 #include "api/validate.h"
 
-#include "base/hostlist.h"
+#include "base/hostset.h"
 #include "base/moment.h"
 #include "partition/partition.h"
 #include "plan/record.h"
@@ -115,6 +115,10 @@ Reply *validate_request(struct core *core, const Request *request)
     case REQUEST__BODY_LIST:
         is_valid = check_list(request->list, &error);
         break;
+    case REQUEST__BODY_POWER:
+        is_valid =
+            hostset_measure(core->arena, request->power->nodes, &(struct hostset_size){0}, &error);
+        break;
     case REQUEST__BODY__NOT_SET:
         return reply_failure(
             core, FAILURE__STATUS__BAD_INPUT, "unknown_request",
@@ -153,19 +157,24 @@ static bool check_alter(struct core *core, const Alter *alter, const Record *cur
     return spec_check(core->arena, spec, error);
 }
 
-/* A few bytes can name a million hosts, so the occurrences together get the limits of one list. */
-static bool check_hosts_of_occurrences(struct arena *arena, const Alter *alter, struct error *error)
+/* A few bytes can name many ranges, so the occurrences together get the limit of one list. What
+ * they had before is not checked again. */
+static bool check_hosts_of_occurrences(struct arena *arena, const Request *request,
+                                       const Record *current, struct error *error)
 {
-    struct hostlist_size size = {0};
-    PB_EACH (Slot, slot, alter, slots)
-        if (slot->has_own_need)
-            PB_EACH (Share, share, slot->own_need, shares)
-                hostlist_measure(arena, share->hosts, &size);
-    return (size.names <= HOSTS_MAX && size.bytes <= HOST_BYTES_MAX) ||
-           error_set(error,
-                     "together, the occurrences can name at most %d hosts, and %d MB of names; "
-                     "give numbers of nodes",
-                     HOSTS_MAX, HOST_BYTES_MAX >> 20);
+    struct hostset_size size = {0};
+    PB_EACH (Slot, slot, request->alter, slots) {
+        const Slot *old = record_slot(current, slot->number);
+        if (!slot->has_own_need ||
+            (old && pb_equal(arena, slot->own_need, slot_need(current, old))))
+            continue;
+        if (request->caller->is_operator)
+            size.names = size.bytes = 0;
+        PB_EACH (Share, share, slot->own_need, shares)
+            if (!hostset_measure(arena, share->hosts, &size, error))
+                return error_prefix(error, "the occurrences' hosts count as one list: ");
+    }
+    return true;
 }
 
 /* `old` may be NULL. */
@@ -187,8 +196,7 @@ Reply *validate_alter(struct core *core, const Request *request, const Record *c
 {
     const Alter *alter = request->alter;
     struct error error;
-    if ((!request->caller->is_operator &&
-         !check_hosts_of_occurrences(core->arena, alter, &error)) ||
+    if (!check_hosts_of_occurrences(core->arena, request, current, &error) ||
         !check_alter(core, alter, current, &error))
         return reply_bad_input(core, &error);
     Reply *refusal =

@@ -9,7 +9,8 @@
 
 /* The first version with selectors and adoption. */
 #define PROTOCOL_WITH_SELECTORS 2
-/* The first version with queues, admission, and history entries for undone changes. */
+/* The first version with queues, admission, history entries for undone changes, readings of clocks,
+ * and the progress of stores. */
 #define PROTOCOL_WITH_QUEUES 3
 
 struct member {
@@ -44,11 +45,14 @@ struct core_config {
     bool has_admit_hook;
     bool names_natives; /* natives are named after their reservations, not their ids */
     int64_t gap, history, horizon, repair_ahead; /* seconds */
-    int64_t poll_ms;         /* the shortest pause between two polls of the scheduler */
-    uint64_t cluster_digest; /* a hash of the cluster file, to detect peers whose files differ */
-    bool polls_sparingly;    /* pause longer if that keeps polling under 2% of the time */
-    int64_t command_ms;      /* a scheduler command takes effect within this time, or never */
-    int64_t audit_ms;        /* the pause between two routine audits of a record */
+    int64_t poll_ms;           /* the shortest pause between two polls of the scheduler */
+    uint64_t cluster_digest;   /* a hash of the cluster file, to detect peers whose files differ */
+    bool polls_sparingly;      /* pause longer if that keeps polling under 2% of the time */
+    int64_t command_ms;        /* a scheduler command takes effect within this time, or never */
+    int64_t audit_ms;          /* the pause between two routine audits of a record */
+    int64_t clock_patience_ms; /* how long a clock that no one confirms must stay to be accepted */
+    uint64_t boot;             /* identifies this boot of the host; 0 if unknown */
+    size_t step_bytes; /* the work of one step, as memory taken from arenas; 0 for the default */
     struct self_service self_service;
     const Gateway *gateway;
     const Policy *policy; /* NULL for none */

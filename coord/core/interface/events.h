@@ -19,7 +19,7 @@ enum event_kind {
     EVENT_NATIVE_OP_DONE, /* answers EFFECT_NATIVE_OP: name, outcome, text */
     EVENT_NODE_OP_DONE,   /* answers EFFECT_NODE_OP: outcome, text */
     EVENT_NOTIFIED,       /* answers EFFECT_NOTIFY: name, ticket */
-    EVENT_EXPANDED,       /* answers EFFECT_EXPAND: name, expansion */
+    EVENT_EXPANDED,       /* answers EFFECT_EXPAND: name; expansion, or text: why it failed */
     EVENT_CONFIGURED,     /* config */
     EVENT_CLOUD,          /* answers EFFECT_CLOUD: cloud */
     EVENT_PROBED,         /* answers EFFECT_PROBE: probe, and text: why it failed, or NULL */
@@ -39,11 +39,17 @@ enum outcome {
     OUTCOME_NAME_TAKEN, /* nothing was created: a reservation of that name exists */
 };
 
+/* What the shell has counted, for the status. */
+struct shell_figures {
+    uint64_t longest_stall_us, dropped_log_lines;
+};
+
 /* Everything in it is borrowed for the step only. */
 struct event {
     enum event_kind kind;
-    int64_t now_ms; /* monotonic and above zero */
-    int64_t wall_ms;
+    int64_t now_ms;  /* since the host booted, and above zero */
+    int64_t wall_ms; /* the host's clock, which may be wrong */
+    struct shell_figures figures;
     const char *name;
     const char *text;
     uint64_t ticket;

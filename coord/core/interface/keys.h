@@ -2,6 +2,7 @@
 #pragma once
 
 #define CORE_IDENTITY_KEY "0identity" /* Identity */
+#define RUNS_KEY "0runs"              /* StoredRuns */
 #define NODES_KEY "1nodes"            /* a host list */
 #define PEER_PREFIX "2peer/"          /* NAME: StoredPeer */
 #define TOMBSTONE_PREFIX "3final/"    /* ISSUER/PAGE: one bit for each id that is final */

@@ -49,6 +49,14 @@
     X(DRAIN_CAPPED, "drain_held_back_by_cap") \
     X(NODE_PREPARED, "node_prepared") \
     X(ADOPTED, "native_adopted") \
+    X(CLOCK_DOUBTED, "clock_doubted") \
+    X(TIME_CORRECTED, "time_corrected") \
+    X(CLOCK_CONTRADICTED, "juror_contradicted_a_clock") \
+    X(OLD_STORE_FOUND, "old_store_found") \
+    X(ID_DRAWN, "id_drawn_while_alone") \
+    X(MESSAGE_QUEUED, "message_waited_for_a_step") \
+    X(SLICED, "work_done_in_slices") \
+    X(REQUEST_QUEUED, "request_waited_for_memory") \
     X(PATCHED_AGAIN, "patch_applied_again") \
     X(LIMITED_ELSEWHERE, "refused_by_another_partitions_rules")
 

@@ -1,6 +1,7 @@
 #include "nodes/cloud.h"
 
 #include "base/hostlist.h"
+#include "base/hostset.h"
 #include "base/quantity.h"
 #include "nodes/node_ops.h"
 #include "nodes/pool_state.h"
@@ -162,27 +163,33 @@ nodeset *cloud_not_ready(struct core *core, const nodeset *nodes, int64_t start)
     return found;
 }
 
-Reply *cloud_on_power(struct core *core, const Request *request)
+static void note_asked(struct core *core, struct hostset hosts, bool asked)
 {
-    struct words names = {0}, unknown = {0};
-    struct error error;
-    if (!hostlist_expand(core->arena, request->power->nodes, &names, &error))
-        return reply_bad_input(core, &error);
+    struct words names = hostlist_names(core->arena, hostset_fold(core->arena, hosts));
     for (size_t i = 0; i < names.count; i++) {
         struct cloud_node *node = pool_state_find_in_table(core, names.items[i]);
-        if (!node) {
-            words_add(core->arena, &unknown, names.items[i]);
-        } else if (request->caller->is_operator && node->asked != request->power->up) {
-            node->asked = request->power->up;
+        if (node && node->asked != asked) {
+            node->asked = asked;
             pool_state_save_node(core, node, URGENT);
         }
     }
-    node_ops_poll_again(core);
+}
+
+Reply *cloud_on_power(struct core *core, const Request *request)
+{
+    struct arena *arena = core->arena;
+    struct hostset named = hostset_parse(arena, request->power->nodes), unknown = named;
+    PB_EACH (Pool, pool, core->config->policy, pools)
+        unknown = hostset_minus(arena, unknown, hostset_parse(arena, pool->nodes));
+    struct hostset known = hostset_minus(arena, named, unknown);
+    if (request->caller->is_operator)
+        note_asked(core, known, request->power->up);
+    if (known.count)
+        node_ops_poll_again(core);
     if (unknown.count)
-        return reply_failure(
-            core, FAILURE__STATUS__REFUSED, "unknown_host",
-            "no pool of %s has %s; see 'resv cloud'", core->self->name,
-            text_shorten(core->arena, hostlist_fold(core->arena, unknown, HOSTLIST_SHORT), 200));
+        return reply_failure(core, FAILURE__STATUS__REFUSED, "unknown_host",
+                             "no pool of %s has %s; see 'resv cloud'", core->self->name,
+                             text_shorten(arena, hostset_fold(arena, unknown), 200));
     return reply_new(core);
 }
 

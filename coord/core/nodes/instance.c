@@ -10,6 +10,7 @@
 #include "partition/observe.h"
 #include "partition/partition.h"
 #include "partition/polling.h"
+#include "runtime/identity.h"
 #include "runtime/outbox.h"
 
 #define FAILED_BOOTS_MAX 3
@@ -136,7 +137,10 @@ static void begin_stop(struct core *core, struct cloud_node *node)
 
 static void retire(struct core *core, struct cloud_node *node, const struct scheduler_view *view)
 {
-    if (view->has_job || only_observes(core, node, "destroy the instance of"))
+    /* Its reservation may only seem to be over, or to be missing. */
+    bool may_be_wanted = !node->replace_reason &&
+                         (core->clock->passed < core->clock->now || identity_awaits_claims(core));
+    if (view->has_job || may_be_wanted || only_observes(core, node, "destroy the instance of"))
         return;
     /* A health drain is not enough as a fence, since it is lifted when the instance is gone. */
     if (core->config->calendar_only || view->off ||

@@ -31,8 +31,8 @@ static char *describe(struct arena *arena, const NodeOp *op)
 
 bool node_ops_are_settled(const struct core *core)
 {
-    return polling_status(core).seen && !polling_status(core).has_failed &&
-           !core->nodes->ops.is_running &&
+    return peers_have_answered(core) && polling_status(core).seen &&
+           !polling_status(core).has_failed && !core->nodes->ops.is_running &&
            polling_status(core).seen_poll >= core->nodes->ops.trusted_poll;
 }
 

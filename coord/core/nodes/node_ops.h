@@ -7,7 +7,7 @@
 /* Reviews all nodes within this step. Does nothing if there are neither pools nor checks. */
 void node_ops_review_soon(struct core *core);
 
-/* Whether the last poll shows the effect of every operation. */
+/* Whether the last poll shows the effect of every operation, and the store can be relied on. */
 bool node_ops_are_settled(const struct core *core);
 
 /* Starts another poll. The operations are not settled until it has ended. */

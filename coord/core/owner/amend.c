@@ -80,15 +80,12 @@ static bool amend_slots(struct core *core, const Alter *alter, Record *draft, st
 
 Reply *amend_refuse_outdated(struct core *core, const Alter *alter, const Record *current)
 {
-    if (current->phase != PHASE__LIVE)
-        return reply_failure(core, FAILURE__STATUS__REFUSED, "over",
-                             "%s is %s, and cannot be changed", current->id,
-                             record_state(core->arena, current, core->clock->now));
-    if (alter && alter->revision != current->revision)
-        return reply_failure(core, FAILURE__STATUS__REFUSED, AMEND_OUTDATED,
-                             "someone else changed %s meanwhile; look at it, and try again",
-                             current->id);
-    return NULL;
+    Reply *reply = reply_new(core);
+    return record_check_changeable(core->arena, current, false,
+                                   alter ? alter->revision : current->revision, core->clock->now,
+                                   reply->failure)
+               ? NULL
+               : reply;
 }
 
 Record *amend_draft(struct core *core, const Request *request, const Record *current,

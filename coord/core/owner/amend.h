@@ -3,8 +3,6 @@
 
 #include "placement/plans.h"
 
-#define AMEND_OUTDATED "changed_meanwhile"
-
 /* Returns a refusal if the record is closed, or has changed since the alter was made, and else
  * NULL. `alter` is NULL for a delete. */
 Reply *amend_refuse_outdated(struct core *core, const Alter *alter, const Record *current);

@@ -5,7 +5,6 @@
 #include "runtime/outbox.h"
 
 #define LIST_MS 4000
-#define JOB_QUERY_MS 5000
 #define APPLY_MS 8000
 
 void gather_local(struct task *parent, struct words peers, const char *id, const Request *request,

@@ -3,6 +3,9 @@
 
 #include "runtime/fanout.h"
 
+/* How long a partition may take to report its jobs. */
+#define JOB_QUERY_MS 5000
+
 typedef void gathered_fn(void *parent, const struct fanout *fanout);
 
 /* Asks these peers to answer the request from their own state. Each answer is a Reply. */

@@ -1,6 +1,6 @@
 #include "owner/history.h"
 
-#include "base/hostlist.h"
+#include "base/hostset.h"
 #include "base/moment.h"
 #include "plan/record.h"
 #include "runtime/peers.h"
@@ -90,10 +90,12 @@ static struct words slot_hosts(struct arena *arena, const Slot *slot, const Slot
     struct words extra = {0};
     PB_EACH (Shard, shard, slot, shards) {
         const Shard *twin = slot_shard(other, shard->partition);
-        struct words more = hostlist_subtract(arena, hostlist_names(arena, shard->nodes),
-                                              hostlist_names(arena, twin ? twin->nodes : ""));
+        if (twin && text_equal(shard->nodes, twin->nodes))
+            continue;
+        struct hostset more = hostset_minus(arena, hostset_parse(arena, shard->nodes),
+                                            hostset_parse(arena, twin ? twin->nodes : ""));
         if (more.count)
-            words_add(arena, &extra, hostlist_fold(arena, more, HOSTLIST_SHORT));
+            words_add(arena, &extra, hostset_fold(arena, more));
     }
     return extra;
 }

@@ -36,21 +36,21 @@ static bool may_begin(struct core *core, const struct entry *entry, const Record
                       const Slot *slot)
 {
     return !history_has_listeners(core, record) ||
-           core->clock->now >= slot->start + PREDECESSOR_SECONDS ||
+           core->clock->passed >= slot->start + PREDECESSOR_SECONDS ||
            (entry->owner && entry->owner->cleared_start == slot->start);
 }
 
 static bool remind(struct core *core, Record *draft, Slot *slot)
 {
     int64_t ahead = draft->spec->remind;
-    if (!slot->start_reminded && core->clock->now >= slot->start - ahead &&
-        core->clock->now < slot->start) {
+    if (!slot->start_reminded && core->clock->passed >= slot->start - ahead &&
+        core->clock->passed < slot->start) {
         history_queue_event(core, draft, "remind-start", slot, "");
         slot->start_reminded = true;
         return true;
     }
-    if (!slot->end_reminded && slot->begun && core->clock->now >= slot->end - ahead &&
-        core->clock->now < slot->end) {
+    if (!slot->end_reminded && slot->begun && core->clock->passed >= slot->end - ahead &&
+        core->clock->passed < slot->end) {
         history_queue_event(core, draft, "remind-end", slot, "");
         slot->end_reminded = true;
         return true;
@@ -69,10 +69,10 @@ static bool awaits_end_hooks(const Record *record, const Slot *slot)
 static bool advance_slot(struct core *core, struct entry *entry, Record *draft, Slot *slot)
 {
     bool changed = slot->n_shards && sends_reminders(core, draft) && remind(core, draft, slot);
-    const char *detail = slot->number && core->clock->now >= slot->start
+    const char *detail = slot->number && core->clock->passed >= slot->start
                              ? moment_window(core->arena, slot->start, slot->end)
                              : "";
-    if (!slot->begun && !slot->ended && slot->n_shards && core->clock->now >= slot->start) {
+    if (!slot->begun && !slot->ended && slot->n_shards && core->clock->passed >= slot->start) {
         if (!may_begin(core, entry, draft, slot))
             return changed;
         history_add_event(core, draft, "begin", slot, detail);
@@ -81,13 +81,13 @@ static bool advance_slot(struct core *core, struct entry *entry, Record *draft, 
     }
     if (slot->begun && !slot->ended && draft->spec->release_idle && entry->owner &&
         entry->owner->idle_start == slot->start) {
-        slot->end = MAX(MIN(slot->end, core->clock->now), slot->start + 1);
+        slot->end = MAX(MIN(slot->end, core->clock->passed), slot->start + 1);
         detail = arena_printf(core->arena, "released: no job for %s",
                               duration_format(core->arena, draft->spec->release_idle));
         draft->revision++;
         changed = true;
     }
-    if (!slot->ended && core->clock->now >= slot->end) {
+    if (!slot->ended && core->clock->passed >= slot->end) {
         if (slot->begun)
             history_add_event(core, draft, "end", slot, detail);
         slot->ended = true;
@@ -111,7 +111,7 @@ bool lifecycle_advance(struct core *core, struct entry *entry, Record *draft)
     for (size_t i = 0; i < draft->n_slots; i++) {
         Slot *slot = draft->slots[i];
         changed |= !held_up && !slot->released && advance_slot(core, entry, draft, slot);
-        held_up |= !slot->ended && core->clock->now >= slot->end;
+        held_up |= !slot->ended && core->clock->passed >= slot->end;
         all_released &= slot->released;
         if (!(endless && slot->released))
             draft->slots[kept++] = slot;
@@ -120,7 +120,7 @@ bool lifecycle_advance(struct core *core, struct entry *entry, Record *draft)
     draft->n_slots = kept;
     if (all_released && !endless) {
         draft->phase = PHASE__FINISHED;
-        draft->closed_at = core->clock->now;
+        draft->closed_at = core->clock->passed;
         changed = true;
     }
     return changed;
@@ -129,6 +129,13 @@ bool lifecycle_advance(struct core *core, struct entry *entry, Record *draft)
 static void unlink_job_query(void *task)
 {
     ((struct job_query *)task)->entry->owner->job_query = NULL;
+}
+
+/* Idle time is measured on the monotonic clock, so that a corrected clock adds none. */
+static void note_use(struct core *core, struct owner_tasks *tasks, int64_t moment)
+{
+    int64_t ago_ms = MAX(core->clock->now - moment, 0) * 1000;
+    tasks->idle_since_ms = MAX(tasks->idle_since_ms, core->clock->now_ms - ago_ms);
 }
 
 static void on_job_reports(void *task, const struct fanout *fanout)
@@ -142,11 +149,12 @@ static void on_job_reports(void *task, const struct fanout *fanout)
         predecessor |= report && report->predecessor;
         /* A partition that cannot report its jobs counts as in use. */
         bool in_use = !report || report->error[0] || report->n_jobs;
-        tasks->idle_since = MAX(tasks->idle_since, in_use ? core->clock->now : report->last_job_at);
+        note_use(core, tasks, in_use ? core->clock->now : report->last_job_at);
     }
     if (!job_query->begun && !predecessor)
         tasks->cleared_start = job_query->start;
-    if (job_query->begun && core->clock->now - tasks->idle_since >= job_query->idle_limit) {
+    if (job_query->begun &&
+        core->clock->now_ms - tasks->idle_since_ms >= job_query->idle_limit * 1000) {
         tasks->idle_start = job_query->start;
         path_note(core, PATH_RELEASED_IDLE);
     }
@@ -176,7 +184,7 @@ static void ask_partitions(struct core *core, struct entry *entry, const Record 
     job_query->begun = slot->begun;
     job_query->idle_limit = record->spec->release_idle;
     tasks->job_query = &job_query->task;
-    tasks->idle_since = MAX(tasks->idle_since ? tasks->idle_since : core->clock->now, slot->start);
+    note_use(core, tasks, tasks->idle_since_ms ? slot->start : core->clock->now);
     struct words partitions = {0};
     PB_EACH (Shard, shard, slot, shards)
         words_add(core->arena, &partitions, shard->partition);
@@ -193,9 +201,9 @@ void lifecycle_review(struct core *core, struct entry *entry, const Record *reco
             continue;
         int64_t moments[] = {slot->start - remind, slot->start, slot->end - remind, slot->end};
         for (size_t i = 0; i < COUNT_OF(moments); i++)
-            if (moments[i] > core->clock->now)
+            if (moments[i] > core->clock->passed)
                 wake_at_wall(wake, moments[i]);
-        if (!asked && slot->n_shards && core->clock->now >= slot->start &&
+        if (!asked && slot->n_shards && core->clock->passed >= slot->start &&
             (!slot->begun || record->spec->release_idle)) {
             ask_partitions(core, entry, record, slot, wake);
             asked = true;

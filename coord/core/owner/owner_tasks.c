@@ -18,15 +18,38 @@
 #define REPAIR_PAUSE_MS 250
 #define REPAIR_DELAY_MS_MAX 60000
 
+/* Repairs are tried again when nodes come free. The tries in between only make up for lost
+ * messages, so all reservations together make one in this time at most. */
+#define RETRY_SPACING_MS 20
+
+#define EXPAND_DELAY_MS_MAX 600000
+
 /* An endless series is booked no further ahead than this many occurrences. */
 #define SERIES_AHEAD_MAX 400
 
-void owner_tasks_end(struct entry *entry)
+/* Notes from when to when the entry lacks nodes. With an end of 0 it lacks none. */
+static void set_lacking(struct core *core, struct owner_tasks *tasks, int64_t start, int64_t end)
+{
+    struct owner *owner = core->owner;
+    if (tasks->lacking.start == start && tasks->lacking.end == end)
+        return;
+    if (tasks->lacking.end) {
+        calendar_remove(owner->lacking, &tasks->lacking);
+        owner->lacking_count--;
+    }
+    tasks->lacking = (struct occupant){start, end, owner->no_nodes};
+    if (end) {
+        calendar_add(owner->lacking, &tasks->lacking);
+        owner->lacking_count++;
+    }
+}
+
+void owner_tasks_end(struct core *core, struct entry *entry)
 {
     struct owner_tasks *tasks = entry->owner;
     if (!tasks)
         return;
-    link_remove(&tasks->lacking);
+    set_lacking(core, tasks, 0, 0);
     if (tasks->change)
         task_end(tasks->change);
     if (tasks->job_query)
@@ -83,16 +106,18 @@ void owner_tasks_run_hooks(struct core *core, struct entry *entry, const Record 
 static void review_repair(struct core *core, struct entry *entry, const Record *record,
                           struct wake *wake)
 {
-    bool lacks = false;
-    PB_EACH (Slot, slot, record, slots)
-        lacks = lacks || repair_is_needed(core, record, slot);
-    if (!lacks && entry->owner)
-        link_remove(&entry->owner->lacking);
-    if (!lacks)
+    int64_t start = 0, end = 0;
+    PB_EACH (Slot, slot, record, slots) {
+        if (repair_is_needed(core, record, slot)) {
+            start = end ? start : slot->start;
+            end = MAX(end, slot->end);
+        }
+    }
+    if (!end && !entry->owner)
         return;
     struct owner_tasks *tasks = owner_tasks_of(entry);
-    list_append(&core->owner->lacking, &tasks->lacking);
-    if (tasks->change)
+    set_lacking(core, tasks, start, end);
+    if (!end || tasks->change)
         return;
     if (core->clock->now_ms < tasks->repair_at) {
         wake_at(wake, tasks->repair_at);
@@ -100,7 +125,9 @@ static void review_repair(struct core *core, struct entry *entry, const Record *
     }
     tasks->repair_delay_ms =
         MIN(tasks->repair_delay_ms * 2 + 1000, MIN(REPAIR_DELAY_MS_MAX, core->config->audit_ms));
-    tasks->repair_at = core->clock->now_ms + tasks->repair_delay_ms;
+    tasks->repair_at =
+        core->clock->now_ms +
+        MAX(tasks->repair_delay_ms, (int64_t)core->owner->lacking_count * RETRY_SPACING_MS);
     tasks->repaired_at = core->clock->now_ms;
     change_repair(core, entry, NULL);
 }
@@ -117,6 +144,10 @@ static void review_series(struct core *core, struct entry *entry, const Record *
     wake_at_wall(wake, due);
     if (!tasks || tasks->expanding || tasks->change)
         return;
+    if (core->clock->now_ms < tasks->expand_at) {
+        wake_at(wake, tasks->expand_at);
+        return;
+    }
     Expansion *expansion = PB_NEW(core->arena, expansion);
     expansion->series = (Series *)series;
     expansion->until = MIN(core->clock->now + core->config->horizon, TIME_MAX);
@@ -160,18 +191,27 @@ void owner_tasks_on_trouble(struct core *core, const struct peer *from, const Me
         learner_send_newest(core, entry, from);
     } else if ((entry = find_owned(core, message->id))) {
         deferred_add(core, &owner_tasks_of(entry)->troubles, from, message, 0, NULL);
-        review_soon(core, entry);
+        review_in_background(core, entry);
+    }
+}
+
+static void retry_during(struct core *core, int64_t start, int64_t end)
+{
+    struct occupants lacking = calendar_during(core->arena, core->owner->lacking, start, end);
+    for (size_t i = 0; i < lacking.count; i++) {
+        struct entry *entry = CONTAINER_OF(lacking.items[i], struct owner_tasks, lacking)->entry;
+        owner_tasks_retry_soon(core, entry);
+        review_in_background(core, entry);
     }
 }
 
 void owner_tasks_on_freed(struct core *core, const struct peer *from, const Message *message)
 {
     (void)from;
-    (void)message;
-    LIST_EACH (struct owner_tasks, tasks, &core->owner->lacking, lacking) {
-        owner_tasks_retry_soon(core, tasks->entry);
-        review_in_background(core, tasks->entry);
-    }
+    PB_EACH (Period, period, message->freed, periods)
+        retry_during(core, period->start, period->end);
+    if (!message->freed->n_periods)
+        retry_during(core, 0, TIME_FOREVER);
 }
 
 void owner_tasks_on_notified(struct core *core, const struct event *event)
@@ -189,7 +229,16 @@ void owner_tasks_on_expanded(struct core *core, const struct event *event)
     struct entry *entry = find_owned(core, event->name);
     if (!entry || !entry->owner)
         return;
-    entry->owner->expanding = false;
-    if (!entry->owner->change)
+    struct owner_tasks *tasks = entry->owner;
+    tasks->expanding = false;
+    tasks->expand_delay_ms =
+        event->text ? MIN(2 * tasks->expand_delay_ms + 1000, EXPAND_DELAY_MS_MAX) : 0;
+    tasks->expand_at = core->clock->now_ms + tasks->expand_delay_ms;
+    if (event->text) {
+        outbox_log(core, LOG_LEVEL_ERROR, "cannot book more of %s, and will try again: %s",
+                   entry->id, event->text);
+        review_soon(core, entry);
+    } else if (!tasks->change) {
         change_repair(core, entry, event->expansion);
+    }
 }

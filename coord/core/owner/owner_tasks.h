@@ -5,7 +5,7 @@
 #include "runtime/peers.h"
 #include "runtime/review.h"
 
-void owner_tasks_end(struct entry *entry);
+void owner_tasks_end(struct core *core, struct entry *entry);
 
 /* Starts what needs no ballot, and returns whether anything needs one. */
 bool owner_tasks_review(struct core *core, struct entry *entry, const Record *record,

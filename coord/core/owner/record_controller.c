@@ -22,10 +22,14 @@
 void record_controller_create(struct core *core)
 {
     core->owner = must_alloc(sizeof *core->owner);
+    core->owner->lacking = calendar_create();
+    core->owner->no_nodes = roaring_bitmap_create();
 }
 
 void record_controller_destroy(struct core *core)
 {
+    calendar_destroy(core->owner->lacking);
+    nodeset_free(core->owner->no_nodes);
     free(core->owner);
 }
 
@@ -101,7 +105,7 @@ static void review_open(struct core *core, struct entry *entry, const Record *re
 {
     const struct peer *owner = juries_live_owner(core, record);
     if (owner != core->self)
-        owner_tasks_end(entry);
+        owner_tasks_end(core, entry);
     if (!owner)
         replace_owner(core, entry, record, wake);
     else if (owner == core->self && !proposer_is_active(entry) &&
@@ -121,8 +125,8 @@ static void review_open(struct core *core, struct entry *entry, const Record *re
 static bool review_closed(struct core *core, struct entry *entry, int64_t closed_at,
                           struct wake *wake)
 {
-    owner_tasks_end(entry);
-    if (core->clock->now < closed_at + core->config->history)
+    owner_tasks_end(core, entry);
+    if (core->clock->passed < closed_at + core->config->history)
         wake_at_wall(wake, closed_at + core->config->history);
     else if (proposer_is_active(entry) || register_has_first_write(entry))
         wake_at(wake, core->clock->now_ms + RETRY_MS);
@@ -140,14 +144,14 @@ static bool review_pointer(struct core *core, struct entry *entry, struct wake *
     bool has_work = proposer_is_active(entry) || register_has_accepted(entry) ||
                     register_has_first_write(entry) || partition_entry_has_claims(entry) ||
                     partition_entry_is_recovering(entry);
-    if (!has_work && core->clock->now >= pointer->end + core->config->history &&
+    if (!has_work && core->clock->passed >= pointer->end + core->config->history &&
         juries_are_extinct(core, JURIES_OF(pointer)))
         return false;
     /* The owner tells the issuer of every write, so the issuer asks only about an end that it
      * missed. */
     struct id id;
     INVARIANT(id_parse(entry->id, &id));
-    if (!text_equal(id.issuer, core->self->name) || core->clock->now >= pointer->end)
+    if (!text_equal(id.issuer, core->self->name) || core->clock->passed >= pointer->end)
         audit_review(core, entry, wake);
     else
         wake_at_wall(wake, pointer->end);

@@ -1,6 +1,6 @@
 #include "owner/recovered_record.h"
 
-#include "base/hostlist.h"
+#include "base/hostset.h"
 #include "owner/history.h"
 #include "partition/inventory.h"
 #include "partition/partition.h"
@@ -19,7 +19,7 @@ static Slot *slot_from(struct core *core, const Native *native, uint32_t number)
     Shard *shard = PB_NEW(arena, shard);
     shard->partition = pb_text(core->self->name);
     shard->nodes = native->nodes;
-    shard->node_count = (uint32_t)hostlist_names(arena, native->nodes).count;
+    shard->node_count = (uint32_t)hostset_count(hostset_parse(arena, native->nodes));
     shard->native = native->name;
     shard->claim->version = 1; /* with incarnation 0 it counts as lost, and is held again */
     PB_ADD(arena, slot, shards, shard);

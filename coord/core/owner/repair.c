@@ -13,7 +13,7 @@ static void extend(struct core *core, Record *draft, const Expansion *expansion)
     Series *series = draft->spec->series;
     for (size_t i = 0; i < expansion->n_starts && draft->n_slots < SLOTS_MAX; i++) {
         int64_t start = expansion->starts[i], end = start + series->duration;
-        if (start < record_end(draft) || end <= core->clock->now || end > TIME_MAX)
+        if (start < record_end(draft) || end <= core->clock->passed || end > TIME_MAX)
             continue;
         Slot *slot = PB_NEW(core->arena, slot);
         slot->number = ++draft->last_slot_number;

@@ -102,7 +102,7 @@ static void drop(struct core *core, struct claim **place)
     core->partition->held_count -= !claim_is_committed(claim);
     if (claim->occupant.maintenance && claim_is_committed(claim))
         claims_review_under(core, &claim->occupant);
-    freed_announce_soon(core);
+    freed_note(core, &claim->occupant);
     nodeset_free(claim->occupant.nodes);
     free(claim->occupant.accounts);
     free(claim->adopts);

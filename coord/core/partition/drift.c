@@ -29,7 +29,7 @@ char *drift_describe(struct core *core, struct arena *arena, const Native *have,
 {
     struct text text = {.arena = arena};
     const Access *access = have->access;
-    if (!native_starts_as(have, want, core->clock->now))
+    if (!native_starts_as(have, want, core->clock->host))
         add_time(&text, "started at", have->start);
     if (!native_ends_as(have, want))
         add_time(&text, "ended at", have->end);

@@ -7,21 +7,66 @@
 
 void freed_subscribe(struct core *core, const struct peer *peer)
 {
-    roaring_bitmap_add(core->partition->waiting_peers, peer->number);
+    roaring_bitmap_add(core->partition->freed.subscribers, peer->number);
+    core->partition->freed.subscribed_at = core->clock->now_ms;
 }
 
 static void announce(struct core *core, struct timer *timer)
 {
-    (void)timer;
+    struct freed *freed = CONTAINER_OF(timer, struct freed, timer);
+    Message *message = message_new(core, "", MESSAGE__BODY_FREED);
+    message->freed = PB_NEW(core->arena, freed);
+    for (size_t i = 0; i < freed->count; i++) {
+        Period *period = PB_NEW(core->arena, period);
+        period->start = freed->windows[i].start;
+        period->end = freed->windows[i].end;
+        PB_ADD(core->arena, message->freed, periods, period);
+    }
+    freed->count = 0;
     for (const struct peer *peer = peers_first(core); peer; peer = peers_next(peer))
-        if (roaring_bitmap_remove_checked(core->partition->waiting_peers, peer->number))
-            outbox_send_empty(core, peer, message_new(core, "", MESSAGE__BODY_FREED));
+        if (roaring_bitmap_contains(freed->subscribers, peer->number))
+            outbox_send(core, peer, message);
+    if (core->clock->now_ms - freed->subscribed_at > 2 * core->config->audit_ms)
+        roaring_bitmap_clear(freed->subscribers);
 }
 
-void freed_announce_soon(struct core *core)
+static void note_window(struct core *core, struct window window)
 {
-    struct partition *partition = core->partition;
-    if (!roaring_bitmap_is_empty(partition->waiting_peers) &&
-        !timer_is_set(&partition->freed_timer))
-        timer_set(core, &partition->freed_timer, FREED_DELAY_MS, announce);
+    struct freed *freed = &core->partition->freed;
+    if (freed->count == FREED_PERIODS_MAX) {
+        struct window last = freed->windows[--freed->count];
+        window = (struct window){MIN(window.start, last.start), MAX(window.end, last.end)};
+    }
+    freed->windows[freed->count++] = window;
+    if (!timer_is_set(&freed->timer))
+        timer_set(core, &freed->timer, FREED_DELAY_MS, announce);
+}
+
+static bool is_under_maintenance(struct core *core, const struct occupant *occupant)
+{
+    struct occupants obstacles = calendar_obstacles(core->arena, core->partition->calendar,
+                                                    occupant->end - 1, occupant->end);
+    for (size_t i = 0; i < obstacles.count; i++) {
+        const struct occupant *other = obstacles.items[i];
+        if (other->maintenance && other->start <= occupant->start &&
+            roaring_bitmap_is_subset(occupant->nodes, other->nodes))
+            return true;
+    }
+    return false;
+}
+
+void freed_note(struct core *core, const struct occupant *occupant)
+{
+    int64_t gap = core->config->gap;
+    if (roaring_bitmap_is_empty(core->partition->freed.subscribers) ||
+        (occupant->use < USE_JOB && is_under_maintenance(core, occupant)))
+        return;
+    note_window(core, (struct window){MAX(occupant->start - gap, 0),
+                                      MIN(occupant->end + gap, TIME_FOREVER)});
+}
+
+void freed_note_all_times(struct core *core)
+{
+    if (!roaring_bitmap_is_empty(core->partition->freed.subscribers))
+        note_window(core, (struct window){0, TIME_FOREVER});
 }

@@ -1,9 +1,14 @@
-/* Tells the owners whose repairs wait for nodes that some may have come free. */
+/* Tells the owners whose repairs wait for nodes in which periods some may have come free. */
 #pragma once
 
+#include "plan/calendar.h"
 #include "runtime/peers.h"
 
-/* The subscription ends with the first announcement. */
+/* The subscription ends once no peer has subscribed for a long time. */
 void freed_subscribe(struct core *core, const struct peer *peer);
 
-void freed_announce_soon(struct core *core);
+/* For an occupant that has left the calendar. */
+void freed_note(struct core *core, const struct occupant *occupant);
+
+/* For nodes that may have come free at any time. */
+void freed_note_all_times(struct core *core);

@@ -31,11 +31,12 @@ static const char *limited_user(struct core *core, const struct applicant *appli
     return caller->is_operator || text_equal(caller->peer, core->self->name) ? NULL : caller->user;
 }
 
-static const struct claim *committed_claim(const struct entry *entry, uint32_t slot)
+/* Returns the slot's committed claim, or with `or_held` any; NULL if there is none. */
+static const struct claim *find_claim(const struct entry *entry, uint32_t slot, bool or_held)
 {
     for (const struct claim *claim = entry ? entry->partition->claims : NULL; claim;
          claim = claim->next)
-        if (claim->occupant.slot == slot && claim_is_committed(claim))
+        if (claim->occupant.slot == slot && (or_held || claim_is_committed(claim)))
             return claim;
     return NULL;
 }
@@ -54,7 +55,7 @@ static char *check_limits(struct core *core, const struct applicant *applicant, 
     const char *user = limited_user(core, applicant);
     if (!user)
         return NULL;
-    const struct claim *had = committed_claim(entry_find(core, applicant->id), want->slot);
+    const struct claim *had = find_claim(entry_find(core, applicant->id), want->slot, false);
     bool keeps_window = want->keep[0] && !applicant->caller->user[0];
     uint32_t nodes = is_hold ? want->count : count_nodes(core, want->hosts);
     char *why =
@@ -103,27 +104,19 @@ static char *check_ownership(struct core *core, const struct applicant *applican
 static char *check_accounts(struct core *core, const struct applicant *applicant, const Want *want)
 {
     const Admission *admission = applicant->admission;
-    if (applicant->caller->is_operator || (!applicant->caller->user[0] && want->keep[0]))
+    if (applicant->caller->is_operator || (!applicant->caller->user[0] && want->keep[0]) ||
+        !admission || !admission->n_foreign_accounts)
         return NULL;
-    const struct claim *had = committed_claim(entry_find(core, applicant->id), want->slot);
+    const struct claim *had = find_claim(entry_find(core, applicant->id), want->slot, false);
     struct words kept =
         text_split(core->arena, had ? text_or_empty(had->occupant.accounts) : "", ",");
-    for (size_t i = 0; admission && i < admission->n_foreign_accounts; i++)
+    for (size_t i = 0; i < admission->n_foreign_accounts; i++)
         if (!words_have(kept.items, kept.count, admission->foreign_accounts[i]))
             return arena_printf(
                 core->arena,
                 "%s is not a member of the account %s; name one of your own, or ask an operator",
                 applicant->booker, admission->foreign_accounts[i]);
     return NULL;
-}
-
-static bool has_claim(const struct entry *entry, uint32_t slot)
-{
-    for (const struct claim *claim = entry ? entry->partition->claims : NULL; claim;
-         claim = claim->next)
-        if (claim->occupant.slot == slot)
-            return true;
-    return false;
 }
 
 /* Only windows that are new here count. An inquiry about a reservation that is here already also
@@ -135,7 +128,7 @@ static char *check_active(struct core *core, const char *user, const struct entr
         return NULL;
     size_t more = 0;
     for (size_t i = 0; i < count; i++)
-        more += !has_claim(entry, wants[i]->slot);
+        more += !find_claim(entry, wants[i]->slot, true);
     return more ? self_service_check_active(core, user, bookers_count_windows(core, user), more)
                 : NULL;
 }

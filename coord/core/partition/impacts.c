@@ -37,7 +37,8 @@ static bool has_job(const Held *held, const char *id)
     return false;
 }
 
-void impacts_find(struct core *core, int64_t start, int64_t end, const nodeset *nodes, Held *held)
+void impacts_find(struct core *core, struct arena *arena, int64_t start, int64_t end,
+                  const nodeset *nodes, Held *held)
 {
     struct occupants under = calendar_during(core->arena, core->partition->calendar, start, end);
     for (size_t i = 0; i < under.count; i++) {
@@ -48,10 +49,11 @@ void impacts_find(struct core *core, int64_t start, int64_t end, const nodeset *
                              ? inventory_find_job(core, occupant->job)
                              : NULL;
         if (job && !has_job(held, job->id))
-            PB_ADD(core->arena, held, jobs, (Job *)job);
+            PB_ADD(arena, held, jobs, pb_copy(arena, job));
         if ((occupant->use == USE_COMMITTED || occupant->use == USE_FOREIGN) &&
             held->n_impacts < IMPACTS_MAX)
-            PB_ADD(core->arena, held, impacts,
-                   impact_on(core, occupant, nodeset_and(core->arena, occupant->nodes, nodes)));
+            PB_ADD(arena, held, impacts,
+                   pb_copy(arena, impact_on(core, occupant,
+                                            nodeset_and(core->arena, occupant->nodes, nodes))));
     }
 }

@@ -4,5 +4,7 @@
 #include "base/nodeset.h"
 #include "runtime/context.h"
 
-/* Adds to `held` the reservations and running jobs on these nodes in this window. */
-void impacts_find(struct core *core, int64_t start, int64_t end, const nodeset *nodes, Held *held);
+/* Adds to `held` the reservations and running jobs on these nodes in this window. They are copied
+ * into `arena`. */
+void impacts_find(struct core *core, struct arena *arena, int64_t start, int64_t end,
+                  const nodeset *nodes, Held *held);

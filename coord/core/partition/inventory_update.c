@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "base/hostlist.h"
+#include "base/hostset.h"
 #include "base/moment.h"
 #include "partition/claims.h"
 #include "partition/freed.h"
@@ -99,7 +99,7 @@ static void remove_foreign(struct core *core, bool all)
             continue;
         calendar_remove(core->partition->calendar, &foreign->occupant);
         claims_review_under(core, &foreign->occupant);
-        freed_announce_soon(core);
+        freed_note(core, &foreign->occupant);
         HASH_DEL(core->partition->scheduler.foreign_occupants, foreign);
         nodeset_free(foreign->occupant.nodes);
         free(foreign->occupant.recurrence);
@@ -230,10 +230,10 @@ static NodeGroup *never_heard_overlay(struct core *core, const Inventory *invent
 {
     struct arena *arena = core->arena;
     NodeGroup *overlay = PB_NEW(arena, node_group);
-    struct words unheard = {0};
+    struct hostset unheard = {0};
     PB_EACH (NodeGroup, group, inventory, groups)
         if (group->unheard)
-            words_add_copies(arena, &unheard, hostlist_names(arena, group->nodes));
+            unheard = hostset_union(arena, unheard, hostset_parse(arena, group->nodes));
     if (!unheard.count)
         return overlay;
     nodeset *trusted = nodeset_copy(arena, machine_usable(core->partition->machine));
@@ -243,10 +243,10 @@ static NodeGroup *never_heard_overlay(struct core *core, const Inventory *invent
             : (struct occupants){0};
     for (size_t i = 0; i < booked.count; i++)
         nodeset_add_all(trusted, booked.items[i]->nodes);
-    unheard = hostlist_subtract(
-        arena, unheard,
-        hostlist_names(arena, machine_fold(arena, core->partition->machine, trusted)));
-    overlay->nodes = hostlist_fold(arena, unheard, HOSTLIST_SHORT);
+    unheard =
+        hostset_minus(arena, unheard,
+                      hostset_parse(arena, machine_fold(arena, core->partition->machine, trusted)));
+    overlay->nodes = hostset_fold(arena, unheard);
     overlay->unusable = "not responding";
     return overlay;
 }
@@ -280,7 +280,9 @@ static void take_nodes(struct core *core, const Inventory *inventory)
     if (!roaring_bitmap_equals(before, present))
         persist_text(core, NODES_KEY, machine_fold(core->arena, core->partition->machine, present));
     claims_on_nodes_changed(core, changed);
-    freed_announce_soon(core);
+    if (nodeset_is_empty(changed) ||
+        roaring_bitmap_intersect(changed, machine_usable(core->partition->machine)))
+        freed_note_all_times(core);
 }
 
 static void clear(struct core *core)

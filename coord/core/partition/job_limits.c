@@ -31,11 +31,11 @@ int64_t job_limits_fit(struct core *core, const struct claim *claim, const Job *
 {
     const struct occupant *own = &claim->occupant;
     int64_t next = next_booking(core, own), has = job->time_limit ? job->time_limit : TIME_MAX;
-    if (next == NEVER || core->clock->now + has <= next)
+    if (next == NEVER || core->clock->host + has <= next)
         return 0;
-    int64_t length = own->end - (is_series ? own->start : core->clock->now),
+    int64_t length = own->end - (is_series ? own->start : core->clock->host),
             limit = (length + MINUTE - 1) / MINUTE * MINUTE;
     if (!is_series)
-        limit = MIN(limit, (next - core->clock->now - START_SECONDS) / MINUTE * MINUTE);
+        limit = MIN(limit, (next - core->clock->host - START_SECONDS) / MINUTE * MINUTE);
     return limit > 0 && limit < has ? limit : 0;
 }

@@ -9,6 +9,7 @@
 #include "paxos/audit.h"
 #include "paxos/register.h"
 #include "plan/native.h"
+#include "runtime/clock.h"
 
 void native_state_set_have(struct native_state *native_state, Bytes have)
 {
@@ -96,11 +97,25 @@ bool native_state_is_stuck(const struct entry *entry)
            op_failures_are_persistent(&entry->partition->native_state->failures);
 }
 
-bool native_state_distrusts_poll(const struct core *core, const struct entry *entry)
+bool native_state_is_frozen(struct core *core, const struct entry *entry)
+{
+    if (core->clock->host == core->clock->now)
+        return false;
+    bool is_disputed = false;
+    for (const struct claim *claim = entry->partition->claims; claim; claim = claim->next)
+        is_disputed |= clock_disputes(core, claim->occupant.end);
+    const Inventory *have = native_state_believed(core, entry);
+    PB_EACH (Native, native, have, natives)
+        is_disputed |= clock_disputes(core, native->end);
+    return is_disputed;
+}
+
+bool native_state_distrusts_poll(struct core *core, const struct entry *entry)
 {
     const struct native_state *native_state = entry->partition->native_state;
     return native_state &&
-           (native_state->pass || native_state->trusted_poll > core->partition->scheduler.polls);
+           (native_state->pass || native_state->trusted_poll > core->partition->scheduler.polls ||
+            native_state_is_frozen(core, entry));
 }
 
 void native_state_poll_first(struct core *core, struct entry *entry)

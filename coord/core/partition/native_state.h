@@ -58,8 +58,12 @@ void native_state_share_late_commands(struct core *core, struct entry *entry,
 /* Whether the scheduler keeps refusing the entry's operations. */
 bool native_state_is_stuck(const struct entry *entry);
 
-/* Whether the latest poll may have begun before the entry's last operation ended. */
-bool native_state_distrusts_poll(const struct core *core, const struct entry *entry);
+/* Whether one of its windows has ended by the scheduler's clock and not by this peer's time, or the
+ * other way round. Its natives are then left alone. */
+bool native_state_is_frozen(struct core *core, const struct entry *entry);
+
+/* Whether it is frozen, or the latest poll may have begun before its last operation ended. */
+bool native_state_distrusts_poll(struct core *core, const struct entry *entry);
 
 /* Runs no operation for the entry until a poll that begins after this call has ended. */
 void native_state_poll_first(struct core *core, struct entry *entry);

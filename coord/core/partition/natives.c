@@ -31,7 +31,7 @@ struct planner {
 
 static void add_area(struct planner *planner, struct areas *areas, struct area area)
 {
-    if (area.start < area.end && area.end > planner->core->clock->now + NATIVE_MARGIN_SECONDS &&
+    if (area.start < area.end && area.end > planner->core->clock->host + NATIVE_MARGIN_SECONDS &&
         !nodeset_is_empty(area.nodes))
         ARENA_PUSH(planner->core->arena, areas->items, areas->count, area);
 }
@@ -111,7 +111,7 @@ static const nodeset *live_nodes(struct planner *planner, const struct claim *cl
         return nodes;
     planner->desired_set.is_partial = true;
     return nodeset_minus(core->arena, nodes,
-                         claim->occupant.start <= core->clock->now
+                         claim->occupant.start <= core->clock->host
                              ? off
                              : core->partition->hooks->nodes_not_ready(core, nodes, NEVER));
 }

@@ -7,6 +7,7 @@
 #include "partition/guard.h"
 #include "partition/inventory.h"
 #include "partition/polling.h"
+#include "partition/slices.h"
 #include "partition/state.h"
 #include "plan/availability.h"
 #include "plan/shape.h"
@@ -107,7 +108,7 @@ struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want)
     /* After a lost disk the calendar is incomplete, so free nodes count as undecided until the
      * owners have held their shards again. */
     if (view->kind != KIND__MAINTENANCE &&
-        (identity_awaits_claims(core) || !identity_can_issue(core))) {
+        (identity_awaits_claims(core) || !peers_have_answered(core))) {
         nodeset_add_all(vacancy.undecided,
                         nodeset_minus(core->arena, vacancy.free, vacancy.keepable));
         vacancy.free = vacancy.keepable;
@@ -205,19 +206,44 @@ static void add_admission(struct core *core, const char *id, const Admission *ad
             PB_ADD(core->arena, offer, shut_out, jobs[i]);
 }
 
+static bool offer_slice(struct core *core, struct slices *slices)
+{
+    const Message *message = slices->question;
+    const Inquiry *inquiry = message->inquiry;
+    Offer *offer = slices->answer->offer;
+    struct view view =
+        offers_view(core, message->id, inquiry->kind, inquiry->seniority, slices->admission);
+    struct applicant applicant = {message->id, inquiry->caller, inquiry->booker, view.admission};
+    for (size_t first = slices->done; slices_has_room(core, first, slices->done, inquiry->n_wants);
+         slices->done++) {
+        Want want = *inquiry->wants[slices->done];
+        want.accounts = guard_accounts(&applicant, want.accounts);
+        SlotOffer *slot = offer_slot(core, view, inquiry, want);
+        if (inquiry->availability && !slices->done) {
+            offer->availability = availability_find(core->arena, &view, &want, AVAILABILITY_PAGE);
+            step_spend(core);
+        }
+        guard_limit_offer(core, &applicant, &want, slot, slices->done ? NULL : offer->availability);
+        PB_ADD(slices->arena, offer, slots, slices_keep(core, slices, slot));
+    }
+    if (slices->done < inquiry->n_wants)
+        return false;
+    outbox_send(core, slices->from, slices->answer);
+    return true;
+}
+
 static void answer_inquiry(struct core *core, const struct peer *from, const Message *message)
 {
     const Inquiry *inquiry = message->inquiry;
-    struct view view = offers_view(core, message->id, inquiry->kind, inquiry->seniority,
-                                   admission_find(core, inquiry->access, inquiry->booker));
+    const Admission *admission = admission_find(core, inquiry->access, inquiry->booker);
     Message *answer = message_answer(core, message, MESSAGE__BODY_OFFER);
     Offer *offer = answer->offer = PB_NEW(core->arena, offer);
     offer->node_count = nodeset_count(machine_present(core->partition->machine));
     offer->refusal = polling_trouble(core);
-    if (view.admission && !offer->refusal[0])
-        add_admission(core, message->id, view.admission, offer);
+    if (admission && !offer->refusal[0])
+        add_admission(core, message->id, admission, offer);
     offer->has_admit_hook = core->config->has_admit_hook;
-    struct applicant applicant = {message->id, inquiry->caller, inquiry->booker, view.admission};
+    struct applicant applicant = {message->id, inquiry->caller, inquiry->booker, admission};
     char *forbidden = polling_trouble(core)[0] ? NULL
                                                : guard_refusal(core, &applicant, inquiry->wants,
                                                                inquiry->n_wants, false);
@@ -226,21 +252,13 @@ static void answer_inquiry(struct core *core, const struct peer *from, const Mes
         offer->refuses_access = true;
         offer->code = "not_allowed";
     }
-    PB_EACH (Want, want, inquiry, wants)
-        want->accounts = guard_accounts(&applicant, want->accounts);
     offers_withdraw(core, inquiry->seniority);
-    PB_EACH (Want, want, inquiry, wants)
-        if (!offer->refusal[0])
-            PB_ADD(core->arena, offer, slots, offer_slot(core, view, inquiry, *want));
-    if (inquiry->availability && !offer->refusal[0])
-        offer->availability =
-            availability_find(core->arena, &view, inquiry->wants[0], AVAILABILITY_PAGE);
-    for (size_t i = 0; i < offer->n_slots; i++)
-        guard_limit_offer(core, &applicant, inquiry->wants[i], offer->slots[i],
-                          i ? NULL : offer->availability);
     if (inquiry->notify)
         freed_subscribe(core, from);
-    outbox_send(core, from, answer);
+    if (offer->refusal[0])
+        outbox_send(core, from, answer);
+    else
+        slices_start(core, (struct slices){from, message, admission, answer}, offer_slice);
 }
 
 static void after_poll(struct core *core, const struct peer *from, const Message *message)
@@ -257,7 +275,7 @@ void offers_on_inquiry(struct core *core, const struct peer *from, const Message
     const Inquiry *inquiry = message->inquiry;
     struct error error;
     if (offers_wants_are_valid(inquiry->wants, inquiry->n_wants) &&
-        spec_check_access(inquiry->access, &error) &&
+        !slices_are_running(core, from, message) && spec_check_access(inquiry->access, &error) &&
         !admission_has_deferred(core, from, message, inquiry->access, inquiry->booker) &&
         !polling_defer(core, from, message, false, after_poll))
         after_poll(core, from, message);

@@ -61,7 +61,7 @@ static bool awaits_its_nodes(const struct op_planner *planner, const Native *nat
 static bool match(struct op_planner *planner, const Native *native)
 {
     struct desired_native *desired = natives_find_desired(&planner->desired_set, native->tag);
-    int64_t now = planner->core->clock->now;
+    int64_t now = planner->core->clock->host;
     /* A start that has passed cannot be moved, and a native that has ended cannot be extended. */
     if (!desired || native->end <= now || desired->native->maintenance != native->maintenance ||
         (desired->native->start > now + NATIVE_MARGIN_SECONDS && native->start <= now &&
@@ -97,7 +97,7 @@ static void plan_removal(struct op_planner *planner, const Native *native)
 {
     struct core *core = planner->core;
     struct desired_native *desired = natives_find_desired(&planner->desired_set, native->tag);
-    bool ends_by_itself = native->end <= core->clock->now + NATIVE_MARGIN_SECONDS;
+    bool ends_by_itself = native->end <= core->clock->host + NATIVE_MARGIN_SECONDS;
     if (!desired && (ends_by_itself || op_rename_match_cover(planner, native) ||
                      awaits_its_nodes(planner, native) || names_is_extended(core, native) ||
                      natives_awaits_claim(core, planner->entry, native->tag)))
@@ -175,7 +175,7 @@ static void plan_native(struct op_planner *planner, const struct desired_native 
     else if (!names_is_extended(planner->core, have))
         names_note_end(planner->core, want_of(planner, desired, have));
     if (!differs[0] && desired->claim && !desired->is_held && !have->maintenance &&
-        have->start <= planner->core->clock->now && planner->job_view == JOB_VIEW_ALL)
+        have->start <= planner->core->clock->host && planner->job_view == JOB_VIEW_ALL)
         plan_limits(planner, desired, have);
     if (desired->claim && desired->claim->job && !desired->is_held)
         add_op_for(planner, NATIVE_OP__ACTION__ATTACH_JOB, desired, NULL,

@@ -21,7 +21,7 @@ struct planned_op *op_planner_add(struct op_planner *planner, NativeOp__Action a
 bool op_planner_is_placeholder(const struct op_planner *planner,
                                const struct desired_native *desired, const Native *native)
 {
-    return native->start > planner->core->clock->now + PLACEHOLDER_AHEAD / 2 &&
+    return native->start > planner->core->clock->host + PLACEHOLDER_AHEAD / 2 &&
            native->end - native->start == MINUTE && native->start != desired->native->start;
 }
 

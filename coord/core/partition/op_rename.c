@@ -44,10 +44,10 @@ static Native *placeholder_native(struct op_planner *planner, const struct desir
 {
     Native *placeholder = arena_memdup(planner->arena, desired->native, sizeof *placeholder);
     uint64_t place =
-        hash_text((uint64_t)planner->core->clock->now, placeholder->tag) % PLACEHOLDER_MINUTES;
+        hash_text((uint64_t)planner->core->clock->host, placeholder->tag) % PLACEHOLDER_MINUTES;
     placeholder->start =
         desired->have ? desired->have->start
-                      : planner->core->clock->now + PLACEHOLDER_AHEAD + (int64_t)place * MINUTE;
+                      : planner->core->clock->host + PLACEHOLDER_AHEAD + (int64_t)place * MINUTE;
     placeholder->end = placeholder->start + MINUTE;
     return placeholder;
 }

@@ -30,7 +30,7 @@ const Native *op_series_successor(const struct op_planner *planner, const char *
          desired = desired->hh.next) {
         const Native *native = desired->is_held ? NULL : op_planner_current(planner, desired);
         if (native && !text_equal(native->tag, tag) && desired->native->start >= after &&
-            hand_over_time(desired->native) > planner->core->clock->now &&
+            hand_over_time(desired->native) > planner->core->clock->host &&
             (!first || native->start < first->start))
             first = native;
     }
@@ -39,7 +39,7 @@ const Native *op_series_successor(const struct op_planner *planner, const char *
 
 static void note_due(struct op_planner *planner, int64_t at)
 {
-    if (at > planner->core->clock->now)
+    if (at > planner->core->clock->host)
         planner->plan.due_at = MIN(planner->plan.due_at, at);
 }
 
@@ -52,14 +52,14 @@ void op_series_hand_over(struct op_planner *planner, const Native *native)
     note_due(planner, hand_over_time(native));
     note_due(planner, native->end - HAND_OVER_SECONDS_MIN);
     note_due(planner, native->end + 1);
-    if (core->clock->now < hand_over_time(native))
+    if (core->clock->host < hand_over_time(native))
         return;
     planner->plan.is_partial = true;
     struct slot_jobs jobs = inventory_slot_jobs(core, planner->entry->id, slot);
     const Native *next = op_series_successor(planner, native->tag, native->start);
     if (next && jobs.waiting && planner->job_view != JOB_VIEW_NONE)
         op_planner_add(planner, NATIVE_OP__ACTION__PASS_JOBS, native, next)->is_optional = true;
-    if (next && native->end <= core->clock->now && planner->job_view != JOB_VIEW_NONE &&
+    if (next && native->end <= core->clock->host && planner->job_view != JOB_VIEW_NONE &&
         jobs.count == jobs.waiting &&
         text_equal(native->name, text_or_empty(planner->entry->partition->native_name))) {
         struct planned_op *planned =

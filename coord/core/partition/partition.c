@@ -20,7 +20,7 @@ void partition_create(struct core *core, const struct partition_hooks *hooks)
     partition->machine = machine_create();
     partition->calendar = calendar_create();
     partition->scheduler.arena = arena_create();
-    partition->waiting_peers = roaring_bitmap_create();
+    partition->freed.subscribers = roaring_bitmap_create();
 }
 
 void partition_destroy(struct core *core)
@@ -31,9 +31,9 @@ void partition_destroy(struct core *core)
     admission_destroy(core);
     deferred_discard(&partition->scheduler.deferred);
     inventory_destroy(core);
-    timer_cancel(core, &partition->freed_timer);
+    timer_cancel(core, &partition->freed.timer);
     timer_cancel(core, &partition->scheduler.timer);
-    roaring_bitmap_free(partition->waiting_peers);
+    roaring_bitmap_free(partition->freed.subscribers);
     calendar_destroy(partition->calendar);
     machine_destroy(partition->machine);
     free(partition);
@@ -78,7 +78,7 @@ void partition_remove_obstacle(struct core *core, struct occupant *obstacle)
 {
     calendar_remove(core->partition->calendar, obstacle);
     claims_review_under(core, obstacle);
-    freed_announce_soon(core);
+    freed_note(core, obstacle);
 }
 
 void partition_count_call(struct core *core)

@@ -17,6 +17,10 @@
 #include "runtime/persist.h"
 
 #define RETRY_MS 1000
+/* The owner records one report after the other, so each waits this much longer before it is
+ * repeated for every report that is ahead of it. */
+#define REPORT_SPACING_MS 2
+
 #define CLEAR_MS_MAX 3600000
 
 void partition_entry_create(struct entry *entry)
@@ -62,8 +66,17 @@ bool partition_entry_load(struct core *core, struct entry *entry, const StoredEn
     return true;
 }
 
+/* 0 means that nothing is being reported. */
+static void set_report_at(struct core *core, struct entry *entry, int64_t at_ms)
+{
+    core->partition->reporting_count -= entry->partition->report_at != 0;
+    core->partition->reporting_count += at_ms != 0;
+    entry->partition->report_at = at_ms;
+}
+
 static void drop_claims(struct core *core, struct entry *entry)
 {
+    set_report_at(core, entry, 0);
     claims_drop_all(core, entry);
     bookers_index(core, entry, NULL);
     deferred_discard(&entry->partition->deferred);
@@ -104,7 +117,7 @@ void partition_entry_on_chosen(struct core *core, struct entry *entry, const Rec
                                                     record->last_slot_number > 0));
     local->has_natives |= local->is_recovering && !has_shard_here(core, record);
     local->is_recovering = false;
-    local->report_at = 0;
+    set_report_at(core, entry, 0);
     claims_learn(core, entry, record);
     index_by_booker(core, entry, record);
     reconcile(core, entry);
@@ -160,13 +173,17 @@ void partition_entry_report(struct core *core, struct entry *entry, const Record
                             struct wake *wake)
 {
     Trouble *trouble = shard_report_trouble(core, entry, record);
-    if (!trouble)
+    if (!trouble) {
+        set_report_at(core, entry, 0);
         return;
+    }
     if (core->clock->now_ms >= entry->partition->report_at) {
         Message *message = message_new(core, entry->id, MESSAGE__BODY_TROUBLE);
         message->trouble = trouble;
         outbox_send(core, peers_find(core, record->owner), message);
-        entry->partition->report_at = core->clock->now_ms + RETRY_MS;
+        set_report_at(core, entry,
+                      core->clock->now_ms + RETRY_MS +
+                          (int64_t)core->partition->reporting_count * REPORT_SPACING_MS);
     }
     wake_at(wake, entry->partition->report_at);
 }

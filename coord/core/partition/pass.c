@@ -54,8 +54,9 @@ static struct pass *new_pass(const struct native_state *native_state)
 bool pass_can_begin(struct core *core, const struct native_state *native_state)
 {
     return !native_state->pass && !native_state->needs_poll &&
-           !core->partition->scheduler.error.text[0] &&
-           !native_state_awaits_audit(core, native_state->entry);
+           !core->partition->scheduler.error.text[0] && peers_have_answered(core) &&
+           !native_state_awaits_audit(core, native_state->entry) &&
+           !native_state_is_frozen(core, native_state->entry);
 }
 
 /* Logs the operations and empties the plan. They stay due, so they run once observe mode ends. */
@@ -118,7 +119,7 @@ void pass_begin(struct core *core, struct native_state *native_state)
         timer_cancel(core, &native_state->timer);
     else
         timer_set(core, &native_state->timer,
-                  MIN(pass->plan.due_at * 1000 - core->clock->wall_ms, DUE_MS_MAX), on_due);
+                  MIN(pass->plan.due_at * 1000 - core->clock->host_ms, DUE_MS_MAX), on_due);
     if (core->config->policy->observes)
         log_instead(core, native_state, &pass->plan);
     take_names(core, native_state, pass);
@@ -164,7 +165,7 @@ bool pass_check(struct core *core, struct native_state *native_state, const stru
     const Native *have =
         native_state_native(core, native_state->entry,
                             record_native_tag(core->arena, native_state->entry->id, own->slot));
-    if (!have || have->start > core->clock->now)
+    if (!have || have->start > core->clock->host)
         return false;
     if (!pass_can_begin(core, native_state))
         return true;

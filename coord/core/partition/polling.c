@@ -16,6 +16,10 @@
 #define IDLE_FACTOR 30
 #define SILENCE_MS 2500
 
+/* Polls for requests that only look take at most a fifth of the time, after a first burst. */
+#define RATION_FACTOR 5
+#define RATION_BURST_MS 10000
+
 /* The pause between two polls of a scheduler that is down. */
 #define RETRY_MS 1000
 #define AWAITED_RETRY_MS 100
@@ -34,6 +38,8 @@ void polling_refresh(struct core *core)
         return;
     timer_cancel(core, &scheduler->timer);
     scheduler->polling = true;
+    scheduler->is_rationed = scheduler->is_next_rationed;
+    scheduler->is_next_rationed = false;
     scheduler->polls++;
     scheduler->poll_started_at = core->clock->now_ms;
     outbox_add_now(core, (struct effect){.kind = EFFECT_POLL, .bytes = adoption_list(core)});
@@ -76,10 +82,36 @@ bool polling_defer(struct core *core, const struct peer *from, const Message *me
     return true;
 }
 
+bool polling_defer_rationed(struct core *core, const struct peer *from, const Message *message,
+                            bool needs_jobs, handler_fn *resume)
+{
+    struct scheduler *scheduler = &core->partition->scheduler;
+    int64_t wait_ms = scheduler->ration_used_until - RATION_BURST_MS - core->clock->now_ms;
+    if (wait_ms <= 0 || !scheduler->seen || polling_trouble(core)[0]) {
+        bool is_deferred = polling_defer(core, from, message, needs_jobs, resume);
+        scheduler->is_next_rationed |= is_deferred && scheduler->poll_again;
+        scheduler->is_rationed |= is_deferred && !scheduler->poll_again;
+        return is_deferred;
+    }
+    /* The wait for a slow poll would be longer than the asker's patience, so the last one serves.
+     */
+    if (scheduler->poll_took_ms > CHEAP_POLL_MS)
+        return false;
+    deferred_add(core, &scheduler->deferred, from, message, scheduler->polls + 1, resume);
+    scheduler->is_next_rationed = true;
+    if (!scheduler->polling && scheduler->timer.node.key > core->clock->now_ms + wait_ms)
+        timer_set(core, &scheduler->timer, wait_ms, on_timer);
+    return true;
+}
+
 static int64_t pause_ms(const struct core *core)
 {
     int64_t took = core->partition->scheduler.poll_took_ms,
             pause = MAX(core->config->poll_ms, IDLE_FACTOR * took);
+    if (core->partition->scheduler.is_next_rationed)
+        return MAX(core->partition->scheduler.ration_used_until - RATION_BURST_MS -
+                       core->clock->now_ms,
+                   0);
     return core->config->polls_sparingly ? MAX(pause, MIN(SPARING_FACTOR * took, SPARING_MS_MAX))
                                          : pause;
 }
@@ -89,13 +121,17 @@ static void note_answer(struct core *core)
     struct scheduler *scheduler = &core->partition->scheduler;
     if (scheduler->error.text[0]) {
         outbox_log(core, LOG_LEVEL_INFO, "the scheduler answers again");
-        freed_announce_soon(core);
+        freed_note_all_times(core);
     }
     scheduler->error.text[0] = '\0';
     /* The estimate rises slowly: one answer after a hang says nothing about the usual cost. */
     scheduler->poll_took_ms =
         MIN(core->clock->now_ms - scheduler->poll_started_at, 2 * scheduler->poll_took_ms + 20);
     scheduler->poll_ended_at = core->clock->now_ms;
+    if (scheduler->is_rationed)
+        scheduler->ration_used_until =
+            MAX(scheduler->ration_used_until, scheduler->poll_started_at) +
+            RATION_FACTOR * scheduler->poll_took_ms;
     scheduler->seen_as_of = scheduler->poll_started_at;
     scheduler->seen = true;
     scheduler->seen_poll = scheduler->polls;

@@ -32,3 +32,8 @@ char *polling_trouble(struct core *core);
  * ago. */
 bool polling_defer(struct core *core, const struct peer *from, const Message *message,
                    bool needs_jobs, handler_fn *resume);
+
+/* The same for a message on which no change depends. If such messages keep coming, they wait for
+ * their polls, or share slow ones, so that no user can keep the scheduler busy. */
+bool polling_defer_rationed(struct core *core, const struct peer *from, const Message *message,
+                            bool needs_jobs, handler_fn *resume);

@@ -9,6 +9,7 @@
 #include "partition/op_failures.h"
 #include "partition/op_plan.h"
 #include "partition/pass.h"
+#include "partition/polling.h"
 #include "partition/state.h"
 #include "runtime/deferred.h"
 #include "runtime/review.h"
@@ -127,5 +128,21 @@ void reconcile_on_inventory(struct core *core)
             native_state_expect_late_command(core, native_state, 0);
         if (!is_stale)
             take_poll(core, native_state);
+    }
+}
+
+void reconcile_resume(struct core *core)
+{
+    if (core->partition->scheduler.seen &&
+        !list_is_empty(&core->partition->scheduler.native_states))
+        polling_refresh(core);
+}
+
+void reconcile_on_time_changed(struct core *core)
+{
+    LIST_EACH (struct native_state, native_state, &core->partition->scheduler.native_states, link) {
+        native_state->due = true;
+        pass_outdate(native_state);
+        native_state_poll_first(core, native_state->entry);
     }
 }

@@ -19,6 +19,12 @@ bool reconcile_has_held(struct core *core, struct entry *entry, const Access *ac
 /* In observe mode, adds the operations that would run, until there are `limit` lines. */
 void reconcile_list_observed(struct core *core, struct words *lines, size_t limit);
 
+/* Takes up what waited while the peers were greeted. */
+void reconcile_resume(struct core *core);
+
+/* Compares everything again, with a poll that begins after this call. */
+void reconcile_on_time_changed(struct core *core);
+
 void reconcile_on_inventory(struct core *core);
 void reconcile_on_op_done(struct core *core, const struct event *event);
 void reconcile_discard(struct core *core, struct entry *entry);

@@ -78,6 +78,9 @@ struct scheduler {
     struct error error;
     bool is_awaited; /* maintenance waits for it, so a failed poll is retried sooner */
 
+    bool is_rationed, is_next_rationed; /* this poll, or the next, is for requests that only look */
+    int64_t ration_used_until;
+
     uint64_t outdated_poll; /* this poll and earlier ones may not be reused */
 
     /* These come from the last poll that succeeded. */
@@ -99,14 +102,27 @@ struct scheduler {
     struct link native_states, adoptions, persistent_failures;
 };
 
+#define FREED_PERIODS_MAX 32
+
+struct freed {
+    roaring_bitmap_t *subscribers; /* peers, by number */
+    int64_t subscribed_at;         /* the last time that any did */
+    struct window {
+        int64_t start, end;
+    } windows[FREED_PERIODS_MAX]; /* yet to be announced */
+    size_t count;
+    struct timer timer;
+};
+
 struct partition {
     const struct partition_hooks *hooks;
     struct machine *machine;
     struct calendar *calendar;
     struct link intents;
     uint64_t claim_count, held_count;
-    roaring_bitmap_t *waiting_peers; /* the peers that wait for free nodes, by number */
-    struct timer freed_timer;
+    size_t reporting_count; /* entries whose trouble the owner has yet to record */
+    struct link sliced;
+    struct freed freed;
     struct scheduler scheduler;
     struct usage *usage;
     struct booker *bookers;

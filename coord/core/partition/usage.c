@@ -6,11 +6,15 @@
 #include "base/quantity.h"
 #include "partition/state.h"
 #include "runtime/persist.h"
+#include "runtime/reply.h"
 
 /* A key must fit the store, so a very long list of accounts is cut. */
 #define ACCOUNTS_LENGTH_MAX 400
 /* A report looks no further ahead. */
 #define AHEAD_MAX (10 * 366 * DAY)
+/* These keep one report under some tens of milliseconds. */
+#define WORK_MAX 400000
+#define ROWS_MAX 30000
 
 struct usage {
     UT_hash_handle hh;
@@ -32,35 +36,56 @@ static struct usage *find_or_add(struct arena *arena, struct usage **index, cons
     return usage;
 }
 
-static void add_by_day(struct core *core, struct usage **index, const struct claim *claim,
+/* Where the claims' days are added up. */
+struct tally {
+    struct usage **index;
+    struct arena *arena; /* NULL for what is charged */
+    size_t work;         /* a day counts 1, or 4 if its item had to be looked up */
+    /* Claims come in the order of their starts, so the next is often for the same item. */
+    struct usage *last;
+    int64_t last_day;
+    const char *last_accounts;
+};
+
+static struct usage *item_for(struct core *core, struct tally *tally, int64_t day,
+                              const char *accounts)
+{
+    if (!tally->last || day != tally->last_day || !text_equal(accounts, tally->last_accounts))
+        tally->last =
+            find_or_add(tally->arena, tally->index,
+                        arena_printf(core->arena, "%" PRId64 "/%s", day,
+                                     text_shorten(core->arena, accounts, ACCOUNTS_LENGTH_MAX)));
+    tally->last_day = day;
+    tally->last_accounts = accounts;
+    return tally->last;
+}
+
+static void add_by_day(struct core *core, struct tally *tally, const struct claim *claim,
                        int64_t from, int64_t to)
 {
     const struct occupant *own = &claim->occupant;
-    bool is_charged = index == &core->partition->usage;
     from = MAX(from, MAX(own->start, claim->since));
     to = MIN(to, own->end);
     if (!claim_is_committed(claim) || own->maintenance || from >= to)
         return;
     uint64_t price = machine_total(core->partition->machine, own->nodes).price;
-    const char *accounts =
-        text_shorten(core->arena, text_or_empty(own->accounts), ACCOUNTS_LENGTH_MAX);
     for (int64_t next; from < to; from = next) {
         next = MIN(to, (from / DAY + 1) * DAY);
-        struct usage *usage =
-            find_or_add(is_charged ? NULL : core->arena, index,
-                        arena_printf(core->arena, "%" PRId64 "/%s", from / DAY, accounts));
+        const struct usage *before = tally->last;
+        struct usage *usage = item_for(core, tally, from / DAY, text_or_empty(own->accounts));
         StoredUsage stored = STORED_USAGE__INIT;
         stored.node_seconds = usage->node_seconds +=
             nodeset_count(own->nodes) * (uint64_t)(next - from);
         stored.cost = usage->cost += money_for(price, next - from);
-        if (is_charged)
+        tally->work += usage == before ? 1 : 4;
+        if (!tally->arena)
             persist_item(core, USAGE_PREFIX, usage->name, &stored, LAZY);
     }
 }
 
 void usage_charge(struct core *core, const struct claim *claim)
 {
-    add_by_day(core, &core->partition->usage, claim, 0, core->clock->now);
+    add_by_day(core, &(struct tally){.index = &core->partition->usage}, claim, 0, core->clock->now);
 }
 
 static void add_rows(struct core *core, const struct usage *usage, const Period *period,
@@ -83,19 +108,31 @@ static void add_rows(struct core *core, const struct usage *usage, const Period 
 void usage_report(struct core *core, const Period *period, Reply *reply)
 {
     struct usage *running = NULL, *booked = NULL;
+    struct tally so_far = {&running, core->arena}, to_come = {&booked, core->arena};
     int64_t end = MIN((period->end + DAY - 1) / DAY * DAY, core->clock->now + AHEAD_MAX);
     struct occupants occupants =
         calendar_during(core->arena, core->partition->calendar, period->start, end);
-    for (size_t i = 0; i < occupants.count; i++) {
+    bool fits = true;
+    for (size_t i = 0; i < occupants.count && fits; i++) {
         const struct claim *claim = claim_of(occupants.items[i]);
         if (claim) {
-            add_by_day(core, &running, claim, period->start, MIN(end, core->clock->now));
-            add_by_day(core, &booked, claim, MAX(period->start, core->clock->now), end);
+            add_by_day(core, &so_far, claim, period->start, MIN(end, core->clock->now));
+            add_by_day(core, &to_come, claim, MAX(period->start, core->clock->now), end);
         }
+        fits = so_far.work + to_come.work <= WORK_MAX &&
+               HASH_COUNT(running) + HASH_COUNT(booked) <= ROWS_MAX;
     }
-    add_rows(core, core->partition->usage, period, false, reply);
-    add_rows(core, running, period, false, reply);
-    add_rows(core, booked, period, true, reply);
+    if (fits) {
+        add_rows(core, core->partition->usage, period, false, reply);
+        add_rows(core, running, period, false, reply);
+        add_rows(core, booked, period, true, reply);
+    } else {
+        reply->failure = reply_failure(core, FAILURE__STATUS__BAD_INPUT, "too_large",
+                                       "%s has too much booked in that period for one report; ask "
+                                       "for a shorter one with --start and --end",
+                                       core->self->name)
+                             ->failure;
+    }
     HASH_CLEAR(hh, running);
     HASH_CLEAR(hh, booked);
 }

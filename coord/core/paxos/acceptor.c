@@ -4,6 +4,7 @@
 #include "paxos/register.h"
 #include "paxos/state.h"
 #include "paxos/value_cache.h"
+#include "runtime/clock.h"
 #include "runtime/outbox.h"
 #include "runtime/persist.h"
 #include "runtime/tombstones.h"
@@ -29,6 +30,16 @@ static void yield_to(struct core *core, const struct peer *from, struct entry *e
     register_ask_later(core, entry);
 }
 
+/* It is the ballot that is refused, and not the write. A write that some juror has accepted must be
+ * written again by every later ballot, so refusing it would block the record. */
+static bool contradicts_clock(struct core *core, const struct packed_value *highest,
+                              int64_t their_now)
+{
+    return highest && clock_is_behind(core, their_now) &&
+           core->paxos->hooks->is_due_between(value_decode(core, highest->bytes), core->clock->now,
+                                              their_now);
+}
+
 void acceptor_on_prepare(struct core *core, const struct peer *from, const Message *message)
 {
     const Prepare *prepare = message->prepare;
@@ -41,6 +52,10 @@ void acceptor_on_prepare(struct core *core, const struct peer *from, const Messa
     if (stamp_before(ballot, entry->paxos->promise) ||
         (highest && stamp_before(ballot, highest->stamp))) {
         reject(core, from, entry, prepare->ballot);
+        return;
+    }
+    if (contradicts_clock(core, highest, prepare->now)) {
+        clock_note_contradiction(core, from, prepare->now);
         return;
     }
     if (stamp_before(entry->paxos->promise, ballot)) {

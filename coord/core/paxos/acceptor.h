@@ -5,7 +5,8 @@
 #include "runtime/peers.h"
 
 /* Phase 1: promises to refuse lower ballots, and answers with the highest value that it has
- * accepted or learned. */
+ * accepted or learned. It stays silent if the proposer's time would end or begin that value early.
+ */
 void acceptor_on_prepare(struct core *core, const struct peer *from, const Message *message);
 
 /* Phase 2: accepts the value unless it has promised a higher ballot. */

@@ -15,6 +15,8 @@ struct paxos_hooks {
     struct words (*audience)(struct arena *arena, const Record *value);
     /* When the value ceases to matter, by the wall clock. */
     int64_t (*expires_at)(const Record *value);
+    /* Whether its owner would change it at some time after the first, up to the second. */
+    bool (*is_due_between)(const Record *value, int64_t after, int64_t until);
     /* Whether this peer keeps a chosen value even if it is no juror. `entry` may be NULL. */
     bool (*keeps)(struct core *core, const struct entry *entry, const Record *value);
 

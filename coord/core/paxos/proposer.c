@@ -116,6 +116,7 @@ static void send_to_acceptors(void *task)
     if (electing) {
         message->prepare = PB_NEW(core->arena, prepare);
         message->prepare->ballot = stamp_message(core->arena, proposer->last);
+        message->prepare->now = core->clock->now;
         JURIES_SET(message->prepare, proposer->juries);
     } else {
         message->write = proposer->bytes;

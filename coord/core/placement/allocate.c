@@ -1,6 +1,6 @@
 #include "placement/allocate.h"
 
-#include "base/hostlist.h"
+#include "base/hostset.h"
 #include "placement/keep_shape.h"
 #include "placement/state.h"
 #include "plan/placement.h"
@@ -229,20 +229,20 @@ static bool by_shape(struct allocator *allocator, bool *complete)
     return true;
 }
 
-static char *show_hosts(struct arena *arena, struct words hosts)
+static char *show_hosts(struct arena *arena, struct hostset hosts)
 {
-    return text_shorten(arena, hostlist_fold(arena, hosts, HOSTLIST_SHORT), 200);
+    return text_shorten(arena, hostset_fold(arena, hosts), 200);
 }
 
 /* Handles a partition that gave no offer. It keeps a shard that does not change, and maintenance
  * may go ahead without it. */
 static bool without_offer(struct allocator *allocator, const struct bidder *bidder,
-                          struct words named)
+                          struct hostset named)
 {
     struct arena *arena = allocator->core->arena;
     const struct slot_plan *plan = allocator->plan;
     const Shard *shard = slot_shard(plan->slot, bidder->name);
-    char *hosts = hostlist_fold(arena, named, HOSTLIST_SHORT);
+    char *hosts = hostset_fold(arena, named);
     bool is_whole = allocator->need->whole && shard;
     if (shard && (allocator->need->whole || text_equal(hosts, shard->nodes)) &&
         !plan->holds_again) {
@@ -252,9 +252,9 @@ static bool without_offer(struct allocator *allocator, const struct bidder *bidd
                     arena_printf(arena, "%s: %s", bidder->name, bidder->why_not));
     } else if (allocator->booking->draft->spec->allow_absent || plan->allows_absent ||
                (allocator->need->whole && plan->optional && plan->slot->n_shards)) {
-        struct part *part =
-            add_part(allocator, bidder, is_whole ? shard->node_count : (uint32_t)named.count,
-                     is_whole ? shard->nodes : hosts);
+        struct part *part = add_part(allocator, bidder,
+                                     is_whole ? shard->node_count : (uint32_t)hostset_count(named),
+                                     is_whole ? shard->nodes : hosts);
         part->absent = true;
         part->unchanged = false;
     } else {
@@ -266,23 +266,28 @@ static bool without_offer(struct allocator *allocator, const struct bidder *bidd
     return true;
 }
 
-/* Adds this partition's part. `loose` collects its hosts among those that were named without a
- * partition. */
+/* The hosts that were named without a partition, as the partitions have found them. */
+struct loose_hosts {
+    struct hostset found, found_twice;
+};
+
+/* Adds this partition's part. */
 static bool from_partition(struct allocator *allocator, const struct bidder *bidder,
-                           struct words *loose, bool *fits)
+                           struct loose_hosts *loose, bool *fits)
 {
     struct arena *arena = allocator->core->arena;
     const Share *share = need_share(allocator->need, bidder->name);
     const SlotOffer *offer = offer_of(allocator, bidder);
-    struct words named = hostlist_names(arena, share ? share->hosts : "");
-    hostlist_sort(&named);
+    struct hostset named = hostset_parse(arena, share ? share->hosts : "");
     if (!offer)
         return (!share && !allocator->need->whole) || without_offer(allocator, bidder, named);
-    struct words found = hostlist_names(arena, offer->hosts);
+    struct hostset found = share && text_equal(share->hosts, offer->hosts)
+                               ? named
+                               : hostset_parse(arena, offer->hosts);
     if (share && share->job[0] && !found.count)
         return fail(allocator, "unknown_job",
                     arena_printf(arena, "%s has no running job %s", bidder->name, share->job));
-    struct words missing = hostlist_subtract(arena, named, found);
+    struct hostset missing = hostset_minus(arena, named, found);
     if (missing.count)
         return fail(allocator, "unknown_host",
                     arena_printf(arena, "%s has no host %s. See 'resv nodes'", bidder->name,
@@ -294,31 +299,31 @@ static bool from_partition(struct allocator *allocator, const struct bidder *bid
                 arena,
                 "%u of the hosts that it would give up in %s run its jobs. See 'resv jobs %s'",
                 offer->pinned, bidder->name, allocator->booking->draft->id));
-    struct words extra = need_share(allocator->need, "") ? hostlist_subtract(arena, found, named)
-                                                         : (struct words){0};
-    for (size_t i = 0; i < extra.count; i++)
-        words_add(arena, loose, extra.items[i]);
-    *fits &= free_in(allocator, offer) >= found.count;
+    struct hostset extra =
+        need_share(allocator->need, "") ? hostset_minus(arena, found, named) : (struct hostset){0};
+    loose->found_twice =
+        hostset_union(arena, loose->found_twice, hostset_and(arena, loose->found, extra));
+    loose->found = hostset_union(arena, loose->found, extra);
+    *fits &= free_in(allocator, offer) >= hostset_count(found);
     if (found.count || allocator->need->whole)
-        add_part(allocator, bidder, (uint32_t)found.count, offer->hosts);
+        add_part(allocator, bidder, (uint32_t)hostset_count(found), offer->hosts);
     return true;
 }
 
-static bool check_loose(struct allocator *allocator, const Share *share, struct words loose)
+static bool check_loose(struct allocator *allocator, const Share *share, struct loose_hosts loose)
 {
     struct arena *arena = allocator->core->arena;
-    struct words distinct = {arena_memdup(arena, loose.items, loose.count * sizeof(char *)),
-                             loose.count};
-    hostlist_sort(&distinct);
-    for (size_t i = 0; distinct.count < loose.count && i < loose.count; i++)
-        if (words_have(loose.items + i + 1, loose.count - i - 1, loose.items[i]))
-            return fail(allocator, "ambiguous_host",
-                        arena_printf(arena, "several partitions have a host %s; write PARTITION:%s",
-                                     loose.items[i], loose.items[i]));
-    struct words missing = hostlist_subtract(arena, hostlist_names(arena, share->hosts), distinct);
+    if (loose.found_twice.count) {
+        const char *host =
+            host_range_name(arena, loose.found_twice.ranges, loose.found_twice.ranges->low);
+        return fail(allocator, "ambiguous_host",
+                    arena_printf(arena, "several partitions have a host %s; write PARTITION:%s",
+                                 host, host));
+    }
+    struct hostset missing = hostset_minus(arena, hostset_parse(arena, share->hosts), loose.found);
     PB_EACH (Share, other, allocator->need, shares)
         if (other != share)
-            missing = hostlist_subtract(arena, missing, hostlist_names(arena, other->hosts));
+            missing = hostset_minus(arena, missing, hostset_parse(arena, other->hosts));
     if (!missing.count)
         return true;
     for (size_t i = 0; i < allocator->booking->bidder_count; i++) {
@@ -350,7 +355,7 @@ static bool keep_retired(struct allocator *allocator, const Share *share)
 static bool by_name(struct allocator *allocator)
 {
     const struct booking *booking = allocator->booking;
-    struct words loose = {0};
+    struct loose_hosts loose = {0};
     bool fits = true;
     PB_EACH (Share, share, allocator->need, shares)
         if (share->partition[0] && !bidders_find(booking, share->partition) &&
@@ -380,6 +385,31 @@ static bool place(struct allocator *allocator, bool *complete)
     return (plan->keeps_shape ? by_shape : by_count)(allocator, complete);
 }
 
+static bool has_same_offer(const struct booking *booking, const struct slot_plan *a,
+                           const struct slot_plan *b, const struct bidder *bidder)
+{
+    const SlotOffer *one = bidders_offer(booking, a, bidder),
+                    *other = bidders_offer(booking, b, bidder);
+    return !one || (text_equal(one->hosts, other->hosts) && one->free == other->free &&
+                    one->undecided == other->undecided && one->pinned == other->pinned);
+}
+
+/* The new occurrences of a series name the same hosts, and comparing long lists for each of them
+ * would take long. */
+static bool is_like_previous(const struct booking *booking, const struct slot_plan *plan)
+{
+    if (plan == booking->plans)
+        return false;
+    const struct slot_plan *previous = plan - 1;
+    bool same = need_is_named(booking->draft->spec->need) && !plan->slot->has_own_need &&
+                !previous->slot->has_own_need && !plan->slot->n_shards &&
+                !previous->slot->n_shards && plan->optional == previous->optional &&
+                plan->allows_absent == previous->allows_absent;
+    for (size_t i = 0; same && i < booking->bidder_count; i++)
+        same = has_same_offer(booking, plan, previous, &booking->bidders[i]);
+    return same;
+}
+
 struct allocation allocate(struct booking *booking)
 {
     struct allocation result = {.placed = true, .complete = true};
@@ -388,6 +418,13 @@ struct allocation allocate(struct booking *booking)
          plan++) {
         struct allocator allocator = {booking, booking->task.core, plan,
                                       slot_need(booking->draft, plan->slot), false};
+        if (is_like_previous(booking, plan)) {
+            plan->parts = plan[-1].parts;
+            plan->part_count = plan[-1].part_count;
+            plan->failure_code = plan[-1].failure_code;
+            plan->why = plan[-1].why;
+            continue;
+        }
         if (place(&allocator, &result.complete)) {
             any = true;
             continue;

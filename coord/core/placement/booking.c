@@ -9,7 +9,9 @@
 #include "placement/search.h"
 #include "placement/state.h"
 #include "plan/record.h"
+#include "plan/spec.h"
 #include "runtime/fanout.h"
+#include "runtime/intake.h"
 #include "runtime/outbox.h"
 #include "runtime/reply.h"
 
@@ -115,7 +117,8 @@ static struct words whom_to_ask(struct booking *booking, bool asks_all)
             const Need *need = slot_need(booking->draft, plan->slot);
             bool likely = asks_all || !need->max_nodes || need->spread ||
                           slot_shard(plan->slot, peer->name) ||
-                          (peer == core->self && !plan->slot->n_shards && fits_here(booking, plan));
+                          (peer == core->self && plan == booking->plans && !plan->slot->n_shards &&
+                           fits_here(booking, plan));
             if (likely && need_allows(need, peer->name)) {
                 words_add(core->arena, &names, peer->name);
                 break;
@@ -275,6 +278,18 @@ static void on_found(void *task, int64_t start)
     inquire(booking);
 }
 
+static bool is_too_large(const struct booking *booking)
+{
+    const Record *draft = booking->draft;
+    size_t peers = booking->task.core->config->member_count, weight = 0;
+    size_t usual = spec_weight(draft->spec, draft->spec->need, peers);
+    for (size_t i = 0; i < booking->plan_count; i++) {
+        const Slot *slot = booking->plans[i].slot;
+        weight += slot->has_own_need ? spec_weight(draft->spec, slot->own_need, peers) : usual;
+    }
+    return booking->caller && weight > INTAKE_WEIGHT_MAX;
+}
+
 static void attempt(void *task)
 {
     struct booking *booking = task;
@@ -284,6 +299,13 @@ static void attempt(void *task)
                reply_failure(core, FAILURE__STATUS__REFUSED, "contended",
                              "other requests that are not decided yet hold the nodes; nothing "
                              "was changed. Try again, and see 'resv status' if it lasts"));
+    } else if (is_too_large(booking)) {
+        refuse(booking,
+               reply_failure(core, FAILURE__STATUS__BAD_INPUT, "too_large",
+                             "placing %zu window%s of that kind would take over %zu MB; book fewer "
+                             "occurrences at once, write hosts as ranges, or name the partitions",
+                             booking->plan_count, text_plural(booking->plan_count),
+                             INTAKE_WEIGHT_MAX >> 20));
     } else if (booking->earliest) {
         booking->attempts->searches++;
         search_start(booking, where_to_search(booking), booking->before, SEARCH_FULLY, on_found);

@@ -1,6 +1,6 @@
 #include "placement/refusal.h"
 
-#include "base/hostlist.h"
+#include "base/hostset.h"
 #include "base/moment.h"
 #include "plan/record.h"
 #include "plan/spec.h"
@@ -43,8 +43,9 @@ static char *describe_bidder(const struct booking *booking, const struct slot_pl
         return pb_text(bidder->why_not);
     const SlotOffer *offer = bidder->offer->slots[plan - booking->plans];
     const Share *share = need_share(need, bidder->name);
-    uint32_t total = need_is_named(need) ? (uint32_t)hostlist_names(arena, offer->hosts).count
-                                         : bidder->offer->node_count;
+    uint32_t total = need_is_named(need)
+                         ? (uint32_t)hostset_count(hostset_parse(arena, offer->hosts))
+                         : bidder->offer->node_count;
     if (!total)
         return share ? "it has no nodes" : NULL;
     struct text text = {.arena = arena};

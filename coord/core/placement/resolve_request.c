@@ -1,6 +1,6 @@
 #include "placement/resolve_request.h"
 
-#include "base/hostlist.h"
+#include "base/hostset.h"
 #include "plan/record.h"
 #include "runtime/reply.h"
 
@@ -89,16 +89,15 @@ static bool into_batches(struct booking *booking, Reply **refusal)
     draft->n_slots = booking->plan_count = 0;
     Slot *slot = NULL;
     for (size_t i = 0; i < all.part_count; i++) {
-        struct words hosts = hostlist_names(core->arena, all.parts[i].hosts);
-        for (size_t done = 0, count; done < hosts.count; done += count, room -= count) {
+        for (struct hostset hosts = hostset_parse(core->arena, all.parts[i].hosts); hosts.count;) {
             if (!room) {
                 slot = add_batch(booking, all.slot);
                 room = size;
             }
-            count = MIN(room, hosts.count - done);
+            struct hostset batch = hostset_take(core->arena, &hosts, room);
+            room -= hostset_count(batch);
             add_share(booking->task.arena, slot->own_need, all.parts[i].partition,
-                      hostlist_fold(core->arena, (struct words){hosts.items + done, count},
-                                    HOSTLIST_SHORT));
+                      hostset_fold(core->arena, batch));
         }
     }
     return true;

@@ -21,6 +21,10 @@ bool barrier_begin_batch(struct core *core);
 /* When lazy writes are due, on the monotonic clock. */
 int64_t barrier_wake_at(const struct core *core);
 
+/* Whether heartbeats may leave ahead of the writes before them. They may once this run is on the
+ * disk, and for as long as the disk works. */
+bool barrier_lets_heartbeats_pass(const struct core *core);
+
 /* Returns why the store cannot be written, or "" if it can. */
 char *barrier_error(const struct core *core);
 

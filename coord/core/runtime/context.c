@@ -3,6 +3,9 @@
 #include "base/hash.h"
 #include "runtime/state.h"
 
+/* This is a few milliseconds of work. */
+#define STEP_BYTES (1 << 20)
+
 void timer_set(struct core *core, struct timer *timer, int64_t delay_ms,
                void (*fire)(struct core *, struct timer *))
 {
@@ -13,6 +16,18 @@ void timer_set(struct core *core, struct timer *timer, int64_t delay_ms,
 void timer_cancel(struct core *core, struct timer *timer)
 {
     heap_remove(&core->runtime->timers, &timer->node);
+}
+
+bool step_is_spent(const struct core *core)
+{
+    size_t share = core->config->step_bytes ? core->config->step_bytes : STEP_BYTES;
+    return core->runtime->spent_step == core->clock->step ||
+           arena_taken() - core->runtime->taken_before_step > share;
+}
+
+void step_spend(struct core *core)
+{
+    core->runtime->spent_step = core->clock->step;
 }
 
 uint64_t random_draw(struct core *core)

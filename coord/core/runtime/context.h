@@ -12,9 +12,12 @@
 /* A step is the handling of one event. The clock does not advance during it. */
 struct clock {
     uint64_t step;
-    int64_t now_ms; /* monotonic */
-    int64_t wall_ms;
-    int64_t now; /* wall_ms in seconds */
+    int64_t now_ms;  /* monotonic */
+    int64_t wall_ms; /* this peer's time, which does not follow a wrong clock: see clock.h */
+    int64_t now;     /* wall_ms in seconds */
+    int64_t passed;  /* `now`, or less while that may be too late. Nothing ends after this moment */
+    int64_t host_ms; /* the host's clock, by which the scheduler lives */
+    int64_t host;    /* host_ms in seconds */
 };
 
 struct core {
@@ -51,6 +54,12 @@ static inline bool timer_is_set(const struct timer *timer)
 {
     return timer->node.place != 0;
 }
+
+/* Whether this step has done its share of work. Long work then goes on in a later step. */
+bool step_is_spent(const struct core *core);
+
+/* Counts the share as done, after work that takes more time than memory. */
+void step_spend(struct core *core);
 
 /* These follow from the core's seed, so that a simulated run can be repeated. */
 uint64_t random_draw(struct core *core);

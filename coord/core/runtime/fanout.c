@@ -3,6 +3,11 @@
 #include "runtime/outbox.h"
 #include "runtime/state.h"
 
+/* Large questions take long to answer, and are repeated less often. */
+#define BYTES_PER_TICK 50000
+#define TICKS_MAX 10
+#define KEEP_ALIVE_TICKS_MAX 3
+
 static void unlink_fanout(void *task)
 {
     struct fanout *fanout = task;
@@ -30,6 +35,7 @@ static void add_copied(struct fanout *fanout, const char *peer, Message *copy)
                                 .name = arena_strdup(arena, peer),
                                 .message = copy};
     copy->ticket = fanout->ticket;
+    fanout->bytes += protobuf_c_message_get_packed_size(&copy->base);
     ARENA_PUSH(arena, fanout->questions, fanout->count, question);
 }
 
@@ -84,7 +90,10 @@ static void tick(void *task)
         finish(fanout);
         return;
     }
-    ask(fanout);
+    size_t pause = MIN(1 + fanout->bytes / BYTES_PER_TICK,
+                       fanout->keeps_alive ? KEEP_ALIVE_TICKS_MAX : TICKS_MAX);
+    if (++fanout->ticks % pause == 0)
+        ask(fanout);
     task_wake_in(&fanout->task, RESEND_MS, tick);
 }
 

@@ -24,7 +24,8 @@ struct fanout {
     size_t count;
     Message__BodyCase expected;
     int64_t deadline_ms, waits_for_down_until_ms;
-    bool keeps_alive; /* also repeat the questions that were answered */
+    size_t bytes, ticks; /* of all its questions; how often its timer has fired */
+    bool keeps_alive;    /* also repeat the questions that were answered */
     bool (*enough)(void *parent, const struct fanout *fanout); /* lets it end early; may be NULL */
     void (*done)(void *parent, const struct fanout *fanout);
 };

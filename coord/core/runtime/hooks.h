@@ -17,4 +17,8 @@ struct runtime_hooks {
     void (*on_peer_back)(struct core *core, const struct peer *peer, bool was_away);
     /* This peer has found that its store is an old copy. */
     void (*on_new_incarnation)(struct core *core);
+    /* The other peers have had their moment to answer this one's greeting. */
+    void (*on_greeted)(struct core *core);
+    /* The host's clock has jumped, or this peer's time has. */
+    void (*on_time_changed)(struct core *core);
 };

@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
+#include "runtime/clock.h"
 #include "runtime/outbox.h"
 #include "runtime/persist.h"
+#include "runtime/progress.h"
 #include "runtime/state.h"
 #include "runtime/tombstones.h"
 
@@ -19,22 +21,40 @@
  * since 2026. No peer issues ids that fast. */
 #define ID_EPOCH_MS INT64_C(1767225600000)
 
+/* A peer that no other has answered cannot know that its store is the newest, so it draws where its
+ * ids begin. They have nine digits: more than any count, and fewer than those after a lost disk. */
+#define DRAWN_ID_MIN 100000000
+#define DRAWN_ID_MAX 999000000
+
+/* A restart adds up to this much to the run's number, at random. */
+#define RUN_STEP_MAX 65536
+
 #define RECOVERY_MS 3000
 
 static void become_new_incarnation(struct core *core, uint64_t above)
 {
-    uint64_t born = MAX((uint64_t)core->clock->wall_ms, above / INCARNATION_SPACING + 2);
+    uint64_t born = MAX((uint64_t)core->clock->host_ms, above / INCARNATION_SPACING + 2);
     core->runtime->identity.incarnation =
         born * INCARNATION_SPACING + random_draw(core) % INCARNATION_SPACING;
     struct peer *self = &peer_state_of(core->self)->peer;
     core->runtime->identity.run = self->run = self->incarnation = core->identity->incarnation;
+    core->runtime->barrier.announces = core->runtime->barrier.begun + 1;
+    progress_start_over(core);
+}
+
+/* A clock that is behind may repeat an earlier number, so a random amount is added then. */
+static uint64_t first_id_after_loss(struct core *core)
+{
+    int64_t born_ms = (int64_t)(core->identity->incarnation / INCARNATION_SPACING);
+    int64_t first = MAX(born_ms - ID_EPOCH_MS, 0) + 1;
+    if (born_ms > core->clock->host_ms || born_ms < ID_EPOCH_MS)
+        first += random_draw_between(core, DRAWN_ID_MAX + 1, 2 * (int64_t)DRAWN_ID_MAX);
+    return (uint64_t)first;
 }
 
 static void replace_lost_store(struct core *core)
 {
-    int64_t born_ms = (int64_t)(core->identity->incarnation / INCARNATION_SPACING);
-    uint64_t first = (uint64_t)MAX(born_ms - ID_EPOCH_MS, 0) / 1000 * 1000 + 1001;
-    core->runtime->next_id = MAX(core->runtime->next_id, first);
+    core->runtime->next_id = first_id_after_loss(core);
     core->runtime->identity.id_limit = core->runtime->next_id + ID_BLOCK;
     core->runtime->identity.replaces_lost = true;
     core->runtime->identity.recovers_natives = !core->config->calendar_only;
@@ -49,10 +69,13 @@ void identity_start(struct core *core)
     struct peer *self = &peer_state_of(core->self)->peer;
     bool is_new = !identity->incarnation || identity->restored;
     identity->partition = self->name;
-    if (is_new)
+    if (is_new) {
         become_new_incarnation(core, identity->run);
-    else
-        identity->run++;
+    } else {
+        progress_end_run(core);
+        identity->run += (uint64_t)random_draw_between(core, 1, RUN_STEP_MAX);
+        core->runtime->barrier.announces = 1;
+    }
     self->incarnation = identity->incarnation;
     self->run = identity->run;
     self->protocol = PROTOCOL_VERSION;
@@ -63,32 +86,50 @@ void identity_start(struct core *core)
     else if (identity->recovers_natives)
         core->runtime->awaits_claims_until = core->clock->now_ms + RECOVERY_MS;
     persist_identity(core);
-    peers_start(core, is_new || identity->replaces_lost);
+    peers_greet(core, is_new || identity->replaces_lost);
+}
+
+void identity_on_old_store(struct core *core, const struct peer *witness, uint64_t seen_run)
+{
+    outbox_log(
+        core, LOG_LEVEL_WARNING,
+        "this store is an old copy: %s has seen a newer one; recovering as a new incarnation",
+        witness->name);
+    path_note(core, PATH_OLD_STORE_FOUND);
+    outbox_discard(core, false);
+    become_new_incarnation(core, MAX(seen_run, core->identity->run));
+    replace_lost_store(core);
+    peers_greet(core, true);
+    core->runtime->hooks->on_new_incarnation(core);
 }
 
 void identity_on_pong(struct core *core, const struct peer *from, const Message *message)
 {
     const Pong *pong = message->pong;
-    peers_note_pong(from);
-    bool stale = pong->newest_run > core->identity->run;
-    if (!stale && (!pong->former_incarnation || core->identity->replaces_lost))
+    if (pong->newest_run > core->identity->run) {
+        identity_on_old_store(core, from, pong->newest_run);
         return;
-    outbox_log(core, LOG_LEVEL_WARNING,
-               "%s knew this peer with another store; recovering as a new incarnation", from->name);
-    if (stale) {
-        outbox_discard(core, false);
-        become_new_incarnation(core, pong->newest_run);
-        peers_start(core, true);
-        core->runtime->hooks->on_new_incarnation(core);
     }
-    replace_lost_store(core);
+    if (pong->former_incarnation && !core->identity->replaces_lost) {
+        outbox_log(core, LOG_LEVEL_WARNING,
+                   "%s knew this peer with another store; recovering as a new incarnation",
+                   from->name);
+        replace_lost_store(core);
+    }
+    peers_on_pong(core, from, message);
+    clock_on_pong(core, from, message);
 }
 
-bool identity_can_issue(struct core *core)
+/* A new site's peers start one after the other, and their first ids should be short. */
+static uint64_t next_number(struct core *core)
 {
-    bool untouched =
-        core->identity->run == core->identity->incarnation && core->runtime->next_id == 1;
-    return !untouched || peers_have_answered(core);
+    struct runtime *runtime = core->runtime;
+    if (identity_is_first(core->identity) || !peers_are_all_silent(core))
+        return runtime->next_id++;
+    if (!runtime->next_drawn_id)
+        runtime->next_drawn_id = (uint64_t)random_draw_between(core, DRAWN_ID_MIN, DRAWN_ID_MAX);
+    path_note(core, PATH_ID_DRAWN);
+    return runtime->next_drawn_id++;
 }
 
 char *identity_issue(struct core *core, char letter,
@@ -96,7 +137,7 @@ char *identity_issue(struct core *core, char letter,
 {
     char *id;
     do {
-        id = arena_printf(core->arena, "%c%" PRIu64 ".%s", letter, core->runtime->next_id++,
+        id = arena_printf(core->arena, "%c%" PRIu64 ".%s", letter, next_number(core),
                           core->self->name);
     } while (entry_find(core, id) || tombstones_have(core, id) || is_taken(core, id));
     if (core->runtime->next_id > core->identity->id_limit) {
@@ -138,5 +179,7 @@ bool identity_load(struct core *core, Bytes value, struct error *error)
     *identity = *stored;
     identity->partition = pb_text(core->self->name);
     identity->base.n_unknown_fields = 0;
-    return true;
+    return (identity->time_ms <= (uint64_t)TIME_FOREVER * 1000 &&
+            identity->uptime_ms <= INT64_MAX) ||
+           error_set(error, "it is damaged: its time is out of range");
 }

@@ -11,8 +11,9 @@ void identity_start(struct core *core);
  * one. */
 void identity_on_pong(struct core *core, const struct peer *from, const Message *message);
 
-/* False while the first run of a store waits to hear whether it replaces a lost one. */
-bool identity_can_issue(struct core *core);
+/* Begins a new incarnation, because the witness has seen that run, or more of it than this store
+ * has. */
+void identity_on_old_store(struct core *core, const struct peer *witness, uint64_t seen_run);
 
 /* Returns an id that was never issued and for which `is_taken` is false, in the step's arena. */
 char *identity_issue(struct core *core, char letter,

@@ -44,6 +44,38 @@ static void enqueue(struct link *list, uint64_t needs, struct effect effect, con
     list_append(list, &queued->link);
 }
 
+static Bytes envelope_header(struct core *core, const struct peer *to)
+{
+    const struct peer_state *state = peer_state_of(to);
+    Envelope header = ENVELOPE__INIT;
+    header.protocol = PROTOCOL_VERSION;
+    header.oldest_protocol = PROTOCOL_VERSION_OLDEST;
+    header.incarnation = core->identity->incarnation;
+    header.run = core->identity->run;
+    header.has_hooks = core->config->has_hooks;
+    header.writes = core->runtime->progress.synced_writes;
+    header.seen = progress_message(core->arena, state->seen);
+    header.contains = state->asked.run ? progress_message(core->arena, state->asked) : NULL;
+    return pb_pack(core->arena, &header);
+}
+
+static void add_to_envelope(struct core *core, const struct peer *to, Bytes message)
+{
+    struct effects *ready = &core->runtime->outbox.ready;
+    size_t *place = &peer_state_of(to)->envelope;
+    const struct effect *open = *place && *place <= ready->count ? &ready->items[*place - 1] : NULL;
+    if (!open || open->kind != EFFECT_SEND || !text_equal(open->name, to->name) ||
+        open->bytes.len > ENVELOPE_BYTES_FULL) {
+        outbox_add_now(core,
+                       (struct effect){EFFECT_SEND, to->name, .bytes = envelope_header(core, to)});
+        *place = ready->count;
+    }
+    Bytes *bytes = &ready->items[*place - 1].bytes;
+    bytes->data = arena_reserve(core->arena, bytes->data, bytes->len, bytes->len + message.len);
+    memcpy(bytes->data + bytes->len, message.data, message.len);
+    bytes->len += message.len;
+}
+
 /* Concatenating packed envelopes merges them, so each message is packed as an envelope of its
  * own. */
 static void post(struct core *core, struct link *list, uint64_t needs, const struct peer *to,
@@ -60,10 +92,12 @@ static void post(struct core *core, struct link *list, uint64_t needs, const str
     Envelope envelope = ENVELOPE__INIT;
     envelope.messages = messages;
     envelope.n_messages = 1;
-    core->runtime->outbox.messages +=
-        message->body_case != MESSAGE__BODY_PING && message->body_case != MESSAGE__BODY_PONG;
-    enqueue(list, needs, (struct effect){EFFECT_SEND, .bytes = pb_pack(core->arena, &envelope)},
-            to);
+    Bytes bytes = pb_pack(core->arena, &envelope);
+    core->runtime->outbox.messages += !message_is_heartbeat(message);
+    if (message_is_heartbeat(message) && barrier_lets_heartbeats_pass(core))
+        add_to_envelope(core, to, bytes);
+    else
+        enqueue(list, needs, (struct effect){EFFECT_SEND, .bytes = bytes}, to);
 }
 
 void outbox_send(struct core *core, const struct peer *to, const Message *message)
@@ -109,6 +143,7 @@ void outbox_on_synced(struct core *core)
 {
     INVARIANT(core->runtime->barrier.synced + 1 == core->runtime->barrier.begun);
     core->runtime->barrier.synced++;
+    core->runtime->progress.synced_writes = core->identity->writes;
     if (barrier_error(core)[0])
         outbox_log(core, LOG_LEVEL_INFO, "the store can be written again");
     barrier_error(core)[0] = '\0';
@@ -137,34 +172,6 @@ void outbox_on_store_failed(struct core *core, const char *why,
 uint64_t outbox_message_count(const struct core *core)
 {
     return core->runtime->outbox.messages;
-}
-
-static Bytes envelope_header(struct core *core)
-{
-    Envelope header = ENVELOPE__INIT;
-    header.protocol = PROTOCOL_VERSION;
-    header.oldest_protocol = PROTOCOL_VERSION_OLDEST;
-    header.incarnation = core->identity->incarnation;
-    header.run = core->identity->run;
-    header.has_hooks = core->config->has_hooks;
-    return pb_pack(core->arena, &header);
-}
-
-static void add_to_envelope(struct core *core, const struct peer *to, Bytes message)
-{
-    struct effects *ready = &core->runtime->outbox.ready;
-    size_t *place = &peer_state_of(to)->envelope;
-    const struct effect *open = *place && *place <= ready->count ? &ready->items[*place - 1] : NULL;
-    if (!open || open->kind != EFFECT_SEND || !text_equal(open->name, to->name) ||
-        open->bytes.len > ENVELOPE_BYTES_FULL) {
-        outbox_add_now(core,
-                       (struct effect){EFFECT_SEND, to->name, .bytes = envelope_header(core)});
-        *place = ready->count;
-    }
-    Bytes *bytes = &ready->items[*place - 1].bytes;
-    bytes->data = arena_reserve(core->arena, bytes->data, bytes->len, bytes->len + message.len);
-    memcpy(bytes->data + bytes->len, message.data, message.len);
-    bytes->len += message.len;
 }
 
 static void release(struct core *core, struct link *list)

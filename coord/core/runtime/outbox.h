@@ -10,8 +10,13 @@ Message *message_new(struct core *core, const char *id, Message__BodyCase body);
 /* Returns a new message with the id and ticket of `question`. */
 Message *message_answer(struct core *core, const Message *question, Message__BodyCase body);
 
-/* Copies the message. A message to this peer arrives later in the same step, without a sync, since
- * its effects wait for the sync instead. Does nothing for a NULL or retired peer. */
+static inline bool message_is_heartbeat(const Message *message)
+{
+    return message->body_case == MESSAGE__BODY_PING || message->body_case == MESSAGE__BODY_PONG;
+}
+
+/* Copies the message. A message to this peer usually arrives in the same step, without a sync,
+ * since its effects wait for the sync instead. Does nothing for a NULL or retired peer. */
 void outbox_send(struct core *core, const struct peer *to, const Message *message);
 
 /* For a message whose body is Empty. */

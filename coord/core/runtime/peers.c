@@ -9,10 +9,17 @@
 
 #define PING_MS 250
 #define PINGS_MISSED_MAX 4
-#define PINGS_PER_HANGUP 2
+#define PINGS_AFTER_HANGUP 2
 #define PINGS_PER_RECONNECT 20
 #define PING_IDLE_MS 1000
-#define NEIGHBOURS 6
+#define GREETING_MS 1000
+
+/* A peer that was taken for dead, and was not, may miss more pings for a while. */
+#define EXTRA_PINGS_MAX 28
+#define EXTRA_PINGS_MS 60000
+
+#define CLOCK_READING_MS 10000
+#define DISPUTED_READING_MS 500
 
 const struct peer *peers_find(struct core *core, const char *name)
 {
@@ -55,24 +62,42 @@ static bool is_watched(const struct peer_state *state)
     return state->peer.neighbour || state->expected || !list_is_empty(&state->owned);
 }
 
+static uint32_t pings_missed_max(const struct core *core, struct peer_state *state)
+{
+    if (!state->peer.down && core->clock->now_ms - state->returned_at > EXTRA_PINGS_MS)
+        state->extra_pings = 0;
+    return PINGS_MISSED_MAX + state->extra_pings;
+}
+
+static bool needs_clock_reading(const struct core *core, const struct peer_state *state)
+{
+    return state->peer.neighbour &&
+           core->clock->now_ms - state->reading.taken_at >
+               (core->runtime->timekeeper.is_disputed ? DISPUTED_READING_MS : CLOCK_READING_MS);
+}
+
 static void ping(struct core *core, struct timer *timer)
 {
     struct peer_state *state = CONTAINER_OF(timer, struct peer_state, timer);
     struct peer *peer = &state->peer;
     if (peer->retired || !(is_watched(state) || state->missed))
         return;
-    if (state->missed >= PINGS_MISSED_MAX && !peer->down) {
+    if (state->missed >= pings_missed_max(core, state) && !peer->down) {
         peer->down = true;
         state->expected = false;
         peer->lost_at = core->clock->now_ms;
+        core->runtime->peers_lost++;
         outbox_log(core, LOG_LEVEL_WARNING, "peer %s does not answer", peer->name);
         core->runtime->hooks->on_peer_lost(core, peer);
     }
-    if (++state->missed % PINGS_PER_RECONNECT == 0)
+    if (++state->missed % PINGS_PER_RECONNECT == 0 && peer->down)
         outbox_add_now(core, (struct effect){EFFECT_RECONNECT, .name = peer->name});
     /* A peer that was heard since the timer last fired needs no ping yet. */
-    if (state->missed > 1 || !state->greeted)
-        outbox_send_empty(core, peer, message_new(core, "", MESSAGE__BODY_PING));
+    if (state->missed > 1 || !state->greeted || needs_clock_reading(core, state)) {
+        Message *message = message_new(core, "", MESSAGE__BODY_PING);
+        message->ticket = (uint64_t)core->clock->now_ms;
+        outbox_send_empty(core, peer, message);
+    }
     bool matters =
         state->expected || !list_is_empty(&state->owned) || (state->missed > 1 && !peer->down);
     timer_set(core, timer, matters || (peer->down && peer->neighbour) ? PING_MS : PING_IDLE_MS,
@@ -96,10 +121,13 @@ void peers_expect(struct core *core, const struct peer *peer)
 
 void peers_on_hangup(struct core *core, const struct peer *peer)
 {
-    struct peer_state *state = peer_state_of(peer);
-    if (!peer_is_up(peer) || peer == core->self || state->missed > PINGS_PER_HANGUP)
+    if (!peer_is_up(peer) || peer == core->self)
         return;
-    state->missed = PINGS_PER_HANGUP;
+    struct peer_state *state = peer_state_of(peer);
+    uint32_t missed = pings_missed_max(core, state) - PINGS_AFTER_HANGUP;
+    if (state->missed > missed)
+        return;
+    state->missed = missed;
     timer_set(core, &state->timer, 0, ping);
 }
 
@@ -118,14 +146,17 @@ static void choose_neighbours(struct core *core)
     uint64_t seed = hash_text(0, core->self->name);
     for (struct peer_state *state = core->runtime->peers; state; state = state->hh.next)
         state->peer.neighbour = false;
+    core->runtime->neighbour_count = 0;
     for (int i = 0; i < NEIGHBOURS; i++) {
         const struct peer *best = NULL;
         for (const struct peer *peer = peers_first(core); peer; peer = peers_next(peer))
             if (peer != core->self && !peer->retired && !peer->neighbour &&
                 (!best || hash_text(seed, peer->name) > hash_text(seed, best->name)))
                 best = peer;
-        if (best)
-            peer_state_of(best)->peer.neighbour = true;
+        if (!best)
+            return;
+        peer_state_of(best)->peer.neighbour = true;
+        core->runtime->neighbours[core->runtime->neighbour_count++] = peer_state_of(best);
     }
 }
 
@@ -162,11 +193,26 @@ void peers_configure(struct core *core)
         peers_watch(core, peer);
 }
 
-void peers_start(struct core *core, bool greet_all)
+static void end_greeting(struct core *core, struct timer *timer)
 {
-    for (struct peer_state *state = core->runtime->peers; state; state = state->hh.next)
-        if (greet_all || is_watched(state))
+    timer_cancel(core, timer);
+    core->runtime->hooks->on_greeted(core);
+}
+
+void peers_greet(struct core *core, bool all)
+{
+    struct greeting *greeting = &core->runtime->greeting;
+    greeting->began_at = core->clock->now_ms;
+    greeting->awaited = 0;
+    for (struct peer_state *state = core->runtime->peers; state; state = state->hh.next) {
+        if (all || state->is_awaited || is_watched(state))
             greet(core, state);
+        state->is_awaited = !state->greeted && !state->peer.retired;
+        greeting->awaited += state->is_awaited;
+    }
+    greeting->was_answered = !greeting->awaited;
+    if (greeting->awaited)
+        timer_set(core, &greeting->timer, GREETING_MS, end_greeting);
 }
 
 void peers_destroy(struct core *core)
@@ -188,31 +234,48 @@ bool peers_load(struct core *core, const char *name, Bytes value)
     if (state && &state->peer != core->self) {
         state->peer.incarnation = stored->incarnation;
         state->former_incarnation = stored->former_incarnation;
+        state->seen = (struct progress){stored->seen->run, stored->seen->writes};
     }
     return true;
 }
 
-bool peers_have_answered(struct core *core)
+bool peers_have_answered(const struct core *core)
 {
-    for (const struct peer_state *state = core->runtime->peers; state; state = state->hh.next)
-        if (!state->greeted && peer_is_up(&state->peer))
-            return false;
-    return true;
+    return !timer_is_set(&core->runtime->greeting.timer);
+}
+
+bool peers_are_all_silent(const struct core *core)
+{
+    return !core->runtime->greeting.was_answered;
+}
+
+uint64_t peers_lost_count(const struct core *core)
+{
+    return core->runtime->peers_lost;
 }
 
 void peers_on_ping(struct core *core, const struct peer *from, const Message *message)
 {
-    (void)message;
-    Message *pong = message_new(core, "", MESSAGE__BODY_PONG);
+    Message *pong = message_answer(core, message, MESSAGE__BODY_PONG);
     pong->pong = PB_NEW(core->arena, pong);
+    pong->pong->clock_ms = (uint64_t)core->clock->host_ms;
     pong->pong->former_incarnation = peer_state_of(from)->former_incarnation;
     pong->pong->newest_run = MAX(from->run, from->incarnation);
     outbox_send(core, from, pong);
 }
 
-void peers_note_pong(const struct peer *from)
+void peers_on_pong(struct core *core, const struct peer *from, const Message *message)
 {
-    peer_state_of(from)->greeted = true;
+    struct peer_state *state = peer_state_of(from);
+    struct greeting *greeting = &core->runtime->greeting;
+    /* The answer to an earlier ping says nothing of what was lost since. */
+    if (from->protocol >= PROTOCOL_WITH_QUEUES && message->ticket < (uint64_t)greeting->began_at)
+        return;
+    state->greeted = greeting->was_answered = true;
+    greeting->awaited -= state->is_awaited;
+    state->is_awaited = false;
+    if (!greeting->awaited && timer_is_set(&greeting->timer))
+        end_greeting(core, &greeting->timer);
 }
 
 static bool is_compatible(struct core *core, struct peer_state *state, const Envelope *envelope)
@@ -230,16 +293,28 @@ static bool is_compatible(struct core *core, struct peer_state *state, const Env
     return compatible;
 }
 
-bool peers_on_envelope(struct core *core, const struct peer *from, const Envelope *envelope)
+bool peers_can_talk(struct core *core, const struct peer *from, const Envelope *envelope)
+{
+    return !from->retired && envelope->incarnation &&
+           is_compatible(core, peer_state_of(from), envelope);
+}
+
+static void note_return(struct core *core, struct peer_state *state, bool has_restarted)
+{
+    struct greeting *greeting = &core->runtime->greeting;
+    outbox_log(core, LOG_LEVEL_INFO, "peer %s answers again", state->peer.name);
+    state->extra_pings =
+        has_restarted ? 0 : MIN(2 * state->extra_pings + PINGS_MISSED_MAX, EXTRA_PINGS_MAX);
+    state->returned_at = core->clock->now_ms;
+    /* The others may be back too, and may know more than this one. */
+    if (state->is_awaited)
+        timer_set(core, &greeting->timer, GREETING_MS, end_greeting);
+}
+
+void peers_on_envelope(struct core *core, const struct peer *from, const Envelope *envelope)
 {
     struct peer_state *state = peer_state_of(from);
     struct peer *peer = &state->peer;
-    if (peer->retired || !envelope->incarnation || !is_compatible(core, state, envelope))
-        return false;
-    if (envelope->incarnation < peer->incarnation) {
-        peers_on_ping(core, peer, NULL); /* This tells the sender that its store is out of date. */
-        return false;
-    }
     bool has_new_store = envelope->incarnation > peer->incarnation;
     bool was_away = peer->down || (peer->run && envelope->run > peer->run);
     if (has_new_store) {
@@ -251,13 +326,12 @@ bool peers_on_envelope(struct core *core, const struct peer *from, const Envelop
         persist_peer(core, peer);
     }
     if (peer->down)
-        outbox_log(core, LOG_LEVEL_INFO, "peer %s answers again", peer->name);
-    peer->run = MAX(peer->run, envelope->run);
+        note_return(core, state, envelope->run != peer->run);
+    peer->run = has_new_store ? envelope->run : MAX(peer->run, envelope->run);
     peer->has_hooks = envelope->has_hooks;
     peer->down = false;
     state->expected = !state->greeted;
     state->missed = 0;
     if (was_away || has_new_store)
         core->runtime->hooks->on_peer_back(core, peer, was_away);
-    return true;
 }

@@ -20,8 +20,10 @@ struct peer {
 
 /* Adds and retires peers to match the configuration. */
 void peers_configure(struct core *core);
-void peers_start(struct core *core, bool greet_all);
 void peers_destroy(struct core *core);
+
+/* Pings the peers that it watches, or all, and gives them a moment to answer. */
+void peers_greet(struct core *core, bool all);
 
 /* NULL if unknown. */
 const struct peer *peers_find(struct core *core, const char *name);
@@ -43,13 +45,23 @@ void peers_watch(struct core *core, const struct peer *peer);
 /* A closed connection counts as some missed pings. `peer` may be NULL. */
 void peers_on_hangup(struct core *core, const struct peer *peer);
 
-/* Whether every peer that was greeted at the start has answered, or is down. */
-bool peers_have_answered(struct core *core);
+/* Whether every peer that was greeted has answered, or the moment is over. Until then this peer's
+ * store may turn out to be an old copy, so it does not vote, book or change its scheduler. */
+bool peers_have_answered(const struct core *core);
+
+/* Whether it has greeted some peers, and none has answered yet. */
+bool peers_are_all_silent(const struct core *core);
+
+/* How often a peer was counted as down. */
+uint64_t peers_lost_count(const struct core *core);
 
 /* False if the envelope must be ignored. */
-bool peers_on_envelope(struct core *core, const struct peer *from, const Envelope *envelope);
+bool peers_can_talk(struct core *core, const struct peer *from, const Envelope *envelope);
+
+/* Notes a sign of life. */
+void peers_on_envelope(struct core *core, const struct peer *from, const Envelope *envelope);
 void peers_on_ping(struct core *core, const struct peer *from, const Message *message);
-void peers_note_pong(const struct peer *from);
+void peers_on_pong(struct core *core, const struct peer *from, const Message *message);
 
 bool peers_load(struct core *core, const char *name, Bytes value);
 

@@ -44,13 +44,17 @@ void persist_item(struct core *core, const char *prefix, const char *name, const
 
 void persist_identity(struct core *core)
 {
-    core->runtime->unsaved.identity = true;
     barrier_note_write(core, URGENT);
+}
+
+void persist_time(struct core *core)
+{
+    barrier_note_write(core, LAZY);
 }
 
 void persist_peer(struct core *core, const struct peer *peer)
 {
-    peer_state_of(peer)->unsaved = core->runtime->unsaved.peers = true;
+    list_append(&core->runtime->unsaved.peers, &peer_state_of(peer)->unsaved);
     barrier_note_write(core, LAZY);
 }
 
@@ -78,15 +82,28 @@ static Bytes pack_entry(struct core *core, const struct entry *entry)
 
 static void add_peers(struct core *core, Batch *batch)
 {
-    for (struct peer_state *state = core->runtime->peers; state; state = state->hh.next) {
-        if (!state->unsaved)
-            continue;
+    LIST_EACH (struct peer_state, state, &core->runtime->unsaved.peers, unsaved) {
         StoredPeer stored = STORED_PEER__INIT;
         stored.incarnation = state->peer.incarnation;
         stored.former_incarnation = state->former_incarnation;
+        stored.seen = progress_message(core->arena, state->seen);
         add_item(core->arena, batch, PEER_PREFIX, state->peer.name, pb_pack(core->arena, &stored));
-        state->unsaved = false;
+        link_remove(&state->unsaved);
     }
+}
+
+/* What is seen of other peers is no progress. If it were, two idle peers would write for ever. */
+static Bytes pack_identity(struct core *core, const Batch *batch)
+{
+    const struct unsaved *unsaved = &core->runtime->unsaved;
+    const struct timekeeper *keeper = &core->runtime->timekeeper;
+    Identity *identity = &core->runtime->identity;
+    identity->writes += batch->n_items || !list_is_empty(&unsaved->entries) ||
+                        !list_is_empty(&unsaved->tombstone_pages);
+    identity->time_ms = keeper->basis == TIME_GUESSED ? 0 : (uint64_t)core->clock->wall_ms;
+    identity->boot = keeper->basis == TIME_KEPT ? core->config->boot : 0;
+    identity->uptime_ms = (uint64_t)core->clock->now_ms;
+    return pb_pack(core->arena, identity);
 }
 
 Bytes persist_take_batch(struct core *core)
@@ -94,10 +111,8 @@ Bytes persist_take_batch(struct core *core)
     struct arena *arena = core->arena;
     struct unsaved *unsaved = &core->runtime->unsaved;
     Batch *batch = open_batch(core);
-    if (unsaved->identity)
-        add_item(arena, batch, CORE_IDENTITY_KEY, "", pb_pack(arena, core->identity));
-    if (unsaved->peers)
-        add_peers(core, batch);
+    add_item(arena, batch, CORE_IDENTITY_KEY, "", pack_identity(core, batch));
+    add_peers(core, batch);
     LIST_EACH (struct tombstone_page, page, &unsaved->tombstone_pages, unsaved) {
         add_item(arena, batch, TOMBSTONE_PREFIX, page->name,
                  (Bytes){sizeof page->bits, page->bits});
@@ -110,6 +125,5 @@ Bytes persist_take_batch(struct core *core)
     Bytes bytes = pb_pack(arena, batch);
     arena_reset(unsaved->arena);
     unsaved->batch = NULL;
-    unsaved->identity = unsaved->peers = false;
     return bytes;
 }

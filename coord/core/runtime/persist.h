@@ -22,7 +22,10 @@ void persist_item(struct core *core, const char *prefix, const char *name, const
 /* Copies the text. The write is lazy. */
 void persist_text(struct core *core, const char *key, const char *text);
 
+/* Every batch has the identity, and this peer's time in it. These two ask for a batch. */
 void persist_identity(struct core *core);
+void persist_time(struct core *core);
+
 void persist_peer(struct core *core, const struct peer *peer);
 
 /* Returns a packed Batch of all noted changes, in the step's arena. */

@@ -1,6 +1,7 @@
 #include "runtime/reply.h"
 
 #include "runtime/barrier.h"
+#include "runtime/intake.h"
 #include "runtime/outbox.h"
 
 Reply *reply_new(struct core *core)
@@ -42,6 +43,7 @@ void reply_send(struct core *core, struct origin origin, const Reply *reply)
         outbox_send(core, origin.peer, message);
         return;
     }
+    intake_release(core, origin.ticket);
     struct effect answer = {EFFECT_ANSWER, .ticket = origin.ticket,
                             .bytes = pb_pack(core->arena, reply)};
     /* These two replies depend on no write, and matter most when the disk is failing, so they do

@@ -47,7 +47,7 @@ void review_schedule(struct core *core, struct entry *entry, struct wake wake)
     if (wake.wall == NEVER)
         heap_remove(&reviews->alarms, &state->alarm);
     else
-        heap_set(&reviews->alarms, &state->alarm, MAX(wake.wall, core->clock->now + 1));
+        heap_set(&reviews->alarms, &state->alarm, MAX(wake.wall, core->clock->passed + 1));
 }
 
 static bool has_capacity(const struct reviews *reviews)
@@ -71,7 +71,7 @@ bool review_next(struct core *core)
         review(core, state);
     else if ((node = heap_take(&reviews->timers, core->clock->now_ms)))
         review_in_background(core, &CONTAINER_OF(node, struct entry_state, timer)->entry);
-    else if ((node = heap_take(&reviews->alarms, core->clock->now)))
+    else if ((node = heap_take(&reviews->alarms, core->clock->passed)))
         review_in_background(core, &CONTAINER_OF(node, struct entry_state, alarm)->entry);
     else if (has_capacity(reviews))
         review(core,
@@ -90,6 +90,6 @@ int64_t review_wake_at(const struct core *core)
     const struct heap_node *timer = heap_first(&reviews->timers),
                            *alarm = heap_first(&reviews->alarms);
     int64_t at = timer ? timer->key : NEVER;
-    return alarm ? MIN(at, clock->now_ms + MIN(alarm->key * 1000 - clock->wall_ms, ALARM_CHECK_MS))
-                 : at;
+    int64_t passed_ms = clock->passed * 1000 + clock->wall_ms % 1000;
+    return alarm ? MIN(at, clock->now_ms + MIN(alarm->key * 1000 - passed_ms, ALARM_CHECK_MS)) : at;
 }

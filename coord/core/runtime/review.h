@@ -18,7 +18,7 @@ void review_end_background(struct core *core);
 /* The earliest times at which an entry needs another review. */
 struct wake {
     int64_t at_ms;
-    int64_t wall;
+    int64_t wall; /* compared with clock->passed */
 };
 
 static inline void wake_at(struct wake *wake, int64_t at_ms)

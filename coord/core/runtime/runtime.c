@@ -3,7 +3,12 @@
 #include <stdlib.h>
 
 #include "runtime/barrier.h"
+#include "runtime/clock.h"
+#include "runtime/identity.h"
+#include "runtime/inbox.h"
+#include "runtime/intake.h"
 #include "runtime/outbox.h"
+#include "runtime/progress.h"
 #include "runtime/review.h"
 #include "runtime/state.h"
 #include "runtime/tombstones.h"
@@ -51,6 +56,8 @@ void runtime_destroy(struct core *core)
 {
     struct runtime *runtime = core->runtime;
     outbox_discard(core, true);
+    inbox_destroy(core);
+    intake_destroy(core);
     tombstones_destroy(core);
     peers_destroy(core);
     struct heap *heaps[] = {&runtime->timers, &runtime->reviews.timers, &runtime->reviews.alarms,
@@ -66,15 +73,24 @@ void runtime_destroy(struct core *core)
 
 void runtime_begin_step(struct core *core, const struct event *event)
 {
-    struct clock *clock = &core->runtime->clock;
     arena_reset(core->arena);
-    clock->step++;
+    core->runtime->taken_before_step = arena_taken();
+    core->runtime->clock.step++;
     if (!event)
         return;
-    INVARIANT(event->now_ms >= clock->now_ms && event->now_ms > 0);
-    clock->now_ms = event->now_ms;
-    clock->wall_ms = event->wall_ms;
-    clock->now = event->wall_ms / 1000;
+    core->runtime->figures = event->figures;
+    clock_advance(core, event);
+}
+
+/* A pong's envelope tells its receiver what was seen of it. Two peers must not answer each other's
+ * pongs for ever. */
+static void tell_what_was_seen(struct core *core, const struct peer *from, const Envelope *envelope)
+{
+    bool only_answers = true;
+    PB_EACH (Message, message, envelope, messages)
+        only_answers &= message->body_case == MESSAGE__BODY_PONG;
+    if (!only_answers)
+        peers_on_ping(core, from, PB_NEW(core->arena, message));
 }
 
 void runtime_on_envelope(struct core *core, const char *sender, Bytes bytes)
@@ -82,20 +98,43 @@ void runtime_on_envelope(struct core *core, const char *sender, Bytes bytes)
     const struct peer *from = peers_find(core, sender);
     const Envelope *envelope =
         from && from != core->self ? PB_UNPACK(core->arena, envelope, bytes) : NULL;
-    if (envelope && peers_on_envelope(core, from, envelope))
-        PB_EACH (Message, message, envelope, messages)
-            core->runtime->hooks->on_message(core, from, message);
+    if (!envelope || !peers_can_talk(core, from, envelope))
+        return;
+    if (progress_is_behind(core, from, envelope)) {
+        identity_on_old_store(core, from, envelope->seen->run);
+        return;
+    }
+    enum sender_store store = envelope->incarnation < from->incarnation
+                                  ? SENDER_IS_UNPROVEN
+                                  : progress_check_sender(core, from, envelope);
+    if (store != SENDER_IS_CURRENT)
+        tell_what_was_seen(core, from, envelope);
+    if (store == SENDER_IS_UNPROVEN)
+        return;
+    peers_on_envelope(core, from, envelope);
+    PB_EACH (Message, message, envelope, messages)
+        inbox_take(core, from, message);
+}
+
+static void deliver_messages(struct core *core)
+{
+    struct outbox *outbox = &core->runtime->outbox;
+    do {
+        for (size_t i = 0; i < outbox->loopback_count; i++)
+            inbox_take(core, core->self, outbox->loopback[i]);
+        outbox->loopback_count = 0;
+    } while (!step_is_spent(core) && inbox_take_next(core));
 }
 
 struct effects runtime_end_step(struct core *core)
 {
     struct runtime *runtime = core->runtime;
-    struct outbox *outbox = &runtime->outbox;
-    size_t delivered = 0;
+    /* Every other step runs a timer or a review even if it is spent, so that messages cannot
+     * starve them. */
+    int least_work = (int)(core->clock->step % 2);
     for (int work = 0;; work++) {
-        while (delivered < outbox->loopback_count)
-            runtime->hooks->on_message(core, core->self, outbox->loopback[delivered++]);
-        if (work == WORK_PER_STEP)
+        deliver_messages(core);
+        if (work == WORK_PER_STEP || (work >= least_work && step_is_spent(core)))
             break;
         struct heap_node *due = heap_take(&runtime->timers, core->clock->now_ms);
         struct timer *timer = due ? CONTAINER_OF(due, struct timer, node) : NULL;
@@ -104,18 +143,24 @@ struct effects runtime_end_step(struct core *core)
         else if (!review_next(core))
             break;
     }
-    outbox->loopback = NULL;
-    outbox->loopback_count = 0;
+    runtime->outbox.loopback = NULL;
     return outbox_flush(core);
 }
 
 int64_t runtime_wake_at(const struct core *core)
 {
     const struct heap_node *timer = heap_first(&core->runtime->timers);
+    if (!inbox_is_empty(core))
+        return core->clock->now_ms;
     return MIN(MIN(timer ? timer->key : NEVER, review_wake_at(core)), barrier_wake_at(core));
 }
 
 const uint64_t *runtime_paths(const struct core *core)
 {
     return core->runtime->paths;
+}
+
+struct shell_figures runtime_figures(const struct core *core)
+{
+    return core->runtime->figures;
 }

@@ -25,3 +25,4 @@ struct effects runtime_end_step(struct core *core);
 int64_t runtime_wake_at(const struct core *core);
 
 const uint64_t *runtime_paths(const struct core *core);
+struct shell_figures runtime_figures(const struct core *core);

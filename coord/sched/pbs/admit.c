@@ -1,5 +1,6 @@
 /* Whether PBS would take a reservation's users. */
 #include "base/invariant.h"
+#include "process/blocking.h"
 #include "sched/pbs/pbs.h"
 
 struct lookup {
@@ -77,5 +78,5 @@ void pbs_admit(struct driver *driver, const Access *access, const char *booker,
                               .admission = PB_NEW(arena, admission),
                               .done = done,
                               .context = context};
-    uv_queue_work(pbs->commands.loop, &lookup->work, look_up, on_looked_up);
+    blocking_queue(pbs->commands.loop, BLOCKING_SCHEDULER, &lookup->work, look_up, on_looked_up);
 }

@@ -6,6 +6,7 @@
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "plan/native.h"
+#include "process/blocking.h"
 #include "sched/pbs/plan.h"
 #include "sched/pbs/query.h"
 
@@ -404,7 +405,7 @@ void pbs_native_op(struct driver *driver, const NativeOp *op, driver_done_fn *do
 {
     struct action *action = new_action(driver, done, context);
     action->goal.op = action->op = pb_copy(action->arena, op);
-    uv_queue_work(action->pbs->commands.loop, &action->work, prepare, act);
+    blocking_queue(action->pbs->commands.loop, BLOCKING_SCHEDULER, &action->work, prepare, act);
 }
 
 void pbs_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done, void *context)

@@ -3,6 +3,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "process/accounts.h"
+#include "process/blocking.h"
 #include "sched/slurm/slurm.h"
 
 /* A longer list of users is left out, and Slurm then gives everyone's associations. */
@@ -136,7 +137,8 @@ static void go_on(struct access_check *check)
     if (check->verdict.admission)
         finish(&check->work, 0);
     else
-        uv_queue_work(check->slurm->commands.loop, &check->work, judge, finish);
+        blocking_queue(check->slurm->commands.loop, BLOCKING_SCHEDULER, &check->work, judge,
+                       finish);
 }
 
 static void on_accounting(void *context, const struct process_result *result)
@@ -206,7 +208,7 @@ static void begin(struct access_check fields, const Access *access)
     check->question.access = pb_copy(check->arena, access);
     check->checks_rights = !check->only_translates && !commands->config->only_observes &&
                            !slurm_is_privileged(check->question.facts, commands->user);
-    uv_queue_work(commands->loop, &check->work, look_up, on_looked_up);
+    blocking_queue(commands->loop, BLOCKING_SCHEDULER, &check->work, look_up, on_looked_up);
 }
 
 void slurm_translate_access(struct slurm *slurm, struct arena *arena, const Access *access,

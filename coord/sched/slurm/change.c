@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/invariant.h"
+#include "process/blocking.h"
 #include "sched/slurm/action.h"
 
 static void write_commands(struct action *action);
@@ -107,7 +108,8 @@ static void on_written(uv_work_t *work, int status)
 
 static void write_commands(struct action *action)
 {
-    uv_queue_work(action->slurm->commands.loop, &action->work, write_script, on_written);
+    blocking_queue(action->slurm->commands.loop, BLOCKING_SCHEDULER, &action->work, write_script,
+                   on_written);
 }
 
 static void on_jobs_seen(struct action *action)

@@ -1,0 +1,66 @@
+#include "web/parameters.h"
+
+#include "base/invariant.h"
+#include "base/moment.h"
+
+static bool read_flag(const char *text, bool *flag, struct error *error)
+{
+    *flag = !text[0] || text_equal(text, "1") || text_equal(text, "true");
+    return *flag || text_equal(text, "0") || text_equal(text, "false") ||
+           error_set(error, "write true or false");
+}
+
+static bool read_names(struct arena *arena, const char *text, struct words *names,
+                       struct error *error)
+{
+    struct words more = text_split(arena, text, ", ");
+    words_add_copies(arena, names, more);
+    return more.count || error_set(error, "give at least one name");
+}
+
+static bool read_one(struct arena *arena, const char *name, char *text, int64_t now,
+                     struct parameters *parameters, struct error *error)
+{
+    struct record_filter *filter = &parameters->filter;
+    if (text_equal(name, "users"))
+        return read_names(arena, text, &filter->users, error);
+    if (text_equal(name, "partitions"))
+        return read_names(arena, text, &filter->partitions, error);
+    if (text_equal(name, "accounts"))
+        return read_names(arena, text, &parameters->accounts, error);
+    if (text_equal(name, "start") || text_equal(name, "end"))
+        return moment_parse(text, now, moment_utc(), name[0] == 's' ? &filter->start : &filter->end,
+                            error);
+    if (text_equal(name, "state"))
+        return filter_check_state(arena, filter->state = text, error);
+    if (text_equal(name, "by"))
+        return usage_parse_period(text, &parameters->by, error);
+    return read_flag(text,
+                     text_equal(name, "past")       ? &parameters->past
+                     : text_equal(name, "complete") ? &parameters->complete
+                                                    : &parameters->allow_partial,
+                     error);
+}
+
+bool parameters_read(struct arena *arena, struct raw_parameters raw, const char *known,
+                     bool is_strict, int64_t now, struct parameters *parameters,
+                     struct error *error)
+{
+    struct words names = text_split(arena, known, " ");
+    *parameters = (struct parameters){.by = USAGE_BY_MONTH};
+    for (size_t i = 0; i < raw.names.count; i++) {
+        const char *name = text_replace(arena, raw.names.items[i], "-", "_");
+        if (words_have(names.items, names.count, name)) {
+            if (!read_one(arena, name, text_shorten(arena, raw.values.items[i], 65536), now,
+                          parameters, error))
+                return error_prefix(error, "bad parameter '%s': ", name);
+        } else if (is_strict && name[0] != '_') {
+            return error_set(error, "there is no parameter '%s' here; this path takes %s",
+                             text_shorten(arena, name, 60),
+                             names.count ? text_join(arena, names.items, names.count, ", ")
+                                         : "none");
+        }
+    }
+    return !parameters->filter.end || parameters->filter.end > parameters->filter.start ||
+           error_set(error, "the parameter 'end' is not after 'start'");
+}
