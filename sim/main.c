@@ -224,15 +224,17 @@ static struct settings read_arguments(int argc, char **argv)
 
 static int play_stories(bool traces)
 {
+    int status = 0;
     for (const struct story *story = STORIES; story->name; story++) {
         char violation[512];
-        if (!stories_play(story, traces, violation)) {
+        if (stories_play(story, traces, violation)) {
+            printf("%s: no violation\n", story->name);
+        } else {
             printf("story %s: %s\n", story->name, violation);
-            return 1;
+            status = 1;
         }
-        printf("%s: no violation\n", story->name);
     }
-    return 0;
+    return status;
 }
 
 int main(int argc, char **argv)

@@ -5,6 +5,7 @@
 #include "sim/checker.h"
 #include "sim/cloud.h"
 #include "sim/host.h"
+#include "sim/host_stories.h"
 #include "sim/ledger.h"
 #include "sim/network.h"
 #include "sim/requests.h"
@@ -77,15 +78,6 @@ static void run_until_sent(struct world *world, Message__BodyCase body, size_t m
     while (count_sent(world, body) < goal && world_advance(world, until_ms))
         continue;
     EXPECT(world, count_sent(world, body) >= goal);
-}
-
-/* Only these hosts, given by their first letters, can reach each other. */
-static void connect_only(struct world *world, const char *letters)
-{
-    network_heal(world);
-    for (size_t i = 0; i < world->host_count; i++)
-        if (!strchr(letters, world->hosts[i].name[0]))
-            network_isolate(&world->hosts[i]);
 }
 
 /* One node in each of these partitions. */
@@ -387,6 +379,7 @@ static void usage_follows_changes_and_outlasts_the_record(struct world *world)
     { \
 #play, play, site \
     }
+#define THREE_PEERS "alpha:4 beta:4 gamma:4"
 #define STORY(play) STORY_AT("alpha:4 beta:4 gamma:4 delta:4", play)
 
 const struct story STORIES[] = {
@@ -420,6 +413,20 @@ const struct story STORIES[] = {
     STORY_AT("alpha:4s beta:4s gamma:4s", maintenance_is_extended_without_its_owner),
     STORY_AT("alpha:4s", undone_changes_are_in_the_history),
     STORY_AT("alpha:4s", the_scheduler_is_newer_than_the_backup),
+    STORY_AT(THREE_PEERS, a_wrong_clock_ends_nothing),
+    STORY_AT(THREE_PEERS, a_peer_may_start_with_a_wrong_clock),
+    STORY_AT(THREE_PEERS, clocks_that_are_set_right_are_accepted),
+    STORY_AT(THREE_PEERS, a_lone_peer_accepts_its_clock_in_the_end),
+    STORY_AT(THREE_PEERS, jurors_refuse_what_their_clocks_contradict),
+    STORY_AT(THREE_PEERS, an_old_disk_books_nothing_twice),
+    STORY_AT(THREE_PEERS, what_an_old_disk_booked_alone_is_repaired),
+    STORY_AT(THREE_PEERS, an_old_disk_does_not_vote),
+    STORY_AT(THREE_PEERS, the_last_juror_carries_on),
+    STORY_AT(THREE_PEERS, a_slow_peer_is_soon_not_taken_for_dead),
+    STORY_AT(THREE_PEERS, heavy_requests_take_turns),
+    STORY_AT(THREE_PEERS, a_failed_expansion_is_tried_again),
+    STORY_AT("alpha:4sc", a_wrong_clock_destroys_no_instance),
+    STORY_AT("alpha:4 beta:4s gamma:0", only_repairs_that_could_work_are_retried),
     {0}};
 
 bool stories_play(const struct story *story, bool traces, char violation[512])

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/host.h"
+#include "sim/network.h"
 
 #define ID "R1.alpha"
 #define EXPECT(world, condition) \
@@ -26,4 +27,13 @@ static inline const Reply *finish(struct world *world, const struct call *call)
 static inline bool succeeds(struct world *world, size_t host, const Request *request)
 {
     return finish(world, host_call(&world->hosts[host], request))->n_records == 1;
+}
+
+/* Only these hosts, given by their first letters, can reach each other. */
+static inline void connect_only(struct world *world, const char *letters)
+{
+    network_heal(world);
+    for (size_t i = 0; i < world->host_count; i++)
+        if (!strchr(letters, world->hosts[i].name[0]))
+            network_isolate(&world->hosts[i]);
 }

@@ -13,6 +13,7 @@
 #include "partition/state.h"
 #include "paxos/register.h"
 #include "plan/shape.h"
+#include "runtime/identity.h"
 #include "runtime/persist.h"
 
 /* The nodes for one want, and the queues through which jobs reach them. */
@@ -197,6 +198,8 @@ static void claim(struct core *core, const char *id, const Hold *hold, struct pi
     register_note_juries(core, entry, JURIES_OF(hold), stamp_from(hold->stamp));
     register_ask_later(core, entry);
     reconcile_track(core, entry);
+    if (hold->wants[0]->keep[0])
+        identity_note_claim_returned(core);
     if (is_again)
         recall_name(core, entry, hold->wants[0]);
 }
@@ -219,9 +222,10 @@ Held *hold_nodes(struct core *core, struct slices *slices)
         return NULL;
     }
     claim(core, id, hold, picks);
-    if (slices->done == hold->n_wants) {
+    bool is_last = slices->done == hold->n_wants;
+    if (is_last)
         offers_withdraw(core, hold->seniority);
-        persist_entry(core, entry_get(core, id), URGENT);
-    }
+    /* Claims reach the disk in the order in which they were admitted. */
+    persist_entry(core, entry_get(core, id), is_last ? URGENT : LAZY);
     return NULL;
 }

@@ -97,6 +97,12 @@ struct view offers_view(struct core *core, const char *id, Kind kind, const Seni
                          .now = core->clock->now};
 }
 
+/* After a lost disk it lacks claims until their owners have held them again. */
+static bool calendar_may_be_incomplete(const struct core *core)
+{
+    return identity_awaits_claims(core) || !peers_have_answered(core);
+}
+
 struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want)
 {
     const struct entry *entry = entry_find(core, view->id);
@@ -105,10 +111,7 @@ struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want)
         want->native = "";
     view->has_jobs = inventory_slot_jobs(core, view->id, want->slot).count > 0;
     struct vacancy vacancy = vacancy_find(core->arena, view, want);
-    /* After a lost disk the calendar is incomplete, so free nodes count as undecided until the
-     * owners have held their shards again. */
-    if (view->kind != KIND__MAINTENANCE &&
-        (identity_awaits_claims(core) || !peers_have_answered(core))) {
+    if (view->kind != KIND__MAINTENANCE && calendar_may_be_incomplete(core)) {
         nodeset_add_all(vacancy.undecided,
                         nodeset_minus(core->arena, vacancy.free, vacancy.keepable));
         vacancy.free = vacancy.keepable;
@@ -188,7 +191,9 @@ static SlotOffer *offer_slot(struct core *core, struct view view, const Inquiry 
     if (offer->free < offer->eligible &&
         (want_is_named(&want) || offer->free < want.count || want.keep[0]))
         offer->why = vacancy_explain(arena, &view, &want, &vacancy);
-    if (inquiry->contending && inquiry->kind != KIND__MAINTENANCE)
+    /* An intent would keep the nodes from the very owners that the request is waiting for. */
+    if (inquiry->contending && inquiry->kind != KIND__MAINTENANCE &&
+        !calendar_may_be_incomplete(core))
         add_intent(core, inquiry->seniority, &want, &vacancy);
     return offer;
 }

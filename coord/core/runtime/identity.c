@@ -29,7 +29,9 @@
 /* A restart adds up to this much to the run's number, at random. */
 #define RUN_STEP_MAX 65536
 
+/* Claims are awaited until none has come for this long, but not for ever. */
 #define RECOVERY_MS 3000
+#define RECOVERY_MS_MAX 30000
 
 static void become_new_incarnation(struct core *core, uint64_t above)
 {
@@ -52,6 +54,12 @@ static uint64_t first_id_after_loss(struct core *core)
     return (uint64_t)first;
 }
 
+static void await_claims(struct core *core)
+{
+    core->runtime->awaits_claims_since = core->clock->now_ms;
+    core->runtime->awaits_claims_until = core->clock->now_ms + RECOVERY_MS;
+}
+
 static void replace_lost_store(struct core *core)
 {
     core->runtime->next_id = first_id_after_loss(core);
@@ -59,7 +67,7 @@ static void replace_lost_store(struct core *core)
     core->runtime->identity.replaces_lost = true;
     core->runtime->identity.recovers_natives = !core->config->calendar_only;
     core->runtime->identity.restored = false;
-    core->runtime->awaits_claims_until = core->clock->now_ms + RECOVERY_MS;
+    await_claims(core);
     persist_identity(core);
 }
 
@@ -84,7 +92,7 @@ void identity_start(struct core *core)
     if (identity->restored)
         replace_lost_store(core);
     else if (identity->recovers_natives)
-        core->runtime->awaits_claims_until = core->clock->now_ms + RECOVERY_MS;
+        await_claims(core);
     persist_identity(core);
     peers_greet(core, is_new || identity->replaces_lost);
 }
@@ -150,6 +158,14 @@ char *identity_issue(struct core *core, char letter,
 bool identity_awaits_claims(const struct core *core)
 {
     return core->clock->now_ms < core->runtime->awaits_claims_until;
+}
+
+void identity_note_claim_returned(struct core *core)
+{
+    struct runtime *runtime = core->runtime;
+    if (identity_awaits_claims(core))
+        runtime->awaits_claims_until =
+            MIN(core->clock->now_ms + RECOVERY_MS, runtime->awaits_claims_since + RECOVERY_MS_MAX);
 }
 
 void identity_end_recovery(struct core *core)

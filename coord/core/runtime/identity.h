@@ -22,6 +22,9 @@ char *identity_issue(struct core *core, char letter,
 /* True for a short time after a lost disk, while the owners hold the lost claims again. */
 bool identity_awaits_claims(const struct core *core);
 
+/* Prolongs that wait, since a large calendar takes a while to come back. */
+void identity_note_claim_returned(struct core *core);
+
 /* Notes that the search for the lost store's natives is over. */
 void identity_end_recovery(struct core *core);
 

@@ -172,7 +172,7 @@ struct runtime {
     struct core_config config;
     Identity identity;
     uint64_t next_id, next_drawn_id;
-    int64_t awaits_claims_until;
+    int64_t awaits_claims_since, awaits_claims_until;
     struct own_progress progress;
 
     struct peer_state *peers, *neighbours[NEIGHBOURS];
