@@ -335,6 +335,19 @@ static void back_to_back_reservations_share_instances(struct world *world)
                       cloud->instances[2].ended_at == NEVER);
 }
 
+static void an_instance_stays_until_its_job_has_ended(struct world *world)
+{
+    struct host *alpha = &world->hosts[ALPHA];
+    EXPECT(world, succeeds(world, ALPHA, all_of_alpha(world, 0, 60)));
+    world_run_for(world, 30000);
+    alpha->ever_impaired = 8;
+    alpha->scheduler->jobs[0] = (struct job){.nodes = 8, .end = host_now(alpha) + 100};
+    world_run_for(world, 90000);
+    EXPECT(world, cloud_problem(alpha->cloud, true) != NULL);
+    world_run_for(world, 30000);
+    EXPECT(world, cloud_problem(alpha->cloud, true) == NULL);
+}
+
 static void a_pool_without_capacity_is_repaired_elsewhere(struct world *world)
 {
     world->hosts[ALPHA].cloud->full_until = NEVER;
@@ -398,6 +411,7 @@ const struct story STORIES[] = {
     STORY(the_oldest_request_wins),
     STORY(usage_follows_changes_and_outlasts_the_record),
     STORY_AT("alpha:4sc beta:4 gamma:4", a_hold_starts_no_instance),
+    STORY_AT("alpha:4sc", an_instance_stays_until_its_job_has_ended),
     STORY_AT("alpha:4sc", back_to_back_reservations_share_instances),
     STORY_AT("alpha:4sc beta:4 gamma:2c", a_pool_without_capacity_is_repaired_elsewhere),
     STORY_AT("alpha:4sk", a_persons_drain_is_never_lifted),

@@ -215,10 +215,13 @@ static void hand_over(struct connection *connection)
         connection->ticket = ++clients->last_ticket;
         HASH_ADD(hh, clients->pending, ticket, sizeof connection->ticket, connection);
         clients->on_request(clients->context, connection->ticket, request);
+    } else if (arena_used(arena) > REQUEST_DECODED_BYTES_MAX) {
+        refuse_and_close(connection, FAILURE__STATUS__BAD_INPUT, "too_large",
+                         "the request takes over 12 MB of memory; send less at once. A reservation "
+                         "has at most 2000 occurrences");
     } else {
         refuse_and_close(connection, FAILURE__STATUS__BAD_INPUT, "bad_request",
-                         "the request does not decode; its text must be UTF-8, and it must take "
-                         "under 12 MB of memory");
+                         "the request does not decode; its text must be UTF-8");
     }
     arena_destroy(arena);
 }

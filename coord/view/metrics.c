@@ -27,30 +27,31 @@ static void add_peers(struct text *text, const Reply *status)
         {"scheduler_calls_total", "Polls of its scheduler, and changes made there."},
         {"clock_trusted", "Whether it goes by its host's clock."},
         {"peers_lost_total", "Times that it has counted another peer as down."},
-        {"longest_stall_milliseconds", "The most CPU time that one turn of its loop has taken."},
+
         {"dropped_log_lines_total", "Lines that nothing was reading."}};
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         declare(text, metrics[i][0], metrics[i][1]);
         PB_EACH (PeerStatus, peer, status, peers) {
-            const uint64_t values[COUNT_OF(metrics)] = {peer->up != 0,
-                                                        !peer->scheduler_error[0],
-                                                        !peer->store_error[0],
-                                                        peer->node_count,
-                                                        peer->usable_count,
-                                                        peer->claims,
-                                                        peer->undecided_claims,
-                                                        peer->syncs,
-                                                        peer->messages,
-                                                        peer->scheduler_calls,
-                                                        !peer->clock_error[0],
-                                                        peer->peers_lost,
-                                                        peer->longest_stall_us / 1000,
-                                                        peer->dropped_log_lines};
+            const uint64_t values[COUNT_OF(metrics)] = {
+                peer->up != 0,          !peer->scheduler_error[0],
+                !peer->store_error[0],  peer->node_count,
+                peer->usable_count,     peer->claims,
+                peer->undecided_claims, peer->syncs,
+                peer->messages,         peer->scheduler_calls,
+                !peer->clock_error[0],  peer->peers_lost,
+
+                peer->dropped_log_lines};
             if (!peer->retired && (peer->up || i == 0))
                 text_addf(text, "resv_%s{peer=\"%s\"} %" PRIu64 "\n", metrics[i][0], peer->name,
                           values[i]);
         }
     }
+    declare(text, "longest_stall_seconds",
+            "The most CPU time that one turn of its loop has taken.");
+    PB_EACH (PeerStatus, peer, status, peers)
+        if (!peer->retired && peer->up)
+            text_addf(text, "resv_longest_stall_seconds{peer=\"%s\"} %.3f\n", peer->name,
+                      (double)peer->longest_stall_us / 1e6);
 }
 
 static void add_reservations(struct text *text, struct records records, int64_t now)

@@ -38,7 +38,7 @@ def test_the_package_deploys_and_books_as_another_user(folder):
                 assert "nothing was changed" in run(*deploy).stderr
                 daemons.append(subprocess.Popen([usr / "bin/resvd", "--config", folder / name / "etc/resv/resvd.json"], user="nobody",
                                                 env={"NOTIFY_SOCKET": f"@{folder}"}))
-                assert systemd.recv(100) == b"READY=1"
+                assert systemd.recv(100).split() == [b"READY=1", b"STATUS="]
             env = {"RESV_CONFIG": str(folder / "alpha/etc/resv/resvd.json"), "PATH": f"{usr}/bin:/usr/bin"}
             until(lambda: "down" not in shell("resv", "status", env=env), "the peers to meet")
             assert json.loads(shell("resv", "maint", "--all", "--duration", "1h", "--json", env=env))["node_count"] == 32

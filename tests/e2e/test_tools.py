@@ -96,8 +96,7 @@ def test_the_simulator_counts_what_its_stories_tell():
     for seed in 7, 8, 9:
         asked = re.findall(r"is asked #(\d+)", simulate("--seed", seed, "--trace"))
         assert len(asked) >= sum(report(seed, 1)["requests"].values()) > 0
-    for fault in "crash", "partition", "full_disk", "lost_disk", "clock_jump":
-        assert whole["faults"][fault] > 0, fault
+    assert [fault for fault, count in report(1, 200)["faults"].items() if not count] == []
 
 
 def replay(folder, log, partitions, nodes):

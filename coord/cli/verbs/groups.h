@@ -6,8 +6,8 @@
 
 #include "cli/verbs.h"
 
-#define COMPLETE_HELP \
-    "exit with status 3 if a server does not answer, rather than warn and print the rest"
+#define COMPLETE_HELP(things) \
+    "exit with status 3 if a server does not answer, rather than warn and show the other " things
 
 /* The flags that a command takes, as {FLAG_NAME, "what it does here"}, in the order of its help. */
 #define TAKES(...) ((const struct flag_use[]){__VA_ARGS__, {0}})

@@ -32,7 +32,7 @@ const struct verb JOB_VERBS[] = {
         .run = verb_jobs,
         .examples = "resv jobs climate\n",
         .details = "It asks the scheduler of every partition where the reservation has nodes.",
-        .flags = TAKES({FLAG_COMPLETE, COMPLETE_HELP}),
+        .flags = TAKES({FLAG_COMPLETE, COMPLETE_HELP("jobs")}),
     },
     {
         .name = "route",

@@ -72,7 +72,7 @@ const struct verb MONITORING_VERBS[] = {
                    "For each node, this shows "
                    "whether it is wanted, what the cloud reports, and what the scheduler reports.",
         .flags = TAKES({FLAG_PARTITIONS, "show only the pools of these partitions"},
-                       {FLAG_COMPLETE, COMPLETE_HELP}),
+                       {FLAG_COMPLETE, COMPLETE_HELP("pools")}),
     },
     {0},
 };

@@ -22,7 +22,7 @@ const struct verb VIEWING_VERBS[] = {
             {FLAG_PAST,
              "also list finished and deleted reservations, for as long as the site keeps them"},
             {FLAG_FOREIGN, "also list reservations that were made directly in Slurm or PBS"},
-            {FLAG_COMPLETE, COMPLETE_HELP}),
+            {FLAG_COMPLETE, COMPLETE_HELP("reservations")}),
     },
     {
         .name = "show",
@@ -77,7 +77,7 @@ const struct verb VIEWING_VERBS[] = {
                        {FLAG_END, "where the chart ends"},
                        {FLAG_DURATION, "how much time the chart covers (default: 7d)"},
                        {FLAG_PARTITIONS, "draw only these partitions"}, {FLAG_TZ, ZONE_OF_TIMES},
-                       {FLAG_COMPLETE, COMPLETE_HELP}),
+                       {FLAG_COMPLETE, COMPLETE_HELP("partitions")}),
     },
     {
         .name = "nodes",
@@ -88,7 +88,7 @@ const struct verb VIEWING_VERBS[] = {
         .details = "Nodes that are alike share a line. Their labels and taints are what --require "
                    "and --tolerate of 'resv create' refer to.",
         .flags = TAKES({FLAG_PARTITIONS, "show only the nodes of these partitions"},
-                       {FLAG_COMPLETE, COMPLETE_HELP}),
+                       {FLAG_COMPLETE, COMPLETE_HELP("nodes")}),
     },
     {
         .name = "calendar",

@@ -172,7 +172,7 @@ static bool check_hosts_of_occurrences(struct arena *arena, const Request *reque
             size.names = size.bytes = 0;
         PB_EACH (Share, share, slot->own_need, shares)
             if (!hostset_measure(arena, share->hosts, &size, error))
-                return error_prefix(error, "the occurrences' hosts count as one list: ");
+                return error_prefix(error, "together, the occurrences name too many hosts: ");
     }
     return true;
 }

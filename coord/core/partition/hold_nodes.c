@@ -37,6 +37,13 @@ Held *hold_refusal(struct core *core, Held__Verdict verdict, const char *why)
     return held;
 }
 
+Held *hold_prohibition(struct core *core, char *code, const char *why)
+{
+    Held *held = hold_refusal(core, HELD__VERDICT__NEVER, why);
+    held->code = code;
+    return held;
+}
+
 /* Returns NULL if the want cannot be met. */
 static nodeset *pick_nodes(struct core *core, const struct view *view, const Want *want,
                            const struct vacancy *vacancy)
@@ -213,9 +220,9 @@ Held *hold_nodes(struct core *core, struct slices *slices)
     if (!picks.count)
         return refusal ? refusal : refuse_nodes(core, slices);
     if (slices->list_bytes > RECORD_BYTES_MAX)
-        return hold_refusal(
-            core, HELD__VERDICT__NEVER,
-            "its free nodes are too scattered to list for so many occurrences; book fewer at once");
+        return hold_prohibition(
+            core, "too_large",
+            "its nodes' names are too many to list for so many occurrences; book fewer at once");
     slices->done += picks.count;
     if (hold->dry_run) {
         describe(core, slices, picks);

@@ -46,19 +46,12 @@ static Held *refuse_access(struct core *core, const Hold *hold)
                         admission->refusal);
 }
 
-static Held *forbid(struct core *core, char *code, const char *why)
-{
-    Held *held = hold_refusal(core, HELD__VERDICT__NEVER, why);
-    held->code = code;
-    return held;
-}
-
 /* Returns NULL if the partition's rules allow the hold. */
 static Held *refuse_applicant(struct core *core, const char *id, const Hold *hold)
 {
     struct applicant applicant = {id, hold->caller, hold->booker, admission_of(core, hold)};
     const char *why = guard_refusal(core, &applicant, hold->wants, hold->n_wants, true);
-    return why ? forbid(core, "not_allowed", why) : NULL;
+    return why ? hold_prohibition(core, "not_allowed", why) : NULL;
 }
 
 /* Refuses the hold if its name is still contended, or if the natives must have that name and
@@ -179,7 +172,8 @@ static void take_new_hold(struct core *core, const struct peer *from, const Mess
     if (!refusal && guard_awaits_hook(core, from, message, holds_on_hold, &objection))
         return;
     if (refusal || objection) {
-        send_held(core, from, message, refusal ? refusal : forbid(core, "not_admitted", objection));
+        send_held(core, from, message,
+                  refusal ? refusal : hold_prohibition(core, "not_admitted", objection));
         return;
     }
     Message *answer = message_answer(core, message, MESSAGE__BODY_HELD);

@@ -234,11 +234,12 @@ Reply *refusal_explain(const struct booking *booking, int64_t earliest)
         explain_one(booking, plan, &text);
         suggest(booking, plan, earliest, &text, reply->failure);
     }
-    bool bad_input = text_equal(plan->failure_code, "ambiguous_host");
-    reply->failure->status = bad_input ? FAILURE__STATUS__BAD_INPUT : FAILURE__STATUS__REFUSED;
-    reply->failure->code = blocking_rule_code(booking, plan) && !bad_input
-                               ? blocking_rule_code(booking, plan)
-                               : plan->failure_code;
+    bool is_ambiguous = text_equal(plan->failure_code, "ambiguous_host");
+    char *rule_code = is_ambiguous ? NULL : blocking_rule_code(booking, plan);
+    reply->failure->code = rule_code ? rule_code : plan->failure_code;
+    reply->failure->status = is_ambiguous || text_equal(reply->failure->code, "too_large")
+                                 ? FAILURE__STATUS__BAD_INPUT
+                                 : FAILURE__STATUS__REFUSED;
     reply->failure->message = text.bytes;
     return reply;
 }
