@@ -159,8 +159,11 @@ static void check_new_claim(struct checker *checker, const struct update *update
                                   host_nodes(checker->world->scratch, host,
                                              claim->nodes & claims->items[i].nodes));
                 else if (!in_batch && !was_there_first(&update->before, claim, &claims->items[i]))
-                    world_violate(checker->world, "maintenance: %s was admitted on top of %s",
-                                  update->tracked->id, other->id);
+                    world_violate(checker->world,
+                                  "maintenance: %s was admitted on top of %s, on %s",
+                                  update->tracked->id, other->id,
+                                  host_nodes(checker->world->scratch, host,
+                                             claim->nodes & claims->items[i].nodes));
             }
         }
     }
@@ -180,7 +183,9 @@ static void check_claims(struct checker *checker, const struct update *update,
             world_violate(checker->world,
                           "promise 7: %s has brought back a claim of %s that it had dropped",
                           replica->host->name, update->tracked->id);
-        if (update->tracked->id[0] != 'M' && !find_claim(&update->before, claim))
+        /* A retired host's disk counts as lost, so its old claims would look new. */
+        if (update->tracked->id[0] != 'M' && !find_claim(&update->before, claim) &&
+            !replica->host->retired)
             check_new_claim(checker, update, claim, batch, batch_size);
     }
 }
