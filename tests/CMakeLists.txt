@@ -22,9 +22,9 @@ endforeach()
 add_executable(record_tape fuzz/record_tape.c)
 target_link_libraries(record_tape PRIVATE resv_sim resv_warnings)
 
-# The tests build it themselves, without sanitizers. This is for the warnings.
-add_library(tripwire OBJECT e2e/tripwire.c)
-target_link_libraries(tripwire PRIVATE resv_warnings)
+# The tests build these themselves, without sanitizers. This is for the warnings.
+add_library(preloads OBJECT e2e/tripwire.c e2e/faulty_host.c)
+target_link_libraries(preloads PRIVATE resv_warnings)
 
 # Without RESV_FUZZ they are only compiled, so that they keep up with the code.
 foreach(name typed config slurm pbs patch messages)

@@ -107,11 +107,22 @@ def pytest_terminal_summary(terminalreporter):
     terminalreporter.write_line(f"PBS: {'real servers' if pbs_rig.REAL else 'the stand-in; RESV_TEST_PBS_CONF names no real servers'}")
 
 
+def build_preload(name, tmp_path_factory):
+    library = tmp_path_factory.mktemp(name) / f"{name}.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library, rig.ROOT / f"tests/e2e/{name}.c"], check=True)
+    return library
+
+
 @pytest.fixture(scope="session")
 def tripwire(tmp_path_factory):
-    library = tmp_path_factory.mktemp("tripwire") / "tripwire.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library, rig.ROOT / "tests/e2e/tripwire.c"], check=True)
-    return library
+    return build_preload("tripwire", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def host_of(tmp_path_factory):
+    """Gives a peer that has not started yet a rig.Host."""
+    library = build_preload("faulty_host", tmp_path_factory)
+    return lambda peer: rig.Host(peer, library)
 
 
 @pytest.fixture

@@ -1,11 +1,15 @@
 """Real resvd processes and real Slurm clusters, for the end-to-end tests."""
 
+import contextlib
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import time
+import urllib.error
+import urllib.request
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -133,6 +137,33 @@ class Peer:
         self.process.send_signal(signal.SIGHUP)
         until(lambda: self.log().count("reloaded") > reloads, f"{self.name} to reload")
 
+    def data(self):
+        return self.folder / self.settings().get("data", "data")
+
+    def snapshot(self):
+        """The bytes of its store. A running daemon is frozen meanwhile, as a snapshot of its machine would do."""
+        if self.process:
+            self.process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        try:
+            return {path.name: path.read_bytes() for path in self.data().iterdir()}
+        finally:
+            if self.process:
+                self.process.send_signal(signal.SIGCONT)
+
+    def put_back(self, snapshot):
+        assert not self.process
+        shutil.rmtree(self.data())
+        self.data().mkdir()
+        for name, content in snapshot.items():
+            (self.data() / name).write_bytes(content)
+
+    def status(self):
+        return next(state for state in self("status")["peers"] if state["name"] == self.name)
+
+    def await_log(self, words):
+        until(lambda: words in self.log(), f"{self.name} to log '{words}'")
+
     def run(self, *arguments, **options):
         return run("--config", self.config, *arguments, **options)
 
@@ -157,6 +188,46 @@ class Peer:
 
     def actions(self, reservation):
         return [entry["action"] for entry in self("history", reservation)]
+
+
+class Host:
+    """What a peer's daemon sees of its host, through faulty_host.c. Until a test says otherwise, no name resolves and all else is well."""
+
+    def __init__(self, peer, library):
+        self.folder = peer.folder / "host"
+        self.folder.mkdir()
+        sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+        peer.env.update(LD_PRELOAD=str(library), FAULTY_HOST=str(self.folder), ASAN_OPTIONS=sanitizer)
+
+    def set(self, fault, value):
+        (self.folder / "draft").symlink_to(str(value))
+        (self.folder / "draft").replace(self.folder / fault)
+
+    def set_clock(self, seconds_ahead):
+        """The monotonic clock stays as it is."""
+        self.set("clock", seconds_ahead)
+
+    def reboot(self):
+        """The daemon finds another boot's id, so it cannot tell how long it was stopped."""
+        (self.folder / "boot_id").write_text(str(time.monotonic()))
+
+    def resolve(self, name, address):
+        self.set(f"name-{name}", address)
+
+    @contextlib.contextmanager
+    def hanging(self, name):
+        """Lookups of this host or user do not return meanwhile."""
+        self.set(f"hang-{name}", 1)
+        try:
+            yield
+        finally:
+            (self.folder / f"hang-{name}").unlink()
+
+    def hung_count(self):
+        return (self.folder / "hung").stat().st_size if (self.folder / "hung").exists() else 0
+
+    def fail_a_meta_write(self):
+        self.set("meta-write", 1)
 
 
 class Site:
@@ -222,6 +293,27 @@ class Site:
 
 def shards(reservation):
     return {shard["partition"]: shard["nodes"] for shard in reservation["shards"]}
+
+
+def hosts_in(reservation):
+    """As (partition, number), for the nodes that `resv init` names."""
+    hosts = set()
+    for shard in reservation["shards"]:
+        for piece in shard["nodes"][len(shard["partition"]):].strip("[]").split(","):
+            ends = [int(end) for end in piece.split("-")]
+            hosts |= {(shard["partition"], number) for number in range(ends[0], ends[-1] + 1)}
+    assert len(hosts) == reservation["node_count"]
+    return hosts
+
+
+def fetch(url):
+    """The status, headers and body of the answer."""
+    try:
+        answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=PATIENCE)
+    except urllib.error.HTTPError as error:
+        answer = error
+    with answer:
+        return answer.status, answer.headers, answer.read().decode()
 
 
 class Slurm:
