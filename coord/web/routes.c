@@ -260,6 +260,23 @@ static const struct route *find_route(const char *path)
     return NULL;
 }
 
+/* A misspelt partition would give an empty answer that looks whole. */
+static bool knows_partitions(struct query *query)
+{
+    struct words asked = query->asked.filter.partitions, known = {0};
+    if (!asked.count)
+        return true;
+    query->reply = client_status(query->client, query->arena);
+    PB_EACH (PeerStatus, peer, query->reply, peers)
+        words_add(query->arena, &known, peer->name);
+    for (size_t i = 0; i < asked.count && !query->reply->failure->status; i++)
+        if (!words_have(known.items, known.count, asked.items[i]))
+            failure_bad_input(query->arena, query->reply->failure,
+                              "bad parameter 'partitions': there is no partition '%s'",
+                              text_shorten(query->arena, asked.items[i], 60));
+    return !query->reply->failure->status;
+}
+
 struct answer route_query(const struct client *client, const char *peer, struct arena *arena,
                           const char *path, struct raw_parameters raw)
 {
@@ -275,7 +292,7 @@ struct answer route_query(const struct client *client, const char *peer, struct 
         query.must_be_whole = strstr(route->parameters, "allow_partial")
                                   ? !query.asked.allow_partial
                                   : query.asked.complete;
-        body = route->get(&query);
+        body = knows_partitions(&query) ? route->get(&query) : NULL;
     } else {
         query.reply = PB_NEW(arena, reply);
         failure_bad_input(arena, query.reply->failure, "%s", error.text);
