@@ -20,13 +20,17 @@
 #define REFUSAL_LOG_MS 10000
 #define BIND_ATTEMPTS 50
 #define LISTEN_AGAIN_MS 1000
+#define REDIAL_MS 15000
+#define ENDPOINT_BYTES 128
 
 struct link_to {
     UT_hash_handle hh, by_key;
     char *name, *address, *key;
     void *socket;    /* NULL until it is needed */
     size_t attempts; /* to connect again; each tries the next of its addresses */
-    int heard_on;    /* the descriptor of its last message; 0 if none */
+    uint64_t dialled_in_at;
+    char endpoint[ENDPOINT_BYTES]; /* of the socket */
+    int heard_on;                  /* the descriptor of its last message; 0 if none */
 };
 
 /* A ZeroMQ socket's descriptor only signals that something may have changed. So it sets a flag, and
@@ -182,6 +186,28 @@ static void authenticate(struct net *net)
     close_frames(frames, ZAP_FRAMES);
 }
 
+static void disconnect(struct link_to *link)
+{
+    if (link && link->socket)
+        zmq_close(link->socket);
+    if (link)
+        link->socket = NULL;
+}
+
+/* A peer that is heard never counts as down, even if nothing reaches it. But it then dials in again
+ * and again. It may have moved, or be reachable only at another of its addresses. */
+static void on_dialled_in(struct net *net, struct link_to *link)
+{
+    uint64_t now = uv_now(net->loop);
+    bool is_repeat = link->dialled_in_at && now - link->dialled_in_at < REDIAL_MS;
+    /* It takes two of its connections to cause one of ours, so two peers cannot keep this up. */
+    link->dialled_in_at = is_repeat ? 0 : now;
+    if (is_repeat && resolver_find(net->resolver, link->address)->endpoints.count > 1)
+        net_reconnect(net, link->name);
+    else
+        resolver_refresh(net->resolver, link->address);
+}
+
 static void deliver(struct net *net)
 {
     zmq_msg_t frames[2];
@@ -191,7 +217,10 @@ static void deliver(struct net *net)
     /* Looked up each time, so that a key that was withdrawn stops working at once. */
     struct link_to *link = key ? find_by_key(net, key) : NULL;
     if (link && zmq_msg_size(&frames[1])) {
-        link->heard_on = zmq_msg_get(&frames[1], ZMQ_SRCFD);
+        int descriptor = zmq_msg_get(&frames[1], ZMQ_SRCFD);
+        if (descriptor != link->heard_on)
+            on_dialled_in(net, link);
+        link->heard_on = descriptor;
         net->receive(net->context, link->name,
                      (Bytes){zmq_msg_size(&frames[1]), zmq_msg_data(&frames[1])});
     }
@@ -356,10 +385,20 @@ static bool review_listening(struct net *net, struct error *error)
     return may_come;
 }
 
+static bool has_moved(struct net *net, const struct link_to *link)
+{
+    struct words known = resolver_find(net->resolver, link->address)->endpoints;
+    return !words_have(known.items, known.count, link->endpoint);
+}
+
 static void on_resolved(void *context)
 {
+    struct net *net = context;
     struct error error;
-    review_listening(context, &error);
+    for (struct link_to *link = net->links; link; link = link->hh.next)
+        if (link->socket && has_moved(net, link))
+            disconnect(link);
+    review_listening(net, &error);
 }
 
 static void on_listen_due(uv_timer_t *timer)
@@ -374,14 +413,6 @@ static struct link_to *find(struct link_to *links, const char *name)
     struct link_to *link;
     HASH_FIND_STR(links, name, link);
     return link;
-}
-
-static void disconnect(struct link_to *link)
-{
-    if (link && link->socket)
-        zmq_close(link->socket);
-    if (link)
-        link->socket = NULL;
 }
 
 static const char *listen_address(const struct net_config *config)
@@ -412,6 +443,9 @@ bool net_configure(struct net *net, const struct net_config *config, struct erro
         if (old && same_keys && text_equal(old->address, peer->address) &&
             text_equal(old->key, peer->key)) {
             link->socket = old->socket;
+            memcpy(link->endpoint, old->endpoint, sizeof link->endpoint);
+            link->attempts = old->attempts;
+            link->heard_on = old->heard_on;
             old->socket = NULL;
         }
         HASH_ADD_KEYPTR(hh, net->links, link->name, strlen(link->name), link);
@@ -451,6 +485,7 @@ static void connect_to(struct net *net, struct link_to *link)
     if (!endpoints.count || !(link->socket = open_socket(net, ZMQ_DEALER)))
         return;
     const char *endpoint = endpoints.items[link->attempts % endpoints.count];
+    snprintf(link->endpoint, sizeof link->endpoint, "%s", endpoint);
     set_number(link->socket, ZMQ_IPV6, strchr(endpoint, '[') != NULL);
     set_number(link->socket, ZMQ_RECONNECT_IVL, RECONNECT_MS);
     set_number(link->socket, ZMQ_RECONNECT_IVL_MAX, RECONNECT_MS_MAX);
