@@ -1,5 +1,6 @@
 /* Loaded into resvd by rig.Host. Files in the folder $FAULTY_HOST say what is wrong with its host.
- * Most are symbolic links, since one call reads such a file whole. */
+ * Most are symbolic links, since one call reads such a file whole. The parameters have libc's
+ * names. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -61,66 +62,74 @@ static int read_clock(clockid_t clock, struct timespec *now)
     return status;
 }
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-    return read_clock(clock, now);
+    return read_clock(clock_id, tp);
 }
 
-time_t time(time_t *copy)
+time_t time(time_t *timer)
 {
     struct timespec now;
     read_clock(CLOCK_REALTIME, &now);
-    if (copy)
-        *copy = now.tv_sec;
+    if (timer)
+        *timer = now.tv_sec;
     return now.tv_sec;
 }
 
-FILE *fopen(const char *file, const char *mode)
+FILE *fopen(const char *filename, const char *modes)
 {
     char path[PATH_MAX];
-    bool has_rebooted = strcmp(file, "/proc/sys/kernel/random/boot_id") == 0 &&
+    bool has_rebooted = strcmp(filename, "/proc/sys/kernel/random/boot_id") == 0 &&
                         access(path_of("boot_id", "", path), R_OK) == 0;
-    return NEXT(fopen)(has_rebooted ? path : file, mode);
+    return NEXT(fopen)(has_rebooted ? path : filename, modes);
 }
 
 /* Only numbers reach the real function, so no name server is ever asked. */
-int getaddrinfo(const char *name, const char *port, const struct addrinfo *hints,
-                struct addrinfo **found)
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
+                struct addrinfo **pai)
 {
     char value[VALUE_BYTES];
-    struct addrinfo numeric = hints ? *hints : (struct addrinfo){0};
+    struct addrinfo numeric = req ? *req : (struct addrinfo){0};
     bool is_number = numeric.ai_flags & AI_NUMERICHOST;
     numeric.ai_flags |= AI_NUMERICHOST;
-    int status = NEXT(getaddrinfo)(name, port, &numeric, found);
+    int status = NEXT(getaddrinfo)(name, service, &numeric, pai);
     if (!status || is_number || !name)
         return status;
     hang_on(name);
-    return read_fault("name-", name, value) ? NEXT(getaddrinfo)(value, port, &numeric, found)
-                                            : EAI_AGAIN;
+    if (!read_fault("name-", name, value))
+        return EAI_AGAIN;
+    status = 0;
+    for (char *rest = value; rest && !status;) {
+        status = NEXT(getaddrinfo)(strsep(&rest, ","), service, &numeric, pai);
+        while (!status && *pai)
+            pai = &(*pai)->ai_next;
+    }
+    return status;
 }
 
-int getpwnam_r(const char *name, struct passwd *entry, char *buffer, size_t size,
-               struct passwd **found)
+int getpwnam_r(const char *name, struct passwd *resultbuf, char *buffer, size_t buflen,
+               struct passwd **result)
 {
     hang_on(name);
-    return NEXT(getpwnam_r)(name, entry, buffer, size, found);
+    return NEXT(getpwnam_r)(name, resultbuf, buffer, buflen, result);
 }
 
-int getpwuid_r(uid_t uid, struct passwd *entry, char *buffer, size_t size, struct passwd **found)
+int getpwuid_r(uid_t uid, struct passwd *resultbuf, char *buffer, size_t buflen,
+               struct passwd **result)
 {
-    int status = NEXT(getpwuid_r)(uid, entry, buffer, size, found);
-    if (*found)
-        hang_on(entry->pw_name);
+    int status = NEXT(getpwuid_r)(uid, resultbuf, buffer, buflen, result);
+    if (*result)
+        hang_on(resultbuf->pw_name);
     return status;
 }
 
 /* Of LMDB's writes, only that of a meta page is shorter than a page. */
-ssize_t pwrite(int file, const void *bytes, size_t count, off_t offset)
+ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
 {
     char path[PATH_MAX];
-    if (count < PAGE_BYTES && unlink(path_of("meta-write", "", path)) == 0) {
+    if (n < PAGE_BYTES && unlink(path_of("meta-write", "", path)) == 0) {
         errno = EIO;
         return -1;
     }
-    return NEXT(pwrite)(file, bytes, count, offset);
+    return NEXT(pwrite)(fd, buf, n, offset);
 }

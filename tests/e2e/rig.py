@@ -211,8 +211,8 @@ class Host:
         """The daemon finds another boot's id, so it cannot tell how long it was stopped."""
         (self.folder / "boot_id").write_text(str(time.monotonic()))
 
-    def resolve(self, name, address):
-        self.set(f"name-{name}", address)
+    def resolve(self, name, *addresses):
+        self.set(f"name-{name}", ",".join(addresses))
 
     @contextlib.contextmanager
     def hanging(self, name):

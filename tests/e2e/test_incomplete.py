@@ -12,6 +12,8 @@ WINDOW = ["--start", "2031-03-01", "--duration", "10h"]
 PERIOD = ["--start", "2031-03-01", "--end", "2031-04-01"]
 QUERY = "start=2031-03-01&end=2031-04-01"
 
+pytestmark = pytest.mark.xdist_group("incomplete")  # They share two sites.
+
 
 def booked_site(folder):
     site, address = Site(folder / "site"), f"127.0.0.1:{PORTS.take()}"
