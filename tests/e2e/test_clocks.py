@@ -1,6 +1,7 @@
 """Hosts whose wall clock is wrong. Only their daemons see it."""
 
 import json
+import re
 import time
 
 import pytest
@@ -78,10 +79,12 @@ def test_a_peer_that_starts_with_a_wrong_clock_goes_by_the_others(make_site, hos
     host.set_clock(step)
     if boot == "next":
         host.reboot()
-    site.start().alpha.await_log("alpha: its host's clock is 365d")
+    trouble = re.compile(rf"alpha: its host's clock is 36[45]d\w* {'ahead of' if step > 0 else 'behind'}")  # A reboot costs it some seconds.
+    site.start()
+    until(lambda: trouble.search(site.alpha.log()), "the log to name the clock")
     keep_busy(site.alpha, 1.5)
     assert site.alpha.status()["clock_error"] and "is accepted in" not in site.alpha.status()["clock_error"]
-    assert "alpha: its host's clock is 365d" in doctor(site.beta)["clock_skew"]
+    assert trouble.search(doctor(site.beta)["clock_skew"])
     after = books(site, ids)
     assert (after["claims"], after["booked"]) == (before["claims"], before["booked"])
     for old, new in zip(sum(before["records"], []), sum(after["records"], [])):
