@@ -220,6 +220,23 @@ void the_last_juror_carries_on(struct world *world)
         EXPECT(world, seat->incarnation == world_host(world, seat->peer)->incarnation);
 }
 
+void a_lost_claim_is_made_again_beside_a_retired_shard(struct world *world)
+{
+    book(world, 4, 4, 100000, 100);
+    host_crash(&world->hosts[BETA], false);
+    world->hosts[BETA].retired = true;
+    checker_on_disk_lost(&world->hosts[BETA]);
+    for (size_t i = 0; i < world->host_count; i++) {
+        world->hosts[i].knows_retirement = true;
+        host_reconfigure(&world->hosts[i]);
+    }
+    world_run_for(world, 5000);
+    host_crash(&world->hosts[ALPHA], false);
+    host_replace_disk(&world->hosts[ALPHA], DISK_DECLARED_LOST);
+    host_start(&world->hosts[ALPHA]);
+    EXPECT(world, !book(world, 1, 0, 100000, 100)->id[0]);
+}
+
 static void stall_repeatedly(struct world *world, size_t host, int times)
 {
     for (int i = 0; i < times; i++) {

@@ -16,6 +16,8 @@ void what_an_old_disk_booked_alone_is_repaired(struct world *world);
 void an_old_disk_does_not_vote(struct world *world);
 void the_last_juror_carries_on(struct world *world);
 
+void a_lost_claim_is_made_again_beside_a_retired_shard(struct world *world);
+
 void a_slow_peer_is_soon_not_taken_for_dead(struct world *world);
 void heavy_requests_take_turns(struct world *world);
 void only_repairs_that_could_work_are_retried(struct world *world);

@@ -43,12 +43,25 @@ static void act_on_node(struct scheduler *scheduler, int node, NodeOp__Action ac
     cloud_power(scheduler->host->cloud, node, action);
 }
 
+/* After a lost disk only the record may show that it was adopted. */
+static bool is_named_by(const Record *record, const struct host *host, const struct native *native)
+{
+    for (size_t i = 0; record && i < record->n_slots; i++)
+        PB_EACH (Shard, shard, record->slots[i], shards)
+            if (text_equal(shard->partition, host->name) && text_equal(shard->native, native->name))
+                return true;
+    return false;
+}
+
 static void check_touch(struct scheduler *scheduler, const struct op_call *call,
                         const struct native *native)
 {
     struct world *world = scheduler->host->world;
     const struct tracked_id *tracked = ledger_track(world->checker, call->id);
-    if (native->foreign && (!native->was_adopted || (!tracked->newest && !tracked->jury_was_lost) ||
+    bool was_adopted = native->was_adopted ||
+                       (world->checker->disk_was_lost && text_starts(native->name, "by hand") &&
+                        is_named_by(tracked->newest, scheduler->host, native));
+    if (native->foreign && (!was_adopted || (!tracked->newest && !tracked->jury_was_lost) ||
                             (tracked->newest && tracked->newest->phase == PHASE__ABORTED)))
         world_violate(world, "promise 7: %s touched '%s', which is not its own",
                       scheduler->host->name, native->name);

@@ -23,7 +23,9 @@ static bool is_under_maintenance(struct world *world, const struct host *host,
             }
     for (size_t i = 0; i < host->scheduler->natives.count; i++) {
         const struct native *native = &host->scheduler->natives.items[i];
-        if (native->is_longer && (native->nodes & claim->nodes) && native->start < claim->end &&
+        if ((native->is_longer ||
+             (native->maintenance && scheduler_is_orphan(host->scheduler, native))) &&
+            (native->nodes & claim->nodes) && native->start < claim->end &&
             native->end > MAX(claim->start, host_now(host)))
             return true;
     }

@@ -153,6 +153,22 @@ static uint32_t preferred_maximum(const struct allocator *allocator, const struc
     return most;
 }
 
+/* A repair that makes lost claims again changes nothing else, so it leaves the shards of retired
+ * partitions for the next. Returns how many nodes they have. */
+static uint32_t carry_retired_shards(struct allocator *allocator)
+{
+    const struct slot_plan *plan = allocator->plan;
+    uint32_t nodes = 0;
+    PB_EACH (Shard, shard, plan->slot, shards) {
+        if (plan->optional && plan->keeps_hosts &&
+            !bidders_find(allocator->booking, shard->partition))
+            nodes += add_part(allocator, &(struct bidder){.name = shard->partition},
+                              shard->node_count, "")
+                         ->count;
+    }
+    return nodes;
+}
+
 static bool by_count(struct allocator *allocator, bool *complete)
 {
     const struct booking *booking = allocator->booking;
@@ -160,6 +176,9 @@ static bool by_count(struct allocator *allocator, bool *complete)
     uint32_t least, most, taken = 0, pinned = 0;
     bool fits = true;
     booking_bounds(booking, allocator->plan, &least, &most);
+    uint32_t carried = carry_retired_shards(allocator);
+    least -= MIN(least, carried);
+    most -= MIN(most, carried);
     for (size_t i = 0; i < booking->bidder_count; i++) {
         const Share *share = need_share(allocator->need, booking->bidders[i].name);
         bids[i] = bid_of(allocator, &booking->bidders[i]);
@@ -177,7 +196,8 @@ static bool by_count(struct allocator *allocator, bool *complete)
         }
     }
     PB_EACH (Share, share, allocator->need, shares)
-        fits &= bidders_find(booking, share->partition) != NULL;
+        fits &=
+            bidders_find(booking, share->partition) || plan_part(allocator->plan, share->partition);
     if (!allocator->need->n_shares)
         fits = place_by_tiers(allocator, bids, least,
                               preferred_maximum(allocator, bids, least, most), complete);

@@ -26,7 +26,7 @@ struct part {
 struct slot_plan {
     Slot *slot;         /* in the draft, with the new window and the present shards */
     bool holds_again;   /* its window or users have changed */
-    bool keeps_hosts;   /* it is running, and its window or users have changed */
+    bool keeps_hosts;   /* it changes while it runs, or a lost claim is made again */
     bool keeps_count;   /* a range of nodes stays at the present count */
     bool optional;      /* if it cannot be placed, it stays as it is */
     bool keeps_shape;   /* this is a repair: see keep_shape.h */
