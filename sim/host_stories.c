@@ -1,6 +1,7 @@
 #include "sim/host_stories.h"
 
 #include "base/invariant.h"
+#include "base/limits.h"
 #include "sim/checker.h"
 #include "sim/cloud.h"
 #include "sim/network.h"
@@ -175,6 +176,27 @@ void what_an_old_disk_booked_alone_is_repaired(struct world *world)
     world_run_for(world, 20000);
     EXPECT(world, (nodes_of_alpha(world, first) | nodes_of_alpha(world, second)) ==
                       host_all_nodes(&world->hosts[ALPHA]));
+}
+
+/* A machine that is resumed with its memory goes on in the same run, and soon counts more writes
+ * than it has lost. Beta's envelope stands for a write of the life that was undone. */
+void a_resumed_machine_finds_its_store_old(struct world *world)
+{
+    struct host *alpha = &world->hosts[ALPHA], *beta = &world->hosts[BETA];
+    Envelope *envelope = PB_NEW(world->arena, envelope);
+    envelope->protocol = envelope->oldest_protocol = PROTOCOL_VERSION;
+    envelope->incarnation = beta->incarnation;
+    envelope->run = beta->run;
+    envelope->seen->branch = alpha->run;
+    envelope->seen->writes = 10;
+    connect_only(world, "bg");
+    alpha->step_ms = 60000;
+    for (int i = 0; i < 20; i++)
+        book(world, 1, 0, 100000 + 100 * i, 100);
+    checker_on_disk_lost(alpha);
+    alpha->step_ms = 0;
+    network_deliver(beta, alpha, pb_pack(world->arena, envelope));
+    EXPECT(world, times_taken(world, PATH_OLD_STORE_FOUND) == 1);
 }
 
 static bool change_succeeds(struct world *world, size_t host)

@@ -14,6 +14,8 @@ void jurors_refuse_what_their_clocks_contradict(struct world *world);
 void an_old_disk_books_nothing_twice(struct world *world);
 void what_an_old_disk_booked_alone_is_repaired(struct world *world);
 void an_old_disk_does_not_vote(struct world *world);
+
+void a_resumed_machine_finds_its_store_old(struct world *world);
 void the_last_juror_carries_on(struct world *world);
 
 void a_lost_claim_is_made_again_beside_a_retired_shard(struct world *world);

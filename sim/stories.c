@@ -435,6 +435,7 @@ const struct story STORIES[] = {
     STORY_AT(THREE_PEERS, an_old_disk_books_nothing_twice),
     STORY_AT(THREE_PEERS, what_an_old_disk_booked_alone_is_repaired),
     STORY_AT(THREE_PEERS, an_old_disk_does_not_vote),
+    STORY_AT(THREE_PEERS, a_resumed_machine_finds_its_store_old),
     STORY_AT(THREE_PEERS, the_last_juror_carries_on),
     STORY_AT(THREE_PEERS, a_lost_claim_is_made_again_beside_a_retired_shard),
     STORY_AT(THREE_PEERS, a_slow_peer_is_soon_not_taken_for_dead),

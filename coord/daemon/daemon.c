@@ -11,6 +11,7 @@
 #include "base/version.h"
 #include "daemon/readiness.h"
 #include "daemon/shell.h"
+#include "process/blocking.h"
 #include "web/web.h"
 
 #define CLUSTER_WATCH_MS 500
@@ -204,6 +205,8 @@ bool daemon_run(struct config *config, const struct key_pair *keys, struct error
     if (!open_store(&shell, error) ||
         !(shell.net = net_create(shell.loop, &net, shell_on_message, &shell, error)))
         return false;
+    blocking_start();
+
     struct web_config web = {config->http, config->socket, config->file, config->core.partition};
     if (config->http[0] && !(shell.web = web_create(&web, error)))
         return false;

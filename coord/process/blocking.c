@@ -16,18 +16,25 @@ struct call {
     uv_after_work_cb done;
 };
 
-/* A thread lives only while there are calls. */
+/* The last thread stays, since hooks may use up the limit on tasks. The others live only while
+ * there are calls. */
 struct pool {
     struct link waiting;
     size_t threads;
+    bool has_idle_thread;
 };
 
 static struct pool pools[BLOCKING_KINDS];
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t queued = PTHREAD_COND_INITIALIZER;
 
 static struct call *take(struct pool *pool)
 {
     pthread_mutex_lock(&mutex);
+    while (pool->threads == 1 && list_is_empty(&pool->waiting)) {
+        pool->has_idle_thread = true;
+        pthread_cond_wait(&queued, &mutex);
+    }
     struct call *call = LIST_FIRST(struct call, &pool->waiting, link);
     if (call)
         link_remove(&call->link);
@@ -80,7 +87,19 @@ void blocking_queue(uv_loop_t *loop, enum blocking_kind kind, uv_work_t *work, u
     INVARIANT(uv_async_init(loop, &call->async, on_done) == 0);
     pthread_mutex_lock(&mutex);
     list_append(&pool->waiting, &call->link);
-    pool->threads += pool->threads < THREADS_PER_KIND && start_thread(pool);
+    if (pool->has_idle_thread)
+        pthread_cond_broadcast(&queued);
+    else
+        pool->threads += pool->threads < THREADS_PER_KIND && start_thread(pool);
+    pool->has_idle_thread = false;
     INVARIANT(pool->threads > 0);
+    pthread_mutex_unlock(&mutex);
+}
+
+void blocking_start(void)
+{
+    pthread_mutex_lock(&mutex);
+    for (struct pool *pool = pools; pool < pools + BLOCKING_KINDS; pool++)
+        pool->threads += start_thread(pool);
     pthread_mutex_unlock(&mutex);
 }

@@ -12,6 +12,9 @@ enum blocking_kind {
     BLOCKING_KINDS,
 };
 
+/* Starts one thread of each kind now, so that a later call does not depend on starting one. */
+void blocking_start(void);
+
 /* Like uv_queue_work. Calls of one kind start in order, a few at a time. */
 void blocking_queue(uv_loop_t *loop, enum blocking_kind kind, uv_work_t *work, uv_work_cb run,
                     uv_after_work_cb done);

@@ -85,7 +85,8 @@ static void add_by_day(struct core *core, struct tally *tally, const struct clai
 
 void usage_charge(struct core *core, const struct claim *claim)
 {
-    add_by_day(core, &(struct tally){.index = &core->partition->usage}, claim, 0, core->clock->now);
+    add_by_day(core, &(struct tally){.index = &core->partition->usage}, claim, 0,
+               core->clock->passed);
 }
 
 static void add_rows(struct core *core, const struct usage *usage, const Period *period,

@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "runtime/outbox.h"
 #include "runtime/persist.h"
+#include "runtime/progress.h"
 #include "runtime/state.h"
 
 /* The host's clock is followed through a step of this size. */
@@ -23,6 +24,7 @@
 #define FRESH_MS 2500
 #define REVIEW_MS 250
 #define CONTRADICTION_LOG_MS 60000
+#define SAVE_MS 300000
 #define JUMP_KEPT_MS (DAY * 1000)
 
 /* The clocks that count, as offsets in order. */
@@ -175,6 +177,15 @@ static void review(struct core *core, struct timer *timer)
         timer_set(core, timer, REVIEW_MS, review);
 }
 
+/* After a reboot the peer goes by the stored time, so that must not be much older than the reboot.
+ */
+static void save(struct core *core, struct timer *timer)
+{
+    if ((int64_t)core->identity->uptime_ms + SAVE_MS <= core->clock->now_ms)
+        persist_time(core);
+    timer_set(core, timer, SAVE_MS, save);
+}
+
 static void start(struct core *core)
 {
     struct timekeeper *keeper = &core->runtime->timekeeper;
@@ -193,10 +204,20 @@ static void start(struct core *core)
         keeper->target_offset_ms = keeper->host_offset_ms;
     }
     timer_set(core, &keeper->timer, 0, review);
+    timer_set(core, &keeper->save_timer, SAVE_MS, save);
 }
 
-/* The others may have jumped too, so they are read again. A host that was resumed from a snapshot
- * also sees a jump, so they get their moment to say that its store is old. */
+/* A host that was resumed from a snapshot sees a jump too. It must not repeat what it did the first
+ * time, and the others get their moment to say that its store is old. */
+static void suspect_snapshot(struct core *core)
+{
+    core->runtime->random ^= (uint64_t)core->clock->host_ms;
+    core->runtime->next_drawn_id = 0;
+    progress_branch_off(core);
+    peers_greet(core, false);
+}
+
+/* The others may have jumped too, so they are read again. */
 static void on_jump(struct core *core, int64_t by_ms)
 {
     struct timekeeper *keeper = &core->runtime->timekeeper;
@@ -206,11 +227,11 @@ static void on_jump(struct core *core, int64_t by_ms)
         keeper->jumped_at = core->clock->now_ms;
         keeper->jumped_by_ms = by_ms;
     }
-    keeper->basis = keeper->basis == TIME_GUESSED ? TIME_BEHIND : keeper->basis;
     keeper->direction = 0;
+    keeper->direction_since = core->clock->now_ms;
     for (size_t i = 0; i < core->runtime->neighbour_count; i++)
         core->runtime->neighbours[i]->reading = (struct clock_reading){0};
-    peers_greet(core, false);
+    suspect_snapshot(core);
     review(core, &keeper->timer);
     core->runtime->hooks->on_time_changed(core);
 }

@@ -26,15 +26,13 @@
 #define DRAWN_ID_MIN 100000000
 #define DRAWN_ID_MAX 999000000
 
-/* A restart adds up to this much to the run's number, at random. */
-#define RUN_STEP_MAX 65536
-
 /* Claims are awaited until none has come for this long, but not for ever. */
 #define RECOVERY_MS 3000
 #define RECOVERY_MS_MAX 30000
 
 static void become_new_incarnation(struct core *core, uint64_t above)
 {
+    above = MAX(above, progress_of(core->identity).branch);
     uint64_t born = MAX((uint64_t)core->clock->host_ms, above / INCARNATION_SPACING + 2);
     core->runtime->identity.incarnation =
         born * INCARNATION_SPACING + random_draw(core) % INCARNATION_SPACING;
@@ -78,10 +76,10 @@ void identity_start(struct core *core)
     bool is_new = !identity->incarnation || identity->restored;
     identity->partition = self->name;
     if (is_new) {
-        become_new_incarnation(core, identity->run);
+        become_new_incarnation(core, 0);
     } else {
-        progress_end_run(core);
-        identity->run += (uint64_t)random_draw_between(core, 1, RUN_STEP_MAX);
+        identity->run = progress_branch_off(core);
+        progress_begin_run(core);
         core->runtime->barrier.announces = 1;
     }
     self->incarnation = identity->incarnation;
@@ -105,7 +103,7 @@ void identity_on_old_store(struct core *core, const struct peer *witness, uint64
         witness->name);
     path_note(core, PATH_OLD_STORE_FOUND);
     outbox_discard(core, false);
-    become_new_incarnation(core, MAX(seen_run, core->identity->run));
+    become_new_incarnation(core, seen_run);
     replace_lost_store(core);
     peers_greet(core, true);
     core->runtime->hooks->on_new_incarnation(core);

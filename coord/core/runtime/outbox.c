@@ -53,9 +53,11 @@ static Bytes envelope_header(struct core *core, const struct peer *to)
     header.incarnation = core->identity->incarnation;
     header.run = core->identity->run;
     header.has_hooks = core->config->has_hooks;
-    header.writes = core->runtime->progress.synced_writes;
+    struct progress synced = core->runtime->progress.synced;
+    header.writes = synced.writes;
+    header.branch = synced.branch > header.run ? synced.branch : 0;
     header.seen = progress_message(core->arena, state->seen);
-    header.contains = state->asked.run ? progress_message(core->arena, state->asked) : NULL;
+    header.contains = state->asked.branch ? progress_message(core->arena, state->asked) : NULL;
     return pb_pack(core->arena, &header);
 }
 
@@ -143,7 +145,7 @@ void outbox_on_synced(struct core *core)
 {
     INVARIANT(core->runtime->barrier.synced + 1 == core->runtime->barrier.begun);
     core->runtime->barrier.synced++;
-    core->runtime->progress.synced_writes = core->identity->writes;
+    core->runtime->progress.synced = core->runtime->progress.begun;
     if (barrier_error(core)[0])
         outbox_log(core, LOG_LEVEL_INFO, "the store can be written again");
     barrier_error(core)[0] = '\0';

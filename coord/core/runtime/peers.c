@@ -234,7 +234,7 @@ bool peers_load(struct core *core, const char *name, Bytes value)
     if (state && &state->peer != core->self) {
         state->peer.incarnation = stored->incarnation;
         state->former_incarnation = stored->former_incarnation;
-        state->seen = (struct progress){stored->seen->run, stored->seen->writes};
+        state->seen = (struct progress){stored->seen->branch, stored->seen->writes};
     }
     return true;
 }

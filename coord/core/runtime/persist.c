@@ -100,6 +100,7 @@ static Bytes pack_identity(struct core *core, const Batch *batch)
     Identity *identity = &core->runtime->identity;
     identity->writes += batch->n_items || !list_is_empty(&unsaved->entries) ||
                         !list_is_empty(&unsaved->tombstone_pages);
+    core->runtime->progress.begun = progress_of(identity);
     identity->time_ms = keeper->basis == TIME_GUESSED ? 0 : (uint64_t)core->clock->wall_ms;
     identity->boot = keeper->basis == TIME_KEPT ? core->config->boot : 0;
     identity->uptime_ms = (uint64_t)core->clock->now_ms;

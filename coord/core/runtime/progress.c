@@ -6,7 +6,10 @@
 /* What is seen of others is saved with the next write, or after this long. */
 #define SAVE_MS 10000
 
-static void save_runs(struct core *core)
+/* A new branch's number is up to this much higher than the last, at random. */
+#define BRANCH_STEP_MAX 65536
+
+static void save_ends(struct core *core)
 {
     const struct own_progress *own = &core->runtime->progress;
     StoredRuns *stored = PB_NEW(core->arena, stored_runs);
@@ -15,52 +18,63 @@ static void save_runs(struct core *core)
     persist_item(core, RUNS_KEY, "", stored, URGENT);
 }
 
-static void add_run(struct own_progress *own, struct progress end)
+static void add_end(struct own_progress *own, struct progress end)
 {
-    if (own->count == RUNS_KEPT)
+    if (own->count == BRANCHES_KEPT)
         memmove(own->ends, own->ends + 1, --own->count * sizeof *own->ends);
     own->ends[own->count++] = end;
 }
 
-void progress_end_run(struct core *core)
+uint64_t progress_branch_off(struct core *core)
+{
+    struct progress end = progress_of(core->identity);
+    add_end(&core->runtime->progress, end);
+    for (struct peer_state *state = core->runtime->peers; state; state = state->hh.next)
+        state->asked = end;
+    save_ends(core);
+    return core->runtime->identity.branch =
+               end.branch + (uint64_t)random_draw_between(core, 1, BRANCH_STEP_MAX);
+}
+
+void progress_begin_run(struct core *core)
 {
     struct own_progress *own = &core->runtime->progress;
-    add_run(own, (struct progress){core->identity->run, core->identity->writes});
-    own->synced_writes = core->identity->writes;
-    for (struct peer_state *state = core->runtime->peers; state; state = state->hh.next)
-        state->asked = own->ends[own->count - 1];
-    save_runs(core);
+    own->begun = own->synced = progress_of(core->identity);
 }
 
 void progress_start_over(struct core *core)
 {
     struct own_progress *own = &core->runtime->progress;
-    bool had_runs = own->count > 0;
+    bool had_ends = own->count > 0;
     own->count = 0;
     for (struct peer_state *state = core->runtime->peers; state; state = state->hh.next)
         state->asked = (struct progress){0};
-    if (had_runs)
-        save_runs(core);
+    progress_begin_run(core);
+    if (had_ends)
+        save_ends(core);
 }
 
-/* What is older than all the runs that are kept cannot be checked, and is taken on trust. */
-static bool contains(const struct core *core, struct progress seen)
+/* How much of that branch this store has. What is older than all the branches that are kept cannot
+ * be checked, and is taken on trust. */
+static bool find_end(const struct core *core, struct progress seen, struct progress *end)
 {
     const struct own_progress *own = &core->runtime->progress;
-    if (seen.run == core->identity->run)
-        return seen.writes <= own->synced_writes;
-    for (size_t i = 0; i < own->count; i++)
-        if (seen.run == own->ends[i].run)
-            return seen.writes <= own->ends[i].writes;
-    return seen.run < (own->count ? own->ends[0].run : core->identity->run);
+    for (size_t i = 0; i <= own->count; i++) {
+        *end = i < own->count ? own->ends[i] : own->synced;
+        if (end->branch == seen.branch)
+            return true;
+    }
+    *end = seen;
+    return seen.branch < (own->count ? own->ends[0] : own->synced).branch;
 }
 
 bool progress_is_behind(struct core *core, const struct peer *from, const Envelope *envelope)
 {
-    struct progress seen = {envelope->seen->run, envelope->seen->writes};
-    if (!contains(core, seen))
+    struct progress seen = {envelope->seen->branch, envelope->seen->writes}, end;
+    if (!find_end(core, seen, &end) || seen.writes > end.writes)
         return true;
-    peer_state_of(from)->asked = seen.run == core->identity->run ? (struct progress){0} : seen;
+    bool is_current = seen.branch == progress_of(core->identity).branch;
+    peer_state_of(from)->asked = is_current ? (struct progress){0} : end;
     return false;
 }
 
@@ -78,14 +92,15 @@ enum sender_store progress_check_sender(struct core *core, const struct peer *fr
     struct progress *seen = &state->seen;
     if (envelope->protocol < PROTOCOL_WITH_QUEUES)
         return SENDER_IS_CURRENT;
-    if (envelope->run == seen->run && envelope->writes <= seen->writes)
+    uint64_t branch = MAX(envelope->run, envelope->branch);
+    if (branch == seen->branch && envelope->writes <= seen->writes)
         return envelope->writes < seen->writes ? SENDER_MAY_BE_LATE : SENDER_IS_CURRENT;
-    bool goes_on = envelope->run > seen->run && envelope->contains->run == seen->run &&
+    bool goes_on = branch > seen->branch && envelope->contains->branch == seen->branch &&
                    envelope->contains->writes >= seen->writes;
-    if (seen->run && envelope->incarnation == from->incarnation && envelope->run != seen->run &&
+    if (seen->branch && envelope->incarnation == from->incarnation && branch != seen->branch &&
         !goes_on)
         return SENDER_IS_UNPROVEN;
-    *seen = (struct progress){envelope->run, envelope->writes};
+    *seen = (struct progress){branch, envelope->writes};
     list_append(&core->runtime->unsaved.peers, &state->unsaved);
     if (!timer_is_set(&core->runtime->progress.save_timer))
         timer_set(core, &core->runtime->progress.save_timer, SAVE_MS, save_seen);
@@ -98,6 +113,6 @@ bool progress_load(struct core *core, const char *name, Bytes value)
     if (!stored || name[0])
         return false;
     PB_EACH (Progress, end, stored, ends)
-        add_run(&core->runtime->progress, (struct progress){end->run, end->writes});
+        add_end(&core->runtime->progress, (struct progress){end->branch, end->writes});
     return true;
 }

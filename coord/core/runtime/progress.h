@@ -1,16 +1,19 @@
 /* Finds out that a store is an old copy. DESIGN.md, "Old stores".
  *
  * Every envelope says how far its sender's store has come, and how far the sender has seen the
- * receiver's come. A run's number is partly random, so a store that is started twice from the same
- * copy has two different runs. */
+ * receiver's come. A store's history has branches, whose numbers are partly random. One begins
+ * wherever a copy may have been put in its place, so what two copies write never looks alike. */
 #pragma once
 
 #include "runtime/peers.h"
 
-/* Notes where the last run ended. Call it before the run's number changes. */
-void progress_end_run(struct core *core);
+/* Ends the current branch, and returns the number of the next. */
+uint64_t progress_branch_off(struct core *core);
 
-/* Forgets the runs of an earlier incarnation. */
+/* Call this once the run has its number. */
+void progress_begin_run(struct core *core);
+
+/* Forgets the branches of an earlier incarnation, and begins the run. */
 void progress_start_over(struct core *core);
 
 /* Whether the sender has seen a write that this store lacks. */

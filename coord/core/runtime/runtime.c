@@ -101,7 +101,7 @@ void runtime_on_envelope(struct core *core, const char *sender, Bytes bytes)
     if (!envelope || !peers_can_talk(core, from, envelope))
         return;
     if (progress_is_behind(core, from, envelope)) {
-        identity_on_old_store(core, from, envelope->seen->run);
+        identity_on_old_store(core, from, envelope->seen->branch);
         return;
     }
     enum sender_store store = envelope->incarnation < from->incarnation

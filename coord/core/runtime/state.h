@@ -6,16 +6,21 @@
 #include "runtime/hooks.h"
 
 #define NEIGHBOURS 6
-#define RUNS_KEPT 32
+#define BRANCHES_KEPT 32
 
 struct progress {
-    uint64_t run, writes;
+    uint64_t branch, writes;
 };
+
+static inline struct progress progress_of(const Identity *identity)
+{
+    return (struct progress){MAX(identity->run, identity->branch), identity->writes};
+}
 
 static inline Progress *progress_message(struct arena *arena, struct progress progress)
 {
     Progress *message = PB_NEW(arena, progress);
-    message->run = progress.run;
+    message->branch = progress.branch;
     message->writes = progress.writes;
     return message;
 }
@@ -41,7 +46,7 @@ struct timekeeper {
     int64_t target_offset_ms, due_at, direction_since;
     int64_t jumped_at, jumped_by_ms;
     int64_t contradicted_at;
-    struct timer timer;
+    struct timer timer, save_timer;
 };
 
 /* The wait for the other peers at the start of a run. */
@@ -53,9 +58,9 @@ struct greeting {
 };
 
 struct own_progress {
-    struct progress ends[RUNS_KEPT]; /* of earlier runs, the oldest first */
+    struct progress ends[BRANCHES_KEPT]; /* of earlier branches, the oldest first */
     size_t count;
-    uint64_t synced_writes;
+    struct progress begun, synced; /* of the last write */
     struct timer save_timer;
 };
 
