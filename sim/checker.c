@@ -86,6 +86,21 @@ static struct update read_entry(struct checker *checker, struct host *host, cons
     return update;
 }
 
+/* An owner's own vote for closing a record may be in the same write as its tombstone. */
+static bool closed_with_last_vote(const struct tracked_id *tracked, const struct host *host)
+{
+    for (size_t i = 0; i < tracked->version_count; i++) {
+        const struct version *version = tracked->versions[i];
+        const Record *record = version->record;
+        if (record->phase != PHASE__LIVE && !record->n_next_jury &&
+            text_equal(record->stamp->peer, host->name) &&
+            ledger_compare(record->stamp, tracked->newest->stamp) > 0 &&
+            2 * (version->voter_count + 1) > record->n_jury)
+            return true;
+    }
+    return false;
+}
+
 /* A sole juror whose disk is slow may close a record and forget it within one write. */
 static bool closed_unseen(struct checker *checker, const struct tracked_id *tracked,
                           const struct host *host)
@@ -93,6 +108,8 @@ static bool closed_unseen(struct checker *checker, const struct tracked_id *trac
     const Record *newest = tracked->newest;
     if (!newest || (newest->phase != PHASE__LIVE && !newest->n_pending_events))
         return false;
+    if (closed_with_last_vote(tracked, host))
+        return true;
     PB_EACH (Seat, seat, newest, jury)
         if (!text_equal(seat->peer, host->name) && !ledger_seat_is_lost(checker->world, seat))
             return false;

@@ -131,6 +131,8 @@ static const char *no_open_calls(struct world *world)
         if (!world->hosts[i].retired &&
             (!world->hosts[i].core || world->hosts[i].knows_members < world->host_count))
             return "a host is down, or has an old cluster file";
+        else if (world->hosts[i].scheduler->hung_until + CHECK_MS > world->now_ms)
+            return "a scheduler still hangs, and may yet do what a lost disk asked of it";
         else if (world->hosts[i].old_incarnation)
             return "promise 3: a host has not found out that its disk is an old copy";
     return world->open_calls ? "a request has no answer" : NULL;
