@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/invariant.h"
 #include "sim/host.h"
+#include "sim/ledger.h"
 #include "sim/requests.h"
 #include "sim/scheduler.h"
 #include "sim/settled.h"
@@ -131,7 +132,8 @@ static const char *no_open_calls(struct world *world)
         if (!world->hosts[i].retired &&
             (!world->hosts[i].core || world->hosts[i].knows_members < world->host_count))
             return "a host is down, or has an old cluster file";
-        else if (world->hosts[i].scheduler->hung_until + CHECK_MS > world->now_ms)
+        else if (world->checker->disk_was_lost &&
+                 world->hosts[i].scheduler->hangs_end_at + CHECK_MS > world->now_ms)
             return "a scheduler still hangs, and may yet do what a lost disk asked of it";
         else if (world->hosts[i].old_incarnation)
             return "promise 3: a host has not found out that its disk is an old copy";

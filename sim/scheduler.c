@@ -232,6 +232,7 @@ int64_t scheduler_latency(struct scheduler *scheduler)
     struct world *world = scheduler->host->world;
     if (world_chance(world, world->fault_rates.scheduler_hang))
         scheduler->hung_until = world->now_ms + world_between(world, 200, 3500);
+    scheduler->hangs_end_at = MAX(scheduler->hangs_end_at, scheduler->hung_until);
     return MAX(scheduler->hung_until - world->now_ms, 0) + world_between(world, 1, 8);
 }
 

@@ -49,7 +49,8 @@ struct scheduler {
         int64_t limit;          /* of one that waits; 0 is the default. See job_names_its_limit */
     } jobs[SCHEDULER_JOBS_MAX]; /* its id is its index; it is over at `end` */
     int64_t hung_until;
-    int64_t overrun; /* how long it says that jobs may outlast their reservation */
+    int64_t hangs_end_at; /* when the last call that had to wait for a hang is served */
+    int64_t overrun;      /* how long it says that jobs may outlast their reservation */
     unsigned outsiders, names, restarts;
     uint64_t polls, polls_shown;
     char banned[64]; /* it refuses to create or change a native with this tag */

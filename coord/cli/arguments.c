@@ -75,6 +75,14 @@ static _Noreturn void refuse_flag(struct cli *cli, const char *typed)
     if (words_have(names.items, names.count, name) && text_starts(typed, "--"))
         cli_fail(cli, EXIT_BAD_INPUT, "usage", "--%s takes no value", name);
     const char *meant = slurm_word(names, name);
+    /* Another command's flag is no typing error, and what looks like it may do the opposite. */
+    for (enum flag flag = 0;
+         flag < FLAG_COUNT && cli->verb && !meant && !text_equal(verb, "submit"); flag++)
+        if (text_equal(name, flag_name(flag)) && text_starts(typed, "--"))
+            cli_fail(
+                cli, EXIT_BAD_INPUT, "usage",
+                "%s: unknown flag '--%s', which only other commands take; see 'resv %s --help'",
+                verb, name, verb);
     cli_fail(
         cli, EXIT_BAD_INPUT, "usage", "%s%sunknown flag '%.60s'; %s", verb, verb[0] ? ": " : "",
         typed,

@@ -5,6 +5,7 @@
 #include "cli/print.h"
 #include "cli/table.h"
 #include "cli/verbs.h"
+#include "client/client.h"
 #include "client/create.h"
 #include "plan/record.h"
 
@@ -21,12 +22,24 @@ static json_object *render_slots(struct arena *arena, Slot *const *slots, size_t
     return json;
 }
 
+/* A silent peer's nodes count as taken. */
+static void warn_of_silent_peers(struct cli *cli)
+{
+    const Reply *status = client_status(cli_client(cli), cli->arena);
+    struct words silent = {0};
+    PB_EACH (PeerStatus, peer, status, peers)
+        if (!peer->up && !peer->retired)
+            words_add(cli->arena, &silent, peer->name);
+    ask_warn_of_silent(cli, silent.items, silent.count);
+}
+
 void verb_free(struct cli *cli)
 {
     Patch *patch = input_patch(cli, input_zone(cli, NULL), true);
     patch->duration = patch->duration ? patch->duration : HOUR;
     struct availability_report report =
         client_availability(cli_client(cli), cli->arena, patch, cli->now);
+    warn_of_silent_peers(cli);
     if (!report.count)
         cli_fail_as(cli, report.reply);
     if (cli->json) {

@@ -61,7 +61,9 @@ Reply *client_send(const struct client *client, struct arena *arena, const Reque
     }
     if (client->timeout_seconds)
         client_set_timeout(socket, client->timeout_seconds);
-    Reply *reply = client_call(arena, socket, request, &error);
+    Request dated = *request;
+    dated.now = time(NULL);
+    Reply *reply = client_call(arena, socket, &dated, &error);
     close(socket);
     if (!reply)
         failure_set(arena, failed->failure, FAILURE__STATUS__UNKNOWN, "outcome_unknown", "%s. %s",

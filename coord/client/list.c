@@ -100,8 +100,12 @@ struct site_list client_metrics(const struct client *client, struct arena *arena
     Reply *cloud = status->failure->status ? status : client_cloud(client, arena);
     struct site_list list =
         cloud->failure->status ? (struct site_list){cloud} : client_list(client, arena, false, now);
-    *text = list.reply->failure->status ? NULL
-                                        : render_metrics(arena, status, cloud, list.records, now);
+    /* The metrics are how an operator hears of a wrong clock. */
+    bool has_records = !text_equal(list.reply->failure->code, CLOCK_WRONG);
+    list = has_records ? list : (struct site_list){status};
+    *text = list.reply->failure->status
+                ? NULL
+                : render_metrics(arena, status, cloud, has_records ? &list.records : NULL, now);
     return list;
 }
 

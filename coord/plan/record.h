@@ -109,6 +109,9 @@ Kind kind_of_bare_id(const char *id);
 /* The failure's code for a change that was made from an older revision. */
 #define RECORD_OUTDATED "changed_meanwhile"
 
+/* The code of a request that was not served, since its client went by a wrong clock. */
+#define CLOCK_WRONG "clock_wrong"
+
 /* Refuses a change of a record that is over, or is not at that revision. Returns false then. */
 bool record_check_changeable(struct arena *arena, const Record *record, bool is_over,
                              uint64_t revision, int64_t now, Failure *failure);

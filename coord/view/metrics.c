@@ -88,11 +88,12 @@ static void add_pools(struct text *text, const Reply *cloud)
 }
 
 char *render_metrics(struct arena *arena, const Reply *status, const Reply *cloud,
-                     struct records records, int64_t now)
+                     const struct records *records, int64_t now)
 {
     struct text text = {.arena = arena};
     add_peers(&text, status);
-    add_reservations(&text, records, now);
+    if (records)
+        add_reservations(&text, *records, now);
     add_pools(&text, cloud);
     return text_string(&text);
 }

@@ -3,6 +3,7 @@
 
 #include "view/records.h"
 
-/* From the answers to a status and a cloud request, and the reservations that are not over. */
+/* From the answers to a status and a cloud request, and the reservations that are not over, which
+ * may be NULL. */
 char *render_metrics(struct arena *arena, const Reply *status, const Reply *cloud,
-                     struct records records, int64_t now);
+                     const struct records *records, int64_t now);

@@ -1,4 +1,4 @@
-"""Hosts whose wall clock is wrong. Only their daemons see it."""
+"""Hosts whose wall clock is wrong. Only their daemons see it, unless a command is given their environment."""
 
 import json
 import re
@@ -66,6 +66,25 @@ def test_the_owners_clock_steps_a_year_and_returns(make_site, host_of, step, jum
     assert "clock_skew" not in found and f"alpha: its host's clock jumped {jumped}" in found["clock_jumped"]
     site.alpha.kill()
     assert books(site.start(), ids) == before
+
+
+def test_clients_on_a_host_with_a_wrong_clock_are_told_so_and_get_no_wrong_answer(make_site, host_of):
+    site, address = make_site(), f"127.0.0.1:{PORTS.take()}"
+    alpha = site.alpha
+    alpha.configure(http=address)
+    host = host_of(alpha)
+    booked = site.start().alpha("create", "--nodes", "alpha:1,beta:1", "--duration", "2d")["id"]
+    host.set_clock(YEAR)
+    for line in ["list"], ["show", booked], ["create", "--nodes", 1, "--duration", "1h"], ["alter", booked, "--end", "+1h"]:
+        result = alpha.run("--json", *line, env=alpha.env)
+        assert (result.returncode, json.loads(result.stdout)["error"]["code"]) == (3, "clock_wrong"), line
+    assert "clock_skew" in alpha.run("--json", "doctor", env=alpha.env).stdout
+    assert [fetch(f"http://{address}{path}")[0] for path in ("/api/list", "/calendar.ics")] == [503, 503]
+    metrics = fetch(f"http://{address}/metrics")[2]
+    assert 'resv_clock_trusted{peer="alpha"} 0' in metrics and "resv_reservations" not in metrics
+    host.set_clock(0)
+    assert [item["id"] for item in alpha("list", env=alpha.env)] == [booked]
+
 
 
 @pytest.mark.parametrize("boot", ["same", "next"])

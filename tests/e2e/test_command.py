@@ -23,7 +23,7 @@ BAD_INPUT = [
     (["--nodes", "1", "--hosts", "a", *WINDOW], "do not go together"),
     (["--nodes", "1"], "--duration"),
     (WINDOW, "which nodes"),
-    (["--node", "1", *WINDOW], "did you mean --nodes?"),
+    (["--node", "1", *WINDOW], "did you mean --nodes?"), (["--force", *WINDOW], "only other commands take"),
     (["--nodes", "1", "--duration", "90"], "90m or 90s"),
     (["--nodes", "1", "--duration", "10:30"], "10h30m or 10m30s"),
     (["--nodes", "1", "--duration", "0m"], "more than zero"),

@@ -88,6 +88,7 @@ def test_a_name_is_not_said_to_be_unknown_while_its_peer_may_be_down(whole, lack
 
 
 def test_what_is_known_is_still_shown(lacking):
+    assert "FROM" in warned(lacking.alpha, "free", "--duration", "1h")
     assert [lacking.alpha("show", name)["name"] for name in ("near", "next")] == ["near", "next"]
     assert lacking.alpha.fails(3, "show", "R1.gamma")
 

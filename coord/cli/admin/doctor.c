@@ -68,7 +68,7 @@ static void check_peer(struct doctor *doctor, const PeerStatus *peer, int64_t as
     if (!peer->up) {
         doctor_report(
             doctor, "peer_down",
-            "start its resvd, let that port through the firewall, and give it this cluster file. "
+            "start its resvd, check that address and the firewall, and give it this cluster file. "
             "If it is gone for good: resv peer retire --force",
             "%s does not answer at %s", peer->name, listed ? listed->address : "its address");
         return;
@@ -225,6 +225,7 @@ void verb_doctor(struct cli *cli)
     struct words users = input_names(cli, FLAG_USERS);
     struct error error;
     size_t active = 0;
+    bool has_wrong_clock = false;
     cli->is_quiet = true;
     if (!config_read_cluster(doctor.config, &error))
         doctor_report(&doctor, "bad_config", "fix it; 'resvd --check' says when it is valid", "%s",
@@ -234,6 +235,8 @@ void verb_doctor(struct cli *cli)
     int64_t answered_ms = clock_ms();
     PB_EACH (PeerStatus, peer, status, peers) {
         active += !peer->retired;
+        has_wrong_clock |=
+            peer->clock_error[0] && text_equal(peer->name, doctor.config->core.partition);
         if (!peer->retired)
             check_peer(&doctor, peer, asked_ms, answered_ms);
         check_scheduler(&doctor, peer);
@@ -246,6 +249,9 @@ void verb_doctor(struct cli *cli)
     if (status->failure->status)
         doctor_report(&doctor, "daemon_down", "systemctl start resvd; its log says why it stopped",
                       "%s", status->failure->message);
+    else if (has_wrong_clock)
+        doctor_note(&doctor, "not_checked",
+                    "bookings and reservations cannot be checked by this host's clock");
     else
         check_reservations(&doctor, status, &users);
     check_store(&doctor);

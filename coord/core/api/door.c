@@ -17,6 +17,7 @@
 #include "paxos/register.h"
 #include "plan/record.h"
 #include "runtime/barrier.h"
+#include "runtime/clock.h"
 #include "runtime/intake.h"
 #include "runtime/outbox.h"
 #include "runtime/reply.h"
@@ -273,6 +274,15 @@ static void start_checks(struct core *core, struct origin origin, const Request 
         lookup_start(&incoming->task, request->id, request->caller, on_found);
 }
 
+/* Clients work out "now", and which reservations are over, by their own clock. */
+static bool depends_on_client_clock(const Request *request)
+{
+    Request__BodyCase body = request->body_case;
+    return body != REQUEST__BODY_STATUS && body != REQUEST__BODY_RELOAD &&
+           body != REQUEST__BODY_POWER && body != REQUEST__BODY_CLOUD &&
+           body != REQUEST__BODY_NODES;
+}
+
 static Reply *check_request(struct core *core, const Request *request)
 {
     Reply *refusal = rights_check(core, request);
@@ -283,6 +293,11 @@ static Reply *check_request(struct core *core, const Request *request)
             core, FAILURE__STATUS__UNKNOWN, "store_failed",
             "%s cannot write its store (%s), so it did nothing. Fix that, or use another peer",
             core->self->name, barrier_error(core));
+    if (!refusal && depends_on_client_clock(request) && clock_has_misled(core, request->now))
+        return reply_failure(
+            core, FAILURE__STATUS__UNKNOWN, CLOCK_WRONG,
+            "%s did nothing, since %s. Set that clock right, or use another server",
+            core->self->name, clock_trouble(core));
     return refusal ? refusal : validate_request(core, request);
 }
 

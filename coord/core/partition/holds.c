@@ -86,7 +86,11 @@ static Held *report(struct core *core, struct entry *entry, const Hold *hold)
          claim = claim->next)
         if (claim->verdict != HELD__VERDICT__YES)
             return hold_refusal(core, (Held__Verdict)claim->verdict,
-                                native_state_last_refusal(core, entry));
+                                clock_trouble(core)[0]
+                                    ? arena_printf(core->arena, "%s; %s",
+                                                   native_state_last_refusal(core, entry),
+                                                   clock_trouble(core))
+                                    : native_state_last_refusal(core, entry));
     if (!reconcile_has_held(core, entry, hold->access)) {
         const char *trouble =
             native_state_is_frozen(core, entry) ? clock_trouble(core) : polling_trouble(core);

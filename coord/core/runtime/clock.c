@@ -283,6 +283,14 @@ bool clock_is_behind(const struct core *core, int64_t other_now)
     return other_now > core->clock->now + 2 * SKEW_MS / 1000;
 }
 
+bool clock_has_misled(const struct core *core, int64_t client_now)
+{
+    const struct timekeeper *keeper = &core->runtime->timekeeper;
+    return client_now && keeper->basis == TIME_KEPT && host_differs(keeper) &&
+           (client_now > core->clock->now + 2 * SKEW_MS / 1000 ||
+            client_now < core->clock->now - 2 * SKEW_MS / 1000);
+}
+
 void clock_note_contradiction(struct core *core, const struct peer *other, int64_t other_now)
 {
     struct timekeeper *keeper = &core->runtime->timekeeper;

@@ -18,6 +18,10 @@ bool clock_disputes(const struct core *core, int64_t moment);
 /* Whether another peer's time is too far ahead of this one's to be a small error. */
 bool clock_is_behind(const struct core *core, int64_t other_now);
 
+/* Whether the host's clock is known to be wrong, and a client that says `client_now` has read it.
+ */
+bool clock_has_misled(const struct core *core, int64_t client_now);
+
 /* Logs, now and then, that this peer has refused to go by the other's time. */
 void clock_note_contradiction(struct core *core, const struct peer *other, int64_t other_now);
 

@@ -99,7 +99,8 @@ void identity_on_old_store(struct core *core, const struct peer *witness, uint64
 {
     outbox_log(
         core, LOG_LEVEL_WARNING,
-        "this store is an old copy: %s has seen a newer one; recovering as a new incarnation",
+        "this store is an old copy: %s has seen a newer one; recovering as a new incarnation. "
+        "Afterwards, see 'resv adopt' for local reservations that it no longer knows",
         witness->name);
     path_note(core, PATH_OLD_STORE_FOUND);
     outbox_discard(core, false);
