@@ -86,7 +86,6 @@ def test_clients_on_a_host_with_a_wrong_clock_are_told_so_and_get_no_wrong_answe
     assert [item["id"] for item in alpha("list", env=alpha.env)] == [booked]
 
 
-
 @pytest.mark.parametrize("boot", ["same", "next"])
 @pytest.mark.parametrize("step", [YEAR, -YEAR])
 def test_a_peer_that_starts_with_a_wrong_clock_goes_by_the_others(make_site, host_of, step, boot):

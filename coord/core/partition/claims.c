@@ -219,3 +219,14 @@ bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stor
     }
     return true;
 }
+
+bool claims_may_be_lost(const struct core *core, const struct entry *entry)
+{
+    if (!core->identity->replaces_lost)
+        return false;
+    for (const struct claim *claim = entry ? entry->partition->claims : NULL; claim;
+         claim = claim->next)
+        if (claim->incarnation == core->identity->incarnation)
+            return false;
+    return true;
+}

@@ -22,3 +22,7 @@ bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stor
 
 /* Returns the record's shard that names the claim, or NULL. */
 const Shard *claims_find_shard(struct core *core, const Record *record, const struct claim *claim);
+
+/* Whether a lost or old disk may have known more of the entry, which may be NULL: it has no claim
+ * yet that this incarnation has made. */
+bool claims_may_be_lost(const struct core *core, const struct entry *entry);

@@ -191,6 +191,7 @@ static void claim(struct core *core, const char *id, const Hold *hold, struct pi
 {
     struct entry *entry = entry_get(core, id);
     bool is_again = holds_again(core, entry, hold);
+    bool lacks_name = is_again || (hold->wants[0]->native[0] && claims_may_be_lost(core, entry));
     entry->partition->kind = hold->kind;
     if (!entry->partition->claims && !entry->partition->native_state)
         text_keep(&entry->partition->native_name, name_for(core, id, hold));
@@ -207,7 +208,7 @@ static void claim(struct core *core, const char *id, const Hold *hold, struct pi
     reconcile_track(core, entry);
     if (hold->wants[0]->keep[0])
         identity_note_claim_returned(core);
-    if (is_again)
+    if (lacks_name)
         recall_name(core, entry, hold->wants[0]);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "partition/admission.h"
+#include "partition/claims.h"
 #include "partition/freed.h"
 #include "partition/guard.h"
 #include "partition/inventory.h"
@@ -107,7 +108,7 @@ struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want)
 {
     const struct entry *entry = entry_find(core, view->id);
     /* Only after a lost disk can a native of the slot's be unknown here. */
-    if (!core->identity->replaces_lost || (entry && entry->partition->has_natives))
+    if (!claims_may_be_lost(core, entry))
         want->native = "";
     view->has_jobs = inventory_slot_jobs(core, view->id, want->slot).count > 0;
     struct vacancy vacancy = vacancy_find(core->arena, view, want);

@@ -400,6 +400,15 @@ static bool place(struct allocator *allocator, bool *complete)
     plan->part_count = 0;
     plan->failure_code = plan->why = NULL;
     plan->splits = plan->rejoins = false;
+    /* It was not asked, but unlike a retired partition it may well have the nodes still. */
+    PB_EACH (Shard, shard, plan->slot, shards)
+        if (!peers_find(allocator->core, shard->partition))
+            return fail(
+                allocator, "partition_unavailable",
+                arena_printf(
+                    allocator->core->arena,
+                    "%s has a shard, but is not in %s's cluster file; copy the newest file there",
+                    shard->partition, allocator->core->self->name));
     if (need_is_named(allocator->need))
         return by_name(allocator);
     return (plan->keeps_shape ? by_shape : by_count)(allocator, complete);
