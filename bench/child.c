@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -58,6 +60,11 @@ pid_t child_start(const char *const *argv, const char *log)
     return pid;
 }
 
+void child_cap_memory(pid_t pid, size_t bytes)
+{
+    INVARIANT(prlimit(pid, RLIMIT_DATA, &(struct rlimit){bytes, bytes}, NULL) == 0);
+}
+
 void child_stop(pid_t *pid, int signal)
 {
     if (!*pid)
@@ -107,6 +114,14 @@ struct cpu_time child_cpu(pid_t pid)
     double ticks[4], tick_ms = 1000.0 / (double)sysconf(_SC_CLK_TCK);
     read_proc(pid, "stat", ")", 11, ticks, COUNT_OF(ticks));
     return (struct cpu_time){(ticks[0] + ticks[1]) * tick_ms, (ticks[2] + ticks[3]) * tick_ms};
+}
+
+double child_exact_cpu_ms(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec used;
+    INVARIANT(clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0);
+    return (double)used.tv_sec * 1000 + (double)used.tv_nsec / 1e6;
 }
 
 void child_give_up(const char *format, ...)

@@ -17,6 +17,9 @@ char *child_sibling(struct arena *arena, const char *name);
 /* `argv` ends with NULL. All output goes to the log. */
 pid_t child_start(const char *const *argv, const char *log);
 
+/* Caps its heap, stacks and other private memory. The mapped store does not count. */
+void child_cap_memory(pid_t pid, size_t bytes);
+
 /* Waits for its end, and sets the pid to 0. Does nothing if that is 0 already. */
 void child_stop(pid_t *pid, int signal);
 
@@ -30,5 +33,8 @@ double child_kilobytes(pid_t pid, const char *field);
 struct cpu_time {
     double own_ms, commands_ms;
 } child_cpu(pid_t pid);
+
+/* Its own CPU time, not rounded to clock ticks. */
+double child_exact_cpu_ms(pid_t pid);
 
 _Noreturn void child_give_up(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -12,11 +12,12 @@ static const char USAGE[] =
     "\n"
     "Starts peers on loopback, and times them beside a bare LMDB commit, a ZeroMQ round trip, "
     "etcd\n"
-    "and scontrol, in rounds that take turns. Syncs and CURVE are on. All of it takes ten "
+    "and scontrol, in rounds that take turns. Syncs and CURVE are on. All of it takes 15 "
     "minutes.\n"
     "\n"
     "  --only TRIALS     some of: latency,throughput,size,peers,stored,earliest,churn,idle,\n"
-    "                    failover,slurm,replay\n"
+    "                    failover,slurm,replay,bounds,maintenance\n"
+    "  --request NAME    of the bounds trial's requests, send only this one\n"
     "  --samples N       of each kind. The trials' sizes grow with it; default: 1000\n"
     "  --dir FOLDER      on the disk to measure; default: /var/tmp\n"
     "  --slurm-rig FILE  scripts/slurm-rig, which starts the Slurm clusters\n"
@@ -34,11 +35,19 @@ static const char USAGE[] =
 static const struct {
     const char *name;
     void (*run)(struct bench *bench);
-} TRIALS[] = {
-    {"latency", trial_latency},   {"slurm", trial_slurm},  {"throughput", trial_throughput},
-    {"size", trial_size},         {"peers", trial_peers},  {"stored", trial_stored},
-    {"earliest", trial_earliest}, {"churn", trial_churn},  {"idle", trial_idle},
-    {"failover", trial_failover}, {"replay", trial_replay}};
+} TRIALS[] = {{"latency", trial_latency},
+              {"slurm", trial_slurm},
+              {"throughput", trial_throughput},
+              {"size", trial_size},
+              {"peers", trial_peers},
+              {"stored", trial_stored},
+              {"earliest", trial_earliest},
+              {"churn", trial_churn},
+              {"idle", trial_idle},
+              {"failover", trial_failover},
+              {"replay", trial_replay},
+              {"bounds", trial_bounds},
+              {"maintenance", trial_maintenance}};
 
 static _Noreturn void refuse(const char *flag, const char *cure)
 {
@@ -92,12 +101,17 @@ static void run(struct bench *bench, unsigned chosen, bool as_json)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"samples", required_argument, NULL, 's'}, {"dir", required_argument, NULL, 'd'},
-        {"only", required_argument, NULL, 'o'},    {"slurm-rig", required_argument, NULL, 'r'},
-        {"swf", required_argument, NULL, 'w'},     {"partitions", required_argument, NULL, 'p'},
-        {"nodes", required_argument, NULL, 'n'},   {"json", no_argument, NULL, 'j'},
-        {"help", no_argument, NULL, 'h'},          {0}};
+    static const struct option options[] = {{"samples", required_argument, NULL, 's'},
+                                            {"dir", required_argument, NULL, 'd'},
+                                            {"only", required_argument, NULL, 'o'},
+                                            {"slurm-rig", required_argument, NULL, 'r'},
+                                            {"swf", required_argument, NULL, 'w'},
+                                            {"partitions", required_argument, NULL, 'p'},
+                                            {"nodes", required_argument, NULL, 'n'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {"request", required_argument, NULL, 'q'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     static struct bench bench = {.samples = 1000, .replay_partitions = 4, .replay_nodes = 32};
     struct arena *arena = bench.arena = arena_create();
     const char *parent = "/var/tmp";
@@ -124,6 +138,9 @@ int main(int argc, char **argv)
             break;
         case 'r':
             bench.rig = optarg;
+            break;
+        case 'q':
+            bench.request = optarg;
             break;
         case 'w':
             bench.swf = optarg;

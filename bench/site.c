@@ -13,6 +13,11 @@
 #define TRIES_MAX 60000
 #define RETRY_US 2000
 
+/* Peers are at rest if they use at most REST_CPU_MS in REST_US. */
+#define REST_US 400000
+#define REST_CPU_MS 12
+#define REST_TRIES_MAX 600
+
 char *site_config(const struct site *site, size_t index)
 {
     return arena_printf(site->arena, "%s/p%zu/resvd.json", site->folder, index + 1);
@@ -55,6 +60,8 @@ static void launch(struct site *site, size_t index)
                           NULL};
     site->pids[index] =
         child_start(argv, arena_printf(site->arena, "%s/p%zu.log", site->folder, index + 1));
+    if (site->memory_bytes)
+        child_cap_memory(site->pids[index], site->memory_bytes);
 }
 
 static bool sees_all(struct site *site, struct arena *arena, size_t index)
@@ -88,6 +95,7 @@ struct site *site_start(struct arena *arena, const char *parent, struct site_pla
     site->arena = arena;
     site->folder = arena_printf(arena, "%s/site%u", parent, ++sites);
     site->count = plan.peers;
+    site->memory_bytes = plan.memory_bytes;
     site->pids = ARENA_ARRAY(arena, pid_t, plan.peers);
     site->sockets = ARENA_ARRAY(arena, int, plan.peers);
     site->next_start = time(NULL) + DAY;
@@ -173,6 +181,53 @@ Request *site_next_named_request(struct site *site, struct arena *arena, size_t 
         PB_ADD(arena, request->create->spec->need, shares, share);
     }
     return request;
+}
+
+struct client site_client(const struct site *site)
+{
+    return (struct client){arena_printf(site->arena, "%s/p1/resvd.sock", site->folder),
+                           site_config(site, 0)};
+}
+
+double site_cpu_ms(const struct site *site)
+{
+    double sum = 0;
+    for (size_t i = 0; i < site->count; i++)
+        sum += child_exact_cpu_ms(site->pids[i]);
+    return sum;
+}
+
+struct site_load site_load(struct site *site, struct arena *arena)
+{
+    struct site_load load = {.cpu_ms = site_cpu_ms(site)};
+    for (size_t i = 0; i < site->count; i++) {
+        int socket = site_connect(site, arena, i);
+        if (socket < 0)
+            child_give_up("p%zu has died; its log is in %s", i + 1, site->folder);
+        const Reply *reply =
+            site_ask(socket, arena, client_request(arena, REQUEST__BODY_STATUS, ""));
+        close(socket);
+        PB_EACH (PeerStatus, peer, reply, peers) {
+            if (!text_equal(peer->name, arena_printf(arena, "p%zu", i + 1)))
+                continue;
+            load.stall_ms = MAX(load.stall_ms, (double)peer->longest_stall_us / 1000);
+            load.peers_lost += (double)peer->peers_lost;
+        }
+        double peak_mb = child_kilobytes(site->pids[i], "VmHWM:") / 1024;
+        load.peak_mb = MAX(load.peak_mb, peak_mb);
+    }
+    return load;
+}
+
+double site_await_rest(const struct site *site)
+{
+    for (int tries = 0; tries < REST_TRIES_MAX; tries++) {
+        double before = site_cpu_ms(site);
+        usleep(REST_US);
+        if (site_cpu_ms(site) - before <= REST_CPU_MS)
+            return before;
+    }
+    child_give_up("the peers do not come to rest; their logs are in %s", site->folder);
 }
 
 uint64_t site_messages(struct site *site, struct arena *arena)

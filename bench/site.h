@@ -11,12 +11,13 @@ struct site_plan {
     uint32_t nodes;      /* of each, on the built-in scheduler */
     char *const *confs;  /* or a slurm.conf for each */
     const char *history; /* NULL for the default */
+    size_t memory_bytes; /* the most that each may allocate; 0 for no cap */
 };
 
 struct site {
     struct arena *arena;
     const char *folder;
-    size_t count;
+    size_t count, memory_bytes;
     pid_t *pids; /* 0 while it is stopped */
     int *sockets;
     _Atomic int64_t next_start;
@@ -51,6 +52,18 @@ Request *site_next_request(struct site *site, struct arena *arena, uint32_t node
 /* Returns one that asks for `each` nodes in each of the first `partitions`. */
 Request *site_next_named_request(struct site *site, struct arena *arena, size_t partitions,
                                  uint32_t each);
+
+/* A client of the first peer. */
+struct client site_client(const struct site *site);
+
+/* What the peers have used since they started. The stall and the peak are of the worst peer. */
+struct site_load {
+    double stall_ms, peak_mb, cpu_ms, peers_lost;
+} site_load(struct site *site, struct arena *arena);
+
+/* The CPU time of all peers. The second waits until they have no work left. */
+double site_cpu_ms(const struct site *site);
+double site_await_rest(const struct site *site);
 
 /* Returns how many messages all peers have sent. */
 uint64_t site_messages(struct site *site, struct arena *arena);

@@ -5,6 +5,10 @@
 
 #define TRIAL_NODES 16 /* nodes per peer, unless the trial varies that */
 
+/* The promise of bounded work. */
+#define TRIAL_MEMORY_BYTES ((size_t)1 << 30)
+#define TRIAL_STALL_MS_MAX 100
+
 /* speed.c */
 void trial_latency(struct bench *bench);
 void trial_throughput(struct bench *bench);
@@ -17,6 +21,8 @@ void trial_earliest(struct bench *bench);
 void trial_churn(struct bench *bench);
 void trial_idle(struct bench *bench);
 
+void trial_bounds(struct bench *bench);
+void trial_maintenance(struct bench *bench);
 void trial_failover(struct bench *bench);
 void trial_slurm(struct bench *bench);
 void trial_replay(struct bench *bench);
