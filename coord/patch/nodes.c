@@ -1,21 +1,20 @@
 /* What a patch does to the nodes that are asked for. */
-#include <stdlib.h>
-
-#include "base/hostlist.h"
+#include "base/hostset.h"
+#include "base/invariant.h"
 #include "base/limits.h"
 #include "patch/changes.h"
 #include "patch/edit.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 
-/* A host that is handed back. */
+/* The hosts that are handed back in one partition. */
 struct released {
-    const char *host, *partition; /* "" for any partition */
-    bool is_found;
+    const char *partition; /* "" for any */
+    struct hostset hosts;
 };
 
 struct release {
-    struct released *hosts; /* sorted */
+    struct released *items;
     size_t count;
 };
 
@@ -27,114 +26,122 @@ static Need *own_need(struct edit *edit, Slot *slot)
     return slot->own_need;
 }
 
-static int by_host(const void *left, const void *right)
+static struct released *released_in(struct release release, const char *partition)
 {
-    const struct released *a = left, *b = right;
-    int order = strcmp(a->host, b->host);
-    return order ? order : strcmp(a->partition, b->partition);
+    for (size_t i = 0; i < release.count; i++)
+        if (text_equal(release.items[i].partition, partition))
+            return &release.items[i];
+    return NULL;
+}
+
+/* The ranges are left out of order; see hostset_of_ranges. */
+static void add_ranges(struct arena *arena, struct hostset *all, const char *list)
+{
+    struct hostset more = hostset_parse(arena, list);
+    for (size_t i = 0; i < more.count; i++)
+        ARENA_PUSH(arena, all->ranges, all->count, more.ranges[i]);
 }
 
 static bool read_release(struct edit *edit, struct release *release)
 {
-    struct words hosts = {0};
+    struct hostset_size size = {0};
     struct error error;
-    size_t budget = arena_used(edit->arena) + DECODED_BYTES_MAX;
     PB_EACH (Share, share, edit->patch, release) {
-        if (!hostlist_expand(edit->arena, share->hosts, &hosts, &error))
+        if (!hostset_measure(edit->arena, share->hosts, &size, &error))
             return edit_bad_input(edit, "%s", error.text);
-        if (hosts.count > HOSTS_MAX || arena_used(edit->arena) > budget)
-            return edit_bad_input(edit, "the list of hosts to hand back is too long");
-        while (release->count < hosts.count)
-            ARENA_PUSH(edit->arena, release->hosts, release->count,
-                       ((struct released){hosts.items[release->count], share->partition}));
+        if (!released_in(*release, share->partition))
+            ARENA_PUSH(edit->arena, release->items, release->count,
+                       ((struct released){share->partition}));
+        if (release->count > PEERS_MAX)
+            return edit_bad_input(edit, "at most %d partitions can be named", PEERS_MAX);
+        add_ranges(edit->arena, &released_in(*release, share->partition)->hosts, share->hosts);
     }
-    if (!release->count)
-        return edit_bad_input(edit, "name at least one host to hand back");
-    qsort(release->hosts, release->count, sizeof *release->hosts, by_host);
-    size_t kept = 1;
-    for (size_t i = 1; i < release->count; i++)
-        if (by_host(&release->hosts[kept - 1], &release->hosts[i]) != 0)
-            release->hosts[kept++] = release->hosts[i];
-    release->count = kept;
-    return true;
+    for (struct released *item = release->items; item < release->items + release->count; item++)
+        item->hosts = hostset_of_ranges(item->hosts.ranges, item->hosts.count);
+    return size.names || edit_bad_input(edit, "name at least one host to hand back");
 }
 
-static bool mark_found(struct release release, const char *host, const char *partition)
+/* Checks that the slots have all these hosts. */
+static bool check_released(struct edit *edit, Slot *const *slots, size_t count,
+                           const struct released *released)
 {
-    struct released *found = bsearch(&(struct released){host, partition}, release.hosts,
-                                     release.count, sizeof *found, by_host);
-    if (found)
-        found->is_found = true;
-    return found;
+    struct hostset had = {0};
+    for (size_t i = 0; i < count; i++) {
+        const Slot *booked = record_slot(edit->record, slots[i]->number);
+        for (size_t k = 0; booked && k < booked->n_shards; k++) {
+            const Shard *shard = booked->shards[k];
+            if (shard_is_absent(shard) && !shard->nodes[0])
+                return failure_refuse(
+                    edit->arena, edit->failure, "partition_unavailable",
+                    "%s has not said yet which hosts it has; hand hosts back when it is up",
+                    shard->partition);
+            if (!released->partition[0] || text_equal(released->partition, shard->partition))
+                add_ranges(edit->arena, &had, shard->nodes);
+        }
+    }
+    struct hostset unknown =
+        hostset_minus(edit->arena, released->hosts, hostset_of_ranges(had.ranges, had.count));
+    return !unknown.count ||
+           failure_refuse(edit->arena, edit->failure, "unknown_host",
+                          "%s does not have %.200s; see 'resv hosts %s'", edit->record->id,
+                          hostset_fold(edit->arena, unknown), edit->record->id);
 }
 
-/* Adds the shard's other hosts to `kept` as a share. Returns how many are handed back. */
-static size_t release_from_shard(struct edit *edit, const Shard *shard, struct release release,
-                                 NeedChange *kept)
+/* Adds the shard's other hosts to `kept` as a share. Returns whether any is handed back. */
+static bool release_from_shard(struct edit *edit, const Shard *shard, struct release release,
+                               NeedChange *kept)
 {
     struct arena *scratch = arena_create();
-    struct words all = hostlist_names(scratch, shard->nodes), rest = {0};
-    for (size_t i = 0; i < all.count; i++) {
-        bool is_bare = mark_found(release, all.items[i], "");
-        if (!mark_found(release, all.items[i], shard->partition) && !is_bare)
-            words_add(scratch, &rest, all.items[i]);
-    }
+    struct hostset all = hostset_parse(scratch, shard->nodes), rest = all;
+    const struct released *lists[] = {released_in(release, ""),
+                                      released_in(release, shard->partition)};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        rest = lists[i] ? hostset_minus(scratch, rest, lists[i]->hosts) : rest;
     if (rest.count) {
         Share *share = PB_NEW(edit->arena, share);
         share->partition = arena_strdup(edit->arena, shard->partition);
-        share->hosts = arena_strdup(edit->arena, hostlist_fold(scratch, rest, HOSTLIST_SHORT));
+        share->hosts = arena_strdup(edit->arena, hostset_fold(scratch, rest));
         PB_ADD(edit->arena, kept, shares, share);
     }
+    bool has_fewer = hostset_count(rest) < hostset_count(all);
     arena_destroy(scratch);
-    return all.count - rest.count;
+    return has_fewer;
 }
 
 /* From now on the slot asks for exactly the hosts that it keeps. With none it is given up. */
-static bool release_from_slot(struct edit *edit, Slot *slot, struct release release)
+static void release_from_slot(struct edit *edit, Slot *slot, struct release release)
 {
     const Slot *booked = record_slot(edit->record, slot->number);
     NeedChange *kept = PB_NEW(edit->arena, need_change);
     struct error error;
-    size_t count = 0;
-    for (size_t i = 0; booked && i < booked->n_shards; i++) {
-        const Shard *shard = booked->shards[i];
-        if (shard_is_absent(shard) && !shard->nodes[0])
-            return failure_refuse(
-                edit->arena, edit->failure, "partition_unavailable",
-                "%s has not said yet which hosts it has; hand hosts back when it is up",
-                shard->partition);
-        count += release_from_shard(edit, shard, release, kept);
-    }
-    if (count && kept->n_shares)
+    bool has_fewer = false;
+    for (size_t i = 0; booked && i < booked->n_shards; i++)
+        has_fewer |= release_from_shard(edit, booked->shards[i], release, kept);
+    if (has_fewer && kept->n_shares)
         patch_change_need(edit->arena, kept,
                           slot->number ? own_need(edit, slot) : edit->alter->spec->need, &error);
-    else if (count)
+    else if (has_fewer)
         edit_remove_slot(edit, slot);
-    return true;
 }
 
 static bool release_hosts(struct edit *edit)
 {
     Alter *alter = edit->alter;
-    const Slot *only = edit->only;
+    Slot *only = edit->only;
     struct release release = {0};
-    struct words unknown = {0};
     if (!read_release(edit, &release))
         return false;
     /* A series hands hosts back for its present occurrence, and not for good. */
     if (!only && alter->spec->series->rule[0] && alter->n_slots)
         only = alter->slots[0];
-    for (size_t i = alter->n_slots; i--;)
-        if ((!only || alter->slots[i] == only) &&
-            !release_from_slot(edit, alter->slots[i], release))
-            return false;
     for (size_t i = 0; i < release.count; i++)
-        if (!release.hosts[i].is_found)
-            words_add(edit->arena, &unknown, release.hosts[i].host);
-    return !unknown.count ||
-           failure_refuse(edit->arena, edit->failure, "unknown_host",
-                          "%s does not have %.200s; see 'resv hosts %s'", edit->record->id,
-                          hostlist_fold(edit->arena, unknown, HOSTLIST_SHORT), edit->record->id);
+        if (!check_released(edit, only ? &only : alter->slots, only ? 1 : alter->n_slots,
+                            &release.items[i]))
+            return false;
+    for (size_t i = alter->n_slots; i--;)
+        if (!only || alter->slots[i] == only)
+            release_from_slot(edit, alter->slots[i], release);
+    return true;
 }
 
 /* The needs that a change to all occurrences reaches. */
