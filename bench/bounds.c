@@ -1,4 +1,5 @@
 /* No request may stall a peer's loop, exhaust its memory, or get it counted as dead. */
+#include <fnmatch.h>
 #include <pthread.h>
 
 #include "base/hostlist.h"
@@ -86,50 +87,67 @@ static void report(struct bench *bench, const char *name, struct site_load load,
     json_put(bench->json, arena_printf(bench->arena, "bounds_%s", name), json);
 }
 
-/* Each request gets new peers, since a peer reports only the longest stall of its whole run. */
-static struct site_load try_request(struct bench *bench, const struct large_request *request,
-                                    struct answers *answers)
+/* Peers with a request's backdrop. */
+struct stage {
+    struct site *site;
+    struct client client;
+    struct sender sender;
+    enum backdrop backdrop;
+};
+
+/* A peer reports only the longest stall of its whole run, so each request gets new peers. But the
+ * crowd is slow to book, and its requests change nothing, so they share theirs. */
+static void set_stage(struct bench *bench, struct stage *stage, enum backdrop backdrop)
 {
-    struct site *site = site_start(
+    if (backdrop == BACKDROP_CROWD && stage->backdrop == BACKDROP_CROWD)
+        return;
+    if (stage->site)
+        site_stop(stage->site);
+    arena_reset(bench->scratch);
+    stage->site = site_start(
         bench->arena, bench->folder,
         (struct site_plan){3, LARGE_PARTITION_NODES, .memory_bytes = TRIAL_MEMORY_BYTES});
-    struct client client = site_client(site);
-    arena_reset(bench->scratch);
-    struct sender sender = {bench->scratch, &client, .start = site->next_start,
-                            .hosts = first_hosts(&client, bench->scratch)};
-    const Reply *booked = request->needs_series ? large_requests_book_series(&sender) : NULL;
-    if (booked && booked->failure->status)
-        child_give_up("%s", booked->failure->message);
-    double before_ms = site_await_rest(site);
-    *answers = send_all(request, sender);
-    site_await_rest(site);
-    struct site_load load = site_load(site, bench->scratch);
+    stage->client = site_client(stage->site);
+    stage->sender =
+        (struct sender){bench->scratch, &stage->client, .start = stage->site->next_start,
+                        .hosts = first_hosts(&stage->client, bench->scratch)};
+    stage->backdrop = backdrop;
+    large_requests_book_backdrop(stage->site, &stage->sender, backdrop);
+}
+
+static struct site_load try_request(const struct stage *stage, const struct large_request *request,
+                                    struct answers *answers)
+{
+    double before_ms = stage->backdrop ? site_await_rest(stage->site) : site_cpu_ms(stage->site);
+    *answers = send_all(request, stage->sender);
+    site_await_rest(stage->site);
+    struct site_load load = site_load(stage->site, stage->sender.arena);
     load.cpu_ms -= before_ms;
-    site_stop(site);
     return load;
 }
 
 void trial_bounds(struct bench *bench)
 {
     double stall_ms = 0, peers_lost = 0, wrong = 0, unserved = 0;
-    size_t tried = 0;
+    struct stage stage = {0};
     text_addf(&bench->table, "%-20s %10s %10s %10s %10s %10s %10s\n", "100 clients at once",
               "stall ms", "peak MB", "CPU ms", "peers lost", "right", "too_many");
     for (size_t i = 0; i < LARGE_REQUEST_COUNT; i++) {
         const struct large_request *request = &LARGE_REQUESTS[i];
-        if (bench->request && !text_equal(bench->request, request->name))
+        if (bench->request && fnmatch(bench->request, request->name, 0) != 0)
             continue;
         struct answers answers;
-        struct site_load load = try_request(bench, request, &answers);
+        set_stage(bench, &stage, request->backdrop);
+        struct site_load load = try_request(&stage, request, &answers);
         report(bench, request->name, load, answers);
         stall_ms = MAX(stall_ms, load.stall_ms);
         peers_lost += load.peers_lost;
         wrong += answers.wrong;
         unserved += answers.right == 0;
-        tried++;
     }
-    if (!tried)
+    if (!stage.site)
         child_give_up("there is no request '%s'; docs/performance.md lists them", bench->request);
+    site_stop(stage.site);
     figures_mark(bench, "large requests: longest stall, ms of CPU", stall_ms, TRIAL_STALL_MS_MAX);
     figures_mark(bench, "large requests: peers counted as dead", peers_lost, 0);
     figures_mark(bench, "large requests: wrong answers", wrong, 0);

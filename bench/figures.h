@@ -8,7 +8,7 @@ struct bench {
     const char *folder;
     size_t samples;        /* per kind of work; the trials' sizes grow with it */
     const char *rig, *swf; /* or NULL */
-    const char *request;   /* the only one that the bounds trial sends; or NULL */
+    const char *request;   /* a pattern for those that the bounds trial sends; or NULL */
     uint32_t replay_partitions, replay_nodes;
     double commit_ms; /* the latest median of a bare commit */
     json_object *json, *marks;

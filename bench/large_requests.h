@@ -10,19 +10,28 @@ struct sender {
     struct arena *arena;
     const struct client *client;
     uint32_t number;    /* of the client, from 0 */
-    int64_t start;      /* of the first occurrence of the stored series */
+    int64_t start;      /* of the backdrop */
     struct words hosts; /* of the first partition */
+};
+
+/* What is booked before the request is sent. */
+enum backdrop {
+    BACKDROP_NONE,
+    BACKDROP_SERIES,      /* 2,000 days, with 1,000 nodes for an hour in each */
+    BACKDROP_WIDE_SERIES, /* the same, with every node of the site */
+    BACKDROP_CROWD,       /* 50,000 small reservations, one after another */
 };
 
 struct large_request {
     const char *name;
     Reply *(*send)(const struct sender *sender);
     const char *code; /* of the right answer; "" for success */
-    bool needs_series;
+    enum backdrop backdrop;
 };
 
 extern const struct large_request LARGE_REQUESTS[];
 extern const size_t LARGE_REQUEST_COUNT;
 
-/* Books the series that some requests need: 2,000 days, with 1,000 nodes for an hour in each. */
-Reply *large_requests_book_series(const struct sender *sender);
+/* Exits if it cannot. */
+void large_requests_book_backdrop(struct site *site, const struct sender *sender,
+                                  enum backdrop backdrop);

@@ -17,7 +17,7 @@ static const char USAGE[] =
     "\n"
     "  --only TRIALS     some of: latency,throughput,size,peers,stored,earliest,churn,idle,\n"
     "                    failover,slurm,replay,bounds,maintenance\n"
-    "  --request NAME    of the bounds trial's requests, send only this one\n"
+    "  --request NAME    of the bounds trial's requests, send only this one; * is a wildcard\n"
     "  --samples N       of each kind. The trials' sizes grow with it; default: 1000\n"
     "  --dir FOLDER      on the disk to measure; default: /var/tmp\n"
     "  --slurm-rig FILE  scripts/slurm-rig, which starts the Slurm clusters\n"

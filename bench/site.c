@@ -13,9 +13,9 @@
 #define TRIES_MAX 60000
 #define RETRY_US 2000
 
-/* Peers are at rest if they use at most REST_CPU_MS in REST_US. */
-#define REST_US 400000
-#define REST_CPU_MS 12
+/* Peers are at rest if for REST_US they write nothing, and use at most REST_CPU_MS. */
+#define REST_US 300000
+#define REST_CPU_MS 30
 #define REST_TRIES_MAX 600
 
 char *site_config(const struct site *site, size_t index)
@@ -219,12 +219,25 @@ struct site_load site_load(struct site *site, struct arena *arena)
     return load;
 }
 
+static uint64_t count_syncs(const struct site *site)
+{
+    struct arena *arena = arena_create();
+    struct client client = {arena_printf(arena, "%s/p1/resvd.sock", site->folder)};
+    const Reply *reply = client_status(&client, arena);
+    uint64_t syncs = 0;
+    PB_EACH (PeerStatus, peer, reply, peers)
+        syncs += peer->syncs;
+    arena_destroy(arena);
+    return syncs;
+}
+
 double site_await_rest(const struct site *site)
 {
     for (int tries = 0; tries < REST_TRIES_MAX; tries++) {
         double before = site_cpu_ms(site);
+        uint64_t syncs = count_syncs(site);
         usleep(REST_US);
-        if (site_cpu_ms(site) - before <= REST_CPU_MS)
+        if (count_syncs(site) == syncs && site_cpu_ms(site) - before <= REST_CPU_MS)
             return before;
     }
     child_give_up("the peers do not come to rest; their logs are in %s", site->folder);

@@ -13,8 +13,9 @@
 #define HOST_RANGES_MAX 50000 /* in the lists of one request: see base/hostset.h */
 #define NAME_LENGTH_MAX 200   /* reservations, users, accounts, queues, retry keys, addresses */
 #define REASON_LENGTH_MAX 2000
-#define NAMES_MAX 1000     /* users, accounts or addresses of one reservation */
-#define PREFERENCES_MAX 64 /* and as many tolerations */
+#define NAMES_MAX 1000            /* users, accounts or addresses of one reservation */
+#define PREFERENCES_MAX 64        /* and as many tolerations */
+#define PREFERENCE_BYTES_MAX 8000 /* of all preferences and tolerations together */
 #define POOL_CHOICES_MAX 64
 #define SLOTS_MAX 2000
 #define PATCH_ATTEMPTS_MAX 20 /* while others keep changing the record */

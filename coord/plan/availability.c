@@ -169,7 +169,9 @@ Availability *availability_find(struct arena *arena, const struct view *view, co
         for (; next < sweep.edge_count && sweep.edges[next].at == at; next++)
             for (size_t i = 0; i < sets.count; i++)
                 work += cross(&sweep.edges[next], &sets.items[i]);
+        size_t taken = arena_taken();
         uint32_t shown = most_free(view, want, sets, at);
+        work += arena_taken() - taken; /* A quota's cost shows in the memory that it uses. */
         if (!availability->n_free || availability->free[availability->n_free - 1] != shown) {
             PB_ADD(arena, availability, starts, at);
             PB_ADD(arena, availability, free, shown);

@@ -1,6 +1,6 @@
 /* The index by time is a treap ordered by start, in which every subtree knows its latest end.
  * Recurring occupants are in a separate set. The index by node has, for each block of nodes, the
- * set of occupants that touch it. */
+ * set of occupants that touch it. Occupants with many nodes are in an index with larger blocks. */
 #include "plan/calendar.h"
 
 #include <stdlib.h>
@@ -11,15 +11,24 @@
 #include "base/limits.h"
 
 #define BLOCK_NODES 32
+#define WIDE_BLOCK_NODES 2048
+#define NARROW_NODES_MAX 256
 #define OCCURRENCES_APART_MAX 32
+
+struct node_index {
+    uint32_t block_nodes;
+    nodeset **blocks; /* sets of handles */
+    size_t block_count;
+};
 
 struct calendar {
     struct arena *arena; /* holds the arrays, which only grow */
     struct occupant *root;
     struct occupant **by_handle;
     uint32_t *free_handles;
-    nodeset **blocks, *recurring; /* sets of handles */
-    size_t handle_count, free_count, block_count;
+    struct node_index narrow, wide;
+    nodeset *recurring; /* their handles */
+    size_t handle_count, free_count;
 };
 
 struct calendar *calendar_create(void)
@@ -27,6 +36,8 @@ struct calendar *calendar_create(void)
     struct calendar *calendar = must_alloc(sizeof *calendar);
     calendar->arena = arena_create();
     calendar->recurring = nodeset_new(calendar->arena);
+    calendar->narrow.block_nodes = BLOCK_NODES;
+    calendar->wide.block_nodes = WIDE_BLOCK_NODES;
     return calendar;
 }
 
@@ -100,12 +111,18 @@ static void split(struct occupant *tree, const struct occupant *pivot, struct oc
     }
 }
 
-static bool next_block(roaring_uint32_iterator_t *nodes, uint32_t *block)
+static struct node_index *index_of(struct calendar *calendar, const struct occupant *occupant)
+{
+    return nodeset_count(occupant->nodes) > NARROW_NODES_MAX ? &calendar->wide : &calendar->narrow;
+}
+
+static bool next_block(const struct node_index *index, roaring_uint32_iterator_t *nodes,
+                       uint32_t *block)
 {
     if (!nodes->has_value)
         return false;
-    *block = nodes->current_value / BLOCK_NODES;
-    roaring_move_uint32_iterator_equalorlarger(nodes, (*block + 1) * BLOCK_NODES);
+    *block = nodes->current_value / index->block_nodes;
+    roaring_move_uint32_iterator_equalorlarger(nodes, (*block + 1) * index->block_nodes);
     return true;
 }
 
@@ -128,13 +145,14 @@ void calendar_add(struct calendar *calendar, struct occupant *occupant)
         calendar->root = merge(merge(earlier, refresh(occupant)), later);
     }
 
+    struct node_index *index = index_of(calendar, occupant);
     roaring_uint32_iterator_t nodes;
     roaring_init_iterator(occupant->nodes, &nodes);
-    for (uint32_t block; next_block(&nodes, &block);) {
-        while (calendar->block_count <= block)
-            ARENA_PUSH(calendar->arena, calendar->blocks, calendar->block_count,
+    for (uint32_t block; next_block(index, &nodes, &block);) {
+        while (index->block_count <= block)
+            ARENA_PUSH(calendar->arena, index->blocks, index->block_count,
                        nodeset_new(calendar->arena));
-        roaring_bitmap_add(calendar->blocks[block], occupant->handle);
+        roaring_bitmap_add(index->blocks[block], occupant->handle);
     }
 }
 
@@ -149,10 +167,11 @@ void calendar_remove(struct calendar *calendar, struct occupant *occupant)
         calendar->root = merge(earlier, later);
     }
 
+    struct node_index *index = index_of(calendar, occupant);
     roaring_uint32_iterator_t nodes;
     roaring_init_iterator(occupant->nodes, &nodes);
-    for (uint32_t block; next_block(&nodes, &block);)
-        roaring_bitmap_remove(calendar->blocks[block], occupant->handle);
+    for (uint32_t block; next_block(index, &nodes, &block);)
+        roaring_bitmap_remove(index->blocks[block], occupant->handle);
     calendar->by_handle[occupant->handle] = NULL;
     ARENA_PUSH(calendar->arena, calendar->free_handles, calendar->free_count, occupant->handle);
 }
@@ -316,14 +335,21 @@ struct occupants calendar_from(struct arena *arena, const struct calendar *calen
     return found;
 }
 
+static void add_handles(const struct node_index *index, const nodeset *nodes, nodeset *handles)
+{
+    roaring_uint32_iterator_t at;
+    roaring_init_iterator(nodes, &at);
+    for (uint32_t block; next_block(index, &at, &block) && block < index->block_count;)
+        nodeset_add_all(handles, index->blocks[block]);
+}
+
 struct occupants calendar_on_nodes(struct arena *arena, const struct calendar *calendar,
                                    const nodeset *nodes)
 {
     nodeset *handles = nodeset_new(arena);
     roaring_uint32_iterator_t at;
-    roaring_init_iterator(nodes, &at);
-    for (uint32_t block; next_block(&at, &block) && block < calendar->block_count;)
-        nodeset_add_all(handles, calendar->blocks[block]);
+    add_handles(&calendar->narrow, nodes, handles);
+    add_handles(&calendar->wide, nodes, handles);
     struct occupants found = {0};
     for (roaring_init_iterator(handles, &at); at.has_value; roaring_advance_uint32_iterator(&at)) {
         struct occupant *occupant = calendar->by_handle[at.current_value];

@@ -92,6 +92,15 @@ bool fit_check(struct arena *arena, const Filter *filter, struct error *error)
                          "a selector has at most %d bytes, and there can be %d preferences and as "
                          "many tolerations",
                          REASON_LENGTH_MAX, PREFERENCES_MAX);
+    size_t bytes = 0;
+    PB_EACH (char, text, filter, prefer)
+        bytes += strlen(text);
+    PB_EACH (char, text, filter, tolerate)
+        bytes += strlen(text);
+    if (bytes > PREFERENCE_BYTES_MAX)
+        return error_set(error,
+                         "preferences and tolerations have at most %d bytes together; shorten them",
+                         PREFERENCE_BYTES_MAX);
     return prepare(arena, NULL, filter, KIND__ADVANCE, error).understood;
 }
 

@@ -30,18 +30,22 @@ struct peak {
 };
 
 /* Usage rises only where a claim starts. Sets are needed because claims of one reservation may
- * overlap. */
+ * overlap. The front of `claims` is reused for those that have not ended. */
 static struct peak peak_of(const struct view *view, struct occupants claims, int64_t start)
 {
     struct peak peak = {0};
-    for (size_t i = 0; i < claims.count; i++) {
+    for (size_t i = 0, open = 0; i < claims.count; i++) {
         int64_t moment = MAX(claims.items[i]->start, start);
+        claims.items[open++] = claims.items[i];
         if (i + 1 < claims.count && claims.items[i + 1]->start <= moment)
             continue;
         nodeset *used = roaring_bitmap_create();
-        for (size_t k = 0; k <= i; k++)
+        for (size_t k = open; k--;) {
             if (claims.items[k]->end > moment)
                 nodeset_add_all(used, claims.items[k]->nodes);
+            else
+                claims.items[k] = claims.items[--open];
+        }
         peak = (struct peak){MAX(peak.nodes, nodeset_count(used)),
                              MAX(peak.cpus, machine_total(view->machine, used).cpus)};
         nodeset_free(used);

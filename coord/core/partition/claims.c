@@ -32,11 +32,13 @@ struct claim *claims_add(struct core *core, struct entry *entry, struct stamp st
     text_keep(&claim->adopts, want->adopts);
     text_keep(&claim->queues, text_join(core->arena, want->queues, want->n_queues, ","));
     claim->job = want->job[0] ? must_strdup(want->job) : NULL;
-    struct claim **place = &entry->partition->claims;
+    struct claim *last = entry->partition->last_added;
+    struct claim **place =
+        last && !stamp_before(stamp, last->stamp) ? &last->next : &entry->partition->claims;
     while (*place && !stamp_before(stamp, (*place)->stamp))
         place = &(*place)->next;
     claim->next = *place;
-    *place = claim;
+    *place = entry->partition->last_added = claim;
     calendar_add(core->partition->calendar, &claim->occupant);
     core->partition->claim_count++;
     core->partition->held_count++;
@@ -95,6 +97,7 @@ static void drop(struct core *core, struct claim **place)
 {
     struct claim *claim = *place;
     *place = claim->next;
+    claim->entry->partition->last_added = NULL;
     usage_charge(core, claim);
     core->partition->hooks->on_change(core);
     calendar_remove(core->partition->calendar, &claim->occupant);

@@ -73,7 +73,7 @@ static void check_condition(struct diagnosis *diagnosis)
 
 /* The site's rules and NoSchedule taints only keep new reservations off a node, so they are not
  * checked here. */
-static void check_request(struct diagnosis *diagnosis)
+static void check_request(struct diagnosis *diagnosis, struct filter_memo *memo)
 {
     struct core *core = diagnosis->core;
     struct arena *arena = core->arena;
@@ -85,16 +85,20 @@ static void check_request(struct diagnosis *diagnosis)
     if (!slot)
         return;
     const Filter *filter = slot_need(record, slot)->filter;
+    if (memo->filter != filter)
+        *memo = (struct filter_memo){
+            filter, fit_find(arena, core->partition->machine, NULL, filter, KIND__JOB).nodes};
     if (roaring_bitmap_intersect(own->nodes, machine_tainted(core->partition->machine))) {
-        struct fit fit = fit_find(arena, core->partition->machine, core->config->policy, filter,
-                                  record->spec->kind);
-        note(diagnosis, nodeset_and(arena, own->nodes, fit.evicted), CAUSE_LASTING,
+        if (!memo->evicted)
+            memo->evicted = fit_find(arena, core->partition->machine, core->config->policy, filter,
+                                     record->spec->kind)
+                                .evicted;
+        note(diagnosis, nodeset_and(arena, own->nodes, memo->evicted), CAUSE_LASTING,
              "tainted NoExecute");
     }
     nodeset *unfit = nodeset_and(arena, own->nodes, machine_present(core->partition->machine));
     nodeset_remove_all(unfit, diagnosis->impaired);
-    nodeset_remove_all(unfit,
-                       fit_find(arena, core->partition->machine, NULL, filter, KIND__JOB).nodes);
+    nodeset_remove_all(unfit, memo->fitting);
     if (!nodeset_is_empty(unfit))
         note(diagnosis, unfit, CAUSE_LASTING,
              arena_printf(
@@ -143,11 +147,11 @@ static void check_obstacles(struct diagnosis *diagnosis)
     }
 }
 
-void diagnose(struct core *core, const struct claim *claim, Shard *shard)
+void diagnose(struct core *core, const struct claim *claim, struct filter_memo *memo, Shard *shard)
 {
     struct diagnosis diagnosis = {core, claim, nodeset_new(core->arena), {0}, false};
     check_condition(&diagnosis);
-    check_request(&diagnosis);
+    check_request(&diagnosis, memo);
     check_obstacles(&diagnosis);
     words_sort(&diagnosis.causes);
     shard->impaired = machine_fold(core->arena, core->partition->machine, diagnosis.impaired);

@@ -97,11 +97,12 @@ static Held *report(struct core *core, struct entry *entry, const Hold *hold)
         return trouble[0] ? hold_refusal(core, HELD__VERDICT__DENIED, trouble) : NULL;
     }
     Held *held = PB_NEW(core->arena, held);
+    struct filter_memo memo = {0};
     held->calendar_only = core->config->calendar_only;
     for (const struct claim *claim = first; claim && stamp_equal(claim->stamp, stamp);
          claim = claim->next) {
         const struct occupant *occupant = &claim->occupant;
-        PB_ADD(core->arena, held, shards, shard_report_of(core, claim));
+        PB_ADD(core->arena, held, shards, shard_report_of(core, claim, &memo));
         if (occupant->maintenance)
             impacts_find(core, core->arena, occupant->start, occupant->end, occupant->nodes, held);
     }

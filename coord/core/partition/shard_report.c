@@ -3,7 +3,6 @@
 #include "base/moment.h"
 #include "partition/adoption.h"
 #include "partition/claims.h"
-#include "partition/diagnosis.h"
 #include "partition/drift.h"
 #include "partition/names.h"
 #include "partition/native_state.h"
@@ -36,7 +35,7 @@ static void name_natives(struct core *core, const struct claim *claim, const cha
     PB_SET_WORDS(shard, queues, shard->n_natives ? PB_WORDS(shard, natives) : only);
 }
 
-Shard *shard_report_of(struct core *core, const struct claim *claim)
+Shard *shard_report_of(struct core *core, const struct claim *claim, struct filter_memo *memo)
 {
     Shard *shard = PB_NEW(core->arena, shard);
     shard->partition = pb_text(core->self->name);
@@ -52,7 +51,7 @@ Shard *shard_report_of(struct core *core, const struct claim *claim)
     name_natives(core, claim, tag, native, shard);
     if (!claim->occupant.maintenance) {
         shard->price = machine_total(core->partition->machine, claim->occupant.nodes).price;
-        diagnose(core, claim, shard);
+        diagnose(core, claim, memo, shard);
     }
     const char *differs =
         claim_is_committed(claim) ? native_state_failure(core, claim->entry, tag) : "";
@@ -76,12 +75,13 @@ Trouble *shard_report_trouble(struct core *core, struct entry *entry, const Reco
             ? drift_unrecorded(core, entry, chosen)
             : NULL;
     trouble = trouble && trouble->n_undone ? trouble : NULL;
+    struct filter_memo memo = {0};
     for (const struct claim *claim = entry->partition->claims;
          claim && core->partition->scheduler.seen; claim = claim->next) {
         const Shard *recorded = claims_find_shard(core, chosen, claim);
         if (!recorded || claim->occupant.end <= core->clock->now)
             continue;
-        Shard *seen = shard_report_of(core, claim);
+        Shard *seen = shard_report_of(core, claim, &memo);
         Shard renamed = *recorded;
         if (!shard_take_names(&renamed, seen) && text_equal(seen->trouble, recorded->trouble) &&
             text_equal(seen->impaired, recorded->impaired) &&

@@ -59,6 +59,7 @@ struct partition_entry {
     struct link of_booker;
     struct native_state *native_state; /* NULL unless it has natives, or may have */
     struct deferred *deferred;         /* holds and awaits that wait for the scheduler */
+    struct claim *last_added;          /* the next claim probably goes after it; may be NULL */
 };
 
 /* The natives and jobs that are named after one id. */

@@ -41,7 +41,7 @@ struct cached_value {
 
 struct paxos {
     const struct paxos_hooks *hooks;
-    struct cached_value cache[32];
+    struct cached_value cache[32], large_cache[3];
 };
 
 /* These copy the bytes, and do not write to the store. A NULL value clears. */

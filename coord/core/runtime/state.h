@@ -77,6 +77,7 @@ struct lane {
 
 struct intake {
     struct lane reads, changes;
+    struct heavy_request *patches; /* those under way, by target */
     struct heavy_request *under_way;
     struct timer timer;
 };
