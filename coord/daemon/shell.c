@@ -6,6 +6,9 @@
 #include "daemon/calendar_work.h"
 #include "plan/record.h"
 
+/* Once a turn of the loop has taken this much CPU time, its other events start no further work. */
+#define TURN_US 15000
+
 /* An effect that is answered later. */
 struct pending_effect {
     struct shell *shell;
@@ -171,14 +174,32 @@ static void carry_out(struct shell *shell, const struct effect *effect)
     }
 }
 
-static void on_timer(uv_timer_t *timer)
+static uint64_t cpu_us(void)
 {
-    shell_step(CONTAINER_OF(timer, struct shell, timer), (struct event){.kind = EVENT_TICK});
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
 }
 
+static bool is_turn_spent(const struct shell *shell)
+{
+    return cpu_us() - shell->turn_began_us > TURN_US;
+}
+
+/* A tick may leave one turn to others, but never two in a row. */
 static void on_backlog(uv_idle_t *idle)
 {
-    shell_step(CONTAINER_OF(idle, struct shell, backlog), (struct event){.kind = EVENT_TICK});
+    struct shell *shell = CONTAINER_OF(idle, struct shell, backlog);
+    shell->has_skipped_tick = !shell->has_skipped_tick && is_turn_spent(shell);
+    if (!shell->has_skipped_tick)
+        shell_step(shell, (struct event){.kind = EVENT_TICK});
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct shell *shell = CONTAINER_OF(timer, struct shell, timer);
+    uv_idle_start(&shell->backlog, on_backlog);
+    on_backlog(&shell->backlog);
 }
 
 void shell_step(struct shell *shell, struct event event)
@@ -189,6 +210,7 @@ void shell_step(struct shell *shell, struct event event)
     event.now_ms = (int64_t)uv_now(shell->loop) + 1;
     event.wall_ms = wall.tv_sec * 1000 + wall.tv_nsec / 1000000;
     event.figures = (struct shell_figures){shell->longest_stall_us, log_dropped_count()};
+    event.is_hurried = event.kind != EVENT_TICK && is_turn_spent(shell);
     struct effects effects = core_step(shell->core, &event);
     for (size_t i = 0; i < effects.count; i++)
         carry_out(shell, &effects.items[i]);
@@ -202,13 +224,6 @@ void shell_step(struct shell *shell, struct event event)
         uv_idle_start(&shell->backlog, on_backlog);
     else if (wake_at != NEVER)
         uv_timer_start(&shell->timer, on_timer, (uint64_t)(wake_at - event.now_ms), 0);
-}
-
-static uint64_t cpu_us(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
 }
 
 static void on_turn_ended(uv_check_t *check)

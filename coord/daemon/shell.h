@@ -32,6 +32,7 @@ struct shell {
     uv_idle_t backlog;
     uv_check_t turn;
     uint64_t turn_began_us, longest_stall_us; /* of the loop's CPU time */
+    bool has_skipped_tick;
     uv_signal_t signals[3];
     uv_fs_poll_t cluster_watch;
 };

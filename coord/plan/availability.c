@@ -21,6 +21,7 @@ struct sweep {
     struct arena *arena;
     const struct view *view;
     const Want *want;
+    int64_t until; /* the page's end; 0 if it has none */
     struct edge *edges;
     size_t edge_count;
 };
@@ -37,7 +38,8 @@ static void add_edges(struct sweep *sweep, struct occupants occupants)
         struct edge enter = {MAX(first, occupant->start - gap - length + 1), occupant, true};
         struct edge leave = {occupant->end + gap, occupant, false};
         ARENA_PUSH(sweep->arena, sweep->edges, sweep->edge_count, enter);
-        ARENA_PUSH(sweep->arena, sweep->edges, sweep->edge_count, leave);
+        if (!sweep->until || leave.at < sweep->until)
+            ARENA_PUSH(sweep->arena, sweep->edges, sweep->edge_count, leave);
     }
 }
 
@@ -47,11 +49,28 @@ static int earliest_first(const void *left, const void *right)
     return (a->at > b->at) - (a->at < b->at);
 }
 
+/* A long window has many edges at its first start, and those need no sorting. */
+static void sort_edges(struct sweep *sweep)
+{
+    size_t first = 0;
+    for (size_t i = 0; i < sweep->edge_count; i++) {
+        struct edge edge = sweep->edges[i];
+        if (edge.at == sweep->want->start) {
+            sweep->edges[i] = sweep->edges[first];
+            sweep->edges[first++] = edge;
+        }
+    }
+    if (first < sweep->edge_count)
+        qsort(sweep->edges + first, sweep->edge_count - first, sizeof *sweep->edges,
+              earliest_first);
+}
+
 /* Nodes that can make up a shard together. */
 struct candidate_set {
     const nodeset *nodes;
-    uint32_t *depth; /* for each node, how many occupants it has */
-    uint32_t free;
+    uint32_t
+        *depth; /* for each node, how many occupants it has; one more if it is not in the set */
+    uint32_t free, first, last;
 };
 
 struct candidate_sets {
@@ -66,9 +85,11 @@ static void add_set(struct arena *arena, struct candidate_sets *sets, const node
             return;
     if (nodeset_is_empty(nodes))
         return;
-    struct candidate_set set = {nodes,
-                                ARENA_ARRAY(arena, uint32_t, roaring_bitmap_maximum(nodes) + 1),
-                                nodeset_count(nodes)};
+    struct candidate_set set = {
+        nodes, ARENA_ARRAY(arena, uint32_t, roaring_bitmap_maximum(nodes) + 1),
+        nodeset_count(nodes), roaring_bitmap_minimum(nodes), roaring_bitmap_maximum(nodes)};
+    for (uint32_t node = set.first; node <= set.last; node++)
+        set.depth[node] = !roaring_bitmap_contains(nodes, node);
     ARENA_PUSH(arena, sets->items, sets->count, set);
 }
 
@@ -93,21 +114,20 @@ static struct candidate_sets candidate_sets_of(struct arena *arena, const struct
 /* Returns how many nodes it went through. */
 static uint32_t cross(const struct edge *edge, struct candidate_set *set)
 {
-    nodeset *nodes = roaring_bitmap_and(edge->occupant->nodes, set->nodes);
     roaring_uint32_iterator_t at;
-    uint32_t batch[256], count;
-    roaring_init_iterator(nodes, &at);
-    while ((count = roaring_read_uint32_iterator(&at, batch, COUNT_OF(batch)))) {
-        for (uint32_t i = 0; i < count; i++) {
+    uint32_t batch[256], count, total = 0;
+    roaring_init_iterator(edge->occupant->nodes, &at);
+    roaring_move_uint32_iterator_equalorlarger(&at, set->first);
+    while (at.has_value && at.current_value <= set->last) {
+        total += count = roaring_read_uint32_iterator(&at, batch, COUNT_OF(batch));
+        for (uint32_t i = 0; i < count && batch[i] <= set->last; i++) {
             if (edge->enters)
                 set->free -= set->depth[batch[i]]++ == 0;
             else
                 set->free += --set->depth[batch[i]] == 0;
         }
     }
-    count = nodeset_count(nodes);
-    nodeset_free(nodes);
-    return count;
+    return total;
 }
 
 /* Assumes that all nodes are as small as the smallest. The offer for that start makes the exact
@@ -150,12 +170,12 @@ Availability *availability_find(struct arena *arena, const struct view *view, co
     struct sweep sweep = {.arena = arena, .view = view, .want = want};
     int64_t reach = want->end + view->gap;
     struct occupants ahead = calendar_from(arena, view->calendar, reach, page);
+    if (ahead.count && ahead.count >= page)
+        availability->until = sweep.until =
+            ahead.items[ahead.count - 1]->start + 1 - (reach - want->start) + 1;
     add_edges(&sweep, calendar_during(arena, view->calendar, want->start - view->gap, reach));
     add_edges(&sweep, ahead);
-    if (ahead.count && ahead.count >= page)
-        availability->until = ahead.items[ahead.count - 1]->start + 1 - (reach - want->start) + 1;
-    if (sweep.edge_count)
-        qsort(sweep.edges, sweep.edge_count, sizeof *sweep.edges, earliest_first);
+    sort_edges(&sweep);
 
     struct candidate_sets sets = candidate_sets_of(arena, view, want);
     availability->out_of_reach = want->count;

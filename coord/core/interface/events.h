@@ -50,6 +50,7 @@ struct event {
     int64_t now_ms;  /* since the host booted, and above zero */
     int64_t wall_ms; /* the host's clock, which may be wrong */
     struct shell_figures figures;
+    bool is_hurried; /* the shell has had no pause for long, so what can wait is left to a tick */
     const char *name;
     const char *text;
     uint64_t ticket;

@@ -224,11 +224,15 @@ static bool offer_slice(struct core *core, struct slices *slices)
          slices->done++) {
         Want want = *inquiry->wants[slices->done];
         want.accounts = guard_accounts(&applicant, want.accounts);
-        SlotOffer *slot = offer_slot(core, view, inquiry, want);
-        if (inquiry->availability && !slices->done) {
-            offer->availability = availability_find(core->arena, &view, &want, AVAILABILITY_PAGE);
+        if (inquiry->availability && !offer->availability->n_starts) {
+            offer->availability = slices_keep(
+                core, slices, availability_find(core->arena, &view, &want, AVAILABILITY_PAGE));
+            bool was_long = step_is_spent(core);
             step_spend(core);
+            if (was_long && offer->availability->n_starts)
+                return false;
         }
+        SlotOffer *slot = offer_slot(core, view, inquiry, want);
         guard_limit_offer(core, &applicant, &want, slot, slices->done ? NULL : offer->availability);
         PB_ADD(slices->arena, offer, slots, slices_keep(core, slices, slot));
     }

@@ -6,7 +6,13 @@
 #include "runtime/peers.h"
 
 #define IMPACTS_MAX 1000
+#define AVOIDED_BYTES_MAX (4 << 20) /* of the host lists in all inquiries */
 #define INQUIRY_MS 8000
+
+struct slots {
+    Slot **items;
+    size_t count;
+};
 
 struct impact_inquiry {
     struct task task;
@@ -66,6 +72,33 @@ static void on_offers(void *task, const struct fanout *fanout)
     inquiry->done(inquiry->booking);
 }
 
+/* Returns the windows of the maintenance that the affected reservation overlaps. */
+static struct slots slots_over(const Record *maintenance, const Impact *impact)
+{
+    size_t first = 0;
+    for (size_t high = maintenance->n_slots; first < high;) {
+        size_t middle = (first + high) / 2;
+        if (maintenance->slots[middle]->end <= impact->start)
+            first = middle + 1;
+        else
+            high = middle;
+    }
+    size_t last = first;
+    while (last < maintenance->n_slots && maintenance->slots[last]->start < impact->end)
+        last++;
+    return (struct slots){maintenance->slots + first, last - first};
+}
+
+static size_t avoided_bytes(const Record *maintenance, const Impact *impact)
+{
+    struct slots over = slots_over(maintenance, impact);
+    size_t bytes = 0;
+    for (size_t i = 0; i < over.count; i++)
+        PB_EACH (Shard, shard, over.items[i], shards)
+            bytes += strlen(shard->nodes) + 1;
+    return bytes;
+}
+
 static Want *want_for(struct core *core, const Record *maintenance, const Impact *impact,
                       const char *partition)
 {
@@ -74,10 +107,13 @@ static Want *want_for(struct core *core, const Record *maintenance, const Impact
     want->start = impact->start;
     want->end = impact->end;
     want->filter = impact->need->filter;
-    PB_EACH (Slot, slot, maintenance, slots) {
-        const Shard *shard = slot_shard(slot, partition);
-        if (shard && slot->start < impact->end && slot->end > impact->start)
-            text_addf(&avoid, "%s,", shard->nodes);
+    struct slots over = slots_over(maintenance, impact);
+    for (size_t i = 0; i < over.count; i++) {
+        const Shard *shard = slot_shard(over.items[i], partition);
+        if (shard) {
+            text_separate(&avoid, ",");
+            text_add(&avoid, shard->nodes);
+        }
     }
     want->avoid = text_string(&avoid);
     return want;
@@ -89,9 +125,13 @@ void maintenance_impact_start(struct booking *booking, void (*done)(struct booki
     struct impact_inquiry *inquiry = task_start(core, &booking->task, sizeof *inquiry);
     inquiry->booking = booking;
     inquiry->done = done;
-    PB_EACH (Impact, impact, booking->outcome, impacts)
-        if (!impact->outcome[0] && inquiry->count < IMPACTS_MAX)
-            ARENA_PUSH(inquiry->task.arena, inquiry->impacts, inquiry->count, impact);
+    size_t bytes = 0;
+    PB_EACH (Impact, impact, booking->outcome, impacts) {
+        if (impact->outcome[0] || inquiry->count == IMPACTS_MAX || bytes > AVOIDED_BYTES_MAX)
+            continue;
+        ARENA_PUSH(inquiry->task.arena, inquiry->impacts, inquiry->count, impact);
+        bytes += avoided_bytes(booking->draft, impact);
+    }
     struct words partitions = peers_active(core);
     struct fanout *fanout = fanout_new(&inquiry->task, MESSAGE__BODY_OFFER, INQUIRY_MS, on_offers);
     for (size_t i = 0; inquiry->count && i < partitions.count; i++) {

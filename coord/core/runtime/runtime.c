@@ -76,8 +76,12 @@ void runtime_begin_step(struct core *core, const struct event *event)
     arena_reset(core->arena);
     core->runtime->taken_before_step = arena_taken();
     core->runtime->clock.step++;
+    core->runtime->is_hurried = event && event->is_hurried;
     if (!event)
         return;
+    core->runtime->hurried_steps += event->is_hurried;
+    if (event->is_hurried)
+        step_spend(core);
     core->runtime->figures = event->figures;
     clock_advance(core, event);
 }
@@ -130,8 +134,9 @@ struct effects runtime_end_step(struct core *core)
 {
     struct runtime *runtime = core->runtime;
     /* Every other step runs a timer or a review even if it is spent, so that messages cannot
-     * starve them. */
-    int least_work = (int)(core->clock->step % 2);
+     * starve them. Hurried steps do not count. */
+    int least_work =
+        runtime->is_hurried ? 0 : (int)((core->clock->step - runtime->hurried_steps) % 2);
     for (int work = 0;; work++) {
         deliver_messages(core);
         if (work == WORK_PER_STEP || (work >= least_work && step_is_spent(core)))

@@ -171,6 +171,8 @@ struct runtime {
     struct shell_figures figures;
     size_t taken_before_step;
     uint64_t spent_step;
+    bool is_hurried; /* as in the event of this step */
+    uint64_t hurried_steps;
     uint64_t random, last_ticket;
     uint64_t paths[PATH_COUNT];
 
