@@ -102,7 +102,8 @@ static Reply *unknown_series(const struct sender *sender)
 
 static Reply *unknown_ranges(const struct sender *sender)
 {
-    return book(sender, by_name(sender, arena_printf(sender->arena, "r[1-%d]n1", HOST_RANGES_MAX)));
+    char *hosts = arena_printf(sender->arena, "r[1-%d]n%u", HOST_RANGES_MAX, sender->number);
+    return book(sender, repeated(by_name(sender, hosts), LONGEST_RULE));
 }
 
 static Reply *power_up(const struct sender *sender)

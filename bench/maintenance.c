@@ -45,8 +45,7 @@ static void expect_degraded(const struct client *client, size_t expected)
     struct site_list list = client_list(client, arena, false, time(NULL));
     size_t count = 0;
     for (size_t i = 0; i < list.records.count; i++)
-        PB_EACH (Shard, shard, list.records.items[i]->slots[0], shards)
-            count += shard->impaired[0] != '\0';
+        count += record_trouble(arena, list.records.items[i])[0] != '\0';
     if (!list.records.count || count != expected)
         child_give_up("%zu of %zu reservations are degraded, and not %zu", count,
                       list.records.count, expected);
@@ -62,7 +61,8 @@ static struct cost measure(struct bench *bench, size_t count)
     struct client client = site_client(site);
     struct cost cost;
     int64_t start = site->next_start;
-    crowd_run((struct crowd){site, 4}, count);
+    crowd_run((struct crowd){site, 4}, count - count / 10);
+    crowd_run((struct crowd){site, 3 * LARGE_PARTITION_NODES}, count / 10);
     int64_t end = site->next_start;
     const char *unrelated =
         expect_record(arena, client_send(&client, arena, site_next_request(site, arena, 4)))->id;
@@ -113,7 +113,12 @@ static void report(struct bench *bench, const char *size, size_t count, struct c
 void trial_maintenance(struct bench *bench)
 {
     size_t count = 5 * bench->samples;
-    struct cost few = measure(bench, count), many = measure(bench, 10 * count);
+    /* The short run is the noisier, so it is made before and after the long one. */
+    struct cost few = measure(bench, count), many = measure(bench, 10 * count),
+                again = measure(bench, count);
+    few.cpu_ms = (few.cpu_ms + again.cpu_ms) / 2;
+    few.load.stall_ms = MAX(few.load.stall_ms, again.load.stall_ms);
+    few.load.peers_lost += again.load.peers_lost;
     report(bench, "few", count, few);
     report(bench, "many", 10 * count, many);
     figures_mark(bench, "maint over ten times as many / over few", many.cpu_ms / few.cpu_ms, 12);

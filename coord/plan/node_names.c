@@ -5,8 +5,10 @@
 
 #include "base/invariant.h"
 
-/* A list that is at least this long is worth remembering. */
-#define LONG_LIST 64
+/* A list with this many ranges or bytes is worth remembering. */
+#define LONG_LIST_RANGES 12
+#define LONG_LIST_BYTES 64
+#define PARSED_LISTS 4
 
 struct node {
     UT_hash_handle hh;
@@ -20,7 +22,7 @@ struct block {
     uint32_t first;
 };
 
-/* The occurrences of a series mostly have the same nodes, so the last long list is kept. */
+/* The occurrences of a series mostly have the same nodes, so the last long lists are kept. */
 struct conversion {
     char *list;
     nodeset *nodes;
@@ -34,7 +36,8 @@ struct node_names {
     struct block *blocks; /* by number */
     size_t block_count;
     struct block *sorted; /* by name; NULL after a new name */
-    struct conversion parsed, folded;
+    struct conversion parsed[PARSED_LISTS], folded;
+    size_t parsed_count; /* ever remembered */
 };
 
 struct node_names *node_names_create(void)
@@ -51,11 +54,15 @@ static void forget(struct conversion *conversion)
     *conversion = (struct conversion){0};
 }
 
+static void forget_parsed(struct node_names *names)
+{
+    for (size_t i = 0; i < PARSED_LISTS; i++)
+        forget(&names->parsed[i]);
+}
+
 static void remember(struct conversion *conversion, const char *list, const nodeset *nodes,
                      bool is_whole)
 {
-    if (strnlen(list, LONG_LIST) < LONG_LIST)
-        return;
     forget(conversion);
     *conversion = (struct conversion){must_strdup(list), nodeset_keep(nodes), is_whole};
 }
@@ -63,7 +70,7 @@ static void remember(struct conversion *conversion, const char *list, const node
 void node_names_destroy(struct node_names *names)
 {
     HASH_CLEAR(hh, names->by_name);
-    forget(&names->parsed);
+    forget_parsed(names);
     forget(&names->folded);
     free(names->sorted);
     arena_destroy(names->arena);
@@ -93,7 +100,7 @@ static void add_to_blocks(struct node_names *names, const struct node *node)
         ARENA_PUSH(names->arena, names->blocks, names->block_count, block);
     free(names->sorted);
     names->sorted = NULL;
-    forget(&names->parsed);
+    forget_parsed(names);
 }
 
 uint32_t node_names_number(struct node_names *names, const char *name)
@@ -153,9 +160,12 @@ static void add_range(struct node_names *names, const struct host_range *range, 
 nodeset *node_names_parse(struct arena *arena, struct node_names *names, const char *list,
                           bool *is_whole)
 {
-    if (names->parsed.list && text_equal(list, names->parsed.list)) {
-        *is_whole = names->parsed.is_whole;
-        return nodeset_copy(arena, names->parsed.nodes);
+    for (const struct conversion *known = names->parsed; known < names->parsed + PARSED_LISTS;
+         known++) {
+        if (known->list && text_equal(list, known->list)) {
+            *is_whole = known->is_whole;
+            return nodeset_copy(arena, known->nodes);
+        }
     }
     struct arena *scratch = arena_create();
     struct hostset hosts = hostset_parse(scratch, list);
@@ -164,7 +174,9 @@ nodeset *node_names_parse(struct arena *arena, struct node_names *names, const c
         add_range(names, &hosts.ranges[i], nodes);
     *is_whole = nodeset_count(nodes) == hostset_count(hosts);
     arena_destroy(scratch);
-    remember(&names->parsed, list, nodes, *is_whole);
+    /* A short list may have many ranges, and one range may be written out at length. */
+    if (hosts.count >= LONG_LIST_RANGES || strlen(list) >= LONG_LIST_BYTES)
+        remember(&names->parsed[names->parsed_count++ % PARSED_LISTS], list, nodes, *is_whole);
     return nodes;
 }
 
@@ -198,6 +210,7 @@ char *node_names_fold(struct arena *arena, struct node_names *names, const nodes
     }
     char *list = arena_strdup(arena, hostset_fold(scratch, hostset_of_ranges(ranges, count)));
     arena_destroy(scratch);
-    remember(&names->folded, list, nodes, true);
+    if (count >= LONG_LIST_RANGES)
+        remember(&names->folded, list, nodes, true);
     return list;
 }

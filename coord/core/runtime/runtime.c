@@ -120,32 +120,32 @@ void runtime_on_envelope(struct core *core, const char *sender, Bytes bytes)
         inbox_take(core, from, message);
 }
 
-static void deliver_messages(struct core *core)
+static void deliver_messages(struct core *core, bool takes_queued)
 {
     struct outbox *outbox = &core->runtime->outbox;
     do {
         for (size_t i = 0; i < outbox->loopback_count; i++)
             inbox_take(core, core->self, outbox->loopback[i]);
         outbox->loopback_count = 0;
-    } while (!step_is_spent(core) && inbox_take_next(core));
+    } while (takes_queued && !step_is_spent(core) && inbox_take_next(core));
 }
 
 struct effects runtime_end_step(struct core *core)
 {
     struct runtime *runtime = core->runtime;
-    /* Every other step runs a timer or a review even if it is spent, so that messages cannot
-     * starve them. Hurried steps do not count. */
+    /* Every other step runs a timer or a review before the queued messages, even if it is spent, so
+     * that messages cannot starve them. Hurried steps do not count. */
     int least_work =
         runtime->is_hurried ? 0 : (int)((core->clock->step - runtime->hurried_steps) % 2);
     for (int work = 0;; work++) {
-        deliver_messages(core);
+        deliver_messages(core, work >= least_work);
         if (work == WORK_PER_STEP || (work >= least_work && step_is_spent(core)))
             break;
         struct heap_node *due = heap_take(&runtime->timers, core->clock->now_ms);
         struct timer *timer = due ? CONTAINER_OF(due, struct timer, node) : NULL;
         if (timer)
             timer->fire(core, timer);
-        else if (!review_next(core))
+        else if (!review_next(core) && (work >= least_work || inbox_is_empty(core)))
             break;
     }
     runtime->outbox.loopback = NULL;
