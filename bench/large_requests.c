@@ -103,6 +103,12 @@ static Reply *unknown_series(const struct sender *sender)
 static Reply *unknown_ranges(const struct sender *sender)
 {
     char *hosts = arena_printf(sender->arena, "r[1-%d]n%u", HOST_RANGES_MAX, sender->number);
+    return book(sender, by_name(sender, hosts));
+}
+
+static Reply *unknown_racks(const struct sender *sender)
+{
+    char *hosts = arena_printf(sender->arena, "r[1-1500]n%u", sender->number);
     return book(sender, repeated(by_name(sender, hosts), LONGEST_RULE));
 }
 
@@ -346,6 +352,7 @@ static Reply *rolling(const struct sender *sender)
 const struct large_request LARGE_REQUESTS[] = {
     {"unknown_series", unknown_series, "unknown_host"},
     {"unknown_ranges", unknown_ranges, "unknown_host"},
+    {"unknown_racks", unknown_racks, "unknown_host"},
     {"power_up", power_up, "unknown_host"},
     {"all_hosts", all_hosts, ""},
     {"scattered", scattered, ""},

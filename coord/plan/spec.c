@@ -152,6 +152,18 @@ uint32_t spec_most_nodes(struct arena *arena, const Need *need)
     return need->whole ? UINT32_MAX : (uint32_t)MIN(count, UINT32_MAX);
 }
 
+/* A few bytes can name many ranges, which each window has to go through. So a range counts as a
+ * byte at least. */
+static size_t hosts_bytes(const char *list)
+{
+    struct arena *scratch = arena_create();
+    struct hostset_size size = {0};
+    struct error error;
+    hostset_measure(scratch, list, &size, &error);
+    arena_destroy(scratch);
+    return MAX(strlen(list), (size_t)size.ranges);
+}
+
 size_t spec_weight(const Spec *spec, const Need *need, size_t peers)
 {
     size_t asked = need->n_shares && !need_share(need, "") ? need->n_shares
@@ -161,6 +173,7 @@ size_t spec_weight(const Spec *spec, const Need *need, size_t peers)
     PB_EACH (char, account, spec->access, accounts)
         to_each += strlen(account);
     PB_EACH (Share, share, need, shares)
-        *(share->partition[0] ? &to_one : &to_each) += strlen(share->hosts) + strlen(share->job);
+        *(share->partition[0] ? &to_one : &to_each) +=
+            hosts_bytes(share->hosts) + strlen(share->job);
     return asked * WEIGHT_PER_PARTITION + (asked * to_each + to_one) * WEIGHT_PER_BYTE;
 }

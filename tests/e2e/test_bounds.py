@@ -101,16 +101,18 @@ def large_site(make_site):
 
 
 def test_limits_have_their_codes(site):
-    assert site.alpha.fails(2, "create", "--hosts", "n[0-1000000]", *HOUR)["code"] in ("usage", "bad_input")
-    code, message = wire.refusal(site.alpha, f'create {{ spec {{ need {{ shares {{ hosts: "r[0-50000]n1" }} }} }} slots {{ start: {START} end: {START + 1} }} }}')
-    assert code == "bad_input" and "50000" in message
+    for need, limit in [('shares { hosts: "n[0-1000000]" }', "1000000"), ('shares { hosts: "r[0-50000]n1" }', "50000"),
+                        (f'min_nodes: 1 max_nodes: 1 filter {{ prefer: "{"k," * 4000}k" }}', "8000")]:
+        code, message = wire.refusal(site.alpha, f"create {{ spec {{ need {{ {need} }} }} slots {{ start: {START} end: {START + 1} }} }}")
+        assert code == "bad_input" and limit in message
     scattered = ",".join(map(str, range(1, 20000, 2)))
-    assert site.alpha.fails(2, "create", "--hosts", f"n[{scattered}]", *HOUR, "--repeat", "daily;COUNT=2000")["code"] == "too_large"
+    for hosts in (f"n[{scattered}]", "r[1-10000]n1"):
+        assert site.alpha.fails(2, "create", "--hosts", hosts, *HOUR, "--repeat", "daily;COUNT=2000")["code"] == "too_large"
     assert site.alpha("list") == []
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("hosts, count", [("n[1-20000]", 365), (MILLION, 2000), ("r[1-5000]n[1-200]", 2000)])
+@pytest.mark.parametrize("hosts, count", [("n[1-20000]", 365), (MILLION, 2000), ("r[1-1000]n[1-9]", 2000)])
 def test_a_series_of_unknown_hosts_is_refused_cheaply(site, hosts, count):
     def refuse():
         assert site.alpha.fails(1, "create", "--hosts", hosts, *HOUR, "--repeat", f"daily;COUNT={count}", "--dry-run")["code"] == "unknown_host"
@@ -122,9 +124,9 @@ def test_a_series_of_unknown_hosts_is_refused_cheaply(site, hosts, count):
 @pytest.mark.heavy
 def test_a_crowd_of_refused_requests_gets_no_peer_counted_dead(site, as_nobody):
     def refuse():
-        assert set(at_once(24, lambda: wire.refusal(site.alpha, f'power {{ nodes: "{MILLION}" up: true }}', "nobody")[0])) == {"not_allowed"}
+        assert set(at_once(24, lambda: site.alpha.fails(1, "power", "up", MILLION, **as_nobody)["code"])) == {"not_allowed"}
         assert set(at_once(24, lambda: site.alpha.fails(1, "power", "up", MILLION)["code"])) == {"unknown_host"}
-        assert set(at_once(100, lambda: site.alpha.fails(1, "create", "--hosts", MILLION, *HOUR, **as_nobody)["code"])) == {"not_allowed"}
+        assert set(at_once(100, lambda: site.alpha.fails(1, "create", "--hosts", "n[1-20000]", *HOUR, **as_nobody)["code"])) == {"not_allowed"}
     assert cost(site, refuse) < 1
     expect_calm(site)
 
@@ -226,3 +228,13 @@ def test_the_benchmark_reports_a_crowd_of_large_requests(folder):
     figures = json.loads(run("--only", "bounds", "--request", "scattered", "--dir", folder, "--json", program=BIN / "resv-bench").stdout)
     assert figures["bounds_scattered"]["right"] == 100 and figures["bounds_scattered"]["stall_ms"] > 0
     assert [mark["holds"] for mark in figures["marks"]] == [True] * 4
+
+
+@pytest.mark.heavy
+def test_rival_changes_to_a_large_series_all_succeed_without_starting_again(site):
+    series = site.alpha("create", "--nodes", 4, *HOUR, "--repeat", "daily;COUNT=500")["id"]
+
+    def alter():
+        site.alpha("alter", series, "--reason", "x")
+    in_turn = cost(site, lambda: [alter() for _ in range(30)])
+    assert cost(site, lambda: at_once(30, alter)) < 2 * in_turn
