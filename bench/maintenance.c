@@ -12,7 +12,7 @@
 struct cost {
     double cpu_ms;                /* until every reservation is degraded */
     double delete_ms, restore_ms; /* CPU until a delete is answered, and until all is repaired */
-    double unrelated_ms;
+    double unrelated_ms, messages;
     struct site_load load;
 };
 
@@ -68,8 +68,10 @@ static struct cost measure(struct bench *bench, size_t count)
         expect_record(arena, client_send(&client, arena, site_next_request(site, arena, 4)))->id;
 
     double before_ms = site_await_rest(site);
+    uint64_t messages = site_messages(site, arena);
     const char *id = book_maintenance(&client, arena, start, end);
     cost.cpu_ms = site_await_rest(site) - before_ms;
+    cost.messages = (double)(site_messages(site, arena) - messages);
     expect_degraded(&client, count);
 
     before_ms = site_await_rest(site);
@@ -99,6 +101,7 @@ static void report(struct bench *bench, const char *size, size_t count, struct c
         const char *key, *label;
         double figure;
     } figures[] = {{"cpu_ms", "ms of CPU", cost.cpu_ms},
+                   {"messages", "messages between peers", cost.messages},
                    {"unrelated_ms", "an unrelated delete, ms of CPU", cost.unrelated_ms},
                    {"restore_ms", "undoing it, ms of CPU", cost.restore_ms},
                    {"delete_ms", "deleted at once, ms of CPU", cost.delete_ms},
@@ -122,7 +125,8 @@ void trial_maintenance(struct bench *bench)
     report(bench, "few", count, few);
     report(bench, "many", 10 * count, many);
     figures_mark(bench, "maint over ten times as many / over few", many.cpu_ms / few.cpu_ms, 12);
-    figures_mark(bench, "maint: ms of CPU until a prompt delete is answered", many.delete_ms, 1000);
+    figures_mark(bench, "maint: wait of a prompt delete / all the work",
+                 many.delete_ms / many.cpu_ms, 0.2);
     figures_mark(bench, "maint: longest stall, ms of CPU",
                  MAX(few.load.stall_ms, many.load.stall_ms), TRIAL_STALL_MS_MAX);
     figures_mark(bench, "maint: peers counted as dead", few.load.peers_lost + many.load.peers_lost,

@@ -222,7 +222,7 @@ struct site_load site_load(struct site *site, struct arena *arena)
 static uint64_t count_syncs(const struct site *site)
 {
     struct arena *arena = arena_create();
-    struct client client = {arena_printf(arena, "%s/p1/resvd.sock", site->folder)};
+    struct client client = site_client(site);
     const Reply *reply = client_status(&client, arena);
     uint64_t syncs = 0;
     PB_EACH (PeerStatus, peer, reply, peers)
@@ -245,8 +245,8 @@ double site_await_rest(const struct site *site)
 
 uint64_t site_messages(struct site *site, struct arena *arena)
 {
-    const Reply *reply =
-        site_ask(site->sockets[0], arena, client_request(arena, REQUEST__BODY_STATUS, ""));
+    struct client client = site_client(site);
+    const Reply *reply = client_status(&client, arena);
     uint64_t messages = 0;
     PB_EACH (PeerStatus, peer, reply, peers)
         messages += peer->messages;

@@ -46,6 +46,9 @@ static void check_condition(struct diagnosis *diagnosis)
     struct arena *arena = core->arena;
     const struct occupant *own = &diagnosis->claim->occupant;
     struct words queues = claim_queues(arena, diagnosis->claim);
+    if (!queues.count &&
+        roaring_bitmap_is_subset(own->nodes, machine_usable(core->partition->machine)))
+        return;
     const nodeset *present =
         nodeset_and(arena, own->nodes, machine_present(core->partition->machine));
     const nodeset *queued =
@@ -86,8 +89,7 @@ static void check_request(struct diagnosis *diagnosis, struct filter_memo *memo)
         return;
     const Filter *filter = slot_need(record, slot)->filter;
     if (memo->filter != filter)
-        *memo = (struct filter_memo){
-            filter, fit_find(arena, core->partition->machine, NULL, filter, KIND__JOB).nodes};
+        *memo = (struct filter_memo){filter};
     if (roaring_bitmap_intersect(own->nodes, machine_tainted(core->partition->machine))) {
         if (!memo->evicted)
             memo->evicted = fit_find(arena, core->partition->machine, core->config->policy, filter,
@@ -96,6 +98,10 @@ static void check_request(struct diagnosis *diagnosis, struct filter_memo *memo)
         note(diagnosis, nodeset_and(arena, own->nodes, memo->evicted), CAUSE_LASTING,
              "tainted NoExecute");
     }
+    if (!protobuf_c_message_get_packed_size(&filter->base))
+        return;
+    if (!memo->fitting)
+        memo->fitting = fit_find(arena, core->partition->machine, NULL, filter, KIND__JOB).nodes;
     nodeset *unfit = nodeset_and(arena, own->nodes, machine_present(core->partition->machine));
     nodeset_remove_all(unfit, diagnosis->impaired);
     nodeset_remove_all(unfit, memo->fitting);

@@ -18,8 +18,8 @@
 
 #define RETRY_MS 1000
 /* The owner records one report after the other, so each waits this much longer before it is
- * repeated for every report that is ahead of it. */
-#define REPORT_SPACING_MS 2
+ * repeated for every report that is ahead of it. That allows for reports of other partitions. */
+#define REPORT_SPACING_MS 20
 
 #define CLEAR_MS_MAX 3600000
 
