@@ -188,6 +188,9 @@ void host_step(struct host *host, struct event event)
         (event.wall_ms - (llabs(host->step_ms) > SIM_CLOCK_ERROR_MS ? host->step_ms : 0)) / 1000);
     if (host->slow_until > world->now_ms)
         host->paused_until = world->now_ms + world_between(world, 1, SLOW_STEP_MS_MAX);
+    event.is_hurried =
+        event.kind != EVENT_TICK &&
+        (host->slow_until > world->now_ms || (world->settings.step_bytes && world->steps % 3 == 0));
     world->steps++;
     struct effects effects = core_step(host->core, &event);
     for (size_t i = 0; i < effects.count; i++)

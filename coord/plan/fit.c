@@ -84,14 +84,8 @@ static struct matcher prepare(struct arena *arena, const Policy *policy, const F
     return matcher;
 }
 
-bool fit_check(struct arena *arena, const Filter *filter, struct error *error)
+bool fit_check_size(const Filter *filter, struct error *error)
 {
-    if (strlen(filter->require) > REASON_LENGTH_MAX || filter->n_prefer > PREFERENCES_MAX ||
-        filter->n_tolerate > PREFERENCES_MAX)
-        return error_set(error,
-                         "a selector has at most %d bytes, and there can be %d preferences and as "
-                         "many tolerations",
-                         REASON_LENGTH_MAX, PREFERENCES_MAX);
     size_t bytes = 0;
     PB_EACH (char, text, filter, prefer)
         bytes += strlen(text);
@@ -101,6 +95,17 @@ bool fit_check(struct arena *arena, const Filter *filter, struct error *error)
         return error_set(error,
                          "preferences and tolerations have at most %d bytes together; shorten them",
                          PREFERENCE_BYTES_MAX);
+    return true;
+}
+
+bool fit_check(struct arena *arena, const Filter *filter, struct error *error)
+{
+    if (strlen(filter->require) > REASON_LENGTH_MAX || filter->n_prefer > PREFERENCES_MAX ||
+        filter->n_tolerate > PREFERENCES_MAX)
+        return error_set(error,
+                         "a selector has at most %d bytes, and there can be %d preferences and as "
+                         "many tolerations",
+                         REASON_LENGTH_MAX, PREFERENCES_MAX);
     return prepare(arena, NULL, filter, KIND__ADVANCE, error).understood;
 }
 

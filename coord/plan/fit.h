@@ -41,5 +41,8 @@ struct fit fit_find(struct arena *arena, const struct machine *machine, const Po
 char *fit_explain(struct arena *arena, const struct machine *machine, const Policy *policy,
                   const Filter *filter, Kind kind, const nodeset *nodes);
 
+/* Only for a new filter, since earlier releases stored larger ones. */
+bool fit_check_size(const Filter *filter, struct error *error);
+
 /* Checks the syntax of the filter's selectors and tolerations. */
 bool fit_check(struct arena *arena, const Filter *filter, struct error *error);

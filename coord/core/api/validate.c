@@ -3,6 +3,7 @@
 #include "base/hostset.h"
 #include "base/moment.h"
 #include "partition/partition.h"
+#include "plan/fit.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 #include "runtime/peers.h"
@@ -67,7 +68,8 @@ static bool check_kind(const Create *asked, struct error *error)
 static Reply *validate_create(struct core *core, const Create *asked)
 {
     struct error error;
-    if (!spec_check(core->arena, asked->spec, &error) || !check_kind(asked, &error) ||
+    if (!fit_check_size(asked->spec->need->filter, &error) ||
+        !spec_check(core->arena, asked->spec, &error) || !check_kind(asked, &error) ||
         !spec_check_slots(core->arena, asked->spec, asked->slots, asked->n_slots, &error) ||
         !spec_check_text("key", asked->retry_key, NAME_LENGTH_MAX, &error))
         return reply_bad_input(core, &error);
@@ -188,6 +190,9 @@ static Reply *check_new_need(struct core *core, const Need *need, const Need *ol
             return reply_failure(core, FAILURE__STATUS__BAD_INPUT, "bad_input",
                                  "a change cannot take in a job or another reservation; book a new "
                                  "one with --job, or adopt it");
+    if (!(old && pb_equal(core->arena, need->filter, old->filter)) &&
+        !fit_check_size(need->filter, &error))
+        return reply_bad_input(core, &error);
     return spec_check_need(core->arena, need, kind, &error) ? check_partitions(core, need)
                                                             : reply_bad_input(core, &error);
 }

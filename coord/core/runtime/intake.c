@@ -51,15 +51,15 @@ static void review(struct core *core, struct timer *timer);
 static void schedule(struct core *core)
 {
     struct intake *intake = &core->runtime->intake;
-    const struct lane *lanes[] = {&intake->reads, &intake->changes};
+
     int64_t delay_ms = NEVER;
-    for (size_t i = 0; i < COUNT_OF(lanes); i++) {
+    for (size_t i = 0; i < LANE_COUNT; i++) {
         const struct heavy_request *first =
-            LIST_FIRST(struct heavy_request, &lanes[i]->waiting, link);
+            LIST_FIRST(struct heavy_request, &intake->lanes[i].waiting, link);
         if (first)
-            delay_ms =
-                MIN(delay_ms,
-                    next_to_start(intake, lanes[i]) ? 0 : first->deadline_ms - core->clock->now_ms);
+            delay_ms = MIN(delay_ms, next_to_start(intake, &intake->lanes[i])
+                                         ? 0
+                                         : first->deadline_ms - core->clock->now_ms);
     }
     if (delay_ms == NEVER)
         timer_cancel(core, &intake->timer);
@@ -86,8 +86,8 @@ static void start_first(struct core *core, struct lane *lane)
 static void review(struct core *core, struct timer *timer)
 {
     (void)timer;
-    start_first(core, &core->runtime->intake.reads);
-    start_first(core, &core->runtime->intake.changes);
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        start_first(core, &core->runtime->intake.lanes[i]);
     schedule(core);
 }
 
@@ -100,10 +100,13 @@ void intake_admit(struct core *core, uint64_t ticket, const Request *request, si
         return;
     }
     struct heavy_request *heavy = must_alloc(sizeof *heavy);
+    size_t lane = !is_change                     ? LANE_READS
+                  : request->caller->is_operator ? LANE_OPERATORS
+                                                 : LANE_CHANGES;
     bool is_patch = request->body_case == REQUEST__BODY_PATCH && !request->dry_run;
     *heavy = (struct heavy_request){.ticket = ticket,
                                     .target = is_patch ? hash_text(0, request->id) | 1 : 0,
-                                    .lane = is_change ? &intake->changes : &intake->reads,
+                                    .lane = &intake->lanes[lane],
                                     .weight = MIN(weight, INTAKE_WEIGHT_MAX),
                                     .deadline_ms = core->clock->now_ms + WAIT_MS_MAX,
                                     .start = start};
@@ -140,9 +143,9 @@ void intake_destroy(struct core *core)
     struct intake *intake = &core->runtime->intake;
     while (intake->under_way)
         intake_release(core, intake->under_way->ticket);
-    struct lane *lanes[] = {&intake->reads, &intake->changes};
-    for (size_t i = 0; i < COUNT_OF(lanes); i++) {
-        LIST_EACH (struct heavy_request, heavy, &lanes[i]->waiting, link) {
+
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        LIST_EACH (struct heavy_request, heavy, &intake->lanes[i].waiting, link) {
             link_remove(&heavy->link);
             free(heavy->bytes.data);
             free(heavy);

@@ -1,6 +1,6 @@
 /* Bounds the memory of the clients' requests under way. A request that would exceed the bound waits
- * for its turn. Reads and changes wait apart, and small requests never wait. Large patches to
- * one reservation go one at a time. */
+ * for its turn. Reads, users' changes and operators' changes wait apart, and light requests never
+ * wait. Large patches to one reservation go one at a time. */
 #pragma once
 
 #include "runtime/context.h"

@@ -70,13 +70,21 @@ struct inbox {
     size_t bytes;
 };
 
+/* Operators' changes wait apart, so that users cannot keep an operator from a cure. */
+enum {
+    LANE_READS,
+    LANE_CHANGES,
+    LANE_OPERATORS,
+    LANE_COUNT
+};
+
 struct lane {
     struct link waiting;
     size_t weight; /* of its requests under way */
 };
 
 struct intake {
-    struct lane reads, changes;
+    struct lane lanes[LANE_COUNT];
     struct heavy_request *patches; /* those under way, by target */
     struct heavy_request *under_way;
     struct timer timer;
