@@ -186,6 +186,10 @@ static void prepare_process(void)
     }
     /* Each thread would otherwise reserve a heap of its own, and keep what it has freed. */
     mallopt(M_ARENA_MAX, HEAPS_MAX);
+
+    /* Arenas' large blocks would have the small free ones merged again and again, at a cost that
+     * grows with the heap. */
+    mallopt(M_MXFAST, 0);
     /* A hook that closes its input, or a limit on file size, must give an error and not kill the
      * daemon. */
     signal(SIGPIPE, SIG_IGN);
