@@ -54,7 +54,7 @@ static bool read_brackets(struct arena *arena, const char **at, struct host_patt
     uint64_t count = 0;
     size_t widest = 0;
     do {
-        struct host_numbers range;
+        struct host_numbers range = {0};
         ++*at;
         if (!read_range(at, &range, error))
             return false;
