@@ -91,6 +91,15 @@ void recovered_record_follow(struct core *core, struct entry *entry, Record *dra
                              history_difference(core, before, draft)));
 }
 
+/* Halfway through a change of name, a placeholder far ahead has the same tag. */
+static bool has_earlier_twin(const Inventory *seen, const Native *native)
+{
+    PB_EACH (Native, other, seen, natives)
+        if (other->start < native->start && text_equal(other->tag, native->tag))
+            return true;
+    return false;
+}
+
 Record *recovered_record_draft(struct core *core, struct entry *entry, struct juries juries)
 {
     const Inventory *seen = inventory_natives_of(core, entry->id);
@@ -106,7 +115,8 @@ Record *recovered_record_draft(struct core *core, struct entry *entry, struct ju
         const char *suffix = native->tag + strlen(entry->id);
         uint64_t number = 0;
         if ((*suffix && !text_to_number(suffix + 1, UINT32_MAX, &number)) || !native->nodes[0] ||
-            native->start >= native->end || native->end > TIME_MAX || record->n_slots == SLOTS_MAX)
+            native->start >= native->end || native->end > TIME_MAX ||
+            record->n_slots == SLOTS_MAX || has_earlier_twin(seen, native))
             continue;
         PB_ADD(core->arena, record, slots, slot_from(core, native, (uint32_t)number));
         record->last_slot_number = MAX(record->last_slot_number, (uint32_t)number);

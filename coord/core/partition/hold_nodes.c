@@ -195,7 +195,8 @@ static void claim(struct core *core, const char *id, const Hold *hold, struct pi
     entry->partition->kind = hold->kind;
     if (!entry->partition->claims && !entry->partition->native_state)
         text_keep(&entry->partition->native_name, name_for(core, id, hold));
-    entry->partition->lists_names |= is_new_here(entry) && !is_again;
+    entry->partition->lists_names =
+        !lacks_name && (entry->partition->lists_names || is_new_here(entry));
     for (struct pick *pick = picks.items; pick < picks.items + picks.count; pick++) {
         Want *want = &pick->want;
         want->job = want->adopts[0] ? "" : jobs_to_attach(core, want);
