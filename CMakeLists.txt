@@ -28,7 +28,7 @@ target_compile_options(resv_warnings INTERFACE
 
 find_package(PkgConfig REQUIRED)
 foreach(package libuv libzmq libprotobuf-c lmdb json-c libical libcrypto expat libnghttp2
-    libmicrohttpd icu-uc inih)
+    libmicrohttpd icu-uc inih munge)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl>=7.86)

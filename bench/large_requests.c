@@ -8,6 +8,7 @@
 #include "base/quantity.h"
 #include "bench/crowd.h"
 #include "client/create.h"
+#include "client/usage.h"
 
 #define SITE_NODES (3 * LARGE_PARTITION_NODES)
 #define CROWD_HOURS 50000

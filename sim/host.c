@@ -160,6 +160,7 @@ static void carry_out(struct host *host, const struct effect *effect)
     case EFFECT_ADMIT:
         shell_calls_start(host, effect);
         break;
+    case EFFECT_TOKEN:
     case EFFECT_RELOAD:
         world_violate(world, "%s reloads, though no one asked", host->name);
         break;

@@ -17,6 +17,13 @@
     X(REASON, "reason", "TEXT") \
     X(USERS, "users", "LIST") \
     X(ACCOUNTS, "accounts", "LIST") \
+    X(ADD_USERS, "add-users", "LIST") \
+    X(REMOVE_USERS, "remove-users", "LIST") \
+    X(MANAGERS, "managers", "LIST") \
+    X(FOR, "for", "USER") \
+    X(REQUEST, "request", NULL) \
+    X(USER, "user", "USER") \
+    X(LIFESPAN, "lifespan", "LENGTH") \
     X(PARTITIONS, "partitions", "LIST") \
     X(QUEUE, "queue", "NAME") \
     X(CPUS, "cpus", "N") \
@@ -46,7 +53,7 @@
     X(FOREIGN, "foreign", NULL) \
     X(COMPLETE, "complete", NULL) \
     X(ALLOW_PARTIAL, "allow-partial", NULL) \
-    X(BY, "by", "day|month|year|total") \
+    X(BY, "by", "GROUPING") \
     X(CSV, "csv", NULL) \
     X(FOLD, "fold", NULL) \
     X(EACH, "each", NULL) \

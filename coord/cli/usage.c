@@ -10,6 +10,7 @@
 #include "cli/input.h"
 #include "cli/table.h"
 #include "cli/verbs.h"
+#include "client/usage.h"
 
 static const Reply *read_usage(struct cli *cli)
 {

@@ -68,7 +68,14 @@ void verb_power(struct cli *cli);
 /* usage.c */
 void verb_usage(struct cli *cli);
 
-/* members.c */
+/* token.c */
+void verb_token(struct cli *cli);
+void verb_web(struct cli *cli);
+
+/* admin/client_conf.c */
+void verb_client_conf(struct cli *cli);
+
+/* admin/init.c and admin/peer.c */
 void verb_init(struct cli *cli);
 void verb_peer(struct cli *cli);
 

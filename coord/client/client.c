@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/limits.h"
+#include "patch/changes.h"
 #include "patch/patch.h"
 #include "plan/record.h"
 
@@ -21,6 +22,7 @@ static bool only_reads(const Request *request)
     case REQUEST__BODY_CLOUD:
     case REQUEST__BODY_USAGE:
     case REQUEST__BODY_FOREIGN:
+    case REQUEST__BODY_MEMBERSHIPS:
         return true;
     default:
         return false;
@@ -31,9 +33,10 @@ static bool only_reads(const Request *request)
 static const char *how_to_find_out(struct arena *arena, const Request *request)
 {
     if (request->dry_run || only_reads(request) || request->body_case == REQUEST__BODY_POWER ||
-        request->body_case == REQUEST__BODY_RELOAD)
+        request->body_case == REQUEST__BODY_RELOAD || request->body_case == REQUEST__BODY_TOKEN)
         return "Try again, or ask another peer";
-    if (request->body_case != REQUEST__BODY_CREATE)
+    if (request->body_case != REQUEST__BODY_CREATE &&
+        request->body_case != REQUEST__BODY_NEW_CREATE)
         return arena_printf(arena,
                             "The change may or may not have been made: look with 'resv show %s'",
                             request->id);
@@ -63,6 +66,8 @@ Reply *client_send(const struct client *client, struct arena *arena, const Reque
         client_set_timeout(socket, client->timeout_seconds);
     Request dated = *request;
     dated.now = time(NULL);
+    dated.caller = PB_NEW(arena, caller);
+    dated.caller->user = text_or_empty(client->user);
     Reply *reply = client_call(arena, socket, &dated, &error);
     close(socket);
     if (!reply)
@@ -102,7 +107,9 @@ Reply *client_jobs(const struct client *client, struct arena *arena, const char 
 Reply *client_create(const struct client *client, struct arena *arena, Create *create,
                      bool is_dry_run)
 {
-    Request *request = client_request(arena, REQUEST__BODY_CREATE, "");
+    bool is_new = create->is_request || create->for_user[0] || create->spec->n_managers;
+    Request *request =
+        client_request(arena, is_new ? REQUEST__BODY_NEW_CREATE : REQUEST__BODY_CREATE, "");
     request->create = create;
     request->dry_run = is_dry_run;
     return client_send(client, arena, request);
@@ -151,7 +158,8 @@ Reply *client_patch(const struct client *client, struct arena *arena, const char
         request->patch->fingerprint = hash_bytes(0, content.data, content.len) | 1;
     }
     Reply *reply = client_send(client, arena, request);
-    return text_equal(reply->failure->code, "unknown_request")
+    bool is_new = patch->answer || !patch_part_is_empty(arena, patch->spec->managers);
+    return text_equal(reply->failure->code, "unknown_request") && !is_new
                ? send_applied(client, arena, request)
                : reply;
 }
@@ -174,15 +182,6 @@ Reply *client_cloud(const struct client *client, struct arena *arena)
 Reply *client_foreign(const struct client *client, struct arena *arena)
 {
     return client_send(client, arena, client_request(arena, REQUEST__BODY_FOREIGN, ""));
-}
-
-Reply *client_usage(const struct client *client, struct arena *arena, int64_t start, int64_t end)
-{
-    Request *request = client_request(arena, REQUEST__BODY_USAGE, "");
-    request->usage = PB_NEW(arena, period);
-    request->usage->start = start;
-    request->usage->end = end;
-    return client_send(client, arena, request);
 }
 
 Reply *client_power(const struct client *client, struct arena *arena, const char *hosts, bool up)

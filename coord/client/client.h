@@ -17,6 +17,7 @@ struct client {
     bool is_read_only;           /* it refuses to send any request that could change something */
     int64_t horizon;             /* how far ahead a new endless series is booked, in seconds */
     uint32_t self_service_nodes; /* the most that an ordinary user may book; 0 for no limit */
+    const char *user; /* whom the daemon's own HTTP server has signed in; NULL for no one */
 };
 
 Reply *client_send(const struct client *client, struct arena *arena, const Request *request);
@@ -44,7 +45,6 @@ Reply *client_status(const struct client *client, struct arena *arena);
 Reply *client_nodes(const struct client *client, struct arena *arena);
 Reply *client_cloud(const struct client *client, struct arena *arena);
 Reply *client_foreign(const struct client *client, struct arena *arena);
-Reply *client_usage(const struct client *client, struct arena *arena, int64_t start, int64_t end);
 
 /* Says that the scheduler asks for these cloud nodes, or no longer does. */
 Reply *client_power(const struct client *client, struct arena *arena, const char *hosts, bool up);

@@ -81,6 +81,8 @@ Create *order_to_create(const struct client *client, struct arena *arena, const 
     create->before = patch->before;
     create->retry_key = patch->retry_key;
     create->fingerprint = patch->fingerprint;
+    create->is_request = order->is_request;
+    create->for_user = text_or_empty(order->for_user);
     if (!(create->spec = order_to_spec(arena, order, failure)) ||
         !patch_check_times(arena, patch, now, failure) ||
         !add_slots(client, arena, patch, now, create, failure))

@@ -68,6 +68,20 @@ static bool read_names(const struct reading *reading, void *change)
            error_set(reading->error, "it is empty; name at least one, or leave it out");
 }
 
+static bool read_added(const struct reading *reading, void *change)
+{
+    struct words names = field_split_names(reading->arena, reading->values);
+    PB_SET_WORDS((ListChange *)change, add, names);
+    return names.count || error_set(reading->error, "it is empty; name at least one");
+}
+
+static bool read_removed(const struct reading *reading, void *change)
+{
+    struct words names = field_split_names(reading->arena, reading->values);
+    PB_SET_WORDS((ListChange *)change, remove, names);
+    return names.count || error_set(reading->error, "it is empty; name at least one");
+}
+
 static bool read_length(const struct reading *reading, void *change)
 {
     const char *value = only_value(reading);
@@ -170,6 +184,9 @@ bool field_read(struct arena *arena, const char *name, struct words values, bool
         {"name", read_text, patch->spec->name},
         {"reason", read_text, patch->spec->reason},
         {"users", read_names, patch->spec->users},
+        {"add-users", read_added, patch->spec->users},
+        {"remove-users", read_removed, patch->spec->users},
+        {"managers", read_names, patch->spec->managers},
         {"accounts", read_names, patch->spec->accounts},
         {"mail", read_names, patch->spec->mail},
         {"remind", read_length, patch->spec->remind},

@@ -90,7 +90,7 @@ static void read_all(struct config *config, struct value root)
     value_is_object(
         root, "partition cluster key data socket listen scheduler mode placement hooks operators "
               "self_service gap history horizon jury sendmail gateways pools rules quotas health "
-              "hosts_file http native_names repair_ahead clock_patience");
+              "hosts_file http native_names repair_ahead clock_patience auth");
     core->partition = value_text(value_at(root, "partition"), NULL);
     if (!id_is_peer_name(core->partition))
         value_fail(value_at(root, "partition"), "it must be this peer's name in the cluster file");
@@ -100,6 +100,7 @@ static void read_all(struct config *config, struct value root)
     config->socket = value_path(value_at(root, "socket"), "resvd.sock");
     config->listen = read_address(value_at(root, "listen"));
     config->http = read_address(value_at(root, "http"));
+    config->auth = auth_config_read(value_at(root, "auth"));
     read_scheduler(config, value_at(root, "scheduler"));
     policy_read(config, root);
     config->scheduler.only_observes = core->policy->observes;

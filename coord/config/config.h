@@ -1,6 +1,7 @@
 /* resvd.json. docs/configuration.md describes the keys. */
 #pragma once
 
+#include "config/auth.h"
 #include "config/cluster.h"
 #include "core/core.h"
 #include "sched/scheduler.h"
@@ -22,6 +23,7 @@ struct config {
     struct arena *arena;
     char *file, *cluster_file, *key_file, *data, *socket, *listen, *http, *hosts_file;
     struct scheduler_config scheduler;
+    struct auth_config auth;
     struct hook *hooks;
     size_t hook_count;
     struct words operators;

@@ -10,6 +10,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/list.h"
+#include "daemon/callers.h"
 #include "process/accounts.h"
 #include "process/blocking.h"
 
@@ -49,7 +50,7 @@ struct connection {
     uv_write_t write;
     int open_handles;
     bool closes_after_answer;
-    bool is_own_process; /* the HTTP server, which acts for anyone who reaches it */
+    bool is_own_process; /* the HTTP server, which names the user that it acts for */
 
     struct arena *arena; /* of one request and its answer */
     uint8_t header[HEADER_BYTES];
@@ -80,7 +81,7 @@ static void await_request(struct connection *connection);
 
 static bool is_privileged(const struct user *user)
 {
-    return user->uid == 0 || user->uid == geteuid();
+    return callers_is_privileged(user->uid);
 }
 
 static void release_request(struct connection *connection)
@@ -197,9 +198,19 @@ static void identify(uv_work_t *work)
 {
     struct connection *connection = CONTAINER_OF(work, struct connection, work);
     Caller *caller = connection->caller;
-    caller->user = accounts_user_name(connection->arena, connection->user->uid);
-    caller->is_operator =
-        accounts_is_listed(connection->arena, connection->user->uid, connection->operators);
+    if (!connection->is_own_process) {
+        callers_identify(connection->arena, connection->user->uid, connection->operators, caller);
+        return;
+    }
+    struct arena *scratch = arena_create();
+    const Request *request = pb_unpack_within(scratch, &request__descriptor, connection->body,
+                                              REQUEST_DECODED_BYTES_MAX);
+    caller->user = arena_strdup(connection->arena, request ? request->caller->user : "");
+    arena_destroy(scratch);
+    caller->is_remote = true;
+    caller->only_reads = !caller->user[0];
+    if (caller->user[0])
+        callers_identify_named(connection->arena, connection->operators, caller);
 }
 
 /* The core copies what it keeps, so a request that waits there takes no memory here. */
@@ -255,8 +266,7 @@ static void take_request(struct connection *connection)
     Caller *caller = connection->caller = PB_NEW(connection->arena, caller);
     uv_read_stop((uv_stream_t *)&connection->pipe);
     uv_timer_stop(&connection->timer);
-    caller->only_reads = connection->is_own_process;
-    if (is_privileged(connection->user)) {
+    if (is_privileged(connection->user) && !connection->is_own_process) {
         caller->user = connection->user->uid ? clients->own_name : "root";
         caller->is_operator = true;
         on_identified(&connection->work, 0);

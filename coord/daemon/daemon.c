@@ -117,6 +117,8 @@ static bool reload(struct shell *shell, struct error *error)
     struct net_config net = {config->core.partition, config->listen, keys, &config->cluster};
     bool listening = net_configure(shell->net, &net, error);
     clients_set_operators(shell->clients, config->operators);
+    if (shell->web)
+        web_configure(shell->web, config);
     shell->driver->configure(shell->driver, &config->scheduler);
     providers_forget_credentials(shell->providers);
     config_destroy(shell->config);
@@ -211,8 +213,7 @@ bool daemon_run(struct config *config, const struct key_pair *keys, struct error
         return false;
     blocking_start();
 
-    struct web_config web = {config->http, config->socket, config->file, config->core.partition};
-    if (config->http[0] && !(shell.web = web_create(&web, error)))
+    if (config->http[0] && !(shell.web = web_create(config, error)))
         return false;
     watch_for_changes(&shell);
     if (!(shell.clients =

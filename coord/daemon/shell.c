@@ -4,6 +4,7 @@
 
 #include "base/invariant.h"
 #include "daemon/calendar_work.h"
+#include "daemon/tokens.h"
 #include "plan/record.h"
 
 /* Once a turn of the loop has taken this much CPU time, its other events start no further work. */
@@ -142,6 +143,9 @@ static void carry_out(struct shell *shell, const struct effect *effect)
         break;
     case EFFECT_ANSWER:
         clients_answer(shell->clients, effect->ticket, effect->bytes);
+        break;
+    case EFFECT_TOKEN:
+        tokens_answer(shell, effect);
         break;
     case EFFECT_POLL:
         shell->driver->poll(shell->driver, effect->bytes, on_polled, shell);

@@ -88,6 +88,7 @@ bool patch_change_spec(struct arena *arena, const SpecChange *change, Spec *spec
     PB_SET_WORDS(access, accounts,
                  changed_set(arena, change->accounts, PB_WORDS(access, accounts)));
     PB_SET_WORDS(spec, mail, changed_set(arena, change->mail, PB_WORDS(spec, mail)));
+    PB_SET_WORDS(spec, managers, changed_set(arena, change->managers, PB_WORDS(spec, managers)));
     return spec_check_text("file's name", change->declared_in->value, NAME_LENGTH_MAX, error) &&
            change_series(arena, change, spec->series, error);
 }

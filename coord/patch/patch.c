@@ -21,6 +21,9 @@ static Alter *start_from_record(struct arena *arena, const Patch *patch, const R
     alter->allow_absent = patch->allow_absent;
     alter->earliest = patch->earliest;
     alter->before = patch->before;
+    alter->answer = patch->answer;
+    alter->remark = patch->remark;
+    PB_SHARE(alter, patch, assumed);
     PB_EACH (Slot, slot, record, slots) {
         Slot bare = *slot;
         bare.n_shards = bare.n_whole_shape = 0;

@@ -35,6 +35,12 @@ static bool check_word(const char *what, const char *word, const char *others, s
                              what, word, others);
 }
 
+bool spec_check_user(const char *user, struct error *error)
+{
+    return user[0] == '@' ? error_set(error, "'%.60s' is a group; name one user", user)
+                          : check_word("user", user, "._-$@", error);
+}
+
 bool spec_check_access(const Access *access, struct error *error)
 {
     if (access->n_users > NAMES_MAX || access->n_accounts > NAMES_MAX)

@@ -7,6 +7,7 @@
 
 #define ENTRY_BYTES 4096
 #define ENTRY_BYTES_MAX (16 << 20)
+#define GROUPS_MAX 1024
 
 /* By name, or if that is NULL by number. */
 static const struct passwd *find_user(struct arena *arena, const char *name, uid_t uid)
@@ -93,4 +94,34 @@ struct words accounts_groups_among(struct arena *arena, const char *name, struct
             words_add(arena, &found, groups.items[i]);
     arena_destroy(scratch);
     return found;
+}
+
+/* NULL if it has none. */
+static char *group_name(struct arena *arena, gid_t gid)
+{
+    struct arena *scratch = arena_create();
+    struct group entry, *found = NULL;
+    int status = ERANGE;
+    for (size_t size = ENTRY_BYTES; status == ERANGE && size <= ENTRY_BYTES_MAX; size *= 4)
+        status = getgrgid_r(gid, &entry, arena_alloc(scratch, size), size, &found);
+    char *name = found ? arena_strdup(arena, found->gr_name) : NULL;
+    arena_destroy(scratch);
+    return name;
+}
+
+struct words accounts_groups_of(struct arena *arena, const char *name)
+{
+    const struct passwd *user = find_user(arena, name, 0);
+    struct words groups = {0};
+    gid_t ids[GROUPS_MAX];
+    int count = user ? GROUPS_MAX : 0;
+    if (user && getgrouplist(name, user->pw_gid, ids, &count) < 0)
+        count = GROUPS_MAX;
+    for (int i = 0; i < count; i++) {
+        char *group = group_name(arena, ids[i]);
+        if (group && text_is_plain(group))
+            words_add(arena, &groups, group);
+    }
+    words_sort(&groups);
+    return groups;
 }

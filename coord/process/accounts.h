@@ -22,3 +22,6 @@ bool accounts_is_listed(struct arena *arena, uid_t uid, struct words list);
 
 /* Those of the groups that the user of that name is in. */
 struct words accounts_groups_among(struct arena *arena, const char *name, struct words groups);
+
+/* All the groups that the user of that name is in, sorted. */
+struct words accounts_groups_of(struct arena *arena, const char *name);

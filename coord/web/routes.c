@@ -4,6 +4,7 @@
 
 #include "base/invariant.h"
 #include "base/limits.h"
+#include "client/usage.h"
 #include "plan/record.h"
 #include "view/outcome.h"
 #include "view/pools.h"

@@ -145,19 +145,24 @@ static void *keep_trying(void *context)
     return NULL;
 }
 
-struct web *web_create(const struct web_config *config, struct error *error)
+void web_configure(struct web *web, const struct config *config)
+{
+    (void)web, (void)config;
+}
+
+struct web *web_create(const struct config *config, struct error *error)
 {
     struct arena *arena = arena_create();
     struct web *web = ARENA_NEW(arena, struct web);
     web->arena = arena;
-    web->peer = arena_strdup(arena, config->peer);
+    web->peer = arena_strdup(arena, config->core.partition);
     web->client = (struct client){.socket = arena_strdup(arena, config->socket),
-                                  .config_file = arena_strdup(arena, config->config_file),
+                                  .config_file = arena_strdup(arena, config->file),
                                   .timeout_seconds = ANSWER_SECONDS,
                                   .is_read_only = true};
     INVARIANT(sem_init(&web->free_queries, 0, QUERIES_MAX) == 0);
     INVARIANT(sem_init(&web->free_health_checks, 0, QUERIES_MAX) == 0);
-    web->address = arena_strdup(arena, config->address);
+    web->address = arena_strdup(arena, config->http);
     enum listening listening = listen_on(web, error);
     pthread_t thread;
     if (listening == CANNOT_LISTEN_YET) {
@@ -170,7 +175,7 @@ struct web *web_create(const struct web_config *config, struct error *error)
     }
     if (listening != CANNOT_LISTEN)
         return web;
-    error_set(error, "cannot serve HTTP on %s: %s; give \"http\" another address", config->address,
+    error_set(error, "cannot serve HTTP on %s: %s; give \"http\" another address", config->http,
               arena_strdup(arena, error->text));
     arena_destroy(arena);
     return NULL;

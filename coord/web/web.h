@@ -4,13 +4,10 @@
  * a long list never holds up the loop. Its client sends only requests that read. */
 #pragma once
 
-#include "base/error.h"
+#include "config/config.h"
 
-/* All are copied. */
-struct web_config {
-    const char *address; /* HOST:PORT */
-    const char *socket, *config_file, *peer;
-};
+/* It copies what it needs, and lives as long as the process. NULL on failure. */
+struct web *web_create(const struct config *config, struct error *error);
 
-/* It lives as long as the process. NULL on failure. */
-struct web *web_create(const struct web_config *config, struct error *error);
+/* Takes in the settings that a reload can change. */
+void web_configure(struct web *web, const struct config *config);

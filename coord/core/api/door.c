@@ -301,6 +301,14 @@ static Reply *check_request(struct core *core, const Request *request)
     return refusal ? refusal : validate_request(core, request);
 }
 
+static void issue_token(struct core *core, uint64_t ticket, const Request *request)
+{
+    TokenRequest token = *request->token;
+    token.user = token.user[0] ? token.user : request->caller->user;
+    outbox_add_now(core, (struct effect){EFFECT_TOKEN, .ticket = ticket,
+                                         .bytes = pb_pack(core->arena, &token)});
+}
+
 static void start(struct core *core, uint64_t ticket, const Request *request, bool waited_too_long)
 {
     struct origin origin = {.ticket = ticket};
@@ -320,6 +328,9 @@ static void start(struct core *core, uint64_t ticket, const Request *request, bo
         break;
     case REQUEST__BODY_POWER:
         reply_send(core, origin, cloud_on_power(core, request));
+        break;
+    case REQUEST__BODY_TOKEN:
+        issue_token(core, ticket, request);
         break;
     case REQUEST__BODY_RELOAD:
         outbox_add_now(core, (struct effect){EFFECT_RELOAD, .ticket = ticket});

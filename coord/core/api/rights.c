@@ -67,14 +67,18 @@ bool rights_is_change(const Request *request)
     Request__BodyCase body = request->body_case;
     return body == REQUEST__BODY_CREATE || body == REQUEST__BODY_ALTER ||
            body == REQUEST__BODY_PATCH || body == REQUEST__BODY_DELETE ||
-           body == REQUEST__BODY_RELOAD || body == REQUEST__BODY_POWER;
+           body == REQUEST__BODY_RELOAD || body == REQUEST__BODY_POWER ||
+           body == REQUEST__BODY_TOKEN;
 }
 
 Reply *rights_check(struct core *core, const Request *request)
 {
     const Caller *caller = request->caller;
     if (caller->only_reads && rights_is_change(request))
-        return DENY(core, "nothing can be changed over HTTP; use resv");
+        return DENY(core, "nothing can be changed over HTTP without signing in");
+    if (caller->is_remote &&
+        (request->body_case == REQUEST__BODY_RELOAD || request->body_case == REQUEST__BODY_POWER))
+        return DENY(core, "that can be done only on the host of %s itself", core->self->name);
     if (caller->is_operator)
         return NULL;
     switch (request->body_case) {
@@ -83,6 +87,10 @@ Reply *rights_check(struct core *core, const Request *request)
     case REQUEST__BODY_ALTER:
     case REQUEST__BODY_PATCH:
         return check_self_service(core, caller->user);
+    case REQUEST__BODY_TOKEN:
+        return request->token->user[0] && !text_equal(request->token->user, caller->user)
+                   ? DENY(core, "only operators get a token for another user; leave out --user")
+                   : NULL;
     case REQUEST__BODY_RELOAD:
         return DENY(core, "only operators have resvd reload its configuration");
     case REQUEST__BODY_POWER:

@@ -117,6 +117,9 @@ Reply *validate_request(struct core *core, const Request *request)
     case REQUEST__BODY_LIST:
         is_valid = check_list(request->list, &error);
         break;
+    case REQUEST__BODY_TOKEN:
+        is_valid = !request->token->user[0] || spec_check_user(request->token->user, &error);
+        break;
     case REQUEST__BODY_POWER:
         is_valid =
             hostset_measure(core->arena, request->power->nodes, &(struct hostset_size){0}, &error);

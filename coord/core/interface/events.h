@@ -86,6 +86,7 @@ enum effect_kind {
     EFFECT_PATCH,       /* a PatchCall, for the user `name`, as `ticket` */
     EFFECT_ADMIT,       /* an AdmitCall, as `ticket` */
     EFFECT_RELOAD,      /* read the configuration again, and answer the client with `ticket` */
+    EFFECT_TOKEN,       /* sign this TokenRequest, and answer the client with `ticket` */
 };
 
 struct effect {

@@ -89,7 +89,7 @@ void usage_charge(struct core *core, const struct claim *claim)
                core->clock->passed);
 }
 
-static void add_rows(struct core *core, const struct usage *usage, const Period *period,
+static void add_rows(struct core *core, const struct usage *usage, const UsageQuery *period,
                      bool booked, Reply *reply)
 {
     for (; usage; usage = usage->hh.next) {
@@ -106,7 +106,7 @@ static void add_rows(struct core *core, const struct usage *usage, const Period 
     }
 }
 
-void usage_report(struct core *core, const Period *period, Reply *reply)
+void usage_report(struct core *core, const UsageQuery *period, Reply *reply)
 {
     struct usage *running = NULL, *booked = NULL;
     struct tally so_far = {&running, core->arena}, to_come = {&booked, core->arena};

@@ -10,7 +10,7 @@ struct claim;
 void usage_charge(struct core *core, const struct claim *claim);
 
 /* Reports the days that begin in the period, including the claims that are not charged yet. */
-void usage_report(struct core *core, const Period *period, Reply *reply);
+void usage_report(struct core *core, const UsageQuery *period, Reply *reply);
 
 bool usage_load(struct core *core, const char *name, Bytes value);
 void usage_destroy(struct core *core);
