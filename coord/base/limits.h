@@ -18,6 +18,10 @@
 #define PREFERENCE_BYTES_MAX 8000 /* of all preferences and tolerations together */
 #define POOL_CHOICES_MAX 64
 #define SLOTS_MAX 2000
+#define IN_THE_WAY_MAX 20 /* what a refused approval lists for each partition */
+#define BUDGET_DAYS_MAX 731
+#define REQUESTED_BYTES_MAX (256 << 10) /* the record of a request */
+#define WITHDRAWN_PER_DAY_MAX 100
 #define PATCH_ATTEMPTS_MAX 20 /* while others keep changing the record */
 #define HISTORY_LINES_MAX 200
 #define UNDONE_LINES_MAX 20 /* that a partition keeps for a history */

@@ -1,4 +1,4 @@
-/* alter, move and delete. */
+/* alter, move, delete, approve and reject. */
 #include "cli/alter.h"
 
 #include <stdio.h>
@@ -84,9 +84,10 @@ static bool says_what_to_change(const struct cli *cli)
 
 void verb_alter(struct cli *cli)
 {
-    static const enum flag of_whole_series[] = {FLAG_NAME,     FLAG_REASON,      FLAG_USERS,
-                                                FLAG_ACCOUNTS, FLAG_MAIL,        FLAG_REMIND,
-                                                FLAG_REPEAT,   FLAG_RELEASE_IDLE};
+    static const enum flag of_whole_series[] = {
+        FLAG_NAME,      FLAG_REASON,       FLAG_USERS,   FLAG_ACCOUNTS,
+        FLAG_MAIL,      FLAG_REMIND,       FLAG_REPEAT,  FLAG_RELEASE_IDLE,
+        FLAG_ADD_USERS, FLAG_REMOVE_USERS, FLAG_MANAGERS};
     const char *id;
     if (!says_what_to_change(cli))
         cli_bad_input(
@@ -123,4 +124,23 @@ void verb_delete(struct cli *cli)
         print_outcome_briefly(
             cli, outcome,
             arena_printf(cli->arena, "%s is deleted\n", ask_record_in(cli, outcome.reply)->id));
+}
+
+void verb_approve(struct cli *cli)
+{
+    const char *id;
+    Patch *patch = read_patch(cli, &id);
+    patch->answer = ANSWER__APPROVE;
+    print_outcome(cli, alter_send(cli, id, patch));
+}
+
+void verb_reject(struct cli *cli)
+{
+    Patch *patch = PB_NEW(cli->arena, patch);
+    patch->answer = ANSWER__REJECT;
+    patch->remark = text_or_empty(cli_value(cli, FLAG_REASON));
+    patch->retry_key = text_or_empty(cli_value(cli, FLAG_KEY));
+    if (!patch->remark[0])
+        cli_bad_input(cli, "say why, for the user who asked: add --reason TEXT");
+    print_outcome(cli, alter_send(cli, cli->arguments.items[0], patch));
 }

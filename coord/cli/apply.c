@@ -53,6 +53,7 @@ void verb_apply(struct cli *cli)
 {
     struct declarations all = declarations_read(cli, cli->arguments.items[0]);
     struct site_list list = client_list(cli_client(cli), cli->arena, false, cli->now);
+    list.records = records_without_requests(list.records);
     bool is_dry_run = cli_has(cli, FLAG_DRY_RUN);
     Failure failure = FAILURE__INIT;
     struct apply_plan plan;

@@ -82,7 +82,7 @@ struct records ask_records(struct cli *cli, bool with_past)
 
 Record **ask_list(struct cli *cli, bool with_past, size_t *count)
 {
-    struct records records = ask_records(cli, with_past);
+    struct records records = records_without_requests(ask_records(cli, with_past));
     *count = records.count;
     return records.items;
 }

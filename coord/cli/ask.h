@@ -25,6 +25,8 @@ struct records ask_check_list(struct cli *cli, struct site_list list);
 
 /* client_list and ask_check_list. */
 struct records ask_records(struct cli *cli, bool with_past);
+
+/* The same without requests, for which the schedulers have no words. */
 Record **ask_list(struct cli *cli, bool with_past, size_t *count);
 
 void ask_warn_of_silent(struct cli *cli, char *const *peers, size_t count);

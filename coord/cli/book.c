@@ -5,6 +5,7 @@
 #include "cli/print.h"
 #include "cli/submit/batch.h"
 #include "cli/verbs.h"
+#include "process/accounts.h"
 
 Reply *book_order(struct cli *cli, const struct order *order)
 {
@@ -26,7 +27,15 @@ void verb_create(struct cli *cli)
     cli_exclude(cli, FLAG_JOB, FLAG_REPEAT);
     cli_exclude(cli, FLAG_JOB, FLAG_EARLIEST);
     cli_exclude(cli, FLAG_REPEAT, FLAG_EARLIEST);
-    struct order order = {input_patch(cli, input_zone(cli, NULL), true)};
+    cli_exclude(cli, FLAG_JOB, FLAG_REQUEST);
+    struct order order = {input_patch(cli, input_zone(cli, NULL), true),
+                          .is_request = cli_has(cli, FLAG_REQUEST),
+                          .for_user = cli_value(cli, FLAG_FOR)};
+    if (order.for_user && !order.for_user[0])
+        cli_bad_input(cli, "--for is empty; name a user, or leave it out");
+    if (order.for_user && order.for_user[0] != '@' &&
+        !accounts_has_user(cli->arena, order.for_user))
+        cli_warn(cli, "this host has no user '%.60s'; check the spelling of --for", order.for_user);
     print_outcome(cli, (struct request_outcome){OUTCOME_BOOKED, book_order(cli, &order)});
 }
 

@@ -6,6 +6,7 @@
 #include "cli/table.h"
 #include "cli/verbs.h"
 #include "plan/record.h"
+#include "plan/spec.h"
 
 static struct record_filter read_filter(struct cli *cli)
 {
@@ -45,7 +46,9 @@ static void add_row(struct table *table, const Record *record, const char *state
         table, "%s\t%s\t%s\t%s\t%s\t%u\t%s\t%s", record->id[0] ? record->id : "(foreign)",
         text_shorten(cli->arena, record->spec->name, 30), state,
         slot->start ? print_time(cli, slot->start) : "",
-        duration_format(cli->arena, slot->end - slot->start), slot_node_count(slot),
+        duration_format(cli->arena, slot->end - slot->start),
+        record_is_unapproved(record) ? spec_most_nodes(cli->arena, record->spec->need)
+                                     : slot_node_count(slot),
         text_shorten(cli->arena, print_shares(cli, slot), 40),
         text_shorten(cli->arena, text_join(cli->arena, access->users, access->n_users, ","), 30));
 }

@@ -18,7 +18,8 @@ static void print_heading(struct cli *cli, const Record *record)
 {
     const char *name = text_escape(cli->arena, record->spec->name, "");
     if (!record->id[0])
-        cli_print(cli, "%s would be booked\n", name[0] ? name : "It");
+        cli_print(cli, "%s would be %s\n", name[0] ? name : "It",
+                  record->phase == PHASE__REQUESTED ? "requested" : "booked");
     else
         cli_print(cli, "%s %s %s\n",
                   name[0] ? arena_printf(cli->arena, "%s (%s)", name, record->id) : record->id,
@@ -45,19 +46,45 @@ static void add_window(struct table *table, const Record *record, const Slot *sl
                           slot_node_count(slot), slot_largest_job(slot)));
 }
 
-/* "ana, ben, with the account lab; booked by ops" */
+/* "ana, ben with the account lab; booked by ops" */
 static char *describe_people(struct arena *arena, const Record *record)
 {
     const Access *access = record->spec->access;
+    if (record->is_hidden)
+        return record->spec->kind == KIND__MAINTENANCE ? "" : "others; this site is private";
     struct text text = {.arena = arena};
-    text_add(&text, access->n_users ? joined(arena, PB_WORDS(access, users), ", ") : "anyone");
-    bool is_for_creator = text_equal(text.bytes, record->creator);
-    if (access->n_accounts)
-        text_addf(&text, " with the account%s %s", text_plural(access->n_accounts),
-                  joined(arena, PB_WORDS(access, accounts), ", "));
+    text_add(&text, format_access(arena, access));
+    bool is_for_creator = access->n_users == 1 && text_equal(access->users[0], record->creator);
     if (record->creator[0] && !is_for_creator)
-        text_addf(&text, "; booked by %s", record->creator);
+        text_addf(&text, "; %s by %s", record->petition->lapses_at ? "requested" : "booked",
+                  record->creator);
+    if (record->granted_by[0])
+        text_addf(&text,
+                  record->petition->lapses_at ? "; approved by %s"
+                  : is_for_creator            ? "; booked by %s"
+                                              : " through %s",
+                  record->granted_by);
     return text_string(&text);
+}
+
+static void add_request(struct table *table, const Record *record, const Slot *slot)
+{
+    struct arena *arena = table->cli->arena;
+    const Petition *petition = record->petition;
+    if (record->phase == PHASE__REJECTED)
+        add_fact(table, "why",
+                 arena_printf(arena, "%s: %s", petition->answered_by, petition->remark));
+    add_fact(table, "when",
+             arena_printf(arena, "%s (%s)",
+                          petition->earliest ? "as soon as it fits"
+                                             : format_window(arena, slot->start, slot->end),
+                          duration_format(arena, slot->end - slot->start)));
+    add_fact(table, "asks for", format_need(arena, record->spec->need));
+    if (!record_is_over(record, table->cli->now))
+        add_fact(table, "lapses",
+                 arena_printf(arena,
+                              "%s, unless an operator approves it; it holds no nodes until then",
+                              format_time(arena, petition->lapses_at)));
 }
 
 static void print_facts(struct cli *cli, const Record *record, const Slot *slot)
@@ -68,11 +95,12 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot)
     add_fact(&table, "why", record_trouble(arena, record));
     add_fact(&table, "kind", spec->kind == KIND__ADVANCE ? "" : kind_name(spec->kind));
     if (slot)
-        add_window(&table, record, slot);
+        (record_is_unapproved(record) ? add_request : add_window)(&table, record, slot);
     if (spec->series->rule[0])
         add_fact(&table, "repeats",
                  arena_printf(arena, "%s in %s", spec->series->rule, spec->series->zone));
     add_fact(&table, "for", describe_people(arena, record));
+    add_fact(&table, "managers", joined(arena, PB_WORDS(spec, managers), ", "));
     if (record_cost(record))
         add_fact(&table, "cost", money_format(arena, record_cost(record)));
     add_fact(&table, "requires", spec->need->filter->require);
@@ -108,8 +136,8 @@ static const char *submit_command(struct cli *cli, const Record *record, const S
 
 static bool takes_jobs(struct cli *cli, const Record *record)
 {
-    return record->id[0] && record->phase == PHASE__LIVE && !cli_has(cli, FLAG_DRY_RUN) &&
-           record_end(record) > cli->now;
+    return record->id[0] && record->phase == PHASE__LIVE && !record->is_hidden &&
+           !cli_has(cli, FLAG_DRY_RUN) && record_end(record) > cli->now;
 }
 
 static void print_shards(struct cli *cli, const Record *record, const Slot *slot)

@@ -92,8 +92,8 @@ static const Reply *poll_state(struct cli *cli, const char *wanted, bool is_firs
     if (text_equal(state, wanted) ||
         (text_equal(wanted, "confirmed") && text_equal(state, "running")))
         return reply;
-    if (record->phase != PHASE__LIVE || text_equal(state, "finished") ||
-        text_equal(wanted, "pending"))
+    if (record_is_over(record, time(NULL)) || text_equal(wanted, "pending") ||
+        (text_equal(wanted, "requested") && record->phase == PHASE__LIVE))
         cli_fail(cli, EXIT_REFUSED, "over", "%s is %s, and will not be %s", record->id, state,
                  wanted);
     if (is_last)

@@ -26,6 +26,8 @@ void verb_maint(struct cli *cli);
 void verb_alter(struct cli *cli);
 void verb_move(struct cli *cli);
 void verb_delete(struct cli *cli);
+void verb_approve(struct cli *cli);
+void verb_reject(struct cli *cli);
 
 /* show.c */
 void verb_show(struct cli *cli);
@@ -36,6 +38,7 @@ void verb_jobs(struct cli *cli);
 
 /* Each in the file of its name, but for ralter and rdel in rsub.c. */
 void verb_list(struct cli *cli);
+void verb_requests(struct cli *cli);
 void verb_adopt(struct cli *cli);
 void verb_rsub(struct cli *cli);
 void verb_ralter(struct cli *cli);

@@ -89,9 +89,10 @@ Record *client_record_in(struct arena *arena, Reply *reply)
 
 bool client_check_has_hosts(struct arena *arena, const Record *record, Failure *failure)
 {
-    return (record->phase != PHASE__DELETED && record->phase != PHASE__ABORTED) ||
-           failure_refuse(arena, failure, "over", "%s is %s, and has no hosts", record->id,
-                          record->phase == PHASE__DELETED ? "deleted" : "aborted");
+    return record->phase == PHASE__LIVE || record->phase == PHASE__FINISHED ||
+           failure_refuse(arena, failure, record_is_closed(record) ? "over" : "requested",
+                          "%s is %s, and has no hosts", record->id,
+                          record_state(arena, record, time(NULL)));
 }
 
 Reply *client_show(const struct client *client, struct arena *arena, const char *id)

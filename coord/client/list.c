@@ -83,9 +83,7 @@ struct site_list client_list(const struct client *client, struct arena *arena, b
     list.records.count = 0;
     for (size_t i = 0; i < found; i++) {
         const Record *record = records[i];
-        bool is_over = record->phase != PHASE__LIVE ||
-                       (record_end(record) <= now && !record->spec->series->endless);
-        if (with_past ? record->phase != PHASE__ABORTED : !is_over)
+        if (with_past ? record->phase != PHASE__ABORTED : !record_is_over(record, now))
             records[list.records.count++] = records[i];
     }
     if (list.records.count)

@@ -11,8 +11,11 @@
 #include "base/quantity.h"
 #include "config/policy.h"
 #include "config/pools.h"
+#include "config/rights.h"
 
-#define EVENTS "confirm begin end alter degrade repair delete remind-start remind-end admit"
+#define EVENTS \
+    "confirm begin end alter degrade repair delete remind-start remind-end request approve " \
+    "reject lapse admit"
 #define AUDIT_MS (10 * MINUTE * 1000)
 #define CLOCK_PATIENCE_MS (2 * MINUTE * 1000)
 
@@ -45,25 +48,6 @@ static void read_hooks(struct config *config, struct value list)
     }
 }
 
-static int64_t read_limit(struct value value)
-{
-    int64_t seconds = value_seconds(value, 0);
-    if (value.json && !seconds)
-        value_fail(value, "it must be more than zero; leave it out for no limit");
-    return seconds;
-}
-
-static struct self_service read_self_service(struct value value)
-{
-    struct self_service limits = {
-        .allowed = value_is_object(value, "max_nodes max_duration max_ahead max_active")};
-    limits.max_nodes = value_number(value_at(value, "max_nodes"), 0, 1, HOSTS_MAX);
-    limits.max_active = value_number(value_at(value, "max_active"), 0, 1, 1000);
-    limits.max_duration = read_limit(value_at(value, "max_duration"));
-    limits.max_ahead = read_limit(value_at(value, "max_ahead"));
-    return limits;
-}
-
 static void read_gateways(struct config *config, struct value value)
 {
     struct words names = value_keys(value);
@@ -89,7 +73,8 @@ static void read_all(struct config *config, struct value root)
     struct core_config *core = &config->core;
     value_is_object(
         root, "partition cluster key data socket listen scheduler mode placement hooks operators "
-              "self_service gap history horizon jury sendmail gateways pools rules quotas health "
+              "self_service requests private gap history horizon jury sendmail gateways pools "
+              "rules quotas health "
               "hosts_file http native_names repair_ahead clock_patience auth");
     core->partition = value_text(value_at(root, "partition"), NULL);
     if (!id_is_peer_name(core->partition))
@@ -107,8 +92,7 @@ static void read_all(struct config *config, struct value root)
     config->hosts_file = value_path(value_at(root, "hosts_file"), "");
     core->spread = value_choice(value_at(root, "placement"), "pack spread");
     read_hooks(config, value_at(root, "hooks"));
-    config->operators = value_texts(value_at(root, "operators"));
-    core->self_service = read_self_service(value_at(root, "self_service"));
+    rights_config_read(config, root);
     core->gap = value_seconds(value_at(root, "gap"), 0);
     core->history = value_seconds(value_at(root, "history"), 30 * DAY);
     core->horizon = value_seconds(value_at(root, "horizon"), 90 * DAY);

@@ -27,7 +27,8 @@ struct config {
     struct hook *hooks;
     size_t hook_count;
     struct words operators;
-    struct words sendmail; /* none unless it is given */
+    struct words request_mail; /* the addresses and @groups that hear of requests */
+    struct words sendmail;     /* none unless it is given */
     struct local_gateway *gateways;
     size_t gateway_count;
     struct cluster cluster;  /* empty until config_read_cluster */

@@ -12,8 +12,8 @@ resv_library(placement FOLDER placement USES resv_partition
   PRIVATE_HEADERS state.h allocate.h hold_fanout.h keep_shape.h maintenance_impact.h
     resolve_request.h search.h)
 resv_library(owner FOLDER owner USES resv_placement
-  PRIVATE_HEADERS state.h harm.h jury_change.h repair.h troubles.h)
+  PRIVATE_HEADERS state.h harm.h jury_change.h petition.h repair.h troubles.h)
 resv_library(api FOLDER api USES resv_owner resv_nodes
-  PRIVATE_HEADERS state.h create.h forward.h lookup.h queries.h reports.h rights.h validate.h
+  PRIVATE_HEADERS state.h create.h forward.h lookup.h queries.h reports.h rights.h user_count.h validate.h
     weight.h)
 resv_library(core NO_SUBFOLDERS USES resv_interface resv_plan HIDES resv_api PRIVATE_HEADERS layers.h)

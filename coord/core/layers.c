@@ -137,7 +137,7 @@ const struct runtime_hooks RUNTIME_HOOKS = {
  * record's history period. */
 static bool keeps(struct core *core, const struct entry *entry, const Record *record)
 {
-    return partition_entry_needs(core, entry, record) || (entry && record->phase != PHASE__LIVE);
+    return partition_entry_needs(core, entry, record) || (entry && record_is_closed(record));
 }
 
 static void on_value(struct core *core, struct entry *entry, const Record *record, bool is_chosen)

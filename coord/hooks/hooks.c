@@ -8,6 +8,8 @@
 #include "base/invariant.h"
 #include "hooks/mail.h"
 #include "plan/spec.h"
+#include "process/accounts.h"
+#include "process/blocking.h"
 #include "process/process.h"
 #include "view/json.h"
 
@@ -33,6 +35,10 @@ struct chain {
     hooks_done_fn *done;
     void *context;
     const char *refusal;
+
+    uv_work_t work; /* looks up the members of the groups that get mail */
+    const Record *record;
+    struct words recipients, sendmail;
 };
 
 struct hooks *hooks_create(uv_loop_t *loop)
@@ -119,6 +125,57 @@ static const char *find_sendmail(struct arena *arena)
     return "/usr/sbin/sendmail";
 }
 
+static void add_mail(uv_work_t *work, int status)
+{
+    (void)status;
+    struct chain *chain = CONTAINER_OF(work, struct chain, work);
+    struct words to = chain->recipients;
+    if (to.count) {
+        struct command *mail =
+            add_command(chain, chain->sendmail,
+                        mail_compose(chain->arena, chain->record, to, time(NULL)), MAIL_TIMEOUT_MS);
+        words_add(chain->arena, &mail->argv, "-oi");
+        words_add(chain->arena, &mail->argv, "--");
+        words_add_copies(chain->arena, &mail->argv, to);
+    }
+    run_next(chain, NULL);
+}
+
+static void expand_groups(uv_work_t *work)
+{
+    struct chain *chain = CONTAINER_OF(work, struct chain, work);
+    struct words named = chain->recipients;
+    chain->recipients = (struct words){0};
+    for (size_t i = 0; i < named.count; i++) {
+        if (named.items[i][0] == '@')
+            accounts_add_members(chain->arena, named.items[i] + 1, &chain->recipients);
+        else
+            words_add(chain->arena, &chain->recipients, named.items[i]);
+    }
+    words_sort(&chain->recipients);
+}
+
+/* Runs the chain, with the mail as its last command. */
+static void run_with_mail(struct hooks *hooks, struct chain *chain, const struct config *config,
+                          const Record *record)
+{
+    struct arena *arena = chain->arena;
+    struct error error;
+    chain->recipients = mail_recipients(arena, record, config->request_mail);
+    if (!chain->recipients.count || !spec_check(arena, record->spec, &error)) {
+        run_next(chain, NULL);
+        return;
+    }
+    chain->record = pb_copy(arena, record);
+    words_add_copies(arena, &chain->sendmail, config->sendmail);
+    if (!chain->sendmail.count)
+        words_add(arena, &chain->sendmail, find_sendmail(arena));
+    if (record->petition->lapses_at)
+        blocking_queue(hooks->loop, BLOCKING_CHECKS, &chain->work, expand_groups, add_mail);
+    else
+        add_mail(&chain->work, 0);
+}
+
 void hooks_notify(struct hooks *hooks, const struct config *config, const Record *record,
                   hooks_done_fn *done, void *context)
 {
@@ -146,19 +203,7 @@ void hooks_notify(struct hooks *hooks, const struct config *config, const Record
     }
     json_put(json, "reservation", render_record(arena, &shown, time(NULL)));
     add_hooks(chain, config, pending->event, json);
-    struct error error;
-    if (record->spec->n_mail && spec_check(arena, record->spec, &error)) {
-        struct words sendmail = config->sendmail;
-        if (!sendmail.count)
-            words_add(arena, &sendmail, find_sendmail(arena));
-        struct command *mail =
-            add_command(chain, sendmail, mail_compose(arena, record, time(NULL)), MAIL_TIMEOUT_MS);
-        words_add(arena, &mail->argv, "-oi");
-        words_add(arena, &mail->argv, "--");
-        PB_EACH (char, address, record->spec, mail)
-            words_add(arena, &mail->argv, arena_strdup(arena, address));
-    }
-    run_next(chain, NULL);
+    run_with_mail(hooks, chain, config, record);
 }
 
 /* The reservation's node_count is that of its largest window, so that a hook that reads only that
@@ -167,7 +212,7 @@ static json_object *describe_result(struct arena *arena, const AdmitCall *call)
 {
     Record asked = *call->result;
     asked.id = "";
-    asked.creator = call->caller->user;
+    asked.creator = asked.creator[0] ? asked.creator : call->caller->user;
     json_object *reservation = render_record(arena, &asked, time(NULL));
     json_object *occurrences = json_object_object_get(reservation, "occurrences");
     uint32_t usual = spec_most_nodes(arena, asked.spec->need), most = asked.n_slots ? 0 : usual;

@@ -4,4 +4,8 @@
 
 #include "proto/pb.h"
 
-char *mail_compose(struct arena *arena, const Record *record, int64_t now);
+char *mail_compose(struct arena *arena, const Record *record, struct words to, int64_t now);
+
+/* Who hears of the first pending event. For a request these are also `operators`, who may be
+ * @groups, and its creator if it names no address. */
+struct words mail_recipients(struct arena *arena, const Record *record, struct words operators);

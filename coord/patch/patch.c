@@ -1,5 +1,6 @@
 #include "patch/patch.h"
 
+#include "base/invariant.h"
 #include "base/limits.h"
 #include "patch/changes.h"
 #include "patch/edit.h"
@@ -37,9 +38,10 @@ static bool check_record(struct edit *edit)
 {
     const Record *record = edit->record;
     const NumberChange *revision = edit->patch->revision;
-    return record_check_changeable(
-        edit->arena, record, !edit->alter->n_slots && !record->spec->series->endless,
-        revision->is_set ? revision->value : record->revision, edit->now, edit->failure);
+    return record_check_changeable(edit->arena, record, edit->patch->answer,
+                                   !edit->alter->n_slots && !record->spec->series->endless,
+                                   revision->is_set ? revision->value : record->revision, edit->now,
+                                   edit->failure);
 }
 
 static bool choose_occurrence(struct edit *edit)
@@ -86,11 +88,24 @@ static bool check_result(struct edit *edit)
            edit_bad_input(edit, "%s", error.text);
 }
 
+/* A request for the earliest start is approved as one, unless the operator gives other times. */
+static void keep_earliest(Patch *patch, const Record *request, int64_t now)
+{
+    if (patch->answer != ANSWER__APPROVE || !request->petition->earliest || !request->n_slots ||
+        patch->start || patch->end || patch->earliest)
+        return;
+    patch->earliest = true;
+    patch->start = MAX(request->slots[0]->start, now);
+    patch->before = request->petition->lapses_at;
+}
+
 Alter *patch_apply(struct arena *arena, const Patch *patch, const Record *current, int64_t now,
                    int64_t horizon, Failure *failure)
 {
     /* The result borrows from the patch, and may outlive the caller's. */
-    struct edit edit = {arena, pb_copy(arena, patch), current, now, horizon, failure};
+    Patch *own = pb_copy(arena, patch);
+    keep_earliest(own, current, now);
+    struct edit edit = {arena, own, current, now, horizon, failure};
     edit.alter = start_from_record(arena, edit.patch, current);
     if (!check_record(&edit) || !patch_check_times(arena, patch, now, failure) ||
         !choose_occurrence(&edit) || !edit_spec(&edit) || !edit_windows(&edit) ||

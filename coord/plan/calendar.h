@@ -24,6 +24,7 @@ struct occupant {
 
     enum use use;
     bool maintenance;
+    bool is_self_service; /* a claim that counts against max_share */
     /* It overlaps other reservations on purpose, or is floating. It keeps their jobs off its nodes,
      * but the nodes still belong to them. */
     bool shares;

@@ -1,8 +1,12 @@
 #include "plan/naming.h"
 
+#include "plan/record.h"
+
 enum preference {
     PREFER_CLOSED,
     PREFER_CLOSED_OWN,
+    PREFER_REQUEST,
+    PREFER_OWN_REQUEST,
     PREFER_OTHERS,
     PREFER_OPERATORS,
     PREFER_OWN,
@@ -10,8 +14,10 @@ enum preference {
 
 static enum preference preference_of(const Record *record, const Caller *caller)
 {
-    bool by_operator = record->creator_role != CREATOR_ROLE__SELF_SERVICE;
+    bool by_operator = !record_is_self_service(record);
     bool is_own = text_equal(record->creator, caller->user) || (caller->is_operator && by_operator);
+    if (record->phase == PHASE__REQUESTED)
+        return is_own ? PREFER_OWN_REQUEST : PREFER_REQUEST;
     if (record->phase != PHASE__LIVE)
         return is_own ? PREFER_CLOSED_OWN : PREFER_CLOSED;
     return is_own ? PREFER_OWN : by_operator ? PREFER_OPERATORS : PREFER_OTHERS;
@@ -41,7 +47,7 @@ size_t naming_resolve(Record **records, size_t count, const Caller *caller)
     }
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        bool is_rival = most >= PREFER_OTHERS && preference_of(records[i], caller) == most &&
+        bool is_rival = most >= PREFER_REQUEST && preference_of(records[i], caller) == most &&
                         (most != PREFER_OTHERS || caller->is_operator ||
                          order_of(records[i]) == order_of(best) ||
                          text_equal(records[i]->creator, best->creator));

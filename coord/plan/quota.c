@@ -22,7 +22,7 @@ bool quota_applies(const struct view *view, const Want *want)
         if (view->kind != KIND__MAINTENANCE &&
             names_account(want->accounts, view->policy->quotas[i]->account))
             return true;
-    return false;
+    return view->max_share > 0;
 }
 
 struct peak {
@@ -64,6 +64,34 @@ static void apply(struct text *why, uint64_t *left, const Quota *quota, uint32_t
               limit, unit, used);
 }
 
+/* A slot may keep as many nodes as it has, for as long as it has them. */
+static uint64_t left_of_share(struct text *why, const struct view *view, const Want *want,
+                              struct occupants around, struct occurrence window,
+                              bool committed_only)
+{
+    struct occupants claims = {0};
+    uint64_t had = 0;
+    for (size_t i = 0; i < around.count; i++) {
+        struct occupant *claim = around.items[i];
+        bool is_own = text_equal(claim->holder, view->id);
+        if (is_own && claim->use == USE_COMMITTED && claim->slot == want->slot &&
+            claim->start <= window.start && claim->end >= window.end)
+            had = MAX(had, nodeset_count(claim->nodes));
+        if (!is_own && claim->is_self_service && (!committed_only || claim->use == USE_COMMITTED))
+            ARENA_PUSH(why->arena, claims.items, claims.count, claim);
+    }
+    /* The addend keeps 0.29 of 100 from being rounded down to 28. */
+    uint64_t open =
+                 (uint64_t)(view->max_share * nodeset_count(machine_present(view->machine)) + 1e-6),
+             used = peak_of(view, claims, window.start).nodes;
+    text_separate(why, "; ");
+    text_addf(why,
+              "%" PRIu64 " node%s open to self-service (max_share), and others have %" PRIu64
+              " then",
+              open, open == 1 ? " is" : "s are", used);
+    return MAX(open - MIN(open, used), had);
+}
+
 struct allowance quota_allowance(struct arena *arena, const struct view *view, const Want *want,
                                  int64_t start, int64_t end, bool committed_only)
 {
@@ -85,6 +113,11 @@ struct allowance quota_allowance(struct arena *arena, const struct view *view, c
         struct peak peak = peak_of(view, claims, start);
         apply(&why, &allowance.nodes, quota, quota->nodes, peak.nodes, "nodes");
         apply(&why, &allowance.cpus, quota, quota->cpus, peak.cpus, "CPUs");
+    }
+    if (view->max_share > 0) {
+        uint64_t left = left_of_share(&why, view, want, around, (struct occurrence){start, end},
+                                      committed_only);
+        allowance.nodes = MIN(allowance.nodes, left);
     }
     allowance.why = why.bytes;
     return allowance;

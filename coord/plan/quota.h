@@ -1,4 +1,5 @@
-/* Applies a partition's quotas for accounts to a reservation. It has no side effects. */
+/* Applies a partition's quotas for accounts, and its share for self-service, to a reservation. It
+ * has no side effects. */
 #pragma once
 
 #include "plan/vacancy.h"
@@ -8,7 +9,7 @@ struct allowance {
     char *why;            /* names the quotas that apply; NULL if none does */
 };
 
-/* Whether any quota is for one of the want's accounts. */
+/* Whether any quota is for one of the want's accounts, or the view has a share. */
 bool quota_applies(const struct view *view, const Want *want);
 
 /* Returns what is left at the busiest moment of [start, end). With `committed_only`, held claims do

@@ -70,7 +70,7 @@ Shard *slot_shard(const Slot *slot, const char *partition)
 Slot *record_current_slot(const Record *record, int64_t now)
 {
     PB_EACH (Slot, slot, record, slots)
-        if (slot->end > now && !slot->ended && slot->n_shards)
+        if (slot->end > now && !slot->ended && (slot->n_shards || record_is_unapproved(record)))
             return slot;
     return record->n_slots ? record->slots[record->n_slots - 1] : NULL;
 }
@@ -80,13 +80,22 @@ int64_t record_end(const Record *record)
     return record->n_slots ? record->slots[record->n_slots - 1]->end : 0;
 }
 
+bool record_is_over(const Record *record, int64_t now)
+{
+    if (record->phase == PHASE__REQUESTED)
+        return record->petition->lapses_at <= now;
+    return record_is_closed(record) ||
+           (record_end(record) <= now && !record->spec->series->endless);
+}
+
 bool record_is_due_between(const Record *record, int64_t after, int64_t until)
 {
     PB_EACH (Slot, slot, record, slots)
         if (slot_is_booked(record, slot) && ((slot->start > after && slot->start <= until) ||
                                              (slot->end > after && slot->end <= until)))
             return true;
-    return false;
+    return record->phase == PHASE__REQUESTED && record->petition->lapses_at > after &&
+           record->petition->lapses_at <= until;
 }
 
 uint32_t slot_node_count(const Slot *slot)
@@ -224,12 +233,16 @@ char *record_trouble(struct arena *arena, const Record *record)
 
 const char *record_state(struct arena *arena, const Record *record, int64_t now)
 {
+    static const char *const names[] = {
+        [PHASE__FINISHED] = "finished", [PHASE__DELETED] = "deleted",
+        [PHASE__ABORTED] = "aborted",   [PHASE__REQUESTED] = "requested",
+        [PHASE__REJECTED] = "rejected", [PHASE__LAPSED] = "lapsed"};
+    if (record->phase == PHASE__REQUESTED && record_is_over(record, now))
+        return names[PHASE__LAPSED];
     if (record->phase != PHASE__LIVE)
-        return record->phase == PHASE__DELETED   ? "deleted"
-               : record->phase == PHASE__ABORTED ? "aborted"
-                                                 : "finished";
+        return names[record->phase];
     /* The clock decides, so that a peer that is cut off from the owner still tells the truth. */
-    if (record_end(record) <= now && !record->spec->series->endless)
+    if (record_is_over(record, now))
         return "finished";
     if (record_trouble(arena, record)[0])
         return "degraded";
@@ -306,19 +319,36 @@ Kind kind_of_bare_id(const char *id)
     return kind;
 }
 
-bool record_check_changeable(struct arena *arena, const Record *record, bool is_over,
+static bool refuse(Failure *failure, const char *code, char *message)
+{
+    failure->status = FAILURE__STATUS__REFUSED;
+    failure->code = pb_text(code);
+    failure->message = message;
+    return false;
+}
+
+bool record_check_changeable(struct arena *arena, const Record *record, Answer answer, bool is_over,
                              uint64_t revision, int64_t now, Failure *failure)
 {
-    is_over |= record->phase != PHASE__LIVE;
-    if (!is_over && revision == record->revision)
-        return true;
-    failure->status = FAILURE__STATUS__REFUSED;
-    failure->code = is_over ? "over" : RECORD_OUTDATED;
-    failure->message =
-        is_over
-            ? arena_printf(arena, "%s is %s, and cannot be changed", record->id,
-                           record_state(arena, record, now))
-            : arena_printf(arena, "someone else changed %s meanwhile; look at it, and try again",
-                           record->id);
-    return false;
+    const char *id = record->id, *by = record->petition->answered_by;
+    bool waits = record->phase == PHASE__REQUESTED && !record_is_over(record, now);
+    if (answer && !waits)
+        return refuse(failure, "not_requested",
+                      arena_printf(arena, "%s is %s, and does not wait for an answer%s%s", id,
+                                   record_state(arena, record, now),
+                                   by[0] ? ": it has one from " : "", by));
+    if (waits && !answer)
+        return refuse(failure, "requested",
+                      arena_printf(arena,
+                                   "%s is a request, and cannot be changed; delete it and ask "
+                                   "again. An operator can approve it with changes",
+                                   id));
+    if (!waits && (is_over || record->phase != PHASE__LIVE))
+        return refuse(failure, "over",
+                      arena_printf(arena, "%s is %s, and cannot be changed", id,
+                                   record_state(arena, record, now)));
+    return revision == record->revision ||
+           refuse(failure, RECORD_OUTDATED,
+                  arena_printf(arena,
+                               "someone else changed %s meanwhile; look at it, and try again", id));
 }

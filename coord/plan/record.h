@@ -7,10 +7,28 @@
 /* NULL unless the bytes are a record that the core can rely on. */
 Record *record_unpack(struct arena *arena, Bytes bytes);
 
-/* Whether its owner still has work to do: it is live, or has events to deliver. */
+/* Whether it is neither live nor waiting for an answer, and so will never change again. */
+static inline bool record_is_closed(const Record *record)
+{
+    return record->phase != PHASE__LIVE && record->phase != PHASE__REQUESTED;
+}
+
+/* Whether its owner still has work to do: it is not closed, or has events to deliver. */
 static inline bool record_is_open(const Record *record)
 {
-    return record->phase == PHASE__LIVE || record->n_pending_events > 0;
+    return !record_is_closed(record) || record->n_pending_events > 0;
+}
+
+/* Whether it is a request, or was one and has never been booked. */
+static inline bool record_is_unapproved(const Record *record)
+{
+    return record->petition->lapses_at && !record->petition->is_approved;
+}
+
+/* Whether its creator has booked it within the limits for ordinary users. */
+static inline bool record_is_self_service(const Record *record)
+{
+    return record->creator_role == CREATOR_ROLE__SELF_SERVICE && !record->granted_by[0];
 }
 
 /* Whether the slot's shards name claims. */
@@ -45,7 +63,11 @@ Slot *record_current_slot(const Record *record, int64_t now);
 /* The end of the last slot. */
 int64_t record_end(const Record *record);
 
-/* Whether a booked slot begins or ends after the first time, up to the second. */
+/* Whether it is closed, or will be once its owner sees that its time has passed. */
+bool record_is_over(const Record *record, int64_t now);
+
+/* Whether a booked slot begins or ends, or a request lapses, after the first time, up to the
+ * second. */
 bool record_is_due_between(const Record *record, int64_t after, int64_t until);
 
 uint32_t slot_node_count(const Slot *slot);
@@ -79,7 +101,8 @@ struct words record_partitions(struct arena *arena, const Record *record);
 /* Why slots that have not ended lack nodes; "" if none does. */
 char *record_trouble(struct arena *arena, const Record *record);
 
-/* "confirmed", "running", "degraded", "finished", "deleted" or "aborted". */
+/* "confirmed", "running", "degraded", "finished", "deleted" or "aborted"; or for a request
+ * "requested", "rejected" or "lapsed". */
 const char *record_state(struct arena *arena, const Record *record, int64_t now);
 
 /* Sorts by id and leaves the newest of each at the front. Returns how many that is. */
@@ -112,6 +135,7 @@ Kind kind_of_bare_id(const char *id);
 /* The code of a request that was not served, since its client went by a wrong clock. */
 #define CLOCK_WRONG "clock_wrong"
 
-/* Refuses a change of a record that is over, or is not at that revision. Returns false then. */
-bool record_check_changeable(struct arena *arena, const Record *record, bool is_over,
+/* Refuses a change of a record that is over, or is not at that revision. Only a request takes an
+ * answer, and it takes no other change. Returns false on refusing. */
+bool record_check_changeable(struct arena *arena, const Record *record, Answer answer, bool is_over,
                              uint64_t revision, int64_t now, Failure *failure);

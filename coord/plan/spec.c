@@ -41,13 +41,35 @@ bool spec_check_user(const char *user, struct error *error)
                           : check_word("user", user, "._-$@", error);
 }
 
+bool spec_check_address(const char *address, struct error *error)
+{
+    return check_word("mail address", address, "._-+@", error);
+}
+
+static bool check_user_or_group(const char *name, struct error *error)
+{
+    return check_word(name[0] == '@' ? "group" : "user", name + (name[0] == '@'), "._-$@", error);
+}
+
+static bool check_managers(const Spec *spec, struct error *error)
+{
+    if (spec->n_managers > NAMES_MAX)
+        return error_set(error, "at most %d managers can be named; use a @group", NAMES_MAX);
+    if (spec->n_managers && spec->kind == KIND__MAINTENANCE)
+        return error_set(error, "only operators change maintenance, so it takes no managers");
+    PB_EACH (char, manager, spec, managers)
+        if (!check_user_or_group(manager, error))
+            return false;
+    return true;
+}
+
 bool spec_check_access(const Access *access, struct error *error)
 {
     if (access->n_users > NAMES_MAX || access->n_accounts > NAMES_MAX)
         return error_set(error, "at most %d users and accounts can be named; use a @group",
                          NAMES_MAX);
     PB_EACH (char, user, access, users)
-        if (!check_word(user[0] == '@' ? "group" : "user", user + (user[0] == '@'), "._-$@", error))
+        if (!check_user_or_group(user, error))
             return false;
     PB_EACH (char, account, access, accounts)
         if (!check_word("account", account, "._-", error))
@@ -110,7 +132,7 @@ bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
         !spec_check_text("rule", spec->series->rule, REASON_LENGTH_MAX, error) ||
         !spec_check_text("zone", spec->series->zone, NAME_LENGTH_MAX, error) ||
         !spec_check_text("file's name", spec->declared_in, REASON_LENGTH_MAX, error) ||
-        !spec_check_access(spec->access, error) ||
+        !spec_check_access(spec->access, error) || !check_managers(spec, error) ||
         !spec_check_need(arena, spec->need, spec->kind, error))
         return false;
     if (id_parse(spec->name, NULL))
@@ -118,7 +140,7 @@ bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
     if (spec->n_mail > NAMES_MAX)
         return error_set(error, "at most %d mail addresses can be named", NAMES_MAX);
     PB_EACH (char, address, spec, mail)
-        if (!check_word("mail address", address, "._-+@", error))
+        if (!spec_check_address(address, error))
             return false;
     if ((spec->rolling || spec->allow_absent) && spec->kind != KIND__MAINTENANCE)
         return error_set(error, "--rolling and --allow-absent are for maintenance only");

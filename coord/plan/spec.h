@@ -15,6 +15,7 @@ bool spec_check_slots(struct arena *arena, const Spec *spec, Slot *const *slots,
 
 /* Checks that no user, group or account could be taken for syntax by a scheduler's commands. */
 bool spec_check_user(const char *user, struct error *error);
+bool spec_check_address(const char *address, struct error *error);
 bool spec_check_access(const Access *access, struct error *error);
 
 bool spec_check_text(const char *what, const char *text, size_t limit, struct error *error);

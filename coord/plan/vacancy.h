@@ -19,7 +19,8 @@ struct view {
     const Policy *policy;       /* may be NULL */
     const Admission *admission; /* for its users; NULL if any queue will do */
     int64_t now;
-    bool has_jobs; /* the slot has jobs here, so it stays in its queue */
+    bool has_jobs;    /* the slot has jobs here, so it stays in its queue */
+    double max_share; /* of the nodes, for all self-service together; 0 if that does not apply */
 };
 
 bool view_owns(const struct view *view, const struct occupant *occupant);

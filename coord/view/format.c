@@ -1,9 +1,12 @@
 #include "view/format.h"
 
+#include <inttypes.h>
 #include <time.h>
 
 #include "base/moment.h"
 #include "plan/record.h"
+
+#define FLAG_VALUE_LENGTH_MAX 200
 
 static struct tm local_fields(int64_t moment)
 {
@@ -50,4 +53,55 @@ char *format_shares(struct arena *arena, const Slot *slot)
                   shard->node_count);
     }
     return text_string(&text);
+}
+
+static void add_flag(struct text *text, const char *flag, const char *value)
+{
+    if (!value[0])
+        return;
+    text_separate(text, " ");
+    text_addf(text, "--%s %s", flag, text_shorten(text->arena, value, FLAG_VALUE_LENGTH_MAX));
+}
+
+static void add_number(struct text *text, const char *flag, uint64_t number, const char *unit)
+{
+    add_flag(text, flag, number ? arena_printf(text->arena, "%" PRIu64 "%s", number, unit) : "");
+}
+
+char *format_need(struct arena *arena, const Need *need)
+{
+    struct text text = {.arena = arena}, shares = {.arena = arena};
+    const Filter *filter = need->filter;
+    if (need->min_nodes != need->max_nodes)
+        add_flag(&text, "nodes", arena_printf(arena, "%u-%u", need->min_nodes, need->max_nodes));
+    else
+        add_number(&text, "nodes", need->max_nodes, "");
+    PB_EACH (Share, share, need, shares) {
+        text_separate(&shares, ",");
+        text_addf(&shares, "%s%s%s", share->partition, share->partition[0] ? ":" : "",
+                  share->count ? arena_printf(arena, "%u", share->count) : share->hosts);
+    }
+    add_flag(&text, need_is_named(need) ? "hosts" : "nodes", text_string(&shares));
+    add_flag(&text, "partitions", text_join(arena, need->partitions, need->n_partitions, ","));
+    add_flag(&text, "queue", filter->queue);
+    add_number(&text, "cpus", filter->cpus, "");
+    add_number(&text, "memory", filter->memory_mb, "M");
+    add_number(&text, "gpus", filter->gpus, "");
+    add_flag(&text, "require", filter->require);
+    PB_EACH (char, preference, filter, prefer)
+        add_flag(&text, "prefer", preference);
+    add_flag(&text, "tolerate", text_join(arena, filter->tolerate, filter->n_tolerate, ","));
+    text_add(&text, need->spread ? " --spread" : "");
+    return text_string(&text);
+}
+
+char *format_access(struct arena *arena, const Access *access)
+{
+    struct text text = {.arena = arena};
+    text_add(&text,
+             access->n_users ? text_join(arena, access->users, access->n_users, ", ") : "anyone");
+    if (access->n_accounts)
+        text_addf(&text, " with the account%s %s", text_plural(access->n_accounts),
+                  text_join(arena, access->accounts, access->n_accounts, ", "));
+    return text.bytes;
 }

@@ -14,3 +14,9 @@ char *format_window(struct arena *arena, int64_t start, int64_t end);
 
 /* "alpha:8,beta:16" */
 char *format_shares(struct arena *arena, const Slot *slot);
+
+/* The flags that would ask for it, as in "--nodes 10 --gpus 4". Long lists are cut short. */
+char *format_need(struct arena *arena, const Need *need);
+
+/* "ana, ben with the account lab" */
+char *format_access(struct arena *arena, const Access *access);

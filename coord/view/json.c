@@ -4,6 +4,8 @@
 #include "base/moment.h"
 #include "base/quantity.h"
 #include "plan/record.h"
+#include "plan/spec.h"
+#include "view/format.h"
 
 void json_put(json_object *object, const char *key, json_object *value)
 {
@@ -131,6 +133,20 @@ static void put_occurrences(struct arena *arena, json_object *object, const Reco
     }
 }
 
+static void put_petition(struct arena *arena, json_object *object, const Record *record)
+{
+    const Petition *petition = record->petition;
+    json_object *request = json_put_object(object, "request");
+    if (!petition->is_approved) {
+        json_put_number(object, "node_count", spec_most_nodes(arena, record->spec->need));
+        json_put_text(request, "asks_for", format_need(arena, record->spec->need));
+    }
+    json_put_time(arena, request, "lapses_at", petition->lapses_at);
+    json_put_flag(request, "earliest", petition->earliest);
+    put_if_any(request, "answered_by", petition->answered_by);
+    put_if_any(request, "rejected_because", petition->remark);
+}
+
 json_object *render_record(struct arena *arena, const Record *record, int64_t now)
 {
     const Spec *spec = record->spec;
@@ -150,6 +166,13 @@ json_object *render_record(struct arena *arena, const Record *record, int64_t no
     json_put(object, "users", render_texts(spec->access->users, spec->access->n_users));
     json_put(object, "accounts", render_texts(spec->access->accounts, spec->access->n_accounts));
     json_put_text(object, "creator", record->creator);
+    put_if_any(object, "granted_by", record->granted_by);
+    if (spec->n_managers)
+        json_put(object, "managers", render_texts(spec->managers, spec->n_managers));
+    if (record->petition->lapses_at)
+        put_petition(arena, object, record);
+    if (record->is_hidden)
+        json_put_flag(object, "hidden", true);
     struct words jury = record_jurors(arena, record);
     json_put(object, "jury", render_texts(jury.items, jury.count));
     if (record_cost(record))

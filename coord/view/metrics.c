@@ -56,7 +56,7 @@ static void add_peers(struct text *text, const Reply *status)
 
 static void add_reservations(struct text *text, struct records records, int64_t now)
 {
-    static const char *const states[] = {"confirmed", "running", "degraded"};
+    static const char *const states[] = {"confirmed", "running", "degraded", "requested"};
     size_t counts[COUNT_OF(states)] = {0};
 
     for (size_t i = 0; i < records.count; i++)

@@ -58,10 +58,28 @@ static void add_suggestion(struct arena *arena, json_object *array, const Sugges
     }
     if (suggestion->start)
         json_put_time(arena, item, "start", suggestion->start);
+    if (suggestion->request)
+        json_put_flag(item, "request", true);
     if (shares.length)
         json_put_text(item, "nodes", shares.bytes);
     else if (suggestion->nodes)
         json_put_number(item, "nodes", suggestion->nodes);
+}
+
+json_object *render_in_the_way(struct arena *arena, const Reply *refusal)
+{
+    json_object *array = json_object_new_array();
+    PB_EACH (Impact, impact, refusal, impacts) {
+        json_object *item = json_add_object(array);
+        json_put_text(item, "id", impact->id[0] ? impact->id : NULL);
+        json_put_text(item, "name", impact->name);
+        json_put_text(item, "partition", impact->partition);
+        json_put_text(item, "nodes", impact->nodes);
+        json_put_number(item, "node_count", impact->node_count);
+        json_put_time(arena, item, "start", impact->start);
+        json_put_time(arena, item, "end", impact->end);
+    }
+    return array;
 }
 
 json_object *render_failure(struct arena *arena, const Reply *reply)
@@ -73,6 +91,8 @@ json_object *render_failure(struct arena *arena, const Reply *reply)
     json_object *jobs = reply->n_jobs ? json_put_array(error, "jobs") : NULL;
     PB_EACH (Job, job, reply, jobs)
         json_object_array_add(jobs, render_job(arena, job));
+    if (reply->n_impacts)
+        json_put(error, "in_the_way", render_in_the_way(arena, reply));
     json_object *suggestions = failure->n_suggestions ? json_put_array(error, "suggestions") : NULL;
     PB_EACH (Suggestion, suggestion, failure, suggestions)
         add_suggestion(arena, suggestions, suggestion);

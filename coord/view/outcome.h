@@ -25,5 +25,8 @@ const char *outcome_of_impact(const Impact *impact);
 json_object *render_outcome(struct arena *arena, struct request_outcome outcome,
                             const Record *record, int64_t now);
 
+/* The reservations and jobs that keep a request from being approved. */
+json_object *render_in_the_way(struct arena *arena, const Reply *refusal);
+
 /* The reply's failure, with its jobs and suggestions. */
 json_object *render_failure(struct arena *arena, const Reply *reply);

@@ -4,13 +4,14 @@
 
 #include "base/hostlist.h"
 #include "base/invariant.h"
+#include "plan/membership.h"
 #include "plan/record.h"
 #include "plan/recurrence.h"
 
 bool filter_check_state(struct arena *arena, const char *state, struct error *error)
 {
-    static char *const states[] = {"pending",  "confirmed", "running", "degraded",
-                                   "finished", "deleted",   "aborted"};
+    static char *const states[] = {"pending", "confirmed", "running",   "degraded", "finished",
+                                   "deleted", "aborted",   "requested", "rejected", "lapsed"};
     return words_have(states, COUNT_OF(states), state) ||
            error_set(error, "must be one of: %s", text_join(arena, states, COUNT_OF(states), ", "));
 }
@@ -19,20 +20,42 @@ bool filter_reaches_past(const struct record_filter *filter, int64_t now)
 {
     const char *state = text_or_empty(filter->state);
     return (filter->start && filter->start < now) || text_equal(state, "finished") ||
-           text_equal(state, "deleted");
+           text_equal(state, "deleted") || text_equal(state, "rejected") ||
+           text_equal(state, "lapsed");
+}
+
+static bool is_theirs(const struct record_filter *filter, const Record *record)
+{
+    const Access *access = record->spec->access;
+    bool is_named = filter_allows(filter->users, record->creator);
+    PB_EACH (char, user, access, users)
+        is_named |= filter_allows(filter->users, user);
+    PB_EACH (char, manager, record->spec, managers)
+        is_named |= filter_allows(filter->users, manager);
+    for (size_t i = 0; i < filter->member_count; i++)
+        is_named |= membership_concerns(filter->members[i], record);
+    return is_named;
+}
+
+/* A request is wherever it may be placed. */
+static bool is_in(struct words partitions, const Record *record, const Slot *slot)
+{
+    bool is_there = !partitions.count && record_is_unapproved(record);
+    for (size_t i = 0; record_is_unapproved(record) && i < partitions.count; i++)
+        is_there |= need_allows(record->spec->need, partitions.items[i]);
+    PB_EACH (Shard, shard, slot, shards)
+        is_there |= filter_allows(partitions, shard->partition);
+    return is_there;
 }
 
 static bool passes(const struct record_filter *filter, const Record *record, const char *state)
 {
-    bool is_theirs = filter_allows(filter->users, record->creator),
-         is_there = !filter->partitions.count && !filter->start && !filter->end;
-    PB_EACH (char, user, record->spec->access, users)
-        is_theirs |= filter_allows(filter->users, user);
+    bool is_there = !filter->partitions.count && !filter->start && !filter->end;
     PB_EACH (Slot, slot, record, slots)
-        PB_EACH (Shard, shard, slot, shards)
-            is_there |= slot->end > filter->start && (!filter->end || slot->start < filter->end) &&
-                        filter_allows(filter->partitions, shard->partition);
-    return is_theirs && is_there && (!filter->state || text_equal(state, filter->state));
+        is_there |= slot->end > filter->start && (!filter->end || slot->start < filter->end) &&
+                    is_in(filter->partitions, record, slot);
+    return is_there && is_theirs(filter, record) &&
+           (!filter->state || text_equal(state, filter->state));
 }
 
 struct records filter_records(struct arena *arena, const struct record_filter *filter,
@@ -42,6 +65,15 @@ struct records filter_records(struct arena *arena, const struct record_filter *f
     for (size_t i = 0; i < records.count; i++)
         if (passes(filter, records.items[i], record_state(arena, records.items[i], now)))
             ARENA_PUSH(arena, kept.items, kept.count, records.items[i]);
+    return kept;
+}
+
+struct records records_without_requests(struct records records)
+{
+    struct records kept = {records.items};
+    for (size_t i = 0; i < records.count; i++)
+        if (!record_is_unapproved(records.items[i]))
+            kept.items[kept.count++] = records.items[i];
     return kept;
 }
 

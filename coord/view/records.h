@@ -21,7 +21,9 @@ struct record_filter {
     struct words users; /* for whom, or by whom, it was booked */
     struct words partitions;
     const char *state;
-    int64_t start, end; /* it has nodes at some time between these */
+    int64_t start, end;    /* it has nodes at some time between these */
+    Memberships **members; /* of `users`, so that their groups and accounts count too */
+    size_t member_count;
 };
 
 /* Whether the text is the name of a state. */
@@ -32,6 +34,9 @@ bool filter_reaches_past(const struct record_filter *filter, int64_t now);
 
 struct records filter_records(struct arena *arena, const struct record_filter *filter,
                               struct records records, int64_t now);
+
+/* Leaves out, in place, those that were requested and never booked. */
+struct records records_without_requests(struct records records);
 
 /* A reservation that someone made in a scheduler, as a record with no id and one slot. */
 Record *record_from_native(struct arena *arena, const Native *native, char *partition);

@@ -128,6 +128,7 @@ static Record *find_by_native(struct scontrol *line, const char *name, Record *n
 {
     struct cli *cli = line->cli;
     struct site_list list = client_list(cli_client(cli), cli->arena, false, cli->now);
+    list.records = records_without_requests(list.records);
     struct records all = ask_check_list(cli, list), found = {0};
     scontrol_foreign(line);
     if (named)

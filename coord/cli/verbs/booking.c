@@ -12,6 +12,8 @@ const struct verb BOOKING_VERBS[] = {
                     "resv create --nodes 100-200 --gpus 4 --earliest --duration 12h\n"
                     "resv create --nodes 4 --start 2027-03-01T09:00 --duration 2h \\\n"
                     "    --repeat 'weekly;COUNT=10' --users @students --name course\n"
+                    "resv create --nodes 500 --start 2027-06-01 --duration 2d --request --reason "
+                    "'scaling run'\n"
                     "resv create --job 4711@alpha --job 815@beta --duration 1d\n",
         .details =
             "You get all the nodes or none. If they do not fit, resv says why, and what would fit. "
@@ -33,10 +35,16 @@ const struct verb BOOKING_VERBS[] = {
             {FLAG_TZ, "the time zone of the times that you give, which a series also follows "
                       "through daylight saving (default: yours)"},
             {FLAG_NAME, "a name that you can use in place of the reservation's id"},
-            {FLAG_REASON, "what the reservation is for; everyone can read this"},
+            {FLAG_REASON,
+             "what the reservation is for; everyone can read this, unless the site is private"},
             {FLAG_USERS,
              "the users and @groups who may run jobs in the reservation (default: you)"},
             {FLAG_ACCOUNTS, "the Slurm accounts whose jobs may run in the reservation"},
+            {FLAG_MANAGERS,
+             "users and @groups who may change its users, shorten it and give it back"},
+            {FLAG_REQUEST,
+             "ask an operator to approve it, whatever the limits; it holds no nodes until then"},
+            {FLAG_FOR, "book in this user's name, so that they can manage it; for operators only"},
             {FLAG_PARTITIONS,
              "take nodes only from these partitions; also spelled --clusters or -M"},
             {FLAG_QUEUE, "take nodes only from this queue, which Slurm calls a partition"},
@@ -165,7 +173,8 @@ const struct verb BOOKING_VERBS[] = {
             {FLAG_START, "give it this start (default: the start that it has)"},
             {FLAG_END, "give it this end (default: the end that it has)"}, {FLAG_TZ, ZONE_OF_TIMES},
             {FLAG_NAME, "its name in resv (default: its name in Slurm)"},
-            {FLAG_REASON, "what the adopted reservation is for; everyone can read this"},
+            {FLAG_REASON, "what the adopted reservation is for; everyone can read this, unless the "
+                          "site is private"},
             {FLAG_USERS,
              "the users and @groups who may run jobs in it (default: those that it has)"},
             {FLAG_ACCOUNTS,

@@ -9,6 +9,7 @@ const struct verb CHANGING_VERBS[] = {
         .most_arguments = 1,
         .run = verb_alter,
         .examples = "resv alter climate --extend 2h --nodes 32\n"
+                    "resv alter course --add-users s3\n"
                     "resv alter course --occurrence 2027-03-08 --start 2027-03-08T10:00\n"
                     "resv alter M7.alpha --release 'n[01-16]'\n"
                     "resv alter M7.alpha --end now\n",
@@ -35,6 +36,10 @@ const struct verb CHANGING_VERBS[] = {
             {FLAG_NAME, "rename the reservation"},
             {FLAG_REASON, "replace the text that says what it is for"},
             {FLAG_USERS, "replace the users and @groups who may run jobs in it"},
+            {FLAG_ADD_USERS, "let these users and @groups run jobs in it too"},
+            {FLAG_REMOVE_USERS, "take these users and @groups off its list"},
+            {FLAG_MANAGERS,
+             "replace the users and @groups who may change its users, shorten it and give it back"},
             {FLAG_ACCOUNTS, "replace the Slurm accounts whose jobs may run in it"},
             {FLAG_PARTITIONS, "from now on, use only nodes in these partitions"},
             {FLAG_QUEUE,
@@ -84,7 +89,7 @@ const struct verb CHANGING_VERBS[] = {
     },
     {
         .name = "delete",
-        .summary = "cancel a reservation, or one occurrence of a series",
+        .summary = "cancel a reservation, a request, or one occurrence of a series",
         .usage = "ID",
         .least_arguments = 1,
         .most_arguments = 1,
@@ -100,6 +105,88 @@ const struct verb CHANGING_VERBS[] = {
                        {FLAG_JOBS, "what to do with its jobs: cancel them, detach them so that "
                                    "they go on as ordinary jobs, or refuse to delete (default)"},
                        {FLAG_DRY_RUN, "show the jobs that it would affect, and delete nothing"}),
+    },
+    {
+        .name = "requests",
+        .summary = "list the requests that wait for an answer, and whether each fits",
+        .usage = "",
+        .run = verb_requests,
+        .examples = "resv requests\n",
+        .details = "An operator sees them all. For one that fits, it names the other requests that "
+                   "would no longer fit after its approval. For one that does not, it says what is "
+                   "in the way. Other users see their own.",
+        .flags =
+            TAKES({FLAG_COMPLETE,
+                   "fail if a peer gives no answer, rather than list only the others' requests"}),
+    },
+    {
+        .name = "approve",
+        .summary = "book what a user has requested, as it is or changed",
+        .usage = "ID [FLAGS]",
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .run = verb_approve,
+        .examples = "resv approve R7.alpha\n"
+                    "resv approve R7.alpha --nodes 8 --start 2027-03-02T08:00\n",
+        .details =
+            "Only operators may do this. If it does not fit, the request stays open. The user gets "
+            "mail, and can then change its users, shorten it and give it back.\n\n" TIME_FORMS
+            " " HOST_FORMS,
+        .flags = TAKES(
+            {FLAG_START,
+             "give it this start; the length stays the same unless you change that too"},
+            {FLAG_END, "give it this end"}, {FLAG_DURATION, "give it this length"},
+            {FLAG_EXTEND, "make it this much longer than was asked for"},
+            {FLAG_EARLIEST,
+             "start it at the first time when the nodes are free, from now or from --start"},
+            {FLAG_BEFORE,
+             "with --earliest, leave the request open if it cannot start before this time"},
+            {FLAG_OCCURRENCE,
+             "in a series, apply the changes only to the occurrence on this day or at this time"},
+            {FLAG_REPEAT, "give a series this rule in place of the one that was asked for"},
+            {FLAG_TZ, "read the times that you give in this zone; a whole series then follows it "
+                      "too (default: the series' zone, or yours)"},
+            {FLAG_NODES, "grant this many nodes: 8, a range such as 4-8, or alpha:4,beta:4"},
+            {FLAG_HOSTS, "grant exactly these hosts"}, {FLAG_NAME, "give it this name"},
+            {FLAG_REASON, "replace the user's text that says what it is for"},
+            {FLAG_USERS, "replace the users and @groups who may run jobs in it"},
+            {FLAG_ADD_USERS, "let these users and @groups run jobs in it too"},
+            {FLAG_REMOVE_USERS, "take these users and @groups off its list"},
+            {FLAG_MANAGERS,
+             "replace the users and @groups who may change its users, shorten it and give it back"},
+            {FLAG_ACCOUNTS, "replace the Slurm accounts whose jobs may run in it"},
+            {FLAG_PARTITIONS, "grant only nodes in these partitions"},
+            {FLAG_QUEUE, "grant only nodes in this queue, which Slurm calls a partition"},
+            {FLAG_CPUS, "grant only nodes with at least this many CPUs"},
+            {FLAG_MEMORY, "grant only nodes with at least this much memory, such as 256G"},
+            {FLAG_GPUS, "grant only nodes with at least this many GPUs"},
+            {FLAG_REQUIRE, "replace the labels that its nodes must have, as in 'gpu=a100,!slow'"},
+            {FLAG_PREFER,
+             "replace the labels that it prefers its nodes to have; repeat the flag for several"},
+            {FLAG_TOLERATE, "replace the taints that its nodes may have, written "
+                            "KEY[=VALUE][:EFFECT]; repeat the flag for several"},
+            {FLAG_SPREAD, "take the nodes evenly from the partitions"},
+            {FLAG_RELEASE_IDLE, "end it early once it has had no job for this long"},
+            {FLAG_MAIL, "replace the addresses that get mail about it"},
+            {FLAG_REMIND, "change how long before its start and its end the reminders are sent"},
+            {FLAG_KEY, "any text that makes the command safe to retry: with the same key, a repeat "
+                       "succeeds too"},
+            {FLAG_VERBOSE, VERBOSE_HELP},
+            {FLAG_DRY_RUN, "show the nodes that it would get, and leave the request open"}),
+    },
+    {
+        .name = "reject",
+        .summary = "turn a user's request down",
+        .usage = "ID --reason TEXT",
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .run = verb_reject,
+        .examples = "resv reject R7.alpha --reason 'the machine is down that week'\n",
+        .details = "Only operators may do this. The user gets the reason by mail, and sees it in "
+                   "'resv show'.",
+        .flags = TAKES({FLAG_REASON, "why the request is turned down"},
+                       {FLAG_KEY, "any text that makes the command safe to retry: with the same "
+                                  "key, a repeat succeeds too"}),
     },
     {0},
 };

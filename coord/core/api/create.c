@@ -3,13 +3,14 @@
 #include "api/indexes.h"
 #include "api/rights.h"
 #include "api/state.h"
+#include "api/user_count.h"
+#include "api/validate.h"
 #include "base/moment.h"
 #include "owner/amend.h"
 #include "owner/gather.h"
 #include "owner/history.h"
 #include "owner/lifecycle.h"
 #include "partition/inventory.h"
-#include "partition/self_service.h"
 #include "paxos/learner.h"
 #include "paxos/proposer.h"
 #include "paxos/read.h"
@@ -46,7 +47,6 @@ struct create {
     const Reply *refusal; /* of the door; NULL if it was let through */
     enum stage stage;
     int64_t started_at;
-    uint64_t under_way; /* windows that its user is asking for, its own included */
     Record *draft;
     struct booking *booking;
     struct entry *entry; /* of the present attempt */
@@ -78,17 +78,20 @@ static void unlink_create(void *task)
 
 static void finish(struct create *create, const Reply *reply)
 {
-    reply_send(create->task.core, create->origin, reply);
+    struct core *core = create->task.core;
+    reply_send(core, create->origin, rights_offer_request(core, create->request, reply));
     task_end(create);
 }
 
-uint32_t create_count_under_way(struct core *core, const char *user)
+uint32_t create_count_under_way(struct core *core, const char *user, bool are_requests)
 {
     uint32_t count = 0;
-    LIST_EACH (struct create, create, &core->api->creates, link)
-        if (text_equal(create->request->caller->user, user) && create->stage != STAGE_OPENING &&
-            !create->request->dry_run)
-            count += (uint32_t)create->request->create->n_slots;
+    LIST_EACH (struct create, create, &core->api->creates, link) {
+        const Request *request = create->request;
+        if (text_equal(request->caller->user, user) && create->stage != STAGE_OPENING &&
+            !request->dry_run && request->create->is_request == are_requests)
+            count += are_requests ? 1 : (uint32_t)request->create->n_slots;
+    }
     return count;
 }
 
@@ -105,26 +108,35 @@ static void abort_attempt(struct create *create)
     create->stage = STAGE_PLANNING;
 }
 
-static void hold(struct create *create)
+static struct stamp first_stamp(const struct core *core)
+{
+    return stamp_make(0, core->self->name, core->identity->run, 1);
+}
+
+/* Begins an attempt: issues its id, and picks its jury. */
+static void take_id(struct create *create, struct words holders)
 {
     struct core *core = create->task.core;
     struct arena *arena = create->task.arena;
-    struct words holders = booking_holders(create->booking);
     create->holders = (struct words){0};
     words_add_copies(arena, &create->holders, holders);
     Record *sketch = PB_NEW(core->arena, record);
     sketch->id =
         identity_issue(core, kind_letter(create->draft->spec->kind), inventory_has_lookalike);
-    create->jury = juries_copy(arena, juries_wanted(core, sketch, holders));
+    create->jury = juries_copy(arena, create->request->create->is_request
+                                          ? juries_full(core, sketch, PROTOCOL_WITH_QUEUES)
+                                          : juries_wanted(core, sketch, holders));
     create->stage = STAGE_HOLDING;
     create->entry = entry_get(core, sketch->id);
     create->first_write.is_preparing = true;
     register_set_first_write(create->entry, &create->first_write);
-    struct stamp stamp = stamp_make(0, core->self->name, core->identity->run, 1);
-    booking_hold(create->booking, sketch->id, stamp, create->jury);
+}
 
-    /* These are synced while the partitions hold, and so before the first write leaves. */
-    register_note_juries(core, create->entry, create->jury, stamp);
+/* This is synced while the partitions hold, and so before the first write leaves. */
+static void store_attempt(struct create *create)
+{
+    struct core *core = create->task.core;
+    register_note_juries(core, create->entry, create->jury, first_stamp(core));
     struct entry *old = create->key ? indexes_find_retry_key(core, create->key, NULL) : NULL;
     if (old)
         persist_entry(core, old, URGENT);
@@ -132,6 +144,13 @@ static void hold(struct create *create)
         indexes_set_retry_key(core, create->entry, create->key,
                               create->request->create->fingerprint);
     persist_entry(core, create->entry, URGENT);
+}
+
+static void hold(struct create *create)
+{
+    take_id(create, booking_holders(create->booking));
+    booking_hold(create->booking, create->entry->id, first_stamp(create->task.core), create->jury);
+    store_attempt(create);
 }
 
 static void give_up_waiting(void *task)
@@ -160,22 +179,35 @@ static Record *complete_draft(struct create *create)
     return record;
 }
 
-static void write_first(struct create *create)
+static void add_first_history(struct create *create, Record *record)
 {
     struct core *core = create->task.core;
-    Record *record = complete_draft(create);
+    const Caller *caller = create->request->caller;
+    const Slot *slot = record->slots[0];
+    bool is_request = record->phase == PHASE__REQUESTED;
+    uint32_t nodes =
+        is_request ? spec_most_nodes(core->arena, record->spec->need) : slot_node_count(slot);
+    const char *whose = text_equal(record->creator, caller->user)
+                            ? ""
+                            : arena_printf(core->arena, "for %s: ", record->creator),
+               *detail =
+                   arena_printf(core->arena, "%s%u node%s, %s", whose, nodes, text_plural(nodes),
+                                moment_window(core->arena, slot->start, slot->end));
+    history_add(core, record, caller, is_request ? "request" : "create", detail);
+    history_queue_event(core, record, is_request ? "request" : "confirm", NULL,
+                        is_request ? detail : "");
+    history_note_health(core, record, NULL, "");
+}
+
+/* `outcome` is the reply that the record will be added to. */
+static void write_first(struct create *create, Record *record, const Reply *outcome)
+{
+    struct core *core = create->task.core;
     record->id = create->entry->id;
-    record->stamp =
-        stamp_message(core->arena, stamp_make(0, core->self->name, core->identity->run, 1));
+    record->stamp = stamp_message(core->arena, first_stamp(core));
     record->owner = create->jury.jury[0]->peer;
     JURIES_SET(record, create->jury);
-    const Slot *slot = record->slots[0];
-    history_add(core, record, create->request->caller, "create",
-                arena_printf(core->arena, "%u node%s, %s", slot_node_count(slot),
-                             text_plural(slot_node_count(slot)),
-                             moment_window(core->arena, slot->start, slot->end)));
-    history_queue_event(core, record, "confirm", NULL, "");
-    history_note_health(core, record, NULL, "");
+    add_first_history(create, record);
     const Reply *too_large = amend_refuse_size(core, record);
     if (too_large) {
         abort_attempt(create);
@@ -184,13 +216,29 @@ static void write_first(struct create *create)
     }
     create->stage = STAGE_WRITING;
     create->first_write.is_preparing = false;
-    create->calendar_only = !create->booking->has_natives;
-    create->reply = pb_copy(create->task.arena, create->booking->outcome);
+    create->calendar_only = !create->booking || !create->booking->has_natives;
+    create->reply = pb_copy(create->task.arena, outcome);
     task_end_child(&create->task);
     create->booking = NULL;
     task_wake_in(&create->task, DECISION_MS, give_up_waiting);
     register_ask_later(core, create->entry);
     proposer_write_first(core, create->entry, record);
+}
+
+/* A request holds nothing, so its record is written at once. */
+static void write_request(struct create *create)
+{
+    struct core *core = create->task.core;
+    struct error error;
+    if (!validate_lapse(core, create->request->create, &error)) {
+        finish(create, reply_bad_input(core, &error));
+    } else if (create->request->dry_run) {
+        finish(create, reply_record(core, create->draft));
+    } else {
+        take_id(create, (struct words){0});
+        store_attempt(create);
+        write_first(create, pb_copy(core->arena, create->draft), reply_new(core));
+    }
 }
 
 /* The limits are checked again, since only the partitions know a job's nodes and end. */
@@ -214,6 +262,8 @@ static void on_booking(void *task, enum booking_result result)
                      : result == BOOKING_PLACED || create->request->dry_run ? check_job_size(create)
                                                                             : NULL;
     if (refusal) {
+        if (create->stage == STAGE_HOLDING)
+            abort_attempt(create);
         finish(create, refusal);
     } else if (result == BOOKING_PLACED) {
         hold(create);
@@ -227,7 +277,7 @@ static void on_booking(void *task, enum booking_result result)
         abort_attempt(create);
         book(create);
     } else {
-        write_first(create);
+        write_first(create, complete_draft(create), outcome);
     }
 }
 
@@ -236,6 +286,10 @@ static void book(struct create *create)
     struct core *core = create->task.core;
     const Create *asked = create->request->create;
     const Caller *caller = create->request->caller;
+    if (asked->is_request) {
+        write_request(create);
+        return;
+    }
     struct booking *booking = create->booking =
         booking_start(&create->task, create->draft, on_booking);
     int64_t ahead = caller->is_operator ? 0 : core->config->self_service.max_ahead;
@@ -307,58 +361,24 @@ static void try_later(struct create *create)
                              "an earlier request is still undecided; repeat this one later"));
 }
 
-static void list_own(struct create *create, gathered_fn *done)
+static void on_counted(void *task, const Reply *refusal, bool is_contended)
 {
-    List *list = PB_NEW(create->task.core->arena, list);
-    list->creator = create->request->caller->user;
-    gather_list(&create->task, list, done);
-}
-
-static void on_own_reservations(void *task, const struct fanout *fanout)
-{
-    struct create *create = task;
-    struct core *core = create->task.core;
-    uint32_t limit = core->config->self_service.max_active;
-    uint64_t booked = 0, under_way = create->under_way;
-    size_t count;
-    Record **records = gather_newest_records(core, fanout, &count);
-    for (size_t i = 0; i < count; i++)
-        PB_EACH (Slot, slot, records[i], slots)
-            booked += slot_is_booked(records[i], slot) && slot->end > core->clock->now;
-    for (size_t i = 0; i < fanout->count; i++)
-        under_way +=
-            fanout->questions[i].answer ? fanout->questions[i].answer->reply->n_undecided : 0;
-    const char *why = self_service_check_active(core, create->request->caller->user, booked,
-                                                create->draft->n_slots);
-    if (why)
-        finish(create, rights_refuse(core, why));
-    else if (booked + under_way > limit && !create->request->dry_run)
-        try_later(create);
+    if (refusal)
+        finish(task, refusal);
+    else if (is_contended)
+        try_later(task);
     else
-        book(create);
-}
-
-/* Requests under way are counted before reservations, so that a request that ends in between is
- * counted twice rather than not at all. */
-static void on_own_requests(void *task, const struct fanout *fanout)
-{
-    struct create *create = task;
-    create->under_way = 0;
-    for (size_t i = 0; i < fanout->count; i++)
-        create->under_way +=
-            fanout->questions[i].answer ? fanout->questions[i].answer->reply->creating : 0;
-    list_own(create, on_own_reservations);
+        book(task);
 }
 
 static void check_limits(struct create *create)
 {
-    struct core *core = create->task.core;
     if (create->refusal)
         finish(create, create->refusal);
-    else if (create->request->caller->is_operator || !core->config->self_service.max_active)
-        book(create);
+    else if (user_count_is_needed(create->task.core, create->request))
+        user_count_start(&create->task, create->request, on_counted);
     else
-        list_own(create, on_own_requests);
+        book(create);
 }
 
 static void on_earlier_attempt(void *task, enum found found, const Record *record)
@@ -401,13 +421,38 @@ static void try_to_start(void *task)
                            create->request->create->retry_key, earlier->id));
 }
 
+static void set_creator(Record *draft, const Request *request)
+{
+    const Create *asked = request->create;
+    const Caller *caller = request->caller;
+    draft->creator = asked->for_user[0] ? asked->for_user : caller->user;
+    bool is_for_other = !text_equal(draft->creator, caller->user);
+    draft->creator_role =
+        caller->is_operator && !is_for_other ? CREATOR_ROLE__OPERATOR : CREATOR_ROLE__SELF_SERVICE;
+    if (asked->is_request) {
+        draft->phase = PHASE__REQUESTED;
+        draft->petition->earliest = asked->earliest;
+        draft->petition->lapses_at = asked->earliest ? asked->before : asked->slots[0]->start;
+    } else if (is_for_other) {
+        draft->granted_by = caller->user;
+    }
+}
+
+/* How much later than asked the search for the earliest start must begin. */
+static int64_t missing_notice(struct core *core, const Request *request)
+{
+    const Create *asked = request->create;
+    int64_t least = core->config->self_service.min_ahead;
+    if (!least || !asked->earliest || asked->is_request || request->caller->is_operator)
+        return 0;
+    return MAX(core->clock->now + least - asked->slots[0]->start, 0);
+}
+
 static Record *first_draft(struct core *core, struct arena *arena, const Request *request)
 {
     const Create *asked = request->create;
     Record *draft = PB_NEW(arena, record);
-    draft->creator = request->caller->user;
-    draft->creator_role =
-        request->caller->is_operator ? CREATOR_ROLE__OPERATOR : CREATOR_ROLE__SELF_SERVICE;
+    set_creator(draft, request);
     draft->spec = asked->spec;
     draft->named_at_ms = asked->spec->name[0] ? (uint64_t)core->clock->wall_ms : 0;
     draft->revision = 1;
@@ -418,8 +463,8 @@ static Record *first_draft(struct core *core, struct arena *arena, const Request
     PB_EACH (Slot, window, asked, slots) {
         Slot *slot = PB_NEW(arena, slot);
         slot->number = asked->spec->series->rule[0] ? ++draft->last_slot_number : 0;
-        slot->start = window->start;
-        slot->end = window->end;
+        slot->start = window->start + missing_notice(core, request);
+        slot->end = window->end + missing_notice(core, request);
         PB_ADD(arena, draft, slots, slot);
     }
     return draft;

@@ -10,5 +10,5 @@
 void create_start(struct core *core, struct origin origin, const Request *request,
                   const Reply *refusal);
 
-/* How many windows this user's unanswered requests may add. */
-uint32_t create_count_under_way(struct core *core, const char *user);
+/* How many windows this user's creates that are under way may add, or else how many requests. */
+uint32_t create_count_under_way(struct core *core, const char *user, bool are_requests);

@@ -14,7 +14,6 @@
 #include "owner/amend.h"
 #include "owner/change.h"
 #include "owner/history.h"
-#include "paxos/register.h"
 #include "plan/record.h"
 #include "runtime/barrier.h"
 #include "runtime/clock.h"
@@ -49,7 +48,7 @@ static bool answer(struct incoming *incoming, const Reply *reply)
  * and must then get that reservation. */
 static bool refuse(struct incoming *incoming, const Reply *refusal)
 {
-    if (!refusal || incoming->current || !incoming->request->create->retry_key[0])
+    if (!refusal || incoming->current)
         return answer(incoming, refusal);
     create_start(incoming->task.core, incoming->origin, incoming->request, refusal);
     task_end(incoming);
@@ -102,20 +101,23 @@ static void ask_admit_hook(struct incoming *incoming)
     const Request *request = incoming->request;
     const Spec *spec = incoming->current ? request->alter->spec : request->create->spec;
     /* For a job in this partition the hook runs later, at the hold, when the job's nodes are
-     * known. */
-    if (!core->config->has_admit_hook || (!incoming->current && spec->kind == KIND__JOB &&
-                                          need_share(spec->need, core->self->name))) {
+     * known. For a request it runs at the approval. */
+    if (!core->config->has_admit_hook || (!incoming->current && request->create->is_request) ||
+        (!incoming->current && spec->kind == KIND__JOB &&
+         need_share(spec->need, core->self->name))) {
         carry_out(incoming);
         return;
     }
     AdmitCall *call = PB_NEW(core->arena, admit_call);
     call->caller = request->caller;
     call->dry_run = request->dry_run;
-    call->creates = !incoming->current;
+    call->creates = !incoming->current || request->alter->answer;
+    call->result->creator =
+        incoming->current ? incoming->current->creator : request->create->for_user;
     call->result->id = call->creates ? "" : request->id;
     call->result->spec = (Spec *)spec;
-    call->result->slots = call->creates ? request->create->slots : request->alter->slots;
-    call->result->n_slots = call->creates ? request->create->n_slots : request->alter->n_slots;
+    call->result->slots = !incoming->current ? request->create->slots : request->alter->slots;
+    call->result->n_slots = !incoming->current ? request->create->n_slots : request->alter->n_slots;
     shell_call_start(&incoming->task,
                      (struct effect){EFFECT_ADMIT, .bytes = pb_pack(core->arena, call)},
                      on_admitted);
@@ -163,18 +165,24 @@ static void check_content(struct incoming *incoming)
 }
 
 /* The owner repeats these checks on the newest record. */
-static Reply *check_alter(struct core *core, const Request *request, const Record *current)
+static Reply *check_change(struct core *core, const Request *request, const Record *current)
 {
-    Reply *refusal = validate_alter(core, request, current);
+    Reply *refusal = rights_check(core, request);
+    refusal = refusal ? refusal : rights_check_record(core, request->caller, current);
+    if (refusal || request->body_case == REQUEST__BODY_DELETE)
+        return refusal;
+    refusal = amend_refuse_outdated(core, request->alter, current);
+    refusal = refusal ? refusal : validate_alter(core, request, current);
     return refusal ? refusal : rights_check_alter(core, request, current);
 }
 
 static void take_alter(struct incoming *incoming)
 {
-    struct core *core = incoming->task.core;
-    if (!answer(incoming,
-                amend_refuse_outdated(core, incoming->request->alter, incoming->current)) &&
-        !answer(incoming, check_alter(core, incoming->request, incoming->current)))
+    if (answer(incoming, check_change(incoming->task.core, incoming->request, incoming->current)))
+        return;
+    if (incoming->request->alter->answer == ANSWER__REJECT)
+        carry_out(incoming);
+    else
         check_content(incoming);
 }
 
@@ -201,8 +209,6 @@ static void on_patched(void *task, const struct event *event)
 static void apply_patch(struct incoming *incoming)
 {
     struct core *core = incoming->task.core;
-    if (answer(incoming, amend_refuse_outdated(core, NULL, incoming->current)))
-        return;
     PatchCall *call = PB_NEW(core->arena, patch_call);
     call->patch = (Patch *)incoming->patch;
     call->current = (Record *)incoming->current;
@@ -340,14 +346,18 @@ static void start(struct core *core, uint64_t ticket, const Request *request, bo
     }
 }
 
-void door_on_request(struct core *core, uint64_t ticket, const Request *request)
+void door_on_request(struct core *core, uint64_t ticket, const Request *given)
 {
-    const Reply *refusal = check_request(core, request);
+    Request request = *given;
+    if (request.body_case == REQUEST__BODY_NEW_CREATE)
+        request.body_case = REQUEST__BODY_CREATE;
+    const Reply *refusal = check_request(core, &request);
     if (refusal)
-        reply_send(core, (struct origin){.ticket = ticket}, refusal);
+        reply_send(core, (struct origin){.ticket = ticket},
+                   rights_offer_request(core, &request, refusal));
     else
-        intake_admit(core, ticket, request, weight_of_request(core, request),
-                     rights_is_change(request), start);
+        intake_admit(core, ticket, &request, weight_of_request(core, &request),
+                     rights_is_change(&request), start);
 }
 
 void door_on_forward(struct core *core, const struct peer *from, const Message *message)
@@ -358,14 +368,7 @@ void door_on_forward(struct core *core, const struct peer *from, const Message *
         !text_equal(caller->peer, from->name) ||
         (request->body_case != REQUEST__BODY_ALTER && request->body_case != REQUEST__BODY_DELETE))
         return;
-    /* The creator never changes, so even an old record gives the right answer here. */
-    const struct entry *entry = entry_find(core, message->id);
-    const Record *record = entry ? register_chosen(core, entry) : NULL;
-    const Reply *refusal = record ? rights_check_record(core, caller, record) : NULL;
-    if (refusal)
-        reply_send(core, (struct origin){from, message->ticket}, refusal);
-    else
-        change_on_forward(core, from, message, check_alter);
+    change_on_forward(core, from, message, check_change);
 }
 
 void door_on_local(struct core *core, const struct peer *from, const Message *message)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/state.h"
+#include "plan/record.h"
 
 struct retry_key {
     UT_hash_handle hh;
@@ -89,12 +90,22 @@ static char *name_key(struct arena *arena, const char *name, bool is_live)
     return name[0] ? arena_printf(arena, "%c%s", is_live ? '+' : '-', name) : "";
 }
 
+/* Requests are indexed apart, so that they hide no reservation. */
+static char *creator_key(struct arena *arena, const char *user, bool is_request)
+{
+    return arena_printf(arena, "%c%s", is_request ? '?' : '+', user);
+}
+
 void indexes_update(struct core *core, struct entry *entry, const Record *record, bool is_chosen)
 {
-    bool counts = record && (!is_chosen || record->phase == PHASE__LIVE);
+    bool counts = record && (!is_chosen || !record_is_closed(record)),
+         is_request = record && record_is_unapproved(record);
     index_under(&core->api->by_name, &entry->api->by_name,
                 record ? name_key(core->arena, record->spec->name, counts) : "");
-    index_under(&core->api->by_creator, &entry->api->by_creator, counts ? record->creator : "");
+    index_under(&core->api->by_creator, &entry->api->by_creator,
+                counts || (is_request && record->phase == PHASE__DELETED)
+                    ? creator_key(core->arena, record->creator, is_request)
+                    : "");
 }
 
 static void add_entries(struct arena *arena, struct entries *entries,
@@ -120,10 +131,13 @@ struct entries indexes_by_name(struct core *core, const char *name, size_t limit
     return entries;
 }
 
-struct entries indexes_by_creator(struct core *core, const char *user, size_t limit)
+struct entries indexes_by_creator(struct core *core, const char *user, bool are_requests,
+                                  size_t limit)
 {
     struct entries entries = {0};
-    add_entries(core->arena, &entries, find_bucket(core->api->by_creator, user), limit, true);
+    add_entries(core->arena, &entries,
+                find_bucket(core->api->by_creator, creator_key(core->arena, user, are_requests)),
+                limit, true);
     return entries;
 }
 

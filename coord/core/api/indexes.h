@@ -11,8 +11,8 @@ void indexes_store_entry(const struct entry *entry, StoredEntry *stored);
 void indexes_load_entry(struct core *core, struct entry *entry, const StoredEntry *stored);
 void indexes_destroy_entry(struct core *core, struct entry *entry);
 
-/* Indexes the entry by the record's name and, while the record is live or undecided, by its
- * creator. NULL takes it out of both. */
+/* Indexes the entry by the record's name and, while the record is live, undecided, or an open or
+ * withdrawn request, by its creator. NULL takes it out of both. */
 void indexes_update(struct core *core, struct entry *entry, const Record *record, bool is_chosen);
 
 struct entries {
@@ -23,7 +23,8 @@ struct entries {
 /* These return at most `limit` entries, in the step's arena. For a name, live reservations come
  * first, oldest first, and then closed ones, newest first. */
 struct entries indexes_by_name(struct core *core, const char *name, size_t limit);
-struct entries indexes_by_creator(struct core *core, const char *user, size_t limit);
+struct entries indexes_by_creator(struct core *core, const char *user, bool are_requests,
+                                  size_t limit);
 
 /* A NULL key clears the entry's key. Another entry that has the key loses it. */
 void indexes_set_retry_key(struct core *core, struct entry *entry, const char *key,

@@ -3,6 +3,7 @@
 #include "owner/gather.h"
 #include "paxos/read.h"
 #include "plan/naming.h"
+#include "plan/record.h"
 #include "runtime/fanout.h"
 #include "runtime/reply.h"
 
@@ -62,8 +63,7 @@ static void on_listed(void *task, const struct fanout *fanout)
             words_add(core->arena, &ids, answer->reply->undecided[0]);
     }
     /* A live reservation of that name may be on a silent peer. */
-    bool may_be_elsewhere =
-        silent.count && (!ids.count || (count && records[0]->phase != PHASE__LIVE));
+    bool may_be_elsewhere = silent.count && (!ids.count || (count && record_is_closed(records[0])));
     if (ids.count == 1 && !may_be_elsewhere) {
         lookup->target = arena_strdup(lookup->task.arena, ids.items[0]);
         read_start(&lookup->task, lookup->target, on_read);

@@ -11,6 +11,7 @@
 #include "partition/usage.h"
 #include "paxos/jury.h"
 #include "paxos/register.h"
+#include "plan/record.h"
 #include "runtime/barrier.h"
 #include "runtime/clock.h"
 #include "runtime/outbox.h"
@@ -25,8 +26,9 @@ static void list_indexed(struct core *core, const List *list, Reply *reply)
 {
     bool by_name = list->name[0];
 
-    struct entries entries = by_name ? indexes_by_name(core, list->name, PAGE_ENTRIES)
-                                     : indexes_by_creator(core, list->creator, PAGE_ENTRIES);
+    struct entries entries =
+        by_name ? indexes_by_name(core, list->name, PAGE_ENTRIES)
+                : indexes_by_creator(core, list->creator, list->only_requests, PAGE_ENTRIES);
     for (size_t i = 0; i < entries.count; i++) {
         Bytes chosen = register_chosen_bytes(entries.items[i]);
         /* A former juror is not told when the reservation ends, so its copy must not count. */
@@ -38,7 +40,8 @@ static void list_indexed(struct core *core, const List *list, Reply *reply)
         else
             PB_ADD(core->arena, reply, undecided, entries.items[i]->id);
     }
-    reply->creating = by_name ? 0 : create_count_under_way(core, list->creator);
+    reply->creating =
+        by_name ? 0 : create_count_under_way(core, list->creator, list->only_requests);
 }
 
 static struct entry *resume_at(struct core *core, const List *list)
@@ -68,7 +71,7 @@ static void list_page(struct core *core, const List *list, Reply *reply)
         if (register_has_accepted(entry))
             PB_ADD(core->arena, reply, undecided, entry->id);
         /* A closed record is sent too if another peer might still list an older one as live. */
-        if (!record || (!list->with_past && record->phase != PHASE__LIVE && record->n_jury == 1 &&
+        if (!record || (!list->with_past && record_is_closed(record) && record->n_jury == 1 &&
                         record->revision <= 2))
             continue;
         PB_ADD(core->arena, reply, records, register_chosen_bytes(entry));

@@ -3,6 +3,7 @@
 #include "base/hostset.h"
 #include "base/quantity.h"
 #include "partition/self_service.h"
+#include "plan/delegation.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 #include "runtime/peers.h"
@@ -12,23 +13,28 @@
 
 Reply *rights_refuse(struct core *core, const char *why)
 {
-    return why ? DENY(core, "%s", why) : NULL;
+    Reply *refusal = why ? DENY(core, "%s", why) : NULL;
+    if (refusal)
+        refusal->failure->is_limit = true;
+    return refusal;
 }
 
 static Reply *check_self_service(struct core *core, const char *user)
 {
     if (core->config->self_service.allowed)
         return NULL;
-    return DENY(core, "%s may not book: self-service is off on %s. Ask an operator", user,
-                core->self->name);
+    return rights_refuse(core,
+                         arena_printf(core->arena,
+                                      "%s may not book: self-service is off on %s. Ask an operator",
+                                      user, core->self->name));
 }
 
 static Reply *check_endless(struct core *core, const Spec *spec)
 {
     if (!spec->series->endless)
         return NULL;
-    return DENY(core,
-                "only operators book a series that never ends; add COUNT or UNTIL to the rule");
+    return rights_refuse(
+        core, "only operators book a series that never ends; add COUNT or UNTIL to the rule");
 }
 
 /* What is stored now would be believed by a later release. `old` is NULL in a new reservation. */
@@ -43,8 +49,12 @@ static Reply *check_unknown_fields(struct core *core, const void *asked, const v
                 core->self->name);
 }
 
-static Reply *check_create(struct core *core, const char *user, const Spec *spec)
+static Reply *check_create(struct core *core, const char *user, const Create *create)
 {
+    const Spec *spec = create->spec;
+    if (create->for_user[0] && !text_equal(create->for_user, user))
+        return DENY(core, "only operators book in another user's name; name them in --users and "
+                          "--managers instead");
     if (spec->kind == KIND__MAINTENANCE)
         return DENY(core, "%s may not book maintenance: that is for the operators of %s", user,
                     core->self->name);
@@ -57,8 +67,10 @@ static Reply *check_create(struct core *core, const char *user, const Spec *spec
                         "%s may not choose the hosts for a job's reservation; name only the job",
                         user);
     }
-    Reply *refusal = check_self_service(core, user);
-    refusal = refusal ? refusal : check_unknown_fields(core, spec, NULL);
+    Reply *refusal = check_unknown_fields(core, spec, NULL);
+    if (refusal || create->is_request)
+        return refusal;
+    refusal = check_self_service(core, user);
     return refusal ? refusal : check_endless(core, spec);
 }
 
@@ -79,14 +91,23 @@ Reply *rights_check(struct core *core, const Request *request)
     if (caller->is_remote &&
         (request->body_case == REQUEST__BODY_RELOAD || request->body_case == REQUEST__BODY_POWER))
         return DENY(core, "that can be done only on the host of %s itself", core->self->name);
+    if (request->body_case == REQUEST__BODY_CREATE && request->create->is_request &&
+        !core->config->requests_max)
+        return DENY(core,
+                    "%s takes no requests; ask an operator in the way that your site describes",
+                    core->self->name);
     if (caller->is_operator)
         return NULL;
     switch (request->body_case) {
     case REQUEST__BODY_CREATE:
-        return check_create(core, caller->user, request->create->spec);
+        return check_create(core, caller->user, request->create);
     case REQUEST__BODY_ALTER:
     case REQUEST__BODY_PATCH:
-        return check_self_service(core, caller->user);
+        return (request->body_case == REQUEST__BODY_ALTER ? request->alter->answer
+                                                          : request->patch->answer)
+                   ? DENY(core, "only operators approve and reject requests; withdraw your own "
+                                "with 'resv delete'")
+                   : NULL;
     case REQUEST__BODY_TOKEN:
         return request->token->user[0] && !text_equal(request->token->user, caller->user)
                    ? DENY(core, "only operators get a token for another user; leave out --user")
@@ -105,10 +126,10 @@ Reply *rights_check(struct core *core, const Request *request)
 
 Reply *rights_check_record(struct core *core, const Caller *caller, const Record *record)
 {
-    if (caller->is_operator ||
-        (text_equal(record->creator, caller->user) && record->spec->kind != KIND__MAINTENANCE))
+    if (caller->is_operator || delegation_looks_after(record, caller))
         return NULL;
-    return DENY(core, "%s may not change %s: only operators and the user who booked it may",
+    return DENY(core,
+                "%s may not change %s: only operators, the user who booked it and its managers may",
                 caller->user, record->id);
 }
 
@@ -142,6 +163,12 @@ Reply *rights_check_alter(struct core *core, const Request *request, const Recor
                     current->id, current->creator);
     if (caller->is_operator)
         return NULL;
+    if (!text_equal(current->creator, caller->user) &&
+        !delegation_covers(core->arena, request->alter, current, caller))
+        return DENY(core,
+                    "as a manager of %s, %s may only change its users, shorten it and give nodes "
+                    "back; ask %s or an operator",
+                    current->id, caller->user, current->creator);
     /* A job's nodes are exempt from the site's rules, so no other nodes may be added to its
      * reservation. */
     if (spec->kind == KIND__JOB && !only_gives_back(core->arena, spec->need, current))
@@ -166,18 +193,39 @@ Reply *rights_check_size(struct core *core, const Caller *caller, uint32_t nodes
     return rights_refuse(core, why ? why : self_service_check_length(core, caller->user, duration));
 }
 
-static Reply *check_windows(struct core *core, const Caller *caller, const Spec *spec,
-                            Slot *const *slots, size_t count)
+/* The window in which the slot has those nodes already. `current` may be NULL. */
+static struct span window_had(struct core *core, const Record *current, const Slot *slot,
+                              const Need *need)
 {
+    const Slot *old =
+        current && core->config->self_service.min_ahead ? record_slot(current, slot->number) : NULL;
+    return old && delegation_keeps_nodes(core->arena, need, current, old)
+               ? (struct span){old->start, old->end}
+               : (struct span){0};
+}
+
+static Reply *check_windows(struct core *core, const Request *request, const Record *current)
+{
+    const Caller *caller = request->caller;
+    const Spec *spec = current ? request->alter->spec : request->create->spec;
+    Slot *const *slots = current ? request->alter->slots : request->create->slots;
+    size_t count = current ? request->alter->n_slots : request->create->n_slots;
+    /* The search for a new reservation's earliest start begins after the least notice. */
+    bool needs_notice = current || !request->create->earliest;
     uint32_t usual_nodes = spec_most_nodes(core->arena, spec->need);
     Reply *refusal = NULL;
     for (size_t i = 0; i < count && !refusal; i++) {
         const Slot *slot = slots[i];
-        uint32_t nodes =
-            slot->has_own_need ? spec_most_nodes(core->arena, slot->own_need) : usual_nodes;
-        refusal = rights_refuse(core, self_service_check_start(core, caller->user, slot->start));
-        refusal =
-            refusal ? refusal : rights_check_size(core, caller, nodes, slot->end - slot->start);
+        const Need *need = slot->has_own_need ? slot->own_need : spec->need;
+        uint32_t nodes = slot->has_own_need ? spec_most_nodes(core->arena, need) : usual_nodes;
+        const char *why = self_service_check_start(core, caller->user, slot->start);
+        if (!why && needs_notice)
+            why = self_service_check_notice(
+                core, caller->user, (struct span){slot->start, slot->end},
+                current && !request->alter->earliest ? window_had(core, current, slot, need)
+                                                     : (struct span){0});
+        refusal = why ? rights_refuse(core, why)
+                      : rights_check_size(core, caller, nodes, slot->end - slot->start);
     }
     return refusal;
 }
@@ -189,9 +237,15 @@ Reply *rights_check_limits(struct core *core, const Request *request, const Reco
     if (caller->is_operator)
         return NULL;
     if (!current)
-        return check_windows(core, caller, request->create->spec, request->create->slots,
-                             request->create->n_slots);
+        return request->create->is_request ? NULL : check_windows(core, request, NULL);
     const Alter *alter = request->alter;
+    if (delegation_covers(core->arena, alter, current, caller))
+        return NULL;
+    if (!limits->allowed)
+        return DENY(core,
+                    "self-service is off on %s, so %s may only change the users of %s, shorten it "
+                    "and give nodes back; ask an operator",
+                    core->self->name, caller->user, current->id);
     if (alter->earliest && limits->max_ahead &&
         (!alter->before || alter->before > core->clock->now + limits->max_ahead + 1))
         return DENY(core, "%s may book at most %s ahead (self_service max_ahead); add --before",
@@ -201,5 +255,24 @@ Reply *rights_check_limits(struct core *core, const Request *request, const Reco
         booked += !slot->ended;
     if (alter->n_slots > booked && limits->max_active)
         return DENY(core, "only operators add occurrences to a series; book a new one");
-    return check_windows(core, caller, alter->spec, alter->slots, alter->n_slots);
+    return check_windows(core, request, current);
+}
+
+const Reply *rights_offer_request(struct core *core, const Request *request, const Reply *reply)
+{
+    const Create *create = request->body_case == REQUEST__BODY_CREATE ? request->create : NULL;
+    if (!reply->failure->is_limit || !create || create->is_request ||
+        request->caller->is_operator || create->spec->kind == KIND__JOB || !create->n_slots ||
+        !core->config->requests_max)
+        return reply;
+    Reply *offer = pb_copy(core->arena, reply);
+    Suggestion *suggestion = PB_NEW(core->arena, suggestion);
+    suggestion->request = true;
+    PB_ADD(core->arena, offer->failure, suggestions, suggestion);
+    offer->failure->message = arena_printf(
+        core->arena, "%s\nTo ask an operator for it, add --request%s.", reply->failure->message,
+        create->earliest                              ? (create->before ? "" : " and --before")
+        : create->slots[0]->start <= core->clock->now ? " and a --start"
+                                                      : "");
+    return offer;
 }

@@ -19,8 +19,12 @@ Reply *rights_check_limits(struct core *core, const Request *request, const Reco
 /* Checks one window's size, for a job's reservation whose size is known only after placement. */
 Reply *rights_check_size(struct core *core, const Caller *caller, uint32_t nodes, int64_t duration);
 
-/* Returns a refusal with that message, or NULL if `why` is NULL. */
+/* Returns the refusal for a limit, with that message, or NULL if `why` is NULL. */
 Reply *rights_refuse(struct core *core, const char *why);
 
 /* Whether the request may change something. */
 bool rights_is_change(const Request *request);
+
+/* If only a limit stands in the way of a create, returns the refusal with the advice to make a
+ * request. Otherwise returns the reply as it is. */
+const Reply *rights_offer_request(struct core *core, const Request *request, const Reply *reply);

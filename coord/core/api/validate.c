@@ -65,13 +65,47 @@ static bool check_kind(const Create *asked, struct error *error)
     return true;
 }
 
+static bool check_request(struct core *core, const Create *asked, struct error *error)
+{
+    const Spec *spec = asked->spec;
+    bool adopts = false;
+    PB_EACH (Share, share, spec->need, shares)
+        adopts |= share->native[0] != '\0';
+    if (spec->kind == KIND__MAINTENANCE || spec->kind == KIND__JOB || adopts)
+        return error_set(error, "--request cannot be combined with --job, maintenance or adoption");
+    if (protobuf_c_message_get_packed_size(&asked->base) > REQUESTED_BYTES_MAX)
+        return error_set(
+            error, "a request takes at most %d kB; write hosts as ranges, and users as a @group",
+            REQUESTED_BYTES_MAX >> 10);
+    if (asked->earliest && !asked->before)
+        return error_set(error, "with --earliest, a request needs --before, and lapses then");
+    /* The first attempt under a key may have been in time. create.c checks again. */
+    return asked->retry_key[0] || validate_lapse(core, asked, error);
+}
+
+bool validate_lapse(struct core *core, const Create *asked, struct error *error)
+{
+    return (asked->earliest ? asked->before : asked->slots[0]->start) > core->clock->now ||
+           error_set(error, "a request lapses at its start; give a --start that leaves the "
+                            "operators time to answer");
+}
+
+static bool check_for_user(const Create *asked, struct error *error)
+{
+    if (asked->spec->kind == KIND__MAINTENANCE)
+        return error_set(error, "maintenance cannot be booked in a user's name");
+    return spec_check_user(asked->for_user, error);
+}
+
 static Reply *validate_create(struct core *core, const Create *asked)
 {
     struct error error;
     if (!fit_check_size(asked->spec->need->filter, &error) ||
         !spec_check(core->arena, asked->spec, &error) || !check_kind(asked, &error) ||
         !spec_check_slots(core->arena, asked->spec, asked->slots, asked->n_slots, &error) ||
-        !spec_check_text("key", asked->retry_key, NAME_LENGTH_MAX, &error))
+        !spec_check_text("key", asked->retry_key, NAME_LENGTH_MAX, &error) ||
+        (asked->for_user[0] && !check_for_user(asked, &error)) ||
+        (asked->is_request && !check_request(core, asked, &error)))
         return reply_bad_input(core, &error);
     bool is_repeat = asked->retry_key[0]; /* The first attempt may have been in time. */
     if (asked->slots[0]->end <= core->clock->now && !is_repeat)
@@ -132,6 +166,23 @@ Reply *validate_request(struct core *core, const Request *request)
         break;
     }
     return is_valid ? NULL : reply_bad_input(core, &error);
+}
+
+static bool check_answer(struct arena *arena, const Request *request, struct error *error)
+{
+    const Alter *alter = request->alter;
+    struct hostset_size size = {0};
+    if (alter->answer == ANSWER__REJECT && !text_trim(arena, alter->remark)[0])
+        return error_set(error, "say why the request is rejected, with --reason");
+    if (alter->answer != ANSWER__REJECT && alter->remark[0])
+        return error_set(error, "only a rejection takes a reason of its own");
+    if (alter->n_assumed && (!request->dry_run || !alter->answer || alter->n_assumed > SLOTS_MAX))
+        return error_set(error, "only the dry run of an approval can assume other bookings");
+    PB_EACH (Slot, slot, alter, assumed)
+        PB_EACH (Shard, shard, slot, shards)
+            if (!hostset_measure(arena, shard->nodes, &size, error))
+                return false;
+    return spec_check_text("reason", alter->remark, REASON_LENGTH_MAX, error);
 }
 
 static bool check_alter(struct core *core, const Alter *alter, const Record *current,
@@ -205,7 +256,7 @@ Reply *validate_alter(struct core *core, const Request *request, const Record *c
     const Alter *alter = request->alter;
     struct error error;
     if (!check_hosts_of_occurrences(core->arena, request, current, &error) ||
-        !check_alter(core, alter, current, &error))
+        !check_answer(core->arena, request, &error) || !check_alter(core, alter, current, &error))
         return reply_bad_input(core, &error);
     Reply *refusal =
         check_new_need(core, alter->spec->need, current->spec->need, alter->spec->kind);

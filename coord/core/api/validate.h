@@ -22,3 +22,6 @@ struct starts validate_starts_on_rule(struct core *core, const Request *request,
 
 /* Checks that the rule's expansion contains all the starts. */
 Reply *validate_against_rule(struct core *core, struct starts starts, const Expansion *expansion);
+
+/* Refuses a request that would lapse at once. */
+bool validate_lapse(struct core *core, const Create *asked, struct error *error);

@@ -10,7 +10,7 @@
 /* The first version with selectors and adoption. */
 #define PROTOCOL_WITH_SELECTORS 2
 /* The first version with queues, admission, history entries for undone changes, readings of clocks,
- * and the progress of stores. */
+ * the progress of stores, and requests. */
 #define PROTOCOL_WITH_QUEUES 3
 
 struct member {
@@ -22,7 +22,10 @@ struct member {
 struct self_service {
     bool allowed;
     uint32_t max_nodes, max_active;
-    int64_t max_duration, max_ahead;
+    int64_t max_duration, max_ahead, min_ahead;
+    double max_share; /* of the partition's nodes, for all self-service at any one time */
+    uint64_t budget;  /* node-seconds for each account, in any period of `budget_days` */
+    uint32_t budget_days;
 };
 
 /* How a scheduler differs from Slurm. */
@@ -54,6 +57,8 @@ struct core_config {
     uint64_t boot;             /* identifies this boot of the host; 0 if unknown */
     size_t step_bytes; /* the work of one step, as memory taken from arenas; 0 for the default */
     struct self_service self_service;
+    uint32_t requests_max; /* that one user may have open; 0 if the site takes none */
+    bool is_private;
     const Gateway *gateway;
     const Policy *policy; /* NULL for none */
 };

@@ -19,6 +19,8 @@
     X(AUDIT_FOUND_NEWER, "audit_found_newer") \
     X(ANSWERED_FINAL, "answered_final") \
     X(FORGOTTEN, "forgotten") \
+    X(APPROVED, "request_approved") \
+    X(LAPSED, "request_lapsed") \
     X(READ_BROADCAST, "read_broadcast") \
     X(NATIVE_PUT_BACK, "native_put_back") \
     X(NATIVE_FOLDED, "side_native_made") \

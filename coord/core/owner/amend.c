@@ -4,6 +4,8 @@
 #include "owner/harm.h"
 #include "owner/history.h"
 #include "owner/lifecycle.h"
+#include "owner/petition.h"
+#include "plan/delegation.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 #include "runtime/reply.h"
@@ -81,11 +83,27 @@ static bool amend_slots(struct core *core, const Alter *alter, Record *draft, st
 Reply *amend_refuse_outdated(struct core *core, const Alter *alter, const Record *current)
 {
     Reply *reply = reply_new(core);
-    return record_check_changeable(core->arena, current, false,
-                                   alter ? alter->revision : current->revision, core->clock->now,
-                                   reply->failure)
+    if (!alter && current->phase == PHASE__REQUESTED)
+        return NULL;
+    return record_check_changeable(core->arena, current, alter ? alter->answer : ANSWER__NO_ANSWER,
+                                   false, alter ? alter->revision : current->revision,
+                                   core->clock->now, reply->failure)
                ? NULL
                : reply;
+}
+
+static void note_role(struct core *core, const Request *request, const Record *current,
+                      Record *draft)
+{
+    const Caller *caller = request->caller;
+    if (caller->is_operator || !text_equal(caller->user, current->creator))
+        return;
+    /* Earlier releases did not record the role. */
+    if (current->creator_role == CREATOR_ROLE__UNRECORDED)
+        draft->creator_role = CREATOR_ROLE__SELF_SERVICE;
+    /* No operator has seen this content, so it has had to be within the limits. */
+    if (current->granted_by[0] && !delegation_covers(core->arena, request->alter, current, caller))
+        draft->granted_by = "";
 }
 
 Record *amend_draft(struct core *core, const Request *request, const Record *current,
@@ -103,11 +121,12 @@ Record *amend_draft(struct core *core, const Request *request, const Record *cur
         draft->closed_at = core->clock->now;
         return draft;
     }
+    if (alter->answer)
+        petition_answer(core, request, draft);
+    if (alter->answer == ANSWER__REJECT)
+        return draft;
     draft->spec = pb_copy(core->arena, alter->spec);
-    /* Earlier releases did not record the role. Only its creator can change it without being an
-     * operator. */
-    if (current->creator_role == CREATOR_ROLE__UNRECORDED && !request->caller->is_operator)
-        draft->creator_role = CREATOR_ROLE__SELF_SERVICE;
+    note_role(core, request, current, draft);
     if (!text_equal(alter->spec->name, current->spec->name))
         draft->named_at_ms = (uint64_t)core->clock->wall_ms;
     if (amend_slots(core, alter, draft, &error))
@@ -122,6 +141,8 @@ void amend_add_plans(struct booking *booking, const Request *request, const Reco
     const Record *draft = booking->draft;
     booking->earliest = request->body_case == REQUEST__BODY_ALTER && request->alter->earliest;
     booking->before = booking->earliest ? request->alter->before : 0;
+    booking->approval =
+        current->phase == PHASE__REQUESTED && draft->phase == PHASE__LIVE ? request->alter : NULL;
     bool access_changed = !pb_equal(core->arena, draft->spec->access, current->spec->access);
     for (size_t i = 0; i < draft->n_slots; i++) {
         const Slot *slot = draft->slots[i], *old = record_slot(current, slot->number);
@@ -131,8 +152,8 @@ void amend_add_plans(struct booking *booking, const Request *request, const Reco
         if (!slot_is_booked(draft, slot) || slot->ended || only_ends)
             continue;
         const Need *need = slot_need(draft, slot), *old_need = old ? slot_need(current, old) : NULL;
-        bool moves =
-            !old || booking->earliest || old->start != slot->start || old->end != slot->end;
+        bool moves = !old || booking->earliest || booking->approval || old->start != slot->start ||
+                     old->end != slot->end;
         bool has_same_need = old && pb_equal(core->arena, need, old_need);
         if (!moves && !access_changed && has_same_need)
             continue;
@@ -156,8 +177,13 @@ void amend_complete(struct core *core, const Request *request, const Record *cur
 {
     draft->revision++;
     if (request->body_case == REQUEST__BODY_DELETE) {
-        history_add(core, draft, request->caller, "delete", jobs);
+        history_add(core, draft, request->caller, "delete",
+                    record_is_unapproved(draft) ? "the request is withdrawn" : jobs);
         history_queue_event(core, draft, "delete", NULL, "");
+        return;
+    }
+    if (request->alter->answer) {
+        petition_complete(core, request, current, draft);
         return;
     }
     if (request->alter->earliest)

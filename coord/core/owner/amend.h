@@ -3,8 +3,8 @@
 
 #include "placement/plans.h"
 
-/* Returns a refusal if the record is closed, or has changed since the alter was made, and else
- * NULL. `alter` is NULL for a delete. */
+/* Returns a refusal if the record cannot take the alter in its phase, or has changed since the
+ * alter was made, and else NULL. `alter` is NULL for a delete. */
 Reply *amend_refuse_outdated(struct core *core, const Alter *alter, const Record *current);
 
 /* Returns the new record, still with the old shards. Returns NULL and sets *refusal if the request

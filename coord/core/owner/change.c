@@ -237,8 +237,7 @@ static void begin(struct change *change, const Record *current)
     change->current = pb_copy(change->task.arena, current);
     involve(change, record_partitions(core->arena, current));
     const Request *request = change->request;
-    if (change->check && request->body_case == REQUEST__BODY_ALTER &&
-        !amend_refuse_outdated(core, request->alter, current))
+    if (change->check)
         refusal = change->check(core, request, current);
     Record *draft = refusal   ? NULL
                     : request ? amend_draft(core, request, current, &refusal)

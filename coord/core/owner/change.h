@@ -9,11 +9,10 @@
 #define CHANGE_NOT_HERE "not_here"
 #define CHANGE_RESTARTED "restarted"
 
-/* Returns NULL if the alter is valid for the record, which is live and at its revision. Otherwise
- * returns the refusal. */
+/* Returns NULL if the alter or delete is allowed and valid for the record, and else the refusal. */
 typedef Reply *change_check_fn(struct core *core, const Request *request, const Record *current);
 
-/* Handles a forwarded alter or delete whose caller is authorised. An alter is passed to `check`
+/* Handles a forwarded alter or delete. It is passed to `check`
  * once the newest record is known. */
 void change_on_forward(struct core *core, const struct peer *from, const Message *message,
                        change_check_fn *check);

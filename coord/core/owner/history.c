@@ -45,7 +45,8 @@ Reply *history_refuse_key(struct core *core, const Record *record, const Caller 
 
 bool history_has_listeners(struct core *core, const Record *record)
 {
-    bool listeners = record->spec->n_mail || core->config->has_hooks;
+    bool listeners =
+        record->spec->n_mail || core->config->has_hooks || record_is_unapproved(record);
     PB_EACH (Seat, seat, record, jury) {
         const struct peer *peer = peers_find(core, seat->peer);
         listeners |= peer && peer->has_hooks;
@@ -112,6 +113,12 @@ static void note_words(struct text *text, const char *label, struct words words)
         note(text, label, text_join(text->arena, words.items, words.count, ","));
 }
 
+static const char *managers_of(struct arena *arena, const Record *record)
+{
+    const Spec *spec = record->spec;
+    return spec->n_managers ? text_join(arena, spec->managers, spec->n_managers, ",") : "none";
+}
+
 char *history_difference(struct core *core, const Record *before, const Record *after)
 {
     struct arena *arena = core->arena;
@@ -119,6 +126,8 @@ char *history_difference(struct core *core, const Record *before, const Record *
     const Access *access = after->spec->access;
     if (!text_equal(before->spec->name, after->spec->name))
         note(&text, "name", after->spec->name);
+    if (!text_equal(managers_of(arena, before), managers_of(arena, after)))
+        note(&text, "managers", managers_of(arena, after));
     if (!pb_equal(arena, before->spec->access, access)) {
         note_words(&text, "users", (struct words){access->users, access->n_users});
         note_words(&text, "accounts", (struct words){access->accounts, access->n_accounts});

@@ -12,7 +12,8 @@ void history_add(struct core *core, Record *draft, const Caller *caller, const c
 Reply *history_refuse_key(struct core *core, const Record *record, const Caller *caller,
                           uint64_t fingerprint);
 
-/* Whether the record has mail to send, or any peer that may become its owner has hooks. */
+/* Whether the record has mail to send, as a request always has, or any peer that may become its
+ * owner has hooks. */
 bool history_has_listeners(struct core *core, const Record *record);
 
 /* `slot` may be NULL. Does nothing if no one listens. */

@@ -6,9 +6,11 @@
 
 bool jury_change_begin(struct core *core, Record *draft)
 {
-    if (draft->phase != PHASE__LIVE || draft->n_next_jury)
+    if (record_is_closed(draft) || draft->n_next_jury)
         return false;
-    struct juries wanted = juries_wanted(core, draft, record_partitions(core->arena, draft));
+    struct juries wanted = draft->phase == PHASE__REQUESTED
+                               ? juries_full(core, draft, PROTOCOL_WITH_QUEUES)
+                               : juries_wanted(core, draft, record_partitions(core->arena, draft));
     if (juries_equal(wanted, JURIES_OF(draft)) || !juries_are_reachable(core, wanted))
         return false;
     draft->next_jury = wanted.jury;

@@ -4,6 +4,7 @@
 #include "base/quantity.h"
 #include "owner/gather.h"
 #include "owner/history.h"
+#include "owner/petition.h"
 #include "owner/state.h"
 #include "plan/record.h"
 #include "runtime/fanout.h"
@@ -104,7 +105,7 @@ static bool advance_slot(struct core *core, struct entry *entry, Record *draft, 
 bool lifecycle_advance(struct core *core, struct entry *entry, Record *draft)
 {
     if (draft->phase != PHASE__LIVE)
-        return false;
+        return petition_lapse(core, draft);
     bool changed = false, all_released = true, endless = draft->spec->series->endless,
          held_up = false;
     size_t kept = 0;
@@ -196,6 +197,8 @@ void lifecycle_review(struct core *core, struct entry *entry, const Record *reco
 {
     int64_t remind = sends_reminders(core, record) ? record->spec->remind : 0;
     bool asked = false;
+    if (record->phase == PHASE__REQUESTED)
+        wake_at_wall(wake, record->petition->lapses_at);
     PB_EACH (Slot, slot, record, slots) {
         if (!slot_is_booked(record, slot) || slot->ended)
             continue;

@@ -83,6 +83,8 @@ Record *owner_tasks_draft(struct core *core, struct entry *entry, const Record *
         changed = true;
     }
     changed |= lifecycle_advance(core, entry, draft);
+    path_note_if(core, PATH_LAPSED,
+                 will_write && draft->phase == PHASE__LAPSED && record->phase != PHASE__LAPSED);
     changed |= jury_change_begin(core, draft);
     return changed ? draft : NULL;
 }

@@ -183,6 +183,7 @@ StoredClaim *claims_to_stored(struct core *core, const struct claim *claim)
     stored->end = claim->occupant.end;
     stored->committed = claim_is_committed(claim);
     stored->whole = claim->whole;
+    stored->is_self_service = claim->occupant.is_self_service;
     stored->accounts = text_or_empty(claim->occupant.accounts);
     stored->since = claim->since;
     stored->adopts = text_or_empty(claim->adopts);
@@ -214,6 +215,7 @@ bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stor
         claims_add(core, entry, stamp_from(stored->stamp), want,
                    machine_enrol(core->arena, core->partition->machine, stored->nodes));
     claim->incarnation = stored->incarnation;
+    claim->occupant.is_self_service = stored->is_self_service;
     claim->applied = stored->committed;
     claim->since = stored->since ? stored->since : record ? 1 : 0;
     if (stored->committed) {

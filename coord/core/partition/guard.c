@@ -27,7 +27,7 @@ static const char *limited_user(struct core *core, const struct applicant *appli
 {
     const Caller *caller = applicant->caller;
     if (!caller->user[0])
-        return applicant->booker[0] ? applicant->booker : NULL;
+        return applicant->booker[0] && !applicant->is_granted ? applicant->booker : NULL;
     return caller->is_operator || text_equal(caller->peer, core->self->name) ? NULL : caller->user;
 }
 
@@ -63,8 +63,14 @@ static char *check_limits(struct core *core, const struct applicant *applicant, 
     if (!why && !keeps_window &&
         !(had && want->end - want->start <= had->occupant.end - had->occupant.start))
         why = self_service_check_length(core, user, want->end - want->start);
-    if (!why && !keeps_window && !(had && want->start <= had->occupant.start))
+    if (!why && !keeps_window &&
+        !(had && (want->start <= had->occupant.start || want->end <= had->occupant.end)))
         why = self_service_check_start(core, user, want->start);
+    bool adds_nodes = !had || nodes > nodeset_count(had->occupant.nodes);
+    if (!why && applicant->caller->user[0])
+        why = self_service_check_notice(
+            core, user, (struct span){want->start, want->end},
+            adds_nodes ? (struct span){0} : (struct span){had->occupant.start, had->occupant.end});
     return why;
 }
 
@@ -100,12 +106,14 @@ static char *check_ownership(struct core *core, const struct applicant *applican
     return NULL;
 }
 
-/* An operator may have added an account, and that does not lock the user out of later changes. */
+/* An operator may have added an account, and that does not lock the user out of later changes. One
+ * who approves a request cannot be expected to know who belongs to the account that it names. */
 static char *check_accounts(struct core *core, const struct applicant *applicant, const Want *want)
 {
     const Admission *admission = applicant->admission;
-    if (applicant->caller->is_operator || (!applicant->caller->user[0] && want->keep[0]) ||
-        !admission || !admission->n_foreign_accounts)
+    if ((applicant->caller->is_operator && !applicant->approves) ||
+        (!applicant->caller->user[0] && (want->keep[0] || applicant->is_granted)) || !admission ||
+        !admission->n_foreign_accounts)
         return NULL;
     const struct claim *had = find_claim(entry_find(core, applicant->id), want->slot, false);
     struct words kept =
@@ -113,9 +121,11 @@ static char *check_accounts(struct core *core, const struct applicant *applicant
     for (size_t i = 0; i < admission->n_foreign_accounts; i++)
         if (!words_have(kept.items, kept.count, admission->foreign_accounts[i]))
             return arena_printf(
-                core->arena,
-                "%s is not a member of the account %s; name one of your own, or ask an operator",
-                applicant->booker, admission->foreign_accounts[i]);
+                core->arena, "%s is not a member of the account %s; %s", applicant->booker,
+                admission->foreign_accounts[i],
+                applicant->approves
+                    ? "approve it with other --accounts, and alter them afterwards if you mean it"
+                    : "name one of your own, or ask an operator");
     return NULL;
 }
 
@@ -179,6 +189,13 @@ void guard_limit_offer(struct core *core, const struct applicant *applicant, con
         availability->out_of_reach = MAX(availability->out_of_reach, want->count - most);
 }
 
+void guard_limit_view(struct core *core, const struct applicant *applicant, struct view *view)
+{
+    const Caller *caller = applicant->caller;
+    if (applicant->booker[0] && !applicant->is_granted && !caller->is_operator)
+        view->max_share = core->config->self_service.max_share;
+}
+
 char *guard_accounts(const struct applicant *applicant, char *named)
 {
     return named[0] || !applicant->admission ? named : applicant->admission->default_account;
@@ -192,7 +209,8 @@ static AdmitCall *admit_call(struct core *core, const Message *message)
     AdmitCall *call = PB_NEW(arena, admit_call);
     call->caller = hold->caller;
     call->dry_run = hold->dry_run;
-    call->creates = hold->dry_run ? !message->id[0] : !hold->stamp->round;
+    call->creates = hold->approves || (hold->dry_run ? !message->id[0] : !hold->stamp->round);
+    call->result->creator = hold->booker;
     call->result->id = call->creates ? "" : message->id;
     call->result->spec = hold->spec;
     PB_EACH (Want, want, hold, wants) {

@@ -2,6 +2,7 @@
  * whose jobs and accounts a user may name, and its admit hook. Results live in the step's arena. */
 #pragma once
 
+#include "plan/vacancy.h"
 #include "runtime/peers.h"
 
 /* Who asks for nodes, as stated in an inquiry or a hold. */
@@ -10,7 +11,13 @@ struct applicant {
     const Caller *caller;
     const char *booker;
     const Admission *admission; /* NULL if there is none */
+    bool is_granted, approves;
 };
+
+/* From an Inquiry or a Hold. */
+#define APPLICANT_OF(id, message, admission) \
+    ((struct applicant){id, (message)->caller, (message)->booker, admission, \
+                        (message)->is_granted, (message)->approves})
 
 /* Returns why the applicant may not have what they want, or NULL if they may. An inquiry's node
  * counts are only upper bounds, so counts are checked only with `is_hold`. */
@@ -28,3 +35,6 @@ char *guard_accounts(const struct applicant *applicant, char *named);
  * the hook's reason for refusing, or to NULL. */
 bool guard_awaits_hook(struct core *core, const struct peer *from, const Message *message,
                        handler_fn *resume, const char **refusal);
+
+/* Has the view keep to max_share, if that applies. */
+void guard_limit_view(struct core *core, const struct applicant *applicant, struct view *view);

@@ -68,7 +68,8 @@ static struct picks pick_slice(struct core *core, struct slices *slices)
     const Hold *hold = slices->question->hold;
     struct picks picks = {0};
     struct view view = offers_view(core, id, hold->kind, hold->seniority, slices->admission);
-    struct applicant applicant = {id, hold->caller, hold->booker, view.admission};
+    struct applicant applicant = APPLICANT_OF(id, hold, view.admission);
+    guard_limit_view(core, &applicant, &view);
     /* A peer of protocol 1 names the accounts only in the hold. */
     char *accounts = guard_accounts(
         &applicant, text_join(arena, hold->access->accounts, hold->access->n_accounts, ","));
@@ -192,6 +193,7 @@ static void claim(struct core *core, const char *id, const Hold *hold, struct pi
     struct entry *entry = entry_get(core, id);
     bool is_again = holds_again(core, entry, hold);
     bool lacks_name = is_again || (hold->wants[0]->native[0] && claims_may_be_lost(core, entry));
+    bool is_self_service = hold->booker[0] && !hold->is_granted;
     entry->partition->kind = hold->kind;
     if (!entry->partition->claims && !entry->partition->native_state)
         text_keep(&entry->partition->native_name, name_for(core, id, hold));
@@ -201,9 +203,10 @@ static void claim(struct core *core, const char *id, const Hold *hold, struct pi
         Want *want = &pick->want;
         want->job = want->adopts[0] ? "" : jobs_to_attach(core, want);
         PB_SET_WORDS(want, queues, pick->queues);
-        claims_add(core, entry, stamp_from(hold->stamp), want, pick->nodes);
+        claims_add(core, entry, stamp_from(hold->stamp), want, pick->nodes)
+            ->occupant.is_self_service = is_self_service;
     }
-    bookers_index(core, entry, hold->booker[0] ? hold->booker : NULL);
+    bookers_index(core, entry, is_self_service ? hold->booker : NULL);
     register_note_juries(core, entry, JURIES_OF(hold), stamp_from(hold->stamp));
     register_ask_later(core, entry);
     reconcile_track(core, entry);

@@ -49,7 +49,7 @@ static Held *refuse_access(struct core *core, const Hold *hold)
 /* Returns NULL if the partition's rules allow the hold. */
 static Held *refuse_applicant(struct core *core, const char *id, const Hold *hold)
 {
-    struct applicant applicant = {id, hold->caller, hold->booker, admission_of(core, hold)};
+    struct applicant applicant = APPLICANT_OF(id, hold, admission_of(core, hold));
     const char *why = guard_refusal(core, &applicant, hold->wants, hold->n_wants, true);
     return why ? hold_prohibition(core, "not_allowed", why) : NULL;
 }

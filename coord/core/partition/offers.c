@@ -10,6 +10,7 @@
 #include "partition/polling.h"
 #include "partition/slices.h"
 #include "partition/state.h"
+#include "paxos/register.h"
 #include "plan/availability.h"
 #include "plan/shape.h"
 #include "plan/spec.h"
@@ -157,6 +158,26 @@ static char *rule_out(struct arena *arena, const struct view *view, const Want *
     return arena_printf(arena, "%s%s%s", unfit, unfit[0] && closed[0] ? "; " : "", closed);
 }
 
+static void list_in_the_way(struct core *core, const struct vacancy *vacancy, SlotOffer *offer)
+{
+    for (size_t i = 0; i < MIN(vacancy->blockers.count, IN_THE_WAY_MAX); i++) {
+        const struct occupant *blocker = vacancy->blockers.items[i];
+        const nodeset *nodes = nodeset_and(core->arena, blocker->nodes, vacancy->eligible);
+        const struct claim *claim = claim_of(blocker);
+        const Record *record = claim ? register_chosen(core, claim->entry) : NULL;
+        Impact *impact = PB_NEW(core->arena, impact);
+        impact->id = pb_text(claim ? blocker->holder : "");
+        impact->name = record ? record->spec->name : pb_text(blocker->label);
+        impact->nodes =
+            text_shorten(core->arena, machine_fold(core->arena, core->partition->machine, nodes),
+                         NAME_LENGTH_MAX);
+        impact->node_count = nodeset_count(nodes);
+        impact->start = blocker->start;
+        impact->end = MIN(blocker->end, TIME_MAX);
+        PB_ADD(core->arena, offer, in_the_way, impact);
+    }
+}
+
 static SlotOffer *offer_slot(struct core *core, struct view view, const Inquiry *inquiry, Want want)
 {
     struct arena *arena = core->arena;
@@ -192,6 +213,9 @@ static SlotOffer *offer_slot(struct core *core, struct view view, const Inquiry 
     if (offer->free < offer->eligible &&
         (want_is_named(&want) || offer->free < want.count || want.keep[0]))
         offer->why = vacancy_explain(arena, &view, &want, &vacancy);
+    offer->exceeds_share = vacancy.quota && view.max_share > 0;
+    if (inquiry->approves && offer->why[0])
+        list_in_the_way(core, &vacancy, offer);
     /* An intent would keep the nodes from the very owners that the request is waiting for. */
     if (inquiry->contending && inquiry->kind != KIND__MAINTENANCE &&
         !calendar_may_be_incomplete(core))
@@ -219,7 +243,8 @@ static bool offer_slice(struct core *core, struct slices *slices)
     Offer *offer = slices->answer->offer;
     struct view view =
         offers_view(core, message->id, inquiry->kind, inquiry->seniority, slices->admission);
-    struct applicant applicant = {message->id, inquiry->caller, inquiry->booker, view.admission};
+    struct applicant applicant = APPLICANT_OF(message->id, inquiry, view.admission);
+    guard_limit_view(core, &applicant, &view);
     for (size_t first = slices->done; slices_has_room(core, first, slices->done, inquiry->n_wants);
          slices->done++) {
         Want want = *inquiry->wants[slices->done];
@@ -253,7 +278,7 @@ static void answer_inquiry(struct core *core, const struct peer *from, const Mes
     if (admission && !offer->refusal[0])
         add_admission(core, message->id, admission, offer);
     offer->has_admit_hook = core->config->has_admit_hook;
-    struct applicant applicant = {message->id, inquiry->caller, inquiry->booker, admission};
+    struct applicant applicant = APPLICANT_OF(message->id, inquiry, admission);
     char *forbidden = polling_trouble(core)[0] ? NULL
                                                : guard_refusal(core, &applicant, inquiry->wants,
                                                                inquiry->n_wants, false);

@@ -44,8 +44,7 @@ void partition_entry_store(struct core *core, const struct entry *entry, StoredE
 
 static void index_by_booker(struct core *core, struct entry *entry, const Record *record)
 {
-    bool counts =
-        record && entry->partition->claims && record->creator_role == CREATOR_ROLE__SELF_SERVICE;
+    bool counts = record && entry->partition->claims && record_is_self_service(record);
     bookers_index(core, entry, counts ? record->creator : NULL);
 }
 

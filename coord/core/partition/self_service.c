@@ -1,5 +1,6 @@
 #include "partition/self_service.h"
 
+#include "base/invariant.h"
 #include "base/quantity.h"
 
 char *self_service_check_nodes(struct core *core, const char *user, uint32_t nodes)
@@ -45,4 +46,19 @@ char *self_service_check_active(struct core *core, const char *user, uint64_t bo
                         "max_active), and has %u; %s, or ask an operator",
                         user, most, (unsigned)booked,
                         more > 1 && booked < most ? "ask for fewer occurrences" : "delete one");
+}
+
+char *self_service_check_notice(struct core *core, const char *user, struct span asked,
+                                struct span had)
+{
+    int64_t least = core->config->self_service.min_ahead;
+    bool starts_within = asked.start >= had.start && asked.start < had.end;
+    int64_t first_new = starts_within ? had.end : asked.start;
+    /* Someone who types exactly the least notice is a moment late by now. */
+    if (!least || first_new >= asked.end ||
+        first_new >= core->clock->now + least - MIN(least / 10, MINUTE))
+        return NULL;
+    return arena_printf(
+        core->arena, "%s must book at least %s ahead (self_service min_ahead); %sask an operator",
+        user, duration_format(core->arena, least), starts_within ? "" : "start later, or ");
 }

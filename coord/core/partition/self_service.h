@@ -11,3 +11,11 @@ char *self_service_check_start(struct core *core, const char *user, int64_t star
 /* The user has `booked` windows, and asks for `more`. */
 char *self_service_check_active(struct core *core, const char *user, uint64_t booked,
                                 uint64_t more);
+
+struct span {
+    int64_t start, end;
+};
+
+/* The least notice applies to the part of `asked` that lies outside `had`, which may be empty. */
+char *self_service_check_notice(struct core *core, const char *user, struct span asked,
+                                struct span had);

@@ -161,20 +161,48 @@ static void seat_peer(struct core *core, struct juries *juries, const struct pee
     PB_ADD(core->arena, juries, jury, seat);
 }
 
-static void top_up(struct core *core, struct juries *juries, const char *id, bool up)
+static void top_up(struct core *core, struct juries *juries, const char *id, bool up,
+                   uint32_t protocol)
 {
     uint64_t seed = hash_text(0, id);
     while (juries->n_jury < core->config->jury_size) {
         const struct peer *best = NULL;
         for (const struct peer *peer = peers_first(core); peer; peer = peers_next(peer))
             if ((peer->neighbour || peer == core->self) && peer->incarnation &&
-                peer_is_up(peer) == up && !juries_have_seat(*juries, peer) &&
+                peer_is_up(peer) == up && (!peer->protocol || peer->protocol >= protocol) &&
+                !juries_have_seat(*juries, peer) &&
                 (!best || hash_text(seed, peer->name) > hash_text(seed, best->name)))
                 best = peer;
         if (!best)
             return;
         seat_peer(core, juries, best);
     }
+}
+
+static struct juries remaining_seats(struct core *core, const Record *record)
+{
+    struct juries seats = {0};
+    PB_EACH (Seat, seat, record, jury)
+        if (!seat_is_gone(core, seat))
+            PB_ADD(core->arena, &seats, jury, seat);
+    return seats;
+}
+
+static struct juries filled(struct core *core, struct juries juries, const char *id,
+                            uint32_t protocol)
+{
+    top_up(core, &juries, id, true, protocol);
+    /* Two of three is a better quorum than two of two, even while the third is down. */
+    if (juries.n_jury == 2)
+        top_up(core, &juries, id, false, protocol);
+    return juries;
+}
+
+struct juries juries_full(struct core *core, const Record *record, uint32_t protocol)
+{
+    struct juries wanted = remaining_seats(core, record);
+    seat_peer(core, &wanted, core->self);
+    return filled(core, wanted, record->id, protocol);
 }
 
 struct juries juries_wanted(struct core *core, const Record *record, struct words audience)
@@ -185,19 +213,13 @@ struct juries juries_wanted(struct core *core, const Record *record, struct word
         seat_peer(core, &wanted, only);
     if (wanted.n_jury)
         return wanted;
-    PB_EACH (Seat, seat, record, jury)
-        if (!seat_is_gone(core, seat))
-            PB_ADD(core->arena, &wanted, jury, seat);
+    wanted = remaining_seats(core, record);
     if (audience.count <= 1 && wanted.n_jury && wanted.n_jury == record->n_jury)
         return wanted;
     for (size_t i = 0; i < audience.count; i++)
         if (peer_is_up(peers_find(core, audience.items[i])))
             seat_peer(core, &wanted, peers_find(core, audience.items[i]));
-    top_up(core, &wanted, record->id, true);
-    /* Two of three is a better quorum than two of two, even while the third is down. */
-    if (wanted.n_jury == 2)
-        top_up(core, &wanted, record->id, false);
-    return wanted;
+    return filled(core, wanted, record->id, 0);
 }
 
 const struct peer *juries_live_owner(struct core *core, const Record *record)

@@ -67,7 +67,7 @@ static void report(struct booking *booking, enum booking_result result)
 
 static void refuse(struct booking *booking, const Reply *reply)
 {
-    booking->outcome->failure = pb_copy(booking->task.arena, reply->failure);
+    booking->outcome = pb_copy(booking->task.arena, reply);
     report(booking, BOOKING_REFUSED);
 }
 
@@ -146,6 +146,8 @@ static const char *too_new_for(const struct question *question)
         if ((want->filter->require[0] || want->adopts[0]) &&
             question->peer->protocol < PROTOCOL_WITH_SELECTORS)
             return "its resvd is too old for --require and adopt";
+    if (inquiry->approves && question->peer->protocol < PROTOCOL_WITH_QUEUES)
+        return "its resvd is too old for requests; upgrade it, or book with --for";
     PB_EACH (char, user, inquiry->access, users)
         if (user[0] == '@' && question->peer->protocol < PROTOCOL_WITH_QUEUES)
             return "its resvd is too old for groups; upgrade it, or name the users";
@@ -187,8 +189,8 @@ static void on_hint(void *task, int64_t start)
 static void give_up(struct booking *booking)
 {
     const struct slot_plan *plan = booking->plans;
-    bool worth_a_hint = !booking->draft->id[0] && booking->plan_count == 1 && !booking->earliest &&
-                        !plan->why && !refusal_is_hopeless(booking, plan) &&
+    bool worth_a_hint = (!booking->draft->id[0] || booking->approval) && booking->plan_count == 1 &&
+                        !booking->earliest && !plan->why && !refusal_is_hopeless(booking, plan) &&
                         booking->draft->spec->kind == KIND__ADVANCE;
     if (worth_a_hint)
         search_start(booking, where_to_search(booking), 0, SEARCH_BRIEFLY, on_hint);

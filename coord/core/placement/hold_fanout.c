@@ -105,8 +105,9 @@ void hold_fanout_start(struct booking *booking, const char *id, struct stamp sta
         hold->access_optional = record_access_is_optional(booking->draft);
         hold->booker = booking_booker(booking);
         const struct bidder *bidder = bidders_find(booking, holders.items[i]);
-        if (booking->caller)
-            hold->caller = (Caller *)booking->caller;
+        hold->caller = booking_caller(booking);
+        hold->is_granted = booking->draft->granted_by[0];
+        hold->approves = booking->approval != NULL;
         if (booking->caller && bidder->offer && bidder->offer->has_admit_hook)
             hold->spec = booking->draft->spec;
         for (const struct slot_plan *plan = booking->plans;

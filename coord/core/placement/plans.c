@@ -33,6 +33,20 @@ void booking_bounds(const struct booking *booking, const struct slot_plan *plan,
                  : need->min_nodes;
 }
 
+static char *assumed_nodes(const struct booking *booking, const Slot *slot, const char *partition)
+{
+    struct text nodes = {.arena = booking->task.core->arena};
+    for (size_t i = 0; booking->approval && i < booking->approval->n_assumed; i++) {
+        const Slot *other = booking->approval->assumed[i];
+        const Shard *shard = slot_shard(other, partition);
+        if (shard && other->start < slot->end && other->end > slot->start) {
+            text_separate(&nodes, ",");
+            text_add(&nodes, shard->nodes);
+        }
+    }
+    return text_string(&nodes);
+}
+
 Want *booking_want(const struct booking *booking, const struct slot_plan *plan,
                    const char *partition)
 {
@@ -57,6 +71,7 @@ Want *booking_want(const struct booking *booking, const struct slot_plan *plan,
     want->keep = shard ? shard->nodes : "";
     want->impaired = shard ? shard->impaired : "";
     want->native = shard ? shard->native : "";
+    want->avoid = assumed_nodes(booking, plan->slot, partition);
     want->keep_all = plan->keeps_hosts || need_is_named(need);
     const Shard *home = shard;
     PB_EACH (Shard, whole, plan->slot, whole_shape)
@@ -70,10 +85,20 @@ char *booking_booker(const struct booking *booking)
 {
     /* The record of an earlier release does not say, but only its creator can change it as a user.
      */
-    bool by_user = booking->caller && !booking->caller->is_operator;
+    bool by_user = booking->caller && !booking->caller->is_operator &&
+                   text_equal(booking->caller->user, booking->draft->creator);
     return by_user || booking->draft->creator_role == CREATOR_ROLE__SELF_SERVICE
                ? booking->draft->creator
                : "";
+}
+
+Caller *booking_caller(const struct booking *booking)
+{
+    Caller *caller = PB_NEW(booking->task.core->arena, caller);
+    if (booking->caller)
+        *caller = *booking->caller;
+    caller->n_groups = 0;
+    return caller;
 }
 
 Message *booking_inquiry(const struct booking *booking)
@@ -84,8 +109,9 @@ Message *booking_inquiry(const struct booking *booking)
     inquiry->kind = booking->draft->spec->kind;
     inquiry->seniority = booking->attempts->seniority;
     inquiry->booker = booking_booker(booking);
-    if (booking->caller)
-        inquiry->caller = (Caller *)booking->caller;
+    inquiry->caller = booking_caller(booking);
+    inquiry->is_granted = booking->draft->granted_by[0];
+    inquiry->approves = booking->approval != NULL;
     if (!record_access_is_optional(booking->draft))
         inquiry->access = booking->draft->spec->access;
     return message;

@@ -56,7 +56,8 @@ struct booking {
     size_t plan_count;
     bool dry_run, earliest, until_job_ends;
     int64_t before;
-    const Caller *caller; /* NULL if resv acts by itself */
+    const Caller *caller;  /* NULL if resv acts by itself */
+    const Alter *approval; /* NULL unless it books a request */
 
     Reply *outcome;   /* the failure, or what maintenance affects */
     bool has_natives; /* once held: some partition has a scheduler behind it */
@@ -77,7 +78,7 @@ Want *booking_want(const struct booking *booking, const struct slot_plan *plan,
 void booking_bounds(const struct booking *booking, const struct slot_plan *plan, uint32_t *least,
                     uint32_t *most);
 
-/* The creator, if the reservation was booked by self-service; else "". */
+/* The creator, unless that is an operator; else "". */
 char *booking_booker(const struct booking *booking);
 
 /* Returns the booking's inquiry, with no wants yet, in the step's arena. */
@@ -101,3 +102,6 @@ uint32_t bidders_free(const struct booking *booking, const struct slot_plan *pla
 
 /* Whether the partition has lost the claim together with its disk. */
 bool shard_is_lost(struct core *core, const Shard *shard);
+
+/* The caller as partitions are told of it, in the step's arena. It is empty if there is none. */
+Caller *booking_caller(const struct booking *booking);

@@ -216,6 +216,21 @@ static void explain_one(const struct booking *booking, const struct slot_plan *p
         text_addf(text, "\n  and %zu more partitions", shown - PARTITIONS_SHOWN_MAX);
 }
 
+static void add_obstacles(const struct booking *booking, const struct slot_plan *plan, Reply *reply)
+{
+    for (const struct bidder *bidder = booking->bidders;
+         bidder < booking->bidders + booking->bidder_count; bidder++) {
+        const SlotOffer *offer = bidders_offer(booking, plan, bidder);
+        if (!offer || !need_allows(slot_need(booking->draft, plan->slot), bidder->name))
+            continue;
+        reply->failure->is_limit |= offer->is_limited || offer->exceeds_share;
+        PB_EACH (Impact, impact, offer, in_the_way) {
+            impact->partition = bidder->name;
+            PB_ADD(booking->task.core->arena, reply, impacts, impact);
+        }
+    }
+}
+
 Reply *refusal_explain(const struct booking *booking, int64_t earliest)
 {
     struct core *core = booking->task.core;
@@ -240,6 +255,8 @@ Reply *refusal_explain(const struct booking *booking, int64_t earliest)
     reply->failure->status = is_ambiguous || text_equal(reply->failure->code, "too_large")
                                  ? FAILURE__STATUS__BAD_INPUT
                                  : FAILURE__STATUS__REFUSED;
+    reply->failure->is_limit = text_equal(reply->failure->code, "not_allowed");
+    add_obstacles(booking, plan, reply);
     reply->failure->message = text.bytes;
     return reply;
 }

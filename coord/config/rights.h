@@ -1,0 +1,7 @@
+/* The keys that say who may book and see what. docs/access.md describes them. */
+#pragma once
+
+#include "config/config.h"
+
+/* Reads operators, self_service, requests and private. */
+void rights_config_read(struct config *config, struct value root);
