@@ -5,8 +5,10 @@
 #include "base/id.h"
 #include "base/invariant.h"
 #include "plan/record.h"
+#include "sim/approvals.h"
 #include "sim/lineage.h"
 #include "sim/narration.h"
+#include "sim/users.h"
 
 #define ENTRY_KEY "4entry/"
 #define TOMBSTONE_KEY "3final/"
@@ -92,7 +94,7 @@ static bool closed_with_last_vote(const struct tracked_id *tracked, const struct
     for (size_t i = 0; i < tracked->version_count; i++) {
         const struct version *version = tracked->versions[i];
         const Record *record = version->record;
-        if (record->phase != PHASE__LIVE && !record->n_next_jury &&
+        if (!ledger_is_open(record) && !record->n_next_jury &&
             text_equal(record->stamp->peer, host->name) &&
             ledger_compare(record->stamp, tracked->newest->stamp) > 0 &&
             2 * (version->voter_count + 1) > record->n_jury)
@@ -106,14 +108,16 @@ static bool closed_unseen(struct checker *checker, const struct tracked_id *trac
                           const struct host *host)
 {
     const Record *newest = tracked->newest;
-    if (!newest || (newest->phase != PHASE__LIVE && !newest->n_pending_events))
+    if (!newest || (!ledger_is_open(newest) && !newest->n_pending_events))
         return false;
     if (closed_with_last_vote(tracked, host))
         return true;
     PB_EACH (Seat, seat, newest, jury)
         if (!text_equal(seat->peer, host->name) && !ledger_seat_is_lost(checker->world, seat))
             return false;
-    return newest->phase != PHASE__LIVE || tracked->was_asked_to_change ||
+    return !ledger_is_open(newest) || tracked->was_asked_to_change ||
+           (newest->phase == PHASE__REQUESTED &&
+            newest->petition->lapses_at <= checker->world->latest_clock) ||
            newest->spec->release_idle ||
            (newest->n_slots &&
             newest->slots[newest->n_slots - 1]->end <= checker->world->latest_clock);
@@ -354,7 +358,8 @@ static void on_refusal(struct checker *checker, const struct call *call)
                                                                    : "";
     struct tracked_id *asked = call->floor ? ledger_track(checker, call->floor->id) : NULL;
     if (asked && !asked->jury_was_lost && text_equal(call->reply->failure->code, "not_found") &&
-        asked->newest->phase == PHASE__LIVE && !checker->disk_was_lost)
+        ledger_is_open(asked->newest) && !checker->disk_was_lost &&
+        !users_is_hidden(call, call->floor))
         world_violate(checker->world, "promise 3: %s says that there is no %s", call->host->name,
                       asked->id);
     /* A refused retry says nothing about the first attempt if the disk with its key was lost. */
@@ -406,6 +411,12 @@ void checker_on_answer(const struct call *call)
         on_refusal(checker, call);
     for (size_t i = 0; i < reply->n_records; i++) {
         const Record *record = PB_UNPACK(world->scratch, record, reply->records[i]);
+        const char *problem = users_problem_of_reply(call, record);
+        problem = problem ? problem : approvals_problem_of_reply(call->request, record);
+        if (problem)
+            world_violate(world, "rights: %s %s", record->id, problem);
+        if (record->is_hidden)
+            continue;
         struct tracked_id *tracked = ledger_track(checker, record->id);
         struct version *version =
             ledger_version(checker, tracked, as_written(world, tracked, reply->records[i]));

@@ -72,6 +72,12 @@ struct replica *ledger_replica(struct checker *checker, struct tracked_id *track
  * are no record. */
 struct version *ledger_version(struct checker *checker, struct tracked_id *tracked, Bytes bytes);
 
+/* Whether it is live, or waits for an answer. */
+static inline bool ledger_is_open(const Record *record)
+{
+    return record->phase == PHASE__LIVE || record->phase == PHASE__REQUESTED;
+}
+
 int ledger_compare(const Stamp *a, const Stamp *b);
 
 /* Checks that only one run has used the id's first ballot. */

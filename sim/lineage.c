@@ -2,6 +2,7 @@
 
 #include "base/invariant.h"
 #include "sim/accounting.h"
+#include "sim/approvals.h"
 #include "sim/narration.h"
 #include "sim/users.h"
 
@@ -37,7 +38,8 @@ static bool same_entry(const HistoryEntry *a, const HistoryEntry *b)
 
 static bool descends(const Record *earlier, const Record *later)
 {
-    if (earlier->phase != PHASE__LIVE && later->phase != earlier->phase)
+    if (later->phase != earlier->phase &&
+        (!ledger_is_open(earlier) || later->phase == PHASE__REQUESTED))
         return false;
     if ((later->phase == PHASE__ABORTED) != (earlier->phase == PHASE__ABORTED) ||
         later->revision < earlier->revision || later->n_history < earlier->n_history)
@@ -246,7 +248,7 @@ void lineage_check_backed(struct checker *checker, struct tracked_id *tracked)
     const Record *newest = tracked->newest;
     if (!newest || tracked->jury_was_lost)
         return;
-    if (tracked->final && (newest->phase == PHASE__LIVE || newest->n_pending_events))
+    if (tracked->final && (ledger_is_open(newest) || newest->n_pending_events))
         VIOLATE(checker, newest, "promise 3", "is not over, but a peer has it as final");
     PB_EACH (Slot, slot, newest, slots) {
         PB_EACH (Shard, shard, slot, shards) {
@@ -303,6 +305,7 @@ void lineage_on_chosen(struct checker *checker, struct tracked_id *tracked, stru
     }
     check_content(checker, record);
     const char *problem = users_problem(checker, record);
+    problem = problem ? problem : approvals_problem(checker->world, newest, record);
     if (problem)
         VIOLATE(checker, record, "rights", problem);
     for (size_t i = 0; i + 1 < record->n_history; i++)

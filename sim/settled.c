@@ -134,7 +134,8 @@ static const char *check_jury(struct world *world, const Record *newest)
                            seat->peer);
     }
     if (newest->n_next_jury || !owner_seated ||
-        (spans && newest->n_jury < MIN(members, world->settings.jury_size)))
+        ((spans || newest->phase == PHASE__REQUESTED) &&
+         newest->n_jury < MIN(members, world->settings.jury_size)))
         return PROBLEM(world, "promise 4: %s does not have a whole jury with its owner on it",
                        newest->id);
     return NULL;
@@ -146,9 +147,13 @@ static const char *check_record(struct world *world, struct tracked_id *tracked)
     int64_t now = world_time_ms(world) / 1000;
     if (newest->n_pending_events || newest->event_count != tracked->event_count)
         return PROBLEM(world, "events of %s have not run", newest->id);
-    if (newest->phase != PHASE__LIVE)
+    if (!ledger_is_open(newest))
         return NULL;
     const char *problem = check_jury(world, newest);
+    if (newest->phase == PHASE__REQUESTED)
+        return newest->petition->lapses_at < now - 1
+                   ? PROBLEM(world, "%s has not lapsed", newest->id)
+                   : problem;
     if (newest->spec->series->endless &&
         newest->spec->series->booked_until < now + world->settings.horizon / 2)
         return PROBLEM(world, "%s is not booked up to its horizon", newest->id);
@@ -311,7 +316,7 @@ struct words settled_live_ids(struct world *world)
         bool live = false;
         for (size_t i = 0; i < tracked->replica_count; i++) {
             const Record *known = record_at(tracked, tracked->replicas[i]->known);
-            live |= known && known->phase == PHASE__LIVE && !tracked->replicas[i]->host->retired &&
+            live |= known && ledger_is_open(known) && !tracked->replicas[i]->host->retired &&
                     (tracked->jury_was_lost || known == tracked->newest);
         }
         if (live)

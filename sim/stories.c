@@ -8,6 +8,7 @@
 #include "sim/host_stories.h"
 #include "sim/ledger.h"
 #include "sim/network.h"
+#include "sim/request_stories.h"
 #include "sim/requests.h"
 #include "sim/scheduler.h"
 #include "sim/settled.h"
@@ -409,6 +410,11 @@ const struct story STORIES[] = {
     STORY(any_minority_may_be_lost),
     STORY(a_partition_alone_books_and_ends),
     STORY(the_oldest_request_wins),
+    STORY_AT(THREE_PEERS, a_request_approved_twice_is_booked_once),
+    STORY_AT(THREE_PEERS, an_approval_survives_a_crash_at_any_step),
+    STORY_AT(THREE_PEERS, a_request_outlives_its_issuer_and_lapses),
+    STORY_AT(THREE_PEERS, two_bookings_cannot_share_a_budget),
+    STORY_AT(THREE_PEERS, a_booking_needs_the_least_notice),
     STORY(usage_follows_changes_and_outlasts_the_record),
     STORY_AT("alpha:4sc beta:4 gamma:4", a_hold_starts_no_instance),
     STORY_AT("alpha:4sc", an_instance_stays_until_its_job_has_ended),

@@ -10,6 +10,10 @@
 #define FORBIDDEN_MAIL "forbidden@example.org"
 #define NODES_MAX 2
 #define DURATION_MAX 250
+#define NOTICE 2
+#define SHARE 0.5
+#define BUDGET 600
+#define REQUESTS_MAX 3
 
 static bool has_limits(const struct host *host)
 {
@@ -21,12 +25,27 @@ static bool has_admit_hook(const struct host *host)
     return host->world->has_users && host->index % 3 == 2;
 }
 
+static bool has_share_and_budget(const struct host *host)
+{
+    return host->world->has_users && host->index % 4 == 0 && host->world->host_count % 2;
+}
+
+static bool is_private(const struct host *host)
+{
+    return host->world->has_users && host->index == 0 && host->world->host_count % 3 == 0;
+}
+
 void users_configure(const struct host *host, struct core_config *config)
 {
     config->has_admit_hook = has_admit_hook(host);
     config->self_service.allowed = host->world->has_users;
     if (has_limits(host))
         config->self_service = (struct self_service){true, NODES_MAX, 4, DURATION_MAX, 1000};
+    if (has_share_and_budget(host))
+        config->self_service = (struct self_service){true, .min_ahead = NOTICE, .max_share = SHARE,
+                                                     .budget = BUDGET, .budget_days = 2};
+    config->requests_max = REQUESTS_MAX;
+    config->is_private = is_private(host);
 }
 
 static void forge_spec(struct world *world, Spec *spec)
@@ -153,6 +172,50 @@ static const char *check_first_record(const Record *record)
     return NULL;
 }
 
+/* Whether nothing but the user's own bookings and changes has given it nodes. */
+static bool is_only_theirs(const Record *record)
+{
+    static char *const actions[] = {"begin", "end", "jury", "elect", "degrade"};
+    PB_EACH (HistoryEntry, item, record, history)
+        if (!text_equal(item->user, USER) &&
+            (item->user[0] || !words_have(actions, COUNT_OF(actions), item->action)))
+            return false;
+    return record->phase == PHASE__LIVE && text_equal(record->creator, USER);
+}
+
+/* Adds up what the user has on that host: the nodes at one moment, and the node-seconds to come of
+ * the bookings that name no account. */
+static const char *check_totals(struct checker *checker, struct host *host, int64_t moment)
+{
+    int64_t now = (world_time_ms(checker->world) + SIM_CLOCK_ERROR_MS) / 1000, node_seconds = 0;
+    uint32_t nodes = 0;
+    for (const struct tracked_id *tracked = checker->ids; tracked; tracked = tracked->hh.next) {
+        if (!tracked->newest || !is_only_theirs(tracked->newest))
+            continue;
+        PB_EACH (Slot, slot, tracked->newest, slots)
+            PB_EACH (Shard, shard, slot, shards) {
+                if (slot->ended || !text_equal(shard->partition, host->name))
+                    continue;
+                nodes += slot->start <= moment && moment < slot->end ? shard->node_count : 0;
+                if (!tracked->newest->spec->access->n_accounts)
+                    node_seconds += shard->node_count * MAX(slot->end - MAX(slot->start, now), 0);
+            }
+    }
+    return nodes > SHARE * host->node_count ? "is beyond a partition's share for self-service"
+           : node_seconds > BUDGET          ? "is beyond a partition's budget"
+                                            : NULL;
+}
+
+static const char *check_share_and_budget(struct checker *checker, const Record *record,
+                                          const Slot *slot, const Shard *shard)
+{
+    struct host *host = world_host(checker->world, shard->partition);
+    if (!has_share_and_budget(host) || !is_only_theirs(record))
+        return NULL;
+
+    return check_totals(checker, host, slot->start);
+}
+
 const char *users_problem(struct checker *checker, const Record *record)
 {
     bool is_own = text_equal(record->creator, USER), by_operator = false;
@@ -161,7 +224,7 @@ const char *users_problem(struct checker *checker, const Record *record)
             return "was changed by a user who did not book it";
         if (text_equal(item->user, WEB_SERVER))
             return "was changed over HTTP";
-        if (text_equal(item->action, "approve"))
+        if (text_equal(item->action, "approve") && !record->petition->lapses_at)
             return "has a forged history entry";
         by_operator |= item->user[0] && !text_equal(item->user, USER);
     }
@@ -172,7 +235,29 @@ const char *users_problem(struct checker *checker, const Record *record)
         return "is of a kind that its user may not book";
     const char *problem = record->revision == 1 ? check_first_record(record) : NULL;
     PB_EACH (Slot, slot, record, slots)
-        PB_EACH (Shard, shard, slot, shards)
+        PB_EACH (Shard, shard, slot, shards) {
             problem = problem ? problem : check_shard(checker, record, slot, shard);
+            problem = problem ? problem : check_share_and_budget(checker, record, slot, shard);
+        }
     return problem;
+}
+
+bool users_is_hidden(const struct call *call, const Record *record)
+{
+    const Caller *caller = call->request->caller;
+    const Access *access = record->spec->access;
+    return is_private(call->host->world->hosts) && !caller->is_operator &&
+           !text_equal(record->creator, caller->user) &&
+           !words_have(access->users, access->n_users, caller->user) &&
+           !(caller->n_groups && record->spec->n_managers);
+}
+
+const char *users_problem_of_reply(const struct call *call, const Record *record)
+{
+    /* Other peers may not have heard yet that this one is private. */
+    if (!is_private(call->host) || !users_is_hidden(call, record))
+        return NULL;
+    bool shows = record->creator[0] || record->n_history || record->spec->access->n_users ||
+                 (record->spec->name[0] && record->spec->kind != KIND__MAINTENANCE);
+    return shows ? "is shown to a user from whom it is hidden" : NULL;
 }

@@ -20,3 +20,9 @@ const char *users_hook_refusal(const AdmitCall *call);
 
 /* What the user has gained by a chosen record, and may not have; NULL if nothing. */
 const char *users_problem(struct checker *checker, const Record *record);
+
+/* Whether the site is private, and the record is none of the caller's. */
+bool users_is_hidden(const struct call *call, const Record *record);
+
+/* Says so if a record in the call's reply shows what is hidden; else NULL. */
+const char *users_problem_of_reply(const struct call *call, const Record *record);

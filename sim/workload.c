@@ -1,6 +1,7 @@
 #include "sim/workload.h"
 
 #include "base/invariant.h"
+#include "sim/approvals.h"
 #include "sim/host.h"
 #include "sim/ledger.h"
 #include "sim/requests.h"
@@ -146,6 +147,7 @@ static void create(struct world *world)
     else if (world_chance(world, 150))
         PB_ADD(world->arena, spec->access, users, "bob");
     selection_draw(world, spec);
+    approvals_draw(world, request);
     request->dry_run = world_chance(world, 30);
     users_draw(world, request, NULL);
     host_call(any_host(world), request)->then = retry_if_unknown;
@@ -221,8 +223,7 @@ static const Record *any_record(struct world *world)
     int64_t seen = 0;
     for (const struct tracked_id *tracked = world->checker->ids; tracked;
          tracked = tracked->hh.next) {
-        if (!tracked->newest ||
-            (tracked->newest->phase != PHASE__LIVE && !world_chance(world, 100)))
+        if (!tracked->newest || (!ledger_is_open(tracked->newest) && !world_chance(world, 100)))
             continue;
         if (world_between(world, 0, MIN(seen, 2)) == 0)
             chosen = tracked->newest;
@@ -235,7 +236,7 @@ void workload_act(struct world *world)
 {
     const Record *record = any_record(world);
     int64_t dice = world_between(world, 0, 99);
-    if (dice % 3 == 0 && adopt(world))
+    if ((dice % 3 == 0 && adopt(world)) || approvals_act(world, record, retry_if_unknown))
         return;
     if (!record || dice < 35) {
         create(world);
@@ -252,7 +253,9 @@ void workload_act(struct world *world)
         users_draw(world, request, record);
         host_call(any_host(world), request);
     } else {
-        host_call(any_host(world), dice < 97 ? request_read(world, REQUEST__BODY_SHOW, record->id)
-                                             : request_read(world, REQUEST__BODY_LIST, ""));
+        Request *request = dice < 97 ? request_read(world, REQUEST__BODY_SHOW, record->id)
+                                     : request_read(world, REQUEST__BODY_LIST, "");
+        users_draw(world, request, NULL);
+        host_call(any_host(world), request);
     }
 }

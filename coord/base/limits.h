@@ -20,6 +20,8 @@
 #define SLOTS_MAX 2000
 #define IN_THE_WAY_MAX 20 /* what a refused approval lists for each partition */
 #define BUDGET_DAYS_MAX 731
+#define BUDGET_AHEAD_DAYS_MAX 3660
+#define PAYERS_MAX 16 /* accounts of one self-service booking, where there is a budget */
 #define REQUESTED_BYTES_MAX (256 << 10) /* the record of a request */
 #define WITHDRAWN_PER_DAY_MAX 100
 #define PATCH_ATTEMPTS_MAX 20 /* while others keep changing the record */

@@ -1,5 +1,7 @@
 #include "cli/ask.h"
 
+#include "client/members.h"
+
 Reply *ask_check(struct cli *cli, Reply *reply)
 {
     if (reply->failure->status)
@@ -85,4 +87,13 @@ Record **ask_list(struct cli *cli, bool with_past, size_t *count)
     struct records records = records_without_requests(ask_records(cli, with_past));
     *count = records.count;
     return records.items;
+}
+
+struct records ask_filter(struct cli *cli, struct record_filter *filter, struct records records)
+{
+    struct words silent = client_resolve_members(cli_client(cli), cli->arena, filter, records);
+    for (size_t i = 0; i < silent.count; i++)
+        silent.items[i] = arena_printf(cli->arena, "the scheduler of %s", silent.items[i]);
+    ask_warn_of_silent(cli, silent.items, silent.count);
+    return filter_records(cli->arena, filter, records, cli->now);
 }

@@ -29,6 +29,9 @@ struct records ask_records(struct cli *cli, bool with_past);
 /* The same without requests, for which the schedulers have no words. */
 Record **ask_list(struct cli *cli, bool with_past, size_t *count);
 
+/* filter_records, with the groups and accounts of the filter's users. */
+struct records ask_filter(struct cli *cli, struct record_filter *filter, struct records records);
+
 void ask_warn_of_silent(struct cli *cli, char *const *peers, size_t count);
 
 /* As client_require_all. */

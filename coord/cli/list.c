@@ -57,8 +57,7 @@ void verb_list(struct cli *cli)
 {
     struct record_filter filter = read_filter(cli);
     bool with_past = cli_has(cli, FLAG_PAST) || filter_reaches_past(&filter, cli->now);
-    struct records records =
-        filter_records(cli->arena, &filter, ask_records(cli, with_past), cli->now);
+    struct records records = ask_filter(cli, &filter, ask_records(cli, with_past));
     size_t foreign_count = 0;
     const struct foreign_reservation *foreign =
         cli_has(cli, FLAG_FOREIGN) ? read_foreign(cli, &filter, &foreign_count) : NULL;

@@ -72,10 +72,11 @@ static void read_all(struct config *config, struct value root)
 {
     struct core_config *core = &config->core;
     value_is_object(
-        root, "partition cluster key data socket listen scheduler mode placement hooks operators "
-              "self_service requests private gap history horizon jury sendmail gateways pools "
-              "rules quotas health "
-              "hosts_file http native_names repair_ahead clock_patience auth");
+        root,
+        "partition cluster key data socket listen scheduler mode placement hooks operators "
+        "self_service requests private own_policy gap history horizon jury sendmail gateways pools "
+        "rules quotas health "
+        "hosts_file http native_names repair_ahead clock_patience auth");
     core->partition = value_text(value_at(root, "partition"), NULL);
     if (!id_is_peer_name(core->partition))
         value_fail(value_at(root, "partition"), "it must be this peer's name in the cluster file");

@@ -75,10 +75,52 @@ static void read_requests(struct config *config, struct value value)
         words_add(config->arena, &config->request_mail, "root");
 }
 
+static void add_line(struct config *config, const char *key, const char *value)
+{
+    words_add(config->arena, &config->core.policy_lines,
+              arena_printf(config->arena, "%s %s", key, value[0] ? value : "not set"));
+}
+
+static void add_count(struct config *config, const char *key, uint32_t count)
+{
+    add_line(config, key, count ? arena_printf(config->arena, "%u", count) : "");
+}
+
+static void add_length(struct config *config, const char *key, int64_t seconds)
+{
+    add_line(config, key, seconds ? duration_format(config->arena, seconds) : "");
+}
+
+/* max_share and quotas are left out, since they are about one partition's own nodes. */
+static void describe_policy(struct config *config)
+{
+    struct arena *arena = config->arena;
+    const struct self_service *limits = &config->core.self_service;
+    struct words operators = {0};
+    words_add_copies(arena, &operators, config->operators);
+    words_sort(&operators);
+    add_line(config, "operators", text_join(arena, operators.items, operators.count, ","));
+    add_line(config, "requests.max_open", arena_printf(arena, "%u", config->core.requests_max));
+    add_line(config, "self_service", limits->allowed ? "on" : "off");
+    if (!limits->allowed)
+        return;
+    add_count(config, "self_service.max_nodes", limits->max_nodes);
+    add_count(config, "self_service.max_active", limits->max_active);
+    add_length(config, "self_service.max_duration", limits->max_duration);
+    add_length(config, "self_service.max_ahead", limits->max_ahead);
+    add_length(config, "self_service.min_ahead", limits->min_ahead);
+    add_line(config, "self_service.budget",
+             limits->budget ? arena_printf(arena, "%.10g node-hours per %ud",
+                                           (double)limits->budget / HOUR, limits->budget_days)
+                            : "");
+}
+
 void rights_config_read(struct config *config, struct value root)
 {
     config->operators = value_texts(value_at(root, "operators"));
     config->core.self_service = read_self_service(value_at(root, "self_service"));
     config->core.is_private = value_flag(value_at(root, "private"));
     read_requests(config, value_at(root, "requests"));
+    config->core.has_own_policy = value_flag(value_at(root, "own_policy"));
+    describe_policy(config);
 }

@@ -3,5 +3,5 @@
 
 #include "config/config.h"
 
-/* Reads operators, self_service, requests and private. */
+/* Reads operators, self_service, requests, private and own_policy. */
 void rights_config_read(struct config *config, struct value root);

@@ -9,11 +9,11 @@ resv_library(partition FOLDER partition USES resv_paxos resv_plan
 resv_library(nodes FOLDER nodes USES resv_partition
   PRIVATE_HEADERS state.h health_drains.h health_state.h pool_state.h)
 resv_library(placement FOLDER placement USES resv_partition
-  PRIVATE_HEADERS state.h allocate.h hold_fanout.h keep_shape.h maintenance_impact.h
+  PRIVATE_HEADERS state.h allocate.h budget_check.h hold_fanout.h keep_shape.h maintenance_impact.h
     resolve_request.h search.h)
 resv_library(owner FOLDER owner USES resv_placement
   PRIVATE_HEADERS state.h harm.h jury_change.h petition.h repair.h troubles.h)
 resv_library(api FOLDER api USES resv_owner resv_nodes
-  PRIVATE_HEADERS state.h create.h forward.h lookup.h queries.h reports.h rights.h user_count.h validate.h
+  PRIVATE_HEADERS state.h create.h forward.h lookup.h memberships.h queries.h reports.h rights.h user_count.h validate.h
     weight.h)
 resv_library(core NO_SUBFOLDERS USES resv_interface resv_plan HIDES resv_api PRIVATE_HEADERS layers.h)

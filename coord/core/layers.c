@@ -2,6 +2,7 @@
 
 #include "api/door.h"
 #include "api/indexes.h"
+#include "api/privacy.h"
 #include "nodes/cloud.h"
 #include "nodes/health.h"
 #include "nodes/node_ops.h"
@@ -126,6 +127,7 @@ const struct runtime_hooks RUNTIME_HOOKS = {
     .store_entry = store_entry,
     .review_entry = review_entry,
     .on_message = dispatch,
+    .on_answer = privacy_on_answer,
     .on_peer_lost = on_peer_lost,
     .on_peer_back = on_peer_back,
     .on_new_incarnation = record_controller_review_all,

@@ -5,6 +5,7 @@
 #include "nodes/health.h"
 #include "partition/partition.h"
 #include "partition/partition_entry.h"
+#include "partition/spending.h"
 #include "partition/usage.h"
 #include "paxos/paxos.h"
 #include "runtime/identity.h"
@@ -32,7 +33,7 @@ static const struct loader {
     {PEER_PREFIX, peers_load},       {TOMBSTONE_PREFIX, tombstones_load},
     {CORE_ENTRY_PREFIX, load_entry}, {BOOTS_PREFIX, cloud_load_boots},
     {CLOUD_PREFIX, cloud_load_node}, {HEALTH_PREFIX, health_load},
-    {USAGE_PREFIX, usage_load},
+    {USAGE_PREFIX, usage_load},      {SPENDING_PREFIX, spending_load},
 };
 
 bool core_load(struct core *core, const char *key, Bytes value, struct error *error)

@@ -358,3 +358,10 @@ struct occupants calendar_on_nodes(struct arena *arena, const struct calendar *c
     }
     return found;
 }
+
+const char *occupant_label(const struct occupant *occupant, bool is_private)
+{
+    if (is_private && occupant->use == USE_FOREIGN)
+        return occupant->maintenance ? "of the scheduler's" : "another reservation";
+    return is_private && occupant->use == USE_JOB ? "a job" : occupant->label;
+}

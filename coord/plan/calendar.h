@@ -77,3 +77,6 @@ struct occupants calendar_from(struct arena *arena, const struct calendar *calen
 /* Returns the occupants that have any of these nodes, at any time. */
 struct occupants calendar_on_nodes(struct arena *arena, const struct calendar *calendar,
                                    const nodeset *nodes);
+
+/* Its label, or with `is_private` one that names no job and no foreign reservation. */
+const char *occupant_label(const struct occupant *occupant, bool is_private);

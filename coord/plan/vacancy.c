@@ -194,7 +194,8 @@ char *vacancy_explain(struct arena *arena, const struct view *view, const Want *
         const struct occupant *blocker = vacancy->blockers.items[i];
         const nodeset *nodes = nodeset_and(arena, blocker->nodes, vacancy->eligible);
         text_separate(&text, "; ");
-        text_addf(&text, "%s%s %s ", blocker->maintenance ? "maintenance " : "", blocker->label,
+        text_addf(&text, "%s%s %s ", blocker->maintenance ? "maintenance " : "",
+                  occupant_label(blocker, view->hides_others),
                   blocker->use == USE_SHORTAGE ? "for" : "has");
         if (want_is_named(want))
             text_add(&text, text_shorten(arena, machine_fold(arena, view->machine, nodes), 80));
@@ -208,7 +209,7 @@ char *vacancy_explain(struct arena *arena, const struct view *view, const Want *
     if (vacancy->blockers.count > BLOCKERS_NAMED_MAX)
         text_addf(&text, "; %zu more", vacancy->blockers.count - BLOCKERS_NAMED_MAX);
     const nodeset *missing = nodeset_minus(arena, vacancy->eligible, vacancy->free);
-    char *unusable = machine_explain(arena, view->machine, missing);
+    const char *unusable = view->hides_nodes ? "" : machine_explain(arena, view->machine, missing);
     if (unusable[0]) {
         text_separate(&text, "; ");
         text_add(&text, unusable);

@@ -21,6 +21,8 @@ struct view {
     int64_t now;
     bool has_jobs;    /* the slot has jobs here, so it stays in its queue */
     double max_share; /* of the nodes, for all self-service together; 0 if that does not apply */
+    bool hides_others,
+        hides_nodes; /* in explanations: whose work occupies nodes, and their state */
 };
 
 bool view_owns(const struct view *view, const struct occupant *occupant);

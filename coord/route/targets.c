@@ -53,8 +53,8 @@ static bool is_better(const char *home, const struct target *a, const struct tar
         return b->is_short;
     if (a->shard == b->shard)
         return a->node_count > b->node_count;
-    uint64_t a_load = a->report->n_jobs * b->shard->node_count,
-             b_load = b->report->n_jobs * a->shard->node_count;
+    uint64_t a_load = (a->report->n_jobs + a->report->hidden_jobs) * b->shard->node_count,
+             b_load = (b->report->n_jobs + b->report->hidden_jobs) * a->shard->node_count;
     return a_load != b_load ? a_load < b_load : text_equal(a->shard->partition, home);
 }
 

@@ -245,6 +245,7 @@ void verb_doctor(struct cli *cli)
         doctor_report(
             &doctor, "no_witness", "resv peer add --witness NAME=HOST:PORT, on any third host",
             "with two peers, a reservation on both cannot be changed while either is down");
+    doctor_check_policies(&doctor, status);
     check_rights(&doctor);
     if (status->failure->status)
         doctor_report(&doctor, "daemon_down", "systemctl start resvd; its log says why it stopped",

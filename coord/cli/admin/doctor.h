@@ -23,3 +23,6 @@ __attribute__((format(printf, 3, 4))) void doctor_note(struct doctor *doctor, co
  * are dry runs, so nothing is left behind, and only admit hooks hear of them. */
 void doctor_try_bookings(struct doctor *doctor, const Reply *status, Record *const *records,
                          size_t count);
+
+/* Compares the peers' rules for users with each other, and with their schedulers' privacy. */
+void doctor_check_policies(struct doctor *doctor, const Reply *status);

@@ -3,6 +3,8 @@
 #include "api/create.h"
 #include "api/forward.h"
 #include "api/lookup.h"
+#include "api/memberships.h"
+#include "api/privacy.h"
 #include "api/queries.h"
 #include "api/reports.h"
 #include "api/rights.h"
@@ -14,6 +16,7 @@
 #include "owner/amend.h"
 #include "owner/change.h"
 #include "owner/history.h"
+#include "partition/self_service.h"
 #include "plan/record.h"
 #include "runtime/barrier.h"
 #include "runtime/clock.h"
@@ -325,6 +328,10 @@ static void start(struct core *core, uint64_t ticket, const Request *request, bo
                                  core->self->name));
         return;
     }
+    /* The shell answers these two itself. */
+    if (request->caller->sees_only_own && request->body_case != REQUEST__BODY_TOKEN &&
+        request->body_case != REQUEST__BODY_RELOAD)
+        privacy_watch(core, ticket, request->caller);
     switch (request->body_case) {
     case REQUEST__BODY_CREATE:
     case REQUEST__BODY_ALTER:
@@ -349,6 +356,10 @@ static void start(struct core *core, uint64_t ticket, const Request *request, bo
 void door_on_request(struct core *core, uint64_t ticket, const Request *given)
 {
     Request request = *given;
+    Caller caller = *given->caller;
+    request.caller = &caller;
+    caller.budget = self_service_budget(core);
+    privacy_classify(core, &caller);
     if (request.body_case == REQUEST__BODY_NEW_CREATE)
         request.body_case = REQUEST__BODY_CREATE;
     const Reply *refusal = check_request(core, &request);
@@ -378,6 +389,8 @@ void door_on_local(struct core *core, const struct peer *from, const Message *me
         request->body_case == REQUEST__BODY_LIST ? validate_request(core, request) : NULL;
     if (refusal)
         reply_send(core, (struct origin){from, message->ticket}, refusal);
+    else if (request->body_case == REQUEST__BODY_MEMBERSHIPS)
+        memberships_on_local(core, from, message);
     else
         reports_on_local(core, from, message);
 }

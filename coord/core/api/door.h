@@ -8,7 +8,8 @@
  * 4. Its occurrences match its recurrence rule (validate.h).
  * 5. This peer's admit hook accepts it.
  *
- * Each partition also applies its own rules when it is asked for nodes: see partition/guard.h. */
+ * On a private site the answer is then redacted (privacy.h). Each partition also applies its own
+ * rules when it is asked for nodes: see partition/guard.h. */
 #pragma once
 
 #include "runtime/peers.h"

@@ -1,9 +1,12 @@
 #include "api/lookup.h"
 
+#include "api/privacy.h"
 #include "owner/gather.h"
 #include "paxos/read.h"
+#include "plan/membership.h"
 #include "plan/naming.h"
 #include "plan/record.h"
+#include "plan/redaction.h"
 #include "runtime/fanout.h"
 #include "runtime/reply.h"
 
@@ -39,9 +42,24 @@ static Reply *not_found(struct core *core, const char *id, enum found found)
 static void on_read(void *task, enum found found, const Record *record)
 {
     struct lookup *lookup = task;
+    if (record && lookup->caller->sees_only_own &&
+        redaction_omits(record, privacy_viewer(lookup->task.core, lookup->caller)))
+        record = NULL;
     finish(lookup, (struct lookup_result){
                        record, found == FOUND_NEWEST,
                        record ? NULL : not_found(lookup->task.core, lookup->target, found)});
+}
+
+/* On a private site, the names of others' reservations mean nothing. Returns how many are left. */
+static size_t keep_known_names(const struct lookup *lookup, Record **records, size_t count)
+{
+    const Memberships *viewer = privacy_viewer(lookup->task.core, lookup->caller);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!lookup->caller->sees_only_own || records[i]->spec->kind == KIND__MAINTENANCE ||
+            membership_concerns(viewer, records[i]))
+            records[kept++] = records[i];
+    return kept;
 }
 
 static void on_listed(void *task, const struct fanout *fanout)
@@ -51,14 +69,14 @@ static void on_listed(void *task, const struct fanout *fanout)
     size_t count;
     Record **records = gather_newest_records(core, fanout, &count);
     struct words ids = {0}, silent = {0};
-    count = naming_resolve(records, count, lookup->caller);
+    count = naming_resolve(records, keep_known_names(lookup, records, count), lookup->caller);
     for (size_t i = 0; i < count; i++)
         words_add(core->arena, &ids, records[i]->id);
     for (size_t i = 0; i < fanout->count; i++) {
         const Message *answer = fanout->questions[i].answer;
         if (!answer)
             words_add(core->arena, &silent, fanout->questions[i].name);
-        else if (!ids.count && answer->reply->n_undecided &&
+        else if (!ids.count && !lookup->caller->sees_only_own && answer->reply->n_undecided &&
                  id_parse(answer->reply->undecided[0], NULL))
             words_add(core->arena, &ids, answer->reply->undecided[0]);
     }

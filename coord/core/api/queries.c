@@ -1,8 +1,12 @@
 #include "api/queries.h"
 
 #include "api/lookup.h"
+#include "api/memberships.h"
+#include "api/privacy.h"
 #include "owner/gather.h"
+#include "plan/membership.h"
 #include "plan/record.h"
+#include "plan/spec.h"
 #include "runtime/fanout.h"
 
 #define STATUS_MS 2000
@@ -102,19 +106,26 @@ static void on_found(void *task, struct lookup_result result)
     }
     query->record = pb_copy(query->task.arena, result.record);
     query->confirmed = result.is_newest;
+    struct core *core = query->task.core;
+    const Caller *caller = query->request->caller;
     if (query->request->body_case == REQUEST__BODY_SHOW)
         on_gathered(query, &(struct fanout){0});
+    else if (caller->sees_only_own &&
+             !membership_concerns(privacy_viewer(core, caller), query->record))
+        finish(query,
+               reply_failure(
+                   core, FAILURE__STATUS__REFUSED, "not_allowed",
+                   "%s is for others, and this site is private; ask to be added to its users",
+                   query->record->id));
     else
         gather_local(&query->task, record_partitions(query->task.core->arena, query->record),
                      query->record->id, query->request, JOB_QUERY_MS, on_gathered);
 }
 
-void queries_start(struct core *core, struct origin origin, const Request *request)
+static void gather(struct query *query)
 {
-    struct query *query = task_start(core, NULL, sizeof *query);
-    query->origin = origin;
-    request = query->request = pb_copy(query->task.arena, request);
-    query->request->only_looks = true;
+    struct core *core = query->task.core;
+    const Request *request = query->request;
     if (request->body_case == REQUEST__BODY_SHOW || request->body_case == REQUEST__BODY_JOB_QUERY)
         lookup_start(&query->task, request->id, request->caller, on_found);
     else if (request->body_case == REQUEST__BODY_LIST)
@@ -123,4 +134,48 @@ void queries_start(struct core *core, struct origin origin, const Request *reque
         gather_local(&query->task, every_peer(core), "", request, STATUS_MS, on_gathered);
     else
         gather_local(&query->task, peers_active(core), "", request, 2 * STATUS_MS, on_gathered);
+}
+
+static void on_memberships(void *task, struct words accounts, struct words silent)
+{
+    struct query *query = task;
+    Reply *reply = reply_new(query->task.core);
+    PB_SET_WORDS(reply->memberships, accounts, accounts);
+    PB_SET_WORDS(reply, silent, silent);
+    finish(query, reply);
+}
+
+static void on_own_accounts(void *task, struct words accounts, struct words silent)
+{
+    (void)silent;
+    struct query *query = task;
+    struct words kept = {0};
+    words_add_copies(query->task.arena, &kept, accounts);
+    PB_SET_WORDS(query->request->caller, accounts, kept);
+    privacy_watch(query->task.core, query->origin.ticket, query->request->caller);
+    gather(query);
+}
+
+/* A reservation for an account is not hidden from its members. */
+static bool needs_own_accounts(const Request *request)
+{
+    Request__BodyCase body = request->body_case;
+    struct error error;
+    return request->caller->sees_only_own && spec_check_user(request->caller->user, &error) &&
+           (body == REQUEST__BODY_SHOW || body == REQUEST__BODY_JOB_QUERY ||
+            body == REQUEST__BODY_LIST || body == REQUEST__BODY_FOREIGN);
+}
+
+void queries_start(struct core *core, struct origin origin, const Request *request)
+{
+    struct query *query = task_start(core, NULL, sizeof *query);
+    query->origin = origin;
+    request = query->request = pb_copy(query->task.arena, request);
+    query->request->only_looks = true;
+    if (request->body_case == REQUEST__BODY_MEMBERSHIPS)
+        memberships_start(&query->task, request->memberships->user, on_memberships);
+    else if (needs_own_accounts(request))
+        memberships_start(&query->task, request->caller->user, on_own_accounts);
+    else
+        gather(query);
 }

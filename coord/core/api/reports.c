@@ -8,6 +8,7 @@
 #include "nodes/node_ops.h"
 #include "partition/partition_report.h"
 #include "partition/polling.h"
+#include "partition/spending.h"
 #include "partition/usage.h"
 #include "paxos/jury.h"
 #include "paxos/register.h"
@@ -104,6 +105,9 @@ static PeerStatus *status(struct core *core)
     status->longest_stall_us = runtime_figures(core).longest_stall_us;
     status->dropped_log_lines = runtime_figures(core).dropped_log_lines;
     status->cluster_digest = core->config->cluster_digest;
+    PB_SET_WORDS(status, policy, core->config->policy_lines);
+    status->is_private = core->config->is_private;
+    status->has_own_policy = core->config->has_own_policy;
     struct words would = {0};
     if (status->observes)
         node_ops_list_observed(core, &would, STATUS_LINES_MAX);
@@ -130,6 +134,8 @@ static void answer(struct core *core, const struct peer *from, const Message *me
         PB_ADD(core->arena, reply, job_reports, partition_report_jobs(core, message->id));
     else if (request->body_case == REQUEST__BODY_FOREIGN)
         PB_ADD(core->arena, reply, job_reports, partition_report_foreign(core));
+    else if (request->body_case == REQUEST__BODY_SPENDING)
+        spending_report(core, message->id, request->spending, reply);
     else if (request->body_case == REQUEST__BODY_CLOUD)
         cloud_report(core, reply);
     else if (request->body_case == REQUEST__BODY_USAGE)

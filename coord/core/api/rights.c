@@ -83,6 +83,17 @@ bool rights_is_change(const Request *request)
            body == REQUEST__BODY_TOKEN;
 }
 
+/* Even a redacted answer would tell whose a reservation is, or which has a name. */
+static bool names_another_user(const Request *request)
+{
+    const char *user = request->caller->user;
+    if (request->body_case == REQUEST__BODY_LIST)
+        return request->list->name[0] ||
+               (request->list->creator[0] && !text_equal(request->list->creator, user));
+    return request->body_case == REQUEST__BODY_MEMBERSHIPS &&
+           !text_equal(request->memberships->user, user);
+}
+
 Reply *rights_check(struct core *core, const Request *request)
 {
     const Caller *caller = request->caller;
@@ -96,6 +107,8 @@ Reply *rights_check(struct core *core, const Request *request)
         return DENY(core,
                     "%s takes no requests; ask an operator in the way that your site describes",
                     core->self->name);
+    if (caller->sees_only_own && names_another_user(request))
+        return DENY(core, "this site is private, so only operators can ask about other users");
     if (caller->is_operator)
         return NULL;
     switch (request->body_case) {

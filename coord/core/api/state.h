@@ -21,4 +21,6 @@ struct api {
     struct index_bucket *by_name, *by_creator;
     struct retry_key *retry_keys;
     struct link creates;
+    struct watched *watched;
+    struct known_accounts *known_accounts;
 };

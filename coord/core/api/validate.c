@@ -154,10 +154,14 @@ Reply *validate_request(struct core *core, const Request *request)
     case REQUEST__BODY_TOKEN:
         is_valid = !request->token->user[0] || spec_check_user(request->token->user, &error);
         break;
+    case REQUEST__BODY_MEMBERSHIPS:
+        is_valid = spec_check_user(request->memberships->user, &error);
+        break;
     case REQUEST__BODY_POWER:
         is_valid =
             hostset_measure(core->arena, request->power->nodes, &(struct hostset_size){0}, &error);
         break;
+    case REQUEST__BODY_SPENDING:
     case REQUEST__BODY__NOT_SET:
         return reply_failure(
             core, FAILURE__STATUS__BAD_INPUT, "unknown_request",

@@ -59,6 +59,8 @@ struct core_config {
     struct self_service self_service;
     uint32_t requests_max; /* that one user may have open; 0 if the site takes none */
     bool is_private;
+    struct words policy_lines; /* as in PeerStatus */
+    bool has_own_policy;
     const Gateway *gateway;
     const Policy *policy; /* NULL for none */
 };

@@ -11,3 +11,4 @@
 #define CLOUD_PREFIX "5cloud/"        /* POOL/NODE: StoredInstance */
 #define HEALTH_PREFIX "6health/"      /* CHECK/NODE: StoredHealth */
 #define USAGE_PREFIX "7usage/"        /* DAY/ACCOUNTS: StoredUsage */
+#define SPENDING_PREFIX "9spent/"     /* PAYER: StoredSpending */

@@ -21,6 +21,7 @@
     X(FORGOTTEN, "forgotten") \
     X(APPROVED, "request_approved") \
     X(LAPSED, "request_lapsed") \
+    X(BUDGET_RACE, "budget_refused_after_hold") \
     X(READ_BROADCAST, "read_broadcast") \
     X(NATIVE_PUT_BACK, "native_put_back") \
     X(NATIVE_FOLDED, "side_native_made") \

@@ -160,17 +160,22 @@ Reply *harm_find(const struct booking *booking, const Request *request, const Re
     return affected;
 }
 
-static Reply *refuse(struct core *core, const char *id, const Reply *listed, const char *what,
-                     const char *cure)
+static Reply *refuse(struct core *core, const Caller *caller, const char *id, const Reply *listed,
+                     const char *what, const char *cure)
 {
     struct text list = {.arena = core->arena};
-    for (size_t i = 0; i < MIN(listed->n_jobs, JOBS_SHOWN_MAX); i++) {
-        const Job *job = listed->jobs[i];
+    size_t shown = 0;
+    PB_EACH (Job, job, listed, jobs) {
+        if (shown == JOBS_SHOWN_MAX ||
+            (caller->sees_only_own && !text_equal(job->user, caller->user)))
+            continue;
         text_addf(&list, "\n  %s@%s  %s  %s%s%s", job->id, job->partition, job->user, job->state,
                   job->effect[0] ? "  " : "", job->effect);
+        shown++;
     }
-    if (listed->n_jobs > JOBS_SHOWN_MAX)
-        text_addf(&list, "\n  and %zu more", listed->n_jobs - JOBS_SHOWN_MAX);
+    if (shown < listed->n_jobs)
+        text_addf(&list, shown ? "\n  and %zu more" : "\n  %zu of other users",
+                  listed->n_jobs - shown);
     Reply *refusal = reply_failure(core, FAILURE__STATUS__REFUSED, "has_jobs",
                                    "%s has %zu job%s that would %s:%s\n%s", id, listed->n_jobs,
                                    text_plural(listed->n_jobs), what, list.bytes, cure);
@@ -192,12 +197,12 @@ Reply *harm_refuse(struct core *core, const Request *request, const char *id, co
     }
     if (harmed->n_jobs > displaced->n_jobs && request->body_case == REQUEST__BODY_ALTER &&
         request->alter->refuses_harm)
-        return refuse(core, id, harmed, "be harmed",
+        return refuse(core, request->caller, id, harmed, "be harmed",
                       "Nothing was changed. Leave out --jobs refuse to go ahead.");
     if (!displaced->n_jobs || policy == JOB_POLICY__CANCEL ||
         (policy == JOB_POLICY__DETACH && !stuck))
         return NULL;
-    return refuse(core, id, displaced,
+    return refuse(core, request->caller, id, displaced,
                   displaced->n_jobs == 1 ? "lose its reservation" : "lose their reservation",
                   stuck ? "Add --jobs cancel to end them, or wait: PBS cannot take a running job "
                           "out of its reservation."
@@ -205,20 +210,28 @@ Reply *harm_refuse(struct core *core, const Request *request, const char *id, co
                           "them as ordinary jobs where they are.");
 }
 
+/* All users of a reservation can read its history, so a private site only counts the jobs. */
+static void describe(struct core *core, struct text *text, const char *verb, struct words jobs)
+{
+    if (!jobs.count)
+        return;
+    text_separate(text, "; ");
+    if (peers_are_private(core))
+        text_addf(text, "%s %zu job%s", verb, jobs.count, text_plural(jobs.count));
+    else
+        text_addf(text, "%s jobs %s", verb, text_join(core->arena, jobs.items, jobs.count, ","));
+}
+
 char *harm_describe(struct core *core, const Request *request, const Reply *affected)
 {
-    struct text displaced = {.arena = core->arena}, harmed = {.arena = core->arena};
-    PB_EACH (Job, job, affected, jobs) {
-        struct text *list = job->effect[0] ? &harmed : &displaced;
-        if (job->unharmed)
-            continue;
-        text_add(list, list->length                                 ? ","
-                       : job->effect[0]                             ? "harms jobs "
-                       : harm_policy(request) == JOB_POLICY__CANCEL ? "cancels jobs "
-                                                                    : "detaches jobs ");
-        text_addf(list, "%s@%s", job->id, job->partition);
-    }
-    text_separate(&displaced, harmed.length ? "; " : "");
-    text_add(&displaced, text_string(&harmed));
-    return text_string(&displaced);
+    struct words displaced = {0}, harmed = {0};
+    struct text text = {.arena = core->arena};
+    PB_EACH (Job, job, affected, jobs)
+        if (!job->unharmed)
+            words_add(core->arena, job->effect[0] ? &harmed : &displaced,
+                      arena_printf(core->arena, "%s@%s", job->id, job->partition));
+    describe(core, &text, harm_policy(request) == JOB_POLICY__CANCEL ? "cancels" : "detaches",
+             displaced);
+    describe(core, &text, "harms", harmed);
+    return text_string(&text);
 }

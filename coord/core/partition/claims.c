@@ -5,6 +5,7 @@
 #include "partition/adoption.h"
 #include "partition/freed.h"
 #include "partition/native_state.h"
+#include "partition/spending.h"
 #include "partition/usage.h"
 #include "paxos/register.h"
 #include "runtime/peers.h"
@@ -100,6 +101,7 @@ static void drop(struct core *core, struct claim **place)
     claim->entry->partition->last_added = NULL;
     usage_charge(core, claim);
     core->partition->hooks->on_change(core);
+    spending_remove_claim(core, claim);
     calendar_remove(core->partition->calendar, &claim->occupant);
     core->partition->claim_count--;
     core->partition->held_count -= !claim_is_committed(claim);
@@ -183,7 +185,7 @@ StoredClaim *claims_to_stored(struct core *core, const struct claim *claim)
     stored->end = claim->occupant.end;
     stored->committed = claim_is_committed(claim);
     stored->whole = claim->whole;
-    stored->is_self_service = claim->occupant.is_self_service;
+    stored->payers = spending_payers(core, claim);
     stored->accounts = text_or_empty(claim->occupant.accounts);
     stored->since = claim->since;
     stored->adopts = text_or_empty(claim->adopts);
@@ -215,7 +217,7 @@ bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stor
         claims_add(core, entry, stamp_from(stored->stamp), want,
                    machine_enrol(core->arena, core->partition->machine, stored->nodes));
     claim->incarnation = stored->incarnation;
-    claim->occupant.is_self_service = stored->is_self_service;
+    spending_add_claim(core, claim, stored->payers);
     claim->applied = stored->committed;
     claim->since = stored->since ? stored->since : record ? 1 : 0;
     if (stored->committed) {

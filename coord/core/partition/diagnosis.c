@@ -149,7 +149,7 @@ static void check_obstacles(struct diagnosis *diagnosis)
                           : obstacle->shares              ? "overlapped by"
                           : obstacle->use == USE_SHORTAGE ? "cannot start:"
                                                           : "taken by",
-                          obstacle->label));
+                          occupant_label(obstacle, peers_are_private(core))));
     }
 }
 

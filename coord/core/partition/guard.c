@@ -98,7 +98,7 @@ static char *check_ownership(struct core *core, const struct applicant *applican
         const Job *job = inventory_find_job(core, jobs.items[i]);
         if (job && !text_equal(job->user, user))
             return arena_printf(core->arena, "job %s belongs to %s; ask an operator", job->id,
-                                job->user);
+                                peers_are_private(core) ? "another user" : job->user);
     }
     if (want->adopts[0] && !is_made_from_job(core, want->adopts, user))
         return arena_printf(core->arena, "only operators adopt a reservation such as %s",

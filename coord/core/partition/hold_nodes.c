@@ -10,8 +10,10 @@
 #include "partition/native_state.h"
 #include "partition/offers.h"
 #include "partition/reconcile.h"
+#include "partition/spending.h"
 #include "partition/state.h"
 #include "paxos/register.h"
+#include "plan/budget.h"
 #include "plan/shape.h"
 #include "runtime/identity.h"
 #include "runtime/persist.h"
@@ -203,8 +205,11 @@ static void claim(struct core *core, const char *id, const Hold *hold, struct pi
         Want *want = &pick->want;
         want->job = want->adopts[0] ? "" : jobs_to_attach(core, want);
         PB_SET_WORDS(want, queues, pick->queues);
-        claims_add(core, entry, stamp_from(hold->stamp), want, pick->nodes)
-            ->occupant.is_self_service = is_self_service;
+        struct claim *added = claims_add(core, entry, stamp_from(hold->stamp), want, pick->nodes);
+        struct words payers = is_self_service
+                                  ? budget_payers(core->arena, want->accounts, hold->booker)
+                                  : (struct words){0};
+        spending_add_claim(core, added, text_join(core->arena, payers.items, payers.count, ","));
     }
     bookers_index(core, entry, is_self_service ? hold->booker : NULL);
     register_note_juries(core, entry, JURIES_OF(hold), stamp_from(hold->stamp));

@@ -301,6 +301,8 @@ static void take_all(struct core *core, const Inventory *inventory)
     clear(core);
     scheduler->all->idle_limit = inventory->idle_limit;
     scheduler->all->overrun = inventory->overrun;
+    scheduler->all->hides = arena_strdup(scheduler->arena, inventory->hides);
+    scheduler->all->hides_nodes = inventory->hides_nodes;
     scheduler->has_restarted = identity_note_scheduler_start(core, inventory->started_at);
     core->partition->hooks->on_change(core);
     take_nodes(core, inventory);

@@ -8,10 +8,12 @@
 #include "partition/guard.h"
 #include "partition/inventory.h"
 #include "partition/polling.h"
+#include "partition/self_service.h"
 #include "partition/slices.h"
 #include "partition/state.h"
 #include "paxos/register.h"
 #include "plan/availability.h"
+#include "plan/budget.h"
 #include "plan/shape.h"
 #include "plan/spec.h"
 #include "runtime/identity.h"
@@ -245,6 +247,10 @@ static bool offer_slice(struct core *core, struct slices *slices)
         offers_view(core, message->id, inquiry->kind, inquiry->seniority, slices->admission);
     struct applicant applicant = APPLICANT_OF(message->id, inquiry, view.admission);
     guard_limit_view(core, &applicant, &view);
+    /* Why an occurrence is missed is kept in the record, for its users to read. */
+    view.hides_others = peers_are_private(core) &&
+                        (!inquiry->caller->is_operator || inquiry->kind == KIND__STANDING);
+    view.hides_nodes = view.hides_others && inventory_foreign(core)->hides_nodes;
     for (size_t first = slices->done; slices_has_room(core, first, slices->done, inquiry->n_wants);
          slices->done++) {
         Want want = *inquiry->wants[slices->done];
@@ -279,6 +285,12 @@ static void answer_inquiry(struct core *core, const struct peer *from, const Mes
         add_admission(core, message->id, admission, offer);
     offer->has_admit_hook = core->config->has_admit_hook;
     struct applicant applicant = APPLICANT_OF(message->id, inquiry, admission);
+    offer->budget = self_service_budget(core);
+    if (inquiry->booker[0])
+        PB_SET_WORDS(offer, payers,
+                     budget_payers(core->arena,
+                                   guard_accounts(&applicant, inquiry->wants[0]->accounts),
+                                   inquiry->booker));
     char *forbidden = polling_trouble(core)[0] ? NULL
                                                : guard_refusal(core, &applicant, inquiry->wants,
                                                                inquiry->n_wants, false);

@@ -9,6 +9,7 @@
 #include "partition/native_state.h"
 #include "partition/offers.h"
 #include "partition/polling.h"
+#include "partition/spending.h"
 #include "partition/state.h"
 #include "partition/usage.h"
 #include "runtime/deferred.h"
@@ -27,6 +28,7 @@ void partition_destroy(struct core *core)
 {
     struct partition *partition = core->partition;
     offers_withdraw(core, NULL);
+    spending_destroy(core);
     usage_destroy(core);
     admission_destroy(core);
     deferred_discard(&partition->scheduler.deferred);

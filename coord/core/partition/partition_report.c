@@ -37,6 +37,7 @@ PartitionNodes *partition_report_nodes(struct core *core)
                             occupant->nodes);
     }
     PartitionNodes *result = PB_NEW(arena, partition_nodes);
+    result->is_hidden = inventory_foreign(core)->hides_nodes;
     for (size_t i = 0; i < machine_group_count(core->partition->machine); i++) {
         const nodeset *members;
         const NodeGroup *group = machine_group(core->partition->machine, i, &members);
@@ -142,6 +143,7 @@ void partition_report_status(struct core *core, PeerStatus *status, struct words
 {
     const struct partition *partition = core->partition;
     status->scheduler_error = polling_trouble(core);
+    status->scheduler_hides = inventory_foreign(core)->hides;
     status->node_count = nodeset_count(machine_present(partition->machine));
     status->usable_count = nodeset_count(machine_usable(partition->machine));
     status->claims = partition->claim_count;

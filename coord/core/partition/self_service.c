@@ -62,3 +62,11 @@ char *self_service_check_notice(struct core *core, const char *user, struct span
         core->arena, "%s must book at least %s ahead (self_service min_ahead); %sask an operator",
         user, duration_format(core->arena, least), starts_within ? "" : "start later, or ");
 }
+
+Budget *self_service_budget(struct core *core)
+{
+    Budget *budget = PB_NEW(core->arena, budget);
+    budget->node_seconds = core->config->self_service.budget;
+    budget->days = core->config->self_service.budget_days;
+    return budget;
+}

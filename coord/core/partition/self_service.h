@@ -19,3 +19,6 @@ struct span {
 /* The least notice applies to the part of `asked` that lies outside `had`, which may be empty. */
 char *self_service_check_notice(struct core *core, const char *user, struct span asked,
                                 struct span had);
+
+/* This peer's budget, in the step's arena. */
+Budget *self_service_budget(struct core *core);

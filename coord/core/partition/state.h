@@ -15,10 +15,11 @@ struct claim {
     struct entry *entry;
     struct stamp stamp;
     uint64_t incarnation;
-    int64_t since; /* when it was committed */
-    char *job;     /* the jobs to move into the native, or NULL */
-    char *adopts;  /* the reservation to adopt at commit, or NULL */
-    char *queues;  /* the queues for its jobs, separated by commas; or NULL */
+    int64_t since;        /* when it was committed */
+    char *job;            /* the jobs to move into the native, or NULL */
+    char *adopts;         /* the reservation to adopt at commit, or NULL */
+    char *queues;         /* the queues for its jobs, separated by commas; or NULL */
+    struct debit *debits; /* see spending.c; NULL unless it was booked by self-service */
     bool whole;
     bool checked;    /* the scheduler would allow this change to the native */
     bool applied;    /* its native has matched it, or may have before a restart */
@@ -125,6 +126,7 @@ struct partition {
     struct link sliced;
     struct freed freed;
     struct scheduler scheduler;
+    struct payer *payers;
     struct usage *usage;
     struct booker *bookers;
     struct link hook_questions;

@@ -2,6 +2,7 @@
 
 #include "partition/offers.h"
 #include "placement/allocate.h"
+#include "placement/budget_check.h"
 #include "placement/hold_fanout.h"
 #include "placement/maintenance_impact.h"
 #include "placement/refusal.h"
@@ -198,17 +199,25 @@ static void give_up(struct booking *booking)
         on_hint(booking, 0);
 }
 
-static void on_placed(struct booking *booking)
+static void go_on_to_hold(struct booking *booking, const Reply *refusal)
 {
-    Reply *refusal = NULL;
-    if (resolve_request_from_offers(booking, &refusal))
-        inquire(booking);
-    else if (refusal)
+    if (refusal)
         refuse(booking, refusal);
     else if (booking->dry_run)
         booking_hold(booking, booking->draft->id, (struct stamp){.version = 1}, (struct juries){0});
     else
         report(booking, BOOKING_PLACED);
+}
+
+static void on_placed(struct booking *booking)
+{
+    Reply *refusal = NULL;
+    if (resolve_request_from_offers(booking, &refusal))
+        inquire(booking);
+    else if (!refusal && budget_check_is_needed(booking))
+        budget_check_start(booking, booking->draft->id, go_on_to_hold);
+    else
+        go_on_to_hold(booking, refusal);
 }
 
 static void on_offers(void *task, const struct fanout *fanout)
@@ -351,6 +360,16 @@ static void report_held(struct booking *booking)
     report(booking, BOOKING_HELD);
 }
 
+/* Bookings that were placed at the same time see each other's holds by now. */
+static void on_budget_checked_again(struct booking *booking, const Reply *refusal)
+{
+    path_note_if(booking->task.core, PATH_BUDGET_RACE, refusal != NULL);
+    if (refusal)
+        refuse(booking, refusal);
+    else
+        report_held(booking);
+}
+
 static void on_held(void *task, const struct fanout *fanout)
 {
     struct booking *booking = task;
@@ -377,6 +396,8 @@ static void on_held(void *task, const struct fanout *fanout)
         hold_fanout_take_shards(booking, fanout);
         if (booking->dry_run && booking->outcome->n_impacts)
             maintenance_impact_start(booking, report_held);
+        else if (!booking->dry_run && fanout->count && budget_check_is_needed(booking))
+            budget_check_start(booking, fanout->questions[0].message->id, on_budget_checked_again);
         else
             report_held(booking);
     }

@@ -98,6 +98,7 @@ Caller *booking_caller(const struct booking *booking)
     if (booking->caller)
         *caller = *booking->caller;
     caller->n_groups = 0;
+
     return caller;
 }
 

@@ -9,7 +9,7 @@ enum booking_result {
     BOOKING_PLACED,
     BOOKING_HELD, /* the draft has its new shards. A dry run goes straight here */
     BOOKING_HOLD_FAILED,
-    BOOKING_REFUSED, /* see outcome->failure; nothing is held */
+    BOOKING_REFUSED, /* see outcome->failure. Only a budget refuses what is held already */
 };
 
 /* One partition's part in one slot. */

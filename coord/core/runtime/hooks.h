@@ -21,4 +21,7 @@ struct runtime_hooks {
     void (*on_greeted)(struct core *core);
     /* The host's clock has jumped, or this peer's time has. */
     void (*on_time_changed)(struct core *core);
+
+    /* Returns what the client may see of the reply. */
+    const Reply *(*on_answer)(struct core *core, uint64_t ticket, const Reply *reply);
 };

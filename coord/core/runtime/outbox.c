@@ -53,6 +53,7 @@ static Bytes envelope_header(struct core *core, const struct peer *to)
     header.incarnation = core->identity->incarnation;
     header.run = core->identity->run;
     header.has_hooks = core->config->has_hooks;
+    header.is_private = core->config->is_private;
     struct progress synced = core->runtime->progress.synced;
     header.writes = synced.writes;
     header.branch = synced.branch > header.run ? synced.branch : 0;

@@ -233,6 +233,7 @@ bool peers_load(struct core *core, const char *name, Bytes value)
     struct peer_state *state = peer_state_of(peers_find(core, name));
     if (state && &state->peer != core->self) {
         state->peer.incarnation = stored->incarnation;
+        state->peer.is_private = stored->is_private;
         state->former_incarnation = stored->former_incarnation;
         state->seen = (struct progress){stored->seen->branch, stored->seen->writes};
     }
@@ -329,9 +330,20 @@ void peers_on_envelope(struct core *core, const struct peer *from, const Envelop
         note_return(core, state, envelope->run != peer->run);
     peer->run = has_new_store ? envelope->run : MAX(peer->run, envelope->run);
     peer->has_hooks = envelope->has_hooks;
+    if (peer->is_private != envelope->is_private)
+        persist_peer(core, peer);
+    peer->is_private = envelope->is_private;
     peer->down = false;
     state->expected = !state->greeted;
     state->missed = 0;
     if (was_away || has_new_store)
         core->runtime->hooks->on_peer_back(core, peer, was_away);
+}
+
+bool peers_are_private(struct core *core)
+{
+    for (const struct peer *peer = peers_first(core); peer; peer = peers_next(peer))
+        if (peer == core->self ? core->config->is_private : peer->is_private && !peer->retired)
+            return true;
+    return false;
 }

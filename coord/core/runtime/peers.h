@@ -14,7 +14,7 @@ struct peer {
     uint64_t incarnation; /* the highest heard of; 0 if none */
     uint64_t run;
     uint32_t protocol;
-    bool retired, neighbour, has_hooks, down;
+    bool retired, neighbour, has_hooks, is_private, down;
     int64_t lost_at; /* when it went down, was retired or got a new store */
 };
 
@@ -67,3 +67,6 @@ bool peers_load(struct core *core, const char *name, Bytes value);
 
 /* Returns the names of the peers that are not retired, in the order of the cluster file. */
 struct words peers_active(struct core *core);
+
+/* Whether this peer is private, or any other was when it was last heard. */
+bool peers_are_private(struct core *core);

@@ -85,6 +85,7 @@ static void add_peers(struct core *core, Batch *batch)
     LIST_EACH (struct peer_state, state, &core->runtime->unsaved.peers, unsaved) {
         StoredPeer stored = STORED_PEER__INIT;
         stored.incarnation = state->peer.incarnation;
+        stored.is_private = state->peer.is_private;
         stored.former_incarnation = state->former_incarnation;
         stored.seen = progress_message(core->arena, state->seen);
         add_item(core->arena, batch, PEER_PREFIX, state->peer.name, pb_pack(core->arena, &stored));

@@ -3,6 +3,7 @@
 #include "runtime/barrier.h"
 #include "runtime/intake.h"
 #include "runtime/outbox.h"
+#include "runtime/state.h"
 
 Reply *reply_new(struct core *core)
 {
@@ -44,6 +45,7 @@ void reply_send(struct core *core, struct origin origin, const Reply *reply)
         return;
     }
     intake_release(core, origin.ticket);
+    reply = core->runtime->hooks->on_answer(core, origin.ticket, reply);
     struct effect answer = {EFFECT_ANSWER, .ticket = origin.ticket,
                             .bytes = pb_pack(core->arena, reply)};
     /* These two replies depend on no write, and matter most when the disk is failing, so they do

@@ -237,6 +237,7 @@ bool pbs_read_nodes(struct arena *arena, struct pbs_server *server, const char *
                     Inventory *inventory, struct error *error)
 {
     struct pbs_rows vnodes = {0};
+    inventory->hides = server->hides_jobs ? "query_other_jobs is off" : "";
     if (!pbs_rows_read(arena, text, "Name=", "Mom=", &vnodes) || vnodes.count > HOSTS_MAX)
         return error_set(error, "cannot read what pbsnodes says: %s",
                          text_shorten(arena, text, 80));

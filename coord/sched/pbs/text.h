@@ -37,6 +37,7 @@ struct pbs_server {
     bool is_manager;
     char *name, *default_queue;
     bool checks_users;
+    bool hides_jobs;                          /* from all but their owners */
     struct words acl_users, acl_roots, staff; /* staff are the managers and the operators */
     struct pbs_default *defaults;
     size_t default_count;

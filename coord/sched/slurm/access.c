@@ -258,11 +258,24 @@ static bool belongs_to(const struct slurm_accounting *all, const char *user, con
     return false;
 }
 
+static void list_own_accounts(struct judge *judge)
+{
+    const struct slurm_accounting *all = &judge->question->accounting;
+    struct words accounts = {0};
+    for (size_t i = 0; i < all->count; i++)
+        if (text_equal(all->associations[i].user, judge->question->booker))
+            for (const struct slurm_association *at = &all->associations[i]; at; at = at->parent)
+                words_add(judge->arena, &accounts, at->account);
+    words_sort(&accounts);
+    PB_SET_WORDS(judge->admission, own_accounts, accounts);
+}
+
 static void judge_booker(struct judge *judge)
 {
     const struct slurm_question *question = judge->question;
     if (!question->booker || !judge->facts->has_accounting)
         return;
+    list_own_accounts(judge);
     const struct slurm_user *user = slurm_find_user(&question->accounting, question->booker);
     if (user && belongs_to(&question->accounting, user->name, user->default_account))
         judge->admission->default_account = user->default_account;

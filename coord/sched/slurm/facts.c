@@ -64,6 +64,20 @@ static bool setting_has(struct arena *arena, const char *text, const char *key, 
     return words_have(words.items, words.count, word);
 }
 
+/* The other values of PrivateData hide nothing that resv shows. */
+static void note_privacy(struct arena *arena, struct words private_data, Inventory *inventory)
+{
+    static char *const shown[] = {"jobs", "nodes", "reservations", "usage"};
+    struct words hidden = {0};
+    for (size_t i = 0; i < private_data.count; i++)
+        if (words_have(shown, COUNT_OF(shown), private_data.items[i]))
+            words_add(arena, &hidden, private_data.items[i]);
+    if (hidden.count)
+        inventory->hides = arena_printf(arena, "PrivateData=%s",
+                                        text_join(arena, hidden.items, hidden.count, ","));
+    inventory->hides_nodes = words_have(hidden.items, hidden.count, "nodes");
+}
+
 bool slurm_read_config(struct arena *arena, char *text, struct slurm_facts *facts,
                        Inventory *inventory, struct error *error)
 {
@@ -81,6 +95,7 @@ bool slurm_read_config(struct arena *arena, char *text, struct slurm_facts *fact
     facts->enforces_qos = setting_has(arena, text, "AccountingStorageEnforce", "qos");
     facts->limits_rate = setting_has(arena, text, "SlurmctldParameters", "rl_enable");
     facts->private_data = text_split(arena, setting(arena, text, "PrivateData"), ",");
+    note_privacy(arena, facts->private_data, inventory);
     inventory->started_at = (int64_t)leading_number(setting(arena, text, "BOOT_TIME"), TIME_MAX);
     note_idle_limit(inventory, setting(arena, text, "SuspendTime"));
     const char *overrun = setting(arena, text, "ResvOverRun");
