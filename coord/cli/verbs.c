@@ -5,6 +5,7 @@
 const struct verb_group VERB_GROUPS[] = {
     {"Book nodes", BOOKING_VERBS},
     {"Change or cancel a reservation", CHANGING_VERBS},
+    {"Answer the requests of users", REQUEST_VERBS},
     {"See what is reserved", VIEWING_VERBS},
     {"Run jobs in a reservation", JOB_VERBS},
     {"Monitor the site", MONITORING_VERBS},

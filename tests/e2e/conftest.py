@@ -131,3 +131,8 @@ def as_nobody(folder):
     if os.geteuid() != 0:
         pytest.skip("only root can act as another user")
     return {"user": "nobody", "program": shutil.copy(rig.BIN / "resv", folder)}
+
+
+@pytest.fixture
+def as_games(as_nobody):
+    return {**as_nobody, "user": "games"}

@@ -136,7 +136,8 @@ def stand_in(folder, name, names, user=None, with_vnodes=()):
     (home / "pbs.conf").write_text(f"PBS_SERVER=pbshead\nPBS_HOME={home}\nPBS_EXEC={home}\nPBS_AUTH_METHOD=munge\n")
     state = {"next": 1, "user": user, "reservations": {}, "jobs": {},
              "nodes": {host: {"state": "free", "vnodes": 2 * (host in with_vnodes)} for host in names},
-             "settings": {"scheduling": "True", "managers": f"{user}@*", "acl_roots": "root", "default_queue": "workq", "default_chunk.ncpus": "1"}}
+             "settings": {"scheduling": "True", "managers": f"{user}@*", "acl_roots": "root", "default_queue": "workq", "default_chunk.ncpus": "1",
+                          "query_other_jobs": "True"}}
     for suffix, text in (("state", json.dumps(state)), ("connections", "")):
         (home / f"pbs.conf.{suffix}").write_text(text)
         (home / f"pbs.conf.{suffix}").chmod(0o666)

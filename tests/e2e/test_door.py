@@ -30,11 +30,6 @@ def open_site(make_site):
     return make
 
 
-@pytest.fixture
-def as_games(as_nobody):
-    return {**as_nobody, "user": "games"}
-
-
 def slot(start, more="", length=3600):
     return f"slots {{ start: {start} end: {start + length} {more} }}"
 
@@ -402,7 +397,7 @@ def test_a_user_cannot_store_a_field_that_a_later_release_might_believe(open_sit
     spec = f'reason: "planted" access {{ users: "nobody" }} {ONE_NODE}'
     for request in f"create {{ spec {{ {spec} }} {slot(START)} }}", whole_alter(alpha, own["id"], spec):
         # The reason is given the number of a field that Spec does not have.
-        forged = re.sub(rb".\x07planted", b"\x7a\x07planted", wire.protoc("--encode=Request", request.encode()), flags=re.S)
+        forged = re.sub(rb".\x07planted", b"\xa2\x06\x06plante", wire.protoc("--encode=Request", request.encode()), flags=re.S)
         assert "does not know" in wire.refusal(alpha, forged, "nobody")[1]
     assert alpha("list") == [own]
 

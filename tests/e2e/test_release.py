@@ -255,3 +255,16 @@ def test_the_fixtures_read_as_they_do_in_the_release(make_site, store_format):
     assert known_fields([found for found in was["reservations"] if found["state"] != "deleted"], written) == written
     assert all(history[0]["action"] == "create" for history in was["histories"].values())
     check_contents(open_with(NEW), was)
+
+
+def test_a_released_daemon_books_nothing_that_was_only_requested(make_site):
+    site = releases.make(make_site, ["new", "new", "released"], client="new", sendmail=["true"]).start()
+    day = ["--start", "2091-03-01T08:00", "--duration", "1h"]
+    for flags in ["--request"], ["--for", "nobody"], ["--managers", "nobody"]:
+        assert site.gamma.fails(2, "create", "--nodes", 1, *day, *flags)["code"] == "unknown_request"
+    asked = site.alpha("create", "--request", *day, "--nodes", 20)
+    assert asked["jury"] == ["alpha", "beta"] and "too old for requests" in site.beta.fails(1, "approve", asked["id"])["message"]
+    site.gamma.use("released")
+    assert site.gamma("list") == []
+    site.beta("approve", asked["id"], "--nodes", 16)
+    assert [each["node_count"] for each in site.gamma("list")] == [16]

@@ -59,7 +59,7 @@ def test_it_says_which_right_each_feature_needs(production):
     assert "resvd runs as prof" in site.beta.fails(1, "create", "--nodes", "alpha:1", "--duration", "1h")["message"]
 
     run_as(site, alpha, "ops")
-    assert set(examine(alpha)) == {"rate_limited"}
+    assert set(examine(alpha)) == {"rate_limited", "not_private"}
     assert "PrivateData" in examine(alpha, user="ana")["not_checked"]
     booked = alpha("create", "--nodes", "alpha:1", "--duration", "1h", "--users", "@students")
     assert site.slurm.reservations("alpha")[booked["shards"][0]["native"]]["Groups"] == "students"

@@ -12,8 +12,7 @@ const struct verb BOOKING_VERBS[] = {
                     "resv create --nodes 100-200 --gpus 4 --earliest --duration 12h\n"
                     "resv create --nodes 4 --start 2027-03-01T09:00 --duration 2h \\\n"
                     "    --repeat 'weekly;COUNT=10' --users @students --name course\n"
-                    "resv create --nodes 500 --start 2027-06-01 --duration 2d --request --reason "
-                    "'scaling run'\n"
+                    "resv create --request --nodes 500 --start 2027-06-01 --duration 2d\n"
                     "resv create --job 4711@alpha --job 815@beta --duration 1d\n",
         .details =
             "You get all the nodes or none. If they do not fit, resv says why, and what would fit. "

@@ -14,6 +14,7 @@
 
 extern const struct verb BOOKING_VERBS[];
 extern const struct verb CHANGING_VERBS[];
+extern const struct verb REQUEST_VERBS[];
 extern const struct verb VIEWING_VERBS[];
 extern const struct verb JOB_VERBS[];
 extern const struct verb MONITORING_VERBS[];

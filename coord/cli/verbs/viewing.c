@@ -12,10 +12,11 @@ const struct verb VIEWING_VERBS[] = {
             "A reservation is 'confirmed' until it starts, then 'running', and then 'finished'. "
             "It is 'degraded' while it lacks some of its nodes.\n\n" TIME_FORMS,
         .flags = TAKES(
-            {FLAG_USERS, "list only reservations for these users and @groups, or booked by them"},
+            {FLAG_USERS, "list only what these users have booked, manage, or may use, also through "
+                         "their groups and accounts"},
             {FLAG_PARTITIONS, "list only reservations with nodes in these partitions"},
-            {FLAG_STATE, "list only reservations in this state: confirmed, running, degraded, "
-                         "finished or deleted"},
+            {FLAG_STATE, "list only reservations in this state: requested, confirmed, running, "
+                         "degraded, finished, deleted, rejected or lapsed"},
             {FLAG_START, "list only reservations that end after this time"},
             {FLAG_END, "list only reservations that start before this time"},
             {FLAG_TZ, ZONE_OF_TIMES},

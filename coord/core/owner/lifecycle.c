@@ -4,7 +4,6 @@
 #include "base/quantity.h"
 #include "owner/gather.h"
 #include "owner/history.h"
-#include "owner/petition.h"
 #include "owner/state.h"
 #include "plan/record.h"
 #include "runtime/fanout.h"
@@ -105,7 +104,7 @@ static bool advance_slot(struct core *core, struct entry *entry, Record *draft, 
 bool lifecycle_advance(struct core *core, struct entry *entry, Record *draft)
 {
     if (draft->phase != PHASE__LIVE)
-        return petition_lapse(core, draft);
+        return false;
     bool changed = false, all_released = true, endless = draft->spec->series->endless,
          held_up = false;
     size_t kept = 0;

@@ -6,6 +6,7 @@
 #include "owner/history.h"
 #include "owner/jury_change.h"
 #include "owner/lifecycle.h"
+#include "owner/petition.h"
 #include "owner/repair.h"
 #include "owner/state.h"
 #include "owner/troubles.h"
@@ -83,8 +84,10 @@ Record *owner_tasks_draft(struct core *core, struct entry *entry, const Record *
         changed = true;
     }
     changed |= lifecycle_advance(core, entry, draft);
-    path_note_if(core, PATH_LAPSED,
-                 will_write && draft->phase == PHASE__LAPSED && record->phase != PHASE__LAPSED);
+    if (petition_lapse(core, draft)) {
+        path_note_if(core, PATH_LAPSED, will_write);
+        changed = true;
+    }
     changed |= jury_change_begin(core, draft);
     return changed ? draft : NULL;
 }
