@@ -30,7 +30,7 @@ def test_a_request_holds_nothing_until_it_is_approved_as_changed(make_site, hear
     settings, read = heard
     site = make_site(requests={"mail": "desk@example.org"}, **settings).start()
     refusal = site.alpha.fails(1, "create", "--nodes", 10, *DAY, **as_nobody)
-    assert "add --request" in refusal["message"] and refusal["suggestions"] == [{"request": True}]
+    assert "resv create --request" in refusal["message"] and refusal["suggestions"] == [{"request": True}]
 
     asked = site.alpha(*ASK, "--nodes", 10, "--name", "run", "--reason", "scaling; $(id)", **as_nobody)
     assert (asked["state"], asked["node_count"], asked["shards"], asked["creator"]) == ("requested", 10, [], "nobody")

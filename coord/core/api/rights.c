@@ -282,10 +282,11 @@ const Reply *rights_offer_request(struct core *core, const Request *request, con
     Suggestion *suggestion = PB_NEW(core->arena, suggestion);
     suggestion->request = true;
     PB_ADD(core->arena, offer->failure, suggestions, suggestion);
-    offer->failure->message = arena_printf(
-        core->arena, "%s\nTo ask an operator for it, add --request%s.", reply->failure->message,
-        create->earliest                              ? (create->before ? "" : " and --before")
-        : create->slots[0]->start <= core->clock->now ? " and a --start"
-                                                      : "");
+    offer->failure->message =
+        arena_printf(core->arena, "%s\nTo ask an operator for it, use 'resv create --request'%s.",
+                     reply->failure->message,
+                     create->earliest ? (create->before ? "" : " with --before")
+                     : create->slots[0]->start <= core->clock->now ? " with a --start"
+                                                                   : "");
     return offer;
 }
