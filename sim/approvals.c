@@ -1,6 +1,7 @@
 #include "sim/approvals.h"
 
 #include "base/invariant.h"
+#include "patch/changes.h"
 #include "sim/host.h"
 #include "sim/requests.h"
 
@@ -8,6 +9,7 @@
 #define MANAGERS_GROUP "crew"
 
 static char *const OPERATORS[] = {"ana", "olga"};
+static char *BOB[] = {"bob"};
 
 static struct host *any_host(struct world *world)
 {
@@ -76,7 +78,7 @@ static Request *manage(struct world *world, const Record *record)
     else if (dice == 3)
         ask_for_nodes(world, request->patch);
     else if (dice == 4)
-        PB_ADD(world->arena, request->patch->spec->users, add, "bob");
+        patch_set_list(request->patch->spec->users, (struct words){BOB, 1});
     as_manager(world, request);
     return request;
 }
