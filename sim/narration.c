@@ -36,7 +36,8 @@ static void add_slots(struct text *text, Slot *const *slots, size_t count)
 
 static char *narrate_record(struct arena *arena, Bytes bytes)
 {
-    static const char *const phases[] = {"live", "finished", "deleted", "aborted"};
+    static const char *const phases[] = {"live",      "finished", "deleted", "aborted",
+                                         "requested", "rejected", "lapsed"};
     const Record *record = bytes.len ? PB_UNPACK(arena, record, bytes) : NULL;
     struct text text = {.arena = arena};
     if (!record)

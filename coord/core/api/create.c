@@ -170,10 +170,7 @@ static Record *complete_draft(struct create *create)
     struct core *core = create->task.core;
     const struct booking *booking = create->booking;
     Record *record = pb_copy(core->arena, booking->draft);
-    for (const struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
-         plan++)
-        if (plan->failure_code)
-            record_slot(record, plan->slot->number)->problem = refusal_of_plan(booking, plan);
+    refusal_note_missed(booking, record);
     PB_EACH (Slot, slot, record, slots)
         lifecycle_reset_reminders(core, record, slot);
     return record;

@@ -11,6 +11,7 @@
 #include "paxos/register.h"
 #include "placement/booking.h"
 #include "placement/plans.h"
+#include "placement/refusal.h"
 #include "plan/record.h"
 #include "runtime/fanout.h"
 #include "runtime/review.h"
@@ -163,6 +164,8 @@ static void conclude(struct change *change, Record *draft)
         draft = repair_complete(change->booking, change->current, draft);
     } else {
         Reply *affected = affected_jobs(change);
+        if (change->booking->approval)
+            refusal_note_missed(change->booking, draft);
         amend_complete(core, change->request, change->current, draft,
                        harm_describe(core, change->request, affected));
         if (change->request->dry_run) {

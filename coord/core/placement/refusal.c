@@ -78,6 +78,14 @@ char *refusal_of_plan(const struct booking *booking, const struct slot_plan *pla
                         400);
 }
 
+void refusal_note_missed(const struct booking *booking, Record *draft)
+{
+    for (const struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
+         plan++)
+        if (plan->failure_code)
+            record_slot(draft, plan->slot->number)->problem = refusal_of_plan(booking, plan);
+}
+
 static void explain_series(const struct booking *booking, struct text *text)
 {
     size_t failed = 0, shown = 0;

@@ -11,3 +11,6 @@ char *refusal_of_plan(const struct booking *booking, const struct slot_plan *pla
 
 /* Whether too few nodes pass the plan's filter, so that it fits at no time. */
 bool refusal_is_hopeless(const struct booking *booking, const struct slot_plan *plan);
+
+/* Writes into the draft's slots why those that could not be placed have no nodes. */
+void refusal_note_missed(const struct booking *booking, Record *draft);
