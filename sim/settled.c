@@ -261,6 +261,8 @@ static const char *check_natives(struct world *world, struct host *host, bool no
             host->world->checker->disk_was_lost &&
             (tracked->jury_was_lost || (tracked->newest && tracked->newest->phase == PHASE__LIVE));
         claimed |= awaits_take_up(tracked->newest, host);
+        /* Maintenance that someone has extended by hand stands, even if that was a side native. */
+        claimed |= native->is_longer && tracked->newest && tracked->newest->phase == PHASE__LIVE;
         for (size_t k = 0; k < claims->count; k++)
             claimed |=
                 claims->items[k].slot == (second_dot ? strtoul(second_dot + 1, NULL, 10) : 0) &&
