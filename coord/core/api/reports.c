@@ -108,6 +108,7 @@ static PeerStatus *status(struct core *core)
     PB_SET_WORDS(status, policy, core->config->policy_lines);
     status->is_private = core->config->is_private;
     status->has_own_policy = core->config->has_own_policy;
+    status->clients = text_or_empty(core->config->clients);
     struct words would = {0};
     if (status->observes)
         node_ops_list_observed(core, &would, STATUS_LINES_MAX);

@@ -62,5 +62,6 @@ struct core_config {
     struct words policy_lines; /* as in PeerStatus */
     bool has_own_policy;
     const Gateway *gateway;
+    const char *clients;  /* where it serves login nodes; NULL or empty if it does not */
     const Policy *policy; /* NULL for none */
 };
