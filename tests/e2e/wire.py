@@ -20,7 +20,8 @@ with socket.socket(socket.AF_UNIX) as client:
 
 
 def protoc(flag, data):
-    result = subprocess.run(["protoc-c", flag, "client.proto", "stored.proto"], cwd=ROOT / "proto", input=data, capture_output=True, check=False)
+    result = subprocess.run(["protoc-c", flag, "client.proto", "stored.proto", "peer.proto", "login.proto"], cwd=ROOT / "proto", input=data,
+                            capture_output=True, check=False)
     assert result.returncode == 0, result.stderr.decode()
     return result.stdout
 
