@@ -21,6 +21,7 @@ struct shell {
     struct net *net;
     struct web *web; /* NULL unless it is configured */
     struct clients *clients;
+    struct logins *logins;
     struct driver *driver;
     struct hooks *hooks;
     struct probes *probes;
