@@ -6,8 +6,9 @@ License:        MIT
 Source0:        resv-%{version}.tar.gz
 BuildRequires:  gcc make cmake lowdown systemd-rpm-macros libuv-devel zeromq-devel protobuf-c-devel protobuf-c-compiler
 BuildRequires:  lmdb-devel json-c-devel croaring-devel uthash-devel libical-devel openssl-devel expat-devel
-BuildRequires:  libnghttp2-devel libmicrohttpd-devel libicu-devel inih-devel libcurl-devel >= 7.86
+BuildRequires:  libnghttp2-devel libmicrohttpd-devel libicu-devel inih-devel munge-devel libcurl-devel >= 7.86
 Requires:       tzdata
+Suggests:       munge
 Requires(pre):  shadow-utils
 
 %description

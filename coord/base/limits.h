@@ -30,6 +30,9 @@
 #define RECORD_BYTES_MAX (8 << 20)
 #define REQUEST_BYTES_MAX (4 << 20)
 #define REQUEST_DECODED_BYTES_MAX (12 << 20)
+#define LOGIN_REQUEST_BYTES_MAX ((size_t)1 << 20)
+#define LOGIN_TOO_LARGE \
+    "the request is over 1 MB, the most from a login node; write host lists with ranges"
 #define MESSAGE_BYTES_MAX (64 << 20)
 #define DECODED_BYTES_MAX ((size_t)256 << 20)
 #define CONFIG_BYTES_MAX (16 << 20)

@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "config/client_file.h"
 #include "view/outcome.h"
 
 #define FLAG_NAME(constant, name, argument) name,
@@ -104,16 +106,42 @@ void cli_exclude(struct cli *cli, enum flag one, enum flag other)
                       flag_name(other));
 }
 
+static const char *default_file(void)
+{
+    bool has_no_peer = access(CONFIG_DEFAULT_FILE, F_OK) != 0;
+    return has_no_peer && access(CLIENT_DEFAULT_FILE, F_OK) == 0 ? CLIENT_DEFAULT_FILE
+                                                                 : CONFIG_DEFAULT_FILE;
+}
+
 struct config *cli_config(struct cli *cli)
 {
+    if (cli->config)
+        return cli->config;
     struct error error;
     const char *file =
         cli_has(cli, FLAG_CONFIG) ? cli_value(cli, FLAG_CONFIG) : getenv("RESV_CONFIG");
     bool named = file && file[0];
-    if (!cli->config && !(cli->config = config_read(named ? file : CONFIG_DEFAULT_FILE, &error)))
+    if (!(cli->config = config_parse_any(named ? file : default_file(), NULL, &error)))
         cli_fail(cli, EXIT_BAD_INPUT, "bad_config", "%s%s", error.text,
-                 named ? "" : "; name a peer's resvd.json with --config or RESV_CONFIG");
+                 named ? ""
+                       : "; name a peer's resvd.json with --config or RESV_CONFIG. A login node "
+                         "needs " CLIENT_DEFAULT_FILE ", from 'resv client-conf'");
+    if (config_is_client(cli->config)) {
+        client_file_find_home(cli->config);
+        cli->client.remote = remote_create(cli->config);
+    }
     return cli->config;
+}
+
+struct config *cli_peer_config(struct cli *cli)
+{
+    struct config *config = cli_config(cli);
+    if (config_is_client(config))
+        cli_fail(cli, EXIT_BAD_INPUT, "needs_peer",
+                 "'resv %s' needs a peer's own files, and %s is a login node's; run it on a host "
+                 "with resvd",
+                 cli->verb->name, config->file);
+    return config;
 }
 
 const struct client *cli_client(struct cli *cli)
@@ -121,6 +149,7 @@ const struct client *cli_client(struct cli *cli)
     const struct config *config = cli_config(cli);
     cli->client = (struct client){.socket = config->socket,
                                   .config_file = config->file,
+                                  .remote = cli->client.remote,
                                   .horizon = config->core.horizon,
                                   .self_service_nodes = config->core.self_service.max_nodes};
     return &cli->client;

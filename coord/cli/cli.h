@@ -78,7 +78,11 @@ char *cli_value(struct cli *cli, enum flag flag);
 /* Fails if both were given. */
 void cli_exclude(struct cli *cli, enum flag one, enum flag other);
 
+/* A peer's configuration, or a login node's, in which what only a peer has is empty. */
 struct config *cli_config(struct cli *cli);
 
-/* For the resvd of that configuration. */
+/* Fails on a login node. */
+struct config *cli_peer_config(struct cli *cli);
+
+/* For the resvd of that configuration, or on a login node for the peers that it lists. */
 const struct client *cli_client(struct cli *cli);

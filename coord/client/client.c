@@ -29,21 +29,56 @@ static bool only_reads(const Request *request)
     }
 }
 
-/* What to do about a request that got no answer. */
-static const char *how_to_find_out(struct arena *arena, const Request *request)
+static bool is_safe_to_repeat(const Request *request)
 {
-    if (request->dry_run || only_reads(request) || request->body_case == REQUEST__BODY_POWER ||
-        request->body_case == REQUEST__BODY_RELOAD || request->body_case == REQUEST__BODY_TOKEN)
+    return request->dry_run || only_reads(request) || request->body_case == REQUEST__BODY_POWER ||
+           request->body_case == REQUEST__BODY_RELOAD || request->body_case == REQUEST__BODY_TOKEN;
+}
+
+/* What to do about a request that got no answer. */
+static const char *how_to_find_out(struct arena *arena, const Request *request, bool is_remote)
+{
+    if (is_safe_to_repeat(request))
         return "Try again, or ask another peer";
     if (request->body_case != REQUEST__BODY_CREATE &&
         request->body_case != REQUEST__BODY_NEW_CREATE)
         return arena_printf(arena,
                             "The change may or may not have been made: look with 'resv show %s'",
                             request->id);
+    if (request->create->retry_key[0] && is_remote)
+        return "It may or may not be booked: repeat the command with the same --key";
     return request->create->retry_key[0]
                ? "It may or may not be booked: repeat the command at this peer, with the same --key"
                : "It may or may not be booked: look with 'resv list'. With --key a command is safe "
                  "to repeat";
+}
+
+struct client_settings client_settings(const struct client *client)
+{
+    return client->remote
+               ? remote_settings(client->remote)
+               : (struct client_settings){client->horizon, client->self_service_nodes, ""};
+}
+
+/* NULL if the outcome is unknown. */
+static Reply *send_locally(const struct client *client, struct arena *arena, const Request *request,
+                           struct error *error)
+{
+    int socket = client_connect(client->socket);
+    if (socket < 0) {
+        const char *why = strerror(errno);
+        Reply *failed = PB_NEW(arena, reply);
+        failure_set(
+            arena, failed->failure, FAILURE__STATUS__UNKNOWN, "unreachable",
+            "cannot reach resvd at %s: %s. Nothing was changed. Is 'resvd --config %s' running?",
+            client->socket, why, client->config_file);
+        return failed;
+    }
+    if (client->timeout_seconds)
+        client_set_timeout(socket, client->timeout_seconds);
+    Reply *reply = client_call(arena, socket, request, error);
+    close(socket);
+    return reply;
 }
 
 Reply *client_send(const struct client *client, struct arena *arena, const Request *request)
@@ -54,25 +89,16 @@ Reply *client_send(const struct client *client, struct arena *arena, const Reque
         failure_refuse(arena, failed->failure, "not_allowed", "this client only reads");
         return failed;
     }
-    int socket = client_connect(client->socket);
-    if (socket < 0) {
-        failure_set(
-            arena, failed->failure, FAILURE__STATUS__UNKNOWN, "unreachable",
-            "cannot reach resvd at %s: %s. Nothing was changed. Is 'resvd --config %s' running?",
-            client->socket, strerror(errno), client->config_file);
-        return failed;
-    }
-    if (client->timeout_seconds)
-        client_set_timeout(socket, client->timeout_seconds);
     Request dated = *request;
     dated.now = time(NULL);
     dated.caller = PB_NEW(arena, caller);
     dated.caller->user = text_or_empty(client->user);
-    Reply *reply = client_call(arena, socket, &dated, &error);
-    close(socket);
+    Reply *reply = client->remote ? remote_send(client->remote, arena, &dated,
+                                                !is_safe_to_repeat(request), &error)
+                                  : send_locally(client, arena, &dated, &error);
     if (!reply)
         failure_set(arena, failed->failure, FAILURE__STATUS__UNKNOWN, "outcome_unknown", "%s. %s",
-                    error.text, how_to_find_out(arena, request));
+                    error.text, how_to_find_out(arena, request, client->remote != NULL));
     return reply ? reply : failed;
 }
 
@@ -136,7 +162,7 @@ static Reply *send_applied(const struct client *client, struct arena *arena, con
         reply = client_show(client, arena, asked->id);
         const Record *record = client_record_in(arena, reply);
         Alter *alter = record ? patch_apply(arena, asked->patch, record, time(NULL),
-                                            client->horizon, reply->failure)
+                                            client_settings(client).horizon, reply->failure)
                               : NULL;
         if (!alter)
             return reply;

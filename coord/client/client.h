@@ -1,11 +1,12 @@
 /* The client library: typed requests to resvd. Nothing in this folder prints or exits.
  *
- * Calls block, and each has a connection of its own, so threads may share a client. Results live in
- * the arena. A Reply is never NULL; the request has failed if its failure has a status. `id` may be
- * a name. */
+ * Calls block, and each has a connection of its own, so threads may share a client that is not
+ * remote. Results live in the arena. A Reply is never NULL; the request has failed if its failure
+ * has a status. `id` may be a name. */
 #pragma once
 
 #include "client/connection.h"
+#include "client/remote.h"
 #include "patch/failure.h"
 #include "view/records.h"
 
@@ -17,8 +18,11 @@ struct client {
     bool is_read_only;           /* it refuses to send any request that could change something */
     int64_t horizon;             /* how far ahead a new endless series is booked, in seconds */
     uint32_t self_service_nodes; /* the most that an ordinary user may book; 0 for no limit */
-    const char *user; /* whom the daemon's own HTTP server has signed in; NULL for no one */
+    const char *user;      /* whom the daemon's own HTTP server has signed in; NULL for no one */
+    struct remote *remote; /* on a login node, in place of the socket and the settings above */
 };
+
+struct client_settings client_settings(const struct client *client);
 
 Reply *client_send(const struct client *client, struct arena *arena, const Request *request);
 

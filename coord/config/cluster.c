@@ -20,6 +20,28 @@ bool cluster_check_address(const char *address, struct error *error)
            error_set(error, "bad address '%.80s': write HOST:PORT, as in head1:7401", address);
 }
 
+bool cluster_check_listen(const char *address, struct error *error)
+{
+    uint64_t port = 0;
+    return (text_starts(address, "*:") && text_to_number(address + 2, UINT16_MAX, &port) && port) ||
+           cluster_check_address(address, error);
+}
+
+bool cluster_is_loopback(const char *address)
+{
+    return text_starts(address, "127.") || text_starts(address, "[::1]:") ||
+           text_starts(address, "localhost") || text_starts(address, "ip6-localhost:");
+}
+
+const char *cluster_reachable_address(struct arena *arena, const char *listen, const char *known)
+{
+    if (!text_starts(listen, "*:") && !text_starts(listen, "0.0.0.0:") &&
+        !text_starts(listen, "[::]:"))
+        return listen;
+    return arena_printf(arena, "%.*s%s", (int)(strrchr(known, ':') - known), known,
+                        strrchr(listen, ':'));
+}
+
 struct cluster_peer *cluster_find(const struct cluster *cluster, const char *name)
 {
     for (size_t i = 0; i < cluster->count; i++)

@@ -31,6 +31,16 @@ bool cluster_add(struct arena *arena, struct cluster *cluster, struct cluster_pe
 /* HOST:PORT or [IPV6]:PORT. */
 bool cluster_check_address(const char *address, struct error *error);
 
+/* The same, or *:PORT for all of this host's addresses. */
+bool cluster_check_listen(const char *address, struct error *error);
+
+/* Whether it is written as an address that only its own host reaches. */
+bool cluster_is_loopback(const char *address);
+
+/* Where others reach a server that listens at `listen`. If that stands for all of its host's
+ * addresses, the host is taken from `known`, which is another valid address of it. */
+const char *cluster_reachable_address(struct arena *arena, const char *listen, const char *known);
+
 /* Calls getaddrinfo for a valid HOST:PORT, with these flags, and returns its status. */
 struct addrinfo;
 int cluster_resolve_address(const char *address, int flags, struct addrinfo **found);

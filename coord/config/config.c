@@ -9,6 +9,7 @@
 #include "base/id.h"
 #include "base/invariant.h"
 #include "base/quantity.h"
+#include "config/client_file.h"
 #include "config/policy.h"
 #include "config/pools.h"
 #include "config/rights.h"
@@ -68,6 +69,18 @@ static char *read_address(struct value value)
     return address;
 }
 
+static void read_clients(struct config *config, struct value object)
+{
+    struct value listen = value_at(object, "listen");
+    struct error error;
+    bool is_on = value_is_object(object, "listen munge_socket");
+    config->clients_listen = value_text(listen, is_on ? NULL : "");
+    if (is_on && !cluster_check_listen(config->clients_listen, &error))
+        value_fail(listen, "%s", error.text);
+    config->munge_socket = value_path(value_at(object, "munge_socket"), "");
+    config->core.clients = config->clients_listen;
+}
+
 static void read_all(struct config *config, struct value root)
 {
     struct core_config *core = &config->core;
@@ -75,7 +88,7 @@ static void read_all(struct config *config, struct value root)
         root,
         "partition cluster key data socket listen scheduler mode placement hooks operators "
         "self_service requests private own_policy gap history horizon jury sendmail gateways pools "
-        "rules quotas health "
+        "rules quotas health clients "
         "hosts_file http native_names repair_ahead clock_patience auth");
     core->partition = value_text(value_at(root, "partition"), NULL);
     if (!id_is_peer_name(core->partition))
@@ -86,6 +99,7 @@ static void read_all(struct config *config, struct value root)
     config->socket = value_path(value_at(root, "socket"), "resvd.sock");
     config->listen = read_address(value_at(root, "listen"));
     config->http = read_address(value_at(root, "http"));
+    read_clients(config, value_at(root, "clients"));
     config->auth = auth_config_read(value_at(root, "auth"));
     read_scheduler(config, value_at(root, "scheduler"));
     policy_read(config, root);
@@ -96,7 +110,7 @@ static void read_all(struct config *config, struct value root)
     rights_config_read(config, root);
     core->gap = value_seconds(value_at(root, "gap"), 0);
     core->history = value_seconds(value_at(root, "history"), 30 * DAY);
-    core->horizon = value_seconds(value_at(root, "horizon"), 90 * DAY);
+    core->horizon = value_seconds(value_at(root, "horizon"), CONFIG_DEFAULT_HORIZON);
     if (core->history <= 0 || core->horizon < MINUTE)
         value_fail(value_at(root, core->history <= 0 ? "history" : "horizon"), "it is too short");
     core->repair_ahead = value_seconds(value_at(root, "repair_ahead"), 2 * DAY);
@@ -111,10 +125,9 @@ static void read_all(struct config *config, struct value root)
     core->command_ms = config->scheduler.timeout_ms;
     if (value_at(root, "sendmail").json)
         config->sendmail = value_command(value_at(root, "sendmail"));
-    read_gateways(config, value_at(root, "gateways"));
 }
 
-struct config *config_parse(const char *file, const char *text, struct error *error)
+struct config *config_parse_any(const char *file, const char *text, struct error *error)
 {
     struct arena *arena = arena_create();
     struct config *config = ARENA_NEW(arena, struct config);
@@ -122,10 +135,21 @@ struct config *config_parse(const char *file, const char *text, struct error *er
     config->file = files_absolute(arena, file);
     struct value root = text ? document_parse(arena, config->file, text, error)
                              : document_read(arena, config->file, error);
-    read_all(config, root);
+    (client_file_is(root) ? client_file_read : read_all)(config, root);
+    read_gateways(config, value_at(root, "gateways"));
     if (!root.document->failed)
         return config;
     arena_destroy(arena);
+    return NULL;
+}
+
+struct config *config_parse(const char *file, const char *text, struct error *error)
+{
+    struct config *config = config_parse_any(file, text, error);
+    if (!config || !config_is_client(config))
+        return config;
+    error_set(error, "%s is a login node's file; name a peer's resvd.json", config->file);
+    config_destroy(config);
     return NULL;
 }
 

@@ -40,8 +40,7 @@ struct user {
 };
 
 struct connection {
-    UT_hash_handle hh; /* by ticket, while a request is in the core */
-    uint64_t ticket;
+    struct ticket ticket;
     struct clients *clients;
     struct user *user;
     uv_pipe_t pipe;
@@ -67,7 +66,7 @@ struct clients {
     clients_request_fn *on_request;
     void *context;
     struct user *users;
-    struct connection *pending;
+    struct ticket *pending;
     struct link ready, unread;
     size_t bytes, unread_bytes;
     uv_idle_t idle;
@@ -156,14 +155,14 @@ static void answer(struct connection *connection, Bytes reply)
         hang_up(connection);
 }
 
-static void fail(struct connection *connection, Failure__Status status, const char *code,
-                 const char *message)
+static Bytes pack_failure(struct arena *arena, Failure__Status status, const char *code,
+                          const char *message)
 {
-    Reply *reply = PB_NEW(connection->arena, reply);
+    Reply *reply = PB_NEW(arena, reply);
     reply->failure->status = status;
     reply->failure->code = pb_text(code);
     reply->failure->message = pb_text(message);
-    answer(connection, pb_pack(connection->arena, reply));
+    return pb_pack(arena, reply);
 }
 
 static void refuse_and_close(struct connection *connection, Failure__Status status,
@@ -171,27 +170,24 @@ static void refuse_and_close(struct connection *connection, Failure__Status stat
 {
     uv_read_stop((uv_stream_t *)&connection->pipe);
     connection->closes_after_answer = true;
-    fail(connection, status, code, message);
-}
-
-static struct connection *take_pending(struct clients *clients, uint64_t ticket)
-{
-    struct connection *connection;
-    HASH_FIND(hh, clients->pending, &ticket, sizeof ticket, connection);
-    INVARIANT(connection != NULL);
-    HASH_DEL(clients->pending, connection);
-    return connection;
+    answer(connection, pack_failure(connection->arena, status, code, message));
 }
 
 void clients_answer(struct clients *clients, uint64_t ticket, Bytes reply)
 {
-    answer(take_pending(clients, ticket), reply);
+    struct ticket *pending;
+    HASH_FIND(hh, clients->pending, &ticket, sizeof ticket, pending);
+    INVARIANT(pending != NULL);
+    HASH_DEL(clients->pending, pending);
+    pending->on_answer(pending, reply);
 }
 
 void clients_fail(struct clients *clients, uint64_t ticket, Failure__Status status,
                   const char *code, const char *message)
 {
-    fail(take_pending(clients, ticket), status, code, message);
+    struct arena *arena = arena_create();
+    clients_answer(clients, ticket, pack_failure(arena, status, code, message));
+    arena_destroy(arena);
 }
 
 static void identify(uv_work_t *work)
@@ -214,27 +210,43 @@ static void identify(uv_work_t *work)
 }
 
 /* The core copies what it keeps, so a request that waits there takes no memory here. */
-static void hand_over(struct connection *connection)
+bool clients_submit(struct clients *clients, struct ticket *ticket, Bytes bytes,
+                    const Caller *caller)
 {
-    struct clients *clients = connection->clients;
     struct arena *arena = arena_create();
     Request *request =
-        pb_unpack_within(arena, &request__descriptor, connection->body, REQUEST_DECODED_BYTES_MAX);
+        pb_unpack_within(arena, &request__descriptor, bytes, REQUEST_DECODED_BYTES_MAX);
+    ticket->number = ++clients->last_ticket;
+    HASH_ADD(hh, clients->pending, number, sizeof ticket->number, ticket);
     if (request) {
-        request->caller = pb_copy(arena, connection->caller);
-        arena_reset(connection->arena);
-        connection->ticket = ++clients->last_ticket;
-        HASH_ADD(hh, clients->pending, ticket, sizeof connection->ticket, connection);
-        clients->on_request(clients->context, connection->ticket, request);
+        request->caller = pb_copy(arena, caller);
+        clients->on_request(clients->context, ticket->number, request);
     } else if (arena_used(arena) > REQUEST_DECODED_BYTES_MAX) {
-        refuse_and_close(connection, FAILURE__STATUS__BAD_INPUT, "too_large",
-                         "the request takes over 12 MB of memory; send less at once. A reservation "
-                         "has at most 2000 occurrences");
+        clients_fail(clients, ticket->number, FAILURE__STATUS__BAD_INPUT, "too_large",
+                     "the request takes over 12 MB of memory; send less at once. A reservation "
+                     "has at most 2000 occurrences");
     } else {
-        refuse_and_close(connection, FAILURE__STATUS__BAD_INPUT, "bad_request",
-                         "the request does not decode; its text must be UTF-8");
+        clients_fail(clients, ticket->number, FAILURE__STATUS__BAD_INPUT, "bad_request",
+                     "the request does not decode; its text must be UTF-8");
     }
     arena_destroy(arena);
+    return request != NULL;
+}
+
+static void on_answer(struct ticket *ticket, Bytes reply)
+{
+    answer(CONTAINER_OF(ticket, struct connection, ticket), reply);
+}
+
+static void hand_over(struct connection *connection)
+{
+    struct arena *of_request = connection->arena;
+    connection->arena = arena_create();
+    connection->ticket.on_answer = on_answer;
+    if (!clients_submit(connection->clients, &connection->ticket, connection->body,
+                        connection->caller))
+        connection->closes_after_answer = true;
+    arena_destroy(of_request);
 }
 
 static void on_idle(uv_idle_t *idle)

@@ -2,6 +2,7 @@
  * each user so that none can crowd out the others. */
 #pragma once
 
+#include <uthash.h>
 #include <uv.h>
 
 #include "base/error.h"
@@ -18,6 +19,19 @@ struct clients *clients_create(uv_loop_t *loop, const char *path, clients_reques
 
 /* Copies the names and @groups. Applies to later requests. */
 void clients_set_operators(struct clients *clients, struct words operators);
+
+/* A request while it is in the core. */
+struct ticket {
+    UT_hash_handle hh;
+    uint64_t number;
+    void (*on_answer)(struct ticket *ticket, Bytes reply); /* the reply is borrowed */
+};
+
+/* Decodes a request, and passes it on as that caller's. Other servers than the socket's use this
+ * too. The ticket is answered once, perhaps before this returns, and must live until then. Returns
+ * whether the request decoded. */
+bool clients_submit(struct clients *clients, struct ticket *ticket, Bytes request,
+                    const Caller *caller);
 
 /* Neither calls on_request before it returns. */
 void clients_answer(struct clients *clients, uint64_t ticket, Bytes reply);

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/invariant.h"
 #include "base/version.h"
+#include "daemon/logins.h"
 #include "daemon/readiness.h"
 #include "daemon/shell.h"
 #include "process/blocking.h"
@@ -117,6 +118,7 @@ static bool reload(struct shell *shell, struct error *error)
     struct net_config net = {config->core.partition, config->listen, keys, &config->cluster};
     bool listening = net_configure(shell->net, &net, error);
     clients_set_operators(shell->clients, config->operators);
+    logins_configure(shell->logins, config, &keys);
     if (shell->web)
         web_configure(shell->web, config);
     shell->driver->configure(shell->driver, &config->scheduler);
@@ -220,6 +222,8 @@ bool daemon_run(struct config *config, const struct key_pair *keys, struct error
               clients_create(shell.loop, config->socket, shell_on_request, &shell, error)))
         return false;
     clients_set_operators(shell.clients, config->operators);
+    if (!(shell.logins = logins_create(shell.loop, shell.clients, config, keys, error)))
+        return false;
     shell.writer = writer_create(shell.loop, shell.store, shell_on_written, &shell);
     shell.driver = driver_create(shell.loop, &config->scheduler);
     shell.hooks = hooks_create(shell.loop);

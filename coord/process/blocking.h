@@ -6,6 +6,7 @@
 
 enum blocking_kind {
     BLOCKING_CALLERS,   /* who a client is */
+    BLOCKING_LOGINS,    /* the same for one on another host, through munged */
     BLOCKING_SCHEDULER, /* the users of a reservation */
     BLOCKING_CHECKS,
     BLOCKING_HOSTS,

@@ -6,6 +6,8 @@
     job = production.slurm.sbatch("alpha", "--reservation", native["ReservationName"], "-t", 5, "--wrap", "true", user="ana")
     production.slurm.await_job("alpha", job, "COMPLETED")
     production.sh("head1", "root", "scontrol update NodeName=a03 State=DRAIN Reason=test")
+    production.serve_clients(self_service={"max_nodes": 4})  # from now on, resv works on the host login
+    production.login("create", "--nodes", 2, "--duration", "1h", user="ana")
 
 Peers are those of rig.Peer, and `slurm` is a rig.Slurm. resvd runs as the user slurm, and the group hpc (ops) are its operators.
 Each test gets a new resv, and Slurm as it was at first, but for its job ids. A test that changes the accounting database should
@@ -82,6 +84,19 @@ class Peer(rig.Peer):
         return self.site.run(self.host, user, ["resv", *arguments], **options)
 
 
+class Login(rig.Peer):
+    """resv on the login node, which has no daemon. It takes a peer's calls for commands, as ops unless `user` names another."""
+
+    def __init__(self, site):
+        self.site, self.name, self.host = site, "login", "login"
+
+    @property
+    def config(self):
+        return self.site.path(self.host, "/etc/resv/client.json")
+
+    run = Peer.run
+
+
 class Slurm(rig.Slurm):
     """The three clusters. Commands run on a cluster's head node, as root unless `user` names another."""
 
@@ -152,6 +167,7 @@ class Slurm(rig.Slurm):
 class Production(rig.Site):
     def __init__(self):
         self.folder, self.peers, self.slurm, self.undoings = None, {}, Slurm(self), []
+        self.login = Login(self)
 
     def rig(self, action, *arguments):
         subprocess.run([SCRIPT, action, self.folder, *arguments], check=True, stdin=subprocess.DEVNULL)
@@ -212,7 +228,7 @@ class Production(rig.Site):
         self.files = {(host, file): self.path(host, file).read_text() for host in HOSTS for file in RESTORED}
         self.layouts = dict(zip(NAMES, together(self.slurm.layout, NAMES)))
         self.accounts = self.accounting()
-        for host in HEADS.values():
+        for host in (*HEADS.values(), "login"):
             self.sh(host, "root", COPY_PROGRAMS)
 
     def down(self):
@@ -248,7 +264,7 @@ class Production(rig.Site):
     def uninstall(self):
         """Removes resv's settings and state, and leaves the programs."""
         self.close()
-        together(lambda host: self.sh(host, "root", "rm -rf ~/site /etc/resv /var/lib/resv /run/resv"), HEADS.values())
+        together(lambda host: self.sh(host, "root", "rm -rf ~/site /etc/resv /var/lib/resv /run/resv"), (*HEADS.values(), "login"))
         self.peers = {name: Peer(self, name) for name in NAMES}
         for peer in self:
             (peer.folder / "log").unlink(missing_ok=True)
@@ -263,6 +279,16 @@ class Production(rig.Site):
             peer.start()
         together(deploy, self)
         self.settle()
+
+    def serve_clients(self, **settings):
+        """Has every peer serve login nodes, with these further settings, and gives the host login its client file."""
+        def serve(peer):
+            peer.configure(clients={"listen": f"{peer.host}:7402"}, **settings)
+            peer.reload()
+            peer.await_log("serving clients")
+        together(serve, self)
+        self.sh("login", "root", "install -D -m 644 /dev/stdin /etc/resv/client.json", text_in=self.sh("head1", "ops", "resv client-conf"))
+        return self.login
 
     def reset(self):
         if self.folder:

@@ -42,7 +42,7 @@ static const char *named_file(struct cli *cli)
 
 void verb_check(struct cli *cli)
 {
-    const char *folder = cli->arguments.count ? NULL : cli_config(cli)->data;
+    const char *folder = cli->arguments.count ? NULL : cli_peer_config(cli)->data;
     const char *file = folder ? store_file(cli->arena, folder) : named_file(cli);
     struct store_summary summary =
         inspect(cli, file,
@@ -54,7 +54,7 @@ void verb_check(struct cli *cli)
 
 void verb_backup(struct cli *cli)
 {
-    const char *folder = cli_config(cli)->data, *copy = named_file(cli);
+    const char *folder = cli_peer_config(cli)->data, *copy = named_file(cli);
     struct error error;
     if (access(copy, F_OK) == 0)
         cli_fail(cli, EXIT_REFUSED, "exists",
@@ -76,7 +76,7 @@ void verb_restore(struct cli *cli)
 {
     if (cli_has(cli, FLAG_LOST) == (cli->arguments.count == 1))
         cli_bad_input(cli, "give the backup's file or, if there is none, --lost");
-    const struct config *config = cli_config(cli);
+    const struct config *config = cli_peer_config(cli);
     const char *backup = cli->arguments.count ? named_file(cli) : NULL,
                *file = store_file(cli->arena, config->data);
     struct store_summary summary =

@@ -219,8 +219,9 @@ static void check_users(struct doctor *doctor, struct words users)
 
 void verb_doctor(struct cli *cli)
 {
+    struct config *config = cli_peer_config(cli);
     json_object *json = json_object_new_object();
-    struct doctor doctor = {cli, cli_config(cli), json_put_array(json, "problems")};
+    struct doctor doctor = {cli, config, json_put_array(json, "problems")};
     doctor.notes = json_put_array(json, "notes");
     struct words users = input_names(cli, FLAG_USERS);
     struct error error;

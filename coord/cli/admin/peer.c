@@ -96,7 +96,7 @@ static void rekey_peer(struct cli *cli, struct config *config, struct cluster_pe
 
 void verb_peer(struct cli *cli)
 {
-    struct config *config = cli_config(cli);
+    struct config *config = cli_peer_config(cli);
     struct error error;
     const char *action = cli->arguments.items[0];
     /* Held until exit, so that two of these commands do not lose each other's change. */

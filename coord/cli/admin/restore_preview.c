@@ -23,7 +23,7 @@ static void print_json(struct cli *cli, const struct restore_preview *preview, c
 {
     json_object *json = json_object_new_object();
     json_put_text(json, "file", backup);
-    json_put_text(json, "peer", cli_config(cli)->core.partition);
+    json_put_text(json, "peer", cli_peer_config(cli)->core.partition);
     json_put_flag(json, "dry_run", true);
     json_object *changes = json_put_array(json, "changes");
     for (size_t i = 0; i < preview->count; i++) {
@@ -60,7 +60,7 @@ static void print_table(struct cli *cli, const struct restore_preview *preview)
 
 void restore_preview(struct cli *cli, const char *backup)
 {
-    struct config *config = cli_config(cli);
+    struct config *config = cli_peer_config(cli);
     struct restore_question question = {config, backup, cli->now, time_for_user, cli};
     struct restore_preview preview;
     struct error error;

@@ -18,12 +18,13 @@ static char *write_program(struct cli *cli, const char *name, const char *way)
     struct arena *arena = cli->arena;
     struct error error;
     char *self = realpath("/proc/self/exe", NULL),
-         *folder = realpath(files_beside(arena, cli_config(cli)->file, "."), NULL);
+         *folder = realpath(files_beside(arena, cli_peer_config(cli)->file, "."), NULL);
     char *path = arena_printf(arena, "%s/%s", text_or_empty(folder), name);
     const char *text = arena_printf(
         arena,
         "#!/bin/sh\n# Written by 'resv slurm-conf'.\nexec %s --config %s power %s -- \"$1\"\n",
-        shell_quote(arena, self ? self : "resv"), shell_quote(arena, cli_config(cli)->file), way);
+        shell_quote(arena, self ? self : "resv"), shell_quote(arena, cli_peer_config(cli)->file),
+        way);
     free(self);
     free(folder);
     const char *old = files_read_text(arena, path, strlen(text), &error);
@@ -35,7 +36,7 @@ static char *write_program(struct cli *cli, const char *name, const char *way)
 
 static struct slurm_conf read_site(struct cli *cli)
 {
-    const struct scheduler_config *scheduler = &cli_config(cli)->scheduler;
+    const struct scheduler_config *scheduler = &cli_peer_config(cli)->scheduler;
     const char *file = scheduler->conf[0] ? scheduler->conf : getenv("SLURM_CONF");
     struct slurm_conf site = {0};
     struct stat output;
@@ -52,7 +53,7 @@ static struct slurm_conf read_site(struct cli *cli)
 
 void verb_slurm_conf(struct cli *cli)
 {
-    const struct config *config = cli_config(cli);
+    const struct config *config = cli_peer_config(cli);
     if (!config->core.policy->n_pools)
         cli_fail(cli, EXIT_REFUSED, "not_found", "%s has no \"pools\", so Slurm needs no lines",
                  config->file);

@@ -116,13 +116,25 @@ static void read_access_list(struct cli *cli, char letter, const char *list, Lis
     patch_set_list(users, admitted);
 }
 
+/* On a login node only the daemon knows, and it says so with any list. */
+static bool is_operator(struct cli *cli)
+{
+    const struct config *config = cli_config(cli);
+    if (config_is_client(config)) {
+        Request *request = client_request(cli->arena, REQUEST__BODY_LIST, "");
+        request->list = PB_NEW(cli->arena, list);
+        request->list->name = "rsub";
+        return ask(cli, request)->caller->is_operator;
+    }
+    struct stat socket;
+    bool runs_resvd = stat(config->socket, &socket) == 0 && socket.st_uid == geteuid();
+    return !geteuid() || runs_resvd || accounts_is_listed(cli->arena, geteuid(), config->operators);
+}
+
 /* PBS adds the one who books to -U. Operators book for others, and often may run no jobs. */
 static void admit_the_caller(struct cli *cli, ListChange *users)
 {
-    const struct config *config = cli_config(cli);
-    struct stat socket;
-    bool runs_resvd = stat(config->socket, &socket) == 0 && socket.st_uid == geteuid();
-    if (geteuid() && !runs_resvd && !accounts_is_listed(cli->arena, geteuid(), config->operators))
+    if (!is_operator(cli))
         PB_ADD(cli->arena, users, add, accounts_user_name(cli->arena, geteuid()));
 }
 

@@ -35,6 +35,9 @@ struct command batch_command(struct cli *cli, const JobReport *report, const cha
     gethostname(host, sizeof host - 1);
     const char *conf = text_equal(gateway->host, host) ? gateway->conf : NULL;
     const char *bin = conf ? gateway->bin : "";
+    /* Naming a Slurm cluster needs slurmdbd, which a login node can do without for its own. */
+    if (config->is_home_certain && text_equal(config->core.partition, report->partition))
+        conf = config->scheduler.conf;
     for (size_t i = 0; i < config->gateway_count; i++)
         if (text_equal(config->gateways[i].partition, report->partition))
             conf = config->gateways[i].conf;

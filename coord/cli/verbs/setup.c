@@ -68,6 +68,21 @@ const struct verb SETUP_VERBS[] = {
              "with retire: go ahead even if the peer has reservations or does not answer"}),
     },
     {
+        .name = "client-conf",
+        .summary = "print the file that lets a login node use resv",
+        .usage = "",
+        .run = verb_client_conf,
+        .examples = "resv client-conf > client.json\n",
+        .details =
+            "Run it on a server, and install what it prints as /etc/resv/client.json on each login "
+            "node. "
+            "The file holds no secret. It lists the peers that have the key \"clients\" in their "
+            "resvd.json, this one first. A login node also needs munged, with the servers' munge "
+            "key.",
+        .flags =
+            TAKES({FLAG_ALLOW_PARTIAL, "leave out the peers that do not answer, rather than fail"}),
+    },
+    {
         .name = "backup",
         .summary = "copy this server's database to a file",
         .usage = "FILE",

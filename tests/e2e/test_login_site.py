@@ -1,0 +1,64 @@
+"""resv on the production site's login node, which has only the programs and the client file."""
+
+import json
+import time
+
+from rig import iso, until
+
+LIMITS = {"max_nodes": 10}
+
+
+def test_a_user_books_and_runs_jobs_from_the_login_node(production):
+    login = production.serve_clients(self_service=LIMITS)
+    assert production.sh("login", "root", "ls /etc/resv") == "client.json\n"
+    for peer in production:
+        assert production.sh(peer.host, "root", "cat /etc/resv/secret.key").strip() not in login.config.read_text()
+
+    booked = login("create", "--name", "climate", "--nodes", "alpha:2,beta:2", "--duration", "1h", user="ana")
+    assert booked["creator"] == "ana"
+    assert [production.slurm.reservations(name)["climate"]["Users"] for name in ("alpha", "beta")] == ["ana", "ana"]
+    for name in ("alpha", "beta"):
+        job = login("submit", "climate", "-M", name, "--", "-o", "/dev/null", "-t", 5, "--wrap", "exec sleep 300", user="ana")["job"]
+        production.slurm.await_job(name, job, "RUNNING")
+        assert production.slurm.jobs(name)[job]["Reservation"] == "climate"
+    waiting = login("submit", "climate", "--", "-o", "/dev/null", "-t", 5, "-d", f"afterok:{job}@beta", "--wrap", "true", user="ana")
+    assert waiting["partition"] == "beta" and production.slurm.jobs("beta")[waiting["job"]]["JobState"] == "PENDING"
+    assert len(login("submit", "climate", "--each", "--", "-o", "/dev/null", "-t", 5, "--wrap", "true", user="ana")) == 2
+    until(lambda: len(login("jobs", "climate", user="ana")) >= 3, "the jobs to be seen")
+
+    login("alter", "climate", "--users", "ana,bob", user="ana")
+    assert production.slurm.reservations("beta")["climate"]["Users"] == "ana,bob"
+    assert login.fails(1, "delete", "climate", user="bob")["code"] == "not_allowed"
+    assert login.fails(1, "create", "--nodes", 11, "--duration", "1h", "--start", "+2h", user="ana")["code"] == "not_allowed"
+    assert login("create", "--nodes", 11, "--duration", "1h", "--start", "+2h", "--users", "ana", user="ops")["creator"] == "ops"
+
+    for line in ("list", "show climate", "history climate", "timeline", "calendar", "usage", "route climate", "scontrol show res", "rstat -f"):
+        printed = production.sh("login", "ana", f"resv {line}")
+        assert "climate" in printed or "alpha" in printed, line
+    for line in ("status", "nodes", "banner", "free --nodes 1 --duration 1h", "hosts climate", "wait climate --state running", "metrics"):
+        production.sh("login", "ana", f"resv {line}")
+    production.sh("login", "ana", "resv scontrol create ReservationName=words StartTime=now+5hours Duration=60 NodeCnt=1 Users=ana")
+    assert production.slurm.reservations("alpha")["words"]["Users"] == "ana"
+    declared = json.dumps({"reservations": [{"name": "declared", "nodes": "gamma:1", "start": iso(time.time() + 86400), "duration": "1h"}]})
+    production.sh("login", "ana", "cat >plan.json; resv apply plan.json", text_in=declared)
+    assert "declared" in production.slurm.reservations("gamma")
+    watch = "mkfifo out; resv watch &>out & exec <out; read -r; resv delete declared >/dev/null; grep -m1 delete; kill $!"
+    assert "by ana" in production.sh("login", "ana", watch)
+    login("delete", "climate", "--jobs", "cancel", user="ana")
+    assert "climate" not in production.slurm.reservations("beta")
+
+
+def test_the_login_node_carries_on_without_the_first_peers_host(production):
+    login = production.serve_clients(self_service=LIMITS)
+    production.halt("head1")
+    # The rig's kernel would refuse connections to the halted host. A real one says nothing.
+    production.sh("login", "root", "ip neighbour replace 10.77.0.11 lladdr 02:00:00:00:00:01 dev eth0")
+    production.afterwards("login", "root", "ip neighbour delete 10.77.0.11 dev eth0")
+    until(lambda: not production.beta("status")["peers"][0]["up"], "alpha to count as down")
+
+    began = time.monotonic()
+    booked = login("create", "--name", "climate", "--nodes", "beta:2,gamma:1", "--duration", "1h", "--key", "once", user="ana")
+    assert 1 <= time.monotonic() - began < 5
+    assert booked["id"].endswith(".beta")
+    job = login("submit", "climate", "-M", "gamma", "--", "-o", "/dev/null", "-t", 5, "--wrap", "true", user="ana")["job"]
+    production.slurm.await_job("gamma", job, "COMPLETED")
