@@ -65,7 +65,8 @@ static bool add_slots(const struct client *client, struct arena *arena, const Pa
     }
     series->first_start = start;
     series->duration = length;
-    const Expansion *expansion = patch_expand_series(arena, series, now, client->horizon, failure);
+    const Expansion *expansion =
+        patch_expand_series(arena, series, now, client_settings(client).horizon, failure);
     for (size_t i = 0; expansion && i < expansion->n_starts; i++)
         add_slot(arena, create, expansion->starts[i], length);
     return expansion;
@@ -122,9 +123,10 @@ struct availability_report client_availability(const struct client *client, stru
     do {
         report.reply = client_book(client, arena, &order, now, true);
         /* An ordinary user may not ask for that many, and is shown what they may have. */
-        if (is_open && failed_with(report.reply, "not_allowed") && client->self_service_nodes &&
-            client->self_service_nodes < need->max_nodes) {
-            need->max_nodes = client->self_service_nodes;
+        if (is_open && failed_with(report.reply, "not_allowed") &&
+            client_settings(client).self_service_nodes &&
+            client_settings(client).self_service_nodes < need->max_nodes) {
+            need->max_nodes = client_settings(client).self_service_nodes;
             report.reply = client_book(client, arena, &order, now, true);
         }
         const Record *record = client_record_in(arena, report.reply);
