@@ -55,9 +55,8 @@ static const char *how_to_find_out(struct arena *arena, const Request *request, 
 
 struct client_settings client_settings(const struct client *client)
 {
-    return client->remote
-               ? remote_settings(client->remote)
-               : (struct client_settings){client->horizon, client->self_service_nodes, ""};
+    return client->remote ? remote_settings(client->remote)
+                          : (struct client_settings){client->horizon, client->self_service_nodes};
 }
 
 /* NULL if the outcome is unknown. */

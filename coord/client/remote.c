@@ -43,7 +43,7 @@ enum attempt_end {
 struct remote *remote_create(const struct config *config)
 {
     struct remote *remote = ARENA_NEW(config->arena, struct remote);
-    *remote = (struct remote){config, .settings = {CONFIG_DEFAULT_HORIZON, .http = ""}};
+    *remote = (struct remote){config, .settings = {CONFIG_DEFAULT_HORIZON}};
     return remote;
 }
 
@@ -62,11 +62,6 @@ static void take_greeting(struct remote *remote, const struct cluster_peer *peer
     remote->is_greeted = true;
     remote->settings.horizon = greeting->horizon;
     remote->settings.self_service_nodes = greeting->self_service_nodes;
-    struct arena *scratch = arena_create();
-    const char *http = cluster_reachable_address(scratch, greeting->http, peer->address);
-    if (!text_equal(http, remote->settings.http))
-        remote->settings.http = arena_strdup(remote->config->arena, http);
-    arena_destroy(scratch);
 }
 
 /* The door's two refusals that are about the peer, and not the request. A store that fails later

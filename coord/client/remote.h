@@ -11,7 +11,6 @@ struct config;
 struct client_settings {
     int64_t horizon;             /* how far ahead a new endless series is booked, in seconds */
     uint32_t self_service_nodes; /* the most that an ordinary user may book; 0 for no limit */
-    const char *http;            /* where the peer serves HTTP; "" if it does not */
 };
 
 /* For a client file. It lives in the configuration's arena. */

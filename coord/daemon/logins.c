@@ -377,7 +377,6 @@ void logins_configure(struct logins *logins, const struct config *config,
     logins->greeting = (Greeting)GREETING__INIT;
     logins->greeting.horizon = config->core.horizon;
     logins->greeting.self_service_nodes = config->core.self_service.max_nodes;
-    logins->greeting.http = arena_strdup(arena, config->http);
     listener_move(logins->listener, config->clients_listen);
 }
 

@@ -2,10 +2,17 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from rig import iso, until
 
 LIMITS = {"max_nodes": 10}
+
+
+def silence_head1(production):
+    """Nothing from the login node reaches it. The rig's kernel would refuse connections to a halted host, and a real one says nothing."""
+    production.sh("login", "root", "ip neighbour replace 10.77.0.11 lladdr 02:00:00:00:00:01 dev eth0")
+    production.afterwards("login", "root", "ip neighbour delete 10.77.0.11 dev eth0")
 
 
 def test_a_user_books_and_runs_jobs_from_the_login_node(production):
@@ -39,11 +46,15 @@ def test_a_user_books_and_runs_jobs_from_the_login_node(production):
         production.sh("login", "ana", f"resv {line}")
     production.sh("login", "ana", "resv scontrol create ReservationName=words StartTime=now+5hours Duration=60 NodeCnt=1 Users=ana")
     assert production.slurm.reservations("alpha")["words"]["Users"] == "ana"
-    declared = json.dumps({"reservations": [{"name": "declared", "nodes": "gamma:1", "start": iso(time.time() + 86400), "duration": "1h"}]})
+    entry = {"name": "declared", "nodes": "gamma:1", "users": ["ana"], "start": iso(time.time() + 86400), "duration": "1h"}
+    declared = json.dumps({"name": "plan", "tz": "UTC", "reservations": [entry]})
     production.sh("login", "ana", "cat >plan.json; resv apply plan.json", text_in=declared)
     assert "declared" in production.slurm.reservations("gamma")
     watch = "mkfifo out; resv watch &>out & exec <out; read -r; resv delete declared >/dev/null; grep -m1 delete; kill $!"
     assert "by ana" in production.sh("login", "ana", watch)
+    production.sh("login", "ana", "cat >beta.json", text_in=production.sh("head2", "ops", "resv client-conf"))
+    shown = production.sh("login", "ana", "resv --config beta.json show climate")
+    assert "sbatch -M beta" in shown and "sbatch -M alpha" not in shown
     login("delete", "climate", "--jobs", "cancel", user="ana")
     assert "climate" not in production.slurm.reservations("beta")
 
@@ -51,9 +62,7 @@ def test_a_user_books_and_runs_jobs_from_the_login_node(production):
 def test_the_login_node_carries_on_without_the_first_peers_host(production):
     login = production.serve_clients(self_service=LIMITS)
     production.halt("head1")
-    # The rig's kernel would refuse connections to the halted host. A real one says nothing.
-    production.sh("login", "root", "ip neighbour replace 10.77.0.11 lladdr 02:00:00:00:00:01 dev eth0")
-    production.afterwards("login", "root", "ip neighbour delete 10.77.0.11 dev eth0")
+    silence_head1(production)
     until(lambda: not production.beta("status")["peers"][0]["up"], "alpha to count as down")
 
     began = time.monotonic()
@@ -62,3 +71,16 @@ def test_the_login_node_carries_on_without_the_first_peers_host(production):
     assert booked["id"].endswith(".beta")
     job = login("submit", "climate", "-M", "gamma", "--", "-o", "/dev/null", "-t", 5, "--wrap", "true", user="ana")["job"]
     production.slurm.await_job("gamma", job, "COMPLETED")
+
+
+def test_a_host_that_falls_silent_during_a_change_is_noticed(production):
+    login = production.serve_clients(self_service=LIMITS)
+    production.alpha.configure(hooks=[{"events": ["admit"], "command": ["sh", "-c", "cd /run/resv; touch asked; until [ -e go ]; do sleep 0.1; done"]}])
+    production.alpha.reload()
+    with ThreadPoolExecutor() as pool:
+        error = pool.submit(login.fails, 3, "create", "--nodes", "beta:1", "--duration", "1h", user="ana")
+        until(production.path("head1", "/run/resv/asked").exists, "the request to arrive")
+        silence_head1(production)
+        assert error.result(15)["code"] == "outcome_unknown"
+    production.path("head1", "/run/resv/go").touch()
+    assert len(until(lambda: login("list", user="ana"), "alpha to book it")) == 1
