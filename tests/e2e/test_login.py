@@ -133,7 +133,8 @@ def test_a_user_has_the_rights_and_the_settings_of_the_peer(login, as_nobody):
     request = encode('caller { user: "root" is_operator: true } list {}')
     with Connection(login.servers["alpha"]) as connection:
         credential = subprocess.run(["munge", "-S", login.munge.socket], input=connection.payload(request), user="nobody", capture_output=True, check=True)
-        assert wire.blocks(connection.ask(credential.stdout, request), "caller") == ['user: "nobody"\n']
+        caller, = wire.blocks(connection.ask(credential.stdout, request), "caller")
+    assert (wire.value(caller, "user"), wire.value(caller, "is_operator")) == ("nobody", "")
     for body in ("reload {}", 'power { nodes: "alpha01" up: true }'):
         assert failure(login.ask(encode(body)))[0] == "not_allowed"
 
