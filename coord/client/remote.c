@@ -64,15 +64,6 @@ static void take_greeting(struct remote *remote, const struct cluster_peer *peer
     remote->settings.self_service_nodes = greeting->self_service_nodes;
 }
 
-/* The door's two refusals that are about the peer, and not the request. A store that fails later
- * gives the same code, with an outcome that is unknown. */
-static bool is_peer_unfit(const Failure *failure)
-{
-    return text_equal(failure->code, CLOCK_WRONG) ||
-           (text_equal(failure->code, "store_failed") &&
-            strstr(failure->message, "so it did nothing"));
-}
-
 static enum attempt_end receive_answer(struct call *call, struct dialled dialled, Reply **reply)
 {
     Bytes frame;
@@ -85,7 +76,7 @@ static enum attempt_end receive_answer(struct call *call, struct dialled dialled
                   trouble);
         return call->changes ? ENDED_UNKNOWN : ENDED_UNTOUCHED;
     }
-    if (!answer->try_another && !is_peer_unfit(decoded->failure)) {
+    if (!answer->try_another && !decoded->failure->is_of_peer) {
         *reply = decoded;
         return ENDED_ANSWERED;
     }

@@ -292,21 +292,31 @@ static bool depends_on_client_clock(const Request *request)
            body != REQUEST__BODY_NODES;
 }
 
-static Reply *check_request(struct core *core, const Request *request)
+/* NULL if this peer can serve the request. */
+static Reply *check_peer(struct core *core, const Request *request)
 {
-    Reply *refusal = rights_check(core, request);
     bool needs_store =
         request->body_case != REQUEST__BODY_STATUS && request->body_case != REQUEST__BODY_RELOAD;
-    if (!refusal && needs_store && barrier_error(core)[0])
-        return reply_failure(
+    Reply *refusal = NULL;
+    if (needs_store && barrier_error(core)[0])
+        refusal = reply_failure(
             core, FAILURE__STATUS__UNKNOWN, "store_failed",
             "%s cannot write its store (%s), so it did nothing. Fix that, or use another peer",
             core->self->name, barrier_error(core));
-    if (!refusal && depends_on_client_clock(request) && clock_has_misled(core, request->now))
-        return reply_failure(
-            core, FAILURE__STATUS__UNKNOWN, CLOCK_WRONG,
-            "%s did nothing, since %s. Set that clock right, or use another server",
-            core->self->name, clock_trouble(core));
+    else if (depends_on_client_clock(request) && clock_has_misled(core, request->now))
+        refusal =
+            reply_failure(core, FAILURE__STATUS__UNKNOWN, CLOCK_WRONG,
+                          "%s did nothing, since %s. Set that clock right, or use another server",
+                          core->self->name, clock_trouble(core));
+    if (refusal)
+        refusal->failure->is_of_peer = true;
+    return refusal;
+}
+
+static Reply *check_request(struct core *core, const Request *request)
+{
+    Reply *refusal = rights_check(core, request);
+    refusal = refusal ? refusal : check_peer(core, request);
     return refusal ? refusal : validate_request(core, request);
 }
 
