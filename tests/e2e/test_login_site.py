@@ -1,10 +1,14 @@
 """resv on the production site's login node, which has only the programs and the client file."""
 
 import json
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from rig import iso, until
+import pytest
+
+from rig import BIN, epoch, iso, until
+from site_rig import COPY_PROGRAMS
 
 LIMITS = {"max_nodes": 10}
 
@@ -84,3 +88,50 @@ def test_a_host_that_falls_silent_during_a_change_is_noticed(production):
         assert error.result(15)["code"] == "outcome_unknown"
     production.path("head1", "/run/resv/go").touch()
     assert len(until(lambda: login("list", user="ana"), "alpha to book it")) == 1
+
+
+def install_package(production, folder):
+    subprocess.run(["cpack", "-B", folder], cwd=BIN.parent, check=True, capture_output=True)
+    production.afterwards("login", "root", COPY_PROGRAMS)
+    production.afterwards("login", "root", "dpkg --purge resv")
+    production.sh("login", "root", f"rm -f /usr/bin/resv /usr/bin/resvd && dpkg --install {folder}/resv_*.deb")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("halted", [False, True], ids=["all-up", "head1-halted"])
+def test_from_a_request_to_the_report_of_what_was_used(production, folder, halted):
+    install_package(production, folder)
+    login, slurm = production.serve_clients(), production.slurm
+    assert production.sh("login", "root", "ls /etc/resv") == "client.json\n"
+    if halted:
+        production.halt("head1")
+        silence_head1(production)
+        until(lambda: not production.beta("status")["peers"][0]["up"], "alpha to count as down")
+
+    asked = login("create", "--request", "--name", "scaling", "--nodes", 10, "--start", "+1h", "--duration", "1h", "--reason", "a paper", user="ana")
+    assert asked["state"] == "requested" and not slurm.reservations("beta")
+    assert [(each["id"], each["fits"]) for each in login("requests", user="ops")] == [(asked["id"], True)]
+    booked = login("approve", "scaling", "--nodes", 8, "--start", "now", user="ops")
+    clusters = [shard["partition"] for shard in booked["shards"]]
+    assert sum(int(slurm.reservations(name)["scaling"]["NodeCnt"]) for name in clusters) == 8
+
+    job = ["-o", "/dev/null", "-t", 5, "--wrap", "sleep 3"]
+    assert "denied" in slurm.refuses(clusters[0], "--reservation=scaling", *job, user="s1")
+    login("alter", "scaling", "--add-users", "s1", user="ana")
+    jobs = {user: login("submit", "scaling", "--", "-N", nodes, *job, user=user) for user, nodes in (("ana", 3), ("s1", 1))}
+    for each in jobs.values():
+        slurm.await_job(each["partition"], each["job"], "COMPLETED")
+    until(lambda: login.run("alter", "scaling", "--end", "now", user="ana").returncode == 0, "the rest to be given back")
+    until(lambda: not any(slurm.reservations(name) for name in clusters), "the natives to go")
+
+    def node_seconds(user):
+        command = ["sacct", "-M", jobs[user]["partition"], "-nPX", "-j", jobs[user]["job"], "-o", "State,NNodes,ElapsedRaw"]
+        state, nodes, seconds = until(lambda: production.sh("login", user, command).strip(), "sacct to have the job").split("|")
+        return state == "COMPLETED" and int(nodes) * int(seconds)
+    in_sacct = {user: until(lambda: node_seconds(user), "sacct to have its end") for user in jobs}
+    partial = ["--allow-partial"] if halted else []
+    by_user = {row["user"]: round(row["used_node_hours"] * 3600) for row in login("usage", "--by", "user", *partial, user="ana")}
+    (row,) = login("usage", "--by", "reservation", *partial, user="ana")
+    assert by_user == in_sacct and (row["id"], round(row["used_node_hours"] * 3600), row["used_source"]) == (asked["id"], sum(in_sacct.values()), "accounting")
+    ended = login("show", asked["id"], user="ana")
+    assert row["node_hours"] * 3600 == pytest.approx(8 * (epoch(ended["end"]) - epoch(ended["start"])), abs=8 * 5) and row["booked_node_hours"] == 0
