@@ -12,7 +12,7 @@
 
 #define ENTRY_KEY "4entry/"
 #define TOMBSTONE_KEY "3final/"
-#define USAGE_KEY "7usage/"
+#define USAGE_KEY "7total/"
 
 struct checker *checker_create(struct world *world)
 {
@@ -215,12 +215,12 @@ static void check_claims(struct checker *checker, const struct update *update,
 static void check_usage(struct host *host, const Batch__Item *item)
 {
     struct world *world = host->world;
-    const StoredUsage *usage = PB_UNPACK(world->scratch, stored_usage, item->value);
+    const UsageRow *usage = PB_UNPACK(world->scratch, usage_row, item->value);
     int64_t day = strtoll(item->key + strlen(USAGE_KEY), NULL, 10);
     int64_t seconds = (world_time_ms(world) + SIM_CLOCK_ERROR_MS - SIM_EPOCH_MS) / 1000;
     /* A claim from an old disk may be charged for the same time as one that has its nodes now. */
     uint64_t most = (uint64_t)seconds * host->node_count * (world->checker->disk_was_lost ? 4 : 1);
-    if (day * 86400 > SIM_EPOCH_MS / 1000 + seconds || usage->node_seconds > most)
+    if (day * 86400 > SIM_EPOCH_MS / 1000 + seconds || usage->node_seconds - usage->lead_node_seconds > most)
         world_violate(world, "promise 8: %s charges for time that has not come yet", host->name);
 }
 

@@ -14,6 +14,7 @@
 #include "sim/settled.h"
 #include "sim/site_stories.h"
 #include "sim/story.h"
+#include "sim/job_history.h"
 
 /* Keeps every message of the protocol, so that a story can deliver it again. */
 struct recorder {
@@ -383,7 +384,7 @@ static void usage_follows_changes_and_outlasts_the_record(struct world *world)
     host_crash(&world->hosts[ALPHA], false);
     host_start(&world->hosts[ALPHA]);
     request = request_read(world, REQUEST__BODY_USAGE, "");
-    request->usage = PB_NEW(world->arena, period);
+    request->usage = PB_NEW(world->arena, usage_query);
     request->usage->end = TIME_MAX;
     const Reply *reply = finish(world, host_call(&world->hosts[BETA], request));
     EXPECT(world, reply->n_usage == 1 && reply->usage[0]->node_seconds == 4 * 40 + 60);
@@ -416,6 +417,8 @@ const struct story STORIES[] = {
     STORY_AT(THREE_PEERS, two_bookings_cannot_share_a_budget),
     STORY_AT(THREE_PEERS, a_booking_needs_the_least_notice),
     STORY(usage_follows_changes_and_outlasts_the_record),
+STORY_AT("alpha:4s", use_is_counted_once_through_crashes_and_late_accounting),
+STORY_AT("alpha:4s", an_idle_partition_does_not_read_the_accounting),
     STORY_AT("alpha:4sc beta:4 gamma:4", a_hold_starts_no_instance),
     STORY_AT("alpha:4sc", an_instance_stays_until_its_job_has_ended),
     STORY_AT("alpha:4sc", back_to_back_reservations_share_instances),

@@ -4,20 +4,47 @@
 
 #include "base/hostlist.h"
 #include "base/invariant.h"
+#include "base/quantity.h"
 #include "cli/ask.h"
 #include "cli/input.h"
 #include "cli/print.h"
 #include "cli/table.h"
 #include "cli/verbs.h"
+#include "client/usage.h"
 #include "patch/occurrences.h"
 #include "plan/record.h"
+#include "view/activity.h"
 
 #define WAIT_FIRST_MS 50
 #define WAIT_MS_MAX 500
 
+static void print_activity(struct cli *cli, struct activity activity)
+{
+    const Activity *sum = &activity.sum;
+    if (!sum->source)
+        return;
+    cli_print(cli, "\n  %u of %u nodes are busy, with %u job%s running and %u waiting%s.\n",
+              sum->busy_nodes, sum->nodes, sum->running_jobs, text_plural(sum->running_jobs),
+              sum->waiting_jobs, activity.is_whole ? "" : ", as far as is known");
+    cli_print(cli, "  Jobs have used %.2f of its %.2f node-hours so far.\n",
+              (double)sum->used_node_seconds / HOUR, (double)sum->node_seconds / HOUR);
+}
+
 void verb_show(struct cli *cli)
 {
-    print_outcome(cli, (struct request_outcome){OUTCOME_SHOWN, ask_about(cli, REQUEST__BODY_SHOW)});
+    struct request_outcome outcome = {OUTCOME_SHOWN, ask_about(cli, REQUEST__BODY_SHOW)};
+    const Record *record = ask_record_in(cli, outcome.reply);
+    cli->now = time(NULL);
+    struct activity activity =
+        activity_add_up(client_activity(cli_client(cli), cli->arena, record, cli->now));
+    if (cli->json) {
+        json_object *json = render_outcome(cli->arena, outcome, record, cli->now);
+        activity_put(cli->arena, json, activity);
+        cli_print_json(cli, json);
+        return;
+    }
+    print_outcome(cli, outcome);
+    print_activity(cli, activity);
 }
 
 void verb_history(struct cli *cli)
@@ -130,19 +157,38 @@ void verb_wait(struct cli *cli)
     }
 }
 
+static void print_past_jobs(struct cli *cli, const Reply *reply)
+{
+    struct table table = {.cli = cli};
+    table_row(&table, "JOB\tUSER\tACCOUNT\tSTATE\tSTART\tRAN FOR\tHOSTS");
+    PB_EACH (Job, job, reply, jobs)
+        table_row(&table, "%s@%s\t%s\t%s\t%s\t%s\t%s\t%s", job->id, job->partition, job->user,
+                  job->account, job->state, job->start ? print_time(cli, job->start) : "",
+                  job->has_ended ? duration_format(cli->arena, job->elapsed) : "",
+                  text_shorten(cli->arena, job->nodes, 60));
+    table_print(&table, "", true);
+}
+
 void verb_jobs(struct cli *cli)
 {
     Reply *reply = ask_about(cli, REQUEST__BODY_JOB_QUERY);
-
+    bool is_past = false;
     ask_warn_of_silent(cli, reply->silent, reply->n_silent);
     PB_EACH (JobReport, report, reply, job_reports) {
         if (report->error[0])
             cli_warn(cli, "%s: %s; its jobs are as last seen", report->partition, report->error);
-        PB_EACH (Job, job, report, jobs)
+        else if (report->activity->trouble[0])
+            cli_warn(cli, "%s: %s; some of its jobs may be missing", report->partition,
+                     report->activity->trouble);
+        PB_EACH (Job, job, report, jobs) {
             PB_ADD(cli->arena, reply, jobs, job);
+            is_past |= job->has_ended;
+        }
     }
     if (cli->json)
-        cli_print_json(cli, render_reported_jobs(cli->arena, reply));
+        cli_print_json(cli, activity_render_jobs(cli->arena, reply));
+    else if (is_past)
+        print_past_jobs(cli, reply);
     else if (reply->n_jobs)
         print_jobs(cli, reply->jobs, reply->n_jobs, "");
     else

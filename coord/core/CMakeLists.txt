@@ -4,10 +4,10 @@ resv_library(runtime FOLDER runtime USES resv_interface PRIVATE_HEADERS state.h)
 resv_library(paxos FOLDER paxos USES resv_runtime PRIVATE_HEADERS state.h value_cache.h)
 resv_library(partition FOLDER partition USES resv_paxos resv_plan
   PRIVATE_HEADERS state.h adoption.h native_state.h bookers.h claims.h diagnosis.h drift.h freed.h guard.h
-    hold_nodes.h impacts.h job_limits.h names.h natives.h op_failures.h op_plan.h
+    hold_nodes.h impacts.h job_limits.h job_runs.h names.h natives.h occupancy.h op_failures.h op_plan.h
     op_planner.h op_rename.h op_series.h pass.h recovery.h shard_report.h slices.h)
 resv_library(nodes FOLDER nodes USES resv_partition
-  PRIVATE_HEADERS state.h health_drains.h health_state.h pool_state.h)
+  PRIVATE_HEADERS state.h health_drains.h health_state.h lead_time.h pool_state.h)
 resv_library(placement FOLDER placement USES resv_partition
   PRIVATE_HEADERS state.h allocate.h budget_check.h hold_fanout.h keep_shape.h maintenance_impact.h
     resolve_request.h search.h)

@@ -9,6 +9,7 @@
 #include "nodes/node_ops.h"
 #include "owner/owner_tasks.h"
 #include "owner/record_controller.h"
+#include "partition/accounting.h"
 #include "partition/admission.h"
 #include "partition/inventory_update.h"
 #include "partition/partition.h"
@@ -108,6 +109,9 @@ static void handle(struct core *core, const struct event *event)
         break;
     case EVENT_ADMISSION:
         admission_on_answer(core, event);
+        break;
+    case EVENT_JOB_HISTORY:
+        accounting_on_history(core, event->job_history, event->text);
         break;
     case EVENT_RULE_EXPANDED:
     case EVENT_PATCHED:

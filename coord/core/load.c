@@ -3,9 +3,11 @@
 #include "core/core.h"
 #include "nodes/cloud.h"
 #include "nodes/health.h"
+#include "partition/accounting.h"
 #include "partition/partition.h"
 #include "partition/partition_entry.h"
 #include "partition/spending.h"
+#include "partition/totals.h"
 #include "partition/usage.h"
 #include "paxos/paxos.h"
 #include "runtime/identity.h"
@@ -29,11 +31,13 @@ static const struct loader {
     const char *prefix;
     bool (*load)(struct core *core, const char *name, Bytes value);
 } LOADERS[] = {
-    {RUNS_KEY, progress_load},       {NODES_KEY, partition_load_nodes},
-    {PEER_PREFIX, peers_load},       {TOMBSTONE_PREFIX, tombstones_load},
-    {CORE_ENTRY_PREFIX, load_entry}, {BOOTS_PREFIX, cloud_load_boots},
-    {CLOUD_PREFIX, cloud_load_node}, {HEALTH_PREFIX, health_load},
-    {USAGE_PREFIX, usage_load},      {SPENDING_PREFIX, spending_load},
+    {RUNS_KEY, progress_load},         {NODES_KEY, partition_load_nodes},
+    {PEER_PREFIX, peers_load},         {TOMBSTONE_PREFIX, tombstones_load},
+    {CORE_ENTRY_PREFIX, load_entry},   {BOOTS_PREFIX, cloud_load_boots},
+    {CLOUD_PREFIX, cloud_load_node},   {HEALTH_PREFIX, health_load},
+    {TOTAL_PREFIX, totals_load},       {USAGE_PREFIX, totals_load_released},
+    {ACCOUNTING_KEY, accounting_load}, {OCCUPANCY_PREFIX, usage_load_occupancy},
+    {RUN_PREFIX, usage_load_run},      {SPENDING_PREFIX, spending_load},
 };
 
 bool core_load(struct core *core, const char *key, Bytes value, struct error *error)

@@ -41,6 +41,11 @@ static void on_polled(void *context, const Inventory *inventory, const char *why
     shell_step(context, (struct event){EVENT_INVENTORY, .inventory = inventory, .text = why});
 }
 
+static void on_job_history(void *context, const JobHistory *history, const char *why)
+{
+    report(context, (struct event){EVENT_JOB_HISTORY, .job_history = history, .text = why});
+}
+
 static void on_native_op_done(void *context, enum outcome outcome, const char *why)
 {
     report(context, (struct event){EVENT_NATIVE_OP_DONE, .outcome = outcome, .text = why});
@@ -115,6 +120,10 @@ static void begin_pending(struct shell *shell, const struct effect *effect)
     } else if (effect->kind == EFFECT_ADMISSION) {
         shell->driver->admit(shell->driver, PB_UNPACK(pending->arena, access, effect->bytes),
                              effect->name, on_admission, pending);
+    } else if (effect->kind == EFFECT_JOB_HISTORY) {
+        shell->driver->job_history(shell->driver,
+                                   PB_UNPACK(pending->arena, job_history, effect->bytes),
+                                   on_job_history, pending);
     } else if (effect->kind == EFFECT_NOTIFY) {
         hooks_notify(shell->hooks, shell->config, record_unpack(pending->arena, effect->bytes),
                      on_notified, pending);
@@ -165,6 +174,7 @@ static void carry_out(struct shell *shell, const struct effect *effect)
     case EFFECT_NATIVE_OP:
     case EFFECT_NODE_OP:
     case EFFECT_ADMISSION:
+    case EFFECT_JOB_HISTORY:
     case EFFECT_NOTIFY:
     case EFFECT_ADMIT:
     case EFFECT_RELOAD:

@@ -23,6 +23,7 @@ static void stop(struct driver *driver)
 {
     runner_kill(((struct commands *)driver)->readers);
     runner_kill(((struct commands *)driver)->writers);
+    runner_kill(((struct commands *)driver)->history);
 }
 
 void commands_init(struct commands *commands, uv_loop_t *loop)
@@ -33,6 +34,7 @@ void commands_init(struct commands *commands, uv_loop_t *loop)
                                   NULL,
                                   runner_create(loop, READERS),
                                   runner_create(loop, WRITERS),
+                                  runner_create(loop, 1),
                                   must_strdup(accounts_user_name(arena, geteuid())),
                                   NULL};
     arena_destroy(arena);

@@ -12,6 +12,7 @@ struct commands {
     uv_loop_t *loop;
     const struct scheduler_config *config;
     struct runner *readers, *writers; /* apart, so that waiting operations do not delay a poll */
+    struct runner *history;           /* apart too, since an accounting database may hang */
     char *user;                       /* the daemon's */
     struct translation *translations;
 };

@@ -23,6 +23,10 @@ typedef void driver_done_fn(void *context, enum outcome outcome, const char *tex
 /* `admission` is borrowed for the call. */
 typedef void driver_admitted_fn(void *context, const Admission *admission);
 
+/* `history` is borrowed for the call. It is NULL if it could not be read, and `why` then says why.
+ */
+typedef void driver_history_fn(void *context, const JobHistory *history, const char *why);
+
 /* A driver lives as long as the process. */
 struct driver {
     /* Borrows the configuration until the next call of this. */
@@ -40,6 +44,12 @@ struct driver {
      * no natives. */
     void (*admit)(struct driver *driver, const Access *access, const char *booker,
                   driver_admitted_fn *done, void *context);
+
+    /* Reads the jobs that have ended in reservations in the period of `question`, which it copies.
+     * One call runs at a time, and only after a poll that worked. NULL for a driver that makes no
+     * natives. */
+    void (*job_history)(struct driver *driver, const JobHistory *question, driver_history_fn *done,
+                        void *context);
 
     /* Kills the commands that run. May be NULL. */
     void (*stop)(struct driver *driver);

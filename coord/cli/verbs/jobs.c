@@ -25,13 +25,14 @@ const struct verb JOB_VERBS[] = {
     },
     {
         .name = "jobs",
-        .summary = "list the jobs that run or wait in a reservation",
+        .summary = "list the jobs that run or wait in a reservation, or ran in a past one",
         .usage = "ID",
         .least_arguments = 1,
         .most_arguments = 1,
         .run = verb_jobs,
         .examples = "resv jobs climate\n",
-        .details = "It asks the scheduler of every partition where the reservation has nodes.",
+        .details = "It asks the scheduler of every partition where the reservation has nodes. Once "
+                   "the reservation is over, it lists the jobs that ran in it.",
         .flags = TAKES({FLAG_COMPLETE, COMPLETE_HELP("jobs")}),
     },
     {

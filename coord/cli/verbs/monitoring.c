@@ -36,18 +36,22 @@ const struct verb MONITORING_VERBS[] = {
     },
     {
         .name = "usage",
-        .summary = "report reserved node-hours and their cost, by account",
+        .summary = "report reserved and used node-hours, and their cost",
         .usage = "[FLAGS]",
         .run = verb_usage,
         .examples = "resv usage\n"
+                    "resv usage --by reservation --start 2027-03-01\n"
                     "resv usage --start 2027-01-01 --end 2027-04-01 --by total --csv\n",
         .details = "It counts whole days, in UTC, and shows time that has passed apart from time "
-                   "that is booked ahead. It exits with status 3 if a server does not answer.",
+                   "that is booked ahead. A job uses its number of nodes times its elapsed time. "
+                   "Use that is unknown shows as ?, and use that may be incomplete has a +. It "
+                   "exits with status 3 if a server does not answer.",
         .flags = TAKES(
             {FLAG_START, "the first day to count (default: the day of the first booking)"},
             {FLAG_END,
              "count up to this day, but not the day itself (default: the end of next month)"},
-            {FLAG_BY, "add up by day, month or year, or in total (default: month)"},
+            {FLAG_BY, "add up by reservation, user or account; or each account by day, month or "
+                      "year, or in total (default: month)"},
             {FLAG_ACCOUNTS, "report only on these accounts"},
             {FLAG_PARTITIONS, "count only the use of these partitions"},
             {FLAG_CSV, "print CSV, for a spreadsheet"},

@@ -97,6 +97,15 @@ static struct words every_peer(struct core *core)
     return names;
 }
 
+/* A record that is over does not say where all its jobs ran, since it may have been moved. */
+static struct words partitions_with_jobs(struct core *core, const Record *record)
+{
+    bool is_over = record->phase == PHASE__FINISHED || record->phase == PHASE__DELETED;
+    return is_over && record->spec->kind != KIND__MAINTENANCE
+               ? peers_active(core)
+               : record_partitions(core->arena, record);
+}
+
 static void on_found(void *task, struct lookup_result result)
 {
     struct query *query = task;
@@ -118,7 +127,7 @@ static void on_found(void *task, struct lookup_result result)
                    "%s is for others, and this site is private; ask to be added to its users",
                    query->record->id));
     else
-        gather_local(&query->task, record_partitions(query->task.core->arena, query->record),
+        gather_local(&query->task, partitions_with_jobs(query->task.core, query->record),
                      query->record->id, query->request, JOB_QUERY_MS, on_gathered);
 }
 

@@ -6,6 +6,7 @@
 #include "nodes/cloud.h"
 #include "nodes/health.h"
 #include "nodes/node_ops.h"
+#include "partition/accounting.h"
 #include "partition/partition_report.h"
 #include "partition/polling.h"
 #include "partition/spending.h"
@@ -118,6 +119,21 @@ static PeerStatus *status(struct core *core)
     return status;
 }
 
+/* A change goes by the present jobs alone. */
+static JobReport *jobs(struct core *core, const Message *message)
+{
+    JobReport *report = partition_report_jobs(core, message->id);
+    if (message->local->only_looks)
+        usage_add_activity(core, message->id, report);
+    return report;
+}
+
+static void usage(struct core *core, const Request *request, Reply *reply)
+{
+    cloud_charge_lead(core);
+    usage_report(core, request, reply);
+}
+
 static void answer(struct core *core, const struct peer *from, const Message *message)
 {
     const Request *request = message->local;
@@ -132,7 +148,7 @@ static void answer(struct core *core, const struct peer *from, const Message *me
     else if (request->body_case == REQUEST__BODY_NODES)
         PB_ADD(core->arena, reply, partitions, partition_report_nodes(core));
     else if (request->body_case == REQUEST__BODY_JOB_QUERY)
-        PB_ADD(core->arena, reply, job_reports, partition_report_jobs(core, message->id));
+        PB_ADD(core->arena, reply, job_reports, jobs(core, message));
     else if (request->body_case == REQUEST__BODY_FOREIGN)
         PB_ADD(core->arena, reply, job_reports, partition_report_foreign(core));
     else if (request->body_case == REQUEST__BODY_SPENDING)
@@ -140,8 +156,17 @@ static void answer(struct core *core, const struct peer *from, const Message *me
     else if (request->body_case == REQUEST__BODY_CLOUD)
         cloud_report(core, reply);
     else if (request->body_case == REQUEST__BODY_USAGE)
-        usage_report(core, request->usage, reply);
+        usage(core, request, reply);
     reply_send(core, (struct origin){from, message->ticket}, reply);
+}
+
+static bool needs_ended_jobs(struct core *core, const Message *message)
+{
+    const Request *request = message->local;
+    if (request->body_case == REQUEST__BODY_JOB_QUERY)
+        return request->only_looks && usage_is_past(core, message->id);
+    return request->body_case == REQUEST__BODY_USAGE &&
+           request->usage->detail != USAGE_QUERY__DETAIL__RESERVED_ONLY;
 }
 
 void reports_on_local(struct core *core, const struct peer *from, const Message *message)
@@ -149,6 +174,8 @@ void reports_on_local(struct core *core, const struct peer *from, const Message 
     Request__BodyCase body = message->local->body_case;
     bool needs_jobs = body == REQUEST__BODY_JOB_QUERY || body == REQUEST__BODY_FOREIGN;
     bool needs_scheduler = needs_jobs || body == REQUEST__BODY_NODES;
+    if (needs_ended_jobs(core, message) && accounting_defer(core, from, message, answer))
+        return;
     if (!needs_scheduler || !(message->local->only_looks ? polling_defer_rationed : polling_defer)(
                                 core, from, message, needs_jobs, answer))
         answer(core, from, message);

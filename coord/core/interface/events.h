@@ -24,6 +24,7 @@ enum event_kind {
     EVENT_CLOUD,          /* answers EFFECT_CLOUD: cloud */
     EVENT_PROBED,         /* answers EFFECT_PROBE: probe, and text: why it failed, or NULL */
     EVENT_ADMISSION,      /* answers EFFECT_ADMISSION: ticket, admission */
+    EVENT_JOB_HISTORY,    /* answers EFFECT_JOB_HISTORY: job_history, or NULL and text */
     /* These answer the effects that check a request. `text` is why it failed, or NULL. */
     EVENT_RULE_EXPANDED, /* ticket, expansion */
     EVENT_PATCHED,       /* ticket; alter, or NULL and failure */
@@ -63,6 +64,7 @@ struct event {
     const CloudAnswer *cloud;
     const Probe *probe;
     const Admission *admission;
+    const JobHistory *job_history;
     const Alter *alter;
     const Failure *failure;
 };
@@ -82,6 +84,7 @@ enum effect_kind {
     EFFECT_PROBE,     /* run this Probe; one at a time for each check and node */
     EFFECT_HOSTS,     /* name: a line "ADDRESS NODE" for each cloud node that has an address */
     EFFECT_ADMISSION, /* ask the scheduler about this Access and the booker `name`, as `ticket` */
+    EFFECT_JOB_HISTORY, /* fill in this JobHistory; one at a time */
     EFFECT_EXPAND_RULE, /* check this Expansion and fill it in, for the user `name`, as `ticket` */
     EFFECT_PATCH,       /* a PatchCall, for the user `name`, as `ticket` */
     EFFECT_ADMIT,       /* an AdmitCall, as `ticket` */

@@ -52,6 +52,7 @@
     X(DRAIN_CAPPED, "drain_held_back_by_cap") \
     X(NODE_PREPARED, "node_prepared") \
     X(ADOPTED, "native_adopted") \
+    X(JOB_FOUND_LATE, "job_known_only_from_history") \
     X(CLOCK_DOUBTED, "clock_doubted") \
     X(TIME_CORRECTED, "time_corrected") \
     X(CLOCK_CONTRADICTED, "juror_contradicted_a_clock") \

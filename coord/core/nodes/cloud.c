@@ -3,6 +3,7 @@
 #include "base/hostlist.h"
 #include "base/hostset.h"
 #include "base/quantity.h"
+#include "nodes/lead_time.h"
 #include "nodes/node_ops.h"
 #include "nodes/pool_state.h"
 #include "nodes/state.h"
@@ -25,6 +26,7 @@ static nodeset *find_demand(struct core *core, struct pool_state *pool)
         if (node->number == UINT32_MAX)
             node->number = partition_node_number(core, node->name);
         node->reservation = NULL;
+        node->claim = NULL;
         roaring_bitmap_add(table, node->number);
     }
     struct occupants near = calendar_during(core->arena, partition_calendar(core), core->clock->now,
@@ -37,9 +39,12 @@ static nodeset *find_demand(struct core *core, struct pool_state *pool)
             continue;
         const nodeset *own = nodeset_and(core->arena, occupant->nodes, table);
         const uint32_t *numbers = nodeset_members(core->arena, own);
-        for (uint32_t k = nodeset_count(own); k--;)
-            pool_state_find_node(pool, machine_name(partition_machine(core), numbers[k]))
-                ->reservation = occupant->holder;
+        for (uint32_t k = nodeset_count(own); k--;) {
+            struct cloud_node *node =
+                pool_state_find_node(pool, machine_name(partition_machine(core), numbers[k]));
+            node->reservation = occupant->holder;
+            node->claim = occupant;
+        }
     }
     /* Jobs are in the calendar from time 0, so this also finds those that have overrun their
      * limit. */
@@ -92,8 +97,10 @@ static void review_pool(struct core *core, struct pool_state *pool)
 {
     const nodeset *busy = find_demand(core, pool);
     CloudCall *stops = PB_NEW(core->arena, cloud_call);
-    for (struct cloud_node *node = pool->nodes; node; node = node->hh.next)
+    for (struct cloud_node *node = pool->nodes; node; node = node->hh.next) {
         instance_review(core, node, roaring_bitmap_contains(busy, node->number), stops);
+        lead_time_review(core, node, node->claim);
+    }
     for (size_t i = 0;
          i < pool->surplus_count && node_ops_are_settled(core) && !core->config->policy->observes;
          i++) {
@@ -276,6 +283,17 @@ static PoolReport *report_pool(struct core *core, struct pool_state *pool)
             "the scheduler does not have %zu of its nodes; for Slurm, see 'resv slurm-conf'",
             unknown);
     return report;
+}
+
+void cloud_charge_lead(struct core *core)
+{
+    /* Prices are known only after a poll. */
+    if (!core->nodes->cloud || !polling_status(core).seen)
+        return;
+    for (struct pool_state *pool = core->nodes->cloud->pools; pool; pool = pool->next)
+        for (struct cloud_node *node = pool->nodes; node; node = node->hh.next)
+            if (node->number != UINT32_MAX)
+                lead_time_charge(core, node);
 }
 
 void cloud_report(struct core *core, Reply *reply)

@@ -25,6 +25,9 @@ bool cloud_is_off(struct core *core, uint32_t node);
  * the step's arena. With NEVER, returns all that are in a pool. */
 nodeset *cloud_not_ready(struct core *core, const nodeset *nodes, int64_t start);
 
+/* Charges the time that has passed so far for nodes that are up ahead of reservations. */
+void cloud_charge_lead(struct core *core);
+
 void cloud_report(struct core *core, Reply *reply);
 
 bool cloud_load_node(struct core *core, const char *name, Bytes value);

@@ -88,6 +88,8 @@ void cloud_destroy(struct core *core)
             free(node->id);
             free(node->ended_id);
             free(node->address);
+            free(node->lead.id);
+            free(node->lead.accounts);
             free(node);
         }
         later = pool->next;
@@ -112,6 +114,12 @@ void pool_state_save_node(struct core *core, const struct cloud_node *node, enum
     stored.address = text_or_empty(node->address);
     stored.choice = node->choice;
     stored.launched_ms = (uint64_t)node->launched_ms;
+    StoredLead lead = STORED_LEAD__INIT;
+    lead.id = text_or_empty(node->lead.id);
+    lead.accounts = text_or_empty(node->lead.accounts);
+    lead.start = node->lead.start;
+    lead.end = node->lead.end;
+    stored.lead = node->lead.id ? &lead : NULL;
     persist_item(core, CLOUD_PREFIX,
                  arena_printf(core->arena, "%s/%s", node->pool->name, node->name), &stored,
                  urgency);
@@ -134,6 +142,10 @@ bool cloud_load_node(struct core *core, const char *name, Bytes value)
     text_keep(&node->address, stored->address);
     node->choice = stored->choice;
     node->launched_ms = (int64_t)(stored->launched_ms & INT64_MAX);
+    text_keep(&node->lead.id, stored->lead->id);
+    text_keep(&node->lead.accounts, stored->lead->accounts);
+    node->lead.start = stored->lead->start;
+    node->lead.end = stored->lead->end;
     node->may_have_started = stored->stage != STORED_INSTANCE__STAGE__NONE;
     return true;
 }

@@ -23,10 +23,12 @@ struct cloud_node {
     char *token, *id, *address;
     uint32_t choice;
     int64_t launched_ms;
+    StoredLead lead; /* its `id` is NULL unless the node is up ahead of a reservation */
 
     /* As of the present review. */
-    const char *reservation; /* the id that wants the node, or NULL */
-    const char *wanted;      /* why the node is wanted, or NULL */
+    const char *reservation;      /* the id that wants the node, or NULL */
+    const struct occupant *claim; /* that reservation's; valid only during the review */
+    const char *wanted;           /* why the node is wanted, or NULL */
 
     /* As of the last listing. */
     bool listed, is_pending, has_surplus;

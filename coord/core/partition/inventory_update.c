@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/hostset.h"
 #include "base/moment.h"
+#include "partition/accounting.h"
 #include "partition/claims.h"
 #include "partition/freed.h"
 #include "partition/inventory.h"
@@ -320,6 +321,8 @@ static void take_all(struct core *core, const Inventory *inventory)
     }
     reconcile_on_inventory(core);
     recovery_on_inventory(core, unknown);
+    core->partition->accounting.has_accounting = inventory->has_accounting;
+    accounting_on_poll(core);
 }
 
 void inventory_on_poll(struct core *core, const Inventory *inventory, const char *why)

@@ -4,6 +4,7 @@
 
 #include "partition/inventory.h"
 #include "partition/native_state.h"
+#include "partition/occupancy.h"
 #include "partition/state.h"
 #include "paxos/register.h"
 #include "runtime/peers.h"
@@ -51,6 +52,8 @@ static void forget(struct core *core, struct name *name)
     struct name **place = &name->entry->partition->names;
     while (*place != name)
         place = &(*place)->next;
+    if (!name->gone)
+        occupancy_add_native(core, name->entry, name->text);
     persist_entry(core, name->entry, LAZY);
     destroy(core, place);
 }
@@ -60,6 +63,8 @@ static void set_gone(struct core *core, struct name *name, bool gone)
     if (name->gone == gone)
         return;
     name->gone = gone;
+    if (gone)
+        occupancy_add_native(core, name->entry, name->text);
     name->changed_at = core->clock->now;
     persist_entry(core, name->entry, LAZY);
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "partition/accounting.h"
 #include "partition/admission.h"
 #include "partition/claims.h"
 #include "partition/freed.h"
@@ -11,7 +12,7 @@
 #include "partition/polling.h"
 #include "partition/spending.h"
 #include "partition/state.h"
-#include "partition/usage.h"
+#include "partition/totals.h"
 #include "runtime/deferred.h"
 
 void partition_create(struct core *core, const struct partition_hooks *hooks)
@@ -22,6 +23,7 @@ void partition_create(struct core *core, const struct partition_hooks *hooks)
     partition->calendar = calendar_create();
     partition->scheduler.arena = arena_create();
     partition->freed.subscribers = roaring_bitmap_create();
+    accounting_create(core);
 }
 
 void partition_destroy(struct core *core)
@@ -29,7 +31,8 @@ void partition_destroy(struct core *core)
     struct partition *partition = core->partition;
     offers_withdraw(core, NULL);
     spending_destroy(core);
-    usage_destroy(core);
+    accounting_destroy(core);
+    totals_destroy(core);
     admission_destroy(core);
     deferred_discard(&partition->scheduler.deferred);
     inventory_destroy(core);

@@ -48,6 +48,14 @@ static void index_by_booker(struct core *core, struct entry *entry, const Record
     bookers_index(core, entry, counts ? record->creator : NULL);
 }
 
+static void keep_labels(struct entry *entry, const Record *record)
+{
+    if (!record || !entry->partition->claims)
+        return;
+    text_keep(&entry->partition->name, record->spec->name);
+    text_keep(&entry->partition->creator, record->creator);
+}
+
 bool partition_entry_load(struct core *core, struct entry *entry, const StoredEntry *stored)
 {
     entry->partition->kind = stored->has_kind ? stored->kind : kind_of_bare_id(entry->id);
@@ -60,8 +68,9 @@ bool partition_entry_load(struct core *core, struct entry *entry, const StoredEn
     PB_EACH (StoredClaim, claim, stored, claims)
         if (!claims_load(core, entry, claim))
             return false;
-    if (entry->partition->claims)
-        index_by_booker(core, entry, register_chosen(core, entry));
+    const Record *record = entry->partition->claims ? register_chosen(core, entry) : NULL;
+    keep_labels(entry, record);
+    index_by_booker(core, entry, record);
     return true;
 }
 
@@ -88,6 +97,8 @@ void partition_entry_destroy(struct core *core, struct entry *entry)
     names_discard(core, entry);
     drift_discard(entry);
     adoption_end(entry);
+    free(entry->partition->name);
+    free(entry->partition->creator);
     free(entry->partition);
     entry->partition = NULL;
 }
@@ -117,6 +128,7 @@ void partition_entry_on_chosen(struct core *core, struct entry *entry, const Rec
     local->has_natives |= local->is_recovering && !has_shard_here(core, record);
     local->is_recovering = false;
     set_report_at(core, entry, 0);
+    keep_labels(entry, record);
     claims_learn(core, entry, record);
     index_by_booker(core, entry, record);
     reconcile(core, entry);

@@ -54,7 +54,8 @@ struct partition_entry {
     bool has_natives, lists_names;
     bool is_final; /* kept only to remove its natives */
 
-    bool is_recovering; /* its natives may come from a lost store: see recovery.h */
+    bool is_recovering;   /* its natives may come from a lost store: see recovery.h */
+    char *name, *creator; /* as in its record, once it has had claims; on the heap, or NULL */
     int64_t report_at, clear_until;
     struct booker *booker; /* NULL unless it has claims for a self-service user */
     struct link of_booker;
@@ -116,6 +117,33 @@ struct freed {
     struct timer timer;
 };
 
+/* What is known of jobs in reservations, and the reading of the scheduler's history. */
+struct accounting {
+    struct occupancy *occupancies;
+    struct link expiry_turns;
+    struct calendar *past_claims;
+    struct runs_of_job *jobs;
+    struct link open_runs, charged_runs;
+    size_t run_count;
+    int64_t last_run_at;
+
+    bool has_accounting;  /* as of the last poll */
+    int64_t settled;      /* stored: all jobs that ended before this have been counted */
+    int64_t next_settled; /* the start of the pass that a later one will settle */
+    int64_t read_until;   /* the start of the last pass that succeeded */
+    uint64_t passes;
+    bool is_reading, is_wanted;
+    bool is_late; /* messages have waited for the next pass in vain */
+    int64_t pass_began_at, pass_began_ms, pause_until, routine_at;
+    int64_t window, window_end;
+    struct arena *arena; /* holds the history of one window, while its jobs are taken */
+    const JobHistory *history;
+    size_t jobs_taken;
+    struct timer timer, patience;
+    struct deferred *deferred;
+    struct error error;
+};
+
 struct partition {
     const struct partition_hooks *hooks;
     struct machine *machine;
@@ -127,7 +155,8 @@ struct partition {
     struct freed freed;
     struct scheduler scheduler;
     struct payer *payers;
-    struct usage *usage;
+    struct day_totals *days;
+    struct accounting accounting;
     struct booker *bookers;
     struct link hook_questions;
 };

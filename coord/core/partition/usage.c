@@ -1,161 +1,176 @@
 #include "partition/usage.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
 #include "base/quantity.h"
-#include "partition/state.h"
-#include "runtime/persist.h"
+#include "partition/accounting.h"
+#include "partition/job_runs.h"
+#include "paxos/register.h"
 #include "runtime/reply.h"
 
-/* A key must fit the store, so a very long list of accounts is cut. */
-#define ACCOUNTS_LENGTH_MAX 400
 /* A report looks no further ahead. */
 #define AHEAD_MAX (10 * 366 * DAY)
-/* These keep one report under some tens of milliseconds. */
-#define WORK_MAX 400000
-#define ROWS_MAX 30000
+#define PAST_JOBS_MAX 20000
 
-struct usage {
-    UT_hash_handle hh;
-    uint64_t node_seconds, cost;
-    char name[]; /* DAY/ACCOUNTS */
-};
-
-/* A new item lives in the arena, or on the heap if `arena` is NULL. */
-static struct usage *find_or_add(struct arena *arena, struct usage **index, const char *name)
+static bool counts(const struct claim *claim)
 {
-    struct usage *usage;
-    HASH_FIND_STR(*index, name, usage);
-    if (!usage) {
-        size_t size = sizeof *usage + strlen(name) + 1;
-        usage = arena ? arena_alloc(arena, size) : must_alloc(size);
-        memcpy(usage->name, name, strlen(name));
-        HASH_ADD_STR(*index, name, usage);
-    }
-    return usage;
+    return claim && claim_is_committed(claim) && !claim->occupant.maintenance;
 }
 
-/* Where the claims' days are added up. */
-struct tally {
-    struct usage **index;
-    struct arena *arena; /* NULL for what is charged */
-    size_t work;         /* a day counts 1, or 4 if its item had to be looked up */
-    /* Claims come in the order of their starts, so the next is often for the same item. */
-    struct usage *last;
-    int64_t last_day;
-    const char *last_accounts;
-};
-
-static struct usage *item_for(struct core *core, struct tally *tally, int64_t day,
-                              const char *accounts)
-{
-    if (!tally->last || day != tally->last_day || !text_equal(accounts, tally->last_accounts))
-        tally->last =
-            find_or_add(tally->arena, tally->index,
-                        arena_printf(core->arena, "%" PRId64 "/%s", day,
-                                     text_shorten(core->arena, accounts, ACCOUNTS_LENGTH_MAX)));
-    tally->last_day = day;
-    tally->last_accounts = accounts;
-    return tally->last;
-}
-
-static void add_by_day(struct core *core, struct tally *tally, const struct claim *claim,
-                       int64_t from, int64_t to)
+/* For the claim's time up to `end`. */
+static struct charge charge_of(struct core *core, const struct claim *claim, int64_t end)
 {
     const struct occupant *own = &claim->occupant;
-    from = MAX(from, MAX(own->start, claim->since));
-    to = MIN(to, own->end);
-    if (!claim_is_committed(claim) || own->maintenance || from >= to)
-        return;
-    uint64_t price = machine_total(core->partition->machine, own->nodes).price;
-    for (int64_t next; from < to; from = next) {
-        next = MIN(to, (from / DAY + 1) * DAY);
-        const struct usage *before = tally->last;
-        struct usage *usage = item_for(core, tally, from / DAY, text_or_empty(own->accounts));
-        StoredUsage stored = STORED_USAGE__INIT;
-        stored.node_seconds = usage->node_seconds +=
-            nodeset_count(own->nodes) * (uint64_t)(next - from);
-        stored.cost = usage->cost += money_for(price, next - from);
-        tally->work += usage == before ? 1 : 4;
-        if (!tally->arena)
-            persist_item(core, USAGE_PREFIX, usage->name, &stored, LAZY);
-    }
+    const char *creator = text_or_empty(claim->entry->partition->creator);
+    return (struct charge){CHARGE_RESERVED,
+                           claim->entry->id,
+                           text_or_empty(claim->entry->partition->name),
+                           creator,
+                           creator,
+                           text_or_empty(own->accounts),
+                           nodeset_count(own->nodes),
+                           machine_total(core->partition->machine, own->nodes).price,
+                           claim_counts_from(claim),
+                           MIN(end, own->end)};
 }
 
 void usage_charge(struct core *core, const struct claim *claim)
 {
-    add_by_day(core, &(struct tally){.index = &core->partition->usage}, claim, 0,
-               core->clock->passed);
+    if (!counts(claim))
+        return;
+    struct charge charge = charge_of(core, claim, core->clock->passed);
+    totals_charge(core, &charge);
+    if (charge.start < charge.end && !core->config->calendar_only)
+        occupancy_add_claim(core, claim, charge.end);
 }
 
-static void add_rows(struct core *core, const struct usage *usage, const UsageQuery *period,
-                     bool booked, Reply *reply)
+void usage_charge_lead(struct core *core, const StoredLead *lead, uint32_t node)
 {
-    for (; usage; usage = usage->hh.next) {
-        int64_t day = strtoll(usage->name, NULL, 10) * DAY;
-        if (day < period->start || day >= period->end)
-            continue;
-        UsageRow *row = PB_NEW(core->arena, usage_row);
-        row->accounts = strchr(usage->name, '/') + 1;
-        row->day = day;
-        row->node_seconds = usage->node_seconds;
-        row->cost = usage->cost;
-        row->booked = booked;
-        PB_ADD(core->arena, reply, usage, row);
-    }
+    struct entry *entry = entry_find(core, lead->id);
+    const Record *record = entry ? register_chosen(core, entry) : NULL;
+    const NodeGroup *group = machine_group_of(core->partition->machine, node);
+    const char *creator = record ? record->creator : "";
+    totals_charge(core, &(struct charge){CHARGE_LEAD, lead->id, record ? record->spec->name : "",
+                                         creator, creator, lead->accounts, 1,
+                                         group ? group->price : 0, lead->start, lead->end});
 }
 
-void usage_report(struct core *core, const UsageQuery *period, Reply *reply)
+static void tally_claims(struct core *core, struct tally *tally, const UsageQuery *query)
 {
-    struct usage *running = NULL, *booked = NULL;
-    struct tally so_far = {&running, core->arena}, to_come = {&booked, core->arena};
-    int64_t end = MIN((period->end + DAY - 1) / DAY * DAY, core->clock->now + AHEAD_MAX);
+    int64_t now = core->clock->now, end = MIN((query->end + DAY - 1) / DAY * DAY, now + AHEAD_MAX);
     struct occupants occupants =
-        calendar_during(core->arena, core->partition->calendar, period->start, end);
-    bool fits = true;
-    for (size_t i = 0; i < occupants.count && fits; i++) {
+        calendar_during(core->arena, core->partition->calendar, query->start, end);
+    for (size_t i = 0; i < occupants.count && !tally_is_too_large(tally); i++) {
         const struct claim *claim = claim_of(occupants.items[i]);
-        if (claim) {
-            add_by_day(core, &so_far, claim, period->start, MIN(end, core->clock->now));
-            add_by_day(core, &to_come, claim, MAX(period->start, core->clock->now), end);
-        }
-        fits = so_far.work + to_come.work <= WORK_MAX &&
-               HASH_COUNT(running) + HASH_COUNT(booked) <= ROWS_MAX;
+        if (!counts(claim))
+            continue;
+        struct charge so_far = charge_of(core, claim, end), to_come = so_far;
+        so_far.end = MIN(so_far.end, now);
+        to_come.start = MAX(to_come.start, now);
+        to_come.kind = CHARGE_BOOKED;
+        tally_add(tally, &so_far);
+        tally_add(tally, &to_come);
     }
-    if (fits) {
-        add_rows(core, core->partition->usage, period, false, reply);
-        add_rows(core, running, period, false, reply);
-        add_rows(core, booked, period, true, reply);
-    } else {
+}
+
+static void add_trouble(struct core *core, const UsageQuery *query, Reply *reply)
+{
+    int64_t since;
+    UsageRow *row = PB_NEW(core->arena, usage_row);
+    row->trouble = accounting_trouble(core, &since);
+    row->day = since / DAY * DAY;
+    if (row->trouble[0] && row->day < query->end && query->start <= core->clock->now)
+        PB_ADD(core->arena, reply, usage, row);
+}
+
+void usage_report(struct core *core, const Request *request, Reply *reply)
+{
+    const UsageQuery *query = request->usage;
+    struct tally *tally =
+        tally_begin(core, query, request->caller->sees_only_own ? request->caller->user : NULL);
+    job_runs_tally_open(core, tally);
+    tally_claims(core, tally, query);
+    if (tally_is_too_large(tally))
         reply->failure = reply_failure(core, FAILURE__STATUS__BAD_INPUT, "too_large",
                                        "%s has too much booked in that period for one report; ask "
                                        "for a shorter one with --start and --end",
                                        core->self->name)
                              ->failure;
-    }
-    HASH_CLEAR(hh, running);
-    HASH_CLEAR(hh, booked);
+    else if (query->detail != USAGE_QUERY__DETAIL__RESERVED_ONLY)
+        add_trouble(core, query, reply);
+    tally_end(tally, accounting_source(core), reply);
 }
 
-bool usage_load(struct core *core, const char *name, Bytes value)
+static const struct claim *claims_of(struct core *core, const char *id)
 {
-    const StoredUsage *stored = PB_UNPACK(core->arena, stored_usage, value);
-    size_t digits = strspn(name, "0123456789");
-    if (!stored || !digits || digits > 7 || name[digits] != '/')
-        return false;
-    struct usage *usage = find_or_add(NULL, &core->partition->usage, name);
-    usage->node_seconds = stored->node_seconds;
-    usage->cost = stored->cost;
-    return true;
+    const struct entry *entry = entry_find(core, id);
+    return entry ? entry->partition->claims : NULL;
 }
 
-void usage_destroy(struct core *core)
+bool usage_is_past(struct core *core, const char *id)
 {
-    struct usage *usage = core->partition->usage;
-    HASH_CLEAR(hh, core->partition->usage);
-    for (struct usage *next; usage; usage = next) {
-        next = usage->hh.next;
-        free(usage);
+    for (const struct claim *claim = claims_of(core, id); claim; claim = claim->next)
+        if (claim->occupant.end > core->clock->now)
+            return false;
+    return counts(claims_of(core, id)) || occupancy_find(core, id);
+}
+
+/* Adds the time of the present claims. Returns the nodes that they have now. */
+static nodeset *add_claims(struct core *core, const char *id, Activity *activity)
+{
+    int64_t now = core->clock->now;
+    nodeset *nodes = nodeset_new(core->arena);
+    for (const struct claim *claim = claims_of(core, id); claim; claim = claim->next) {
+        const struct occupant *own = &claim->occupant;
+        if (!counts(claim) || own->start > now)
+            continue;
+        activity->node_seconds += nodeset_count(own->nodes) *
+                                  (uint64_t)MAX(MIN(now, own->end) - claim_counts_from(claim), 0);
+        if (own->end > now)
+            nodeset_add_all(nodes, own->nodes);
     }
+    return nodes;
+}
+
+void usage_add_activity(struct core *core, const char *id, JobReport *report)
+{
+    Activity *activity = report->activity;
+    const struct occupancy *occupancy = occupancy_find(core, id);
+    nodeset *nodes = add_claims(core, id, activity), *busy = nodeset_new(core->arena);
+    PB_EACH (Job, job, report, jobs) {
+        ++*(job->running ? &activity->running_jobs : &activity->waiting_jobs);
+        if (job->running)
+            nodeset_add_all(busy, machine_parse(core->arena, core->partition->machine, job->nodes));
+    }
+    activity->source = accounting_source(core);
+    activity->nodes = nodeset_count(nodes);
+    activity->busy_nodes = nodeset_count(nodeset_and(core->arena, nodes, busy));
+    if (occupancy) {
+        activity->node_seconds += occupancy->node_seconds;
+        activity->used_node_seconds =
+            occupancy->used_node_seconds + job_runs_open_use(core, occupancy);
+    }
+    if (!usage_is_past(core, id))
+        return;
+    int64_t since;
+    char *trouble = accounting_trouble(core, &since);
+    activity->trouble = !occupancy || occupancy->last_at >= since ? trouble : "";
+    /* The present jobs are borrowed from the poll. */
+    JobReport present = *report;
+    report->jobs = NULL;
+    report->n_jobs = 0;
+    if (occupancy)
+        job_runs_list(core, occupancy, PAST_JOBS_MAX, report);
+    if (report->n_jobs == PAST_JOBS_MAX)
+        activity->trouble = arena_printf(core->arena, "it lists only the last %d", PAST_JOBS_MAX);
+    PB_EACH (Job, job, &present, jobs)
+        PB_ADD(core->arena, report, jobs, job);
+}
+
+bool usage_load_occupancy(struct core *core, const char *name, Bytes value)
+{
+    return occupancy_load(core, name, value);
+}
+
+bool usage_load_run(struct core *core, const char *name, Bytes value)
+{
+    return job_runs_load(core, name, value);
 }

@@ -144,6 +144,9 @@ static Job *describe(struct arena *arena, const struct pbs_row *row, char state)
                  : state == 'H' ? "held"
                                 : "pending";
     job->running = runs(state);
+    job->number = job->id;
+    job->start = job->running ? pbs_read_time(pbs_row_value(row, "stime")) : 0;
+    job->is_paused = is_among(state, "SU");
     job->stuck = job->running || state == 'B';
     job->end = end_of(arena, row);
     return job;
@@ -187,5 +190,55 @@ bool pbs_read_jobs(struct arena *arena, struct arena *scratch, const struct pbs_
                          text_shorten(scratch, text, 80));
     for (size_t i = 0; i < rows.count; i++)
         read_job(arena, scratch, server, &rows.items[i], listing);
+    return true;
+}
+
+struct words pbs_selected_jobs(struct arena *arena, const struct pbs_server *server,
+                               const char *text)
+{
+    struct words ids = {0}, lines = text_split(arena, text, "\n");
+    for (size_t i = 0; i < lines.count; i++)
+        if (text_is_digit(lines.items[i][0]) && !is_array(lines.items[i]))
+            words_add(arena, &ids, address_of(arena, server, lines.items[i]));
+    return ids;
+}
+
+/* The queue of an advance or standing reservation is R or S, and its number. */
+static bool is_reservation(const char *queue)
+{
+    return is_among(queue[0], "RS") && queue[1] && !queue[1 + strspn(queue + 1, "0123456789")];
+}
+
+static Job *read_ended_job(struct arena *arena, struct arena *scratch,
+                           const struct pbs_server *server, const struct pbs_row *row)
+{
+    Job *job = describe(arena, row, 'F');
+    struct words hosts = pbs_hosts_of(scratch, server, pbs_row_value(row, "exec_vnode"));
+    job->has_ended = true;
+    job->state = text_equal(pbs_row_value(row, "Exit_status"), "0") ? "completed" : "failed";
+    job->start = pbs_read_time(pbs_row_value(row, "stime"));
+    job->elapsed =
+        MIN(pbs_read_duration(scratch, pbs_row_value(row, "resources_used.walltime")), TIME_MAX);
+    job->end = MAX(MIN(job->start + job->elapsed, TIME_MAX),
+                   pbs_read_time(pbs_row_value(row, "obittime")));
+    job->nodes = arena_strdup(arena, hostlist_fold(scratch, hosts, HOSTLIST_SHORT));
+    job->node_count = (uint32_t)hosts.count;
+    return job;
+}
+
+bool pbs_read_ended_jobs(struct arena *arena, struct arena *scratch,
+                         const struct pbs_server *server, const char *text, JobHistory *history,
+                         struct error *error)
+{
+    struct pbs_rows rows = {0};
+    if (!pbs_rows_read(scratch, text, "Job Id: ", "Job_Name=", &rows))
+        return error_set(error, "cannot read what qstat says of the jobs: %s",
+                         text_shorten(scratch, text, 80));
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct pbs_row *row = &rows.items[i];
+        if (is_among(pbs_row_value(row, "job_state")[0], "FX") && !is_array(row->name) &&
+            is_reservation(pbs_row_value(row, "queue")) && pbs_row_value(row, "stime")[0])
+            PB_ADD(arena, history, jobs, read_ended_job(arena, scratch, server, row));
+    }
     return true;
 }

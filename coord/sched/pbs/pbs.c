@@ -67,6 +67,7 @@ static void finish(struct pbs_query *query)
     release_server(good ? pbs->server : query->new_server);
     if (good) {
         pbs->server = query->new_server;
+        query->inventory->has_accounting = pbs->server->keeps_history;
         translation_apply(query->arena, &pbs->commands.translations, query->inventory);
     }
     poll->done(poll->context, good ? query->inventory : NULL, query->error.text);
@@ -120,5 +121,6 @@ struct driver *pbs_create(uv_loop_t *loop)
     pbs->commands.driver.native_op = pbs_native_op;
     pbs->commands.driver.node_op = pbs_node_op;
     pbs->commands.driver.admit = pbs_admit;
+    pbs->commands.driver.job_history = pbs_job_history;
     return &pbs->commands.driver;
 }

@@ -48,6 +48,8 @@ void pbs_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done, 
 
 void pbs_admit(struct driver *driver, const Access *access, const char *booker,
                driver_admitted_fn *done, void *context);
+void pbs_job_history(struct driver *driver, const JobHistory *question, driver_history_fn *done,
+                     void *context);
 
 /* Adds the users of an access list, with each group replaced by its members. Keep it off the loop.
  * Returns NULL, or a sentence on whom PBS would not take. */

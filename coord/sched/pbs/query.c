@@ -15,8 +15,7 @@ static bool has_answered(const struct process_result *result)
                              : strstr(result->errors, "has no node list") != NULL;
 }
 
-/* A job may have ended since it was listed, or be from a server that no longer exists. */
-static bool has_answered_on_jobs(const struct process_result *result)
+bool pbs_has_answered_on_jobs(const struct process_result *result)
 {
     return has_answered(result) ||
            (result->exited && !strstr(result->errors, "connect") &&
@@ -94,7 +93,7 @@ static void on_jobs(struct reading *reading)
 static void ask_for_jobs(struct pbs_query *query)
 {
     begin(query, read_jobs);
-    query->reading.has_answered = has_answered_on_jobs;
+    query->reading.has_answered = pbs_has_answered_on_jobs;
     query->reading.done = on_jobs;
     query->page = MIN(query->page, query->ids.count - query->ids_read);
     /* Without -E it would connect again for each. */

@@ -32,3 +32,7 @@ struct pbs_query *pbs_query_create(struct pbs *pbs, enum pbs_depth depth);
 
 /* Counts the ports that it uses, but does not wait for any. */
 void pbs_query_start(struct pbs_query *query);
+
+/* For a qstat about jobs, which may have ended since they were listed, or be from a server that no
+ * longer exists. */
+bool pbs_has_answered_on_jobs(const struct process_result *result);

@@ -79,6 +79,7 @@ bool pbs_read_server(struct arena *arena, struct pbs_server *server, const char 
     server->default_queue = text_escape(kept, pbs_row_value(row, "default_queue"), "");
     server->checks_users = strcasecmp(pbs_row_value(row, "acl_user_enable"), "true") == 0;
     server->hides_jobs = strcasecmp(pbs_row_value(row, "query_other_jobs"), "true") != 0;
+    server->keeps_history = strcasecmp(pbs_row_value(row, "job_history_enable"), "true") == 0;
     server->acl_users = text_split(kept, pbs_row_value(row, "acl_users"), ",");
     server->acl_roots = text_split(kept, pbs_row_value(row, "acl_roots"), ",");
     server->staff = text_split(kept,

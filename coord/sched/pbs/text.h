@@ -36,7 +36,7 @@ struct pbs_server {
     char *user, *site; /* the daemon's */
     bool is_manager;
     char *name, *default_queue;
-    bool checks_users;
+    bool checks_users, keeps_history;
     bool hides_jobs;                          /* from all but their owners */
     struct words acl_users, acl_roots, staff; /* staff are the managers and the operators */
     struct pbs_default *defaults;
@@ -175,6 +175,16 @@ struct words pbs_jobs_of_interest(struct arena *arena, const struct pbs_server *
  * array that wait are one job. `scratch` is for the call only. */
 bool pbs_read_jobs(struct arena *arena, struct arena *scratch, const struct pbs_server *server,
                    const char *text, struct pbs_listing *listing, struct error *error);
+
+/* The ids of jobs and arrays' elements in what qselect prints. */
+struct words pbs_selected_jobs(struct arena *arena, const struct pbs_server *server,
+                               const char *text);
+
+/* qstat -x -f ID..., as rows. Adds the jobs that have run and ended in a reservation. `scratch` is
+ * for the call only. */
+bool pbs_read_ended_jobs(struct arena *arena, struct arena *scratch,
+                         const struct pbs_server *server, const char *text, JobHistory *history,
+                         struct error *error);
 
 /* natives.c */
 

@@ -90,6 +90,7 @@ bool slurm_read_config(struct arena *arena, char *text, struct slurm_facts *fact
     facts->slurm_user = setting(arena, text, "SlurmUser");
     cut_number(facts->slurm_user);
     facts->has_accounting = setting_has(arena, text, "AccountingStorageType", "slurmdbd");
+    inventory->has_accounting = facts->has_accounting;
     facts->enforces_associations =
         setting_has(arena, text, "AccountingStorageEnforce", "associations");
     facts->enforces_qos = setting_has(arena, text, "AccountingStorageEnforce", "qos");

@@ -10,6 +10,7 @@ struct driver *slurm_create(uv_loop_t *loop)
     slurm->commands.driver.native_op = slurm_native_op;
     slurm->commands.driver.node_op = slurm_node_op;
     slurm->commands.driver.admit = slurm_admit;
+    slurm->commands.driver.job_history = slurm_job_history;
     slurm->known = slurm_facts_create();
     return &slurm->commands.driver;
 }

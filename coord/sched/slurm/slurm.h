@@ -1,4 +1,4 @@
-/* The Slurm driver, through scontrol, squeue, scancel and sacctmgr. */
+/* The Slurm driver, through scontrol, squeue, scancel, sacct and sacctmgr. */
 #pragma once
 
 #include "sched/commands.h"
@@ -39,6 +39,8 @@ void slurm_native_op(struct driver *driver, const NativeOp *op, driver_done_fn *
 void slurm_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done, void *context);
 void slurm_admit(struct driver *driver, const Access *access, const char *booker,
                  driver_admitted_fn *done, void *context);
+void slurm_job_history(struct driver *driver, const JobHistory *question, driver_history_fn *done,
+                       void *context);
 
 /* Translates an access list for an operation. Unlike slurm_admit, it checks neither the queues nor
  * the daemon's rights. The caller must not use the arena until `done`, and the verdict lives in it.

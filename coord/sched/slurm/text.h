@@ -11,6 +11,13 @@ char *slurm_field(struct arena *arena, const char *line, const char *key);
 /* 0 unless it is a number up to `most`. */
 uint64_t slurm_number(const char *text, uint64_t most);
 
+/* Seconds, of a length as squeue and sacct print it: under an hour as minutes and seconds. 0 if it
+ * is none. */
+int64_t slurm_length(struct arena *arena, const char *text);
+
+/* The first word of a job's state, in small letters. */
+char *slurm_job_state(struct arena *arena, const char *text);
+
 /* scontrol -o show nodes */
 bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, struct error *error);
 
@@ -28,5 +35,15 @@ bool slurm_read_reservations(struct arena *arena, char *text, Inventory *invento
  */
 #define SLURM_ACCOUNT_WIDTH 64
 #define SLURM_REASON_WIDTH 96
-#define SLURM_JOB_FORMAT "%A|%i|%u|%T|%e|%l|%D|%N|%64a|%96r|%v"
+#define SLURM_JOB_FORMAT "%A|%i|%u|%T|%S|%e|%l|%D|%N|%64a|%96r|%v"
 bool slurm_read_jobs(struct arena *arena, char *text, Inventory *inventory, struct error *error);
+
+/* sacct -nXDp -o SLURM_ENDED_FIELDS, or squeue -h with the same fields as SLURM_ENDED_LETTERS. Each
+ * field ends with the delimiter, which no user may know, since an account can have any bytes. Only
+ * the jobs that have run and ended in a reservation are added. */
+#define SLURM_ENDED_FIELDS \
+    "JobIDRaw,JobID,User,State,Start,End,Elapsed,NNodes,NodeList,Account,Reservation," \
+    "ReservationId"
+#define SLURM_ENDED_LETTERS "AiuTSeMDNavv"
+bool slurm_read_ended_jobs(struct arena *arena, char *text, const char *delimiter,
+                           JobHistory *history, struct error *error);

@@ -15,6 +15,7 @@ enum field {
     SHOWN_ID,
     USER,
     STATE,
+    START,
     END,
     LIMIT,
     NODE_COUNT,
@@ -102,13 +103,20 @@ static char *lost_reservation(struct arena *arena, char *const *fields)
     return "";
 }
 
-/* squeue prints a limit under an hour as minutes and seconds. 0 for none. */
-static int64_t read_limit(struct arena *arena, const char *text)
+int64_t slurm_length(struct arena *arena, const char *text)
 {
     int64_t seconds;
     struct error none;
     text = strchr(text, ':') == strrchr(text, ':') ? arena_printf(arena, "0:%s", text) : text;
     return duration_parse(text, &seconds, &none) ? seconds : 0;
+}
+
+char *slurm_job_state(struct arena *arena, const char *text)
+{
+    char *state = arena_strndup(arena, text, strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"));
+    for (char *at = state; *at; at++)
+        *at = (char)(*at == '_' ? *at : *at | 0x20);
+    return state;
 }
 
 static bool is_held_back(const char *reason)
@@ -124,16 +132,18 @@ static Job *read_job(struct arena *arena, char *const *fields, bool is_running, 
     read_ids(arena, fields, job);
     job->user = value_of(arena, fields[USER]);
     job->account = value_of(arena, fields[ACCOUNT]);
-    job->state = arena_strdup(arena, fields[STATE]);
-    for (char *at = job->state; *at; at++)
-        *at = (char)(*at == '_' ? *at : *at | 0x20);
+    job->number = value_of(arena, fields[NUMBER]);
+    job->state = slurm_job_state(arena, fields[STATE]);
+    job->start = is_running ? (int64_t)slurm_number(fields[START], TIME_MAX) : 0;
+    job->is_paused =
+        text_equal(fields[STATE], "SUSPENDED") || text_equal(fields[STATE], "CONFIGURING");
     job->running = is_running;
     job->nodes = is_running ? value_of(arena, fields[NODES]) : "";
     job->native = native;
     /* Slurm counts a job with no limit as lasting about a year. resv does not guess. */
     job->end = end ? end : TIME_MAX;
     job->node_count = (uint32_t)slurm_number(fields[NODE_COUNT], HOSTS_MAX);
-    job->time_limit = is_running ? 0 : read_limit(arena, fields[LIMIT]);
+    job->time_limit = is_running ? 0 : slurm_length(arena, fields[LIMIT]);
     job->needs_its_time = !is_running && !is_held_back(fields[REASON]);
     return job;
 }

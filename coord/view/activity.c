@@ -1,0 +1,60 @@
+#include "view/activity.h"
+
+#include "base/quantity.h"
+
+struct activity activity_add_up(const Reply *reply)
+{
+    struct activity activity = {ACTIVITY__INIT, reply && !reply->n_silent};
+    Activity *sum = &activity.sum;
+    for (size_t i = 0; reply && i < reply->n_job_reports; i++) {
+        const Activity *part = reply->job_reports[i]->activity;
+        activity.is_whole &= part->source && !reply->job_reports[i]->error[0];
+        if (!part->source)
+            continue;
+        sum->source = part->source;
+        sum->nodes += part->nodes;
+        sum->busy_nodes += part->busy_nodes;
+        sum->running_jobs += part->running_jobs;
+        sum->waiting_jobs += part->waiting_jobs;
+        sum->node_seconds += part->node_seconds;
+        sum->used_node_seconds += part->used_node_seconds;
+    }
+    return activity;
+}
+
+void activity_put(struct arena *arena, json_object *reservation, struct activity activity)
+{
+    const Activity *sum = &activity.sum;
+    if (!sum->source)
+        return;
+    json_object *json = json_put_object(reservation, "activity");
+    json_put_number(json, "nodes", sum->nodes);
+    json_put_number(json, "busy_nodes", sum->busy_nodes);
+    json_put_number(json, "running_jobs", sum->running_jobs);
+    json_put_number(json, "waiting_jobs", sum->waiting_jobs);
+    json_put_decimal(arena, json, "node_hours", (double)sum->node_seconds / HOUR);
+    json_put_decimal(arena, json, "used_node_hours", (double)sum->used_node_seconds / HOUR);
+    json_put_flag(json, "complete", activity.is_whole);
+}
+
+static json_object *render_any_job(struct arena *arena, const Job *job)
+{
+    json_object *json = render_job(arena, job);
+    if (!job->has_ended)
+        return json;
+    json_put_time(arena, json, "start", job->start);
+    json_put_time(arena, json, "end", job->end);
+    json_put_text(json, "account", job->account[0] ? job->account : NULL);
+    json_put_decimal(arena, json, "used_node_hours",
+                     (double)job->node_count * (double)job->elapsed / HOUR);
+    return json;
+}
+
+json_object *activity_render_jobs(struct arena *arena, const Reply *reply)
+{
+    json_object *json = json_object_new_array();
+    PB_EACH (JobReport, report, reply, job_reports)
+        PB_EACH (Job, job, report, jobs)
+            json_object_array_add(json, render_any_job(arena, job));
+    return json;
+}
