@@ -226,7 +226,12 @@ class Server:
     def remove(self, key):
         del self.reservations[key]
         for name in [name for name, job in self.jobs.items() if job["queue"] == key.split(".")[0]]:
-            del self.jobs[name]
+            self.finish(name)
+
+    def finish(self, key):
+        job = self.jobs.pop(key)
+        if self.settings.get("job_history_enable") == "True":
+            self.state.setdefault("history", {})[key] = {**job, "state": "F", "mtime": NOW}
 
     def pbs_rsub(self, arguments):
         given, _ = options(arguments)
@@ -324,6 +329,8 @@ class Server:
             "Resource_List": {**{name: f"{value}{'kb' * (name == 'mem')}" for name, value in job["totals"].items()}, "nodect": len(self.chunks(job["select"])),
                               "place": job["place"], "select": job["select"], **job["times"]},
             "stime": shown(job["stime"]) if job["hosts"] else "",
+            **({"resources_used": {"walltime": time.strftime("%H:%M:%S", time.gmtime(job["mtime"] - job["stime"]))}, "Exit_status": 271}
+               if job["state"] == "F" and job["hosts"] else {}),
             "Variable_List": ",".join(name + "=" + value.replace(",", "\\,") for name, value in variables.items()) if joins else variables,
             "array_state_count": f"Queued:{job['left']} Running:0 Exiting:0 Expired:0" if "left" in job else "", "Submit_Host": "pbshead"}
 
@@ -334,7 +341,8 @@ class Server:
             return as_json({"Server": {"pbshead": fields}}) if given.get("F") == "json" else as_rows("Server: ", {"pbshead": fields}, given) if "F" in given \
                 else "Server: pbshead\n" + "".join(f"    {key} = {value}\n" for key, value in flat(fields))
         keys = [key.split(".")[0] + ".pbshead" for key in keys]
-        jobs = {key: self.jobs[key] for key in keys if key in self.jobs} if keys else {
+        known = {**self.jobs, **(self.state.get("history", {}) if "x" in given else {})}
+        jobs = {key: known[key] for key in keys if key in known} if keys else {
             key: job for key, job in self.jobs.items() if "t" in given or "[" not in key or "[]" in key}
         if keys and not jobs:
             raise Failure(153, f"Unknown Job Id {keys[0]}")
@@ -348,7 +356,11 @@ class Server:
         return as_json({"Jobs": rows} if rows else {}) if given["F"] == "json" else as_rows("Job Id: ", rows, given)
 
     def qselect(self, arguments):
-        given, _ = options(arguments, "T")
+        given, _ = options(arguments, "Tx")
+        if "x" in given:
+            bounds = {word[4:6]: moment(word[7:]) for word in arguments if word.startswith("-tm.")}
+            return "\n".join(key for key, job in {**self.jobs, **self.state.get("history", {})}.items()
+                             if bounds["ge"] <= job.get("mtime", job.get("stime", NOW)) <= bounds["le"])
         return "\n".join(key for key, job in self.jobs.items()
                          if job["state"] in given.get("s", job["state"]) and ("[]" not in key if "T" in given else "[" not in key or "[]" in key))
 
@@ -406,7 +418,7 @@ class Server:
     def qdel(self, arguments):
         for key, _ in list(self.each_job(options(arguments)[1])):
             for name in [name for name in self.jobs if name == key or "[]" in key and name.startswith(key.split("]")[0])]:
-                del self.jobs[name]
+                self.finish(name)
 
 
 def directives(operands, prefix):

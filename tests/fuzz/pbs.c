@@ -62,6 +62,14 @@ static void read_poll(struct arena *arena, struct pbs_server *server, char *cons
     INVARIANT(PB_UNPACK(arena, inventory, pb_pack(arena, inventory)) != NULL);
 }
 
+static void read_history(struct arena *arena, const struct pbs_server *server, char *const *parts)
+{
+    JobHistory *history = PB_NEW(arena, job_history);
+    pbs_selected_jobs(arena, server, parts[RUNNING]);
+    pbs_read_ended_jobs(arena, arena, server, parts[JOBS], history, &(struct error){""});
+    INVARIANT(PB_UNPACK(arena, job_history, pb_pack(arena, history)) != NULL);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct arena *arena = arena_create();
@@ -72,6 +80,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         at = MIN(at + strlen(parts[i]) + 1, size);
     }
     read_poll(arena, server, parts);
+    read_history(arena, server, parts);
     BATCH_PBS.read(arena, (struct words){0}, parts[SCRIPT]);
     struct words words = text_split(arena, parts[SCRIPT], " ");
     INVARIANT(qsub_parse_arguments(arena, words).word_count <= words.count);

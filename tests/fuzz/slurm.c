@@ -1,4 +1,4 @@
-/* What scontrol, squeue and sacctmgr print, and what is made of it. */
+/* What scontrol, squeue, sacct and sacctmgr print, and what is made of it. */
 #include "fuzz.h"
 #include "sched/slurm/access.h"
 #include "sched/slurm/jobs.h"
@@ -21,6 +21,13 @@ static void read_inventory(struct arena *arena, const char *text)
         if (readers[i](arena, arena_strdup(arena, text), inventory, &error))
             check_message(arena, inventory);
     }
+}
+
+static void read_history(struct arena *arena, const char *text)
+{
+    JobHistory *history = PB_NEW(arena, job_history);
+    if (slurm_read_ended_jobs(arena, arena_strdup(arena, text), "|", history, &(struct error){""}))
+        check_message(arena, history);
 }
 
 static void judge(struct arena *arena, const char *text, struct slurm_facts *facts)
@@ -59,6 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const char *text = arena_strndup(arena, size ? (const char *)data : "", size);
     struct slurm_facts facts = {0};
     read_inventory(arena, text);
+    read_history(arena, text);
     judge(arena, text, &facts);
     sweep(arena, text, &facts);
     arena_destroy(arena);

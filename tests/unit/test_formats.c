@@ -128,17 +128,18 @@ TEST(slurm_jobs)
 {
     /* clang-format off */
     static const char *const rows[] = {
-        "7|7|ana|RUNNING|NONE|UNLIMITED|2|n[2-3]", "x\n6|6|bob|RUNNING|", "None", "a,b",
-        "8|8|bob|PENDING|N/A|5:30|1|", "(null)", "not\n5|5|bob|RUNNING|", "b,a",
-        "9|9|bob|PENDING|N/A|1-02:00:00|1|", "(null)", "Reservation a was deleted", "(null)",
-        "10|10|bob|COMPLETING|1|1:00|1|n2", "(null)", "None", "a",
-        "11|11|bob|RESV_DEL_HOLD|N/A|UNLIMITED|4|", "lab", "Reservation my class was deleted", "(null)",
-        "12|12|bob|PENDING|N/A|1-02:00:00|1|", "(null)", "None", "d\ne"};
+        "7|7|ana|RUNNING|1800000000|NONE|UNLIMITED|2|n[2-3]", "x\n6|6|bob|RUNNING|", "None", "a,b",
+        "8|8|bob|PENDING|N/A|N/A|5:30|1|", "(null)", "not\n5|5|bob|RUNNING|", "b,a",
+        "9|9|bob|PENDING|N/A|N/A|1-02:00:00|1|", "(null)", "Reservation a was deleted", "(null)",
+        "10|10|bob|COMPLETING|1|1|1:00|1|n2", "(null)", "None", "a",
+        "11|11|bob|RESV_DEL_HOLD|N/A|N/A|UNLIMITED|4|", "lab", "Reservation my class was deleted", "(null)",
+        "12|12|bob|PENDING|N/A|N/A|1-02:00:00|1|", "(null)", "None", "d\ne"};
     /* clang-format on */
     const Inventory *inventory = read_jobs(arena, rows, COUNT_OF(rows));
     Job *const *jobs = inventory->jobs;
     assert_int_equal(inventory->n_jobs, 5);
     assert_true(jobs[0]->running && jobs[0]->end == TIME_MAX && jobs[0]->node_count == 2);
+    assert_true(jobs[0]->start == 1800000000 && !jobs[1]->start);
     assert_true(text_equal(jobs[0]->native, "b") && jobs[0]->n_choices == 2);
     assert_true(text_equal(jobs[1]->id, "8") && text_equal(jobs[1]->native, "a"));
     assert_true(text_equal(jobs[2]->id, "8") && text_equal(jobs[2]->native, "b"));
@@ -161,12 +162,33 @@ TEST(slurm_job_ids_name_one_job)
                                            {"18|18_[1,3,...]", "18", "18_[1,3,...]"},
                                            {"18|18_[1,3,1", "18", "18_[1,3,1"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const char *row[] = {arena_printf(arena, "%s|ana|PENDING|N/A|1-02:00:00|1|", cases[i][0]),
-                             "", "", "a"};
+        const char *row[] = {
+            arena_printf(arena, "%s|ana|PENDING|N/A|N/A|1-02:00:00|1|", cases[i][0]), "", "", "a"};
         const Job *job = read_jobs(arena, row, COUNT_OF(row))->jobs[0];
         assert_string_equal(job->id, cases[i][1]);
         assert_string_equal(job->alias, cases[i][2]);
     }
+}
+
+TEST(slurm_ended_jobs)
+{
+    char text[] = "7<>5_2<>ana<>CANCELLED by 0<>100<>200<>1-00:01:05<>2<>n[1-2]<>x|\n9|y<>a<>3<>\n"
+                  "8<>8<>bob<>COMPLETED<>100<>101<>0:01<>1<>n1<>(null)<><>3<>\n"
+                  "9<>9<>bob<>COMPLETED<>100<>101<>00:00:01<>1<>n1<>lab<><><>\n"
+                  "10<>10<>bob<>RUNNING<>100<>Unknown<>00:00:01<>1<>n1<>lab<>a<>3<>\n"
+                  "11<>11<>bob<>CANCELLED<>100<>100<>00:00:00<>1<>None assigned<>lab<>a<>3<>\n";
+    char cut[] = "7<>7<>ana<>COMPLETED<>100";
+    JobHistory *history = PB_NEW(arena, job_history);
+    struct error error;
+    assert_true(slurm_read_ended_jobs(arena, text, "<>", history, &error));
+    assert_int_equal(history->n_jobs, 2);
+    Job *const *jobs = history->jobs;
+    assert_true(text_equal(jobs[0]->number, "7") && text_equal(jobs[0]->id, "5_2"));
+    assert_true(text_equal(jobs[0]->state, "cancelled") && text_equal(jobs[0]->native, "a"));
+    assert_true(jobs[0]->elapsed == 86465 && jobs[0]->node_count == 2 && jobs[0]->end == 200);
+    assert_string_equal(jobs[0]->account, "x|\\x0a9|y");
+    assert_true(jobs[1]->elapsed == 1 && !jobs[1]->native[0] && !jobs[1]->account[0]);
+    assert_false(slurm_read_ended_jobs(arena, cut, "<>", history, &error));
 }
 
 TEST(sbatch_flags)
