@@ -5,12 +5,12 @@
 #include "base/hash.h"
 #include "base/id.h"
 #include "base/invariant.h"
+#include "base/limits.h"
 #include "sim/ledger.h"
 #include "sim/outsiders.h"
 #include "sim/requests.h"
 #include "sim/scheduler.h"
 #include "sim/story.h"
-#include "base/limits.h"
 
 #define LAG_MS_MAX 4000
 #define SHORT_JOBS_MAX 20
@@ -54,8 +54,10 @@ static struct past_run *add_run(struct scheduler *scheduler, nodemask nodes, con
     int64_t now = host_now(scheduler->host);
     struct past_run run = {nodes, now, now, .was_in_native = key[0] != '\0'};
     snprintf(run.native, sizeof run.native, "%s", key);
-    run.must_count = key[0] && is_claimed(scheduler->host, scheduler_find_key(scheduler, key), nodes, now);
+    run.must_count =
+        key[0] && is_claimed(scheduler->host, scheduler_find_key(scheduler, key), nodes, now);
     ARENA_PUSH(scheduler->host->world->arena, history->runs, history->count, run);
+    TRACE(scheduler->host->world, scheduler->host, "begins run %zu in %s", history->count, key);
     return &history->runs[history->count - 1];
 }
 
@@ -165,9 +167,9 @@ void job_history_read(struct scheduler *scheduler, const JobHistory *question)
     }
     bool fails = history->down_until > world->now_ms || chance(history, 200);
     Bytes bytes = fails ? (Bytes){0} : pb_pack(world->scratch, answer);
-    world_schedule_for_core(scheduler->host,
-                            random_between(&history->random, 1, chance(history, 200) ? LAG_MS_MAX : 8),
-                            on_answered, bytes.data, bytes.len);
+    world_schedule_for_core(
+        scheduler->host, random_between(&history->random, 1, chance(history, 200) ? LAG_MS_MAX : 8),
+        on_answered, bytes.data, bytes.len);
 }
 
 static const Reply *ask_for_usage(struct world *world, struct host *host)
@@ -205,13 +207,16 @@ static void check_host(struct world *world, struct host *host)
     for (size_t i = 0; i < history->count; i++) {
         const struct past_run *run = &history->runs[i];
         uint64_t used = use_of(reply, host, arena_printf(world->scratch, ACCOUNT_PREFIX "%zu", i)),
-                 truth = (uint64_t)(run->end - run->start) * (uint64_t)__builtin_popcountll(run->nodes);
+                 truth =
+                     (uint64_t)(run->end - run->start) * (uint64_t)__builtin_popcountll(run->nodes);
         if (used > truth || (is_whole && run->must_count && used < truth))
             world_violate(world, "%s counts %d node-seconds for run %zu in %s, which used %d",
                           host->name, (int)used, i + 1, run->native, (int)truth);
     }
     if (is_whole && use_of(reply, host, ""))
-        world_violate(world, "%s still counts what polls showed of a job, beside the accounting's figure", host->name);
+        world_violate(world,
+                      "%s still counts what polls showed of a job, beside the accounting's figure",
+                      host->name);
 }
 
 static bool can_be_checked(const struct host *host)

@@ -47,9 +47,10 @@ static int64_t unsettled_since(struct core *core)
     struct occupants claims = occupancy_claims_since(core, floor);
     for (size_t i = 0; i < claims.count; i++)
         since = MIN(since, claims.items[i]->start);
-    if (since == NEVER && accounting->last_run_at < floor)
-        return NEVER;
-    return since == NEVER ? floor : MIN(MAX(since, floor), core->clock->now);
+    /* A job may outlast its reservation. */
+    if (accounting->last_run_at >= floor)
+        since = since == NEVER ? floor : MIN(since, accounting->last_run_at);
+    return since == NEVER ? NEVER : MIN(MAX(since, floor), core->clock->now);
 }
 
 static void read_window(struct core *core, int64_t start)
@@ -213,8 +214,11 @@ static void expire_some(struct core *core)
          left--) {
         struct occupancy *next = LIST_FIRST(struct occupancy, &accounting->expiry_turns, in_turn);
         list_append(&accounting->expiry_turns, &next->in_turn);
-        if (has_expired(core, next) && job_runs_forget(core, next))
-            occupancy_remove(core, next);
+        if (!has_expired(core, next))
+            continue;
+        if (!job_runs_forget(core, next))
+            break;
+        occupancy_remove(core, next);
     }
     job_runs_trim(core);
 }

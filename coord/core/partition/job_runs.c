@@ -7,6 +7,8 @@
 #include "runtime/persist.h"
 
 #define RUNS_KEPT_MAX 100000
+/* That one call closes or forgets. The rest wait for the next poll. */
+#define RUNS_AT_ONCE_MAX 1000
 #define NUMBER_LENGTH_MAX 100
 /* How often a job that runs is written. With no accounting, a crash may lose this much of it. */
 #define SAVE_SECONDS 60
@@ -238,8 +240,9 @@ void job_runs_on_poll(struct core *core)
             if (job->running && is_usable(job, core->clock->now))
                 take_running(core, entry, job, began_at);
     }
+    size_t closed = 0;
     LIST_EACH (struct job_run, run, &core->partition->accounting.open_runs, of_kind)
-        if (run->seen_poll != scheduler->polls && !step_is_spent(core))
+        if (run->seen_poll != scheduler->polls && closed++ < RUNS_AT_ONCE_MAX)
             close_run(core, run);
 }
 
@@ -313,8 +316,9 @@ void job_runs_list(struct core *core, const struct occupancy *occupancy, size_t 
 
 bool job_runs_forget(struct core *core, struct occupancy *occupancy)
 {
+    size_t count = 0;
     LIST_EACH (struct job_run, run, &occupancy->runs, of_occupancy) {
-        if (!run->is_charged || step_is_spent(core))
+        if (!run->is_charged || count++ == RUNS_AT_ONCE_MAX)
             return false;
         forget(core, run);
     }
@@ -324,9 +328,10 @@ bool job_runs_forget(struct core *core, struct occupancy *occupancy)
 void job_runs_trim(struct core *core)
 {
     struct accounting *accounting = &core->partition->accounting;
+    size_t count = 0;
     LIST_EACH (struct job_run, run, &accounting->charged_runs, of_kind) {
         if (accounting->run_count <= RUNS_KEPT_MAX || run->end >= accounting->settled ||
-            step_is_spent(core))
+            count++ == RUNS_AT_ONCE_MAX)
             return;
         forget(core, run);
     }

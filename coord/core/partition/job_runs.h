@@ -26,7 +26,7 @@ uint64_t job_runs_open_use(struct core *core, const struct occupancy *occupancy)
 void job_runs_list(struct core *core, const struct occupancy *occupancy, size_t limit,
                    JobReport *report);
 
-/* Forgets the reservation's runs while the step lasts. Returns whether none is left. */
+/* Forgets some of the reservation's runs. Returns whether none is left. */
 bool job_runs_forget(struct core *core, struct occupancy *occupancy);
 
 /* Forgets the oldest runs, if there are too many and the history cannot report them again. */

@@ -31,10 +31,10 @@ static struct occupancy *add(struct core *core, const char *id)
     return occupancy;
 }
 
-/* When the entry first had nodes by its present claims, or now if it has not yet. */
-static int64_t first_claimed(const struct core *core, const struct entry *entry)
+/* When the first of the entry's claims counts from; NEVER if none does. */
+static int64_t first_claimed(const struct entry *entry)
 {
-    int64_t first = core->clock->now;
+    int64_t first = NEVER;
     for (const struct claim *claim = entry->partition->claims; claim; claim = claim->next)
         first = claim_is_committed(claim) ? MIN(first, claim_counts_from(claim)) : first;
     return first;
@@ -46,7 +46,7 @@ struct occupancy *occupancy_of(struct core *core, const struct entry *entry)
     bool is_new = !occupancy;
     if (is_new) {
         occupancy = add(core, entry->id);
-        occupancy->since = first_claimed(core, entry);
+        occupancy->since = MIN(first_claimed(entry), core->clock->now);
     }
     if (entry->partition->creator) {
         text_keep(&occupancy->name, entry->partition->name);
@@ -98,10 +98,13 @@ static void drop_past_claim(struct core *core, struct past_claim **place)
     free(claim);
 }
 
-void occupancy_add_claim(struct core *core, const struct claim *claim, int64_t end)
+void occupancy_add_claim(struct core *core, const struct claim *claim, uint64_t node_seconds)
 {
+    /* A job may have started in this very second. */
+    int64_t start = claim_counts_from(claim), end = MIN(claim->occupant.end, core->clock->now + 1);
+    if (start >= end)
+        return;
     struct occupancy *occupancy = occupancy_of(core, claim->entry);
-    int64_t start = claim_counts_from(claim);
     size_t kept = 0;
     for (struct past_claim **place = &occupancy->claims; *place;) {
         if ((*place)->occupant.end < core->partition->accounting.settled ||
@@ -112,7 +115,7 @@ void occupancy_add_claim(struct core *core, const struct claim *claim, int64_t e
     }
     add_past_claim(core, occupancy, start, end, claim->occupant.nodes);
     occupancy->since = MIN(occupancy->since, start);
-    occupancy->node_seconds += nodeset_count(claim->occupant.nodes) * (uint64_t)(end - start);
+    occupancy->node_seconds += node_seconds;
     occupancy_save(core, occupancy);
 }
 
@@ -125,7 +128,7 @@ static bool is_tag_of(const char *name, const char *id)
 void occupancy_add_native(struct core *core, const struct entry *entry, const char *name)
 {
     if (is_tag_of(name, entry->id) || entry->partition->kind == KIND__MAINTENANCE ||
-        (!occupancy_find(core, entry->id) && first_claimed(core, entry) == core->clock->now))
+        (!occupancy_find(core, entry->id) && first_claimed(entry) > core->clock->now))
         return;
     struct occupancy *occupancy = occupancy_of(core, entry);
     struct words names = text_split(core->arena, text_or_empty(occupancy->natives), " ");
@@ -182,19 +185,28 @@ static bool may_be_named(struct core *core, const char *id, const Job *job)
     return found;
 }
 
+/* The best claim is the last that began by the job's start, or else the first after it. */
+static bool is_better(const struct occupant *claim, const struct occupant *best, const Job *job)
+{
+    if (!best)
+        return true;
+    return claim->start <= job->start ? claim->start > best->start || best->start > job->start
+                                      : claim->start < best->start;
+}
+
 struct occupancy *occupancy_of_job(struct core *core, struct occupants claims, const Job *job)
 {
     const nodeset *nodes = machine_parse(core->arena, core->partition->machine, job->nodes);
-    const struct occupant *first = NULL;
+    const struct occupant *best = NULL;
     for (size_t i = 0; i < claims.count; i++) {
         const struct occupant *claim = claims.items[i];
         if (job->start < claim->end && MAX(job->end, job->start + 1) > claim->start &&
-            (!first || claim->start < first->start) &&
-            roaring_bitmap_intersect(nodes, claim->nodes) && may_be_named(core, claim->holder, job))
-            first = claim;
+            is_better(claim, best, job) && roaring_bitmap_intersect(nodes, claim->nodes) &&
+            may_be_named(core, claim->holder, job))
+            best = claim;
     }
-    const struct entry *entry = first ? entry_find(core, first->holder) : NULL;
-    return entry ? occupancy_of(core, entry) : first ? occupancy_find(core, first->holder) : NULL;
+    const struct entry *entry = best ? entry_find(core, best->holder) : NULL;
+    return entry ? occupancy_of(core, entry) : best ? occupancy_find(core, best->holder) : NULL;
 }
 
 void occupancy_destroy(struct core *core, struct occupancy *occupancy)

@@ -38,8 +38,9 @@ void usage_charge(struct core *core, const struct claim *claim)
         return;
     struct charge charge = charge_of(core, claim, core->clock->passed);
     totals_charge(core, &charge);
-    if (charge.start < charge.end && !core->config->calendar_only)
-        occupancy_add_claim(core, claim, charge.end);
+    if (!core->config->calendar_only)
+        occupancy_add_claim(core, claim,
+                            charge.nodes * (uint64_t)MAX(charge.end - charge.start, 0));
 }
 
 void usage_charge_lead(struct core *core, const StoredLead *lead, uint32_t node)
