@@ -269,6 +269,7 @@ int main(void)
         cmocka_unit_test(slurm_reservations_say_what_resv_cannot_keep),
         cmocka_unit_test(slurm_jobs),
         cmocka_unit_test(slurm_job_ids_name_one_job),
+        cmocka_unit_test(slurm_ended_jobs),
         cmocka_unit_test(sbatch_flags),
         cmocka_unit_test(messages_of_released_versions_are_understood),
         cmocka_unit_test(fields_of_a_later_version_survive_a_change)};
