@@ -276,7 +276,8 @@ static Reply *nodes(const struct sender *sender)
 
 static Reply *usage(const struct sender *sender)
 {
-    return client_usage(sender->client, sender->arena, 0, sender->start + SLOTS_MAX * DAY);
+    return client_usage(sender->client, sender->arena, 0, sender->start + SLOTS_MAX * DAY,
+                        USAGE_QUERY__DETAIL__ACCOUNTS);
 }
 
 static Reply *change(const struct sender *sender, const Patch *patch)

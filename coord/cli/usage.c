@@ -21,9 +21,8 @@ static const Reply *read_usage(struct cli *cli, enum usage_period by)
     if (end <= start && cli_has(cli, FLAG_END))
         cli_bad_input(cli,
                       "--end is not after --start; it is the first moment that does not count");
-    return ask_check(cli,
-                     client_usage_in_detail(cli_client(cli), cli->arena, start,
-                                            end > start ? end : TIME_MAX, usage_detail_for(by)));
+    return ask_check(cli, client_usage(cli_client(cli), cli->arena, start,
+                                       end > start ? end : TIME_MAX, usage_detail_for(by)));
 }
 
 static enum usage_period read_period(struct cli *cli)

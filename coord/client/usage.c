@@ -2,8 +2,8 @@
 
 #include "plan/record.h"
 
-Reply *client_usage_in_detail(const struct client *client, struct arena *arena, int64_t start,
-                              int64_t end, UsageQuery__Detail detail)
+Reply *client_usage(const struct client *client, struct arena *arena, int64_t start, int64_t end,
+                    UsageQuery__Detail detail)
 {
     Request *request = client_request(arena, REQUEST__BODY_USAGE, "");
     request->usage = PB_NEW(arena, usage_query);
@@ -11,11 +11,6 @@ Reply *client_usage_in_detail(const struct client *client, struct arena *arena, 
     request->usage->end = end;
     request->usage->detail = detail;
     return client_send(client, arena, request);
-}
-
-Reply *client_usage(const struct client *client, struct arena *arena, int64_t start, int64_t end)
-{
-    return client_usage_in_detail(client, arena, start, end, USAGE_QUERY__DETAIL__ACCOUNTS);
 }
 
 Reply *client_activity(const struct client *client, struct arena *arena, const Record *record,

@@ -4,11 +4,8 @@
 #include "client/client.h"
 
 /* The reply names the peers that gave no answer. view/usage.h gives the detail for a grouping. */
-Reply *client_usage_in_detail(const struct client *client, struct arena *arena, int64_t start,
-                              int64_t end, UsageQuery__Detail detail);
-
-/* By day and account. */
-Reply *client_usage(const struct client *client, struct arena *arena, int64_t start, int64_t end);
+Reply *client_usage(const struct client *client, struct arena *arena, int64_t start, int64_t end,
+                    UsageQuery__Detail detail);
 
 /* Asks how busy a reservation is, and returns a reply with a job report from each partition.
  * Returns NULL if it does not run now, is maintenance, or the question fails. */

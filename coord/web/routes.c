@@ -141,7 +141,8 @@ static char *get_usage(struct query *query)
     const struct parameters *asked = &query->asked;
     int64_t start = asked->filter.start / DAY * DAY,
             end = asked->filter.end ? asked->filter.end : usage_default_end(query->now);
-    if (!succeeds(query, client_usage(query->client, arena, start, end > start ? end : TIME_MAX)))
+    if (!succeeds(query, client_usage(query->client, arena, start, end > start ? end : TIME_MAX,
+                                      usage_detail_for(asked->by))))
         return NULL;
     return as_text(query,
                    render_usage(arena, usage_add_up(arena, query->reply, asked->by, asked->accounts,
