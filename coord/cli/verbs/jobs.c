@@ -25,7 +25,7 @@ const struct verb JOB_VERBS[] = {
     },
     {
         .name = "jobs",
-        .summary = "list the jobs that run or wait in a reservation, or ran in a past one",
+        .summary = "list the jobs that run, wait or have run in a reservation",
         .usage = "ID",
         .least_arguments = 1,
         .most_arguments = 1,
