@@ -107,6 +107,8 @@ void job_history_advance(struct scheduler *scheduler)
     for (size_t i = 0; i < history->count; i++) {
         struct past_run *run = &history->runs[i];
         const struct job *job = run->visible_at ? NULL : job_of(scheduler, i);
+        /* If the clock has gone back, the reservation may seem to end before the job began. */
+        run->must_count &= run->start <= now;
         run->end = job ? MAX(run->end, MIN(job->end, now)) : run->end;
         if (job && job->native[0] && !run->was_in_native)
             memcpy(run->native, job->native, sizeof run->native);

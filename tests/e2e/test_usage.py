@@ -127,6 +127,25 @@ def test_an_accounting_that_is_down_is_named_and_caught_up_with(production):
                    for row in alpha("usage", "--by", "reservation")] == expected, "the accounting to be read")
 
 
+def test_on_a_private_site_users_see_only_what_they_booked_or_ran(production):
+    site, alpha = production, production.alpha
+    for peer in site:
+        peer.configure(private=True)
+        peer.reload()
+    anas = alpha("create", "--name", "secret", "--nodes", "alpha:2", "--duration", "1h", "--for", "ana", "--users", "ana,bob")
+    alpha("create", "--nodes", "beta:1", "--duration", "1h", "--accounts", "course")
+    jobs = [submit(site, anas, user, 1) for user in ("ana", "bob")]
+    of_ana, of_bob = (by_sacct(site, job) for job in jobs)
+    alpha("delete", anas["id"])
+    assert used(site.beta, "reservation", user="ana") == {anas["id"]: of_ana + of_bob}
+    assert used(site.beta, "user", user="ana") == {"ana": of_ana}
+    assert used(site.beta, "account", user="ana") == {None: 0, "climate": of_ana}
+    (row,) = site.beta("usage", "--by", "reservation", user="bob")
+    assert (row["id"], row["name"], row["user"], row["node_hours"], seconds(row["used_node_hours"])) == (None, None, None, 0, of_bob)
+    assert [job["user"] for job in site.beta("jobs", anas["id"], user="bob")] == ["bob"]
+    assert site.beta("usage", user="s1") == []
+
+
 def test_slurm_without_accounting_is_polled_through_a_series(slurm, make_site):
     peer = make_site(["alpha"], slurm=slurm).start().alpha
     booked = peer("create", "--nodes", 2, "--duration", "30m", "--start", "now", "--repeat", "FREQ=HOURLY;COUNT=2", "--users", "root")
