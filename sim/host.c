@@ -150,9 +150,9 @@ static void carry_out(struct host *host, const struct effect *effect)
         accounting_admit(host, effect->ticket, PB_UNPACK(world->scratch, access, effect->bytes),
                          effect->name);
         break;
-case EFFECT_JOB_HISTORY:
-job_history_read(host->scheduler, PB_UNPACK(world->scratch, job_history, effect->bytes));
-break;
+    case EFFECT_JOB_HISTORY:
+        job_history_read(host->scheduler, PB_UNPACK(world->scratch, job_history, effect->bytes));
+        break;
     case EFFECT_NOTIFY:
         world_schedule_for_core(host, world_between(world, 1, 100), on_hooks_done,
                                 effect->bytes.data, effect->bytes.len);
@@ -187,7 +187,7 @@ void host_step(struct host *host, struct event event)
     struct world *world = host->world;
     event.now_ms = world->now_ms;
     event.wall_ms = host_clock_ms(host);
-host->scheduler->history.clock_was_off |= host->step_ms || world->correction_ms;
+    job_history_note_clock(host);
     world->latest_clock = MAX(
         world->latest_clock,
         (event.wall_ms - (llabs(host->step_ms) > SIM_CLOCK_ERROR_MS ? host->step_ms : 0)) / 1000);

@@ -68,6 +68,14 @@ static void end_run(struct scheduler *scheduler, struct past_run *run)
                       (chance(history, 300) ? random_between(&history->random, 1, LAG_MS_MAX) : 0);
 }
 
+void job_history_note_clock(const struct host *host)
+{
+    struct job_history *history = &host->scheduler->history;
+    history->clock_was_off |= host->step_ms || host->world->correction_ms;
+    history->clock_went_back |= host->skew_ms < history->skew_ms;
+    history->skew_ms = host->skew_ms;
+}
+
 void job_history_note_start(struct scheduler *scheduler, struct job *job)
 {
     add_run(scheduler, job->nodes, job->native);
@@ -107,8 +115,7 @@ void job_history_advance(struct scheduler *scheduler)
     for (size_t i = 0; i < history->count; i++) {
         struct past_run *run = &history->runs[i];
         const struct job *job = run->visible_at ? NULL : job_of(scheduler, i);
-        /* If the clock has gone back, the reservation may seem to end before the job began. */
-        run->must_count &= run->start <= now;
+
         run->end = job ? MAX(run->end, MIN(job->end, now)) : run->end;
         if (job && job->native[0] && !run->was_in_native)
             memcpy(run->native, job->native, sizeof run->native);
@@ -204,8 +211,10 @@ static void check_host(struct world *world, struct host *host)
 {
     const struct job_history *history = &host->scheduler->history;
     const Reply *reply = ask_for_usage(world, host);
-    /* A lost disk takes its charges with it. */
-    bool is_whole = !world->checker->disk_was_lost && !has_trouble(reply, host);
+    /* A lost disk takes its charges with it. If the clock was set back, a job may seem to lie
+     * outside its reservation. */
+    bool is_whole =
+        !world->checker->disk_was_lost && !history->clock_went_back && !has_trouble(reply, host);
     for (size_t i = 0; i < history->count; i++) {
         const struct past_run *run = &history->runs[i];
         uint64_t used = use_of(reply, host, arena_printf(world->scratch, ACCOUNT_PREFIX "%zu", i)),

@@ -139,7 +139,7 @@ def test_on_a_private_site_users_see_only_what_they_booked_or_ran(production):
     alpha("delete", anas["id"])
     assert used(site.beta, "reservation", user="ana") == {anas["id"]: of_ana + of_bob}
     assert used(site.beta, "user", user="ana") == {"ana": of_ana}
-    assert used(site.beta, "account", user="ana") == {None: 0, "climate": of_ana}
+    assert used(site.beta, "account", user="ana") == {"climate": of_ana}
     (row,) = site.beta("usage", "--by", "reservation", user="bob")
     assert (row["id"], row["name"], row["user"], row["node_hours"], seconds(row["used_node_hours"])) == (None, None, None, 0, of_bob)
     assert [job["user"] for job in site.beta("jobs", anas["id"], user="bob")] == ["bob"]
@@ -201,8 +201,10 @@ def test_the_time_that_cloud_nodes_are_up_early_counts_once(make_site, folder):
 
 
 @pytest.mark.skipif(not releases.RELEASED_BIN.is_dir(), reason="the released programs are not built")
-def test_what_a_released_peer_has_counted_stays_in_the_sums(make_site):
-    site = releases.make(make_site, ["new", "released", "released"]).start()
+def test_what_a_released_peer_has_counted_stays_in_the_sums(make_site, as_nobody):
+    site = releases.make(make_site, ["new", "released", "released"])
+    site.alpha.configure(private=True)
+    site.start()
     booked = site.alpha("create", "--nodes", "alpha:1,beta:2", "--start", "+2s", "--duration", "2s", "--accounts", "lab")["id"]
     site.alpha.shows(booked, state="finished")
     until(lambda: not any(site.claims().values()), "the claims to be charged")
@@ -212,6 +214,7 @@ def test_what_a_released_peer_has_counted_stays_in_the_sums(make_site):
             (None, "lab", 4, None), (booked, "lab", 2, None)]
         assert sum(seconds(row["node_hours"]) for row in site.alpha("usage", "--by", "user")) == 6
         assert [(row["account"], seconds(row["node_hours"])) for row in site.gamma("usage", "--by", "total")] == [("lab", 6)]
+        assert site.alpha("usage", **as_nobody) == []
         site.beta.stop()
         site.beta.use("new")
         site.start()

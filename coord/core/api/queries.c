@@ -37,7 +37,8 @@ static void add_status(struct core *core, Reply *reply, const struct question *q
     PB_ADD(core->arena, reply, peers, status);
 }
 
-static void merge(struct core *core, Reply *reply, const struct question *question)
+static void merge(struct core *core, Reply *reply, const struct question *question,
+                  const Caller *caller)
 {
     const Reply *theirs = question->answer->reply;
     if (theirs->failure->status)
@@ -59,6 +60,9 @@ static void merge(struct core *core, Reply *reply, const struct question *questi
         pool->partition = pb_text(question->name);
         PB_ADD(core->arena, reply, pools, pool);
     }
+    /* A peer of an earlier release reports everyone's usage to anyone. */
+    if (caller->sees_only_own && theirs->n_usage && question->peer->protocol < PROTOCOL_WITH_QUEUES)
+        return;
     PB_EACH (UsageRow, row, theirs, usage) {
         row->partition = pb_text(question->name);
         PB_ADD(core->arena, reply, usage, row);
@@ -78,7 +82,7 @@ static void on_gathered(void *task, const struct fanout *fanout)
         if (query->request->body_case == REQUEST__BODY_STATUS)
             add_status(core, reply, question);
         else if (question->answer)
-            merge(core, reply, question);
+            merge(core, reply, question, query->request->caller);
         else
             PB_ADD(core->arena, reply, silent, pb_text(question->name));
     }
