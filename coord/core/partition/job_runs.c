@@ -249,11 +249,12 @@ void job_runs_on_poll(struct core *core)
 void job_runs_take_ended(struct core *core, const Job *job, struct occupants claims,
                          bool is_accounted)
 {
-    struct job_run *polled = is_usable(job, core->clock->now) ? find(core, job) : NULL;
+    /* If the host's clock is a little ahead, a later pass takes the job. */
+    if (!is_usable(job, core->clock->now) || job->end > core->clock->now)
+        return;
+    struct job_run *polled = find(core, job);
     /* An old run that is unknown may have been counted, and then forgotten. */
-    if (polled
-            ? polled->has_ended
-            : !is_usable(job, core->clock->now) || job->end < core->partition->accounting.settled)
+    if (polled ? polled->has_ended : job->end < core->partition->accounting.settled)
         return;
     struct occupancy *occupancy = polled ? polled->occupancy : occupancy_of_job(core, claims, job);
     if (!occupancy)
