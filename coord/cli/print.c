@@ -79,7 +79,7 @@ void print_outcome(struct cli *cli, struct request_outcome outcome)
         cli_print(cli, "Dry run: nothing was changed.\n");
     else if ((outcome.kind == OUTCOME_BOOKED || is_maintenance) && !isatty(STDOUT_FILENO))
         cli_print(cli, "%s\n", record->id); /* Scripts take the new id from the first line. */
-    print_record(cli, record);
+    print_record(cli, record, activity_add_up(outcome.activity));
     if (reply->n_impacts)
         print_impacts(cli, reply);
     print_affected_jobs(cli, reply, outcome_for_jobs(outcome));

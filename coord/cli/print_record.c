@@ -87,7 +87,20 @@ static void add_request(struct table *table, const Record *record, const Slot *s
                               format_time(arena, petition->lapses_at)));
 }
 
-static void print_facts(struct cli *cli, const Record *record, const Slot *slot)
+static void add_activity(struct table *table, struct activity activity)
+{
+    const Activity *sum = &activity.sum;
+    if (!sum->source)
+        return;
+    table_row(table, "now\t%u of %u nodes are busy, with %u job%s running and %u waiting%s",
+              sum->busy_nodes, sum->nodes, sum->running_jobs, text_plural(sum->running_jobs),
+              sum->waiting_jobs, activity.is_whole ? "" : ", as far as is known");
+    table_row(table, "used\t%.2f of %.2f node-hours so far", (double)sum->used_node_seconds / HOUR,
+              (double)sum->node_seconds / HOUR);
+}
+
+static void print_facts(struct cli *cli, const Record *record, const Slot *slot,
+                        struct activity activity)
 {
     struct arena *arena = cli->arena;
     const Spec *spec = record->spec;
@@ -99,6 +112,7 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot)
     if (spec->series->rule[0])
         add_fact(&table, "repeats",
                  arena_printf(arena, "%s in %s", spec->series->rule, spec->series->zone));
+    add_activity(&table, activity);
     add_fact(&table, "for", describe_people(arena, record));
     add_fact(&table, "managers", joined(arena, PB_WORDS(spec, managers), ", "));
     if (record_cost(record))
@@ -195,11 +209,11 @@ static void print_occurrences(struct cli *cli, const Record *record)
                   format_time(cli->arena, record->spec->series->booked_until));
 }
 
-void print_record(struct cli *cli, const Record *record)
+void print_record(struct cli *cli, const Record *record, struct activity activity)
 {
     const Slot *slot = record_current_slot(record, cli->now);
     print_heading(cli, record);
-    print_facts(cli, record, slot);
+    print_facts(cli, record, slot, activity);
     if (slot && record->phase != PHASE__DELETED)
         print_shards(cli, record, slot);
     if (record->last_slot_number && record->phase == PHASE__LIVE)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "view/activity.h"
 
 /* With --verbose it also says which peers manage and store it. */
-void print_record(struct cli *cli, const Record *record);
+void print_record(struct cli *cli, const Record *record, struct activity activity);

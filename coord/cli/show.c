@@ -13,38 +13,16 @@
 #include "client/usage.h"
 #include "patch/occurrences.h"
 #include "plan/record.h"
-#include "view/activity.h"
 
 #define WAIT_FIRST_MS 50
 #define WAIT_MS_MAX 500
 
-static void print_activity(struct cli *cli, struct activity activity)
-{
-    const Activity *sum = &activity.sum;
-    if (!sum->source)
-        return;
-    cli_print(cli, "\n  %u of %u nodes are busy, with %u job%s running and %u waiting%s.\n",
-              sum->busy_nodes, sum->nodes, sum->running_jobs, text_plural(sum->running_jobs),
-              sum->waiting_jobs, activity.is_whole ? "" : ", as far as is known");
-    cli_print(cli, "  Jobs have used %.2f of its %.2f node-hours so far.\n",
-              (double)sum->used_node_seconds / HOUR, (double)sum->node_seconds / HOUR);
-}
-
 void verb_show(struct cli *cli)
 {
     struct request_outcome outcome = {OUTCOME_SHOWN, ask_about(cli, REQUEST__BODY_SHOW)};
-    const Record *record = ask_record_in(cli, outcome.reply);
-    cli->now = time(NULL);
-    struct activity activity =
-        activity_add_up(client_activity(cli_client(cli), cli->arena, record, cli->now));
-    if (cli->json) {
-        json_object *json = render_outcome(cli->arena, outcome, record, cli->now);
-        activity_put(cli->arena, json, activity);
-        cli_print_json(cli, json);
-        return;
-    }
+    outcome.activity =
+        client_activity(cli_client(cli), cli->arena, ask_record_in(cli, outcome.reply), time(NULL));
     print_outcome(cli, outcome);
-    print_activity(cli, activity);
 }
 
 void verb_history(struct cli *cli)
@@ -186,7 +164,7 @@ void verb_jobs(struct cli *cli)
         }
     }
     if (cli->json)
-        cli_print_json(cli, activity_render_jobs(cli->arena, reply));
+        cli_print_json(cli, render_reported_jobs(cli->arena, reply));
     else if (is_past)
         print_past_jobs(cli, reply);
     else if (reply->n_jobs)

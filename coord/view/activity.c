@@ -36,25 +36,3 @@ void activity_put(struct arena *arena, json_object *reservation, struct activity
     json_put_decimal(arena, json, "used_node_hours", (double)sum->used_node_seconds / HOUR);
     json_put_flag(json, "complete", activity.is_whole);
 }
-
-static json_object *render_any_job(struct arena *arena, const Job *job)
-{
-    json_object *json = render_job(arena, job);
-    if (!job->has_ended)
-        return json;
-    json_put_time(arena, json, "start", job->start);
-    json_put_time(arena, json, "end", job->end);
-    json_put_text(json, "account", job->account[0] ? job->account : NULL);
-    json_put_decimal(arena, json, "used_node_hours",
-                     (double)job->node_count * (double)job->elapsed / HOUR);
-    return json;
-}
-
-json_object *activity_render_jobs(struct arena *arena, const Reply *reply)
-{
-    json_object *json = json_object_new_array();
-    PB_EACH (JobReport, report, reply, job_reports)
-        PB_EACH (Job, job, report, jobs)
-            json_object_array_add(json, render_any_job(arena, job));
-    return json;
-}

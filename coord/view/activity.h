@@ -1,4 +1,4 @@
-/* How busy a reservation is, and its jobs, from the reply to a question about its jobs. */
+/* How busy a reservation is, from the reply to a question about its jobs. */
 #pragma once
 
 #include "view/json.h"
@@ -13,6 +13,3 @@ struct activity activity_add_up(const Reply *reply);
 
 /* Adds the field "activity" to a reservation's JSON, unless nothing is known. */
 void activity_put(struct arena *arena, json_object *reservation, struct activity activity);
-
-/* Jobs that have ended come with their times. The caller owns the result. */
-json_object *activity_render_jobs(struct arena *arena, const Reply *reply);

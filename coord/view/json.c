@@ -197,7 +197,13 @@ json_object *render_job(struct arena *arena, const Job *job)
     json_put_text(object, "user", job->user);
     json_put_text(object, "state", job->state);
     json_put_text(object, "nodes", job->nodes);
-    json_put_time(arena, object, "end", job->running ? job->end : 0);
+    json_put_time(arena, object, "end", job->running || job->has_ended ? job->end : 0);
+    if (job->has_ended) {
+        json_put_time(arena, object, "start", job->start);
+        json_put_text(object, "account", job->account[0] ? job->account : NULL);
+        json_put_decimal(arena, object, "used_node_hours",
+                         (double)job->node_count * (double)job->elapsed / HOUR);
+    }
     put_if_any(object, "outcome", job->effect);
     return object;
 }

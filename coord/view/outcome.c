@@ -1,5 +1,7 @@
 #include "view/outcome.h"
 
+#include "view/activity.h"
+
 const char *outcome_for_jobs(struct request_outcome outcome)
 {
     if (outcome.kind != OUTCOME_CHANGED)
@@ -31,6 +33,7 @@ json_object *render_outcome(struct arena *arena, struct request_outcome outcome,
 {
     const Reply *reply = outcome.reply;
     json_object *json = render_record(arena, record, now);
+    activity_put(arena, json, activity_add_up(outcome.activity));
     bool is_maintenance = outcome.kind == OUTCOME_MAINTENANCE_BOOKED;
     if (outcome.is_dry_run)
         json_put_flag(json, "dry_run", true);

@@ -13,6 +13,7 @@ struct request_outcome {
     const Reply *reply;
     JobPolicy job_policy; /* of a change */
     bool is_dry_run;
+    const Reply *activity; /* from client_activity; may be NULL */
 };
 
 /* What becomes of the reply's jobs, except for those that say so themselves. */
