@@ -1,6 +1,7 @@
 #include "series/series.h"
 
 #include <libical/ical.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -38,9 +39,13 @@ bool series_find_zone(const char *name, struct zone *zone, struct error *error)
     for (const char *at = name; *at; at++)
         plausible &= text_is_word_character(*at, "/_+-");
     bool utc = text_equal(name, "UTC") || text_equal(name, "Etc/UTC") || text_equal(name, "Z");
+    /* The HTTP server's threads come here too, and libical may add to its list of zones. */
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
     icaltimezone *found = utc         ? icaltimezone_get_utc_timezone()
                           : plausible ? icaltimezone_get_builtin_timezone(name)
                                       : NULL;
+    pthread_mutex_unlock(&mutex);
     *zone = (struct zone){named_offset, found};
     return found ||
            error_set(error, "unknown time zone '%.80s'; write a name such as Europe/Berlin, or UTC",
