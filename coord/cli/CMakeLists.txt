@@ -1,2 +1,2 @@
-resv_library(cli USES resv_client resv_config resv_route resv_backup)
+resv_library(cli USES resv_client resv_form resv_config resv_route resv_backup)
 resv_program(resv resv_cli)

@@ -123,18 +123,7 @@ bool input_refuses_harm(struct cli *cli)
 
 OccurrenceChoice *input_occurrence(struct cli *cli, struct zone zone)
 {
-    const char *text = text_trim(cli->arena, cli_value(cli, FLAG_OCCURRENCE));
-    OccurrenceChoice *choice = PB_NEW(cli->arena, occurrence_choice);
-    int64_t moments[2];
-    choice->at = input_time(cli, FLAG_OCCURRENCE, zone);
-    if (strpbrk(text, ":T @+") || text_starts(text, "now"))
-        return choice;
-    int64_t midnight = moment_shown(zone, choice->at) / DAY * DAY;
-    moment_resolve(zone, midnight, moments);
-    choice->at = MAX(moments[0], 1);
-    moment_resolve(zone, midnight + DAY, moments);
-    choice->day_end = moments[0];
-    return choice;
+    return field_choose_occurrence(cli->arena, cli_value(cli, FLAG_OCCURRENCE), input_time(cli, FLAG_OCCURRENCE, zone), zone);
 }
 
 /* Unlike the field of that name, the flag can name a file. */

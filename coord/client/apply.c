@@ -128,6 +128,7 @@ static struct words find_differences(struct match match)
          joined(arena, PB_WORDS(access, users)));
     note(arena, &found, "accounts", joined(arena, PB_WORDS(is->access, accounts)),
          joined(arena, PB_WORDS(access, accounts)));
+    note(arena, &found, "managers", joined(arena, PB_WORDS(is, managers)), joined(arena, PB_WORDS(should, managers)));
     note(arena, &found, "mail", joined(arena, PB_WORDS(is, mail)),
          joined(arena, PB_WORDS(should, mail)));
     note(arena, &found, "reason", is->reason, should->reason);
@@ -181,6 +182,9 @@ static Patch *make_patch(struct match match)
     patch_set_text(patch->spec->reason, should->reason);
     patch_set_list(patch->spec->users, PB_WORDS(access, users));
     patch_set_list(patch->spec->accounts, PB_WORDS(access, accounts));
+    /* A resvd of an earlier release cannot take a patch that mentions managers. */
+    if (should->n_managers || match.record->spec->n_managers)
+        patch_set_list(patch->spec->managers, PB_WORDS(should, managers));
     patch_set_list(patch->spec->mail, PB_WORDS(should, mail));
     patch_set_number(patch->spec->remind, (uint64_t)should->remind);
     patch_set_number(patch->spec->release_idle, (uint64_t)should->release_idle);

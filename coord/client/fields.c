@@ -210,3 +210,19 @@ bool field_read(struct arena *arena, const char *name, struct words values, bool
                                   fields[i].change);
     return true;
 }
+
+OccurrenceChoice *field_choose_occurrence(struct arena *arena, const char *text, int64_t moment, struct zone zone)
+{
+    OccurrenceChoice *choice = PB_NEW(arena, occurrence_choice);
+    int64_t moments[2];
+    choice->at = moment;
+    text = text_trim(arena, text);
+    if (strpbrk(text, ":T @+") || text_starts(text, "now"))
+        return choice;
+    int64_t midnight = moment_shown(zone, moment) / DAY * DAY;
+    moment_resolve(zone, midnight, moments);
+    choice->at = MAX(moments[0], 1);
+    moment_resolve(zone, midnight + DAY, moments);
+    choice->day_end = moments[0];
+    return choice;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "patch/changes.h"
+#include "base/moment.h"
 
 /* Sets the field in the patch from every value that was given for it, and borrows them. Does
  * nothing for no values, or for a name that is no field. The error does not name the field.
@@ -14,3 +15,7 @@ bool field_read(struct arena *arena, const char *name, struct words values, bool
 
 /* The names in the values, split at commas and white space, and sorted. */
 struct words field_split_names(struct arena *arena, struct words values);
+
+/* The occurrence that the text means: the one at `moment`, which is what the text reads as, or if
+ * the text is only a date, the one on that day in the zone. */
+OccurrenceChoice *field_choose_occurrence(struct arena *arena, const char *text, int64_t moment, struct zone zone);

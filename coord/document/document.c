@@ -27,8 +27,10 @@ struct scanner {
 
 static void fail_at(struct document *document, int line, const char *what)
 {
-    if (!document->failed)
+    if (!document->failed && document->file)
         error_set(document->error, "%s, line %d: %s", document->file, line, what);
+    else if (!document->failed)
+        error_set(document->error, "%s", what);
     document->failed = true;
 }
 
@@ -70,8 +72,8 @@ static void scan_string(struct scanner *scanner)
 static void scan_mark(struct scanner *scanner, char mark)
 {
     struct level *level = &scanner->levels[scanner->depth];
-    if ((mark == '{' || mark == '[') && scanner->depth == CONFIG_DEPTH_MAX) {
-        fail_at(scanner->document, scanner->line, "it is nested more than 32 deep");
+    if ((mark == '{' || mark == '[') && scanner->depth == scanner->document->depth_max) {
+        fail_at(scanner->document, scanner->line, arena_printf(scanner->document->arena, "it is nested more than %zu deep", scanner->depth));
     } else if (mark == '{' || mark == '[') {
         const char *path = level->is_array ? arena_printf(scanner->document->arena, "%s[%zu]",
                                                           level->path, level->index)
@@ -131,11 +133,10 @@ static void release(void *json)
     json_object_put(json);
 }
 
-struct value document_parse(struct arena *arena, const char *file, const char *original,
-                            struct error *error)
+static struct value parse(struct document settings, const char *original)
 {
-    struct document *document = ARENA_NEW(arena, struct document);
-    *document = (struct document){.arena = arena, .file = file, .error = error};
+    struct arena *arena = settings.arena;
+    struct document *document = arena_memdup(arena, &settings, sizeof settings);
     char *text = arena_strdup(arena, original);
     scan(document, text);
     json_tokener *tokener = json_tokener_new_ex(CONFIG_DEPTH_MAX + 2);
@@ -158,6 +159,16 @@ struct value document_parse(struct arena *arena, const char *file, const char *o
         fail_at(document, 1, "it must be one object, in { }");
     refuse_repeated_keys(document);
     return (struct value){document, document->failed ? NULL : json, ""};
+}
+
+struct value document_parse(struct arena *arena, const char *file, const char *original, struct error *error)
+{
+    return parse((struct document){arena, file, error, .depth_max = CONFIG_DEPTH_MAX}, original);
+}
+
+struct value document_parse_message(struct arena *arena, const char *text, size_t depth_max, struct error *error)
+{
+    return parse((struct document){arena, NULL, error, .depth_max = MIN(depth_max, CONFIG_DEPTH_MAX)}, text);
 }
 
 struct value document_read(struct arena *arena, const char *file, struct error *error)
@@ -196,6 +207,7 @@ void value_fail(struct value value, const char *format, ...)
     va_start(arguments, format);
     const char *what = arena_vprintf(document->arena, format, arguments);
     va_end(arguments);
+    document->failed_path = value.path;
     fail_at(document, line_of(value),
             arena_printf(document->arena, "%s%s%s", value.path, value.path[0] ? ": " : "", what));
 }

@@ -11,9 +11,11 @@
 
 struct document {
     struct arena *arena;
-    const char *file;
+    const char *file; /* NULL for a message */
     struct error *error;
     bool failed;
+    const char *failed_path; /* of the value at fault; NULL or "" if it is the whole */
+    size_t depth_max;
     struct key_line *lines;
     size_t line_count;
 };
@@ -30,6 +32,9 @@ struct value {
 struct value document_parse(struct arena *arena, const char *file, const char *original,
                             struct error *error);
 struct value document_read(struct arena *arena, const char *file, struct error *error);
+
+/* For text that comes from no file, so that messages name no line. */
+struct value document_parse_message(struct arena *arena, const char *text, size_t depth_max, struct error *error);
 
 __attribute__((format(printf, 2, 3))) void value_fail(struct value value, const char *format, ...);
 

@@ -23,7 +23,7 @@ bool value_is_object(struct value value, const char *keys)
 {
     struct words given = value_keys(value),
                  known = text_split(value.document->arena, keys ? keys : "", " ");
-    for (size_t i = 0; keys && i < given.count; i++)
+    for (size_t i = 0; keys && i < given.count && !value.document->failed; i++)
         if (!words_have(known.items, known.count, given.items[i]))
             value_fail(value_at(value, given.items[i]), "unknown key; did you mean '%s'?",
                        text_nearest(given.items[i], (const char *const *)known.items, known.count));
@@ -53,7 +53,7 @@ char *value_text(struct value value, const char *fallback)
         return (char *)(fallback ? fallback : "");
     const char *text = json_object_get_string(value.json);
     if (strlen(text) != (size_t)json_object_get_string_len(value.json) || !text_is_utf8(text))
-        value_fail(value, "it is not UTF-8 text; save the file as UTF-8");
+        value_fail(value, "it is not UTF-8 text%s", value.document->file ? "; save the file as UTF-8" : "");
     return arena_strdup(value.document->arena, text);
 }
 

@@ -1,0 +1,1 @@
+resv_library(form USES resv_client resv_document)

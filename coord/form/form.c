@@ -1,0 +1,170 @@
+#include "form/form.h"
+
+#include "base/invariant.h"
+#include "base/quantity.h"
+#include "client/fields.h"
+#include "plan/spec.h"
+#include "series/series.h"
+
+void form_refuse(const struct form *form, const char *key, const char *why)
+{
+    struct document *document = form->value.document;
+    if (document->failed)
+        return;
+    document->failed = true;
+    document->failed_path = key;
+    error_set(document->error, "%s%s%s%s", form->origin, key, key[0] ? ": " : "", why);
+}
+
+struct words form_values(const struct form *form, const char *key)
+{
+    struct value value = value_at(form->value, key);
+    struct words values = {0};
+    json_type type = json_object_get_type(value.json);
+    if (type == json_type_int || type == json_type_double)
+        words_add(form->arena, &values,
+                  arena_printf(form->arena, "%.15g", json_object_get_double(value.json)));
+    else if (type == json_type_string || type == json_type_array)
+        values = value_one_or_more(value);
+    else if (value.json)
+        value_fail(value, "it must be text, a number or a list of texts");
+    return values;
+}
+
+bool form_has(const struct form *form, const char *key)
+{
+    return form_values(form, key).count;
+}
+
+const char *form_text(const struct form *form, const char *key)
+{
+    struct words values = form_values(form, key);
+    if (values.count > 1)
+        form_refuse(form, key, "give one value");
+    return values.count ? values.items[0] : NULL;
+}
+
+bool form_flag(const struct form *form, const char *key)
+{
+    return value_flag(value_at(form->value, key));
+}
+
+int64_t form_time(const struct form *form, const char *key, struct zone zone)
+{
+    const char *text = form_text(form, key);
+    struct error error;
+    int64_t moment = 0;
+    if (text && !moment_parse(text, form->now, zone, &moment, &error))
+        form_refuse(form, key, error.text);
+    return text ? MAX(moment, 1) : 0;
+}
+
+int64_t form_length(const struct form *form, const char *key)
+{
+    const char *text = form_text(form, key);
+    struct error error;
+    int64_t seconds = 0;
+    if (text && !duration_parse(text, &seconds, &error))
+        form_refuse(form, key, error.text);
+    else if (text && !seconds)
+        form_refuse(form, key, "it must be more than zero");
+    return seconds;
+}
+
+struct zone form_zone(const struct form *form, const char *fallback)
+{
+    const char *name = form_text(form, "tz");
+    struct zone zone;
+    struct error error;
+    if (series_find_zone(name ? name : fallback, &zone, &error))
+        return zone;
+    form_refuse(form, "tz", error.text);
+    return moment_utc();
+}
+
+void form_exclude(const struct form *form, const char *one, const char *other)
+{
+    if (value_at(form->value, one).json && value_at(form->value, other).json)
+        form_refuse(form, other,
+                    arena_printf(form->arena, "it does not go with \"%s\"; give one of them", one));
+}
+
+static bool names_a_file(struct words hosts)
+{
+    for (size_t i = 0; i < hosts.count; i++)
+        if (hosts.items[i][0] == '@')
+            return true;
+    return false;
+}
+
+static void read_field(const struct form *form, const char *key, bool is_new, Patch *patch)
+{
+    struct error error;
+    if (!value_at(form->value, key).json)
+        return;
+    if (text_equal(key, "spread")) {
+        patch_set_flag(patch->need->spread, form_flag(form, key));
+        return;
+    }
+    struct words values = form_values(form, key);
+    if (!values.count && !is_new)
+        words_add(form->arena, &values, "");
+    if (text_equal(key, "hosts") && names_a_file(values))
+        form_refuse(form, key, "write the hosts here, and not the name of a file");
+    else if (!field_read(form->arena, key, values, is_new, patch, &error))
+        form_refuse(form, key, error.text);
+}
+
+static struct words field_keys(struct arena *arena)
+{
+    return text_split(arena, FORM_FIELD_KEYS " add-users remove-users", " ");
+}
+
+void form_read_fields(const struct form *form, bool is_new, Patch *patch)
+{
+    struct words keys = field_keys(form->arena);
+    for (size_t i = 0; i < keys.count && !form_has_failed(form); i++)
+        read_field(form, keys.items[i], is_new, patch);
+}
+
+void form_read_kind(const struct form *form, struct order *order)
+{
+    bool is_all = form_flag(form, "all"), allows_absent = form_flag(form, "allow-absent"),
+         has_hosts = form_has(form, "hosts"), has_nodes = form_has(form, "nodes");
+    order->is_maintenance = form_flag(form, "maintenance");
+    if (!order->is_maintenance && (is_all || allows_absent))
+        form_refuse(form, is_all ? "all" : "allow-absent", "it is only for \"maintenance\": true");
+    if (order->is_maintenance && has_nodes)
+        form_refuse(form, "nodes", "maintenance takes \"all\", \"partitions\" or \"hosts\" instead");
+    if (order->is_maintenance && is_all == (has_hosts || form_has(form, "partitions")))
+        form_refuse(form, "all",
+                    "say which nodes: give either \"all\", or \"partitions\" or \"hosts\"");
+    if (!order->is_maintenance && has_nodes == has_hosts)
+        form_refuse(form, "nodes", "say which nodes: give either \"nodes\" or \"hosts\"");
+    order->patch->need->whole = order->is_maintenance && !has_hosts;
+    patch_set_flag(order->patch->spec->allow_absent, allows_absent);
+}
+
+/* Tries the key on a reservation of one node for an hour. */
+static bool is_valid_alone(const struct form *form, const char *key)
+{
+    struct order order = {PB_NEW(form->arena, patch)};
+    Failure failure = FAILURE__INIT;
+    struct error error;
+    order.patch->need->min_nodes = order.patch->need->max_nodes = 1;
+    patch_set_text(order.patch->spec->zone, "UTC");
+    read_field(form, key, false, order.patch);
+    Spec *spec = order_to_spec(form->arena, &order, &failure);
+    if (spec && spec->series->rule[0])
+        spec->series->duration = HOUR;
+    return spec && spec_check(form->arena, spec, &error);
+}
+
+const char *form_find_invalid_key(const struct form *form)
+{
+    struct words keys = field_keys(form->arena);
+    for (size_t i = 0; i < keys.count; i++)
+        if (value_at(form->value, keys.items[i]).json && !is_valid_alone(form, keys.items[i]))
+            return keys.items[i];
+    return NULL;
+}
