@@ -8,19 +8,7 @@
 #include "client/client.h"
 #include "client/create.h"
 #include "plan/record.h"
-
-static json_object *render_slots(struct arena *arena, Slot *const *slots, size_t count)
-{
-    json_object *json = json_object_new_array();
-    for (size_t i = 0; i < count; i++) {
-        json_object *item = json_add_object(json);
-        json_put_time(arena, item, "start", slots[i]->start);
-        json_put_time(arena, item, "end", slots[i]->end);
-        json_put_number(item, "node_count", slot_node_count(slots[i]));
-        json_put(item, "node_counts", render_node_counts(slots[i]));
-    }
-    return json;
-}
+#include "view/availability.h"
 
 /* A silent peer's nodes count as taken. */
 static void warn_of_silent_peers(struct cli *cli)
@@ -43,7 +31,7 @@ void verb_free(struct cli *cli)
     if (!report.count)
         cli_fail_as(cli, report.reply);
     if (cli->json) {
-        cli_print_json(cli, render_slots(cli->arena, report.slots, report.count));
+        cli_print_json(cli, render_availability(cli->arena, report.slots, report.count));
         return;
     }
     struct table table = {.cli = cli};
