@@ -3,16 +3,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/hash.h"
 #include "cli/ask.h"
 #include "cli/print.h"
 #include "cli/verbs.h"
 #include "view/events.h"
-
-#define PAUSE_MS 500
-
-/* A reservation's state also changes with the clock alone. */
-#define READ_ANYWAY_SECONDS 10
 
 static void print_event(struct cli *cli, struct site_event event)
 {
@@ -26,14 +20,6 @@ static void print_event(struct cli *cli, struct site_event event)
                   entry->detail);
 }
 
-/* It changes when a peer writes its store, comes or goes. */
-static uint64_t digest_of(const Reply *status)
-{
-    uint64_t digest = 0;
-    PB_EACH (PeerStatus, peer, status, peers)
-        digest = hash_numbers(digest, (int64_t[]){(int64_t)peer->syncs, peer->up}, 2);
-    return digest;
-}
 
 void verb_watch(struct cli *cli)
 {
@@ -43,11 +29,11 @@ void verb_watch(struct cli *cli)
     int64_t read_at = 0;
     cli->lasting = cli->arena;
     cli->arena = arena_create();
-    for (; fflush(stdout) == 0; usleep(PAUSE_MS * 1000)) {
+    for (; fflush(stdout) == 0; usleep(EVENT_PAUSE_MS * 1000)) {
         arena_reset(cli->arena);
         cli->now = time(NULL);
         Reply *status = client_status(client, cli->arena);
-        if (read_at && digest_of(status) == digest && cli->now - read_at < READ_ANYWAY_SECONDS)
+        if (read_at && event_digest_status(status) == digest && cli->now - read_at < EVENT_READ_ANYWAY_SECONDS)
             continue;
         struct site_list list = status->failure->status
                                     ? (struct site_list){status}
@@ -63,7 +49,7 @@ void verb_watch(struct cli *cli)
             print_event(cli, events[i]);
         if (!read_at)
             fputs("resv: watching; stop with Ctrl-C\n", stderr);
-        digest = digest_of(status);
+        digest = event_digest_status(status);
         read_at = cli->now;
     }
 }

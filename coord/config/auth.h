@@ -3,9 +3,18 @@
 
 #include "document/document.h"
 
+/* What is not given is "". */
 struct auth_config {
-    char *jwt_key_file; /* "" if there are no tokens */
+    char *jwt_key_file;
+    char *proxy_header, *proxy_secret_file;
+    char *url; /* where browsers find the page, with no slash at its end */
+    int64_t max_lifespan;
 };
 
-/* The value may be absent. */
+/* The value may be absent. It reads no secret, since users read the configuration too. */
 struct auth_config auth_config_read(struct value value);
+
+/* These read a secret from its file into the arena, and refuse a file that is open to everyone. A
+ * key is all of the file's bytes, and a proxy's secret is its one line. NULL is a failure. */
+struct text *auth_read_key(struct arena *arena, const char *file, struct error *error);
+char *auth_read_proxy_secret(struct arena *arena, const char *file, struct error *error);

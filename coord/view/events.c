@@ -56,11 +56,11 @@ static void remember(struct event_tracker *tracker, const char *name, const char
 }
 
 static void add_event(struct comparison *comparison, const Record *record,
-                      const HistoryEntry *entry)
+                      const HistoryEntry *entry, bool is_new_state)
 {
     if (comparison->before.arena)
         ARENA_PUSH(comparison->arena, comparison->events, comparison->count,
-                   ((struct site_event){record, entry}));
+                   ((struct site_event){record, entry, is_new_state}));
 }
 
 static void add_new_state(struct comparison *comparison, const Record *record, char *peer,
@@ -70,7 +70,7 @@ static void add_new_state(struct comparison *comparison, const Record *record, c
     entry->at = comparison->now;
     entry->peer = peer;
     entry->action = pb_text(state);
-    add_event(comparison, record, entry);
+    add_event(comparison, record, entry, true);
 }
 
 static uint64_t hash_entry(const HistoryEntry *entry)
@@ -88,7 +88,7 @@ static void compare_record(struct comparison *comparison, const Record *record)
     while (known && !(old && hash_entry(record->history[known - 1]) == old->last_entry))
         known--;
     for (size_t i = known; i < record->n_history; i++)
-        add_event(comparison, record, record->history[i]);
+        add_event(comparison, record, record->history[i], false);
     if (!text_equal(old ? old->state : "confirmed", state) && record->phase != PHASE__DELETED)
         add_new_state(comparison, record, record->owner, state);
 }
@@ -130,4 +130,12 @@ json_object *render_event(struct arena *arena, struct site_event event)
     json_put_text(json, "peer", event.entry->peer);
     json_put_text(json, "detail", event.entry->detail);
     return json;
+}
+
+uint64_t event_digest_status(const Reply *status)
+{
+    uint64_t digest = 0;
+    PB_EACH (PeerStatus, peer, status, peers)
+        digest = hash_numbers(digest, (int64_t[]){(int64_t)peer->syncs, peer->up}, 2);
+    return digest;
 }

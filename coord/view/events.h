@@ -9,6 +9,7 @@ struct event_tracker;
 struct site_event {
     const Record *record;      /* NULL if it is about a peer */
     const HistoryEntry *entry; /* of its history, or made up for a change of state */
+    bool is_new_state;
 };
 
 /* It lives as long as the arena's contents. */
@@ -22,3 +23,11 @@ struct site_event *event_tracker_update(struct event_tracker *tracker, struct ar
 
 /* The caller owns the result. */
 json_object *render_event(struct arena *arena, struct site_event event);
+
+/* It changes when a peer writes its store, comes or goes. */
+uint64_t event_digest_status(const Reply *status);
+
+#define EVENT_PAUSE_MS 500
+
+/* A reservation's state also changes with the clock alone. */
+#define EVENT_READ_ANYWAY_SECONDS 10

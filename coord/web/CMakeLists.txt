@@ -1,4 +1,4 @@
-resv_library(web USES resv_client resv_config PkgConfig::libmicrohttpd)
-file(GLOB page CONFIGURE_DEPENDS page/*)
-set_source_files_properties(routes.c PROPERTIES OBJECT_DEPENDS "${page}"
-  COMPILE_DEFINITIONS PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/page")
+resv_library(web USES resv_client resv_form resv_config PkgConfig::libmicrohttpd PkgConfig::libcrypto)
+file(GLOB embedded CONFIGURE_DEPENDS page/* openapi.json)
+set_source_files_properties(files.c PROPERTIES OBJECT_DEPENDS "${embedded}"
+  COMPILE_DEFINITIONS WEB_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")

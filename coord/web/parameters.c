@@ -2,6 +2,7 @@
 
 #include "base/invariant.h"
 #include "base/moment.h"
+#include "series/series.h"
 
 static bool read_flag(const char *text, bool *flag, struct error *error)
 {
@@ -18,8 +19,28 @@ static bool read_names(struct arena *arena, const char *text, struct words *name
     return more.count || error_set(error, "give at least one name");
 }
 
+static bool read_limit(const char *text, size_t *limit, struct error *error)
+{
+    uint64_t number = 0;
+    bool good = text_to_number(text, PAGE_SIZE_MAX, &number) && number;
+    *limit = number;
+    return good || error_set(error, "write a whole number from 1 to %d", PAGE_SIZE_MAX);
+}
+
+/* The times depend on it wherever it stands. A bad one is refused in its turn. */
+static struct zone find_zone(struct pairs raw)
+{
+    struct zone zone;
+    struct error error;
+    for (size_t i = 0; i < raw.names.count; i++)
+        if (text_equal(raw.names.items[i], "tz") &&
+            series_find_zone(raw.values.items[i], &zone, &error))
+            return zone;
+    return moment_utc();
+}
+
 static bool read_one(struct arena *arena, const char *name, char *text, int64_t now,
-                     struct parameters *parameters, struct error *error)
+                     struct zone zone, struct parameters *parameters, struct error *error)
 {
     struct record_filter *filter = &parameters->filter;
     if (text_equal(name, "users"))
@@ -29,29 +50,37 @@ static bool read_one(struct arena *arena, const char *name, char *text, int64_t 
     if (text_equal(name, "accounts"))
         return read_names(arena, text, &parameters->accounts, error);
     if (text_equal(name, "start") || text_equal(name, "end"))
-        return moment_parse(text, now, moment_utc(), name[0] == 's' ? &filter->start : &filter->end,
-                            error);
+        return moment_parse(text, now, zone, name[0] == 's' ? &filter->start : &filter->end, error);
     if (text_equal(name, "state"))
         return filter_check_state(arena, filter->state = text, error);
     if (text_equal(name, "by"))
         return usage_parse_period(text, &parameters->by, error);
+    if (text_equal(name, "tz"))
+        return series_find_zone(text, &zone, error);
+    if (text_equal(name, "limit"))
+        return read_limit(text, &parameters->limit, error);
+    if (text_equal(name, "cursor"))
+        return !text[0] || list_cursor_parse(arena, text, &parameters->cursor) ||
+               error_set(error, "give the \"next\" of the page before, as it is");
     return read_flag(text,
                      text_equal(name, "past")       ? &parameters->past
+                     : text_equal(name, "foreign")  ? &parameters->foreign
                      : text_equal(name, "complete") ? &parameters->complete
                                                     : &parameters->allow_partial,
                      error);
 }
 
-bool parameters_read(struct arena *arena, struct raw_parameters raw, const char *known,
-                     bool is_strict, int64_t now, struct parameters *parameters,
-                     struct error *error)
+bool parameters_read(struct arena *arena, struct pairs raw, const char *known, bool is_strict,
+                     int64_t now, struct parameters *parameters, struct error *error)
 {
     struct words names = text_split(arena, known, " ");
-    *parameters = (struct parameters){.by = USAGE_BY_MONTH};
+    *parameters = (struct parameters){.by = USAGE_BY_MONTH, .limit = PAGE_SIZE_DEFAULT};
+    struct zone zone = words_have(names.items, names.count, "tz") ? find_zone(raw) : moment_utc();
     for (size_t i = 0; i < raw.names.count; i++) {
         const char *name = text_replace(arena, raw.names.items[i], "-", "_");
+        parameters->bad_name = name;
         if (words_have(names.items, names.count, name)) {
-            if (!read_one(arena, name, text_shorten(arena, raw.values.items[i], 65536), now,
+            if (!read_one(arena, name, text_shorten(arena, raw.values.items[i], 65536), now, zone,
                           parameters, error))
                 return error_prefix(error, "bad parameter '%s': ", name);
         } else if (is_strict && name[0] != '_') {
@@ -61,6 +90,7 @@ bool parameters_read(struct arena *arena, struct raw_parameters raw, const char 
                                          : "none");
         }
     }
-    return !parameters->filter.end || parameters->filter.end > parameters->filter.start ||
-           error_set(error, "the parameter 'end' is not after 'start'");
+    bool is_in_order = !parameters->filter.end || parameters->filter.end > parameters->filter.start;
+    parameters->bad_name = is_in_order ? NULL : "end";
+    return is_in_order || error_set(error, "the parameter 'end' is not after 'start'");
 }

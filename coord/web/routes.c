@@ -12,37 +12,10 @@
 #include "view/site.h"
 #include "view/timeline.h"
 #include "view/usage.h"
+#include "web/paging.h"
 
-#define JSON "application/json"
-#define PLAIN "text/plain; charset=utf-8"
 #define TIMELINE_PAST (30 * DAY)
 #define TIMELINE_LENGTH (3650 * DAY)
-
-#define EMBED(name, file) \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"" PAGE_FOLDER "/" file \
-            "\"\n.byte 0\n.popsection"); \
-    extern const char name[] __attribute__((visibility("hidden")))
-
-EMBED(page_html, "index.html");
-EMBED(page_css, "page.css");
-EMBED(page_script, "page.js");
-EMBED(timeline_script, "timeline.js");
-
-struct answer route_file(const char *path)
-{
-    static const struct {
-        const char *path, *type, *body;
-    } files[] = {
-        {"/", "text/html; charset=utf-8", page_html},
-        {"/page.css", "text/css", page_css},
-        {"/page.js", "text/javascript; charset=utf-8", page_script},
-        {"/timeline.js", "text/javascript; charset=utf-8", timeline_script},
-    };
-    for (size_t i = 0; i < COUNT_OF(files); i++)
-        if (text_equal(files[i].path, path))
-            return (struct answer){200, files[i].type, files[i].body};
-    return (struct answer){0};
-}
 
 /* One request. Its handler returns the body, or NULL if `reply` has a failure. */
 struct query {
@@ -112,6 +85,31 @@ static char *get_list(struct query *query)
     return as_text(query, render_records(query->arena,
                                          filter_records(query->arena, filter, records, query->now),
                                          query->now));
+}
+
+static bool read_foreign(struct query *query, struct page_source *source)
+{
+    Reply *reply = client_foreign(query->client, query->arena);
+    PB_EACH (JobReport, report, reply, job_reports)
+        if (report->error[0])
+            PB_ADD(query->arena, reply, silent, report->partition);
+    source->foreign = filter_foreign(query->arena, &query->asked.filter, reply, query->now,
+                                     &source->foreign_count);
+    return succeeds(query, reply);
+}
+
+static char *get_page(struct query *query)
+{
+    const struct parameters *asked = &query->asked;
+    struct page_source source = {.now = query->now};
+    if (!read_list(query, asked->past || filter_reaches_past(&asked->filter, query->now),
+                   &source.records) ||
+        (asked->foreign && !read_foreign(query, &source)))
+        return NULL;
+    source.records = filter_records(query->arena, &asked->filter, source.records, query->now);
+    json_object *json = render_page(query->arena, source, asked->cursor, asked->limit);
+    json_put_flag(json, "complete", !query->lacks);
+    return as_text(query, json);
 }
 
 static char *get_status(struct query *query)
@@ -238,18 +236,18 @@ static const struct route {
     {"/metrics", "text/plain; version=0.0.4", get_metrics, ""},
     {"/calendar.ics", "text/calendar; charset=utf-8", get_calendar,
      "users partitions allow_partial"},
-    {"/banner", PLAIN, get_banner, "partitions complete"},
-    {"/healthz", PLAIN, get_health, ""},
-    {"/api/list", JSON, get_list, "users partitions state start end past complete"},
-    {"/api/status", JSON, get_status, ""},
-    {"/api/nodes", JSON, get_nodes, "partitions complete"},
-    {"/api/cloud", JSON, get_cloud, "partitions complete"},
-    {"/api/usage", JSON, get_usage, "start end by accounts partitions allow_partial"},
-    {"/api/timeline", JSON, get_timeline, "start end partitions complete"},
-    {"/api/show/", JSON, get_reservation, ""},
-    {"/api/history/", JSON, get_history, ""},
-    {"/api/hosts/", JSON, get_hosts, "partitions"},
-    {"/api/jobs/", JSON, get_jobs, "complete"},
+    {"/banner", TYPE_PLAIN, get_banner, "partitions complete"},
+    {"/healthz", TYPE_PLAIN, get_health, ""},
+    {"/api/list", TYPE_JSON, get_list, "users partitions state start end past complete"},
+    {"/api/status", TYPE_JSON, get_status, ""},
+    {"/api/nodes", TYPE_JSON, get_nodes, "partitions complete"},
+    {"/api/cloud", TYPE_JSON, get_cloud, "partitions complete"},
+    {"/api/usage", TYPE_JSON, get_usage, "start end by accounts partitions allow_partial"},
+    {"/api/timeline", TYPE_JSON, get_timeline, "start end partitions complete"},
+    {"/api/show/", TYPE_JSON, get_reservation, ""},
+    {"/api/history/", TYPE_JSON, get_history, ""},
+    {"/api/hosts/", TYPE_JSON, get_hosts, "partitions"},
+    {"/api/jobs/", TYPE_JSON, get_jobs, "complete"},
 };
 
 static const struct route *find_route(const char *path)
@@ -271,42 +269,77 @@ static bool knows_partitions(struct query *query)
     query->reply = client_status(query->client, query->arena);
     PB_EACH (PeerStatus, peer, query->reply, peers)
         words_add(query->arena, &known, peer->name);
-    for (size_t i = 0; i < asked.count && !query->reply->failure->status; i++)
-        if (!words_have(known.items, known.count, asked.items[i]))
-            failure_bad_input(query->arena, query->reply->failure,
-                              "bad parameter 'partitions': there is no partition '%s'",
-                              text_shorten(query->arena, asked.items[i], 60));
+    for (size_t i = 0; i < asked.count && !query->reply->failure->status; i++) {
+        if (words_have(known.items, known.count, asked.items[i]))
+            continue;
+        query->asked.bad_name = "partitions";
+        failure_bad_input(query->arena, query->reply->failure,
+                          "bad parameter 'partitions': there is no partition '%s'",
+                          text_shorten(query->arena, asked.items[i], 60));
+    }
     return !query->reply->failure->status;
 }
 
-struct answer route_query(const struct client *client, const char *peer, struct arena *arena,
-                          const char *path, struct raw_parameters raw)
+/* The body is NULL if the query's reply has a failure. */
+static struct answer follow(const struct route *route, struct query *query, struct pairs given)
+{
+    struct error error;
+    /* Proxies and calendar programs add parameters of their own, so only the API refuses them. */
+    if (!parameters_read(query->arena, given, route->parameters, text_equal(route->type, TYPE_JSON),
+                         query->now, &query->asked, &error)) {
+        query->reply = PB_NEW(query->arena, reply);
+        failure_bad_input(query->arena, query->reply->failure, "%s", error.text);
+        return (struct answer){0};
+    }
+    query->must_be_whole = strstr(route->parameters, "allow_partial") ? !query->asked.allow_partial
+                                                                      : query->asked.complete;
+    const char *body = knows_partitions(query) ? route->get(query) : NULL;
+    return (struct answer){200, route->type, body, query->lacks};
+}
+
+struct answer route_query(const struct client *client, const char *peer,
+                          const struct web_request *request)
+{
+    struct arena *arena = request->arena;
+    const struct route *route = find_route(request->path);
+    if (!route)
+        return (struct answer){404, TYPE_PLAIN, "There is no such page.\n"};
+    struct query query = {client, peer, arena, request->path + strlen(route->path), time(NULL)};
+    struct answer answer = follow(route, &query, request->parameters);
+    if (answer.body)
+        return answer;
+    const Failure *failure = query.reply->failure;
+    if (!text_equal(route->type, TYPE_JSON))
+        return (struct answer){failure->status == FAILURE__STATUS__BAD_INPUT ? 400 : 503,
+                               TYPE_PLAIN, arena_printf(arena, "%s\n", failure->message)};
+    return answer_json(arena,
+                       failure->status == FAILURE__STATUS__REFUSED     ? 404
+                       : failure->status == FAILURE__STATUS__BAD_INPUT ? 400
+                                                                       : 503,
+                       render_failure(arena, query.reply));
+}
+
+static struct answer follow_v1(const struct route *route, struct query query, struct pairs given)
+{
+    struct answer answer = follow(route, &query, given);
+    return answer.body ? answer : answer_failure(query.arena, query.reply, query.asked.bad_name);
+}
+
+struct answer route_query_v1(const struct client *client, const char *peer,
+                             const struct web_request *request, const char *path)
 {
     const struct route *route = find_route(path);
-    if (!route)
-        return (struct answer){404, PLAIN, "There is no such page.\n"};
-    struct query query = {client, peer, arena, path + strlen(route->path), time(NULL)};
-    struct error error;
-    const char *body = NULL;
-    /* Proxies and calendar programs add parameters of their own, so only the API refuses them. */
-    if (parameters_read(arena, raw, route->parameters, text_equal(route->type, JSON), query.now,
-                        &query.asked, &error)) {
-        query.must_be_whole = strstr(route->parameters, "allow_partial")
-                                  ? !query.asked.allow_partial
-                                  : query.asked.complete;
-        body = knows_partitions(&query) ? route->get(&query) : NULL;
-    } else {
-        query.reply = PB_NEW(arena, reply);
-        failure_bad_input(arena, query.reply->failure, "%s", error.text);
-    }
-    if (body)
-        return (struct answer){200, route->type, body, query.lacks};
-    const Failure *failure = query.reply->failure;
-    if (!text_equal(route->type, JSON))
-        return (struct answer){failure->status == FAILURE__STATUS__BAD_INPUT ? 400 : 503, PLAIN,
-                               arena_printf(arena, "%s\n", failure->message)};
-    return (struct answer){failure->status == FAILURE__STATUS__REFUSED     ? 404
-                           : failure->status == FAILURE__STATUS__BAD_INPUT ? 400
-                                                                           : 503,
-                           JSON, as_text(&query, render_failure(arena, query.reply))};
+    INVARIANT(route != NULL);
+    return follow_v1(
+        route, (struct query){client, peer, request->arena, path + strlen(route->path), time(NULL)},
+        request->parameters);
+}
+
+struct answer route_page(const struct client *client, const struct web_request *request)
+{
+    static const struct route route = {
+        "", TYPE_JSON, get_page,
+        "users partitions state start end tz past foreign complete limit cursor"};
+    return follow_v1(&route, (struct query){client, "", request->arena, "", time(NULL)},
+                     request->parameters);
 }

@@ -1,19 +1,17 @@
-/* What a path leads to. docs/monitoring.md lists them. */
+/* The routes that only read. docs/monitoring.md lists them. */
 #pragma once
 
 #include "client/client.h"
+#include "web/message.h"
 #include "web/parameters.h"
 
-struct answer {
-    unsigned status;
-    const char *type, *body;
-    const char *lacks; /* why the body may be incomplete; NULL if it is whole */
-};
+/* These ask resvd, and so block. `peer` is the one that the client talks to. */
+struct answer route_query(const struct client *client, const char *peer,
+                          const struct web_request *request);
 
-/* The body is NULL unless the path is one of the page's files. */
-struct answer route_file(const char *path);
+/* Gives the content of the route at `path` in version 1 of the API, which has other statuses. */
+struct answer route_query_v1(const struct client *client, const char *peer,
+                             const struct web_request *request, const char *path);
 
-/* Asks resvd, and so blocks. `peer` is the one that the client talks to. The answer lives in the
- * arena. */
-struct answer route_query(const struct client *client, const char *peer, struct arena *arena,
-                          const char *path, struct raw_parameters raw);
+/* One page of the list, for version 1. */
+struct answer route_page(const struct client *client, const struct web_request *request);

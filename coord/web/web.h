@@ -1,7 +1,8 @@
-/* The read-only HTTP server: libmicrohttpd, on threads of its own.
+/* The HTTP server: libmicrohttpd, on threads of its own.
  *
  * It is a client of resvd like any other, through the socket, and shares no state with the loop. So
- * a long list never holds up the loop. Its client sends only requests that read. */
+ * a long list never holds up the loop. It tells resvd whom it has signed in, and resvd decides what
+ * they may do. */
 #pragma once
 
 #include "config/config.h"

@@ -18,6 +18,7 @@ extern const struct verb REQUEST_VERBS[];
 extern const struct verb VIEWING_VERBS[];
 extern const struct verb JOB_VERBS[];
 extern const struct verb MONITORING_VERBS[];
+extern const struct verb WEB_VERBS[];
 extern const struct verb SETUP_VERBS[];
 extern const struct verb COMPAT_VERBS[];
 

@@ -104,11 +104,28 @@ async function follow(known, readAt) {
   setTimeout(follow, PAUSE_MS, known, readAt);
 }
 
+/** Reads, starts or ends the session, and shows whose it is. @param {string} method @param {Record<string, string>} headers */
+async function updateSession(method, headers = {}) {
+  const session = await fetch('api/v1/session', {method, headers}).then(response => response.json()).catch(error => ({error}));
+  byId('user').textContent = session.error ? `Not signed in: ${session.error.message}. 'resv web' prints a new link.`
+    : session.user ? `Signed in as ${session.user}${session.operator ? ' (operator)' : ''}` : '';
+  byId('sign-out').hidden = session.by !== 'cookie';
+}
+
+/** The link from `resv web` has a token, which must not stay in the address bar. @returns {Promise<void> | undefined} */
+function followLink() {
+  const token = location.hash.match(/^#token=(.*)/)?.[1];
+  if (token === undefined) return undefined;
+  history.replaceState(null, '', location.pathname);
+  return updateSession('POST', {Authorization: `Bearer ${token}`});
+}
+
+byId('sign-out').onclick = () => updateSession('DELETE').then(() => location.reload());
 byId('earlier').onclick = () => timeline.pan(-0.5);
 byId('later').onclick = () => timeline.pan(0.5);
 byId('in').onclick = () => timeline.zoom(0.5);
 byId('out').onclick = () => timeline.zoom(2);
 byId('now').onclick = () => timeline.goTo(Date.now());
 byId('search').oninput = showList;
-onhashchange = () => showDetail().then(() => byId('detail').focus({preventScroll: true}));
-follow('', 0);
+onhashchange = () => followLink()?.then(showDetail) ?? showDetail().then(() => byId('detail').focus({preventScroll: true}));
+(followLink() ?? updateSession('GET')).then(() => follow('', 0));
