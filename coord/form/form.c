@@ -3,6 +3,7 @@
 #include "base/invariant.h"
 #include "base/quantity.h"
 #include "client/fields.h"
+#include "patch/occurrences.h"
 #include "plan/spec.h"
 #include "series/series.h"
 
@@ -135,7 +136,8 @@ void form_read_kind(const struct form *form, struct order *order)
     if (!order->is_maintenance && (is_all || allows_absent))
         form_refuse(form, is_all ? "all" : "allow-absent", "it is only for \"maintenance\": true");
     if (order->is_maintenance && has_nodes)
-        form_refuse(form, "nodes", "maintenance takes \"all\", \"partitions\" or \"hosts\" instead");
+        form_refuse(form, "nodes",
+                    "maintenance takes \"all\", \"partitions\" or \"hosts\" instead");
     if (order->is_maintenance && is_all == (has_hosts || form_has(form, "partitions")))
         form_refuse(form, "all",
                     "say which nodes: give either \"all\", or \"partitions\" or \"hosts\"");
@@ -166,5 +168,10 @@ const char *form_find_invalid_key(const struct form *form)
     for (size_t i = 0; i < keys.count; i++)
         if (value_at(form->value, keys.items[i]).json && !is_valid_alone(form, keys.items[i]))
             return keys.items[i];
-    return NULL;
+    struct zone zone = form_zone(form, "UTC");
+    Failure failure = FAILURE__INIT;
+    int64_t start = form_time(form, "start", zone), end = form_time(form, "end", zone);
+    if (start && !patch_check_start(form->arena, start, form->now, &failure))
+        return "start";
+    return end && end < form->now ? "end" : NULL;
 }
