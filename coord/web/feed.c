@@ -38,6 +38,7 @@ struct poller {
     const char *own_user;
     uint64_t digest;
     int64_t listed_at;
+    bool is_private;
 };
 
 static struct feed_event copy_event(struct arena *arena, struct feed_event event)
@@ -65,10 +66,19 @@ static void publish(struct feed *feed, struct arena *scratch, struct site_event 
     kept->event = copy_event(kept->arena, published);
 }
 
-static bool is_private(const Reply *status)
+/* A peer that is down may be the one that makes it so. */
+static bool is_private(const Reply *status, bool was_private)
 {
     PB_EACH (PeerStatus, peer, status, peers)
-        if (peer->is_private)
+        if (peer->is_private || (was_private && !peer->up && !peer->retired))
+            return true;
+    return false;
+}
+
+static bool has_hidden(struct records records)
+{
+    for (size_t i = 0; i < records.count; i++)
+        if (records.items[i]->is_hidden)
             return true;
     return false;
 }
@@ -87,9 +97,11 @@ static void poll_site(struct poller *poller, struct arena *arena)
         return;
     if (event_digest_status(status) != poller->digest ||
         llabs(now - poller->listed_at) >= EVENT_READ_ANYWAY_SECONDS) {
-        client.user = is_private(status) ? poller->own_user : NULL;
+        poller->is_private = is_private(status, poller->is_private);
+        client.user = poller->is_private ? poller->own_user : NULL;
         struct site_list list = client_list(&client, arena, true, now);
-        if (list.reply->failure->status)
+        poller->is_private |= has_hidden(list.records);
+        if (list.reply->failure->status || has_hidden(list.records))
             return;
         events = event_tracker_update(poller->tracker, arena, status, list.records, now, &count);
         poller->digest = event_digest_status(status);

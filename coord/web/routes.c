@@ -4,6 +4,7 @@
 
 #include "base/invariant.h"
 #include "base/limits.h"
+#include "client/members.h"
 #include "client/usage.h"
 #include "plan/record.h"
 #include "view/outcome.h"
@@ -64,6 +65,18 @@ static bool read_list(struct query *query, bool with_past, struct records *recor
     return takes(query, &list);
 }
 
+/* Applies the filter, with its users' groups and accounts. */
+static bool read_filtered(struct query *query, bool with_past, struct records *records)
+{
+    struct record_filter *filter = &query->asked.filter;
+    if (!read_list(query, with_past || filter_reaches_past(filter, query->now), records))
+        return false;
+    struct site_list members = {query->reply, .silent = client_resolve_members(
+                                                  query->client, query->arena, filter, *records)};
+    *records = filter_records(query->arena, filter, *records, query->now);
+    return takes(query, &members);
+}
+
 static const Record *read_record(struct query *query)
 {
     query->reply = client_show(query->client, query->arena, query->id);
@@ -78,13 +91,10 @@ static char *as_text(struct query *query, json_object *json)
 
 static char *get_list(struct query *query)
 {
-    const struct record_filter *filter = &query->asked.filter;
     struct records records;
-    if (!read_list(query, query->asked.past || filter_reaches_past(filter, query->now), &records))
-        return NULL;
-    return as_text(query, render_records(query->arena,
-                                         filter_records(query->arena, filter, records, query->now),
-                                         query->now));
+    return read_filtered(query, query->asked.past, &records)
+               ? as_text(query, render_records(query->arena, records, query->now))
+               : NULL;
 }
 
 static bool read_foreign(struct query *query, struct page_source *source)
@@ -102,11 +112,10 @@ static char *get_page(struct query *query)
 {
     const struct parameters *asked = &query->asked;
     struct page_source source = {.now = query->now};
-    if (!read_list(query, asked->past || filter_reaches_past(&asked->filter, query->now),
-                   &source.records) ||
+    if (!read_filtered(query, asked->past, &source.records) ||
         (asked->foreign && !read_foreign(query, &source)))
         return NULL;
-    source.records = filter_records(query->arena, &asked->filter, source.records, query->now);
+
     json_object *json = render_page(query->arena, source, asked->cursor, asked->limit);
     json_put_flag(json, "complete", !query->lacks);
     return as_text(query, json);
@@ -199,11 +208,9 @@ static char *get_metrics(struct query *query)
 static char *get_calendar(struct query *query)
 {
     struct records records;
-    if (!read_list(query, true, &records))
-        return NULL;
-    return render_icalendar(query->arena,
-                            filter_records(query->arena, &query->asked.filter, records, query->now),
-                            query->now);
+    return read_filtered(query, true, &records)
+               ? render_icalendar(query->arena, records, query->now)
+               : NULL;
 }
 
 static char *get_banner(struct query *query)

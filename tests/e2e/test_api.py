@@ -1,6 +1,7 @@
 """Version 1 of the HTTP API: what it does for those who are signed in."""
 
 import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -116,6 +117,8 @@ def test_pages_give_each_reservation_once_while_the_list_changes(site):
     assert [[found["id"] for found in page["reservations"]] for page in pages] == [listed[:4], listed[4:8], listed[8:]]
     assert site.bob(200, "GET", "reservations?users=ana&past") == {"reservations": site.alpha("list", "--users", "ana", "--past"), "next": None, "complete": True}
     assert len(site.bob(200, "GET", "reservations?state=deleted")["reservations"]) == 2
+    site.ops(201, "POST", "reservations", {**SOON, "name": "class", "users": "@nogroup"})
+    assert [found["name"] for found in site.bob(200, "GET", "reservations?users=nobody")["reservations"]] == ["class"]
     site.gamma.kill()
     assert not site.bob(200, "GET", "reservations")["complete"] and site.bob(503, "GET", "reservations?complete")["code"] == "incomplete"
 
@@ -193,6 +196,31 @@ def test_the_stream_tells_of_requests_and_their_answers(site):
     assert len(Stream(Client(site.beta), Last_Event_ID=resumed.last_id).through("reset")) == 1
     site.gamma.kill()
     resumed.through("peer-down", peer="gamma")
+
+
+def test_at_a_private_site_each_stream_has_only_its_own(site):
+    site.gamma.configure(private=True)
+    site.gamma.reload()
+    site.ops(201, "POST", "reservations", {**SOON, "name": "earlier"})
+    until(lambda: site.bob(200, "GET", "reservations")["reservations"][0].get("hidden"), "alpha to hear of it")
+    for _ in "with every peer", "with the private one down":
+        streams = {name: Stream(client) for name, client in {"ana": site.ana, "ops": site.ops, "bob": site.bob, "visitor": Client(site.alpha)}.items()}
+        order = {**SOON, "name": f"secret {len(site.alpha('list'))}", "reason": "secret", "partitions": "alpha"}
+        asked = site.ana(201, "POST", "reservations", {**order, "name": "", "request": True})["id"]
+        booked = site.ana(201, "POST", "reservations", order)["id"]
+        for name in "ana", "ops":
+            events = streams[name].through("create")
+            assert (events[-1]["name"], events[-1]["user"]) == (order["name"], "ana") and asked in [event["id"] for event in events]
+        last = site.bob(201, "POST", "reservations", {**SOON, "nodes": 1, "start": "+2d"})["id"]
+        for name, event in ("bob", "create"), ("visitor", "change"):
+            events = streams[name].through(event, id=last)
+            assert [found["event"] for found in events if found["id"] == booked] == ["change"]
+            assert not re.search(f"secret|ana|{asked}", json.dumps(events))
+        if site.gamma.process:
+            site.gamma.kill()
+    for path in "reservations?past&foreign", f"reservations/{booked}", f"reservations/{booked}/history", "timeline", "usage?allow_partial", "/api/list":
+        assert not re.search(r"secret|\bana\b", json.dumps(site.bob.send("GET", path).body)), path
+    assert order["name"] in [found["name"] for found in site.ana(200, "GET", "/api/list")]
 
 
 def test_two_hundred_streams_share_one_poller(site):
