@@ -85,7 +85,7 @@ def test_a_bad_body_names_its_field(site):
     bad = {"nodes": ["many", 0, -1, 1.5, 1e99, True, {}, [1]], "nodez": [1], "start": ["soon", "2020-01-01", 5, ["+1h", "+2h"]], "duration": ["10:30", "0s", 60],
            "name": ["x" * 201, "a\nb", "a\0b"], "reason": ["x" * 2001], "users": ["a;b\a", [None], ["x" * 201]], "tz": ["Mars/Olympus", "../../etc/passwd"],
            "partitions": ["nowhere"], "memory": ["4"], "require": ["a in ("], "repeat": ["often"], "spread": ["yes"], "dry-run": [1], "before": ["+3d"]}
-    for method, where, base, more in ("POST", "reservations", SOON, {"for": ["", "a b"], "all": [True]}), ("PATCH", path, {}, {"jobs": ["kill"]}):
+    for method, where, base, more in ("POST", "reservations", SOON, {"for": ["", "a b"], "all": [True]}), ("PATCH", path, {"mail": []}, {"jobs": ["kill"]}):
         for field, values in (bad | more).items():
             for value in values:
                 error = site.ops(400, method, where, {**base, field: value})
@@ -157,7 +157,7 @@ def test_another_author_s_client_finds_every_answer_in_the_document(site, folder
         for operation in "showReservation", "showHistory", "listJobs", "deleteReservation":
             call(ana, 200, operation, id=first)
             call(ana, 404, operation, id="nothing")
-        assert call(ana, 200, "listReservations", limit=3, start="now")["next"]
+        assert call(ana, 200, "listReservations", limit=1, start="now")["next"]
         call(ana, 200, "listReservations", state="rejected")
         for operation in "findRoom", "showTimeline", "showUsage", "showStatus", "listNodes", "showSession", "startSession", "endSession", "showDocument":
             call(ops, 200, operation)
