@@ -178,6 +178,16 @@ static void admit_to_released(struct exchange *exchange)
     answer_add_header(exchange->request.arena, &exchange->answer, "Allow", "GET, HEAD");
 }
 
+/* A script cannot remove a cookie from before a new key, so the refusal does. */
+static struct answer refuse_proof(const struct api_call *call, const char *why)
+{
+    struct answer answer = api_not_signed_in(call->request->arena, why);
+    if (call->identity.has_bad_cookie)
+        answer_add_header(call->request->arena, &answer, "Set-Cookie",
+                          sign_in_cookie(call->rules, call->request, (struct token){0}));
+    return answer;
+}
+
 void service_admit(struct service *service, struct exchange *exchange)
 {
     const struct web_request *request = &exchange->request;
@@ -196,7 +206,7 @@ void service_admit(struct service *service, struct exchange *exchange)
                          "a caller may send %d requests at once, and then %d a second; slow down",
                          RATE_BURST, RATE_PER_SECOND));
     else if (!is_proven)
-        exchange->answer = api_not_signed_in(arena, error.text);
+        exchange->answer = refuse_proof(&exchange->call, error.text);
     else
         exchange->route = api_admit(&exchange->call, &exchange->answer);
 }

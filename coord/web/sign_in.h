@@ -24,6 +24,7 @@ struct identity {
         PROOF_PROXY,
     } proof;
     struct token token; /* its user is NULL for no one; a proxy's has no expiry */
+    bool has_bad_cookie;
 };
 
 /* False if the request has a proof that is not good. The identity is then no one's. */

@@ -51,6 +51,7 @@ def test_only_a_good_token_gets_in(peer):
         for client in Client(peer, token), Client(peer, Cookie=f"resv_session={token}"):
             answer = client.send("POST", "reservations", ORDER)
             assert (answer.status, answer.headers["WWW-Authenticate"][:6]) == (401, "Bearer"), token
+            assert ("Max-Age=0" in answer.headers.get("Set-Cookie", "")) == ("Cookie" in client.headers)
             client(401, "GET", "reservations")
     Client(peer)(401, "POST", f"reservations?token={sign()}", ORDER)
     assert not peer("list") and Client(peer, sign(aud=["resv"]))(201, "POST", "reservations", ORDER)["creator"] == "ana"
