@@ -82,7 +82,8 @@ def test_a_refusal_suggests_what_would_work(site):
 
 def test_a_bad_body_names_its_field(site):
     path = f"reservations/{site.ops(201, 'POST', 'reservations', SOON)['id']}"
-    bad = {"nodes": ["many", 0, -1, 1.5, 1e99, True, {}, [1]], "nodez": [1], "start": ["soon", "2020-01-01", 5, ["+1h", "+2h"]], "duration": ["10:30", "0s", 60],
+    bad = {"nodes": ["many", 0, -1, 1.5, 1e99, True, {}, [1]], "nodez": [1], "start": ["soon", "2020-01-01", 5, ["+1h", "+2h"]],
+           "duration": ["10:30", "0s", 60],
            "name": ["x" * 201, "a\nb", "a\0b"], "reason": ["x" * 2001], "users": ["a;b\a", [None], ["x" * 201]], "tz": ["Mars/Olympus", "../../etc/passwd"],
            "partitions": ["nowhere"], "memory": ["4"], "require": ["a in ("], "repeat": ["often"], "spread": ["yes"], "dry-run": [1], "before": ["+3d"]}
     for method, where, base, more in ("POST", "reservations", SOON, {"for": ["", "a b"], "all": [True]}), ("PATCH", path, {"mail": []}, {"jobs": ["kill"]}):
@@ -115,7 +116,8 @@ def test_pages_give_each_reservation_once_while_the_list_changes(site):
     while pages[-1]["next"]:
         pages.append(Client(site.beta)(200, "GET", f"reservations?limit=4&cursor={pages[-1]['next']}"))
     assert [[found["id"] for found in page["reservations"]] for page in pages] == [listed[:4], listed[4:8], listed[8:]]
-    assert site.bob(200, "GET", "reservations?users=ana&past") == {"reservations": site.alpha("list", "--users", "ana", "--past"), "next": None, "complete": True}
+    hers = site.alpha("list", "--users", "ana", "--past")
+    assert site.bob(200, "GET", "reservations?users=ana&past") == {"reservations": hers, "next": None, "complete": True}
     assert len(site.bob(200, "GET", "reservations?state=deleted")["reservations"]) == 2
     site.ops(201, "POST", "reservations", {**SOON, "name": "class", "users": "@nogroup"})
     assert [found["name"] for found in site.bob(200, "GET", "reservations?users=nobody")["reservations"]] == ["class"]

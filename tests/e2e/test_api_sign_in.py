@@ -46,7 +46,8 @@ def test_only_a_good_token_gets_in(peer):
     head, claims, signature = sign().split(".")
     bad = [sign(exp=time.time() - 1), sign(exp=None), sign(exp="never"), sign(sub=None), sign(sub=""), sign(sub=0), sign(sub="root\0"),
            sign(nbf=time.time() + 600), sign(aud="another"), sign(b"x" * 32), sign(KEY.strip()), sign(algorithm="HS512"), sign(None, "none"),
-           f"{head}.{claims}.", f"{head}.{claims}", f"{head}.{sign(sub='root').split('.')[1]}.{signature}", f"{head}.{claims}.{signature[:-1]}", "..", "x" * 9000]
+           f"{head}.{claims}.", f"{head}.{claims}", f"{head}.{sign(sub='root').split('.')[1]}.{signature}", f"{head}.{claims}.{signature[:-1]}",
+           "..", "x" * 9000]
     for token in bad:
         for client in Client(peer, token), Client(peer, Cookie=f"resv_session={token}"):
             answer = client.send("POST", "reservations", ORDER)
