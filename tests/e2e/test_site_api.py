@@ -28,12 +28,13 @@ def used_by_sacct(site, cluster, job):
 def test_ana_asks_ops_approves_and_usage_agrees_with_sacct(production, folder, halted):
     together(serve, production)
     production.settle()
-    ana, ops, bob = (production.alpha("token", user=user)["token"] for user in ("ana", "ops", "bob"))
-    assert production.beta("web", user="ana")["url"].startswith("http://head2:7480/#token=")
+    login = production.serve_clients()
     if halted:
         production.halt(halted)
         until(lambda: not next(peer["up"] for peer in production.beta("status")["peers"] if peer["name"] == NAMES[0]), "alpha to count as down")
-    server = "http://head2:7480" if halted else "http://head1:7480"
+    ana, ops, bob = (login("token", user=user)["token"] for user in ("ana", "ops", "bob"))
+    server = login("web", user="ana")["url"].split("/#token=")[0]
+    assert server in {f"http://{peer.host}:7480" for peer in production if peer.host != halted}
     document = json.loads(production.sh("login", "ana", f"curl -sSf {server}/api/v1/openapi.json"))
 
     with DocumentClient(document, folder, server, prefix=[SCRIPT, "on", production.folder, "login", "ana"]) as call:
