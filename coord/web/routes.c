@@ -172,7 +172,12 @@ static char *get_timeline(struct query *query)
 static char *get_reservation(struct query *query)
 {
     const Record *record = read_record(query);
-    return record ? as_text(query, render_record(query->arena, record, time(NULL))) : NULL;
+    if (!record)
+        return NULL;
+    struct request_outcome outcome = {
+        OUTCOME_SHOWN, query->reply,
+        .activity = client_activity(query->client, query->arena, record, time(NULL))};
+    return as_text(query, render_outcome(query->arena, outcome, record, time(NULL)));
 }
 
 static char *get_history(struct query *query)

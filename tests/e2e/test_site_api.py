@@ -55,6 +55,7 @@ def test_ana_asks_ops_approves_and_usage_agrees_with_sacct(production, folder, h
         jobs = {user: production.slurm.sbatch(cluster, *inside, user=user) for user in ("ana", "prof")}
         used = sum(until(lambda: used_by_sacct(production, cluster, job), f"the job of {user} to be accounted") for user, job in jobs.items())
 
+        assert call(ana, 200, "showReservation", id=asked)["activity"]["nodes"] == 8
         assert call(ana, 200, "deleteReservation", id=asked)["state"] == "deleted"
         assert native not in production.slurm.reservations(cluster)
         if halted:
