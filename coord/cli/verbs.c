@@ -17,8 +17,8 @@ const struct verb_group VERB_GROUPS[] = {
 
 const struct flag_use COMMON_FLAGS[] = {
     {FLAG_JSON, "print the result, or the error, as JSON"},
-    {FLAG_CONFIG,
-     "find resvd through this configuration file (default: $RESV_CONFIG, or /etc/resv/resvd.json)"},
+    {FLAG_CONFIG, "find resvd through this file (default: $RESV_CONFIG, or resvd.json or "
+                  "client.json in /etc/resv)"},
     {FLAG_HELP, "print this help"},
     {0},
 };

@@ -59,8 +59,8 @@ const struct verb JOB_VERBS[] = {
         .details = "It exits with status 1 if the time is up, or if the reservation can no longer "
                    "reach that state.",
         .flags =
-            TAKES({FLAG_STATE,
-                   "the state to wait for: confirmed, running, degraded, finished or deleted"},
+            TAKES({FLAG_STATE, "the state to wait for: confirmed, running, degraded, finished, "
+                               "deleted, rejected or lapsed"},
                   {FLAG_TIMEOUT, "give up after this long, such as 90m or 1d (default: never)"}),
     },
     {0},
