@@ -85,7 +85,7 @@ void outsiders_start_job(struct scheduler *scheduler, int64_t seconds)
     *job = (struct job){.nodes = room.nodes, .end = room.end};
     host->ever_impaired |= room.nodes;
     snprintf(job->native, sizeof job->native, "%s", native_key(host, &room));
-job_history_note_start(scheduler, job);
+    job_history_note_start(scheduler, job);
     TRACE(host->world, host, "runs job %d on %s %s", (int)(job - scheduler->jobs),
           host_nodes(host->world->scratch, host, job->nodes), job->native);
 }

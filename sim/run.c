@@ -75,7 +75,8 @@ static void set_up(struct world *world)
             world_schedule(world, world_between(world, 100, 6000), on_peer_added, &world->hosts[i],
                            NULL, 0);
         }
-world->hosts[i].scheduler->history = (struct job_history){.random = world->random + i, .has_faults = true};
+        world->hosts[i].scheduler->history =
+            (struct job_history){.random = world->random + i, .has_faults = true};
         host_start(&world->hosts[i]);
     }
     world_run_for(world, 20);
@@ -225,7 +226,7 @@ bool run_once(uint64_t seed, struct run_options options, struct tally *tally, ch
         world->hosts[i].scheduler->banned[0] = '\0';
     wait_until(world, delete_what_is_left, FORGET_MS);
     TRACE(world, NULL, "nothing is left");
-job_history_check(world);
+    job_history_check(world);
     book_everything(world);
     add_up(world, &faults, tally);
     memcpy(violation, world->violation, sizeof world->violation);

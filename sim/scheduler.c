@@ -45,7 +45,7 @@ void scheduler_end_jobs(struct scheduler *scheduler, int node)
 void scheduler_advance(struct scheduler *scheduler)
 {
     cloud_advance(scheduler->host->cloud);
-job_history_advance(scheduler);
+    job_history_advance(scheduler);
     struct world *world = scheduler->host->world;
     for (size_t i = scheduler->natives.count; i--;)
         if (scheduler->natives.items[i].end <= host_now(scheduler->host))
@@ -191,7 +191,7 @@ static Inventory *make_inventory(struct arena *arena, struct scheduler *schedule
     add_group(arena, host, inventory, plain, "");
     add_group(arena, host, inventory, host_all_nodes(host) & scheduler->down, "down");
     inventory->overrun = scheduler->overrun;
-inventory->has_accounting = host->has_scheduler;
+    inventory->has_accounting = host->has_scheduler;
     accounting_add_queues(arena, host, inventory);
     inventory->started_at = host->has_scheduler ? 1 + scheduler->restarts : 0;
     for (struct native *native = scheduler->natives.items;
@@ -222,7 +222,7 @@ inventory->has_accounting = host->has_scheduler;
         item->node_count = MAX(job->waits_for, 1);
         item->nodes = host_nodes(arena, host, job->nodes);
         item->end = job->end;
-job_history_describe(scheduler, job, item);
+        job_history_describe(scheduler, job, item);
         const struct native *native = scheduler_find_key(scheduler, job->native);
         item->native = native ? reported_tag(host, native) : job->native;
         PB_ADD(arena, inventory, jobs, item);

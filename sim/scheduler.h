@@ -2,8 +2,8 @@
  * times out. */
 #pragma once
 
-#include "sim/world.h"
 #include "sim/job_history.h"
+#include "sim/world.h"
 
 #define SCHEDULER_JOBS_MAX 8
 
@@ -47,11 +47,11 @@ struct scheduler {
         char native[64];    /* its key */
         uint32_t waits_for; /* the nodes that it waits for, for ever; 0 if it runs */
         bool is_stranded;
-size_t run; /* its place in the history, from 1; 0 if it has none */
+        size_t run;             /* its place in the history, from 1; 0 if it has none */
         int64_t limit;          /* of one that waits; 0 is the default. See job_names_its_limit */
     } jobs[SCHEDULER_JOBS_MAX]; /* its id is its index; it is over at `end` */
     int64_t hung_until;
-struct job_history history;
+    struct job_history history;
     int64_t hangs_end_at; /* when the last call that had to wait for a hang is served */
     int64_t overrun;      /* how long it says that jobs may outlast their reservation */
     unsigned outsiders, names, restarts;

@@ -6,6 +6,7 @@
 #include "sim/cloud.h"
 #include "sim/host.h"
 #include "sim/host_stories.h"
+#include "sim/job_history.h"
 #include "sim/ledger.h"
 #include "sim/network.h"
 #include "sim/request_stories.h"
@@ -14,7 +15,6 @@
 #include "sim/settled.h"
 #include "sim/site_stories.h"
 #include "sim/story.h"
-#include "sim/job_history.h"
 
 /* Keeps every message of the protocol, so that a story can deliver it again. */
 struct recorder {
@@ -417,8 +417,8 @@ const struct story STORIES[] = {
     STORY_AT(THREE_PEERS, two_bookings_cannot_share_a_budget),
     STORY_AT(THREE_PEERS, a_booking_needs_the_least_notice),
     STORY(usage_follows_changes_and_outlasts_the_record),
-STORY_AT("alpha:4s", use_is_counted_once_through_crashes_and_late_accounting),
-STORY_AT("alpha:4s", an_idle_partition_does_not_read_the_accounting),
+    STORY_AT("alpha:4s", use_is_counted_once_through_crashes_and_late_accounting),
+    STORY_AT("alpha:4s", an_idle_partition_does_not_read_the_accounting),
     STORY_AT("alpha:4sc beta:4 gamma:4", a_hold_starts_no_instance),
     STORY_AT("alpha:4sc", an_instance_stays_until_its_job_has_ended),
     STORY_AT("alpha:4sc", back_to_back_reservations_share_instances),

@@ -48,7 +48,9 @@ static struct declaration read_item(const struct form *form, const char *set, co
     form_read_fields(form, true, order.patch);
     form_read_kind(form, &order);
     if (!order.is_maintenance && !form_has(form, "users") && !form_has(form, "accounts"))
-        form_refuse(form, "", "give \"users\" or \"accounts\", so that it does not depend on who applies the file");
+        form_refuse(
+            form, "",
+            "give \"users\" or \"accounts\", so that it does not depend on who applies the file");
     read_window(form, zone, order.patch);
     patch_set_text(order.patch->spec->declared_in, set);
     return (struct declaration){form->origin, order, make_spec(form, &order)};
@@ -77,7 +79,8 @@ struct declarations declarations_read(struct cli *cli, const char *file)
         if (root.document->failed)
             break;
         words_add(cli->arena, &names, name);
-        struct form form = {cli->arena, value, arena_printf(cli->arena, "%s: %s: ", file, name), cli->now};
+        struct form form = {cli->arena, value, arena_printf(cli->arena, "%s: %s: ", file, name),
+                            cli->now};
         ARENA_PUSH(cli->arena, all.items, all.count, read_item(&form, all.name, zone));
     }
     if (root.document->failed)

@@ -123,7 +123,8 @@ bool input_refuses_harm(struct cli *cli)
 
 OccurrenceChoice *input_occurrence(struct cli *cli, struct zone zone)
 {
-    return field_choose_occurrence(cli->arena, cli_value(cli, FLAG_OCCURRENCE), input_time(cli, FLAG_OCCURRENCE, zone), zone);
+    return field_choose_occurrence(cli->arena, cli_value(cli, FLAG_OCCURRENCE),
+                                   input_time(cli, FLAG_OCCURRENCE, zone), zone);
 }
 
 /* Unlike the field of that name, the flag can name a file. */

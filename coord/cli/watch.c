@@ -20,7 +20,6 @@ static void print_event(struct cli *cli, struct site_event event)
                   entry->detail);
 }
 
-
 void verb_watch(struct cli *cli)
 {
     const struct client *client = cli_client(cli);
@@ -33,7 +32,8 @@ void verb_watch(struct cli *cli)
         arena_reset(cli->arena);
         cli->now = time(NULL);
         Reply *status = client_status(client, cli->arena);
-        if (read_at && event_digest_status(status) == digest && cli->now - read_at < EVENT_READ_ANYWAY_SECONDS)
+        if (read_at && event_digest_status(status) == digest &&
+            cli->now - read_at < EVENT_READ_ANYWAY_SECONDS)
             continue;
         struct site_list list = status->failure->status
                                     ? (struct site_list){status}

@@ -128,7 +128,8 @@ static struct words find_differences(struct match match)
          joined(arena, PB_WORDS(access, users)));
     note(arena, &found, "accounts", joined(arena, PB_WORDS(is->access, accounts)),
          joined(arena, PB_WORDS(access, accounts)));
-    note(arena, &found, "managers", joined(arena, PB_WORDS(is, managers)), joined(arena, PB_WORDS(should, managers)));
+    note(arena, &found, "managers", joined(arena, PB_WORDS(is, managers)),
+         joined(arena, PB_WORDS(should, managers)));
     note(arena, &found, "mail", joined(arena, PB_WORDS(is, mail)),
          joined(arena, PB_WORDS(should, mail)));
     note(arena, &found, "reason", is->reason, should->reason);

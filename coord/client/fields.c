@@ -211,7 +211,8 @@ bool field_read(struct arena *arena, const char *name, struct words values, bool
     return true;
 }
 
-OccurrenceChoice *field_choose_occurrence(struct arena *arena, const char *text, int64_t moment, struct zone zone)
+OccurrenceChoice *field_choose_occurrence(struct arena *arena, const char *text, int64_t moment,
+                                          struct zone zone)
 {
     OccurrenceChoice *choice = PB_NEW(arena, occurrence_choice);
     int64_t moments[2];

@@ -2,8 +2,8 @@
  * `resv apply`, or in a scheduler's own words. Times are not among them. */
 #pragma once
 
-#include "patch/changes.h"
 #include "base/moment.h"
+#include "patch/changes.h"
 
 /* Sets the field in the patch from every value that was given for it, and borrows them. Does
  * nothing for no values, or for a name that is no field. The error does not name the field.
@@ -18,4 +18,5 @@ struct words field_split_names(struct arena *arena, struct words values);
 
 /* The occurrence that the text means: the one at `moment`, which is what the text reads as, or if
  * the text is only a date, the one on that day in the zone. */
-OccurrenceChoice *field_choose_occurrence(struct arena *arena, const char *text, int64_t moment, struct zone zone);
+OccurrenceChoice *field_choose_occurrence(struct arena *arena, const char *text, int64_t moment,
+                                          struct zone zone);

@@ -54,8 +54,8 @@ static struct text *read_secret(struct arena *arena, const char *file, struct er
     struct stat info;
     bytes->arena = arena;
     if (stat(file, &info) == 0 && (info.st_mode & (S_IWGRP | S_IRWXO))) {
-        error_set(error, "others can read or write the secret %s (mode %o); run: chmod 600 %s", file,
-                  info.st_mode & 0777, file);
+        error_set(error, "others can read or write the secret %s (mode %o); run: chmod 600 %s",
+                  file, info.st_mode & 0777, file);
         return NULL;
     }
     return files_read_bytes(file, SECRET_BYTES_MAX, bytes, error) ? bytes : NULL;
@@ -79,6 +79,8 @@ char *auth_read_proxy_secret(struct arena *arena, const char *file, struct error
     char *secret = text_trim(arena, text_string(bytes));
     if (secret[0] && text_is_plain(secret) && strlen(text_string(bytes)) == bytes->length)
         return secret;
-    error_set(error, "the proxy's secret %s must be one line of text; make one with: openssl rand -hex 32", file);
+    error_set(error,
+              "the proxy's secret %s must be one line of text; make one with: openssl rand -hex 32",
+              file);
     return NULL;
 }

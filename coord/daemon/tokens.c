@@ -43,19 +43,22 @@ static bool check(const struct issuing *issuing, const struct config *config)
     Failure *failure = issuing->reply->failure;
     if (!issuing->key_file[0])
         return failure_refuse(arena, failure, "no_auth",
-                              "%s issues no tokens; an operator can add \"auth\" with a \"jwt_key\" to its resvd.json",
+                              "%s issues no tokens; an operator can add \"auth\" with a "
+                              "\"jwt_key\" to its resvd.json",
                               config->core.partition);
     if (issuing->request->for_link && !issuing->page[0])
         return failure_refuse(arena, failure, "no_auth",
-                              "%s knows of no web page; an operator can add \"http\", or a \"url\" under \"auth\", to its resvd.json",
+                              "%s knows of no web page; an operator can add \"http\", or a \"url\" "
+                              "under \"auth\", to its resvd.json",
                               config->core.partition);
     if (!token_is_user_name(issuing->request->user))
         return failure_bad_input(arena, failure, "'%.60s' is not the name of a user",
                                  issuing->request->user);
     return (issuing->lifespan > 0 && issuing->lifespan <= config->auth.max_lifespan) ||
-           failure_bad_input(arena, failure,
-                             "a token lasts at most %s (auth max_lifespan); give a shorter --lifespan",
-                             duration_format(arena, config->auth.max_lifespan));
+           failure_bad_input(
+               arena, failure,
+               "a token lasts at most %s (auth max_lifespan); give a shorter --lifespan",
+               duration_format(arena, config->auth.max_lifespan));
 }
 
 static void sign(uv_work_t *work)
@@ -66,7 +69,8 @@ static void sign(uv_work_t *work)
     struct error error;
     const struct text *key = auth_read_key(arena, issuing->key_file, &error);
     if (!key) {
-        failure_refuse(arena, reply->failure, "no_auth", "resvd cannot issue tokens: %s", error.text);
+        failure_refuse(arena, reply->failure, "no_auth", "resvd cannot issue tokens: %s",
+                       error.text);
         return;
     }
     int64_t now = time(NULL);
@@ -86,7 +90,8 @@ static void finish(uv_work_t *work, int status)
 {
     (void)status;
     struct issuing *issuing = CONTAINER_OF(work, struct issuing, work);
-    clients_answer(issuing->shell->clients, issuing->ticket, pb_pack(issuing->arena, issuing->reply));
+    clients_answer(issuing->shell->clients, issuing->ticket,
+                   pb_pack(issuing->arena, issuing->reply));
     arena_destroy(issuing->arena);
 }
 

@@ -73,7 +73,9 @@ static void scan_mark(struct scanner *scanner, char mark)
 {
     struct level *level = &scanner->levels[scanner->depth];
     if ((mark == '{' || mark == '[') && scanner->depth == scanner->document->depth_max) {
-        fail_at(scanner->document, scanner->line, arena_printf(scanner->document->arena, "it is nested more than %zu deep", scanner->depth));
+        fail_at(scanner->document, scanner->line,
+                arena_printf(scanner->document->arena, "it is nested more than %zu deep",
+                             scanner->depth));
     } else if (mark == '{' || mark == '[') {
         const char *path = level->is_array ? arena_printf(scanner->document->arena, "%s[%zu]",
                                                           level->path, level->index)
@@ -161,14 +163,17 @@ static struct value parse(struct document settings, const char *original)
     return (struct value){document, document->failed ? NULL : json, ""};
 }
 
-struct value document_parse(struct arena *arena, const char *file, const char *original, struct error *error)
+struct value document_parse(struct arena *arena, const char *file, const char *original,
+                            struct error *error)
 {
     return parse((struct document){arena, file, error, .depth_max = CONFIG_DEPTH_MAX}, original);
 }
 
-struct value document_parse_message(struct arena *arena, const char *text, size_t depth_max, struct error *error)
+struct value document_parse_message(struct arena *arena, const char *text, size_t depth_max,
+                                    struct error *error)
 {
-    return parse((struct document){arena, NULL, error, .depth_max = MIN(depth_max, CONFIG_DEPTH_MAX)}, text);
+    return parse(
+        (struct document){arena, NULL, error, .depth_max = MIN(depth_max, CONFIG_DEPTH_MAX)}, text);
 }
 
 struct value document_read(struct arena *arena, const char *file, struct error *error)

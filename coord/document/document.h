@@ -34,7 +34,8 @@ struct value document_parse(struct arena *arena, const char *file, const char *o
 struct value document_read(struct arena *arena, const char *file, struct error *error);
 
 /* For text that comes from no file, so that messages name no line. */
-struct value document_parse_message(struct arena *arena, const char *text, size_t depth_max, struct error *error);
+struct value document_parse_message(struct arena *arena, const char *text, size_t depth_max,
+                                    struct error *error);
 
 __attribute__((format(printf, 2, 3))) void value_fail(struct value value, const char *format, ...);
 

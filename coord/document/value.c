@@ -53,7 +53,8 @@ char *value_text(struct value value, const char *fallback)
         return (char *)(fallback ? fallback : "");
     const char *text = json_object_get_string(value.json);
     if (strlen(text) != (size_t)json_object_get_string_len(value.json) || !text_is_utf8(text))
-        value_fail(value, "it is not UTF-8 text%s", value.document->file ? "; save the file as UTF-8" : "");
+        value_fail(value, "it is not UTF-8 text%s",
+                   value.document->file ? "; save the file as UTF-8" : "");
     return arena_strdup(value.document->arena, text);
 }
 

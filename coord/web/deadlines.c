@@ -47,7 +47,8 @@ struct deadlines *deadlines_create(size_t crowd)
     struct deadlines *deadlines = must_alloc(sizeof *deadlines);
     *deadlines = (struct deadlines){PTHREAD_MUTEX_INITIALIZER, .crowd = crowd};
     pthread_t thread;
-    INVARIANT(pthread_create(&thread, NULL, count_down, deadlines) == 0 && pthread_detach(thread) == 0);
+    INVARIANT(pthread_create(&thread, NULL, count_down, deadlines) == 0 &&
+              pthread_detach(thread) == 0);
     return deadlines;
 }
 

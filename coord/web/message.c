@@ -11,7 +11,8 @@ const char *request_header(const struct web_request *request, const char *name)
     struct words found = {0};
     for (size_t i = 0; i < request->headers.names.count; i++)
         if (strcasecmp(request->headers.names.items[i], name) == 0)
-            words_add(request->arena, &found, text_trim(request->arena, request->headers.values.items[i]));
+            words_add(request->arena, &found,
+                      text_trim(request->arena, request->headers.values.items[i]));
     return found.count ? text_join(request->arena, found.items, found.count, ", ") : NULL;
 }
 
@@ -20,7 +21,8 @@ bool request_only_reads(const struct web_request *request)
     return text_equal(request->method, "GET") || text_equal(request->method, "HEAD");
 }
 
-void answer_add_header(struct arena *arena, struct answer *answer, const char *name, const char *value)
+void answer_add_header(struct arena *arena, struct answer *answer, const char *name,
+                       const char *value)
 {
     words_add(arena, &answer->headers.names, name);
     words_add(arena, &answer->headers.values, value);
@@ -68,7 +70,8 @@ struct answer answer_failure(struct arena *arena, const Reply *reply, const char
     return answer_json(arena, code.status, json);
 }
 
-struct answer answer_error(struct arena *arena, unsigned status, const char *code, const char *message)
+struct answer answer_error(struct arena *arena, unsigned status, const char *code,
+                           const char *message)
 {
     Reply *reply = PB_NEW(arena, reply);
     failure_refuse(arena, reply->failure, code, "%s", message);

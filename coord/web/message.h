@@ -32,14 +32,17 @@ struct answer {
     struct pairs headers;
 };
 
-void answer_add_header(struct arena *arena, struct answer *answer, const char *name, const char *value);
+void answer_add_header(struct arena *arena, struct answer *answer, const char *name,
+                       const char *value);
 
 /* Frees the object. */
 struct answer answer_json(struct arena *arena, unsigned status, json_object *json);
 
-/* The reply's failure, with the status that fits it. `field` is the one at fault, and may be NULL. */
+/* The reply's failure, with the status that fits it. `field` is the one at fault, and may be NULL.
+ */
 struct answer answer_failure(struct arena *arena, const Reply *reply, const char *field);
 
 /* A failure that the server finds itself. */
-struct answer answer_error(struct arena *arena, unsigned status, const char *code, const char *message);
+struct answer answer_error(struct arena *arena, unsigned status, const char *code,
+                           const char *message);
 struct answer answer_bad_input(struct arena *arena, const char *field, const char *message);

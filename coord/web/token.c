@@ -27,10 +27,12 @@ bool token_secrets_equal(const char *given, const char *secret)
            CRYPTO_memcmp(a, b, sizeof a) == 0;
 }
 
-static char *signature_of(struct arena *arena, const struct text *key, const char *text, size_t length)
+static char *signature_of(struct arena *arena, const struct text *key, const char *text,
+                          size_t length)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];
-    INVARIANT(HMAC(EVP_sha256(), key->bytes, (int)key->length, (const unsigned char *)text, length, digest, NULL) != NULL);
+    INVARIANT(HMAC(EVP_sha256(), key->bytes, (int)key->length, (const unsigned char *)text, length,
+                   digest, NULL) != NULL);
     return base64url_encode(arena, digest, sizeof digest);
 }
 
@@ -50,7 +52,8 @@ char *token_sign(struct arena *arena, const struct text *key, struct token token
 
 static json_object *read_part(struct arena *arena, const char *from, const char *to)
 {
-    const char *text = base64url_decode_text(arena, arena_strndup(arena, from, (size_t)(to - from)));
+    const char *text =
+        base64url_decode_text(arena, arena_strndup(arena, from, (size_t)(to - from)));
     return text ? json_read(arena, text) : NULL;
 }
 
@@ -70,7 +73,9 @@ static bool is_for_resv(json_object *claims)
     if (!json_object_is_type(audience, json_type_array))
         return !audience || text_equal(json_get_text(claims, "aud"), AUDIENCE);
     for (size_t i = 0; i < json_object_array_length(audience); i++)
-        if (text_equal(text_or_empty(json_object_get_string(json_object_array_get_idx(audience, i))), AUDIENCE))
+        if (text_equal(
+                text_or_empty(json_object_get_string(json_object_array_get_idx(audience, i))),
+                AUDIENCE))
             return true;
     return false;
 }
@@ -81,7 +86,8 @@ static bool read_claims(json_object *claims, int64_t now, struct token *token, s
     int64_t valid_from = time_claim(claims, "nbf");
     *token = (struct token){json_get_text(claims, "sub"), time_claim(claims, "exp"),
                             time_claim(claims, "session_exp")};
-    if (strlen(token->user) != (size_t)json_object_get_string_len(subject) || !token_is_user_name(token->user))
+    if (strlen(token->user) != (size_t)json_object_get_string_len(subject) ||
+        !token_is_user_name(token->user))
         return error_set(error, "the token names no user in \"sub\"");
     if (token->expires_at <= 0 || token->session_expires_at < 0)
         return error_set(error, "the token does not say in \"exp\" when it expires");
