@@ -317,7 +317,7 @@ static Reply *release_unknown(const struct sender *sender)
 
 static Reply *delete_series(const struct sender *sender)
 {
-    return client_delete(sender->client, sender->arena, "S1.p1", JOB_POLICY__REFUSE, false);
+    return client_delete(sender->client, sender->arena, "S1.p1", JOB_POLICY__REFUSE, "", false);
 }
 
 static Reply *try_maintenance(const struct sender *sender, Patch *patch, uint32_t rolling)

@@ -36,7 +36,7 @@ static const char *book_maintenance(const struct client *client, struct arena *a
 
 static void delete (const struct client *client, struct arena *arena, const char *id)
 {
-    expect_record(arena, client_delete(client, arena, id, JOB_POLICY__REFUSE, false));
+    expect_record(arena, client_delete(client, arena, id, JOB_POLICY__REFUSE, "", false));
 }
 
 static void expect_degraded(const struct client *client, size_t expected)

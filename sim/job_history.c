@@ -309,3 +309,19 @@ void an_idle_partition_does_not_read_the_accounting(struct world *world)
     ask_for_usage(world, alpha);
     EXPECT(world, alpha->scheduler->history.reads == reads);
 }
+
+void a_long_outage_shows_where_there_is_no_accounting(struct world *world)
+{
+    struct host *alpha = &world->hosts[ALPHA];
+    alpha->scheduler->history.forgets = true;
+    EXPECT(world, succeeds(world, ALPHA, request_create(world, 1, 0, 5000)));
+    static const int64_t outages_ms[] = {100000, 600000, 1000};
+    for (size_t i = 0; i < COUNT_OF(outages_ms); i++) {
+        world_run_for(world, 200000);
+        host_crash(alpha, true);
+        world_run_for(world, outages_ms[i]);
+        host_start(alpha);
+        world_run_for(world, 60000);
+        EXPECT(world, has_trouble(ask_for_usage(world, alpha), alpha) == (i > 0));
+    }
+}

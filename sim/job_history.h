@@ -11,6 +11,7 @@ struct job_history {
     size_t count;
     uint64_t random;      /* its own, so that it changes nothing else in a run */
     bool has_faults;      /* and jobs that are too short for any poll */
+    bool forgets;         /* the scheduler says that it has no accounting */
     bool clock_was_off;   /* the host's clock has been wrong, so its jobs' times mean nothing */
     bool clock_went_back; /* by a few seconds */
     int64_t skew_ms;      /* of that clock, at the last step */
@@ -39,3 +40,4 @@ void job_history_check(struct world *world);
 /* Stories. */
 void use_is_counted_once_through_crashes_and_late_accounting(struct world *world);
 void an_idle_partition_does_not_read_the_accounting(struct world *world);
+void a_long_outage_shows_where_there_is_no_accounting(struct world *world);

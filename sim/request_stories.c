@@ -93,13 +93,26 @@ static Request *in_partition(struct world *world, const char *partition, int64_t
     return request;
 }
 
+static bool is_no_hold(void *context, const struct host *from, const struct host *to,
+                       const Message *message)
+{
+    (void)context;
+    (void)from;
+    (void)to;
+    return message->body_case != MESSAGE__BODY_HOLD;
+}
+
+/* Neither holds its nodes until both have found that the budget will do. */
 void two_bookings_cannot_share_a_budget(struct world *world)
 {
     let_users_book(world);
+    world->filter = is_no_hold;
     const struct call *one =
-                          host_call(&world->hosts[ALPHA], in_partition(world, "alpha", 1000, 400)),
+                          host_call(&world->hosts[ALPHA], in_partition(world, "beta", 1000, 400)),
                       *other =
                           host_call(&world->hosts[ALPHA], in_partition(world, "gamma", 1000, 400));
+    world_run_for(world, 100);
+    world->filter = NULL;
     size_t booked = finish(world, one)->n_records + finish(world, other)->n_records;
     EXPECT(world, booked <= 1);
     world_run_for(world, 1000);

@@ -191,7 +191,7 @@ static Inventory *make_inventory(struct arena *arena, struct scheduler *schedule
     add_group(arena, host, inventory, plain, "");
     add_group(arena, host, inventory, host_all_nodes(host) & scheduler->down, "down");
     inventory->overrun = scheduler->overrun;
-    inventory->has_accounting = host->has_scheduler;
+    inventory->has_accounting = host->has_scheduler && !scheduler->history.forgets;
     accounting_add_queues(arena, host, inventory);
     inventory->started_at = host->has_scheduler ? 1 + scheduler->restarts : 0;
     for (struct native *native = scheduler->natives.items;

@@ -419,6 +419,7 @@ const struct story STORIES[] = {
     STORY(usage_follows_changes_and_outlasts_the_record),
     STORY_AT("alpha:4s", use_is_counted_once_through_crashes_and_late_accounting),
     STORY_AT("alpha:4s", an_idle_partition_does_not_read_the_accounting),
+    STORY_AT("alpha:4s", a_long_outage_shows_where_there_is_no_accounting),
     STORY_AT("alpha:4sc beta:4 gamma:4", a_hold_starts_no_instance),
     STORY_AT("alpha:4sc", an_instance_stays_until_its_job_has_ended),
     STORY_AT("alpha:4sc", back_to_back_reservations_share_instances),

@@ -23,7 +23,7 @@
 #define BUDGET_AHEAD_DAYS_MAX 3660
 #define PAYERS_MAX 16 /* accounts of one self-service booking, where there is a budget */
 #define REQUESTED_BYTES_MAX (256 << 10) /* the record of a request */
-#define WITHDRAWN_PER_DAY_MAX 100
+#define CLOSED_REQUESTS_PER_DAY_MAX 100
 #define PATCH_ATTEMPTS_MAX 20 /* while others keep changing the record */
 #define HISTORY_LINES_MAX 200
 #define UNDONE_LINES_MAX 20 /* that a partition keeps for a history */

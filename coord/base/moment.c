@@ -160,6 +160,8 @@ static bool parse_calendar(struct arena *arena, const char *at, int64_t now, str
     bool clock_only = digits && digits <= 2 && (!at[digits] || !strchr("/.-", at[digits]));
     if (skip(&at, "tomorrow"))
         shown += DAY;
+    else if (skip(&at, "yesterday"))
+        shown -= DAY;
     else if (!skip(&at, "today") && !clock_only && !read_date(&at, &shown, error))
         return false;
     skip_blanks(&at);

@@ -10,6 +10,7 @@
 #include "cli/input.h"
 #include "cli/print.h"
 #include "cli/verbs.h"
+#include "process/accounts.h"
 
 /* A script gets what it asked for. Only a person who has not said --jobs is asked. */
 static bool can_ask(const struct cli *cli)
@@ -57,7 +58,7 @@ struct request_outcome alter_send(struct cli *cli, const char *id, Patch *patch)
 struct request_outcome alter_delete(struct cli *cli, const char *id, JobPolicy job_policy)
 {
     const Reply *reply =
-        client_delete(cli_client(cli), cli->arena, id, job_policy, cli_has(cli, FLAG_DRY_RUN));
+        client_delete(cli_client(cli), cli->arena, id, job_policy, "", cli_has(cli, FLAG_DRY_RUN));
     return (struct request_outcome){OUTCOME_CHANGED, reply, job_policy};
 }
 
@@ -82,6 +83,17 @@ static bool says_what_to_change(const struct cli *cli)
     return changes;
 }
 
+static void warn_of_group_members(struct cli *cli, const ListChange *users, const Record *result)
+{
+    PB_EACH (char, removed, users, remove) {
+        struct words groups = accounts_groups_of(cli->arena, removed);
+        PB_EACH (char, listed, result->spec->access, users)
+            if (listed[0] == '@' && words_have(groups.items, groups.count, listed + 1))
+                cli_warn(cli, "%s still has access through %s; give the whole list with --users",
+                         removed, listed);
+    }
+}
+
 void verb_alter(struct cli *cli)
 {
     static const enum flag of_whole_series[] = {
@@ -95,7 +107,10 @@ void verb_alter(struct cli *cli)
     for (size_t i = 0; i < COUNT_OF(of_whole_series); i++)
         cli_exclude(cli, FLAG_OCCURRENCE, of_whole_series[i]);
     Patch *patch = read_patch(cli, &id);
-    print_outcome(cli, alter_send(cli, id, patch));
+    input_warn_of_unknown_users(cli, FLAG_MANAGERS);
+    struct request_outcome outcome = alter_send(cli, id, patch);
+    warn_of_group_members(cli, patch->spec->users, ask_record_in(cli, outcome.reply));
+    print_outcome(cli, outcome);
 }
 
 void verb_move(struct cli *cli)
@@ -118,7 +133,7 @@ void verb_delete(struct cli *cli)
         return;
     }
     struct request_outcome outcome = alter_delete(cli, id, input_job_policy(cli));
-    if (cli_has(cli, FLAG_DRY_RUN) || outcome.reply->n_jobs)
+    if (cli_has(cli, FLAG_DRY_RUN) || outcome.reply->n_jobs || outcome.reply->hidden_jobs)
         print_outcome(cli, outcome);
     else
         print_outcome_briefly(

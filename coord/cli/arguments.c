@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 
+#include "base/id.h"
 #include "base/invariant.h"
 #include "base/version.h"
 #include "cli/compat/compat.h"
@@ -209,7 +210,9 @@ void arguments_parse(struct cli *cli, int argc, char **argv)
                  "'%.60s' is one word too many; %s\nusage: resv %s %s",
                  cli->arguments.items[verb->most_arguments],
                  text_equal(verb->name, "submit") ? "put the job after '--'"
-                                                  : "quote a value that has spaces",
+                 : id_parse(cli->arguments.items[verb->most_arguments], NULL)
+                     ? "name one reservation at a time"
+                     : "quote a value that has spaces",
                  verb->name, verb->usage);
     if (count < verb->least_arguments)
         cli_fail(cli, EXIT_BAD_INPUT, "usage", "something is missing\nusage: resv %s %s",

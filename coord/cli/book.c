@@ -1,11 +1,11 @@
 /* create and maint. */
 #include "cli/book.h"
 
+#include "base/hostset.h"
 #include "cli/input.h"
 #include "cli/print.h"
 #include "cli/submit/batch.h"
 #include "cli/verbs.h"
-#include "process/accounts.h"
 
 Reply *book_order(struct cli *cli, const struct order *order)
 {
@@ -18,6 +18,34 @@ Reply *book_order(struct cli *cli, const struct order *order)
     if (create->spec->kind == KIND__JOB && !is_dry_run)
         batch_prepare_job_booking(cli, create);
     return client_create(client, cli->arena, create, is_dry_run);
+}
+
+/* A request is placed only when it is approved, and its user cannot correct it by then. */
+static void warn_of_unknown_nodes(struct cli *cli, const NeedChange *need)
+{
+    struct arena *arena = cli->arena;
+    const Reply *reply = client_nodes(cli_client(cli), arena);
+    struct hostset unknown = {0};
+    uint64_t total = 0;
+    bool is_whole = !reply->failure->status && !reply->n_silent, has_queue = !need->queue->value[0];
+    PB_EACH (Share, share, need, shares)
+        unknown = hostset_union(arena, unknown, hostset_parse(arena, share->hosts));
+    PB_EACH (PartitionNodes, partition, reply, partitions) {
+        is_whole &= !partition->is_hidden;
+        PB_EACH (NodeUse, use, partition, uses) {
+            struct hostset hosts = hostset_parse(arena, use->group->nodes);
+            unknown = hostset_minus(arena, unknown, hosts);
+            total += hostset_count(hosts);
+            has_queue |= words_have(use->group->queues, use->group->n_queues, need->queue->value);
+        }
+    }
+    if (is_whole && unknown.count)
+        cli_warn(cli, "the site has no host %s",
+                 text_shorten(arena, hostset_fold(arena, unknown), 80));
+    if (is_whole && !has_queue)
+        cli_warn(cli, "the site has no queue '%.60s'", need->queue->value);
+    if (is_whole && need->min_nodes > total)
+        cli_warn(cli, "the site has only %u nodes", (unsigned)total);
 }
 
 void verb_create(struct cli *cli)
@@ -33,9 +61,12 @@ void verb_create(struct cli *cli)
                           .for_user = cli_value(cli, FLAG_FOR)};
     if (order.for_user && !order.for_user[0])
         cli_bad_input(cli, "--for is empty; name a user, or leave it out");
-    if (order.for_user && order.for_user[0] != '@' &&
-        !accounts_has_user(cli->arena, order.for_user))
-        cli_warn(cli, "this host has no user '%.60s'; check the spelling of --for", order.for_user);
+    input_warn_of_unknown_users(cli, FLAG_FOR);
+    if (order.is_request) {
+        input_warn_of_unknown_users(cli, FLAG_USERS);
+        warn_of_unknown_nodes(cli, order.patch->need);
+    }
+    input_warn_of_unknown_users(cli, FLAG_MANAGERS);
     print_outcome(cli, (struct request_outcome){OUTCOME_BOOKED, book_order(cli, &order)});
 }
 

@@ -8,7 +8,9 @@
 #include "cli/ask.h"
 #include "client/fields.h"
 #include "client/selection.h"
+#include "process/accounts.h"
 #include "series/series.h"
+#include <grp.h>
 
 static _Noreturn void refuse(struct cli *cli, enum flag flag, const struct error *error)
 {
@@ -225,4 +227,15 @@ Patch *input_patch(struct cli *cli, struct zone zone, bool is_new)
         cli_bad_input(cli, "--key is empty, so the command would not be safe to repeat");
     patch->fingerprint = fingerprint(cli);
     return patch;
+}
+
+void input_warn_of_unknown_users(struct cli *cli, enum flag flag)
+{
+    struct words names = text_split(cli->arena, text_or_empty(cli_value(cli, flag)), ", ");
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        if (name[0] == '@' ? !getgrnam(name + 1) : !accounts_has_user(cli->arena, name))
+            cli_warn(cli, "this host has no %s '%.60s'; check the spelling",
+                     name[0] == '@' ? "group" : "user", name);
+    }
 }

@@ -33,3 +33,6 @@ OccurrenceChoice *input_occurrence(struct cli *cli, struct zone zone);
 
 /* All that the flags ask of a reservation, new or not. Times are read in that zone. */
 Patch *input_patch(struct cli *cli, struct zone zone, bool is_new);
+
+/* Warns of the users and @groups in that flag that this host does not know. */
+void input_warn_of_unknown_users(struct cli *cli, enum flag flag);

@@ -61,6 +61,9 @@ static void print_affected_jobs(struct cli *cli, const Reply *reply, const char 
 static const Record *begin_outcome(struct cli *cli, struct request_outcome outcome)
 {
     const Record *record = ask_record_in(cli, outcome.reply);
+    if (outcome.kind == OUTCOME_BOOKED && outcome.reply->n_silent)
+        cli_warn(cli, "what is booked in %s could not be counted against the budget",
+                 text_join(cli->arena, outcome.reply->silent, outcome.reply->n_silent, ", "));
     cli->now = time(NULL); /* The request may have taken a while. */
     outcome.is_dry_run = cli_has(cli, FLAG_DRY_RUN);
     if (cli->json)
@@ -83,6 +86,9 @@ void print_outcome(struct cli *cli, struct request_outcome outcome)
     if (reply->n_impacts)
         print_impacts(cli, reply);
     print_affected_jobs(cli, reply, outcome_for_jobs(outcome));
+    if (reply->hidden_jobs)
+        cli_print(cli, "\nIt affects %u job%s of other users.\n", reply->hidden_jobs,
+                  text_plural(reply->hidden_jobs));
     if (is_maintenance && !reply->n_impacts && !reply->n_jobs)
         cli_print(cli, "\nNo reservation or running job is in its way.\n");
 }

@@ -56,13 +56,16 @@ static char *describe_people(struct arena *arena, const Record *record)
     text_add(&text, format_access(arena, access));
     bool is_for_creator = access->n_users == 1 && text_equal(access->users[0], record->creator);
     if (record->creator[0] && !is_for_creator)
-        text_addf(&text, "; %s by %s", record->petition->lapses_at ? "requested" : "booked",
+        text_addf(&text, "; %s %s",
+                  record->petition->lapses_at ? "requested by"
+                  : record->granted_by[0]     ? "booked for"
+                                              : "booked by",
                   record->creator);
     if (record->granted_by[0])
         text_addf(&text,
                   record->petition->lapses_at ? "; approved by %s"
                   : is_for_creator            ? "; booked by %s"
-                                              : " through %s",
+                                              : " by %s",
                   record->granted_by);
     return text_string(&text);
 }
@@ -119,6 +122,7 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot,
         add_fact(&table, "cost", money_format(arena, record_cost(record)));
     add_fact(&table, "requires", spec->need->filter->require);
     add_fact(&table, "reason", spec->reason);
+    add_fact(&table, "note", record->petition->is_approved ? record->petition->remark : "");
     add_fact(&table, "mail", joined(arena, PB_WORDS(spec, mail), ", "));
     if (spec->release_idle)
         add_fact(&table, "released",

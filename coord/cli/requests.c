@@ -86,8 +86,12 @@ static void print_review(struct cli *cli, const struct request_review *review)
               duration_format(arena, slot->end - slot->start));
     if (spec->series->rule[0])
         table_row(&table, "repeats\t%s%s", spec->series->rule,
-                  spec->series->endless ? ", without end" : "");
+                  spec->series->endless
+                      ? ", without end"
+                      : arena_printf(arena, ", which makes %zu occurrences", request->n_slots));
     table_row(&table, "for\t%s", format_access(arena, spec->access));
+    if (spec->n_managers)
+        table_row(&table, "managers\t%s", text_join(arena, spec->managers, spec->n_managers, ", "));
     if (spec->reason[0])
         table_row(&table, "reason\t%s", spec->reason);
     if (review->booked || review->refusal)

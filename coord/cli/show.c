@@ -158,6 +158,7 @@ void verb_jobs(struct cli *cli)
         else if (report->activity->trouble[0])
             cli_warn(cli, "%s: %s; some of its jobs may be missing", report->partition,
                      report->activity->trouble);
+        reply->hidden_jobs += report->hidden_jobs;
         PB_EACH (Job, job, report, jobs) {
             PB_ADD(cli->arena, reply, jobs, job);
             is_past |= job->has_ended;
@@ -169,6 +170,10 @@ void verb_jobs(struct cli *cli)
         print_past_jobs(cli, reply);
     else if (reply->n_jobs)
         print_jobs(cli, reply->jobs, reply->n_jobs, "");
-    else
+    else if (!reply->hidden_jobs)
         cli_print(cli, "No jobs.\n");
+    if (reply->hidden_jobs)
+        cli_warn(cli, "%u job%s of other users %s not shown, since the site is private",
+                 reply->hidden_jobs, text_plural(reply->hidden_jobs),
+                 reply->hidden_jobs == 1 ? "is" : "are");
 }

@@ -14,6 +14,7 @@ static const Reply *ask_for_token(struct cli *cli, bool for_link)
         cli_bad_input(cli, "--user is empty; name a user, or leave it out");
     if (cli_has(cli, FLAG_LIFESPAN) && !token->lifespan)
         cli_bad_input(cli, "--lifespan must be more than zero");
+    input_warn_of_unknown_users(cli, FLAG_USER);
     return ask(cli, request);
 }
 

@@ -142,11 +142,12 @@ Reply *client_create(const struct client *client, struct arena *arena, Create *c
 }
 
 Reply *client_delete(const struct client *client, struct arena *arena, const char *id,
-                     JobPolicy job_policy, bool is_dry_run)
+                     JobPolicy job_policy, const char *retry_key, bool is_dry_run)
 {
     Request *request = client_request(arena, REQUEST__BODY_DELETE, id);
     request->delete_ = PB_NEW(arena, delete);
     request->delete_->job_policy = job_policy;
+    request->delete_->retry_key = pb_text(retry_key);
     request->dry_run = is_dry_run;
     return client_send(client, arena, request);
 }

@@ -38,7 +38,7 @@ Reply *client_jobs(const struct client *client, struct arena *arena, const char 
 Reply *client_create(const struct client *client, struct arena *arena, Create *create,
                      bool is_dry_run);
 Reply *client_delete(const struct client *client, struct arena *arena, const char *id,
-                     JobPolicy job_policy, bool is_dry_run);
+                     JobPolicy job_policy, const char *retry_key, bool is_dry_run);
 
 /* A patch that has no fingerprint gets one from its content. */
 Reply *client_patch(const struct client *client, struct arena *arena, const char *id,

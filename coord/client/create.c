@@ -83,6 +83,7 @@ Create *order_to_create(const struct client *client, struct arena *arena, const 
     create->retry_key = patch->retry_key;
     create->fingerprint = patch->fingerprint;
     create->is_request = order->is_request;
+    create->is_search = order->is_search;
     create->for_user = text_or_empty(order->for_user);
     if (!(create->spec = order_to_spec(arena, order, failure)) ||
         !patch_check_times(arena, patch, now, failure) ||
@@ -111,7 +112,7 @@ static bool failed_with(const Reply *reply, const char *code)
 struct availability_report client_availability(const struct client *client, struct arena *arena,
                                                const Patch *patch, int64_t now)
 {
-    struct order order = {pb_copy(arena, patch)};
+    struct order order = {pb_copy(arena, patch), .is_search = true};
     struct availability_report report = {0};
     NeedChange *need = order.patch->need;
     bool is_open = !patch_names_nodes(need);

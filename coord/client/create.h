@@ -16,6 +16,7 @@ struct order {
     bool has_exact_name;  /* as in Spec */
     bool is_request;      /* as in Create */
     const char *for_user; /* NULL for the caller */
+    bool is_search;       /* as in Create */
 };
 
 /* What it asks for, but for its windows. */

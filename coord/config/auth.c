@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/quantity.h"
 
 #define KEY_BYTES_MIN 32
@@ -83,4 +84,17 @@ char *auth_read_proxy_secret(struct arena *arena, const char *file, struct error
               "the proxy's secret %s must be one line of text; make one with: openssl rand -hex 32",
               file);
     return NULL;
+}
+
+bool auth_check(const struct auth_config *auth, uint32_t *key_digest, struct error *error)
+{
+    struct arena *arena = arena_create();
+    const struct text *key =
+        auth->jwt_key_file[0] ? auth_read_key(arena, auth->jwt_key_file, error) : NULL;
+    *key_digest = key ? (uint32_t)hash_bytes(0, key->bytes, key->length) | 1 : 0;
+    bool good =
+        (key || !auth->jwt_key_file[0]) &&
+        (!auth->proxy_header[0] || auth_read_proxy_secret(arena, auth->proxy_secret_file, error));
+    arena_destroy(arena);
+    return good;
 }

@@ -18,3 +18,7 @@ struct auth_config auth_config_read(struct value value);
  * key is all of the file's bytes, and a proxy's secret is its one line. NULL is a failure. */
 struct text *auth_read_key(struct arena *arena, const char *file, struct error *error);
 char *auth_read_proxy_secret(struct arena *arena, const char *file, struct error *error);
+
+/* Reads the secrets that are configured. Gives a few bits of a hash of the key, by which peers can
+ * compare theirs, or 0. */
+bool auth_check(const struct auth_config *auth, uint32_t *key_digest, struct error *error);

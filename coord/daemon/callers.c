@@ -20,6 +20,7 @@ void callers_identify(struct arena *arena, uid_t uid, struct words operators, Ca
 void callers_identify_named(struct arena *arena, struct words operators, Caller *caller)
 {
     int64_t uid = accounts_user_id(arena, caller->user);
+    caller->has_no_account = uid < 0;
     if (uid >= 0)
         callers_identify(arena, (uid_t)uid, operators, caller);
 }

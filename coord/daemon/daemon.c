@@ -100,12 +100,19 @@ static bool check_reloadable(const struct config *old, const struct config *conf
     return true;
 }
 
+static void check_auth(struct shell *shell)
+{
+    shell->config_error.text[0] = '\0';
+    auth_check(&shell->config->auth, &shell->token_key_digest, &shell->config_error);
+}
+
 static bool reload(struct shell *shell, struct error *error)
 {
     struct key_pair keys;
     struct config *config = daemon_read_config(shell->config->file, false, &keys, error);
     if (!config || !check_reloadable(shell->config, config, error)) {
         log_line(LOG_LEVEL_ERROR, "keeping the old configuration: %s", error->text);
+        error_set(&shell->config_error, "it has kept its old configuration: %s", error->text);
         config_destroy(config);
         return false;
     }
@@ -125,6 +132,7 @@ static bool reload(struct shell *shell, struct error *error)
     providers_forget_credentials(shell->providers);
     config_destroy(shell->config);
     shell->config = config;
+    check_auth(shell);
     shell_step(shell, (struct event){EVENT_CONFIGURED, .config = &config->core});
     log_line(listening ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR, "%s",
              listening ? "reloaded the configuration" : error->text);
@@ -231,6 +239,7 @@ bool daemon_run(struct config *config, const struct key_pair *keys, struct error
     shell.probes = probes_create(shell.loop, http);
     shell.providers = providers_create(shell.loop, http);
     shell.hosts_file = hosts_file_create(shell.loop);
+    check_auth(&shell);
     shell_start(&shell);
     log_line(LOG_LEVEL_INFO, "resvd %s is ready as %s, on %s%s", RESV_VERSION,
              config->core.partition, config->scheduler.type,

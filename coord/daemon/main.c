@@ -12,7 +12,7 @@ static const char USAGE[] =
     "SIGHUP reloads the configuration. SIGTERM stops it.\n"
     "\n"
     "  --config FILE  default: $RESV_CONFIG, else " CONFIG_DEFAULT_FILE "\n"
-    "  --check        only check the configuration, the cluster file and the key\n"
+    "  --check        only check the configuration, the cluster file and the keys\n"
     "  --version\n"
     "\n"
     "Example:\n"
@@ -44,9 +44,13 @@ int main(int argc, char **argv)
     struct config *config = daemon_read_config(file && file[0] ? file : CONFIG_DEFAULT_FILE,
                                                !only_check, &keys, &error);
     if (config && only_check) {
-        printf("%s is valid\n", config->file);
+        bool good = auth_check(&config->auth, &(uint32_t){0}, &error);
+        if (good)
+            printf("%s is valid\n", config->file);
+        else
+            fprintf(stderr, "resvd: %s\n", error.text);
         config_destroy(config);
-        return 0;
+        return good ? 0 : 2;
     }
     if (config && daemon_run(config, &keys, &error))
         return 0;

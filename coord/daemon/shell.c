@@ -223,7 +223,8 @@ void shell_step(struct shell *shell, struct event event)
     uv_update_time(shell->loop);
     event.now_ms = (int64_t)uv_now(shell->loop) + 1;
     event.wall_ms = wall.tv_sec * 1000 + wall.tv_nsec / 1000000;
-    event.figures = (struct shell_figures){shell->longest_stall_us, log_dropped_count()};
+    event.figures = (struct shell_figures){shell->longest_stall_us, log_dropped_count(),
+                                           shell->token_key_digest, shell->config_error.text};
     event.is_hurried = event.kind != EVENT_TICK && is_turn_spent(shell);
     struct effects effects = core_step(shell->core, &event);
     for (size_t i = 0; i < effects.count; i++)

@@ -33,6 +33,8 @@ struct shell {
     uv_idle_t backlog;
     uv_check_t turn;
     uint64_t turn_began_us, longest_stall_us; /* of the loop's CPU time */
+    uint32_t token_key_digest;
+    struct error config_error; /* why some of its configuration is not in force; "" if all is */
     bool has_skipped_tick;
     uv_signal_t signals[3];
     uv_fs_poll_t cluster_watch;

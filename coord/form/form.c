@@ -6,6 +6,7 @@
 #include "patch/occurrences.h"
 #include "plan/spec.h"
 #include "series/series.h"
+#include "view/json.h"
 
 void form_refuse(const struct form *form, const char *key, const char *why)
 {
@@ -15,6 +16,12 @@ void form_refuse(const struct form *form, const char *key, const char *why)
     document->failed = true;
     document->failed_path = key;
     error_set(document->error, "%s%s%s%s", form->origin, key, key[0] ? ": " : "", why);
+}
+
+const char *form_spelling(const struct form *form, const char *key)
+{
+    const char *written = json_get_text(form->spellings, key);
+    return written[0] ? written : key;
 }
 
 struct words form_values(const struct form *form, const char *key)

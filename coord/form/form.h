@@ -22,6 +22,7 @@ struct form {
     struct value value;
     const char *origin; /* goes before a message about it */
     int64_t now;
+    json_object *spellings; /* of a request: how it wrote each key. NULL in a file */
 };
 
 static inline bool form_has_failed(const struct form *form)
@@ -31,6 +32,9 @@ static inline bool form_has_failed(const struct form *form)
 
 /* `key` is "" for a mistake in the whole. */
 void form_refuse(const struct form *form, const char *key, const char *why);
+
+/* The key as it was written. */
+const char *form_spelling(const struct form *form, const char *key);
 
 /* A text, a number, or a list of texts. None if the key is absent. */
 struct words form_values(const struct form *form, const char *key);

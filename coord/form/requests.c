@@ -36,6 +36,7 @@ static bool is_among(const struct form *form, const char *key, const char *keys)
 static void put(const struct form *form, const char *name, json_object *value)
 {
     const char *key = text_replace(form->arena, name, "_", "-");
+    json_put_text(form->spellings, key, name);
     if (json_object_object_get_ex(form->value.json, key, NULL))
         value_fail(value_at(form->value, key), "it is given twice; give it once");
     if (form_has_failed(form))
@@ -48,7 +49,8 @@ struct form form_parse(struct arena *arena, const char *text, size_t length, int
                        struct error *error)
 {
     struct value given = document_parse_message(arena, length ? text : "{}", DEPTH_MAX, error);
-    struct form form = {arena, {given.document, json_read(arena, "{}"), ""}, "", now};
+    struct form form = {
+        arena, {given.document, json_read(arena, "{}"), ""}, "", now, json_read(arena, "{}")};
     if (length && strlen(text) != length)
         form_refuse(&form, "", "the body has a zero byte in it; send JSON in UTF-8");
     struct words keys = value_keys(given);

@@ -85,7 +85,11 @@ char *mail_compose(struct arena *arena, const Record *record, struct words to, i
     struct text mail = {.arena = arena};
     text_addf(&mail, "To: %s\n",
               text_escape(arena, text_join(arena, to.items, to.count, ",\n "), "\n"));
-    text_addf(&mail, "Subject: [resv] %s %s\n", record->id, describe(pending->event));
+    /* A header takes only ASCII, which a user's name is. */
+    bool names_asker = text_equal(pending->event, "request") &&
+                       spec_check_user(record->creator, &(struct error){""});
+    text_addf(&mail, "Subject: [resv] %s %s%s%s\n", record->id, describe(pending->event),
+              names_asker ? " by " : "", names_asker ? record->creator : "");
     text_add(&mail, "Auto-Submitted: auto-generated\nMIME-Version: 1.0\n"
                     "Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: 8bit\n\n");
     text_addf(&mail, "Reservation %s %s.\n\n", record->id, describe(pending->event));

@@ -99,12 +99,23 @@ static void keep_earliest(Patch *patch, const Record *request, int64_t now)
     patch->before = request->petition->lapses_at;
 }
 
+/* The user's reason stays, and the operator's goes to the user as a note. */
+static void take_note(Patch *patch)
+{
+    if (patch->answer != ANSWER__APPROVE || !patch->spec->reason->is_set)
+        return;
+    patch->remark = patch->spec->reason->value;
+    patch->spec->reason->is_set = false;
+    patch->spec->reason->value = "";
+}
+
 Alter *patch_apply(struct arena *arena, const Patch *patch, const Record *current, int64_t now,
                    int64_t horizon, Failure *failure)
 {
     /* The result borrows from the patch, and may outlive the caller's. */
     Patch *own = pb_copy(arena, patch);
     keep_earliest(own, current, now);
+    take_note(own);
     struct edit edit = {arena, own, current, now, horizon, failure};
     edit.alter = start_from_record(arena, edit.patch, current);
     if (!check_record(&edit) || !patch_check_times(arena, patch, now, failure) ||

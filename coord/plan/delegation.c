@@ -60,6 +60,7 @@ static bool covers_spec(struct arena *scratch, const Spec *spec, const Spec *old
     series.duration =
         series.duration <= old->series->duration ? old->series->duration : series.duration;
     if (is_creator) {
+        rest.name = old->name;
         rest.reason = old->reason;
         rest.remind = old->remind;
         rest.release_idle = old->release_idle;

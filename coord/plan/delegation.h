@@ -8,7 +8,8 @@
 bool delegation_looks_after(const Record *record, const Caller *caller);
 
 /* Whether the alter only changes the users, or gives time or nodes back. Its creator may also
- * change its managers, its reason, its mail and reminders, and when it is released if idle. */
+ * change its name, its managers, its reason, its mail and reminders, and when it is released if
+ * idle. */
 bool delegation_covers(struct arena *scratch, const Alter *alter, const Record *current,
                        const Caller *caller);
 

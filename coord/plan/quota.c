@@ -86,9 +86,9 @@ static uint64_t left_of_share(struct text *why, const struct view *view, const W
              used = peak_of(view, claims, window.start).nodes;
     text_separate(why, "; ");
     text_addf(why,
-              "%" PRIu64 " node%s open to self-service (max_share), and others have %" PRIu64
-              " then",
-              open, open == 1 ? " is" : "s are", used);
+              "%" PRIu64 " node%s open to self-service (max_share), of which %" PRIu64
+              " %s booked then",
+              open, open == 1 ? " is" : "s are", used, used == 1 ? "is" : "are");
     return MAX(open - MIN(open, used), had);
 }
 

@@ -117,21 +117,43 @@ static JobReport *redact_report(struct arena *arena, const JobReport *report,
     return shown;
 }
 
-Reply *redaction_of_reply(struct arena *arena, const Reply *reply, const Memberships *viewer)
+/* What is left says how many of a reservation's nodes are up. */
+static PoolReport *redact_pool(struct arena *arena, const PoolReport *pool)
+{
+    PoolReport *shown = arena_memdup(arena, pool, sizeof *pool);
+    shown->busy = NULL;
+    shown->n_busy = 0;
+    PB_EACH (CloudNodeReport, node, pool, busy) {
+        CloudNodeReport *bare = PB_NEW(arena, cloud_node_report);
+        bare->node = node->node;
+        bare->reservation = node->reservation;
+        bare->ready = node->ready;
+        if (node->reservation[0])
+            PB_ADD(arena, shown, busy, bare);
+    }
+    return shown;
+}
+
+Reply *redaction_of_reply(struct arena *arena, const Reply *reply, Request__BodyCase asked,
+                          const Memberships *viewer)
 {
     Reply *shown = arena_memdup(arena, reply, sizeof *reply);
     redact_records(arena, reply, viewer, shown);
     shown->n_jobs = own_jobs(arena, &shown->jobs, reply->n_jobs, viewer);
+    shown->hidden_jobs = (uint32_t)(reply->n_jobs - shown->n_jobs);
     shown->n_impacts = 0;
     shown->job_reports = ARENA_ARRAY(arena, JobReport *, reply->n_job_reports);
     for (size_t i = 0; i < reply->n_job_reports; i++)
         shown->job_reports[i] =
-            redact_report(arena, reply->job_reports[i], viewer, !reply->n_records);
+            redact_report(arena, reply->job_reports[i], viewer, asked == REQUEST__BODY_FOREIGN);
     shown->peers = ARENA_ARRAY(arena, PeerStatus *, reply->n_peers);
     for (size_t i = 0; i < reply->n_peers; i++) {
         PeerStatus *peer = shown->peers[i] = arena_memdup(arena, reply->peers[i], sizeof *peer);
         peer->n_would = peer->n_unhealthy = peer->n_differences = peer->n_lookalikes = 0;
     }
+    shown->pools = ARENA_ARRAY(arena, PoolReport *, reply->n_pools);
+    for (size_t i = 0; i < reply->n_pools; i++)
+        shown->pools[i] = redact_pool(arena, reply->pools[i]);
     shown->partitions = ARENA_ARRAY(arena, PartitionNodes *, reply->n_partitions);
     for (size_t i = 0; i < reply->n_partitions; i++) {
         PartitionNodes *nodes = shown->partitions[i] =

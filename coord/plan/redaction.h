@@ -7,5 +7,7 @@
 /* Whether the record concerns the user so little that it is left out altogether. */
 bool redaction_omits(const Record *record, const Memberships *viewer);
 
-/* The reply without what belongs to others. Their reservations remain as busy time. */
-Reply *redaction_of_reply(struct arena *arena, const Reply *reply, const Memberships *viewer);
+/* The reply to a request of that kind, without what belongs to others. Their reservations remain as
+ * busy time. */
+Reply *redaction_of_reply(struct arena *arena, const Reply *reply, Request__BodyCase asked,
+                          const Memberships *viewer);

@@ -144,7 +144,7 @@ static void put_petition(struct arena *arena, json_object *object, const Record 
     json_put_time(arena, request, "lapses_at", petition->lapses_at);
     json_put_flag(request, "earliest", petition->earliest);
     put_if_any(request, "answered_by", petition->answered_by);
-    put_if_any(request, "rejected_because", petition->remark);
+    put_if_any(request, petition->is_approved ? "note" : "rejected_because", petition->remark);
 }
 
 json_object *render_record(struct arena *arena, const Record *record, int64_t now)

@@ -37,6 +37,8 @@ json_object *render_outcome(struct arena *arena, struct request_outcome outcome,
     bool is_maintenance = outcome.kind == OUTCOME_MAINTENANCE_BOOKED;
     if (outcome.is_dry_run)
         json_put_flag(json, "dry_run", true);
+    if (reply->hidden_jobs)
+        json_put_number(json, "hidden_jobs", reply->hidden_jobs);
     json_object *impacts = is_maintenance ? json_put_array(json, "affected_reservations") : NULL;
     for (size_t i = 0; impacts && i < reply->n_impacts; i++)
         add_impact(arena, impacts, reply->impacts[i]);

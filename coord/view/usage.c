@@ -23,9 +23,9 @@ static const char *period_of(struct arena *arena, int64_t day, enum usage_period
                                 : arena_strndup(arena, moment_iso(arena, day), date_lengths[by]);
 }
 
-static bool has_any_account(struct arena *arena, const UsageRow *row, struct words accounts)
+static bool has_any_account(struct arena *arena, const char *list, struct words accounts)
 {
-    struct words own = text_split(arena, row->accounts, ",");
+    struct words own = text_split(arena, list, ",");
     bool found = !accounts.count;
     for (size_t i = 0; i < own.count; i++)
         found |= filter_allows(accounts, own.items[i]);
@@ -118,11 +118,30 @@ static void merge_equal(struct usage_sums *sums)
     sums->count = last + 1;
 }
 
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* The reservations that have a row of those accounts, sorted. Their rows of other accounts count
+ * too. */
+static struct words ids_with_accounts(struct arena *arena, const Reply *reply,
+                                      struct words accounts)
+{
+    struct words ids = {ARENA_ARRAY(arena, char *, reply->n_usage + 1), 0};
+    PB_EACH (UsageRow, row, reply, usage)
+        if (row->id[0] && has_any_account(arena, row->accounts, accounts))
+            ids.items[ids.count++] = row->id;
+    qsort(ids.items, ids.count, sizeof *ids.items, by_text);
+    return ids;
+}
+
 struct usage_sums usage_add_up(struct arena *arena, const Reply *reply, enum usage_period by,
                                struct words accounts, struct words partitions)
 {
     struct usage_sums sums = {.by = by};
     Reply *troubles = PB_NEW(arena, reply);
+    struct words ids = ids_with_accounts(arena, reply, accounts);
     PB_EACH (UsageRow, row, reply, usage) {
         if (!row->trouble[0] || !filter_allows(partitions, row->partition))
             continue;
@@ -133,8 +152,9 @@ struct usage_sums usage_add_up(struct arena *arena, const Reply *reply, enum usa
                                period_of(arena, row->day, USAGE_BY_DAY)));
     }
     PB_EACH (UsageRow, row, reply, usage) {
-        if (row->trouble[0] || !has_any_account(arena, row, accounts) ||
-            !filter_allows(partitions, row->partition))
+        bool is_chosen = has_any_account(arena, row->accounts, accounts) ||
+                         bsearch(&row->id, ids.items, ids.count, sizeof *ids.items, by_text);
+        if (row->trouble[0] || !is_chosen || !filter_allows(partitions, row->partition))
             continue;
         struct usage_sum sum = sum_of(arena, row, by);
         sum.lacks_use |= is_in_doubt(row, troubles);

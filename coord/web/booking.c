@@ -26,8 +26,12 @@ static struct answer refuse_form(const struct form *form)
 {
     const struct document *document = form->value.document;
     const char *path = text_or_empty(document->failed_path);
-    return answer_bad_input(form->arena, arena_strndup(form->arena, path, strcspn(path, "[")),
-                            document->error->text);
+    const char *key = arena_strndup(form->arena, path, strcspn(path, "[")),
+               *written = form_spelling(form, key), *message = document->error->text;
+    return answer_bad_input(form->arena, written,
+                            text_starts(message, key)
+                                ? arena_printf(form->arena, "%s%s", written, message + strlen(key))
+                                : message);
 }
 
 /* resvd does not say which key it finds bad, so the form is searched for it. */
@@ -35,6 +39,7 @@ static struct answer pass_on_failure(const struct form *form, const Reply *reply
 {
     const char *key =
         text_equal(reply->failure->code, "bad_input") ? form_find_invalid_key(form) : NULL;
+    key = key ? form_spelling(form, key) : NULL;
     if (key)
         reply->failure->message = arena_printf(form->arena, "%s: %s", key, reply->failure->message);
     return answer_failure(form->arena, reply, key);
@@ -96,10 +101,10 @@ static struct answer send_patch(const struct api_call *call, const struct form *
                                       form_flag(form, "dry-run")};
     if (form_has_failed(form))
         return refuse_form(form);
-    Reply *reply =
-        deletes
-            ? client_delete(&call->client, form->arena, id, patch->job_policy, outcome.is_dry_run)
-            : client_patch(&call->client, form->arena, id, patch, outcome.is_dry_run);
+    Reply *reply = deletes
+                       ? client_delete(&call->client, form->arena, id, patch->job_policy,
+                                       patch->retry_key, outcome.is_dry_run)
+                       : client_patch(&call->client, form->arena, id, patch, outcome.is_dry_run);
     return answer_outcome(form, reply, outcome);
 }
 

@@ -188,21 +188,24 @@ static bool wait_until(struct feed *feed, const struct timespec *deadline)
 
 static bool has_room(const struct feed *feed, const char *caller)
 {
-    size_t all = 0, own = 0;
+    size_t all = 0, own = 0, visitors = 0;
     LIST_EACH (struct feed_listener, other, &feed->listeners, link) {
         all++;
         own += text_equal(other->caller, caller);
+        visitors += text_starts(caller, FEED_VISITOR) && text_starts(other->caller, FEED_VISITOR);
     }
-    return all < FEED_LISTENERS_MAX && own < FEED_LISTENERS_PER_CALLER_MAX;
+    return all < FEED_LISTENERS_MAX && own < FEED_LISTENERS_PER_CALLER_MAX &&
+           visitors < FEED_VISITORS_MAX;
 }
 
 static bool join(struct feed *feed, struct arena *arena, struct feed_listener *listener,
                  Failure *failure)
 {
     if (!has_room(feed, listener->caller))
-        return failure_refuse(arena, failure, "too_many",
-                              "this peer serves %d event streams, and %d to one caller; close some",
-                              FEED_LISTENERS_MAX, FEED_LISTENERS_PER_CALLER_MAX);
+        return failure_refuse(
+            arena, failure, "too_many",
+            "this peer serves %d event streams, and %d to one user or to all visitors; close some",
+            FEED_LISTENERS_MAX, FEED_LISTENERS_PER_CALLER_MAX);
     list_append(&feed->listeners, &listener->link);
     if (!feed->read_at)
         pthread_cond_broadcast(&feed->changed);

@@ -7,6 +7,10 @@
 
 #define FEED_LISTENERS_MAX 512
 #define FEED_LISTENERS_PER_CALLER_MAX 256
+/* Callers that begin with this have not signed in, and leave the other streams to those who have.
+ */
+#define FEED_VISITOR "@"
+#define FEED_VISITORS_MAX 256
 
 struct feed;
 

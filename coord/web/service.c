@@ -154,8 +154,9 @@ static bool identify(struct service *service, struct exchange *exchange, struct 
     pthread_mutex_unlock(&service->mutex);
     bool good = sign_in_identify(call->rules, call->request, &call->identity, error);
     call->client.user = call->identity.token.user;
-    exchange->caller = call->client.user ? call->client.user
-                                         : arena_printf(arena, "@%s", visitor_address(exchange));
+    exchange->caller = call->client.user
+                           ? call->client.user
+                           : arena_printf(arena, FEED_VISITOR "%s", visitor_address(exchange));
     return good;
 }
 

@@ -14,14 +14,16 @@ static json_object *render_session(const struct api_call *call, struct identity 
     return json;
 }
 
-/* A list says who resvd takes the caller for. This one is of no reservation, from one peer. */
+/* A list says who resvd takes the caller for. This one is short: their own requests, from one peer.
+ */
 static Reply *ask_who(const struct api_call *call)
 {
     struct arena *arena = call->request->arena;
     Request *request = client_request(arena, REQUEST__BODY_LIST, "");
     Cursor *cursor = PB_NEW(arena, cursor);
     request->list = PB_NEW(arena, list);
-    request->list->name = "-";
+    request->list->creator = pb_text(call->client.user);
+    request->list->only_requests = true;
     cursor->peer = pb_text(call->peer);
     PB_ADD(arena, request->list, cursors, cursor);
     return client_send(&call->client, arena, request);

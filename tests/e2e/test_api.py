@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ import jsonschema
 import pytest
 
 from api_rig import Client, DocumentClient, Stream, serve
-from rig import PORTS, epoch, iso, until
+from rig import BIN, PORTS, epoch, iso, until
 
 SOON = {"nodes": 2, "start": "+1d", "duration": "1h"}
 
@@ -246,3 +247,57 @@ def test_apply_takes_managers(site, folder):
         (folder / "file.json").write_text(json.dumps({"name": "teaching", "tz": "UTC", "reservations": [entry]}))
         assert [step["action"] for step in site.alpha("apply", folder / "file.json")] == [action]
         assert site.alpha("show", "class").get("managers", []) == managers and not site.alpha("apply", folder / "file.json")
+
+
+def test_a_repeated_deletion_means_the_same_reservation(site):
+    own, other = (client(201, "POST", "reservations", {**SOON, "name": "twin"})["id"] for client in (site.ops, site.ana))
+    site.ops(200, "PATCH", "reservations/twin", {"extend": "1h"}, Idempotency_Key="k")
+    assert [site.ops(200, "DELETE", "reservations/twin", Idempotency_Key="k")["id"] for _ in range(2)] == [own, own]
+    assert [each["id"] for each in site.gamma("list")] == [other]
+
+
+def test_a_refusal_names_the_key_as_it_was_written(site):
+    for key, value in ("node_count", 2), ("dry_run", "perhaps"), ("release_idle", "soon"), ("release-idle", "soon"):
+        refusal = site.ana(400, "POST", "reservations", {**SOON, key: value})
+        assert refusal["field"] == key and key in refusal["message"]
+
+
+def test_anyone_may_ask_what_is_free(make_site, as_nobody):
+    site = make_site()
+    site.alpha.port = PORTS.take()
+    site.alpha.configure(http=f"127.0.0.1:{site.alpha.port}")
+    site.start().alpha("create", "--nodes", 20, "--duration", "2h")
+    visitor = Client(site.alpha)
+    for found in visitor(200, "GET", "availability?duration=1h"), site.alpha("free", "--duration", "1h", **as_nobody):
+        assert [opening["node_count"] for opening in found] == [4, 24]
+    assert site.alpha.fails(1, "create", "--nodes", 1, "--duration", "1h", "--dry-run", **as_nobody)["code"] == "not_allowed"
+    assert visitor(401, "POST", "reservations", SOON)["code"] == "not_signed_in" and len(site.alpha("list")) == 1
+
+
+def test_users_of_a_private_site_can_sign_in(site):
+    site.alpha.configure(private=True)
+    site.alpha.reload()
+    assert [(each["user"], each["operator"]) for each in (client(200, "POST", "session") for client in (site.ana, site.ops))] == [("ana", False), ("root", True)]
+
+
+def test_doctor_finds_keys_that_differ_or_cannot_be_used(site):
+    def problems():
+        return [problem["code"] for problem in json.loads(site.gamma.run("doctor", "--json").stdout)["problems"]]
+    assert problems() == []
+    (site.beta.folder / "jwt.key").write_bytes(b"another key, which is long enough too")
+    site.beta.reload()
+    assert problems() == ["token_key_differs"]
+    (site.beta.folder / "jwt.key").chmod(0o644)
+    site.beta.reload()
+    assert problems() == ["bad_config"]
+    assert subprocess.run([BIN / "resvd", "--check", "--config", site.beta.config], capture_output=True, check=False).returncode == 2
+
+
+def test_a_name_with_no_account_books_nothing_in_a_real_scheduler(slurm, make_site):
+    site = make_site(slurm=slurm, self_service={})
+    serve(site.alpha)
+    site.start()
+    ghost, known = (Client(site.alpha, site.alpha("token", "--user", user)["token"]) for user in ("ghost", "games"))
+    for more in {}, {"request": True}:
+        assert "no account" in ghost(403, "POST", "reservations", {**SOON, "users": ["games"], **more})["message"]
+        known(201, "POST", "reservations", {**SOON, **more})

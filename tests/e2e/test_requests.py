@@ -7,7 +7,7 @@ import pytest
 
 import wire
 from rig import epoch, script, shards, until
-from test_door import DAY, START, admit_hook, code_of, whole_alter
+from test_door import DAILY, DAY, ONE_NODE, START, admit_hook, code_of, slot, whole_alter
 
 ASK = ["create", "--request", *DAY]
 
@@ -164,3 +164,50 @@ def test_a_granted_reservation_is_repaired_beyond_the_limits(make_site, as_nobod
     alpha("create", "--nodes", 1, *DAY, **as_nobody)
     alpha("maint", "--hosts", "alpha[001-003]", *DAY)
     until(lambda: shards(alpha("show", granted)) == {"alpha": "alpha[004,006-008]"}, "the repair")
+
+
+def test_a_name_means_what_its_user_is_about(make_site, as_nobody, as_games):
+    alpha = make_site(self_service={}).start().alpha
+    others = alpha("create", "--nodes", 1, *DAY, "--name", "class", **as_games)["id"]
+    first = alpha(*ASK, "--nodes", 1, "--name", "class", **as_nobody)["id"]
+    assert alpha("show", "class", **as_nobody)["id"] == alpha("approve", "class", "--dry-run")["id"] == first
+    alpha("delete", "class", **as_nobody)
+    second = alpha(*ASK, "--nodes", 8, "--name", "class", "--reason", "a course", **as_nobody)["id"]
+    assert alpha.fails(2, "approve", "class")["code"] == "ambiguous_name"
+    booked = alpha("approve", second, "--reason", "just this once")
+    assert (booked["reason"], booked["request"]["note"], alpha("show", "class", **as_games)["id"]) == ("a course", "just this once", others)
+
+    alpha("create", "--nodes", 1, *DAY, "--name", "lab")
+    managed = alpha("create", "--nodes", 1, *DAY, "--name", "lab", "--managers", "games", **as_nobody)["id"]
+    assert alpha("alter", "lab", "--add-users", "bin", **as_games)["id"] == managed != alpha("show", "lab", **as_games)["id"]
+
+
+def test_no_budget_stands_in_the_way_of_looking_after_a_grant(make_site, as_nobody):
+    alpha = make_site(self_service={"budget": {"node_hours": 4, "per": "30d"}}).start().alpha
+    asked = alpha("create", "--request", "--nodes", "alpha:6", "--start", f"@{START}", "--duration", "10h", **as_nobody)["id"]
+    alpha("approve", asked)
+    for flags in ["--name", "big"], ["--add-users", "games"], ["--nodes", "alpha:5"], ["--duration", "5h"]:
+        assert alpha("alter", asked, *flags, **as_nobody)["granted_by"] == "root"
+    assert code_of(alpha, "alter", asked, "--extend", "1m", **as_nobody) == "not_allowed"
+
+
+def test_slips_in_a_request_are_pointed_out(site, as_nobody):
+    for flags, warning in ((["--hosts", "zz1"], "no host zz1"), (["--nodes", 200], "only 24 nodes"), (["--nodes", 1, "--queue", "qq"], "no queue 'qq'"),
+                           (["--nodes", 1, "--users", "nosuch"], "no user 'nosuch'"), (["--nodes", 1, "--managers", "@nosuch"], "no group '@nosuch'")):
+        assert warning in site.alpha.run(*ASK, *flags, **as_nobody).stderr
+    assert site.alpha.run(*ASK, "--hosts", "beta001", "--users", "games", **as_nobody).stderr == ""
+
+
+def test_requests_that_come_to_nothing_are_limited_however_they_end(make_site, as_nobody):
+    alpha = make_site(["alpha"], requests={"mail": []}, sendmail=["/bin/true"]).start().alpha
+    for _ in range(99):
+        alpha("reject", alpha(*ASK, "--nodes", 1, **as_nobody)["id"], "--reason", "no")
+    last = alpha("create", "--request", "--nodes", 1, "--start", "+2s", "--duration", "1h", **as_nobody)["id"]
+    until(lambda: alpha("history", last)[-1]["action"] == "lapse", "it to lapse")
+    assert code_of(alpha, *ASK, "--nodes", 1, **as_nobody) == "too_many"
+
+
+def test_a_request_cannot_hide_a_longer_occurrence(site, as_nobody):
+    for length, code in (3600, None), (80000, "bad_input"):
+        forged = f"create {{ is_request: true spec {{ {DAILY} {ONE_NODE} }} {slot(START)} {slot(START + 86400, length=length)} }}"
+        assert (wire.refusal(site.alpha, forged, "nobody")[0] or None) == code

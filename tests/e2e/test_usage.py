@@ -140,9 +140,11 @@ def test_on_a_private_site_users_see_only_what_they_booked_or_ran(production):
     assert used(site.beta, "reservation", user="ana") == {anas["id"]: of_ana + of_bob}
     assert used(site.beta, "user", user="ana") == {"ana": of_ana}
     assert used(site.beta, "account", user="ana") == {"climate": of_ana}
+    assert used(site.beta, "reservation", "--accounts", "climate") == {anas["id"]: of_ana + of_bob}
     (row,) = site.beta("usage", "--by", "reservation", user="bob")
     assert (row["id"], row["name"], row["user"], row["node_hours"], seconds(row["used_node_hours"])) == (None, None, None, 0, of_bob)
     assert [job["user"] for job in site.beta("jobs", anas["id"], user="bob")] == ["bob"]
+    assert "1 job of other users" in site.beta.run("jobs", anas["id"], user="bob").stderr
     assert site.beta("usage", user="s1") == []
 
 

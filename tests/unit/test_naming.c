@@ -23,7 +23,8 @@ static char *meant(struct arena *arena, const char *creators, char *user)
     caller->user = user;
     caller->is_operator = text_starts(user, "op");
     struct text ids = {.arena = arena};
-    for (size_t i = 0, count = naming_resolve(records, words.count, caller); i < count; i++) {
+    for (size_t i = 0, count = naming_resolve(records, words.count, caller, NAMING_TO_USE);
+         i < count; i++) {
         text_separate(&ids, ",");
         text_add(&ids, records[i]->id);
     }

@@ -254,7 +254,7 @@ TEST(a_client_that_only_reads_sends_no_change)
     const Reply *replies[] = {
         client_create(&client, arena, PB_NEW(arena, create), false),
         client_patch(&client, arena, "R1.alpha", PB_NEW(arena, patch), false),
-        client_delete(&client, arena, "R1.alpha", JOB_POLICY__CANCEL, false),
+        client_delete(&client, arena, "R1.alpha", JOB_POLICY__CANCEL, "", false),
         client_power(&client, arena, "n1", true),
         client_send(&client, arena, client_request(arena, REQUEST__BODY_RELOAD, ""))};
     for (size_t i = 0; i < COUNT_OF(replies); i++)

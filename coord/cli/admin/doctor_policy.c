@@ -48,12 +48,26 @@ static void check_privacy(struct doctor *doctor, const PeerStatus *peer,
                       "%s is private, and %s is not", private_peer->name, peer->name);
 }
 
+static void check_settings(struct doctor *doctor, const PeerStatus *peer,
+                           const PeerStatus *with_key)
+{
+    if (peer->config_error[0])
+        doctor_report(doctor, "bad_config", "correct that, and restart its resvd", "%s: %s",
+                      peer->name, peer->config_error);
+    if (peer->token_key_digest && peer->token_key_digest != with_key->token_key_digest)
+        doctor_report(doctor, "token_key_differs",
+                      "copy one file to the \"jwt_key\" of every peer, and reload them",
+                      "%s and %s have different keys for tokens, so each refuses the other's",
+                      with_key->name, peer->name);
+}
+
 void doctor_check_policies(struct doctor *doctor, const Reply *status)
 {
-    const PeerStatus *model = NULL, *private_peer = NULL;
+    const PeerStatus *model = NULL, *private_peer = NULL, *with_key = NULL;
     PB_EACH (PeerStatus, peer, status, peers) {
         model = !model && peer->n_policy && !peer->has_own_policy ? peer : model;
         private_peer = !private_peer && peer->is_private ? peer : private_peer;
+        with_key = !with_key && peer->token_key_digest ? peer : with_key;
     }
     PB_EACH (PeerStatus, peer, status, peers) {
         if (!peer->up || peer->retired)
@@ -61,5 +75,6 @@ void doctor_check_policies(struct doctor *doctor, const Reply *status)
         if (model)
             compare(doctor, model, peer);
         check_privacy(doctor, peer, private_peer);
+        check_settings(doctor, peer, with_key);
     }
 }

@@ -140,7 +140,7 @@ static Record *find_by_native(struct scontrol *line, const char *name, Record *n
             !(named && text_equal(named->id, record->id)))
             ARENA_PUSH(cli->arena, found.items, found.count, record);
     }
-    found.count = naming_resolve(found.items, found.count, list.reply->caller);
+    found.count = naming_resolve(found.items, found.count, list.reply->caller, NAMING_TO_USE);
     if (found.count > 1)
         cli_fail(cli, EXIT_BAD_INPUT, "ambiguous_name",
                  "both %s and %s are called %.80s; give one of these ids, or a cluster with -M",

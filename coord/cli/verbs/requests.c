@@ -43,7 +43,7 @@ const struct verb REQUEST_VERBS[] = {
              "the time zone of the times that you give, which a requested series then follows too"},
             {FLAG_NODES, "grant this many nodes: 8, a range such as 4-8, or alpha:4,beta:4"},
             {FLAG_HOSTS, "grant exactly these hosts"}, {FLAG_NAME, "book it under this name"},
-            {FLAG_REASON, "replace the user's text that says what it is for"},
+            {FLAG_REASON, "a note for the user, who gets it by mail"},
             {FLAG_USERS,
              "grant it to these users and @groups, in place of those that were asked for"},
             {FLAG_ADD_USERS, "grant it to these users and @groups too"},

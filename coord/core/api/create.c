@@ -455,7 +455,8 @@ static Record *first_draft(struct core *core, struct arena *arena, const Request
     draft->revision = 1;
     draft->spec->need->spread |= core->config->spread && draft->spec->need->max_nodes;
     Access *access = draft->spec->access;
-    if (!access->n_users && !access->n_accounts && draft->spec->kind != KIND__JOB)
+    if (!access->n_users && !access->n_accounts && draft->spec->kind != KIND__JOB &&
+        draft->creator[0])
         PB_ADD(arena, access, users, draft->creator);
     PB_EACH (Slot, window, asked, slots) {
         Slot *slot = PB_NEW(arena, slot);

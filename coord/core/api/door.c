@@ -70,7 +70,7 @@ static void on_forwarded(void *task, const Reply *reply)
     path_note(incoming->task.core, PATH_PATCHED_AGAIN);
     /* The owner remembers the token that it refused, so the retry needs a new one. */
     request->caller->token = random_draw(incoming->task.core) | 1;
-    lookup_start(&incoming->task, request->id, request->caller, on_found);
+    lookup_start(&incoming->task, request, on_found);
 }
 
 static void carry_out(struct incoming *incoming)
@@ -105,7 +105,8 @@ static void ask_admit_hook(struct incoming *incoming)
     const Spec *spec = incoming->current ? request->alter->spec : request->create->spec;
     /* For a job in this partition the hook runs later, at the hold, when the job's nodes are
      * known. For a request it runs at the approval. */
-    if (!core->config->has_admit_hook || (!incoming->current && request->create->is_request) ||
+    if (!core->config->has_admit_hook || request->caller->only_reads ||
+        (!incoming->current && request->create->is_request) ||
         (!incoming->current && spec->kind == KIND__JOB &&
          need_share(spec->need, core->self->name))) {
         carry_out(incoming);
@@ -262,12 +263,16 @@ static void on_found(void *task, struct lookup_result result)
 static void set_tokens(struct core *core, Request *request)
 {
     Caller *caller = request->caller;
-    const char *key = request->body_case == REQUEST__BODY_ALTER   ? request->alter->retry_key
-                      : request->body_case == REQUEST__BODY_PATCH ? request->patch->retry_key
-                                                                  : "";
+    const char *key = request->body_case == REQUEST__BODY_ALTER    ? request->alter->retry_key
+                      : request->body_case == REQUEST__BODY_PATCH  ? request->patch->retry_key
+                      : request->body_case == REQUEST__BODY_DELETE ? request->delete_->retry_key
+                                                                   : "";
     caller->peer = pb_text(core->self->name);
     caller->token = random_draw(core) | 1;
-    caller->history_token = key[0] ? hash_text(hash_text(0, caller->user), key) | 1 : caller->token;
+    /* A deletion must not pass for the repeat of a change that had the same key. */
+    uint64_t seed = request->body_case == REQUEST__BODY_DELETE;
+    caller->history_token =
+        key[0] ? hash_text(hash_text(seed, caller->user), key) | 1 : caller->token;
 }
 
 static void start_checks(struct core *core, struct origin origin, const Request *given)
@@ -280,7 +285,7 @@ static void start_checks(struct core *core, struct origin origin, const Request 
     if (request->body_case == REQUEST__BODY_CREATE)
         check_content(incoming);
     else
-        lookup_start(&incoming->task, request->id, request->caller, on_found);
+        lookup_start(&incoming->task, request, on_found);
 }
 
 /* Clients work out "now", and which reservations are over, by their own clock. */
@@ -341,7 +346,7 @@ static void start(struct core *core, uint64_t ticket, const Request *request, bo
     /* The shell answers these two itself. */
     if (request->caller->sees_only_own && request->body_case != REQUEST__BODY_TOKEN &&
         request->body_case != REQUEST__BODY_RELOAD)
-        privacy_watch(core, ticket, request->caller);
+        privacy_watch(core, ticket, request);
     switch (request->body_case) {
     case REQUEST__BODY_CREATE:
     case REQUEST__BODY_ALTER:

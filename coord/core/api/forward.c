@@ -130,7 +130,7 @@ static void on_read(void *task, struct lookup_result result)
 static void read_record(void *task)
 {
     struct forward *forward = task;
-    lookup_start(&forward->task, forward->request->id, forward->request->caller, on_read);
+    lookup_start(&forward->task, forward->request, on_read);
 }
 
 void forward_start(struct task *parent, const Request *request, const Record *record,

@@ -103,9 +103,7 @@ void indexes_update(struct core *core, struct entry *entry, const Record *record
     index_under(&core->api->by_name, &entry->api->by_name,
                 record ? name_key(core->arena, record->spec->name, counts) : "");
     index_under(&core->api->by_creator, &entry->api->by_creator,
-                counts || (is_request && record->phase == PHASE__DELETED)
-                    ? creator_key(core->arena, record->creator, is_request)
-                    : "");
+                counts || is_request ? creator_key(core->arena, record->creator, is_request) : "");
 }
 
 static void add_entries(struct arena *arena, struct entries *entries,

@@ -16,6 +16,7 @@ struct lookup {
     struct task task;
     const char *target;
     const Caller *caller;
+    enum naming_purpose purpose;
     void (*done)(void *parent, struct lookup_result result);
 };
 
@@ -69,7 +70,8 @@ static void on_listed(void *task, const struct fanout *fanout)
     size_t count;
     Record **records = gather_newest_records(core, fanout, &count);
     struct words ids = {0}, silent = {0};
-    count = naming_resolve(records, keep_known_names(lookup, records, count), lookup->caller);
+    count = naming_resolve(records, keep_known_names(lookup, records, count), lookup->caller,
+                           lookup->purpose);
     for (size_t i = 0; i < count; i++)
         words_add(core->arena, &ids, records[i]->id);
     for (size_t i = 0; i < fanout->count; i++) {
@@ -105,12 +107,27 @@ static void on_listed(void *task, const struct fanout *fanout)
     finish(lookup, (struct lookup_result){.failure = failure});
 }
 
-void lookup_start(struct task *parent, const char *target, const Caller *caller,
+static enum naming_purpose purpose_of(const Request *request)
+{
+    switch (request->body_case) {
+    case REQUEST__BODY_ALTER:
+        return request->alter->answer ? NAMING_TO_ANSWER : NAMING_TO_CHANGE;
+    case REQUEST__BODY_PATCH:
+        return request->patch->answer ? NAMING_TO_ANSWER : NAMING_TO_CHANGE;
+    case REQUEST__BODY_DELETE:
+        return NAMING_TO_CHANGE;
+    default:
+        return NAMING_TO_USE;
+    }
+}
+
+void lookup_start(struct task *parent, const Request *request,
                   void (*done)(void *parent, struct lookup_result result))
 {
     struct lookup *lookup = task_start(parent->core, parent, sizeof *lookup);
-    lookup->target = target;
-    lookup->caller = caller;
+    const char *target = lookup->target = request->id;
+    lookup->caller = request->caller;
+    lookup->purpose = purpose_of(request);
     lookup->done = done;
     if (id_parse(target, NULL)) {
         read_start(&lookup->task, target, on_read);

@@ -9,7 +9,7 @@ struct lookup_result {
     const Reply *failure; /* set if `record` is NULL */
 };
 
-/* Becomes the parent's child, and borrows `target` and `caller` for as long. `done` is never called
- * from within this. */
-void lookup_start(struct task *parent, const char *target, const Caller *caller,
+/* Becomes the parent's child, and borrows the request's id and caller for as long. `done` is never
+ * called from within this. */
+void lookup_start(struct task *parent, const Request *request,
                   void (*done)(void *parent, struct lookup_result result));

@@ -10,6 +10,7 @@ struct watched {
     UT_hash_handle hh;
     uint64_t ticket;
     const Caller *caller;
+    Request__BodyCase asked;
 };
 
 void privacy_classify(struct core *core, Caller *caller)
@@ -30,7 +31,7 @@ static void unlink_watched(void *task)
     HASH_DEL(watched->task.core->api->watched, watched);
 }
 
-void privacy_watch(struct core *core, uint64_t ticket, const Caller *caller)
+void privacy_watch(struct core *core, uint64_t ticket, const Request *request)
 {
     struct watched *watched = find(core, ticket);
     if (!watched) {
@@ -39,7 +40,8 @@ void privacy_watch(struct core *core, uint64_t ticket, const Caller *caller)
         watched->ticket = ticket;
         HASH_ADD(hh, core->api->watched, ticket, sizeof ticket, watched);
     }
-    watched->caller = pb_copy(watched->task.arena, caller);
+    watched->caller = pb_copy(watched->task.arena, request->caller);
+    watched->asked = request->body_case;
 }
 
 Memberships *privacy_viewer(struct core *core, const Caller *caller)
@@ -56,7 +58,8 @@ const Reply *privacy_on_answer(struct core *core, uint64_t ticket, const Reply *
     struct watched *watched = find(core, ticket);
     if (!watched)
         return reply;
-    reply = redaction_of_reply(core->arena, reply, privacy_viewer(core, watched->caller));
+    reply = redaction_of_reply(core->arena, reply, watched->asked,
+                               privacy_viewer(core, watched->caller));
     task_end(watched);
     return reply;
 }

@@ -8,7 +8,7 @@ void privacy_classify(struct core *core, Caller *caller);
 
 /* Has the answer to this ticket redacted for that caller, who is copied. A second call replaces the
  * first. */
-void privacy_watch(struct core *core, uint64_t ticket, const Caller *caller);
+void privacy_watch(struct core *core, uint64_t ticket, const Request *request);
 
 const Reply *privacy_on_answer(struct core *core, uint64_t ticket, const Reply *reply);
 

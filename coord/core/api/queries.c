@@ -61,8 +61,11 @@ static void merge(struct core *core, Reply *reply, const struct question *questi
         PB_ADD(core->arena, reply, pools, pool);
     }
     /* A peer of an earlier release reports everyone's usage to anyone. */
-    if (caller->sees_only_own && theirs->n_usage && question->peer->protocol < PROTOCOL_WITH_QUEUES)
+    if (caller->sees_only_own && theirs->n_usage &&
+        question->peer->protocol < PROTOCOL_WITH_QUEUES) {
+        PB_ADD(core->arena, reply, silent, pb_text(question->name));
         return;
+    }
     PB_EACH (UsageRow, row, theirs, usage) {
         row->partition = pb_text(question->name);
         PB_ADD(core->arena, reply, usage, row);
@@ -140,7 +143,7 @@ static void gather(struct query *query)
     struct core *core = query->task.core;
     const Request *request = query->request;
     if (request->body_case == REQUEST__BODY_SHOW || request->body_case == REQUEST__BODY_JOB_QUERY)
-        lookup_start(&query->task, request->id, request->caller, on_found);
+        lookup_start(&query->task, request, on_found);
     else if (request->body_case == REQUEST__BODY_LIST)
         gather_list(&query->task, request->list, on_gathered);
     else if (request->body_case == REQUEST__BODY_STATUS)
@@ -165,7 +168,7 @@ static void on_own_accounts(void *task, struct words accounts, struct words sile
     struct words kept = {0};
     words_add_copies(query->task.arena, &kept, accounts);
     PB_SET_WORDS(query->request->caller, accounts, kept);
-    privacy_watch(query->task.core, query->origin.ticket, query->request->caller);
+    privacy_watch(query->task.core, query->origin.ticket, query->request);
     gather(query);
 }
 

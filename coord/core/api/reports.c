@@ -104,6 +104,8 @@ static PeerStatus *status(struct core *core)
     status->clock_jump = clock_last_jump(core);
     status->peers_lost = peers_lost_count(core);
     status->longest_stall_us = runtime_figures(core).longest_stall_us;
+    status->token_key_digest = runtime_figures(core).token_key_digest;
+    status->config_error = text_or_empty(runtime_figures(core).config_error);
     status->dropped_log_lines = runtime_figures(core).dropped_log_lines;
     status->cluster_digest = core->config->cluster_digest;
     PB_SET_WORDS(status, policy, core->config->policy_lines);

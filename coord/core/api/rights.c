@@ -49,8 +49,17 @@ static Reply *check_unknown_fields(struct core *core, const void *asked, const v
                 core->self->name);
 }
 
-static Reply *check_create(struct core *core, const char *user, const Create *create)
+/* An ordinary dry run, but for users who could not book what it finds. */
+static bool is_search(const Request *request)
 {
+    return request->body_case == REQUEST__BODY_CREATE && request->dry_run &&
+           request->create->is_search && request->create->spec->kind == KIND__ADVANCE &&
+           !request->create->is_request;
+}
+
+static Reply *check_create(struct core *core, const char *user, const Request *request)
+{
+    const Create *create = request->create;
     const Spec *spec = create->spec;
     if (create->for_user[0] && !text_equal(create->for_user, user))
         return DENY(core, "only operators book in another user's name; name them in --users and "
@@ -68,7 +77,7 @@ static Reply *check_create(struct core *core, const char *user, const Create *cr
                         user);
     }
     Reply *refusal = check_unknown_fields(core, spec, NULL);
-    if (refusal || create->is_request)
+    if (refusal || create->is_request || is_search(request))
         return refusal;
     refusal = check_self_service(core, user);
     return refusal ? refusal : check_endless(core, spec);
@@ -97,8 +106,16 @@ static bool names_another_user(const Request *request)
 Reply *rights_check(struct core *core, const Request *request)
 {
     const Caller *caller = request->caller;
-    if (caller->only_reads && rights_is_change(request))
+    if (caller->only_reads && rights_is_change(request) && !is_search(request))
         return DENY(core, "nothing can be changed over HTTP without signing in");
+    if (caller->only_reads && is_search(request) &&
+        (request->create->spec->access->n_users || request->create->spec->access->n_accounts))
+        return DENY(core, "sign in to ask what is free for certain users or accounts");
+    /* The built-in scheduler is for trials, and has no users of its own. */
+    if (caller->has_no_account && !core->config->calendar_only && rights_is_change(request) &&
+        !is_search(request))
+        return DENY(core, "%s has no account on the host of %s, and may only read; ask an operator",
+                    caller->user, core->self->name);
     if (caller->is_remote &&
         (request->body_case == REQUEST__BODY_RELOAD || request->body_case == REQUEST__BODY_POWER))
         return DENY(core, "that can be done only on the host of %s itself", core->self->name);
@@ -113,7 +130,7 @@ Reply *rights_check(struct core *core, const Request *request)
         return NULL;
     switch (request->body_case) {
     case REQUEST__BODY_CREATE:
-        return check_create(core, caller->user, request->create);
+        return check_create(core, caller->user, request);
     case REQUEST__BODY_ALTER:
     case REQUEST__BODY_PATCH:
         return (request->body_case == REQUEST__BODY_ALTER ? request->alter->answer
@@ -247,7 +264,7 @@ Reply *rights_check_limits(struct core *core, const Request *request, const Reco
 {
     const Caller *caller = request->caller;
     const struct self_service *limits = &core->config->self_service;
-    if (caller->is_operator)
+    if (caller->is_operator || caller->only_reads)
         return NULL;
     if (!current)
         return request->create->is_request ? NULL : check_windows(core, request, NULL);

@@ -17,7 +17,7 @@ struct user_count {
 
 bool user_count_is_needed(const struct core *core, const Request *request)
 {
-    return !request->caller->is_operator &&
+    return !request->caller->is_operator && !request->caller->only_reads &&
            (request->create->is_request || core->config->self_service.max_active);
 }
 
@@ -43,11 +43,10 @@ static Reply *check_windows(struct core *core, const Request *request, Record **
 static Reply *check_requests(struct core *core, const Request *request, Record **records,
                              size_t count, uint64_t *open)
 {
-    size_t withdrawn = 0;
+    size_t closed = 0;
     for (size_t i = 0; i < count; i++) {
         *open += records[i]->phase == PHASE__REQUESTED;
-        withdrawn +=
-            records[i]->phase == PHASE__DELETED && records[i]->closed_at > core->clock->now - DAY;
+        closed += record_is_closed(records[i]) && records[i]->closed_at > core->clock->now - DAY;
     }
     if (*open >= core->config->requests_max)
         return reply_failure(core, FAILURE__STATUS__REFUSED, "not_allowed",
@@ -55,10 +54,11 @@ static Reply *check_requests(struct core *core, const Request *request, Record *
                              "for an answer, or withdraw one with 'resv delete'",
                              request->caller->user, core->config->requests_max,
                              text_plural(core->config->requests_max));
-    if (withdrawn >= WITHDRAWN_PER_DAY_MAX)
-        return reply_failure(core, FAILURE__STATUS__REFUSED, "too_many",
-                             "%s has withdrawn %d requests within a day; try again tomorrow",
-                             request->caller->user, WITHDRAWN_PER_DAY_MAX);
+    if (closed >= CLOSED_REQUESTS_PER_DAY_MAX)
+        return reply_failure(
+            core, FAILURE__STATUS__REFUSED, "too_many",
+            "%s has had %d requests withdrawn, rejected or lapsed within a day; try again tomorrow",
+            request->caller->user, CLOSED_REQUESTS_PER_DAY_MAX);
     return NULL;
 }
 

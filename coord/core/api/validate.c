@@ -65,7 +65,7 @@ static bool check_kind(const Create *asked, struct error *error)
     return true;
 }
 
-static bool check_request(struct core *core, const Create *asked, struct error *error)
+static bool check_petition(struct core *core, const Create *asked, struct error *error)
 {
     const Spec *spec = asked->spec;
     bool adopts = false;
@@ -77,6 +77,10 @@ static bool check_request(struct core *core, const Create *asked, struct error *
         return error_set(
             error, "a request takes at most %d kB; write hosts as ranges, and users as a @group",
             REQUESTED_BYTES_MAX >> 10);
+    /* An operator is shown one length. */
+    PB_EACH (Slot, slot, asked, slots)
+        if (spec->series->rule[0] && slot->end - slot->start != spec->series->duration)
+            return error_set(error, "all occurrences of a request have the length of its series");
     if (asked->earliest && !asked->before)
         return error_set(error, "with --earliest, a request needs --before, and lapses then");
     /* The first attempt under a key may have been in time. create.c checks again. */
@@ -105,7 +109,7 @@ static Reply *validate_create(struct core *core, const Create *asked)
         !spec_check_slots(core->arena, asked->spec, asked->slots, asked->n_slots, &error) ||
         !spec_check_text("key", asked->retry_key, NAME_LENGTH_MAX, &error) ||
         (asked->for_user[0] && !check_for_user(asked, &error)) ||
-        (asked->is_request && !check_request(core, asked, &error)))
+        (asked->is_request && !check_petition(core, asked, &error)))
         return reply_bad_input(core, &error);
     bool is_repeat = asked->retry_key[0]; /* The first attempt may have been in time. */
     if (asked->slots[0]->end <= core->clock->now && !is_repeat)
@@ -144,6 +148,8 @@ Reply *validate_request(struct core *core, const Request *request)
         is_valid = check_target(request, request->patch->retry_key, &error);
         break;
     case REQUEST__BODY_DELETE:
+        is_valid = check_target(request, request->delete_->retry_key, &error);
+        break;
     case REQUEST__BODY_SHOW:
     case REQUEST__BODY_JOB_QUERY:
         is_valid = check_target(request, "", &error);
@@ -178,8 +184,8 @@ static bool check_answer(struct arena *arena, const Request *request, struct err
     struct hostset_size size = {0};
     if (alter->answer == ANSWER__REJECT && !text_trim(arena, alter->remark)[0])
         return error_set(error, "say why the request is rejected, with --reason");
-    if (alter->answer != ANSWER__REJECT && alter->remark[0])
-        return error_set(error, "only a rejection takes a reason of its own");
+    if (!alter->answer && alter->remark[0])
+        return error_set(error, "only the answer to a request takes a reason of its own");
     if (alter->n_assumed && (!request->dry_run || !alter->answer || alter->n_assumed > SLOTS_MAX))
         return error_set(error, "only the dry run of an approval can assume other bookings");
     PB_EACH (Slot, slot, alter, assumed)

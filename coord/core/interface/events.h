@@ -40,9 +40,11 @@ enum outcome {
     OUTCOME_NAME_TAKEN, /* nothing was created: a reservation of that name exists */
 };
 
-/* What the shell has counted, for the status. */
+/* What the shell has counted and found, for the status. */
 struct shell_figures {
     uint64_t longest_stall_us, dropped_log_lines;
+    uint32_t token_key_digest; /* 0 if it has no such key */
+    const char *config_error;  /* may be NULL. It lives as long as the core */
 };
 
 /* Everything in it is borrowed for the step only. */

@@ -143,7 +143,12 @@ void amend_add_plans(struct booking *booking, const Request *request, const Reco
     booking->before = booking->earliest ? request->alter->before : 0;
     booking->approval =
         current->phase == PHASE__REQUESTED && draft->phase == PHASE__LIVE ? request->alter : NULL;
-    bool access_changed = !pb_equal(core->arena, draft->spec->access, current->spec->access);
+    booking->is_delegated =
+        request->body_case == REQUEST__BODY_ALTER &&
+        delegation_covers(core->arena, request->alter, current, request->caller);
+    /* Claims say whose limits they count against, so they are made again when a grant ends. */
+    bool access_changed = !pb_equal(core->arena, draft->spec->access, current->spec->access) ||
+                          !text_equal(draft->granted_by, current->granted_by);
     for (size_t i = 0; i < draft->n_slots; i++) {
         const Slot *slot = draft->slots[i], *old = record_slot(current, slot->number);
         bool only_ends = old && old->start == slot->start &&

@@ -126,6 +126,10 @@ char *history_difference(struct core *core, const Record *before, const Record *
     const Access *access = after->spec->access;
     if (!text_equal(before->spec->name, after->spec->name))
         note(&text, "name", after->spec->name);
+    if (!text_equal(before->spec->reason, after->spec->reason))
+        note(&text, "reason", text_shorten(arena, after->spec->reason, 80));
+    if (before->granted_by[0] && !after->granted_by[0])
+        note(&text, "from now on", "self-service");
     if (!text_equal(managers_of(arena, before), managers_of(arena, after)))
         note(&text, "managers", managers_of(arena, after));
     if (!pb_equal(arena, before->spec->access, access)) {

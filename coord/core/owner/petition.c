@@ -37,6 +37,8 @@ static char *describe_approval(struct arena *arena, const Record *request, const
     text_addf(&text, ", %s", moment_window(arena, slot->start, slot->end));
     if (!request->petition->earliest && (slot->start != asked->start || slot->end != asked->end))
         text_addf(&text, " (asked for: %s)", moment_window(arena, asked->start, asked->end));
+    if (draft->petition->remark[0])
+        text_addf(&text, ": %s", draft->petition->remark);
     return text.bytes;
 }
 

@@ -20,6 +20,7 @@
 /* Between routine passes. With no accounting, Slurm forgets a job after five minutes. */
 #define ACCOUNTING_PAUSE_MS 300000
 #define POLLS_PAUSE_MS 60000
+#define FORGETS_AFTER (5 * MINUTE)
 /* Passes for requests take at most a fifth of the time, and at most one begins each second. */
 #define PAUSE_FACTOR 4
 #define PAUSE_MS_MIN 1000
@@ -129,16 +130,46 @@ static void end_pass(struct core *core, uint64_t served)
         read_soon(core);
 }
 
+static void save(struct core *core)
+{
+    struct accounting *accounting = &core->partition->accounting;
+    StoredAccounting stored = STORED_ACCOUNTING__INIT;
+    stored.settled = accounting->settled;
+    stored.read_until = accounting->read_until;
+    stored.gaps = accounting->gaps;
+    stored.n_gaps = 2 * accounting->gap_count;
+    persist_item(core, ACCOUNTING_KEY, "", &stored, LAZY);
+}
+
+/* When there are too many, the last one grows. */
+static void note_gap(struct core *core)
+{
+    struct accounting *accounting = &core->partition->accounting;
+    int64_t start = MAX(unsettled_since(core), accounting->read_until),
+            end = accounting->pass_began_at - FORGETS_AFTER;
+    if (accounting->has_accounting || start >= end || !occupancy_claims_since(core, start).count)
+        return;
+    if (accounting->gap_count < ACCOUNTING_GAPS_MAX)
+        accounting->gaps[2 * accounting->gap_count++] = start;
+    accounting->gaps[2 * accounting->gap_count - 1] = end;
+}
+
+int64_t accounting_first_gap(const struct core *core, int64_t start, int64_t end)
+{
+    const struct accounting *accounting = &core->partition->accounting;
+    for (const int64_t *gap = accounting->gaps; gap < accounting->gaps + 2 * accounting->gap_count;
+         gap += 2)
+        if (gap[0] < end && gap[1] > start)
+            return gap[0];
+    return NEVER;
+}
+
 static void settle(struct core *core)
 {
     struct accounting *accounting = &core->partition->accounting;
     if (accounting->pass_began_at - accounting->next_settled < LAG_SECONDS)
         return;
-    StoredAccounting stored = STORED_ACCOUNTING__INIT;
-    stored.settled = MAX(accounting->settled, accounting->next_settled - CLOCK_ERROR_MAX);
-    if (stored.settled != accounting->settled)
-        persist_item(core, ACCOUNTING_KEY, "", &stored, LAZY);
-    accounting->settled = stored.settled;
+    accounting->settled = MAX(accounting->settled, accounting->next_settled - CLOCK_ERROR_MAX);
     accounting->next_settled = accounting->pass_began_at;
 }
 
@@ -155,8 +186,10 @@ static void end_window(struct core *core)
     if (accounting->error.text[0])
         outbox_log(core, LOG_LEVEL_INFO, "the scheduler's history of jobs can be read again");
     accounting->error.text[0] = '\0';
+    note_gap(core);
     accounting->read_until = accounting->pass_began_at;
     settle(core);
+    save(core);
     end_pass(core, accounting->passes);
 }
 
@@ -288,9 +321,16 @@ void accounting_create(struct core *core)
 
 bool accounting_load(struct core *core, const char *name, Bytes value)
 {
+    struct accounting *accounting = &core->partition->accounting;
     const StoredAccounting *stored = PB_UNPACK(core->arena, stored_accounting, value);
-    core->partition->accounting.settled = stored ? stored->settled : 0;
-    return stored && !name[0];
+    if (!stored || name[0] || stored->n_gaps > COUNT_OF(accounting->gaps))
+        return false;
+    accounting->settled = stored->settled;
+    accounting->read_until = stored->read_until;
+    accounting->gap_count = stored->n_gaps / 2;
+    for (size_t i = 0; i < stored->n_gaps; i++)
+        accounting->gaps[i] = stored->gaps[i];
+    return true;
 }
 
 void accounting_destroy(struct core *core)

@@ -23,6 +23,10 @@ UsageSource accounting_source(const struct core *core);
 /* Returns why the use since `*since` may be incomplete, in the step's arena; or "". */
 char *accounting_trouble(struct core *core, int64_t *since);
 
+/* The start of the first time within the period in which the scheduler may have forgotten jobs
+ * before they were read; or NEVER. */
+int64_t accounting_first_gap(const struct core *core, int64_t start, int64_t end);
+
 void accounting_create(struct core *core);
 bool accounting_load(struct core *core, const char *name, Bytes value);
 void accounting_destroy(struct core *core);

@@ -147,7 +147,9 @@ char *guard_refusal(struct core *core, const struct applicant *applicant, Want *
                     size_t count, bool is_hold)
 {
     const Caller *caller = applicant->caller;
-    char *why = NULL;
+    char *why = caller->has_no_account && !core->config->calendar_only
+                    ? arena_printf(core->arena, "%s has no account at this site", caller->user)
+                    : NULL;
     for (size_t i = 0; i < count && !why; i++) {
         why = caller->user[0] && !caller->is_operator ? check_ownership(core, applicant, wants[i])
                                                       : NULL;

@@ -324,7 +324,8 @@ void offers_on_inquiry(struct core *core, const struct peer *from, const Message
     if (offers_wants_are_valid(inquiry->wants, inquiry->n_wants) &&
         !slices_are_running(core, from, message) && spec_check_access(inquiry->access, &error) &&
         !admission_has_deferred(core, from, message, inquiry->access, inquiry->booker) &&
-        !polling_defer(core, from, message, false, after_poll))
+        !(inquiry->caller->only_reads ? polling_defer_rationed : polling_defer)(core, from, message,
+                                                                                false, after_poll))
         after_poll(core, from, message);
 }
 

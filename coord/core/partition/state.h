@@ -118,6 +118,8 @@ struct freed {
 };
 
 /* What is known of jobs in reservations, and the reading of the scheduler's history. */
+#define ACCOUNTING_GAPS_MAX 64
+
 struct accounting {
     struct occupancy *occupancies;
     struct link expiry_turns;
@@ -131,6 +133,8 @@ struct accounting {
     int64_t settled;      /* stored: all jobs that ended before this have been counted */
     int64_t next_settled; /* the start of the pass that a later one will settle */
     int64_t read_until;   /* the start of the last pass that succeeded */
+    int64_t gaps[2 * ACCOUNTING_GAPS_MAX]; /* stored: see StoredAccounting */
+    size_t gap_count;
     uint64_t passes;
     bool is_reading, is_wanted;
     bool is_late; /* messages have waited for the next pass in vain */

@@ -77,6 +77,11 @@ static void add_trouble(struct core *core, const UsageQuery *query, Reply *reply
     int64_t since;
     UsageRow *row = PB_NEW(core->arena, usage_row);
     row->trouble = accounting_trouble(core, &since);
+    int64_t gap = accounting_first_gap(core, query->start, query->end);
+    if (gap != NEVER && (!row->trouble[0] || gap < since)) {
+        row->trouble = "resvd was away for longer than its scheduler remembers jobs";
+        since = gap;
+    }
     row->day = since / DAY * DAY;
     if (row->trouble[0] && row->day < query->end && query->start <= core->clock->now)
         PB_ADD(core->arena, reply, usage, row);

@@ -36,7 +36,7 @@ bool budget_check_is_needed(const struct booking *booking)
 {
     const Caller *caller = booking->caller;
     if (!caller || caller->is_operator || !booking_booker(booking)[0] ||
-        booking->draft->granted_by[0])
+        booking->draft->granted_by[0] || booking->is_delegated)
         return false;
     bool has_budget = is_valid(caller->budget);
     for (size_t i = 0; i < booking->bidder_count; i++) {
@@ -106,14 +106,19 @@ static Reply *check_one(const struct budget_check *check, const struct fanout *f
         budget_find_overrun(budget, others, planned(check->booking, asked, partition), had);
     if (!overrun.total)
         return NULL;
+    bool is_private =
+        check->booking->caller->sees_only_own && text_starts(asked->payer, "account ");
     Reply *refusal = reply_failure(
         core, FAILURE__STATUS__REFUSED, "not_allowed",
         "%s may book %s node-hours%s%s in any %u day%s (self_service budget). In those up to %.10s "
-        "it has %s, and this needs %s; ask for less, or ask an operator",
+        "%sthis reservation needs %s in all; ask for less, or ask an operator",
         asked->payer, node_hours(arena, budget->node_seconds), partition ? " of " : "",
         text_or_empty(partition), budget->days, text_plural(budget->days),
         moment_iso(arena, ((int64_t)overrun.first_day + budget->days - 1) * DAY),
-        node_hours(arena, overrun.total - overrun.own), node_hours(arena, overrun.own));
+        is_private ? "too few are left, and "
+                   : arena_printf(arena, "it has booked %s, and ",
+                                  node_hours(arena, overrun.total - overrun.own)),
+        node_hours(arena, overrun.own));
     refusal->failure->is_limit = true;
     return refusal;
 }
@@ -132,6 +137,12 @@ static void on_spending(void *task, const struct fanout *fanout)
                 refusal = check_one(check, fanout, asked, offer->budget, booking->bidders[i].name);
         }
     }
+    booking->outcome->silent = NULL;
+    booking->outcome->n_silent = 0;
+    for (size_t i = 0; i < fanout->count; i++)
+        if (!fanout->questions[i].answer)
+            PB_ADD(booking->task.arena, booking->outcome, silent,
+                   arena_strdup(booking->task.arena, fanout->questions[i].name));
     task_end(check);
     check->done(booking, refusal);
 }

@@ -58,6 +58,7 @@ struct booking {
     int64_t before;
     const Caller *caller;  /* NULL if resv acts by itself */
     const Alter *approval; /* NULL unless it books a request */
+    bool is_delegated;     /* it only changes users or gives back, which no budget stops */
 
     Reply *outcome;   /* the failure, or what maintenance affects */
     bool has_natives; /* once held: some partition has a scheduler behind it */

@@ -67,7 +67,7 @@ static bool setting_has(struct arena *arena, const char *text, const char *key, 
 /* The other values of PrivateData hide nothing that resv shows. */
 static void note_privacy(struct arena *arena, struct words private_data, Inventory *inventory)
 {
-    static char *const shown[] = {"jobs", "nodes", "reservations", "usage"};
+    static char *const shown[] = {"accounts", "jobs", "nodes", "reservations", "usage", "users"};
     struct words hidden = {0};
     for (size_t i = 0; i < private_data.count; i++)
         if (words_have(shown, COUNT_OF(shown), private_data.items[i]))
