@@ -67,7 +67,7 @@ def test_a_budget_is_for_each_account_over_the_whole_site_in_any_period(make_sit
     alpha("create", "--nodes", 8, *on_day(0, 5), *lab)
     first = alpha("create", "--nodes", "beta:4", *on_day(0, 2), *lab, **as_nobody)["id"]
     refusal = site.gamma.fails(1, "create", "--nodes", 3, *on_day(6), "--accounts", "LAB", **as_games)
-    assert "account lab may book 10 node-hours in any 7 days" in refusal["message"] and "it has 8, and this needs 3" in refusal["message"]
+    assert "account lab may book 10 node-hours in any 7 days" in refusal["message"] and "it has booked 8, and this reservation needs 3" in refusal["message"]
     assert refusal["suggestions"] == [{"request": True}]
     assert code_of(alpha, "create", "--nodes", 3, *on_day(-6), *lab, "--dry-run", **as_games) == "not_allowed"
     assert code_of(alpha, "create", "--nodes", 1, *on_day(1), "--repeat", "daily;COUNT=3", *lab, **as_games) == "not_allowed"

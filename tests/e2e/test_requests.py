@@ -142,10 +142,10 @@ def test_those_who_look_after_it_may_only_change_its_users_and_give_it_back(make
     assert (entry := alpha("history", "class")[0])["user"] == "root" and "for nobody" in entry["detail"]
 
     more = [["--extend", "1m"], ["--nodes", 13], ["--nodes", "alpha:7,beta:5"], ["--nodes", "gamma:6"], ["--start", f"@{START - 60}"], ["--accounts", "other"],
-            ["--name", "mine"], ["--hosts", "alpha008"] if not limits else ["--hosts", "alpha[005-008]"], ["--tolerate", "*"], ["--earliest"], ["--queue", "x"]]
+            ["--hosts", "alpha008"] if not limits else ["--hosts", "alpha[005-008]"], ["--tolerate", "*"], ["--earliest"], ["--queue", "x"]]
     for user in as_nobody, as_games:
         assert {code_of(site.beta, "alter", "class", *flags, **user) for flags in more} == {"not_allowed"}
-    assert code_of(alpha, "alter", "class", "--managers", "games,daemon", **as_games) == "not_allowed"
+    assert {code_of(alpha, "alter", "class", *flags, **as_games) for flags in (["--managers", "games,daemon"], ["--name", "mine"])} == {"not_allowed"}
     assert code_of(alpha, "alter", "class", "--add-users", "daemon", **as_other) == code_of(alpha, "delete", "class", **as_other) == "not_allowed"
 
     assert site.gamma("alter", "class", "--add-users", "daemon,bin", **as_games)["users"] == ["bin", "daemon", "nobody"]
