@@ -39,6 +39,12 @@
     X(TZ, "tz", "ZONE") \
     X(OCCURRENCE, "occurrence", "TIME") \
     X(ROLLING, "rolling", "N") \
+    X(WHEN_IDLE, "when-idle", NULL) \
+    X(ACTION, "action", "NAME") \
+    X(MAX_FAILED, "max-failed", "N") \
+    X(RESUME, "resume", NULL) \
+    X(UNTIL_RELEASED, "until-released", NULL) \
+    X(EMPTY, "empty", NULL) \
     X(ALLOW_ABSENT, "allow-absent", NULL) \
     X(RELEASE, "release", "LIST") \
     X(RELEASE_IDLE, "release-idle", "LENGTH") \
@@ -57,6 +63,7 @@
     X(CSV, "csv", NULL) \
     X(FOLD, "fold", NULL) \
     X(EACH, "each", NULL) \
+    X(AS_ONE, "as-one", NULL) \
     X(PEER, "peer", "NAME=HOST:PORT") \
     X(WITNESS, "witness", "NAME=HOST:PORT") \
     BATCH_SCHEDULERS(X, "[NAME=]FILE") \

@@ -48,20 +48,5 @@ const struct verb JOB_VERBS[] = {
         .flags = TAKES({FLAG_NODES, "the size of the job that you want to place (default: 1)"},
                        {FLAG_PARTITIONS, "consider only these partitions"}),
     },
-    {
-        .name = "wait",
-        .summary = "wait until a reservation starts, ends or reaches another state",
-        .usage = "ID --state STATE",
-        .least_arguments = 1,
-        .most_arguments = 1,
-        .run = verb_wait,
-        .examples = "resv wait climate --state running --timeout 1d\n",
-        .details = "It exits with status 1 if the time is up, or if the reservation can no longer "
-                   "reach that state.",
-        .flags =
-            TAKES({FLAG_STATE, "the state to wait for: confirmed, running, degraded, finished, "
-                               "deleted, rejected or lapsed"},
-                  {FLAG_TIMEOUT, "give up after this long, such as 90m or 1d (default: never)"}),
-    },
     {0},
 };

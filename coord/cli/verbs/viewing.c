@@ -116,5 +116,20 @@ const struct verb VIEWING_VERBS[] = {
             {FLAG_COMPLETE,
              "exit with status 3 if a server does not answer, rather than go by the others"}),
     },
+    {
+        .name = "wait",
+        .summary = "wait until a reservation starts, ends or reaches another state",
+        .usage = "ID --state STATE",
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .run = verb_wait,
+        .examples = "resv wait climate --state running --timeout 1d\n",
+        .details = "It exits with status 1 if the time is up, or if the reservation can no longer "
+                   "reach that state.",
+        .flags =
+            TAKES({FLAG_STATE, "the state to wait for: confirmed, running, degraded, finished, "
+                               "deleted, rejected or lapsed"},
+                  {FLAG_TIMEOUT, "give up after this long, such as 90m or 1d (default: never)"}),
+    },
     {0},
 };
