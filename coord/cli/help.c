@@ -81,7 +81,7 @@ static void print_commands(struct cli *cli)
     for (const struct verb_group *group = VERB_GROUPS; group->title; group++) {
         cli_print(cli, "\n%s:\n", group->title);
         for (const struct verb *verb = group->verbs; verb->name; verb++)
-            cli_print(cli, "  %-11s %s\n", verb->name, verb->summary);
+            cli_print(cli, "  %-12s %s\n", verb->name, verb->summary);
     }
     print_paragraphs(cli, "\n'resv COMMAND --help' shows a command's examples and flags.\n"
                           "'resv --version' prints the version.\n\n"

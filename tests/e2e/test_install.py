@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from api_rig import write_secret
 from rig import BIN, PORTS, ROOT, run, until
 
 
@@ -85,6 +86,8 @@ def test_the_settings_in_the_docs_are_valid(make_site):
     peer = make_site(["alpha"]).alpha
     base, samples = peer.settings(), [json.loads(block) for _, block in blocks("json") if '"reservations"' not in block]
     assert len(samples) >= 5
+    for name in "jwt.key", "proxy.secret":
+        write_secret(peer.folder / name, b"x" * 32)
     for sample in samples:
         sample = {"scheduler": sample} if "type" in sample else sample
         sample.get("scheduler", {}).pop("conf", None)

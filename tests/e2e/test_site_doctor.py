@@ -39,8 +39,9 @@ def test_it_tries_bookings_on_every_partition_and_leaves_no_trace(production):
     assert "bob has no association on the cluster gamma" in found["cannot_book"]
     assert examine(alpha, "--accounts", "nosuch")["cannot_book"].count("no account nosuch") == 3
     assert set(examine(alpha, user="bob")) == {"not_checked"} and "All is well" not in alpha.run("doctor", user="bob").stdout
-    alpha.configure(self_service={"max_nodes": 2})
-    alpha.reload()
+    for peer in site:
+        peer.configure(self_service={"max_nodes": 2})
+        peer.reload()
     assert "gamma" in examine(alpha, user="bob")["cannot_book"] and not examine(alpha, user="ana")
     assert not site.slurm.everything() and not alpha("list", "--past")
 

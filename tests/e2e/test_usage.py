@@ -36,7 +36,7 @@ def by_sacct(site, *jobs):
     def rows():
         lines = site.sh("db", "root", [*EVERYONE, "-o", "Cluster,JobID,End,NNodes,ElapsedRaw"]).splitlines()
         found = [row for row in (line.split("|") for line in lines) if (row[0], row[1].partition("_")[0]) in jobs]
-        return len(found) >= len(jobs) and all(row[2] != "Unknown" for row in found) and found
+        return {(row[0], row[1].partition("_")[0]) for row in found} == set(jobs) and all(row[2] != "Unknown" for row in found) and found
     return sum(int(row[3]) * int(row[4]) for row in until(rows, "sacct to have the jobs' ends"))
 
 
