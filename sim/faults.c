@@ -266,6 +266,7 @@ static void disturb_scheduler(struct world *world, struct host *host, enum fault
         scheduler_forget(scheduler);
     } else if (fault == FAULT_PERSON_DRAINS) {
         scheduler->drains[__builtin_ctzll(node)] = NODE_GROUP__DRAIN__OTHER;
+        scheduler->update_drains[__builtin_ctzll(node)] = NODE_GROUP__UPDATE_DRAIN__NO_UPDATE;
         host->ever_impaired |= node;
     } else if (fault == FAULT_JOB) {
         outsiders_start_job(scheduler, world_chance(world, 500) ? 3 : 400);
@@ -402,6 +403,7 @@ void faults_draw(struct world *world, struct faults *faults)
     fault_rates->scheduler_timeout = sometimes(world, 150);
     fault_rates->cloud_lag = (int)world_between(world, 0, 900);
     fault_rates->cloud_failure = (int)world_between(world, 0, 500);
+    fault_rates->action_failure = sometimes(world, 700);
     world->filter_context = faults;
 }
 

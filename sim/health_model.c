@@ -32,6 +32,7 @@ static void on_probed(struct world *world, struct host *host, const void *data, 
                       probe->reservation);
     if (probe->action && host->observes)
         world_violate(world, "%s only observes, but runs a script on %s", host->name, probe->node);
+    host->scheduler->updated[__builtin_ctzll(mask)].is_checked |= !probe->action && !sick;
     if (probe->action == PROBE__ACTION__PREPARE)
         *prepared = tag;
     if (probe->action == PROBE__ACTION__CLEANUP && !sick)
@@ -42,6 +43,11 @@ static void on_probed(struct world *world, struct host *host, const void *data, 
 
 void health_model_probe(struct host *host, Bytes probe)
 {
+    const Probe *asked = PB_UNPACK(host->world->scratch, probe, probe);
+    if (asked->action == PROBE__ACTION__UPDATE) {
+        updates_run_action(host, asked);
+        return;
+    }
     world_schedule_for_core(host, world_between(host->world, 1, 60), on_probed, probe.data,
                             probe.len);
 }

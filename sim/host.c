@@ -14,6 +14,7 @@
 #include "sim/scheduler.h"
 #include "sim/selection.h"
 #include "sim/shell_calls.h"
+#include "sim/updates.h"
 #include "sim/users.h"
 
 #define DISK_RETRY_MS 200
@@ -239,6 +240,7 @@ static struct core_config config_of(struct host *host)
         health_model_add_check(world->scratch, policy);
     if (world->selects)
         selection_add_policy(host, world->scratch, policy);
+    updates_add_action(world->scratch, policy);
     config.policy = policy;
     users_configure(host, &config);
     return config;

@@ -4,6 +4,7 @@
 #include "sim/accounting.h"
 #include "sim/approvals.h"
 #include "sim/narration.h"
+#include "sim/updates.h"
 #include "sim/users.h"
 
 #define VIOLATE(checker, record, promise, what) \
@@ -308,6 +309,8 @@ void lineage_on_chosen(struct checker *checker, struct tracked_id *tracked, stru
     problem = problem ? problem : approvals_problem(checker->world, newest, record);
     if (problem)
         VIOLATE(checker, record, "rights", problem);
+    if ((problem = updates_record_problem(checker->world, newest, record)))
+        VIOLATE(checker, record, "update", problem);
     for (size_t i = 0; i + 1 < record->n_history; i++)
         if (record->history[i]->token &&
             record->history[i]->token == record->history[record->n_history - 1]->token)

@@ -15,7 +15,8 @@
 struct op_call {
     char id[ID_LENGTH_MAX + 1];
     NativeOp__Action action;
-    NodeOp__Action node_action; /* if there is no id */
+    NodeOp__Action node_action;     /* if there is no id */
+    char update[ID_LENGTH_MAX + 1]; /* the start of its reason */
     struct native want, have;
     bool over_jobs, cancels, with_running, spares_jobs;
     size_t job;
@@ -25,8 +26,10 @@ struct op_call {
     bool answers; /* false if it timed out, and so was answered already */
 };
 
-static void act_on_node(struct scheduler *scheduler, int node, NodeOp__Action action)
+static void act_on_node(struct scheduler *scheduler, int node, const struct op_call *call)
 {
+    NodeOp__Action action = call->node_action;
+    updates_on_node_op(scheduler->host, node, action, call->update, call->life);
     NodeGroup__Drain *drain = &scheduler->drains[node];
     bool lifts = action == NODE_OP__ACTION__UNDRAIN || action == NODE_OP__ACTION__RESUME;
     /* resv cannot notice a drain that a person makes at the same moment as its own. */
@@ -160,7 +163,7 @@ static enum outcome act(struct scheduler *scheduler, struct op_call *call)
     scheduler_advance(scheduler);
     if (!call->id[0]) {
         for (nodemask rest = call->want.nodes; rest; rest &= rest - 1)
-            act_on_node(scheduler, __builtin_ctzll(rest), call->node_action);
+            act_on_node(scheduler, __builtin_ctzll(rest), call);
         return OUTCOME_DONE;
     }
     if (call->action == NATIVE_OP__ACTION__LIMIT_JOB) {
@@ -291,6 +294,7 @@ void ops_take_node(struct scheduler *scheduler, const NodeOp *op)
 {
     struct host *host = scheduler->host;
     struct op_call call = {.node_action = op->action};
+    memcpy(call.update, op->reason, MIN(strcspn(op->reason, ":"), ID_LENGTH_MAX));
     PB_EACH (char, node, op, nodes)
         call.want.nodes |= host_mask(host, node);
     if (host->observes)

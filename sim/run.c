@@ -119,6 +119,7 @@ static void wait_until(struct world *world, const char *(*find_problem)(struct w
             world_violate(world, "%s, %d s after the faults stopped", problem,
                           (int)(waited / 1000));
         world_run_for(world, CHECK_MS + waited / 10);
+        updates_resume_failed_nodes(world);
     }
 }
 
@@ -164,6 +165,7 @@ static void book_everything(struct world *world)
 {
     for (size_t i = 0; i < world->host_count; i++)
         remove_orphans(world->hosts[i].scheduler);
+    updates_resume_failed_nodes(world);
     uint32_t nodes = 0;
     for (size_t i = 0; i < world->host_count; i++)
         nodes += world->hosts[i].retired ? 0 : world->hosts[i].node_count;

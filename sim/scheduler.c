@@ -150,9 +150,13 @@ void scheduler_end_faults(struct scheduler *scheduler)
         if (!job->waits_for)
             *job = (struct job){0};
     scheduler->down = 0;
-    for (size_t node = 0; node < SIM_NODES_MAX; node++)
-        if (scheduler->drains[node] == NODE_GROUP__DRAIN__OTHER)
+    for (size_t node = 0; node < SIM_NODES_MAX; node++) {
+        if (scheduler->drains[node] == NODE_GROUP__DRAIN__OTHER &&
+            !scheduler->update_drains[node]) {
             scheduler->drains[node] = NODE_GROUP__DRAIN__NONE;
+            scheduler->has_resumed_by_hand = true;
+        }
+    }
     scheduler->hung_until = 0;
 }
 
@@ -173,7 +177,10 @@ static Inventory *make_inventory(struct arena *arena, struct scheduler *schedule
 {
     const struct host *host = scheduler->host;
     Inventory *inventory = PB_NEW(arena, inventory);
-    nodemask plain = host_all_nodes(host) & ~scheduler->down;
+    nodemask down = host_all_nodes(host) & scheduler->down;
+    for (uint32_t node = 0; node < host->node_count; node++)
+        down &= ~((nodemask)(scheduler->update_drains[node] != 0) << node);
+    nodemask plain = host_all_nodes(host) & ~down;
     for (uint32_t node = 0; host->has_scheduler && node < host->node_count; node++) {
         const struct power_state *state = &host->cloud->nodes[node];
         if (!(plain >> node & 1) || (!state->power && !scheduler->drains[node]))
@@ -184,12 +191,13 @@ static Inventory *make_inventory(struct arena *arena, struct scheduler *schedule
                                                                : "");
         group->power = state->power;
         group->drain = scheduler->drains[node];
-        group->silent = state->silent;
+        group->update = scheduler->update_drains[node];
+        group->silent = state->silent || scheduler->down >> node & 1;
         plain &= ~(UINT64_C(1) << node);
     }
     inventory->idle_limit = host->has_scheduler ? CLOUD_IDLE_LIMIT : 0;
     add_group(arena, host, inventory, plain, "");
-    add_group(arena, host, inventory, host_all_nodes(host) & scheduler->down, "down");
+    add_group(arena, host, inventory, down, "down");
     inventory->overrun = scheduler->overrun;
     inventory->has_accounting = host->has_scheduler && !scheduler->history.forgets;
     accounting_add_queues(arena, host, inventory);

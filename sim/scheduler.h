@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sim/job_history.h"
+#include "sim/updates.h"
 #include "sim/world.h"
 
 #define SCHEDULER_JOBS_MAX 8
@@ -39,6 +40,9 @@ struct scheduler {
     nodemask down;
     NodeGroup__Drain drains[SIM_NODES_MAX];
     nodemask ever_drained; /* by resv */
+    NodeGroup__UpdateDrain update_drains[SIM_NODES_MAX];
+    struct updated_node updated[SIM_NODES_MAX];
+    bool has_resumed_by_hand;
     struct natives natives, saved;
     int64_t saved_at;
     struct job {

@@ -94,8 +94,8 @@ static const char *check_shard(struct world *world, struct tracked_id *tracked, 
     if (!claim || !claim->committed)
         return PROBLEM(world, "%s has not committed its claim of %s", host->name, newest->id);
     const Need *need = slot->has_own_need ? slot->own_need : newest->spec->need;
-    if (need->whole &&
-        (claim->nodes != host_all_nodes(host) || claim->nodes != host_mask(host, shard->nodes)))
+    if (need->whole && ((claim->nodes != host_all_nodes(host) && !need->filter->queue[0]) ||
+                        claim->nodes != host_mask(host, shard->nodes)))
         return PROBLEM(world, "%s does not cover all nodes of %s", newest->id, host->name);
     const char *tag = slot->number ? PROBLEM(world, "%s.%u", newest->id, slot->number) : newest->id;
     const struct native *native = scheduler_find(host->scheduler, tag);
@@ -134,7 +134,7 @@ static const char *check_jury(struct world *world, const Record *newest)
                            seat->peer);
     }
     if (newest->n_next_jury || !owner_seated ||
-        ((spans || newest->phase == PHASE__REQUESTED) &&
+        ((spans || newest->phase == PHASE__REQUESTED || newest->spec->when_idle) &&
          newest->n_jury < MIN(members, world->settings.jury_size)))
         return PROBLEM(world, "promise 4: %s does not have a whole jury with its owner on it",
                        newest->id);
@@ -154,6 +154,7 @@ static const char *check_record(struct world *world, struct tracked_id *tracked)
         return newest->petition->lapses_at < now - 1
                    ? PROBLEM(world, "%s has not lapsed", newest->id)
                    : problem;
+    problem = problem ? problem : updates_progress_problem(world, newest);
     if (newest->spec->series->endless &&
         newest->spec->series->booked_until < now + world->settings.horizon / 2)
         return PROBLEM(world, "%s is not booked up to its horizon", newest->id);
@@ -193,6 +194,9 @@ static bool ever_had_part(const struct tracked_id *tracked, const struct replica
                     (k < record->n_jury ? record->jury[k] : record->next_jury[k - record->n_jury])
                         ->peer,
                     replica->host->name))
+                return true;
+        PB_EACH (UpdatePart, part, record->update, parts)
+            if (text_equal(part->partition, replica->host->name))
                 return true;
         PB_EACH (Slot, slot, record, slots)
             PB_EACH (Shard, shard, slot, shards)
@@ -278,6 +282,7 @@ static const char *check_host(struct world *world, struct host *host, bool none_
 {
     const char *problem = check_natives(world, host, none_allowed);
     problem = problem ? problem : cloud_problem(host->cloud, none_allowed);
+    problem = problem ? problem : updates_drain_problem(host);
     return problem ? problem : health_model_problem(host, none_allowed);
 }
 

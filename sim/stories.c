@@ -15,6 +15,7 @@
 #include "sim/settled.h"
 #include "sim/site_stories.h"
 #include "sim/story.h"
+#include "sim/update_stories.h"
 
 /* Keeps every message of the protocol, so that a story can deliver it again. */
 struct recorder {
@@ -435,6 +436,10 @@ const struct story STORIES[] = {
     STORY_AT("alpha:4s", a_restart_brings_back_no_name_that_is_long_gone),
     STORY_AT("alpha:4s", maintenance_may_be_extended_by_hand_to_its_former_end),
     STORY_AT("alpha:4s beta:4s gamma:4s", maintenance_is_extended_without_its_owner),
+    STORY_AT("alpha:8s beta:8sk gamma:6sp", an_update_goes_on_after_any_crash),
+    STORY_AT("alpha:4s beta:4s gamma:0", an_update_waits_for_jobs_and_reservations),
+    STORY_AT("alpha:8sk", an_update_stops_when_nodes_fail),
+    STORY_AT("alpha:4s beta:4s gamma:4", maintenance_starts_when_the_jobs_have_ended),
     STORY_AT("alpha:4s", undone_changes_are_in_the_history),
     STORY_AT("alpha:4s", the_scheduler_is_newer_than_the_backup),
     STORY_AT(THREE_PEERS, a_wrong_clock_ends_nothing),

@@ -148,6 +148,7 @@ static void create(struct world *world)
         PB_ADD(world->arena, spec->access, users, "bob");
     selection_draw(world, spec);
     approvals_draw(world, request);
+    updates_draw(world, asked);
     request->dry_run = world_chance(world, 30);
     users_draw(world, request, NULL);
     host_call(any_host(world), request)->then = retry_if_unknown;
@@ -244,8 +245,10 @@ void workload_act(struct world *world)
         extend(world, record);
     } else if (dice < 72) {
         Request *request = request_alter(world, record);
-        if (request->alter->n_slots && request->alter->spec->access->n_users)
+        if (request->alter->n_slots && request->alter->spec->access->n_users &&
+            (!record->spec->when_idle || world_chance(world, 300)))
             edit(world, request->alter);
+        updates_draw_change(world, request->alter, record);
         users_draw(world, request, record);
         host_call(any_host(world), request);
     } else if (dice < 84) {

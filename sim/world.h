@@ -22,6 +22,7 @@ struct fault_rates {
     int slow_disk;
     int scheduler_hang, scheduler_refusal, scheduler_timeout;
     int cloud_lag, cloud_failure;
+    int action_failure;
 };
 
 struct disk_item {

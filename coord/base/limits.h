@@ -24,6 +24,7 @@
 #define PAYERS_MAX 16 /* accounts of one self-service booking, where there is a budget */
 #define REQUESTED_BYTES_MAX (256 << 10) /* the record of a request */
 #define CLOSED_REQUESTS_PER_DAY_MAX 100
+#define ACTION_TIMEOUT_MS_DEFAULT (INT64_C(20) * 60 * 1000)
 #define PATCH_ATTEMPTS_MAX 20 /* while others keep changing the record */
 #define HISTORY_LINES_MAX 200
 #define UNDONE_LINES_MAX 20 /* that a partition keeps for a history */

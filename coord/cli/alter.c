@@ -107,6 +107,8 @@ void verb_alter(struct cli *cli)
     for (size_t i = 0; i < COUNT_OF(of_whole_series); i++)
         cli_exclude(cli, FLAG_OCCURRENCE, of_whole_series[i]);
     Patch *patch = read_patch(cli, &id);
+    patch->resumes = cli_has(cli, FLAG_RESUME);
+    patch->rolling = input_count(cli, FLAG_ROLLING, 0);
     input_warn_of_unknown_users(cli, FLAG_MANAGERS);
     struct request_outcome outcome = alter_send(cli, id, patch);
     warn_of_group_members(cli, patch->spec->users, ask_record_in(cli, outcome.reply));

@@ -74,11 +74,25 @@ void verb_maint(struct cli *cli)
 {
     cli_exclude(cli, FLAG_ALL, FLAG_PARTITIONS);
     cli_exclude(cli, FLAG_ALL, FLAG_HOSTS);
-    cli_exclude(cli, FLAG_END, FLAG_ROLLING);
-    if (!cli_has(cli, FLAG_ALL) && !cli_has(cli, FLAG_PARTITIONS) && !cli_has(cli, FLAG_HOSTS))
-        cli_bad_input(cli, "say which nodes: add --all, --partitions LIST or --hosts LIST");
-    struct order order = {input_patch(cli, input_zone(cli, NULL), true), .is_maintenance = true,
-                          .rolling = input_count(cli, FLAG_ROLLING, 0)};
+    cli_exclude(cli, FLAG_HOSTS, FLAG_QUEUE);
+    cli_exclude(cli, FLAG_EARLIEST, FLAG_REPEAT);
+    cli_exclude(cli, FLAG_EARLIEST, FLAG_WHEN_IDLE);
+    if (!cli_has(cli, FLAG_WHEN_IDLE))
+        cli_exclude(cli, FLAG_END, FLAG_ROLLING);
+    if (!cli_has(cli, FLAG_ALL) && !cli_has(cli, FLAG_PARTITIONS) && !cli_has(cli, FLAG_HOSTS) &&
+        !cli_has(cli, FLAG_QUEUE))
+        cli_bad_input(
+            cli, "say which nodes: add --all, --partitions LIST, --queue NAME or --hosts LIST");
+    if (cli_has(cli, FLAG_QUEUE) && !cli_value(cli, FLAG_QUEUE)[0])
+        cli_bad_input(cli, "--queue is empty; name a queue, or give --all");
+    if (cli_has(cli, FLAG_ACTION) && !cli_value(cli, FLAG_ACTION)[0])
+        cli_bad_input(cli, "--action is empty; name one, or leave it out");
+    struct order order = {input_patch(cli, input_zone(cli, NULL), true),
+                          .is_maintenance = true,
+                          .rolling = input_count(cli, FLAG_ROLLING, 0),
+                          .when_idle = cli_has(cli, FLAG_WHEN_IDLE),
+                          .action = cli_value(cli, FLAG_ACTION),
+                          .max_failed = input_count(cli, FLAG_MAX_FAILED, 0)};
     order.patch->need->whole = !cli_has(cli, FLAG_HOSTS);
     patch_set_flag(order.patch->spec->allow_absent, cli_has(cli, FLAG_ALLOW_ABSENT));
     print_outcome(cli,

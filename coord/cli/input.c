@@ -195,6 +195,7 @@ static void read_times(struct cli *cli, struct zone zone, Patch *patch)
     patch->extend = input_length(cli, FLAG_EXTEND);
     patch->earliest = cli_has(cli, FLAG_EARLIEST);
     patch->before = input_time(cli, FLAG_BEFORE, zone);
+    patch->until_released = cli_has(cli, FLAG_UNTIL_RELEASED);
     if (cli_has(cli, FLAG_OCCURRENCE))
         patch->occurrence = input_occurrence(cli, zone);
     else if (cli_has(cli, FLAG_TZ))

@@ -7,6 +7,7 @@
 #include "cli/verbs.h"
 #include "plan/record.h"
 #include "plan/spec.h"
+#include "plan/update.h"
 
 static struct record_filter read_filter(struct cli *cli)
 {
@@ -40,13 +41,14 @@ static void add_row(struct table *table, const Record *record, const char *state
 {
     struct cli *cli = table->cli;
     const Access *access = record->spec->access;
-    const Slot *slot = record_current_slot(record, cli->now);
+    const Slot *slot = update_or_current_slot(cli->arena, record, cli->now);
     slot = slot ? slot : PB_NEW(cli->arena, slot);
     table_row(
         table, "%s\t%s\t%s\t%s\t%s\t%u\t%s\t%s", record->id[0] ? record->id : "(foreign)",
         text_shorten(cli->arena, record->spec->name, 30), state,
         slot->start ? print_time(cli, slot->start) : "",
-        duration_format(cli->arena, slot->end - slot->start),
+        slot_is_open_ended(record, slot) ? "open"
+                                         : duration_format(cli->arena, slot->end - slot->start),
         record_is_unapproved(record) ? spec_most_nodes(cli->arena, record->spec->need)
                                      : slot_node_count(slot),
         text_shorten(cli->arena, print_shares(cli, slot), 40),

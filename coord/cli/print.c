@@ -82,14 +82,21 @@ void print_outcome(struct cli *cli, struct request_outcome outcome)
         cli_print(cli, "Dry run: nothing was changed.\n");
     else if ((outcome.kind == OUTCOME_BOOKED || is_maintenance) && !isatty(STDOUT_FILENO))
         cli_print(cli, "%s\n", record->id); /* Scripts take the new id from the first line. */
-    print_record(cli, record, activity_add_up(outcome.activity));
+    struct activity activity = activity_add_up(cli->arena, outcome.activity);
+    print_record(cli, record, activity);
+    if (activity.others.n_jobs) {
+        cli_print(cli, "\n%s:\n",
+                  activity.others.n_jobs < activity.others.count ? "Some of the jobs on its nodes"
+                                                                 : "Jobs on its nodes");
+        print_jobs(cli, activity.others.jobs, activity.others.n_jobs, "  ");
+    }
     if (reply->n_impacts)
         print_impacts(cli, reply);
     print_affected_jobs(cli, reply, outcome_for_jobs(outcome));
     if (reply->hidden_jobs)
         cli_print(cli, "\nIt affects %u job%s of other users.\n", reply->hidden_jobs,
                   text_plural(reply->hidden_jobs));
-    if (is_maintenance && !reply->n_impacts && !reply->n_jobs)
+    if (is_maintenance && !record->spec->when_idle && !reply->n_impacts && !reply->n_jobs)
         cli_print(cli, "\nNo reservation or running job is in its way.\n");
 }
 

@@ -1,9 +1,12 @@
 #include "cli/print_record.h"
 
+#include "base/invariant.h"
+#include "base/limits.h"
 #include "base/quantity.h"
 #include "cli/submit/batch.h"
 #include "cli/table.h"
 #include "plan/record.h"
+#include "plan/update.h"
 #include "view/format.h"
 
 #define HOSTS_SHOWN_LENGTH 120
@@ -33,14 +36,26 @@ static void add_fact(struct table *table, const char *label, const char *value)
         table_row(table, "%s\t%s", label, value);
 }
 
+static char *describe_window(struct arena *arena, const Record *record, const Slot *slot)
+{
+    const Spec *spec = record->spec;
+    if (!slot_is_open_ended(record, slot))
+        return arena_printf(arena, "%s (%s)", format_window(arena, slot->start, slot->end),
+                            duration_format(arena, slot->end - slot->start));
+    return arena_printf(
+        arena, "from %s until %s%s%s", format_time(arena, slot->start),
+        spec->when_idle ? "all its nodes are done" : "it is released",
+        spec->expected_length ? ", which is expected at " : "",
+        spec->expected_length ? format_time(arena, slot->start + spec->expected_length) : "");
+}
+
 static void add_window(struct table *table, const Record *record, const Slot *slot)
 {
     struct arena *arena = table->cli->arena;
     bool is_divided =
         slot_largest_job(slot) < slot_node_count(slot) && record->spec->kind != KIND__MAINTENANCE;
     add_fact(table, record->last_slot_number ? "next" : "when",
-             arena_printf(arena, "%s (%s)", format_window(arena, slot->start, slot->end),
-                          duration_format(arena, slot->end - slot->start)));
+             describe_window(arena, record, slot));
     add_fact(table, "nodes",
              arena_printf(arena, is_divided ? "%u; one job can have up to %u" : "%u",
                           slot_node_count(slot), slot_largest_job(slot)));
@@ -90,9 +105,39 @@ static void add_request(struct table *table, const Record *record, const Slot *s
                               format_time(arena, petition->lapses_at)));
 }
 
+static void add_other_jobs(struct table *table, const OtherJobs *others)
+{
+    struct arena *arena = table->cli->arena;
+    if (!others->count)
+        add_fact(table, "empty",
+                 others->is_known ? "yes: no other job runs on its nodes"
+                                  : "unknown: a partition does not answer");
+    else
+        table_row(table, "empty\tno: %u job%s on %u of its nodes, %s%s", others->count,
+                  others->count == 1 ? " runs" : "s run", others->node_count,
+                  others->last_end < TIME_MAX ? "until at most " : "one with no time limit",
+                  others->last_end < TIME_MAX ? format_time(arena, others->last_end) : "");
+}
+
+static void add_update(struct table *table, const Record *record)
+{
+    struct arena *arena = table->cli->arena;
+    const Spec *spec = record->spec;
+    table_row(table, "rolling\t%u at a time, each once it is idle%s%s%s", spec->rolling,
+              spec->action[0] ? ", with the action " : "", spec->action,
+              spec->until_released ? ", until it is released"
+              : spec->least_out    ? arena_printf(arena, ", for at least %s",
+                                                  duration_format(arena, spec->least_out))
+                                   : "");
+    add_fact(table, "progress",
+             record->id[0] && !record->is_hidden ? update_describe(arena, record) : "");
+}
+
 static void add_activity(struct table *table, struct activity activity)
 {
     const Activity *sum = &activity.sum;
+    if (activity.is_maintenance)
+        add_other_jobs(table, &activity.others);
     if (!sum->source)
         return;
     table_row(table, "now\t%u of %u nodes are busy, with %u job%s running and %u waiting%s",
@@ -115,6 +160,8 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot,
     if (spec->series->rule[0])
         add_fact(&table, "repeats",
                  arena_printf(arena, "%s in %s", spec->series->rule, spec->series->zone));
+    if (spec->when_idle)
+        add_update(&table, record);
     add_activity(&table, activity);
     add_fact(&table, "for", describe_people(arena, record));
     add_fact(&table, "managers", joined(arena, PB_WORDS(spec, managers), ", "));
@@ -213,12 +260,40 @@ static void print_occurrences(struct cli *cli, const Record *record)
                   format_time(cli->arena, record->spec->series->booked_until));
 }
 
+static void print_update(struct cli *cli, const Record *record)
+{
+    static const char *const doings[] = {[TURN__STAGE__DRAINING] = "waits for its jobs to end",
+                                         [TURN__STAGE__ACTING] = "runs the action",
+                                         [TURN__STAGE__HELD] = "is held",
+                                         [TURN__STAGE__CHECKING] = "waits for its checks to pass",
+                                         [TURN__STAGE__FAILED] = "has failed: "};
+    struct table parts = {.cli = cli}, turns = {.cli = cli};
+    table_row(&parts, "PARTITION\tDONE\tSKIPPED\tWAITING");
+    PB_EACH (UpdatePart, part, record->update, parts)
+        table_row(&parts, "%s\t%s\t%s\t%s", part->partition,
+                  text_shorten(cli->arena, part->done, 50),
+                  text_shorten(cli->arena, part->skipped, 50),
+                  text_shorten(cli->arena, part->waiting, 50));
+    table_row(&turns, "OUT\tPARTITION\tWHY");
+    PB_EACH (Turn, turn, record->update, turns)
+        if (!turn_is_over(turn))
+            table_row(&turns, "%s\t%s\t%s%s", turn->node, turn->partition, doings[turn->stage],
+                      turn->why);
+    struct table *tables[] = {&parts, &turns};
+    for (size_t i = 0; i < COUNT_OF(tables) && tables[i]->count > 1; i++) {
+        cli_print(cli, "\n");
+        table_print(tables[i], "  ", true);
+    }
+}
+
 void print_record(struct cli *cli, const Record *record, struct activity activity)
 {
-    const Slot *slot = record_current_slot(record, cli->now);
+    const Slot *slot = update_or_current_slot(cli->arena, record, cli->now);
     print_heading(cli, record);
     print_facts(cli, record, slot, activity);
-    if (slot && record->phase != PHASE__DELETED)
+    if (record->spec->when_idle)
+        print_update(cli, record);
+    else if (slot && record->phase != PHASE__DELETED)
         print_shards(cli, record, slot);
     if (record->last_slot_number && record->phase == PHASE__LIVE)
         print_occurrences(cli, record);

@@ -1,9 +1,7 @@
 /* The commands that read one reservation. */
 #include <time.h>
-#include <unistd.h>
 
 #include "base/hostlist.h"
-#include "base/invariant.h"
 #include "base/quantity.h"
 #include "cli/ask.h"
 #include "cli/input.h"
@@ -13,9 +11,7 @@
 #include "client/usage.h"
 #include "patch/occurrences.h"
 #include "plan/record.h"
-
-#define WAIT_FIRST_MS 50
-#define WAIT_MS_MAX 500
+#include "plan/update.h"
 
 void verb_show(struct cli *cli)
 {
@@ -44,7 +40,7 @@ void verb_history(struct cli *cli)
 void verb_hosts(struct cli *cli)
 {
     const Record *record = ask_record_in(cli, ask_about(cli, REQUEST__BODY_SHOW));
-    const Slot *slot = record_current_slot(record, cli->now);
+    const Slot *slot = update_or_current_slot(cli->arena, record, cli->now);
     Failure failure = FAILURE__INIT;
     if (cli_has(cli, FLAG_OCCURRENCE))
         slot = patch_find_occurrence(cli->arena, record,
@@ -59,80 +55,6 @@ void verb_hosts(struct cli *cli)
         cli_print(cli, "%s\n", hostlist_fold(cli->arena, hosts, HOSTLIST_PORTABLE));
     else if (hosts.count)
         cli_print(cli, "%s\n", text_join(cli->arena, hosts.items, hosts.count, "\n"));
-}
-
-struct progress {
-    size_t wanted, ready;
-    int64_t asked_at;
-};
-
-static void show_progress(struct cli *cli, const Record *record, struct progress *shown)
-{
-    struct progress now = {.asked_at = time(NULL)};
-    if (now.asked_at == shown->asked_at)
-        return;
-    const Reply *reply = client_cloud(cli_client(cli), cli->arena);
-    PB_EACH (PoolReport, pool, reply, pools)
-        PB_EACH (CloudNodeReport, node, pool, busy) {
-            now.wanted += text_equal(node->reservation, record->id);
-            now.ready += text_equal(node->reservation, record->id) && node->ready;
-        }
-    if (now.wanted && (now.wanted != shown->wanted || now.ready != shown->ready))
-        cli_warn(cli, "%zu of %zu cloud nodes are up", now.ready, now.wanted);
-    *shown = now;
-}
-
-/* NULL while there is reason to wait on, as there is for a daemon that restarts or peers that are
- * down. */
-static const Reply *poll_state(struct cli *cli, const char *wanted, bool is_first, bool is_last,
-                               struct progress *progress)
-{
-    const Reply *reply = client_show(cli_client(cli), cli->arena, cli->arguments.items[0]);
-    if (reply->failure->status == FAILURE__STATUS__UNKNOWN && !is_first && !is_last)
-        return NULL;
-
-    const Record *record = ask_record_in(cli, reply);
-    const char *state = record_state(cli->arena, record, time(NULL));
-    /* A reservation that runs counts as confirmed too. */
-    if (text_equal(state, wanted) ||
-        (text_equal(wanted, "confirmed") && text_equal(state, "running")))
-        return reply;
-    if (record_is_over(record, time(NULL)) || text_equal(wanted, "pending") ||
-        (text_equal(wanted, "requested") && record->phase == PHASE__LIVE))
-        cli_fail(cli, EXIT_REFUSED, "over", "%s is %s, and will not be %s", record->id, state,
-                 wanted);
-    if (is_last)
-        cli_fail(cli, EXIT_REFUSED, "timeout", "%s is still %s, and not %s, after %s", record->id,
-                 state, wanted, cli_value(cli, FLAG_TIMEOUT));
-    show_progress(cli, record, progress);
-    return NULL;
-}
-
-void verb_wait(struct cli *cli)
-{
-    const char *wanted = input_state(cli, true);
-    struct progress progress = {0};
-    int64_t limit_ms =
-        cli_has(cli, FLAG_TIMEOUT) ? input_length(cli, FLAG_TIMEOUT) * 1000 : INT64_MAX;
-    struct timespec began, now;
-    clock_gettime(CLOCK_MONOTONIC, &began);
-    cli_config(cli);
-    /* It may wait for days, so the memory of each poll is freed. */
-    cli->lasting = cli->arena;
-    cli->arena = arena_create();
-    for (unsigned pause_ms = WAIT_FIRST_MS;; pause_ms = MIN(pause_ms * 2, WAIT_MS_MAX)) {
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        bool is_last =
-            (now.tv_sec - began.tv_sec) * 1000 + (now.tv_nsec - began.tv_nsec) / 1000000 >=
-            limit_ms;
-        const Reply *reply = poll_state(cli, wanted, pause_ms == WAIT_FIRST_MS, is_last, &progress);
-        if (reply) {
-            print_outcome(cli, (struct request_outcome){OUTCOME_SHOWN, reply});
-            return;
-        }
-        arena_reset(cli->arena);
-        usleep(pause_ms * 1000);
-    }
 }
 
 static void print_past_jobs(struct cli *cli, const Reply *reply)

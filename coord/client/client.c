@@ -133,7 +133,10 @@ Reply *client_jobs(const struct client *client, struct arena *arena, const char 
 Reply *client_create(const struct client *client, struct arena *arena, Create *create,
                      bool is_dry_run)
 {
-    bool is_new = create->is_request || create->for_user[0] || create->spec->n_managers;
+    const Spec *spec = create->spec;
+    bool is_new = create->is_request || create->for_user[0] || spec->n_managers ||
+                  spec->when_idle || spec->until_released ||
+                  (spec->need->whole && spec->need->filter->queue[0]);
     Request *request =
         client_request(arena, is_new ? REQUEST__BODY_NEW_CREATE : REQUEST__BODY_CREATE, "");
     request->create = create;
@@ -185,7 +188,8 @@ Reply *client_patch(const struct client *client, struct arena *arena, const char
         request->patch->fingerprint = hash_bytes(0, content.data, content.len) | 1;
     }
     Reply *reply = client_send(client, arena, request);
-    bool is_new = patch->answer || !patch_part_is_empty(arena, patch->spec->managers);
+    bool is_new = patch->answer || patch->until_released || patch->resumes ||
+                  !patch_part_is_empty(arena, patch->spec->managers);
     return text_equal(reply->failure->code, "unknown_request") && !is_new
                ? send_applied(client, arena, request)
                : reply;

@@ -1,5 +1,6 @@
 #include "client/create.h"
 
+#include "base/invariant.h"
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "patch/occurrences.h"
@@ -25,6 +26,10 @@ Spec *order_to_spec(struct arena *arena, const struct order *order, Failure *fai
     struct error error;
     spec->remind = REMIND_DEFAULT;
     spec->rolling = order->rolling;
+    spec->when_idle = order->when_idle;
+    spec->action = text_or_empty(order->action);
+    spec->max_failed = order->max_failed;
+    spec->until_released = order->patch->until_released;
     spec->exact_name = order->has_exact_name;
     if (!patch_change_spec(arena, order->patch->spec, spec, &error) ||
         !patch_change_need(arena, order->patch->need, spec->need, &error)) {
@@ -45,19 +50,38 @@ static void add_slot(struct arena *arena, Create *create, int64_t start, int64_t
     PB_ADD(arena, create, slots, slot);
 }
 
+/* A rolling update's length is that of each node's turn. Other maintenance's is what is expected.
+ */
+static void add_open_slot(struct arena *arena, const Patch *patch, int64_t start, Create *create)
+{
+    Spec *spec = create->spec;
+    int64_t length = patch->end ? patch->end - start : patch->duration;
+    if (spec->when_idle)
+        spec->least_out = patch->duration;
+    else
+        spec->expected_length = MAX(length, 0);
+    add_slot(arena, create, start,
+             length < 0 || (spec->when_idle && patch->end) ? length : OPEN_LENGTH);
+}
+
 static bool add_slots(const struct client *client, struct arena *arena, const Patch *patch,
                       int64_t now, Create *create, Failure *failure)
 {
     Series *series = create->spec->series;
     int64_t start = patch->start ? patch->start : now,
             length = patch->end ? patch->end - start : patch->duration;
-    bool has_end = patch->end || patch->duration;
+    bool has_end = patch->end || patch->duration,
+         is_open = create->spec->until_released || create->spec->when_idle;
     create->until_job_ends = create->spec->kind == KIND__JOB && !has_end;
-    if (!has_end && !create->until_job_ends)
+    if (!has_end && !is_open && !create->until_job_ends)
         return failure_bad_input(arena, failure,
                                  "say how long: add --duration, as in --duration 4h, or --end");
     if (!patch_check_start(arena, start, now, failure))
         return false;
+    if (is_open) {
+        add_open_slot(arena, patch, start, create);
+        return true;
+    }
     if (!series->rule[0] || length <= 0) {
         /* The daemon puts the job's end in place of this one. */
         add_slot(arena, create, start, create->until_job_ends ? MINUTE : length);

@@ -12,7 +12,10 @@ struct order {
     /* Changes to an empty one. With no start it starts now. A job's nodes need no end. */
     Patch *patch;
     bool is_maintenance;
-    uint32_t rolling;     /* nodes in each batch of maintenance; 0 for all at once */
+    uint32_t rolling;   /* nodes in each batch of maintenance; 0 for all at once */
+    bool when_idle;     /* these three are as in Spec */
+    const char *action; /* NULL for none */
+    uint32_t max_failed;
     bool has_exact_name;  /* as in Spec */
     bool is_request;      /* as in Create */
     const char *for_user; /* NULL for the caller */

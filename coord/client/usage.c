@@ -17,8 +17,9 @@ Reply *client_activity(const struct client *client, struct arena *arena, const R
                        int64_t now)
 {
     const Slot *slot = record_current_slot(record, now);
-    if (record->phase != PHASE__LIVE || record->is_hidden ||
-        record->spec->kind == KIND__MAINTENANCE || !slot || slot->start > now || slot->end <= now)
+    bool is_maintenance = record->spec->kind == KIND__MAINTENANCE;
+    if (record->phase != PHASE__LIVE || record->is_hidden || !slot || !slot->n_shards ||
+        (slot->start > now && !is_maintenance) || slot->end <= now)
         return NULL;
     Reply *reply = client_jobs(client, arena, record->id);
     return reply->failure->status ? NULL : reply;

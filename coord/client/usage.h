@@ -8,6 +8,6 @@ Reply *client_usage(const struct client *client, struct arena *arena, int64_t st
                     UsageQuery__Detail detail);
 
 /* Asks how busy a reservation is, and returns a reply with a job report from each partition.
- * Returns NULL if it does not run now, is maintenance, or the question fails. */
+ * Returns NULL if the question fails, or it is neither running nor coming maintenance. */
 Reply *client_activity(const struct client *client, struct arena *arena, const Record *record,
                        int64_t now);

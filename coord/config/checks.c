@@ -1,7 +1,9 @@
 #include "config/checks.h"
 
 #include "base/hostlist.h"
+#include "base/limits.h"
 #include "config/policy.h"
+#include "plan/selector.h"
 
 #define REQUEST_KEYS "method path body accept repeat_on every empty then on"
 #define STATUS_MAX 599
@@ -112,5 +114,27 @@ void checks_read(Policy *policy, struct value list)
             value_fail(item,
                        "it does nothing; give \"command\", \"http\", \"prepare\" or \"cleanup\"");
         PB_ADD(arena, policy, checks, check);
+    }
+}
+
+void checks_read_actions(Policy *policy, struct value actions)
+{
+    struct arena *arena = actions.document->arena;
+    struct words names = value_keys(actions);
+    for (size_t i = 0; i < names.count; i++) {
+        struct value item = value_at(actions, names.items[i]), command = value_at(item, "command");
+        struct error error;
+        NodeAction *action = PB_NEW(arena, node_action);
+        action->name = names.items[i];
+        if (!label_check(action->name, action->name, &error))
+            value_fail(
+                item, "name it with 1 to 63 letters and digits, with '-', '_' or '.' between them");
+        if (value_is_object(item, "command timeout") && command.json)
+            PB_SET_WORDS(action, command, value_command(command));
+        else
+            value_fail(item, "give its \"command\"");
+        action->timeout_ms =
+            (uint64_t)value_milliseconds(value_at(item, "timeout"), ACTION_TIMEOUT_MS_DEFAULT);
+        PB_ADD(arena, policy, actions, action);
     }
 }

@@ -5,3 +5,6 @@
 
 /* Errors go to the document. */
 void checks_read(Policy *policy, struct value list);
+
+/* The key "actions". */
+void checks_read_actions(Policy *policy, struct value actions);

@@ -88,7 +88,7 @@ static void read_all(struct config *config, struct value root)
         root,
         "partition cluster key data socket listen scheduler mode placement hooks operators "
         "self_service requests private own_policy gap history horizon jury sendmail gateways pools "
-        "rules quotas health clients "
+        "rules quotas health actions clients "
         "hosts_file http native_names repair_ahead clock_patience auth");
     core->partition = value_text(value_at(root, "partition"), NULL);
     if (!id_is_peer_name(core->partition))

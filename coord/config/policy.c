@@ -155,4 +155,5 @@ void policy_read(struct config *config, struct value root)
     for (size_t i = 0, count = value_length(quotas); i < count; i++)
         PB_ADD(config->arena, policy, quotas, read_quota(value_item(quotas, i)));
     checks_read(policy, value_at(root, "health"));
+    checks_read_actions(policy, value_at(root, "actions"));
 }

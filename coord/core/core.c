@@ -7,6 +7,7 @@
 #include "nodes/health.h"
 #include "nodes/node_controller.h"
 #include "nodes/node_ops.h"
+#include "nodes/updates.h"
 #include "owner/owner_tasks.h"
 #include "owner/record_controller.h"
 #include "partition/accounting.h"
@@ -105,7 +106,8 @@ static void handle(struct core *core, const struct event *event)
         cloud_on_answer(core, event->cloud);
         break;
     case EVENT_PROBED:
-        health_on_probed(core, event->probe, event->text);
+        (event->probe->action == PROBE__ACTION__UPDATE ? updates_on_acted : health_on_probed)(
+            core, event->probe, event->text);
         break;
     case EVENT_ADMISSION:
         admission_on_answer(core, event);

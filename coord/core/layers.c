@@ -6,6 +6,7 @@
 #include "nodes/cloud.h"
 #include "nodes/health.h"
 #include "nodes/node_ops.h"
+#include "nodes/updates.h"
 #include "owner/owner_tasks.h"
 #include "owner/record_controller.h"
 #include "owner/recovered_record.h"
@@ -21,6 +22,7 @@
 #include "paxos/proposer.h"
 #include "paxos/undecided.h"
 #include "plan/record.h"
+#include "plan/update.h"
 #include "runtime/fanout.h"
 #include "runtime/identity.h"
 #include "runtime/persist.h"
@@ -55,6 +57,7 @@ static const struct route {
     [MESSAGE__BODY_FORWARD] = {door_on_forward, true},
     [MESSAGE__BODY_LOCAL] = {door_on_local, false},
     [MESSAGE__BODY_REPLY] = {fanout_on_answer, false},
+    [MESSAGE__BODY_UPDATE_REPORT] = {owner_tasks_on_update_report, true},
 };
 
 static void dispatch(struct core *core, const struct peer *from, const Message *message)
@@ -139,7 +142,17 @@ const struct runtime_hooks RUNTIME_HOOKS = {
  * record's history period. */
 static bool keeps(struct core *core, const struct entry *entry, const Record *record)
 {
-    return partition_entry_needs(core, entry, record) || (entry && record_is_closed(record));
+    return partition_entry_needs(core, entry, record) ||
+           (update_part(record, core->self->name) && !record_is_closed(record)) ||
+           (entry && record_is_closed(record));
+}
+
+static struct words audience(struct arena *arena, const Record *record)
+{
+    struct words partitions = record_partitions(arena, record);
+    PB_EACH (UpdatePart, part, record->update, parts)
+        words_add(arena, &partitions, part->partition);
+    return partitions;
 }
 
 static void on_value(struct core *core, struct entry *entry, const Record *record, bool is_chosen)
@@ -147,6 +160,8 @@ static void on_value(struct core *core, struct entry *entry, const Record *recor
     indexes_update(core, entry, record, is_chosen);
     if (is_chosen)
         record_controller_on_record(core, entry, record);
+    if (is_chosen && record)
+        updates_on_record(core, record);
 }
 
 static void on_final(struct core *core, struct entry *entry)
@@ -175,7 +190,7 @@ static Record *next_value(struct core *core, struct entry *entry, const Record *
 
 const struct paxos_hooks PAXOS_HOOKS = {
     .unpack = record_unpack,
-    .audience = record_partitions,
+    .audience = audience,
     .expires_at = record_end,
     .is_due_between = record_is_due_between,
     .keeps = keeps,

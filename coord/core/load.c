@@ -3,6 +3,7 @@
 #include "core/core.h"
 #include "nodes/cloud.h"
 #include "nodes/health.h"
+#include "nodes/updates.h"
 #include "partition/accounting.h"
 #include "partition/partition.h"
 #include "partition/partition_entry.h"
@@ -38,6 +39,7 @@ static const struct loader {
     {TOTAL_PREFIX, totals_load},       {USAGE_PREFIX, totals_load_released},
     {ACCOUNTING_KEY, accounting_load}, {OCCUPANCY_PREFIX, usage_load_occupancy},
     {RUN_PREFIX, usage_load_run},      {SPENDING_PREFIX, spending_load},
+    {TURN_PREFIX, updates_load_turn},
 };
 
 bool core_load(struct core *core, const char *key, Bytes value, struct error *error)

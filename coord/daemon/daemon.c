@@ -237,6 +237,7 @@ bool daemon_run(struct config *config, const struct key_pair *keys, struct error
     shell.hooks = hooks_create(shell.loop);
     struct http *http = http_create(shell.loop);
     shell.probes = probes_create(shell.loop, http);
+    shell.actions = actions_create(shell.loop);
     shell.providers = providers_create(shell.loop, http);
     shell.hosts_file = hosts_file_create(shell.loop);
     check_auth(&shell);

@@ -108,6 +108,17 @@ static void on_probed(void *context, const Probe *probe, const char *failure)
     shell_step(context, (struct event){EVENT_PROBED, .probe = probe, .text = failure});
 }
 
+static void run_probe(struct shell *shell, Bytes bytes)
+{
+    struct arena *arena = arena_create();
+    const Probe *probe = PB_UNPACK(arena, probe, bytes);
+    if (probe->action == PROBE__ACTION__UPDATE)
+        actions_run(shell->actions, shell->config, probe, on_probed, shell);
+    else
+        probes_run(shell->probes, shell->config, bytes, on_probed, shell);
+    arena_destroy(arena);
+}
+
 static void begin_pending(struct shell *shell, const struct effect *effect)
 {
     struct pending_effect *pending = new_pending(shell, effect->name, effect->ticket);
@@ -163,7 +174,7 @@ static void carry_out(struct shell *shell, const struct effect *effect)
         providers_call(shell->providers, shell->config, effect->bytes, on_cloud_answer, shell);
         break;
     case EFFECT_PROBE:
-        probes_run(shell->probes, shell->config, effect->bytes, on_probed, shell);
+        run_probe(shell, effect->bytes);
         break;
     case EFFECT_HOSTS:
         hosts_file_update(shell->hosts_file, shell->config, effect->name);

@@ -7,6 +7,7 @@
 #include "cloud/provider.h"
 #include "daemon/clients.h"
 #include "daemon/writer.h"
+#include "hooks/actions.h"
 #include "hooks/hooks.h"
 #include "hooks/probes.h"
 #include "net/net.h"
@@ -25,6 +26,7 @@ struct shell {
     struct driver *driver;
     struct hooks *hooks;
     struct probes *probes;
+    struct actions *actions;
     struct providers *providers;
     struct hosts_file *hosts_file;
     struct link calendar_work; /* the first runs, and the rest wait */

@@ -145,9 +145,11 @@ void form_read_kind(const struct form *form, struct order *order)
     if (order->is_maintenance && has_nodes)
         form_refuse(form, "nodes",
                     "maintenance takes \"all\", \"partitions\" or \"hosts\" instead");
-    if (order->is_maintenance && is_all == (has_hosts || form_has(form, "partitions")))
-        form_refuse(form, "all",
-                    "say which nodes: give either \"all\", or \"partitions\" or \"hosts\"");
+    bool has_some = has_hosts || form_has(form, "partitions");
+    if (order->is_maintenance && (is_all ? has_some : !has_some && !form_has(form, "queue")))
+        form_refuse(
+            form, "all",
+            "say which nodes: give either \"all\", or \"partitions\", \"queue\" or \"hosts\"");
     if (!order->is_maintenance && has_nodes == has_hosts)
         form_refuse(form, "nodes", "say which nodes: give either \"nodes\" or \"hosts\"");
     order->patch->need->whole = order->is_maintenance && !has_hosts;

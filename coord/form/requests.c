@@ -8,11 +8,13 @@
 #include "patch/occurrences.h"
 #include "plan/spec.h"
 
-#define ORDER_KEYS FORM_ENTRY_KEYS " earliest before rolling request for key dry-run"
+#define ORDER_KEYS \
+    FORM_ENTRY_KEYS " earliest before rolling when-idle action max-failed until-released request " \
+                    "for key dry-run"
 #define SEARCH_KEYS "nodes start duration partitions queue cpus memory gpus require tolerate tz"
 #define CHANGE_KEYS \
     FORM_FIELD_KEYS " add-users remove-users release start end duration extend earliest before " \
-                    "occurrence tz jobs allow-absent key dry-run"
+                    "occurrence tz jobs allow-absent until-released resume rolling key dry-run"
 #define REJECTION_KEYS "reason key dry-run"
 #define DELETION_KEYS "occurrence tz jobs key dry-run"
 
@@ -142,6 +144,24 @@ static void check_request(const struct form *form, const struct order *order)
                     "a request lapses at its start; give one that leaves time to answer");
 }
 
+static void read_maintenance(const struct form *form, struct order *order)
+{
+    order->rolling = value_number(value_at(form->value, "rolling"), 0, 1, HOSTS_MAX);
+    order->when_idle = form_flag(form, "when-idle");
+    order->action = form_text(form, "action");
+    order->max_failed = value_number(value_at(form->value, "max-failed"), 0, 1, HOSTS_MAX);
+    order->patch->until_released = form_flag(form, "until-released");
+    if (order->rolling && (!order->is_maintenance || (order->patch->end && !order->when_idle)))
+        form_refuse(form, "rolling",
+                    "it is for maintenance, with \"when-idle\" or a \"duration\" for each batch");
+    if (order->when_idle && !order->rolling)
+        form_refuse(form, "when-idle", "it needs \"rolling\"");
+    if (!order->when_idle && (order->action || order->max_failed))
+        form_refuse(form, order->action ? "action" : "max-failed", "it is for \"when-idle\"");
+    if (order->patch->until_released && !order->is_maintenance)
+        form_refuse(form, "until-released", "it is only for \"maintenance\": true");
+}
+
 struct order form_read_order(const struct form *form)
 {
     struct order order = {PB_NEW(form->arena, patch)};
@@ -152,17 +172,16 @@ struct order form_read_order(const struct form *form)
     form_read_kind(form, &order);
     order.is_request = form_flag(form, "request");
     order.for_user = form_text(form, "for");
-    order.rolling = value_number(value_at(form->value, "rolling"), 0, 1, HOSTS_MAX);
-    if (!order.patch->end && !order.patch->duration)
+    read_maintenance(form, &order);
+    if (!order.patch->end && !order.patch->duration && !order.when_idle &&
+        !order.patch->until_released)
         form_refuse(form, "duration", "say how long: give \"duration\", as in \"4h\", or \"end\"");
     if (order.for_user && !spec_check_user(order.for_user, &error))
         form_refuse(form, "for", error.text);
     if (order.is_request)
         check_request(form, &order);
-    if (order.rolling && (!order.is_maintenance || order.patch->end))
-        form_refuse(form, "rolling", "it is for maintenance, with a \"duration\" for each batch");
-    if (order.patch->earliest && (order.is_maintenance || form_has(form, "repeat")))
-        form_refuse(form, "earliest", "it is not for maintenance or a series; give a \"start\"");
+    if (order.patch->earliest && (order.when_idle || form_has(form, "repeat")))
+        form_refuse(form, "earliest", "it is not for a series or \"when-idle\"; give a \"start\"");
     read_retry_key(form, order.is_maintenance ? "maint" : "create", order.patch);
     return order;
 }
@@ -251,6 +270,9 @@ Patch *form_read_change(const struct form *form, Answer answer, const char *defa
     struct zone zone = form_zone(form, default_zone);
     patch->answer = answer;
     patch->allow_absent = form_flag(form, "allow-absent");
+    patch->until_released = form_flag(form, "until-released");
+    patch->resumes = form_flag(form, "resume");
+    patch->rolling = value_number(value_at(form->value, "rolling"), 0, 1, HOSTS_MAX);
     form_read_fields(form, false, patch);
     read_release(form, patch);
     read_times(form, zone, patch);

@@ -100,8 +100,9 @@ char *mail_compose(struct arena *arena, const Record *record, struct words to, i
     add_line(&mail, "Reason:", spec->reason);
     if (pending->start || slot)
         add_line(&mail, "When:",
-                 pending->start ? moment_window(arena, pending->start, pending->end)
-                                : moment_window(arena, slot->start, slot->end));
+                 pending->start && !(slot && slot_is_open_ended(record, slot))
+                     ? moment_window(arena, pending->start, pending->end)
+                     : slot_describe_window(arena, record, slot));
     add_line(&mail, "Users:", text_join(arena, spec->access->users, spec->access->n_users, ", "));
     for (size_t i = 0; slot && i < slot->n_shards; i++)
         if (slot->shards[i]->node_count)

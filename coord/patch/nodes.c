@@ -6,6 +6,7 @@
 #include "patch/edit.h"
 #include "plan/record.h"
 #include "plan/spec.h"
+#include "plan/update.h"
 
 /* The hosts that are handed back in one partition. */
 struct released {
@@ -67,7 +68,9 @@ static bool check_released(struct edit *edit, Slot *const *slots, size_t count,
 {
     struct hostset had = {0};
     for (size_t i = 0; i < count; i++) {
-        const Slot *booked = record_slot(edit->record, slots[i]->number);
+        const Slot *booked = edit->record->spec->when_idle
+                                 ? update_or_current_slot(edit->arena, edit->record, edit->now)
+                                 : record_slot(edit->record, slots[i]->number);
         for (size_t k = 0; booked && k < booked->n_shards; k++) {
             const Shard *shard = booked->shards[k];
             if (shard_is_absent(shard) && !shard->nodes[0])
@@ -138,6 +141,11 @@ static bool release_hosts(struct edit *edit)
         if (!check_released(edit, only ? &only : alter->slots, only ? 1 : alter->n_slots,
                             &release.items[i]))
             return false;
+    /* The owner applies this to the update's progress, which changes too often to be patched. */
+    if (alter->spec->when_idle) {
+        PB_SHARE(alter, edit->patch, release);
+        return true;
+    }
     for (size_t i = alter->n_slots; i--;)
         if (!only || alter->slots[i] == only)
             release_from_slot(edit, alter->slots[i], release);
@@ -165,7 +173,7 @@ static bool change_needs(struct edit *edit)
         if (share->job[0] || share->native[0])
             return edit_bad_input(edit, "a job's nodes, or a scheduler's reservation, can only be "
                                         "taken by a new reservation");
-    if (edit->record->spec->rolling && !edit->only)
+    if (edit->record->spec->rolling && !edit->record->spec->when_idle && !edit->only)
         return edit_bad_input(edit, "each batch of rolling maintenance has its own hosts; use "
                                     "--release, or add --occurrence");
     Need *only = edit->only ? own_need(edit, edit->only) : NULL,

@@ -24,6 +24,7 @@ static Alter *start_from_record(struct arena *arena, const Patch *patch, const R
     alter->before = patch->before;
     alter->answer = patch->answer;
     alter->remark = patch->remark;
+    alter->resumes = patch->resumes;
     PB_SHARE(alter, patch, assumed);
     PB_EACH (Slot, slot, record, slots) {
         Slot bare = *slot;
@@ -67,6 +68,11 @@ static bool edit_spec(struct edit *edit)
         return edit_bad_input(
             edit, "%s is not a series, and cannot become one; book a new one with --repeat",
             edit->record->id);
+    if (edit->patch->rolling && !spec->when_idle)
+        return edit_bad_input(
+            edit, "only --rolling with --when-idle can be given another pace; book %s anew",
+            edit->record->id);
+    spec->rolling = edit->patch->rolling ? edit->patch->rolling : spec->rolling;
     return patch_change_spec(edit->arena, change, spec, &error) ||
            edit_bad_input(edit, "%s", error.text);
 }

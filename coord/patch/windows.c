@@ -3,6 +3,7 @@
 #include "base/quantity.h"
 #include "patch/edit.h"
 #include "patch/occurrences.h"
+#include "plan/record.h"
 #include "series/series.h"
 
 static bool has_started(const struct edit *edit, const Slot *slot)
@@ -52,6 +53,40 @@ static bool edit_one(struct edit *edit, Slot *slot)
                               "--extend, or --end now",
                               moment_iso(edit->arena, start));
     return !patch->end || check_end(edit, slot);
+}
+
+/* While it has no set end, a length or an end that comes with --until-released, and any extension,
+ * is only what is expected. */
+static bool edit_open_end(struct edit *edit, Slot *slot)
+{
+    const Patch *patch = edit->patch;
+    Spec *spec = edit->alter->spec;
+    if (!patch->until_released && (patch->end || patch->duration)) {
+        spec->until_released = false;
+        spec->expected_length = 0;
+        return edit_one(edit, slot);
+    }
+    if (patch->extend && spec->until_released && !spec->expected_length)
+        return edit_bad_input(edit, "%s has no end to put off; give it one with --end",
+                              edit->record->id);
+    if (spec->expected_length)
+        slot->end = slot->start + spec->expected_length;
+    if (!edit_one(edit, slot))
+        return false;
+    spec->expected_length = slot->end - slot->start < OPEN_LENGTH ? slot->end - slot->start : 0;
+    spec->until_released = true;
+    slot->end = slot->start + OPEN_LENGTH;
+    return true;
+}
+
+static bool edit_update(struct edit *edit, Slot *slot)
+{
+    const Patch *patch = edit->patch;
+    if (patch->duration || patch->extend || patch->until_released)
+        return edit_bad_input(
+            edit,
+            "a rolling update ends when its nodes are done; only its --start and --end can change");
+    return edit_one(edit, slot);
 }
 
 /* The batches stay one after the other. An extension is for the first, which is the one that
@@ -188,11 +223,16 @@ bool edit_windows(struct edit *edit)
     Alter *alter = edit->alter;
     bool has_new_rule = patch->spec->rule->is_set;
     if (!patch->start && !patch->end && !patch->duration && !patch->extend && !patch->earliest &&
-        !has_new_rule && text_equal(alter->spec->series->zone, record->spec->series->zone))
+        !patch->until_released && !has_new_rule &&
+        text_equal(alter->spec->series->zone, record->spec->series->zone))
         return true;
     if (!alter->n_slots)
         return edit_bad_input(edit, "%s has no occurrence booked that could be changed",
                               record->id);
+    if (record->spec->when_idle)
+        return edit_update(edit, alter->slots[0]);
+    if (record->spec->until_released || patch->until_released)
+        return edit_open_end(edit, alter->slots[0]);
     /* If the first batch lasts longer, the others have to wait for it. */
     if (record->spec->rolling && edit->only == alter->slots[0] && patch->extend)
         return edit_rolling(edit);

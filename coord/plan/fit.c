@@ -296,3 +296,9 @@ char *fit_explain(struct arena *arena, const struct machine *machine, const Poli
         causes.items[i] = arena_printf(arena, "%" PRIu64 " %s", counts[i], causes.items[i]);
     return text_join(arena, causes.items, causes.count, "; ");
 }
+
+bool fit_is_selective(const Filter *filter)
+{
+    return filter->cpus || filter->memory_mb || filter->gpus || filter->queue[0] ||
+           filter->require[0];
+}

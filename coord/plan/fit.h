@@ -46,3 +46,6 @@ bool fit_check_size(const Filter *filter, struct error *error);
 
 /* Checks the syntax of the filter's selectors and tolerations. */
 bool fit_check(struct arena *arena, const Filter *filter, struct error *error);
+
+/* Whether the filter requires anything of a node. */
+bool fit_is_selective(const Filter *filter);

@@ -98,6 +98,13 @@ bool record_is_due_between(const Record *record, int64_t after, int64_t until)
            record->petition->lapses_at <= until;
 }
 
+char *slot_describe_window(struct arena *arena, const Record *record, const Slot *slot)
+{
+    return slot_is_open_ended(record, slot)
+               ? arena_printf(arena, "from %s UTC on", moment_short(arena, slot->start))
+               : moment_window(arena, slot->start, slot->end);
+}
+
 uint32_t slot_node_count(const Slot *slot)
 {
     uint32_t count = 0;

@@ -31,6 +31,21 @@ static inline bool record_is_self_service(const Record *record)
     return record->creator_role == CREATOR_ROLE__SELF_SERVICE && !record->granted_by[0];
 }
 
+/* Whether it has no shards to choose its jury by, and would be misread by earlier releases. */
+static inline bool record_needs_new_jurors(const Record *record)
+{
+    return record->phase == PHASE__REQUESTED || record->spec->when_idle;
+}
+
+/* The length of a slot that has no set end. Schedulers need an end, and can store this one. */
+#define OPEN_LENGTH (INT64_C(3650) * 24 * 3600)
+
+static inline bool slot_is_open_ended(const Record *record, const Slot *slot)
+{
+    return (record->spec->until_released || record->spec->when_idle) &&
+           slot->end - slot->start >= OPEN_LENGTH;
+}
+
 /* Whether the slot's shards name claims. */
 static inline bool slot_is_booked(const Record *record, const Slot *slot)
 {
@@ -69,6 +84,9 @@ bool record_is_over(const Record *record, int64_t now);
 /* Whether a booked slot begins or ends, or a request lapses, after the first time, up to the
  * second. */
 bool record_is_due_between(const Record *record, int64_t after, int64_t until);
+
+/* In UTC: "2027-03-01 08:00 to 12:00 UTC", or "from 2027-03-01 08:00 UTC on". */
+char *slot_describe_window(struct arena *arena, const Record *record, const Slot *slot);
 
 uint32_t slot_node_count(const Slot *slot);
 Need *slot_need(const Record *record, const Slot *slot);

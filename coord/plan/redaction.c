@@ -44,6 +44,9 @@ static Record *busy_time(struct arena *arena, const Record *record)
         busy->spec->name = spec->name;
         busy->spec->reason = spec->reason;
         busy->spec->need = spec->need;
+        busy->spec->until_released = spec->until_released;
+        busy->spec->expected_length = spec->expected_length;
+        busy->spec->when_idle = spec->when_idle;
     }
     PB_EACH (Slot, slot, record, slots)
         PB_ADD(arena, busy, slots, busy_slot(arena, slot));
@@ -105,6 +108,8 @@ static JobReport *redact_report(struct arena *arena, const JobReport *report,
 {
     JobReport *shown = arena_memdup(arena, report, sizeof *report);
     shown->n_jobs = own_jobs(arena, &shown->jobs, report->n_jobs, viewer);
+    shown->others = arena_memdup(arena, report->others, sizeof *report->others);
+    shown->others->n_jobs = own_jobs(arena, &shown->others->jobs, report->others->n_jobs, viewer);
     if (!is_of_foreign) {
         shown->hidden_jobs = (uint32_t)(report->n_jobs - shown->n_jobs);
         return shown;

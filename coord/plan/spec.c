@@ -125,6 +125,28 @@ bool spec_check_need(struct arena *arena, const Need *need, Kind kind, struct er
            (!need->filter->queue[0] || check_word("queue", need->filter->queue, "._-", error));
 }
 
+static bool check_maintenance(const Spec *spec, struct error *error)
+{
+    if ((spec->rolling || spec->allow_absent || spec->until_released) &&
+        spec->kind != KIND__MAINTENANCE)
+        return error_set(error,
+                         "--rolling, --allow-absent and --until-released are for maintenance only");
+    if (spec->rolling && (spec->allow_absent || spec->series->rule[0]))
+        return error_set(error, "--rolling cannot be combined with --allow-absent or --repeat");
+    if (spec->until_released && (spec->series->rule[0] || (spec->rolling && !spec->when_idle)))
+        return error_set(error, "--until-released cannot be combined with --repeat, nor with "
+                                "--rolling unless that has --when-idle");
+    if (!spec->when_idle)
+        return (!spec->action[0] && !spec->max_failed && !spec->least_out) ||
+               error_set(error, "--action and --max-failed are for --rolling with --when-idle");
+    if (!spec->rolling || spec->rolling > SLOTS_MAX)
+        return error_set(error, "--when-idle needs --rolling, with from 1 to %d nodes at a time",
+                         SLOTS_MAX);
+    if (spec->least_out > OPEN_LENGTH)
+        return error_set(error, "that is too long for each node to stay out; use --until-released");
+    return !spec->action[0] || check_word("action", spec->action, "._-", error);
+}
+
 bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
 {
     if (!spec_check_text("name", spec->name, NAME_LENGTH_MAX, error) ||
@@ -142,13 +164,9 @@ bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
     PB_EACH (char, address, spec, mail)
         if (!spec_check_address(address, error))
             return false;
-    if ((spec->rolling || spec->allow_absent) && spec->kind != KIND__MAINTENANCE)
-        return error_set(error, "--rolling and --allow-absent are for maintenance only");
-    if (spec->rolling && (spec->allow_absent || spec->series->rule[0]))
-        return error_set(error, "--rolling cannot be combined with --allow-absent or --repeat");
     if (spec->series->endless && (!spec->series->rule[0] || spec->series->duration <= 0))
         return error_set(error, "an endless series needs a rule and a duration");
-    return true;
+    return check_maintenance(spec, error);
 }
 
 bool spec_check_slots(struct arena *arena, const Spec *spec, Slot *const *slots, size_t count,

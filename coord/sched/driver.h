@@ -57,10 +57,9 @@ struct driver {
 
 struct driver *driver_create(uv_loop_t *loop, const struct scheduler_config *config);
 
-/* The reasons that resv gives when it drains a node. After a failed health check, the cause
- * follows. */
-#define DRIVER_FENCE_REASON "resv fence: its instance is being destroyed"
-#define DRIVER_HEALTH_REASON "resv health: "
+/* The reason to give the scheduler, in the arena; NULL if the operation is no drain. */
+char *driver_drain_reason(struct arena *arena, const NodeOp *op);
 
-/* Tells from a node's reason who has drained it. */
+/* These tell from a node's reason who has drained it. */
 NodeGroup__Drain driver_drain_of(const char *reason);
+NodeGroup__UpdateDrain driver_update_drain_of(const char *reason);

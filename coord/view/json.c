@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "plan/record.h"
 #include "plan/spec.h"
+#include "plan/update.h"
 #include "view/format.h"
 
 void json_put(json_object *object, const char *key, json_object *value)
@@ -147,10 +148,41 @@ static void put_petition(struct arena *arena, json_object *object, const Record 
     put_if_any(request, petition->is_approved ? "note" : "rejected_because", petition->remark);
 }
 
+static void put_update(struct arena *arena, json_object *object, const Record *record)
+{
+    struct update_counts counts = update_count(arena, record);
+    json_put_number(object, "rolling", record->spec->rolling);
+    json_put_flag(object, "when_idle", true);
+    put_if_any(object, "action", record->spec->action);
+    json_object *progress = json_put_object(object, "progress");
+    json_put_number(progress, "done", counts.done);
+    json_put_number(progress, "out", counts.out);
+    json_put_number(progress, "failed", counts.failed);
+    json_put_number(progress, "skipped", counts.skipped);
+    json_put_number(progress, "waiting", counts.waiting);
+    json_put_flag(progress, "stopped", record->update->is_stopped);
+    json_object *turns = json_put_array(progress, "nodes"),
+                *parts = json_put_array(progress, "partitions");
+    PB_EACH (Turn, turn, record->update, turns) {
+        json_object *item = json_add_object(turns);
+        json_put_text(item, "partition", turn->partition);
+        json_put_text(item, "node", turn->node);
+        json_put_text(item, "stage", turn_stage_name(turn));
+        put_if_any(item, "why", turn->why);
+    }
+    PB_EACH (UpdatePart, part, record->update, parts) {
+        json_object *item = json_add_object(parts);
+        json_put_text(item, "partition", part->partition);
+        json_put_text(item, "done", part->done);
+        json_put_text(item, "skipped", part->skipped);
+        json_put_text(item, "waiting", part->waiting);
+    }
+}
+
 json_object *render_record(struct arena *arena, const Record *record, int64_t now)
 {
     const Spec *spec = record->spec;
-    const Slot *slot = record_current_slot(record, now);
+    const Slot *slot = update_or_current_slot(arena, record, now);
     json_object *object = json_object_new_object();
     json_put_text(object, "id", record->id[0] ? record->id : NULL);
     json_put_text(object, "name", spec->name);
@@ -184,6 +216,12 @@ json_object *render_record(struct arena *arena, const Record *record, int64_t no
         json_put(object, "mail", render_texts(spec->mail, spec->n_mail));
     if (spec->release_idle)
         json_put_text(object, "release_idle", duration_format(arena, spec->release_idle));
+    if (spec->until_released)
+        json_put_flag(object, "until_released", true);
+    if (spec->expected_length && slot)
+        json_put_time(arena, object, "expected_end", slot->start + spec->expected_length);
+    if (spec->when_idle)
+        put_update(arena, object, record);
     if (record->last_slot_number || spec->series->rule[0])
         put_occurrences(arena, object, record);
     return object;

@@ -33,7 +33,7 @@ json_object *render_outcome(struct arena *arena, struct request_outcome outcome,
 {
     const Reply *reply = outcome.reply;
     json_object *json = render_record(arena, record, now);
-    activity_put(arena, json, activity_add_up(outcome.activity));
+    activity_put(arena, json, activity_add_up(arena, outcome.activity));
     bool is_maintenance = outcome.kind == OUTCOME_MAINTENANCE_BOOKED;
     if (outcome.is_dry_run)
         json_put_flag(json, "dry_run", true);

@@ -2,6 +2,8 @@
 
 #include <libical/ical.h>
 
+#include "base/invariant.h"
+#include "base/quantity.h"
 #include "base/version.h"
 #include "plan/record.h"
 #include "view/format.h"
@@ -32,11 +34,16 @@ char *render_banner(struct arena *arena, const Record *record, struct words part
         if (filter_allows(partitions, shard->partition))
             words_add(arena, &where, shard->partition);
     words_sort(&where);
+    const Spec *spec = record->spec;
+    const char *until = !spec->until_released
+                            ? format_time(arena, spec->rolling ? record_end(record) : slot->end)
+                        : slot->start + spec->expected_length > MAX(now, slot->start)
+                            ? arena_printf(arena, "about %s",
+                                           format_time(arena, slot->start + spec->expected_length))
+                            : "further notice";
     return arena_printf(arena, "Maintenance on %s from %s until %s%s%s\n",
                         text_shorten(arena, text_join(arena, where.items, where.count, ", "), 60),
-                        format_time(arena, slot->start),
-                        format_time(arena, record->spec->rolling ? record_end(record) : slot->end),
-                        record->spec->reason[0] ? ": " : "",
+                        format_time(arena, slot->start), until, record->spec->reason[0] ? ": " : "",
                         text_shorten(arena, record->spec->reason, 200));
 }
 
@@ -55,7 +62,11 @@ static icalcomponent *event_of(struct arena *arena, const Record *record, const 
         event, in_utc(record->n_history ? record->history[record->n_history - 1]->at : now));
     icalcomponent_set_sequence(event, (int)record->revision);
     icalcomponent_set_dtstart(event, in_utc(slot->start));
-    icalcomponent_set_dtend(event, in_utc(slot->end));
+    /* An event of ten years would fill its subscribers' calendars. */
+    int64_t expected = spec->expected_length ? spec->expected_length : DAY;
+    icalcomponent_set_dtend(
+        event,
+        in_utc(slot_is_open_ended(record, slot) ? MAX(slot->start + expected, now) : slot->end));
     icalcomponent_set_summary(
         event, arena_printf(arena, "%s%s (%u node%s)",
                             spec->kind == KIND__MAINTENANCE ? "Maintenance: " : "",

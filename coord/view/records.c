@@ -45,6 +45,8 @@ static bool is_in(struct words partitions, const Record *record, const Slot *slo
         is_there |= need_allows(record->spec->need, partitions.items[i]);
     PB_EACH (Shard, shard, slot, shards)
         is_there |= filter_allows(partitions, shard->partition);
+    PB_EACH (UpdatePart, part, record->update, parts)
+        is_there |= filter_allows(partitions, part->partition);
     return is_there;
 }
 

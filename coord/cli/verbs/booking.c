@@ -95,12 +95,15 @@ const struct verb BOOKING_VERBS[] = {
     {
         .name = "maint",
         .summary = "schedule maintenance, even on nodes that are reserved or busy",
-        .usage = "(--all | --partitions LIST | --hosts LIST) [--start TIME] (--end TIME | "
-                 "--duration LENGTH)",
+        .usage =
+            "(--all | --partitions LIST | --queue NAME | --hosts LIST) [--start TIME | --earliest] "
+            "(--end TIME | --duration LENGTH | --until-released | --rolling N --when-idle)",
         .run = verb_maint,
         .examples = "resv maint --all --start 2027-03-01T06:00 --duration 10h --dry-run\n"
                     "resv maint --hosts 'n[01-16]' --duration 2h --reason 'new switch'\n"
-                    "resv maint --partitions alpha --rolling 16 --start +1d --duration 30m\n",
+                    "resv maint --partitions alpha --rolling 16 --start +1d --duration 30m\n"
+                    "resv maint --queue gpu --earliest --until-released\n"
+                    "resv maint --all --rolling 16 --when-idle --action reboot\n",
         .details = "Only operators may do this. Reservations on those nodes move to other nodes. "
                    "One that cannot move "
                    "becomes 'degraded', which means that it lacks nodes. Running jobs are listed, "
@@ -109,10 +112,22 @@ const struct verb BOOKING_VERBS[] = {
             {FLAG_ALL, "cover every node of the site, including nodes that are added later"},
             {FLAG_PARTITIONS, "cover every node of these partitions"},
             {FLAG_HOSTS, "cover these hosts"},
+            {FLAG_QUEUE, "cover the nodes of this queue, which Slurm calls a partition"},
+            {FLAG_EARLIEST, "start when the jobs that now run on its nodes will have ended"},
+            {FLAG_BEFORE, "with --earliest, book nothing if a job may still run at this time"},
+            {FLAG_UNTIL_RELEASED, "keep the nodes closed until you hand them back; --end or "
+                                  "--duration then says what you expect"},
             {FLAG_START, "when the maintenance starts (default: now)"},
             {FLAG_END, "when the maintenance ends"},
-            {FLAG_DURATION, "how long the maintenance lasts, or each batch with --rolling"},
+            {FLAG_DURATION, "how long the maintenance lasts; with --rolling each batch, or with "
+                            "--when-idle the least time that each node is out"},
             {FLAG_ROLLING, "take the nodes in batches of N, one batch after another"},
+            {FLAG_WHEN_IDLE, "with --rolling, take each node once its last job has ended, at most "
+                             "N at a time, and return it when its health checks pass"},
+            {FLAG_ACTION,
+             "with --when-idle, run this entry of \"actions\" in resvd.json for each node"},
+            {FLAG_MAX_FAILED,
+             "with --when-idle, stop once this many nodes have failed (default: 3, and at most N)"},
             {FLAG_REPEAT, "repeat the maintenance daily, on weekdays, weekly, or by an iCalendar "
                           "rule such as 'FREQ=MONTHLY;BYDAY=1TU'"},
             {FLAG_TZ, "the time zone of the times that you give, which repeated maintenance also "

@@ -119,17 +119,19 @@ const struct verb VIEWING_VERBS[] = {
     {
         .name = "wait",
         .summary = "wait until a reservation starts, ends or reaches another state",
-        .usage = "ID --state STATE",
+        .usage = "ID (--state STATE | --empty)",
         .least_arguments = 1,
         .most_arguments = 1,
         .run = verb_wait,
-        .examples = "resv wait climate --state running --timeout 1d\n",
+        .examples = "resv wait climate --state running --timeout 1d\n"
+                    "resv wait works --empty\n",
         .details = "It exits with status 1 if the time is up, or if the reservation can no longer "
                    "reach that state.",
-        .flags =
-            TAKES({FLAG_STATE, "the state to wait for: confirmed, running, degraded, finished, "
-                               "deleted, rejected or lapsed"},
-                  {FLAG_TIMEOUT, "give up after this long, such as 90m or 1d (default: never)"}),
+        .flags = TAKES(
+            {FLAG_STATE, "the state to wait for: confirmed, running, degraded, finished, "
+                         "deleted, rejected or lapsed"},
+            {FLAG_EMPTY, "wait until maintenance has begun, and no other job runs on its nodes"},
+            {FLAG_TIMEOUT, "give up after this long, such as 90m or 1d (default: never)"}),
     },
     {0},
 };

@@ -5,7 +5,6 @@
 #include "api/state.h"
 #include "api/user_count.h"
 #include "api/validate.h"
-#include "base/moment.h"
 #include "owner/amend.h"
 #include "owner/gather.h"
 #include "owner/history.h"
@@ -20,6 +19,7 @@
 #include "placement/refusal.h"
 #include "plan/record.h"
 #include "plan/spec.h"
+#include "plan/update.h"
 #include "runtime/fanout.h"
 #include "runtime/identity.h"
 #include "runtime/outbox.h"
@@ -123,7 +123,9 @@ static void take_id(struct create *create, struct words holders)
     Record *sketch = PB_NEW(core->arena, record);
     sketch->id =
         identity_issue(core, kind_letter(create->draft->spec->kind), inventory_has_lookalike);
-    create->jury = juries_copy(arena, create->request->create->is_request
+    sketch->phase = create->draft->phase;
+    sketch->spec = create->draft->spec;
+    create->jury = juries_copy(arena, record_needs_new_jurors(sketch)
                                           ? juries_full(core, sketch, PROTOCOL_WITH_QUEUES)
                                           : juries_wanted(core, sketch, holders));
     create->stage = STAGE_HOLDING;
@@ -182,14 +184,14 @@ static void add_first_history(struct create *create, Record *record)
     const Caller *caller = create->request->caller;
     const Slot *slot = record->slots[0];
     bool is_request = record->phase == PHASE__REQUESTED;
-    uint32_t nodes =
-        is_request ? spec_most_nodes(core->arena, record->spec->need) : slot_node_count(slot);
+    uint32_t nodes = is_request ? spec_most_nodes(core->arena, record->spec->need)
+                                : slot_node_count(update_or_current_slot(core->arena, record, 0));
     const char *whose = text_equal(record->creator, caller->user)
                             ? ""
                             : arena_printf(core->arena, "for %s: ", record->creator),
                *detail =
                    arena_printf(core->arena, "%s%u node%s, %s", whose, nodes, text_plural(nodes),
-                                moment_window(core->arena, slot->start, slot->end));
+                                slot_describe_window(core->arena, record, slot));
     history_add(core, record, caller, is_request ? "request" : "create", detail);
     history_queue_event(core, record, is_request ? "request" : "confirm", NULL,
                         is_request ? detail : "");
@@ -222,20 +224,27 @@ static void write_first(struct create *create, Record *record, const Reply *outc
     proposer_write_first(core, create->entry, record);
 }
 
-/* A request holds nothing, so its record is written at once. */
+/* For a request or a rolling update, which hold nothing. */
+static void write_without_holds(struct create *create, Record *record)
+{
+    struct core *core = create->task.core;
+    if (create->request->dry_run) {
+        finish(create, reply_record(core, record));
+        return;
+    }
+    take_id(create, (struct words){0});
+    store_attempt(create);
+    write_first(create, record, reply_new(core));
+}
+
 static void write_request(struct create *create)
 {
     struct core *core = create->task.core;
     struct error error;
-    if (!validate_lapse(core, create->request->create, &error)) {
+    if (!validate_lapse(core, create->request->create, &error))
         finish(create, reply_bad_input(core, &error));
-    } else if (create->request->dry_run) {
-        finish(create, reply_record(core, create->draft));
-    } else {
-        take_id(create, (struct words){0});
-        store_attempt(create);
-        write_first(create, pb_copy(core->arena, create->draft), reply_new(core));
-    }
+    else
+        write_without_holds(create, pb_copy(core->arena, create->draft));
 }
 
 /* The limits are checked again, since only the partitions know a job's nodes and end. */
@@ -262,6 +271,8 @@ static void on_booking(void *task, enum booking_result result)
         if (create->stage == STAGE_HOLDING)
             abort_attempt(create);
         finish(create, refusal);
+    } else if (create->draft->spec->when_idle) {
+        write_without_holds(create, complete_draft(create));
     } else if (result == BOOKING_PLACED) {
         hold(create);
     } else if (create->request->dry_run) {

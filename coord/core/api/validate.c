@@ -50,9 +50,9 @@ static bool check_kind(const Create *asked, struct error *error)
         (spec->kind != KIND__MAINTENANCE && repeats != (spec->kind == KIND__STANDING)))
         return error_set(
             error, "only a standing reservation or maintenance repeats, and each needs a window");
-    if (asked->earliest && spec->kind != KIND__ADVANCE)
+    if (asked->earliest && (repeats || spec->kind == KIND__JOB || spec->when_idle))
         return error_set(error,
-                         "--earliest cannot be combined with --repeat, --job or maintenance");
+                         "--earliest cannot be combined with --repeat, --job or --when-idle");
     PB_EACH (Share, share, spec->need, shares)
         has_jobs &= share->job[0] && share->partition[0];
     if (spec->kind == KIND__JOB && !has_jobs)
@@ -195,18 +195,38 @@ static bool check_answer(struct arena *arena, const Request *request, struct err
     return spec_check_text("reason", alter->remark, REASON_LENGTH_MAX, error);
 }
 
+static bool check_update(struct arena *arena, const Alter *alter, const Record *current,
+                         struct error *error)
+{
+    const Spec *spec = alter->spec, *old = current->spec;
+    struct hostset_size size = {0};
+    if (!old->when_idle)
+        return (!alter->resumes && !alter->n_release) ||
+               error_set(error, "--resume is for --rolling with --when-idle");
+    if (!pb_equal(arena, spec->need, old->need) || !text_equal(spec->action, old->action) ||
+        spec->until_released != old->until_released || spec->least_out != old->least_out)
+        return error_set(error, "a rolling update keeps its nodes and what it does to them; leave "
+                                "nodes out with --release, or delete it and book another");
+    if (alter->n_release > PEERS_MAX)
+        return error_set(error, "at most %d partitions can be named", PEERS_MAX);
+    PB_EACH (Share, share, alter, release)
+        if (!hostset_measure(arena, share->hosts, &size, error))
+            return false;
+    return true;
+}
+
 static bool check_alter(struct core *core, const Alter *alter, const Record *current,
                         struct error *error)
 {
     const Spec *spec = alter->spec, *old = current->spec;
     const Slot *first = current->n_slots == 1 ? current->slots[0] : NULL;
     if (spec->kind != old->kind || !spec->series->rule[0] != !old->series->rule[0] ||
-        spec->rolling != old->rolling)
+        spec->when_idle != old->when_idle || (spec->rolling != old->rolling && !old->when_idle))
         return error_set(error, "a reservation cannot change its kind; book another");
     if (!words_have(ACTIONS, COUNT_OF(ACTIONS), alter->action))
         return error_set(error, "the action of a change is alter, move or skip");
     if (alter->earliest &&
-        (old->kind != KIND__ADVANCE || !first ||
+        (old->kind == KIND__JOB || old->series->rule[0] || old->rolling || !first ||
          (first->n_shards && (first->begun || first->start <= core->clock->now))))
         return error_set(error, "--earliest is for a single reservation that has not started");
     if (alter->allow_absent && old->kind != KIND__MAINTENANCE)
@@ -220,7 +240,7 @@ static bool check_alter(struct core *core, const Alter *alter, const Record *cur
     PB_EACH (Slot, slot, alter, slots)
         if (slot->has_own_need && spec->kind == KIND__JOB)
             return error_set(error, "only an occurrence or a batch has nodes of its own");
-    return spec_check(core->arena, spec, error);
+    return spec_check(core->arena, spec, error) && check_update(core->arena, alter, current, error);
 }
 
 /* A few bytes can name many ranges, so the occurrences together get the limit of one list. What

@@ -37,7 +37,7 @@ size_t weight_of_request(struct core *core, const Request *request)
     switch (request->body_case) {
     case REQUEST__BODY_CREATE: {
         const Spec *spec = request->create->spec;
-        size_t slots = spec->rolling ? SLOTS_MAX : request->create->n_slots;
+        size_t slots = spec->rolling && !spec->when_idle ? SLOTS_MAX : request->create->n_slots;
         /* The forecast for maintenance lists the reservations that it affects. */
         own += spec->kind == KIND__MAINTENANCE && request->dry_run ? UNKNOWN_WEIGHT : 0;
         return own + slots * spec_weight(spec, spec->need, core->config->member_count);

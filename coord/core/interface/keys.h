@@ -10,6 +10,7 @@
 #define BOOTS_PREFIX "5boots/"         /* POOL: StoredBoots */
 #define CLOUD_PREFIX "5cloud/"         /* POOL/NODE: StoredInstance */
 #define HEALTH_PREFIX "6health/"       /* CHECK/NODE: StoredHealth */
+#define TURN_PREFIX "6turn/"           /* NODE: StoredTurn */
 #define TOTAL_PREFIX "7total/"         /* DAY/DETAIL/HASH: UsageRow */
 #define USAGE_PREFIX "7usage/"         /* DAY/ACCOUNTS: StoredUsage. It is only read */
 #define ACCOUNTING_KEY "8accounting"   /* StoredAccounting */

@@ -51,6 +51,12 @@
     X(NODE_UNHEALTHY, "node_drained_for_health") \
     X(DRAIN_CAPPED, "drain_held_back_by_cap") \
     X(NODE_PREPARED, "node_prepared") \
+    X(TURN_DONE, "node_updated") \
+    X(TURN_DECLINED, "turn_declined") \
+    X(TURN_FAILED, "node_failed_its_update") \
+    X(ACTION_REPEATED, "action_run_again_after_restart") \
+    X(UPDATE_STOPPED, "update_stopped") \
+    X(WAITED_FOR_JOBS, "maintenance_put_after_jobs") \
     X(ADOPTED, "native_adopted") \
     X(JOB_FOUND_LATE, "job_known_only_from_history") \
     X(CLOCK_DOUBTED, "clock_doubted") \

@@ -18,12 +18,16 @@
 /* The shell runs fewer probes than this at a time. This bounds its queue. */
 #define PROBES_OUT_MAX 256
 #define FAILURE_LENGTH_MAX 120
+#define AWAITED_INTERVAL_MS 10000
 
 /* Marks the node for draining, or unmarks it, within the check's max_drained. */
 static void update_mark(struct core *core, struct node_check *node_check)
 {
     struct check_state *check = node_check->check;
-    bool fails = health_state_failure(node_check) && !core->config->policy->observes;
+    const NodeGroup *group = machine_group_of(partition_machine(core), node_check->number);
+    /* A node fails its checks while it reboots. Its update decides what becomes of it. */
+    bool fails = health_state_failure(node_check) && !core->config->policy->observes &&
+                 !(group && group->update);
     if (fails == node_check->drains)
         return;
     uint64_t allowed = (uint64_t)nodeset_count(machine_present(partition_machine(core))) *
@@ -56,6 +60,7 @@ static void probe(struct core *core, struct node_check *node_check, Probe__Actio
     request->reservation = action ? text_or_empty(node_check->reservation) : "";
     request->user = action ? text_or_empty(node_check->user) : "";
     node_check->probing = true;
+    node_check->began_at = action ? node_check->began_at : core->clock->now_ms;
     core->nodes->health->probes_out++;
     outbox_add(core, (struct effect){EFFECT_PROBE, .bytes = pb_pack(core->arena, request)});
 }
@@ -155,6 +160,10 @@ void health_on_probed(struct core *core, const Probe *done, const char *failure)
     if (config && done->action == PROBE__ACTION__CHECK) {
         node_check->check_at = later;
         node_check->passed |= !failure;
+        node_check->passed_at = failure ? 0 : node_check->began_at;
+        if (node_check->is_awaited)
+            node_ops_review_soon(core);
+        node_check->is_awaited = false;
         note_result(core, node_check, &node_check->check_failure, failure);
     } else if (config && node_check->reservation) {
         bool prepares = done->action == PROBE__ACTION__PREPARE;
@@ -278,4 +287,25 @@ bool health_has_to_clean(struct core *core, uint32_t node)
             return true;
     }
     return false;
+}
+
+const char *health_await_pass(struct core *core, const char *node, int64_t since_ms)
+{
+    const char *why = NULL;
+    EACH_CHECK (check, core) {
+        struct node_check *node_check = health_state_find(check, node);
+        if (!node_check || !node_check->covered || !check->config || !check->config->has_check ||
+            node_check->passed_at >= since_ms)
+            continue;
+        why = arena_printf(core->arena, "check %s: %s", check->name,
+                           node_check->check_failure ? node_check->check_failure
+                                                     : "it has not passed");
+        node_check->is_awaited = true;
+        node_check->check_at =
+            MIN(node_check->check_at, node_check->began_at < since_ms
+                                          ? core->clock->now_ms
+                                          : node_check->began_at + AWAITED_INTERVAL_MS);
+        run_next_probe(core, node_check);
+    }
+    return why;
 }

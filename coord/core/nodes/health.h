@@ -22,6 +22,10 @@ NodeGroup *health_overlay(struct core *core);
 /* Whether a cleanup script has yet to be tried on the node. */
 bool health_has_to_clean(struct core *core, uint32_t node);
 
+/* Returns NULL once each of the node's checks has passed in a run that began since then, and
+ * otherwise why not, in the step's arena. Meanwhile it has them run sooner. */
+const char *health_await_pass(struct core *core, const char *node, int64_t since_ms);
+
 /* Returns lines such as "n1: fabric: exited with 1", in the step's arena. */
 struct words health_list_failures(struct core *core, size_t limit);
 

@@ -25,6 +25,8 @@ struct node_check {
     bool probing;
     bool passed; /* since the last restart */
     int64_t check_at, retry_at;
+    int64_t began_at, passed_at;  /* when the last check began, and the last that passed */
+    bool is_awaited;              /* by a rolling update */
     const struct occupant *claim; /* the claim on the node; valid only during a review */
     char *due;                    /* the tag of the slot that has the node now, or NULL */
     char *due_user;

@@ -22,7 +22,9 @@ static char *describe(struct arena *arena, const NodeOp *op)
                                         [NODE_OP__ACTION__POWER_UP] = "power up",
                                         [NODE_OP__ACTION__POWER_DOWN] = "power down",
                                         [NODE_OP__ACTION__KEEP_UP] = "keep up",
-                                        [NODE_OP__ACTION__SET_ADDRESS] = "set the address of"};
+                                        [NODE_OP__ACTION__SET_ADDRESS] = "set the address of",
+                                        [NODE_OP__ACTION__DRAIN_FOR_UPDATE] = "drain",
+                                        [NODE_OP__ACTION__DRAIN_AS_FAILED] = "drain"};
     return arena_printf(
         arena, "%s %s%s%s", verbs[op->action],
         text_shorten(arena, hostlist_fold(arena, PB_WORDS(op, nodes), HOSTLIST_SHORT), 200),
@@ -45,7 +47,7 @@ void node_ops_poll_again(struct core *core)
 void node_ops_add(struct core *core, NodeOp__Action action, const char *node, const char *detail)
 {
     struct node_ops *ops = &core->nodes->ops;
-    const char *reason = action == NODE_OP__ACTION__DRAIN ? detail : "";
+    const char *reason = detail && action != NODE_OP__ACTION__SET_ADDRESS ? detail : "";
     NodeOp *op = NULL;
     INVARIANT(node_ops_are_settled(core));
     if (core->config->calendar_only)
@@ -92,13 +94,33 @@ void node_ops_run(struct core *core)
         ops->next = 0;
         run_next_op(core);
     }
+    if (ops->wants_poll && !ops->is_running)
+        node_ops_poll_again(core);
+    ops->wants_poll = false;
+}
+
+bool node_ops_are_needed(const struct core *core)
+{
+    const struct nodes *nodes = core->nodes;
+    const struct machine *machine = partition_machine(core);
+    bool is_needed =
+        nodes->cloud || nodes->health || nodes->updates.turns || nodes->updates.followed;
+    const nodeset *members;
+    for (size_t i = 0; !is_needed && i < machine_group_count(machine); i++)
+        is_needed =
+            machine_group(machine, i, &members)->update == NODE_GROUP__UPDATE_DRAIN__UPDATING;
+    return is_needed;
 }
 
 void node_ops_review_soon(struct core *core)
 {
-    struct nodes *nodes = core->nodes;
-    if (nodes->cloud || nodes->health)
-        timer_set(core, &nodes->timer, 0, nodes->review);
+    if (node_ops_are_needed(core))
+        timer_set(core, &core->nodes->timer, 0, core->nodes->review);
+}
+
+void node_ops_poll_after_batch(struct core *core)
+{
+    core->nodes->ops.wants_poll = true;
 }
 
 void node_ops_clear(struct core *core)

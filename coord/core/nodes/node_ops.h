@@ -1,10 +1,14 @@
-/* The operations on nodes that pools and health checks ask of the scheduler. They run in batches,
- * and each batch is planned from a poll that began after the previous batch ended. */
+/* The operations on nodes that pools, health checks and rolling updates ask of the scheduler. They
+ * run in batches, and each batch is planned from a poll that began after the previous batch ended.
+ */
 #pragma once
 
 #include "runtime/context.h"
 
-/* Reviews all nodes within this step. Does nothing if there are neither pools nor checks. */
+/* Whether there are pools, checks or rolling updates. */
+bool node_ops_are_needed(const struct core *core);
+
+/* Reviews all nodes within this step, if that is needed. */
 void node_ops_review_soon(struct core *core);
 
 /* Whether the last poll shows the effect of every operation, and the store can be relied on. */
@@ -12,6 +16,9 @@ bool node_ops_are_settled(const struct core *core);
 
 /* Starts another poll. The operations are not settled until it has ended. */
 void node_ops_poll_again(struct core *core);
+
+/* The same, but the batch that is being filled runs first. */
+void node_ops_poll_after_batch(struct core *core);
 
 /* These clear, fill and run a batch, and may be called only while the operations are settled.
  * `detail` is the reason or the address, or NULL. */

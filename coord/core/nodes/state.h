@@ -1,6 +1,7 @@
 /* The state of the nodes layer, for its own files. */
 #pragma once
 
+#include "nodes/turn_state.h"
 #include "runtime/context.h"
 
 /* One batch of operations. */
@@ -13,6 +14,7 @@ struct node_ops {
     int64_t repeat_at;
     bool is_running;
     bool is_new; /* it differs from the batch before */
+    bool wants_poll;
 };
 
 struct nodes {
@@ -21,4 +23,5 @@ struct nodes {
     struct node_ops ops;
     struct cloud *cloud;   /* NULL if there never was a pool */
     struct health *health; /* NULL if there never was a check */
+    struct updates updates;
 };

@@ -5,6 +5,7 @@
 #include "owner/history.h"
 #include "owner/lifecycle.h"
 #include "owner/petition.h"
+#include "owner/update_control.h"
 #include "plan/delegation.h"
 #include "plan/record.h"
 #include "plan/spec.h"
@@ -12,7 +13,7 @@
 
 static bool is_running(struct core *core, const Slot *slot)
 {
-    return slot->n_shards && (slot->begun || slot->start <= core->clock->now);
+    return slot->begun || (slot->n_shards && slot->start <= core->clock->now);
 }
 
 static void end_now(struct core *core, Slot *slot)
@@ -129,8 +130,10 @@ Record *amend_draft(struct core *core, const Request *request, const Record *cur
     note_role(core, request, current, draft);
     if (!text_equal(alter->spec->name, current->spec->name))
         draft->named_at_ms = (uint64_t)core->clock->wall_ms;
-    if (amend_slots(core, alter, draft, &error))
+    if (amend_slots(core, alter, draft, &error)) {
+        update_control_amend(core, alter, draft);
         return draft;
+    }
     *refusal = reply_bad_input(core, &error);
     return NULL;
 }
@@ -154,7 +157,7 @@ void amend_add_plans(struct booking *booking, const Request *request, const Reco
         bool only_ends = old && old->start == slot->start &&
                          (old->end > slot->end || slot->end <= core->clock->now) &&
                          slot_ends_at_once(slot, core->clock->now);
-        if (!slot_is_booked(draft, slot) || slot->ended || only_ends)
+        if (!slot_is_booked(draft, slot) || slot->ended || only_ends || draft->spec->when_idle)
             continue;
         const Need *need = slot_need(draft, slot), *old_need = old ? slot_need(current, old) : NULL;
         bool moves = !old || booking->earliest || booking->approval || old->start != slot->start ||

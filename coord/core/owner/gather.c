@@ -78,6 +78,8 @@ JobReport *gather_job_report_of(const struct question *question)
     report->partition = pb_text(question->name);
     PB_EACH (Job, job, report, jobs)
         job->partition = report->partition;
+    PB_EACH (Job, job, report->others, jobs)
+        job->partition = report->partition;
     return report;
 }
 

@@ -3,6 +3,7 @@
 #include "base/hostset.h"
 #include "base/moment.h"
 #include "plan/record.h"
+#include "plan/update.h"
 #include "runtime/peers.h"
 #include "runtime/reply.h"
 
@@ -128,6 +129,12 @@ char *history_difference(struct core *core, const Record *before, const Record *
         note(&text, "name", after->spec->name);
     if (!text_equal(before->spec->reason, after->spec->reason))
         note(&text, "reason", text_shorten(arena, after->spec->reason, 80));
+    if (before->spec->rolling != after->spec->rolling)
+        note(&text, "rolling", arena_printf(arena, "%u", after->spec->rolling));
+    if (!pb_equal(arena, before->update, after->update))
+        note(&text,
+             before->update->is_stopped && !after->update->is_stopped ? "resumed with" : "now",
+             update_describe(arena, after));
     if (before->granted_by[0] && !after->granted_by[0])
         note(&text, "from now on", "self-service");
     if (!text_equal(managers_of(arena, before), managers_of(arena, after)))
@@ -148,7 +155,9 @@ char *history_difference(struct core *core, const Record *before, const Record *
         if (!old)
             continue;
         if (old->end != slot->end)
-            note(&text, "end", moment_iso(arena, slot->end));
+            note(&text, "end",
+                 slot_is_open_ended(after, slot) ? "when it is released"
+                                                 : moment_iso(arena, slot->end));
         note_words(&text, "gains", slot_hosts(arena, slot, old));
         note_words(&text, "loses", slot_hosts(arena, old, slot));
     }

@@ -6,6 +6,7 @@
 #include "owner/history.h"
 #include "owner/state.h"
 #include "plan/record.h"
+#include "plan/update.h"
 #include "runtime/fanout.h"
 
 /* A `begin` waits this long at most for the `end` hooks of the reservation before it. */
@@ -32,10 +33,15 @@ static bool sends_reminders(struct core *core, const Record *record)
     return record->spec->remind && history_has_listeners(core, record);
 }
 
+static bool has_nodes(const Record *record, const Slot *slot)
+{
+    return slot->n_shards || record->spec->when_idle;
+}
+
 static bool may_begin(struct core *core, const struct entry *entry, const Record *record,
                       const Slot *slot)
 {
-    return !history_has_listeners(core, record) ||
+    return !history_has_listeners(core, record) || record->spec->when_idle ||
            core->clock->passed >= slot->start + PREDECESSOR_SECONDS ||
            (entry->owner && entry->owner->cleared_start == slot->start);
 }
@@ -68,11 +74,13 @@ static bool awaits_end_hooks(const Record *record, const Slot *slot)
 
 static bool advance_slot(struct core *core, struct entry *entry, Record *draft, Slot *slot)
 {
-    bool changed = slot->n_shards && sends_reminders(core, draft) && remind(core, draft, slot);
+    bool changed =
+        has_nodes(draft, slot) && sends_reminders(core, draft) && remind(core, draft, slot);
     const char *detail = slot->number && core->clock->passed >= slot->start
                              ? moment_window(core->arena, slot->start, slot->end)
                              : "";
-    if (!slot->begun && !slot->ended && slot->n_shards && core->clock->passed >= slot->start) {
+    if (!slot->begun && !slot->ended && has_nodes(draft, slot) &&
+        core->clock->passed >= slot->start) {
         if (!may_begin(core, entry, draft, slot))
             return changed;
         history_add_event(core, draft, "begin", slot, detail);
@@ -89,7 +97,9 @@ static bool advance_slot(struct core *core, struct entry *entry, Record *draft, 
     }
     if (!slot->ended && core->clock->passed >= slot->end) {
         if (slot->begun)
-            history_add_event(core, draft, "end", slot, detail);
+            history_add_event(core, draft, "end", slot,
+                              draft->spec->when_idle ? update_describe(core->arena, draft)
+                                                     : detail);
         slot->ended = true;
         changed = true;
     }

@@ -10,6 +10,7 @@
 #include "owner/repair.h"
 #include "owner/state.h"
 #include "owner/troubles.h"
+#include "owner/update_control.h"
 #include "paxos/learner.h"
 #include "paxos/register.h"
 #include "plan/record.h"
@@ -56,6 +57,7 @@ void owner_tasks_end(struct core *core, struct entry *entry)
     if (tasks->job_query)
         task_end(tasks->job_query);
     deferred_discard(&tasks->troubles);
+    deferred_discard(&tasks->update_reports);
     free(tasks);
     entry->owner = NULL;
 }
@@ -83,6 +85,7 @@ Record *owner_tasks_draft(struct core *core, struct entry *entry, const Record *
         path_note_if(core, PATH_DEGRADED, will_write && record_trouble(core->arena, draft)[0]);
         changed = true;
     }
+    changed |= update_control_advance(core, entry->owner, draft, will_write);
     changed |= lifecycle_advance(core, entry, draft);
     if (petition_lapse(core, draft)) {
         path_note_if(core, PATH_LAPSED, will_write);
@@ -169,6 +172,7 @@ bool owner_tasks_review(struct core *core, struct entry *entry, const Record *re
         return true;
     lifecycle_review(core, entry, record, wake);
     review_series(core, entry, record, wake);
+    update_control_review(core, entry, record, wake);
     review_repair(core, entry, record, wake);
     return false;
 }
@@ -197,6 +201,21 @@ void owner_tasks_on_trouble(struct core *core, const struct peer *from, const Me
     } else if ((entry = find_owned(core, message->id))) {
         deferred_add(core, &owner_tasks_of(entry)->troubles, from, message, 0, NULL);
         review_in_background(core, entry);
+    }
+}
+
+void owner_tasks_on_update_report(struct core *core, const struct peer *from,
+                                  const Message *message)
+{
+    struct entry *entry = entry_find(core, message->id);
+    if (learner_answer_if_final(core, from, message->id))
+        return;
+    if (entry &&
+        stamp_before(stamp_from(message->update_report->known), register_chosen_stamp(entry)))
+        learner_send_newest(core, entry, from);
+    if ((entry = find_owned(core, message->id))) {
+        update_control_take_report(core, owner_tasks_of(entry), from, message);
+        review_soon(core, entry);
     }
 }
 

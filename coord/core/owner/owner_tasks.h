@@ -24,6 +24,8 @@ void owner_tasks_run_hooks(struct core *core, struct entry *entry, const Record 
 void owner_tasks_retry_soon(struct core *core, struct entry *entry);
 
 void owner_tasks_on_trouble(struct core *core, const struct peer *from, const Message *message);
+void owner_tasks_on_update_report(struct core *core, const struct peer *from,
+                                  const Message *message);
 void owner_tasks_on_freed(struct core *core, const struct peer *from, const Message *message);
 void owner_tasks_on_notified(struct core *core, const struct event *event);
 void owner_tasks_on_expanded(struct core *core, const struct event *event);

@@ -38,7 +38,8 @@ Record *repair_draft(struct core *core, const Record *current, const Expansion *
 
 bool repair_is_needed(struct core *core, const Record *record, const Slot *slot)
 {
-    if (!slot_is_booked(record, slot) || slot->ended || slot->end <= core->clock->now)
+    if (!slot_is_booked(record, slot) || slot->ended || slot->end <= core->clock->now ||
+        record->spec->when_idle)
         return false;
     const Need *need = slot_need(record, slot);
     PB_EACH (Shard, shard, slot, shards) {

@@ -27,6 +27,9 @@ struct owner_tasks {
     int64_t cleared_start; /* the slot with this start may begin */
     int64_t idle_since_ms;
     int64_t idle_start; /* the slot with this start has been idle for too long */
+
+    struct deferred *update_reports; /* the last of each partition, marked with its time */
+    int64_t update_push_at; /* when partitions that have not reported are sent the record */
 };
 
 /* Creates them if need be. */

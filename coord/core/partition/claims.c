@@ -8,6 +8,7 @@
 #include "partition/spending.h"
 #include "partition/usage.h"
 #include "paxos/register.h"
+#include "plan/fit.h"
 #include "runtime/peers.h"
 #include "runtime/persist.h"
 #include "runtime/review.h"
@@ -29,7 +30,7 @@ struct claim *claims_add(struct core *core, struct entry *entry, struct stamp st
     claim->entry = entry;
     claim->stamp = stamp;
     claim->incarnation = core->identity->incarnation;
-    claim->whole = want->whole;
+    claim->whole = want->whole && !fit_is_selective(want->filter);
     text_keep(&claim->adopts, want->adopts);
     text_keep(&claim->queues, text_join(core->arena, want->queues, want->n_queues, ","));
     claim->job = want->job[0] ? must_strdup(want->job) : NULL;

@@ -6,6 +6,7 @@
 #include "partition/adoption.h"
 #include "partition/names.h"
 #include "paxos/register.h"
+#include "plan/fit.h"
 #include "plan/native.h"
 #include "runtime/peers.h"
 
@@ -184,7 +185,12 @@ static void add_absent_maintenance(struct planner *planner)
         if (!shard || !shard_is_absent(shard) || !slot_is_booked(record, slot))
             continue;
         const nodeset *nodes = machine_present(core->partition->machine);
-        if (!slot_need(record, slot)->whole)
+        const Need *need = slot_need(record, slot);
+        if (need->whole)
+            nodes = fit_find(core->arena, core->partition->machine, NULL, need->filter,
+                             KIND__MAINTENANCE)
+                        .nodes;
+        else
             nodes = nodeset_and(core->arena, nodes,
                                 machine_parse(core->arena, core->partition->machine, shard->nodes));
         size_t before = planner->covered.count;

@@ -7,6 +7,7 @@
 #include "partition/freed.h"
 #include "partition/guard.h"
 #include "partition/inventory.h"
+#include "partition/other_jobs.h"
 #include "partition/polling.h"
 #include "partition/self_service.h"
 #include "partition/slices.h"
@@ -180,6 +181,13 @@ static void list_in_the_way(struct core *core, const struct vacancy *vacancy, Sl
     }
 }
 
+static void note_last_job(struct core *core, const char *id, const nodeset *nodes, SlotOffer *offer)
+{
+    const OtherJobs *others = other_jobs_on(core, nodes, id);
+    offer->job_end = others->last_end;
+    offer->last_job = others->n_jobs ? others->jobs[0]->id : "";
+}
+
 static SlotOffer *offer_slot(struct core *core, struct view view, const Inquiry *inquiry, Want want)
 {
     struct arena *arena = core->arena;
@@ -202,6 +210,10 @@ static SlotOffer *offer_slot(struct core *core, struct view view, const Inquiry 
     if (want_is_named(&want) && !want.whole)
         named =
             nodeset_and(arena, named, machine_parse(arena, core->partition->machine, want.hosts));
+    if (want.whole)
+        named = vacancy.eligible;
+    if (inquiry->kind == KIND__MAINTENANCE && inquiry->n_wants == 1)
+        note_last_job(core, view.id, vacancy.eligible, offer);
     if (offer->eligible < nodeset_count(named))
         offer->ruled_out =
             rule_out(arena, &view, &want, &vacancy, nodeset_minus(arena, named, vacancy.eligible));
@@ -273,6 +285,19 @@ static bool offer_slice(struct core *core, struct slices *slices)
     return true;
 }
 
+static char *why_no_update(struct core *core, const char *action)
+{
+    const Policy *policy = core->config->policy;
+    bool is_known = !action[0];
+    PB_EACH (NodeAction, known, policy, actions)
+        is_known |= text_equal(known->name, action);
+    if (!is_known)
+        return arena_printf(core->arena,
+                            "it has no action '%s'; add it under \"actions\" in its resvd.json",
+                            action);
+    return policy->observes ? "it only observes; leave its nodes out" : "";
+}
+
 static void answer_inquiry(struct core *core, const struct peer *from, const Message *message)
 {
     const Inquiry *inquiry = message->inquiry;
@@ -284,6 +309,7 @@ static void answer_inquiry(struct core *core, const struct peer *from, const Mes
     if (admission && !offer->refusal[0])
         add_admission(core, message->id, admission, offer);
     offer->has_admit_hook = core->config->has_admit_hook;
+    offer->no_update = inquiry->is_update ? why_no_update(core, inquiry->action) : "";
     struct applicant applicant = APPLICANT_OF(message->id, inquiry, admission);
     offer->budget = self_service_budget(core);
     if (inquiry->booker[0])

@@ -3,6 +3,7 @@
 #include "partition/inventory.h"
 #include "partition/native_state.h"
 #include "partition/op_failures.h"
+#include "partition/other_jobs.h"
 #include "partition/polling.h"
 #include "partition/reconcile.h"
 #include "partition/state.h"
@@ -119,6 +120,8 @@ JobReport *partition_report_jobs(struct core *core, const char *id)
     report->predecessor = to_begin && has_predecessor(core, to_begin);
     if (next)
         describe_nodes(core, next, report);
+    if (next && next->occupant.maintenance)
+        report->others = other_jobs_on(core, next->occupant.nodes, id);
     if (inventory_natives_of(core, id))
         PB_SHARE(report, inventory_natives_of(core, id), natives);
     report->last_job_at = entry ? native_state_last_job_at(entry) : 0;

@@ -9,6 +9,7 @@
 #include "placement/resolve_request.h"
 #include "placement/search.h"
 #include "placement/state.h"
+#include "plan/fit.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 #include "runtime/fanout.h"
@@ -140,9 +141,14 @@ static struct words where_to_search(struct booking *booking)
 }
 
 /* Returns why the peer's version would misread the inquiry, or NULL if it would not. */
-static const char *too_new_for(const struct question *question)
+static const char *too_new_for(const struct booking *booking, const struct question *question)
 {
     const Inquiry *inquiry = question->message->inquiry;
+    const Need *need = booking->draft->spec->need;
+    if (inquiry->kind == KIND__MAINTENANCE && question->peer->protocol < PROTOCOL_WITH_QUEUES &&
+        (booking->earliest || inquiry->is_update ||
+         (need->whole && fit_is_selective(need->filter))))
+        return "its resvd is too old for maintenance with --earliest, --queue or --when-idle";
     PB_EACH (Want, want, inquiry, wants)
         if ((want->filter->require[0] || want->adopts[0]) &&
             question->peer->protocol < PROTOCOL_WITH_SELECTORS)
@@ -172,8 +178,8 @@ static void take_offers(struct booking *booking, const struct fanout *fanout)
         bidder->code = left_out ? denial->code : offer ? offer->code : "";
         if (left_out)
             bidder->why_not = denial->why;
-        else if (offer && too_new_for(question))
-            bidder->why_not = too_new_for(question);
+        else if (offer && too_new_for(booking, question))
+            bidder->why_not = too_new_for(booking, question);
         else if (offer && offer->n_slots == booking->plan_count)
             bidder->offer = offer;
         else
@@ -203,7 +209,7 @@ static void go_on_to_hold(struct booking *booking, const Reply *refusal)
 {
     if (refusal)
         refuse(booking, refusal);
-    else if (booking->dry_run)
+    else if (booking->dry_run && !booking->draft->spec->when_idle)
         booking_hold(booking, booking->draft->id, (struct stamp){.version = 1}, (struct juries){0});
     else
         report(booking, BOOKING_PLACED);
@@ -218,6 +224,12 @@ static void on_placed(struct booking *booking)
         budget_check_start(booking, booking->draft->id, go_on_to_hold);
     else
         go_on_to_hold(booking, refusal);
+}
+
+/* Maintenance fits at any time, so its start follows from the offers. */
+static bool searches_for_start(const struct booking *booking)
+{
+    return booking->earliest && booking->draft->spec->kind != KIND__MAINTENANCE;
 }
 
 static void on_offers(void *task, const struct fanout *fanout)
@@ -245,8 +257,8 @@ static void on_offers(void *task, const struct fanout *fanout)
         booking->attempts->waits_for_down =
             true; /* A peer that was thought to be down may be back. */
         inquire(booking);
-    } else if (booking->earliest && !booking->attempts->searched_in_vain && !booking->plans->why &&
-               !refusal_is_hopeless(booking, booking->plans) &&
+    } else if (searches_for_start(booking) && !booking->attempts->searched_in_vain &&
+               !booking->plans->why && !refusal_is_hopeless(booking, booking->plans) &&
                booking->attempts->searches < SEARCHES_MAX) {
         booking_plan(booking);
     } else {
@@ -317,7 +329,7 @@ static void attempt(void *task)
                              "occurrences at once, write hosts as ranges, or name the partitions",
                              booking->plan_count, text_plural(booking->plan_count),
                              INTAKE_WEIGHT_MAX >> 20));
-    } else if (booking->earliest) {
+    } else if (searches_for_start(booking)) {
         booking->attempts->searches++;
         search_start(booking, where_to_search(booking), booking->before, SEARCH_FULLY, on_found);
     } else {

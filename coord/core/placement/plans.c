@@ -113,6 +113,8 @@ Message *booking_inquiry(const struct booking *booking)
     inquiry->caller = booking_caller(booking);
     inquiry->is_granted = booking->draft->granted_by[0];
     inquiry->approves = booking->approval != NULL;
+    inquiry->is_update = booking->draft->spec->when_idle;
+    inquiry->action = booking->draft->spec->action;
     if (!record_access_is_optional(booking->draft))
         inquiry->access = booking->draft->spec->access;
     return message;

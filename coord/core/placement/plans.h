@@ -6,8 +6,8 @@
 #include "runtime/task.h"
 
 enum booking_result {
-    BOOKING_PLACED,
-    BOOKING_HELD, /* the draft has its new shards. A dry run goes straight here */
+    BOOKING_PLACED, /* a rolling update holds nothing, and ends here */
+    BOOKING_HELD,   /* the draft has its new shards. A dry run goes straight here */
     BOOKING_HOLD_FAILED,
     BOOKING_REFUSED, /* see outcome->failure. Only a budget refuses what is held already */
 };

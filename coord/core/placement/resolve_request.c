@@ -1,6 +1,8 @@
 #include "placement/resolve_request.h"
 
 #include "base/hostset.h"
+#include "base/moment.h"
+#include "plan/fit.h"
 #include "plan/record.h"
 #include "runtime/reply.h"
 
@@ -103,14 +105,88 @@ static bool into_batches(struct booking *booking, Reply **refusal)
     return true;
 }
 
+/* Maintenance fits at any time, so the offers hold for the later window too. */
+static Reply *put_after_jobs(struct booking *booking)
+{
+    struct core *core = booking->task.core;
+    const struct slot_plan *plan = booking->plans;
+    Slot *slot = plan->slot;
+    int64_t length = slot->end - slot->start, start = slot->start,
+            before = booking->before ? booking->before : TIME_MAX - length;
+    for (const struct part *part = plan->parts; part < plan->parts + plan->part_count; part++) {
+        const struct bidder *bidder = bidders_find(booking, part->partition);
+        const SlotOffer *offer = bidder ? bidders_offer(booking, plan, bidder) : NULL;
+        if (offer && offer->job_end >= before)
+            return reply_failure(core, FAILURE__STATUS__REFUSED, "does_not_fit",
+                                 "job %s@%s %s%s; end it, lower its time limit, or give a --start "
+                                 "in place of --earliest",
+                                 offer->last_job, part->partition,
+                                 offer->job_end < TIME_MAX ? "may run until " : "has no time limit",
+                                 offer->job_end < TIME_MAX ? moment_iso(core->arena, offer->job_end)
+                                                           : "");
+        start = MAX(start, offer ? offer->job_end : 0);
+    }
+    path_note_if(core, PATH_WAITED_FOR_JOBS, start > slot->start);
+    slot->start = start;
+    slot->end = start + length;
+    return NULL;
+}
+
+static Reply *into_update(struct booking *booking)
+{
+    struct arena *arena = booking->task.arena;
+    const struct slot_plan *plan = booking->plans;
+    for (const struct part *part = plan->parts; part < plan->parts + plan->part_count; part++) {
+        const Offer *offer = bidders_find(booking, part->partition)->offer;
+        if (!part->count)
+            continue;
+        if (offer->no_update[0])
+            return reply_failure(booking->task.core, FAILURE__STATUS__REFUSED, "does_not_fit",
+                                 "%s cannot take part: %s", part->partition, offer->no_update);
+        UpdatePart *added = PB_NEW(arena, update_part);
+        added->partition = arena_strdup(arena, part->partition);
+        added->waiting = arena_strdup(arena, part->hosts);
+        PB_ADD(arena, booking->draft->update, parts, added);
+    }
+    return NULL;
+}
+
+static Reply *check_has_nodes(const struct booking *booking)
+{
+    const struct slot_plan *plan = booking->plans;
+    const Spec *spec = booking->draft->spec;
+    bool has_nodes = !spec->when_idle && !fit_is_selective(spec->need->filter);
+    for (size_t i = 0; i < plan->part_count; i++)
+        has_nodes |= plan->parts[i].count || plan->parts[i].absent;
+    if (has_nodes)
+        return NULL;
+    return reply_failure(booking->task.core, FAILURE__STATUS__REFUSED, "does_not_fit",
+                         "no node there is %s%s; see 'resv nodes'",
+                         spec->need->filter->queue[0] ? "in the queue " : "like that",
+                         spec->need->filter->queue);
+}
+
+static bool resolve_maintenance(struct booking *booking, Reply **refusal)
+{
+    const Record *draft = booking->draft;
+    bool is_new = !draft->id[0] && !draft->last_slot_number;
+    *refusal = is_new ? check_has_nodes(booking) : NULL;
+    if (!*refusal && booking->earliest && !draft->last_slot_number)
+        *refusal = put_after_jobs(booking);
+    if (*refusal || !is_new || !draft->spec->rolling)
+        return false;
+    if (!draft->spec->when_idle)
+        return into_batches(booking, refusal);
+    *refusal = into_update(booking);
+    return false;
+}
+
 bool resolve_request_from_offers(struct booking *booking, Reply **refusal)
 {
     const Record *draft = booking->draft;
-    if (draft->id[0])
-        return false;
-    if (draft->spec->rolling && !draft->last_slot_number)
-        return into_batches(booking, refusal);
-    return draft->spec->kind == KIND__JOB && from_jobs(booking, refusal);
+    if (draft->spec->kind == KIND__MAINTENANCE)
+        return resolve_maintenance(booking, refusal);
+    return !draft->id[0] && draft->spec->kind == KIND__JOB && from_jobs(booking, refusal);
 }
 
 void resolve_request_after_holds(struct booking *booking)

@@ -179,6 +179,7 @@ static void add_condition(struct arena *arena, NodeGroup *group, const struct pb
     if (words_have(states.items, states.count, "offline") &&
         group->drain != NODE_GROUP__DRAIN__OTHER) {
         group->drain = driver_drain_of(pbs_row_value(vnode, "comment"));
+        group->update = driver_update_drain_of(pbs_row_value(vnode, "comment"));
         group->unusable = "drained";
     } else if (barred) {
         group->drain = NODE_GROUP__DRAIN__OTHER;

@@ -301,11 +301,7 @@ static void mark_nodes(struct action *action)
     const NodeOp *op = action->node_op;
     bool lifts = op->action == NODE_OP__ACTION__UNDRAIN || op->action == NODE_OP__ACTION__RESUME;
     struct words argv = text_split(action->arena, lifts ? "pbsnodes -r -C" : "pbsnodes -o -C", " ");
-    words_add(action->arena, &argv,
-              lifts ? ""
-              : op->action == NODE_OP__ACTION__FENCE
-                  ? DRIVER_FENCE_REASON
-                  : arena_printf(action->arena, DRIVER_HEALTH_REASON "%s", op->reason));
+    words_add(action->arena, &argv, text_or_empty(driver_drain_reason(action->arena, op)));
     PB_EACH (char, name, op, nodes) {
         const struct pbs_host *host = pbs_find_host(action->goal.server, name);
         words_add(action->arena, &argv, host && action->by_mom ? host->mom : name);

@@ -28,6 +28,10 @@ static const char *features_on_nodes(const struct rights_check *check)
     struct text features = {.arena = check->arena};
     if (policy->n_checks)
         text_add(&features, "drain nodes that fail a health check");
+    if (policy->n_actions) {
+        text_separate(&features, ", or ");
+        text_add(&features, "drain nodes for a rolling update");
+    }
     if (policy->n_pools) {
         text_separate(&features, ", or ");
         text_add(&features, "power the nodes of pools up and down");

@@ -271,7 +271,10 @@ struct slurm_script slurm_script_nodes(struct arena *arena, const NodeOp *op)
                                          [NODE_OP__ACTION__RESUME] = "RESUME",
                                          [NODE_OP__ACTION__POWER_UP] = "POWER_UP",
                                          [NODE_OP__ACTION__POWER_DOWN] = "POWER_DOWN_FORCE",
-                                         [NODE_OP__ACTION__KEEP_UP] = "IDLE"};
+                                         [NODE_OP__ACTION__KEEP_UP] = "IDLE",
+                                         [NODE_OP__ACTION__DRAIN_FOR_UPDATE] = "DRAIN",
+                                         [NODE_OP__ACTION__DRAIN_AS_FAILED] = "DRAIN"};
+    const char *reason = driver_drain_reason(arena, op);
     struct slurm_script script = {.goes_on = true};
     bool addresses = op->action == NODE_OP__ACTION__SET_ADDRESS;
     for (size_t first = 0, count; first < op->n_nodes; first += count) {
@@ -284,11 +287,8 @@ struct slurm_script slurm_script_nodes(struct arena *arena, const NodeOp *op)
             addresses ? assignment(arena, "NodeAddr", (struct words){op->addresses + first, count})
                       : arena_printf(arena, "State=%s", states[op->action]),
             NULL);
-        if (op->action == NODE_OP__ACTION__FENCE)
-            words_add(arena, &line, "Reason=" DRIVER_FENCE_REASON);
-        if (op->action == NODE_OP__ACTION__DRAIN)
-            words_add(arena, &line,
-                      arena_printf(arena, "Reason=" DRIVER_HEALTH_REASON "%s", op->reason));
+        if (reason)
+            words_add(arena, &line, arena_printf(arena, "Reason=%s", reason));
         ARENA_PUSH(arena, script.lines, script.count, line);
     }
     return script;

@@ -97,6 +97,10 @@ static void read_condition(struct arena *arena, const char *state, const char *r
                                    (!group->power || group->power == NODE_GROUP__POWER__ON));
     if (group->unusable[0] && (!found_down || words_have(flags.items, flags.count, "DRAIN")))
         group->drain = drain;
+    group->update =
+        group->drain ? driver_update_drain_of(reason) : NODE_GROUP__UPDATE_DRAIN__NO_UPDATE;
+    group->in_transition = strstr(state, "REBOOT") ||
+                           (group->update && words_have(flags.items, flags.count, "COMPLETING"));
 }
 
 /* Whenever slurmctld starts, idle nodes are UNKNOWN until they register, which takes seconds. So
