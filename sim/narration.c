@@ -34,6 +34,26 @@ static void add_slots(struct text *text, Slot *const *slots, size_t count)
         text_addf(text, " and %zu more", count - SLOTS_TOLD_MAX);
 }
 
+static void add_turns(struct text *text, Turn *const *turns, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        text_addf(
+            text, " turn %d: %s %s%s;", (int)turns[i]->number, turns[i]->node,
+            protobuf_c_enum_descriptor_get_value(&turn__stage__descriptor, (int)turns[i]->stage)
+                ->name,
+            turns[i]->is_released ? " released" : "");
+}
+
+static char *narrate_update_report(struct arena *arena, const UpdateReport *report)
+{
+    struct text text = {.arena = arena};
+    text_addf(&text, "ready: %s;",
+              report->has_only_unusable ? "never"
+                                        : text_join(arena, report->ready, report->n_ready, ","));
+    add_turns(&text, report->turns, report->n_turns);
+    return text.bytes;
+}
+
 static char *narrate_record(struct arena *arena, Bytes bytes)
 {
     static const char *const phases[] = {"live",      "finished", "deleted", "aborted",
@@ -47,6 +67,8 @@ static char *narrate_record(struct arena *arena, Bytes bytes)
     add_seats(&text, ", jury ", record->jury, record->n_jury);
     add_seats(&text, " and ", record->next_jury, record->n_next_jury);
     add_slots(&text, record->slots, record->n_slots);
+    add_turns(&text, record->update->turns, record->update->n_turns);
+    text_add(&text, record->update->is_stopped ? " stopped" : "");
     return text.bytes;
 }
 
@@ -122,6 +144,8 @@ static const char *details(struct arena *arena, const Message *message)
         return narrate_request(arena, message->forward->request);
     case MESSAGE__BODY_LOCAL:
         return narrate_request(arena, message->local);
+    case MESSAGE__BODY_UPDATE_REPORT:
+        return narrate_update_report(arena, message->update_report);
     case MESSAGE__BODY_REPLY:
         return narrate_reply(arena, message->reply);
     default:

@@ -214,6 +214,17 @@ static nodemask reserved_soon(struct world *world, const struct host *host)
     return nodes;
 }
 
+static nodemask failed_in_others(struct world *world, const struct host *host)
+{
+    nodemask nodes = 0;
+    for (const struct tracked_id *other = world->checker->ids; other; other = other->hh.next)
+        for (size_t i = 0; other->newest && i < other->newest->update->n_turns; i++)
+            nodes |= other->newest->phase == PHASE__LIVE
+                         ? host_mask(host, other->newest->update->turns[i]->node)
+                         : 0;
+    return nodes;
+}
+
 const char *updates_progress_problem(struct world *world, const Record *newest)
 {
     if (!newest->spec->when_idle || newest->slots[0]->start > world_time_ms(world) / 1000)
@@ -223,7 +234,8 @@ const char *updates_progress_problem(struct world *world, const Record *newest)
         const struct host *host = world_host(world, part->partition);
         nodemask waiting = host->retired ? 0 : host_mask(host, part->waiting),
                  reserved = reserved_soon(world, host);
-        if (waiting & ~reserved & ~host->pool_nodes && !newest->update->is_stopped)
+        if (waiting & ~reserved & ~host->pool_nodes & ~failed_in_others(world, host) &&
+            !newest->update->is_stopped)
             return arena_printf(world->scratch, "update: %s leaves free nodes of %s waiting",
                                 newest->id, host->name);
         is_held_up |= (waiting & reserved) != 0;

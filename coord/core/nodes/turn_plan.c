@@ -103,12 +103,16 @@ bool turn_plan_is_usable(const struct core *core, uint32_t node)
            (!group->power || group->power == NODE_GROUP__POWER__ON);
 }
 
-/* In an update that is over. This one tries it again. */
-static bool has_failed_before(struct core *core, uint32_t node)
+/* A node that has failed in another update is tried again once that is over. One that only has its
+ * turn in another is waited for. */
+static bool can_take_turn(struct core *core, uint32_t node)
 {
     const NodeGroup *group = machine_group_of(partition_machine(core), node);
-    return group && group->update == NODE_GROUP__UPDATE_DRAIN__UPDATE_FAILED &&
-           !turn_find(core, machine_name(partition_machine(core), node));
+    const struct turn *turn = turn_find(core, machine_name(partition_machine(core), node));
+    if (turn)
+        return turn->stored->turn->stage != TURN__STAGE__FAILED;
+    return turn_plan_is_usable(core, node) ||
+           (group && group->update == NODE_GROUP__UPDATE_DRAIN__UPDATE_FAILED);
 }
 
 static int soonest_idle_first(const void *left, const void *right, void *idle_at)
@@ -129,11 +133,11 @@ void turn_plan_report(struct core *core, const Record *record, const char *waiti
     uint32_t *numbers = nodeset_members(core->arena, nodes), ready = 0;
     report->has_only_unusable = true;
     for (uint32_t i = 0, count = nodeset_count(nodes); i < count; i++) {
-        bool is_usable =
-            turn_plan_is_usable(core, numbers[i]) || has_failed_before(core, numbers[i]);
+        bool is_usable = can_take_turn(core, numbers[i]);
         report->has_only_unusable &=
             !is_usable && !roaring_bitmap_contains(times.in_maintenance, numbers[i]);
-        if (is_usable && turn_plan_fits(core, times, numbers[i], length))
+        if (is_usable && !turn_find(core, machine_name(machine, numbers[i])) &&
+            turn_plan_fits(core, times, numbers[i], length))
             numbers[ready++] = numbers[i];
     }
     if (ready)

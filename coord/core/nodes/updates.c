@@ -149,6 +149,24 @@ static void poll_for_new_turns(struct core *core)
         node_ops_poll_after_batch(core);
 }
 
+/* Two updates can be granted one node at once. The second waits for it, unless it fails in the
+ * first. */
+static void add_declined(struct core *core, const Record *record, UpdateReport *report)
+{
+    PB_EACH (Turn, granted, record->update, turns) {
+        const struct turn *other = text_equal(granted->partition, core->self->name)
+                                       ? turn_find(core, granted->node)
+                                       : NULL;
+        if (!other || text_equal(other->stored->id, record->id) ||
+            other->stored->turn->stage != TURN__STAGE__FAILED ||
+            !find_running(core, other->stored->id))
+            continue;
+        Turn *declined = pb_copy(core->arena, granted);
+        declined->stage = TURN__STAGE__DECLINED;
+        PB_ADD(core->arena, report, turns, declined);
+    }
+}
+
 static void report(struct core *core, struct followed_update *followed, const Record *record)
 {
     const UpdatePart *part = update_part(record, core->self->name);
@@ -158,6 +176,7 @@ static void report(struct core *core, struct followed_update *followed, const Re
     EACH_TURN(turn, core)
     if (text_equal(turn->stored->id, record->id))
         PB_ADD(core->arena, report, turns, turn->stored->turn);
+    add_declined(core, record, report);
     Bytes bytes = pb_pack(core->arena, report);
     uint64_t hash = hash_bytes(0, bytes.data, bytes.len);
     if ((!part->waiting[0] && !report->n_turns) ||
