@@ -38,9 +38,19 @@ static bool is_claimed(const struct host *host, const struct native *native, nod
     if (!native || native->foreign || native->maintenance || !id_of_native(native->tag, id))
         return false;
     struct checker *checker = host->world->checker;
-    const struct replica *replica =
-        ledger_replica(checker, ledger_track(checker, id), (struct host *)host);
-    for (size_t i = 0; i < replica->claims.count; i++) {
+    struct tracked_id *tracked = ledger_track(checker, id);
+    const struct replica *replica = ledger_replica(checker, tracked, (struct host *)host);
+    /* The disk keeps a claim for a moment after its reservation has given it up. */
+    bool is_booked = false;
+    for (size_t i = 0;
+         tracked->newest && tracked->newest->phase == PHASE__LIVE && i < tracked->newest->n_slots;
+         i++) {
+        const Slot *slot = tracked->newest->slots[i];
+        PB_EACH (Shard, shard, slot, shards)
+            is_booked |=
+                slot->start <= at && at < slot->end && (host_mask(host, shard->nodes) & nodes);
+    }
+    for (size_t i = 0; is_booked && i < replica->claims.count; i++) {
         const struct kept_claim *claim = &replica->claims.items[i];
         if (claim->committed && (claim->nodes & nodes) && claim->start <= at && at < claim->end)
             return true;

@@ -178,7 +178,7 @@ def test_maintenance_loses_and_regains_its_end(site):
     assert alpha("alter", booked["id"], "--until-released")["expected_end"] == booked["end"]
     assert epoch(alpha("alter", booked["id"], "--extend", "1h")["expected_end"]) == epoch(booked["end"]) + 3600
     later = ["create", "--nodes", "beta:1", "--start", "+300d", "--duration", "1h"]
-    assert alpha.fails(1, *later)["code"] == "does_not_fit"
+    assert alpha.fails(1, *later)["code"] == alpha.fails(1, *later, "--earliest")["code"] == "does_not_fit"
     assert {key: value for key, value in alpha("alter", booked["id"], "--duration", "2h").items() if key in booked} == {key: booked[key] for key in booked if "affected" not in key}
     alpha(*later)
     for flags in (["--when-idle"], ["--action", "x", "--duration", "1h"], ["--until-released", "--rolling", 2], ["--until-released", "--repeat", "daily"]):

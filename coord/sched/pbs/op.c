@@ -296,11 +296,16 @@ static void on_marked(void *context, const struct process_result *result)
     }
 }
 
+static bool lifts_drain(const NodeOp *op)
+{
+    return op->action == NODE_OP__ACTION__UNDRAIN || op->action == NODE_OP__ACTION__RESUME;
+}
+
 static void mark_nodes(struct action *action)
 {
     const NodeOp *op = action->node_op;
-    bool lifts = op->action == NODE_OP__ACTION__UNDRAIN || op->action == NODE_OP__ACTION__RESUME;
-    struct words argv = text_split(action->arena, lifts ? "pbsnodes -r -C" : "pbsnodes -o -C", " ");
+    struct words argv =
+        text_split(action->arena, lifts_drain(op) ? "pbsnodes -r -C" : "pbsnodes -o -C", " ");
     words_add(action->arena, &argv, text_or_empty(driver_drain_reason(action->arena, op)));
     PB_EACH (char, name, op, nodes) {
         const struct pbs_host *host = pbs_find_host(action->goal.server, name);
@@ -408,7 +413,7 @@ void pbs_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done, 
 {
     struct action *action = new_action(driver, done, context);
     action->node_op = pb_copy(action->arena, op);
-    if (op->action >= NODE_OP__ACTION__POWER_UP)
+    if (!lifts_drain(op) && !driver_drain_reason(action->arena, op))
         finish(action, OUTCOME_DONE, ""); /* PBS has no power states, and finds hosts by name. */
     else
         start_commands(action);
