@@ -1,11 +1,13 @@
 """Maintenance that follows the work: --earliest, --queue, --until-released, and rolling updates by node."""
 
+import calendar
 import json
 import threading
 import time
 
 import pytest
 
+from pbs_rig import window
 from rig import NAMES, epoch, script, shards, until
 from site_rig import HEADS
 
@@ -196,3 +198,13 @@ def test_an_update_takes_a_pbs_node_offline_once_its_job_has_ended(pbs, make_sit
     server.run("qdel", job)
     alpha("wait", update, "--state", "finished")
     assert sorted((folder / "log").read_text().split()) == server.hosts and not any("offline" in node["state"] for node in server.nodes().values())
+
+
+def test_pbs_keeps_maintenance_that_has_no_end(pbs, make_site):
+    server = pbs[0]
+    peer = make_site([server.name], pbs=[server]).start().peers[server.name]
+    job = server.qsub("-l", f"select=1:host={server.hosts[0]}")
+    started = calendar.timegm(time.strptime(server.await_job(job, "R")["stime"]))
+    booked = peer("maint", "--all", "--earliest", "--until-released")
+    (native,) = server.reservations().values()
+    assert window(native) == (started + 600, epoch(booked["end"])) and peer("show", booked["id"])["other_jobs"]["count"] == 1
