@@ -8,7 +8,10 @@
 
 #define ACTION "reboot"
 #define ACTION_TIMEOUT_MS 5000
-#define OPEN_SECONDS (INT64_C(3650) * 86400)
+
+/* Clients give years. A run must outlast it, since an issuer whose jury is lost remembers the id
+ * until then. */
+#define OPEN_SECONDS 600
 
 /* No turn is planned to take longer, once its node is idle. */
 #define TURN_SECONDS_MAX 15
