@@ -83,11 +83,14 @@ static bool note_failure(const struct booking *booking, const struct slot_plan *
         if (!bidder || !(lost || shard_is_absent(shard)))
             continue;
         const SlotOffer *offer = bidder->offer ? bidder->offer->slots[plan - booking->plans] : NULL;
+        const struct part *part = plan_part(plan, shard->partition);
         if (bidder->denied)
             shard->trouble = pb_text(bidder->why_not);
         else if (offer && plan->failure_code && lost &&
                  offer->keepable + offer->undecided < shard->node_count)
             shard->trouble = GIVEN_AWAY;
+        else if (part && part->why_absent)
+            shard->trouble = part->why_absent;
         else if (offer && plan->failure_code && !lost && plan->why)
             shard->trouble = plan->why;
         noted |= !text_equal(shard->trouble, before);

@@ -286,6 +286,23 @@ static bool without_offer(struct allocator *allocator, const struct bidder *bidd
     return true;
 }
 
+/* Hosts that were named for an absent partition may turn out not to exist. That must not keep a
+ * repair from the other shards. */
+static bool lacks_hosts(struct allocator *allocator, const struct bidder *bidder,
+                        struct hostset missing)
+{
+    struct arena *arena = allocator->booking->attempts->arena;
+    const Shard *shard = slot_shard(allocator->plan->slot, bidder->name);
+    char *why = arena_printf(arena, "%s has no host %s. See 'resv nodes'", bidder->name,
+                             show_hosts(allocator->core->arena, missing));
+    if (allocator->booking->caller || !shard || !shard_is_absent(shard))
+        return fail(allocator, "unknown_host", why);
+    struct part *part = add_part(allocator, bidder, shard->node_count, shard->nodes);
+    part->unchanged = true;
+    part->why_absent = why;
+    return true;
+}
+
 /* The hosts that were named without a partition, as the partitions have found them. */
 struct loose_hosts {
     struct hostset found, found_twice;
@@ -309,9 +326,7 @@ static bool from_partition(struct allocator *allocator, const struct bidder *bid
                     arena_printf(arena, "%s has no running job %s", bidder->name, share->job));
     struct hostset missing = hostset_minus(arena, named, found);
     if (missing.count)
-        return fail(allocator, "unknown_host",
-                    arena_printf(arena, "%s has no host %s. See 'resv nodes'", bidder->name,
-                                 show_hosts(arena, missing)));
+        return lacks_hosts(allocator, bidder, missing);
     if (offer->pinned && found.count)
         return fail(
             allocator, "has_jobs",

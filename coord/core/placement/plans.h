@@ -18,8 +18,9 @@ struct part {
     uint32_t count;
     char *hosts;
     enum strictness strictness;
-    bool unchanged; /* its shard stays as it is */
-    bool absent;    /* it will take up its shard when it is back */
+    bool unchanged;   /* its shard stays as it is */
+    bool absent;      /* it will take up its shard when it is back */
+    char *why_absent; /* NULL unless it is back, and cannot take it up */
 };
 
 /* A slot that needs placing. The parent sets the flags. */
