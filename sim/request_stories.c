@@ -108,7 +108,7 @@ void two_bookings_cannot_share_a_budget(struct world *world)
     let_users_book(world);
     world->filter = is_no_hold;
     const struct call *one =
-                          host_call(&world->hosts[ALPHA], in_partition(world, "beta", 1000, 400)),
+                          host_call(&world->hosts[ALPHA], in_partition(world, "gamma", 1000, 400)),
                       *other =
                           host_call(&world->hosts[ALPHA], in_partition(world, "gamma", 1000, 400));
     world_run_for(world, 100);
