@@ -41,5 +41,6 @@ getent passwd resv >/dev/null || useradd --system --user-group --home-dir /var/l
 %{_prefix}/lib/sysusers.d/resv.conf
 %{_datadir}/bash-completion/completions/resv
 %{_datadir}/zsh/site-functions/_resv
+%{_datadir}/resv
 %{_datadir}/doc/resv
 %{_mandir}/man*/resv*

@@ -129,12 +129,26 @@ TEST(of_an_older_peers_nodes_only_the_names_are_known)
     assert_false(fits(arena, "-N7", NULL) || fits(arena, "-w n5", NULL));
 }
 
+TEST(srun_has_letters_and_variables_of_its_own)
+{
+    struct words line = text_split(arena, "-luK -W 5 --wait 5 -I --pty -T 2 -N3 ./model -N9", " ");
+    struct sbatch_options typed = sbatch_parse_arguments_of(arena, "srun", line);
+    assert_string_equal(line.items[typed.word_count], "./model");
+    assert_string_equal(sbatch_value(typed, "nodes"), "3");
+    setenv("SALLOC_PARTITION", "gpu", 1);
+    assert_string_equal(sbatch_value(sbatch_parse_environment(arena, "SALLOC"), "partition"),
+                        "gpu");
+    assert_null(sbatch_value(sbatch_parse_environment(arena, "SBATCH"), "partition"));
+    unsetenv("SALLOC_PARTITION");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(options_end_where_the_script_begins),
         cmocka_unit_test(no_spelling_of_another_cluster_or_reservation_passes),
         cmocka_unit_test(the_command_line_beats_the_environment_which_beats_the_script),
+        cmocka_unit_test(srun_has_letters_and_variables_of_its_own),
         cmocka_unit_test(time_limits),
         cmocka_unit_test(the_most_that_fits_and_a_little_more),
         cmocka_unit_test(of_an_older_peers_nodes_only_the_names_are_known)};

@@ -1,14 +1,31 @@
 #include "cli/submit/route.h"
 
+#include <stdlib.h>
+
 #include "cli/ask.h"
 #include "cli/input.h"
 #include "cli/print.h"
 #include "cli/verbs.h"
 #include "plan/record.h"
 
+/* packaging/slurm/resv_filter.lua compares this. A job inherits the variable, but has another id,
+ * so what it submits is routed again. */
+static void mark_as_routed(struct arena *arena)
+{
+    setenv("RESV_ROUTED_IN",
+           arena_printf(arena, "%s@%s", text_or_empty(getenv("SLURM_JOB_ID")),
+                        text_or_empty(getenv("SLURM_CLUSTER_NAME"))),
+           1);
+}
+
 struct routes route_find(struct cli *cli)
 {
-    const Reply *reply = ask_about(cli, REQUEST__BODY_JOB_QUERY);
+    mark_as_routed(cli->arena);
+    return route_read(cli, ask_about(cli, REQUEST__BODY_JOB_QUERY));
+}
+
+struct routes route_read(struct cli *cli, const Reply *reply)
+{
     struct routes routes = {.record = ask_record_in(cli, reply)};
     struct words only = input_names(cli, FLAG_PARTITIONS);
     const Record *record = routes.record;
@@ -28,6 +45,9 @@ struct routes route_find(struct cli *cli)
 static _Noreturn void refuse(struct cli *cli, struct routes routes, const char *reasons)
 {
     const struct job_needs *needs = routes.targets->needs;
+    uint32_t nodes = 0;
+    for (size_t i = 0; i < routes.targets->component_count; i++)
+        nodes += needs[i].nodes;
     struct text sizes = {.arena = cli->arena};
     for (size_t i = 0; i < routes.count; i++) {
         text_separate(&sizes, ",");
@@ -43,10 +63,11 @@ static _Noreturn void refuse(struct cli *cli, struct routes routes, const char *
         cli, EXIT_REFUSED, "no_shard_fits",
         "a job %s fits no shard of %s: it has %s%s, and a job runs within one scheduler, and "
         "in PBS within one native.\n%s"
-        "Ask for less, or use 'resv submit --each' for one job in every shard, or 'resv move'.",
-        needs->hosts       ? arena_printf(cli->arena, "on %s", needs->hosts)
-        : needs->nodes > 1 ? arena_printf(cli->arena, "of %u nodes", needs->nodes)
-                           : "like this",
+        "Ask for less, or use 'resv submit --each' for one job in every shard, or 'resv move'. "
+        "For one MPI job over all shards, use 'resv run'.",
+        needs->hosts ? arena_printf(cli->arena, "on %s", needs->hosts)
+        : nodes > 1  ? arena_printf(cli->arena, "of %u nodes", nodes)
+                     : "like this",
         routes.record->id, text_string(&sizes),
         record_trouble(cli->arena, routes.record)[0] ? ", some of them out of order" : "", reasons);
 }

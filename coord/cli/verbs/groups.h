@@ -17,6 +17,7 @@ extern const struct verb CHANGING_VERBS[];
 extern const struct verb REQUEST_VERBS[];
 extern const struct verb VIEWING_VERBS[];
 extern const struct verb JOB_VERBS[];
+extern const struct verb ROUTING_VERBS[];
 extern const struct verb MONITORING_VERBS[];
 extern const struct verb WEB_VERBS[];
 extern const struct verb SETUP_VERBS[];

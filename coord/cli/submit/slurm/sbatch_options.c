@@ -16,8 +16,8 @@ struct known_option {
         SWITCH,
         OPTIONAL,
         REQUIRED
-    } value; /* an optional one is never a word of its own */
-    const char *variable;
+    } value;              /* an optional one is never a word of its own */
+    const char *variable; /* without its prefix, such as SBATCH_ */
 };
 
 /* All that have a letter, and those that resv reads. About the others it asks sbatch. */
@@ -28,7 +28,7 @@ static const struct known_option KNOWN[] = {
     {"chdir", 'D', REQUIRED, NULL},
     {"cluster", 0, REQUIRED, NULL},
     {"clusters", 'M', REQUIRED, NULL},
-    {"constraint", 'C', REQUIRED, "SBATCH_CONSTRAINT"},
+    {"constraint", 'C', REQUIRED, "CONSTRAINT"},
     {"core-spec", 'S', REQUIRED, NULL},
     {"cpus-per-task", 'c', REQUIRED, NULL},
     {"deadline", 0, REQUIRED, NULL},
@@ -37,22 +37,22 @@ static const struct known_option KNOWN[] = {
     {"error", 'e', REQUIRED, NULL},
     {"exclude", 'x', REQUIRED, NULL},
     {"exclusive", 0, OPTIONAL, NULL},
-    {"export", 0, REQUIRED, "SBATCH_EXPORT"},
+    {"export", 0, REQUIRED, "EXPORT"},
     {"export-file", 0, REQUIRED, NULL},
     {"extra", 0, REQUIRED, NULL},
     {"extra-node-info", 'B', REQUIRED, NULL},
-    {"gpus", 'G', REQUIRED, "SBATCH_GPUS"},
-    {"gpus-per-node", 0, REQUIRED, "SBATCH_GPUS_PER_NODE"},
-    {"gpus-per-task", 0, REQUIRED, "SBATCH_GPUS_PER_TASK"},
-    {"gres", 0, REQUIRED, "SBATCH_GRES"},
+    {"gpus", 'G', REQUIRED, "GPUS"},
+    {"gpus-per-node", 0, REQUIRED, "GPUS_PER_NODE"},
+    {"gpus-per-task", 0, REQUIRED, "GPUS_PER_TASK"},
+    {"gres", 0, REQUIRED, "GRES"},
     {"help", 'h', SWITCH, NULL},
     {"hold", 'H', SWITCH, NULL},
-    {"ignore-pbs", 0, SWITCH, "SBATCH_IGNORE_PBS"},
+    {"ignore-pbs", 0, SWITCH, "IGNORE_PBS"},
     {"input", 'i', REQUIRED, NULL},
-    {"job-name", 'J', REQUIRED, "SBATCH_JOB_NAME"},
+    {"job-name", 'J', REQUIRED, "JOB_NAME"},
     {"licenses", 'L', REQUIRED, NULL},
-    {"mem", 0, REQUIRED, "SBATCH_MEM_PER_NODE"},
-    {"mem-per-cpu", 0, REQUIRED, "SBATCH_MEM_PER_CPU"},
+    {"mem", 0, REQUIRED, "MEM_PER_NODE"},
+    {"mem-per-cpu", 0, REQUIRED, "MEM_PER_CPU"},
     {"mincpus", 0, REQUIRED, NULL},
     {"no-kill", 'k', OPTIONAL, NULL},
     {"nodefile", 'F', REQUIRED, NULL},
@@ -61,23 +61,47 @@ static const struct known_option KNOWN[] = {
     {"ntasks", 'n', REQUIRED, NULL},
     {"ntasks-per-node", 0, REQUIRED, NULL},
     {"output", 'o', REQUIRED, NULL},
-    {"overcommit", 'O', SWITCH, "SBATCH_OVERCOMMIT"},
+    {"overcommit", 'O', SWITCH, "OVERCOMMIT"},
     {"oversubscribe", 's', SWITCH, NULL},
     {"parsable", 0, SWITCH, NULL},
-    {"partition", 'p', REQUIRED, "SBATCH_PARTITION"},
-    {"qos", 'q', REQUIRED, "SBATCH_QOS"},
+    {"partition", 'p', REQUIRED, "PARTITION"},
+    {"qos", 'q', REQUIRED, "QOS"},
     {"quiet", 'Q', SWITCH, NULL},
     {"reservation", 0, REQUIRED, NULL},
     {"tasks-per-node", 0, REQUIRED, NULL},
     {"test-only", 0, SWITCH, NULL},
-    {"time", 't', REQUIRED, "SBATCH_TIMELIMIT"},
+    {"time", 't', REQUIRED, "TIMELIMIT"},
     {"time-min", 0, REQUIRED, NULL},
     {"usage", 0, SWITCH, NULL},
     {"verbose", 'v', SWITCH, NULL},
     {"version", 'V', SWITCH, NULL},
-    {"wait", 'W', SWITCH, "SBATCH_WAIT"},
+    {"wait", 'W', SWITCH, "WAIT"},
     {"wrap", 0, REQUIRED, NULL},
 };
+
+/* Where srun and salloc differ from that. */
+static const struct known_option INTERACTIVE[] = {
+    {"disable-status", 'X', SWITCH, NULL},
+    {"immediate", 'I', OPTIONAL, NULL},
+    {"kill-on-bad-exit", 'K', OPTIONAL, NULL},
+    {"label", 'l', SWITCH, NULL},
+    {"no-allocate", 'Z', SWITCH, NULL},
+    {"preserve-env", 'E', SWITCH, NULL},
+    {"pty", 0, OPTIONAL, NULL},
+    {"relative", 'r', REQUIRED, NULL},
+    {"threads", 'T', REQUIRED, NULL},
+    {"unbuffered", 'u', SWITCH, NULL},
+    {"wait", 'W', REQUIRED, NULL},
+};
+
+/* Of the two, `letter` is 0 or `name` is "". */
+static const struct known_option *find_interactive(char letter, const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(INTERACTIVE); i++)
+        if ((letter && INTERACTIVE[i].letter == letter) || text_equal(INTERACTIVE[i].name, name))
+            return &INTERACTIVE[i];
+    return NULL;
+}
 
 /* An abbreviation may also fit an option that is not in the table. sbatch then refuses it. */
 static const struct known_option *find_name(const char *name)
@@ -109,6 +133,7 @@ struct parser {
     struct words words;
     size_t at;
     struct sbatch_options options;
+    bool is_interactive;
 };
 
 /* `attached` is the value if it is in the option's own word, and else NULL. */
@@ -135,11 +160,14 @@ static void read_option_word(struct parser *parser)
     if (word[1] == '-') {
         char *value = arena_strdup(parser->arena, word + 2);
         const char *name = strsep(&value, "=");
-        add_option(parser, find_name(name), name, word, value);
+        const struct known_option *own = parser->is_interactive ? find_interactive(0, name) : NULL;
+        add_option(parser, own ? own : find_name(name), name, word, value);
         return;
     }
     for (char *rest = word + 1; *rest; rest++) {
-        const struct known_option *known = find_letter(*rest);
+        const struct known_option *own =
+            parser->is_interactive ? find_interactive(*rest, "") : NULL;
+        const struct known_option *known = own ? own : find_letter(*rest);
         bool is_switch = known && known->value == SWITCH;
         char *alone = arena_printf(parser->arena, "-%.*s", is_switch ? 1 : (int)strlen(rest), rest);
         add_option(parser, known, alone, alone, !is_switch && rest[1] ? rest + 1 : NULL);
@@ -153,9 +181,11 @@ static bool is_option(const char *word)
     return word[0] == '-' && word[1] && !text_equal(word, "--");
 }
 
-struct sbatch_options sbatch_parse_arguments(struct arena *arena, struct words arguments)
+struct sbatch_options sbatch_parse_arguments_of(struct arena *arena, const char *program,
+                                                struct words arguments)
 {
-    struct parser parser = {arena, arguments, 0, {.component_count = 1}};
+    struct parser parser = {
+        arena, arguments, 0, {.component_count = 1}, !text_equal(program, "sbatch")};
     while (parser.at < arguments.count) {
         if (is_option(arguments.items[parser.at])) {
             read_option_word(&parser);
@@ -168,6 +198,11 @@ struct sbatch_options sbatch_parse_arguments(struct arena *arena, struct words a
     }
     parser.options.word_count = parser.at;
     return parser.options;
+}
+
+struct sbatch_options sbatch_parse_arguments(struct arena *arena, struct words arguments)
+{
+    return sbatch_parse_arguments_of(arena, "sbatch", arguments);
 }
 
 /* Quotes and backslashes keep a word together, and a # starts a comment. */
@@ -191,7 +226,7 @@ static void split_directive(struct arena *arena, const char *line, struct words 
 
 struct sbatch_options sbatch_parse_directives(struct arena *arena, const char *script)
 {
-    struct parser parser = {arena, {0}, 0, {.component_count = 1}};
+    struct parser parser = {arena, {0}, 0, {.component_count = 1}, false};
     struct words lines = text_split(arena, text_or_empty(script), "\n");
     for (size_t i = 0; i < lines.count; i++) {
         char first = lines.items[i][strspn(lines.items[i], " \t\r")];
@@ -214,12 +249,14 @@ struct sbatch_options sbatch_parse_directives(struct arena *arena, const char *s
     return parser.options;
 }
 
-struct sbatch_options sbatch_parse_environment(struct arena *arena)
+struct sbatch_options sbatch_parse_environment(struct arena *arena, const char *prefix)
 {
     struct sbatch_options options = {.component_count = 1};
     for (size_t i = 0; i < COUNT_OF(KNOWN); i++) {
+        const char *variable = KNOWN[i].variable;
         struct sbatch_option option = {
-            .name = KNOWN[i].name, .value = KNOWN[i].variable ? getenv(KNOWN[i].variable) : NULL};
+            .name = KNOWN[i].name,
+            .value = variable ? getenv(arena_printf(arena, "%s_%s", prefix, variable)) : NULL};
         if (option.value)
             ARENA_PUSH(arena, options.items, options.count, option);
     }

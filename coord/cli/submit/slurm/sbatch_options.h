@@ -22,11 +22,15 @@ struct sbatch_options {
 /* An unsure option is read as one that has no value. */
 struct sbatch_options sbatch_parse_arguments(struct arena *arena, struct words arguments);
 
+/* The same for "sbatch", "salloc" or "srun", whose options end where the command begins. */
+struct sbatch_options sbatch_parse_arguments_of(struct arena *arena, const char *program,
+                                                struct words arguments);
+
 /* `script` may be NULL. */
 struct sbatch_options sbatch_parse_directives(struct arena *arena, const char *script);
 
-/* What the SBATCH_ variables of this process say. */
-struct sbatch_options sbatch_parse_environment(struct arena *arena);
+/* What the variables of this process say. The prefix is SBATCH, SALLOC, or for srun SLURM. */
+struct sbatch_options sbatch_parse_environment(struct arena *arena, const char *prefix);
 
 /* The last value of that option in any component; NULL if it is not there. */
 char *sbatch_value(struct sbatch_options options, const char *name);

@@ -1,4 +1,5 @@
-/* What a job asks of Slurm, read from sbatch's arguments, its variables and the script. */
+#include "cli/submit/slurm/sbatch_request.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -9,7 +10,6 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "cli/submit/child.h"
-#include "cli/submit/slurm/slurm_job.h"
 
 /* With any of Slurm's suffixes. The number counts the unit `plain`, which is "" or one of them. */
 static uint64_t scaled(const char *text, const char *plain)
@@ -108,12 +108,13 @@ static void add_options(struct arena *arena, struct sbatch_options *to, struct s
 
 /* The command line's last component also counts for the script's further ones. */
 static struct sbatch_options merge(struct arena *arena, struct sbatch_options directives,
-                                   struct sbatch_options typed, size_t component)
+                                   struct sbatch_options environment, struct sbatch_options typed,
+                                   size_t component)
 {
     struct sbatch_options merged = {.component_count =
                                         MAX(directives.component_count, typed.component_count)};
     add_options(arena, &merged, directives, component);
-    add_options(arena, &merged, sbatch_parse_environment(arena), SIZE_MAX);
+    add_options(arena, &merged, environment, SIZE_MAX);
     add_options(arena, &merged, typed,
                 component == SIZE_MAX ? component : MIN(component, typed.component_count - 1));
     return merged;
@@ -181,27 +182,39 @@ static bool needs_no_script(struct sbatch_options typed)
     return false;
 }
 
+struct sbatch_request *sbatch_request_from(struct arena *arena, struct sbatch_options directives,
+                                           struct sbatch_options environment,
+                                           struct sbatch_options typed)
+{
+    struct sbatch_request *request = ARENA_NEW(arena, struct sbatch_request);
+    request->typed = typed;
+    request->all = merge(arena, directives, environment, typed, SIZE_MAX);
+    request->common.component_count = request->all.component_count;
+    request->common.needs = ARENA_ARRAY(arena, struct job_needs, request->all.component_count);
+    for (size_t i = 0; i < request->all.component_count; i++)
+        request->common.needs[i] =
+            read_needs(arena, merge(arena, directives, environment, typed, i));
+    request->common.forbidden = find_forbidden(request);
+    request->name = text_or_empty(sbatch_value(request->all, "job-name"));
+    return request;
+}
+
 struct job_request *sbatch_read_request(struct arena *arena, struct words arguments,
                                         const char *script)
 {
     struct sbatch_options typed = sbatch_parse_arguments(arena, arguments);
-    struct sbatch_request *request = ARENA_NEW(arena, struct sbatch_request);
-    request->typed = typed;
     size_t at = typed.word_count;
     at += at < arguments.count && text_equal(arguments.items[at], "--");
     const char *path = at < arguments.count ? arguments.items[at] : NULL;
     script = path ? read_script(arena, path, sbatch_value(typed, "chdir")) : script;
     struct sbatch_options directives = sbatch_parse_directives(arena, script);
-    struct sbatch_options all = request->all = merge(arena, directives, typed, SIZE_MAX);
-    request->common.needs = ARENA_ARRAY(arena, struct job_needs, all.component_count);
-    for (size_t i = 0; i < all.component_count; i++)
-        request->common.needs[i] = read_needs(arena, merge(arena, directives, typed, i));
+    struct sbatch_request *request =
+        sbatch_request_from(arena, directives, sbatch_parse_environment(arena, "SBATCH"), typed);
+    struct sbatch_options all = request->all;
     for (size_t i = 0; i < typed.count; i++)
         request->common.is_addressed |= !is_also_for_qsub(&typed.items[i]);
-    request->common.component_count = all.component_count;
     const char *wrap = sbatch_value(typed, "wrap");
-    request->name = sbatch_value(all, "job-name");
-    if (!request->name)
+    if (!sbatch_value(all, "job-name"))
         request->name = wrap ? "wrap" : path ? basename(path) : "sbatch";
     request->common.has_script = path || wrap || needs_no_script(typed);
     request->common.has_directives = directives.count > 0;
@@ -209,16 +222,16 @@ struct job_request *sbatch_read_request(struct arena *arena, struct words argume
                               (!sbatch_value(all, "ignore-pbs") && has_walltime(arena, script));
     request->common.makes_no_job = sbatch_value(all, "test-only") || sbatch_value(all, "help") ||
                                    sbatch_value(all, "usage") || sbatch_value(all, "version");
-    request->common.forbidden = find_forbidden(request);
     return &request->common;
 }
 
-/* Asks sbatch, without submitting. It prints its version unless the option has taken "--version" as
- * its value. */
-static bool takes_value(struct cli *cli, const JobReport *report, const char *option)
+/* Asks the program, without submitting. It prints its version unless the option has taken
+ * "--version" as its value. */
+static bool takes_value(struct cli *cli, const JobReport *report, const char *program,
+                        const char *option)
 {
     const char *remote;
-    struct command command = batch_command(cli, report, BATCH_SLURM.submit_program, &remote);
+    struct command command = batch_command(cli, report, program, &remote);
     words_add(cli->arena, &command.argv, option);
     words_add(cli->arena, &command.argv, "--version");
     words_add(cli->arena, &command.argv, "--usage");
@@ -227,13 +240,13 @@ static bool takes_value(struct cli *cli, const JobReport *report, const char *op
            !strstr(result.errors, "unrecognized option") && !strstr(result.errors, "is ambiguous");
 }
 
-static void join_unknown_options(struct cli *cli, const JobReport *report)
+struct sbatch_options sbatch_settle_options(struct cli *cli, const JobReport *report,
+                                            const char *program, struct words *words)
 {
-    struct words *words = &cli->passed_on;
-    struct sbatch_options typed = sbatch_parse_arguments(cli->arena, *words);
+    struct sbatch_options typed = sbatch_parse_arguments_of(cli->arena, program, *words);
     for (size_t i = 0; i < typed.count; i++) {
         const char *option = typed.items[i].words.items[0];
-        if (!typed.items[i].is_unsure || !takes_value(cli, report, option))
+        if (!typed.items[i].is_unsure || !takes_value(cli, report, program, option))
             continue;
         size_t at = 0;
         while (words->items[at] != option)
@@ -242,16 +255,16 @@ static void join_unknown_options(struct cli *cli, const JobReport *report)
         words->count--;
         memmove(words->items + at + 1, words->items + at + 2,
                 (words->count - at - 1) * sizeof *words->items);
-        typed = sbatch_parse_arguments(cli->arena, *words);
+        typed = sbatch_parse_arguments_of(cli->arena, program, *words);
     }
+    return typed;
 }
 
-/* Joins each option that resv does not know with its value, if sbatch says that it takes one, and
- * copies a script that can be read only once. */
+/* Settles the options, and copies a script that can be read only once. */
 void sbatch_prepare_arguments(struct cli *cli, const JobReport *report)
 {
-    join_unknown_options(cli, report);
-    size_t at = sbatch_parse_arguments(cli->arena, cli->passed_on).word_count;
+    size_t at =
+        sbatch_settle_options(cli, report, BATCH_SLURM.submit_program, &cli->passed_on).word_count;
     struct text script = {.arena = cli->arena};
     struct stat status;
     if (at == cli->passed_on.count || stat(cli->passed_on.items[at], &status) != 0 ||
