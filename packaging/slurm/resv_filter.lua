@@ -35,7 +35,7 @@ end
 -- Returns resv's NAME=VALUE lines as a table, with its exit status and its other lines. Lua 5.1 has no
 -- other way to learn the status.
 local function ask(name, needs, clusters)
-    local words = { quote(resv.program), "cli-filter --", needs, quote("--reservation=" .. name) }
+    local words = { quote(resv.program), "cli-filter --", quote(name), needs }
     words[#words + 1] = clusters and quote("--clusters=" .. clusters)
     local pipe = io.popen(table.concat(words, " ") .. ' 2>&1 </dev/null; echo "status=$?"')
     local answer = {}

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from pbs_rig import hosts
 from rig import BIN, ROOT, script
 
 ANA, BOB = "daemon", "bin"
@@ -28,7 +29,7 @@ class Hook:
 
     def submit(self, queue, user=ANA):
         """The job's queue afterwards, or why it is refused."""
-        natives = {name: SimpleNamespace(Reserve_Name=row["Reserve_Name"], Resource_List={"nodect": row["Resource_List.nodect"]})
+        natives = {name: SimpleNamespace(Reserve_Name=row["Reserve_Name"], Resource_List={"nodect": len(hosts(row))})
                    for name, row in self.server.reservations().items()}
 
         def find_queue(name):

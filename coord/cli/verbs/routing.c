@@ -36,11 +36,11 @@ const struct verb ROUTING_VERBS[] = {
     {
         .name = "cli-filter",
         .summary = "tell resv's filter for sbatch where a job should go",
-        .usage = "-- SBATCH_OPTIONS",
+        .usage = "ID [-- SBATCH_OPTIONS]",
         .least_arguments = 1,
         .most_arguments = INT_MAX,
         .run = verb_cli_filter,
-        .examples = "resv cli-filter -- \"--reservation=climate\" -N8\n",
+        .examples = "resv cli-filter climate -- -N 8\n",
         .details = "Slurm runs this through resv's cli_filter.lua, for each job that names a "
                    "reservation. Run it yourself to see what the filter would do. "
                    "It prints nothing if the reservation is not one of resv's. Otherwise it prints "

@@ -238,16 +238,18 @@ static void route(const struct filter *filter, const Reply *reply, const char *n
 void verb_cli_filter(struct cli *cli)
 {
     const struct sbatch_options none = {0},
-                                options = sbatch_parse_arguments(cli->arena, cli->arguments);
+                                options = sbatch_parse_arguments(
+                                    cli->arena, (struct words){cli->arguments.items + 1,
+                                                               cli->arguments.count - 1});
     const char *named = sbatch_value(options, "clusters");
     char *here[] = {""};
     struct filter filter = {.cli = cli,
                             .request = sbatch_request_from(cli->arena, none, none, options),
-                            .name = sbatch_value(options, "reservation"),
+                            .name = cli->arguments.items[0],
                             .clusters = text_split(cli->arena, text_or_empty(named), ","),
                             .own = find_own_cluster(cli)};
-    if (!filter.name || !filter.name[0])
-        cli_bad_input(cli, "give the job's --reservation after '--'");
+    if (!filter.name[0])
+        cli_bad_input(cli, "give the name or id of the job's reservation");
     if (!filter.clusters.count)
         filter.clusters = (struct words){here, 1};
     filter.json = cli->json ? json_object_new_object() : NULL;
