@@ -8,7 +8,7 @@ const struct verb_group VERB_GROUPS[] = {
     {"Answer the requests of users", REQUEST_VERBS},
     {"See what is reserved", VIEWING_VERBS},
     {"Run jobs in a reservation", JOB_VERBS},
-    {"Bring srun, salloc and sbatch to a reservation", ROUTING_VERBS},
+    {"Bring the job commands of Slurm and PBS to a reservation", ROUTING_VERBS},
     {"Use the web page and the HTTP API", WEB_VERBS},
     {"Monitor the site", MONITORING_VERBS},
     {"Set up and maintain the servers", SETUP_VERBS},

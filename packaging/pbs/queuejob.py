@@ -27,10 +27,10 @@ def was_silent_lately() -> bool:
     return os.path.exists(silence_note()) and 0 <= time.time() - os.path.getmtime(silence_note()) < PAUSE_SECONDS
 
 
-def show(name: str, user: str) -> Dict[str, Any]:
+def ask_resv(name: str, user: str) -> Dict[str, Any]:
     """Asks as the user, since what a name means and who may know of it depend on that."""
     account = pwd.getpwnam(user)
-    command = ["setpriv", f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups", RESV, "show", "--json", "--", name]
+    command = ["setpriv", f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups", RESV, "pbs-hook", "--json", "--", name]
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, cwd="/",
                              env={"PATH": "/usr/bin:/bin"})
     try:
@@ -70,7 +70,7 @@ def route(event: Any) -> Optional[str]:
     name = str(event.job.queue or "").split("@")[0]
     if not name or find(pbs.server().queue, name) or was_silent_lately():
         return None
-    reservation = show(name, event.requestor)
+    reservation = ask_resv(name, event.requestor)
     if "error" in reservation:
         return f"resv: {reservation['error']['message']}" if reservation["error"]["code"] == "ambiguous_name" else None
     natives = natives_here(reservation)
@@ -88,7 +88,9 @@ def main() -> None:
     try:
         refusal = route(event)
     except Exception as trouble:  # PBS would refuse the job for any error that gets out.
-        pbs.logmsg(pbs.LOG_WARNING, f"resv: the job's queue is left as it is: {trouble!r}")
+        # On Python 3.10 and later, the log call of OpenPBS 23.06 fails too.
+        with contextlib.suppress(Exception):
+            pbs.logmsg(pbs.LOG_WARNING, f"resv: the job's queue is left as it is: {trouble!r}")
         refusal = None
     if refusal:
         event.reject(refusal)

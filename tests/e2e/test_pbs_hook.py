@@ -1,5 +1,6 @@
-"""The queuejob hook, with a real resv and a small copy of the `pbs` module that the server gives it."""
+"""The queuejob hook, with a real resv and a small copy of the `pbs` module that the server gives it. Its logmsg fails, as the real one can."""
 
+import fcntl
 import os
 import runpy
 import shutil
@@ -11,7 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from pbs_rig import hosts
-from rig import BIN, ROOT, script
+from rig import BIN, ROOT, script, until
+from test_pbs import stand_in_only
 
 ANA, BOB = "daemon", "bin"
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="the hook runs as root, and acts as the job's user")
@@ -39,9 +41,11 @@ class Hook:
         job = SimpleNamespace(queue=queue)
         event = SimpleNamespace(job=job, requestor=user, accept=lambda: sys.exit(job.queue), reject=sys.exit)
         sys.modules["pbs"] = SimpleNamespace(event=lambda: event, server=lambda: SimpleNamespace(queue=find_queue, resv=natives.get),
-                                             pbs_conf={"PBS_HOME": str(self.folder)}, LOG_WARNING=0, logmsg=print)
+                                             pbs_conf={"PBS_HOME": str(self.folder)}, LOG_WARNING=0, logmsg=None)
         try:
-            with pytest.raises(SystemExit) as end:
+            # A server answers no one while it runs a hook.
+            with open(f"{self.server.conf}.state") as state, pytest.raises(SystemExit) as end:
+                fcntl.flock(state, fcntl.LOCK_EX)
                 runpy.run_path(str(self.folder / "hook.py"))
         finally:
             del sys.modules["pbs"]
@@ -51,6 +55,7 @@ class Hook:
         return len(self.calls.read_text())
 
 
+@stand_in_only
 def test_the_hook_takes_a_name_for_the_queue_and_keeps_out_of_the_way(pbs, make_site, folder):
     here, there = pbs
     site = make_site([here.name, there.name], pbs=pbs, private=True).start()
@@ -58,14 +63,15 @@ def test_the_hook_takes_a_name_for_the_queue_and_keeps_out_of_the_way(pbs, make_
     hook = Hook(folder, here, peer)
 
     def book(name, nodes, user):
-        booked = peer("create", "--name", name, "--nodes", nodes, "--start", "+1h", "--duration", "1h", "--users", user)
+        booked = peer("create", "--name", name, "--nodes", nodes, "--duration", "1h", "--users", user)
         return booked["id"], {shard["partition"]: shard["native"] for shard in booked["shards"]}.get(here.name)
     far, _ = book("far", f"{there.name}:1", ANA)
     anas, anas_queue = book("climate", f"{here.name}:1,{there.name}:2", ANA)
     _, bobs_queue = book("climate", f"{here.name}:1", BOB)
+    until(lambda: peer("show", anas)["state"] == "running", "it to begin")
 
     assert [hook.submit(queue) for queue in ("", "workq", f"{anas_queue}@pbshead")] == ["", "workq", f"{anas_queue}@pbshead"]
-    assert hook.call_count() == 0
+    assert hook.call_count() == 0 and f"{here.name} {anas_queue}\n" in peer.run("pbs-hook", anas).stdout
     assert [hook.submit("climate"), hook.submit(anas), hook.submit("climate@pbshead", BOB)] == [anas_queue, anas_queue, bobs_queue]
     assert f"its nodes are in {there.name}. Use: resv submit {far}" in hook.submit("far")
     assert [hook.submit("far", BOB), hook.submit("--help"), hook.submit("climate", "no-such-user")] == ["far", "--help", "climate"]

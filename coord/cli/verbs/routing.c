@@ -46,5 +46,17 @@ const struct verb ROUTING_VERBS[] = {
                    "It prints nothing if the reservation is not one of resv's. Otherwise it prints "
                    "the id, the cluster, and the options to set, as NAME=VALUE.",
     },
+    {
+        .name = "pbs-hook",
+        .summary = "tell resv's hook for qsub which queues a reservation has",
+        .usage = "ID",
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .run = verb_pbs_hook,
+        .examples = "resv pbs-hook climate\n",
+        .details = "A PBS server runs this through resv's queuejob hook, for a queue that it does "
+                   "not have. It prints the reservation's names in each partition, and does not "
+                   "wait for a scheduler.",
+    },
     {0},
 };

@@ -1,4 +1,4 @@
-/* The commands that bring Slurm's own job commands to a reservation. */
+/* The commands that bring the schedulers' own job commands to a reservation. */
 #pragma once
 
 #include "cli/cli.h"
@@ -9,3 +9,6 @@ void verb_salloc(struct cli *cli);
 
 /* submit/slurm/filter.c */
 void verb_cli_filter(struct cli *cli);
+
+/* submit/pbs/hook.c */
+void verb_pbs_hook(struct cli *cli);
