@@ -136,6 +136,7 @@ def test_resv_srun_and_salloc_are_slurms_own_commands_in_the_right_shard(product
     assert result.returncode == 7 and "gamma climate" in result.stdout, result.stderr
     assert resv("srun climate -M alpha -- -t 5 sh -c 'cat; echo $SLURM_CLUSTER_NAME'", text_in="in\n").stdout == "in\nalpha\n"
     assert "/dev/pts/" in production.sh("login", "ana", "script -qec 'resv srun climate -- -t 5 -w c02 --pty tty' /dev/null")
+    assert resv("salloc climate -M gamma", text_in="srun printenv SLURM_CLUSTER_NAME").stdout == "gamma\n"
     result = resv("salloc climate -- -t 5 -N 3 sh -c 'srun printenv SLURMD_NODENAME; echo $0 $1; resv srun climate -- true' : x")
     assert sorted(result.stdout.split()) == [":", "c01", "c02", "c03", "x"] and result.returncode == 2 and "plain srun" in result.stderr
 

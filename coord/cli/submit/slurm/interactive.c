@@ -27,8 +27,9 @@ static void add_component(struct cli *cli, const JobReport *report, struct words
         options.items[i].component = line->count;
         ARENA_PUSH(cli->arena, line->options.items, line->options.count, options.items[i]);
     }
-    struct component component = {
-        options, {words.items + options.word_count, words.count - options.word_count}};
+    struct component component = {options, {0}};
+    for (size_t i = options.word_count; i < words.count; i++)
+        words_add(cli->arena, &component.command, words.items[i]);
     ARENA_PUSH(cli->arena, line->components, line->count, component);
     line->options.component_count = line->count;
 }
@@ -39,19 +40,17 @@ static struct command_line read_line(struct cli *cli, const JobReport *report)
 {
     struct command_line line = {0};
     bool is_srun = cli->verb->run == verb_srun;
-    char **words = cli->arguments.items;
-    for (size_t first = 1, at = 1; at <= cli->arguments.count; at++) {
-        if (at < cli->arguments.count && !text_equal(words[at], ":"))
+    char **words = cli->passed_on.items;
+    size_t count = cli->passed_on.count;
+    for (size_t first = 0, at = 0; at <= count; at++) {
+        if (at < count && !text_equal(words[at], ":"))
             continue;
-        add_component(cli, report, (struct words){words + first, at - first}, &line);
+        add_component(cli, report, (struct words){count ? words + first : NULL, at - first}, &line);
         first = at + 1;
         struct words *command = &line.components[line.count - 1].command;
         if (is_srun || !command->count)
             continue;
-        struct words whole = {0};
-        words_add_copies(cli->arena, &whole, *command);
-        words_add_copies(cli->arena, &whole, (struct words){words + at, cli->arguments.count - at});
-        *command = whole;
+        words_add_copies(cli->arena, command, (struct words){words + at, count - at});
         break;
     }
     return line;
@@ -119,6 +118,8 @@ static const JobReport *find_report(struct cli *cli, struct routes routes)
 static _Noreturn void run(struct cli *cli, const char *prefix)
 {
     const char *program = cli->verb->name, *cluster;
+    words_add_copies(cli->arena, &cli->passed_on,
+                     (struct words){cli->arguments.items + 1, cli->arguments.count - 1});
     struct routes routes = choice_keep_slurm(cli, route_find(cli), " -I");
     struct command_line line = read_line(cli, find_report(cli, routes));
     struct sbatch_request *request =
@@ -146,7 +147,7 @@ void verb_srun(struct cli *cli)
                       "this shell is in job %.20s, where srun would only start a step of that job. "
                       "Use plain srun for a step, or 'resv salloc' for a new job",
                       getenv("SLURM_JOB_ID"));
-    if (cli->arguments.count == 1)
+    if (cli->arguments.count == 1 && !cli->passed_on.count)
         cli_bad_input(cli, "there is no command to run; give one after '--'");
     run(cli, "SLURM");
 }
