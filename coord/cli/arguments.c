@@ -75,6 +75,9 @@ static _Noreturn void refuse_flag(struct cli *cli, const char *typed)
     name = arena_strndup(cli->arena, name, strcspn(name, "="));
     if (words_have(names.items, names.count, name) && text_starts(typed, "--"))
         cli_fail(cli, EXIT_BAD_INPUT, "usage", "--%s takes no value", name);
+    if (text_equal(verb, "run") && cli->arguments.count > 1)
+        cli_fail(cli, EXIT_BAD_INPUT, "usage",
+                 "run: unknown flag '%.60s'; put the command after '--'", typed);
     const char *meant = slurm_word(names, name);
     /* Another command's flag is no typing error, and what looks like it may do the opposite. */
     for (enum flag flag = 0;
@@ -125,6 +128,12 @@ static bool takes_foreign_words(const struct cli *cli)
     return cli->verb && cli->verb->takes_foreign_words;
 }
 
+/* What follows "--" is then not for resv. */
+static bool takes_job(const struct verb *verb)
+{
+    return verb && (text_equal(verb->name, "submit") || text_equal(verb->name, "run"));
+}
+
 /* Among another program's words, only the flags that every command has are resv's. */
 static void read_foreign_words(struct cli *cli, int argc, char **argv)
 {
@@ -172,7 +181,7 @@ static void read_words(struct cli *cli, int argc, char **argv)
         read_foreign_words(cli, argc, argv);
         return;
     }
-    bool passes_on = cli->verb && text_equal(cli->verb->name, "submit") && cli->arguments.count;
+    bool passes_on = takes_job(cli->verb) && cli->arguments.count;
     for (int i = optind; i < argc; i++)
         words_add(cli->arena, passes_on ? &cli->passed_on : &cli->arguments, argv[i]);
 }
@@ -209,7 +218,7 @@ void arguments_parse(struct cli *cli, int argc, char **argv)
         cli_fail(cli, EXIT_BAD_INPUT, "usage",
                  "'%.60s' is one word too many; %s\nusage: resv %s %s",
                  cli->arguments.items[verb->most_arguments],
-                 text_equal(verb->name, "submit") ? "put the job after '--'"
+                 takes_job(verb) ? "put the job after '--'"
                  : id_parse(cli->arguments.items[verb->most_arguments], NULL)
                      ? "name one reservation at a time"
                      : "quote a value that has spaces",

@@ -64,6 +64,7 @@
     X(FOLD, "fold", NULL) \
     X(EACH, "each", NULL) \
     X(AS_ONE, "as-one", NULL) \
+    X(TASKS_PER_NODE, "tasks-per-node", "N") \
     X(PEER, "peer", "NAME=HOST:PORT") \
     X(WITNESS, "witness", "NAME=HOST:PORT") \
     BATCH_SCHEDULERS(X, "[NAME=]FILE") \

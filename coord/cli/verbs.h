@@ -47,6 +47,7 @@ void verb_rstat(struct cli *cli);
 void verb_scontrol(struct cli *cli);
 void verb_route(struct cli *cli);
 void verb_submit(struct cli *cli);
+void verb_run(struct cli *cli);
 void verb_timeline(struct cli *cli);
 void verb_free(struct cli *cli);
 void verb_watch(struct cli *cli);

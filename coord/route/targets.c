@@ -65,8 +65,7 @@ bool target_is_queue(const struct target *target)
     return scheduler && scheduler->reservation_is_queue;
 }
 
-/* Each item is a list with commas between, or NULL to leave the choice to the scheduler. */
-static struct words queues_to_try(struct arena *arena, const struct target *target)
+struct words target_queues(struct arena *arena, const struct target *target)
 {
     struct words queues = {0};
     if (target->component_count == 1 && target->needs->queues)
@@ -141,7 +140,7 @@ struct routes routes_rank(struct arena *arena, struct routes routes, const char 
 {
     struct routes ranked = {routes.record, routes.slot, NULL, 0};
     for (size_t i = 0; i < routes.count; i++) {
-        struct words queues = queues_to_try(arena, &routes.targets[i]);
+        struct words queues = target_queues(arena, &routes.targets[i]);
         for (size_t k = 0; k < queues.count; k++) {
             struct target target = routes.targets[i];
             target.queue = queues.items[k];

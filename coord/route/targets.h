@@ -35,6 +35,10 @@ bool target_is_ready(const struct target *target);
 /* Its jobs are sent to a queue that has the native's name. */
 bool target_is_queue(const struct target *target);
 
+/* Where a job with its `needs` may go, the best first. Each item is a list with commas between, or
+ * NULL to leave the choice to the scheduler. */
+struct words target_queues(struct arena *arena, const struct target *target);
+
 /* A copy of each target for each of its queues that can take its `needs`, the best first. `home` is
  * the partition to prefer among equals. Adds a line to `reasons` for each one that is left out. */
 struct routes routes_rank(struct arena *arena, struct routes routes, const char *home,

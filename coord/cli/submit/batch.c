@@ -17,6 +17,14 @@ const struct batch *batch_of(const JobReport *report)
     return NULL;
 }
 
+size_t batch_index(const struct batch *batch)
+{
+    size_t i = BATCH_COUNT - 1;
+    while (i > 0 && BATCHES[i] != batch)
+        i--;
+    return i;
+}
+
 static void add_settings(struct arena *arena, struct command *command, const char *const *settings)
 {
     while (settings && *settings)

@@ -26,11 +26,18 @@ struct submission {
     struct words variables; /* NAME=VALUE, for the job */
     bool held;              /* it must not start until it is released */
     const char *dependency; /* replaces the user's; may be NULL */
+    struct words arguments; /* replace the user's, if there are any */
+    int64_t default_limit;  /* seconds, for a job that names no time limit; 0 leaves that open */
 
     struct process_result
         result;  /* of the command that submits. If that failed, the summary says why */
     void *state; /* the scheduler's own */
 };
+
+/* For one job over all shards: see parts.h. */
+struct whole_job;
+struct part;
+struct run_job;
 
 /* The calls, in the order in which submit makes them. Any of them may end the command with an
  * error. */
@@ -68,6 +75,15 @@ struct batch {
     /* Waits for a command that is still running, and sets the result again. May be NULL. */
     void (*finish)(struct cli *cli, struct submission *submission);
 
+    /* These three serve one job over all shards. */
+
+    /* Splits the user's arguments. It refuses those that such a job cannot have. */
+    struct whole_job (*read_whole)(struct cli *cli, const struct job_request *request);
+    /* The options that submit the part, with a script on standard input. */
+    struct words (*part_options)(struct arena *arena, const struct part *part);
+    /* Sets the lines of shell that drive the part's job. */
+    void (*describe_part)(struct cli *cli, const struct part *part, struct run_job *job);
+
     /* These two serve other commands than submit. */
 
     /* The start of a command line that submits to the shard without resv. `remote` names the
@@ -90,6 +106,9 @@ extern const struct batch *const BATCHES[BATCH_COUNT];
 
 /* NULL if there is no report, or its scheduler runs no jobs. */
 const struct batch *batch_of(const JobReport *report);
+
+/* Its place in BATCHES. */
+size_t batch_index(const struct batch *batch);
 
 /* That program, set up to reach the report's scheduler. If no configuration file on this host names
  * the server, *remote is its name, and otherwise NULL. */

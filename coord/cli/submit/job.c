@@ -9,10 +9,7 @@
  */
 struct job_request *job_request_at(const struct job *job, const struct target *target)
 {
-    size_t i = BATCH_COUNT - 1;
-    while (i > 0 && BATCHES[i] != batch_of(target->report))
-        i--;
-    return job->requests[i];
+    return job->requests[batch_index(batch_of(target->report))];
 }
 
 /* The reading of the scheduler that the arguments are meant for; NULL if they suit any. */

@@ -1,39 +1,14 @@
 /* submit. The daemon only says where a job can go. This process runs sbatch or qsub, as the user.
  */
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/hostlist.h"
-#include "base/invariant.h"
 #include "cli/input.h"
 #include "cli/print.h"
-#include "cli/submit/job.h"
+#include "cli/submit/as_one.h"
+#include "cli/submit/together.h"
 #include "cli/verbs.h"
-
-static const struct batch *batch_for(const struct submission *submission)
-{
-    return batch_of(submission->target->report);
-}
-
-static void check_reachable(struct cli *cli, const struct job *job, const struct target *target)
-{
-    const char *partition = target->shard->partition,
-               *forbidden = job_request_at(job, target)->forbidden;
-    if (!target_is_ready(target))
-        cli_fail(cli, EXIT_REFUSED, "partition_unavailable",
-                 "no job was submitted, because of %s: %s", partition,
-                 !target->report            ? "it does not answer"
-                 : target->report->error[0] ? target->report->error
-                                            : "its scheduler has no reservation for it until its "
-                                              "cloud nodes are up; see 'resv cloud'");
-    if (!batch_of(target->report))
-        cli_fail(cli, EXIT_REFUSED, "no_scheduler", "%s has the %s scheduler, which runs no jobs",
-                 partition, target->report->gateway->type);
-    if (forbidden)
-        cli_bad_input(cli, "leave out %s's %s: resv chooses the cluster and the reservation",
-                      batch_of(target->report)->submit_program, forbidden);
-}
 
 /* `nodes` counts in place of what the job says, unless it is 0. */
 static void set_needs(struct cli *cli, const struct job *job, struct target *target, uint32_t nodes)
@@ -52,62 +27,6 @@ static void set_needs(struct cli *cli, const struct job *job, struct target *tar
     target->needs = needs;
 }
 
-static volatile sig_atomic_t interrupted;
-
-static void on_interrupt(int signal)
-{
-    interrupted = signal;
-}
-
-/* Between its submission and its release, a job must not be left behind. */
-static void handle_interrupts(void (*handler)(int))
-{
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        if (signal(signals[i], handler) == SIG_IGN)
-            signal(signals[i], SIG_IGN);
-}
-
-static _Noreturn void cancel_all(struct cli *cli, const struct submission *submissions,
-                                 size_t count, const struct target *failed, const char *why)
-{
-    struct text left = {.arena = cli->arena};
-    for (size_t i = 0; i < count; i++) {
-        const struct target *target = submissions[i].target;
-        if (target->job && batch_for(&submissions[i])->cancel(cli, &submissions[i]))
-            text_addf(&left, " %s@%s", target->job, target->shard->partition);
-    }
-    cli_fail(cli, left.length ? EXIT_UNKNOWN : EXIT_REFUSED, "sbatch_failed", "%s: %s\n%s%s",
-             failed->shard->partition, why,
-             left.length ? "These jobs could not be cancelled:" : "No job is left in any shard.",
-             text_string(&left));
-}
-
-/* Lets the jobs start, if all of them are inside the reservation. */
-static void release_all(struct cli *cli, struct submission *submissions, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        const char *why = submissions[i].target->job
-                              ? batch_for(&submissions[i])->confirm(cli, &submissions[i])
-                              : NULL;
-        if (why || interrupted)
-            cancel_all(cli, submissions, count, submissions[i].target, why ? why : "interrupted");
-    }
-    for (size_t i = 0; i < count; i++) {
-        const char *why = submissions[i].target->job
-                              ? batch_for(&submissions[i])->release(cli, &submissions[i])
-                              : NULL;
-        if (why)
-            cancel_all(cli, submissions, count, submissions[i].target, why);
-    }
-    handle_interrupts(SIG_DFL);
-    for (size_t i = 0; i < count; i++) {
-        target_warn_if_short(cli, submissions[i].target);
-        if (!cli->json)
-            batch_for(&submissions[i])->print(cli, &submissions[i]);
-    }
-}
-
 /* A scheduler that gave no answer may have taken the job, so it must go to no other. */
 static bool is_refusal(const struct submission *submission)
 {
@@ -121,7 +40,7 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
                           struct submission *submission)
 {
     struct text refusals = {.arena = cli->arena};
-    for (size_t i = 0; i < ranked.count && !interrupted; i++) {
+    for (size_t i = 0; i < ranked.count && !together_is_interrupted(); i++) {
         struct target *target = &ranked.targets[i];
         if (!target_is_ready(target) || !batch_of(target->report) ||
             job_request_at(job, target)->forbidden)
@@ -130,7 +49,7 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
         submission->request = job_request_at(job, target);
         /* A job that needs no release may block in its command, which the user must be able to
          * interrupt. */
-        handle_interrupts(batch_for(submission)->always_holds ? on_interrupt : SIG_DFL);
+        together_defer_interrupts(batch_for(submission)->always_holds);
         batch_for(submission)->send(cli, ranked, submission);
         if (submission->result.succeeded || target->job)
             return;
@@ -144,7 +63,7 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
         }
     }
     if (!submission->target)
-        check_reachable(cli, job, ranked.targets);
+        together_check_target(cli, job, ranked.targets);
     cli_fail(cli, EXIT_REFUSED, "sbatch_failed", "the job was not taken by %s",
              text_string(&refusals));
 }
@@ -156,13 +75,6 @@ static const char *follow_dependency(struct cli *cli, const struct job *job, str
     for (size_t i = BATCH_COUNT; i-- > 0 && !dependency;)
         dependency = BATCHES[i]->follow_dependency(cli, job->requests[i], routes);
     return dependency;
-}
-
-static void finish(struct cli *cli, struct submission *submission)
-{
-    fflush(stdout);
-    if (batch_for(submission)->finish)
-        batch_for(submission)->finish(cli, submission);
 }
 
 static void submit_one(struct cli *cli, struct routes routes, const struct job *job)
@@ -178,8 +90,11 @@ static void submit_one(struct cli *cli, struct routes routes, const struct job *
     send_to_first(cli, route_rank(cli, routes), job, &submission);
     const struct target *target = submission.target;
     if (submission.result.succeeded) {
-        release_all(cli, &submission, 1);
-        finish(cli, &submission);
+        together_release(cli, &submission, 1);
+        target_warn_if_short(cli, target);
+        if (!cli->json)
+            batch_for(&submission)->print(cli, &submission);
+        together_finish(cli, &submission);
     }
     /* sbatch --wait and qsub -W block=true exit as the job did. */
     int status = submission.result.exited ? submission.result.status : EXIT_REFUSED;
@@ -224,7 +139,7 @@ static struct submission plan_for_shard(struct cli *cli, struct routes routes,
     struct job_request *request = job_request_at(job, target);
     bool has_size = request->needs->nodes || request->component_count > 1;
     uint32_t nodes = input_count(cli, FLAG_NODES, has_size ? 0 : target->node_count);
-    check_reachable(cli, job, target);
+    together_check_target(cli, job, target);
     batch_of(target->report)->prepare_each(cli, request);
     if ((nodes ? nodes : request->needs->nodes) > target->node_count)
         cli_fail(cli, EXIT_REFUSED, "no_shard_fits",
@@ -243,40 +158,29 @@ static struct submission plan_for_shard(struct cli *cli, struct routes routes,
 
 static void submit_each(struct cli *cli, struct routes routes, const struct job *job)
 {
-    if (job_keep_suitable(cli, routes, job, false).count < routes.count)
-        cli_bad_input(cli,
-                      "%s spans different schedulers, which read these arguments differently; put "
-                      "them into #SBATCH and #PBS lines of the script",
-                      routes.record->id);
+    together_check_schedulers(cli, routes, job);
     const char *dependency = follow_dependency(cli, job, &routes);
     struct submission *submissions = ARENA_ARRAY(cli->arena, struct submission, routes.count);
-    for (size_t rank = 0; rank < routes.count; rank++)
-        submissions[rank] = plan_for_shard(cli, routes, job, rank);
-    handle_interrupts(on_interrupt);
-    for (struct submission *each = submissions; each < submissions + routes.count; each++) {
-        each->dependency = dependency;
-        batch_for(each)->send(cli, routes, each);
-        bool needs_job = !each->request->makes_no_job;
-        if (!each->result.succeeded || (needs_job && !each->target->job) || interrupted)
-            cancel_all(cli, submissions, routes.count, each->target,
-                       interrupted ? "interrupted" : each->result.summary);
-    }
-    release_all(cli, submissions, routes.count);
-    json_object *json = cli->json ? json_object_new_array() : NULL;
     for (size_t rank = 0; rank < routes.count; rank++) {
-        finish(cli, &submissions[rank]);
-        if (json)
-            json_object_array_add(json, render_target(submissions[rank].target));
+        submissions[rank] = plan_for_shard(cli, routes, job, rank);
+        submissions[rank].dependency = dependency;
     }
-    if (json)
-        cli_print_json(cli, json);
+    together_send(cli, routes, submissions, routes.count);
+    together_release(cli, submissions, routes.count);
+    together_print(cli, submissions, routes.count);
 }
 
 void verb_submit(struct cli *cli)
 {
     cli_exclude(cli, FLAG_EACH, FLAG_PARTITIONS);
+    cli_exclude(cli, FLAG_EACH, FLAG_AS_ONE);
+    if (cli_has(cli, FLAG_TIMEOUT) && !cli_has(cli, FLAG_AS_ONE))
+        cli_bad_input(cli, "--timeout needs --as-one; give a job's time limit after '--'");
     struct routes routes = route_find(cli);
     struct job job = job_read(cli, routes);
     signal(SIGPIPE, SIG_IGN);
-    (cli_has(cli, FLAG_EACH) ? submit_each : submit_one)(cli, routes, &job);
+    if (cli_has(cli, FLAG_AS_ONE))
+        submit_as_one(cli, routes, &job);
+    else
+        (cli_has(cli, FLAG_EACH) ? submit_each : submit_one)(cli, routes, &job);
 }

@@ -93,6 +93,9 @@ const struct batch BATCH_PBS = {
     .release = release,
     .cancel = cancel,
     .print = print,
+    .read_whole = pbs_read_whole,
+    .part_options = pbs_part_options,
+    .describe_part = pbs_describe_part,
     .direct_command = direct_command,
     .prepare_job_booking = pbs_convert_jobs,
 };

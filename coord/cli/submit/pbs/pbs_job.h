@@ -12,6 +12,8 @@ struct qsub_request {
     char *exports, *wrap, *dependency; /* NULL if they are not given */
     bool is_held, is_interactive, is_parsable, is_quiet;
     bool blocks; /* qsub ends with the job */
+    bool is_array, is_named;
+    char *select; /* NULL if it is not given */
 };
 
 static inline const struct qsub_request *request_of(const struct submission *submission)
@@ -29,6 +31,11 @@ void qsub_compose(struct cli *cli, const struct submission *submission, const ch
 
 /* convert.c */
 void pbs_convert_jobs(struct cli *cli, Create *create);
+
+/* part.c */
+struct whole_job pbs_read_whole(struct cli *cli, const struct job_request *common);
+struct words pbs_part_options(struct arena *arena, const struct part *part);
+void pbs_describe_part(struct cli *cli, const struct part *part, struct run_job *job);
 
 /* dependency.c */
 char *pbs_follow_dependency(struct cli *cli, const struct job_request *common,

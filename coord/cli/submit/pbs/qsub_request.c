@@ -136,7 +136,10 @@ struct job_request *qsub_read_request(struct arena *arena, struct words argument
                                                        value_of(&sources, 'I'),
                                      .is_parsable = qsub_value(typed, QSUB_PARSABLE) != NULL,
                                      .is_quiet = value_of(&sources, 'z') != NULL,
-                                     .blocks = is_true(&sources, "block")};
+                                     .blocks = is_true(&sources, "block"),
+                                     .is_array = value_of(&sources, 'J') != NULL,
+                                     .is_named = value_of(&sources, 'N') != NULL,
+                                     .select = setting_of(&sources, 'l', "select")};
     request->common = (struct job_request){
         .needs = read_needs(&sources),
         .component_count = 1,

@@ -3,6 +3,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "agent/children.h"
 #include "base/files.h"
 #include "base/limits.h"
 #include "cli/submit/slurm/slurm_job.h"
@@ -177,19 +178,11 @@ static void finish(struct cli *cli, struct submission *submission)
 }
 
 /* An adopted reservation can have any name. */
-static const char *quoted(struct arena *arena, const char *word)
-{
-    for (const char *at = word; *at; at++)
-        if (!text_is_word_character(*at, "._-@"))
-            return arena_printf(arena, "'%s'", text_replace(arena, word, "'", "'\\''"));
-    return word;
-}
-
 static char *direct_command(struct arena *arena, const Shard *shard, const char *remote)
 {
     return arena_printf(arena, "sbatch%s%s%s%s --reservation=%s", remote ? " -M " : "",
                         text_or_empty(remote), shard->n_queues ? " -p " : "",
-                        shard->n_queues ? shard->queues[0] : "", quoted(arena, shard->native));
+                        shard->n_queues ? shard->queues[0] : "", shell_quote(arena, shard->native));
 }
 
 static const char *const SERVER_VARIABLES[] = {"SLURM_CLUSTERS", "SBATCH_CLUSTERS", NULL};
@@ -210,5 +203,8 @@ const struct batch BATCH_SLURM = {
     .cancel = cancel,
     .print = print,
     .finish = finish,
+    .read_whole = slurm_read_whole,
+    .part_options = slurm_part_options,
+    .describe_part = slurm_describe_part,
     .direct_command = direct_command,
 };

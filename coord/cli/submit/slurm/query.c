@@ -4,8 +4,7 @@
 
 #define LISTING_MAX (64 << 20)
 
-struct process_result slurm_ask(struct cli *cli, const JobReport *report, const char *line,
-                                const char *last)
+struct command slurm_user_command(struct cli *cli, const JobReport *report, const char *line)
 {
     /* Users set these to filter what the commands show or act on. */
     static const char *const settings[] = {"SQUEUE_", "SACCT_", "SCANCEL_", "SCONTROL_",
@@ -19,10 +18,17 @@ struct process_result slurm_ask(struct cli *cli, const JobReport *report, const 
     if (remote)
         words_add(cli->arena, &command.argv, arena_printf(cli->arena, "--clusters=%s", remote));
     words_add_copies(cli->arena, &command.argv, (struct words){words.items + 1, words.count - 1});
+    return command;
+}
+
+struct process_result slurm_ask(struct cli *cli, const JobReport *report, const char *line,
+                                const char *last)
+{
+    struct command command = slurm_user_command(cli, report, line);
     if (last)
         words_add(cli->arena, &command.argv, last);
     struct process_result result = process_run(cli->arena, &command);
-    if (remote && text_starts(result.output, "CLUSTER: "))
+    if (text_starts(result.output, "CLUSTER: "))
         result.output += strcspn(result.output, "\n");
     return result;
 }

@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/quantity.h"
 #include "cli/submit/child.h"
 #include "cli/submit/slurm/slurm_job.h"
 
@@ -82,6 +83,10 @@ static struct words own_options(struct cli *cli, const struct submission *submis
         words_add(arena, &ours, arena_printf(arena, "--deadline=uts%" PRId64, job->deadline));
         words_add(arena, &ours, "--time-min=1");
     }
+    if (submission->default_limit && !request->has_time_limit)
+        words_add(arena, &ours,
+                  arena_printf(arena, "--time=%" PRId64,
+                               (submission->default_limit + MINUTE - 1) / MINUTE));
     if (submission->dependency)
         words_add(arena, &ours, arena_printf(arena, "--dependency=%s", submission->dependency));
     if (submission->nodes)

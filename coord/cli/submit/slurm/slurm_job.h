@@ -51,6 +51,11 @@ int64_t slurm_plan_time(struct cli *cli, struct routes routes, const struct subm
 void slurm_check_time(struct cli *cli, const struct submission *submission, struct slurm_job *job,
                       const char *id, int64_t limit);
 
+/* part.c */
+struct whole_job slurm_read_whole(struct cli *cli, const struct job_request *common);
+struct words slurm_part_options(struct arena *arena, const struct part *part);
+void slurm_describe_part(struct cli *cli, const struct part *part, struct run_job *job);
+
 /* dependency.c */
 char *slurm_follow_dependency(struct cli *cli, const struct job_request *common,
                               struct routes *routes);
@@ -59,6 +64,9 @@ char *slurm_follow_dependency(struct cli *cli, const struct job_request *common,
  * `line`. `last` is one more word that may be any text, or NULL. Times come out in seconds. */
 struct process_result slurm_ask(struct cli *cli, const JobReport *report, const char *line,
                                 const char *last);
+
+/* The command that slurm_ask runs. */
+struct command slurm_user_command(struct cli *cli, const JobReport *report, const char *line);
 
 /* The clusters of the report's federation, its own first. None if it is in no federation. */
 struct words slurm_job_federation(struct cli *cli, const JobReport *report);

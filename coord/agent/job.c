@@ -1,0 +1,64 @@
+#include "agent/job.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/children.h"
+#include "agent/coordinator.h"
+#include "agent/network.h"
+
+#define STARTER_PATIENCE_MS 10000
+#define STARTER_INTERVAL_MS 20
+
+static _Noreturn void become_starter(const struct run *run, size_t number)
+{
+    become_shell(run->arena, arena_printf(run->arena, "exec </dev/null >>%s 2>&1; %s",
+                                          shell_quote(run->arena, run_log_path(run, number)),
+                                          run->jobs[number].start));
+}
+
+/* A step that outlasts its job's script is accounted as cancelled. */
+static void await_starter(pid_t starter)
+{
+    for (int64_t deadline = monotonic_ms() + STARTER_PATIENCE_MS;
+         waitpid(starter, NULL, WNOHANG) == 0 && monotonic_ms() < deadline;)
+        poll(NULL, 0, STARTER_INTERVAL_MS);
+}
+
+/* NFS keeps a program's file while it runs, and with it the folder. So a shell removes that. */
+static _Noreturn void leave(const struct run *run, int status)
+{
+    become_shell(run->arena,
+                 arena_printf(run->arena, "rmdir %s 2>/dev/null; exit %d",
+                              shell_quote(run->arena, run->folder),
+                              WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)));
+}
+
+static _Noreturn void lead_run(const struct run *run)
+{
+    struct keeper keeper = keeper_fork();
+    if (keeper.pid == 0)
+        keeper_keep(run, keeper, run->jobs);
+    keeper_await(keeper);
+    int listener = network_listen(run);
+    /* So that an early end of the starter is not missed. */
+    close(signals_take());
+    pid_t starter = fork();
+    if (starter < 0)
+        run_fail(RUN_NOT_STARTED, "cannot start the agents: %s", strerror(errno));
+    if (starter == 0)
+        become_starter(run, 0);
+    int status = coordinate(run, run->command, listener, keeper);
+    await_starter(starter);
+    leave(run, status);
+}
+
+void job_lead(const struct run *run, size_t number)
+{
+    if (run->command.count && number == 0)
+        lead_run(run);
+    keeper_await_coordinator(run, &run->jobs[number]);
+    become_starter(run, number);
+}

@@ -1,0 +1,80 @@
+/* run. This process becomes the coordinator. Its keeper submits the jobs, so that there is no
+ * moment at which killing this one would leave a job behind. */
+#include <unistd.h>
+
+#include "agent/children.h"
+#include "agent/coordinator.h"
+#include "agent/network.h"
+#include "cli/input.h"
+#include "cli/submit/parts.h"
+#include "cli/submit/run_folder.h"
+#include "cli/submit/together.h"
+#include "cli/verbs.h"
+
+static void announce(struct cli *cli, struct routes routes, struct parts parts,
+                     const struct run *run)
+{
+    struct text names = {.arena = cli->arena};
+    for (size_t i = 0; i < run->job_count; i++) {
+        text_separate(&names, ", ");
+        text_add(&names, run->jobs[i].name);
+    }
+    cli_warn(cli, "waiting for %zu node%s, in job%s %s", parts.node_count,
+             text_plural(parts.node_count), text_plural(parts.count), text_string(&names));
+    if (routes.slot->start > cli->now)
+        cli_warn(cli, "%s has not begun: it is from %s. 'resv submit --as-one' waits without you",
+                 routes.record->id,
+                 moment_window(cli->arena, routes.slot->start, routes.slot->end));
+}
+
+static _Noreturn void submit_and_keep(struct cli *cli, struct routes routes, struct parts parts,
+                                      struct run *run, struct keeper keeper)
+{
+    struct whole_job wholes[BATCH_COUNT];
+    for (size_t i = 0; i < BATCH_COUNT; i++)
+        wholes[i] =
+            (struct whole_job){.name = "resv-run", .time_limit = routes.targets->needs->time};
+    signal(SIGPIPE, SIG_IGN);
+    struct submission *submissions = parts_submit(cli, routes, parts, run, wholes, "");
+    together_defer_interrupts(true);
+    for (size_t i = 0; i < parts.count; i++)
+        together_finish(cli, &submissions[i]);
+    announce(cli, routes, parts, run);
+    keeper_keep(run, keeper, NULL);
+}
+
+/* Slurm keeps a job that waits when its reservation ends. */
+static uint64_t read_timeout(struct cli *cli, struct routes routes)
+{
+    int64_t timeout = input_length(cli, FLAG_TIMEOUT);
+    return (uint64_t)(timeout ? timeout : routes.slot->end - cli->now);
+}
+
+void verb_run(struct cli *cli)
+{
+    struct words command = cli->passed_on;
+    if (!command.count)
+        cli_bad_input(cli, "there is no command: give one after '--', such as: mpiexec ./app");
+    const struct job_needs needs = {.tasks_per_node = input_count(cli, FLAG_TASKS_PER_NODE, 0),
+                                    .time = input_length(cli, FLAG_DURATION)};
+    struct routes routes = route_find(cli);
+    for (struct target *target = routes.targets; target < routes.targets + routes.count; target++) {
+        together_check_target(cli, NULL, target);
+        target->needs = &needs;
+        target->component_count = 1;
+    }
+    struct parts parts = parts_plan(cli, routes, input_count(cli, FLAG_NODES, 0));
+    struct run *run = run_folder_create(cli, routes.record->id);
+    run->timeout_s = read_timeout(cli, routes);
+    run->tasks = needs.tasks_per_node * parts.node_count;
+    int listener = network_listen(run);
+    struct keeper keeper = keeper_fork();
+    if (keeper.pid == 0) {
+        close(listener);
+        submit_and_keep(cli, routes, parts, run, keeper);
+    }
+    run_folder_keep();
+    keeper_await(keeper);
+    run_load(run);
+    exit_like(coordinate(run, command, listener, keeper));
+}
