@@ -26,6 +26,14 @@ target_link_libraries(record_tape PRIVATE resv_sim resv_warnings)
 add_library(preloads OBJECT e2e/tripwire.c e2e/faulty_host.c)
 target_link_libraries(preloads PRIVATE resv_warnings)
 
+# The tests and the demo build this with each MPI's own compiler. This is for the warnings.
+pkg_check_modules(mpich QUIET mpich)
+if(mpich_FOUND)
+  add_library(mpi_sum OBJECT ../examples/mpi_sum.c)
+  target_include_directories(mpi_sum SYSTEM PRIVATE ${mpich_INCLUDE_DIRS})
+  target_link_libraries(mpi_sum PRIVATE resv_warnings)
+endif()
+
 # Without RESV_FUZZ they are only compiled, so that they keep up with the code.
 file(GLOB fuzzers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/seeds fuzz/seeds/*)
 foreach(name ${fuzzers} messages)

@@ -15,6 +15,7 @@
 /* From a job's first agent to its last. */
 #define STRAGGLER_MS (5 * 60 * 1000)
 #define CLEAN_UP_MS 20000
+#define HINDSIGHT_MS 200
 
 #define NOT_STARTED W_EXITCODE(RUN_NOT_STARTED, 0)
 
@@ -27,12 +28,12 @@ struct coordinator {
 };
 
 /* Serves the connections for a moment. The signal's number is 0 if none came. */
-static struct signalfd_siginfo step(const struct coordinator *self)
+static struct signalfd_siginfo step(const struct coordinator *self, int timeout_ms)
 {
     struct pollfd ready[] = {{self->signals, POLLIN},
                              {switchboard_descriptor(self->board), POLLIN}};
     struct signalfd_siginfo info = {0};
-    poll(ready, 2, TICK_MS);
+    poll(ready, 2, timeout_ms);
     switchboard_serve(self->board);
     if (ready[0].revents && read(self->signals, &info, sizeof info) < 0)
         info.ssi_signo = 0;
@@ -82,7 +83,7 @@ static int await_agents(const struct coordinator *self)
     const struct run *run = self->run;
     int64_t began = monotonic_ms(), *first_ms = ARENA_ARRAY(run->arena, int64_t, run->job_count);
     while (self->roster->count < self->roster->expected) {
-        uint32_t signal = step(self).ssi_signo;
+        uint32_t signal = step(self, TICK_MS).ssi_signo;
         if (signal_is_ending(signal))
             return (int)signal;
         pid_t ended = signal == SIGCHLD ? waitpid(-1, NULL, WNOHANG) : 0;
@@ -100,13 +101,13 @@ static int await_agents(const struct coordinator *self)
 
 static int run_command(const struct coordinator *self, struct words command)
 {
-    keeper_note_start(self->keeper);
+    keeper_note(self->keeper, RUN_HAS_STARTED);
     launchers_prepare(self->run, self->roster);
     pid_t shepherd = shepherd_start(self->run->arena, command);
     bool is_lost = false;
     int status = 0;
     while (waitpid(shepherd, &status, WNOHANG) == 0) {
-        struct signalfd_siginfo info = step(self);
+        struct signalfd_siginfo info = step(self, TICK_MS);
         /* What the terminal sends has reached the command too. */
         if (info.ssi_signo && info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE &&
             (info.ssi_code != SI_KERNEL || info.ssi_signo == SIGHUP))
@@ -117,7 +118,15 @@ static int run_command(const struct coordinator *self, struct words command)
             shepherd_stop(shepherd);
         }
     }
-    return is_lost ? W_EXITCODE(RUN_LOST_NODE, 0) : status;
+    /* A launcher may notice a cancelled job just before the job's agents say so. */
+    for (int64_t deadline = monotonic_ms() + HINDSIGHT_MS;
+         status && !self->roster->gone && monotonic_ms() < deadline;)
+        step(self, HINDSIGHT_MS);
+    if (!is_lost && (!status || !self->roster->gone))
+        return status;
+    if (!is_lost)
+        report_loss(self, "the run is ended");
+    return W_EXITCODE(RUN_LOST_NODE, 0);
 }
 
 int coordinate(const struct run *run, struct words command, int listener, struct keeper keeper)
@@ -129,10 +138,13 @@ int coordinate(const struct run *run, struct words command, int listener, struct
     bool has_started = status == 0;
     if (has_started)
         status = run_command(&self, command);
-    switchboard_close(self.board, has_started && !self.roster->gone);
+    bool is_orderly = has_started && !self.roster->gone;
+    switchboard_close(self.board, is_orderly);
     for (int64_t deadline = monotonic_ms() + CLEAN_UP_MS;
          self.roster->gone < self.roster->count && monotonic_ms() < deadline;)
-        step(&self);
+        step(&self, TICK_MS);
+    if (is_orderly && self.roster->gone == self.roster->count)
+        keeper_note(keeper, RUN_HAS_ENDED);
     keeper_dismiss(keeper);
     return status;
 }

@@ -67,7 +67,8 @@ static void clean_up(const struct run *run, const struct run_job *own, int64_t p
             poll(NULL, 0, interval_ms(began));
         if (!has_ended && !shell_succeeds(run->arena, job->cancel) &&
             !shell_succeeds(run->arena, job->has_ended))
-            run_warn("cannot cancel job %s from here; it ends as soon as it starts", job->name);
+            run_warn("cannot cancel job %s from here; it ends by itself, or as soon as it starts",
+                     job->name);
     }
     run_remove(run);
 }
@@ -89,14 +90,14 @@ void keeper_keep(const struct run *run, struct keeper keeper, const struct run_j
             _exit(RUN_NOT_STARTED);
         }
     }
-    bool has_started = false;
-    for (char word; read(keeper.line, &word, 1) == 1;)
-        has_started = true;
+    uint8_t progress = RUN_IS_WAITING;
+    while (read(keeper.line, &progress, 1) == 1)
+        continue;
     /* Inside a job, waiting would only keep that job's nodes. */
-    if (has_started && own)
+    if (progress == RUN_HAS_ENDED && own)
         run_remove(run);
     else
-        clean_up(run, own, has_started ? ENDING_MS : 0);
+        clean_up(run, own, progress == RUN_IS_WAITING ? 0 : ENDING_MS);
     _exit(0);
 }
 
@@ -110,9 +111,9 @@ void keeper_await(struct keeper keeper)
     exit_like(status);
 }
 
-void keeper_note_start(struct keeper keeper)
+void keeper_note(struct keeper keeper, enum run_progress progress)
 {
-    send(keeper.line, "", 1, MSG_NOSIGNAL);
+    send(keeper.line, &(uint8_t){(uint8_t)progress}, 1, MSG_NOSIGNAL);
 }
 
 void keeper_dismiss(struct keeper keeper)

@@ -22,8 +22,13 @@ _Noreturn void keeper_keep(const struct run *run, struct keeper keeper, const st
 /* The rest is for the coordinator. This waits until the keeper keeps, or else ends as it did. */
 void keeper_await(struct keeper keeper);
 
-/* All the jobs run, so they will end by themselves. */
-void keeper_note_start(struct keeper keeper);
+enum run_progress {
+    RUN_IS_WAITING,
+    RUN_HAS_STARTED,
+    RUN_HAS_ENDED, /* and so has every agent */
+};
+
+void keeper_note(struct keeper keeper, enum run_progress progress);
 
 /* Waits until it has cleaned up. */
 void keeper_dismiss(struct keeper keeper);

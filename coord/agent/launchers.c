@@ -44,6 +44,8 @@ static void prepare_open_mpi(const struct run *run, const char *hosts)
     setenv("OMPI_MCA_plm", "rsh", 1);
     setenv("OMPI_MCA_plm_rsh_agent", rsh, 1);
     setenv("OMPI_MCA_plm_rsh_no_tree_spawn", "0", 1);
+    /* It would look up each node's name in turn, and this host may know none of them. */
+    setenv("OMPI_MCA_if_base_do_not_resolve", "1", 0);
     /* From version 5 on, it launches with PRRTE. */
     setenv("PRTE_MCA_prte_default_hostfile", hosts, 1);
     setenv("PRTE_MCA_ras", "^slurm,pbs", 1);
@@ -83,6 +85,7 @@ bool variable_is_local(const char *variable)
                                          "GPU_DEVICE_ORDINAL=",
                                          "ZE_AFFINITY_MASK=",
                                          "TMPDIR=",
+                                         "OMPI_MCA_btl_vader_backing_directory=",
                                          "HOSTNAME=",
                                          "DISPLAY=",
                                          "XDG_RUNTIME_DIR=",

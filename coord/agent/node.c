@@ -14,6 +14,7 @@
 #include "agent/network.h"
 #include "agent/session.h"
 #include "agent/switchboard.h"
+#include "base/invariant.h"
 
 #define GRACE_MS 5000
 /* The scheduler's SIGKILL may follow in a second, and it may not find processes that detached. */
@@ -67,14 +68,14 @@ static enum ending serve(struct agent *agent)
     }
 }
 
-/* Launchers leave files behind when they are killed, and collide if nodes share a host. */
-static char *make_scratch(const struct agent *agent)
+/* Launchers leave files behind when they are killed, and collide if nodes share a host. Returns
+ * "" if the folder cannot be made. */
+static char *make_scratch(struct arena *arena, const char *parent, const char *variable)
 {
-    const char *parent = text_or_empty(getenv("TMPDIR"));
-    char *folder = arena_printf(agent->run->arena, "%s/resv.XXXXXX", parent[0] ? parent : "/tmp");
+    char *folder = arena_printf(arena, "%s/resv.XXXXXX", parent);
     if (!mkdtemp(folder))
-        run_fail(RUN_NOT_STARTED, "%s cannot make %s: %s", agent->name, folder, strerror(errno));
-    setenv("TMPDIR", folder, 1);
+        return "";
+    setenv(variable, folder, 1);
     return folder;
 }
 
@@ -94,12 +95,16 @@ int node_serve(const struct run *run, uint32_t job, const char *name)
     descendants_adopt();
     setenv("RESV_NODE", name, 1);
     setenv("RESV_COORDINATOR", inet_ntoa(agent.coordinator.sin_addr), 1);
-    const char *scratch = make_scratch(&agent);
+    const char *temporary = text_or_empty(getenv("TMPDIR"));
+    const char *scratch[] = {
+        make_scratch(run->arena, temporary[0] ? temporary : "/tmp", "TMPDIR"),
+        make_scratch(run->arena, "/dev/shm", "OMPI_MCA_btl_vader_backing_directory")};
     enum ending ending = serve(&agent);
     /* Otherwise the connection stays open until the node is clean. */
     if (ending == SIGNALLED)
         shutdown(agent.socket, SHUT_RDWR);
     descendants_end(run->arena, ending == SIGNALLED ? HURRIED_GRACE_MS : GRACE_MS);
-    nftw(scratch, remove_entry, FOLDERS_OPEN_MAX, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    for (size_t i = 0; i < COUNT_OF(scratch); i++)
+        nftw(scratch[i], remove_entry, FOLDERS_OPEN_MAX, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
     return ending == GOODBYE ? 0 : RUN_LOST_NODE;
 }

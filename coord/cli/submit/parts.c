@@ -6,6 +6,7 @@
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "cli/input.h"
+#include "cli/print.h"
 #include "cli/submit/together.h"
 
 static const Queue *find_queue(const struct target *target)
@@ -128,6 +129,20 @@ static const char *find_account(struct cli *cli, const char *partition)
     return own ? own : plain;
 }
 
+static void check_accounts(struct cli *cli, struct routes routes)
+{
+    struct words given = input_names(cli, FLAG_ACCOUNTS);
+    for (size_t i = 0; i < given.count; i++) {
+        bool is_known = !strchr(given.items[i], '=');
+        PB_EACH (Shard, shard, routes.slot, shards)
+            is_known |=
+                text_starts(given.items[i], arena_printf(cli->arena, "%s=", shard->partition));
+        if (!is_known)
+            cli_bad_input(cli, "bad --accounts '%.60s': the shards of %s are %s", given.items[i],
+                          routes.record->id, print_shares(cli, routes.slot));
+    }
+}
+
 static bool has_namesakes(struct arena *arena, struct routes routes)
 {
     struct words all = {0};
@@ -142,6 +157,7 @@ struct parts parts_plan(struct cli *cli, struct routes routes, uint32_t nodes)
 {
     struct parts parts = {0};
     size_t usable = 0;
+    check_accounts(cli, routes);
     for (size_t i = 0; i < routes.count; i++)
         add_target(cli, &parts, routes.targets[i]);
     for (size_t i = 0; i < parts.count; i++)

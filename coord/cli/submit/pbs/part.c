@@ -64,26 +64,24 @@ struct whole_job pbs_read_whole(struct cli *cli, const struct job_request *commo
  * starts one task for each of mpiprocs. */
 static char *select_of(struct arena *arena, const struct part *part)
 {
+    const NodeGroup **groups = ARENA_ARRAY(arena, const NodeGroup *, part->node_count);
+    PB_EACH (NodeGroup, group, part->target.report, groups) {
+        struct words members = hostlist_names(arena, group->nodes);
+        words_sort(&members);
+        for (size_t i = 0; i < part->node_count; i++)
+            groups[i] = words_have_sorted(members, part->hosts.items[i]) ? group : groups[i];
+    }
     struct text select = {.arena = arena};
-    struct words unknown = {part->hosts.items, part->node_count};
-    for (size_t g = 0; g <= part->target.report->n_groups; g++) {
-        const NodeGroup *group =
-            g < part->target.report->n_groups ? part->target.report->groups[g] : NULL;
-        struct words rest = group ? hostlist_subtract(arena, unknown,
-                                                      hostlist_names(arena, group->nodes))
-                                  : (struct words){0},
-                     hosts = hostlist_subtract(arena, unknown, rest);
-        for (size_t i = 0; i < hosts.count; i++) {
-            text_separate(&select, "+");
-            text_addf(&select, "1:host=%s:mpiprocs=1:ompthreads=1", hosts.items[i]);
-            if (group && group->cpus)
-                text_addf(&select, ":ncpus=%u", group->cpus);
-            if (group && group->memory_mb)
-                text_addf(&select, ":mem=%" PRIu64 "mb", group->memory_mb);
-            if (group && group->gpus)
-                text_addf(&select, ":ngpus=%u", group->gpus);
-        }
-        unknown = rest;
+    for (size_t i = 0; i < part->node_count; i++) {
+        const NodeGroup *group = groups[i];
+        text_separate(&select, "+");
+        text_addf(&select, "1:host=%s:mpiprocs=1:ompthreads=1", part->hosts.items[i]);
+        if (group && group->cpus)
+            text_addf(&select, ":ncpus=%u", group->cpus);
+        if (group && group->memory_mb)
+            text_addf(&select, ":mem=%" PRIu64 "mb", group->memory_mb);
+        if (group && group->gpus)
+            text_addf(&select, ":ngpus=%u", group->gpus);
     }
     return text_string(&select);
 }
@@ -130,14 +128,14 @@ static char *line_for_job(struct cli *cli, const struct part *part, const char *
 void pbs_describe_part(struct cli *cli, const struct part *part, struct run_job *job)
 {
     struct arena *arena = cli->arena;
-    /* Only the first host has the list of the job's nodes. */
-    const char *nodes =
-        shell_quote(arena, run_path(part->run, arena_printf(arena, "%zu.nodes", part->number)));
-    const char *name = arena_printf(arena, "$(sed -n $((PBS_NODENUM + 1))p %s)", nodes);
+    /* A task knows only its node's number, which follows the order of the chunks. */
+    const char *name = arena_printf(
+        arena, "$(echo %s | cut -d , -f $((PBS_NODENUM + 1)))",
+        shell_quote(arena, text_join(arena, part->hosts.items, part->node_count, ",")));
     job->start = arena_printf(arena,
-                              "cp \"$PBS_NODEFILE\" %s && . \"${PBS_CONF_FILE:-/etc/pbs.conf}\" && "
+                              ". \"${PBS_CONF_FILE:-/etc/pbs.conf}\" && "
                               "exec \"$PBS_EXEC/bin/pbsdsh\" -- /bin/sh -c %s",
-                              nodes, shell_quote(arena, part_agent_line(arena, part, name)));
+                              shell_quote(arena, part_agent_line(arena, part, name)));
     job->has_ended = arena_printf(arena, "%s 2>&1 | grep -Eq 'Unknown Job Id|Job has finished'",
                                   line_for_job(cli, part, "qstat"));
     job->cancel = line_for_job(cli, part, "qdel");

@@ -4,6 +4,7 @@
 #include "agent/children.h"
 #include "base/hostlist.h"
 #include "base/invariant.h"
+#include "base/quantity.h"
 #include "cli/submit/parts.h"
 #include "cli/submit/slurm/slurm_job.h"
 
@@ -76,10 +77,14 @@ struct words slurm_part_options(struct arena *arena, const struct part *part)
     /* --exclusive takes the GPUs too, but a step gets only those that its job has asked for. */
     if (part->gpus && !whole->has_gpus)
         words_add(arena, &options, arena_printf(arena, "--gres=gpu:%u", part->gpus));
+    if (part->target.queue)
+        words_add(arena, &options, arena_printf(arena, "--partition=%s", part->target.queue));
     if (part->account)
         words_add(arena, &options, arena_printf(arena, "--account=%s", part->account));
     if (whole->time_limit)
-        words_add(arena, &options, arena_printf(arena, "--time=0:0:%" PRId64, whole->time_limit));
+        words_add(
+            arena, &options,
+            arena_printf(arena, "--time=%" PRId64, (whole->time_limit + MINUTE - 1) / MINUTE));
     return options;
 }
 
@@ -110,7 +115,8 @@ void slurm_describe_part(struct cli *cli, const struct part *part, struct run_jo
     /* The step has all that the job has, and still lets the user start others. */
     job->start = arena_printf(
         arena,
-        "exec srun --job-name=resv-agent --nodes=%zu --ntasks=%zu --ntasks-per-node=1 --whole "
+        "exec srun --quiet --job-name=resv-agent --nodes=%zu --ntasks=%zu --ntasks-per-node=1 "
+        "--whole "
         "--overlap --cpu-bind=none --gpu-bind=none --mpi=none --export=ALL --kill-on-bad-exit "
         "/bin/sh -c %s",
         part->node_count, part->node_count,
