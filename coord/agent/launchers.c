@@ -41,6 +41,7 @@ static void prepare_open_mpi(const struct run *run, const char *hosts)
     const char *rsh = run_path(run, "rsh");
     setenv("OMPI_MCA_orte_default_hostfile", hosts, 1);
     setenv("OMPI_MCA_ras", "^slurm,tm", 1);
+    setenv("OMPI_MCA_orte_keep_fqdn_hostnames", "1", 1);
     setenv("OMPI_MCA_plm", "rsh", 1);
     setenv("OMPI_MCA_plm_rsh_agent", rsh, 1);
     setenv("OMPI_MCA_plm_rsh_no_tree_spawn", "0", 1);
@@ -49,13 +50,14 @@ static void prepare_open_mpi(const struct run *run, const char *hosts)
     /* From version 5 on, it launches with PRRTE. */
     setenv("PRTE_MCA_prte_default_hostfile", hosts, 1);
     setenv("PRTE_MCA_ras", "^slurm,pbs", 1);
+    setenv("PRTE_MCA_prte_keep_fqdn_hostnames", "1", 1);
     setenv("PRTE_MCA_plm", "ssh", 1);
     setenv("PRTE_MCA_plm_ssh_agent", rsh, 1);
     setenv("PRTE_MCA_plm_ssh_no_tree_spawn", "0", 1);
     /* The jobs have whole nodes, so -n may ask for more than one task on each. */
     if (!run->tasks) {
         setenv("OMPI_MCA_rmaps_base_oversubscribe", "1", 0);
-        setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe", 0);
+        setenv("PRTE_MCA_rmaps_default_mapping_policy", "slot:oversubscribe", 0);
     }
 }
 

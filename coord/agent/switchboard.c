@@ -114,18 +114,12 @@ static void take_stranger(struct switchboard *board)
     tell(socket, &connection->challenge, sizeof connection->challenge);
 }
 
-/* Open MPI leaves a name's domain out. */
 static const struct node *find_node(const struct roster *roster, const char *name)
 {
-    const struct node *found = NULL;
-    size_t length = strlen(name);
-    for (const struct node *node = roster->nodes; node < roster->nodes + roster->count; node++) {
+    for (const struct node *node = roster->nodes; node < roster->nodes + roster->count; node++)
         if (text_equal(node->name, name))
             return node;
-        if (text_starts(node->name, name) && node->name[length] == '.')
-            found = node;
-    }
-    return found;
+    return NULL;
 }
 
 static bool admit_agent(struct switchboard *board, struct connection *agent)

@@ -101,6 +101,7 @@ def test_mpiexec_forms_one_world_over_three_clusters(production):
     sent = production.login("submit", "climate", "--as-one", "--", "job.sh", "two words", user="ana")
     jobs = [(job["partition"], job["job"]) for job in sent]
     assert production.slurm.await_job(*jobs[0], "FAILED")["ExitCode"] == "5:0"
+    assert sorted(job[0] for job in jobs) == list(NAMES)
     assert (home / "job.out").read_text().startswith(f"two words {jobs[0][1]}\n")
     for mpi in MPIS:
         assert [place[1:] for place in places((home / f"{mpi}.out").read_text())] == [job for job in jobs for _ in range(2)]

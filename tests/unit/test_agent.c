@@ -3,9 +3,8 @@
 #include "unit.h"
 
 /* From the appendix of the SipHash paper, and the first of its authors' vectors. */
-static void siphash_gives_the_published_values(void **state)
+TEST(siphash_gives_the_published_values)
 {
-    (void)state;
     uint8_t bytes[RUN_KEY_BYTES];
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (uint8_t)i;
@@ -13,9 +12,8 @@ static void siphash_gives_the_published_values(void **state)
     assert_int_equal(siphash(bytes, bytes, 0), UINT64_C(0x726FDB47DD0E0E31));
 }
 
-static void a_proof_serves_only_one_side_of_one_connection(void **state)
+TEST(a_proof_serves_only_one_side_of_one_connection)
 {
-    (void)state;
     const uint8_t key[RUN_KEY_BYTES] = {1};
     struct challenge challenge = challenge_make();
     struct hello hello = {ROLE_CALLER, 0, "a01", challenge_make()}, other = hello;
@@ -28,9 +26,8 @@ static void a_proof_serves_only_one_side_of_one_connection(void **state)
     assert_int_not_equal(proof, proof_make(key, PROVER_CLIENT, challenge, &hello, elsewhere));
 }
 
-static void options_are_skipped_as_ssh_reads_them(void **state)
+TEST(options_are_skipped_as_ssh_reads_them)
 {
-    (void)state;
     static const struct {
         const char *line, *command;
         bool has_input;
@@ -42,8 +39,7 @@ static void options_are_skipped_as_ssh_reads_them(void **state)
         {"a01 -n -l ana ls -l", "ls -l", false},
         {"-- a01 -- -odd", "-odd", true},
     };
-    struct arena *arena = arena_create();
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct rsh_arguments parsed = rsh_parse(text_split(arena, cases[i].line, " "));
         assert_string_equal(parsed.host, "a01");
         assert_string_equal(text_join(arena, parsed.command.items, parsed.command.count, " "),
@@ -51,7 +47,6 @@ static void options_are_skipped_as_ssh_reads_them(void **state)
         assert_int_equal(parsed.has_input, cases[i].has_input);
     }
     assert_null(rsh_parse(text_split(arena, "-x -o", " ")).host);
-    arena_destroy(arena);
 }
 
 int main(void)

@@ -86,15 +86,23 @@ static void add_target(struct cli *cli, struct parts *parts, struct target targe
                  target.shard->partition, hostlist_fold(arena, left, HOSTLIST_SHORT));
 }
 
-/* Gives the parts a node each in turn, and drops those that get none. */
+/* Gives the shards a node each in turn, and drops the parts that get none. */
 static void deal_nodes(struct parts *parts, size_t wanted)
 {
-    for (size_t i = 0; parts->node_count < wanted; i = (i + 1) % parts->count)
-        if (parts->items[i].node_count < parts->items[i].hosts.count) {
-            parts->items[i].node_count++;
-            parts->node_count++;
-        }
-    parts->count = MIN(parts->count, wanted);
+    struct part *end = parts->items + parts->count;
+    while (parts->node_count < wanted) {
+        const Shard *served = NULL;
+        for (struct part *part = parts->items; part < end && parts->node_count < wanted; part++)
+            if (part->target.shard != served && part->node_count < part->hosts.count) {
+                served = part->target.shard;
+                part->node_count++;
+                parts->node_count++;
+            }
+    }
+    parts->count = 0;
+    for (const struct part *part = parts->items; part < end; part++)
+        if (part->node_count)
+            parts->items[parts->count++] = *part;
 }
 
 static void check_fit(struct cli *cli, const struct part *part)
