@@ -12,11 +12,19 @@
 #define STARTER_PATIENCE_MS 10000
 #define STARTER_INTERVAL_MS 20
 
-static _Noreturn void become_starter(const struct run *run, size_t number)
+/* The starter is srun or pbsdsh. From here on signals are held back: one that is meant for the
+ * user's script must not reach the ranks through it. */
+static pid_t start_agents(const struct run *run, size_t number)
 {
-    become_shell(run->arena, arena_printf(run->arena, "exec </dev/null >>%s 2>&1; %s",
-                                          shell_quote(run->arena, run_log_path(run, number)),
-                                          run->jobs[number].start));
+    close(signals_take());
+    pid_t starter = fork();
+    if (starter < 0)
+        run_fail(RUN_NOT_STARTED, "cannot start the agents: %s", strerror(errno));
+    if (starter == 0)
+        become_shell(run->arena, arena_printf(run->arena, "exec </dev/null >>%s 2>&1; %s",
+                                              shell_quote(run->arena, run_log_path(run, number)),
+                                              run->jobs[number].start));
+    return starter;
 }
 
 /* A step that outlasts its job's script is accounted as cancelled. */
@@ -43,13 +51,7 @@ static _Noreturn void lead_run(const struct run *run)
         keeper_keep(run, keeper, run->jobs);
     keeper_await(keeper);
     int listener = network_listen(run);
-    /* So that an early end of the starter is not missed. */
-    close(signals_take());
-    pid_t starter = fork();
-    if (starter < 0)
-        run_fail(RUN_NOT_STARTED, "cannot start the agents: %s", strerror(errno));
-    if (starter == 0)
-        become_starter(run, 0);
+    pid_t starter = start_agents(run, 0);
     int status = coordinate(run, run->command, listener, keeper);
     await_starter(starter);
     leave(run, status);
@@ -60,5 +62,7 @@ void job_lead(const struct run *run, size_t number)
     if (run->command.count && number == 0)
         lead_run(run);
     keeper_await_coordinator(run, &run->jobs[number]);
-    become_starter(run, number);
+    int status = 0;
+    waitpid(start_agents(run, number), &status, 0);
+    exit_like(status);
 }
