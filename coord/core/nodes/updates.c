@@ -62,7 +62,8 @@ static void take_up(struct core *core, const Record *record, Turn *granted)
     stored->least_out = record->spec->least_out;
     stored->until_released = record->spec->until_released;
     stored->idle_at = core->clock->now;
-    stored->is_retry = group && group->update == NODE_GROUP__UPDATE_DRAIN__UPDATE_FAILED;
+    stored->is_retry = (group && group->update == NODE_GROUP__UPDATE_DRAIN__UPDATE_FAILED) ||
+                       (old && old->stored->turn->stage == TURN__STAGE__FAILED);
     if (old)
         turn_remove(core, old, false);
     struct turn *turn = turn_add(core, stored);
