@@ -70,6 +70,8 @@ void launchers_prepare(const struct run *run, const struct roster *roster)
     setenv("RESV_HOSTFILE", write_hosts(run, nodes, count, "hosts", "%s\n"), 1);
     setenv("RESV_RSH", run_path(run, "rsh"), 1);
     unsetenv("RESV_NODE");
+    /* A job that the command submits is routed like any other. */
+    unsetenv("RESV_ROUTED_IN");
     prepare_mpich(run, write_hosts(run, nodes, count, "hosts.mpich", "%s:%" PRIu64 "\n"));
     prepare_open_mpi(run,
                      write_hosts(run, nodes, count, "hosts.openmpi", "%s slots=%" PRIu64 "\n"));

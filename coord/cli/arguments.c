@@ -131,7 +131,8 @@ static bool takes_foreign_words(const struct cli *cli)
 /* What follows "--" is then not for resv. */
 static bool takes_job(const struct verb *verb)
 {
-    return verb && (text_equal(verb->name, "submit") || text_equal(verb->name, "run"));
+    static char *const verbs[] = {"submit", "run", "srun", "salloc"};
+    return verb && words_have(verbs, COUNT_OF(verbs), verb->name);
 }
 
 /* Among another program's words, only the flags that every command has are resv's. */

@@ -118,8 +118,7 @@ static const JobReport *find_report(struct cli *cli, struct routes routes)
 static _Noreturn void run(struct cli *cli, const char *prefix)
 {
     const char *program = cli->verb->name, *cluster;
-    words_add_copies(cli->arena, &cli->passed_on,
-                     (struct words){cli->arguments.items + 1, cli->arguments.count - 1});
+
     struct routes routes = choice_keep_slurm(cli, route_find(cli), " -I");
     struct command_line line = read_line(cli, find_report(cli, routes));
     struct sbatch_request *request =
@@ -147,7 +146,7 @@ void verb_srun(struct cli *cli)
                       "this shell is in job %.20s, where srun would only start a step of that job. "
                       "Use plain srun for a step, or 'resv salloc' for a new job",
                       getenv("SLURM_JOB_ID"));
-    if (cli->arguments.count == 1 && !cli->passed_on.count)
+    if (!cli->passed_on.count)
         cli_bad_input(cli, "there is no command to run; give one after '--'");
     run(cli, "SLURM");
 }
