@@ -6,8 +6,6 @@
 #include "plan/record.h"
 #include "runtime/peers.h"
 
-#define GIVEN_AWAY "its nodes were given away after the partition lost its disk"
-
 static void extend(struct core *core, Record *draft, const Expansion *expansion)
 {
     Series *series = draft->spec->series;

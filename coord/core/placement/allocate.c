@@ -15,9 +15,15 @@ struct allocator {
     bool counts_undecided; /* count undecided nodes as free */
 };
 
+/* A repair that makes lost claims again leaves a shard that was given away for the next. */
 static const SlotOffer *offer_of(const struct allocator *allocator, const struct bidder *bidder)
 {
-    return bidders_offer(allocator->booking, allocator->plan, bidder);
+    const struct slot_plan *plan = allocator->plan;
+    const Shard *shard =
+        plan->optional && plan->keeps_hosts ? slot_shard(plan->slot, bidder->name) : NULL;
+    return shard && text_equal(shard->trouble, GIVEN_AWAY)
+               ? NULL
+               : bidders_offer(allocator->booking, plan, bidder);
 }
 
 static uint32_t free_in(const struct allocator *allocator, const SlotOffer *offer)

@@ -105,5 +105,8 @@ uint32_t bidders_free(const struct booking *booking, const struct slot_plan *pla
 /* Whether the partition has lost the claim together with its disk. */
 bool shard_is_lost(struct core *core, const Shard *shard);
 
+/* The trouble of a lost shard whose claim cannot be made again as it was. */
+#define GIVEN_AWAY "its nodes were given away after the partition lost its disk"
+
 /* The caller as partitions are told of it, in the step's arena. It is empty if there is none. */
 Caller *booking_caller(const struct booking *booking);
