@@ -2,6 +2,8 @@
 
 #include "partition/reconcile.h"
 #include "partition/state.h"
+#include "paxos/audit.h"
+#include "paxos/jury.h"
 #include "paxos/register.h"
 #include "runtime/identity.h"
 #include "runtime/peers.h"
@@ -28,6 +30,13 @@ static bool recover(struct core *core, const char *id)
     struct words partitions = record ? record_partitions(core->arena, record) : (struct words){0};
     if (words_have(partitions.items, partitions.count, core->self->name))
         return true; /* Its owner will hold it again. */
+    if (record && record_is_open(record) && !juries_are_local(core, JURIES_OF(record)) &&
+        !audit_has_passed(entry)) {
+        /* The record may be from an old copy, and a newer one may name the natives. */
+        audit_soon(core, entry);
+        review_in_background(core, entry);
+        return true;
+    }
     if (record || tombstones_have(core, id)) {
         entry->partition->is_final = !record;
         reconcile_track(core, entry);
