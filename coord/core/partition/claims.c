@@ -95,12 +95,12 @@ static void commit(struct core *core, struct claim *claim)
         claims_review_under(core, &claim->occupant);
 }
 
-static void drop(struct core *core, struct claim **place)
+static void drop(struct core *core, struct claim **place, int64_t ended_at)
 {
     struct claim *claim = *place;
     *place = claim->next;
     claim->entry->partition->last_added = NULL;
-    usage_charge(core, claim);
+    usage_charge(core, claim, ended_at);
     core->partition->hooks->on_change(core);
     spending_remove_claim(core, claim);
     calendar_remove(core->partition->calendar, &claim->occupant);
@@ -137,7 +137,8 @@ void claims_learn(struct core *core, struct entry *entry, const Record *chosen)
         if (claims_find_shard(core, chosen, claim)) {
             commit(core, claim);
         } else if (can_judge) {
-            drop(core, place);
+            const Slot *slot = record_slot(chosen, claim->occupant.slot);
+            drop(core, place, slot && slot->ended ? slot->end : 0);
             continue;
         }
         place = &claim->next;
@@ -147,7 +148,7 @@ void claims_learn(struct core *core, struct entry *entry, const Record *chosen)
 void claims_drop_all(struct core *core, struct entry *entry)
 {
     while (entry->partition->claims)
-        drop(core, &entry->partition->claims);
+        drop(core, &entry->partition->claims, 0);
 }
 
 static void cover_all_nodes(struct core *core, struct claim *claim)

@@ -98,10 +98,12 @@ static void drop_past_claim(struct core *core, struct past_claim **place)
     free(claim);
 }
 
-void occupancy_add_claim(struct core *core, const struct claim *claim, uint64_t node_seconds)
+void occupancy_add_claim(struct core *core, const struct claim *claim, int64_t ended_at,
+                         uint64_t node_seconds)
 {
     /* A job may have started in this very second. */
-    int64_t start = claim_counts_from(claim), end = MIN(claim->occupant.end, core->clock->now + 1);
+    int64_t start = claim_counts_from(claim),
+            end = MIN(claim->occupant.end, MAX(core->clock->now + 1, ended_at));
     if (start >= end)
         return;
     struct occupancy *occupancy = occupancy_of(core, claim->entry);

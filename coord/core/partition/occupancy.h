@@ -31,8 +31,10 @@ struct occupancy *occupancy_of(struct core *core, const struct entry *entry);
 
 void occupancy_save(struct core *core, const struct occupancy *occupancy);
 
-/* Notes that the claim, which is being dropped, has had its nodes, and was charged that much. */
-void occupancy_add_claim(struct core *core, const struct claim *claim, uint64_t node_seconds);
+/* Notes that the claim, which is being dropped, has had its nodes, and was charged that much.
+ * `ended_at` is as for usage_charge. */
+void occupancy_add_claim(struct core *core, const struct claim *claim, int64_t ended_at,
+                         uint64_t node_seconds);
 
 /* Notes a name that one of the entry's natives has no longer. */
 void occupancy_add_native(struct core *core, const struct entry *entry, const char *name);

@@ -32,14 +32,14 @@ static struct charge charge_of(struct core *core, const struct claim *claim, int
                            MIN(end, own->end)};
 }
 
-void usage_charge(struct core *core, const struct claim *claim)
+void usage_charge(struct core *core, const struct claim *claim, int64_t ended_at)
 {
     if (!counts(claim))
         return;
-    struct charge charge = charge_of(core, claim, core->clock->passed);
+    struct charge charge = charge_of(core, claim, MAX(core->clock->passed, ended_at));
     totals_charge(core, &charge);
     if (!core->config->calendar_only)
-        occupancy_add_claim(core, claim,
+        occupancy_add_claim(core, claim, ended_at,
                             charge.nodes * (uint64_t)MAX(charge.end - charge.start, 0));
 }
 

@@ -6,8 +6,9 @@
 
 struct claim;
 
-/* Charges the time from the claim's commit or start, whichever is later, up to now or its end. */
-void usage_charge(struct core *core, const struct claim *claim);
+/* Charges the time from the claim's commit or start, whichever is later, up to now or its end.
+ * `ended_at` is the end that the jury has seen come, or 0. It counts if this clock is behind. */
+void usage_charge(struct core *core, const struct claim *claim, int64_t ended_at);
 
 /* Charges the time for which one cloud node was up ahead of a reservation. */
 void usage_charge_lead(struct core *core, const StoredLead *lead, uint32_t node);
