@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/invariant.h"
+#include "plan/record.h"
 #include "sim/host.h"
 #include "sim/ledger.h"
 #include "sim/requests.h"
@@ -153,6 +154,16 @@ static const char *delete_what_is_left(struct world *world)
     return world->open_calls ? "promise 4: a reservation cannot be deleted" : settled_empty(world);
 }
 
+/* A reservation that was lost with its jury cannot be deleted, so its issuer waits for its end. */
+static int64_t time_to_forget(const struct world *world)
+{
+    int64_t ms = FORGET_MS;
+    for (const struct tracked_id *id = world->checker->ids; id; id = id->hh.next)
+        if (id->jury_was_lost && id->newest && id->newest->n_slots)
+            ms = MAX(ms, (record_end(id->newest) - host_now(&world->hosts[0])) * 1000 + SETTLE_MS);
+    return ms;
+}
+
 /* Removes them as an operator would, by hand. */
 static void remove_orphans(struct scheduler *scheduler)
 {
@@ -226,7 +237,7 @@ bool run_once(uint64_t seed, struct run_options options, struct tally *tally, ch
     world->clients_left = true;
     for (size_t i = 0; i < world->host_count; i++)
         world->hosts[i].scheduler->banned[0] = '\0';
-    wait_until(world, delete_what_is_left, FORGET_MS);
+    wait_until(world, delete_what_is_left, time_to_forget(world));
     TRACE(world, NULL, "nothing is left");
     job_history_check(world);
     book_everything(world);
