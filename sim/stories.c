@@ -439,6 +439,7 @@ const struct story STORIES[] = {
     STORY_AT("alpha:8s beta:8sk gamma:6sp", an_update_goes_on_after_any_crash),
     STORY_AT("alpha:4s beta:4s gamma:0", an_update_waits_for_jobs_and_reservations),
     STORY_AT("alpha:8sk", an_update_stops_when_nodes_fail),
+    STORY_AT("alpha:3sk", a_held_node_returns_only_by_a_persons_word),
     STORY_AT("alpha:4s beta:4s gamma:4", maintenance_starts_when_the_jobs_have_ended),
     STORY_AT("alpha:4s", undone_changes_are_in_the_history),
     STORY_AT("alpha:4s", the_scheduler_is_newer_than_the_backup),

@@ -107,6 +107,38 @@ void an_update_stops_when_nodes_fail(struct world *world)
     }
 }
 
+static void release_first_node(struct world *world)
+{
+    Request *request = request_alter(world, newest(world));
+    Share *share = PB_NEW(world->arena, share);
+    share->hosts = "alpha-01";
+    PB_ADD(world->arena, request->alter, release, share);
+    EXPECT(world, succeeds(world, ALPHA, request));
+    world_run_for(world, 60000);
+}
+
+void a_held_node_returns_only_by_a_persons_word(struct world *world)
+{
+    struct host *alpha = &world->hosts[ALPHA];
+    Request *request = maintenance(world, 5000);
+    request->create->spec->when_idle = request->create->spec->until_released = true;
+    request->create->spec->rolling = 3;
+    request->create->spec->action = "reboot";
+    /* The third node's turn would outlast the update. */
+    run_job(world, ALPHA, 2, 2000);
+    EXPECT(world, succeeds(world, ALPHA, request));
+    world_run_for(world, 30000);
+    alpha->sick = 1;
+    release_first_node(world);
+    EXPECT(world, alpha->scheduler->update_drains[0] == NODE_GROUP__UPDATE_DRAIN__UPDATE_FAILED);
+    alpha->sick = 0;
+    release_first_node(world);
+    EXPECT(world, !alpha->scheduler->update_drains[0] && !(alpha->scheduler->ever_drained & 4));
+    EXPECT(world, succeeds(world, ALPHA, request_delete(world, UPDATE)));
+    world_run_for(world, 60000);
+    EXPECT(world, alpha->scheduler->update_drains[1] == NODE_GROUP__UPDATE_DRAIN__UPDATE_FAILED);
+}
+
 void maintenance_starts_when_the_jobs_have_ended(struct world *world)
 {
     run_job(world, ALPHA, 0, 300);

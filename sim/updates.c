@@ -121,7 +121,8 @@ static bool was_released(struct world *world, const char *node)
          tracked = tracked->hh.next)
         for (size_t i = 0; i < tracked->version_count; i++)
             PB_EACH (Turn, turn, tracked->versions[i]->record->update, turns)
-                if (turn->is_released && text_equal(turn->node, node))
+                if (turn->is_released && text_equal(turn->node, node) &&
+                    (turn->stage == TURN__STAGE__DRAINING || turn->stage == TURN__STAGE__FAILED))
                     return true;
     return false;
 }
@@ -230,7 +231,9 @@ static nodemask failed_in_others(struct world *world, const struct host *host)
 
 const char *updates_progress_problem(struct world *world, const Record *newest)
 {
-    if (!newest->spec->when_idle || newest->slots[0]->start > world_time_ms(world) / 1000)
+    int64_t now = world_time_ms(world) / 1000;
+    if (!newest->spec->when_idle || newest->slots[0]->start > now ||
+        newest->slots[0]->end < now + TURN_SECONDS_MAX)
         return NULL;
     bool is_held_up = newest->update->is_stopped;
     PB_EACH (UpdatePart, part, newest->update, parts) {

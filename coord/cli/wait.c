@@ -1,6 +1,7 @@
 /* wait. */
 #include <time.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "base/hash.h"
 #include "base/invariant.h"
@@ -15,6 +16,8 @@
 
 #define WAIT_FIRST_MS 50
 #define WAIT_MS_MAX 500
+/* Each question about jobs makes the schedulers list theirs. */
+#define WAIT_FOR_JOBS_MS_MAX 5000
 
 /* Not a state of the record: maintenance has begun, and no other job runs on its nodes. */
 #define EMPTY "empty"
@@ -111,18 +114,16 @@ void verb_wait(struct cli *cli)
     struct progress progress = {0};
     int64_t limit_ms =
         cli_has(cli, FLAG_TIMEOUT) ? input_length(cli, FLAG_TIMEOUT) * 1000 : INT64_MAX;
-    struct timespec began, now;
-    clock_gettime(CLOCK_MONOTONIC, &began);
+    uint64_t began_ns = uv_hrtime();
     cli_config(cli);
     /* It may wait for days, so the memory of each poll is freed. */
     cli->lasting = cli->arena;
     cli->arena = arena_create();
-    for (unsigned pause_ms = WAIT_FIRST_MS;; pause_ms = MIN(pause_ms * 2, WAIT_MS_MAX)) {
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        bool is_last =
-            (now.tv_sec - began.tv_sec) * 1000 + (now.tv_nsec - began.tv_nsec) / 1000000 >=
-            limit_ms;
-        const Reply *reply = poll_state(cli, wanted, pause_ms == WAIT_FIRST_MS, is_last, &progress);
+    for (int64_t pause_ms = WAIT_FIRST_MS;;
+         pause_ms = MIN(pause_ms * 2, until_empty ? WAIT_FOR_JOBS_MS_MAX : WAIT_MS_MAX)) {
+        int64_t left_ms = limit_ms - (int64_t)((uv_hrtime() - began_ns) / 1000000);
+        const Reply *reply =
+            poll_state(cli, wanted, pause_ms == WAIT_FIRST_MS, left_ms <= 0, &progress);
         if (reply) {
             struct request_outcome outcome = {OUTCOME_SHOWN, reply};
             const Record *record = ask_record_in(cli, reply);
@@ -132,6 +133,6 @@ void verb_wait(struct cli *cli)
             return;
         }
         arena_reset(cli->arena);
-        usleep(pause_ms * 1000);
+        usleep((useconds_t)MIN(pause_ms, left_ms) * 1000);
     }
 }

@@ -15,6 +15,8 @@ struct actions {
 
 struct action_run {
     struct arena *arena;
+    struct runner *runner;
+    struct command command;
     Probe *probe;
     const char *lock_file;
     bool is_known;
@@ -44,7 +46,22 @@ static void on_ended(void *context, const struct process_result *result)
     arena_destroy(run->arena);
 }
 
-/* The command inherits a lock, which so outlives this daemon for as long as the command does. */
+/* The wait for an earlier run is a command of its own, so that this run gets its whole time. */
+static void on_lock_free(void *context, const struct process_result *result)
+{
+    struct action_run *run = context;
+    if (result->succeeded) {
+        runner_run(run->runner, &run->command, on_ended, run);
+        return;
+    }
+    run->done(run->context, run->probe,
+              result->exited || !result->started ? result->summary
+                                                 : "an earlier run of it has not ended");
+    arena_destroy(run->arena);
+}
+
+/* flock outlives this daemon for as long as the command does. It must fork, since ssh closes the
+ * descriptors that it inherits. */
 static struct command locked_command(const struct action_run *run, const NodeAction *action,
                                      const char *partition)
 {
@@ -52,7 +69,7 @@ static struct command locked_command(const struct action_run *run, const NodeAct
     struct command command = {.timeout_ms = (int64_t)action->timeout_ms,
                               .output_limit = OUTPUT_MAX};
     words_add(arena, &command.argv, LOCKER);
-    words_add(arena, &command.argv, "--no-fork");
+
     words_add(arena, &command.argv, run->lock_file);
     words_add_copies(arena, &command.argv, PB_WORDS(action, command));
     words_add(arena, &command.argv, run->probe->node);
@@ -68,19 +85,24 @@ void actions_run(struct actions *actions, const struct config *config, const Pro
 {
     struct arena *arena = arena_create();
     struct action_run *run = ARENA_NEW(arena, struct action_run);
+    /* One that a reload has taken away fails through the loop like any other. */
     *run = (struct action_run){arena,
+                               actions->runner,
+                               {text_split(arena, "false", " ")},
                                pb_copy(arena, probe),
                                arena_printf(arena, "%s/action-%s.lock", config->data, probe->node),
                                false,
                                done,
                                context};
-    /* One that a reload has taken away fails through the loop like any other. */
-    struct command command = {text_split(arena, "false", " ")};
     PB_EACH (NodeAction, action, config->core.policy, actions) {
         if (text_equal(action->name, probe->check)) {
-            command = locked_command(run, action, config->core.partition);
+            run->command = locked_command(run, action, config->core.partition);
             run->is_known = true;
         }
     }
-    runner_run(actions->runner, &command, on_ended, run);
+    struct command await_lock = {.timeout_ms = run->command.timeout_ms, .output_limit = OUTPUT_MAX};
+    words_add(arena, &await_lock.argv, LOCKER);
+    words_add(arena, &await_lock.argv, run->lock_file);
+    words_add(arena, &await_lock.argv, "true");
+    runner_run(actions->runner, &await_lock, on_lock_free, run);
 }

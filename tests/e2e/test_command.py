@@ -73,7 +73,7 @@ def test_without_a_daemon_it_exits_3(make_site):
 
 def test_every_command_has_help_with_examples():
     commands = re.findall(r"^  ([\w-]+)  +[a-z]", run("--help").stdout, re.M)
-    assert len(commands) == 49
+    assert len(commands) == 50
     for command in commands:
         assert f"  resv {command}" in run(command, "--help").stdout.split("Example")[1]
     assert re.fullmatch(r"resv \d+\.\d+\.\d+\n", run("--version").stdout)

@@ -143,7 +143,8 @@ def test_failed_nodes_stay_drained_and_stop_the_update(slurm, make_site, folder)
 
 
 def test_an_action_that_outlives_the_daemon_is_waited_for(make_site, folder):
-    body = f"echo begin >>{folder}/log; until [ -e {folder}/go ]; do sleep 0.05; done; echo end >>{folder}/log"
+    # Like ssh, it closes what it inherits.
+    body = f"exec 3>&- 4>&- 5>&-; echo begin >>{folder}/log; until [ -e {folder}/go ]; do sleep 0.05; done; echo end >>{folder}/log"
     alpha = with_action(make_site(["alpha"]), folder, body).alpha
     update = alpha("maint", "--hosts", "alpha001", "--rolling", 1, "--when-idle", "--action", "reboot")["id"]
     until((folder / "log").exists, "the action to begin")

@@ -5,7 +5,7 @@
 #include "fuzz.h"
 #include "sched/pbs/plan.h"
 
-enum part {
+enum section {
     RESERVATIONS,
     SHIFTED,
     JOBS,

@@ -32,7 +32,7 @@ const struct verb JOB_VERBS[] = {
     },
     {
         .name = "run",
-        .summary = "run one command, such as mpiexec, over all of a reservation's nodes",
+        .summary = "run one command, such as mpiexec, over all shards",
         .usage = "ID -- COMMAND",
         .least_arguments = 1,
         .most_arguments = 1,

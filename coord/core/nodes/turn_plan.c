@@ -58,12 +58,12 @@ static int64_t note_jobs(struct core *core, const nodeset *nodes, struct node_ti
 }
 
 struct node_times turn_plan_times(struct core *core, const nodeset *nodes, const char *id,
-                                  int64_t length)
+                                  int64_t update_ends_at, int64_t length)
 {
     struct arena *arena = core->arena;
     size_t size = (size_t)roaring_bitmap_maximum(nodes) + 1;
     struct node_times times = {ARENA_ARRAY(arena, int64_t, size), ARENA_ARRAY(arena, int64_t, size),
-                               nodeset_new(arena)};
+                               nodeset_new(arena), update_ends_at};
     nodeset *left = nodeset_copy(arena, nodes);
     struct occupants ahead = calendar_during(arena, partition_calendar(core), core->clock->now,
                                              note_jobs(core, nodes, times) + length);
@@ -92,8 +92,9 @@ int64_t turn_plan_end(const struct core *core, struct node_times times, uint32_t
 
 bool turn_plan_fits(const struct core *core, struct node_times times, uint32_t node, int64_t length)
 {
-    return !times.reserved_at[node] ||
-           times.reserved_at[node] >= turn_plan_end(core, times, node, length);
+    int64_t end = turn_plan_end(core, times, node, length);
+    return end <= times.update_ends_at &&
+           (!times.reserved_at[node] || end <= times.reserved_at[node]);
 }
 
 bool turn_plan_is_usable(const struct core *core, uint32_t node)
@@ -129,7 +130,8 @@ void turn_plan_report(struct core *core, const Record *record, const char *waiti
     const struct machine *machine = partition_machine(core);
     const nodeset *nodes = machine_parse(core->arena, machine, waiting);
     int64_t length = turn_plan_length(core, spec->action, spec->least_out, spec->until_released);
-    struct node_times times = turn_plan_times(core, nodes, record->id, length);
+    struct node_times times =
+        turn_plan_times(core, nodes, record->id, record->slots[0]->end, length);
     uint32_t *numbers = nodeset_members(core->arena, nodes), ready = 0;
     report->has_only_unusable = true;
     for (uint32_t i = 0, count = nodeset_count(nodes); i < count; i++) {

@@ -11,12 +11,13 @@ struct node_times {
     int64_t
         *reserved_at; /* when its next reservation starts; 0 if none does soon enough to matter */
     nodeset *in_maintenance;
+    int64_t update_ends_at;
 };
 
 /* Covers only these nodes, for turns of that length. The turns of the update with that id do not
  * count as reservations. */
 struct node_times turn_plan_times(struct core *core, const nodeset *nodes, const char *id,
-                                  int64_t length);
+                                  int64_t update_ends_at, int64_t length);
 
 /* When a turn of that length would be over. */
 int64_t turn_plan_end(const struct core *core, struct node_times times, uint32_t node,

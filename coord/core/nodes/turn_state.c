@@ -18,13 +18,13 @@ struct turn *turn_add(struct core *core, const StoredTurn *stored)
     turn->arena = arena;
     turn->stored = pb_copy(arena, stored);
     const char *node = turn->stored->turn->node;
-    turn->number = partition_node_number(core, node);
+    turn->node_number = partition_node_number(core, node);
     turn->obstacle = (struct occupant){.nodes = nodeset_new(arena),
                                        .holder = turn->stored->id,
                                        .label = turn->stored->id,
                                        .use = USE_FOREIGN,
                                        .maintenance = true};
-    roaring_bitmap_add(turn->obstacle.nodes, turn->number);
+    roaring_bitmap_add(turn->obstacle.nodes, turn->node_number);
     HASH_ADD_KEYPTR(hh, core->nodes->updates.turns, node, strlen(node), turn);
     return turn;
 }

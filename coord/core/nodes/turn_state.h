@@ -14,11 +14,12 @@ struct turn {
     UT_hash_handle hh;
     struct arena *arena;
     StoredTurn *stored;
-    uint32_t number; /* of the node */
+    uint32_t node_number;
 
     struct occupant obstacle; /* in the calendar, unless its end is 0 */
     bool is_acting;
-    bool is_new; /* the scheduler has yet to be polled for it */
+    bool was_drained_by_others; /* since it has failed */
+    bool is_new;                /* the scheduler has yet to be polled for it */
     uint64_t
         drained_poll; /* the first poll in a row that has shown the drain; 0 if the last did not */
     int64_t checks_from_ms; /* 0 until its checks have begun in this run */

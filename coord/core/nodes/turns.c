@@ -23,7 +23,7 @@ struct node_view {
 
 static struct node_view view_of(const struct core *core, const struct turn *turn)
 {
-    const NodeGroup *group = machine_group_of(partition_machine(core), turn->number);
+    const NodeGroup *group = machine_group_of(partition_machine(core), turn->node_number);
     return (struct node_view){group, group && group->update,
                               group && group->drain && !group->update};
 }
@@ -73,7 +73,7 @@ static bool is_closed_and_idle(struct core *core, struct turn *turn, struct node
     uint64_t poll = polling_status(core).seen_poll;
     if (core->config->calendar_only)
         return true;
-    if (!turn->drained_poll || times.idle_at[turn->number] || view.group->in_transition)
+    if (!turn->drained_poll || times.idle_at[turn->node_number] || view.group->in_transition)
         return false;
     if (poll == turn->drained_poll)
         polling_refresh(core);
@@ -116,10 +116,11 @@ static int64_t length_of(const struct core *core, const struct turn *turn)
 static void while_draining(struct core *core, struct turn *turn, struct turn_order order,
                            struct node_view view, struct node_times times)
 {
-    int64_t length = length_of(core, turn), end = turn_plan_end(core, times, turn->number, length);
+    int64_t length = length_of(core, turn),
+            end = turn_plan_end(core, times, turn->node_number, length);
     if (!order.is_wanted || order.is_released ||
-        (!view.is_ours && !turn_plan_is_usable(core, turn->number)) ||
-        !turn_plan_fits(core, times, turn->number, length)) {
+        (!view.is_ours && !turn_plan_is_usable(core, turn->node_number)) ||
+        !turn_plan_fits(core, times, turn->node_number, length)) {
         /* A node that has failed before is not fit for service. */
         if (turn->stored->is_retry && view.is_ours && !order.is_released)
             fail(core, turn, "it could not be tried again");
@@ -141,7 +142,7 @@ static void while_draining(struct core *core, struct turn *turn, struct turn_ord
 }
 
 /* NULL if the node is well. */
-static const char *why_not_well(struct core *core, const struct turn *turn, struct node_view view)
+static const char *why_unhealthy(struct core *core, const struct turn *turn, struct node_view view)
 {
     if (view.is_others)
         return "someone else has drained it";
@@ -157,7 +158,7 @@ static void while_checking(struct core *core, struct turn *turn, struct node_vie
         turn->is_new = true;
         return;
     }
-    const char *why = why_not_well(core, turn, view);
+    const char *why = why_unhealthy(core, turn, view);
     if (!why)
         hand_back(core, turn, TURN__STAGE__DONE);
     else if (core->clock->now_ms - turn->checks_from_ms >
@@ -178,9 +179,11 @@ static void while_out(struct core *core, struct turn *turn, struct turn_order or
     if (stored->turn->stage == TURN__STAGE__CHECKING) {
         while_checking(core, turn, view);
     } else if (stored->turn->stage == TURN__STAGE__HELD) {
-        if (order.is_released || !order.is_listed ||
+        if (order.is_released ||
             (!stored->until_released && core->clock->passed >= stored->idle_at + stored->least_out))
             enter(core, turn, TURN__STAGE__CHECKING);
+        else if (stored->until_released && !order.is_listed)
+            fail(core, turn, "the update ended before it was released");
     } else if (!turn->is_acting && view.is_others) {
         fail(core, turn, "someone else has drained it");
     } else if (!turn->is_acting && is_closed_and_idle(core, turn, view, times)) {
@@ -198,7 +201,9 @@ static void while_failed(struct core *core, struct turn *turn, struct turn_order
          can_mark = view.group && !view.is_others && !core->config->calendar_only &&
                     turn->refusals < REFUSALS_MAX;
     turn_occupy_until(core, turn, 0);
-    if (order.is_released || (stored->is_marked && !view.is_ours)) {
+    turn->was_drained_by_others |= view.is_others;
+    if (order.is_released_as_failed || (stored->is_marked && !view.is_ours) ||
+        (turn->was_drained_by_others && !view.is_ours && !view.is_others)) {
         hand_back(core, turn, TURN__STAGE__SKIPPED);
     } else if (!shows && can_mark) {
         node_ops_add(core, NODE_OP__ACTION__DRAIN_AS_FAILED, stored->turn->node,

@@ -10,6 +10,7 @@ struct turn_order {
     bool is_wanted; /* the update runs, has not stopped, and lists the turn */
     bool is_listed;
     bool is_released;
+    bool is_released_as_failed; /* by someone who knew that it has failed */
 };
 
 /* Call it only while the operations on nodes are settled. The times must cover the node. It may

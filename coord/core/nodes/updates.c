@@ -74,8 +74,9 @@ static void take_up(struct core *core, const Record *record, Turn *granted)
 static struct turn_order order_for(const Record *record, const struct turn *turn)
 {
     const Turn *listed = record ? update_turn(record, turn->stored->turn->number) : NULL;
-    return (struct turn_order){listed && !record->update->is_stopped, listed != NULL,
-                               listed && listed->is_released};
+    return (struct turn_order){
+        listed && !record->update->is_stopped, listed != NULL, listed && listed->is_released,
+        listed && listed->is_released && listed->stage == TURN__STAGE__FAILED};
 }
 
 /* Takes the turns of one update together, so that the calendar is read once for them. */
@@ -88,19 +89,20 @@ static void advance_turns_of(struct core *core, const char *id)
     {
         const StoredTurn *stored = turn->stored;
         if (text_equal(stored->id, id)) {
-            roaring_bitmap_add(nodes, turn->number);
+            roaring_bitmap_add(nodes, turn->node_number);
             length =
                 turn_plan_length(core, stored->action, stored->least_out, stored->until_released);
         }
     }
-    struct node_times times = turn_plan_times(core, nodes, id, length);
+    struct node_times times =
+        turn_plan_times(core, nodes, id, record ? record->slots[0]->end : 0, length);
     EACH_TURN(turn, core)
     if (text_equal(turn->stored->id, id) && !turn->is_new)
         turns_advance(core, turn, order_for(record, turn), times);
 }
 
 /* A scheduler that has crashed may bring a drain back. After a lost disk the owners get time to
- * send their records. */
+ * send their records, and a node that none of them speaks of may be in any state. */
 static void lift_stray_drains(struct core *core)
 {
     const struct machine *machine = partition_machine(core);
@@ -112,7 +114,10 @@ static void lift_stray_drains(struct core *core)
         for (uint32_t k = 0; k < nodeset_count(nodes); k++) {
             const char *node = machine_name(machine, numbers[k]);
             const struct turn *turn = turn_find(core, node);
-            if (!turn || turn_is_over(turn->stored->turn))
+            if (!turn && core->identity->replaces_lost)
+                node_ops_add(core, NODE_OP__ACTION__DRAIN_AS_FAILED, node,
+                             "its turn was lost with the store");
+            else if (!turn || turn_is_over(turn->stored->turn))
                 node_ops_add(core, NODE_OP__ACTION__RESUME, node, NULL);
         }
     }

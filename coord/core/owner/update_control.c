@@ -36,7 +36,7 @@ static const UpdateReport *find_report(struct core *core, const struct owner_tas
     return NULL;
 }
 
-static struct hostset just(struct arena *arena, char *node)
+static struct hostset hostset_of_name(struct arena *arena, char *node)
 {
     return hostset_of_names(arena, (struct words){&node, 1});
 }
@@ -70,9 +70,12 @@ static bool take_stages(struct core *core, Record *draft, const char *partition,
             continue;
         turn->stage = seen->stage;
         turn->why = seen->why;
-        if (turn->stage == TURN__STAGE__FAILED)
+        if (turn->stage == TURN__STAGE__FAILED) {
+            /* Whoever released it did not know of the failure. */
+            turn->is_released = false;
             history_add(core, draft, NULL, "fail",
                         arena_printf(core->arena, "%s: %s", turn->node, turn->why));
+        }
         changed = true;
     }
     return changed;
@@ -92,7 +95,7 @@ static bool end_turns(struct core *core, Record *draft)
                       turn->stage == TURN__STAGE__DONE                             ? &part->done
                       : turn->stage == TURN__STAGE__DECLINED && !turn->is_released ? &part->waiting
                                                                                    : &part->skipped,
-                      just(core->arena, turn->node));
+                      hostset_of_name(core->arena, turn->node));
     }
     update->n_turns = kept;
     return kept < count;
@@ -167,9 +170,9 @@ static bool grant_turns(struct core *core, const struct owner_tasks *tasks, Reco
          update->n_turns < draft->spec->rolling && (next = next_to_serve(all, update->n_parts));) {
         char *node = *next->ready.items++;
         next->ready.count--;
-        if (!hostset_and(arena, next->waiting, just(arena, node)).count)
+        if (!hostset_and(arena, next->waiting, hostset_of_name(arena, node)).count)
             continue;
-        next->waiting = hostset_minus(arena, next->waiting, just(arena, node));
+        next->waiting = hostset_minus(arena, next->waiting, hostset_of_name(arena, node));
         next->turn_count++;
         add_turn(core, update, next->part->partition, node);
     }
@@ -251,7 +254,7 @@ static void release(struct core *core, const Share *share, Record *draft)
     PB_EACH (Turn, turn, draft->update, turns)
         if (!share->partition[0] || text_equal(share->partition, turn->partition))
             turn->is_released |=
-                hostset_and(core->arena, hosts, just(core->arena, turn->node)).count > 0;
+                hostset_and(core->arena, hosts, hostset_of_name(core->arena, turn->node)).count > 0;
 }
 
 /* A failed node keeps its place among those that are out, and begins again under a new number. */

@@ -116,7 +116,12 @@ static Reply *put_after_jobs(struct booking *booking)
     for (const struct part *part = plan->parts; part < plan->parts + plan->part_count; part++) {
         const struct bidder *bidder = bidders_find(booking, part->partition);
         const SlotOffer *offer = bidder ? bidders_offer(booking, plan, bidder) : NULL;
-        if (offer && offer->job_end >= before)
+        if (!offer)
+            return reply_failure(core, FAILURE__STATUS__REFUSED, "partition_unavailable",
+                                 "%s does not answer, so it is not known when its jobs end; give a "
+                                 "--start in place of --earliest",
+                                 part->partition);
+        if (offer->job_end >= before)
             return reply_failure(core, FAILURE__STATUS__REFUSED, "does_not_fit",
                                  "job %s@%s %s%s; end it, lower its time limit, or give a --start "
                                  "in place of --earliest",
@@ -124,7 +129,7 @@ static Reply *put_after_jobs(struct booking *booking)
                                  offer->job_end < TIME_MAX ? "may run until " : "has no time limit",
                                  offer->job_end < TIME_MAX ? moment_iso(core->arena, offer->job_end)
                                                            : "");
-        start = MAX(start, offer ? offer->job_end : 0);
+        start = MAX(start, offer->job_end);
     }
     path_note_if(core, PATH_WAITED_FOR_JOBS, start > slot->start);
     slot->start = start;
