@@ -19,17 +19,17 @@ TIMEOUT_SECONDS = 1.0
 PAUSE_SECONDS = 20.0
 
 
-def silence_note() -> str:
-    return os.path.join(pbs.pbs_conf["PBS_HOME"], "server_priv", "resv_was_silent")
+def silence_note(uid: int) -> str:
+    """Each user has one, since a user can stop the command that runs as them."""
+    return os.path.join(pbs.pbs_conf["PBS_HOME"], "server_priv", f"resv_was_silent.{uid}")
 
 
-def was_silent_lately() -> bool:
-    return os.path.exists(silence_note()) and 0 <= time.time() - os.path.getmtime(silence_note()) < PAUSE_SECONDS
+def was_silent_lately(uid: int) -> bool:
+    return os.path.exists(silence_note(uid)) and 0 <= time.time() - os.path.getmtime(silence_note(uid)) < PAUSE_SECONDS
 
 
-def ask_resv(name: str, user: str) -> Dict[str, Any]:
+def ask_resv(name: str, account: pwd.struct_passwd) -> Dict[str, Any]:
     """Asks as the user, since what a name means and who may know of it depend on that."""
-    account = pwd.getpwnam(user)
     command = ["setpriv", f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups", RESV, "pbs-hook", "--json", "--", name]
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, cwd="/",
                              env={"PATH": "/usr/bin:/bin"})
@@ -38,7 +38,7 @@ def ask_resv(name: str, user: str) -> Dict[str, Any]:
         return answer
     except subprocess.TimeoutExpired:
         child.kill()
-        with open(silence_note(), "w", encoding="ascii") as note:
+        with open(silence_note(account.pw_uid), "w", encoding="ascii") as note:
             note.write("resv gave no answer in time\n")
         # The process is the user's, so the server must not depend on its end.
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -68,9 +68,12 @@ def natives_here(reservation: Dict[str, Any]) -> List[str]:
 def route(event: Any) -> Optional[str]:
     """Returns why the job is refused, if it is."""
     name = str(event.job.queue or "").split("@")[0]
-    if not name or find(pbs.server().queue, name) or was_silent_lately():
+    if not name or find(pbs.server().queue, name):
         return None
-    reservation = ask_resv(name, event.requestor)
+    account = pwd.getpwnam(event.requestor)
+    if was_silent_lately(account.pw_uid):
+        return None
+    reservation = ask_resv(name, account)
     if "error" in reservation:
         return f"resv: {reservation['error']['message']}" if reservation["error"]["code"] == "ambiguous_name" else None
     natives = natives_here(reservation)

@@ -83,7 +83,8 @@ def test_the_hook_takes_a_name_for_the_queue_and_keeps_out_of_the_way(pbs, make_
         assert hook.call_count() == calls + 1 and time.monotonic() - began < 10
     finally:
         peer.process.send_signal(signal.SIGCONT)
-    os.utime(folder / "server_priv/resv_was_silent", (0, 0))
+    assert [hook.submit("climate"), hook.submit("climate", BOB)] == ["climate", bobs_queue]
+    os.utime(next(folder.glob("server_priv/resv_was_silent.*")), (0, 0))
     assert hook.submit("climate") == anas_queue
 
     assert f"run: qsub -q {anas_queue} -I" in peer.fails(1, "salloc", anas)["message"]

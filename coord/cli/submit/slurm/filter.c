@@ -20,9 +20,9 @@
 
 /* How long resv may take to say that a name is its own, if the job may well be none of its
  * business. */
-#define GLANCE_MS 500
+#define FOREIGN_ANSWER_MS 500
 /* Enough to pass over a silent peer, and for the daemon's own wait for another. */
-#define PATIENCE_MS 10000
+#define ANSWER_MS 10000
 #define SCONTROL_MS 2000
 #define SCONTROL_OUTPUT_MAX (16 << 20)
 
@@ -57,9 +57,9 @@ static void give_up_quietly(int signal)
 }
 
 /* One timer bounds every way to hang, from looking up a host's name to waiting for munged. */
-static void give_up_after(long ms)
+static void set_deadline(long ms, void (*on_deadline)(int))
 {
-    signal(SIGALRM, ms == GLANCE_MS ? give_up_quietly : give_up);
+    signal(SIGALRM, on_deadline);
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {ms / 1000, ms % 1000 * 1000}}, NULL);
 }
 
@@ -94,7 +94,7 @@ static bool may_admit(struct arena *arena, const Native *native)
            words_have(users.items, users.count, accounts_user_name(arena, getuid()));
 }
 
-/* The reservations that the job could enter as it was typed. */
+/* The reservations that the job could enter as it was typed. NULL if Slurm does not say. */
 static const Inventory *find_as_typed(const struct filter *filter)
 {
     struct arena *arena = filter->cli->arena;
@@ -104,6 +104,7 @@ static const Inventory *find_as_typed(const struct filter *filter)
             show(filter, filter->clusters.items[i], "reservation", filter->name);
         if (shown.succeeded)
             slurm_read_reservations(arena, shown.output, seen, &(struct error){""});
+else if (!strstr(shown.output, "not found")) return NULL;
     }
     PB_EACH (Native, native, seen, natives)
         if (may_admit(arena, native))
@@ -142,10 +143,11 @@ static const Record *find_reservation(const struct filter *filter)
 {
     struct cli *cli = filter->cli;
     const Inventory *as_typed = find_as_typed(filter);
-    bool may_wait = true;
+    if (!as_typed) return NULL;
+bool may_wait = true;
     PB_EACH (Native, native, as_typed, natives)
         may_wait &= !is_likely_foreign(filter, native);
-    give_up_after(may_wait ? PATIENCE_MS : GLANCE_MS);
+    if (may_wait) set_deadline(ANSWER_MS, give_up); else set_deadline(FOREIGN_ANSWER_MS, give_up_quietly);
     Reply *reply = client_show(cli_client(cli), cli->arena, filter->name);
     if (may_wait && reply->failure->status == FAILURE__STATUS__UNKNOWN)
         cli_fail_as(cli, reply);
@@ -257,7 +259,7 @@ void verb_cli_filter(struct cli *cli)
     bool is_slurms_choice =
         strchr(filter.name, ',') || strcasecmp(text_or_empty(named), "all") == 0;
     const Record *record = is_slurms_choice ? NULL : find_reservation(&filter);
-    give_up_after(PATIENCE_MS);
+    set_deadline(ANSWER_MS, give_up);
     if (record) {
         answer(&filter, "id", record->id);
         route(&filter, client_jobs(cli_client(cli), cli->arena, record->id), named);
