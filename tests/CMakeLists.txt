@@ -26,10 +26,10 @@ target_link_libraries(record_tape PRIVATE resv_sim resv_warnings)
 add_library(preloads OBJECT e2e/tripwire.c e2e/faulty_host.c)
 target_link_libraries(preloads PRIVATE resv_warnings)
 
-# The tests and the demo build this with each MPI's own compiler. This is for the warnings.
+# The tests and the demo build these with each MPI's own compiler. This is for the warnings.
 pkg_check_modules(mpich QUIET mpich)
 if(mpich_FOUND)
-  add_library(mpi_sum OBJECT ../examples/mpi_sum.c)
+  add_library(mpi_sum OBJECT ../examples/mpi_sum.c e2e/mpich_finalize.c)
   target_include_directories(mpi_sum SYSTEM PRIVATE ${mpich_INCLUDE_DIRS})
   target_link_libraries(mpi_sum PRIVATE resv_warnings)
 endif()

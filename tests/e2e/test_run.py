@@ -23,7 +23,8 @@ STUBBORN = "setsid -f sh -c 'trap \"\" TERM; exec sleep 987' </dev/null >/dev/nu
 
 
 def compile_sums(folder):
-    site_rig.together(lambda mpi: subprocess.run([f"mpicc.{mpi}", "-o", folder / f"sum.{mpi}", ROOT / "examples/mpi_sum.c"], check=True), MPIS)
+    for mpi, more in zip(MPIS, ([ROOT / "tests/e2e/mpich_finalize.c"], [])):
+        subprocess.run([f"mpicc.{mpi}", "-o", folder / f"sum.{mpi}", ROOT / "examples/mpi_sum.c", *more], check=True)
 
 
 def places(output):
