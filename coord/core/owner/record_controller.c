@@ -115,7 +115,9 @@ static void review_open(struct core *core, struct entry *entry, const Record *re
     bool awaits_audit = partition_entry_awaits_audit(core, entry);
     if (awaits_audit)
         audit_soon(core, entry);
-    if (juries_are_local(core, JURIES_OF(record)) && !awaits_audit)
+    /* A record that wants more jurors must be reviewed when a peer comes back. */
+    if (juries_are_local(core, JURIES_OF(record)) && !awaits_audit &&
+        !record_needs_new_jurors(record))
         audit_never(entry);
     else
         audit_review(core, entry, wake);
