@@ -40,7 +40,10 @@ static bool is_claimed(const struct host *host, const struct native *native, nod
     struct checker *checker = host->world->checker;
     struct tracked_id *tracked = ledger_track(checker, id);
     const struct replica *replica = ledger_replica(checker, tracked, (struct host *)host);
-    /* The disk keeps a claim for a moment after its reservation has given it up. */
+    /* The disk keeps a claim for a moment after its reservation has given it up, and the ledger
+     * does not know of a deletion that waits for the disk. */
+    if (host->unsynced.data)
+        return false;
     bool is_booked = false;
     for (size_t i = 0;
          tracked->newest && tracked->newest->phase == PHASE__LIVE && i < tracked->newest->n_slots;

@@ -159,6 +159,9 @@ void updates_on_node_op(struct host *host, int index, NodeOp__Action action, con
                                       .acts_until = node->acts_until,
                                       .is_acting = node->is_acting,
                                       .is_late = life != host->life};
+    /* A later update with no action judges the node by its checks alone. */
+    if (record && !record->spec->action[0] && action == NODE_OP__ACTION__DRAIN_FOR_UPDATE)
+        node->has_failed = false;
     node->update = hash_text(0, record ? record->id : "");
     *drain = action == NODE_OP__ACTION__DRAIN_AS_FAILED ? NODE_GROUP__UPDATE_DRAIN__UPDATE_FAILED
                                                         : NODE_GROUP__UPDATE_DRAIN__UPDATING;
