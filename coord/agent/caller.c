@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/children.h"
 #include "agent/fields.h"
 #include "agent/frames.h"
 #include "agent/launchers.h"
@@ -16,9 +15,8 @@
 
 #define SSH_OPTIONS_WITH_VALUES "BbcDEeFIiJLlmOoPpQRSWw"
 
-/* Returns the call's socket. */
-static int call(const struct run *run, struct sockaddr_in *coordinator, const char *host,
-                const char *line)
+static struct signed_stream call(const struct run *run, struct sockaddr_in *coordinator,
+                                 const char *host, const char *line)
 {
     struct arena *arena = arena_create();
     struct text start = {.arena = arena};
@@ -30,10 +28,10 @@ static int call(const struct run *run, struct sockaddr_in *coordinator, const ch
     fields_add(&start, text_or_empty(getcwd(folder, sizeof folder)));
     fields_add(&start, line);
     fields_add_list(&start, variables);
-    int socket = network_dial(run, coordinator, ROLE_CALLER, 0, host);
-    frame_send(socket, FRAME_START, start.bytes, start.length);
+    struct signed_stream stream = {network_dial(run, coordinator, ROLE_CALLER, 0, host), run->key};
+    frame_send_signed(&stream, FRAME_START, start.bytes, start.length);
     arena_destroy(arena);
-    return socket;
+    return stream;
 }
 
 /* Passes on the output of all the calls, and returns the highest of their statuses. */
@@ -91,13 +89,13 @@ struct rsh_arguments rsh_parse(struct words arguments)
 
 static void *pass_input(void *context)
 {
-    int socket = *(int *)context;
+    struct signed_stream *stream = context;
     char chunk[FRAME_CHUNK_BYTES];
     ssize_t count;
     do {
         poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, -1);
         count = read(STDIN_FILENO, chunk, sizeof chunk);
-    } while (frame_send(socket, FRAME_INPUT, chunk, (size_t)MAX(count, 0)) && count > 0);
+    } while (frame_send_signed(stream, FRAME_INPUT, chunk, (size_t)MAX(count, 0)) && count > 0);
     return NULL;
 }
 
@@ -106,15 +104,16 @@ int caller_rsh(const struct run *run, struct words arguments)
     struct rsh_arguments parsed = rsh_parse(arguments);
     if (!parsed.command.count)
         run_fail(RUN_CANNOT_CONNECT, "usage: $RESV_RSH [SSH_OPTIONS] HOST COMMAND");
-    int *socket = ARENA_NEW(run->arena, int);
-    *socket = call(run, &(struct sockaddr_in){0}, parsed.host,
+    struct signed_stream *stream = ARENA_NEW(run->arena, struct signed_stream);
+    *stream = call(run, &(struct sockaddr_in){0}, parsed.host,
                    text_join(run->arena, parsed.command.items, parsed.command.count, " "));
     pthread_t reader;
     if (!parsed.has_input)
-        frame_send(*socket, FRAME_INPUT, "", 0);
-    else if ((errno = pthread_create(&reader, NULL, pass_input, socket)))
+        frame_send_signed(stream, FRAME_INPUT, "", 0);
+    else if ((errno = pthread_create(&reader, NULL, pass_input, stream)))
         run_fail(RUN_CANNOT_CONNECT, "cannot start a thread: %s", strerror(errno));
-    return collect(run, &(struct pollfd){*socket, POLLIN}, (char *[]){(char *)parsed.host}, 1);
+    return collect(run, &(struct pollfd){stream->socket, POLLIN}, (char *[]){(char *)parsed.host},
+                   1);
 }
 
 /* Hydra tells its proxies the name of mpiexec's host, which other clusters may not know. If that is
@@ -126,9 +125,9 @@ static char *proxy_line(struct arena *arena, struct words proxy)
     for (size_t i = 0; i < proxy.count; i++) {
         const char *word = proxy.items[i], *port = strrchr(word, ':');
         if (i && text_equal(proxy.items[i - 1], "--control-port") && port && !getenv("RESV_NODE"))
-            text_addf(&line, " \"$RESV_COORDINATOR\"%s", shell_quote(arena, port));
+            text_addf(&line, " \"$RESV_COORDINATOR\"%s", text_shell_quote(arena, port));
         else
-            text_addf(&line, " %s", shell_quote(arena, word));
+            text_addf(&line, " %s", text_shell_quote(arena, word));
     }
     return text_string(&line);
 }
@@ -153,10 +152,10 @@ int caller_launch(const struct run *run, struct words arguments)
     network_raise_limit();
     /* With -1 for its id, a proxy would take SLURM_NODEID, which counts within one job. */
     for (size_t i = 0; i < hosts.count; i++) {
-        calls[i] = (struct pollfd){
-            call(run, &coordinator, hosts.items[i], arena_printf(arena, "%s %zu", line, i)),
-            POLLIN};
-        frame_send(calls[i].fd, FRAME_INPUT, "", 0);
+        struct signed_stream stream =
+            call(run, &coordinator, hosts.items[i], arena_printf(arena, "%s %zu", line, i));
+        frame_send_signed(&stream, FRAME_INPUT, "", 0);
+        calls[i] = (struct pollfd){stream.socket, POLLIN};
     }
     return collect(run, calls, hosts.items, hosts.count);
 }

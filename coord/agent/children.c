@@ -14,6 +14,7 @@
 #include "base/invariant.h"
 
 #define REAP_INTERVAL_MS 10
+#define SHELL_SECONDS 20
 /* A process that hangs in a driver cannot be killed. */
 #define KILL_PATIENCE_MS 10000
 
@@ -22,15 +23,6 @@ int64_t monotonic_ms(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-char *shell_quote(struct arena *arena, const char *text)
-{
-    const char *at = text;
-    while (*at && text_is_word_character(*at, "._-@/"))
-        at++;
-    return text[0] && !*at ? arena_strdup(arena, text)
-                           : arena_printf(arena, "'%s'", text_replace(arena, text, "'", "'\\''"));
 }
 
 static void unblock_signals(void)
@@ -62,7 +54,10 @@ bool shell_succeeds(struct arena *arena, const char *line)
     int status;
     pid_t child = fork();
     if (child == 0)
-        become_shell(arena, arena_printf(arena, "exec </dev/null >/dev/null 2>&1; %s", line));
+        become_shell(
+            arena,
+            arena_printf(arena, "exec timeout -s KILL %d /bin/sh -c %s </dev/null >/dev/null 2>&1",
+                         SHELL_SECONDS, text_shell_quote(arena, line)));
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 

@@ -7,14 +7,11 @@
 
 int64_t monotonic_ms(void);
 
-/* The text as one word for a shell. */
-char *shell_quote(struct arena *arena, const char *text);
-
 /* Replaces this process, with no signal blocked. It fails as a shell does, with 126 or 127. */
 _Noreturn void become_program(struct arena *arena, struct words argv);
 _Noreturn void become_shell(struct arena *arena, const char *line);
 
-/* Runs the line, with no input or output. */
+/* Runs the line, with no input or output. One that hangs is killed, and has failed. */
 bool shell_succeeds(struct arena *arena, const char *line);
 
 /* Blocks SIGCHLD, SIGPIPE and the signals that people and schedulers send, and returns a signalfd

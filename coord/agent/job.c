@@ -21,9 +21,10 @@ static pid_t start_agents(const struct run *run, size_t number)
     if (starter < 0)
         run_fail(RUN_NOT_STARTED, "cannot start the agents: %s", strerror(errno));
     if (starter == 0)
-        become_shell(run->arena, arena_printf(run->arena, "exec </dev/null >>%s 2>&1; %s",
-                                              shell_quote(run->arena, run_log_path(run, number)),
-                                              run->jobs[number].start));
+        become_shell(run->arena,
+                     arena_printf(run->arena, "exec </dev/null >>%s 2>&1; %s",
+                                  text_shell_quote(run->arena, run_log_path(run, number)),
+                                  run->jobs[number].start));
     return starter;
 }
 
@@ -40,19 +41,19 @@ static _Noreturn void leave(const struct run *run, int status)
 {
     become_shell(run->arena,
                  arena_printf(run->arena, "rmdir %s 2>/dev/null; exit %d",
-                              shell_quote(run->arena, run->folder),
+                              text_shell_quote(run->arena, run->folder),
                               WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)));
 }
 
 static _Noreturn void lead_run(const struct run *run)
 {
-    struct keeper keeper = keeper_fork();
-    if (keeper.pid == 0)
-        keeper_keep(run, keeper, run->jobs);
-    keeper_await(keeper);
+    struct job_monitor monitor = job_monitor_fork();
+    if (monitor.pid == 0)
+        job_monitor_run(run, monitor, run->jobs);
+    job_monitor_await(monitor);
     int listener = network_listen(run);
     pid_t starter = start_agents(run, 0);
-    int status = coordinate(run, run->command, listener, keeper);
+    int status = coordinate(run, run->command, listener, monitor);
     await_starter(starter);
     leave(run, status);
 }
@@ -61,7 +62,7 @@ void job_lead(const struct run *run, size_t number)
 {
     if (run->command.count && number == 0)
         lead_run(run);
-    keeper_await_coordinator(run, &run->jobs[number]);
+    job_monitor_await_coordinator(run, &run->jobs[number]);
     int status = 0;
     waitpid(start_agents(run, number), &status, 0);
     exit_like(status);

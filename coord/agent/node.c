@@ -12,8 +12,8 @@
 
 #include "agent/children.h"
 #include "agent/network.h"
+#include "agent/relay.h"
 #include "agent/session.h"
-#include "agent/switchboard.h"
 #include "base/invariant.h"
 
 #define GRACE_MS 5000
@@ -42,7 +42,7 @@ static void start_session(struct agent *agent, uint32_t call)
     if (session)
         return;
     close(agent->socket);
-    session_serve(agent->run->arena,
+    session_serve(agent->run,
                   network_dial(agent->run, &agent->coordinator, ROLE_SESSION, call, agent->name));
 }
 

@@ -99,6 +99,7 @@ bool run_save(const struct run *run, struct error *error)
         fields_add_number(&plan, run->key[i]);
     fields_add(&plan, run->reservation);
     fields_add_number(&plan, run->timeout_s);
+    fields_add_number(&plan, run->hold_s);
     fields_add_number(&plan, run->tasks);
     fields_add(&plan, text_or_empty(run->error_file));
     fields_add_list(&plan, run->command);
@@ -122,6 +123,7 @@ void run_load(struct run *run)
         run->key[i] = (uint8_t)fields_take_number(&plan);
     run->reservation = fields_take(&plan);
     run->timeout_s = fields_take_number(&plan);
+    run->hold_s = fields_take_number(&plan);
     run->tasks = fields_take_number(&plan);
     run->error_file = fields_take(&plan);
     run->command = fields_take_list(run->arena, &plan);

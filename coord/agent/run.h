@@ -14,6 +14,9 @@
 
 #define RUN_KEY_BYTES 16
 
+/* Two runs can each get some of their jobs, and wait for the nodes of the other. */
+#define RUN_HOLD_S_DEFAULT 3600
+
 enum run_status {
     RUN_NOT_STARTED = 1,
     RUN_LOST_NODE = 3,
@@ -33,6 +36,7 @@ struct run {
     uint8_t key[RUN_KEY_BYTES];
     char *reservation;
     uint64_t timeout_s;   /* for the jobs to start; 0 for none */
+    uint64_t hold_s;      /* for the rest to start, once one has */
     uint64_t tasks;       /* to divide among the nodes; 0 if the user has not said */
     struct words command; /* for the first job to run; none if the coordinator is in no job */
     char *error_file;     /* where a job says why it gave up on the first one */

@@ -14,7 +14,7 @@
 #include "agent/network.h"
 
 struct session {
-    int socket;
+    struct signed_stream caller;
     int pipes[3][2]; /* the command's standard streams */
     pid_t command;
 };
@@ -40,10 +40,10 @@ static _Noreturn void become_command(struct arena *arena, const struct session *
 /* It has a thread of its own, since a command may write before it reads. */
 static void *pass_input(void *context)
 {
-    const struct session *session = context;
+    struct session *session = context;
     struct text body = {.arena = arena_create()};
     int input = session->pipes[STDIN_FILENO][1];
-    for (enum frame_type type; frame_receive(session->socket, &type, &body);)
+    for (enum frame_type type; frame_receive_signed(&session->caller, &type, &body);)
         if (input >= 0 && (!body.length || !network_write(input, body.bytes, body.length))) {
             close(input);
             input = -1;
@@ -65,8 +65,8 @@ static void pass_output(const struct session *session)
             if (!streams[i].revents)
                 continue;
             ssize_t count = read(streams[i].fd, chunk, sizeof chunk);
-            if (count <= 0 ||
-                !frame_send(session->socket, i ? FRAME_ERRORS : FRAME_OUTPUT, chunk, (size_t)count))
+            if (count <= 0 || !frame_send(session->caller.socket, i ? FRAME_ERRORS : FRAME_OUTPUT,
+                                          chunk, (size_t)count))
                 streams[i].fd = -1;
         }
     }
@@ -79,12 +79,13 @@ static uint8_t await_status(pid_t command)
     return (uint8_t)(info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status);
 }
 
-void session_serve(struct arena *arena, int socket)
+void session_serve(const struct run *run, int socket)
 {
-    struct session session = {.socket = socket};
+    struct arena *arena = run->arena;
+    struct session session = {.caller = {socket, run->key}};
     struct text start = {.arena = arena};
     enum frame_type type;
-    if (!frame_receive(socket, &type, &start) || type != FRAME_START)
+    if (!frame_receive_signed(&session.caller, &type, &start) || type != FRAME_START)
         _exit(1);
     bool has_pipes = true;
     for (int stream = 0; stream < 3; stream++)

@@ -1,8 +1,8 @@
 /* One remote command, on its node. */
 #pragma once
 
-#include "base/arena.h"
+#include "agent/run.h"
 
 /* Runs the command that the caller sends, and passes on its streams and its status. The caller's
  * variables are added to those of this process. */
-_Noreturn void session_serve(struct arena *arena, int socket);
+_Noreturn void session_serve(const struct run *run, int socket);

@@ -239,3 +239,12 @@ char *text_replace(struct arena *arena, const char *text, const char *old, const
     text_add(&result, text);
     return text_string(&result);
 }
+
+char *text_shell_quote(struct arena *arena, const char *text)
+{
+    const char *at = text;
+    while (*at && text_is_word_character(*at, "._-@/"))
+        at++;
+    return text[0] && !*at ? arena_strdup(arena, text)
+                           : arena_printf(arena, "'%s'", text_replace(arena, text, "'", "'\\''"));
+}

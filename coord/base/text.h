@@ -39,6 +39,9 @@ bool words_have_sorted(struct words sorted, const char *word);
 struct words text_split(struct arena *arena, const char *text, const char *separators);
 char *text_join(struct arena *arena, char *const *items, size_t count, const char *separator);
 char *text_replace(struct arena *arena, const char *text, const char *old, const char *replacement);
+
+/* The text as one word for a shell. */
+char *text_shell_quote(struct arena *arena, const char *text);
 char *text_trim(struct arena *arena, const char *text);
 
 /* Frees *place, and puts a copy on the heap there; NULL for a text that is NULL or empty. */

@@ -170,7 +170,7 @@ def test_the_command_runs_only_if_all_the_jobs_start(production):
     assert not (home / "ran").exists()
 
 
-def simulate(folder, count, command):
+def simulate(folder, count, command, hold=PATIENCE, waiting=()):
     """Starts a run whose one job has that many agents, all on this host. The plan is that of coord/agent/run.c.
     The nodes have numbers for names, so that no launcher asks DNS about them."""
     run = folder / "run"
@@ -179,7 +179,7 @@ def simulate(folder, count, command):
     for name in ("rsh", "launch"):
         (run / name).symlink_to("agent")
     start = f"for n in $(seq {count}); do {run}/agent node 0 127.9.0.$n & done; wait"
-    plan = [*os.urandom(16), "R1.alpha", PATIENCE, 0, "", 3, "/bin/sh", "-c", command, "1@alpha", count, start, "false", "true"]
+    plan = [*os.urandom(16), "R1.alpha", 0, hold, 0, "", 3, "/bin/sh", "-c", command, "1@alpha", count, start, "false", "true", *waiting]
     (run / "plan").write_text("".join(f"{field}\0" for field in plan))
     env = {**os.environ, **LOOPBACK, "TMPDIR": str(folder), "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     return subprocess.Popen([run / "agent", "job", "0"], cwd=folder, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -201,6 +201,12 @@ def test_the_launching_host_has_no_process_for_each_node(folder, mpi, nodes, mos
         run.terminate()
         run.communicate(timeout=PATIENCE)
     assert not list(folder.iterdir())
+
+
+def test_a_run_holds_its_nodes_only_so_long_for_a_job_that_waits(folder):
+    run = simulate(folder, 1, "touch ran", hold=1, waiting=["2@beta", 1, "", "false", f"touch {folder}/cancelled"])
+    run.communicate(timeout=PATIENCE)
+    assert run.returncode == 1 and [path.name for path in folder.iterdir()] == ["cancelled"]
 
 
 def test_the_remote_start_command_carries_streams_and_needs_the_key(folder):
@@ -238,7 +244,14 @@ def test_on_pbs_a_job_takes_whole_hosts_and_is_deleted_if_the_run_fails(pbs, mak
     server.await_job(blocker, "R")
     late = peer.run("run", mine, "--timeout", "1s", "--", "true", **as_pbs_user)
     assert late.returncode == 1 and "0 of the 2 nodes" in late.stderr
-    assert list(server.states()) == [blocker] and not list((folder / "work/runs").iterdir())
+    assert list(server.states()) == [blocker] and not list(folder.glob("work/runs/*/*"))
+
+    for select, status in ("65537", 1), ("1:mpiprocs=2+1:mpiprocs=4", 2):
+        peer.fails(status, "submit", mine, "--as-one", "--", "-l", f"select={select}", "--wrap", "true", **as_pbs_user)
+    for shared, cause in ("work/runs", "sticky bit"), (next(folder.glob("work/runs/*")), "yours alone"):
+        (folder / shared).chmod(0o777)
+        assert cause in peer.fails(1, "run", mine, "--", "true", **as_pbs_user)["message"]
+        (folder / shared).chmod(0o700)
 
     sent = peer("submit", mine, "--as-one", "--", "-l", "walltime=300", "-N", "mine", "--wrap", "true", **as_pbs_user)
     job = server.jobs()[sent[0]["job"]]
@@ -262,7 +275,7 @@ def test_one_world_spans_slurm_and_pbs(pbs, slurm, make_site, folder, as_pbs_use
         for mpi in MPIS:
             assert places((work / f"{mpi}.out").read_text()) == [place for place in expected for _ in range(each)]
         slurm.await_job("alpha", job_of["alpha"], "COMPLETED")
-        until(lambda: not server.states() and not list((work / "runs").iterdir()), "nothing to be left")
+        until(lambda: not server.states() and not list(work.glob("runs/*/*")), "nothing to be left")
 
     result = site.alpha.run("run", booked["id"], "--", "sh", "-c", both, **as_pbs_user)
     assert result.returncode == 0, result.stderr

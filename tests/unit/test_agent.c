@@ -1,4 +1,8 @@
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include "agent/caller.h"
+#include "agent/frames.h"
 #include "agent/proof.h"
 #include "unit.h"
 
@@ -24,6 +28,30 @@ TEST(a_proof_serves_only_one_side_of_one_connection)
     assert_int_not_equal(proof, proof_make(key, PROVER_CLIENT, challenge_make(), &hello, here));
     assert_int_not_equal(proof, proof_make(key, PROVER_CLIENT, challenge, &other, here));
     assert_int_not_equal(proof, proof_make(key, PROVER_CLIENT, challenge, &hello, elsewhere));
+}
+
+TEST(a_frame_is_taken_only_with_the_key_and_in_its_place)
+{
+    const uint8_t key[RUN_KEY_BYTES] = {1}, other_key[RUN_KEY_BYTES] = {2};
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    struct signed_stream sender = {ends[0], key}, receiver = {ends[1], key};
+    struct text body = {.arena = arena};
+    enum frame_type type;
+    assert_true(frame_send_signed(&sender, FRAME_START, "ls", 2));
+    assert_true(frame_receive_signed(&receiver, &type, &body));
+    assert_string_equal(body.bytes, "ls");
+
+    struct signed_stream wrong[] = {{ends[0], other_key, sender.last}, {ends[0], key}};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++) {
+        struct signed_stream copy = receiver;
+        assert_true(frame_send_signed(&wrong[i], FRAME_INPUT, "rm", 2));
+        assert_false(frame_receive_signed(&copy, &type, &body));
+    }
+    assert_true(frame_send_signed(&sender, FRAME_INPUT, "", 0));
+    assert_true(frame_receive_signed(&receiver, &type, &body));
+    close(ends[0]);
+    close(ends[1]);
 }
 
 TEST(options_are_skipped_as_ssh_reads_them)
@@ -54,6 +82,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(siphash_gives_the_published_values),
         cmocka_unit_test(a_proof_serves_only_one_side_of_one_connection),
+        cmocka_unit_test(a_frame_is_taken_only_with_the_key_and_in_its_place),
         cmocka_unit_test(options_are_skipped_as_ssh_reads_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,11 +7,6 @@
 #include "cli/verbs.h"
 #include "sched/slurm/pool_lines.h"
 
-static char *shell_quote(struct arena *arena, const char *text)
-{
-    return arena_printf(arena, "'%s'", text_replace(arena, text, "'", "'\\''"));
-}
-
 /* Slurm runs a program with the host list as its only argument. */
 static char *write_program(struct cli *cli, const char *name, const char *way)
 {
@@ -23,8 +18,8 @@ static char *write_program(struct cli *cli, const char *name, const char *way)
     const char *text = arena_printf(
         arena,
         "#!/bin/sh\n# Written by 'resv slurm-conf'.\nexec %s --config %s power %s -- \"$1\"\n",
-        shell_quote(arena, self ? self : "resv"), shell_quote(arena, cli_peer_config(cli)->file),
-        way);
+        text_shell_quote(arena, self ? self : "resv"),
+        text_shell_quote(arena, cli_peer_config(cli)->file), way);
     free(self);
     free(folder);
     const char *old = files_read_text(arena, path, strlen(text), &error);

@@ -6,9 +6,9 @@
 #include "base/invariant.h"
 #include "cli/input.h"
 #include "cli/submit/child.h"
+#include "cli/submit/job_set.h"
 #include "cli/submit/parts.h"
 #include "cli/submit/run_folder.h"
-#include "cli/submit/together.h"
 
 /* NULL if the job is a program. */
 static const char *read_script(struct cli *cli, const struct job *job,
@@ -74,6 +74,10 @@ static struct whole_job find_size(struct cli *cli, const struct whole_job *whole
             size = wholes[i];
         }
     size.nodes = input_count(cli, FLAG_NODES, size.nodes);
+    if (size.tasks && size.tasks < size.nodes)
+        cli_bad_input(
+            cli, "the job has fewer tasks than its %u nodes; ask for fewer nodes, or more tasks",
+            size.nodes);
     return size;
 }
 
@@ -90,9 +94,9 @@ static uint32_t nodes_for(struct routes routes, struct whole_job size)
 void submit_as_one(struct cli *cli, struct routes routes, const struct job *job)
 {
     struct whole_job wholes[BATCH_COUNT] = {0};
-    together_check_schedulers(cli, routes, job);
+    job_set_check_schedulers(cli, routes, job);
     for (struct target *target = routes.targets; target < routes.targets + routes.count; target++) {
-        together_check_target(cli, job, target);
+        job_set_check_target(cli, job, target);
         const struct batch *batch = batch_of(target->report);
         wholes[batch_index(batch)] = batch->read_whole(cli, job_request_at(job, target));
         target->needs = job_request_at(job, target)->needs;
@@ -103,7 +107,7 @@ void submit_as_one(struct cli *cli, struct routes routes, const struct job *job)
     const struct whole_job *first = &wholes[batch_index(batch_of(parts.items->target.report))];
     const char *script = read_script(cli, job, first);
     struct run *run = run_folder_create(cli, routes.record->id);
-    run->timeout_s = (uint64_t)input_length(cli, FLAG_TIMEOUT);
+
     run->tasks = size.tasks ? size.tasks : size.tasks_per_node * parts.node_count;
     run->error_file =
         files_absolute(cli->arena, arena_printf(cli->arena, "%s.err", basename(run->folder)));
@@ -111,5 +115,5 @@ void submit_as_one(struct cli *cli, struct routes routes, const struct job *job)
     struct submission *submissions =
         parts_submit(cli, routes, parts, run, wholes, directives_of(cli->arena, script));
     run_folder_keep();
-    together_print(cli, submissions, parts.count);
+    job_set_print(cli, submissions, parts.count);
 }

@@ -2,12 +2,11 @@
 
 #include <unistd.h>
 
-#include "agent/children.h"
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "cli/input.h"
 #include "cli/print.h"
-#include "cli/submit/together.h"
+#include "cli/submit/job_set.h"
 
 static const Queue *find_queue(const struct target *target)
 {
@@ -195,9 +194,9 @@ bool part_has_output(const struct part *part)
 char *part_agent_line(struct arena *arena, const struct part *part, const char *name)
 {
     return arena_printf(arena, "exec %s node %zu \"%s\"%s 2>>%s",
-                        shell_quote(arena, run_path(part->run, "agent")), part->number, name,
-                        shell_quote(arena, part->suffix),
-                        shell_quote(arena, run_log_path(part->run, part->number)));
+                        text_shell_quote(arena, run_path(part->run, "agent")), part->number, name,
+                        text_shell_quote(arena, part->suffix),
+                        text_shell_quote(arena, run_log_path(part->run, part->number)));
 }
 
 char *command_as_line(struct arena *arena, struct command command)
@@ -206,23 +205,24 @@ char *command_as_line(struct arena *arena, struct command command)
     for (size_t i = 0; i < command.settings.count; i++) {
         const char *setting = command.settings.items[i];
         if (strchr(setting, '='))
-            text_addf(&set, " %s", shell_quote(arena, setting));
+            text_addf(&set, " %s", text_shell_quote(arena, setting));
         for (char **variable = environ; !strchr(setting, '=') && *variable; variable++)
             if (text_starts(*variable, setting))
-                text_addf(
-                    &unset, " -u %s",
-                    shell_quote(arena, arena_strndup(arena, *variable, strcspn(*variable, "="))));
+                text_addf(&unset, " -u %s",
+                          text_shell_quote(
+                              arena, arena_strndup(arena, *variable, strcspn(*variable, "="))));
     }
     for (size_t i = 0; i < command.argv.count; i++)
-        text_addf(&set, " %s", shell_quote(arena, command.argv.items[i]));
+        text_addf(&set, " %s", text_shell_quote(arena, command.argv.items[i]));
     return arena_printf(arena, "env%s%s", text_string(&unset), text_string(&set));
 }
 
 static char *job_script(struct arena *arena, const struct part *part, const char *directives)
 {
-    const char *log = shell_quote(arena, run_log_path(part->run, part->number));
-    return arena_printf(arena, "#!/bin/sh\n%sexec %s job %zu%s\n", directives,
-                        shell_quote(arena, run_path(part->run, "agent")), part->number,
+    const char *log = text_shell_quote(arena, run_log_path(part->run, part->number));
+    return arena_printf(arena, "#!/bin/sh\n%s[ -O %s ] && exec %s job %zu%s\n", directives,
+                        text_shell_quote(arena, part->run->folder),
+                        text_shell_quote(arena, run_path(part->run, "agent")), part->number,
                         part_has_output(part) ? "" : arena_printf(arena, " 2>>%s", log));
 }
 
@@ -260,7 +260,7 @@ struct submission *parts_submit(struct cli *cli, struct routes routes, struct pa
         part->whole = &wholes[batch_index(batch_of(part->target.report))];
         submissions[part->number] = prepare(cli, routes, part, directives);
     }
-    together_send(cli, routes, submissions, parts.count);
+    job_set_send(cli, routes, submissions, parts.count);
     for (const struct part *part = parts.items; part < parts.items + parts.count; part++) {
         struct run_job job = {
             arena_printf(arena, "%s@%s", part->target.job, part->target.shard->partition),
@@ -270,7 +270,7 @@ struct submission *parts_submit(struct cli *cli, struct routes routes, struct pa
     }
     struct error error;
     if (!run_save(run, &error))
-        together_cancel(cli, submissions, parts.count, &parts.items->target, error.text);
-    together_release(cli, submissions, parts.count);
+        job_set_cancel(cli, submissions, parts.count, &parts.items->target, error.text);
+    job_set_release(cli, submissions, parts.count);
     return submissions;
 }

@@ -1,4 +1,4 @@
-/* run. This process becomes the coordinator. Its keeper submits the jobs, so that there is no
+/* run. This process becomes the coordinator. Its monitor submits the jobs, so that there is no
  * moment at which killing this one would leave a job behind. */
 #include <unistd.h>
 
@@ -6,9 +6,9 @@
 #include "agent/coordinator.h"
 #include "agent/network.h"
 #include "cli/input.h"
+#include "cli/submit/job_set.h"
 #include "cli/submit/parts.h"
 #include "cli/submit/run_folder.h"
-#include "cli/submit/together.h"
 #include "cli/verbs.h"
 
 static void announce(struct cli *cli, struct routes routes, struct parts parts,
@@ -28,7 +28,7 @@ static void announce(struct cli *cli, struct routes routes, struct parts parts,
 }
 
 static _Noreturn void submit_and_keep(struct cli *cli, struct routes routes, struct parts parts,
-                                      struct run *run, struct keeper keeper)
+                                      struct run *run, struct job_monitor monitor)
 {
     struct whole_job wholes[BATCH_COUNT];
     for (size_t i = 0; i < BATCH_COUNT; i++)
@@ -36,11 +36,11 @@ static _Noreturn void submit_and_keep(struct cli *cli, struct routes routes, str
             (struct whole_job){.name = "resv-run", .time_limit = routes.targets->needs->time};
     signal(SIGPIPE, SIG_IGN);
     struct submission *submissions = parts_submit(cli, routes, parts, run, wholes, "");
-    together_defer_interrupts(true);
+    job_set_defer_interrupts(true);
     for (size_t i = 0; i < parts.count; i++)
-        together_finish(cli, &submissions[i]);
+        job_set_finish(cli, &submissions[i]);
     announce(cli, routes, parts, run);
-    keeper_keep(run, keeper, NULL);
+    job_monitor_run(run, monitor, NULL);
 }
 
 /* Slurm keeps a job that waits when its reservation ends. */
@@ -59,7 +59,7 @@ void verb_run(struct cli *cli)
                                     .time = input_length(cli, FLAG_DURATION)};
     struct routes routes = route_find(cli);
     for (struct target *target = routes.targets; target < routes.targets + routes.count; target++) {
-        together_check_target(cli, NULL, target);
+        job_set_check_target(cli, NULL, target);
         target->needs = &needs;
         target->component_count = 1;
     }
@@ -68,13 +68,13 @@ void verb_run(struct cli *cli)
     run->timeout_s = read_timeout(cli, routes);
     run->tasks = needs.tasks_per_node * parts.node_count;
     int listener = network_listen(run);
-    struct keeper keeper = keeper_fork();
-    if (keeper.pid == 0) {
+    struct job_monitor monitor = job_monitor_fork();
+    if (monitor.pid == 0) {
         close(listener);
-        submit_and_keep(cli, routes, parts, run, keeper);
+        submit_and_keep(cli, routes, parts, run, monitor);
     }
     run_folder_keep();
-    keeper_await(keeper);
+    job_monitor_await(monitor);
     run_load(run);
-    exit_like(coordinate(run, command, listener, keeper));
+    exit_like(coordinate(run, command, listener, monitor));
 }

@@ -7,7 +7,7 @@
 #include "cli/input.h"
 #include "cli/print.h"
 #include "cli/submit/as_one.h"
-#include "cli/submit/together.h"
+#include "cli/submit/job_set.h"
 #include "cli/verbs.h"
 
 /* `nodes` counts in place of what the job says, unless it is 0. */
@@ -40,7 +40,7 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
                           struct submission *submission)
 {
     struct text refusals = {.arena = cli->arena};
-    for (size_t i = 0; i < ranked.count && !together_is_interrupted(); i++) {
+    for (size_t i = 0; i < ranked.count && !job_set_is_interrupted(); i++) {
         struct target *target = &ranked.targets[i];
         if (!target_is_ready(target) || !batch_of(target->report) ||
             job_request_at(job, target)->forbidden)
@@ -49,7 +49,7 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
         submission->request = job_request_at(job, target);
         /* A job that needs no release may block in its command, which the user must be able to
          * interrupt. */
-        together_defer_interrupts(batch_for(submission)->always_holds);
+        job_set_defer_interrupts(batch_for(submission)->always_holds);
         batch_for(submission)->send(cli, ranked, submission);
         if (submission->result.succeeded || target->job)
             return;
@@ -63,7 +63,7 @@ static void send_to_first(struct cli *cli, struct routes ranked, const struct jo
         }
     }
     if (!submission->target)
-        together_check_target(cli, job, ranked.targets);
+        job_set_check_target(cli, job, ranked.targets);
     cli_fail(cli, EXIT_REFUSED, "sbatch_failed", "the job was not taken by %s",
              text_string(&refusals));
 }
@@ -90,11 +90,11 @@ static void submit_one(struct cli *cli, struct routes routes, const struct job *
     send_to_first(cli, route_rank(cli, routes), job, &submission);
     const struct target *target = submission.target;
     if (submission.result.succeeded) {
-        together_release(cli, &submission, 1);
+        job_set_release(cli, &submission, 1);
         target_warn_if_short(cli, target);
         if (!cli->json)
             batch_for(&submission)->print(cli, &submission);
-        together_finish(cli, &submission);
+        job_set_finish(cli, &submission);
     }
     /* sbatch --wait and qsub -W block=true exit as the job did. */
     int status = submission.result.exited ? submission.result.status : EXIT_REFUSED;
@@ -139,7 +139,7 @@ static struct submission plan_for_shard(struct cli *cli, struct routes routes,
     struct job_request *request = job_request_at(job, target);
     bool has_size = request->needs->nodes || request->component_count > 1;
     uint32_t nodes = input_count(cli, FLAG_NODES, has_size ? 0 : target->node_count);
-    together_check_target(cli, job, target);
+    job_set_check_target(cli, job, target);
     batch_of(target->report)->prepare_each(cli, request);
     if ((nodes ? nodes : request->needs->nodes) > target->node_count)
         cli_fail(cli, EXIT_REFUSED, "no_shard_fits",
@@ -158,16 +158,16 @@ static struct submission plan_for_shard(struct cli *cli, struct routes routes,
 
 static void submit_each(struct cli *cli, struct routes routes, const struct job *job)
 {
-    together_check_schedulers(cli, routes, job);
+    job_set_check_schedulers(cli, routes, job);
     const char *dependency = follow_dependency(cli, job, &routes);
     struct submission *submissions = ARENA_ARRAY(cli->arena, struct submission, routes.count);
     for (size_t rank = 0; rank < routes.count; rank++) {
         submissions[rank] = plan_for_shard(cli, routes, job, rank);
         submissions[rank].dependency = dependency;
     }
-    together_send(cli, routes, submissions, routes.count);
-    together_release(cli, submissions, routes.count);
-    together_print(cli, submissions, routes.count);
+    job_set_send(cli, routes, submissions, routes.count);
+    job_set_release(cli, submissions, routes.count);
+    job_set_print(cli, submissions, routes.count);
 }
 
 void verb_submit(struct cli *cli)

@@ -1,7 +1,6 @@
 /* PBS's part of one job over all shards. */
 #include <inttypes.h>
 
-#include "agent/children.h"
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "cli/submit/parts.h"
@@ -9,16 +8,22 @@
 #include "sched/pbs/text.h"
 
 /* Each chunk stands for a node. Only mpiprocs says how many ranks it has. */
-static void read_select(struct arena *arena, const char *select, struct whole_job *whole)
+static void read_select(struct cli *cli, const char *select, struct whole_job *whole)
 {
-    struct words chunks = text_split(arena, text_or_empty(select), "+");
+    struct words chunks = text_split(cli->arena, text_or_empty(select), "+");
+    uint64_t nodes = 0, each = 0;
     for (size_t i = 0; i < chunks.count; i++) {
-        const char *chunk = chunks.items[i], *ranks = strstr(chunk, "mpiprocs=");
-        uint32_t count = text_is_digit(chunk[0]) ? (uint16_t)pbs_read_count(chunk) : 1;
-        whole->nodes += count;
-        whole->tasks += count * (ranks ? (uint16_t)pbs_read_count(strchr(ranks, '=') + 1) : 1);
+        const char *chunk = chunks.items[i], *given = strstr(chunk, "mpiprocs=");
+        uint32_t ranks = given ? pbs_read_count(strchr(given, '=') + 1) : 1;
+        if (i && ranks != each)
+            cli_bad_input(
+                cli,
+                "--as-one starts as many ranks on each node; give every chunk the same mpiprocs");
+        each = ranks;
+        nodes += text_is_digit(chunk[0]) ? pbs_read_count(chunk) : 1;
     }
-    whole->tasks = strstr(text_or_empty(select), "mpiprocs=") ? whole->tasks : 0;
+    whole->nodes = (uint32_t)MIN(nodes, UINT32_MAX);
+    whole->tasks = strstr(text_or_empty(select), "mpiprocs=") ? whole->nodes * each : 0;
 }
 
 static bool is_job_name(const char *name)
@@ -49,7 +54,7 @@ struct whole_job pbs_read_whole(struct cli *cli, const struct job_request *commo
         cli_bad_input(cli, "there is no job: give a program after qsub's '--'");
     if (!request->is_named && whole.script_path && is_job_name(basename(whole.script_path)))
         whole.name = basename(whole.script_path);
-    read_select(cli->arena, request->select, &whole);
+    read_select(cli, request->select, &whole);
     for (size_t i = 0; i < request->option_count; i++) {
         const char *word = cli->passed_on.items[i];
         if (text_equal(word, "--wrap"))
@@ -131,11 +136,11 @@ void pbs_describe_part(struct cli *cli, const struct part *part, struct run_job 
     /* A task knows only its node's number, which follows the order of the chunks. */
     const char *name = arena_printf(
         arena, "$(echo %s | cut -d , -f $((PBS_NODENUM + 1)))",
-        shell_quote(arena, text_join(arena, part->hosts.items, part->node_count, ",")));
+        text_shell_quote(arena, text_join(arena, part->hosts.items, part->node_count, ",")));
     job->start = arena_printf(arena,
                               ". \"${PBS_CONF_FILE:-/etc/pbs.conf}\" && "
                               "exec \"$PBS_EXEC/bin/pbsdsh\" -- /bin/sh -c %s",
-                              shell_quote(arena, part_agent_line(arena, part, name)));
+                              text_shell_quote(arena, part_agent_line(arena, part, name)));
     job->has_ended = arena_printf(arena, "%s 2>&1 | grep -Eq 'Unknown Job Id|Job has finished'",
                                   line_for_job(cli, part, "qstat"));
     job->cancel = line_for_job(cli, part, "qdel");

@@ -3,7 +3,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "agent/children.h"
 #include "base/files.h"
 #include "base/limits.h"
 #include "cli/submit/slurm/slurm_job.h"
@@ -182,7 +181,8 @@ static char *direct_command(struct arena *arena, const Shard *shard, const char 
 {
     return arena_printf(arena, "sbatch%s%s%s%s --reservation=%s", remote ? " -M " : "",
                         text_or_empty(remote), shard->n_queues ? " -p " : "",
-                        shard->n_queues ? shard->queues[0] : "", shell_quote(arena, shard->native));
+                        shard->n_queues ? shard->queues[0] : "",
+                        text_shell_quote(arena, shard->native));
 }
 
 static const char *const SERVER_VARIABLES[] = {"SLURM_CLUSTERS", "SBATCH_CLUSTERS", NULL};

@@ -1,7 +1,6 @@
 /* Slurm's part of one job over all shards. */
 #include <inttypes.h>
 
-#include "agent/children.h"
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "base/quantity.h"
@@ -10,8 +9,9 @@
 
 static void refuse_unsuitable(struct cli *cli, const struct sbatch_request *request)
 {
-    static const char *const names[] = {"array",     "dependency", "nodelist", "nodefile", "wait",
-                                        "test-only", "help",       "usage",    "version",  "gpus"};
+    static const char *const names[] = {"array",   "dependency", "nodelist",     "nodefile",
+                                        "wait",    "test-only",  "help",         "usage",
+                                        "version", "gpus",       "gpus-per-task"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (sbatch_value(request->all, names[i]))
             cli_bad_input(cli,
@@ -36,7 +36,7 @@ struct whole_job slurm_read_whole(struct cli *cli, const struct job_request *com
                                             sbatch_value(request->all, "mem-per-cpu") ||
                                             sbatch_value(request->all, "mem-per-gpu"),
                               .has_gpus = common->needs->gpus_per_node ||
-                                          common->needs->gpus_per_task ||
+
                                           sbatch_value(request->all, "gres"),
                               .nodes = common->needs->max_nodes,
                               .tasks = common->needs->tasks,
@@ -120,7 +120,7 @@ void slurm_describe_part(struct cli *cli, const struct part *part, struct run_jo
         "--overlap --cpu-bind=none --gpu-bind=none --mpi=none --export=ALL --kill-on-bad-exit "
         "/bin/sh -c %s",
         part->node_count, part->node_count,
-        shell_quote(arena, part_agent_line(arena, part, "$SLURMD_NODENAME")));
+        text_shell_quote(arena, part_agent_line(arena, part, "$SLURMD_NODENAME")));
     job->has_ended = arena_printf(
         arena,
         "%s 2>&1 | grep -Eq '^(COMPLET|CANCELLED|FAILED|TIMEOUT|DEADLINE|PREEMPTED|NODE_FAIL|"

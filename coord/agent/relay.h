@@ -20,18 +20,18 @@ struct roster {
     uint64_t *arrived; /* for each job, how many of its nodes */
 };
 
-struct switchboard;
+struct relay;
 
 /* It takes the listener, and lives as long as the process. */
-struct switchboard *switchboard_create(const struct run *run, int listener);
+struct relay *relay_create(const struct run *run, int listener);
 
 /* Readable when there is work. */
-int switchboard_descriptor(const struct switchboard *board);
+int relay_descriptor(const struct relay *relay);
 
 /* Does some of the work, and never blocks. Call it at least once a second. */
-void switchboard_serve(struct switchboard *board);
+void relay_serve(struct relay *relay);
 
-const struct roster *switchboard_roster(const struct switchboard *board);
+const struct roster *relay_roster(const struct relay *relay);
 
 /* Takes no more connections, and tells the agents to end. Each is gone once its node is clean. */
-void switchboard_close(struct switchboard *board, bool is_orderly);
+void relay_close(struct relay *relay, bool is_orderly);

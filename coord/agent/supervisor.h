@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 /* The command shares this process's streams, terminal and process group. */
-pid_t shepherd_start(struct arena *arena, struct words command);
+pid_t supervisor_start(struct arena *arena, struct words command);
 
-void shepherd_pass_signal(pid_t shepherd, int number);
-void shepherd_stop(pid_t shepherd);
+void supervisor_pass_signal(pid_t supervisor, int number);
+void supervisor_stop(pid_t supervisor);

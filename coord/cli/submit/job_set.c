@@ -1,11 +1,11 @@
-#include "cli/submit/together.h"
+#include "cli/submit/job_set.h"
 
 #include <signal.h>
 #include <stdio.h>
 
 #include "base/invariant.h"
 
-void together_check_target(struct cli *cli, const struct job *job, const struct target *target)
+void job_set_check_target(struct cli *cli, const struct job *job, const struct target *target)
 {
     const char *partition = target->shard->partition,
                *forbidden = job ? job_request_at(job, target)->forbidden : NULL;
@@ -24,7 +24,7 @@ void together_check_target(struct cli *cli, const struct job *job, const struct 
                       batch_of(target->report)->submit_program, forbidden);
 }
 
-void together_check_schedulers(struct cli *cli, struct routes routes, const struct job *job)
+void job_set_check_schedulers(struct cli *cli, struct routes routes, const struct job *job)
 {
     if (job_keep_suitable(cli, routes, job, false).count < routes.count)
         cli_bad_input(cli,
@@ -40,7 +40,7 @@ static void on_interrupt(int signal)
     interrupted = signal;
 }
 
-void together_defer_interrupts(bool defers)
+void job_set_defer_interrupts(bool defers)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(signals); i++)
@@ -48,13 +48,13 @@ void together_defer_interrupts(bool defers)
             signal(signals[i], SIG_IGN);
 }
 
-bool together_is_interrupted(void)
+bool job_set_is_interrupted(void)
 {
     return interrupted != 0;
 }
 
-void together_cancel(struct cli *cli, const struct submission *submissions, size_t count,
-                     const struct target *failed, const char *why)
+void job_set_cancel(struct cli *cli, const struct submission *submissions, size_t count,
+                    const struct target *failed, const char *why)
 {
     struct text left = {.arena = cli->arena};
     for (size_t i = 0; i < count; i++) {
@@ -68,49 +68,49 @@ void together_cancel(struct cli *cli, const struct submission *submissions, size
              text_string(&left));
 }
 
-void together_send(struct cli *cli, struct routes routes, struct submission *submissions,
-                   size_t count)
+void job_set_send(struct cli *cli, struct routes routes, struct submission *submissions,
+                  size_t count)
 {
-    together_defer_interrupts(true);
+    job_set_defer_interrupts(true);
     for (struct submission *each = submissions; each < submissions + count; each++) {
         if (each->arguments.count)
             cli->passed_on = each->arguments;
         batch_for(each)->send(cli, routes, each);
         bool needs_job = !each->request->makes_no_job;
         if (!each->result.succeeded || (needs_job && !each->target->job) || interrupted)
-            together_cancel(cli, submissions, count, each->target,
-                            interrupted ? "interrupted" : each->result.summary);
+            job_set_cancel(cli, submissions, count, each->target,
+                           interrupted ? "interrupted" : each->result.summary);
     }
 }
 
-void together_release(struct cli *cli, struct submission *submissions, size_t count)
+void job_set_release(struct cli *cli, struct submission *submissions, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const char *why = submissions[i].target->job
                               ? batch_for(&submissions[i])->confirm(cli, &submissions[i])
                               : NULL;
         if (why || interrupted)
-            together_cancel(cli, submissions, count, submissions[i].target,
-                            why ? why : "interrupted");
+            job_set_cancel(cli, submissions, count, submissions[i].target,
+                           why ? why : "interrupted");
     }
     for (size_t i = 0; i < count; i++) {
         const char *why = submissions[i].target->job
                               ? batch_for(&submissions[i])->release(cli, &submissions[i])
                               : NULL;
         if (why)
-            together_cancel(cli, submissions, count, submissions[i].target, why);
+            job_set_cancel(cli, submissions, count, submissions[i].target, why);
     }
-    together_defer_interrupts(false);
+    job_set_defer_interrupts(false);
 }
 
-void together_finish(struct cli *cli, struct submission *submission)
+void job_set_finish(struct cli *cli, struct submission *submission)
 {
     fflush(stdout);
     if (batch_for(submission)->finish)
         batch_for(submission)->finish(cli, submission);
 }
 
-void together_print(struct cli *cli, struct submission *submissions, size_t count)
+void job_set_print(struct cli *cli, struct submission *submissions, size_t count)
 {
     json_object *json = cli->json ? json_object_new_array() : NULL;
     for (struct submission *each = submissions; each < submissions + count; each++) {
@@ -119,7 +119,7 @@ void together_print(struct cli *cli, struct submission *submissions, size_t coun
             json_object_array_add(json, render_target(each->target));
         else
             batch_for(each)->print(cli, each);
-        together_finish(cli, each);
+        job_set_finish(cli, each);
     }
     if (json)
         cli_print_json(cli, json);

@@ -1,4 +1,4 @@
-#include "agent/shepherd.h"
+#include "agent/supervisor.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -37,16 +37,16 @@ static pid_t must_fork(void)
     return child;
 }
 
-pid_t shepherd_start(struct arena *arena, struct words command)
+pid_t supervisor_start(struct arena *arena, struct words command)
 {
     sigset_t awaited;
     sigemptyset(&awaited);
     sigaddset(&awaited, ORDER);
     sigaddset(&awaited, SIGCHLD);
     sigprocmask(SIG_BLOCK, &awaited, NULL);
-    pid_t coordinator = getpid(), shepherd = must_fork();
-    if (shepherd)
-        return shepherd;
+    pid_t coordinator = getpid(), supervisor = must_fork();
+    if (supervisor)
+        return supervisor;
     prctl(PR_SET_PDEATHSIG, ORDER);
     if (getppid() != coordinator)
         _exit(RUN_NOT_STARTED);
@@ -61,12 +61,12 @@ pid_t shepherd_start(struct arena *arena, struct words command)
     exit_like(status);
 }
 
-void shepherd_pass_signal(pid_t shepherd, int number)
+void supervisor_pass_signal(pid_t supervisor, int number)
 {
-    sigqueue(shepherd, ORDER, (union sigval){.sival_int = number});
+    sigqueue(supervisor, ORDER, (union sigval){.sival_int = number});
 }
 
-void shepherd_stop(pid_t shepherd)
+void supervisor_stop(pid_t supervisor)
 {
-    kill(shepherd, ORDER);
+    kill(supervisor, ORDER);
 }

@@ -10,29 +10,29 @@ static inline const struct batch *batch_for(const struct submission *submission)
 }
 
 /* Ends the command unless the job can be sent to that target. `job` may be NULL. */
-void together_check_target(struct cli *cli, const struct job *job, const struct target *target);
+void job_set_check_target(struct cli *cli, const struct job *job, const struct target *target);
 
 /* Ends the command if the job's arguments are for only one of the targets' schedulers. */
-void together_check_schedulers(struct cli *cli, struct routes routes, const struct job *job);
+void job_set_check_schedulers(struct cli *cli, struct routes routes, const struct job *job);
 
 /* While they are deferred, signals to end the command are only noted. Between its submission and
  * its release, a job must not be left behind. */
-void together_defer_interrupts(bool defers);
-bool together_is_interrupted(void);
+void job_set_defer_interrupts(bool defers);
+bool job_set_is_interrupted(void);
 
 /* Sends each one, which must be `held`. It defers interrupts until the release. */
-void together_send(struct cli *cli, struct routes routes, struct submission *submissions,
-                   size_t count);
+void job_set_send(struct cli *cli, struct routes routes, struct submission *submissions,
+                  size_t count);
 
 /* Gives up, because of that target. */
-_Noreturn void together_cancel(struct cli *cli, const struct submission *submissions, size_t count,
-                               const struct target *failed, const char *why);
+_Noreturn void job_set_cancel(struct cli *cli, const struct submission *submissions, size_t count,
+                              const struct target *failed, const char *why);
 
 /* Lets the jobs start, if all of them are inside the reservation. */
-void together_release(struct cli *cli, struct submission *submissions, size_t count);
+void job_set_release(struct cli *cli, struct submission *submissions, size_t count);
 
 /* Waits for the command that has submitted the job. */
-void together_finish(struct cli *cli, struct submission *submission);
+void job_set_finish(struct cli *cli, struct submission *submission);
 
 /* Prints each job that was released, and finishes it. */
-void together_print(struct cli *cli, struct submission *submissions, size_t count);
+void job_set_print(struct cli *cli, struct submission *submissions, size_t count);

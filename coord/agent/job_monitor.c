@@ -1,4 +1,4 @@
-#include "agent/keeper.h"
+#include "agent/job_monitor.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -18,17 +18,17 @@
 #define FOLDER_INTERVAL_MS 200
 #define ENDING_MS 10000
 
-struct keeper keeper_fork(void)
+struct job_monitor job_monitor_fork(void)
 {
     int ends[2];
     pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (pid < 0)
         run_fail(RUN_NOT_STARTED, "cannot start a process: %s", strerror(errno));
     close(ends[pid ? 0 : 1]);
-    /* What ends the user's process group must not end the keeper. */
+    /* What ends the user's process group must not end the monitor. */
     if (pid == 0)
         setsid();
-    return (struct keeper){pid, ends[pid ? 1 : 0]};
+    return (struct job_monitor){pid, ends[pid ? 1 : 0]};
 }
 
 /* The longer the wait has been, the less often the schedulers are asked. */
@@ -73,25 +73,25 @@ static void clean_up(const struct run *run, const struct run_job *own, int64_t p
     run_remove(run);
 }
 
-static bool has_word(int line, int timeout_ms)
+static bool is_readable(int socket, int timeout_ms)
 {
-    return poll(&(struct pollfd){line, POLLIN}, 1, timeout_ms) > 0;
+    return poll(&(struct pollfd){socket, POLLIN}, 1, timeout_ms) > 0;
 }
 
-void keeper_keep(const struct run *run, struct keeper keeper, const struct run_job *own)
+void job_monitor_run(const struct run *run, struct job_monitor monitor, const struct run_job *own)
 {
     signals_take();
-    send(keeper.line, "", 1, MSG_NOSIGNAL);
-    for (int64_t began = monotonic_ms(); !has_word(keeper.line, interval_ms(began));) {
+    send(monitor.socket, "", 1, MSG_NOSIGNAL);
+    for (int64_t began = monotonic_ms(); !is_readable(monitor.socket, interval_ms(began));) {
         const struct run_job *ended = find_ended(run, own);
-        if (ended && !has_word(keeper.line, 0)) {
+        if (ended && !is_readable(monitor.socket, 0)) {
             report_ended(run, ended);
             clean_up(run, own, 0);
             _exit(RUN_NOT_STARTED);
         }
     }
     uint8_t progress = RUN_IS_WAITING;
-    while (read(keeper.line, &progress, 1) == 1)
+    while (read(monitor.socket, &progress, 1) == 1)
         continue;
     /* Inside a job, waiting would only keep that job's nodes. */
     if (progress == RUN_HAS_ENDED && own)
@@ -101,25 +101,25 @@ void keeper_keep(const struct run *run, struct keeper keeper, const struct run_j
     _exit(0);
 }
 
-void keeper_await(struct keeper keeper)
+void job_monitor_await(struct job_monitor monitor)
 {
     char word;
     int status = 0;
-    if (read(keeper.line, &word, 1) == 1)
+    if (read(monitor.socket, &word, 1) == 1)
         return;
-    waitpid(keeper.pid, &status, 0);
+    waitpid(monitor.pid, &status, 0);
     exit_like(status);
 }
 
-void keeper_note(struct keeper keeper, enum run_progress progress)
+void job_monitor_note(struct job_monitor monitor, enum run_progress progress)
 {
-    send(keeper.line, &(uint8_t){(uint8_t)progress}, 1, MSG_NOSIGNAL);
+    send(monitor.socket, &(uint8_t){(uint8_t)progress}, 1, MSG_NOSIGNAL);
 }
 
-void keeper_dismiss(struct keeper keeper)
+void job_monitor_dismiss(struct job_monitor monitor)
 {
-    shutdown(keeper.line, SHUT_WR);
-    waitpid(keeper.pid, NULL, 0);
+    shutdown(monitor.socket, SHUT_WR);
+    waitpid(monitor.pid, NULL, 0);
 }
 
 /* Opening the folder makes NFS look again for a file that was missing. */
@@ -133,11 +133,11 @@ static bool coordinator_listens(const struct run *run)
     return listens;
 }
 
-void keeper_await_coordinator(const struct run *run, const struct run_job *own)
+void job_monitor_await_coordinator(const struct run *run, const struct run_job *own)
 {
     const struct run_job *ended = NULL;
     int64_t began = monotonic_ms(), next_look = began;
-    while (!ended && (!run->timeout_s || monotonic_ms() - began < (int64_t)run->timeout_s * 1000)) {
+    while (!ended && monotonic_ms() - began < (int64_t)run->hold_s * 1000) {
         if (coordinator_listens(run))
             return;
         if (monotonic_ms() >= next_look) {
@@ -149,12 +149,13 @@ void keeper_await_coordinator(const struct run *run, const struct run_job *own)
     if (coordinator_listens(run))
         return;
     /* The job that has the user's output file will never run. */
-    dup2(open(run->error_file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666), STDERR_FILENO);
+    dup2(open(run->error_file, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666),
+         STDERR_FILENO);
     if (ended)
         report_ended(run, ended);
     else
         run_warn("job %s did not start within %s, so the command was not run", run->jobs->name,
-                 duration_format(run->arena, (int64_t)run->timeout_s));
+                 duration_format(run->arena, (int64_t)run->hold_s));
     clean_up(run, own, 0);
     exit(RUN_NOT_STARTED);
 }
