@@ -48,12 +48,16 @@ static const struct run_job *find_ended(const struct run *run, const struct run_
 static void report_ended(const struct run *run, const struct run_job *job)
 {
     const char *log = run_log_tail(run, (size_t)(job - run->jobs));
-    run_warn("job %s ended before all nodes were ready, so the command was not run.%s", job->name,
-             log[0] ? log
-                    : arena_printf(run->arena,
-                                   " It was cancelled, or its nodes do not share the folder %s; "
-                                   "RESV_RUN_FOLDER chooses another.",
-                                   run->folder));
+    run_warn(
+        "job %s ended before all nodes were ready, so the command was not run.%s", job->name,
+        log[0]
+            ? log
+            : arena_printf(
+                  run->arena,
+                  " It was cancelled, or it failed at its start, as when its output file cannot be "
+                  "written. "
+                  "If its nodes do not share the folder %s, choose another with RESV_RUN_FOLDER.",
+                  run->folder));
 }
 
 /* A job that ends by itself within that time is accounted as completed. */

@@ -11,14 +11,19 @@ static int compare_nodes(const void *one, const void *other)
     return a->job != b->job ? (a->job < b->job ? -1 : 1) : strverscmp(a->name, b->name);
 }
 
+static uint64_t tasks_on(const struct run *run, size_t node, size_t count)
+{
+    uint64_t tasks = MAX(run->tasks, count);
+    return tasks / count + (node < tasks % count);
+}
+
 /* `format` takes a node's name, and its number of tasks. Returns the file's path. */
 static char *write_hosts(const struct run *run, const struct node *nodes, size_t count,
                          const char *name, const char *format)
 {
     struct text lines = {.arena = run->arena};
-    uint64_t tasks = MAX(run->tasks, count);
     for (size_t i = 0; i < count; i++)
-        text_addf(&lines, format, nodes[i].name, tasks / count + (i < tasks % count));
+        text_addf(&lines, format, nodes[i].name, tasks_on(run, i, count));
     run_publish(run, name, text_string(&lines));
     return run_path(run, name);
 }
@@ -61,6 +66,33 @@ static void prepare_open_mpi(const struct run *run, const char *hosts)
     }
 }
 
+static void set_number(const struct run *run, const char *variable, uint64_t number)
+{
+    setenv(variable, arena_printf(run->arena, "%" PRIu64, number), 1);
+}
+
+/* A batch script takes the size of its mpiexec from its scheduler, which knows only one job. */
+static void describe_size(const struct run *run, const struct node *nodes, size_t count)
+{
+    uint64_t tasks = MAX(run->tasks, count);
+    set_number(run, "RESV_NNODES", count);
+    set_number(run, "RESV_NTASKS", tasks);
+    if (run->command.count && getenv("SLURM_JOB_ID")) {
+        set_number(run, "SLURM_NNODES", count);
+        set_number(run, "SLURM_JOB_NUM_NODES", count);
+        set_number(run, "SLURM_NTASKS", tasks);
+        set_number(run, "SLURM_NPROCS", tasks);
+    }
+    if (!run->command.count || !getenv("PBS_NODEFILE"))
+        return;
+    struct text lines = {.arena = run->arena};
+    for (size_t i = 0; i < count; i++)
+        for (uint64_t left = tasks_on(run, i, count); left; left--)
+            text_addf(&lines, "%s\n", nodes[i].name);
+    run_publish(run, "hosts.pbs", text_string(&lines));
+    setenv("PBS_NODEFILE", run_path(run, "hosts.pbs"), 1);
+}
+
 void launchers_prepare(const struct run *run, const struct roster *roster)
 {
     size_t count = roster->count;
@@ -69,6 +101,7 @@ void launchers_prepare(const struct run *run, const struct roster *roster)
     setenv("RESV_ID", run->reservation, 1);
     setenv("RESV_HOSTFILE", write_hosts(run, nodes, count, "hosts", "%s\n"), 1);
     setenv("RESV_RSH", run_path(run, "rsh"), 1);
+    describe_size(run, nodes, count);
     unsetenv("RESV_NODE");
     /* A job that the command submits is routed like any other. */
     unsetenv("RESV_ROUTED_IN");

@@ -9,6 +9,7 @@
 #include "cli/ask.h"
 #include "cli/input.h"
 #include "cli/print.h"
+#include "cli/print_record.h"
 #include "cli/verbs.h"
 #include "process/accounts.h"
 
@@ -135,12 +136,13 @@ void verb_delete(struct cli *cli)
         return;
     }
     struct request_outcome outcome = alter_delete(cli, id, input_job_policy(cli));
-    if (cli_has(cli, FLAG_DRY_RUN) || outcome.reply->n_jobs || outcome.reply->hidden_jobs)
+    if (cli_has(cli, FLAG_DRY_RUN) || outcome.reply->n_jobs || outcome.reply->hidden_jobs) {
         print_outcome(cli, outcome);
-    else
-        print_outcome_briefly(
-            cli, outcome,
-            arena_printf(cli->arena, "%s is deleted\n", ask_record_in(cli, outcome.reply)->id));
+        return;
+    }
+    const Record *record = ask_record_in(cli, outcome.reply);
+    print_outcome_briefly(cli, outcome, arena_printf(cli->arena, "%s is deleted\n", record->id));
+    print_update_remains(cli, record);
 }
 
 void verb_approve(struct cli *cli)

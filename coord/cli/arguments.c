@@ -45,7 +45,7 @@ static const char *slurm_word(struct words names, const char *typed)
     static const char *const words[][2] = {
         {"N", "nodes"},         {"t", "duration"},    {"time", "duration"},  {"p", "queue"},
         {"partition", "queue"}, {"w", "hosts"},       {"nodelist", "hosts"}, {"A", "accounts"},
-        {"begin", "start"},     {"cancel", "delete"}, {"update", "alter"}};
+        {"begin", "start"},     {"cancel", "delete"}, {"update", "alter"},   {"release", "alter"}};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (text_equal(typed, words[i][0]) && words_have(names.items, names.count, words[i][1]))
             return words[i][1];
@@ -75,9 +75,14 @@ static _Noreturn void refuse_flag(struct cli *cli, const char *typed)
     name = arena_strndup(cli->arena, name, strcspn(name, "="));
     if (words_have(names.items, names.count, name) && text_starts(typed, "--"))
         cli_fail(cli, EXIT_BAD_INPUT, "usage", "--%s takes no value", name);
-    if (text_equal(verb, "run") && cli->arguments.count > 1)
+    if (text_equal(verb, "run") && (cli->arguments.count > 1 || text_starts(typed, "-n")))
         cli_fail(cli, EXIT_BAD_INPUT, "usage",
-                 "run: unknown flag '%.60s'; put the command after '--'", typed);
+                 "run: unknown flag '%.60s'; put the command and its flags after '--', as in: -- "
+                 "mpiexec -n 4 ./app",
+                 typed);
+    if (text_equal(verb, "srun") || text_equal(verb, "salloc"))
+        cli_fail(cli, EXIT_BAD_INPUT, "usage",
+                 "%s: unknown flag '%.60s'; put %s's own flags after '--'", verb, typed, verb);
     const char *meant = slurm_word(names, name);
     /* Another command's flag is no typing error, and what looks like it may do the opposite. */
     for (enum flag flag = 0;
@@ -222,7 +227,7 @@ void arguments_parse(struct cli *cli, int argc, char **argv)
                  takes_job(verb) ? "put the job after '--'"
                  : id_parse(cli->arguments.items[verb->most_arguments], NULL)
                      ? "name one reservation at a time"
-                     : "quote a value that has spaces",
+                     : "quote a value that has spaces, and join the items of a list with commas",
                  verb->name, verb->usage);
     if (count < verb->least_arguments)
         cli_fail(cli, EXIT_BAD_INPUT, "usage", "something is missing\nusage: resv %s %s",

@@ -77,6 +77,10 @@ void verb_maint(struct cli *cli)
     cli_exclude(cli, FLAG_HOSTS, FLAG_QUEUE);
     cli_exclude(cli, FLAG_EARLIEST, FLAG_REPEAT);
     cli_exclude(cli, FLAG_EARLIEST, FLAG_WHEN_IDLE);
+    cli_exclude(cli, FLAG_UNTIL_RELEASED, FLAG_REPEAT);
+    if (!cli_has(cli, FLAG_WHEN_IDLE) &&
+        (cli_has(cli, FLAG_ACTION) || cli_has(cli, FLAG_MAX_FAILED)))
+        cli_bad_input(cli, "--action and --max-failed are for --rolling with --when-idle");
     if (!cli_has(cli, FLAG_WHEN_IDLE))
         cli_exclude(cli, FLAG_END, FLAG_ROLLING);
     if (!cli_has(cli, FLAG_ALL) && !cli_has(cli, FLAG_PARTITIONS) && !cli_has(cli, FLAG_HOSTS) &&
@@ -93,6 +97,12 @@ void verb_maint(struct cli *cli)
                           .when_idle = cli_has(cli, FLAG_WHEN_IDLE),
                           .action = cli_value(cli, FLAG_ACTION),
                           .max_failed = input_count(cli, FLAG_MAX_FAILED, 0)};
+    if (order.when_idle && !order.action && !order.patch->duration && !order.patch->until_released)
+        cli_warn(cli, "with no --action, --duration or --until-released, each node is only "
+                      "drained, checked and returned");
+    if (order.max_failed > order.rolling && order.rolling)
+        cli_warn(cli, "failed nodes stay out, so the update stops when %u have failed",
+                 order.rolling);
     order.patch->need->whole = !cli_has(cli, FLAG_HOSTS);
     patch_set_flag(order.patch->spec->allow_absent, cli_has(cli, FLAG_ALLOW_ABSENT));
     print_outcome(cli,

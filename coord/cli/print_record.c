@@ -260,13 +260,31 @@ static void print_occurrences(struct cli *cli, const Record *record)
                   format_time(cli->arena, record->spec->series->booked_until));
 }
 
+void print_update_remains(struct cli *cli, const Record *record)
+{
+    struct words drained = {0};
+    uint32_t waiting = update_count(cli->arena, record).waiting;
+    PB_EACH (Turn, turn, record->update, turns) {
+        waiting += turn->stage == TURN__STAGE__DRAINING;
+        if (!turn->is_released && turn->stage != TURN__STAGE__DRAINING && !turn_is_over(turn) &&
+            (turn->stage == TURN__STAGE__FAILED || record->spec->until_released))
+            words_add(cli->arena, &drained, turn->node);
+    }
+    if (waiting)
+        cli_warn(cli, "%s has ended before it reached %u of its nodes", record->id, waiting);
+    if (drained.count)
+        cli_warn(cli, "%s has left %s drained; " RETURN_A_NODE, record->id,
+                 hostset_fold(cli->arena, hostset_of_names(cli->arena, drained)));
+}
+
 static void print_update(struct cli *cli, const Record *record)
 {
     static const char *const doings[] = {[TURN__STAGE__DRAINING] = "waits for its jobs to end",
                                          [TURN__STAGE__ACTING] = "runs the action",
-                                         [TURN__STAGE__HELD] = "is held",
+                                         [TURN__STAGE__HELD] = "stays out for the --duration",
                                          [TURN__STAGE__CHECKING] = "waits for its checks to pass",
                                          [TURN__STAGE__FAILED] = "has failed: "};
+    bool is_over = record_is_over(record, cli->now);
     struct table parts = {.cli = cli}, turns = {.cli = cli};
     table_row(&parts, "PARTITION\tDONE\tSKIPPED\tWAITING");
     PB_EACH (UpdatePart, part, record->update, parts)
@@ -276,14 +294,25 @@ static void print_update(struct cli *cli, const Record *record)
                   text_shorten(cli->arena, part->waiting, 50));
     table_row(&turns, "OUT\tPARTITION\tWHY");
     PB_EACH (Turn, turn, record->update, turns)
-        if (!turn_is_over(turn))
-            table_row(&turns, "%s\t%s\t%s%s", turn->node, turn->partition, doings[turn->stage],
-                      turn->why);
+        if (!turn_is_over(turn) && (!is_over || turn->stage != TURN__STAGE__DRAINING))
+            table_row(&turns, "%s\t%s\t%s%s", turn->node, turn->partition,
+                      turn->is_released ? "is released, and about to return"
+                      : turn->stage == TURN__STAGE__HELD && record->spec->until_released
+                          ? "waits to be released"
+                          : doings[turn->stage],
+                      turn->is_released ? "" : turn->why);
     struct table *tables[] = {&parts, &turns};
     for (size_t i = 0; i < COUNT_OF(tables) && tables[i]->count > 1; i++) {
         cli_print(cli, "\n");
         table_print(tables[i], "  ", true);
     }
+    if (is_over)
+        print_update_remains(cli, record);
+    else if (update_is_running(record, cli->now) && !record->update->is_stopped &&
+             record->update->n_turns < record->spec->rolling &&
+             update_count(cli->arena, record).waiting)
+        cli_print(cli, "\nA node waits while it is out of service or in other maintenance, and "
+                       "while its turn could\nrun into a reservation or outlast the update.\n");
 }
 
 void print_record(struct cli *cli, const Record *record, struct activity activity)

@@ -74,8 +74,9 @@ static bool add_slots(const struct client *client, struct arena *arena, const Pa
          is_open = create->spec->until_released || create->spec->when_idle;
     create->until_job_ends = create->spec->kind == KIND__JOB && !has_end;
     if (!has_end && !is_open && !create->until_job_ends)
-        return failure_bad_input(arena, failure,
-                                 "say how long: add --duration, as in --duration 4h, or --end");
+        return failure_bad_input(
+            arena, failure, "say how long: add --duration, as in --duration 4h, or --end%s",
+            create->spec->kind == KIND__MAINTENANCE ? ", or --until-released" : "");
     if (!patch_check_start(arena, start, now, failure))
         return false;
     if (is_open) {

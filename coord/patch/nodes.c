@@ -86,8 +86,9 @@ static bool check_released(struct edit *edit, Slot *const *slots, size_t count,
         hostset_minus(edit->arena, released->hosts, hostset_of_ranges(had.ranges, had.count));
     return !unknown.count ||
            failure_refuse(edit->arena, edit->failure, "unknown_host",
-                          "%s does not have %.200s; see 'resv hosts %s'", edit->record->id,
-                          hostset_fold(edit->arena, unknown), edit->record->id);
+                          "%s does not have %.200s; see 'resv hosts %s', or give all its hosts "
+                          "back with --end now",
+                          edit->record->id, hostset_fold(edit->arena, unknown), edit->record->id);
 }
 
 /* Adds the shard's other hosts to `kept` as a share. Returns whether any is handed back. */

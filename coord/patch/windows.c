@@ -55,13 +55,13 @@ static bool edit_one(struct edit *edit, Slot *slot)
     return !patch->end || check_end(edit, slot);
 }
 
-/* While it has no set end, a length or an end that comes with --until-released, and any extension,
- * is only what is expected. */
+/* While it has no set end, a length or an extension is only what is expected. So is an end that
+ * comes with --until-released. */
 static bool edit_open_end(struct edit *edit, Slot *slot)
 {
     const Patch *patch = edit->patch;
     Spec *spec = edit->alter->spec;
-    if (!patch->until_released && (patch->end || patch->duration)) {
+    if (!patch->until_released && patch->end) {
         spec->until_released = false;
         spec->expected_length = 0;
         return edit_one(edit, slot);

@@ -1,9 +1,13 @@
 #include "plan/update.h"
 
 #include "base/invariant.h"
+#include "base/limits.h"
+#include "base/quantity.h"
 #include "plan/record.h"
 
 #define MAX_FAILED_DEFAULT 3
+#define CHECKS_EXPECTED MINUTE
+#define PERSON_EXPECTED HOUR
 
 UpdatePart *update_part(const Record *record, const char *partition)
 {
@@ -32,6 +36,22 @@ bool update_is_running(const Record *record, int64_t now)
 uint32_t update_max_failed(const Spec *spec)
 {
     return MIN(spec->max_failed ? spec->max_failed : MAX_FAILED_DEFAULT, spec->rolling);
+}
+
+int64_t update_timeout_ms(const Policy *policy, const char *action)
+{
+    PB_EACH (NodeAction, known, policy, actions)
+        if (text_equal(known->name, action))
+            return (int64_t)known->timeout_ms;
+    return ACTION_TIMEOUT_MS_DEFAULT;
+}
+
+int64_t update_turn_length(int64_t timeout_ms, const char *action, int64_t least_out,
+                           bool until_released)
+{
+    int64_t timeout = timeout_ms / 1000 + 1;
+    return MAX(MAX(action[0] ? timeout : 0, least_out), until_released ? PERSON_EXPECTED : 0) +
+           MIN(timeout, CHECKS_EXPECTED);
 }
 
 const char *turn_stage_name(const Turn *turn)

@@ -22,6 +22,13 @@ static inline bool turn_is_over(const Turn *turn)
 /* "draining", "acting", "held", "checking" or "failed". */
 const char *turn_stage_name(const Turn *turn);
 
+/* How long the action may take, and then how long its node may take to be well. */
+int64_t update_timeout_ms(const Policy *policy, const char *action);
+
+/* How long a node is expected to be out, from when it is idle. */
+int64_t update_turn_length(int64_t timeout_ms, const char *action, int64_t least_out,
+                           bool until_released);
+
 /* All of the part's nodes, those that have a turn included. */
 struct hostset update_hosts(struct arena *arena, const Record *record, const UpdatePart *part);
 

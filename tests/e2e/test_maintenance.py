@@ -131,6 +131,7 @@ def test_failed_nodes_stay_drained_and_stop_the_update(slurm, make_site, folder)
     update = alpha("maint", "--all", "--rolling", 2, "--when-idle", "--action", "reboot")["id"]
     assert "stopped after 2 failed nodes" in alpha("wait", update, "--state", "degraded")["degraded_reason"]
     until(lambda: reasons() == {**dict.fromkeys(nodes[:2], f"resv update failed: {update}: reboot: no BMC: now"), nodes[7]: "by hand"}, "the reasons to show")
+    until(lambda: "update_failed" in alpha.run("doctor", "--json").stdout, "doctor to name them")
 
     broken.write_text("")
     assert alpha("alter", update, "--resume", "--release", nodes[1])["state"] == "running"
@@ -171,7 +172,7 @@ def test_an_update_steps_around_reservations_and_can_wait_for_a_person(site):
     alpha("alter", "disks", "--release", "alpha002,beta001")
     until(lambda: stages(alpha, "disks") == {"alpha001": "held"}, "the last node's turn")
     assert "2 of 3 nodes done, 1 out" in alpha.run("show", "disks").stdout
-    alpha("delete", "disks")
+    assert "has left alpha001 drained" in alpha.run("delete", "disks").stderr
     until(lambda: not alpha.run("create", "--nodes", 24, "--duration", "1h").returncode, "all nodes to be free again")
 
 
@@ -179,10 +180,12 @@ def test_maintenance_loses_and_regains_its_end(site):
     alpha = site.alpha
     booked = alpha("maint", "--partitions", "beta", "--start", "+1d", "--duration", "2h")
     assert alpha("alter", booked["id"], "--until-released")["expected_end"] == booked["end"]
-    assert epoch(alpha("alter", booked["id"], "--extend", "1h")["expected_end"]) == epoch(booked["end"]) + 3600
+    assert alpha("alter", booked["id"], "--duration", "3h")["until_released"]
+    assert "none could begin" in alpha.fails(1, "maint", "--all", "--rolling", 1, "--when-idle", "--duration", "1h", "--end", "+30m")["message"]
+    assert epoch(alpha("alter", booked["id"], "--extend", "1h")["expected_end"]) == epoch(booked["end"]) + 7200
     later = ["create", "--nodes", "beta:1", "--start", "+300d", "--duration", "1h"]
     assert alpha.fails(1, *later)["code"] == alpha.fails(1, *later, "--earliest")["code"] == "does_not_fit"
-    assert {key: value for key, value in alpha("alter", booked["id"], "--duration", "2h").items() if key in booked} == {key: booked[key] for key in booked if "affected" not in key}
+    assert {key: value for key, value in alpha("alter", booked["id"], "--end", booked["end"]).items() if key in booked} == {key: booked[key] for key in booked if "affected" not in key}
     alpha(*later)
     for flags in (["--when-idle"], ["--action", "x", "--duration", "1h"], ["--until-released", "--rolling", 2], ["--until-released", "--repeat", "daily"]):
         assert json.loads(alpha.run("maint", "--all", *flags, "--json").stdout)["error"]["code"] == "bad_input"

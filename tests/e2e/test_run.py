@@ -98,7 +98,7 @@ def test_mpiexec_forms_one_world_over_three_clusters(production):
     until(lambda: not leftovers(production), "nothing to be left")
 
     script(home, "job.sh", "#SBATCH -N 3 --ntasks-per-node=2 -t 5 -o job.out\necho \"$1\" $SLURM_JOB_ID\n"
-           "mpiexec.mpich ./sum.mpich >mpich.out; mpiexec.openmpi ./sum.openmpi >openmpi.out; exit 5")
+           "mpiexec.mpich -n $SLURM_NTASKS ./sum.mpich >mpich.out; mpiexec.openmpi ./sum.openmpi >openmpi.out; exit 5")
     sent = production.login("submit", "climate", "--as-one", "--", "job.sh", "two words", user="ana")
     jobs = [(job["partition"], job["job"]) for job in sent]
     assert production.slurm.await_job(*jobs[0], "FAILED")["ExitCode"] == "5:0"
@@ -144,6 +144,8 @@ def test_the_command_runs_only_if_all_the_jobs_start(production):
     refused = production.login.fails(1, "run", "climate", "--accounts", "climate,gamma=physics", "--", "touch", "ran", user="ana")
     assert re.match(r"gamma: .*Invalid account.*\nNo job is left", refused["message"], re.S)
     assert "can have only 3" in production.login.fails(1, "run", "climate", "--nodes", 4, "--", "true", user="ana")["message"]
+    for command, cure in ("srun", "mpiexec"), ("-N", "before the '--'"), ("mpiexc", "PATH"), ("./nothing", "PATH"):
+        assert cure in production.login.fails(2, "run", "climate", "--", command, "2", user="ana")["message"]
     assert "--array" in production.login.fails(2, "submit", "climate", "--as-one", "--", "-a", "1-2", "--wrap", "true", user="ana")["message"]
     blocker = production.slurm.sbatch("alpha", "--reservation=climate", "-t", 9, "--wrap", "sleep 500", user="ana")
     production.slurm.await_job("alpha", blocker, "RUNNING")
@@ -281,9 +283,9 @@ def test_one_world_spans_slurm_and_pbs(pbs, slurm, make_site, folder, as_pbs_use
     assert result.returncode == 0, result.stderr
     check(jobs_in(result.stderr), 1)
 
-    script(work, "job.sh", f"#PBS -l select=5:mpiprocs=2 -j oe -v RESV_RUN_ADDRESS\ncd $PBS_O_WORKDIR; {both}; echo done")
+    script(work, "job.sh", f"#PBS -l select=5:mpiprocs=2 -j oe -v RESV_RUN_ADDRESS\ncd $PBS_O_WORKDIR; {both}; echo done $(wc -l <$PBS_NODEFILE)")
     sent = site.alpha("submit", booked["id"], "--as-one", "--", "job.sh", **as_pbs_user)
-    until(lambda: any("done" in path.read_text() for path in work.glob(f"job.sh.o{sent[0]['job']}")), "the job's output")
+    until(lambda: any("done 10" in path.read_text() for path in work.glob(f"job.sh.o{sent[0]['job']}")), "the job's output")
     check([(job["partition"], job["job"]) for job in sent], 2)
 
     lost = site.alpha.run("run", booked["id"], "--", "sh", "-c", f"mpiexec.mpich -n 1 printenv PBS_JOBID | PBS_CONF_FILE={server.conf} xargs qdel; sleep 100",

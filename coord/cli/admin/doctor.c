@@ -14,6 +14,7 @@
 #include "base/invariant.h"
 #include "cli/ask.h"
 #include "cli/input.h"
+#include "cli/print_record.h"
 #include "cli/verbs.h"
 #include "plan/record.h"
 #include "process/accounts.h"
@@ -206,6 +207,19 @@ static void check_reservations(struct doctor *doctor, const Reply *status, struc
     }
 }
 
+static void check_updated_nodes(struct doctor *doctor)
+{
+    const Reply *reply = client_nodes(cli_client(doctor->cli), doctor->cli->arena);
+    PB_EACH (PartitionNodes, partition, reply, partitions)
+        PB_EACH (NodeUse, use, partition, uses)
+            if (use->group->update == NODE_GROUP__UPDATE_DRAIN__UPDATE_FAILED)
+                doctor_report(doctor, "update_failed",
+                              "see the scheduler's reason for the drain. If the update is "
+                              "over, " RETURN_A_NODE,
+                              "a rolling update has left %s of %s drained", use->group->nodes,
+                              partition->partition);
+}
+
 static void check_users(struct doctor *doctor, struct words users)
 {
     words_add_copies(doctor->cli->arena, &users, doctor->config->operators);
@@ -256,6 +270,8 @@ void verb_doctor(struct cli *cli)
                     "bookings and reservations cannot be checked by this host's clock");
     else
         check_reservations(&doctor, status, &users);
+    if (!status->failure->status)
+        check_updated_nodes(&doctor);
     check_store(&doctor);
     check_users(&doctor, users);
     bool is_well = json_object_array_length(doctor.problems) == 0;

@@ -10,6 +10,8 @@
 #include "cli/submit/parts.h"
 #include "cli/submit/run_folder.h"
 
+#define TASKS_MAX 100000000
+
 /* NULL if the job is a program. */
 static const char *read_script(struct cli *cli, const struct job *job,
                                const struct whole_job *whole)
@@ -74,6 +76,8 @@ static struct whole_job find_size(struct cli *cli, const struct whole_job *whole
             size = wholes[i];
         }
     size.nodes = input_count(cli, FLAG_NODES, size.nodes);
+    if (size.tasks > TASKS_MAX)
+        cli_bad_input(cli, "the job has more than %d tasks; ask for fewer", TASKS_MAX);
     if (size.tasks && size.tasks < size.nodes)
         cli_bad_input(
             cli, "the job has fewer tasks than its %u nodes; ask for fewer nodes, or more tasks",

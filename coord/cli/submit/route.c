@@ -63,8 +63,9 @@ static _Noreturn void refuse(struct cli *cli, struct routes routes, const char *
         cli, EXIT_REFUSED, "no_shard_fits",
         "a job %s fits no shard of %s: it has %s%s, and a job runs within one scheduler, and "
         "in PBS within one native.\n%s"
-        "Ask for less, or use 'resv submit --each' for one job in every shard, or 'resv move'. "
-        "For one MPI job over all shards, use 'resv run'.",
+        "Ask for less, leave out the job's queue or hosts, or use 'resv move'. To use all the "
+        "shards, give "
+        "'resv submit --as-one' for one MPI job, or --each for a job in each, before the '--'.",
         needs->hosts ? arena_printf(cli->arena, "on %s", needs->hosts)
         : nodes > 1  ? arena_printf(cli->arena, "of %u nodes", nodes)
                      : "like this",

@@ -50,11 +50,29 @@ static uint64_t read_timeout(struct cli *cli, struct routes routes)
     return (uint64_t)(timeout ? timeout : routes.slot->end - cli->now);
 }
 
+/* Before any job waits for it. */
+static void check_command(struct cli *cli, struct words command)
+{
+    if (!command.count)
+        cli_bad_input(cli, "there is no command: give one after '--', such as: mpiexec ./app");
+    const char *program = command.items[0];
+    if (program[0] == '-')
+        cli_bad_input(cli,
+                      "the command cannot be '%.60s'; put flags such as --nodes before the '--'",
+                      program);
+    if (text_equal(basename(program), "srun"))
+        cli_bad_input(cli, "srun would start a job of its own, outside the reservation; start the "
+                           "ranks with mpiexec, or use 'resv srun' for a job in one shard");
+    if (!shell_succeeds(cli->arena, arena_printf(cli->arena, "command -v %s",
+                                                 text_shell_quote(cli->arena, program))))
+        cli_bad_input(cli, "there is no program '%.200s' on this host; check its name and PATH",
+                      program);
+}
+
 void verb_run(struct cli *cli)
 {
     struct words command = cli->passed_on;
-    if (!command.count)
-        cli_bad_input(cli, "there is no command: give one after '--', such as: mpiexec ./app");
+    check_command(cli, command);
     const struct job_needs needs = {.tasks_per_node = input_count(cli, FLAG_TASKS_PER_NODE, 0),
                                     .time = input_length(cli, FLAG_DURATION)};
     struct routes routes = route_find(cli);

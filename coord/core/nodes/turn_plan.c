@@ -2,32 +2,20 @@
 
 #include <stdlib.h>
 
-#include "base/limits.h"
 #include "base/quantity.h"
 #include "nodes/turn_state.h"
 #include "partition/partition.h"
-
-#define CHECKS_EXPECTED MINUTE
-#define PERSON_EXPECTED HOUR
+#include "plan/update.h"
 
 /* A job may have no limit. Its node is tried all the same, and handed back if a reservation comes
  * near. */
 #define JOBS_AHEAD_MAX (7 * DAY)
 
-int64_t turn_plan_timeout_ms(const struct core *core, const char *action)
-{
-    PB_EACH (NodeAction, known, core->config->policy, actions)
-        if (text_equal(known->name, action))
-            return (int64_t)known->timeout_ms;
-    return ACTION_TIMEOUT_MS_DEFAULT;
-}
-
 int64_t turn_plan_length(const struct core *core, const char *action, int64_t least_out,
                          bool until_released)
 {
-    int64_t timeout = turn_plan_timeout_ms(core, action) / 1000 + 1;
-    return MAX(MAX(action[0] ? timeout : 0, least_out), until_released ? PERSON_EXPECTED : 0) +
-           MIN(timeout, CHECKS_EXPECTED);
+    return update_turn_length(update_timeout_ms(core->config->policy, action), action, least_out,
+                              until_released);
 }
 
 static uint32_t *members_in(struct core *core, const struct occupant *occupant,

@@ -25,10 +25,7 @@ int64_t turn_plan_end(const struct core *core, struct node_times times, uint32_t
 bool turn_plan_fits(const struct core *core, struct node_times times, uint32_t node,
                     int64_t length);
 
-/* How long the action may take, and then how long its node may take to be well. */
-int64_t turn_plan_timeout_ms(const struct core *core, const char *action);
-
-/* How long a node is expected to be out, from when it is idle. */
+/* As update_turn_length, by this peer's settings. */
 int64_t turn_plan_length(const struct core *core, const char *action, int64_t least_out,
                          bool until_released);
 

@@ -162,7 +162,7 @@ static void while_checking(struct core *core, struct turn *turn, struct node_vie
     if (!why)
         hand_back(core, turn, TURN__STAGE__DONE);
     else if (core->clock->now_ms - turn->checks_from_ms >
-             turn_plan_timeout_ms(core, turn->stored->action))
+             update_timeout_ms(core->config->policy, turn->stored->action))
         fail(core, turn, why);
 }
 
@@ -179,10 +179,12 @@ static void while_out(struct core *core, struct turn *turn, struct turn_order or
     if (stored->turn->stage == TURN__STAGE__CHECKING) {
         while_checking(core, turn, view);
     } else if (stored->turn->stage == TURN__STAGE__HELD) {
-        if (order.is_released ||
-            (!stored->until_released && core->clock->passed >= stored->idle_at + stored->least_out))
+        /* No turn outlasts its update, unless a person has ended that early. */
+        bool is_due =
+            !order.is_listed || core->clock->passed >= stored->idle_at + stored->least_out;
+        if (order.is_released || (!stored->until_released && is_due))
             enter(core, turn, TURN__STAGE__CHECKING);
-        else if (stored->until_released && !order.is_listed)
+        else if (!order.is_listed)
             fail(core, turn, "the update ended before it was released");
     } else if (!turn->is_acting && view.is_others) {
         fail(core, turn, "someone else has drained it");

@@ -17,6 +17,7 @@
 #include "plan/budget.h"
 #include "plan/shape.h"
 #include "plan/spec.h"
+#include "plan/update.h"
 #include "runtime/identity.h"
 #include "runtime/outbox.h"
 
@@ -288,13 +289,14 @@ static bool offer_slice(struct core *core, struct slices *slices)
 static char *why_no_update(struct core *core, const char *action)
 {
     const Policy *policy = core->config->policy;
-    bool is_known = !action[0];
+    struct words names = {0};
     PB_EACH (NodeAction, known, policy, actions)
-        is_known |= text_equal(known->name, action);
-    if (!is_known)
+        words_add(core->arena, &names, known->name);
+    if (action[0] && !words_have(names.items, names.count, action))
         return arena_printf(core->arena,
-                            "it has no action '%s'; add it under \"actions\" in its resvd.json",
-                            action);
+                            "it has no action '%s'%s%s; add it under \"actions\" in its resvd.json",
+                            action, names.count ? ", only " : "",
+                            text_join(core->arena, names.items, names.count, ", "));
     return policy->observes ? "it only observes; leave its nodes out" : "";
 }
 
@@ -310,6 +312,8 @@ static void answer_inquiry(struct core *core, const struct peer *from, const Mes
         add_admission(core, message->id, admission, offer);
     offer->has_admit_hook = core->config->has_admit_hook;
     offer->no_update = inquiry->is_update ? why_no_update(core, inquiry->action) : "";
+    offer->action_timeout_ms =
+        inquiry->is_update ? update_timeout_ms(core->config->policy, inquiry->action) : 0;
     struct applicant applicant = APPLICANT_OF(message->id, inquiry, admission);
     offer->budget = self_service_budget(core);
     if (inquiry->booker[0])

@@ -2,8 +2,10 @@
 
 #include "base/hostset.h"
 #include "base/moment.h"
+#include "base/quantity.h"
 #include "plan/fit.h"
 #include "plan/record.h"
+#include "plan/update.h"
 #include "runtime/reply.h"
 
 static Share *add_share(struct arena *arena, Need *need, const char *partition, const char *hosts)
@@ -148,6 +150,14 @@ static Reply *into_update(struct booking *booking)
         if (offer->no_update[0])
             return reply_failure(booking->task.core, FAILURE__STATUS__REFUSED, "does_not_fit",
                                  "%s cannot take part: %s", part->partition, offer->no_update);
+        const Spec *spec = booking->draft->spec;
+        int64_t length = update_turn_length(MIN(offer->action_timeout_ms, TIME_MAX), spec->action,
+                                            spec->least_out, spec->until_released);
+        if (length >= plan->slot->end - plan->slot->start)
+            return reply_failure(booking->task.core, FAILURE__STATUS__REFUSED, "does_not_fit",
+                                 "a node's turn in %s may take %s, so none could begin; give a "
+                                 "later --end, or a shorter --duration or timeout of the action",
+                                 part->partition, duration_format(arena, length));
         UpdatePart *added = PB_NEW(arena, update_part);
         added->partition = arena_strdup(arena, part->partition);
         added->waiting = arena_strdup(arena, part->hosts);
@@ -165,10 +175,10 @@ static Reply *check_has_nodes(const struct booking *booking)
         has_nodes |= plan->parts[i].count || plan->parts[i].absent;
     if (has_nodes)
         return NULL;
-    return reply_failure(booking->task.core, FAILURE__STATUS__REFUSED, "does_not_fit",
-                         "no node there is %s%s; see 'resv nodes'",
-                         spec->need->filter->queue[0] ? "in the queue " : "like that",
-                         spec->need->filter->queue);
+    return reply_failure(
+        booking->task.core, FAILURE__STATUS__REFUSED, "does_not_fit",
+        "no node there is %s%s; 'resv nodes' lists each partition's queues and nodes",
+        spec->need->filter->queue[0] ? "in the queue " : "like that", spec->need->filter->queue);
 }
 
 static bool resolve_maintenance(struct booking *booking, Reply **refusal)

@@ -136,6 +136,9 @@ static _Noreturn void run(struct cli *cli, const char *prefix)
     struct words federation = cluster ? (struct words){0} : slurm_job_federation(cli, report);
     compose(cli->arena, line, request, choice, federation.count ? federation.items[0] : cluster,
             &command.argv);
+    if (cluster && text_equal(program, "salloc"))
+        cli_warn(cli, "the job goes to the cluster %s, so give squeue and scancel -M %s", cluster,
+                 cluster);
     become(cli, command);
 }
 
