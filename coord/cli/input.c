@@ -182,7 +182,9 @@ static void read_fields(struct cli *cli, bool is_new, Patch *patch)
 
 static void read_times(struct cli *cli, struct zone zone, Patch *patch)
 {
-    cli_exclude(cli, FLAG_END, FLAG_DURATION);
+    /* A rolling update has an end, and each of its nodes a duration. */
+    if (!cli_has(cli, FLAG_WHEN_IDLE))
+        cli_exclude(cli, FLAG_END, FLAG_DURATION);
     cli_exclude(cli, FLAG_END, FLAG_EXTEND);
     cli_exclude(cli, FLAG_DURATION, FLAG_EXTEND);
     cli_exclude(cli, FLAG_END, FLAG_EARLIEST);

@@ -102,7 +102,8 @@ static void read_retry_key(const struct form *form, const char *verb, Patch *pat
 
 static void read_times(const struct form *form, struct zone zone, Patch *patch)
 {
-    form_exclude(form, "end", "duration");
+    if (!form_flag(form, "when-idle"))
+        form_exclude(form, "end", "duration");
     form_exclude(form, "end", "extend");
     form_exclude(form, "duration", "extend");
     size_t first_digits =

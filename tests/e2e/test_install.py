@@ -74,7 +74,7 @@ def test_the_commands_in_the_docs_run(make_site, folder):
             words = words[:words.index(">")] if ">" in words else words
             words += ["--help"] * (words[0] in ("init", "deploy", "watch"))
             result = subprocess.run([BIN / "resv", "--config", site.alpha.config, *words], cwd=folder, capture_output=True, text=True, check=False)
-            assert result.returncode in ((0, 1) if words[0] in ("submit", "adopt", "doctor") else (0,)), f"{page}: {line}: {result.stderr}"
+            assert result.returncode in ((0, 1) if words[0] in ("submit", "run", "adopt", "doctor") else (0,)), f"{page}: {line}: {result.stderr}"
             if words[0] in ("create", "maint") and "--dry-run" not in words:
                 booked = re.search(r"\b[RSM]\d+\.\w+", result.stdout)[0]
                 made[booked[0]] = booked

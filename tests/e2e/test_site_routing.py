@@ -132,7 +132,7 @@ def test_resv_srun_and_salloc_are_slurms_own_commands_in_the_right_shard(product
 
     def resv(line, **more):
         return production.run("login", "ana", f"resv {line}", **more)
-    result = resv(f"srun climate -- -l --mpi none -K -t 5 -N2 sh -c '{WHERE}; exit 7' -N 9")
+    result = resv(f"srun climate -- -l --mpi none -k -t 5 -N2 sh -c '{WHERE}; exit 7' -N 9")
     assert result.returncode == 7 and "gamma climate" in result.stdout, result.stderr
     assert resv("srun climate -M alpha -- -t 5 sh -c 'cat; echo $SLURM_CLUSTER_NAME'", text_in="in\n").stdout == "in\nalpha\n"
     assert "/dev/pts/" in production.sh("login", "ana", "script -qec 'resv srun climate -- -t 5 -w c02 --pty tty' /dev/null")
