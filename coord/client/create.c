@@ -110,8 +110,11 @@ Create *order_to_create(const struct client *client, struct arena *arena, const 
     create->is_request = order->is_request;
     create->is_search = order->is_search;
     create->for_user = text_or_empty(order->for_user);
+    /* The duration of a rolling update is that of each node, so it may have an end too. */
+    Patch times = *patch;
+    times.duration = order->when_idle && patch->end ? 0 : patch->duration;
     if (!(create->spec = order_to_spec(arena, order, failure)) ||
-        !patch_check_times(arena, patch, now, failure) ||
+        !patch_check_times(arena, &times, now, failure) ||
         !add_slots(client, arena, patch, now, create, failure))
         return NULL;
     if (spec_check(arena, create->spec, &error) &&
