@@ -124,8 +124,7 @@ const struct verb BOOKING_VERBS[] = {
             {FLAG_ROLLING, "take the nodes in batches of N, one batch after another"},
             {FLAG_WHEN_IDLE, "with --rolling, take each node once its last job has ended, at most "
                              "N at a time, and return it when its health checks pass"},
-            {FLAG_ACTION,
-             "with --when-idle, run this action of resvd.json for each node"},
+            {FLAG_ACTION, "with --when-idle, run this action of resvd.json for each node"},
             {FLAG_MAX_FAILED,
              "with --when-idle, stop once this many nodes have failed (default: 3, and at most N)"},
             {FLAG_REPEAT, "repeat the maintenance daily, on weekdays, weekly, or by an iCalendar "

@@ -104,7 +104,8 @@ static const Inventory *find_as_typed(const struct filter *filter)
             show(filter, filter->clusters.items[i], "reservation", filter->name);
         if (shown.succeeded)
             slurm_read_reservations(arena, shown.output, seen, &(struct error){""});
-else if (!strstr(shown.output, "not found")) return NULL;
+        else if (!strstr(shown.output, "not found"))
+            return NULL;
     }
     PB_EACH (Native, native, seen, natives)
         if (may_admit(arena, native))
@@ -143,11 +144,15 @@ static const Record *find_reservation(const struct filter *filter)
 {
     struct cli *cli = filter->cli;
     const Inventory *as_typed = find_as_typed(filter);
-    if (!as_typed) return NULL;
-bool may_wait = true;
+    if (!as_typed)
+        return NULL;
+    bool may_wait = true;
     PB_EACH (Native, native, as_typed, natives)
         may_wait &= !is_likely_foreign(filter, native);
-    if (may_wait) set_deadline(ANSWER_MS, give_up); else set_deadline(FOREIGN_ANSWER_MS, give_up_quietly);
+    if (may_wait)
+        set_deadline(ANSWER_MS, give_up);
+    else
+        set_deadline(FOREIGN_ANSWER_MS, give_up_quietly);
     Reply *reply = client_show(cli_client(cli), cli->arena, filter->name);
     if (may_wait && reply->failure->status == FAILURE__STATUS__UNKNOWN)
         cli_fail_as(cli, reply);
