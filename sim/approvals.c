@@ -56,7 +56,8 @@ static void ask_for_nodes(struct world *world, Patch *patch)
 static void answer(struct world *world, const Record *record,
                    void (*then)(struct world *world, struct call *call))
 {
-    for (size_t i = 0, count = (size_t)world_between(world, 1, 2); i < count; i++) {
+    size_t count = (size_t)world_between(world, 1, 2);
+    for (size_t i = 0; i < count && i < COUNT_OF(OPERATORS); i++) {
         Request *request = approvals_answer(
             world, record->id, world_chance(world, 850) ? ANSWER__APPROVE : ANSWER__REJECT,
             OPERATORS[i]);

@@ -27,7 +27,7 @@ void updates_run_action(struct host *host, const Probe *probe);
 
 /* Call it before the scheduler carries out the operation on that node. `id` is that of the update,
  * and `life` is the host's when it was asked. */
-void updates_on_node_op(struct host *host, int node, NodeOp__Action action, const char *id,
+void updates_on_node_op(struct host *host, int index, NodeOp__Action action, const char *id,
                         uint64_t life);
 
 /* What is wrong with a chosen record, or NULL. `before` may be NULL. */

@@ -277,7 +277,8 @@ def test_anyone_may_ask_what_is_free(make_site, as_nobody):
 def test_users_of_a_private_site_can_sign_in(site):
     site.alpha.configure(private=True)
     site.alpha.reload()
-    assert [(each["user"], each["operator"]) for each in (client(200, "POST", "session") for client in (site.ana, site.ops))] == [("ana", False), ("root", True)]
+    assert [(each["user"], each["operator"]) for each in (client(200, "POST", "session") for client in (site.ana, site.ops))] == [
+        ("ana", False), ("root", True)]
 
 
 def test_doctor_finds_keys_that_differ_or_cannot_be_used(site):

@@ -38,7 +38,8 @@ def test_one_queue_is_closed_when_its_jobs_have_ended_and_until_it_is_released(p
     assert "in the queue nosuch" in alpha.fails(1, "maint", "--queue", "nosuch", "--duration", "1h")["message"]
 
     booked = production.beta("maint", "--queue", "gpu", "--earliest", "--until-released", "--duration", "2h", "--name", "works")
-    assert (shards(booked), epoch(booked["start"]), epoch(booked["expected_end"]), booked["affected_jobs"]) == ({"alpha": "g[01-04]"}, job_end, job_end + 7200, [])
+    assert (shards(booked), epoch(booked["start"]), epoch(booked["expected_end"]), booked["affected_jobs"]) == (
+        {"alpha": "g[01-04]"}, job_end, job_end + 7200, [])
     native = slurm.reservations("alpha")["works"]
     assert native["Nodes"] == "g[01-04]" and int(native["EndTime"]) > time.time() + 9 * 365 * 86400 and not slurm.reservations("beta")
     shown = alpha("show", "works")
@@ -122,7 +123,8 @@ def test_failed_nodes_stay_drained_and_stop_the_update(slurm, make_site, folder)
     nodes = slurm.run("alpha", "sinfo", "-hN", "-o", "%N").split()
     broken.write_text(f"{nodes[0]}\n{nodes[1]}\n")
     check = {"name": "boot", "command": ["/bin/sh", "-c", f"! grep -qx $0 {sick}", "{node}"], "interval": "0.3s"}
-    alpha = with_action(site, folder, f'if grep -qx $2 {broken}; then echo "no BMC: $1" >&2; exit 1; fi; [ $2 != {nodes[2]} ] || echo $2 >{sick}', health=[check]).alpha
+    alpha = with_action(site, folder, f'if grep -qx $2 {broken}; then echo "no BMC: $1" >&2; exit 1; fi; [ $2 != {nodes[2]} ] || echo $2 >{sick}',
+                        health=[check]).alpha
     slurm.run("alpha", "scontrol", "update", f"NodeName={nodes[7]}", "State=DRAIN", "Reason=by hand")
 
     def reasons():
@@ -185,7 +187,8 @@ def test_maintenance_loses_and_regains_its_end(site):
     assert epoch(alpha("alter", booked["id"], "--extend", "1h")["expected_end"]) == epoch(booked["end"]) + 7200
     later = ["create", "--nodes", "beta:1", "--start", "+300d", "--duration", "1h"]
     assert alpha.fails(1, *later)["code"] == alpha.fails(1, *later, "--earliest")["code"] == "does_not_fit"
-    assert {key: value for key, value in alpha("alter", booked["id"], "--end", booked["end"]).items() if key in booked} == {key: booked[key] for key in booked if "affected" not in key}
+    assert {key: value for key, value in alpha("alter", booked["id"], "--end", booked["end"]).items() if key in booked} == {
+        key: booked[key] for key in booked if "affected" not in key}
     alpha(*later)
     for flags in (["--when-idle"], ["--action", "x", "--duration", "1h"], ["--until-released", "--rolling", 2], ["--until-released", "--repeat", "daily"]):
         assert json.loads(alpha.run("maint", "--all", *flags, "--json").stdout)["error"]["code"] == "bad_input"

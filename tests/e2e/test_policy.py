@@ -73,7 +73,8 @@ def test_a_budget_is_for_each_account_over_the_whole_site_in_any_period(make_sit
     assert code_of(alpha, "create", "--nodes", 1, *on_day(1), "--repeat", "daily;COUNT=3", *lab, **as_games) == "not_allowed"
     assert code_of(alpha, "create", "--nodes", 3, *on_day(7), *lab, **as_games) is None
     assert code_of(alpha, "create", "--nodes", 10, *on_day(1), "--accounts", "other", **as_games) is None
-    assert code_of(alpha, "alter", first, "--extend", "31m", **as_nobody) == "not_allowed" and code_of(alpha, "alter", first, "--extend", "30m", **as_nobody) is None
+    assert code_of(alpha, "alter", first, "--extend", "31m", **as_nobody) == "not_allowed"
+    assert code_of(alpha, "alter", first, "--extend", "30m", **as_nobody) is None
     alpha("delete", first, **as_nobody)
     assert code_of(alpha, "create", "--nodes", 7, *on_day(6), *lab, **as_games) is None
 
@@ -96,7 +97,8 @@ def test_time_that_has_passed_stays_spent(make_site, as_nobody):
 @pytest.mark.parametrize("settings, words", [
     ({"self_service": {"max_share": 15}}, "up to 1"), ({"self_service": {"max_share": "0.5"}}, "without quotes"),
     ({"self_service": {"budget": {"node_hours": 5}}}, "whole days"), ({"self_service": {"budget": {"per": "90d"}}}, "node-hours"),
-    ({"self_service": {"budget": {"node_hours": 5, "per": "36h"}}}, "whole days"), ({"self_service": {"min_ahead": "2d", "max_ahead": "1d"}}, "less than max_ahead"),
+    ({"self_service": {"budget": {"node_hours": 5, "per": "36h"}}}, "whole days"),
+    ({"self_service": {"min_ahead": "2d", "max_ahead": "1d"}}, "less than max_ahead"),
     ({"private": "yes"}, "private"), ({"requests": {"mail": "-oQ/tmp"}}, "mail address")])
 def test_a_bad_setting_is_named(make_site, settings, words):
     alpha = make_site(["alpha"], **settings).alpha
@@ -114,10 +116,12 @@ def test_a_private_site_shows_others_only_busy_time_on_every_path(make_site, as_
     asked = beta("create", *flags, "--name", "cure2", "--request", **as_nobody)["id"]
     beta("maint", "--hosts", "gamma008", "--start", "+3h", "--duration", "1h", "--reason", "new switch")
     hidden = booked["id"]
-    commands = [["list", "--past"], ["show", hidden], ["history", hidden], ["jobs", hidden], ["route", hidden], ["timeline"], ["calendar"], ["nodes"], ["status"],
-                ["metrics"], ["usage"], ["requests"], ["show", asked], ["create", "--nodes", 20, "--start", "+1h", "--duration", "1h"], ["alter", hidden, "--extend", "1h"]]
+    commands = [["list", "--past"], ["show", hidden], ["history", hidden], ["jobs", hidden], ["route", hidden], ["timeline"], ["calendar"],
+                ["nodes"], ["status"], ["metrics"], ["usage"], ["requests"], ["show", asked],
+                ["create", "--nodes", 20, "--start", "+1h", "--duration", "1h"], ["alter", hidden, "--extend", "1h"]]
     texts = [beta.run(*form, *command, **as_games) for command in commands for form in ([], ["--json"])]
-    texts = [each.stdout + each.stderr for each in texts + [beta.run(*command, **as_games) for command in (["scontrol", "show", "reservation"], ["rstat", "-f"])]]
+    texts = [each.stdout + each.stderr for each in texts + [beta.run(*command, **as_games) for command in (
+        ["scontrol", "show", "reservation"], ["rstat", "-f"])]]
     routes = ["api/list", f"api/show/{hidden}", f"api/history/{hidden}", f"api/jobs/{hidden}", "api/timeline", "api/usage", "calendar.ics", "metrics"]
     texts += [fetch(f"http://127.0.0.1:{port}/{route}")[2] for route in routes] + [wire.ask(beta, "list { with_past: true }", "games")]
     assert not [text for text in texts if any(secret in text for secret in SECRETS)]
@@ -126,7 +130,8 @@ def test_a_private_site_shows_others_only_busy_time_on_every_path(make_site, as_
     assert (busy["hidden"], busy["start"], shards(busy)) == (True, booked["start"], shards(booked))
     assert code_of(beta, "show", "cure", **as_games) == code_of(beta, "show", asked, **as_games) == "not_found"
     assert beta("list", "--users", "nobody", **as_games) == [] and "new switch" in beta.run("banner", **as_games).stdout
-    assert {wire.refusal(beta, request, "games")[0] for request in ('list { creator: "nobody" }', 'list { name: "cure" }', 'memberships { user: "nobody" }')} == {"not_allowed"}
+    assert {wire.refusal(beta, request, "games")[0] for request in (
+        'list { creator: "nobody" }', 'list { name: "cure" }', 'memberships { user: "nobody" }')} == {"not_allowed"}
     assert beta("show", "cure", **as_nobody) == beta("show", "cure") == booked
     beta("alter", "cure", "--add-users", "@games", **as_nobody)
     assert beta("show", "cure", **as_games)["reason"] == "moonshot"

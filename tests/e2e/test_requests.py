@@ -16,7 +16,8 @@ ASK = ["create", "--request", *DAY]
 def heard(folder):
     """Settings that write down events and mail, and a function that reads them."""
     hook = script(folder, "hook", f"cat >>{folder}/events")
-    sendmail = script(folder, "sendmail", f"""/usr/bin/python3 -c 'import json, sys; print(json.dumps([sys.argv[3:], sys.stdin.read()]))' "$@" >>{folder}/mails""")
+    sendmail = script(folder, "sendmail",
+                      f"""/usr/bin/python3 -c 'import json, sys; print(json.dumps([sys.argv[3:], sys.stdin.read()]))' "$@" >>{folder}/mails""")
     settings = {"sendmail": [sendmail], "hooks": [{"events": ["request", "approve", "reject", "lapse", "confirm", "delete"], "command": [hook]}]}
 
     def read(name, count):

@@ -15,7 +15,7 @@
 #include "runtime/peers.h"
 
 /* Handles a request from a client of this peer. Copies it, and replies when done. */
-void door_on_request(struct core *core, uint64_t ticket, const Request *request);
+void door_on_request(struct core *core, uint64_t ticket, const Request *given);
 
 /* Handles a change from the peer that the client reached. That peer is trusted only about who the
  * caller is. */

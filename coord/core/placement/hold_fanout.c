@@ -106,7 +106,7 @@ void hold_fanout_start(struct booking *booking, const char *id, struct stamp sta
         hold->booker = booking_booker(booking);
         const struct bidder *bidder = bidders_find(booking, holders.items[i]);
         hold->caller = booking_caller(booking);
-        hold->is_granted = booking->draft->granted_by[0];
+        hold->is_granted = booking->draft->granted_by[0] != '\0';
         hold->approves = booking->approval != NULL;
         if (booking->caller && bidder->offer && bidder->offer->has_admit_hook)
             hold->spec = booking->draft->spec;

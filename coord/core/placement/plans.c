@@ -111,7 +111,7 @@ Message *booking_inquiry(const struct booking *booking)
     inquiry->seniority = booking->attempts->seniority;
     inquiry->booker = booking_booker(booking);
     inquiry->caller = booking_caller(booking);
-    inquiry->is_granted = booking->draft->granted_by[0];
+    inquiry->is_granted = booking->draft->granted_by[0] != '\0';
     inquiry->approves = booking->approval != NULL;
     inquiry->is_update = booking->draft->spec->when_idle;
     inquiry->action = booking->draft->spec->action;
