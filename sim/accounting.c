@@ -1,6 +1,7 @@
 #include "sim/accounting.h"
 
 #include "base/invariant.h"
+#include "plan/access.h"
 #include "sim/host.h"
 #include "sim/scheduler.h"
 #include "sim/users.h"
@@ -54,7 +55,8 @@ void accounting_admit(struct host *host, uint64_t ticket, const Access *access, 
 {
     struct world *world = host->world;
     Admission *admission = PB_NEW(world->scratch, admission);
-    PB_SHARE(admission, access, users);
+    PB_SET_WORDS(admission, users, access_admitted(access));
+    PB_SET_WORDS(admission, denied, access_denied(world->scratch, access));
     admission->guards_jobs = host->has_queues;
     PB_EACH (char, user, access, users) {
         if (accounting_refuses(host, user))
@@ -67,6 +69,8 @@ void accounting_admit(struct host *host, uint64_t ticket, const Access *access, 
                 PB_ADD(world->scratch, admission, closed, closed);
         }
     }
+    if (host->is_like_pbs && access_is_extended(access))
+        admission->refusal = "that is for Slurm only";
     users_add_accounts(host, booker, access, admission);
     admission->failed = world_chance(world, world->fault_rates.scheduler_timeout / 2);
     admission->refusal = admission->failed ? "timed out" : admission->refusal;
@@ -85,6 +89,8 @@ const char *accounting_problem(const struct host *host, const Record *record, co
     nodemask reached = 0;
     if (accounting_refuses(host, user))
         return "has a shard where its user cannot run jobs";
+    if (host->is_like_pbs && access_is_extended(access))
+        return "has a shard in a scheduler that cannot let jobs enter as it asks";
     if (!host->has_queues || record->spec->kind >= KIND__MAINTENANCE)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(QUEUES); i++)

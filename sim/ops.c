@@ -232,7 +232,9 @@ static struct native native_from(const struct host *host, const Native *given)
     struct native native = {.nodes = host_mask(host, given->nodes),
                             .start = given->start,
                             .end = given->end,
-                            .maintenance = given->maintenance};
+                            .maintenance = given->maintenance,
+                            .magnetic = given->access->magnetic,
+                            .flex = given->access->flex};
     const char *user = given->access->n_users ? given->access->users[0] : "resv";
     snprintf(native.tag, sizeof native.tag, "%s", given->tag);
     snprintf(native.name, sizeof native.name, "%s", given->name);

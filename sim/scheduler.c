@@ -212,6 +212,8 @@ static Inventory *make_inventory(struct arena *arena, struct scheduler *schedule
         item->start = native->start;
         item->end = native->end;
         item->maintenance = native->maintenance;
+        item->access->magnetic = native->magnetic;
+        item->access->flex = native->flex;
         PB_ADD(arena, item->access, users, native->users[0] ? native->users : "resv");
         if (native->account[0])
             PB_ADD(arena, item->access, accounts, native->account);

@@ -18,6 +18,7 @@ struct native {
     char users[32];   /* the first; "" if it is closed */
     char account[16]; /* "" if none */
     bool maintenance, foreign;
+    bool magnetic, flex;
     bool was_adopted;
     bool is_extended;    /* by hand */
     bool is_longer;      /* also by hand, but perhaps while closed, when resv may undo that */

@@ -57,6 +57,8 @@ static bool is_as_recorded(const struct host *host, const struct native *native,
     return (native->nodes & ~late) == nodes && has_its_name(host, native, newest, slot, shard) &&
            (native->end == slot->end || (native->is_longer && native->end > slot->end)) &&
            text_equal(native->users, newest->spec->access->users[0]) &&
+           native->magnetic == newest->spec->access->magnetic &&
+           native->flex == newest->spec->access->flex &&
            (native->start == slot->start ||
             MAX(native->start, slot->start) <= host_now(host) + 1) &&
            (!host->has_queues || native->foreign || !shard->n_queues ||

@@ -1,6 +1,7 @@
 #include "sim/users.h"
 
 #include "base/invariant.h"
+#include "plan/access.h"
 #include "sim/requests.h"
 
 #define USER "eve"
@@ -151,6 +152,8 @@ static const char *check_shard(struct checker *checker, const Record *record, co
     /* A slot that is being ended keeps the claim that it had. */
     if (!claim || slot->ended || slot->end <= MAX(last->at, slot->start + 1))
         return NULL;
+    if (access_is_extended(access))
+        return "lets jobs enter as only operators may allow";
     if (has_limits(host) &&
         (shard->node_count > NODES_MAX || claim->end - claim->start > DURATION_MAX))
         return "is beyond a partition's limits";

@@ -146,6 +146,10 @@ static void create(struct world *world)
         PB_ADD(world->arena, spec->access, users, "nobody");
     else if (world_chance(world, 150))
         PB_ADD(world->arena, spec->access, users, "bob");
+    else if (world_chance(world, 20))
+        PB_ADD(world->arena, spec->access, users, "-bob");
+    spec->access->magnetic = world_chance(world, 30);
+    spec->access->flex = world_chance(world, 30);
     selection_draw(world, spec);
     approvals_draw(world, request);
     updates_draw(world, asked);
@@ -188,6 +192,9 @@ static void edit(struct world *world, Alter *alter)
         slot->end += shift;
     } else if (dice < 4 && alter->n_slots > 1) {
         alter->n_slots--;
+    } else if (dice < 5 && world_chance(world, 200)) {
+        alter->spec->access->magnetic = world_chance(world, 500);
+        alter->spec->access->flex = world_chance(world, 500);
     } else if (dice < 5) {
         alter->spec->access->users[0] = world_chance(world, 200) ? "nobody" : "bob";
     } else if (alter->spec->kind == KIND__MAINTENANCE) {

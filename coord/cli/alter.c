@@ -98,9 +98,10 @@ static void warn_of_group_members(struct cli *cli, const ListChange *users, cons
 void verb_alter(struct cli *cli)
 {
     static const enum flag of_whole_series[] = {
-        FLAG_NAME,      FLAG_REASON,       FLAG_USERS,   FLAG_ACCOUNTS,
-        FLAG_MAIL,      FLAG_REMIND,       FLAG_REPEAT,  FLAG_RELEASE_IDLE,
-        FLAG_ADD_USERS, FLAG_REMOVE_USERS, FLAG_MANAGERS};
+        FLAG_NAME,      FLAG_REASON,       FLAG_USERS,    FLAG_ACCOUNTS,
+        FLAG_MAIL,      FLAG_REMIND,       FLAG_REPEAT,   FLAG_RELEASE_IDLE,
+        FLAG_ADD_USERS, FLAG_REMOVE_USERS, FLAG_MANAGERS, FLAG_DENY_USERS,
+        FLAG_MAGNETIC,  FLAG_NO_MAGNETIC,  FLAG_FLEX,     FLAG_NO_FLEX};
     const char *id;
     if (!says_what_to_change(cli))
         cli_bad_input(

@@ -47,6 +47,11 @@
     X(EMPTY, "empty", NULL) \
     X(ALLOW_ABSENT, "allow-absent", NULL) \
     X(RELEASE, "release", "LIST") \
+    X(DENY_USERS, "deny-users", "LIST") \
+    X(MAGNETIC, "magnetic", NULL) \
+    X(NO_MAGNETIC, "no-magnetic", NULL) \
+    X(FLEX, "flex", NULL) \
+    X(NO_FLEX, "no-flex", NULL) \
     X(RELEASE_IDLE, "release-idle", "LENGTH") \
     X(MAIL, "mail", "LIST") \
     X(REMIND, "remind", "LENGTH") \

@@ -165,6 +165,9 @@ static void read_fields(struct cli *cli, bool is_new, Patch *patch)
     cli_exclude(cli, FLAG_NODES, FLAG_HOSTS);
     cli_exclude(cli, FLAG_NODES, FLAG_JOB);
     cli_exclude(cli, FLAG_HOSTS, FLAG_JOB);
+    cli_exclude(cli, FLAG_USERS, FLAG_DENY_USERS);
+    cli_exclude(cli, FLAG_MAGNETIC, FLAG_NO_MAGNETIC);
+    cli_exclude(cli, FLAG_FLEX, FLAG_NO_FLEX);
     for (enum flag flag = 0; flag < FLAG_COUNT; flag++)
         if (flag != FLAG_HOSTS &&
             !field_read(cli->arena, flag_name(flag), cli->flags[flag], is_new, patch, &error))

@@ -5,9 +5,11 @@
 #include "cli/print.h"
 #include "cli/table.h"
 #include "cli/verbs.h"
+#include "plan/access.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 #include "plan/update.h"
+#include "view/format.h"
 
 static struct record_filter read_filter(struct cli *cli)
 {
@@ -43,16 +45,20 @@ static void add_row(struct table *table, const Record *record, const char *state
     const Access *access = record->spec->access;
     const Slot *slot = update_or_current_slot(cli->arena, record, cli->now);
     slot = slot ? slot : PB_NEW(cli->arena, slot);
-    table_row(
-        table, "%s\t%s\t%s\t%s\t%s\t%u\t%s\t%s", record->id[0] ? record->id : "(foreign)",
-        text_shorten(cli->arena, record->spec->name, 30), state,
-        slot->start ? print_time(cli, slot->start) : "",
-        slot_is_open_ended(record, slot) ? "open"
-                                         : duration_format(cli->arena, slot->end - slot->start),
-        record_is_unapproved(record) ? spec_most_nodes(cli->arena, record->spec->need)
-                                     : slot_node_count(slot),
-        text_shorten(cli->arena, print_shares(cli, slot), 40),
-        text_shorten(cli->arena, text_join(cli->arena, access->users, access->n_users, ","), 30));
+    table_row(table, "%s\t%s\t%s\t%s\t%s\t%u\t%s\t%s", record->id[0] ? record->id : "(foreign)",
+              text_shorten(cli->arena, record->spec->name, 30), state,
+              slot->start ? print_time(cli, slot->start) : "",
+              slot_is_open_ended(record, slot)
+                  ? "open"
+                  : duration_format(cli->arena, slot->end - slot->start),
+              record_is_unapproved(record) ? spec_most_nodes(cli->arena, record->spec->need)
+                                           : slot_node_count(slot),
+              text_shorten(cli->arena, print_shares(cli, slot), 40),
+              text_shorten(cli->arena,
+                           access_denies(access)
+                               ? format_access(cli->arena, access)
+                               : text_join(cli->arena, access->users, access->n_users, ","),
+                           30));
 }
 
 void verb_list(struct cli *cli)

@@ -3,6 +3,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "patch/occurrences.h"
+#include "plan/access.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 
@@ -79,6 +80,14 @@ static bool check_access(struct joining *joining, const Native *native)
 {
     const Native *first = joining->first;
     const SpecChange *given = joining->request.patch->spec;
+    if (native->access->magnetic != first->access->magnetic ||
+        native->access->flex != first->access->flex ||
+        (!given->users->is_set && (access_denies(native->access) || access_denies(first->access)) &&
+         !access_has_same_lists(joining->arena, native->access, first->access)))
+        return failure_bad_input(joining->arena, joining->failure,
+                                 "%s and %s differ in MAGNETIC, FLEX or whom they deny; make them "
+                                 "alike with 'scontrol update', or adopt them one by one",
+                                 first->name, native->name);
     bool users_differ = !native->access->n_users != !first->access->n_users,
          accounts_differ = !native->access->n_accounts != !first->access->n_accounts &&
                            !native->approximate && !first->approximate;
@@ -170,6 +179,8 @@ static bool fill_in(struct joining *joining)
     PB_ADD(arena, joining->create, slots, slot);
     PB_SET_WORDS(spec->access, users, sorted(PB_WORDS(spec->access, users)));
     PB_SET_WORDS(spec->access, accounts, sorted(PB_WORDS(spec->access, accounts)));
+    spec->access->magnetic = first->access->magnetic;
+    spec->access->flex = first->access->flex;
     spec->kind = first->maintenance ? KIND__MAINTENANCE : KIND__ADVANCE;
     spec->name = first->approximate ? "" : first->name; /* PBS's names are only numbers. */
     spec->reason = text_shorten(arena, first->comment, REASON_LENGTH_MAX / 2);

@@ -128,6 +128,10 @@ static struct words find_differences(struct match match)
          joined(arena, PB_WORDS(access, users)));
     note(arena, &found, "accounts", joined(arena, PB_WORDS(is->access, accounts)),
          joined(arena, PB_WORDS(access, accounts)));
+    note(arena, &found, "magnetic", is->access->magnetic ? "yes" : "no",
+         should->access->magnetic ? "yes" : "no");
+    note(arena, &found, "flex", is->access->flex ? "yes" : "no",
+         should->access->flex ? "yes" : "no");
     note(arena, &found, "managers", joined(arena, PB_WORDS(is, managers)),
          joined(arena, PB_WORDS(should, managers)));
     note(arena, &found, "mail", joined(arena, PB_WORDS(is, mail)),
@@ -183,7 +187,11 @@ static Patch *make_patch(struct match match)
     patch_set_text(patch->spec->reason, should->reason);
     patch_set_list(patch->spec->users, PB_WORDS(access, users));
     patch_set_list(patch->spec->accounts, PB_WORDS(access, accounts));
-    /* A resvd of an earlier release cannot take a patch that mentions managers. */
+    /* A resvd of an earlier release cannot take a patch that mentions these. */
+    if (should->access->magnetic != match.record->spec->access->magnetic)
+        patch_set_flag(patch->spec->magnetic, should->access->magnetic);
+    if (should->access->flex != match.record->spec->access->flex)
+        patch_set_flag(patch->spec->flex, should->access->flex);
     if (should->n_managers || match.record->spec->n_managers)
         patch_set_list(patch->spec->managers, PB_WORDS(should, managers));
     patch_set_list(patch->spec->mail, PB_WORDS(should, mail));

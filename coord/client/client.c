@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "patch/changes.h"
 #include "patch/patch.h"
+#include "plan/access.h"
 #include "plan/record.h"
 
 static bool only_reads(const Request *request)
@@ -135,7 +136,7 @@ Reply *client_create(const struct client *client, struct arena *arena, Create *c
 {
     const Spec *spec = create->spec;
     bool is_new = create->is_request || create->for_user[0] || spec->n_managers ||
-                  spec->when_idle || spec->until_released ||
+                  spec->when_idle || spec->until_released || access_is_extended(spec->access) ||
                   (spec->need->whole && spec->need->filter->queue[0]);
     Request *request =
         client_request(arena, is_new ? REQUEST__BODY_NEW_CREATE : REQUEST__BODY_CREATE, "");
@@ -188,7 +189,10 @@ Reply *client_patch(const struct client *client, struct arena *arena, const char
         request->patch->fingerprint = hash_bytes(0, content.data, content.len) | 1;
     }
     Reply *reply = client_send(client, arena, request);
-    bool is_new = patch->answer || patch->until_released || patch->resumes ||
+    const ListChange *users = patch->spec->users;
+    bool is_new = patch->spec->magnetic->is_set || patch->spec->flex->is_set ||
+                  (users->n_values && users->values[0][0] == ACCESS_DENIAL) || patch->answer ||
+                  patch->until_released || patch->resumes ||
                   !patch_part_is_empty(arena, patch->spec->managers);
     return text_equal(reply->failure->code, "unknown_request") && !is_new
                ? send_applied(client, arena, request)

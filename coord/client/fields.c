@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "client/selection.h"
+#include "plan/access.h"
 #include "series/series.h"
 
 struct reading {
@@ -68,6 +69,32 @@ static bool read_names(const struct reading *reading, void *change)
            error_set(reading->error, "it is empty; name at least one, or leave it out");
 }
 
+static bool read_denied(const struct reading *reading, void *change)
+{
+    struct words names = field_split_names(reading->arena, reading->values);
+    if (((const ListChange *)change)->is_set)
+        return error_set(reading->error,
+                         "it admits everyone else, so no users can be named beside it");
+    for (size_t i = 0; i < names.count; i++)
+        names.items[i] = arena_printf(reading->arena, "%c%s", ACCESS_DENIAL, names.items[i]);
+    patch_set_list(change, names);
+    return names.count || error_set(reading->error, "it is empty; name at least one");
+}
+
+/* A sign must not turn a list of those who are admitted into its opposite. */
+static bool read_users(const struct reading *reading, void *change)
+{
+    if (!read_names(reading, change))
+        return false;
+    PB_EACH (char, name, (const ListChange *)change, values)
+        if (name[0] == ACCESS_DENIAL)
+            return error_set(reading->error,
+                             "bad user '%.60s': write no sign at the start; to keep users out, "
+                             "give --deny-users or --remove-users",
+                             name);
+    return true;
+}
+
 static bool read_added(const struct reading *reading, void *change)
 {
     struct words names = field_split_names(reading->arena, reading->values);
@@ -130,6 +157,13 @@ static bool read_switch(const struct reading *reading, void *change)
     return true;
 }
 
+static bool read_switch_off(const struct reading *reading, void *change)
+{
+    (void)reading;
+    patch_set_flag(change, false);
+    return true;
+}
+
 /* Selectors that must all hold are one selector with commas between. */
 static bool read_require(const struct reading *reading, void *change)
 {
@@ -183,7 +217,12 @@ bool field_read(struct arena *arena, const char *name, struct words values, bool
     } fields[] = {
         {"name", read_text, patch->spec->name},
         {"reason", read_text, patch->spec->reason},
-        {"users", read_names, patch->spec->users},
+        {"users", read_users, patch->spec->users},
+        {"deny-users", read_denied, patch->spec->users},
+        {"magnetic", read_switch, patch->spec->magnetic},
+        {"no-magnetic", read_switch_off, patch->spec->magnetic},
+        {"flex", read_switch, patch->spec->flex},
+        {"no-flex", read_switch_off, patch->spec->flex},
         {"add-users", read_added, patch->spec->users},
         {"remove-users", read_removed, patch->spec->users},
         {"managers", read_names, patch->spec->managers},

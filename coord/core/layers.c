@@ -21,6 +21,7 @@
 #include "paxos/learner.h"
 #include "paxos/proposer.h"
 #include "paxos/undecided.h"
+#include "plan/access.h"
 #include "plan/record.h"
 #include "plan/update.h"
 #include "runtime/fanout.h"
@@ -188,9 +189,15 @@ static Record *next_value(struct core *core, struct entry *entry, const Record *
     return owner_tasks_draft(core, entry, current, true);
 }
 
+static uint32_t least_protocol(const Record *record)
+{
+    return access_is_extended(record->spec->access) ? PROTOCOL_WITH_QUEUES : 0;
+}
+
 const struct paxos_hooks PAXOS_HOOKS = {
     .unpack = record_unpack,
     .audience = audience,
+    .least_protocol = least_protocol,
     .expires_at = record_end,
     .is_due_between = record_is_due_between,
     .keeps = keeps,

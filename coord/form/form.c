@@ -110,8 +110,12 @@ static void read_field(const struct form *form, const char *key, bool is_new, Pa
     struct error error;
     if (!value_at(form->value, key).json)
         return;
-    if (text_equal(key, "spread")) {
-        patch_set_flag(patch->need->spread, form_flag(form, key));
+    FlagChange *flag = text_equal(key, "spread")     ? patch->need->spread
+                       : text_equal(key, "magnetic") ? patch->spec->magnetic
+                       : text_equal(key, "flex")     ? patch->spec->flex
+                                                     : NULL;
+    if (flag) {
+        patch_set_flag(flag, form_flag(form, key));
         return;
     }
     struct words values = form_values(form, key);

@@ -23,7 +23,8 @@
 
 /* The keys that all occurrences of a series share. */
 #define SERIES_KEYS \
-    "name reason users add-users remove-users managers accounts mail remind repeat release-idle"
+    "name reason users add-users remove-users managers accounts mail remind repeat release-idle " \
+    "deny-users magnetic flex"
 
 /* An object, a list in it, and one more level so that a wrong type is reported as that. */
 #define DEPTH_MAX 3

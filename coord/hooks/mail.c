@@ -2,6 +2,7 @@
 
 #include "base/invariant.h"
 #include "base/moment.h"
+#include "plan/access.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 #include "view/format.h"
@@ -103,7 +104,12 @@ char *mail_compose(struct arena *arena, const Record *record, struct words to, i
                  pending->start && !(slot && slot_is_open_ended(record, slot))
                      ? moment_window(arena, pending->start, pending->end)
                      : slot_describe_window(arena, record, slot));
-    add_line(&mail, "Users:", text_join(arena, spec->access->users, spec->access->n_users, ", "));
+    struct words admitted = access_admitted(spec->access),
+                 denied = access_denied(arena, spec->access);
+    add_line(&mail, "Users:",
+             denied.count ? arena_printf(arena, "everyone but %s",
+                                         text_join(arena, denied.items, denied.count, ", "))
+                          : text_join(arena, admitted.items, admitted.count, ", "));
     for (size_t i = 0; slot && i < slot->n_shards; i++)
         if (slot->shards[i]->node_count)
             add_line(&mail, "Nodes:",

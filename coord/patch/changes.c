@@ -84,6 +84,8 @@ bool patch_change_spec(struct arena *arena, const SpecChange *change, Spec *spec
         (int64_t)changed_number(change->release_idle, (uint64_t)spec->release_idle);
     spec->keeps_end = changed_flag(change->keeps_end, spec->keeps_end);
     spec->allow_absent = changed_flag(change->allow_absent, spec->allow_absent);
+    access->magnetic = changed_flag(change->magnetic, access->magnetic);
+    access->flex = changed_flag(change->flex, access->flex);
     PB_SET_WORDS(access, users, changed_set(arena, change->users, PB_WORDS(access, users)));
     PB_SET_WORDS(access, accounts,
                  changed_set(arena, change->accounts, PB_WORDS(access, accounts)));

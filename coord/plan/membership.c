@@ -1,4 +1,5 @@
 #include "plan/membership.h"
+#include "plan/access.h"
 
 #include <strings.h>
 
@@ -23,6 +24,12 @@ static bool has_account(const Memberships *user, const Access *access)
 
 bool membership_is_admitted(const Memberships *user, const Access *access)
 {
+    if (access_denies(access)) {
+        bool is_denied = !user->user[0];
+        PB_EACH (char, name, access, users)
+            is_denied |= text_equal(name + 1, user->user);
+        return !is_denied;
+    }
     return access->n_users
                ? membership_is_listed(PB_WORDS(access, users), user->user, PB_WORDS(user, groups))
                : has_account(user, access);

@@ -6,6 +6,7 @@
 #include "base/invariant.h"
 #include "base/moment.h"
 #include "base/quantity.h"
+#include "plan/access.h"
 #include "proto/stamp.h"
 
 #define TROUBLES_NAMED_MAX 4
@@ -134,7 +135,8 @@ uint32_t slot_largest_job(const Slot *slot)
 bool record_access_is_optional(const Record *record)
 {
     const Access *access = record->spec->access;
-    return record->spec->kind == KIND__MAINTENANCE && !access->n_accounts && access->n_users == 1 &&
+    return record->spec->kind == KIND__MAINTENANCE && !access_is_extended(access) &&
+           !access->n_accounts && access->n_users == 1 &&
            text_equal(access->users[0], record->creator);
 }
 

@@ -4,6 +4,7 @@
 #include "base/id.h"
 #include "base/invariant.h"
 #include "base/moment.h"
+#include "plan/access.h"
 #include "plan/fit.h"
 #include "plan/record.h"
 
@@ -68,9 +69,17 @@ bool spec_check_access(const Access *access, struct error *error)
     if (access->n_users > NAMES_MAX || access->n_accounts > NAMES_MAX)
         return error_set(error, "at most %d users and accounts can be named; use a @group",
                          NAMES_MAX);
-    PB_EACH (char, user, access, users)
-        if (!check_user_or_group(user, error))
+    bool denies = access_denies(access);
+    PB_EACH (char, user, access, users) {
+        if ((user[0] == ACCESS_DENIAL) != denies)
+            return error_set(error, "a reservation names either those who may use it or those who "
+                                    "may not; give one whole list, with --users or --deny-users");
+        if (denies ? !spec_check_user(user + 1, error) : !check_user_or_group(user, error))
             return false;
+    }
+    if (denies && access->n_accounts)
+        return error_set(error, "--deny-users admits everyone else, whatever their account; leave "
+                                "out --accounts, or clear them with --accounts ''");
     PB_EACH (char, account, access, accounts)
         if (!check_word("account", account, "._-", error))
             return false;
@@ -157,6 +166,9 @@ bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
         !spec_check_access(spec->access, error) || !check_managers(spec, error) ||
         !spec_check_need(arena, spec->need, spec->kind, error))
         return false;
+    if (spec->when_idle && access_is_extended(spec->access))
+        return error_set(error,
+                         "a rolling update takes no jobs, so " ACCESS_EXTENSIONS " are not for it");
     if (id_parse(spec->name, NULL))
         return error_set(error, "the name '%s' looks like an id; choose another", spec->name);
     if (spec->n_mail > NAMES_MAX)

@@ -152,5 +152,13 @@ struct routes routes_rank(struct arena *arena, struct routes routes, const char 
                 insert_by_rank(arena, home, &ranked, target);
         }
     }
+    /* A job in a flexible reservation may have more than its shard, as far as its cluster allows.
+     */
+    bool overflows = !ranked.count && routes.record->spec->access->flex;
+    for (size_t i = 0; overflows && i < routes.count; i++) {
+        struct target target = routes.targets[i];
+        target.queue = target_queues(arena, &target).items[0];
+        insert_by_rank(arena, home, &ranked, target);
+    }
     return ranked;
 }

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/moment.h"
+#include "plan/access.h"
 #include "plan/record.h"
 
 #define FLAG_VALUE_LENGTH_MAX 200
@@ -98,6 +99,10 @@ char *format_need(struct arena *arena, const Need *need)
 char *format_access(struct arena *arena, const Access *access)
 {
     struct text text = {.arena = arena};
+    struct words denied = access_denied(arena, access);
+    if (denied.count)
+        return arena_printf(arena, "everyone but %s",
+                            text_join(arena, denied.items, denied.count, ", "));
     text_add(&text,
              access->n_users ? text_join(arena, access->users, access->n_users, ", ") : "anyone");
     if (access->n_accounts)

@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "base/moment.h"
 #include "base/quantity.h"
+#include "plan/access.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 #include "plan/update.h"
@@ -195,8 +196,16 @@ json_object *render_record(struct arena *arena, const Record *record, int64_t no
         json_put_time(arena, object, "start", record->slots[0]->start);
         json_put_time(arena, object, "end", record_end(record));
     }
-    json_put(object, "users", render_texts(spec->access->users, spec->access->n_users));
+    struct words admitted = access_admitted(spec->access),
+                 denied = access_denied(arena, spec->access);
+    json_put(object, "users", render_texts(admitted.items, admitted.count));
     json_put(object, "accounts", render_texts(spec->access->accounts, spec->access->n_accounts));
+    if (denied.count)
+        json_put(object, "denied_users", render_texts(denied.items, denied.count));
+    if (spec->access->magnetic)
+        json_put_flag(object, "magnetic", true);
+    if (spec->access->flex)
+        json_put_flag(object, "flex", true);
     json_put_text(object, "creator", record->creator);
     put_if_any(object, "granted_by", record->granted_by);
     if (spec->n_managers)

@@ -4,6 +4,7 @@
 
 #include "base/hostlist.h"
 #include "base/invariant.h"
+#include "plan/access.h"
 #include "plan/membership.h"
 #include "plan/record.h"
 #include "plan/recurrence.h"
@@ -30,6 +31,8 @@ static bool is_theirs(const struct record_filter *filter, const Record *record)
     bool is_named = filter_allows(filter->users, record->creator);
     PB_EACH (char, user, access, users)
         is_named |= filter_allows(filter->users, user);
+    for (size_t i = 0; access_denies(access) && i < filter->users.count; i++)
+        is_named |= membership_is_admitted(&(Memberships){.user = filter->users.items[i]}, access);
     PB_EACH (char, manager, record->spec, managers)
         is_named |= filter_allows(filter->users, manager);
     for (size_t i = 0; i < filter->member_count; i++)

@@ -109,8 +109,8 @@ def test_the_forms_of_scontrol(peer):
         (["reservation", *SLURM, "Nodes=ALL", "Flags=maint,ignore_jobs"], {"kind": "maintenance", "node_count": 6}),
     ]:
         expect(peer, ["scontrol", "create", *words], fields)
-    flags = "ANY_NODES FLEX FIRST_CORES LICENSE_ONLY MAGNETIC NO_HOLD_JOBS_AFTER OVERLAP PART_NODES REPLACE STATIC_ALLOC TIME_FLOAT"
-    for word in ["BurstBuffer=1G", "CoreCnt=4", "Licenses=a:1", "MaxStartDelay=5", "TRES=cpu=4", "Features=a|b", "Users=-ana", "NodeCnt=1,2",
+    flags = "ANY_NODES FIRST_CORES LICENSE_ONLY NO_HOLD_JOBS_AFTER OVERLAP PART_NODES REPLACE STATIC_ALLOC TIME_FLOAT"
+    for word in ["BurstBuffer=1G", "CoreCnt=4", "Licenses=a:1", "MaxStartDelay=5", "TRES=cpu=4", "Features=a|b", "NodeCnt=1,2",
                  *[f"Flags={flag}" for flag in flags.split()]]:
         refusal = peer.fails(2, "scontrol", "create", "reservation", *SLURM, "NodeCnt=1", word)
         assert refusal["code"] == "unsupported" and refusal["message"].startswith(word), word

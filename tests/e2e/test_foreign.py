@@ -105,9 +105,9 @@ def test_adoption_refuses_by_name_what_it_cannot_keep(own_cluster, make_site):
                         "PartitionName=other Nodes=big,alpha002\n")
     peer, host = make_site(["alpha"], slurm=slurm).start().alpha, "Nodes=alpha001"
     cases = [("cpu=2", host, "CoreCnt=2"), ("Licenses=matlab:2", host, "Licenses=matlab:2"), ("ANY_NODES", "Licenses=matlab:1", "Flags=ANY_NODES"),
-             ("Features=fast", "Nodes=big", "Features=fast"), ("MaxStartDelay", host, "MaxStartDelay=5"), ("Users=-bin", host, "Users=-bin"),
+             ("Features=fast", "Nodes=big", "Features=fast"), ("MaxStartDelay", host, "MaxStartDelay=5"), ("Accounts=-a", host, "Accounts=-a"),
              ("PART_NODES", "Nodes=ALL", "PartitionName=main", "Flags=PART_NODES"), ("--release-idle", host, "Flags=PURGE_COMP=5:00"),
-             *((flag, "NodeCnt=1", f"Flags={flag}") for flag in ("REPLACE", "REPLACE_DOWN", "MAGNETIC", "FLEX", "OVERLAP", "WEEKLY"))]
+             *((flag, "NodeCnt=1", f"Flags={flag}") for flag in ("REPLACE", "REPLACE_DOWN", "NO_HOLD_JOBS_AFTER", "OVERLAP", "WEEKLY"))]
     if version(slurm) >= "25.11":
         cases.append(("AllowedPartitions=main", host, "AllowedPartitions=main"))
     for number, (_, *words) in enumerate(cases):
@@ -136,7 +136,7 @@ def test_adoption_refuses_by_name_what_it_cannot_keep(own_cluster, make_site):
 
 def test_the_daemon_checks_an_adoption_itself(slurm, peer):
     start = tomorrow()
-    reserve(slurm, "odd", start, start + HOUR, "Nodes=alpha001", "Flags=FLEX")
+    reserve(slurm, "odd", start, start + HOUR, "Nodes=alpha001", "Flags=NO_HOLD_JOBS_AFTER")
 
     def moment(number, seconds):
         return bytes([number << 3, *(seconds >> shift & 127 | (128 if shift < 28 else 0) for shift in range(0, 35, 7))])
@@ -145,7 +145,7 @@ def test_the_daemon_checks_an_adoption_itself(slurm, peer):
     with connect(peer) as client:
         client.sendall(frame(field(10, field(1, spec) + field(2, moment(2, start) + moment(3, start + HOUR)))))
         length = int.from_bytes(client.recv(4), "big")
-        assert b"cannot keep what odd has: Flags=FLEX" in client.recv(length, socket.MSG_WAITALL)
+        assert b"cannot keep what odd has: Flags=NO_HOLD_JOBS_AFTER" in client.recv(length, socket.MSG_WAITALL)
     assert not peer("list")
 
 

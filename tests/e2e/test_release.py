@@ -257,6 +257,17 @@ def test_the_fixtures_read_as_they_do_in_the_release(make_site, store_format):
     check_contents(open_with(NEW), was)
 
 
+def test_a_released_daemon_has_no_part_in_how_jobs_enter(make_site):
+    site = releases.make(make_site, ["new", "new", "released"], client="new", sendmail=["true"]).start()
+    day = ["--start", "2091-03-01T08:00", "--duration", "1h"]
+    plain = site.alpha("create", "--nodes", "alpha:1,beta:1", *day)
+    for flags in ["--magnetic"], ["--flex"], ["--deny-users", "nobody"]:
+        assert site.gamma.fails(2, "create", "--nodes", 1, *day, *flags)["code"] == "unknown_request"
+        assert "too old" in site.alpha.fails(1, "create", "--nodes", "gamma:1", *day, *flags)["message"]
+        assert "gamma" in plain["jury"] and site.alpha.fails(1, "alter", plain["id"], *flags)["code"] == "too_old"
+        assert site.alpha("create", "--nodes", "alpha:1,beta:1", *day, *flags)["jury"] == ["alpha", "beta"]
+
+
 def test_a_released_daemon_books_nothing_that_was_only_requested(make_site):
     site = releases.make(make_site, ["new", "new", "released"], client="new", sendmail=["true"]).start()
     day = ["--start", "2091-03-01T08:00", "--duration", "1h"]

@@ -161,7 +161,10 @@ def test_what_is_changed_by_hand_stands_or_is_in_the_history(production):
     until(lambda: any("was marked as maintenance" in detail for detail in undone()), "the replacement in the history")
     until(lambda: slurm.reservations("alpha").get("plain", {}).get("Users") == "ana", "the new native")
     slurm.run("alpha", "scontrol", "update", "ReservationName=plain", "Flags=FLEX")
-    assert "Flags=FLEX was added by hand" in alpha.shows("plain", state="degraded")["degraded_reason"]
+    until(lambda: any("was flexible" in detail for detail in undone()), "the flag in the history")
+    assert "FLEX" not in slurm.reservations("alpha")["plain"]["Flags"]
+    slurm.run("alpha", "scontrol", "update", "ReservationName=plain", "Flags=NO_HOLD_JOBS_AFTER")
+    assert "Flags=NO_HOLD_JOBS_AFTER_END was added by hand" in alpha.shows("plain", state="degraded")["degraded_reason"]
     assert [slurm.reservations("alpha")["plain"][key] for key in ("Users", "Nodes", "PartitionName")] == ["ana", "a[01-02]", "batch"]
     alpha("alter", "works", "--end", "now")
     until(lambda: not slurm.reservations("beta"), "the maintenance to end")

@@ -95,6 +95,7 @@ TEST(slurm_reservations_say_what_resv_cannot_keep)
         {"TRES=gres/gpu=2,cpu=12", "TRES=gres/gpu=2"},
         {"Flags=SPEC_NODES,PURGE_COMP=00:05:00,NEW Later=1",
          "Flags=PURGE_COMP=00:05:00,NEW Later=1"},
+        {"Flags=FLEX,MAGNETIC Users=-a,-b", ""},
         {"Users=-a,-b Accounts=c", "Users=-a,-b"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char nodes[] = "NodeName=n1 CPUTot=4 State=IDLE\nNodeName=n2 CPUTot=8 State=IDLE\n";

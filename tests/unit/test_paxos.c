@@ -95,6 +95,12 @@ static Record *unpack(struct arena *arena, Bytes bytes)
     return PB_UNPACK(arena, record, bytes);
 }
 
+static uint32_t any_protocol(const Record *record)
+{
+    (void)record;
+    return 0;
+}
+
 static struct words no_audience(struct arena *arena, const Record *value)
 {
     (void)arena, (void)value;
@@ -160,6 +166,7 @@ static void on_idle(struct core *core, struct entry *entry, const Record *curren
 
 static const struct paxos_hooks PAXOS = {.unpack = unpack,
                                          .audience = no_audience,
+                                         .least_protocol = any_protocol,
                                          .keeps = keeps,
                                          .on_value = on_value,
                                          .on_chosen = on_chosen,

@@ -231,7 +231,7 @@ static char *changing(struct arena *arena, const char *settings, const char *has
     return lines_of(arena, slurm_script_change(arena, &change));
 }
 
-TEST(users_turn_to_groups_through_accounts_that_admit_nobody)
+TEST(users_pass_through_empty_lists_through_accounts_that_admit_nobody)
 {
     struct words none = {0};
     assert_string_equal(changing(arena, ENFORCING, "root", "@g", none),
@@ -364,7 +364,7 @@ int main(void)
         cmocka_unit_test(access_is_judged_as_each_release_does),
         cmocka_unit_test(the_booker_has_a_default_account_and_belongs_to_none_above_it),
         cmocka_unit_test(associations_are_read_for_a_booker_only_where_slurm_has_them),
-        cmocka_unit_test(users_turn_to_groups_through_accounts_that_admit_nobody),
+        cmocka_unit_test(users_pass_through_empty_lists_through_accounts_that_admit_nobody),
         cmocka_unit_test(long_lists_of_nodes_are_folded_or_given_in_pieces),
         cmocka_unit_test(jobs_are_passed_on_and_evicted_one_by_one)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,6 +16,7 @@
 #include "cli/input.h"
 #include "cli/print_record.h"
 #include "cli/verbs.h"
+#include "plan/access.h"
 #include "plan/record.h"
 #include "process/accounts.h"
 #include "sched/rights.h"
@@ -188,7 +189,7 @@ static void check_reservations(struct doctor *doctor, const Reply *status, struc
     for (size_t i = 0; i < count; i++) {
         const char *trouble = record_trouble(cli->arena, records[i]);
         PB_EACH (char, user, records[i]->spec->access, users)
-            words_add(cli->arena, users, user);
+            words_add(cli->arena, users, user + access_denies(records[i]->spec->access));
         if (trouble[0])
             doctor_report(
                 doctor, "degraded",

@@ -7,6 +7,7 @@
 #include "cli/compat/compat.h"
 #include "cli/print.h"
 #include "cli/verbs.h"
+#include "plan/access.h"
 #include "plan/record.h"
 
 static char *short_time(struct cli *cli, int64_t moment)
@@ -149,8 +150,8 @@ void verb_rstat(struct cli *cli)
         else if (slot)
             cli_print(cli, "%-10s %-8s %-8.8s %-5s %17.17s / %" PRId64 " / %-17.17s\n", record->id,
                       queues_of(cli, slot),
-                      record->spec->access->n_users ? record->spec->access->users[0]
-                                                    : record->creator,
+                      access_admitted(record->spec->access).count ? record->spec->access->users[0]
+                                                                  : record->creator,
                       state_of(cli, record)->letters, short_time(cli, slot->start),
                       slot->end - slot->start, short_time(cli, slot->end));
         if (!json && slot && (form == 'f' || form == 'F'))

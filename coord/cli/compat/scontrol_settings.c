@@ -8,6 +8,7 @@
 #include "base/quantity.h"
 #include "cli/compat/compat.h"
 #include "cli/compat/times.h"
+#include "plan/access.h"
 #include "process/accounts.h"
 #include "series/series.h"
 
@@ -86,8 +87,18 @@ static void read_flag(struct cli *cli, struct settings *settings, char *flag, bo
         settings->has_release_idle = true;
         return;
     }
+    int *sign = flag                                    ? NULL
+                : scontrol_is_word(name, "MAGNETIC", 3) ? &settings->magnetic
+                : scontrol_is_word(name, "FLEX", 1)     ? &settings->flex
+                                                        : NULL;
+    if (sign) {
+        *sign = removes ? -1 : 1;
+        return;
+    }
     if (removes)
-        compat_refuse(cli, typed, "only PURGE_COMP can be taken away; book a new reservation");
+        compat_refuse(
+            cli, typed,
+            "only PURGE_COMP, MAGNETIC and FLEX can be taken away; book a new reservation");
     for (size_t i = 0; !flag && i < COUNT_OF(plain); i++) {
         if (scontrol_is_word(name, plain[i].name, plain[i].least)) {
             *plain[i].place = typed;
@@ -247,9 +258,9 @@ static void edit_names(struct cli *cli, struct words *names, const char *key, co
         bool is_signed = item[0] == '+' || item[0] == '-';
         char *name = spell(cli, key, item + is_signed);
         if (item[0] == '-' && !words_have(names->items, names->count, name))
-            compat_refuse(cli, typed,
-                          "it is not in the list; list those who are admitted, not those who are "
-                          "not");
+            compat_refuse(
+                cli, typed,
+                "it is not in the list. Only users can be denied, and only in place of the list");
         if (is_signed == replaces)
             compat_refuse(cli, typed, "give every name a sign, or none");
         words_add(cli->arena, item[0] == '-' ? &removed : &added, name);
@@ -262,11 +273,35 @@ static void edit_names(struct cli *cli, struct words *names, const char *key, co
     *names = kept;
 }
 
+/* A minus adds to the list of those who are denied, and a plus takes off it. */
+static void edit_denied(struct cli *cli, struct words *names, const char *list)
+{
+    struct words given = text_split(cli->arena, list, ",");
+    for (size_t i = 0; i < given.count; i++) {
+        const char *item = given.items[i];
+        if (item[0] != '+' && item[0] != '-')
+            compat_refuse(cli, arena_printf(cli->arena, "Users=%s", item),
+                          "give every name a sign, or none");
+        char *name = arena_printf(cli->arena, "%c%s", ACCESS_DENIAL, spell(cli, "Users", item + 1));
+        struct words kept = {0};
+        for (size_t k = 0; k < names->count; k++)
+            if (!text_equal(names->items[k], name))
+                words_add(cli->arena, &kept, names->items[k]);
+        if (item[0] == '-')
+            words_add(cli->arena, &kept, name);
+        *names = kept;
+    }
+}
+
 static void apply_access(struct cli *cli, const struct settings *settings, const Access *before,
                          SpecChange *change)
 {
     struct words users = PB_WORDS(before, users), accounts = PB_WORDS(before, accounts);
-    edit_names(cli, &users, "Users", settings->users);
+    char sign = text_or_empty(settings->users)[0];
+    if (access_denies(before) ? sign == '-' || sign == '+' : sign == '-' && !users.count)
+        edit_denied(cli, &users, settings->users);
+    else
+        edit_names(cli, &users, "Users", settings->users);
     edit_names(cli, &users, "Groups", settings->groups);
     edit_names(cli, &accounts, "Accounts", settings->accounts);
     if (!users.count && !accounts.count)
@@ -288,6 +323,10 @@ void settings_apply(struct cli *cli, const struct settings *settings, const Spec
     compat_read_value(cli, "Features", "require", settings->features, patch);
     compat_read_value(cli, "Comment", "reason", settings->comment, patch);
     compat_read_value(cli, "Flags", "repeat", settings->repeat, patch);
+    if (settings->magnetic)
+        patch_set_flag(patch->spec->magnetic, settings->magnetic > 0);
+    if (settings->flex)
+        patch_set_flag(patch->spec->flex, settings->flex > 0);
     if (settings->has_release_idle)
         patch_set_number(patch->spec->release_idle, (uint64_t)settings->release_idle);
 }

@@ -14,6 +14,7 @@ struct settings {
     const char *repeat;                    /* a rule */
     int64_t release_idle;
     bool has_release_idle;
+    int magnetic, flex; /* 1 to set the flag, -1 to take it away */
     /* Flags, each as "Flags=WORD" for a refusal to name. */
     const char *maintenance, *ignores_jobs, *overlaps, *whole_queue, *keeps_nodes, *replaces_nodes,
         *repeats;

@@ -131,7 +131,11 @@ static char *flags_of(struct cli *cli, const Spec *spec, const Need *need)
     const char *repeat = settings_flag_of_rule(cli, spec->series->rule);
     struct words flags = {0};
     if (spec->kind == KIND__MAINTENANCE)
-        words_add(cli->arena, &flags, "MAINT,IGNORE_JOBS");
+        words_add(cli->arena, &flags, "MAINT");
+    if (spec->access->flex)
+        words_add(cli->arena, &flags, "FLEX");
+    if (spec->kind == KIND__MAINTENANCE)
+        words_add(cli->arena, &flags, "IGNORE_JOBS");
     if (repeat)
         words_add(cli->arena, &flags, repeat);
     if (need_is_named(need))
@@ -140,6 +144,8 @@ static char *flags_of(struct cli *cli, const Spec *spec, const Need *need)
         words_add(cli->arena, &flags,
                   arena_printf(cli->arena, "PURGE_COMP=%s",
                                sheet_length(cli->arena, spec->release_idle)));
+    if (spec->access->magnetic)
+        words_add(cli->arena, &flags, "MAGNETIC");
     return joined(cli->arena, flags);
 }
 

@@ -3,6 +3,7 @@
 #include "api/lookup.h"
 #include "owner/change.h"
 #include "paxos/jury.h"
+#include "plan/access.h"
 #include "runtime/fanout.h"
 #include "runtime/outbox.h"
 #include "runtime/peers.h"
@@ -104,6 +105,14 @@ static void send_to_owner(void *task)
                           "the resvd of %s, which owns %s, is too old to say what a change does to "
                           "jobs; upgrade it, or check with --dry-run and leave out --jobs refuse",
                           owner->name, request->id));
+    } else if (request->body_case == REQUEST__BODY_ALTER &&
+               access_is_extended(request->alter->spec->access) &&
+               owner->protocol < PROTOCOL_WITH_QUEUES) {
+        finish(forward,
+               reply_failure(core, FAILURE__STATUS__REFUSED, "too_old",
+                             "the resvd of %s, which owns %s, is too old for " ACCESS_EXTENSIONS
+                             "; upgrade it",
+                             owner->name, request->id));
     } else {
         Message *message = message_new(core, request->id, MESSAGE__BODY_FORWARD);
         message->forward = PB_NEW(core->arena, forward);

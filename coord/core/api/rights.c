@@ -3,6 +3,7 @@
 #include "base/hostset.h"
 #include "base/quantity.h"
 #include "partition/self_service.h"
+#include "plan/access.h"
 #include "plan/delegation.h"
 #include "plan/record.h"
 #include "plan/spec.h"
@@ -79,6 +80,8 @@ static Reply *check_create(struct core *core, const char *user, const Request *r
     Reply *refusal = check_unknown_fields(core, spec, NULL);
     if (refusal || create->is_request || is_search(request))
         return refusal;
+    if (access_is_extended(spec->access))
+        return DENY(core, ACCESS_EXTENSIONS " are for operators; ask for them with --request");
     refusal = check_self_service(core, user);
     return refusal ? refusal : check_endless(core, spec);
 }
@@ -199,6 +202,12 @@ Reply *rights_check_alter(struct core *core, const Request *request, const Recor
                     "as a manager of %s, %s may only change its users, shorten it and give nodes "
                     "back; ask %s or an operator",
                     current->id, caller->user, current->creator);
+    if (access_is_extended(spec->access) &&
+        (!delegation_covers(core->arena, request->alter, current, caller) ||
+         (access_denies(spec->access) &&
+          !pb_equal(core->arena, spec->access, current->spec->access))))
+        return DENY(core, ACCESS_EXTENSIONS " are for operators, and so is a larger or longer "
+                                            "reservation that has them; ask an operator");
     /* A job's nodes are exempt from the site's rules, so no other nodes may be added to its
      * reservation. */
     if (spec->kind == KIND__JOB && !only_gives_back(core->arena, spec->need, current))

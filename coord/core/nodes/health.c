@@ -12,6 +12,7 @@
 #include "partition/partition.h"
 #include "partition/polling.h"
 #include "paxos/register.h"
+#include "plan/access.h"
 #include "plan/record.h"
 #include "runtime/outbox.h"
 
@@ -234,10 +235,11 @@ static void review_node(struct core *core, struct node_check *node_check)
             claim ? register_chosen(core, entry_find(core, claim->holder)) : NULL;
         const Access *access = record ? record->spec->access : NULL;
         text_keep(&node_check->due, tag);
-        text_keep(&node_check->due_user, !record ? NULL
-                                         : access->n_users == 1 && access->users[0][0] != '@'
-                                             ? access->users[0]
-                                             : record->creator);
+        text_keep(&node_check->due_user,
+                  !record ? NULL
+                  : access_admitted(access).count == 1 && access->users[0][0] != '@'
+                      ? access->users[0]
+                      : record->creator);
         node_check->retry_at = 0;
     }
     /* A cloud node's failures end with its instance. */

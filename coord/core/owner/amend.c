@@ -6,9 +6,11 @@
 #include "owner/lifecycle.h"
 #include "owner/petition.h"
 #include "owner/update_control.h"
+#include "plan/access.h"
 #include "plan/delegation.h"
 #include "plan/record.h"
 #include "plan/spec.h"
+#include "runtime/peers.h"
 #include "runtime/reply.h"
 
 static bool is_running(struct core *core, const Slot *slot)
@@ -107,12 +109,32 @@ static void note_role(struct core *core, const Request *request, const Record *c
         draft->granted_by = "";
 }
 
+/* A juror may become the owner, and would then repair the record without knowing what it needs. */
+static Reply *refuse_old_jurors(struct core *core, const Alter *alter, const Record *current)
+{
+    if (!alter || !access_is_extended(alter->spec->access) ||
+        access_is_extended(current->spec->access))
+        return NULL;
+    struct words jurors = record_jurors(core->arena, current);
+    for (size_t i = 0; i < jurors.count; i++) {
+        const struct peer *juror = peers_find(core, jurors.items[i]);
+        if (juror && !juror->retired && juror->protocol < PROTOCOL_WITH_QUEUES)
+            return reply_failure(
+                core, FAILURE__STATUS__REFUSED, "too_old",
+                "the resvd of %s, which stores %s, is down or too old for " ACCESS_EXTENSIONS
+                "; start or upgrade it",
+                juror->name, current->id);
+    }
+    return NULL;
+}
+
 Record *amend_draft(struct core *core, const Request *request, const Record *current,
                     Reply **refusal)
 {
     const Alter *alter = request->body_case == REQUEST__BODY_ALTER ? request->alter : NULL;
     if ((!alter && current->phase == PHASE__DELETED) ||
-        (*refusal = amend_refuse_outdated(core, alter, current)))
+        (*refusal = amend_refuse_outdated(core, alter, current)) ||
+        (*refusal = refuse_old_jurors(core, alter, current)))
         return NULL;
     Record *draft = pb_copy(core->arena, current);
     struct error error;

@@ -2,6 +2,7 @@
 
 #include "base/hostset.h"
 #include "base/moment.h"
+#include "plan/access.h"
 #include "plan/record.h"
 #include "plan/update.h"
 #include "runtime/peers.h"
@@ -139,7 +140,11 @@ char *history_difference(struct core *core, const Record *before, const Record *
         note(&text, "from now on", "self-service");
     if (!text_equal(managers_of(arena, before), managers_of(arena, after)))
         note(&text, "managers", managers_of(arena, after));
-    if (!pb_equal(arena, before->spec->access, access)) {
+    if (before->spec->access->magnetic != access->magnetic)
+        note(&text, "magnetic", access->magnetic ? "on" : "off");
+    if (before->spec->access->flex != access->flex)
+        note(&text, "flex", access->flex ? "on" : "off");
+    if (!access_has_same_lists(arena, before->spec->access, access)) {
         note_words(&text, "users", (struct words){access->users, access->n_users});
         note_words(&text, "accounts", (struct words){access->accounts, access->n_accounts});
     }

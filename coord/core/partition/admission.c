@@ -106,7 +106,8 @@ const Admission *admission_find(struct core *core, const Access *access, const c
 bool admission_admits(const Admission *admission, const Job *job)
 {
     return text_equal(job->user, "root") ||
-           ((!admission->n_users || words_have(admission->users, admission->n_users, job->user)) &&
+           (!words_have(admission->denied, admission->n_denied, job->user) &&
+            (!admission->n_users || words_have(admission->users, admission->n_users, job->user)) &&
             (!admission->n_accounts ||
              words_have(admission->accounts, admission->n_accounts, job->account)));
 }

@@ -5,6 +5,7 @@
 #include "base/moment.h"
 #include "partition/state.h"
 #include "paxos/register.h"
+#include "plan/access.h"
 #include "plan/native.h"
 #include "runtime/outbox.h"
 #include "runtime/persist.h"
@@ -39,7 +40,11 @@ char *drift_describe(struct core *core, struct arena *arena, const Native *have,
         add_difference(&text, "had the nodes", have->nodes);
     if (want->queue[0] && !text_equal(want->queue, have->queue))
         add_difference(&text, "had the queue", have->queue[0] ? have->queue : "unset");
-    if (!pb_equal(core->arena, want->access, access)) {
+    if (access->magnetic != want->access->magnetic)
+        add_difference(&text, access->magnetic ? "was" : "was not", "magnetic");
+    if (access->flex != want->access->flex)
+        add_difference(&text, access->flex ? "was" : "was not", "flexible");
+    if (!access_has_same_lists(core->arena, want->access, access)) {
         struct words names = {0};
         words_add_copies(arena, &names, PB_WORDS(access, users));
         words_add_copies(arena, &names, PB_WORDS(access, accounts));

@@ -186,12 +186,14 @@ static struct natives_by_id *index_job(struct core *core, Job *job)
     return named;
 }
 
-/* A scheduler ends a job with its reservation, or a set time later, whatever the job's limit. */
+/* A scheduler ends a job with its reservation, or a set time later, whatever the job's limit. In a
+ * flexible one it does not. */
 static int64_t end_of(struct core *core, const struct natives_by_id *named, const Job *job)
 {
     int64_t end = 0;
     PB_EACH (Native, native, named->inventory, natives)
-        end = text_equal(native->tag, job->native) ? MAX(end, native->end) : end;
+        end = text_equal(native->tag, job->native) && !native->access->flex ? MAX(end, native->end)
+                                                                            : end;
     if (!end || end + core->partition->scheduler.all->overrun >= job->end)
         return job->end;
     nodeset_add_all(core->partition->scheduler.overlong,

@@ -122,7 +122,7 @@ static void plan_limits(struct op_planner *planner, const struct desired_native 
     size_t count;
     Job **jobs = inventory_jobs_of(core, planner->entry->id, &count);
     int64_t limit = 0, limit_for = -1;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && !have->access->flex; i++) {
         if (!text_equal(jobs[i]->native, have->tag) ||
             !job_limits_is_default(core, desired->claim, jobs[i]))
             continue;

@@ -1,6 +1,7 @@
 #include "paxos/jury.h"
 
 #include "base/hash.h"
+#include "paxos/state.h"
 
 static size_t seat_count(struct juries juries)
 {
@@ -219,7 +220,7 @@ struct juries juries_wanted(struct core *core, const Record *record, struct word
     for (size_t i = 0; i < audience.count; i++)
         if (peer_is_up(peers_find(core, audience.items[i])))
             seat_peer(core, &wanted, peers_find(core, audience.items[i]));
-    return filled(core, wanted, record->id, 0);
+    return filled(core, wanted, record->id, core->paxos->hooks->least_protocol(record));
 }
 
 const struct peer *juries_live_owner(struct core *core, const Record *record)

@@ -13,6 +13,8 @@ struct paxos_hooks {
     /* Returns the peers that the value concerns, jurors or not, best candidates for the jury
      * first. */
     struct words (*audience)(struct arena *arena, const Record *value);
+    /* The oldest protocol that a new juror may speak. */
+    uint32_t (*least_protocol)(const Record *record);
     /* When the value ceases to matter, by the wall clock. */
     int64_t (*expires_at)(const Record *value);
     /* Whether its owner would change it at some time after the first, up to the second. */

@@ -9,6 +9,7 @@
 #include "placement/resolve_request.h"
 #include "placement/search.h"
 #include "placement/state.h"
+#include "plan/access.h"
 #include "plan/fit.h"
 #include "plan/record.h"
 #include "plan/spec.h"
@@ -155,6 +156,8 @@ static const char *too_new_for(const struct booking *booking, const struct quest
             return "its resvd is too old for --require and adopt";
     if (inquiry->approves && question->peer->protocol < PROTOCOL_WITH_QUEUES)
         return "its resvd is too old for requests; upgrade it, or book with --for";
+    if (access_is_extended(inquiry->access) && question->peer->protocol < PROTOCOL_WITH_QUEUES)
+        return "its resvd is too old for " ACCESS_EXTENSIONS;
     PB_EACH (char, user, inquiry->access, users)
         if (user[0] == '@' && question->peer->protocol < PROTOCOL_WITH_QUEUES)
             return "its resvd is too old for groups; upgrade it, or name the users";

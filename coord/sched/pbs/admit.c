@@ -1,5 +1,6 @@
 /* Whether PBS would take a reservation's users. */
 #include "base/invariant.h"
+#include "plan/access.h"
 #include "process/blocking.h"
 #include "sched/pbs/pbs.h"
 
@@ -37,6 +38,9 @@ static char *add_users(struct arena *arena, const struct pbs_server *server, cha
 char *pbs_expand_groups(struct arena *arena, const struct pbs_server *server, const Access *access,
                         struct words *users)
 {
+    if (access_is_extended(access))
+        return ACCESS_EXTENSIONS
+            " are for Slurm only; leave them out, or leave out PBS with --partitions";
     char *refusal = access->n_accounts && !access->n_users
                         ? "PBS admits users and not accounts; add --users"
                         : NULL;

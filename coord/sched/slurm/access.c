@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/invariant.h"
+#include "plan/access.h"
 #include "sched/slurm/judge.h"
 
 bool slurm_lists(struct words list, const char *name)
@@ -247,6 +248,24 @@ static void judge_people(struct judge *judge)
     PB_SET_WORDS(judge->admission, users, admitted);
 }
 
+static void judge_denied(struct judge *judge)
+{
+    for (size_t i = 0; i < judge->question->count; i++) {
+        const struct slurm_person *person = &judge->question->people[i];
+        if (slurm_is_privileged(judge->facts, person->name))
+            refuse(judge,
+                   "Slurm lets %s into every reservation; leave that user out of --deny-users",
+                   person->name);
+        else if (judge->is_checked && !slurm_associations_of(judge, person->uid).first)
+            refuse(judge,
+                   "%s has no association on the cluster %s, so Slurm cannot name that user, who "
+                   "can run no job there; leave the user out of --deny-users",
+                   person->name, judge->facts->cluster);
+        PB_ADD(judge->arena, judge->admission, denied, person->name);
+    }
+    judge->cannot_translate = judge->admission->refusal[0] != '\0';
+}
+
 /* Only an association of the user's own counts. Naming an account above it would get round its
  * quota. */
 static bool belongs_to(const struct slurm_accounting *all, const char *user, const char *account)
@@ -309,7 +328,8 @@ static Access *translate(const struct judge *judge, Access *plain)
     size_t groups = slurm_groups_of(judge->arena, plain).count;
     if (judge->cannot_translate)
         return NULL;
-    if (groups == plain->n_users && (!plain->n_accounts || !judge->leaves_members_out))
+    if (access_denies(plain) ||
+        (groups == plain->n_users && (!plain->n_accounts || !judge->leaves_members_out)))
         return plain;
     if (!judge->taken.count)
         return slurm_translate_plainly(judge->arena, PB_NEW(judge->arena, access));
@@ -325,7 +345,7 @@ struct slurm_verdict slurm_judge(struct arena *arena, const struct slurm_questio
     judge.is_checked = slurm_checks_access(judge.facts, question->access);
     judge.admission->guards_jobs = judge.facts->release >= SLURM_GUARDS_JOBS;
     judge_accounts(&judge);
-    judge_people(&judge);
+    (access_denies(plain) ? judge_denied : judge_people)(&judge);
     judge_booker(&judge);
     for (size_t i = 0; i < judge.facts->queue_count; i++) {
         ClosedQueue *closed = PB_NEW(arena, closed_queue);

@@ -2,6 +2,7 @@
  * associations from the controller. */
 #include "base/invariant.h"
 #include "base/limits.h"
+#include "plan/access.h"
 #include "process/accounts.h"
 #include "process/blocking.h"
 #include "sched/slurm/slurm.h"
@@ -92,7 +93,7 @@ static void look_up(uv_work_t *work)
     struct text filter = {.arena = check->arena};
     PB_EACH (char, name, check->question.access, users)
         if (!check->verdict.admission)
-            add_people(check, name, asked_for);
+            add_people(check, name + access_denies(check->question.access), asked_for);
     text_addf(&filter, "users=%s", check->slurm->commands.user);
     if (check->question.booker)
         text_addf(&filter, ",%s", check->question.booker);

@@ -138,7 +138,7 @@ static bool minds_jobs(const struct action *action)
     return changes_access(action) && !is_closed(action, action->change.has) &&
            (clears_jobs(action) ||
             (action->facts->release >= SLURM_GUARDS_JOBS &&
-             slurm_turns_to_groups(action->arena, action->change.has, action->change.gets)));
+             slurm_needs_empty_lists(action->arena, action->change.has, action->change.gets)));
 }
 
 static void on_translated(void *context, struct slurm_verdict verdict)

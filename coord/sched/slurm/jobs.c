@@ -139,7 +139,8 @@ static bool is_admitted(const struct sweeper *sweeper, const struct slurm_job *j
     const Admission *admitted = sweeper->sweep->admitted;
     return admitted &&
            (slurm_is_privileged(sweeper->sweep->facts, job->user) ||
-            ((!admitted->n_users || has(PB_WORDS(admitted, users), job->user)) &&
+            (!has(PB_WORDS(admitted, denied), job->user) &&
+             (!admitted->n_users || has(PB_WORDS(admitted, users), job->user)) &&
              (!admitted->n_accounts || has(PB_WORDS(admitted, accounts), job->account))));
 }
 

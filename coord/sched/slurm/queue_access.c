@@ -1,6 +1,7 @@
 /* Slurm's rules for whose jobs a queue takes. */
 #include <strings.h>
 
+#include "plan/access.h"
 #include "sched/slurm/judge.h"
 
 static char *listed(struct judge *judge, const char *verb, const char *noun, struct words names)
@@ -121,11 +122,27 @@ static char *why_closed_unenforced(struct judge *judge, const struct slurm_queue
     return why;
 }
 
+static bool is_selective(const struct slurm_queue *queue)
+{
+    return queue->root_only || queue->allow_groups.count || queue->allow_accounts.count;
+}
+
+/* Where every queue lists its users, "everyone" can only mean those whom the queue takes. */
+static char *why_closed_to_everyone(const struct judge *judge, const struct slurm_queue *queue)
+{
+    for (size_t i = 0; is_selective(queue) && i < judge->facts->queue_count; i++)
+        if (!is_selective(&judge->facts->queues[i]))
+            return "it admits only some groups or accounts, and the reservation is for everyone";
+    return NULL;
+}
+
 char *slurm_why_closed(struct judge *judge, const struct slurm_queue *queue)
 {
     bool enforces = judge->facts->enforces_associations;
     if (queue->root_only && !judge->admission->privileged)
         return "only root may submit to it";
+    if (access_denies(judge->question->access))
+        return why_closed_to_everyone(judge, queue);
     if (!enforces && !judge->question->access->n_users)
         return why_closed_unenforced(judge, queue, (struct associations){0});
     for (size_t i = 0; i < judge->submitter_count; i++) {

@@ -4,6 +4,7 @@
 
 #include "base/hostlist.h"
 #include "base/invariant.h"
+#include "plan/access.h"
 #include "plan/native.h"
 #include "sched/slurm/slurm.h"
 
@@ -101,6 +102,25 @@ static struct words pieces_of(struct arena *arena, struct words names)
     return pieces;
 }
 
+/* A minus holds for the flags after it too, so those to take away come last. */
+static struct words flags_of(const struct writer *writer)
+{
+    struct arena *arena = writer->arena;
+    const Access *has = writer->change->has, *gets = writer->change->gets;
+    struct words flags = {0};
+    if (writer->want->over_jobs)
+        words_add(arena, &flags, writer->want->maintenance ? "MAINT,IGNORE_JOBS" : "IGNORE_JOBS");
+    if (gets->magnetic && !has->magnetic)
+        words_add(arena, &flags, "MAGNETIC");
+    if (gets->flex && !has->flex)
+        words_add(arena, &flags, "FLEX");
+    if (has->magnetic && !gets->magnetic)
+        words_add(arena, &flags, "-MAGNETIC");
+    if (has->flex && !gets->flex)
+        words_add(arena, &flags, "-FLEX");
+    return flags;
+}
+
 /* Slurm checks the whole reservation against running jobs in every update. */
 static struct words complete(struct writer *writer, const char *verb, struct words arguments)
 {
@@ -110,9 +130,8 @@ static struct words complete(struct writer *writer, const char *verb, struct wor
     struct words line =
         slurm_line(arena, "scontrol", verb, arena_printf(arena, "ReservationName=%s", name), NULL);
     words_add_copies(arena, &line, arguments);
-    if (want->over_jobs)
-        words_add(arena, &line,
-                  want->maintenance ? "Flags=MAINT,IGNORE_JOBS" : "Flags=IGNORE_JOBS");
+    if (flags_of(writer).count)
+        words_add(arena, &line, assignment(arena, "Flags", flags_of(writer)));
     return line;
 }
 
@@ -146,8 +165,11 @@ static struct words access_arguments(struct arena *arena, const Access *access, 
     return arguments;
 }
 
-bool slurm_turns_to_groups(struct arena *arena, const Access *has, const Access *gets)
+bool slurm_needs_empty_lists(struct arena *arena, const Access *has, const Access *gets)
 {
+    /* A minus denies a user only if the list is empty. Otherwise it edits the list. */
+    if (access_denies(gets))
+        return has->n_users && !access_has_same_lists(arena, has, gets);
     return slurm_users_of(arena, has).count && slurm_groups_of(arena, gets).count;
 }
 
@@ -169,7 +191,7 @@ static struct words interim_accounts(const struct writer *writer)
 
 /* After a crash between these commands, the next operation continues from the state that it finds.
  */
-static void turn_to_groups(struct writer *writer)
+static void pass_through_empty_lists(struct writer *writer)
 {
     struct arena *arena = writer->arena;
     const struct slurm_change *change = writer->change;
@@ -242,10 +264,11 @@ struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_
     struct writer writer = {arena, change, op->want, op->have,
                             op->action == NATIVE_OP__ACTION__CREATE};
     struct words arguments = window_and_queue(&writer);
-    if (!writer.creates && slurm_turns_to_groups(arena, change->has, change->gets) &&
-        !pb_equal(arena, change->has, change->gets))
-        turn_to_groups(&writer);
-    else if (writer.creates || !pb_equal(arena, change->has, change->gets))
+    bool has_new_lists = !access_has_same_lists(arena, change->has, change->gets);
+    if (!writer.creates && has_new_lists &&
+        slurm_needs_empty_lists(arena, change->has, change->gets))
+        pass_through_empty_lists(&writer);
+    else if (writer.creates || has_new_lists)
         words_add_copies(arena, &arguments, access_arguments(arena, change->gets, !writer.creates));
     if (writer.creates && change->facts->release >= SLURM_KEEPS_COMMENTS)
         words_add(arena, &arguments,
@@ -253,6 +276,10 @@ struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_
     struct words more_nodes = place_nodes(&writer, &arguments);
     add_line(&writer, writer.creates ? "create" : "update", arguments);
     add_pieces(&writer, "Nodes+", more_nodes);
+    /* Only its flags change. */
+    if (!writer.script.count && !pb_equal(arena, change->has, change->gets))
+        ARENA_PUSH(arena, writer.script.lines, writer.script.count,
+                   complete(&writer, "update", arguments));
     if (writer.creates) {
         writer.script.undo_span = more_nodes.count;
         writer.script.undo =

@@ -35,7 +35,7 @@ struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_
 struct slurm_script slurm_script_nodes(struct arena *arena, const NodeOp *op);
 
 /* Whether the update has to pass through a state with neither users nor groups. */
-bool slurm_turns_to_groups(struct arena *arena, const Access *has, const Access *gets);
+bool slurm_needs_empty_lists(struct arena *arena, const Access *has, const Access *gets);
 
 /* The words of a command, which end with NULL. They are borrowed. */
 __attribute__((sentinel)) struct words slurm_line(struct arena *arena, const char *program, ...);

@@ -6,6 +6,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/moment.h"
+#include "plan/access.h"
 #include "plan/recurrence.h"
 #include "sched/slurm/text.h"
 
@@ -40,6 +41,9 @@ static Access *read_access(struct arena *arena, const char *line)
     access->n_users = users.count;
     access->accounts = accounts.items;
     access->n_accounts = accounts.count;
+    struct words flags = text_split(arena, slurm_field(arena, line, " Flags="), ",");
+    access->magnetic = words_have(flags.items, flags.count, "MAGNETIC");
+    access->flex = words_have(flags.items, flags.count, "FLEX");
     return access;
 }
 
@@ -127,7 +131,8 @@ static uint64_t count_cpus(struct reader *reader, const char *nodes)
 static bool keeps_item(struct reader *reader, const Native *native, const char *key,
                        const char *item)
 {
-    static char *const flags[] = {"MAINT", "IGNORE_JOBS", "SPEC_NODES", "STATIC"};
+    static char *const flags[] = {"MAINT",  "IGNORE_JOBS", "SPEC_NODES",
+                                  "STATIC", "MAGNETIC",    "FLEX"};
     if (text_equal(key, "Flags"))
         return words_have(flags, COUNT_OF(flags), item) ||
                (native->maintenance && text_equal(item, "ALL_NODES"));
@@ -136,7 +141,8 @@ static bool keeps_item(struct reader *reader, const Native *native, const char *
                slurm_number(item + strlen("cpu="), UINT64_MAX) >= count_cpus(reader, native->nodes);
     bool is_access =
         text_equal(key, "Users") || text_equal(key, "Groups") || text_equal(key, "Accounts");
-    return is_access && item[0] != '-';
+    return is_access &&
+           (item[0] != ACCESS_DENIAL || (text_equal(key, "Users") && !native->access->n_accounts));
 }
 
 /* The fields that resv would lose if it made the reservation again. Unknown fields count, since a
