@@ -69,7 +69,7 @@ void accounting_admit(struct host *host, uint64_t ticket, const Access *access, 
                 PB_ADD(world->scratch, admission, closed, closed);
         }
     }
-    if (host->is_like_pbs && access_is_extended(access))
+    if (host->is_like_pbs && access_needs_operator(access))
         admission->refusal = "that is for Slurm only";
     users_add_accounts(host, booker, access, admission);
     admission->failed = world_chance(world, world->fault_rates.scheduler_timeout / 2);
@@ -89,7 +89,7 @@ const char *accounting_problem(const struct host *host, const Record *record, co
     nodemask reached = 0;
     if (accounting_refuses(host, user))
         return "has a shard where its user cannot run jobs";
-    if (host->is_like_pbs && access_is_extended(access))
+    if (host->is_like_pbs && access_needs_operator(access))
         return "has a shard in a scheduler that cannot let jobs enter as it asks";
     if (!host->has_queues || record->spec->kind >= KIND__MAINTENANCE)
         return NULL;

@@ -152,7 +152,7 @@ static const char *check_shard(struct checker *checker, const Record *record, co
     /* A slot that is being ended keeps the claim that it had. */
     if (!claim || slot->ended || slot->end <= MAX(last->at, slot->start + 1))
         return NULL;
-    if (access_is_extended(access))
+    if (access_needs_operator(access))
         return "lets jobs enter as only operators may allow";
     if (has_limits(host) &&
         (shard->node_count > NODES_MAX || claim->end - claim->start > DURATION_MAX))

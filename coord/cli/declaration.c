@@ -47,7 +47,8 @@ static struct declaration read_item(const struct form *form, const char *set, co
     struct order order = {PB_NEW(form->arena, patch)};
     form_read_fields(form, true, order.patch);
     form_read_kind(form, &order);
-    if (!order.is_maintenance && !form_has(form, "users") && !form_has(form, "accounts"))
+    if (!order.is_maintenance && !form_has(form, "users") && !form_has(form, "accounts") &&
+        !form_has(form, "deny-users"))
         form_refuse(
             form, "",
             "give \"users\" or \"accounts\", so that it does not depend on who applies the file");

@@ -164,10 +164,7 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot,
         add_update(&table, record);
     add_activity(&table, activity);
     add_fact(&table, "for", describe_people(arena, record));
-    add_fact(&table, "magnetic",
-             spec->access->magnetic ? "their jobs may enter without naming it" : "");
-    add_fact(&table, "flex",
-             spec->access->flex ? "its jobs may also run outside its nodes and times" : "");
+    add_fact(&table, "jobs", format_entry(spec->access));
     add_fact(&table, "managers", joined(arena, PB_WORDS(spec, managers), ", "));
     if (record_cost(record))
         add_fact(&table, "cost", money_format(arena, record_cost(record)));

@@ -90,6 +90,8 @@ static void print_review(struct cli *cli, const struct request_review *review)
                       ? ", without end"
                       : arena_printf(arena, ", which makes %zu occurrences", request->n_slots));
     table_row(&table, "for\t%s", format_access(arena, spec->access));
+    if (format_entry(spec->access)[0])
+        table_row(&table, "jobs\t%s", format_entry(spec->access));
     if (spec->n_managers)
         table_row(&table, "managers\t%s", text_join(arena, spec->managers, spec->n_managers, ", "));
     if (spec->reason[0])

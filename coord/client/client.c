@@ -136,7 +136,7 @@ Reply *client_create(const struct client *client, struct arena *arena, Create *c
 {
     const Spec *spec = create->spec;
     bool is_new = create->is_request || create->for_user[0] || spec->n_managers ||
-                  spec->when_idle || spec->until_released || access_is_extended(spec->access) ||
+                  spec->when_idle || spec->until_released || access_needs_operator(spec->access) ||
                   (spec->need->whole && spec->need->filter->queue[0]);
     Request *request =
         client_request(arena, is_new ? REQUEST__BODY_NEW_CREATE : REQUEST__BODY_CREATE, "");

@@ -191,7 +191,7 @@ static Record *next_value(struct core *core, struct entry *entry, const Record *
 
 static uint32_t least_protocol(const Record *record)
 {
-    return access_is_extended(record->spec->access) ? PROTOCOL_WITH_QUEUES : 0;
+    return access_needs_operator(record->spec->access) ? PROTOCOL_WITH_QUEUES : 0;
 }
 
 const struct paxos_hooks PAXOS_HOOKS = {

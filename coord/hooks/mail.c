@@ -104,6 +104,9 @@ char *mail_compose(struct arena *arena, const Record *record, struct words to, i
                  pending->start && !(slot && slot_is_open_ended(record, slot))
                      ? moment_window(arena, pending->start, pending->end)
                      : slot_describe_window(arena, record, slot));
+    add_line(&mail, "Flags:",
+             text_trim(arena, arena_printf(arena, "%s %s", spec->access->magnetic ? "magnetic" : "",
+                                           spec->access->flex ? "flex" : "")));
     struct words admitted = access_admitted(spec->access),
                  denied = access_denied(arena, spec->access);
     add_line(&mail, "Users:",

@@ -1,6 +1,7 @@
 #include "patch/changes.h"
 
 #include "base/limits.h"
+#include "plan/access.h"
 #include "plan/spec.h"
 #include "series/series.h"
 
@@ -76,6 +77,11 @@ bool patch_change_spec(struct arena *arena, const SpecChange *change, Spec *spec
     Access *access = spec->access;
     if (change->remind->value > TIME_MAX || change->release_idle->value > TIME_MAX)
         return error_set(error, "the time for reminders, or for release when idle, is too long");
+    if (access_denies(access) && !change->users->is_set &&
+        (change->users->n_add || change->users->n_remove))
+        return error_set(
+            error,
+            "it admits everyone but some; give one whole list, with --users or --deny-users");
     spec->name = changed_text(change->name, spec->name);
     spec->reason = changed_text(change->reason, spec->reason);
     spec->declared_in = changed_text(change->declared_in, spec->declared_in);

@@ -5,7 +5,8 @@
 
 #define ACCESS_DENIAL '-'
 
-/* Whether its users are those who are kept out, so that everyone else is admitted. */
+/* Whether its users are those who are kept out, so that everyone else is admitted. Slurm and
+ * spec_check_access allow a sign on all the names or on none. */
 static inline bool access_denies(const Access *access)
 {
     return access->n_users && access->users[0][0] == ACCESS_DENIAL;
@@ -13,7 +14,7 @@ static inline bool access_denies(const Access *access)
 
 /* Whether it reaches the jobs or the nodes of people who did not ask for it. Only operators grant
  * that, and earlier releases would misread it. */
-static inline bool access_is_extended(const Access *access)
+static inline bool access_needs_operator(const Access *access)
 {
     return access->magnetic || access->flex || access_denies(access);
 }

@@ -1,5 +1,6 @@
 #include "plan/membership.h"
 #include "plan/access.h"
+#include "plan/record.h"
 
 #include <strings.h>
 
@@ -28,7 +29,7 @@ bool membership_is_admitted(const Memberships *user, const Access *access)
         bool is_denied = !user->user[0];
         PB_EACH (char, name, access, users)
             is_denied |= text_equal(name + 1, user->user);
-        return !is_denied;
+        return !is_denied && (!access->n_accounts || has_account(user, access));
     }
     return access->n_users
                ? membership_is_listed(PB_WORDS(access, users), user->user, PB_WORDS(user, groups))
@@ -41,5 +42,6 @@ bool membership_concerns(const Memberships *user, const Record *record)
     return user->user[0] &&
            (text_equal(record->creator, user->user) ||
             membership_is_listed(PB_WORDS(spec, managers), user->user, PB_WORDS(user, groups)) ||
-            membership_is_admitted(user, spec->access));
+            (membership_is_admitted(user, spec->access) &&
+             !(access_denies(spec->access) && record_is_unapproved(record))));
 }

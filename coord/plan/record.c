@@ -135,7 +135,7 @@ uint32_t slot_largest_job(const Slot *slot)
 bool record_access_is_optional(const Record *record)
 {
     const Access *access = record->spec->access;
-    return record->spec->kind == KIND__MAINTENANCE && !access_is_extended(access) &&
+    return record->spec->kind == KIND__MAINTENANCE && !access_needs_operator(access) &&
            !access->n_accounts && access->n_users == 1 &&
            text_equal(access->users[0], record->creator);
 }

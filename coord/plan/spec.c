@@ -166,7 +166,7 @@ bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
         !spec_check_access(spec->access, error) || !check_managers(spec, error) ||
         !spec_check_need(arena, spec->need, spec->kind, error))
         return false;
-    if (spec->when_idle && access_is_extended(spec->access))
+    if (spec->when_idle && access_needs_operator(spec->access))
         return error_set(error,
                          "a rolling update takes no jobs, so " ACCESS_EXTENSIONS " are not for it");
     if (id_parse(spec->name, NULL))

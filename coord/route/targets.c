@@ -158,6 +158,7 @@ struct routes routes_rank(struct arena *arena, struct routes routes, const char 
     for (size_t i = 0; overflows && i < routes.count; i++) {
         struct target target = routes.targets[i];
         target.queue = target_queues(arena, &target).items[0];
+        target.overflows = true;
         insert_by_rank(arena, home, &ranked, target);
     }
     return ranked;

@@ -13,9 +13,10 @@ struct target {
     /* Those of the job, as this target's scheduler reads it: one for each component. */
     const struct job_needs *needs;
     size_t component_count;
-    char *queue;   /* where the job goes; NULL if that is left to the scheduler */
-    bool is_short; /* the job fits only once the nodes that are out of order are back */
-    char *job;     /* once one is submitted */
+    char *queue;    /* where the job goes; NULL if that is left to the scheduler */
+    bool is_short;  /* the job fits only once the nodes that are out of order are back */
+    bool overflows; /* the job does not fit, but the reservation is flexible */
+    char *job;      /* once one is submitted */
 };
 
 struct routes {

@@ -110,3 +110,12 @@ char *format_access(struct arena *arena, const Access *access)
                   text_join(arena, access->accounts, access->n_accounts, ", "));
     return text.bytes;
 }
+
+char *format_entry(const Access *access)
+{
+    return access->magnetic && access->flex
+               ? "need not name it (magnetic), and may also run outside its nodes and times (flex)"
+           : access->magnetic ? "may enter without naming it (magnetic)"
+           : access->flex     ? "may also run outside its nodes and times (flex)"
+                              : "";
+}

@@ -20,3 +20,6 @@ char *format_need(struct arena *arena, const Need *need);
 
 /* "ana, ben with the account lab" */
 char *format_access(struct arena *arena, const Access *access);
+
+/* What its jobs may do beyond the usual; "" if nothing. */
+char *format_entry(const Access *access);

@@ -31,7 +31,8 @@ static bool is_theirs(const struct record_filter *filter, const Record *record)
     bool is_named = filter_allows(filter->users, record->creator);
     PB_EACH (char, user, access, users)
         is_named |= filter_allows(filter->users, user);
-    for (size_t i = 0; access_denies(access) && i < filter->users.count; i++)
+    for (size_t i = 0;
+         access_denies(access) && !record_is_unapproved(record) && i < filter->users.count; i++)
         is_named |= membership_is_admitted(&(Memberships){.user = filter->users.items[i]}, access);
     PB_EACH (char, manager, record->spec, managers)
         is_named |= filter_allows(filter->users, manager);

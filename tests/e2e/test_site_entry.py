@@ -36,6 +36,8 @@ def test_a_job_may_outgrow_a_flexible_reservation_and_keeps_its_nodes_busy(produ
     later = ["create", "--hosts", running["NodeList"], "--duration", "1h", "--dry-run", "--start"]
     until(lambda: alpha.run(*later, "+3h").returncode == 1, "resv to see the job")
     assert alpha(*later, "+6h")["node_count"] == 2
+    harm = [alpha("alter", "loose", *change, "--dry-run")["affected_jobs"] for change in (["--duration", "30m"], ["--no-flex"])]
+    assert harm[0] == [] and "is killed at" in harm[1][0]["outcome"]
 
 
 def test_everyone_but_the_denied_users_is_admitted(production):
@@ -46,18 +48,19 @@ def test_everyone_but_the_denied_users_is_admitted(production):
     assert [[each["id"] for each in alpha("list", "--users", user)] for user in ("ana", "bob")] == [[booked["id"]], []]
 
     job = start_job(production, name, "ana")
-    assert alpha.fails(1, "alter", booked["id"], "--deny-users", "ana", "--jobs", "refuse")["code"] == "has_jobs"
+    assert [each["id"] for each in alpha("alter", booked["id"], "--deny-users", "ana", "--dry-run")["affected_jobs"]] == [job]
     alpha("alter", booked["id"], "--deny-users", "prof", "--magnetic")
     assert admitted(production, name) == everyone - {"prof"} and production.slurm.job("alpha", job)["JobState"] == "RUNNING"
     alpha("alter", booked["id"], "--deny-users", "ana", "--jobs", "cancel")
     production.slurm.await_job("alpha", job, "CANCELLED")
-    for change, users in (["--users", "bob"], {"bob"}), (["--deny-users", "bob"], everyone - {"bob"}), (["--users", "@students"], {"s1", "s2", "s3"}):
+    for change, users in (["--users", "bob"], {"bob"}), (["--deny-users", "bob"], everyone - {"bob"}), (["--users", "@students"], {"s1", "s2"}):
         alpha("alter", booked["id"], *change)
         assert admitted(production, name) == users
     alpha("alter", booked["id"], "--deny-users", "s2")
     assert access(production, name) == {"Users": "-s2"} and admitted(production, name) == everyone - {"s2"}
 
-    for status, wrong, cure in ((2, ["--add-users", "ana"], "one whole list"), (2, ["--accounts", "climate"], "--accounts"),
+    for status, wrong, cure in ((2, ["--add-users", "ana"], "one whole list"), (2, ["--remove-users", "ana"], "one whole list"),
+                                (2, ["--accounts", "climate"], "--accounts"),
                                 (2, ["--deny-users", "@students"], "group"), (2, ["--users=-bob"], "--deny-users"),
                                 (1, ["--deny-users", "root"], "every reservation"), (1, ["--deny-users", "bbo"], "no user bbo")):
         assert cure in alpha.fails(status, "alter", booked["id"], *wrong)["message"]
@@ -79,17 +82,19 @@ def test_only_operators_grant_them(make_site, folder):
     own = alpha(*wish, **as_user)["id"]
     for flag in ["--magnetic"], ["--flex"], ["--deny-users", "games"]:
         assert alpha.fails(1, *wish, *flag, **as_user)["code"] == alpha.fails(1, "alter", own, *flag, **as_user)["code"] == "not_allowed"
-    granted = alpha("approve", alpha(*wish, "--request", "--magnetic", "--flex", **as_user)["id"], "--no-flex")
+    asked = alpha(*wish, "--request", "--magnetic", "--flex", "--users", "nobody,bin", **as_user)["id"]
+    assert "(magnetic)" in alpha.run("requests").stdout
+    granted = alpha("approve", asked, "--no-flex")
     assert granted["magnetic"] and "flex" not in granted
-    assert alpha("alter", granted["id"], "--duration", "30m", "--add-users", "games", **as_user)["magnetic"]
-    for change in ["--extend", "1h"], ["--deny-users", "bin"]:
+    assert alpha("alter", granted["id"], "--duration", "30m", "--remove-users", "bin", **as_user)["magnetic"]
+    for change in ["--extend", "1h"], ["--deny-users", "bin"], ["--add-users", "games"]:
         assert alpha.fails(1, "alter", granted["id"], *change, **as_user)["code"] == "not_allowed"
 
     file = folder / "reservations.json"
     entry = {"name": "open", "nodes": 1, "start": "2091-03-01T08:00", "duration": "1h", "deny-users": ["games"]}
-    for magnetic, action in (True, "create"), (True, "keep"), (False, "alter"):
-        file.write_text(json.dumps({"reservations": [{**entry, "magnetic": magnetic}]}))
-        assert [each["action"] for each in alpha("apply", file)] == [action]
+    for magnetic, actions in (True, ["create"]), (True, []), (False, ["alter"]):
+        file.write_text(json.dumps({"name": "plan", "tz": "UTC", "reservations": [{**entry, "magnetic": magnetic}]}))
+        assert [each["action"] for each in alpha("apply", file)] == actions
         assert (alpha("show", "open").get("magnetic", False), alpha("show", "open")["denied_users"]) == (magnetic, ["games"])
 
 

@@ -63,6 +63,9 @@ static void print_in_full(struct cli *cli, const Record *record, const Slot *slo
         words_add_copies(cli->arena, &hosts, hostlist_names(cli->arena, shard->nodes));
     PB_EACH (char, user, spec->access, users)
         words_add(cli->arena, user[0] == '@' ? &groups : &users, user + (user[0] == '@'));
+    /* In PBS's lists a bare plus admits everyone else. */
+    if (access_denies(spec->access))
+        words_add(cli->arena, &users, "+");
     cli_print(cli,
               "Reserve_Name = %s\nReserve_Owner = %s@%s\nreserve_state = RESV_%s\nreserve_substate "
               "= %d\n",

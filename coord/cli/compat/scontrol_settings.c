@@ -273,24 +273,17 @@ static void edit_names(struct cli *cli, struct words *names, const char *key, co
     *names = kept;
 }
 
-/* A minus adds to the list of those who are denied, and a plus takes off it. */
-static void edit_denied(struct cli *cli, struct words *names, const char *list)
+static struct words read_denied(struct cli *cli, const char *list)
 {
-    struct words given = text_split(cli->arena, list, ",");
-    for (size_t i = 0; i < given.count; i++) {
-        const char *item = given.items[i];
-        if (item[0] != '+' && item[0] != '-')
-            compat_refuse(cli, arena_printf(cli->arena, "Users=%s", item),
-                          "give every name a sign, or none");
-        char *name = arena_printf(cli->arena, "%c%s", ACCESS_DENIAL, spell(cli, "Users", item + 1));
-        struct words kept = {0};
-        for (size_t k = 0; k < names->count; k++)
-            if (!text_equal(names->items[k], name))
-                words_add(cli->arena, &kept, names->items[k]);
-        if (item[0] == '-')
-            words_add(cli->arena, &kept, name);
-        *names = kept;
+    struct words names = text_split(cli->arena, list, ",");
+    for (size_t i = 0; i < names.count; i++) {
+        if (names.items[i][0] != '-')
+            compat_refuse(cli, arena_printf(cli->arena, "Users=%s", names.items[i]),
+                          "give every name a minus, or none");
+        names.items[i] = arena_printf(cli->arena, "%c%s", ACCESS_DENIAL,
+                                      spell(cli, "Users", names.items[i] + 1));
     }
+    return names;
 }
 
 static void apply_access(struct cli *cli, const struct settings *settings, const Access *before,
@@ -298,8 +291,12 @@ static void apply_access(struct cli *cli, const struct settings *settings, const
 {
     struct words users = PB_WORDS(before, users), accounts = PB_WORDS(before, accounts);
     char sign = text_or_empty(settings->users)[0];
-    if (access_denies(before) ? sign == '-' || sign == '+' : sign == '-' && !users.count)
-        edit_denied(cli, &users, settings->users);
+    if (access_denies(before) && (sign == '-' || sign == '+'))
+        compat_refuse(
+            cli, arena_printf(cli->arena, "Users=%s", settings->users),
+            "give the whole list of those who are denied, with 'resv alter --deny-users'");
+    if (sign == '-' && !users.count)
+        users = read_denied(cli, settings->users);
     else
         edit_names(cli, &users, "Users", settings->users);
     edit_names(cli, &users, "Groups", settings->groups);

@@ -80,6 +80,9 @@ struct routes route_rank(struct cli *cli, struct routes routes)
         routes_rank(cli->arena, routes, cli_config(cli)->core.partition, &reasons);
     if (!ranked.count)
         refuse(cli, routes, text_string(&reasons));
+    if (ranked.targets->overflows)
+        cli_warn(cli, "the job fits no shard, and so needs other nodes of its cluster:\n%s",
+                 text_trim(cli->arena, text_string(&reasons)));
     return ranked;
 }
 

@@ -106,7 +106,7 @@ static void send_to_owner(void *task)
                           "jobs; upgrade it, or check with --dry-run and leave out --jobs refuse",
                           owner->name, request->id));
     } else if (request->body_case == REQUEST__BODY_ALTER &&
-               access_is_extended(request->alter->spec->access) &&
+               access_needs_operator(request->alter->spec->access) &&
                owner->protocol < PROTOCOL_WITH_QUEUES) {
         finish(forward,
                reply_failure(core, FAILURE__STATUS__REFUSED, "too_old",

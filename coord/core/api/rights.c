@@ -80,7 +80,7 @@ static Reply *check_create(struct core *core, const char *user, const Request *r
     Reply *refusal = check_unknown_fields(core, spec, NULL);
     if (refusal || create->is_request || is_search(request))
         return refusal;
-    if (access_is_extended(spec->access))
+    if (access_needs_operator(spec->access))
         return DENY(core, ACCESS_EXTENSIONS " are for operators; ask for them with --request");
     refusal = check_self_service(core, user);
     return refusal ? refusal : check_endless(core, spec);
@@ -182,6 +182,17 @@ static bool only_gives_back(struct arena *arena, const Need *need, const Record 
     return within;
 }
 
+/* Whether it admits no one new. A list of those who are denied must stay as it is. */
+static bool admits_no_others(struct arena *scratch, const Access *access, const Access *old)
+{
+    if (access_denies(access) || access_denies(old))
+        return access_has_same_lists(scratch, access, old);
+    bool is_within = access->n_users || !old->n_users;
+    PB_EACH (char, user, access, users)
+        is_within = is_within && words_have(old->users, old->n_users, user);
+    return is_within;
+}
+
 Reply *rights_check_alter(struct core *core, const Request *request, const Record *current)
 {
     const Caller *caller = request->caller;
@@ -202,12 +213,12 @@ Reply *rights_check_alter(struct core *core, const Request *request, const Recor
                     "as a manager of %s, %s may only change its users, shorten it and give nodes "
                     "back; ask %s or an operator",
                     current->id, caller->user, current->creator);
-    if (access_is_extended(spec->access) &&
+    if (access_needs_operator(spec->access) &&
         (!delegation_covers(core->arena, request->alter, current, caller) ||
-         (access_denies(spec->access) &&
-          !pb_equal(core->arena, spec->access, current->spec->access))))
-        return DENY(core, ACCESS_EXTENSIONS " are for operators, and so is a larger or longer "
-                                            "reservation that has them; ask an operator");
+         !admits_no_others(core->arena, spec->access, current->spec->access)))
+        return DENY(core, ACCESS_EXTENSIONS
+                    " are for operators. If a reservation has one, others may only shorten it, and "
+                    "give back nodes or take users off its list; ask an operator");
     /* A job's nodes are exempt from the site's rules, so no other nodes may be added to its
      * reservation. */
     if (spec->kind == KIND__JOB && !only_gives_back(core->arena, spec->need, current))

@@ -112,8 +112,8 @@ static void note_role(struct core *core, const Request *request, const Record *c
 /* A juror may become the owner, and would then repair the record without knowing what it needs. */
 static Reply *refuse_old_jurors(struct core *core, const Alter *alter, const Record *current)
 {
-    if (!alter || !access_is_extended(alter->spec->access) ||
-        access_is_extended(current->spec->access))
+    if (!alter || !access_needs_operator(alter->spec->access) ||
+        access_needs_operator(current->spec->access))
         return NULL;
     struct words jurors = record_jurors(core->arena, current);
     for (size_t i = 0; i < jurors.count; i++) {

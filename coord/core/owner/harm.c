@@ -84,7 +84,9 @@ static char *when(struct arena *arena, int64_t moment)
 /* These return whether the change affects the job. */
 static bool judge_running(struct arena *arena, const struct job_change *job_change)
 {
-    if (job_change->after->end >= MIN(job_change->before->end, job_change->job->end))
+    int64_t end = job_change->current->spec->access->flex ? TIME_MAX : job_change->before->end;
+    if (job_change->booking->draft->spec->access->flex ||
+        job_change->after->end >= MIN(end, job_change->job->end))
         return false;
     job_change->job->effect = arena_printf(arena, "is killed at %s, before its time limit",
                                            when(arena, job_change->after->end));
@@ -97,11 +99,14 @@ static bool judge_waiting(struct arena *arena, const struct job_change *job_chan
     const Slot *before = job_change->before, *after = job_change->after;
     const Shard *shard = slot_shard(before, job->partition);
     int64_t had = before->end - MAX(before->start, now), has = after->end - MAX(after->start, now);
+    bool was_flexible = job_change->current->spec->access->flex;
+    if (job_change->booking->draft->spec->access->flex)
+        return false;
     if (job->node_count > job_change->largest_job && shard &&
-        job->node_count <= shard_largest_job(shard))
+        (was_flexible || job->node_count <= shard_largest_job(shard)))
         job->effect = arena_printf(arena, "can never start: it needs %u nodes, and can have %u",
                                    job->node_count, job_change->largest_job);
-    else if (has < had && (!job->time_limit || job->time_limit > has))
+    else if ((has < had || was_flexible) && (!job->time_limit || job->time_limit > has))
         job->effect = arena_printf(arena, "has at most %s to run, and is killed at %s",
                                    duration_format(arena, has), when(arena, after->end));
     else if ((job->unharmed = after->start != before->start))

@@ -170,7 +170,7 @@ static void top_up(struct core *core, struct juries *juries, const char *id, boo
         const struct peer *best = NULL;
         for (const struct peer *peer = peers_first(core); peer; peer = peers_next(peer))
             if ((peer->neighbour || peer == core->self) && peer->incarnation &&
-                peer_is_up(peer) == up && (!peer->protocol || peer->protocol >= protocol) &&
+                peer_is_up(peer) == up && peer->protocol >= protocol &&
                 !juries_have_seat(*juries, peer) &&
                 (!best || hash_text(seed, peer->name) > hash_text(seed, best->name)))
                 best = peer;

@@ -156,7 +156,7 @@ static const char *too_new_for(const struct booking *booking, const struct quest
             return "its resvd is too old for --require and adopt";
     if (inquiry->approves && question->peer->protocol < PROTOCOL_WITH_QUEUES)
         return "its resvd is too old for requests; upgrade it, or book with --for";
-    if (access_is_extended(inquiry->access) && question->peer->protocol < PROTOCOL_WITH_QUEUES)
+    if (access_needs_operator(inquiry->access) && question->peer->protocol < PROTOCOL_WITH_QUEUES)
         return "its resvd is too old for " ACCESS_EXTENSIONS;
     PB_EACH (char, user, inquiry->access, users)
         if (user[0] == '@' && question->peer->protocol < PROTOCOL_WITH_QUEUES)

@@ -38,7 +38,7 @@ static char *add_users(struct arena *arena, const struct pbs_server *server, cha
 char *pbs_expand_groups(struct arena *arena, const struct pbs_server *server, const Access *access,
                         struct words *users)
 {
-    if (access_is_extended(access))
+    if (access_needs_operator(access))
         return ACCESS_EXTENSIONS
             " are for Slurm only; leave them out, or leave out PBS with --partitions";
     char *refusal = access->n_accounts && !access->n_users

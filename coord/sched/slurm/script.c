@@ -20,6 +20,7 @@ struct writer {
     const struct slurm_change *change;
     const Native *want, *have;
     bool creates;
+    const Access *flags_before, *flags_after; /* of the next line */
     struct slurm_script script;
 };
 
@@ -106,7 +107,7 @@ static struct words pieces_of(struct arena *arena, struct words names)
 static struct words flags_of(const struct writer *writer)
 {
     struct arena *arena = writer->arena;
-    const Access *has = writer->change->has, *gets = writer->change->gets;
+    const Access *has = writer->flags_before, *gets = writer->flags_after;
     struct words flags = {0};
     if (writer->want->over_jobs)
         words_add(arena, &flags, writer->want->maintenance ? "MAINT,IGNORE_JOBS" : "IGNORE_JOBS");
@@ -197,6 +198,9 @@ static void pass_through_empty_lists(struct writer *writer)
     const struct slurm_change *change = writer->change;
     Access *interim = PB_NEW(arena, access);
     PB_SET_WORDS(interim, accounts, interim_accounts(writer));
+    /* These accounts may admit others for a moment, whose jobs must not be drawn in. */
+    interim->flex = change->has->flex;
+    writer->flags_after = interim;
     /* A minus denies an account only if the list is empty. Otherwise it takes one off the list. */
     if (interim->accounts[0][0] == '-' && change->has->n_accounts)
         add_line(
@@ -204,7 +208,10 @@ static void pass_through_empty_lists(struct writer *writer)
             access_arguments(arena, slurm_translate_plainly(arena, PB_NEW(arena, access)), true));
     add_line(writer, "update", access_arguments(arena, interim, true));
     writer->script.undo_span = writer->script.count;
+    writer->flags_before = interim;
+    writer->flags_after = change->has;
     writer->script.undo = complete(writer, "update", access_arguments(arena, change->has, true));
+    writer->flags_after = change->gets;
     add_line(writer, "update", access_arguments(arena, change->gets, true));
 }
 
@@ -261,8 +268,9 @@ static struct words place_nodes(struct writer *writer, struct words *arguments)
 struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_change *change)
 {
     const NativeOp *op = change->op;
-    struct writer writer = {arena, change, op->want, op->have,
-                            op->action == NATIVE_OP__ACTION__CREATE};
+    struct writer writer = {
+        arena,       change,      op->want, op->have, op->action == NATIVE_OP__ACTION__CREATE,
+        change->has, change->gets};
     struct words arguments = window_and_queue(&writer);
     bool has_new_lists = !access_has_same_lists(arena, change->has, change->gets);
     if (!writer.creates && has_new_lists &&

@@ -54,7 +54,8 @@ async function showDetail() {
   if (!id) return fill(byId('detail'), [element('p', ['Pick a reservation to see its shards and history.'])]);
   const children = await Promise.all([read(`show/${id}`), read(`history/${id}`)]).then(([it, history]) => [
     element('h2', [`${it.id} ${it.name ?? ''}`]),
-    element('p', [`${it.kind}, ${it.state}, ${when(it.start)} to ${when(it.end)}. For ${[...it.users, ...it.accounts].join(', ')}. `,
+    element('p', [`${it.kind}, ${it.state}, ${when(it.start)} to ${when(it.end)}. `,
+                  `For ${it.denied_users ? 'everyone but ' : ''}${(it.denied_users ?? [...it.users, ...it.accounts]).join(', ')}. `,
                   `Owner ${it.owner}; jury ${it.jury.join(', ')}.`]),
     ...[it.reason, it.degraded_reason].filter(Boolean).map(text => element('p', [text])),
     element('table', tableRows(['Partition', 'Nodes', 'Native', 'Hosts'], it.shards.map(shard => [shard.partition, shard.node_count, shard.native, shard.nodes]))),
