@@ -190,6 +190,14 @@ TEST(slurm_ended_jobs)
     assert_string_equal(jobs[0]->account, "x|\\x0a9|y");
     assert_true(jobs[1]->elapsed == 1 && !jobs[1]->native[0] && !jobs[1]->account[0]);
     assert_false(slurm_read_ended_jobs(arena, cut, "<>", history, &error));
+
+    /* The accounting may lack the reservation of a job that ended within seconds. */
+    char bare[] = "12<>12<>bob<>COMPLETED<>100<>103<>00:00:03<>3<>n1<>lab<><><>\n"
+                  "13<>13<>bob<>COMPLETED<>100<>200<>00:01:40<>1<>n1<>lab<><><>\n";
+    history = PB_NEW(arena, job_history);
+    history->is_accounting = true;
+    assert_true(slurm_read_ended_jobs(arena, bare, "<>", history, &error));
+    assert_true(history->n_jobs == 1 && text_equal(history->jobs[0]->number, "12"));
 }
 
 TEST(sbatch_flags)

@@ -26,11 +26,14 @@ static char *time_option(struct arena *arena, const char *option, int64_t moment
     return arena_printf(arena, "%s=%s", option, text);
 }
 
+/* With states, sacct selects jobs by their end. Otherwise it goes by when they became eligible,
+ * which a short job may lack. */
 static struct command sacct(const struct history_call *call, const struct scheduler_config *config)
 {
     struct arena *arena = call->reading.arena;
-    struct command command =
-        slurm_command(arena, config, "sacct", "--local --noconvert -anXDp -o " SLURM_ENDED_FIELDS);
+    struct command command = slurm_command(arena, config, "sacct",
+                                           "--local --noconvert -s " ENDED_STATES
+                                           ",RQ,RS -anXDp -o " SLURM_ENDED_FIELDS);
     words_add(arena, &command.settings, "SACCT_");
     words_add(arena, &command.settings, "TZ=UTC");
     words_add(arena, &command.argv, arena_printf(arena, "--delimiter=%s", call->delimiter));

@@ -3,6 +3,9 @@
 #include "base/limits.h"
 #include "sched/slurm/text.h"
 
+/* slurmctld updates the accounting every five seconds, or a little later when it is busy. */
+#define UPDATE_SECONDS_MAX 15
+
 enum field {
     NUMBER,
     SHOWN_ID,
@@ -34,10 +37,14 @@ static bool cut_fields(char **text, const char *delimiter, char *fields[FIELDS])
 }
 
 /* The accounting has no name for a job that started in the second in which its reservation began or
- * was changed. It has the reservation's number all the same. */
-static bool has_ended_in_reservation(char *const *fields)
+ * was changed. It has the reservation's number all the same, unless the job was recorded while it
+ * waited, and ended before the next update. The core then goes by its nodes. */
+static bool may_have_ended_in_reservation(struct arena *arena, char *const *fields,
+                                          bool is_accounting)
 {
-    return fields[RESERVATION_ID][0] && !text_equal(fields[RESERVATION_ID], "0") &&
+    bool has_number = fields[RESERVATION_ID][0] && !text_equal(fields[RESERVATION_ID], "0");
+    return (has_number ||
+            (is_accounting && slurm_length(arena, fields[ELAPSED]) <= UPDATE_SECONDS_MAX)) &&
            slurm_number(fields[START], TIME_MAX) && slurm_number(fields[END], TIME_MAX) &&
            fields[NODES][0] && !text_starts(fields[NODES], "None ");
 }
@@ -68,7 +75,7 @@ bool slurm_read_ended_jobs(struct arena *arena, char *text, const char *delimite
         if (!cut_fields(&text, delimiter, fields) || !text_is_digit(fields[NUMBER][0]))
             return error_set(error, "cannot read the line about job %s",
                              text_shorten(arena, line, 40));
-        if (has_ended_in_reservation(fields))
+        if (may_have_ended_in_reservation(arena, fields, history->is_accounting))
             PB_ADD(arena, history, jobs, read_job(arena, fields));
     }
     return true;
