@@ -48,7 +48,7 @@ def test_free_says_how_many_and_when(booked):
 
 
 def test_free_is_what_the_user_may_have(site, as_nobody):
-    assert site.alpha.fails(1, "free", **as_nobody)["code"] == "not_allowed"
+    assert [step["node_count"] for step in site.alpha("free", **as_nobody)] == [24]  # which the user may request
     site.alpha.configure(self_service={"max_nodes": 10})
     site.alpha.reload()
     assert [step["node_count"] for step in site.alpha("free", **as_nobody)] == [10]

@@ -216,7 +216,7 @@ def test_what_a_released_peer_has_counted_stays_in_the_sums(make_site, as_nobody
             (None, "lab", 4, None), (booked, "lab", 2, None)]
         assert sum(seconds(row["node_hours"]) for row in site.alpha("usage", "--by", "user")) == 6
         assert [(row["account"], seconds(row["node_hours"])) for row in site.gamma("usage", "--by", "total")] == [("lab", 6)]
-        assert site.alpha("usage", **as_nobody) == []
+        assert site.alpha.fails(3, "usage", **as_nobody)["code"] == "incomplete" and site.alpha("usage", "--allow-partial", **as_nobody) == []
         site.beta.stop()
         site.beta.use("new")
         site.start()
