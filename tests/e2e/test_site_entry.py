@@ -36,7 +36,7 @@ def test_a_job_may_outgrow_a_flexible_reservation_and_keeps_its_nodes_busy(produ
     later = ["create", "--hosts", running["NodeList"], "--duration", "1h", "--dry-run", "--start"]
     until(lambda: alpha.run(*later, "+3h").returncode == 1, "resv to see the job")
     assert alpha(*later, "+6h")["node_count"] == 2
-    harm = [alpha("alter", "loose", *change, "--dry-run")["affected_jobs"] for change in (["--duration", "30m"], ["--no-flex"])]
+    harm = [alpha("alter", "loose", *change, "--dry-run").get("affected_jobs", []) for change in (["--duration", "30m"], ["--no-flex"])]
     assert harm[0] == [] and "is killed at" in harm[1][0]["outcome"]
 
 

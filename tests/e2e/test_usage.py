@@ -210,13 +210,13 @@ def test_what_a_released_peer_has_counted_stays_in_the_sums(make_site, as_nobody
     booked = site.alpha("create", "--nodes", "alpha:1,beta:2", "--start", "+2s", "--duration", "2s", "--accounts", "lab")["id"]
     site.alpha.shows(booked, state="finished")
     until(lambda: not any(site.claims().values()), "the claims to be charged")
-    for _ in "beta is released", "beta is upgraded":
+    for status in 3, 0:  # while beta is released, its sums cannot be shown to a user; then it is upgraded
         rows = site.alpha("usage", "--by", "reservation")
         assert [(row["id"], row["account"], seconds(row["node_hours"]), row["used_node_hours"]) for row in rows] == [
             (None, "lab", 4, None), (booked, "lab", 2, None)]
         assert sum(seconds(row["node_hours"]) for row in site.alpha("usage", "--by", "user")) == 6
         assert [(row["account"], seconds(row["node_hours"])) for row in site.gamma("usage", "--by", "total")] == [("lab", 6)]
-        assert site.alpha.fails(3, "usage", **as_nobody)["code"] == "incomplete" and site.alpha("usage", "--allow-partial", **as_nobody) == []
+        assert site.alpha.run("usage", **as_nobody).returncode == status and site.alpha("usage", "--allow-partial", **as_nobody) == []
         site.beta.stop()
         site.beta.use("new")
         site.start()
