@@ -106,7 +106,11 @@ static void send_to_acceptors(void *task)
 {
     struct proposer *proposer = task;
     struct core *core = proposer->task.core;
-    if (core->clock->now_ms >= proposer->give_up_at && list_is_empty(&proposer->writes)) {
+    /* If jurors have lost their disks meanwhile, the votes so far may be a quorum, and no other
+     * vote will come to show that. */
+    if (core->clock->now_ms >= proposer->give_up_at &&
+        (list_is_empty(&proposer->writes) ||
+         juries_have_quorum(core, proposer->juries, &proposer->votes))) {
         lose_ballot(proposer);
         return;
     }
