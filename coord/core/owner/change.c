@@ -67,7 +67,7 @@ static void finish(struct change *change, const Reply *reply)
     struct core *core = change->task.core;
     if (change->request)
         reply_send(core, change->origin, reply);
-    if (!change->token || change->origin.peer == core->self || !reply->failure->status) {
+    if (!change->token || !reply->failure->status) {
         task_end(change);
         return;
     }
