@@ -120,6 +120,15 @@ void two_bookings_cannot_share_a_budget(struct world *world)
     EXPECT(world, !succeeds(world, ALPHA, in_partition(world, "alpha", 3000, 1)));
 }
 
+void bookings_together_keep_to_the_share(struct world *world)
+{
+    let_users_book(world);
+    uint32_t booked = 0, nodes = world->hosts[ALPHA].node_count;
+    for (uint32_t i = 0; i < nodes; i++)
+        booked += succeeds(world, ALPHA, in_partition(world, "alpha", 1000, 10));
+    EXPECT(world, booked == nodes / 2);
+}
+
 void a_booking_needs_the_least_notice(struct world *world)
 {
     let_users_book(world);

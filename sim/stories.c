@@ -416,6 +416,7 @@ const struct story STORIES[] = {
     STORY_AT(THREE_PEERS, an_approval_survives_a_crash_at_any_step),
     STORY_AT(THREE_PEERS, a_request_outlives_its_issuer_and_lapses),
     STORY_AT(THREE_PEERS, two_bookings_cannot_share_a_budget),
+    STORY_AT(THREE_PEERS, bookings_together_keep_to_the_share),
     STORY_AT(THREE_PEERS, a_booking_needs_the_least_notice),
     STORY(usage_follows_changes_and_outlasts_the_record),
     STORY_AT("alpha:4s", use_is_counted_once_through_crashes_and_late_accounting),

@@ -2,6 +2,7 @@
 
 #include "base/invariant.h"
 #include "plan/access.h"
+#include "plan/record.h"
 #include "sim/requests.h"
 
 #define USER "eve"
@@ -252,6 +253,7 @@ bool users_is_hidden(const struct call *call, const Record *record)
     return is_private(call->host->world->hosts) && !caller->is_operator &&
            !text_equal(record->creator, caller->user) &&
            !words_have(access->users, access->n_users, caller->user) &&
+           !(access_denies(access) && !record_is_unapproved(record)) &&
            !(caller->n_groups && record->spec->n_managers);
 }
 

@@ -94,6 +94,9 @@ def test_use_is_found_after_downtime_a_rename_and_a_reused_name_and_outlives_the
     second = alpha("create", "--name", "class", "--hosts", "a01", "--duration", "1h", "--users", "ana")
     of_second = by_sacct(site, submit(site, second, "ana", 1))
     alpha("delete", second["id"])
+    # Slurm's times are whole seconds, so within one the two reservations of that name cannot be told apart.
+    deleted_at = int(time.time())
+    until(lambda: int(time.time()) > deleted_at, "the next second")
     site.slurm.run("alpha", "scontrol", "create", "reservation", "ReservationName=class", "Nodes=a01", "StartTime=now", "Duration=10", "Users=ana")
     by_sacct(site, submit(site, second, "ana", 1))
     until(lambda: not alpha("list", "--past"), "the records to be forgotten")
