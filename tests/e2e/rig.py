@@ -130,7 +130,7 @@ class Peer:
         self.process.send_signal(signal.SIGCONT)
         self.process.terminate()
         status, self.process = self.process.wait(PATIENCE), None
-        assert status == 0, self.log()
+        assert status == 0, f"status {status}: {self.log()}"
 
     def reload(self):
         reloads = self.log().count("reloaded")
@@ -288,7 +288,7 @@ class Site:
                 assert "Sanitizer" not in peer.log() and "broken invariant" not in peer.log(), peer.log()
             except AssertionError as failure:
                 failures.append(failure)
-        assert not failures
+        assert not failures, failures
 
 
 def shards(reservation):
