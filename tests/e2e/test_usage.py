@@ -67,6 +67,8 @@ def test_usage_agrees_with_sacct_over_clusters_users_and_accounts(production):
     assert [(row["name"], row["user"], row["used_source"], row["used_complete"]) for row in rows] == [
         ("shared", "ops", "accounting", "true"), ("", "ops", "accounting", "true")]
 
+    # Slurm lists a job that it is still cleaning up after as running.
+    until(lambda: all(job["state"] != "running" for job in site.gamma("jobs", booked["id"], user="ana")), "the jobs to be over")
     jobs = site.gamma("jobs", booked["id"], user="ana")
     assert sorted((job["partition"], job["user"], job["state"]) for job in jobs) == [
         ("alpha", "ana", "completed"), ("alpha", "bob", "cancelled"), ("beta", "ana", "completed"), ("beta", "ana", "completed")]
@@ -113,11 +115,13 @@ def test_an_accounting_that_is_down_is_named_and_caught_up_with(production):
     site, alpha = production, production.alpha
     booked = alpha("create", "--nodes", "alpha:1", "--duration", "1h", "--users", "ana")
     idle = alpha("create", "--nodes", "alpha:1", "--duration", "1h", "--users", "ana")["id"]
-    job = submit(site, booked, "ana", 3)
-    site.slurm.await_job(*job, "RUNNING")
+    job = submit(site, booked, "ana", 300)
+    until(lambda: alpha("jobs", booked["id"]) and used(alpha, "reservation").get(booked["id"], 0) >= 2, "polls to count the job")
     site.sh("db", "root", "kill -STOP $(</run/slurm/slurmdbd.pid)")
     try:
-        site.slurm.await_job(*job, "COMPLETED")
+        site.slurm.run(job[0], "scancel", job[1])
+        site.slurm.await_job(*job, "CANCELLED")
+        until(lambda: all(each["state"] != "running" for each in alpha("jobs", booked["id"])), "resv to see its end")
         result = site.beta.run("usage", "--by", "reservation", "--json")
     finally:
         site.sh("db", "root", "kill -CONT $(</run/slurm/slurmdbd.pid)")

@@ -81,7 +81,8 @@ TEST(vnodes_make_one_node_and_no_node_is_in_a_queue)
 TEST(a_users_text_makes_no_job_and_changes_none)
 {
     struct text seen = {.arena = arena};
-    PB_EACH (Job, job, read_poll(arena)->inventory, jobs)
+    const Inventory *inventory = read_poll(arena)->inventory;
+    PB_EACH (Job, job, inventory, jobs)
         text_addf(&seen, "%s %s %s %u%s %s %.3s\n", job->id, job->state, job->native,
                   job->node_count, job->stuck ? " stuck" : "", job->nodes, job->account);
     assert_string_equal(seen.bytes, "6[] pending R1.a 1 stuck  \n"
