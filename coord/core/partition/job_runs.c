@@ -211,7 +211,8 @@ static struct job_run *find(struct core *core, const Job *job)
 static void take_running(struct core *core, const struct entry *entry, const Job *job, int64_t now)
 {
     struct job_run *run = find(core, job);
-    if (run ? run->has_ended : job->is_paused)
+    /* Once the claims are gone, the name may be another reservation's. The history tells. */
+    if (run ? run->has_ended : job->is_paused || !entry->partition->claims)
         return;
     bool is_due = !run || run->is_charged || run->end / SAVE_SECONDS != now / SAVE_SECONDS;
     run = run ? run : add(core, occupancy_of(core, entry), job);
