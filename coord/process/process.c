@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/list.h"
@@ -84,10 +85,32 @@ static void finish(struct child *child)
     }
 }
 
+static void keep_output(struct stream *stream, const char *bytes, size_t count)
+{
+    struct child *child = stream->child;
+    size_t kept = MIN(count, child->command.output_limit - stream->text.length);
+    text_append(&stream->text, bytes, kept);
+    child->result.truncated |= kept < count;
+}
+
+/* On a busy host the time to linger can pass before the loop has looked at the pipe again. */
+static void take_unread(struct stream *stream)
+{
+    int pipe, count;
+    if (uv_fileno((uv_handle_t *)&stream->pipe, &pipe) != 0 || ioctl(pipe, FIONREAD, &count) != 0)
+        return;
+    char *bytes = arena_alloc(stream->child->arena, (size_t)count + 1);
+    ssize_t taken = read(pipe, bytes, (size_t)count);
+    if (taken > 0)
+        keep_output(stream, bytes, (size_t)taken);
+}
+
 static void on_timer(uv_timer_t *timer)
 {
     struct child *child = CONTAINER_OF(timer, struct child, timer);
     if (!child->alive) {
+        for (size_t i = 0; i < COUNT_OF(child->streams); i++)
+            take_unread(&child->streams[i]);
         finish(child);
         return;
     }
@@ -125,9 +148,7 @@ static void on_output(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
     struct stream *stream = CONTAINER_OF(pipe, struct stream, pipe);
     struct child *child = stream->child;
     if (count > 0) {
-        size_t kept = MIN((size_t)count, child->command.output_limit - stream->text.length);
-        text_append(&stream->text, buffer->base, kept);
-        child->result.truncated |= kept < (size_t)count;
+        keep_output(stream, buffer->base, (size_t)count);
     } else if (count < 0) {
         uv_read_stop(pipe);
         if (--child->open_streams == 0 && !child->alive)
