@@ -11,17 +11,7 @@ bool client_file_is(struct value root)
 
 static void read_servers(struct config *config, struct value list)
 {
-    for (size_t i = 0, count = value_length(list); i < count && !list.document->failed; i++) {
-        struct value item = value_item(list, i);
-        struct error error;
-        value_is_object(item, "name address key");
-        struct cluster_peer peer = {0};
-        peer.name = value_text(value_at(item, "name"), NULL);
-        peer.address = value_text(value_at(item, "address"), NULL);
-        peer.key = value_text(value_at(item, "key"), NULL);
-        if (!cluster_add(config->arena, &config->servers, peer, &error))
-            value_fail(value_at(item, "name"), "%s", error.text);
-    }
+    config->servers = cluster_of_peers(list, "name address key");
     if (!config->servers.count)
         value_fail(list, "it lists no peer; make the file with 'resv client-conf'");
 }

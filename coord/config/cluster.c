@@ -85,23 +85,29 @@ static char *default_name(struct arena *arena, const struct cluster *cluster)
                         hash_text(0, cluster->count ? cluster->peers[0].key : "") >> 24);
 }
 
-struct cluster cluster_from(struct value root)
+struct cluster cluster_of_peers(struct value list, const char *keys)
 {
     struct cluster cluster = {0};
-    struct value peers = value_at(root, "peers");
-    value_is_object(root, "peers name");
-    for (size_t i = 0, count = value_length(peers); i < count && !root.document->failed; i++) {
-        struct value item = value_item(peers, i);
+    for (size_t i = 0, count = value_length(list); i < count && !list.document->failed; i++) {
+        struct value item = value_item(list, i);
         struct error error;
-        value_is_object(item, "name address key retired");
+        value_is_object(item, keys);
         struct cluster_peer peer = {0};
         peer.name = value_text(value_at(item, "name"), NULL);
         peer.address = value_text(value_at(item, "address"), NULL);
         peer.key = value_text(value_at(item, "key"), NULL);
         peer.retired = value_flag(value_at(item, "retired"));
-        if (!cluster_add(root.document->arena, &cluster, peer, &error))
+        if (!cluster_add(list.document->arena, &cluster, peer, &error))
             value_fail(value_at(item, "name"), "%s", error.text);
     }
+    return cluster;
+}
+
+struct cluster cluster_from(struct value root)
+{
+    struct value peers = value_at(root, "peers");
+    value_is_object(root, "peers name");
+    struct cluster cluster = cluster_of_peers(peers, "name address key retired");
     if (!cluster.count)
         value_fail(peers, "there are no peers; make the file with 'resv init'");
     cluster.name = value_text(value_at(root, "name"), default_name(root.document->arena, &cluster));

@@ -19,6 +19,9 @@ struct cluster {
 /* Errors go to the document. */
 struct cluster cluster_from(struct value root);
 
+/* Reads only a list of peers, whose items may have these keys. The result has no name. */
+struct cluster cluster_of_peers(struct value list, const char *keys);
+
 bool cluster_write(const char *file, const struct cluster *cluster, struct error *error);
 
 /* NULL if there is none. */
