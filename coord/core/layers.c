@@ -189,15 +189,18 @@ static Record *next_value(struct core *core, struct entry *entry, const Record *
     return owner_tasks_draft(core, entry, current, true);
 }
 
-static uint32_t least_protocol(const Record *record)
+/* Earlier releases would misread these records. */
+static struct jury_needs jury_needs(const Record *record)
 {
-    return access_needs_operator(record->spec->access) ? PROTOCOL_WITH_QUEUES : 0;
+    bool is_full = record_needs_full_jury(record);
+    return (struct jury_needs){
+        is_full, is_full || access_needs_operator(record->spec->access) ? PROTOCOL_WITH_QUEUES : 0};
 }
 
 const struct paxos_hooks PAXOS_HOOKS = {
     .unpack = record_unpack,
     .audience = audience,
-    .least_protocol = least_protocol,
+    .jury_needs = jury_needs,
     .expires_at = record_end,
     .is_due_between = record_is_due_between,
     .keeps = keeps,

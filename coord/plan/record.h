@@ -31,8 +31,8 @@ static inline bool record_is_self_service(const Record *record)
     return record->creator_role == CREATOR_ROLE__SELF_SERVICE && !record->granted_by[0];
 }
 
-/* Whether it has no shards to choose its jury by, and would be misread by earlier releases. */
-static inline bool record_needs_new_jurors(const Record *record)
+/* Whether it has no shards to choose its jury by. */
+static inline bool record_needs_full_jury(const Record *record)
 {
     return record->phase == PHASE__REQUESTED || record->spec->when_idle;
 }

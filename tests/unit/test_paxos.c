@@ -95,10 +95,10 @@ static Record *unpack(struct arena *arena, Bytes bytes)
     return PB_UNPACK(arena, record, bytes);
 }
 
-static uint32_t any_protocol(const Record *record)
+static struct jury_needs no_needs(const Record *record)
 {
     (void)record;
-    return 0;
+    return (struct jury_needs){0};
 }
 
 static struct words no_audience(struct arena *arena, const Record *value)
@@ -166,7 +166,7 @@ static void on_idle(struct core *core, struct entry *entry, const Record *curren
 
 static const struct paxos_hooks PAXOS = {.unpack = unpack,
                                          .audience = no_audience,
-                                         .least_protocol = any_protocol,
+                                         .jury_needs = no_needs,
                                          .keeps = keeps,
                                          .on_value = on_value,
                                          .on_chosen = on_chosen,

@@ -125,9 +125,7 @@ static void take_id(struct create *create, struct words holders)
         identity_issue(core, kind_letter(create->draft->spec->kind), inventory_has_lookalike);
     sketch->phase = create->draft->phase;
     sketch->spec = create->draft->spec;
-    create->jury = juries_copy(arena, record_needs_new_jurors(sketch)
-                                          ? juries_full(core, sketch, PROTOCOL_WITH_QUEUES)
-                                          : juries_wanted(core, sketch, holders));
+    create->jury = juries_copy(arena, juries_wanted(core, sketch, holders));
     create->stage = STAGE_HOLDING;
     create->entry = entry_get(core, sketch->id);
     create->first_write.is_preparing = true;

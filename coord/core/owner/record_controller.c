@@ -117,7 +117,7 @@ static void review_open(struct core *core, struct entry *entry, const Record *re
         audit_soon(core, entry);
     /* A record that wants more jurors must be reviewed when a peer comes back. */
     if (juries_are_local(core, JURIES_OF(record)) && !awaits_audit &&
-        !record_needs_new_jurors(record))
+        !record_needs_full_jury(record))
         audit_never(entry);
     else
         audit_review(core, entry, wake);

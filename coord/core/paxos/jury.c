@@ -199,16 +199,15 @@ static struct juries filled(struct core *core, struct juries juries, const char 
     return juries;
 }
 
-struct juries juries_full(struct core *core, const Record *record, uint32_t protocol)
-{
-    struct juries wanted = remaining_seats(core, record);
-    seat_peer(core, &wanted, core->self);
-    return filled(core, wanted, record->id, protocol);
-}
-
 struct juries juries_wanted(struct core *core, const Record *record, struct words audience)
 {
+    struct jury_needs needs = core->paxos->hooks->jury_needs(record);
     struct juries wanted = {0};
+    if (needs.is_full) {
+        wanted = remaining_seats(core, record);
+        seat_peer(core, &wanted, core->self);
+        return filled(core, wanted, record->id, needs.least_protocol);
+    }
     const struct peer *only = audience.count == 1 ? peers_find(core, audience.items[0]) : NULL;
     if (peer_is_up(only))
         seat_peer(core, &wanted, only);
@@ -220,7 +219,7 @@ struct juries juries_wanted(struct core *core, const Record *record, struct word
     for (size_t i = 0; i < audience.count; i++)
         if (peer_is_up(peers_find(core, audience.items[i])))
             seat_peer(core, &wanted, peers_find(core, audience.items[i]));
-    return filled(core, wanted, record->id, core->paxos->hooks->least_protocol(record));
+    return filled(core, wanted, record->id, needs.least_protocol);
 }
 
 const struct peer *juries_live_owner(struct core *core, const Record *record)

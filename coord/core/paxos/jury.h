@@ -58,12 +58,9 @@ bool juries_are_reachable(struct core *core, struct juries juries);
 
 /* Returns the single jury that the record should have, in the step's arena. If its audience is one
  * peer, that peer is the jury. Otherwise the present jurors stay, and free seats go to the audience
- * and then to neighbours. */
+ * and then to neighbours. If the record needs a full jury, they go to this peer and its neighbours.
+ */
 struct juries juries_wanted(struct core *core, const Record *record, struct words audience);
-
-/* The same for a record with no audience: this peer and its neighbours fill the free seats, unless
- * they are known to speak only older protocols than this. */
-struct juries juries_full(struct core *core, const Record *record, uint32_t protocol);
 
 /* Returns the owner, or NULL if it has no valid seat or is not up. */
 const struct peer *juries_live_owner(struct core *core, const Record *record);

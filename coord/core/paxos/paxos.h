@@ -7,14 +7,19 @@
 #include "paxos/jury.h"
 #include "runtime/entry.h"
 
+/* What a value asks of its jury, beyond what follows from its audience. */
+struct jury_needs {
+    bool is_full;            /* all seats are filled, whatever the audience */
+    uint32_t least_protocol; /* the oldest that a new juror may speak */
+};
+
 struct paxos_hooks {
     /* Returns NULL unless the bytes are a valid value. */
     Record *(*unpack)(struct arena *arena, Bytes bytes);
     /* Returns the peers that the value concerns, jurors or not, best candidates for the jury
      * first. */
     struct words (*audience)(struct arena *arena, const Record *value);
-    /* The oldest protocol that a new juror may speak. */
-    uint32_t (*least_protocol)(const Record *record);
+    struct jury_needs (*jury_needs)(const Record *record);
     /* When the value ceases to matter, by the wall clock. */
     int64_t (*expires_at)(const Record *value);
     /* Whether its owner would change it at some time after the first, up to the second. */
