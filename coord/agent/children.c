@@ -2,14 +2,14 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "agent/clock.h"
 #include "agent/run.h"
 #include "base/invariant.h"
 
@@ -17,13 +17,6 @@
 #define SHELL_SECONDS 20
 /* A process that hangs in a driver cannot be killed. */
 #define KILL_PATIENCE_MS 10000
-
-int64_t monotonic_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static void unblock_signals(void)
 {
@@ -59,27 +52,6 @@ bool shell_succeeds(struct arena *arena, const char *line)
             arena_printf(arena, "exec timeout -s KILL %d /bin/sh -c %s </dev/null >/dev/null 2>&1",
                          SHELL_SECONDS, text_shell_quote(arena, line)));
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
-}
-
-int signals_take(void)
-{
-    static const int numbers[] = {SIGCHLD, SIGPIPE, SIGINT,  SIGTERM,
-                                  SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2};
-    sigset_t taken;
-    sigemptyset(&taken);
-    signal(SIGCHLD, SIG_DFL);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        struct sigaction action;
-        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&taken, numbers[i]);
-    }
-    sigprocmask(SIG_BLOCK, &taken, NULL);
-    return signalfd(-1, &taken, SFD_CLOEXEC);
-}
-
-bool signal_is_ending(uint32_t number)
-{
-    return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
 }
 
 void descendants_adopt(void)
@@ -122,19 +94,4 @@ void descendants_end(struct arena *arena, int64_t grace_ms)
             signal_descendants(arena, SIGKILL);
         poll(NULL, 0, REAP_INTERVAL_MS);
     }
-}
-
-void exit_like(int wait_status)
-{
-    if (WIFEXITED(wait_status))
-        _exit(WEXITSTATUS(wait_status));
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, WTERMSIG(wait_status));
-    /* This process's core would replace the one that matters. */
-    prctl(PR_SET_DUMPABLE, 0);
-    signal(WTERMSIG(wait_status), SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-    raise(WTERMSIG(wait_status));
-    _exit(128 + WTERMSIG(wait_status));
 }

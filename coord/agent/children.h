@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-int64_t monotonic_ms(void);
-
 /* Replaces this process, with no signal blocked. It fails as a shell does, with 126 or 127. */
 _Noreturn void become_program(struct arena *arena, struct words argv);
 _Noreturn void become_shell(struct arena *arena, const char *line);
@@ -14,18 +12,8 @@ _Noreturn void become_shell(struct arena *arena, const char *line);
 /* Runs the line, with no input or output. One that hangs is killed, and has failed. */
 bool shell_succeeds(struct arena *arena, const char *line);
 
-/* Blocks SIGCHLD, SIGPIPE and the signals that people and schedulers send, and returns a signalfd
- * for them. Those that are ignored stay so. */
-int signals_take(void);
-
-/* Whether it asks a process to end, as SIGUSR1 does not. */
-bool signal_is_ending(uint32_t number);
-
 /* From now on, orphans below this process become its children. Launchers detach theirs. */
 void descendants_adopt(void);
 
 /* Asks them all to end, kills those that are left after that time, and reaps them. */
 void descendants_end(struct arena *arena, int64_t grace_ms);
-
-/* Ends this process as the one with that status from waitpid has ended. */
-_Noreturn void exit_like(int wait_status);

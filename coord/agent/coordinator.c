@@ -6,8 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/children.h"
+#include "agent/clock.h"
 #include "agent/launchers.h"
+#include "agent/signals.h"
 #include "agent/supervisor.h"
 #include "base/invariant.h"
 #include "base/quantity.h"

@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "agent/children.h"
+#include "agent/clock.h"
 #include "agent/coordinator.h"
 #include "agent/network.h"
+#include "agent/signals.h"
 
 #define STARTER_PATIENCE_MS 10000
 #define STARTER_INTERVAL_MS 20

@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "agent/children.h"
+#include "agent/clock.h"
+#include "agent/signals.h"
 #include "base/invariant.h"
 #include "base/quantity.h"
 

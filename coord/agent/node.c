@@ -14,6 +14,7 @@
 #include "agent/network.h"
 #include "agent/relay.h"
 #include "agent/session.h"
+#include "agent/signals.h"
 #include "base/invariant.h"
 
 #define GRACE_MS 5000

@@ -5,7 +5,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "agent/children.h"
+#include "agent/clock.h"
 #include "agent/network.h"
 #include "base/list.h"
 

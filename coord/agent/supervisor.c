@@ -7,6 +7,7 @@
 
 #include "agent/children.h"
 #include "agent/run.h"
+#include "agent/signals.h"
 
 #define GRACE_MS 5000
 /* Its value is the signal to pass on. Without one it means stop. Other signals come to the whole

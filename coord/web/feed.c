@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "process/accounts.h"
 #include "view/events.h"
@@ -137,13 +138,6 @@ static void await_listener(struct feed *feed)
     pthread_mutex_unlock(&feed->mutex);
 }
 
-static int64_t monotonic_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 static void *run_poller(void *context)
 {
     for (struct feed *feed = context;;) {
@@ -153,11 +147,12 @@ static void *run_poller(void *context)
                                 accounts_user_name(lasting, geteuid())};
         while (is_wanted(feed)) {
             struct arena *arena = arena_create();
-            int64_t began_ms = monotonic_ms();
+            uint64_t began_ns = uv_hrtime();
             poll_site(&poller, arena);
             arena_destroy(arena);
             /* A long list takes at most half of the time. */
-            usleep((useconds_t)MAX(EVENT_PAUSE_MS, MIN(monotonic_ms() - began_ms, 5000)) * 1000);
+            uint64_t took_ms = (uv_hrtime() - began_ns) / 1000000;
+            uv_sleep((unsigned)MAX(EVENT_PAUSE_MS, MIN(took_ms, 5000)));
         }
         arena_destroy(lasting);
     }

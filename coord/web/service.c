@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <time.h>
+#include <uv.h>
 
 #include "base/log.h"
 #include "base/quantity.h"
@@ -137,10 +138,8 @@ static const char *visitor_address(const struct exchange *exchange)
 
 static bool is_within_rate(struct service *service, const struct exchange *exchange)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
     return rates_admit(exchange->call.client.user ? service->user_rates : service->visitor_rates,
-                       exchange->caller, now.tv_sec * 1000000 + now.tv_nsec / 1000);
+                       exchange->caller, (int64_t)(uv_hrtime() / 1000));
 }
 
 /* False if the request has a proof that is not good. */

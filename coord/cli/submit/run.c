@@ -5,6 +5,7 @@
 #include "agent/children.h"
 #include "agent/coordinator.h"
 #include "agent/network.h"
+#include "agent/signals.h"
 #include "cli/input.h"
 #include "cli/submit/job_set.h"
 #include "cli/submit/parts.h"
