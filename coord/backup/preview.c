@@ -5,6 +5,7 @@
 #include "base/hostlist.h"
 #include "base/id.h"
 #include "base/invariant.h"
+#include "plan/access.h"
 #include "plan/native.h"
 #include "plan/record.h"
 #include "sched/driver.h"
@@ -146,7 +147,8 @@ static char *compare(const struct preview *preview, const struct wanted *wanted,
     if (!text_equal(folded(arena, have->nodes), folded(arena, want->nodes)))
         words_add(arena, &differences,
                   arena_printf(arena, "the nodes %s", text_shorten(arena, want->nodes, 60)));
-    words_add_copies(arena, &access, PB_WORDS(want->access, users));
+    if (want->access->n_users)
+        words_add(arena, &access, access_describe_users(arena, want->access, ","));
     words_add_copies(arena, &access, PB_WORDS(want->access, accounts));
     if (!has_access(arena, have, want->access) && !record_access_is_optional(wanted->record))
         words_add(arena, &differences,

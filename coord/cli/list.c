@@ -54,11 +54,7 @@ static void add_row(struct table *table, const Record *record, const char *state
               record_is_unapproved(record) ? spec_most_nodes(cli->arena, record->spec->need)
                                            : slot_node_count(slot),
               text_shorten(cli->arena, print_shares(cli, slot), 40),
-              text_shorten(cli->arena,
-                           access_denies(access)
-                               ? format_access(cli->arena, access)
-                               : text_join(cli->arena, access->users, access->n_users, ","),
-                           30));
+              text_shorten(cli->arena, access_describe_users(cli->arena, access, ","), 30));
 }
 
 void verb_list(struct cli *cli)

@@ -107,12 +107,7 @@ char *mail_compose(struct arena *arena, const Record *record, struct words to, i
     add_line(&mail, "Flags:",
              text_trim(arena, arena_printf(arena, "%s %s", spec->access->magnetic ? "magnetic" : "",
                                            spec->access->flex ? "flex" : "")));
-    struct words admitted = access_admitted(spec->access),
-                 denied = access_denied(arena, spec->access);
-    add_line(&mail, "Users:",
-             denied.count ? arena_printf(arena, "everyone but %s",
-                                         text_join(arena, denied.items, denied.count, ", "))
-                          : text_join(arena, admitted.items, admitted.count, ", "));
+    add_line(&mail, "Users:", access_describe_users(arena, spec->access, ", "));
     for (size_t i = 0; slot && i < slot->n_shards; i++)
         if (slot->shards[i]->node_count)
             add_line(&mail, "Nodes:",

@@ -27,4 +27,7 @@ struct words access_denied(struct arena *arena, const Access *access);
 /* The users and groups that are named as admitted. None if it denies. */
 struct words access_admitted(const Access *access);
 
+/* Its users for people to read, as in "ana, @lab" or "everyone but bob". "" if it names none. */
+char *access_describe_users(struct arena *arena, const Access *access, const char *separator);
+
 bool access_has_same_lists(struct arena *scratch, const Access *one, const Access *other);

@@ -99,12 +99,7 @@ char *format_need(struct arena *arena, const Need *need)
 char *format_access(struct arena *arena, const Access *access)
 {
     struct text text = {.arena = arena};
-    struct words denied = access_denied(arena, access);
-    if (denied.count)
-        return arena_printf(arena, "everyone but %s",
-                            text_join(arena, denied.items, denied.count, ", "));
-    text_add(&text,
-             access->n_users ? text_join(arena, access->users, access->n_users, ", ") : "anyone");
+    text_add(&text, access->n_users ? access_describe_users(arena, access, ", ") : "anyone");
     if (access->n_accounts)
         text_addf(&text, " with the account%s %s", text_plural(access->n_accounts),
                   text_join(arena, access->accounts, access->n_accounts, ", "));

@@ -74,12 +74,10 @@ static icalcomponent *event_of(struct arena *arena, const Record *record, const 
                             spec->name[0] ? spec->name : record->id, slot_node_count(slot),
                             text_plural(slot_node_count(slot))));
     icalcomponent_set_location(event, format_shares(arena, slot));
-    icalcomponent_set_description(event, arena_printf(arena, "%s, for %s%s%s", record->id,
-                                                      access_denies(spec->access)
-                                                          ? format_access(arena, spec->access)
-                                                          : text_join(arena, spec->access->users,
-                                                                      spec->access->n_users, ", "),
-                                                      spec->reason[0] ? "\n" : "", spec->reason));
+    icalcomponent_set_description(event,
+                                  arena_printf(arena, "%s, for %s%s%s", record->id,
+                                               access_describe_users(arena, spec->access, ", "),
+                                               spec->reason[0] ? "\n" : "", spec->reason));
     return event;
 }
 

@@ -46,11 +46,10 @@ char *drift_describe(struct core *core, struct arena *arena, const Native *have,
         add_difference(&text, access->flex ? "was" : "was not", "flexible");
     if (!access_has_same_lists(core->arena, want->access, access)) {
         struct words names = {0};
-        words_add_copies(arena, &names,
-                         access_denies(access) ? access_denied(arena, access)
-                                               : PB_WORDS(access, users));
+        if (access->n_users)
+            words_add(arena, &names, access_describe_users(arena, access, ","));
         words_add_copies(arena, &names, PB_WORDS(access, accounts));
-        add_difference(&text, access_denies(access) ? "admitted everyone but" : "admitted",
+        add_difference(&text, "admitted",
                        names.count ? text_join(arena, names.items, names.count, ",") : "no one");
     }
     if (have->untidy && !text.length)
