@@ -35,8 +35,8 @@ def by_sacct(site, *jobs):
     """NNodes times Elapsed, once the accounting has the jobs' ends."""
     def rows():
         lines = site.sh("db", "root", [*EVERYONE, "-o", "Cluster,JobID,End,NNodes,ElapsedRaw"]).splitlines()
-        found = [row for row in (line.split("|") for line in lines) if (row[0], row[1].partition("_")[0]) in jobs]
-        return {(row[0], row[1].partition("_")[0]) for row in found} == set(jobs) and all(row[2] != "Unknown" for row in found) and found
+        found = [row for row in (line.split("|") for line in lines) if (row[0], row[1]) in jobs]
+        return {(row[0], row[1]) for row in found} == set(jobs) and all(row[2] != "Unknown" for row in found) and found
     return sum(int(row[3]) * int(row[4]) for row in until(rows, "sacct to have the jobs' ends"))
 
 
@@ -45,7 +45,8 @@ def test_usage_agrees_with_sacct_over_clusters_users_and_accounts(production):
     booked = alpha("create", "--name", "shared", "--nodes", "alpha:3,beta:1", "--duration", "1h", "--users", "ana,bob")
     idle = alpha("create", "--nodes", "gamma:1", "--duration", "1h", "--accounts", "course")["id"]
     long = submit(site, booked, "bob", 50)
-    anas = [submit(site, booked, "ana", 2, "-N", 2), submit(site, booked, "ana", 1, "--array", "1-2", cluster="beta")]
+    pair, (_, array) = submit(site, booked, "ana", 2, "-N", 2), submit(site, booked, "ana", 1, "--array", "1-2", cluster="beta")
+    anas = [pair, ("beta", f"{array}_1"), ("beta", f"{array}_2")]
     outside = "alpha", site.slurm.sbatch("alpha", "-t", 1, "--wrap", "sleep 1", user="ana")
     of_ana = by_sacct(site, *anas)
     assert by_sacct(site, outside) and of_ana >= 6
