@@ -111,6 +111,7 @@ void verb_alter(struct cli *cli)
     Patch *patch = read_patch(cli, &id);
     patch->resumes = cli_has(cli, FLAG_RESUME);
     patch->rolling = input_count(cli, FLAG_ROLLING, 0);
+    patch->max_failed = input_count(cli, FLAG_MAX_FAILED, 0);
     input_warn_of_unknown_users(cli, FLAG_MANAGERS);
     struct request_outcome outcome = alter_send(cli, id, patch);
     warn_of_group_members(cli, patch->spec->users, ask_record_in(cli, outcome.reply));

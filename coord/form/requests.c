@@ -13,8 +13,9 @@
                     "for key dry-run"
 #define SEARCH_KEYS "nodes start duration partitions queue cpus memory gpus require tolerate tz"
 #define CHANGE_KEYS \
-    FORM_FIELD_KEYS " add-users remove-users release start end duration extend earliest before " \
-                    "occurrence tz jobs allow-absent until-released resume rolling key dry-run"
+    FORM_FIELD_KEYS \
+    " add-users remove-users release start end duration extend earliest before " \
+    "occurrence tz jobs allow-absent until-released resume rolling max-failed key dry-run"
 #define REJECTION_KEYS "reason key dry-run"
 #define DELETION_KEYS "occurrence tz jobs key dry-run"
 
@@ -275,6 +276,7 @@ Patch *form_read_change(const struct form *form, Answer answer, const char *defa
     patch->until_released = form_flag(form, "until-released");
     patch->resumes = form_flag(form, "resume");
     patch->rolling = value_number(value_at(form->value, "rolling"), 0, 1, HOSTS_MAX);
+    patch->max_failed = value_number(value_at(form->value, "max-failed"), 0, 1, HOSTS_MAX);
     form_read_fields(form, false, patch);
     read_release(form, patch);
     read_times(form, zone, patch);

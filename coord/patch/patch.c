@@ -73,6 +73,7 @@ static bool edit_spec(struct edit *edit)
             edit, "only --rolling with --when-idle can be given another pace; book %s anew",
             edit->record->id);
     spec->rolling = edit->patch->rolling ? edit->patch->rolling : spec->rolling;
+    spec->max_failed = edit->patch->max_failed ? edit->patch->max_failed : spec->max_failed;
     return patch_change_spec(edit->arena, change, spec, &error) ||
            edit_bad_input(edit, "%s", error.text);
 }

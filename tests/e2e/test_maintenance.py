@@ -215,3 +215,14 @@ def test_pbs_keeps_maintenance_that_has_no_end(pbs, make_site):
     booked = peer("maint", "--all", "--earliest", "--until-released")
     (native,) = server.reservations().values()
     assert window(native) == (started + 600, epoch(booked["end"])) and peer("show", booked["id"])["other_jobs"]["count"] == 1
+
+
+def test_the_number_of_nodes_that_may_fail_can_be_changed(make_site, folder):
+    alpha = with_action(make_site(["alpha"]), folder, "[ $2 != alpha01 ]").alpha
+    update = alpha("maint", "--all", "--rolling", 4, "--when-idle", "--action", "reboot", "--max-failed", 4, "--start", "+1h")["id"]
+    alpha("alter", update, "--max-failed", 1)
+    assert "max-failed 1" in alpha("history", update)[-1]["detail"]
+    alpha("alter", update, "--start", "now")
+    assert "stopped after 1 failed node" in alpha("wait", update, "--state", "degraded")["degraded_reason"]
+    ordinary = alpha("create", "--nodes", 1, "--start", "+1d", "--duration", "10m")["id"]
+    assert "--when-idle" in alpha.fails(2, "alter", ordinary, "--max-failed", 1)["message"]

@@ -37,6 +37,7 @@ const struct verb CHANGING_VERBS[] = {
             {FLAG_RESUME,
              "let a rolling update that has stopped go on, and try its failed nodes again"},
             {FLAG_ROLLING, "let a rolling update with --when-idle take this many nodes at a time"},
+            {FLAG_MAX_FAILED, "let a rolling update stop once this many nodes have failed"},
             {FLAG_NAME, "rename the reservation"},
             {FLAG_REASON, "replace the text that says what it is for"},
             {FLAG_USERS, "replace the users and @groups who may run jobs in it"},

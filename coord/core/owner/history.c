@@ -132,6 +132,8 @@ char *history_difference(struct core *core, const Record *before, const Record *
         note(&text, "reason", text_shorten(arena, after->spec->reason, 80));
     if (before->spec->rolling != after->spec->rolling)
         note(&text, "rolling", arena_printf(arena, "%u", after->spec->rolling));
+    if (before->spec->max_failed != after->spec->max_failed)
+        note(&text, "max-failed", arena_printf(arena, "%u", after->spec->max_failed));
     if (!pb_equal(arena, before->update, after->update))
         note(&text,
              before->update->is_stopped && !after->update->is_stopped ? "resumed with" : "now",
