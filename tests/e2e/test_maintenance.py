@@ -218,7 +218,7 @@ def test_pbs_keeps_maintenance_that_has_no_end(pbs, make_site):
 
 
 def test_the_number_of_nodes_that_may_fail_can_be_changed(make_site, folder):
-    alpha = with_action(make_site(["alpha"]), folder, "[ $2 != alpha01 ]").alpha
+    alpha = with_action(make_site(["alpha"]), folder, "[ $2 != alpha001 ]").alpha
     update = alpha("maint", "--all", "--rolling", 4, "--when-idle", "--action", "reboot", "--max-failed", 4, "--start", "+1h")["id"]
     alpha("alter", update, "--max-failed", 1)
     assert "max-failed 1" in alpha("history", update)[-1]["detail"]

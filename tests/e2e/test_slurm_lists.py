@@ -1,6 +1,7 @@
 """Lists of nodes that are longer than one argument of a command can be."""
 
 import hashlib
+import json
 import subprocess
 
 import pytest
@@ -29,6 +30,15 @@ def make_cluster(folder, make_site):
         slurm.rig("down")
 
 
+def once_heard(peer, *arguments):
+    """Slurm can take seconds to list so many nodes while other tests run, and resv refuses to book meanwhile."""
+    def attempt():
+        result = peer.run("--json", *arguments)
+        assert result.returncode == 0 or "its scheduler has not answered" in result.stdout, result.stdout
+        return result.returncode == 0 and json.loads(result.stdout)
+    return until(attempt, "Slurm to answer")
+
+
 def counts(slurm):
     return sorted(int(row["NodeCnt"]) for row in slurm.reservations("alpha").values())
 
@@ -36,12 +46,12 @@ def counts(slurm):
 @pytest.mark.heavy
 def test_names_that_do_not_fold(make_cluster, folder):
     slurm, alpha = make_cluster([",".join(LONG[at:at + 100]) for at in range(0, len(LONG), 100)])
-    booked = alpha("create", "--nodes", 2000, "--queue", "big", "--duration", "1h", "--users", "games")
+    booked = once_heard(alpha, "create", "--nodes", 2000, "--queue", "big", "--duration", "1h", "--users", "games")
     assert counts(slurm) == [2000]
     for count in 2300, 2100:
-        alpha("alter", booked["id"], "--nodes", count)
+        once_heard(alpha, "alter", booked["id"], "--nodes", count)
         until(lambda: counts(slurm) == [count], f"Slurm to have {count} nodes")
-    alpha("maint", "--all", "--start", "+1d", "--duration", "1h")
+    once_heard(alpha, "maint", "--all", "--start", "+1d", "--duration", "1h")
     assert counts(slurm) == [2100, 2401] and "refused" not in alpha.log()
 
     if "Comment" not in next(iter(slurm.reservations("alpha").values())):  # Slurm 22.05 takes them on standard input only.
@@ -58,8 +68,8 @@ def test_names_that_do_not_fold(make_cluster, folder):
 @pytest.mark.heavy
 def test_names_with_many_numbers(make_cluster):
     slurm, alpha = make_cluster(["x[1000-1119]c[0-7]s[0-7]b[0-1]n[0]"])
-    booked = alpha("create", "--nodes", 15000, "--queue", "big", "--duration", "1h", "--users", "games")
-    alpha("alter", booked["id"], "--nodes", 15300)
-    alpha("maint", "--all", "--start", "+1d", "--duration", "1h")
+    booked = once_heard(alpha, "create", "--nodes", 15000, "--queue", "big", "--duration", "1h", "--users", "games")
+    once_heard(alpha, "alter", booked["id"], "--nodes", 15300)
+    once_heard(alpha, "maint", "--all", "--start", "+1d", "--duration", "1h")
     until(lambda: counts(slurm) == [15300, 15361], "Slurm to have them all")
     assert "refused" not in alpha.log()
