@@ -6,10 +6,12 @@ import contextlib
 import fcntl
 import getpass
 import json
+import marshal
 import os
+import py_compile
 import re
-import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -96,13 +98,13 @@ class Server:
 
     def edit(self, change):
         """For a stand-in only."""
-        with open(f"{self.conf}.state", "r+") as file:
+        with open(f"{self.conf}.state", "r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            state = json.load(file)
+            state = marshal.load(file)
             change(state)
             file.seek(0)
             file.truncate()
-            json.dump(state, file)
+            marshal.dump(state, file)
 
     def set_scheduling(self, on):
         self.run("qmgr", "-c", f"set server scheduling={on}")
@@ -130,7 +132,12 @@ def stand_in(folder, name, names, user=None, with_vnodes=()):
     """It says that it uses MUNGE, since a test polls more often than privileged ports would allow."""
     home, user = folder / name, user or getpass.getuser()
     (home / "bin").mkdir(parents=True)
-    program = shutil.copy(Path(__file__).with_name("pbs_standin.py"), home)  # Other users may be unable to reach this tree.
+    # Other users may be unable to reach this tree. It runs thousands of times, so it is compiled once.
+    py_compile.compile(Path(__file__).with_name("pbs_standin.py"), home / "pbs_standin.pyc", doraise=True)
+    program = home / "standin"
+    program.write_text(f"#!{sys.executable} -SE\nimport pbs_standin\n")
+    program.chmod(0o755)
+    (home / "pbs_standin.pyc").chmod(0o644)
     for command in COMMANDS:
         (home / "bin" / command).symlink_to(program)
     (home / "pbs.conf").write_text(f"PBS_SERVER=pbshead\nPBS_HOME={home}\nPBS_EXEC={home}\nPBS_AUTH_METHOD=munge\n")
@@ -138,8 +145,8 @@ def stand_in(folder, name, names, user=None, with_vnodes=()):
              "nodes": {host: {"state": "free", "vnodes": 2 * (host in with_vnodes)} for host in names},
              "settings": {"scheduling": "True", "managers": f"{user}@*", "acl_roots": "root", "default_queue": "workq", "default_chunk.ncpus": "1",
                           "query_other_jobs": "True"}}
-    for suffix, text in (("state", json.dumps(state)), ("connections", "")):
-        (home / f"pbs.conf.{suffix}").write_text(text)
+    for suffix, content in (("state", marshal.dumps(state)), ("connections", b"")):
+        (home / f"pbs.conf.{suffix}").write_bytes(content)
         (home / f"pbs.conf.{suffix}").chmod(0o666)
     (home / "pbs.conf.variables").mkdir()
     (home / "pbs.conf.variables").chmod(0o777)

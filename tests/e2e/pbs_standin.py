@@ -1,11 +1,11 @@
-#!/usr/bin/python3 -SE
 """A stand-in for the commands of OpenPBS 23.06, as far as resv and its tests use them. It is run through links with their names.
 
-Its state is a file beside PBS_CONF_FILE. Jobs change state but run nothing. test_pbs_standin.py holds it to recordings of the real ones.
+Its state is a file beside PBS_CONF_FILE, in the format of marshal, since importing json would double its cost.
+Jobs change state but run nothing. test_pbs_standin.py holds it to recordings of the real ones.
 """
 
 import fcntl
-import json
+import marshal
 import os
 import pwd
 import sys
@@ -94,6 +94,7 @@ def as_json(value):
     """Like PBS, it leaves out the quotes of whatever starts like a number and is one."""
     if isinstance(value, dict):
         return "{" + ",".join(f'"{key}":{as_json(part)}' for key, part in value.items() if part != "") + "}"
+    import json
     return str(value) if str(value).replace(".", "", 1).isdigit() else json.dumps(value)
 
 
@@ -321,8 +322,8 @@ class Server:
             place.pop(key, None)
 
     def describe(self, job, joins):
-        with open(job["variables"]) as file:
-            variables = json.load(file)
+        with open(job["variables"], "rb") as file:
+            variables = marshal.load(file)
         return {
             "Job_Name": job["name"], "Job_Owner": job["owner"] + "@pbshead", "job_state": job["state"], "queue": job["queue"],
             "Account_Name": job["account"], "depend": job["depend"], "exec_vnode": self.spelled(job["hosts"], 1),
@@ -384,8 +385,8 @@ class Server:
             raise Failure(153, "Unknown Job Id")
         variables = {name: value if sign else os.environ[name] for name, sign, value in (item.partition("=") for item in split_list(given.get("v", "")))}
         key, walltime = self.new_id("[]" * ("J" in given)), length(given.get("walltime", "3600"))
-        with open(f"{os.environ['PBS_CONF_FILE']}.variables/{key}", "w") as file:  # They may be long, and few commands need them.
-            json.dump({**variables, **(os.environ if "V" in given else {})}, file)
+        with open(f"{os.environ['PBS_CONF_FILE']}.variables/{key}", "wb") as file:  # They may be long, and few commands need them.
+            marshal.dump({**variables, **(os.environ if "V" in given else {})}, file)
         self.jobs[key] = {
             "name": given.get("N", "STDIN"), "owner": self.caller, "queue": queue, "state": "H" if "h" in given or depend else "Q", "hosts": [],
             "select": select, "place": given.get("place", "free" if "select" in given else "pack"), "totals": totals, "walltime": walltime,
@@ -442,10 +443,10 @@ def main():
             return 162
     with open(conf + ".connections", "a") as log:
         log.write(f"{time.time()} {command}\n" * (len(arguments) - 1 if command == "qmove" else 1))
-    with open(conf + ".state", "r+") as file:
+    with open(conf + ".state", "r+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         before = file.read()
-        state, status = json.loads(before), 0
+        state, status = marshal.loads(before), 0
         is_owner = os.fstat(file.fileno()).st_uid == os.getuid()
         server = Server(state, os.environ.get("PBS_STANDIN_USER") or (state["user"] if is_owner else pwd.getpwuid(os.getuid()).pw_name))
         try:
@@ -454,9 +455,9 @@ def main():
         except Failure as failure:
             status = failure.args[0]
             print(f"{command}: {failure.args[1]}", file=sys.stderr)
-        if (after := json.dumps(state)) != before:
+        if state != marshal.loads(before):
             file.seek(0)
-            file.write(after.ljust(len(before)))
+            marshal.dump(state, file)
     return status
 
 

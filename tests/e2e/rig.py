@@ -22,11 +22,12 @@ if SLURM_PREFIX := os.environ.get("RESV_TEST_SLURM"):
 
 
 def until(probe, what, timeout=PATIENCE):
-    """Returns the probe's first true result."""
-    deadline = time.monotonic() + timeout
+    """Returns the probe's first true result. Most probes start programs, so a long wait asks less often and leaves the cores to the work."""
+    began = time.monotonic()
     while not (result := probe()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"timed out waiting for {what}"
+        time.sleep(min(0.05 + waited / 4, 0.5))
     return result
 
 

@@ -93,8 +93,8 @@ def test_a_host_that_falls_silent_during_a_change_is_noticed(production):
 def install_package(production, folder):
     subprocess.run(["cpack", "-B", folder], cwd=BIN.parent, check=True, capture_output=True)
     production.afterwards("login", "root", COPY_PROGRAMS)
-    production.afterwards("login", "root", "dpkg --purge resv")
-    production.sh("login", "root", f"rm -f /usr/bin/resv /usr/bin/resvd && dpkg --install {folder}/resv_*.deb")
+    production.afterwards("login", "root", "dpkg --no-triggers --purge resv")
+    production.sh("login", "root", f"rm -f /usr/bin/resv /usr/bin/resvd && dpkg --no-triggers --install {folder}/resv_*.deb")
 
 
 @pytest.mark.heavy

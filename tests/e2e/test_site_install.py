@@ -21,8 +21,8 @@ def install(site, folder):
     site.uninstall()
     for host in HEADS.values():
         site.afterwards(host, "root", COPY_PROGRAMS)
-        site.afterwards(host, "root", "dpkg --purge resv")
-    together(lambda host: site.sh(host, "root", f"rm /usr/bin/resv /usr/bin/resvd && dpkg --install {folder}/resv_*.deb"), HEADS.values())
+        site.afterwards(host, "root", "dpkg --no-triggers --purge resv")
+    together(lambda host: site.sh(host, "root", f"rm /usr/bin/resv /usr/bin/resvd && dpkg --no-triggers --install {folder}/resv_*.deb"), HEADS.values())
     init = readme_command("resv init")
     site.sh("head1", "root", init + " --peer gamma=head3:7401" * ("gamma=" not in init))
     for peer in site:
