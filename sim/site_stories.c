@@ -103,10 +103,9 @@ void a_short_outage_reshapes_nothing_far_ahead(struct world *world)
     EXPECT(world, !nodes_in(world, ID, ALPHA) && nodes_in(world, ID, BETA) == 0x0F);
 }
 
-void queued_jobs_and_the_name_go_on_to_the_next_occurrence(struct world *world)
+static Request *request_four_occurrences(struct world *world, int64_t start)
 {
-    configure(world, 0);
-    Request *request = request_create(world, 1, 0, 20);
+    Request *request = request_create(world, 1, start, 20);
     Create *create = request->create;
     create->spec->kind = KIND__STANDING;
     create->spec->series->rule = "EVERY=100";
@@ -115,6 +114,29 @@ void queued_jobs_and_the_name_go_on_to_the_next_occurrence(struct world *world)
         create->slots[i]->start += 100 * i;
         create->slots[i]->end += 100 * i;
     }
+
+    return request;
+}
+
+void a_job_waits_again_for_a_first_occurrence_that_is_put_back(struct world *world)
+{
+    struct scheduler *scheduler = scheduler_of(world, ALPHA);
+    Request *request = request_four_occurrences(world, 1000);
+    request->create->spec->name = "";
+    EXPECT(world, succeeds(world, ALPHA, request));
+    const struct job *job =
+        outsiders_queue_job(scheduler, native_in(world, ALPHA, "S1.alpha.1"), 1);
+    scheduler_remove(scheduler, scheduler_find(scheduler, "S1.alpha.1"));
+    EXPECT(world, job->is_stranded);
+    world_run_for(world, 60000);
+    EXPECT(world, text_equal(job->native, "S1.alpha.1") && !job->is_stranded);
+}
+
+void queued_jobs_and_the_name_go_on_to_the_next_occurrence(struct world *world)
+{
+    configure(world, 0);
+    Request *request = request_four_occurrences(world, 0);
+    const Create *create = request->create;
     EXPECT(world, succeeds(world, ALPHA, request));
     const struct job *job =
         outsiders_queue_job(scheduler_of(world, ALPHA), native_in(world, ALPHA, "S1.alpha.1"), 1);

@@ -8,6 +8,7 @@ void a_shard_uses_only_queues_open_to_its_user(struct world *world);
 void a_split_is_the_last_resort(struct world *world);
 void a_short_outage_reshapes_nothing_far_ahead(struct world *world);
 void queued_jobs_and_the_name_go_on_to_the_next_occurrence(struct world *world);
+void a_job_waits_again_for_a_first_occurrence_that_is_put_back(struct world *world);
 void a_job_keeps_its_nodes_for_as_long_as_it_may_overrun(struct world *world);
 void only_a_default_time_limit_is_fitted_to_the_reservation(struct world *world);
 void a_reused_name_is_foreign(struct world *world);

@@ -77,13 +77,15 @@ void op_series_rescue(struct op_planner *planner, const Inventory *have)
         const struct desired_native *own =
             natives_find_desired(&planner->desired_set, stranded.items[i]);
         const Native *next = op_series_successor(planner, "", own ? own->native->start : 0);
-        /* No earlier occurrence can have left a job to the first. */
-        if (!next || record_slot_of_tag(next->tag, planner->entry->id) < 2)
-            continue;
         Native *lost = PB_NEW(planner->arena, native);
         lost->tag = lost->name = arena_strdup(planner->arena, stranded.items[i]);
         PB_EACH (Native, native, have, natives)
             lost->name = text_equal(native->tag, lost->tag) ? native->name : lost->name;
+        /* No earlier occurrence can have left a job to the first. A job that waits for its name
+         * may be from another reservation that had that name. */
+        bool is_surely_its_own = own && text_equal(lost->name, lost->tag);
+        if (!next || (record_slot_of_tag(next->tag, planner->entry->id) < 2 && !is_surely_its_own))
+            continue;
         struct planned_op *planned =
             op_planner_add(planner, NATIVE_OP__ACTION__PASS_JOBS, lost, next);
         planned->is_optional = planned->rescues = true;
