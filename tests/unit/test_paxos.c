@@ -415,6 +415,34 @@ TEST(an_election_finds_the_value_that_one_of_its_majority_accepted)
     assert_string_equal(chosen_at(C), "x");
 }
 
+TEST(a_late_ballot_from_outside_the_jury_is_told_what_was_chosen)
+{
+    struct core *core = begin_step(A);
+    struct juries two = whole_jury(core);
+    two.n_jury = 2;
+    Record *value = new_value(core, two, "x");
+    value->stamp = stamp_message(core->arena, stamp_make(0, "a", core->identity->run, 1));
+    proposer_write_first(core, entry_get(core, ID), value);
+    end_step(A);
+    for (int i = 0; i < 2; i++) {
+        run_for(20);
+        queue_append(B, 'y');
+    }
+    run_for(20);
+    assert_string_equal(chosen_at(C), "");
+
+    core = begin_step(A);
+    Message *message = message_new(core, ID, MESSAGE__BODY_PREPARE);
+    message->prepare = PB_NEW(core->arena, prepare);
+    message->prepare->ballot = stamp_message(core->arena, stamp_make(1, "c", 1, 0));
+    struct juries former = whole_jury(core);
+    JURIES_SET(message->prepare, former);
+    acceptor_on_prepare(core, peers_find(core, "c"), message);
+    end_step(A);
+    run_for(20);
+    assert_string_equal(chosen_at(C), "xyy");
+}
+
 TEST(a_promise_outlasts_a_restart_and_refuses_the_earlier_ballot)
 {
     site.is_cut_off[A] = true;
@@ -492,6 +520,7 @@ int main(void)
         ON_THREE_PEERS(a_majority_chooses_and_the_rest_learn_later),
         ON_THREE_PEERS(nothing_is_chosen_before_a_majority_has_synced),
         ON_THREE_PEERS(an_election_finds_the_value_that_one_of_its_majority_accepted),
+        ON_THREE_PEERS(a_late_ballot_from_outside_the_jury_is_told_what_was_chosen),
         ON_THREE_PEERS(a_promise_outlasts_a_restart_and_refuses_the_earlier_ballot),
         ON_THREE_PEERS(an_id_that_no_majority_has_heard_of_is_decided_without_its_value),
         ON_THREE_PEERS(rival_writers_each_build_on_what_was_chosen),

@@ -52,6 +52,11 @@ void acceptor_on_prepare(struct core *core, const struct peer *from, const Messa
     if (stamp_before(ballot, entry->paxos->promise) ||
         (highest && stamp_before(ballot, highest->stamp))) {
         reject(core, from, entry, prepare->ballot);
+        /* A former juror hears of no change. While the record keeps changing, each of its ballots
+         * would come too late to tell it so. */
+        if (entry->paxos->chosen && stamp_before(ballot, entry->paxos->chosen->stamp) &&
+            !juries_have_seat(register_juries(core, entry), from))
+            learner_send_newest(core, entry, from);
         return;
     }
     if (contradicts_clock(core, highest, prepare->now)) {
