@@ -1,6 +1,7 @@
 #include "partition/op_series.h"
 
 #include "partition/inventory.h"
+#include "partition/native_state.h"
 #include "partition/natives.h"
 #include "partition/state.h"
 #include "runtime/peers.h"
@@ -68,6 +69,15 @@ void op_series_hand_over(struct op_planner *planner, const Native *native)
     }
 }
 
+static bool is_being_put_back(const struct op_planner *planner,
+                              const struct desired_native *desired)
+{
+    const struct native_state *state = planner->entry->partition->native_state;
+    return !desired->is_held && !op_planner_current(planner, desired) &&
+           hand_over_time(desired->native) > planner->core->clock->host &&
+           !(state && op_failures_are_persistent(&state->failures));
+}
+
 void op_series_rescue(struct op_planner *planner, const Inventory *have)
 {
     struct words stranded = inventory_stranded_in(planner->core, planner->entry->id);
@@ -76,6 +86,10 @@ void op_series_rescue(struct op_planner *planner, const Inventory *have)
          * again. */
         const struct desired_native *own =
             natives_find_desired(&planner->desired_set, stranded.items[i]);
+        if (own && is_being_put_back(planner, own)) {
+            planner->plan.is_partial = true;
+            continue;
+        }
         const Native *next = op_series_successor(planner, "", own ? own->native->start : 0);
         Native *lost = PB_NEW(planner->arena, native);
         lost->tag = lost->name = arena_strdup(planner->arena, stranded.items[i]);
