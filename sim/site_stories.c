@@ -238,6 +238,21 @@ void maintenance_may_be_extended_by_hand_to_its_former_end(struct world *world)
     EXPECT(world, native_in(world, ALPHA, "M1.alpha")->end == end + 500);
 }
 
+void maintenance_that_is_moved_later_by_hand_is_put_back(struct world *world)
+{
+    Request *request = request_create(world, 0, 1000, 100);
+    request->create->spec->kind = KIND__MAINTENANCE;
+    request->create->spec->need->whole = true;
+    EXPECT(world, succeeds(world, ALPHA, request));
+    world_run_for(world, 5000);
+    struct native *moved = native_in(world, ALPHA, "M1.alpha");
+    int64_t end = moved->end;
+    moved->start += 5000;
+    moved->end += 5000;
+    world_run_for(world, 60000);
+    EXPECT(world, native_in(world, ALPHA, "M1.alpha")->end == end);
+}
+
 void maintenance_is_extended_without_its_owner(struct world *world)
 {
     Request *request = request_create(world, 0, 0, 20);

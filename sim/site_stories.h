@@ -14,6 +14,7 @@ void only_a_default_time_limit_is_fitted_to_the_reservation(struct world *world)
 void a_reused_name_is_foreign(struct world *world);
 void a_restart_brings_back_no_name_that_is_long_gone(struct world *world);
 void maintenance_may_be_extended_by_hand_to_its_former_end(struct world *world);
+void maintenance_that_is_moved_later_by_hand_is_put_back(struct world *world);
 void maintenance_is_extended_without_its_owner(struct world *world);
 void undone_changes_are_in_the_history(struct world *world);
 void the_scheduler_is_newer_than_the_backup(struct world *world);

@@ -437,6 +437,7 @@ const struct story STORIES[] = {
     STORY_AT("alpha:4s", a_reused_name_is_foreign),
     STORY_AT("alpha:4s", a_restart_brings_back_no_name_that_is_long_gone),
     STORY_AT("alpha:4s", maintenance_may_be_extended_by_hand_to_its_former_end),
+    STORY_AT("alpha:4s", maintenance_that_is_moved_later_by_hand_is_put_back),
     STORY_AT("alpha:4s beta:4s gamma:4s", maintenance_is_extended_without_its_owner),
     STORY_AT("alpha:8s beta:8sk gamma:6sp", an_update_goes_on_after_any_crash),
     STORY_AT("alpha:4s beta:4s gamma:0", an_update_waits_for_jobs_and_reservations),

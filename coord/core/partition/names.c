@@ -251,6 +251,9 @@ bool names_is_extended(struct core *core, const Native *native)
     /* A scheduler that crashes may go back to the previous end, which is no extension. */
     if (!name || !name->end || native->end <= name->end || native->end == name->former_end)
         return false;
+    /* Nor is a native that lies wholly later, such as the placeholder of a rename. */
+    if (native->start > name->end)
+        return false;
     const Record *record = register_chosen(core, name->entry);
     if (!record || (record->phase != PHASE__LIVE && record->phase != PHASE__FINISHED))
         return false;
