@@ -424,9 +424,9 @@ TEST(a_late_ballot_from_outside_the_jury_is_told_what_was_chosen)
     value->stamp = stamp_message(core->arena, stamp_make(0, "a", core->identity->run, 1));
     proposer_write_first(core, entry_get(core, ID), value);
     end_step(A);
-    for (int i = 0; i < 2; i++) {
+    for (const char *letter = "yz"; *letter; letter++) {
         run_for(20);
-        queue_append(B, 'y');
+        queue_append(B, *letter);
     }
     run_for(20);
     assert_string_equal(chosen_at(C), "");
@@ -440,7 +440,7 @@ TEST(a_late_ballot_from_outside_the_jury_is_told_what_was_chosen)
     acceptor_on_prepare(core, peers_find(core, "c"), message);
     end_step(A);
     run_for(20);
-    assert_string_equal(chosen_at(C), "xyy");
+    assert_string_equal(chosen_at(C), "xyz");
 }
 
 TEST(a_promise_outlasts_a_restart_and_refuses_the_earlier_ballot)
