@@ -5,6 +5,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "plan/quota.h"
+#include "plan/record.h"
 #include "plan/shape.h"
 
 /* A page ends early once it has gone through this many nodes, which takes some milliseconds. */
@@ -38,7 +39,10 @@ static void add_edges(struct sweep *sweep, struct occupants occupants)
         struct edge enter = {MAX(first, occupant->start - gap - length + 1), occupant, true};
         struct edge leave = {occupant->end + gap, occupant, false};
         ARENA_PUSH(sweep->arena, sweep->edges, sweep->edge_count, enter);
-        if (!sweep->until || leave.at < sweep->until)
+        /* Maintenance with no set end has one only because schedulers need it. */
+        bool is_open_ended =
+            occupant->maintenance && occupant->end - occupant->start >= OPEN_LENGTH;
+        if (!is_open_ended && (!sweep->until || leave.at < sweep->until))
             ARENA_PUSH(sweep->arena, sweep->edges, sweep->edge_count, leave);
     }
 }

@@ -226,3 +226,8 @@ def test_the_number_of_nodes_that_may_fail_can_be_changed(make_site, folder):
     assert "stopped after 1 failed node" in alpha("wait", update, "--state", "degraded")["degraded_reason"]
     ordinary = alpha("create", "--nodes", 1, "--start", "+1d", "--duration", "10m")["id"]
     assert "--when-idle" in alpha.fails(2, "alter", ordinary, "--max-failed", 1)["message"]
+
+
+def test_the_earliest_start_may_follow_years_of_maintenance_that_has_an_end(site):
+    end = site.alpha("maint", "--all", "--duration", "3000d")["end"]
+    assert site.alpha("create", "--nodes", 1, "--duration", "1h", "--earliest")["start"] == end

@@ -128,8 +128,7 @@ void search_start(struct booking *booking, struct words partitions, int64_t befo
 {
     struct search *search = task_start(booking->task.core, &booking->task, sizeof *search);
     const Slot *slot = booking->plans->slot;
-    /* The end of maintenance that has no set end is no start to offer. */
-    int64_t last = MIN(TIME_MAX - (slot->end - slot->start), slot->start + OPEN_LENGTH / 2);
+    int64_t last = TIME_MAX - (slot->end - slot->start);
     words_add_copies(search->task.arena, &search->partitions, partitions);
     search->booking = booking;
     search->from = slot->start;
