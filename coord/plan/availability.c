@@ -14,7 +14,7 @@
 /* An occupant begins or ceases to overlap the window as its start moves past `at`. */
 struct edge {
     int64_t at;
-    const struct occupant *occupant;
+    const nodeset *nodes;
     bool enters;
 };
 
@@ -30,14 +30,18 @@ struct sweep {
 static void add_edges(struct sweep *sweep, struct occupants occupants)
 {
     int64_t first = sweep->want->start, length = sweep->want->end - first;
+    sweep->edges =
+        arena_reserve(sweep->arena, sweep->edges, sweep->edge_count * sizeof *sweep->edges,
+                      (sweep->edge_count + 2 * occupants.count) * sizeof *sweep->edges);
     for (size_t i = 0; i < occupants.count; i++) {
+        occupants_prefetch(occupants, i);
         const struct occupant *occupant = occupants.items[i];
         int64_t gap = view_gap_around(sweep->view, occupant);
         if (occupant->use == USE_WANTED || view_owns(sweep->view, occupant) ||
             occupant->end + gap <= first)
             continue;
-        struct edge enter = {MAX(first, occupant->start - gap - length + 1), occupant, true};
-        struct edge leave = {occupant->end + gap, occupant, false};
+        struct edge enter = {MAX(first, occupant->start - gap - length + 1), occupant->nodes, true};
+        struct edge leave = {occupant->end + gap, occupant->nodes, false};
         ARENA_PUSH(sweep->arena, sweep->edges, sweep->edge_count, enter);
         /* Maintenance with no set end has one only because schedulers need it. */
         bool is_open_ended =
@@ -120,7 +124,7 @@ static uint32_t cross(const struct edge *edge, struct candidate_set *set)
 {
     roaring_uint32_iterator_t at;
     uint32_t batch[256], count, total = 0;
-    roaring_init_iterator(edge->occupant->nodes, &at);
+    roaring_init_iterator(edge->nodes, &at);
     roaring_move_uint32_iterator_equalorlarger(&at, set->first);
     while (at.has_value && at.current_value <= set->last) {
         total += count = roaring_read_uint32_iterator(&at, batch, COUNT_OF(batch));

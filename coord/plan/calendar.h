@@ -48,6 +48,16 @@ struct occupants {
     size_t count;
 };
 
+/* Call it at each item of a long pass that reads their nodes. Occupants lie all over the heap, and
+ * such a pass would otherwise spend most of its time waiting for memory. */
+static inline void occupants_prefetch(struct occupants occupants, size_t at)
+{
+    if (at + 16 >= occupants.count)
+        return;
+    __builtin_prefetch(occupants.items[at + 16]);
+    __builtin_prefetch(occupants.items[at + 8]->nodes);
+}
+
 struct calendar;
 
 /* The caller owns the result. Destroy accepts NULL. */

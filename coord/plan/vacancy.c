@@ -148,6 +148,7 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
                                vacancy_usable(arena, view, vacancy.queues.stopped, want->start));
     nodeset_add_all(vacancy.free, must_stay);
     for (size_t i = 0; i < around.count; i++) {
+        occupants_prefetch(around, i);
         struct occupant *other = around.items[i];
         const nodeset *taken = other->nodes;
         const char *own_native = want->adopts[0] ? want->adopts : want->native;
