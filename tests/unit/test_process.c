@@ -28,7 +28,8 @@ static void stall(uv_poll_t *poll, int status, int events)
 
 TEST(a_commands_last_words_survive_a_stall_of_the_loop)
 {
-    static struct runner *runner; /* It lives as long as the process. */
+    /* It lives as long as the process. Volatile keeps the pointer for the leak checker to find. */
+    static struct runner *volatile runner;
     uv_loop_t *loop = uv_default_loop();
     int gate[2];
     assert_int_equal(pipe(gate), 0);
