@@ -338,6 +338,22 @@ static void back_to_back_reservations_share_instances(struct world *world)
                       cloud->instances[2].ended_at == NEVER);
 }
 
+static void rare_polls_lose_no_instance_to_the_idle_limit(struct world *world)
+{
+    struct host *alpha = &world->hosts[ALPHA];
+    world->settings.poll_ms = 5 * CLOUD_IDLE_LIMIT * 1000;
+    host_crash(alpha, false);
+    host_start(alpha);
+    world_run_for(world, 2000);
+    EXPECT(world, succeeds(world, ALPHA, all_of_alpha(world, 0, 300)));
+    world_run_for(world, 30000);
+    alpha->ever_impaired = 12;
+    alpha->scheduler->jobs[0] = (struct job){.nodes = 12, .end = host_now(alpha) + 20};
+    world_run_for(world, 120000);
+    EXPECT(world, alpha->cloud->count == 3 && alpha->cloud->instances[1].ended_at == NEVER &&
+                      alpha->cloud->instances[2].ended_at == NEVER);
+}
+
 static void an_instance_stays_until_its_job_has_ended(struct world *world)
 {
     struct host *alpha = &world->hosts[ALPHA];
@@ -425,6 +441,7 @@ const struct story STORIES[] = {
     STORY_AT("alpha:4sc beta:4 gamma:4", a_hold_starts_no_instance),
     STORY_AT("alpha:4sc", an_instance_stays_until_its_job_has_ended),
     STORY_AT("alpha:4sc", back_to_back_reservations_share_instances),
+    STORY_AT("alpha:4sc", rare_polls_lose_no_instance_to_the_idle_limit),
     STORY_AT("alpha:4sc beta:4 gamma:2c", a_pool_without_capacity_is_repaired_elsewhere),
     STORY_AT("alpha:4sk", a_persons_drain_is_never_lifted),
     STORY_AT("alpha:8sq beta:4sq gamma:2s", a_shard_uses_only_queues_open_to_its_user),

@@ -93,6 +93,12 @@ static void review_shortage(struct core *core, struct pool_state *pool)
     }
 }
 
+/* How often an idle node must be kept up; 0 if the scheduler never powers one down. */
+static int64_t keep_up_ms(struct core *core)
+{
+    return inventory_foreign(core)->idle_limit * 1000 / 4;
+}
+
 static void review_pool(struct core *core, struct pool_state *pool)
 {
     const nodeset *busy = find_demand(core, pool);
@@ -100,6 +106,9 @@ static void review_pool(struct core *core, struct pool_state *pool)
     for (struct cloud_node *node = pool->nodes; node; node = node->hh.next) {
         instance_review(core, node, roaring_bitmap_contains(busy, node->number), stops);
         lead_time_review(core, node, node->claim);
+        /* A node that has booted, or whose job has ended, is kept up only once a poll shows it. */
+        if (node->stage && node->reservation && keep_up_ms(core))
+            polling_refresh_after(core, keep_up_ms(core));
     }
     for (size_t i = 0;
          i < pool->surplus_count && node_ops_are_settled(core) && !core->config->policy->observes;
@@ -130,9 +139,8 @@ void cloud_review(struct core *core)
     struct cloud *cloud = core->nodes->cloud;
     if (!cloud || !polling_status(core).seen)
         return;
-    int64_t idle_limit = inventory_foreign(core)->idle_limit;
-    cloud->kept_up =
-        idle_limit && core->clock->now_ms >= cloud->keep_up_at && !core->config->policy->observes;
+    cloud->kept_up = keep_up_ms(core) && core->clock->now_ms >= cloud->keep_up_at &&
+                     !core->config->policy->observes;
     for (struct pool_state *pool = cloud->pools; pool; pool = pool->next) {
         if (pool->config)
             review_pool(core, pool);
@@ -145,8 +153,7 @@ void cloud_review(struct core *core)
 void cloud_on_op_done(struct core *core, const NodeOp *op)
 {
     if (op->action == NODE_OP__ACTION__KEEP_UP)
-        core->nodes->cloud->keep_up_at =
-            core->clock->now_ms + inventory_foreign(core)->idle_limit * 1000 / 4;
+        core->nodes->cloud->keep_up_at = core->clock->now_ms + keep_up_ms(core);
     for (size_t i = 0; i < op->n_nodes; i++) {
         struct cloud_node *node = pool_state_find_in_table(core, op->nodes[i]);
         if (node && op->action == NODE_OP__ACTION__POWER_UP)

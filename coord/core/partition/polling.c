@@ -45,6 +45,14 @@ void polling_refresh(struct core *core)
     outbox_add_now(core, (struct effect){.kind = EFFECT_POLL, .bytes = adoption_list(core)});
 }
 
+void polling_refresh_after(struct core *core, int64_t pause_ms)
+{
+    const struct scheduler *scheduler = &core->partition->scheduler;
+    if (!scheduler->polling && !scheduler->error.text[0] &&
+        core->clock->now_ms >= scheduler->poll_ended_at + pause_ms)
+        polling_refresh(core);
+}
+
 void polling_invalidate(struct core *core)
 {
     core->partition->scheduler.outdated_poll = core->partition->scheduler.polls;

@@ -16,6 +16,9 @@ struct poll_status polling_status(const struct core *core);
 /* Makes sure that a poll begins after this call. */
 void polling_refresh(struct core *core);
 
+/* Begins a poll if the last one ended that long ago, however slow polls are. */
+void polling_refresh_after(struct core *core, int64_t pause_ms);
+
 /* Makes messages wait for a poll that begins after this call, however slow polls are. */
 void polling_invalidate(struct core *core);
 
