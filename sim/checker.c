@@ -8,6 +8,7 @@
 #include "sim/approvals.h"
 #include "sim/lineage.h"
 #include "sim/narration.h"
+#include "sim/resources.h"
 #include "sim/users.h"
 
 #define ENTRY_KEY "4entry/"
@@ -62,7 +63,10 @@ static struct kept_claims read_claims(struct host *host, const StoredEntry *entr
                                    stored->end,
                                    stored->incarnation,
                                    stored->committed,
-                                   strstr(stored->accounts, "lab") != NULL};
+                                   strstr(stored->accounts, "lab") != NULL,
+                                   stored->is_urgent,
+                                   resources_cpus(stored->amount),
+                                   resources_seats(stored->licenses)};
         const struct host *writer = world_host(host->world, stored->stamp->peer);
         claim.stamp.peer = writer ? (char *)writer->name : "";
         ARENA_PUSH(arena, claims.items, claims.count, claim);
@@ -165,6 +169,7 @@ static void check_new_claim(struct checker *checker, const struct update *update
                             size_t batch_size)
 {
     struct host *host = update->replica->host;
+    resources_check_claim(checker, update->tracked, update->replica, &update->before, claim);
     for (struct tracked_id *other = checker->ids; other; other = other->hh.next) {
         bool in_batch = false;
         for (size_t i = 0; i < batch_size; i++)
@@ -172,16 +177,20 @@ static void check_new_claim(struct checker *checker, const struct update *update
         for (size_t k = 0; other != update->tracked && k < other->replica_count; k++) {
             const struct kept_claims *claims = &other->replicas[k]->claims;
             for (size_t i = 0; other->replicas[k]->host == host && i < claims->count; i++) {
-                if (!overlap(claim, &claims->items[i]))
+                const struct kept_claim *beside = &claims->items[i];
+                if (!overlap(claim, beside) || (claim->cpus && beside->cpus) ||
+                    (claim->is_urgent && !beside->is_urgent && other->id[0] != 'M' &&
+                     (beside->committed || in_batch ||
+                      was_there_first(&update->before, claim, beside))))
                     continue;
-                if (other->id[0] != 'M')
+                if (other->id[0] != 'M' && (!beside->is_urgent || claim->is_urgent))
                     world_violate(checker->world, "promise 1: %s and %s both have %s",
                                   update->tracked->id, other->id,
                                   host_nodes(checker->world->scratch, host,
                                              claim->nodes & claims->items[i].nodes));
                 else if (!in_batch && !was_there_first(&update->before, claim, &claims->items[i]))
-                    world_violate(checker->world,
-                                  "maintenance: %s was admitted on top of %s, on %s",
+                    world_violate(checker->world, "%s: %s was admitted on top of %s, on %s",
+                                  beside->is_urgent ? "promise 1" : "maintenance",
                                   update->tracked->id, other->id,
                                   host_nodes(checker->world->scratch, host,
                                              claim->nodes & claims->items[i].nodes));
@@ -335,6 +344,8 @@ void checker_on_call(struct call *call)
     if (request->body_case == REQUEST__BODY_CREATE &&
         request->create->spec->kind == KIND__MAINTENANCE)
         note_maintenance(call->host->world, request->create->spec->need);
+    if (request->body_case == REQUEST__BODY_CREATE && request->create->spec->over_reservations)
+        note_maintenance(call->host->world, &(Need){.whole = true});
     if (request->body_case == REQUEST__BODY_ALTER &&
         request->alter->spec->kind == KIND__MAINTENANCE) {
         note_maintenance(call->host->world, request->alter->spec->need);

@@ -231,7 +231,8 @@ static struct core_config config_of(struct host *host)
     config.calendar_only = !host->has_scheduler;
     config.has_hooks = host->has_hooks;
     config.capabilities =
-        (struct scheduler_capabilities){host->is_like_pbs, host->is_like_pbs, host->is_like_pbs};
+        (struct scheduler_capabilities){host->is_like_pbs, host->is_like_pbs, host->is_like_pbs,
+                                        host->has_scheduler && !host->is_like_pbs};
     Policy *policy = PB_NEW(world->scratch, policy);
     policy->observes = host->observes;
     if (host->pool_nodes)

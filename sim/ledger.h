@@ -13,6 +13,8 @@ struct kept_claim {
     uint64_t incarnation;
     bool committed;
     bool has_account; /* the one that has a quota */
+    bool is_urgent;
+    uint32_t cpus, seats; /* the CPUs are of each node, and 0 for all of it */
 };
 
 struct kept_claims {

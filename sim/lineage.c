@@ -4,6 +4,7 @@
 #include "sim/accounting.h"
 #include "sim/approvals.h"
 #include "sim/narration.h"
+#include "sim/resources.h"
 #include "sim/updates.h"
 #include "sim/users.h"
 
@@ -264,7 +265,9 @@ void lineage_check_backed(struct checker *checker, struct tracked_id *tracked)
                                      "names a claim that %s does not have on disk", host->name));
             else if (claim->start != slot->start || claim->end < slot->end ||
                      (newest->spec->kind != KIND__MAINTENANCE &&
-                      claim->nodes != host_mask(host, shard->nodes)))
+                      claim->nodes != host_mask(host, shard->nodes)) ||
+                     claim->seats != resources_seats(shard->licenses) ||
+                     claim->cpus != resources_cpus(shard->amount))
                 VIOLATE(checker, newest, "promise 1",
                         "has other nodes or another window than its claim");
         }

@@ -10,6 +10,7 @@
 #include "sim/cloud.h"
 #include "sim/host.h"
 #include "sim/ledger.h"
+#include "sim/resources.h"
 
 /* An operation, from its call to its answer. */
 struct op_call {
@@ -20,6 +21,7 @@ struct op_call {
     struct native want, have;
     bool over_jobs, cancels, with_running, spares_jobs;
     size_t job;
+    unsigned evicted; /* a mask of jobs */
     int64_t time_limit;
     uint64_t life;
     enum outcome outcome;
@@ -101,7 +103,8 @@ static enum outcome remove_native(struct scheduler *scheduler, const struct op_c
         job->native[0] = '\0';
         job->end = call->cancels || job->waits_for ? 0 : job->end;
     }
-    if (native && call->spares_jobs && native->end > host_now(scheduler->host))
+    if (native && call->spares_jobs && native->nodes && !native->cpus &&
+        native->end > host_now(scheduler->host))
         scheduler->uncovered_renames += !is_covered(scheduler, native);
     if (native)
         scheduler_remove(scheduler, native);
@@ -149,7 +152,10 @@ static enum outcome create_or_update(struct scheduler *scheduler, struct op_call
         snprintf(wanted.name, sizeof wanted.name, "Q%u", ++scheduler->names);
     }
     memcpy(call->want.name, wanted.name, sizeof wanted.name);
-    if (wanted.end <= host_now(host) || !scheduler_is_free(scheduler, &wanted, call->over_jobs))
+    if (wanted.end <= host_now(host) ||
+        !(native ? resources_keep(scheduler, native, &wanted)
+                 : resources_allot(scheduler, &wanted)) ||
+        !scheduler_is_free(scheduler, &wanted, call->over_jobs))
         return OUTCOME_REFUSED;
     if (native)
         *native = wanted;
@@ -168,6 +174,13 @@ static enum outcome act(struct scheduler *scheduler, struct op_call *call)
     }
     if (call->action == NATIVE_OP__ACTION__LIMIT_JOB) {
         scheduler->jobs[call->job].limit = call->time_limit;
+        return OUTCOME_DONE;
+    }
+    if (call->action == NATIVE_OP__ACTION__EVICT_JOBS) {
+        for (size_t i = 0; i < SCHEDULER_JOBS_MAX; i++)
+            scheduler->jobs[i].end = call->evicted >> i & 1
+                                         ? MIN(scheduler->jobs[i].end, host_now(scheduler->host))
+                                         : scheduler->jobs[i].end;
         return OUTCOME_DONE;
     }
     bool creates = call->action == NATIVE_OP__ACTION__CREATE;
@@ -208,9 +221,10 @@ static void on_answer(struct world *world, struct host *host, const void *data, 
 static void on_action(struct world *world, struct host *host, const void *data, size_t size)
 {
     static const char *const actions[] = {
-        "create",        "update",    "remove",
-        "check",         "attach to", [NATIVE_OP__ACTION__PASS_JOBS] = "pass jobs to",
-        "limit a job in"};
+        "create",         "update",
+        "remove",         "check",
+        "attach to",      [NATIVE_OP__ACTION__PASS_JOBS] = "pass jobs to",
+        "limit a job in", "end the jobs under"};
     static const char *const node_actions[] = {"drain",    "undrain",    "fence",   "resume",
                                                "power up", "power down", "keep up", "address"};
     static const char *const outcomes[] = {"done",    "refused",  "invalid",
@@ -234,7 +248,10 @@ static struct native native_from(const struct host *host, const Native *given)
                             .end = given->end,
                             .maintenance = given->maintenance,
                             .magnetic = given->access->magnetic,
-                            .flex = given->access->flex};
+                            .flex = given->access->flex,
+                            .overlaps = given->overlaps,
+                            .cpus = resources_cpus(given->amount),
+                            .seats = resources_seats(given->licenses)};
     const char *user = given->access->n_users ? given->access->users[0] : "resv";
     snprintf(native.tag, sizeof native.tag, "%s", given->tag);
     snprintf(native.name, sizeof native.name, "%s", given->name);
@@ -278,6 +295,15 @@ void ops_take_native(struct scheduler *scheduler, const char *id, const NativeOp
     };
     snprintf(call.id, sizeof call.id, "%s", id);
 
+    PB_EACH (Job, job, op, jobs)
+        call.evicted |= 1U << strtoul(job->id, NULL, 10) % SCHEDULER_JOBS_MAX;
+    if (op->action == NATIVE_OP__ACTION__EVICT_JOBS)
+        resources_check_eviction(host, id, op);
+    if (op->action == NATIVE_OP__ACTION__UPDATE && !host->is_like_pbs &&
+        (call.have.cpus || call.want.cpus) &&
+        (call.have.cpus != call.want.cpus || call.have.nodes != call.want.nodes))
+        world_violate(world, "%s asks its scheduler to change the cores of %s", host->name,
+                      op->have->tag);
     if (host->observes && op->action != NATIVE_OP__ACTION__CHECK)
         world_violate(world, "%s only observes, but changes its scheduler", host->name);
     if (host->is_like_pbs && op->action == NATIVE_OP__ACTION__CREATE && op->want->maintenance &&

@@ -5,6 +5,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "sim/cloud.h"
+#include "sim/resources.h"
 
 bool outsiders_book(struct scheduler *scheduler, const char *name, nodemask nodes, int64_t start,
                     int64_t end)
@@ -19,13 +20,17 @@ bool outsiders_book(struct scheduler *scheduler, const char *name, nodemask node
     name = name ? name : arena_printf(host->world->scratch, "by hand %u", ++scheduler->outsiders);
     snprintf(native.tag, sizeof native.tag, "%s", name);
     snprintf(native.name, sizeof native.name, "%s", name);
+    if (host->world->shares && !native.first_poll && world_chance(host->world, 500)) {
+        native.cpus = (uint32_t)world_between(host->world, 1, NODE_CPUS - 1);
+        native.seats = (uint32_t)world_between(host->world, 0, 2);
+    }
     scheduler_advance(scheduler);
-    if (!nodes || scheduler_find_key(scheduler, name) ||
+    if (!nodes || scheduler_find_key(scheduler, name) || !resources_allot(scheduler, &native) ||
         !scheduler_is_free(scheduler, &native, false))
         return false;
     TRACE(host->world, host, "has an outsider who books %s as %s",
           host_nodes(host->world->scratch, host, nodes), name);
-    host->ever_impaired |= nodes;
+    host->ever_impaired |= native.seats ? UINT64_MAX : nodes;
     ARENA_PUSH(host->world->arena, scheduler->natives.items, scheduler->natives.count, native);
     return true;
 }
@@ -77,12 +82,20 @@ void outsiders_start_job(struct scheduler *scheduler, int64_t seconds)
             memcpy(room.tag, native->tag, sizeof room.tag);
             memcpy(room.name, native->name, sizeof room.name);
             room.end = MIN(room.end, native->end);
+            room.cpus = native->cpus;
+            room.cores[node] = native->cores[node];
         }
     }
-    if (!job || !scheduler_is_free(scheduler, &room, false) || scheduler->drains[node] ||
+    if (host->world->shares && !room.tag[0] && world_chance(host->world, 500))
+        room.cpus = 1;
+    if (!job || (!room.tag[0] && !resources_allot(scheduler, &room)) ||
+        !scheduler_is_free(scheduler, &room, false) || scheduler->drains[node] ||
         !cloud_take_job(host->cloud, node))
         return;
-    *job = (struct job){.nodes = room.nodes, .end = room.end};
+    *job = (struct job){.nodes = room.nodes,
+                        .end = room.end,
+                        .cores =
+                            room.cpus ? (uint8_t)MAX(room.cores[node] & -room.cores[node], 1) : 0};
     host->ever_impaired |= room.nodes;
     snprintf(job->native, sizeof job->native, "%s", native_key(host, &room));
     job_history_note_start(scheduler, job);

@@ -69,6 +69,7 @@ static void set_up(struct world *world)
     settings->repair_ahead = world_chance(world, 500) ? 0 : 1000;
     world->has_users = world_chance(world, 300);
     world->selects = world_chance(world, 200);
+    world->shares = world_chance(world, 300);
     bool adds_peer = world->host_count > 2 && world->host_count < 8 && world_chance(world, 100);
     for (size_t i = 0; i < world->host_count; i++) {
         if (adds_peer && i + 1 < world->host_count) {

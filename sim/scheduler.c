@@ -11,6 +11,7 @@
 #include "sim/host.h"
 #include "sim/ledger.h"
 #include "sim/outsiders.h"
+#include "sim/resources.h"
 
 #define SAVE_MS 1000
 
@@ -104,16 +105,18 @@ bool scheduler_is_free(const struct scheduler *scheduler, const struct native *w
                        bool over_jobs)
 {
     const char *key = native_key(scheduler->host, wanted);
-    for (size_t i = 0; i < scheduler->natives.count && !wanted->maintenance; i++) {
+    for (size_t i = 0; i < scheduler->natives.count && !wanted->maintenance && !wanted->overlaps;
+         i++) {
         const struct native *other = &scheduler->natives.items[i];
-        if (!other->maintenance && !text_equal(native_key(scheduler->host, other), key) &&
-            (other->nodes & wanted->nodes) && other->start < wanted->end &&
+        if (!other->maintenance && !other->overlaps &&
+            !text_equal(native_key(scheduler->host, other), key) &&
+            resources_collide(scheduler->host, other, wanted) && other->start < wanted->end &&
             other->end > wanted->start)
             return false;
     }
     for (const struct job *job = scheduler->jobs;
          !over_jobs && job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
-        if ((job->nodes & wanted->nodes) &&
+        if ((job->nodes & wanted->nodes) && !(job->cores && wanted->cpus) &&
             job->end > MAX(wanted->start, host_now(scheduler->host)) &&
             !text_equal(job->native, key))
             return false;
@@ -201,6 +204,7 @@ static Inventory *make_inventory(struct arena *arena, struct scheduler *schedule
     inventory->overrun = scheduler->overrun;
     inventory->has_accounting = host->has_scheduler && !scheduler->history.forgets;
     accounting_add_queues(arena, host, inventory);
+    resources_add_to_inventory(scheduler, inventory);
     inventory->started_at = host->has_scheduler ? 1 + scheduler->restarts : 0;
     for (struct native *native = scheduler->natives.items;
          native && native < scheduler->natives.items + scheduler->natives.count; native++) {
@@ -212,6 +216,9 @@ static Inventory *make_inventory(struct arena *arena, struct scheduler *schedule
         item->start = native->start;
         item->end = native->end;
         item->maintenance = native->maintenance;
+        item->overlaps = native->overlaps;
+        item->amount = resources_amount(arena, host, native->cpus);
+        item->licenses = resources_licenses(arena, native->seats);
         item->access->magnetic = native->magnetic;
         item->access->flex = native->flex;
         PB_ADD(arena, item->access, users, native->users[0] ? native->users : "resv");
@@ -232,6 +239,7 @@ static Inventory *make_inventory(struct arena *arena, struct scheduler *schedule
         item->node_count = MAX(job->waits_for, 1);
         item->nodes = host_nodes(arena, host, job->nodes);
         item->end = job->end;
+        item->amount = job->cores ? "cpus=1" : "";
         job_history_describe(scheduler, job, item);
         const struct native *native = scheduler_find_key(scheduler, job->native);
         item->native = native ? reported_tag(host, native) : job->native;

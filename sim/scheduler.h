@@ -18,7 +18,9 @@ struct native {
     char users[32];   /* the first; "" if it is closed */
     char account[16]; /* "" if none */
     bool maintenance, foreign;
-    bool magnetic, flex;
+    bool magnetic, flex, overlaps;
+    uint32_t cpus, seats;         /* the CPUs are of each node, and 0 for all of it */
+    uint8_t cores[SIM_NODES_MAX]; /* masks, of a share in a scheduler like Slurm */
     bool was_adopted;
     bool is_extended;    /* by hand */
     bool is_longer;      /* also by hand, but perhaps while closed, when resv may undo that */
@@ -52,6 +54,7 @@ struct scheduler {
         char native[64];    /* its key */
         uint32_t waits_for; /* the nodes that it waits for, for ever; 0 if it runs */
         bool is_stranded;
+        uint8_t cores;          /* a mask; 0 if it has its nodes whole */
         size_t run;             /* its place in the history, from 1; 0 if it has none */
         int64_t limit;          /* of one that waits; 0 is the default. See job_names_its_limit */
     } jobs[SCHEDULER_JOBS_MAX]; /* its id is its index; it is over at `end` */

@@ -1,6 +1,7 @@
 #include "sim/selection.h"
 
 #include "sim/ledger.h"
+#include "sim/resources.h"
 
 #define ODD_NODES UINT64_C(0x5555555555555555)
 #define TAINTED_NODES UINT64_C(2)
@@ -37,12 +38,18 @@ void selection_draw(struct world *world, Spec *spec)
     }
 }
 
-static nodemask in_quota_at(const struct kept_claim *const *claims, size_t count, int64_t moment)
+/* In CPUs. */
+static int in_quota_at(const struct kept_claim *const *claims, size_t count, int64_t moment)
 {
-    nodemask nodes = 0;
-    for (size_t i = 0; i < count; i++)
-        nodes |= claims[i]->start <= moment && moment < claims[i]->end ? claims[i]->nodes : 0;
-    return nodes;
+    nodemask whole = 0;
+    int cpus = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (claims[i]->start > moment || moment >= claims[i]->end || claims[i]->is_urgent)
+            continue;
+        whole |= claims[i]->cpus ? 0 : claims[i]->nodes;
+        cpus += (int)claims[i]->cpus * __builtin_popcountll(claims[i]->nodes);
+    }
+    return cpus + NODE_CPUS * __builtin_popcountll(whole);
 }
 
 /* While a change is undecided its reservation has both its old and its new nodes, so only what is
@@ -62,7 +69,7 @@ void selection_check_quota(struct host *host)
                     ARENA_PUSH(world->scratch, claims, count,
                                &tracked->replicas[k]->claims.items[i]);
     for (size_t i = 0; i < count; i++)
-        if (__builtin_popcountll(in_quota_at(claims, count, claims[i]->start)) > QUOTA_NODES)
+        if (in_quota_at(claims, count, claims[i]->start) > QUOTA_NODES * NODE_CPUS)
             world_violate(world, "quota: an account has more than %d nodes of %s", QUOTA_NODES,
                           host->name);
 }

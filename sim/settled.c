@@ -4,6 +4,7 @@
 #include "sim/cloud.h"
 #include "sim/health_model.h"
 #include "sim/ledger.h"
+#include "sim/resources.h"
 #include "sim/scheduler.h"
 #include "sim/selection.h"
 
@@ -13,11 +14,12 @@ static bool is_under_maintenance(struct world *world, const struct host *host,
                                  const struct kept_claim *claim)
 {
     for (const struct tracked_id *other = world->checker->ids; other; other = other->hh.next)
-        for (size_t k = 0; other->id[0] == 'M' && k < other->replica_count; k++)
+        for (size_t k = 0; k < other->replica_count; k++)
             for (size_t i = 0;
                  other->replicas[k]->host == host && i < other->replicas[k]->claims.count; i++) {
                 const struct kept_claim *maintenance = &other->replicas[k]->claims.items[i];
-                if ((maintenance->nodes & claim->nodes) && maintenance->start < claim->end &&
+                if ((other->id[0] == 'M' || (maintenance->is_urgent && !claim->is_urgent)) &&
+                    (maintenance->nodes & claim->nodes) && maintenance->start < claim->end &&
                     maintenance->end > MAX(claim->start, host_now(host)))
                     return true;
             }
@@ -52,9 +54,12 @@ static bool is_as_recorded(const struct host *host, const struct native *native,
                         ? host->pool_nodes
                         : 0;
     nodemask nodes = host_mask(host, shard->nodes) & ~late;
-    if (!nodes || !native)
-        return !nodes;
-    return (native->nodes & ~late) == nodes && has_its_name(host, native, newest, slot, shard) &&
+    bool has_nothing = !nodes && (shard->nodes[0] || !shard->licenses[0]);
+    if (has_nothing || !native)
+        return has_nothing;
+    return (native->nodes & ~late) == nodes && native->seats == resources_seats(shard->licenses) &&
+           resources_counted(native->cpus) == resources_counted(resources_cpus(shard->amount)) &&
+           has_its_name(host, native, newest, slot, shard) &&
            (native->end == slot->end || (native->is_longer && native->end > slot->end)) &&
            text_equal(native->users, newest->spec->access->users[0]) &&
            native->magnetic == newest->spec->access->magnetic &&
@@ -168,6 +173,7 @@ static const char *check_record(struct world *world, struct tracked_id *tracked)
             return PROBLEM(world, "%s has not ended", newest->id);
         if (slot->start < now - 1 && slot->n_shards && !slot->begun && !slot->ended)
             return PROBLEM(world, "%s has not begun", newest->id);
+        problem = problem || slot->ended ? problem : resources_problem(newest, slot);
         PB_EACH (Shard, shard, slot, shards)
             if (!problem && !slot->ended && slot->end > now + 2)
                 problem = check_shard(world, tracked, slot, shard);

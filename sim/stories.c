@@ -11,6 +11,7 @@
 #include "sim/network.h"
 #include "sim/request_stories.h"
 #include "sim/requests.h"
+#include "sim/resource_stories.h"
 #include "sim/scheduler.h"
 #include "sim/settled.h"
 #include "sim/site_stories.h"
@@ -477,6 +478,10 @@ const struct story STORIES[] = {
     STORY_AT(THREE_PEERS, a_slow_peer_is_soon_not_taken_for_dead),
     STORY_AT(THREE_PEERS, heavy_requests_take_turns),
     STORY_AT(THREE_PEERS, a_failed_expansion_is_tried_again),
+    STORY_AT("alpha:2s beta:0", shares_are_packed_and_never_overbooked),
+    STORY_AT("alpha:1s", a_share_changes_its_cores_and_keeps_its_queued_jobs),
+    STORY_AT("alpha:2s beta:2", licenses_are_booked_in_all_partitions_or_in_none),
+    STORY_AT("alpha:2s beta:2s", urgent_work_ends_jobs_only_after_the_commit),
     STORY_AT("alpha:4sc", a_wrong_clock_destroys_no_instance),
     STORY_AT("alpha:4 beta:4s gamma:0", only_repairs_that_could_work_are_retried),
     {0}};

@@ -4,6 +4,7 @@
 #include "plan/access.h"
 #include "plan/record.h"
 #include "sim/requests.h"
+#include "sim/resources.h"
 
 #define USER "eve"
 #define WEB_SERVER "web"
@@ -42,7 +43,9 @@ void users_configure(const struct host *host, struct core_config *config)
     config->has_admit_hook = has_admit_hook(host);
     config->self_service.allowed = host->world->has_users;
     if (has_limits(host))
-        config->self_service = (struct self_service){true, NODES_MAX, 4, DURATION_MAX, 1000};
+        config->self_service =
+            (struct self_service){true, .max_nodes = NODES_MAX, .max_active = 4,
+                                  .max_duration = DURATION_MAX, .max_ahead = 1000};
     if (has_share_and_budget(host))
         config->self_service = (struct self_service){true, .min_ahead = NOTICE, .max_share = SHARE,
                                                      .budget = BUDGET, .budget_days = 2};
@@ -191,8 +194,8 @@ static bool is_only_theirs(const Record *record)
  * the bookings that name no account. */
 static const char *check_totals(struct checker *checker, struct host *host, int64_t moment)
 {
-    int64_t now = (world_time_ms(checker->world) + SIM_CLOCK_ERROR_MS) / 1000, node_seconds = 0;
-    uint32_t nodes = 0;
+    int64_t now = (world_time_ms(checker->world) + SIM_CLOCK_ERROR_MS) / 1000, cpu_seconds = 0;
+    uint32_t cpus = 0;
     for (const struct tracked_id *tracked = checker->ids; tracked; tracked = tracked->hh.next) {
         if (!tracked->newest || !is_only_theirs(tracked->newest))
             continue;
@@ -200,14 +203,16 @@ static const char *check_totals(struct checker *checker, struct host *host, int6
             PB_EACH (Shard, shard, slot, shards) {
                 if (slot->ended || !text_equal(shard->partition, host->name))
                     continue;
-                nodes += slot->start <= moment && moment < slot->end ? shard->node_count : 0;
+                uint32_t own = shard->node_count * resources_counted(resources_cpus(shard->amount));
+                cpus += slot->start <= moment && moment < slot->end ? own : 0;
                 if (!tracked->newest->spec->access->n_accounts)
-                    node_seconds += shard->node_count * MAX(slot->end - MAX(slot->start, now), 0);
+                    cpu_seconds += own * MAX(slot->end - MAX(slot->start, now), 0);
             }
     }
-    return nodes > SHARE * host->node_count ? "is beyond a partition's share for self-service"
-           : node_seconds > BUDGET          ? "is beyond a partition's budget"
-                                            : NULL;
+    return cpus > SHARE * host->node_count * NODE_CPUS
+               ? "is beyond a partition's share for self-service"
+           : cpu_seconds > BUDGET * NODE_CPUS ? "is beyond a partition's budget"
+                                              : NULL;
 }
 
 static const char *check_share_and_budget(struct checker *checker, const Record *record,
@@ -235,7 +240,8 @@ const char *users_problem(struct checker *checker, const Record *record)
     if (!is_own || by_operator || record->phase != PHASE__LIVE || checker->disk_was_lost)
         return NULL;
     /* All jobs are someone else's. */
-    if (record->spec->kind >= KIND__MAINTENANCE || record->spec->series->endless)
+    if (record->spec->kind >= KIND__MAINTENANCE || record->spec->series->endless ||
+        record->spec->over_jobs || record->spec->over_reservations)
         return "is of a kind that its user may not book";
     const char *problem = record->revision == 1 ? check_first_record(record) : NULL;
     PB_EACH (Slot, slot, record, slots)

@@ -5,6 +5,7 @@
 #include "sim/host.h"
 #include "sim/ledger.h"
 #include "sim/requests.h"
+#include "sim/resources.h"
 #include "sim/scheduler.h"
 #include "sim/selection.h"
 #include "sim/users.h"
@@ -151,6 +152,7 @@ static void create(struct world *world)
     spec->access->magnetic = world_chance(world, 30);
     spec->access->flex = world_chance(world, 30);
     selection_draw(world, spec);
+    resources_draw(world, asked);
     approvals_draw(world, request);
     updates_draw(world, asked);
     request->dry_run = world_chance(world, 30);
@@ -171,6 +173,8 @@ static bool adopt(struct world *world)
         Need *need = request->create->spec->need;
         request_add_share(world, need, host->name, 0, host_nodes(world->arena, host, native->nodes))
             ->native = arena_strdup(world->arena, native->tag);
+        need->filter->amount = resources_amount(world->arena, host, native->cpus);
+        need->licenses = resources_licenses(world->arena, native->seats);
         PB_ADD(world->arena, need->filter, tolerate, "*");
         users_draw(world, request, NULL);
         host_call(any_host(world), request)->then = retry_if_unknown;
@@ -206,6 +210,7 @@ static void edit(struct world *world, Alter *alter)
     } else {
         choose_need(world, need);
     }
+    resources_draw_change(world, alter->spec, need);
     alter->earliest = dice >= 7 && world_chance(world, 200);
     if (world_chance(world, 100))
         alter->spec->name = alter->spec->reason;

@@ -98,6 +98,7 @@ struct world {
     void *filter_context;
     bool traces;
     bool selects;      /* its nodes have labels, a taint and a quota */
+    bool shares;       /* its clients ask for shares, licences and urgent work too */
     bool has_users;    /* an ordinary user books too, and some partitions limit users */
     bool clients_left; /* the clients no longer retry */
     uint64_t steps, envelopes;

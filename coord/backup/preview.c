@@ -73,7 +73,7 @@ static bool load_item(void *context, const char *key, Bytes value, struct error 
         words_add(arena, &preview->ended, id);
     for (size_t i = 0; record && i < record->n_slots; i++) {
         const Shard *shard = slot_shard(record->slots[i], preview->partition);
-        if (shard && shard->node_count && slot_is_booked(record, record->slots[i]))
+        if (shard && shard_has_anything(shard) && slot_is_booked(record, record->slots[i]))
             add_wanted(preview, record, record->slots[i], shard);
     }
     return true;

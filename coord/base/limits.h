@@ -17,6 +17,8 @@
 #define PREFERENCES_MAX 64        /* and as many tolerations */
 #define PREFERENCE_BYTES_MAX 8000 /* of all preferences and tolerations together */
 #define POOL_CHOICES_MAX 64
+#define LICENSES_MAX 64 /* of one reservation */
+#define GPU_TYPE_LENGTH_MAX 63
 #define SLOTS_MAX 2000
 #define IN_THE_WAY_MAX 20 /* what a refused approval lists for each partition */
 #define BUDGET_DAYS_MAX 731

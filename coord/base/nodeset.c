@@ -55,7 +55,7 @@ uint32_t *nodeset_members(struct arena *arena, const nodeset *set)
     return members;
 }
 
-struct run *nodeset_runs(struct arena *arena, const nodeset *set, size_t *count)
+struct node_run *nodeset_runs(struct arena *arena, const nodeset *set, size_t *count)
 {
     *count = 0;
     if (nodeset_is_empty(set))
@@ -65,10 +65,10 @@ struct run *nodeset_runs(struct arena *arena, const nodeset *set, size_t *count)
     roaring_uint32_iterator_t member, gap;
     roaring_init_iterator(set, &member);
     roaring_init_iterator(gaps, &gap);
-    struct run *runs = NULL;
+    struct node_run *runs = NULL;
     do {
         roaring_move_uint32_iterator_equalorlarger(&gap, member.current_value);
-        struct run run = {member.current_value, gap.current_value - member.current_value};
+        struct node_run run = {member.current_value, gap.current_value - member.current_value};
         ARENA_PUSH(arena, runs, *count, run);
     } while (roaring_move_uint32_iterator_equalorlarger(&member, gap.current_value));
     return runs;

@@ -43,9 +43,9 @@ static inline void nodeset_remove_all(nodeset *set, const nodeset *less)
 uint32_t *nodeset_members(struct arena *arena, const nodeset *set);
 
 /* Consecutive numbers. */
-struct run {
+struct node_run {
     uint32_t first, count;
 };
 
 /* In order. The cost grows with the runs, not with the members. */
-struct run *nodeset_runs(struct arena *arena, const nodeset *set, size_t *count);
+struct node_run *nodeset_runs(struct arena *arena, const nodeset *set, size_t *count);

@@ -6,6 +6,7 @@
 #include "cli/print.h"
 #include "cli/submit/batch.h"
 #include "cli/verbs.h"
+#include "plan/record.h"
 
 Reply *book_order(struct cli *cli, const struct order *order)
 {
@@ -48,17 +49,35 @@ static void warn_of_unknown_nodes(struct cli *cli, const NeedChange *need)
         cli_warn(cli, "the site has only %u nodes", (unsigned)total);
 }
 
+static Eviction read_eviction(struct cli *cli)
+{
+    struct words words = text_split(cli->arena, EVICTION_WORDS, " ");
+    const char *word = cli_value(cli, FLAG_JOBS);
+    if (!word)
+        return EVICTION__LET_RUN;
+    if (!cli_has(cli, FLAG_URGENT))
+        cli_bad_input(cli, "--jobs goes with --urgent; other reservations never touch a job");
+    for (size_t i = 0; i < words.count; i++)
+        if (text_equal(word, words.items[i]))
+            return (Eviction)i;
+    cli_bad_input(cli, "bad --jobs '%.60s': write keep, requeue or cancel", word);
+}
+
 void verb_create(struct cli *cli)
 {
-    if (!cli_has(cli, FLAG_NODES) && !cli_has(cli, FLAG_HOSTS) && !cli_has(cli, FLAG_JOB))
+    if (!cli_has(cli, FLAG_NODES) && !cli_has(cli, FLAG_HOSTS) && !cli_has(cli, FLAG_JOB) &&
+        !cli_has(cli, FLAG_LICENSES))
         cli_bad_input(cli, "say which nodes: add --nodes N, --hosts LIST or --job JOB@PARTITION");
+    cli_exclude(cli, FLAG_URGENT, FLAG_EARLIEST);
+    cli_exclude(cli, FLAG_URGENT, FLAG_REQUEST);
     cli_exclude(cli, FLAG_JOB, FLAG_REPEAT);
     cli_exclude(cli, FLAG_JOB, FLAG_EARLIEST);
     cli_exclude(cli, FLAG_REPEAT, FLAG_EARLIEST);
     cli_exclude(cli, FLAG_JOB, FLAG_REQUEST);
-    struct order order = {input_patch(cli, input_zone(cli, NULL), true),
-                          .is_request = cli_has(cli, FLAG_REQUEST),
-                          .for_user = cli_value(cli, FLAG_FOR)};
+    struct order order = {
+        input_patch(cli, input_zone(cli, NULL), true),  .is_request = cli_has(cli, FLAG_REQUEST),
+        .for_user = cli_value(cli, FLAG_FOR),           .over_jobs = cli_has(cli, FLAG_URGENT),
+        .over_reservations = cli_has(cli, FLAG_URGENT), .eviction = read_eviction(cli)};
     if (order.for_user && !order.for_user[0])
         cli_bad_input(cli, "--for is empty; name a user, or leave it out");
     input_warn_of_unknown_users(cli, FLAG_FOR);

@@ -31,7 +31,8 @@ struct cli {
 
 struct flag_use {
     enum flag flag;
-    const char *help; /* what it does in this command; NULL ends a list */
+    const char *help;     /* what it does in this command; NULL ends a list */
+    const char *argument; /* NULL unless its values differ in this command */
 };
 
 struct verb {

@@ -32,6 +32,9 @@
     X(REQUIRE, "require", "SELECTOR") \
     X(PREFER, "prefer", "[WEIGHT:]SELECTOR") \
     X(TOLERATE, "tolerate", "TAINT") \
+    X(SHARE, "share", "AMOUNTS") \
+    X(LICENSES, "licenses", "LIST") \
+    X(URGENT, "urgent", NULL) \
     X(SPREAD, "spread", NULL) \
     X(EARLIEST, "earliest", NULL) \
     X(BEFORE, "before", "TIME") \

@@ -9,6 +9,7 @@
 #include "client/create.h"
 #include "plan/record.h"
 #include "view/availability.h"
+#include "view/format.h"
 
 /* A silent peer's nodes count as taken. */
 static void warn_of_silent_peers(struct cli *cli)
@@ -35,10 +36,11 @@ void verb_free(struct cli *cli)
         return;
     }
     struct table table = {.cli = cli};
-    table_row(&table, "FROM\tFOR\tNODES\tWHERE");
+    table_row(&table, "FROM\tFOR\tNODES\tWHERE\tWITH");
     for (size_t i = 0; i < report.count; i++)
-        table_row(&table, "%s\t%s\t%u\t%s", print_time(cli, report.slots[i]->start),
+        table_row(&table, "%s\t%s\t%u\t%s\t%s", print_time(cli, report.slots[i]->start),
                   duration_format(cli->arena, patch->duration), slot_node_count(report.slots[i]),
-                  print_shares(cli, report.slots[i]));
+                  print_shares(cli, report.slots[i]),
+                  format_slot_resources(cli->arena, report.slots[i]));
     table_print(&table, "", true);
 }

@@ -60,7 +60,7 @@ static void print_flags(struct cli *cli, const char *title, const struct flag_us
 {
     cli_print(cli, "\n%s:\n", title);
     for (const struct flag_use *use = uses; use->help; use++) {
-        const char *argument = flag_argument(use->flag);
+        const char *argument = use->argument ? use->argument : flag_argument(use->flag);
         const char *label = arena_printf(cli->arena, "  --%s%s%s  ", flag_name(use->flag),
                                          argument ? " " : "", text_or_empty(argument));
         print_wrapped(cli, arena_printf(cli->arena, "%-*s", FLAG_TEXT_COLUMN, label), use->help,

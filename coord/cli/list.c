@@ -45,7 +45,7 @@ static void add_row(struct table *table, const Record *record, const char *state
     const Access *access = record->spec->access;
     const Slot *slot = update_or_current_slot(cli->arena, record, cli->now);
     slot = slot ? slot : PB_NEW(cli->arena, slot);
-    table_row(table, "%s\t%s\t%s\t%s\t%s\t%u\t%s\t%s", record->id[0] ? record->id : "(foreign)",
+    table_row(table, "%s\t%s\t%s\t%s\t%s\t%u\t%s\t%s\t%s", record->id[0] ? record->id : "(foreign)",
               text_shorten(cli->arena, record->spec->name, 30), state,
               slot->start ? print_time(cli, slot->start) : "",
               slot_is_open_ended(record, slot)
@@ -54,7 +54,13 @@ static void add_row(struct table *table, const Record *record, const char *state
               record_is_unapproved(record) ? spec_most_nodes(cli->arena, record->spec->need)
                                            : slot_node_count(slot),
               text_shorten(cli->arena, print_shares(cli, slot), 40),
-              text_shorten(cli->arena, access_describe_users(cli->arena, access, ","), 30));
+              text_shorten(cli->arena, access_describe_users(cli->arena, access, ","), 30),
+              text_shorten(cli->arena,
+                           record_is_unapproved(record)
+                               ? format_resources(cli->arena, record->spec->need->filter->amount,
+                                                  record->spec->need->licenses)
+                               : format_slot_resources(cli->arena, slot),
+                           40));
 }
 
 void verb_list(struct cli *cli)
@@ -73,7 +79,7 @@ void verb_list(struct cli *cli)
         return;
     }
     struct table table = {.cli = cli};
-    table_row(&table, "ID\tNAME\tSTATE\tSTART\tLENGTH\tNODES\tWHERE\tUSERS");
+    table_row(&table, "ID\tNAME\tSTATE\tSTART\tLENGTH\tNODES\tWHERE\tUSERS\tWITH");
     for (size_t i = 0; i < records.count; i++)
         add_row(&table, records.items[i], record_state(cli->arena, records.items[i], cli->now));
     for (size_t i = 0; i < foreign_count; i++)

@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include "base/limits.h"
+#include "base/quantity.h"
 #include "cli/ask.h"
 #include "cli/print_record.h"
 #include "cli/table.h"
+#include "plan/record.h"
 
 void print_jobs(struct cli *cli, Job *const *jobs, size_t count, const char *indent)
 {
@@ -39,11 +41,14 @@ static void print_affected_jobs(struct cli *cli, const Reply *reply, const char 
 {
     Reply *plain = PB_NEW(cli->arena, reply);
     struct table table = {.cli = cli};
-    table_row(&table, "JOB\tUSER\tSTATE\tOUTCOME");
+    table_row(&table, "JOB\tUSER\tSTATE\tOUTCOME\tLOST NODE-HOURS");
     PB_EACH (Job, job, reply, jobs) {
         if (job->effect[0])
-            table_row(&table, "%s@%s\t%s\t%s\t%s", job->id, job->partition, job->user, job->state,
-                      job->effect);
+            table_row(&table, "%s@%s\t%s\t%s\t%s\t%s", job->id, job->partition, job->user,
+                      job->state, job->effect,
+                      job->lost_node_seconds
+                          ? arena_printf(cli->arena, "%.2f", (double)job->lost_node_seconds / HOUR)
+                          : "");
         else
             PB_ADD(cli->arena, plain, jobs, job);
     }
@@ -96,7 +101,9 @@ void print_outcome(struct cli *cli, struct request_outcome outcome)
     if (reply->hidden_jobs)
         cli_print(cli, "\nIt affects %u job%s of other users.\n", reply->hidden_jobs,
                   text_plural(reply->hidden_jobs));
-    if (is_maintenance && !record->spec->when_idle && !reply->n_impacts && !reply->n_jobs)
+    bool is_urgent = outcome.kind == OUTCOME_BOOKED && spec_is_urgent(record->spec);
+    if ((is_maintenance || is_urgent) && !record->spec->when_idle && !reply->n_impacts &&
+        !reply->n_jobs)
         cli_print(cli, "\nNo reservation or running job is in its way.\n");
 }
 

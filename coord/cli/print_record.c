@@ -5,6 +5,8 @@
 #include "base/quantity.h"
 #include "cli/submit/batch.h"
 #include "cli/table.h"
+#include "plan/amount.h"
+#include "plan/counts.h"
 #include "plan/record.h"
 #include "plan/update.h"
 #include "view/format.h"
@@ -56,9 +58,14 @@ static void add_window(struct table *table, const Record *record, const Slot *sl
         slot_largest_job(slot) < slot_node_count(slot) && record->spec->kind != KIND__MAINTENANCE;
     add_fact(table, record->last_slot_number ? "next" : "when",
              describe_window(arena, record, slot));
-    add_fact(table, "nodes",
-             arena_printf(arena, is_divided ? "%u; one job can have up to %u" : "%u",
-                          slot_node_count(slot), slot_largest_job(slot)));
+    const char *licenses = counts_describe(arena, slot_licenses(arena, slot));
+    if (slot_node_count(slot) || !licenses[0])
+        add_fact(table, "nodes",
+                 arena_printf(arena, is_divided ? "%u; one job can have up to %u" : "%u",
+                              slot_node_count(slot), slot_largest_job(slot)));
+    add_fact(table, "of each",
+             amount_describe(arena, slot->n_shards ? slot->shards[0]->amount : ""));
+    add_fact(table, "licences", licenses);
 }
 
 /* "ana, ben with the account lab; booked by ops" */
@@ -147,6 +154,17 @@ static void add_activity(struct table *table, struct activity activity)
               (double)sum->node_seconds / HOUR);
 }
 
+static const char *describe_urgency(const Spec *spec)
+{
+    if (!spec_is_urgent(spec))
+        return "";
+    return spec->eviction == EVICTION__REQUEUE
+               ? "urgent; other jobs on its nodes are requeued at its start"
+           : spec->eviction == EVICTION__KILL
+               ? "urgent; other jobs on its nodes are cancelled at its start"
+               : "urgent; other jobs on its nodes run to their end";
+}
+
 static void print_facts(struct cli *cli, const Record *record, const Slot *slot,
                         struct activity activity)
 {
@@ -155,6 +173,7 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot,
     struct table table = {.cli = cli};
     add_fact(&table, "why", record_trouble(arena, record));
     add_fact(&table, "kind", spec->kind == KIND__ADVANCE ? "" : kind_name(spec->kind));
+    add_fact(&table, "kind", describe_urgency(spec));
     if (slot)
         (record_is_unapproved(record) ? add_request : add_window)(&table, record, slot);
     if (spec->series->rule[0])
@@ -213,7 +232,7 @@ static void print_shards(struct cli *cli, const Record *record, const Slot *slot
     /* If this fails it lists no peers, and only the last column is missing. */
     const Reply *status =
         takes_jobs(cli, record) ? client_status(cli_client(cli), arena) : PB_NEW(arena, reply);
-    table_row(&table, "PARTITION\tQUEUE\tNODES\tHOSTS\tNAME IN SCHEDULER\tSUBMIT WITH");
+    table_row(&table, "PARTITION\tQUEUE\tNODES\tHOSTS\tWITH\tNAME IN SCHEDULER\tSUBMIT WITH");
     PB_EACH (Shard, shard, slot, shards) {
         const char *submit = "", *natives = shard->n_natives
                                                 ? joined(arena, PB_WORDS(shard, natives), ",")
@@ -223,10 +242,12 @@ static void print_shards(struct cli *cli, const Record *record, const Slot *slot
                 submit = submit_command(cli, record, shard, peer);
         if (shard_is_absent(shard))
             table_row(&table, "%s\t\t\tabsent: it joins when its peer is back", shard->partition);
-        else if (shard->node_count)
-            table_row(&table, "%s\t%s\t%u\t%s\t%s\t%s", shard->partition,
+        else if (shard_has_anything(shard))
+            table_row(&table, "%s\t%s\t%u\t%s\t%s\t%s\t%s", shard->partition,
                       joined(arena, PB_WORDS(shard, queues), ","), shard->node_count,
                       text_shorten(arena, shard->nodes, HOSTS_SHOWN_LENGTH),
+                      slot->n_shards > 1 ? format_resources(arena, shard->amount, shard->licenses)
+                                         : "",
                       cli_has(cli, FLAG_VERBOSE) ? natives : "", submit);
     }
     if (table.count > 1) {
@@ -248,6 +269,8 @@ static void print_occurrences(struct cli *cli, const Record *record)
             text_separate(&hosts, shard->nodes[0] ? "," : "");
             text_add(&hosts, shard->nodes);
         }
+        if (!hosts.length)
+            text_add(&hosts, format_slot_resources(cli->arena, slot));
         table_row(&table, "%s\t%s", format_window(cli->arena, slot->start, slot->end),
                   slot->problem[0] ? "not booked"
                                    : text_shorten(cli->arena, text_string(&hosts), 60));

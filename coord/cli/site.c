@@ -6,6 +6,7 @@
 #include "cli/input.h"
 #include "cli/table.h"
 #include "cli/verbs.h"
+#include "plan/counts.h"
 #include "view/site.h"
 
 static char *describe_problems(struct cli *cli, const PeerStatus *peer)
@@ -65,6 +66,22 @@ void verb_status(struct cli *cli)
     }
 }
 
+static void print_licenses(struct cli *cli, const Reply *reply, struct words only)
+{
+    struct table table = {.cli = cli};
+    table_row(&table, "PARTITION\tLICENCE\tIN ALL\tFREE NOW");
+    PB_EACH (PartitionNodes, partition, reply, partitions) {
+        struct counts all = counts_read(cli->arena, partition->licenses);
+        for (size_t i = 0; i < all.count && filter_allows(only, partition->partition); i++)
+            table_row(&table, "%s\t%s\t%u\t%u", partition->partition, all.items[i].name,
+                      all.items[i].count, counts_of(partition->free_licenses, all.items[i].name));
+    }
+    if (table.count > 1) {
+        cli_print(cli, "\n");
+        table_print(&table, "", true);
+    }
+}
+
 void verb_nodes(struct cli *cli)
 {
     struct arena *arena = cli->arena;
@@ -99,4 +116,5 @@ void verb_nodes(struct cli *cli)
         table_print(&table, "", true);
     else
         cli_print(cli, "No nodes.\n");
+    print_licenses(cli, reply, only);
 }

@@ -12,6 +12,7 @@
 #include "cli/input.h"
 #include "cli/print.h"
 #include "cli/verbs.h"
+#include "plan/amount.h"
 #include "view/timeline.h"
 
 #define LABEL_WIDTH 22
@@ -63,13 +64,13 @@ static void draw_partition(const struct chart *chart, const PeerStatus *peer)
     struct arena *arena = chart->cli->arena;
     const struct timeline_load *peaks =
         timeline_peaks(arena, &chart->timeline, peer->name, chart->columns);
-    int64_t size = MAX(peer->node_count, 1);
+    int64_t size = MAX(peer->node_count, 1) * (int64_t)NODE_WEIGHT;
     draw_label(chart, peer->up ? arena_printf(arena, "%s (%u)", peer->name, peer->node_count)
                                : arena_printf(arena, "%s (down)", peer->name));
     for (const struct timeline_load *peak = peaks; peak < peaks + chart->columns; peak++)
         draw_cell(chart,
-                  peak->nodes >= size ? LEVELS
-                                      : (size_t)((peak->nodes * (LEVELS - 1) + size - 1) / size),
+                  peak->weight >= size ? LEVELS
+                                       : (size_t)((peak->weight * (LEVELS - 1) + size - 1) / size),
                   peak->maintenance_windows > 0);
     putchar('\n');
 }

@@ -53,17 +53,18 @@ static void print_table(struct cli *cli, struct usage_sums sums)
     struct table table = {.cli = cli};
     /* The columns that a grouping leaves empty are not printed. */
     table_row(&table, "PERIOD\tRESERVATION\tNAME\tUSER\tACCOUNT\tNODE-HOURS\tUSED\tCOST\tSTILL "
-                      "BOOKED\tITS COST\tUSE FROM");
+                      "BOOKED\tITS COST\tUSE FROM\tLICENCE-HOURS\tSTILL BOOKED");
     for (size_t i = 0; i < sums.count; i++) {
         const struct usage_sum *sum = &sums.items[i];
-        table_row(&table, "%s\t%s\t%s\t%s\t%s\t%.2f\t%s\t%s\t%.2f\t%s\t%s",
+        table_row(&table, "%s\t%s\t%s\t%s\t%s\t%.2f\t%s\t%s\t%.2f\t%s\t%s\t%s\t%s",
                   sums.by < USAGE_BY_USER ? sum->period : "",
                   or_else(sum->id, sums.by == USAGE_BY_RESERVATION ? "(others)" : ""), sum->name,
                   or_else(sum->user, sums.by == USAGE_BY_USER ? "(unknown)" : ""),
                   or_else(sum->accounts, sums.by == USAGE_BY_USER ? "" : "(none)"),
                   (double)sum->reserved.node_seconds / HOUR, describe_use(arena, sum),
                   money_format(arena, sum->reserved.cost), (double)sum->booked.node_seconds / HOUR,
-                  money_format(arena, sum->booked.cost), text_or_empty(usage_source_of(sum)));
+                  money_format(arena, sum->booked.cost), text_or_empty(usage_source_of(sum)),
+                  usage_license_hours(arena, sum, false), usage_license_hours(arena, sum, true));
     }
     table_print(&table, "", true);
 }

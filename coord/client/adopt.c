@@ -4,6 +4,8 @@
 #include "base/limits.h"
 #include "patch/occurrences.h"
 #include "plan/access.h"
+#include "plan/amount.h"
+#include "plan/licenses.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 
@@ -14,6 +16,7 @@ struct joining {
     Failure *failure;
     Create *create;
     const Native *first;
+    struct counts licenses;
 };
 
 struct adopt_obstacle adopt_find_obstacle(struct arena *arena, const Native *native)
@@ -21,7 +24,7 @@ struct adopt_obstacle adopt_find_obstacle(struct arena *arena, const Native *nat
     const char *unkept = arena_printf(arena, "has what resv cannot keep: %s", native->unkept);
     if (native->of_other_site)
         return (struct adopt_obstacle){"belongs to another resv site", "change it there"};
-    if (!native->nodes[0])
+    if (!native->nodes[0] && !native->licenses[0])
         return (struct adopt_obstacle){native->unkept[0] ? unkept : "has no nodes",
                                        "leave it to the scheduler"};
     if (native->repeats && native->recurrence != NATIVE__RECURRENCE__FLOATING)
@@ -117,6 +120,11 @@ static bool check_joinable(struct joining *joining, const Native *native)
         return failure_bad_input(arena, joining->failure,
                                  "only one of %s and %s is maintenance; adopt them one by one",
                                  first->name, native->name);
+    if (!text_equal(native->amount, first->amount) || !native->nodes[0] != !first->nodes[0])
+        return failure_bad_input(
+            arena, joining->failure,
+            "%s and %s do not have the same part of each node; adopt them one by one", first->name,
+            native->name);
     if (native->start <= joining->now &&
         (patch->start ? patch->start : first->start) > joining->now)
         return failure_bad_input(arena, joining->failure,
@@ -153,6 +161,11 @@ static bool add_native(struct joining *joining, const char *typed, struct words 
     share->native = native->name;
     share->hosts = native->nodes;
     PB_ADD(arena, spec->need, shares, share);
+    struct counts licenses = counts_read(arena, native->licenses);
+    for (size_t i = 0; i < licenses.count; i++)
+        counts_add(arena, &joining->licenses,
+                   arena_printf(arena, "%s:%s", share->partition, licenses.items[i].name),
+                   licenses.items[i].count);
     PB_EACH (char, user, native->access, users)
         PB_ADD(arena, spec->access, users, user);
     PB_EACH (char, account, native->access, accounts)
@@ -185,6 +198,11 @@ static bool fill_in(struct joining *joining)
     spec->name = first->approximate ? "" : first->name; /* PBS's names are only numbers. */
     spec->reason = text_shorten(arena, first->comment, REASON_LENGTH_MAX / 2);
     spec->remind = REMIND_DEFAULT;
+    spec->need->licenses = counts_write(arena, joining->licenses);
+    spec->need->filter->amount = text_or_empty(amount_parse(arena, first->amount, &error));
+    if (first->amount[0] && !spec->need->filter->amount[0])
+        return failure_refuse(arena, joining->failure, "cannot_adopt", "%s: %s", first->name,
+                              error.text);
     return (patch_change_spec(arena, patch->spec, spec, &error) &&
             spec_check(arena, spec, &error)) ||
            failure_bad_input(arena, joining->failure,

@@ -3,6 +3,7 @@
 #include "base/hostlist.h"
 #include "base/moment.h"
 #include "base/quantity.h"
+#include "plan/amount.h"
 #include "plan/record.h"
 #include "view/format.h"
 
@@ -67,11 +68,20 @@ static Need *as_declared(struct arena *arena, const Need *need, const Need *decl
     return plain;
 }
 
-static bool has_same_need(struct match match)
+static bool has_same_nodes(struct match match)
 {
     const Need *should = match.wanted->spec->need;
-    return pb_equal(match.arena, as_declared(match.arena, match.record->spec->need, should),
-                    as_declared(match.arena, should, should));
+    Need *is = as_declared(match.arena, match.record->spec->need, should);
+    is->filter->amount = should->filter->amount;
+    is->licenses = should->licenses;
+    return pb_equal(match.arena, is, as_declared(match.arena, should, should));
+}
+
+static bool has_same_need(struct match match)
+{
+    const Need *is = match.record->spec->need, *should = match.wanted->spec->need;
+    return has_same_nodes(match) && text_equal(is->filter->amount, should->filter->amount) &&
+           text_equal(is->licenses, should->licenses);
 }
 
 /* Maintenance may name no one, and then keeps those whom it has. */
@@ -122,7 +132,10 @@ static struct words find_differences(struct match match)
                              : describe_window(arena, slot->start, slot->end, series),
              arena_printf(arena, "%s %s", describe_wanted_window(arena, match.wanted),
                           should->series->zone));
-    if (!has_same_need(match))
+    note(arena, &found, "share", amount_describe(arena, is->need->filter->amount),
+         amount_describe(arena, should->need->filter->amount));
+    note(arena, &found, "licenses", is->need->licenses, should->need->licenses);
+    if (!has_same_nodes(match))
         note(arena, &found, "nodes", slot ? format_shares(arena, slot) : "", "as the file asks");
     note(arena, &found, "users", joined(arena, PB_WORDS(is->access, users)),
          joined(arena, PB_WORDS(access, users)));
@@ -145,8 +158,14 @@ static struct words find_differences(struct match match)
     return found;
 }
 
-static void set_whole_need(NeedChange *change, const Need *need)
+static void set_whole_need(NeedChange *change, const Need *need, const Need *old)
 {
+    /* A resvd of an earlier release cannot take a patch that mentions these. */
+    if (need->filter->amount[0] || old->filter->amount[0])
+        patch_set_text(change->amount, need->filter->amount);
+    if (need->licenses[0] || old->licenses[0])
+        patch_set_text(change->licenses, need->licenses);
+    change->drops_nodes = need_has_no_nodes(need);
     patch_set_nodes(change, need);
     patch_set_list(change->partitions, PB_WORDS(need, partitions));
     patch_set_flag(change->spread, need->spread);
@@ -200,7 +219,7 @@ static Patch *make_patch(struct match match)
     patch_set_text(patch->spec->declared_in, should->declared_in);
     patch_set_flag(patch->spec->allow_absent, should->allow_absent);
     if (!has_same_need(match))
-        set_whole_need(patch->need, should->need);
+        set_whole_need(patch->need, should->need, match.record->spec->need);
     if (!has_same_window(match))
         set_window(patch, match);
     return patch;
@@ -209,7 +228,8 @@ static Patch *make_patch(struct match match)
 static bool check_match(struct match match, Failure *failure)
 {
     const Spec *is = match.record->spec, *should = match.wanted->spec;
-    if (is->kind != should->kind || !is->series->rule[0] != !should->series->rule[0] || is->rolling)
+    if (is->kind != should->kind || !is->series->rule[0] != !should->series->rule[0] ||
+        is->rolling || spec_is_urgent(is))
         return failure_refuse(
             match.arena, failure, "exists",
             "%s%s has that name and is of another kind; give this one another name",

@@ -137,6 +137,7 @@ Reply *client_create(const struct client *client, struct arena *arena, Create *c
     const Spec *spec = create->spec;
     bool is_new = create->is_request || create->for_user[0] || spec->n_managers ||
                   spec->when_idle || spec->until_released || access_needs_operator(spec->access) ||
+                  spec_has_resource_extensions(spec, NULL, 0) ||
                   (spec->need->whole && spec->need->filter->queue[0]);
     Request *request =
         client_request(arena, is_new ? REQUEST__BODY_NEW_CREATE : REQUEST__BODY_CREATE, "");
@@ -192,7 +193,8 @@ Reply *client_patch(const struct client *client, struct arena *arena, const char
     const ListChange *users = patch->spec->users;
     bool is_new = patch->spec->magnetic->is_set || patch->spec->flex->is_set ||
                   (users->n_values && users->values[0][0] == ACCESS_DENIAL) || patch->answer ||
-                  patch->until_released || patch->resumes ||
+                  patch->until_released || patch->resumes || patch->need->amount->is_set ||
+                  patch->need->licenses->is_set ||
                   !patch_part_is_empty(arena, patch->spec->managers);
     return text_equal(reply->failure->code, "unknown_request") && !is_new
                ? send_applied(client, arena, request)

@@ -31,6 +31,9 @@ Spec *order_to_spec(struct arena *arena, const struct order *order, Failure *fai
     spec->max_failed = order->max_failed;
     spec->until_released = order->patch->until_released;
     spec->exact_name = order->has_exact_name;
+    spec->over_jobs = order->over_jobs;
+    spec->over_reservations = order->over_reservations;
+    spec->eviction = order->eviction;
     if (!patch_change_spec(arena, order->patch->spec, spec, &error) ||
         !patch_change_need(arena, order->patch->need, spec->need, &error)) {
         failure_bad_input(arena, failure, "%s", error.text);
@@ -143,7 +146,12 @@ struct availability_report client_availability(const struct client *client, stru
     struct order order = {pb_copy(arena, patch), .is_search = true};
     struct availability_report report = {0};
     NeedChange *need = order.patch->need;
-    bool is_open = !patch_names_nodes(need);
+    /* Licences with no demands on nodes are looked for alone. */
+    NeedChange rest = *need;
+    rest.licenses = PB_NEW(arena, text_change);
+    rest.partitions = PB_NEW(arena, list_change);
+    bool is_open = !patch_names_nodes(need) &&
+                   !(need->licenses->value[0] && patch_part_is_empty(arena, &rest));
     order.patch->earliest = true;
     if (is_open) {
         need->min_nodes = 1;

@@ -16,10 +16,12 @@ struct order {
     bool when_idle;     /* these three are as in Spec */
     const char *action; /* NULL for none */
     uint32_t max_failed;
-    bool has_exact_name;  /* as in Spec */
-    bool is_request;      /* as in Create */
-    const char *for_user; /* NULL for the caller */
-    bool is_search;       /* as in Create */
+    bool has_exact_name;               /* as in Spec */
+    bool is_request;                   /* as in Create */
+    const char *for_user;              /* NULL for the caller */
+    bool is_search;                    /* as in Create */
+    bool over_jobs, over_reservations; /* as in Spec */
+    Eviction eviction;
 };
 
 /* What it asks for, but for its windows. */

@@ -5,6 +5,8 @@
 #include "base/quantity.h"
 #include "client/selection.h"
 #include "plan/access.h"
+#include "plan/amount.h"
+#include "plan/licenses.h"
 #include "series/series.h"
 
 struct reading {
@@ -187,6 +189,29 @@ static bool read_tolerate(const struct reading *reading, void *change)
     return true;
 }
 
+/* "none" takes the field away, as an empty value does. */
+static bool read_resources(const struct reading *reading, TextChange *change,
+                           char *(*parse)(struct arena *arena, const char *text,
+                                          struct error *error))
+{
+    struct words values = filled_values(reading);
+    const char *text = text_join(reading->arena, values.items, values.count, ",");
+    char *parsed = text_equal(text, "none") ? "" : parse(reading->arena, text, reading->error);
+    patch_set_text(change, text_or_empty(parsed));
+    return parsed && (parsed[0] || !reading->is_new ||
+                      error_set(reading->error, "it is empty; say how much, or leave it out"));
+}
+
+static bool read_share(const struct reading *reading, void *change)
+{
+    return read_resources(reading, change, amount_parse);
+}
+
+static bool read_licenses(const struct reading *reading, void *change)
+{
+    return read_resources(reading, change, licenses_parse);
+}
+
 static bool read_nodes(const struct reading *reading, void *change)
 {
     const char *value = only_value(reading);
@@ -242,6 +267,8 @@ bool field_read(struct arena *arena, const char *name, struct words values, bool
         {"require", read_require, patch->need->require},
         {"prefer", read_prefer, patch->need->prefer},
         {"tolerate", read_tolerate, patch->need->tolerate},
+        {"share", read_share, patch->need->amount},
+        {"licenses", read_licenses, patch->need->licenses},
     };
     for (size_t i = 0; values.count && i < COUNT_OF(fields); i++)
         if (text_equal(name, fields[i].name))

@@ -6,7 +6,9 @@
 #include "base/quantity.h"
 #include "config/checks.h"
 #include "config/pools.h"
+#include "plan/amount.h"
 #include "plan/fit.h"
+#include "plan/licenses.h"
 #include "plan/selector.h"
 
 static void read_labels(struct value labels, NodeGroup *group)
@@ -68,6 +70,36 @@ char *policy_read_name(struct value item, struct words *taken)
     return name;
 }
 
+static void read_gpu_type(struct value value, NodeGroup *group)
+{
+    struct arena *arena = value.document->arena;
+    struct error error;
+    if (!value.json)
+        return;
+    group->gpu_types = arena_printf(arena, "%s:%u", value_text(value, NULL), group->gpus);
+    if (!group->gpus)
+        value_fail(value, "it goes with \"gpus\"");
+    else if (strchr(group->gpu_types, ',') ||
+             !amount_parse(arena, arena_printf(arena, "gpus=%s", group->gpu_types), &error))
+        value_fail(value, "write one word, such as \"a100\"");
+}
+
+static char *read_licenses(struct value object)
+{
+    struct arena *arena = object.document->arena;
+    struct words names = value_keys(object);
+    struct counts counts = {0};
+    struct error error;
+    for (size_t i = 0; i < names.count; i++) {
+        struct value count = value_at(object, names.items[i]);
+        if (!licenses_check(arena, arena_printf(arena, "%s:1", names.items[i]), &error) ||
+            strpbrk(names.items[i], ":,"))
+            value_fail(count, "a licence's name has letters, digits and any of ._-+@/");
+        counts_add(arena, &counts, names.items[i], value_number(count, 0, 0, COUNT_MAX));
+    }
+    return counts_write(arena, counts);
+}
+
 /* The built-in scheduler's nodes, or for another one, labels and taints for its nodes. */
 static void read_nodes(struct config *config, Policy *policy, struct value list, struct words *all)
 {
@@ -76,11 +108,12 @@ static void read_nodes(struct config *config, Policy *policy, struct value list,
     config->scheduler.nodes = PB_NEW(config->arena, inventory);
     for (size_t i = 0, count = value_length(list); i < count && !list.document->failed; i++) {
         struct value item = value_item(list, i);
-        value_is_object(item, builtin ? "names cpus memory gpus queues labels taints state"
+        value_is_object(item, builtin ? "names cpus memory gpus gpu_type queues labels taints state"
                                       : "names labels taints");
         NodeGroup *group = policy_read_group(item, "names", builtin ? all : &(struct words){0});
         group->unusable = states[value_choice(value_at(item, "state"), "up down drained")];
         group->drain = group->unusable[0] ? NODE_GROUP__DRAIN__OTHER : NODE_GROUP__DRAIN__NONE;
+        read_gpu_type(value_at(item, "gpu_type"), group);
         if (builtin)
             PB_ADD(config->arena, config->scheduler.nodes, groups, group);
         else
@@ -146,6 +179,8 @@ void policy_read(struct config *config, struct value root)
     config->core.policy = policy;
     policy->observes = value_choice(value_at(root, "mode"), "active observe") == 1;
     read_nodes(config, policy, nodes, &all);
+    config->scheduler.nodes->licenses =
+        read_licenses(value_at(value_at(root, "scheduler"), "licenses"));
     refuse_repeats(nodes, all);
     pools_read(config, policy, value_at(root, "pools"), &all);
     if (policy->n_pools)

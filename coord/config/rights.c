@@ -3,6 +3,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/quantity.h"
+#include "plan/counts.h"
 #include "plan/spec.h"
 
 #define REQUESTS_DEFAULT 20
@@ -47,8 +48,10 @@ static struct self_service read_self_service(struct value value)
 {
     struct self_service limits = {
         .allowed = value_is_object(
-            value, "max_nodes max_duration max_ahead max_active min_ahead max_share budget")};
+            value,
+            "max_nodes max_duration max_ahead max_active min_ahead max_share max_licenses budget")};
     limits.max_nodes = value_number(value_at(value, "max_nodes"), 0, 1, HOSTS_MAX);
+    limits.max_licenses = value_number(value_at(value, "max_licenses"), 0, 1, COUNT_MAX);
     limits.max_active = value_number(value_at(value, "max_active"), 0, 1, 1000);
     limits.max_duration = read_limit(value_at(value, "max_duration"));
     limits.max_ahead = read_limit(value_at(value, "max_ahead"));
@@ -106,6 +109,7 @@ static void describe_policy(struct config *config)
         return;
     add_count(config, "self_service.max_nodes", limits->max_nodes);
     add_count(config, "self_service.max_active", limits->max_active);
+    add_count(config, "self_service.max_licenses", limits->max_licenses);
     add_length(config, "self_service.max_duration", limits->max_duration);
     add_length(config, "self_service.max_ahead", limits->max_ahead);
     add_length(config, "self_service.min_ahead", limits->min_ahead);

@@ -24,6 +24,23 @@ const char *form_spelling(const struct form *form, const char *key)
     return written[0] ? written : key;
 }
 
+/* A share or licences may be written as they are shown. */
+static struct words items_of(const struct form *form, struct value object)
+{
+    struct words keys = value_keys(object), items = {0};
+    const char *type = json_get_text(object.json, "gpu_type");
+    for (size_t i = 0; i < keys.count; i++) {
+        const char *key = keys.items[i], *text = json_get_text(object.json, key);
+        if (text_equal(key, "memory_mb"))
+            words_add(form->arena, &items, arena_printf(form->arena, "memory=%sM", text));
+        else if (text_equal(key, "gpus") && type[0])
+            words_add(form->arena, &items, arena_printf(form->arena, "gpus=%s:%s", type, text));
+        else if (!text_equal(key, "gpu_type") || !json_get(object.json, "gpus"))
+            words_add(form->arena, &items, arena_printf(form->arena, "%s=%s", key, text));
+    }
+    return items;
+}
+
 struct words form_values(const struct form *form, const char *key)
 {
     struct value value = value_at(form->value, key);
@@ -34,6 +51,8 @@ struct words form_values(const struct form *form, const char *key)
                   arena_printf(form->arena, "%.15g", json_object_get_double(value.json)));
     else if (type == json_type_string || type == json_type_array)
         values = value_one_or_more(value);
+    else if (type == json_type_object && (text_equal(key, "share") || text_equal(key, "licenses")))
+        values = items_of(form, value);
     else if (value.json)
         value_fail(value, "it must be text, a number or a list of texts");
     return values;
@@ -154,7 +173,8 @@ void form_read_kind(const struct form *form, struct order *order)
         form_refuse(
             form, "all",
             "say which nodes: give either \"all\", or \"partitions\", \"queue\" or \"hosts\"");
-    if (!order->is_maintenance && has_nodes == has_hosts)
+    if (!order->is_maintenance && has_nodes == has_hosts &&
+        (has_nodes || !form_has(form, "licenses")))
         form_refuse(form, "nodes", "say which nodes: give either \"nodes\" or \"hosts\"");
     order->patch->need->whole = order->is_maintenance && !has_hosts;
     patch_set_flag(order->patch->spec->allow_absent, allows_absent);

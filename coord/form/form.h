@@ -12,7 +12,8 @@
 /* The keys that form_read_fields takes for a new reservation. */
 #define FORM_FIELD_KEYS \
     "name nodes hosts repeat reason users accounts managers mail remind partitions queue cpus " \
-    "memory gpus require prefer tolerate release-idle spread deny-users magnetic flex"
+    "memory gpus require prefer tolerate release-idle spread deny-users magnetic flex share " \
+    "licenses"
 
 /* The keys of an entry of `resv apply`. */
 #define FORM_ENTRY_KEYS FORM_FIELD_KEYS " maintenance all start end duration tz allow-absent"

@@ -6,12 +6,14 @@
 #include "base/quantity.h"
 #include "client/fields.h"
 #include "patch/occurrences.h"
+#include "plan/record.h"
 #include "plan/spec.h"
 
 #define ORDER_KEYS \
     FORM_ENTRY_KEYS " earliest before rolling when-idle action max-failed until-released request " \
-                    "for key dry-run"
-#define SEARCH_KEYS "nodes start duration partitions queue cpus memory gpus require tolerate tz"
+                    "for urgent jobs key dry-run"
+#define SEARCH_KEYS \
+    "nodes start duration partitions queue cpus memory gpus require tolerate share licenses tz"
 #define CHANGE_KEYS \
     FORM_FIELD_KEYS \
     " add-users remove-users release start end duration extend earliest before " \
@@ -176,6 +178,10 @@ struct order form_read_order(const struct form *form)
     order.is_request = form_flag(form, "request");
     order.for_user = form_text(form, "for");
     read_maintenance(form, &order);
+    order.over_jobs = order.over_reservations = form_flag(form, "urgent");
+    order.eviction = (Eviction)value_choice(value_at(form->value, "jobs"), EVICTION_WORDS);
+    if (form_has(form, "jobs") && !order.over_jobs)
+        form_refuse(form, "jobs", "it goes with \"urgent\": true");
     if (!order.patch->end && !order.patch->duration && !order.when_idle &&
         !order.patch->until_released)
         form_refuse(form, "duration", "say how long: give \"duration\", as in \"4h\", or \"end\"");

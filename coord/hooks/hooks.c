@@ -170,7 +170,7 @@ static void run_with_mail(struct hooks *hooks, struct chain *chain, const struct
     words_add_copies(arena, &chain->sendmail, config->sendmail);
     if (!chain->sendmail.count)
         words_add(arena, &chain->sendmail, find_sendmail(arena));
-    if (record->petition->lapses_at)
+    if (record->petition->lapses_at || record->was_displaced)
         blocking_queue(hooks->loop, BLOCKING_CHECKS, &chain->work, expand_groups, add_mail);
     else
         add_mail(&chain->work, 0);

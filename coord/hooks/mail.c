@@ -3,6 +3,8 @@
 #include "base/invariant.h"
 #include "base/moment.h"
 #include "plan/access.h"
+#include "plan/amount.h"
+#include "plan/counts.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 #include "view/format.h"
@@ -45,6 +47,20 @@ static bool is_about_request(const Record *record)
            text_equal(record->pending_events[0]->event, "request");
 }
 
+/* They have asked for no mail, but an operator has taken their nodes. */
+static void add_displaced(struct arena *arena, const Record *record, struct words *all)
+{
+    const char *event = record->pending_events[0]->event;
+    struct error error;
+    if (!record->was_displaced || !(text_equal(event, "degrade") || text_equal(event, "repair")))
+        return;
+    if (spec_check_user(record->creator, &error))
+        words_add(arena, all, arena_strdup(arena, record->creator));
+    if (!access_denies(record->spec->access))
+        words_add_copies(arena, all, PB_WORDS(record->spec->access, users));
+    words_sort(all);
+}
+
 struct words mail_recipients(struct arena *arena, const Record *record, struct words operators)
 {
     struct words all = {0};
@@ -53,6 +69,7 @@ struct words mail_recipients(struct arena *arena, const Record *record, struct w
     if (record->petition->is_approved && text_equal(record->pending_events[0]->event, "confirm"))
         return all;
     words_add_copies(arena, &all, PB_WORDS(record->spec, mail));
+    add_displaced(arena, record, &all);
     if (!is_about_request(record))
         return all;
     if (!all.count && spec_check_user(record->creator, &error))
@@ -77,6 +94,18 @@ static void add_request(struct text *mail, const Record *record)
             "\nIt holds no nodes yet, and lapses at %s.\nOperators see whether it fits with 'resv "
             "requests', and answer with\n'resv approve %s' or 'resv reject %s --reason TEXT'.\n",
             moment_iso(mail->arena, record->petition->lapses_at), record->id, record->id);
+}
+
+static void add_shard(struct text *mail, const Shard *shard)
+{
+    struct arena *arena = mail->arena;
+    if (shard->node_count)
+        add_line(mail, "Nodes:", arena_printf(arena, "%s in %s", shard->nodes, shard->partition));
+    add_line(mail, "Of each:", amount_describe(arena, shard->amount));
+    if (shard->licenses[0])
+        add_line(mail, "Licences:",
+                 arena_printf(arena, "%s in %s", counts_describe(arena, shard->licenses),
+                              shard->partition));
 }
 
 char *mail_compose(struct arena *arena, const Record *record, struct words to, int64_t now)
@@ -109,10 +138,7 @@ char *mail_compose(struct arena *arena, const Record *record, struct words to, i
                                            spec->access->flex ? "flex" : "")));
     add_line(&mail, "Users:", access_describe_users(arena, spec->access, ", "));
     for (size_t i = 0; slot && i < slot->n_shards; i++)
-        if (slot->shards[i]->node_count)
-            add_line(&mail, "Nodes:",
-                     arena_printf(arena, "%s in %s", slot->shards[i]->nodes,
-                                  slot->shards[i]->partition));
+        add_shard(&mail, slot->shards[i]);
     if (is_about_request(record))
         add_request(&mail, record);
     text_addf(&mail, "\nFor more, run: resv show %s\n", record->id);

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "plan/access.h"
+#include "plan/record.h"
 #include "plan/spec.h"
 #include "series/series.h"
 
@@ -107,7 +108,7 @@ bool patch_change_need(struct arena *arena, const NeedChange *change, Need *need
     Filter *filter = need->filter;
     if (change->cpus->value > HOSTS_MAX || change->gpus->value > HOSTS_MAX)
         return error_set(error, "a node can be asked for at most %d CPUs or GPUs", HOSTS_MAX);
-    if (patch_names_nodes(change)) {
+    if (patch_names_nodes(change) || change->drops_nodes) {
         need->min_nodes = change->min_nodes;
         need->max_nodes = change->max_nodes;
         need->whole = change->whole;
@@ -121,8 +122,11 @@ bool patch_change_need(struct arena *arena, const NeedChange *change, Need *need
     filter->memory_mb = changed_number(change->memory_mb, filter->memory_mb);
     filter->queue = changed_text(change->queue, filter->queue);
     filter->require = changed_text(change->require, filter->require);
+    filter->amount = changed_text(change->amount, filter->amount);
+    need->licenses = changed_text(change->licenses, need->licenses);
     PB_SET_WORDS(filter, prefer, changed_list(arena, change->prefer, PB_WORDS(filter, prefer)));
     PB_SET_WORDS(filter, tolerate,
                  changed_list(arena, change->tolerate, PB_WORDS(filter, tolerate)));
-    return true;
+    return !change->licenses->is_set || need->licenses[0] || !need_has_no_nodes(need) ||
+           error_set(error, "it has only licences, so that would leave nothing; delete it");
 }

@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "patch/changes.h"
 #include "patch/edit.h"
+#include "plan/licenses.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 #include "plan/update.h"
@@ -207,6 +208,7 @@ static bool move_to_partition(struct edit *edit)
         if (!need->max_nodes)
             need->min_nodes = need->max_nodes = spec_most_nodes(scratch, need);
         arena_destroy(scratch);
+        need->licenses = licenses_for(edit->arena, need->licenses, NULL);
         need->n_shares = need->n_partitions = 0;
         need->partitions = NULL;
         PB_ADD(edit->arena, need, partitions, edit->patch->move_to);

@@ -5,6 +5,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/quantity.h"
+#include "plan/amount.h"
 
 struct words budget_payers(struct arena *arena, const char *accounts, const char *booker)
 {
@@ -27,13 +28,13 @@ struct daily daily_new(struct arena *arena, uint32_t first_day, uint32_t day_cou
     return (struct daily){first_day, day_count, ARENA_ARRAY(arena, uint64_t, day_count)};
 }
 
-void daily_add(struct daily daily, uint32_t nodes, int64_t start, int64_t end)
+void daily_add(struct daily daily, uint64_t weight, int64_t start, int64_t end)
 {
     start = MAX(start, daily.first_day * DAY);
     end = MIN(end, ((int64_t)daily.first_day + daily.day_count) * DAY);
     for (int64_t next; start < end; start = next) {
         next = MIN(end, (start / DAY + 1) * DAY);
-        daily.node_seconds[start / DAY - daily.first_day] += nodes * (uint64_t)(next - start);
+        daily.node_seconds[start / DAY - daily.first_day] += weight_seconds(weight, next - start);
     }
 }
 

@@ -14,8 +14,8 @@ struct daily {
 
 struct daily daily_new(struct arena *arena, uint32_t first_day, uint32_t day_count);
 
-/* What lies outside the days is left out. */
-void daily_add(struct daily daily, uint32_t nodes, int64_t start, int64_t end);
+/* The weight is as in amount.h. What lies outside the days is left out. */
+void daily_add(struct daily daily, uint64_t weight, int64_t start, int64_t end);
 
 /* The period in which a budget is exceeded the most. */
 struct overrun {

@@ -27,7 +27,7 @@ struct calendar {
     struct occupant **by_handle;
     uint32_t *free_handles;
     struct node_index narrow, wide;
-    nodeset *recurring; /* their handles */
+    nodeset *recurring, *licensed; /* their handles */
     size_t handle_count, free_count;
 };
 
@@ -36,6 +36,7 @@ struct calendar *calendar_create(void)
     struct calendar *calendar = must_alloc(sizeof *calendar);
     calendar->arena = arena_create();
     calendar->recurring = nodeset_new(calendar->arena);
+    calendar->licensed = nodeset_new(calendar->arena);
     calendar->narrow.block_nodes = BLOCK_NODES;
     calendar->wide.block_nodes = WIDE_BLOCK_NODES;
     return calendar;
@@ -66,7 +67,7 @@ enum scope {
 
 static int64_t end_in(const struct occupant *occupant, enum scope scope)
 {
-    bool obstacle = occupant->maintenance || occupant->use >= USE_JOB;
+    bool obstacle = occupant->maintenance || occupant->is_urgent || occupant->use >= USE_JOB;
     return scope == ALL || obstacle ? occupant->end : INT64_MIN;
 }
 
@@ -136,6 +137,8 @@ void calendar_add(struct calendar *calendar, struct occupant *occupant)
         occupant->handle = (uint32_t)calendar->handle_count;
         ARENA_PUSH(calendar->arena, calendar->by_handle, calendar->handle_count, occupant);
     }
+    if (occupant->licenses)
+        roaring_bitmap_add(calendar->licensed, occupant->handle);
     if (occupant->recurrence) {
         roaring_bitmap_add(calendar->recurring, occupant->handle);
     } else {
@@ -159,6 +162,8 @@ void calendar_add(struct calendar *calendar, struct occupant *occupant)
 void calendar_remove(struct calendar *calendar, struct occupant *occupant)
 {
     INVARIANT(calendar->by_handle[occupant->handle] == occupant);
+    if (occupant->licenses)
+        roaring_bitmap_remove(calendar->licensed, occupant->handle);
     if (occupant->recurrence) {
         roaring_bitmap_remove(calendar->recurring, occupant->handle);
     } else {
@@ -188,14 +193,19 @@ static void collect_during(struct arena *arena, struct occupant *tree, int64_t s
     }
 }
 
-static struct occupants recurring(struct arena *arena, const struct calendar *calendar)
+static struct occupants with_handles(struct arena *arena, const struct calendar *calendar,
+                                     const nodeset *handles)
 {
     struct occupants found = {0};
     roaring_uint32_iterator_t at;
-    for (roaring_init_iterator(calendar->recurring, &at); at.has_value;
-         roaring_advance_uint32_iterator(&at))
+    for (roaring_init_iterator(handles, &at); at.has_value; roaring_advance_uint32_iterator(&at))
         ARENA_PUSH(arena, found.items, found.count, calendar->by_handle[at.current_value]);
     return found;
+}
+
+struct occupants calendar_with_licenses(struct arena *arena, const struct calendar *calendar)
+{
+    return with_handles(arena, calendar, calendar->licensed);
 }
 
 static struct occupant *add_occurrence(struct arena *arena, const struct occupant *whole,
@@ -242,7 +252,7 @@ static int in_order(const void *left, const void *right)
 static struct occupants during(struct arena *arena, const struct calendar *calendar, int64_t start,
                                int64_t end, enum scope scope)
 {
-    struct occupants found = {0}, wholes = recurring(arena, calendar);
+    struct occupants found = {0}, wholes = with_handles(arena, calendar, calendar->recurring);
     collect_during(arena, calendar->root, start, end, scope, &found);
     size_t sorted = found.count;
     for (size_t i = 0; i < wholes.count; i++)
@@ -296,7 +306,7 @@ struct upcoming {
 static struct heap find_upcoming(struct arena *arena, const struct calendar *calendar,
                                  int64_t start)
 {
-    struct occupants wholes = recurring(arena, calendar);
+    struct occupants wholes = with_handles(arena, calendar, calendar->recurring);
     struct heap heap = {0};
     for (size_t i = 0; i < wholes.count; i++) {
         struct upcoming *next = ARENA_NEW(arena, struct upcoming);

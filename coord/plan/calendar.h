@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/nodeset.h"
+#include "plan/amount.h"
 #include "plan/recurrence.h"
 
 enum use {
@@ -12,6 +13,13 @@ enum use {
     USE_JOB,
     USE_FOREIGN,  /* a reservation that someone else made in the scheduler */
     USE_SHORTAGE, /* cloud nodes that cannot be started now */
+};
+
+struct running_job {
+    const char *id;
+    int64_t began; /* 0 if that is not known */
+    /* Until then it runs within what its reservation holds, and adds nothing to that. */
+    int64_t covered_until;
 };
 
 /* The calendar only borrows an occupant. Its window and nodes must not change while it is in
@@ -25,6 +33,7 @@ struct occupant {
     enum use use;
     bool maintenance;
     bool is_self_service; /* a claim that counts against max_share */
+    bool is_urgent;       /* a claim that may lie on top of ordinary ones */
     /* It overlaps other reservations on purpose, or is floating. It keeps their jobs off its nodes,
      * but the nodes still belong to them. */
     bool shares;
@@ -35,13 +44,21 @@ struct occupant {
     char *accounts;     /* of a claim, with commas between; NULL if none */
     const char *native; /* the name of the reservation that it is, or that the job is in; or NULL */
 
-    const char *job; /* the id of the job that it is, for USE_JOB */
+    struct amount *amount; /* of each of its nodes; NULL if it has them whole */
+    char *licenses;        /* NULL if it has none */
+
+    const struct running_job *job; /* NULL unless it is USE_JOB */
 
     /* Only the calendar uses the remaining fields. */
     uint32_t handle;
     int64_t latest_end[2]; /* in its subtree: of all, and of obstacles */
     struct occupant *earlier, *later;
 };
+
+static inline bool occupant_is_undecided(const struct occupant *occupant)
+{
+    return occupant->use == USE_HELD || occupant->use == USE_WANTED;
+}
 
 struct occupants {
     struct occupant **items;
@@ -73,9 +90,9 @@ void calendar_remove(struct calendar *calendar, struct occupant *occupant);
 struct occupants calendar_during(struct arena *arena, const struct calendar *calendar,
                                  int64_t start, int64_t end);
 
-/* Returns only the obstacles among them: maintenance, jobs, foreign reservations and shortages. An
- * occupant must not become or cease to be one while it is in the calendar. A floating reservation
- * is no obstacle to a window whose jobs it lets start. */
+/* Returns only the obstacles among them: maintenance, urgent claims, jobs, foreign reservations and
+ * shortages. An occupant must not become or cease to be one while it is in the calendar. A floating
+ * reservation is no obstacle to a window whose jobs it lets start. */
 struct occupants calendar_obstacles(struct arena *arena, const struct calendar *calendar,
                                     int64_t start, int64_t end);
 
@@ -87,6 +104,9 @@ struct occupants calendar_from(struct arena *arena, const struct calendar *calen
 /* Returns the occupants that have any of these nodes, at any time. */
 struct occupants calendar_on_nodes(struct arena *arena, const struct calendar *calendar,
                                    const nodeset *nodes);
+
+/* Returns the occupants that have licences, at any time. */
+struct occupants calendar_with_licenses(struct arena *arena, const struct calendar *calendar);
 
 /* Its label, or with `is_private` one that names no job and no foreign reservation. */
 const char *occupant_label(const struct occupant *occupant, bool is_private);

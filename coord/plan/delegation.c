@@ -1,6 +1,7 @@
 #include "plan/delegation.h"
 
 #include "base/hostset.h"
+#include "plan/counts.h"
 #include "plan/membership.h"
 #include "plan/record.h"
 
@@ -24,14 +25,15 @@ static bool share_is_within(struct arena *scratch, const Share *share, const Slo
     return !others.count;
 }
 
-/* Whether they differ in nothing but their counts and shares. */
+/* Whether they differ in nothing but their counts and shares, and it has no more licences. */
 static bool has_same_demands(struct arena *scratch, const Need *need, const Need *old)
 {
     Need rest = *need;
     rest.min_nodes = old->min_nodes;
     rest.max_nodes = old->max_nodes;
     PB_SHARE(&rest, old, shares);
-    return pb_equal(scratch, &rest, old);
+    rest.licenses = old->licenses;
+    return pb_equal(scratch, &rest, old) && counts_cover(scratch, old->licenses, need->licenses);
 }
 
 bool delegation_keeps_nodes(struct arena *scratch, const Need *need, const Record *current,

@@ -5,6 +5,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/quantity.h"
+#include "plan/amount.h"
 #include "plan/selector.h"
 
 #define PRICE_BITS 40
@@ -21,6 +22,7 @@ struct matcher {
     struct arena *arena;
     const Filter *filter;
     bool applies_taints;
+    const struct amount *amount;
     struct demand {
         struct selector selector;
         const Rule *rule; /* NULL for the request's own */
@@ -62,11 +64,24 @@ static struct words facts_of(struct arena *arena, const Filter *filter)
     return facts;
 }
 
+/* A node must have at least what is booked of it, and rules and ranks go by that too. */
+static const Filter *with_amount(struct arena *arena, const Filter *filter,
+                                 const struct amount *amount)
+{
+    Filter *raised = arena_memdup(arena, filter, sizeof *filter);
+    raised->cpus = MAX(filter->cpus, MAX(amount->cpus, amount->cores));
+    raised->gpus = MAX(filter->gpus, amount->gpus);
+    raised->memory_mb = MAX(filter->memory_mb, amount->memory_mb);
+    return raised;
+}
+
 static struct matcher prepare(struct arena *arena, const Policy *policy, const Filter *filter,
                               Kind kind, struct error *error)
 {
-    struct matcher matcher = {arena, filter, kind != KIND__MAINTENANCE && kind != KIND__JOB,
-                              .understood = true};
+    const struct amount *amount = amount_read(arena, filter->amount);
+    filter = amount ? with_amount(arena, filter, amount) : filter;
+    struct matcher matcher = {arena, filter, kind != KIND__MAINTENANCE && kind != KIND__JOB, amount,
+                              .understood = amount || !filter->amount[0]};
     add_demands(&matcher, NULL, filter->require, PB_WORDS(filter, tolerate), error);
     PB_EACH (char, text, filter, prefer) {
         struct preference preference = {0};
@@ -106,7 +121,8 @@ bool fit_check(struct arena *arena, const Filter *filter, struct error *error)
                          "a selector has at most %d bytes, and there can be %d preferences and as "
                          "many tolerations",
                          REASON_LENGTH_MAX, PREFERENCES_MAX);
-    return prepare(arena, NULL, filter, KIND__ADVANCE, error).understood;
+    return amount_check(arena, filter->amount, error) &&
+           prepare(arena, NULL, filter, KIND__ADVANCE, error).understood;
 }
 
 /* Returns the first requirement that the group does not meet, or NULL. Taints are not checked. */
@@ -116,6 +132,8 @@ static const char *first_unmet(const struct matcher *matcher, const NodeGroup *g
     const Filter *filter = matcher->filter;
     if (!matcher->understood)
         return "a selector that this version cannot read";
+    if (matcher->amount && amount_lacking_on(matcher->amount, group))
+        return arena_printf(arena, "the %s of --share", amount_lacking_on(matcher->amount, group));
     if (group->cpus < filter->cpus)
         return arena_printf(arena, "--cpus %u", filter->cpus);
     if (group->memory_mb < filter->memory_mb)
@@ -227,6 +245,8 @@ struct fit fit_find(struct arena *arena, const struct machine *machine, const Po
     struct matcher matcher = prepare(arena, policy, filter, kind, &error);
     struct fit fit = {
         nodeset_new(arena), nodeset_new(arena), nodeset_new(arena), nodeset_new(arena), NULL, 0};
+    if (amount_why_unsupported(arena, matcher.amount, machine)[0])
+        return fit;
     uint64_t usual_mb = usual_memory(machine);
     for (size_t i = 0; i < machine_group_count(machine); i++) {
         const nodeset *nodes;
@@ -245,6 +265,23 @@ struct fit fit_find(struct arena *arena, const struct machine *machine, const Po
         }
     }
     return fit;
+}
+
+/* The lowest bit is won by counting a rare queue and much memory as the same. */
+void fit_prefer(struct arena *arena, struct fit *fit, const nodeset *preferred)
+{
+    const struct fit before = *fit;
+    const uint64_t merged = RARE_QUEUE | RARE_MEMORY;
+    fit->tiers = NULL;
+    fit->tier_count = 0;
+    for (size_t i = 0; i < before.tier_count; i++) {
+        const struct tier *tier = &before.tiers[i];
+        uint64_t rank = (tier->rank & ~merged) | (tier->rank & merged ? RARE_MEMORY : 0U);
+        if (roaring_bitmap_intersect(tier->nodes, preferred))
+            nodeset_add_all(tier_of(arena, fit, rank), nodeset_and(arena, tier->nodes, preferred));
+        nodeset_add_all(tier_of(arena, fit, rank + 1),
+                        nodeset_minus(arena, tier->nodes, preferred));
+    }
 }
 
 /* NULL if the machine has that queue. */
@@ -272,6 +309,9 @@ char *fit_explain(struct arena *arena, const struct machine *machine, const Poli
         return unknown;
     struct error error;
     struct matcher matcher = prepare(arena, policy, filter, kind, &error);
+    char *unsupported = amount_why_unsupported(arena, matcher.amount, machine);
+    if (unsupported[0])
+        return unsupported;
     struct words causes = {0};
     uint64_t *counts = ARENA_ARRAY(arena, uint64_t, machine_group_count(machine) + 1);
     for (size_t i = 0; i < machine_group_count(machine); i++) {

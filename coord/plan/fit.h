@@ -37,6 +37,9 @@ struct fit {
 struct fit fit_find(struct arena *arena, const struct machine *machine, const Policy *policy,
                     const Filter *filter, Kind kind);
 
+/* Ranks these nodes ahead of those that are otherwise as good. */
+void fit_prefer(struct arena *arena, struct fit *fit, const nodeset *preferred);
+
 /* Explains why nodes do not pass, as in "4 do not meet --cpus 16; 2 have a taint ...". */
 char *fit_explain(struct arena *arena, const struct machine *machine, const Policy *policy,
                   const Filter *filter, Kind kind, const nodeset *nodes);
@@ -44,7 +47,7 @@ char *fit_explain(struct arena *arena, const struct machine *machine, const Poli
 /* Only for a new filter, since earlier releases stored larger ones. */
 bool fit_check_size(const Filter *filter, struct error *error);
 
-/* Checks the syntax of the filter's selectors and tolerations. */
+/* Checks the syntax of the filter's selectors, tolerations and amount. */
 bool fit_check(struct arena *arena, const Filter *filter, struct error *error);
 
 /* Whether the filter requires anything of a node. */

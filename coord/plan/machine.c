@@ -14,7 +14,7 @@ struct machine {
     uint64_t *node_hashes; /* by node: a hash of its properties and state; 0 if it is absent */
 
     struct arena *state_arena;
-    Inventory *inventory; /* groups and queues only */
+    Inventory *inventory; /* without natives and jobs */
     nodeset **group_nodes, **queue_nodes;
     nodeset *present, *usable, *tainted;
 };
@@ -185,6 +185,8 @@ nodeset *machine_update(struct arena *arena, struct machine *machine, const Inve
     clear_state(machine);
     struct arena *state_arena = machine->state_arena;
     machine->inventory->default_queue = arena_strdup(state_arena, inventory->default_queue);
+    machine->inventory->licenses = arena_strdup(state_arena, inventory->licenses);
+    machine->inventory->unsupported = pb_copy(state_arena, inventory->unsupported);
     for (size_t i = 0; i < inventory->n_groups; i++) {
         NodeGroup group = *inventory->groups[i];
         group.nodes = ""; /* group_nodes has them. */
@@ -262,6 +264,16 @@ const Queue *machine_queue(const struct machine *machine, size_t index, const no
 const char *machine_default_queue(const struct machine *machine)
 {
     return machine->inventory->default_queue;
+}
+
+const char *machine_licenses(const struct machine *machine)
+{
+    return machine->inventory->licenses;
+}
+
+const Unsupported *machine_unsupported(const struct machine *machine)
+{
+    return machine->inventory->unsupported;
 }
 
 const NodeGroup *machine_group_of(const struct machine *machine, uint32_t node)

@@ -38,6 +38,10 @@ size_t machine_queue_count(const struct machine *machine);
 const Queue *machine_queue(const struct machine *machine, size_t index, const nodeset **nodes);
 const char *machine_default_queue(const struct machine *machine);
 
+/* All that its scheduler has, as in plan/counts.h. */
+const char *machine_licenses(const struct machine *machine);
+const Unsupported *machine_unsupported(const struct machine *machine);
+
 /* NULL if the node is not present. */
 const NodeGroup *machine_group_of(const struct machine *machine, uint32_t node);
 

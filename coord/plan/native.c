@@ -1,6 +1,7 @@
 #include "plan/native.h"
 
 #include "base/invariant.h"
+#include "plan/amount.h"
 
 bool native_starts_as(const Native *have, const Native *want, int64_t now)
 {
@@ -16,6 +17,16 @@ bool native_ends_as(const Native *have, const Native *want)
 {
     return have->end == want->end ||
            (have->approximate && want->maintenance && have->end == want->end - 1);
+}
+
+bool native_has_amount(struct arena *scratch, const Native *have, const Native *want)
+{
+    const struct amount *has = amount_read(scratch, have->amount),
+                        *wanted = amount_read(scratch, want->amount);
+    if (!has || !wanted || !have->approximate)
+        return text_equal(have->amount, want->amount);
+    return has->cpus == wanted->cpus && (!wanted->gpus || has->gpus == wanted->gpus) &&
+           (!wanted->memory_mb || has->memory_mb == wanted->memory_mb);
 }
 
 const Native *native_with_tag(const Inventory *inventory, const char *tag)

@@ -16,6 +16,9 @@
 bool native_starts_as(const Native *have, const Native *want, int64_t now);
 bool native_ends_as(const Native *have, const Native *want);
 
+/* An approximate native may also have GPUs or memory that were not asked for, by a default. */
+bool native_has_amount(struct arena *scratch, const Native *have, const Native *want);
+
 /* Returns NULL if there is none. During a rename there are two, and this returns the one with the
  * real window. */
 const Native *native_with_tag(const Inventory *inventory, const char *tag);

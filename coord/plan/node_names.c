@@ -197,14 +197,14 @@ char *node_names_fold(struct arena *arena, struct node_names *names, const nodes
     struct arena *scratch = arena_create();
     struct host_range *ranges = NULL;
     size_t count = 0, run_count;
-    struct run *runs = nodeset_runs(scratch, nodes, &run_count);
-    for (struct run *run = runs; run && run < runs + run_count; run++) {
+    struct node_run *runs = nodeset_runs(scratch, nodes, &run_count);
+    for (struct node_run *run = runs; run && run < runs + run_count; run++) {
         for (const struct block *block = block_of(names, run->first); run->count; block++) {
             struct host_range range = block->range;
             range.low += run->first - block->first;
             range.high = MIN(range.high, range.low + run->count - 1);
             uint32_t taken = (uint32_t)(range.high - range.low + 1);
-            *run = (struct run){run->first + taken, run->count - taken};
+            *run = (struct node_run){run->first + taken, run->count - taken};
             ARENA_PUSH(scratch, ranges, count, range);
         }
     }

@@ -18,6 +18,8 @@ static bool names_account(const char *accounts, const char *account)
 
 bool quota_applies(const struct view *view, const Want *want)
 {
+    if (want_is_urgent(want))
+        return false;
     for (size_t i = 0; view->policy && i < view->policy->n_quotas; i++)
         if (view->kind != KIND__MAINTENANCE &&
             names_account(want->accounts, view->policy->quotas[i]->account))
@@ -25,43 +27,47 @@ bool quota_applies(const struct view *view, const Want *want)
     return view->max_share > 0;
 }
 
-struct peak {
-    uint64_t nodes, cpus;
-};
-
 /* Usage rises only where a claim starts. Sets are needed because claims of one reservation may
  * overlap. The front of `claims` is reused for those that have not ended. */
-static struct peak peak_of(const struct view *view, struct occupants claims, int64_t start)
+static struct footprint peak_of(const struct view *view, struct occupants claims, int64_t start)
 {
-    struct peak peak = {0};
+    struct footprint peak = {0};
     for (size_t i = 0, open = 0; i < claims.count; i++) {
         int64_t moment = MAX(claims.items[i]->start, start);
         claims.items[open++] = claims.items[i];
         if (i + 1 < claims.count && claims.items[i + 1]->start <= moment)
             continue;
-        nodeset *used = roaring_bitmap_create();
+        nodeset *whole = roaring_bitmap_create();
+        struct footprint used = {0};
         for (size_t k = open; k--;) {
-            if (claims.items[k]->end > moment)
-                nodeset_add_all(used, claims.items[k]->nodes);
-            else
+            const struct occupant *claim = claims.items[k];
+            if (claim->end <= moment) {
                 claims.items[k] = claims.items[--open];
+            } else if (claim->amount) {
+                struct footprint part =
+                    amount_footprint(claim->amount, view->machine, claim->nodes);
+                used = (struct footprint){used.weight + part.weight, used.cpus + part.cpus};
+            } else {
+                nodeset_add_all(whole, claim->nodes);
+            }
         }
-        peak = (struct peak){MAX(peak.nodes, nodeset_count(used)),
-                             MAX(peak.cpus, machine_total(view->machine, used).cpus)};
-        nodeset_free(used);
+        peak = (struct footprint){
+            MAX(peak.weight, used.weight + nodeset_count(whole) * NODE_WEIGHT),
+            MAX(peak.cpus, used.cpus + machine_total(view->machine, whole).cpus)};
+        nodeset_free(whole);
     }
     return peak;
 }
 
 static void apply(struct text *why, uint64_t *left, const Quota *quota, uint32_t limit,
-                  uint64_t used, const char *unit)
+                  uint64_t used, uint64_t scale)
 {
     if (!limit)
         return;
-    *left = MIN(*left, limit - MIN(limit, used));
+    *left = MIN(*left, limit * scale - MIN(limit * scale, used));
     text_separate(why, "; ");
-    text_addf(why, "the quota of account %s is %u %s, and it has %" PRIu64 " then", quota->account,
-              limit, unit, used);
+    text_addf(why, "the quota of account %s is %u %s, and it has %.10g then", quota->account, limit,
+              scale == NODE_WEIGHT ? "nodes" : "CPUs", (double)used / (double)scale);
 }
 
 /* A slot may keep as many nodes as it has, for as long as it has them. */
@@ -76,20 +82,18 @@ static uint64_t left_of_share(struct text *why, const struct view *view, const W
         bool is_own = text_equal(claim->holder, view->id);
         if (is_own && claim->use == USE_COMMITTED && claim->slot == want->slot &&
             claim->start <= window.start && claim->end >= window.end)
-            had = MAX(had, nodeset_count(claim->nodes));
+            had = MAX(had, amount_footprint(claim->amount, view->machine, claim->nodes).weight);
         if (!is_own && claim->is_self_service && (!committed_only || claim->use == USE_COMMITTED))
             ARENA_PUSH(why->arena, claims.items, claims.count, claim);
     }
-    /* The addend keeps 0.29 of 100 from being rounded down to 28. */
-    uint64_t open =
-                 (uint64_t)(view->max_share * nodeset_count(machine_present(view->machine)) + 1e-6),
-             used = peak_of(view, claims, window.start).nodes;
+    uint64_t open = view_open_share(view, nodeset_count(machine_present(view->machine))),
+             used = peak_of(view, claims, window.start).weight;
     text_separate(why, "; ");
     text_addf(why,
-              "%" PRIu64 " node%s open to self-service (max_share), of which %" PRIu64
-              " %s booked then",
-              open, open == 1 ? " is" : "s are", used, used == 1 ? "is" : "are");
-    return MAX(open - MIN(open, used), had);
+              "%" PRIu64 " node%s open to self-service (max_share), of which %.10g %s booked then",
+              open, open == 1 ? " is" : "s are", (double)used / NODE_WEIGHT,
+              used == NODE_WEIGHT ? "is" : "are");
+    return MAX(open * NODE_WEIGHT - MIN(open * NODE_WEIGHT, used), had);
 }
 
 struct allowance quota_allowance(struct arena *arena, const struct view *view, const Want *want,
@@ -110,23 +114,29 @@ struct allowance quota_allowance(struct arena *arena, const struct view *view, c
                 names_account(claim->accounts, quota->account))
                 ARENA_PUSH(arena, claims.items, claims.count, claim);
         }
-        struct peak peak = peak_of(view, claims, start);
-        apply(&why, &allowance.nodes, quota, quota->nodes, peak.nodes, "nodes");
-        apply(&why, &allowance.cpus, quota, quota->cpus, peak.cpus, "CPUs");
+        struct footprint peak = peak_of(view, claims, start);
+        apply(&why, &allowance.weight, quota, quota->nodes, peak.weight, NODE_WEIGHT);
+        apply(&why, &allowance.cpus, quota, quota->cpus, peak.cpus, 1);
     }
     if (view->max_share > 0) {
         uint64_t left = left_of_share(&why, view, want, around, (struct occurrence){start, end},
                                       committed_only);
-        allowance.nodes = MIN(allowance.nodes, left);
+        allowance.weight = MIN(allowance.weight, left);
     }
     allowance.why = why.bytes;
     return allowance;
 }
 
-static bool is_allowed(const struct view *view, const nodeset *nodes, struct allowance allowance)
+static bool is_allowed(const struct view *view, const struct vacancy *vacancy, const nodeset *nodes,
+                       struct allowance allowance)
 {
-    return nodeset_count(nodes) <= allowance.nodes &&
-           machine_total(view->machine, nodes).cpus <= allowance.cpus;
+    struct footprint used = amount_footprint(vacancy->amount, view->machine, nodes);
+    return used.weight <= allowance.weight && used.cpus <= allowance.cpus;
+}
+
+static uint64_t most_nodes(const struct vacancy *vacancy, struct allowance allowance)
+{
+    return vacancy->amount ? allowance.weight : allowance.weight / NODE_WEIGHT;
 }
 
 /* The most of `nodes` that are allowed, in the order in which they would be picked. */
@@ -134,10 +144,10 @@ static nodeset *best_allowed(struct arena *arena, const struct view *view,
                              const struct vacancy *vacancy, const nodeset *nodes,
                              struct allowance allowance)
 {
-    uint32_t low = 0, high = (uint32_t)MIN(nodeset_count(nodes), allowance.nodes);
+    uint32_t low = 0, high = (uint32_t)MIN(nodeset_count(nodes), most_nodes(vacancy, allowance));
     while (low < high) {
         uint32_t middle = high - (high - low) / 2;
-        if (is_allowed(view, vacancy_pick(arena, vacancy, nodes, middle), allowance))
+        if (is_allowed(view, vacancy, vacancy_pick(arena, vacancy, nodes, middle), allowance))
             low = middle;
         else
             high = middle - 1;
@@ -152,7 +162,8 @@ static nodeset *allowed_of(struct arena *arena, const struct view *view, const W
 {
     nodeset *best = best_allowed(arena, view, vacancy, nodes, allowance),
             *rest = nodeset_copy(arena, nodes);
-    while (nodeset_count(best) < MIN(want->count, allowance.nodes)) {
+    while (!vacancy->amount &&
+           nodeset_count(best) < MIN(want->count, most_nodes(vacancy, allowance))) {
         const nodeset *largest = NULL;
         uint32_t most = 0;
         for (size_t i = 0; i < machine_group_count(view->machine); i++) {

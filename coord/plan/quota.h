@@ -5,8 +5,8 @@
 #include "plan/vacancy.h"
 
 struct allowance {
-    uint64_t nodes, cpus; /* UINT64_MAX for no limit */
-    char *why;            /* names the quotas that apply; NULL if none does */
+    uint64_t weight, cpus; /* UINT64_MAX for no limit */
+    char *why;             /* names the quotas that apply; NULL if none does */
 };
 
 /* Whether any quota is for one of the want's accounts, or the view has a share. */

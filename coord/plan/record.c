@@ -7,6 +7,8 @@
 #include "base/moment.h"
 #include "base/quantity.h"
 #include "plan/access.h"
+#include "plan/amount.h"
+#include "plan/counts.h"
 #include "proto/stamp.h"
 
 #define TROUBLES_NAMED_MAX 4
@@ -119,6 +121,29 @@ Need *slot_need(const Record *record, const Slot *slot)
     return slot->has_own_need ? slot->own_need : record->spec->need;
 }
 
+bool spec_has_resource_extensions(const Spec *spec, Slot *const *slots, size_t count)
+{
+    bool has = spec_is_urgent(spec) || spec->need->filter->amount[0] || spec->need->licenses[0];
+    for (size_t i = 0; !has && i < count; i++)
+        has = slots[i]->has_own_need &&
+              (slots[i]->own_need->filter->amount[0] || slots[i]->own_need->licenses[0]);
+    return has;
+}
+
+uint64_t shard_weight(const Shard *shard)
+{
+    return shard->amount[0] ? shard->weight : shard->node_count * NODE_WEIGHT;
+}
+
+char *slot_licenses(struct arena *arena, const Slot *slot)
+{
+    struct text all = {.arena = arena};
+    PB_EACH (Shard, shard, slot, shards)
+        if (shard->licenses[0])
+            text_addf(&all, "%s,", shard->licenses);
+    return all.length ? counts_write(arena, counts_read(arena, all.bytes)) : "";
+}
+
 uint32_t shard_largest_job(const Shard *shard)
 {
     return shard->largest_job ? shard->largest_job : shard->node_count;
@@ -159,7 +184,7 @@ struct words record_jurors(struct arena *arena, const Record *record)
 
 bool need_is_named(const Need *need)
 {
-    return need->whole || (need->n_shares && !need->shares[0]->count);
+    return need->whole || (need->n_shares && !need->shares[0]->count && !need_has_no_nodes(need));
 }
 
 Share *need_share(const Need *need, const char *partition)
@@ -175,6 +200,21 @@ bool need_allows(const Need *need, const char *partition)
     if (need->n_partitions && !words_have(need->partitions, need->n_partitions, partition))
         return false;
     return !need->n_shares || need_share(need, partition) || need_share(need, "");
+}
+
+char *need_describe_size(struct arena *arena, const Need *need, uint32_t nodes)
+{
+    struct text text = {.arena = arena};
+    if (need->filter->amount[0])
+        text_addf(&text, "%s of %s", amount_describe(arena, need->filter->amount),
+                  nodes == 1 ? "" : "each of ");
+    if (!need_has_no_nodes(need) || !need->licenses[0])
+        text_addf(&text, "%u node%s", nodes, text_plural(nodes));
+    if (need->licenses[0]) {
+        text_separate(&text, ", ");
+        text_add(&text, counts_describe(arena, need->licenses));
+    }
+    return text.bytes;
 }
 
 char *need_hosts(struct arena *arena, const Need *need, const char *partition)

@@ -37,6 +37,24 @@ static inline bool record_needs_full_jury(const Record *record)
     return record->phase == PHASE__REQUESTED || record->spec->when_idle;
 }
 
+static inline bool spec_is_urgent(const Spec *spec)
+{
+    return spec->over_jobs || spec->over_reservations;
+}
+
+/* What users call each Eviction, in its order. */
+#define EVICTION_WORDS "keep requeue cancel"
+
+/* What a release with only whole nodes would misread. */
+#define RESOURCE_EXTENSIONS "--share, --licenses and --urgent"
+
+bool spec_has_resource_extensions(const Spec *spec, Slot *const *slots, size_t count);
+
+static inline bool record_has_resource_extensions(const Record *record)
+{
+    return spec_has_resource_extensions(record->spec, record->slots, record->n_slots);
+}
+
 /* The length of a slot that has no set end. Schedulers need an end, and can store this one. */
 #define OPEN_LENGTH (INT64_C(3650) * 24 * 3600)
 
@@ -57,6 +75,12 @@ static inline bool slot_is_booked(const Record *record, const Slot *slot)
 static inline bool slot_ends_at_once(const Slot *slot, int64_t now)
 {
     return slot->start <= now && (slot->end <= now || slot->end == slot->start + 1);
+}
+
+/* A witness takes part in maintenance of the whole site with nothing, in case it gains nodes. */
+static inline bool shard_has_anything(const Shard *shard)
+{
+    return shard->node_count || shard->licenses[0];
 }
 
 static inline bool shard_is_absent(const Shard *shard)
@@ -91,6 +115,12 @@ char *slot_describe_window(struct arena *arena, const Record *record, const Slot
 uint32_t slot_node_count(const Slot *slot);
 Need *slot_need(const Record *record, const Slot *slot);
 
+/* In millionths of a node, since it may have only a part of each. */
+uint64_t shard_weight(const Shard *shard);
+
+/* Those of all its shards together. */
+char *slot_licenses(struct arena *arena, const Slot *slot);
+
 /* The most nodes that one job can have. */
 uint32_t shard_largest_job(const Shard *shard);
 uint32_t slot_largest_job(const Slot *slot);
@@ -107,8 +137,20 @@ struct words record_jurors(struct arena *arena, const Record *record);
 
 /* Whether the need says which nodes, rather than how many. */
 bool need_is_named(const Need *need);
+
+/* Whether it is for licences alone. It then has shares only to name natives that it adopts. */
+static inline bool need_has_no_nodes(const Need *need)
+{
+    return !need->whole && !need->max_nodes &&
+           (!need->n_shares || (need->shares[0]->native[0] && !need->shares[0]->hosts[0] &&
+                                !need->shares[0]->job[0] && !need->shares[0]->count));
+}
+
 bool need_allows(const Need *need, const char *partition);
 Share *need_share(const Need *need, const char *partition);
+
+/* "4 nodes", "8 CPUs of each of 2 nodes, 4 ansys" or "4 ansys". */
+char *need_describe_size(struct arena *arena, const Need *need, uint32_t nodes);
 
 /* The hosts that it names for this partition, or for none in particular. */
 char *need_hosts(struct arena *arena, const Need *need, const char *partition);

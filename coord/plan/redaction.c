@@ -18,6 +18,9 @@ static Slot *busy_slot(struct arena *arena, const Slot *slot)
         bare->nodes = shard->nodes;
         bare->node_count = shard->node_count;
         bare->claim = shard->claim;
+        bare->amount = shard->amount;
+        bare->weight = shard->weight;
+        bare->licenses = shard->licenses;
         PB_ADD(arena, busy, shards, bare);
     }
     return busy;
@@ -94,6 +97,8 @@ static Native *busy_native(struct arena *arena, const Native *native, size_t num
     Native *busy = PB_NEW(arena, native);
     busy->name = arena_printf(arena, "private-%zu", number);
     busy->nodes = native->nodes;
+    busy->amount = native->amount;
+    busy->licenses = native->licenses;
     busy->start = native->start;
     busy->end = native->end;
     busy->maintenance = native->maintenance;

@@ -172,6 +172,13 @@ static nodeset *pick_kept(struct arena *arena, const struct view *view, const Wa
 nodeset *shape_pick(struct arena *arena, const struct view *view, const Want *want,
                     const struct vacancy *vacancy)
 {
+    uint32_t free = nodeset_count(vacancy->free);
+    if (vacancy->victims.count && want->count > free && !want->strictness) {
+        nodeset *picked = displacement_pick(arena, vacancy->victims, want->count - free);
+        if (picked)
+            nodeset_add_all(picked, vacancy->free);
+        return picked;
+    }
     if (want->strictness == STRICTNESS_LIKE)
         return pick_among(arena, want, vacancy, like_nodes(arena, view, want, vacancy));
     if (!want->strictness && want->count <= nodeset_count(vacancy->keepable))

@@ -18,6 +18,6 @@ enum strictness {
 void shape_offer(struct arena *arena, const struct view *view, const Want *want,
                  const struct vacancy *vacancy, SlotOffer *offer);
 
-/* The want's count of nodes; NULL if there are too few under its strictness. */
+/* The want's count of nodes; NULL if there are too few under its strictness. Victims come last. */
 nodeset *shape_pick(struct arena *arena, const struct view *view, const Want *want,
                     const struct vacancy *vacancy);

@@ -6,6 +6,7 @@
 #include "base/moment.h"
 #include "plan/access.h"
 #include "plan/fit.h"
+#include "plan/licenses.h"
 #include "plan/record.h"
 
 /* A slot's wants, offers and shards are each copied a few times on their way. */
@@ -77,9 +78,6 @@ bool spec_check_access(const Access *access, struct error *error)
         if (denies ? !spec_check_user(user + 1, error) : !check_user_or_group(user, error))
             return false;
     }
-    if (denies && access->n_accounts)
-        return error_set(error, "--deny-users admits everyone else, whatever their account; leave "
-                                "out --accounts, or clear them with --accounts ''");
     PB_EACH (char, account, access, accounts)
         if (!check_word("account", account, "._-", error))
             return false;
@@ -100,9 +98,36 @@ static bool check_share(struct arena *arena, const Need *need, const Share *shar
     if (!spec_check_text("reservation's name", share->native, NAME_LENGTH_MAX, error))
         return false;
     bool named = hosts->names > before || share->job[0];
-    if (named == (share->count > 0) || named != need_is_named(need) || share->count > HOSTS_MAX)
+    if (need_has_no_nodes(need) && share->native[0] && !named && !share->count)
+        return true;
+    if (named == (share->count > 0) || named != need_is_named(need) || need_has_no_nodes(need) ||
+        share->count > HOSTS_MAX)
         return error_set(error, "give each partition from 1 to %d nodes, or give each its hosts",
                          HOSTS_MAX);
+    return true;
+}
+
+static bool check_resources(struct arena *arena, const Need *need, Kind kind, struct error *error)
+{
+    if (!licenses_check(arena, need->licenses, error))
+        return false;
+    if (kind == KIND__MAINTENANCE && (need->filter->amount[0] || need->licenses[0]))
+        return error_set(error, "maintenance takes whole nodes, and no licences");
+    if (kind == KIND__JOB && need->filter->amount[0])
+        return error_set(error, "--job takes the job's nodes whole; book --hosts with --share");
+    if (need_has_no_nodes(need) &&
+        (need->min_nodes || need->filter->amount[0] || fit_is_selective(need->filter)))
+        return error_set(error, "--share, --queue and the other demands on nodes need --nodes or "
+                                "--hosts");
+    struct counts licenses = counts_read(arena, need->licenses);
+    for (size_t i = 0; i < licenses.count; i++) {
+        const char *partition = license_partition(arena, licenses.items[i].name);
+        if (partition[0] && !need_allows(need, partition))
+            return error_set(error,
+                             "jobs can use only their own partition's licences, and %s is left "
+                             "out; give it nodes too, or book its licences separately",
+                             partition);
+    }
     return true;
 }
 
@@ -121,7 +146,8 @@ bool spec_check_need(struct arena *arena, const Need *need, Kind kind, struct er
         if (share->job[0] && kind != KIND__JOB)
             return error_set(error, "a job's nodes cannot be repeated or put under maintenance");
     }
-    if (need->whole + (need->n_shares > 0) + (need->max_nodes > 0) != 1)
+    if (need_has_no_nodes(need) ? !need->licenses[0]
+                                : need->whole + (need->n_shares > 0) + (need->max_nodes > 0) != 1)
         return error_set(error, "say which nodes in one way: --nodes, --hosts or --job");
     if (need->max_nodes &&
         (!need->min_nodes || need->min_nodes > need->max_nodes || need->max_nodes > HOSTS_MAX))
@@ -130,7 +156,7 @@ bool spec_check_need(struct arena *arena, const Need *need, Kind kind, struct er
     if (kind == KIND__MAINTENANCE ? !need_is_named(need) : need->whole)
         return error_set(error, "maintenance takes hosts or whole partitions, and only it takes "
                                 "whole partitions");
-    return fit_check(arena, need->filter, error) &&
+    return fit_check(arena, need->filter, error) && check_resources(arena, need, kind, error) &&
            (!need->filter->queue[0] || check_word("queue", need->filter->queue, "._-", error));
 }
 
@@ -156,6 +182,18 @@ static bool check_maintenance(const Spec *spec, struct error *error)
     return !spec->action[0] || check_word("action", spec->action, "._-", error);
 }
 
+static bool check_urgency(const Spec *spec, struct error *error)
+{
+    if (spec->eviction && !spec->over_jobs)
+        return error_set(error, "only an --urgent reservation requeues or cancels others' jobs");
+    if (!spec_is_urgent(spec))
+        return true;
+    if (spec->kind != KIND__ADVANCE)
+        return error_set(error, "--urgent cannot be combined with --repeat, --job or maintenance");
+    return (!spec->need->filter->amount[0] && !need_has_no_nodes(spec->need)) ||
+           error_set(error, "--urgent takes whole nodes; give --nodes or --hosts, and no --share");
+}
+
 bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
 {
     if (!spec_check_text("name", spec->name, NAME_LENGTH_MAX, error) ||
@@ -178,7 +216,7 @@ bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
             return false;
     if (spec->series->endless && (!spec->series->rule[0] || spec->series->duration <= 0))
         return error_set(error, "an endless series needs a rule and a duration");
-    return check_maintenance(spec, error);
+    return check_urgency(spec, error) && check_maintenance(spec, error);
 }
 
 bool spec_check_slots(struct arena *arena, const Spec *spec, Slot *const *slots, size_t count,
@@ -227,7 +265,9 @@ size_t spec_weight(const Spec *spec, const Need *need, size_t peers)
     size_t asked = need->n_shares && !need_share(need, "") ? need->n_shares
                    : need->n_partitions                    ? need->n_partitions
                                                            : peers;
-    size_t to_each = protobuf_c_message_get_packed_size(&need->filter->base), to_one = 0;
+    size_t to_each =
+               protobuf_c_message_get_packed_size(&need->filter->base) + 4 * strlen(need->licenses),
+           to_one = 0;
     PB_EACH (char, account, spec->access, accounts)
         to_each += strlen(account);
     PB_EACH (Share, share, need, shares)

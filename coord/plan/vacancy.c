@@ -7,6 +7,7 @@
 #include "base/moment.h"
 #include "base/quantity.h"
 #include "plan/quota.h"
+#include "plan/sharing.h"
 
 #define BLOCKERS_NAMED_MAX 3
 
@@ -17,8 +18,8 @@ int64_t view_gap_around(const struct view *view, const struct occupant *occupant
                : view->gap;
 }
 
-static bool overlaps(const struct view *view, const struct occupant *occupant, int64_t start,
-                     int64_t end)
+bool view_overlaps(const struct view *view, const struct occupant *occupant, int64_t start,
+                   int64_t end)
 {
     int64_t gap = view_gap_around(view, occupant);
     return start < end && occupant->start - gap < end && occupant->end + gap > start;
@@ -29,11 +30,22 @@ bool view_owns(const struct view *view, const struct occupant *occupant)
     return view->id[0] && text_equal(occupant->holder, view->id);
 }
 
-static bool is_blocking(const struct view *view, const struct occupant *occupant)
+bool view_is_blocked_by(const struct view *view, const Want *want, const struct occupant *occupant)
 {
+    const char *own_native = want->adopts[0] ? want->adopts : want->native;
+    if ((own_native[0] && text_equal(text_or_empty(occupant->native), own_native)) ||
+        !view_overlaps(view, occupant, want->start, want->end))
+        return false;
     if (occupant->use == USE_WANTED)
         return view->yields_to && view->yields_to(occupant, view->context);
     return !view_owns(view, occupant);
+}
+
+bool cover_contains(const struct cover *cover, const struct view *view, const Want *want,
+                    const struct occupant *occupant)
+{
+    return !view_overlaps(view, occupant, want->start, cover->start) &&
+           !view_overlaps(view, occupant, cover->end, want->end);
 }
 
 struct vacancy vacancy_eligible(struct arena *arena, const struct view *view, const Want *want)
@@ -51,9 +63,15 @@ struct vacancy vacancy_eligible(struct arena *arena, const struct view *view, co
         roaring_bitmap_and_inplace(nodes, machine_parse(arena, view->machine, want->hosts));
     if (want->avoid[0])
         nodeset_remove_all(nodes, machine_parse(arena, view->machine, want->avoid));
+    if (want_has_no_nodes(want) ||
+        (want_is_urgent(want) && machine_unsupported(view->machine)->urgency[0]))
+        roaring_bitmap_clear(nodes);
     if (kind == KIND__MAINTENANCE)
         return vacancy;
 
+    vacancy.amount = amount_read(arena, want->filter->amount);
+    if (want->is_cautious)
+        vacancy.amount = amount_round(arena, vacancy.amount, view->machine, nodes);
     vacancy.queues = queues_open(arena, view->machine, want->filter, view->admission, want->count,
                                  want->end - want->start);
     if (vacancy.queues.reach && view->admission && !view->admission->privileged &&
@@ -82,14 +100,8 @@ nodeset *vacancy_usable(struct arena *arena, const struct view *view, const node
     return usable;
 }
 
-/* The part of the wanted window that the slot's committed claim covers already. */
-struct cover {
-    int64_t start, end;
-    const nodeset *nodes;
-};
-
 static struct cover find_own(const struct view *view, const Want *want, struct occupants around,
-                             nodeset *running)
+                             struct vacancy *vacancy)
 {
     struct cover cover = {want->end, want->end, NULL};
     for (size_t i = 0; i < around.count; i++) {
@@ -97,8 +109,9 @@ static struct cover find_own(const struct view *view, const Want *want, struct o
         if (!view_owns(view, own) || own->slot != want->slot)
             continue;
         if (own->use == USE_JOB)
-            nodeset_add_all(running, own->nodes);
-        else if (own->use == USE_COMMITTED && own->start < want->end && own->end > want->start)
+            nodeset_add_all(vacancy->pinned, own->nodes);
+        else if (own->use == USE_COMMITTED && own->start < want->end && own->end > want->start &&
+                 amount_covers(own->amount, vacancy->amount))
             cover = (struct cover){own->start, own->end, own->nodes};
     }
     return cover;
@@ -110,17 +123,104 @@ static struct occupants find_around(struct arena *arena, const struct view *view
                                     const nodeset *eligible)
 {
     int64_t start = want->start - view->gap, end = want->end + view->gap;
-    if (want->keep_all || view->has_jobs)
+    if (want->keep_all || view->has_jobs || want_is_urgent(want))
         return calendar_during(arena, view->calendar, start, end);
     struct occupants obstacles = calendar_obstacles(arena, view->calendar, start, end);
     const nodeset *left = eligible;
     for (size_t i = 0; i < obstacles.count; i++) {
         const struct occupant *other = obstacles.items[i];
         if (other->maintenance && other->use == USE_COMMITTED &&
-            overlaps(view, other, want->start, want->end))
+            view_overlaps(view, other, want->start, want->end))
             left = nodeset_minus(arena, left, other->nodes);
     }
     return nodeset_is_empty(left) ? obstacles : calendar_during(arena, view->calendar, start, end);
+}
+
+/* One pass over the occupants that are in a want's way. */
+struct survey {
+    struct arena *arena;
+    const struct view *view;
+    const Want *want;
+    struct vacancy *vacancy;
+    struct tenure tenure;
+    struct occupants sharers, displaceable;
+};
+
+static bool is_displaceable(const Want *want, const struct occupant *other)
+{
+    return other->use == USE_JOB ? want->over_jobs
+                                 : want->over_reservations && other->use == USE_COMMITTED &&
+                                       !other->maintenance && !other->is_urgent;
+}
+
+static void take_from_free(struct survey *survey, struct occupant *other)
+{
+    struct arena *arena = survey->arena;
+    struct vacancy *vacancy = survey->vacancy;
+    const Want *want = survey->want;
+    const nodeset *taken = other->nodes;
+    if (other->use == USE_JOB && survey->view->kind == KIND__JOB)
+        taken = nodeset_minus(arena, taken, want->job[0] ? vacancy->eligible : survey->tenure.keep);
+    /* An undecided claim cannot take nodes that the slot already has. */
+    bool is_undecided = occupant_is_undecided(other);
+    const nodeset *covered = is_undecided ? survey->tenure.own : survey->tenure.must_stay;
+    if (!nodeset_is_empty(covered) &&
+        cover_contains(&survey->tenure.cover, survey->view, want, other))
+        taken = nodeset_minus(arena, taken, covered);
+    if (is_undecided) {
+        nodeset_add_all(vacancy->undecided, taken);
+    } else if (roaring_bitmap_intersect(taken, vacancy->eligible)) {
+        nodeset_remove_all(vacancy->free, taken);
+        ARENA_PUSH(arena, vacancy->blockers.items, vacancy->blockers.count, other);
+    }
+}
+
+/* An urgent slot keeps the nodes that it has, and named hosts are free for it. Any other busy node
+ * is a victim, if the want may displace at all. */
+static void find_victims(struct survey *survey)
+{
+    struct arena *arena = survey->arena;
+    struct vacancy *vacancy = survey->vacancy;
+    const Want *want = survey->want;
+    if (want->displaces && want_is_named(want))
+        return;
+    nodeset *busy = nodeset_new(arena);
+    for (size_t i = 0; i < survey->displaceable.count; i++) {
+        const struct occupant *other = survey->displaceable.items[i];
+        const nodeset *kept = !want->displaces || want->keep_all ? survey->tenure.keep
+                              : cover_contains(&survey->tenure.cover, survey->view, want, other)
+                                  ? survey->tenure.own
+                                  : vacancy->pinned;
+        nodeset_add_all(busy, nodeset_minus(arena, other->nodes, kept));
+    }
+    if (want->displaces)
+        vacancy->victims = displacement_victims(
+            arena, survey->view->machine, survey->displaceable,
+            nodeset_minus(arena, nodeset_and(arena, busy, vacancy->free), vacancy->undecided),
+            MAX(want->start, survey->view->now));
+    nodeset_remove_all(vacancy->free, busy);
+}
+
+static void survey_occupants(struct survey *survey, struct occupants around)
+{
+    for (size_t i = 0; i < around.count; i++) {
+        occupants_prefetch(around, i);
+        struct occupant *other = around.items[i];
+        if (!view_is_blocked_by(survey->view, survey->want, other))
+            continue;
+        if (is_displaceable(survey->want, other))
+            ARENA_PUSH(survey->arena, survey->displaceable.items, survey->displaceable.count,
+                       other);
+        else if (survey->vacancy->amount && other->amount)
+            ARENA_PUSH(survey->arena, survey->sharers.items, survey->sharers.count, other);
+        else
+            take_from_free(survey, other);
+    }
+    if (survey->sharers.count)
+        sharing_judge(survey->arena, survey->view, survey->want, &survey->tenure, survey->sharers,
+                      survey->vacancy);
+    if (survey->displaceable.count)
+        find_victims(survey);
 }
 
 struct vacancy vacancy_find(struct arena *arena, const struct view *view, const Want *want)
@@ -136,47 +236,31 @@ struct vacancy vacancy_find(struct arena *arena, const struct view *view, const 
         return vacancy;
     }
     struct occupants around = find_around(arena, view, want, vacancy.eligible);
-    struct cover cover = find_own(view, want, around, vacancy.pinned);
+    struct cover cover = find_own(view, want, around, &vacancy);
     roaring_bitmap_and_inplace(vacancy.pinned, keep);
+    bool is_fixed = view->fixes_cores && vacancy.amount && !nodeset_is_empty(vacancy.pinned);
+    vacancy.pinned = is_fixed ? nodeset_copy(arena, keep) : vacancy.pinned;
 
     /* Nodes that must stay do so even if they are down, or under maintenance that came later. */
     nodeset *must_stay =
         nodeset_and(arena, want->keep_all ? keep : vacancy.pinned, vacancy.eligible);
     const nodeset *own = cover.nodes ? nodeset_and(arena, keep, cover.nodes) : nodeset_new(arena);
-    const nodeset *own_must_stay = nodeset_and(arena, own, must_stay);
     roaring_bitmap_and_inplace(vacancy.free,
                                vacancy_usable(arena, view, vacancy.queues.stopped, want->start));
     nodeset_add_all(vacancy.free, must_stay);
-    for (size_t i = 0; i < around.count; i++) {
-        occupants_prefetch(around, i);
-        struct occupant *other = around.items[i];
-        const nodeset *taken = other->nodes;
-        const char *own_native = want->adopts[0] ? want->adopts : want->native;
-        bool is_adopted = own_native[0] && text_equal(text_or_empty(other->native), own_native);
-        if (is_adopted || !is_blocking(view, other) ||
-            !overlaps(view, other, want->start, want->end))
-            continue;
-        if (other->use == USE_JOB && view->kind == KIND__JOB)
-            taken = nodeset_minus(arena, taken, want->job[0] ? vacancy.eligible : keep);
-        /* An undecided claim cannot take nodes that the slot already has. */
-        bool is_undecided = other->use == USE_HELD || other->use == USE_WANTED;
-        const nodeset *covered = is_undecided ? own : own_must_stay;
-        if (!nodeset_is_empty(covered) && !overlaps(view, other, want->start, cover.start) &&
-            !overlaps(view, other, cover.end, want->end))
-            taken = nodeset_minus(arena, taken, covered);
-        if (is_undecided) {
-            nodeset_add_all(vacancy.undecided, taken);
-        } else if (roaring_bitmap_intersect(taken, vacancy.eligible)) {
-            nodeset_remove_all(vacancy.free, taken);
-            ARENA_PUSH(arena, vacancy.blockers.items, vacancy.blockers.count, other);
-        }
-    }
+    struct survey survey = {arena, view, want, &vacancy,
+                            .tenure = {cover, keep, own, nodeset_and(arena, own, must_stay)}};
+    survey_occupants(&survey, around);
+    if (is_fixed)
+        roaring_bitmap_and_inplace(vacancy.free, keep);
     roaring_bitmap_and_inplace(vacancy.undecided, vacancy.free);
     nodeset_remove_all(vacancy.free, vacancy.undecided);
     vacancy.keepable = nodeset_and(arena, keep, vacancy.free);
     vacancy.sound =
         nodeset_minus(arena, vacancy.keepable, machine_parse(arena, view->machine, want->impaired));
+    sharing_prefer_packed(arena, want, &vacancy);
     quota_limit(arena, view, want, &vacancy);
+    vacancy.is_fixed = is_fixed;
     return vacancy;
 }
 
@@ -191,6 +275,12 @@ char *vacancy_explain(struct arena *arena, const struct view *view, const Want *
 {
     struct text text = {.arena = arena};
     text_add(&text, vacancy->quota ? vacancy->quota : "");
+    if (vacancy->is_fixed || vacancy->lacking)
+        text_separate(&text, "; ");
+    if (vacancy->is_fixed)
+        text_add(&text, "the scheduler cannot change the nodes of a share while jobs run in it");
+    else if (vacancy->lacking)
+        text_addf(&text, "too little is left of the %s of shared nodes", vacancy->lacking);
     for (size_t i = 0; i < MIN(vacancy->blockers.count, BLOCKERS_NAMED_MAX); i++) {
         const struct occupant *blocker = vacancy->blockers.items[i];
         const nodeset *nodes = nodeset_and(arena, blocker->nodes, vacancy->eligible);
@@ -198,7 +288,10 @@ char *vacancy_explain(struct arena *arena, const struct view *view, const Want *
         text_addf(&text, "%s%s %s ", blocker->maintenance ? "maintenance " : "",
                   occupant_label(blocker, view->hides_others),
                   blocker->use == USE_SHORTAGE ? "for" : "has");
-        if (want_is_named(want))
+        if (blocker->amount)
+            text_addf(&text, "%s of ",
+                      amount_describe(arena, amount_write(arena, blocker->amount)));
+        if (want_is_named(want) || blocker->amount)
             text_add(&text, text_shorten(arena, machine_fold(arena, view->machine, nodes), 80));
         else
             text_addf(&text, "%u", nodeset_count(nodes));
@@ -225,7 +318,7 @@ char *vacancy_explain(struct arena *arena, const struct view *view, const Want *
     return text_string(&text);
 }
 
-static void take(nodeset *picked, struct run *run, uint32_t *missing, bool from_end)
+static void take(nodeset *picked, struct node_run *run, uint32_t *missing, bool from_end)
 {
     uint32_t count = MIN(run->count, *missing);
     uint32_t first = from_end ? run->first + run->count - count : run->first;
@@ -237,7 +330,7 @@ static void take(nodeset *picked, struct run *run, uint32_t *missing, bool from_
 
 static int longest_first(const void *left, const void *right)
 {
-    const struct run *a = left, *b = right;
+    const struct node_run *a = left, *b = right;
     if (a->count != b->count)
         return a->count > b->count ? -1 : 1;
     return a->first < b->first ? -1 : 1;
@@ -247,7 +340,7 @@ static void pick_from(struct arena *arena, nodeset *picked, const nodeset *sourc
 {
     uint32_t missing = count - nodeset_count(picked);
     size_t run_count = 0;
-    struct run *runs =
+    struct node_run *runs =
         missing ? nodeset_runs(arena, nodeset_minus(arena, source, picked), &run_count) : NULL;
     if (!runs)
         return;
@@ -267,6 +360,14 @@ static void pick_from(struct arena *arena, nodeset *picked, const nodeset *sourc
     }
 }
 
+static void pick_packed(const struct vacancy *vacancy, nodeset *picked, const nodeset *source,
+                        uint32_t count)
+{
+    for (size_t i = 0, have = nodeset_count(picked); i < vacancy->packed_count && have < count; i++)
+        have += roaring_bitmap_contains(source, vacancy->packed[i]) &&
+                roaring_bitmap_add_checked(picked, vacancy->packed[i]);
+}
+
 nodeset *vacancy_pick(struct arena *arena, const struct vacancy *vacancy, const nodeset *free,
                       uint32_t count)
 {
@@ -276,7 +377,9 @@ nodeset *vacancy_pick(struct arena *arena, const struct vacancy *vacancy, const 
     pick_from(arena, picked, nodeset_and(arena, vacancy->keepable, free), count);
     for (size_t i = 0; i < vacancy->fit.tier_count && nodeset_count(picked) < count; i++) {
         const nodeset *tier = nodeset_and(arena, vacancy->fit.tiers[i].nodes, free);
-        pick_from(arena, picked, nodeset_and(arena, tier, vacancy->working), count);
+        const nodeset *working = nodeset_and(arena, tier, vacancy->working);
+        pick_packed(vacancy, picked, working, count);
+        pick_from(arena, picked, working, count);
         pick_from(arena, picked, tier, count);
     }
     pick_from(arena, picked, free, count);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan/calendar.h"
+#include "plan/displacement.h"
 #include "plan/fit.h"
 #include "plan/queues.h"
 
@@ -20,6 +21,7 @@ struct view {
     const Admission *admission; /* for its users; NULL if any queue will do */
     int64_t now;
     bool has_jobs;    /* the slot has jobs here, so it stays in its queue */
+    bool fixes_cores; /* the nodes of a share cannot change while jobs run in it */
     double max_share; /* of the nodes, for all self-service together; 0 if that does not apply */
     bool hides_others,
         hides_nodes; /* in explanations: whose work occupies nodes, and their state */
@@ -29,6 +31,29 @@ bool view_owns(const struct view *view, const struct occupant *occupant);
 
 /* The seconds that must stay free before and after the occupant. */
 int64_t view_gap_around(const struct view *view, const struct occupant *occupant);
+
+/* How many of `count` things are open to self-service. */
+static inline uint64_t view_open_share(const struct view *view, uint64_t count)
+{
+    /* The addend keeps 0.29 of 100 from being rounded down to 28. */
+    return (uint64_t)(view->max_share * (double)count + 1e-6);
+}
+
+/* Whether the occupant, with the gap around it, overlaps that time. */
+bool view_overlaps(const struct view *view, const struct occupant *occupant, int64_t start,
+                   int64_t end);
+
+/* Whether the occupant counts against the want. It may still leave room for a share. */
+bool view_is_blocked_by(const struct view *view, const Want *want, const struct occupant *occupant);
+
+/* The part of the wanted window that the slot's committed claim covers already. */
+struct cover {
+    int64_t start, end;
+    const nodeset *nodes; /* NULL if there is none, or the claim has less of each than is wanted */
+};
+
+bool cover_contains(const struct cover *cover, const struct view *view, const Want *want,
+                    const struct occupant *occupant);
 
 struct vacancy {
     nodeset *eligible;  /* pass the filter, or are named */
@@ -44,6 +69,13 @@ struct vacancy {
     nodeset *unreached;     /* would be eligible, but no open queue has them; may be NULL */
     const nodeset *working; /* usable now, and not only after a maintenance */
     const char *quota;      /* the quota that withholds free nodes, or NULL */
+
+    const struct amount *amount; /* of each node; NULL for whole nodes */
+    uint32_t *packed;            /* nodes that others share already, the fullest first */
+    size_t packed_count;
+    bool is_fixed;          /* see `fixes_cores` */
+    const char *lacking;    /* what shared nodes have too little of, or NULL */
+    struct victims victims; /* further nodes that an urgent want could take */
 };
 
 struct vacancy vacancy_find(struct arena *arena, const struct view *view, const Want *want);
@@ -62,8 +94,8 @@ char *vacancy_explain(struct arena *arena, const struct view *view, const Want *
                       const struct vacancy *vacancy);
 
 /* Picks `count` nodes from `free`, which must have that many. Pinned nodes come first, then kept
- * ones, then the rest tier by tier. Within a tier it takes neighbours of picked nodes, then the
- * shortest run of nodes that is long enough, or else the longest runs. */
+ * ones, then the rest tier by tier. Within a tier it takes the fullest shared nodes, neighbours of
+ * picked nodes, then the shortest run of nodes that is long enough, or else the longest runs. */
 nodeset *vacancy_pick(struct arena *arena, const struct vacancy *vacancy, const nodeset *free,
                       uint32_t count);
 
@@ -71,4 +103,15 @@ nodeset *vacancy_pick(struct arena *arena, const struct vacancy *vacancy, const 
 static inline bool want_is_named(const Want *want)
 {
     return want->whole || want->hosts[0] || want->job[0];
+}
+
+static inline bool want_is_urgent(const Want *want)
+{
+    return want->over_jobs || want->over_reservations;
+}
+
+/* Whether it is for licences alone. */
+static inline bool want_has_no_nodes(const Want *want)
+{
+    return want->licenses[0] && !want->count && !want_is_named(want);
 }

@@ -113,6 +113,9 @@ static char *why_unfit(struct arena *arena, const struct target *target, struct 
 /* Sets is_short. Returns why the job does not fit even when the shard is whole, or NULL. */
 static char *judge(struct arena *arena, struct target *target)
 {
+    /* With licences alone, a job may run on any nodes. */
+    if (!target->shard->node_count)
+        return NULL;
     struct words nodes = hostlist_names(arena, target->nodes);
     char *why = why_unfit(arena, target, nodes);
     if (why || target->usable_count == target->node_count)

@@ -14,7 +14,8 @@ static OtherJobs add_others(struct arena *arena, const Reply *reply, const Slot 
         const OtherJobs *part = NULL;
         PB_EACH (JobReport, report, reply, job_reports)
             part = text_equal(report->partition, shard->partition) ? report->others : part;
-        sum.is_known &= (part && part->is_known) || (!shard->node_count && !shard_is_absent(shard));
+        sum.is_known &=
+            (part && part->is_known) || (!shard_has_anything(shard) && !shard_is_absent(shard));
         if (!part)
             continue;
         sum.count += part->count;

@@ -5,6 +5,8 @@
 
 #include "base/moment.h"
 #include "plan/access.h"
+#include "plan/amount.h"
+#include "plan/counts.h"
 #include "plan/record.h"
 
 #define FLAG_VALUE_LENGTH_MAX 200
@@ -47,11 +49,14 @@ char *format_shares(struct arena *arena, const Slot *slot)
 {
     struct text text = {.arena = arena};
     PB_EACH (Shard, shard, slot, shards) {
-        if (!shard->node_count && !shard_is_absent(shard))
+        if (!shard_has_anything(shard) && !shard_is_absent(shard))
             continue;
         text_separate(&text, ",");
-        text_addf(&text, shard_is_absent(shard) ? "%s:absent" : "%s:%u", shard->partition,
-                  shard->node_count);
+        text_addf(&text,
+                  shard_is_absent(shard) ? "%s:absent"
+                  : shard->node_count    ? "%s:%u"
+                                         : "%s",
+                  shard->partition, shard->node_count);
     }
     return text_string(&text);
 }
@@ -83,6 +88,8 @@ char *format_need(struct arena *arena, const Need *need)
                   share->count ? arena_printf(arena, "%u", share->count) : share->hosts);
     }
     add_flag(&text, need_is_named(need) ? "hosts" : "nodes", text_string(&shares));
+    add_flag(&text, "share", filter->amount);
+    add_flag(&text, "licenses", need->licenses);
     add_flag(&text, "partitions", text_join(arena, need->partitions, need->n_partitions, ","));
     add_flag(&text, "queue", filter->queue);
     add_number(&text, "cpus", filter->cpus, "");
@@ -113,4 +120,22 @@ char *format_entry(const Access *access)
            : access->magnetic ? "may enter without naming it (magnetic)"
            : access->flex     ? "may also run outside its nodes and times (flex)"
                               : "";
+}
+
+char *format_eviction(struct arena *arena, Eviction eviction)
+{
+    struct words words = text_split(arena, EVICTION_WORDS, " ");
+    return (size_t)eviction < words.count ? words.items[eviction] : "unknown";
+}
+
+char *format_resources(struct arena *arena, const char *amount, const char *licenses)
+{
+    return arena_printf(arena, "%s%s%s%s", amount_describe(arena, amount), amount[0] ? " each" : "",
+                        amount[0] && licenses[0] ? "; " : "", counts_describe(arena, licenses));
+}
+
+char *format_slot_resources(struct arena *arena, const Slot *slot)
+{
+    return format_resources(arena, slot->n_shards ? slot->shards[0]->amount : "",
+                            slot_licenses(arena, slot));
 }

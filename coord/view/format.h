@@ -23,3 +23,10 @@ char *format_access(struct arena *arena, const Access *access);
 
 /* What its jobs may do beyond the usual; "" if nothing. */
 char *format_entry(const Access *access);
+
+/* "keep", "requeue" or "cancel". */
+char *format_eviction(struct arena *arena, Eviction eviction);
+
+/* "8 CPUs each; 4 ansys"; "" for whole nodes with no licences. */
+char *format_resources(struct arena *arena, const char *amount, const char *licenses);
+char *format_slot_resources(struct arena *arena, const Slot *slot);

@@ -4,6 +4,8 @@
 #include "base/moment.h"
 #include "base/quantity.h"
 #include "plan/access.h"
+#include "plan/amount.h"
+#include "plan/counts.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 #include "plan/update.h"
@@ -88,6 +90,29 @@ static void put_if_any(json_object *object, const char *key, const char *text)
         json_put_text(object, key, text);
 }
 
+void json_put_licenses(struct arena *arena, json_object *object, const char *key, const char *list)
+{
+    struct counts counts = counts_read(arena, list);
+    json_object *inner = counts.count ? json_put_object(object, key) : NULL;
+    for (size_t i = 0; i < counts.count; i++)
+        json_put_number(inner, counts.items[i].name, counts.items[i].count);
+}
+
+void json_put_share(struct arena *arena, json_object *object, const char *text)
+{
+    const struct amount *amount = amount_read(arena, text);
+    if (!amount)
+        return;
+    json_object *share = json_put_object(object, "share");
+    json_put_number(share, amount->cpus ? "cpus" : "cores",
+                    amount->cpus ? amount->cpus : amount->cores);
+    if (amount->gpus)
+        json_put_number(share, "gpus", amount->gpus);
+    put_if_any(share, "gpu_type", amount->gpu_type);
+    if (amount->memory_mb)
+        json_put_number(share, "memory_mb", amount->memory_mb);
+}
+
 static void put_slot(struct arena *arena, json_object *object, const Slot *slot)
 {
     json_put_time(arena, object, "start", slot->start);
@@ -96,13 +121,14 @@ static void put_slot(struct arena *arena, json_object *object, const Slot *slot)
     json_put_number(object, "largest_job", slot_largest_job(slot));
     json_object *shards = json_put_array(object, "shards");
     PB_EACH (Shard, shard, slot, shards) {
-        /* A witness takes part in maintenance of the whole site, in case it gains nodes. */
-        if (!shard->node_count && !shard_is_absent(shard))
+        if (!shard_has_anything(shard) && !shard_is_absent(shard))
             continue;
         json_object *item = json_add_object(shards);
         json_put_text(item, "partition", shard->partition);
         json_put_text(item, "nodes", shard->nodes);
         json_put_number(item, "node_count", shard->node_count);
+        json_put_share(arena, item, shard->amount);
+        json_put_licenses(arena, item, "licenses", shard->licenses);
         json_put_text(item, "native", shard->native[0] ? shard->native : NULL);
         if (shard->n_natives)
             json_put(item, "natives", render_texts(shard->natives, shard->n_natives));
@@ -206,6 +232,10 @@ json_object *render_record(struct arena *arena, const Record *record, int64_t no
         json_put_flag(object, "magnetic", true);
     if (spec->access->flex)
         json_put_flag(object, "flex", true);
+    if (spec_is_urgent(spec)) {
+        json_put_flag(object, "urgent", true);
+        json_put_text(object, "jobs", format_eviction(arena, spec->eviction));
+    }
     json_put_text(object, "creator", record->creator);
     put_if_any(object, "granted_by", record->granted_by);
     if (spec->n_managers)
@@ -249,8 +279,11 @@ json_object *render_job(struct arena *arena, const Job *job)
         json_put_time(arena, object, "start", job->start);
         json_put_text(object, "account", job->account[0] ? job->account : NULL);
         json_put_decimal(arena, object, "used_node_hours",
-                         (double)job->node_count * (double)job->elapsed / HOUR);
+                         (job->weight ? (double)job->weight / NODE_WEIGHT : job->node_count) *
+                             (double)job->elapsed / HOUR);
     }
+    if (job->lost_node_seconds)
+        json_put_decimal(arena, object, "lost_node_hours", (double)job->lost_node_seconds / HOUR);
     put_if_any(object, "outcome", job->effect);
     return object;
 }

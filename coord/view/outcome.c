@@ -1,5 +1,6 @@
 #include "view/outcome.h"
 
+#include "plan/record.h"
 #include "view/activity.h"
 
 const char *outcome_for_jobs(struct request_outcome outcome)
@@ -39,11 +40,13 @@ json_object *render_outcome(struct arena *arena, struct request_outcome outcome,
         json_put_flag(json, "dry_run", true);
     if (reply->hidden_jobs)
         json_put_number(json, "hidden_jobs", reply->hidden_jobs);
-    json_object *impacts = is_maintenance ? json_put_array(json, "affected_reservations") : NULL;
+    bool goes_over =
+        is_maintenance || (spec_is_urgent(record->spec) && outcome.kind == OUTCOME_BOOKED);
+    json_object *impacts =
+        goes_over || reply->n_impacts ? json_put_array(json, "affected_reservations") : NULL;
     for (size_t i = 0; impacts && i < reply->n_impacts; i++)
         add_impact(arena, impacts, reply->impacts[i]);
-    json_object *jobs =
-        is_maintenance || reply->n_jobs ? json_put_array(json, "affected_jobs") : NULL;
+    json_object *jobs = goes_over || reply->n_jobs ? json_put_array(json, "affected_jobs") : NULL;
     PB_EACH (Job, job, reply, jobs) {
         json_object *item = render_job(arena, job);
         json_put_text(item, "outcome", job->effect[0] ? job->effect : outcome_for_jobs(outcome));

@@ -53,6 +53,15 @@ static icaltimetype in_utc(int64_t moment)
     return icaltime_from_timet_with_zone((time_t)moment, 0, icaltimezone_get_utc_timezone());
 }
 
+static char *describe_size(struct arena *arena, const Slot *slot)
+{
+    const char *resources = format_slot_resources(arena, slot);
+    uint32_t nodes = slot_node_count(slot);
+    return !nodes && resources[0] ? arena_strdup(arena, resources)
+                                  : arena_printf(arena, "%u node%s%s%s", nodes, text_plural(nodes),
+                                                 resources[0] ? ", " : "", resources);
+}
+
 static icalcomponent *event_of(struct arena *arena, const Record *record, const Slot *slot,
                                int64_t now)
 {
@@ -69,10 +78,9 @@ static icalcomponent *event_of(struct arena *arena, const Record *record, const 
         event,
         in_utc(slot_is_open_ended(record, slot) ? MAX(slot->start + expected, now) : slot->end));
     icalcomponent_set_summary(
-        event, arena_printf(arena, "%s%s (%u node%s)",
-                            spec->kind == KIND__MAINTENANCE ? "Maintenance: " : "",
-                            spec->name[0] ? spec->name : record->id, slot_node_count(slot),
-                            text_plural(slot_node_count(slot))));
+        event,
+        arena_printf(arena, "%s%s (%s)", spec->kind == KIND__MAINTENANCE ? "Maintenance: " : "",
+                     spec->name[0] ? spec->name : record->id, describe_size(arena, slot)));
     icalcomponent_set_location(event, format_shares(arena, slot));
     icalcomponent_set_description(event,
                                   arena_printf(arena, "%s, for %s%s%s", record->id,

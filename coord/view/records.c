@@ -90,6 +90,8 @@ Record *record_from_native(struct arena *arena, const Native *native, char *part
     Shard *shard = PB_NEW(arena, shard);
     record->spec->name = shard->native = native->name;
     record->spec->reason = native->comment;
+    shard->amount = native->amount;
+    shard->licenses = native->licenses;
     record->spec->access = native->access;
     slot->start = native->start;
     slot->end = native->end;

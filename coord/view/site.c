@@ -1,6 +1,6 @@
 #include "view/site.h"
 
-static void put_peer(json_object *json, const PeerStatus *peer)
+static void put_peer(struct arena *scratch, json_object *json, const PeerStatus *peer)
 {
     json_put_text(json, "name", peer->name);
     json_put_flag(json, "up", peer->up);
@@ -21,6 +21,7 @@ static void put_peer(json_object *json, const PeerStatus *peer)
     json_put(json, "unhealthy", render_texts(peer->unhealthy, peer->n_unhealthy));
     json_put_number(json, "node_count", peer->node_count);
     json_put_number(json, "usable_count", peer->usable_count);
+    json_put_licenses(scratch, json, "licenses", peer->licenses);
     json_put_number(json, "stored", peer->stored);
     json_put_number(json, "claims", peer->claims);
     json_put_number(json, "undecided_claims", peer->undecided_claims);
@@ -35,14 +36,16 @@ static void put_peer(json_object *json, const PeerStatus *peer)
 json_object *render_status(const Reply *status, const char *self)
 {
     json_object *json = json_object_new_object();
+    struct arena *scratch = arena_create();
     json_put_text(json, "peer", self);
     json_object *peers = json_put_array(json, "peers"), *retired = json_put_array(json, "retired");
     PB_EACH (PeerStatus, peer, status, peers) {
         if (peer->retired)
             json_object_array_add(retired, json_object_new_string(peer->name));
         else
-            put_peer(json_add_object(peers), peer);
+            put_peer(scratch, json_add_object(peers), peer);
     }
+    arena_destroy(scratch);
     return json;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/invariant.h"
+#include "plan/amount.h"
 #include "plan/record.h"
 
 struct timeline timeline_collect(struct arena *arena, struct records records,
@@ -53,10 +54,10 @@ static struct edge *edges_of(struct arena *arena, const struct timeline *timelin
         const Shard *shard = slot_shard(slot, partition);
         if (!shard)
             continue;
-        int64_t nodes = shard->node_count,
+        int64_t weight = (int64_t)shard_weight(shard),
                 maintenance = timeline->windows[i].record->spec->kind == KIND__MAINTENANCE;
-        ARENA_PUSH(arena, edges, *count, ((struct edge){slot->start, {nodes, maintenance}}));
-        ARENA_PUSH(arena, edges, *count, ((struct edge){slot->end, {-nodes, -maintenance}}));
+        ARENA_PUSH(arena, edges, *count, ((struct edge){slot->start, {weight, maintenance}}));
+        ARENA_PUSH(arena, edges, *count, ((struct edge){slot->end, {-weight, -maintenance}}));
     }
     if (*count)
         qsort(edges, *count, sizeof *edges, by_time);
@@ -71,15 +72,27 @@ struct timeline_load *timeline_peaks(struct arena *arena, const struct timeline 
     const struct edge *edges = edges_of(arena, timeline, partition, &count);
     for (size_t i = 0; i + 1 < count; i++) {
         int64_t from = MAX(edges[i].at, timeline->start), to = MIN(edges[i + 1].at, timeline->end);
-        load.nodes += edges[i].change.nodes;
+        load.weight += edges[i].change.weight;
         load.maintenance_windows += edges[i].change.maintenance_windows;
         for (size_t column = timeline_column(timeline, columns, from);
              from < to && column <= timeline_column(timeline, columns, to - 1); column++)
             peaks[column] = (struct timeline_load){
-                MAX(peaks[column].nodes, load.nodes),
+                MAX(peaks[column].weight, load.weight),
                 MAX(peaks[column].maintenance_windows, load.maintenance_windows)};
     }
     return peaks;
+}
+
+static void put_resources(struct arena *arena, json_object *item, const Slot *slot)
+{
+    json_put_licenses(arena, item, "licenses", slot_licenses(arena, slot));
+    if (!slot->shards[0]->amount[0])
+        return;
+    json_put_share(arena, item, slot->shards[0]->amount);
+    json_object *weights = json_put_object(item, "node_equivalents");
+    PB_EACH (Shard, shard, slot, shards)
+        json_put_decimal(arena, weights, shard->partition,
+                         (double)shard_weight(shard) / NODE_WEIGHT);
 }
 
 json_object *render_timeline(struct arena *arena, const struct timeline *timeline, int64_t now)
@@ -102,6 +115,7 @@ json_object *render_timeline(struct arena *arena, const struct timeline *timelin
         json_put_time(arena, item, "start", slot->start);
         json_put_time(arena, item, "end", slot->end);
         json_put(item, "node_counts", render_node_counts(slot));
+        put_resources(arena, item, slot);
     }
     return json;
 }

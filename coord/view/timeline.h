@@ -19,7 +19,8 @@ struct timeline timeline_collect(struct arena *arena, struct records records,
 size_t timeline_column(const struct timeline *timeline, size_t columns, int64_t moment);
 
 struct timeline_load {
-    int64_t nodes, maintenance_windows;
+    int64_t weight; /* in millionths of a node */
+    int64_t maintenance_windows;
 };
 
 /* For each column, the most that is booked in the partition at any one moment within it. */

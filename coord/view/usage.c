@@ -51,6 +51,18 @@ static void add_amount(struct usage_amount *sum, struct usage_amount more)
     sum->cost += more.cost;
 }
 
+static void add_license(struct arena *arena, struct usage_sum *sum, struct license_use more)
+{
+    size_t at = 0;
+    while (at < sum->license_count && !text_equal(sum->licenses[at].name, more.name))
+        at++;
+    if (at == sum->license_count)
+        ARENA_PUSH(arena, sum->licenses, sum->license_count,
+                   ((struct license_use){more.name, 0, 0}));
+    sum->licenses[at].reserved_seconds += more.reserved_seconds;
+    sum->licenses[at].booked_seconds += more.booked_seconds;
+}
+
 static struct usage_sum sum_of(struct arena *arena, const UsageRow *row, enum usage_period by)
 {
     struct usage_sum sum = {period_of(arena, row->day, by),
@@ -66,14 +78,21 @@ static struct usage_sum sum_of(struct arena *arena, const UsageRow *row, enum us
                                                 : row->source == USAGE_SOURCE__ACCOUNTING;
     sum.lacks_use = !row->source && !row->booked;
     /* A reservation is shown with its own accounts, and not with those of its jobs. */
-    sum.labelled_on = row->node_seconds ? row->day : 0;
-    if (by == USAGE_BY_RESERVATION && !row->node_seconds && row->id[0])
+    bool is_own = row->node_seconds || row->license_seconds;
+    sum.labelled_on = is_own ? row->day : 0;
+    if (by == USAGE_BY_RESERVATION && !is_own && row->id[0])
         sum.accounts = "";
+    if (row->license[0])
+        add_license(arena, &sum,
+                    (struct license_use){row->license, row->booked ? 0 : row->license_seconds,
+                                         row->booked ? row->license_seconds : 0});
     return sum;
 }
 
-static void add_sum(struct usage_sum *sum, const struct usage_sum *more)
+static void add_sum(struct arena *arena, struct usage_sum *sum, const struct usage_sum *more)
 {
+    for (size_t i = 0; i < more->license_count; i++)
+        add_license(arena, sum, more->licenses[i]);
     add_amount(&sum->reserved, more->reserved);
     add_amount(&sum->booked, more->booked);
     sum->lead_node_seconds += more->lead_node_seconds;
@@ -103,7 +122,7 @@ static bool is_in_doubt(const UsageRow *row, const Reply *troubles)
     return false;
 }
 
-static void merge_equal(struct usage_sums *sums)
+static void merge_equal(struct arena *arena, struct usage_sums *sums)
 {
     if (!sums->count)
         return;
@@ -111,7 +130,7 @@ static void merge_equal(struct usage_sums *sums)
     size_t last = 0;
     for (size_t i = 1; i < sums->count; i++) {
         if (in_order(&sums->items[last], &sums->items[i], &sums->by) == 0)
-            add_sum(&sums->items[last], &sums->items[i]);
+            add_sum(arena, &sums->items[last], &sums->items[i]);
         else
             sums->items[++last] = sums->items[i];
     }
@@ -160,7 +179,7 @@ struct usage_sums usage_add_up(struct arena *arena, const Reply *reply, enum usa
         sum.lacks_use |= is_in_doubt(row, troubles);
         ARENA_PUSH(arena, sums.items, sums.count, sum);
     }
-    merge_equal(&sums);
+    merge_equal(arena, &sums);
     return sums;
 }
 
@@ -202,6 +221,32 @@ static void put_use(struct arena *arena, json_object *item, const struct usage_s
     json_put_flag(item, "used_complete", usage_is_known(sum) && !sum->lacks_use);
 }
 
+char *usage_license_hours(struct arena *arena, const struct usage_sum *sum, bool is_booked)
+{
+    struct words items = {0};
+    for (size_t i = 0; i < sum->license_count; i++) {
+        const struct license_use *use = &sum->licenses[i];
+        uint64_t seconds = is_booked ? use->booked_seconds : use->reserved_seconds;
+        if (seconds)
+            words_add(arena, &items, arena_printf(arena, "%s:%.2f", use->name, hours_of(seconds)));
+    }
+    words_sort(&items);
+    return text_join(arena, items.items, items.count, ",");
+}
+
+static void put_licenses(struct arena *arena, json_object *item, const struct usage_sum *sum)
+{
+    if (!sum->license_count)
+        return;
+    json_object *reserved = json_put_object(item, "license_hours"),
+                *booked = json_put_object(item, "booked_license_hours");
+    for (const struct license_use *use = sum->licenses; use < sum->licenses + sum->license_count;
+         use++) {
+        json_put_decimal(arena, reserved, use->name, hours_of(use->reserved_seconds));
+        json_put_decimal(arena, booked, use->name, hours_of(use->booked_seconds));
+    }
+}
+
 json_object *render_usage(struct arena *arena, struct usage_sums sums)
 {
     json_object *json = json_object_new_array();
@@ -221,6 +266,7 @@ json_object *render_usage(struct arena *arena, struct usage_sums sums)
         json_put_decimal(arena, item, "booked_node_hours", hours_of(sum->booked.node_seconds));
         json_put_decimal(arena, item, "booked_cost", cost_of(sum->booked));
         put_use(arena, item, sum);
+        put_licenses(arena, item, sum);
     }
     return json;
 }
@@ -232,7 +278,8 @@ static char *csv_text(struct arena *arena, const char *text)
                         text_replace(arena, text_escape(arena, text, ""), "\"", "\"\""));
 }
 
-static void add_csv_row(struct text *text, const struct usage_sum *sum, enum usage_period by)
+static void add_csv_row(struct text *text, const struct usage_sum *sum, enum usage_period by,
+                        bool has_licenses)
 {
     struct arena *arena = text->arena;
     bool is_known = usage_is_known(sum);
@@ -248,19 +295,26 @@ static void add_csv_row(struct text *text, const struct usage_sum *sum, enum usa
         text_addf(text, ",%s", csv_text(arena, sum->user));
     if (by == USAGE_BY_RESERVATION)
         text_addf(text, ",%s,%s", csv_text(arena, sum->id), csv_text(arena, sum->name));
+    if (has_licenses)
+        text_addf(text, ",%s,%s", csv_text(arena, usage_license_hours(arena, sum, false)),
+                  csv_text(arena, usage_license_hours(arena, sum, true)));
     text_add(text, "\r\n");
 }
 
 char *render_usage_csv(struct arena *arena, struct usage_sums sums)
 {
     struct text text = {.arena = arena};
+    bool has_licenses = false;
+    for (size_t i = 0; i < sums.count; i++)
+        has_licenses |= sums.items[i].license_count > 0;
     text_addf(&text,
               "period,account,node_hours,cost,booked_node_hours,booked_cost,lead_node_hours,"
-              "used_node_hours,used_source,used_complete%s%s\r\n",
+              "used_node_hours,used_source,used_complete%s%s%s\r\n",
               sums.by >= USAGE_BY_USER ? ",user" : "",
-              sums.by == USAGE_BY_RESERVATION ? ",id,name" : "");
+              sums.by == USAGE_BY_RESERVATION ? ",id,name" : "",
+              has_licenses ? ",license_hours,booked_license_hours" : "");
     for (size_t i = 0; i < sums.count; i++)
-        add_csv_row(&text, &sums.items[i], sums.by);
+        add_csv_row(&text, &sums.items[i], sums.by, has_licenses);
     return text_string(&text);
 }
 

@@ -23,11 +23,18 @@ struct usage_amount {
     uint64_t node_seconds, cost; /* the cost is in millionths */
 };
 
+struct license_use {
+    const char *name;
+    uint64_t reserved_seconds, booked_seconds;
+};
+
 struct usage_sum {
     const char *period, *accounts;
     const char *id, *name, *user; /* "" where they are unknown, or the report is not by them */
     struct usage_amount reserved, booked; /* what is booked is still to come */
     uint64_t lead_node_seconds, used_node_seconds;
+    struct license_use *licenses;
+    size_t license_count;
     bool has_polls, has_accounting; /* where its use comes from */
     bool lacks_use;                 /* of some of its reserved time */
     int64_t labelled_on;            /* the day of the row that gave its name and accounts */
@@ -52,6 +59,9 @@ bool usage_is_known(const struct usage_sum *sum);
 
 /* "accounting", "polls" or "mixed"; NULL if its use is not known. */
 const char *usage_source_of(const struct usage_sum *sum);
+
+/* "ansys:12.50,matlab:2.00": the hours for which each licence was reserved, or is still booked. */
+char *usage_license_hours(struct arena *arena, const struct usage_sum *sum, bool is_booked);
 
 /* The caller owns the result. */
 json_object *render_usage(struct arena *arena, struct usage_sums sums);

@@ -2,12 +2,15 @@
 #include <inttypes.h>
 
 #include "base/hostlist.h"
+#include "base/invariant.h"
 #include "base/quantity.h"
 #include "cli/ask.h"
 #include "cli/compat/compat.h"
 #include "cli/print.h"
 #include "cli/verbs.h"
 #include "plan/access.h"
+#include "plan/amount.h"
+#include "plan/counts.h"
 #include "plan/record.h"
 
 static char *short_time(struct cli *cli, int64_t moment)
@@ -45,12 +48,34 @@ static char *queues_of(struct cli *cli, const Slot *slot)
 {
     struct words queues = {0};
     PB_EACH (Shard, shard, slot, shards)
-        if (shard->node_count)
+        if (shard_has_anything(shard))
             words_add_copies(cli->arena, &queues,
                              shard->n_natives
                                  ? PB_WORDS(shard, natives)
                                  : (struct words){&shard->native, shard->native[0] != '\0'});
     return queues.count ? text_join(cli->arena, queues.items, queues.count, ",") : "-";
+}
+
+static void print_resources(struct cli *cli, const Slot *slot, struct words hosts)
+{
+    struct arena *arena = cli->arena;
+    const struct amount *amount = amount_read(arena, slot->n_shards ? slot->shards[0]->amount : "");
+    struct counts licenses = counts_read(arena, slot_licenses(arena, slot));
+    struct text each = {.arena = arena};
+    if (amount)
+        text_addf(&each, ":ncpus=%u", MAX(amount->cpus, amount->cores));
+    if (amount && amount->gpus)
+        text_addf(&each, ":ngpus=%u", amount->gpus);
+    if (amount && amount->memory_mb)
+        text_addf(&each, ":mem=%" PRIu64 "mb", amount->memory_mb);
+    for (size_t i = 0; i < licenses.count; i++)
+        cli_print(cli, "Resource_List.%s = %u\n", licenses.items[i].name, licenses.items[i].count);
+    cli_print(cli, "Resource_List.nodect = %zu\n", hosts.count);
+    if (hosts.count || !licenses.count)
+        cli_print(cli, "Resource_List.select = 1:host=%s%s\nResource_List.place = %s\n",
+                  text_join(arena, hosts.items, hosts.count,
+                            arena_printf(arena, "%s+1:host=", text_string(&each))),
+                  text_string(&each), amount ? "free:shared" : "exclhost");
 }
 
 static void print_in_full(struct cli *cli, const Record *record, const Slot *slot)
@@ -76,10 +101,7 @@ static void print_in_full(struct cli *cli, const Record *record, const Slot *slo
               "reserve_start = %s\nreserve_end = %s\nreserve_duration = %" PRId64 "\nqueue = %s\n",
               format_time_as(cli->arena, slot->start, format),
               format_time_as(cli->arena, slot->end, format), length, queues_of(cli, slot));
-    cli_print(cli,
-              "Resource_List.nodect = %zu\nResource_List.select = 1:host=%s\nResource_List.place = "
-              "exclhost\n",
-              hosts.count, text_join(cli->arena, hosts.items, hosts.count, "+1:host="));
+    print_resources(cli, slot, hosts);
     cli_print(cli, "Resource_List.walltime = %02" PRId64 ":%02d:%02d\nresv_nodes = (%s)\n",
               length / HOUR, (int)(length / MINUTE % 60), (int)(length % 60),
               text_join(cli->arena, hosts.items, hosts.count, ")+("));

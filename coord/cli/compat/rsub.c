@@ -238,11 +238,11 @@ void verb_rsub(struct cli *cli)
     check_combination(cli, &options);
     read_people(cli, &options, NULL, patch);
     read_details(cli, &options, patch);
+    struct rsub_resources resources = rsub_read_resources(cli, options.values['l'], patch);
     if (options.job)
         read_job(cli, options.job, patch);
     else
-        read_window(cli, &options, rsub_read_resources(cli, options.values['l'], patch), NULL,
-                    patch);
+        read_window(cli, &options, resources.walltime, NULL, patch);
     compat_read_value(cli, "-r", "repeat", options.values['r'], patch);
     if (getenv("PBS_TZID"))
         patch_set_text(patch->spec->zone, getenv("PBS_TZID"));
@@ -250,6 +250,7 @@ void verb_rsub(struct cli *cli)
     patch->need->whole = options.all;
     if (!patch_names_nodes(patch->need))
         patch->need->min_nodes = patch->need->max_nodes = 1;
+    rsub_choose_hosts(cli, resources, patch);
     struct request_outcome outcome = {order.is_maintenance ? OUTCOME_MAINTENANCE_BOOKED
                                                            : OUTCOME_BOOKED,
                                       book_order(cli, &order)};
@@ -272,7 +273,17 @@ void verb_ralter(struct cli *cli)
                  record->id);
     read_people(cli, &options, record, patch);
     read_details(cli, &options, patch);
-    read_window(cli, &options, rsub_read_resources(cli, options.values['l'], patch), slot, patch);
+    /* As in PBS, the hosts stay shared unless the place says otherwise. */
+    const char *list = options.values['l'];
+    bool stays_shared = list && slot_need(record, slot)->filter->amount[0] &&
+                        strstr(list, "select=") && !strstr(list, "place=");
+    struct rsub_resources resources = rsub_read_resources(
+        cli, stays_shared ? arena_printf(cli->arena, "%s,place=shared", list) : list, patch);
+    if (resources.kind_count)
+        compat_refuse(cli, "-l select with chunks that differ", "name their hosts");
+    if (list && strstr(list, "excl") && slot_need(record, slot)->filter->amount[0])
+        patch_set_text(patch->need->amount, "");
+    read_window(cli, &options, resources.walltime, slot, patch);
     if (patch_part_is_empty(cli->arena, patch))
         cli_bad_input(cli, "say what to change\nusage: resv ralter %s", cli->verb->usage);
     /* As in PBS, a new window or select is for a series' next occurrence alone. */

@@ -8,6 +8,7 @@
 #include "cli/book.h"
 #include "cli/compat/compat.h"
 #include "cli/compat/scontrol_place.h"
+#include "cli/compat/scontrol_resources.h"
 #include "cli/print.h"
 #include "plan/record.h"
 
@@ -51,27 +52,38 @@ static Slot *read_window(struct cli *cli, const struct settings *settings)
     return slot;
 }
 
-/* Slurm books over running jobs if it has IGNORE_JOBS, and resv if it is maintenance. A line with
- * only one of the two is refused where that makes a difference. */
+/* resv books maintenance over running jobs, and Slurm only with IGNORE_JOBS. */
 static void check_running_jobs(struct scontrol *line, const struct settings *settings,
                                const Slot *slot)
 {
     struct cli *cli = line->cli;
-    if (!settings->maintenance == !settings->ignores_jobs)
+    if (!settings->maintenance || settings->ignores_jobs)
         return;
     const Reply *reply = place_dry_run(cli, line->patch, true, slot);
-    if (reply->failure->status || !reply->n_jobs)
-        return;
-    const Job *job = reply->jobs[0];
-    if (settings->maintenance)
+    if (!reply->failure->status && reply->n_jobs)
         cli_fail(cli, EXIT_REFUSED, "does_not_fit",
                  "Requested nodes are busy: job %s on %s still runs then; add Flags=IGNORE_JOBS, "
                  "or start later",
-                 job->id, job->partition);
-    compat_refuse(cli, settings->ignores_jobs,
-                  arena_printf(cli->arena,
-                               "job %s on %s still runs then, and only maintenance goes over jobs",
-                               job->id, job->partition));
+                 reply->jobs[0]->id, reply->jobs[0]->partition);
+}
+
+/* A line that fits among the free nodes is an ordinary reservation, whatever its flags allow. */
+static Reply *book_or_go_over(struct cli *cli, const struct settings *settings, struct order order)
+{
+    Reply *reply = book_order(cli, &order);
+    const char *flag = settings->overlaps ? settings->overlaps : settings->ignores_jobs;
+    if (!flag || settings->maintenance || !text_equal(reply->failure->code, "does_not_fit") ||
+        !patch_names_nodes(order.patch->need))
+        return reply;
+    if (settings->repeat || settings->resources)
+        compat_refuse(
+            cli, flag,
+            arena_printf(cli->arena,
+                         "only a single reservation of whole nodes goes over others' work, and %s",
+                         reply->failure->message));
+    order.over_jobs = settings->ignores_jobs;
+    order.over_reservations = settings->overlaps;
+    return book_order(cli, &order);
 }
 
 /* A series needs a name that all its occurrences have. Slurm's is the first account or user, and a
@@ -117,7 +129,9 @@ void scontrol_create(struct scontrol *line)
     struct cli *cli = line->cli;
     struct settings settings = settings_read(line);
     Patch *patch = line->patch = PB_NEW(cli->arena, patch);
-    bool names_hosts = settings.nodes || !settings.node_count || settings.maintenance;
+    bool names_hosts = settings.nodes ||
+                       (!settings.node_count && !resources_are_totals(&settings)) ||
+                       settings.maintenance;
     settings_apply(cli, &settings, PB_NEW(cli->arena, spec), names_hosts, patch);
     Slot *slot = read_window(cli, &settings);
     if (settings.name && scontrol_is_taken(cli, settings.name))
@@ -134,7 +148,7 @@ void scontrol_create(struct scontrol *line)
     struct order order = {patch, .is_maintenance = settings.maintenance != NULL,
                           .has_exact_name = patch->spec->name->is_set};
     cli->is_quiet = line->is_quiet;
-    print_created(cli, book_order(cli, &order));
+    print_created(cli, book_or_go_over(cli, &settings, order));
 }
 
 /* Duration wins over EndTime, and a length that has run out ends it now. `keeps_end` comes with the
@@ -196,8 +210,10 @@ static Patch *make_patch(struct scontrol *line, const struct settings *settings,
     if (record->phase != PHASE__LIVE || !present || present->ended)
         cli_fail(cli, EXIT_REFUSED, "over", "%s has no occurrence that could be changed",
                  record->id);
-    if (settings->maintenance && spec->kind != KIND__MAINTENANCE)
-        compat_refuse(cli, settings->maintenance, "it is not maintenance; book a new one");
+    if (settings->overlaps && !settings->maintenance && spec->kind != KIND__MAINTENANCE &&
+        !spec->over_reservations)
+        compat_refuse(cli, settings->overlaps,
+                      "a reservation cannot become urgent; book a new one");
     if (spec->rolling && (settings->nodes || settings->node_count))
         compat_refuse(cli, settings->nodes ? "Nodes" : "NodeCnt",
                       "each batch of rolling maintenance has its own hosts; use 'resv alter'");
@@ -229,6 +245,67 @@ static Patch *make_skip(struct scontrol *line, const Record *record)
     return patch;
 }
 
+/* What the reservation would be after the patch, as a patch for a new one. */
+static Patch *patch_for_twin(struct cli *cli, const Record *result)
+{
+    const Spec *spec = result->spec;
+    Patch *patch = PB_NEW(cli->arena, patch);
+    patch->start = MAX(result->slots[0]->start, cli->now);
+    patch->end = result->slots[0]->end;
+    PB_EACH (Shard, shard, result->slots[0], shards) {
+        Share *share = PB_NEW(cli->arena, share);
+        share->partition = shard->partition;
+        share->hosts = shard->nodes;
+        PB_ADD(cli->arena, patch->need, shares, share);
+    }
+    patch_set_list(patch->spec->users, PB_WORDS(spec->access, users));
+    patch_set_list(patch->spec->accounts, PB_WORDS(spec->access, accounts));
+    patch_set_flag(patch->spec->magnetic, spec->access->magnetic);
+    patch_set_flag(patch->spec->flex, spec->access->flex);
+    patch_set_list(patch->spec->mail, PB_WORDS(spec, mail));
+    patch_set_text(patch->spec->reason, spec->reason);
+    patch_set_number(patch->spec->release_idle, (uint64_t)spec->release_idle);
+    patch_set_flag(patch->spec->keeps_end, spec->keeps_end);
+    return patch;
+}
+
+/* A reservation cannot change its kind. So maintenance is booked on top of it first, and takes its
+ * name once it is gone. The nodes are never open in between. */
+static void turn_into_maintenance(struct scontrol *line, const struct settings *settings,
+                                  const Record *record)
+{
+    struct cli *cli = line->cli;
+    const struct client *client = cli_client(cli);
+    if (record->spec->kind != KIND__ADVANCE || record_has_resource_extensions(record))
+        compat_refuse(
+            cli, settings->maintenance,
+            "only a single reservation of whole nodes can become maintenance; book a new one");
+    if (ask_check(cli, client_delete(client, cli->arena, record->id, JOB_POLICY__REFUSE, "", true))
+            ->n_jobs)
+        compat_refuse(cli, settings->maintenance, "it has jobs; book maintenance beside it");
+    const Record *result =
+        ask_record_in(cli, client_patch(client, cli->arena, record->id,
+                                        make_patch(line, settings, record), true));
+    struct order order = {patch_for_twin(cli, result), .is_maintenance = true,
+                          .has_exact_name = true};
+    const Reply *booked = book_order(cli, &order);
+    const char *id = ask_record_in(cli, booked)->id;
+    if (!cli_has(cli, FLAG_DRY_RUN)) {
+        const Reply *deleted = alter_delete(cli, record->id, JOB_POLICY__REFUSE).reply;
+        if (deleted->failure->status == FAILURE__STATUS__REFUSED)
+            alter_delete(cli, id, JOB_POLICY__REFUSE);
+        if (deleted->failure->status)
+            cli_fail_as(cli, deleted);
+        Patch *naming = PB_NEW(cli->arena, patch);
+        patch_set_text(naming->spec->name, record->spec->name);
+        booked = record->spec->name[0] ? alter_send(cli, id, naming).reply : booked;
+    }
+    print_outcome_briefly(cli, (struct request_outcome){OUTCOME_CHANGED, booked},
+                          "Reservation updated.\n");
+    if (!record->spec->name[0])
+        cli_warn(cli, "it has no name, and its id is now %s", id);
+}
+
 void scontrol_update(struct scontrol *line)
 {
     struct cli *cli = line->cli;
@@ -238,6 +315,10 @@ void scontrol_update(struct scontrol *line)
         cli_fail(cli, EXIT_BAD_INPUT, "usage", "say which one: add ReservationName=NAME");
     const Record *record = scontrol_find_own(line, settings.name);
     cli->is_quiet = line->is_quiet;
+    if (settings.maintenance && record->spec->kind != KIND__MAINTENANCE) {
+        turn_into_maintenance(line, &settings, record);
+        return;
+    }
     for (int attempt = 1;; attempt++) {
         outcome = alter_send(cli, record->id,
                              settings.skips ? make_skip(line, record)

@@ -6,9 +6,11 @@
 #include "base/invariant.h"
 #include "cli/ask.h"
 #include "cli/compat/compat.h"
+#include "cli/compat/scontrol_resources.h"
 #include "cli/compat/scontrol_site.h"
 #include "client/create.h"
 #include "plan/record.h"
+#include "plan/spec.h"
 
 static bool says_all(const struct settings *settings)
 {
@@ -176,12 +178,62 @@ static void check_agreement(struct cli *cli, const struct settings *settings, co
         compat_refuse(cli, settings->whole_queue, "it goes with PartitionName and Nodes=ALL");
 }
 
+static uint32_t count_asked(struct cli *cli, const NeedChange *change)
+{
+    Need *need = PB_NEW(cli->arena, need);
+    need->max_nodes = change->max_nodes;
+    PB_SHARE(need, change, shares);
+    return spec_most_nodes(cli->arena, need);
+}
+
+static void place_count(struct scontrol *line, const struct settings *settings, const Slot *slot,
+                        uint32_t count)
+{
+    set_count(line, count);
+    resources_set_share(line->cli, settings, count, line->patch);
+    if (!settings->queue)
+        keep_to_default_queues(line, slot);
+}
+
+/* Cores with no number of nodes go on as few as have room for equal parts. */
+static void place_totals(struct scontrol *line, const struct settings *settings, const Slot *slot)
+{
+    uint64_t most = scontrol_hosts_in(line, line->cluster, settings->queue).total;
+    for (uint32_t count = 1; count <= MIN(most, MAX(settings->cores, settings->gpus)); count++) {
+        if (!resources_divide_evenly(settings, count))
+            continue;
+        place_count(line, settings, slot, count);
+        if (!lacks_room(place_dry_run(line->cli, line->patch, false, slot)))
+            return;
+    }
+    place_count(line, settings, slot, 1);
+}
+
+/* Returns whether the line is for licences alone. */
+static bool check_licenses_only(struct cli *cli, const struct settings *settings)
+{
+    bool has_nodes = settings->nodes || settings->node_count || settings->resources;
+    if (settings->any_nodes && (has_nodes || !settings->licenses))
+        compat_refuse(
+            cli, settings->any_nodes,
+            "it is for Licenses with no nodes; Flags=FLEX lets jobs run on other nodes too");
+    if (settings->any_nodes && (settings->queue || settings->features))
+        compat_refuse(cli, settings->queue ? "PartitionName" : "Features",
+                      "licences alone have no nodes");
+    return settings->licenses && !has_nodes && !settings->queue;
+}
+
 void place_new(struct scontrol *line, const struct settings *settings, Slot *slot)
 {
     struct cli *cli = line->cli;
     const char *queue = settings->queue;
     check_agreement(cli, settings, queue);
-    if ((!settings->nodes && !settings->node_count && !queue) || (queue && !queue[0]))
+    if (check_licenses_only(cli, settings)) {
+        keep_to_cluster(line);
+        return;
+    }
+    if ((!settings->nodes && !settings->node_count && !queue && !resources_are_totals(settings)) ||
+        (queue && !queue[0]))
         cli_bad_input(cli, "say which nodes: give Nodes, NodeCnt or PartitionName");
     if (settings->nodes && strchr("+-", settings->nodes[0]))
         cli_bad_input(cli, "Nodes names no host, or has a sign, which is for update");
@@ -196,14 +248,15 @@ void place_new(struct scontrol *line, const struct settings *settings, Slot *slo
     if (settings->nodes && !says_all(settings)) {
         set_selection(line, read_hosts(cli, settings->nodes));
     } else if (settings->node_count) {
-        set_count(line, settings->node_count);
-        if (!queue)
-            keep_to_default_queues(line, slot);
+        place_count(line, settings, slot, settings->node_count);
+    } else if (!settings->nodes && resources_are_totals(settings)) {
+        place_totals(line, settings, slot);
     } else if (queue || !settings->maintenance) {
         take_all(line, queue, settings->maintenance);
     } else {
         line->patch->need->whole = true;
     }
+    resources_set_share(cli, settings, count_asked(cli, line->patch->need), line->patch);
 }
 
 static struct selection hosts_of(struct cli *cli, const Slot *slot)
@@ -343,4 +396,11 @@ void place_update(struct scontrol *line, const struct settings *settings, const 
             resize(line, settings, spec, slot,
                    nodes ? slot_node_count(slot) : settings->node_count);
     }
+    if (settings->any_nodes && !need_has_no_nodes(spec->need))
+        compat_refuse(cli, settings->any_nodes,
+                      "it has nodes; Flags=FLEX lets jobs run on others too");
+    resources_set_share(cli, settings,
+                        patch_names_nodes(line->patch->need) ? count_asked(cli, line->patch->need)
+                                                             : slot_node_count(slot),
+                        line->patch);
 }

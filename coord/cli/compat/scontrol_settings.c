@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "cli/compat/compat.h"
+#include "cli/compat/scontrol_resources.h"
 #include "cli/compat/times.h"
 #include "plan/access.h"
 #include "process/accounts.h"
@@ -73,10 +74,11 @@ static void read_flag(struct cli *cli, struct settings *settings, char *flag, bo
         size_t least;
         const char **place;
     } plain[] = {
-        {"MAINTENANCE", 3, &settings->maintenance},    {"OVERLAP", 1, &settings->overlaps},
-        {"IGNORE_JOBS", 1, &settings->ignores_jobs},   {"STATIC_ALLOC", 1, &settings->keeps_nodes},
-        {"SPEC_NODES", 3, &settings->keeps_nodes},     {"PART_NODES", 2, &settings->whole_queue},
-        {"REPLACE_DOWN", 8, &settings->replaces_nodes}};
+        {"MAINTENANCE", 3, &settings->maintenance},     {"OVERLAP", 1, &settings->overlaps},
+        {"IGNORE_JOBS", 1, &settings->ignores_jobs},    {"STATIC_ALLOC", 1, &settings->keeps_nodes},
+        {"SPEC_NODES", 3, &settings->keeps_nodes},      {"PART_NODES", 2, &settings->whole_queue},
+        {"REPLACE_DOWN", 8, &settings->replaces_nodes}, {"ANY_NODES", 1, &settings->any_nodes},
+        {"LICENSE_ONLY", 1, &settings->any_nodes}};
     const char *typed = arena_printf(cli->arena, "Flags%s=%s", removes ? "-" : "", flag),
                *name = strsep(&flag, "=");
     if (scontrol_is_word(name, "PURGE_COMP", 2)) {
@@ -130,18 +132,6 @@ static void read_names(struct cli *cli, const char **place, struct setting setti
                           text_replace(cli->arena, setting.value, ",", separator));
 }
 
-static uint32_t read_count(struct cli *cli, const char *word, const char *text)
-{
-    size_t digits = strspn(text, "0123456789");
-    uint64_t count = MIN(strtoull(text, NULL, 10), HOSTS_MAX + 1);
-    if (!digits || (text[digits] && strcasecmp(text + digits, "k") != 0))
-        compat_refuse(cli, word, "give one number of nodes");
-    count *= text[digits] ? 1024 : 1;
-    if (!count || count > HOSTS_MAX)
-        cli_bad_input(cli, "%.60s: the number of nodes must be from 1 to %d", word, HOSTS_MAX);
-    return (uint32_t)count;
-}
-
 /* Slurm counts in whole minutes. */
 static void read_duration(struct cli *cli, struct settings *settings, struct setting setting)
 {
@@ -183,20 +173,17 @@ static void read_plain(struct cli *cli, struct settings *settings, struct settin
     else if (scontrol_is_word(key, "EndTime", 1))
         settings->end = read_time(cli, "EndTime", value);
     else if (scontrol_is_word(key, "NodeCnt", 5) || scontrol_is_word(key, "NodeCount", 5))
-        settings->node_count = read_count(cli, setting.word, value);
-    else if (scontrol_is_word(key, "TRES", 1) && strncasecmp(value, "node=", 5) == 0)
-        settings->node_count = read_count(cli, setting.word, value + 5);
+        settings->node_count = resources_read_node_count(cli, setting.word, value);
     else if (scontrol_is_word(key, "PartitionName", 1))
         settings->queue = value;
     else if (scontrol_is_word(key, "Comment", 3))
         settings->comment = value;
     else if (scontrol_is_word(key, "Features", 2) && !strpbrk(value, "|[*(!"))
         settings->features = text_replace(cli->arena, value, "&", ",");
-    else
+    else if (!resources_read(cli, settings, setting.word, key, value))
         compat_refuse(cli, setting.word,
-                      scontrol_is_word(key, "Features", 2)
-                          ? "features can only be joined with &"
-                          : "resv books whole nodes, and nothing else");
+                      scontrol_is_word(key, "Features", 2) ? "features can only be joined with &"
+                                                           : "resv has nothing like it");
 }
 
 struct settings settings_read(const struct scontrol *line)
@@ -310,8 +297,12 @@ static void apply_access(struct cli *cli, const struct settings *settings, const
 void settings_apply(struct cli *cli, const struct settings *settings, const Spec *before,
                     bool names_hosts, Patch *patch)
 {
-    if (settings->overlaps && !settings->maintenance && before->kind != KIND__MAINTENANCE)
-        compat_refuse(cli, settings->overlaps, "only maintenance goes over other reservations");
+    if (settings->maintenance && (settings->resources || settings->licenses))
+        compat_refuse(cli, settings->maintenance, "maintenance takes whole nodes, and no licences");
+    if (settings->licenses && !text_split(cli->arena, settings->licenses, ",").count)
+        patch_set_text(patch->need->licenses, "");
+    else
+        compat_read_value(cli, "Licenses", "licenses", settings->licenses, patch);
     if (names_hosts ? settings->replaces_nodes : settings->keeps_nodes)
         compat_refuse(cli, names_hosts ? settings->replaces_nodes : settings->keeps_nodes,
                       "resv replaces the nodes of a NodeCnt, and never those of Nodes or of "

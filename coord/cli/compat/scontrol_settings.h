@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/compat/scontrol.h"
+#include "plan/amount.h"
 
 /* NULL or 0 for what is not given. */
 struct settings {
@@ -19,6 +20,14 @@ struct settings {
     const char *maintenance, *ignores_jobs, *overlaps, *whole_queue, *keeps_nodes, *replaces_nodes,
         *repeats;
     bool skips;
+
+    /* Cores and GPUs, in all and of each node. `resources` is the first word that gives any. */
+    uint32_t cores, gpus;
+    uint32_t listed_nodes; /* CoreCnt is a list for that many nodes; else 0 */
+    struct amount each;
+    const char *resources;
+    const char *licenses;
+    const char *any_nodes; /* the flag */
 };
 
 /* Refuses by name what resv can never honour. */

@@ -10,6 +10,8 @@
 #include "cli/compat/scontrol_settings.h"
 #include "cli/compat/scontrol_sheet.h"
 #include "cli/compat/scontrol_site.h"
+#include "plan/amount.h"
+#include "plan/counts.h"
 #include "plan/record.h"
 
 /* The fields that every version has. */
@@ -33,6 +35,7 @@ struct listing {
 struct extent {
     struct words hosts, queues;
     uint64_t cores, cpus;
+    struct counts gpus; /* by their names as TRES */
 };
 
 /* NULL if its Slurm shows no such native. */
@@ -56,9 +59,10 @@ static const char *line_from_slurm(struct listing *listing, const Shard *shard)
 
 /* Where no Slurm says otherwise, each CPU counts as a core. */
 static void add_hosts(struct scontrol *line, const char *partition, const char *list,
-                      struct extent *extent)
+                      const char *share, struct extent *extent)
 {
     struct arena *arena = line->cli->arena;
+    const struct amount *amount = amount_read(arena, share);
     struct words hosts = hostlist_names(arena, list);
     words_add_copies(arena, &extent->hosts, hosts);
     PB_EACH (PartitionNodes, nodes, scontrol_nodes(line), partitions) {
@@ -66,8 +70,8 @@ static void add_hosts(struct scontrol *line, const char *partition, const char *
             const NodeGroup *group = nodes->uses[i]->group;
             struct words alike = hostlist_names(arena, group->nodes);
             hostlist_sort(&alike);
-            uint64_t cpus =
-                (hosts.count - hostlist_subtract(arena, hosts, alike).count) * group->cpus;
+            uint64_t cpus = (hosts.count - hostlist_subtract(arena, hosts, alike).count) *
+                            amount_cpus_on(amount, group);
             extent->cpus += cpus;
             extent->cores += cpus;
         }
@@ -83,11 +87,17 @@ static void add_shard(struct listing *listing, const Shard *shard, struct extent
     const char *cpus = strstr(sheet_get(native, "TRES"), "cpu="),
                *queue = text ? sheet_get(native, "PartitionName")
                              : text_or_empty(shard->n_queues ? shard->queues[0] : NULL);
+    const struct amount *amount = amount_read(arena, shard->amount);
+    if (amount && amount->gpu_type[0])
+        counts_add(arena, &extent->gpus, arena_printf(arena, "gres/gpu:%s", amount->gpu_type),
+                   (uint64_t)amount->gpus * shard->node_count);
+    counts_add(arena, &extent->gpus, "gres/gpu",
+               amount ? (uint64_t)amount->gpus * shard->node_count : 0);
     *layout = *layout ? *layout : text;
     if (queue[0])
         words_add(arena, &extent->queues, queue);
     if (!cpus || strtoull(sheet_get(native, "NodeCnt"), NULL, 10) != shard->node_count) {
-        add_hosts(listing->line, shard->partition, shard->nodes, extent);
+        add_hosts(listing->line, shard->partition, shard->nodes, shard->amount, extent);
         return;
     }
     words_add_copies(arena, &extent->hosts, hostlist_names(arena, shard->nodes));
@@ -98,6 +108,23 @@ static void add_shard(struct listing *listing, const Shard *shard, struct extent
 static char *joined(struct arena *arena, struct words words)
 {
     return text_join(arena, words.items, words.count, ",");
+}
+
+static char *tres_of(struct arena *arena, struct extent extent, const char *licenses)
+{
+    struct counts gpus = counts_read(arena, counts_write(arena, extent.gpus)),
+                  counts = counts_read(arena, licenses);
+    struct words items = {0};
+    if (extent.hosts.count || !counts.count)
+        words_add(arena, &items, arena_printf(arena, "cpu=%" PRIu64, extent.cpus));
+    for (size_t i = gpus.count; i--;)
+        words_add(arena, &items,
+                  arena_printf(arena, "%s=%u", gpus.items[i].name, gpus.items[i].count));
+    for (size_t i = 0; i < counts.count; i++)
+        words_add(
+            arena, &items,
+            arena_printf(arena, "license/%s=%u", counts.items[i].name, counts.items[i].count));
+    return joined(arena, items);
 }
 
 static void fill(struct cli *cli, struct sheet *sheet, const Native *native, struct extent extent)
@@ -116,13 +143,15 @@ static void fill(struct cli *cli, struct sheet *sheet, const Native *native, str
         {"NodeCnt", arena_printf(arena, "%zu", extent.hosts.count)},
         {"CoreCnt", arena_printf(arena, "%" PRIu64, extent.cores)},
         {"PartitionName", joined(arena, extent.queues)},
-        {"TRES", arena_printf(arena, "cpu=%" PRIu64, extent.cpus)},
+        {"TRES", tres_of(arena, extent, native->licenses)},
         {"Users", joined(arena, users)},
         {"Groups", joined(arena, groups)},
         {"Accounts", joined(arena, PB_WORDS(native->access, accounts))},
         {"State", native->start <= cli->now && cli->now <= native->end ? "ACTIVE" : "INACTIVE"}};
     for (size_t i = 0; i < COUNT_OF(values); i++)
         sheet_set(arena, sheet, values[i][0], values[i][1]);
+    if (native->licenses[0])
+        sheet_set(arena, sheet, "Licenses", native->licenses);
 }
 
 /* Those that Slurm would show for such a request, in its order. */
@@ -134,12 +163,16 @@ static char *flags_of(struct cli *cli, const Spec *spec, const Need *need)
         words_add(cli->arena, &flags, "MAINT");
     if (spec->access->flex)
         words_add(cli->arena, &flags, "FLEX");
-    if (spec->kind == KIND__MAINTENANCE)
+    if (spec->over_reservations)
+        words_add(cli->arena, &flags, "OVERLAP");
+    if (spec->kind == KIND__MAINTENANCE || spec->over_jobs)
         words_add(cli->arena, &flags, "IGNORE_JOBS");
     if (repeat)
         words_add(cli->arena, &flags, repeat);
     if (need_is_named(need))
         words_add(cli->arena, &flags, need->whole ? "SPEC_NODES,ALL_NODES" : "SPEC_NODES");
+    if (need_has_no_nodes(need) && need->licenses[0])
+        words_add(cli->arena, &flags, "ANY_NODES");
     if (spec->release_idle)
         words_add(cli->arena, &flags,
                   arena_printf(cli->arena, "PURGE_COMP=%s",
@@ -169,7 +202,10 @@ static void add_record(struct listing *listing, const Record *record)
          &(Native){.name = pb_text(scontrol_name(listing->line, record)),
                    .start = slot->start,
                    .end = slot->end,
-                   .access = spec->access},
+                   .access = spec->access,
+                   .licenses = listing->line->cluster
+                                   ? slot_shard(slot, listing->line->cluster)->licenses
+                                   : slot_licenses(cli->arena, slot)},
          extent);
     sheet_set(cli->arena, &sheet, "Features",
               text_replace(cli->arena, text_replace(cli->arena, filter->require, " ", ""), ",",
@@ -188,7 +224,7 @@ static void add_foreign(struct listing *listing, const JobReport *report, const 
         sheet_read(cli->arena, native->description[0] ? native->description : BLANK);
     if (!native->description[0]) {
         struct extent extent = {0};
-        add_hosts(listing->line, report->partition, native->nodes, &extent);
+        add_hosts(listing->line, report->partition, native->nodes, native->amount, &extent);
         fill(cli, &sheet, native, extent);
         sheet_set(cli->arena, &sheet, "Flags",
                   native->maintenance ? "MAINT,SPEC_NODES" : "SPEC_NODES");

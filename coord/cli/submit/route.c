@@ -34,7 +34,8 @@ struct routes route_read(struct cli *cli, const Reply *reply)
         cli_fail(cli, EXIT_REFUSED, "over", "%s is %s, and takes no jobs", record->id,
                  record_state(cli->arena, record, cli->now));
     PB_EACH (Shard, shard, routes.slot, shards)
-        if (shard->node_count && !shard_is_absent(shard) && filter_allows(only, shard->partition))
+        if (shard_has_anything(shard) && !shard_is_absent(shard) &&
+            filter_allows(only, shard->partition))
             routes_add_shard(cli->arena, &routes, reply, shard);
     if (!routes.count)
         cli_fail(cli, EXIT_REFUSED, "no_shard_fits", "%s has no shard there; its shards are %s",

@@ -141,7 +141,7 @@ static struct submission plan_for_shard(struct cli *cli, struct routes routes,
     uint32_t nodes = input_count(cli, FLAG_NODES, has_size ? 0 : target->node_count);
     job_set_check_target(cli, job, target);
     batch_of(target->report)->prepare_each(cli, request);
-    if ((nodes ? nodes : request->needs->nodes) > target->node_count)
+    if (target->node_count && (nodes ? nodes : request->needs->nodes) > target->node_count)
         cli_fail(cli, EXIT_REFUSED, "no_shard_fits",
                  "a job of %u nodes does not fit every shard of %s (%s); no job was submitted",
                  nodes ? nodes : request->needs->nodes, routes.record->id,

@@ -4,14 +4,17 @@
 const struct verb BOOKING_VERBS[] = {
     {
         .name = "create",
-        .summary = "reserve nodes, in one partition or across several",
-        .usage = "(--nodes N | --hosts LIST | --job JOB@PARTITION) [--start TIME] (--end TIME | "
+        .summary = "reserve nodes, parts of nodes or licences, in one partition or several",
+        .usage = "(--nodes N | --hosts LIST | --job JOB@PARTITION | --licenses LIST) [--start "
+                 "TIME] (--end TIME | "
                  "--duration LENGTH)",
         .run = verb_create,
         .examples = "resv create --nodes 24 --start 'tomorrow 08:00' --duration 4h --name climate\n"
                     "resv create --nodes 100-200 --gpus 4 --earliest --duration 12h\n"
                     "resv create --nodes 4 --start 2027-03-01T09:00 --duration 2h \\\n"
                     "    --repeat 'weekly;COUNT=10' --users @students --name course\n"
+                    "resv create --nodes 2 --share cpus=8,gpus=1 --licenses ansys:4 --duration 3h\n"
+                    "resv create --urgent --nodes 50 --duration 6h --jobs requeue --dry-run\n"
                     "resv create --request --nodes 500 --start 2027-06-01 --duration 2d\n"
                     "resv create --job 4711@alpha --job 815@beta --duration 1d\n",
         .details =
@@ -24,6 +27,10 @@ const struct verb BOOKING_VERBS[] = {
             {FLAG_HOSTS, "reserve exactly these hosts"},
             {FLAG_JOB, "reserve the nodes of this running job, by default until it ends; repeat "
                        "the flag for several jobs"},
+            {FLAG_SHARE, "reserve only this much of each node, as in cpus=8,gpus=2,memory=32G or "
+                         "gpus=a100:2; the rest stays open to others"},
+            {FLAG_LICENSES, "reserve these licences, with or without nodes: ansys:4,matlab:2 in "
+                            "all, or alpha:ansys:4 for a count in each partition"},
             {FLAG_START, "when the reservation starts (default: now)"},
             {FLAG_END, "when the reservation ends"},
             {FLAG_DURATION, "how long the reservation lasts"},
@@ -47,6 +54,12 @@ const struct verb BOOKING_VERBS[] = {
              "users and @groups who may change its users, shorten it and give it back"},
             {FLAG_REQUEST,
              "ask an operator to approve it, whatever the limits; it holds no nodes until then"},
+            {FLAG_URGENT, "where too few nodes are free, take those with the least work to lose "
+                          "from running jobs and other reservations; for operators only"},
+            {FLAG_JOBS,
+             "with --urgent, what becomes of the jobs that still run on its nodes at its start "
+             "(default: keep)",
+             "keep|requeue|cancel"},
             {FLAG_FOR, "book in this user's name, so that they can manage it; for operators only"},
             {FLAG_PARTITIONS,
              "take nodes only from these partitions; also spelled --clusters or -M"},
@@ -70,7 +83,8 @@ const struct verb BOOKING_VERBS[] = {
             {FLAG_KEY, "any text that makes the command safe to retry: with the same key, it books "
                        "only once"},
             {FLAG_VERBOSE, VERBOSE_HELP},
-            {FLAG_DRY_RUN, "show which nodes you would get, and book nothing"}),
+            {FLAG_DRY_RUN, "show which nodes you would get, and with --urgent whom that harms, and "
+                           "book nothing"}),
     },
     {
         .name = "free",
@@ -82,19 +96,21 @@ const struct verb BOOKING_VERBS[] = {
         .details = "The first line of the answer is the soonest time with any free nodes. Each "
                    "later line is the "
                    "next time when more are free. Nothing is booked.\n\n" TIME_FORMS,
-        .flags =
-            TAKES({FLAG_NODES, "show only the first time when this many nodes are free"},
-                  {FLAG_START, "search from this time on (default: now)"},
-                  {FLAG_DURATION, "how long the nodes must stay free (default: 1h)"},
-                  {FLAG_PARTITIONS, "count only nodes in these partitions"},
-                  {FLAG_QUEUE, "count only nodes in this queue, which Slurm calls a partition"},
-                  {FLAG_CPUS, "count only nodes with at least this many CPUs"},
-                  {FLAG_MEMORY, "count only nodes with at least this much memory, such as 256G"},
-                  {FLAG_GPUS, "count only nodes with at least this many GPUs"},
-                  {FLAG_REQUIRE, "count only nodes whose labels match, as in 'gpu=a100,!slow'"},
-                  {FLAG_TOLERATE, "also count nodes that the site has set aside with this taint, "
-                                  "written KEY[=VALUE][:EFFECT]"},
-                  {FLAG_TZ, ZONE_OF_TIMES}),
+        .flags = TAKES(
+            {FLAG_NODES, "show only the first time when this many nodes are free"},
+            {FLAG_SHARE, "count the nodes that have this much free, as in cpus=8,gpus=2"},
+            {FLAG_LICENSES, "show only times when these licences are free too, as in ansys:4"},
+            {FLAG_START, "search from this time on (default: now)"},
+            {FLAG_DURATION, "how long the nodes must stay free (default: 1h)"},
+            {FLAG_PARTITIONS, "count only nodes in these partitions"},
+            {FLAG_QUEUE, "count only nodes in this queue, which Slurm calls a partition"},
+            {FLAG_CPUS, "count only nodes with at least this many CPUs"},
+            {FLAG_MEMORY, "count only nodes with at least this much memory, such as 256G"},
+            {FLAG_GPUS, "count only nodes with at least this many GPUs"},
+            {FLAG_REQUIRE, "count only nodes whose labels match, as in 'gpu=a100,!slow'"},
+            {FLAG_TOLERATE, "also count nodes that the site has set aside with this taint, "
+                            "written KEY[=VALUE][:EFFECT]"},
+            {FLAG_TZ, ZONE_OF_TIMES}),
     },
     {
         .name = "maint",

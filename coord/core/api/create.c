@@ -187,9 +187,10 @@ static void add_first_history(struct create *create, Record *record)
     const char *whose = text_equal(record->creator, caller->user)
                             ? ""
                             : arena_printf(core->arena, "for %s: ", record->creator),
-               *detail =
-                   arena_printf(core->arena, "%s%u node%s, %s", whose, nodes, text_plural(nodes),
-                                slot_describe_window(core->arena, record, slot));
+               *detail = arena_printf(core->arena, "%s%s%s, %s", whose,
+                                      spec_is_urgent(record->spec) ? "urgent, " : "",
+                                      need_describe_size(core->arena, record->spec->need, nodes),
+                                      slot_describe_window(core->arena, record, slot));
     history_add(core, record, caller, is_request ? "request" : "create", detail);
     history_queue_event(core, record, is_request ? "request" : "confirm", NULL,
                         is_request ? detail : "");

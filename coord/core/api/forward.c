@@ -1,9 +1,9 @@
 #include "api/forward.h"
 
 #include "api/lookup.h"
+#include "owner/amend.h"
 #include "owner/change.h"
 #include "paxos/jury.h"
-#include "plan/access.h"
 #include "runtime/fanout.h"
 #include "runtime/outbox.h"
 #include "runtime/peers.h"
@@ -106,13 +106,13 @@ static void send_to_owner(void *task)
                           "jobs; upgrade it, or check with --dry-run and leave out --jobs refuse",
                           owner->name, request->id));
     } else if (request->body_case == REQUEST__BODY_ALTER &&
-               access_needs_operator(request->alter->spec->access) &&
+               amend_new_extensions(request->alter, forward->record) &&
                owner->protocol < PROTOCOL_WITH_QUEUES) {
         finish(forward,
                reply_failure(core, FAILURE__STATUS__REFUSED, "too_old",
-                             "the resvd of %s, which owns %s, is too old for " ACCESS_EXTENSIONS
-                             "; upgrade it",
-                             owner->name, request->id));
+                             "the resvd of %s, which owns %s, is too old for %s; upgrade it",
+                             owner->name, request->id,
+                             amend_new_extensions(request->alter, forward->record)));
     } else {
         Message *message = message_new(core, request->id, MESSAGE__BODY_FORWARD);
         message->forward = PB_NEW(core->arena, forward);

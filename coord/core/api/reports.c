@@ -136,6 +136,21 @@ static void usage(struct core *core, const Request *request, Reply *reply)
     usage_report(core, request, reply);
 }
 
+/* An earlier release would show a share as whole nodes, and could change it into them. */
+static void hide_from_old_peer(Reply *reply)
+{
+    size_t kept = 0;
+    struct arena *scratch = arena_create();
+    for (size_t i = 0; i < reply->n_records; i++) {
+        const Record *record = PB_UNPACK(scratch, record, reply->records[i]);
+        if (record && !record_has_resource_extensions(record))
+            reply->records[kept++] = reply->records[i];
+        arena_reset(scratch);
+    }
+    arena_destroy(scratch);
+    reply->n_records = kept;
+}
+
 static void answer(struct core *core, const struct peer *from, const Message *message)
 {
     const Request *request = message->local;
@@ -159,6 +174,8 @@ static void answer(struct core *core, const struct peer *from, const Message *me
         cloud_report(core, reply);
     else if (request->body_case == REQUEST__BODY_USAGE)
         usage(core, request, reply);
+    if (from->protocol < PROTOCOL_WITH_QUEUES)
+        hide_from_old_peer(reply);
     reply_send(core, (struct origin){from, message->ticket}, reply);
 }
 

@@ -68,6 +68,9 @@ static Reply *check_create(struct core *core, const char *user, const Request *r
     if (spec->kind == KIND__MAINTENANCE)
         return DENY(core, "%s may not book maintenance: that is for the operators of %s", user,
                     core->self->name);
+    if (spec_is_urgent(spec))
+        return DENY(core, "%s may not book over others' work: --urgent is for the operators of %s",
+                    user, core->self->name);
     PB_EACH (Share, share, spec->need, shares) {
         if (share->native[0] && !share->job[0])
             return DENY(core, "%s may not adopt reservations: that is for the operators of %s",
@@ -219,6 +222,12 @@ Reply *rights_check_alter(struct core *core, const Request *request, const Recor
         return DENY(core, ACCESS_EXTENSIONS
                     " are for operators. If a reservation has one, others may only shorten it, and "
                     "give back nodes or take users off its list; ask an operator");
+    if (spec_is_urgent(current->spec) &&
+        !delegation_covers(core->arena, request->alter, current, caller))
+        return DENY(core,
+                    "%s is urgent, so %s may only change its users, shorten it and give nodes "
+                    "back; ask an operator",
+                    current->id, caller->user);
     /* A job's nodes are exempt from the site's rules, so no other nodes may be added to its
      * reservation. */
     if (spec->kind == KIND__JOB && !only_gives_back(core->arena, spec->need, current))
@@ -269,6 +278,7 @@ static Reply *check_windows(struct core *core, const Request *request, const Rec
         const Need *need = slot->has_own_need ? slot->own_need : spec->need;
         uint32_t nodes = slot->has_own_need ? spec_most_nodes(core->arena, need) : usual_nodes;
         const char *why = self_service_check_start(core, caller->user, slot->start);
+        why = why ? why : self_service_check_licenses(core, caller->user, need->licenses);
         if (!why && needs_notice)
             why = self_service_check_notice(
                 core, caller->user, (struct span){slot->start, slot->end},

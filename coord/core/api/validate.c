@@ -4,6 +4,7 @@
 #include "base/moment.h"
 #include "partition/partition.h"
 #include "plan/fit.h"
+#include "plan/licenses.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 #include "runtime/peers.h"
@@ -39,6 +40,11 @@ static Reply *check_partitions(struct core *core, const Need *need)
     PB_EACH (Share, share, need, shares)
         refusal =
             refusal || !share->partition[0] ? refusal : check_partition(core, share->partition);
+    struct counts licenses = counts_read(core->arena, need->licenses);
+    for (size_t i = 0; i < licenses.count && !refusal; i++) {
+        const char *name = license_partition(core->arena, licenses.items[i].name);
+        refusal = name[0] ? check_partition(core, name) : NULL;
+    }
     return refusal;
 }
 
@@ -53,6 +59,8 @@ static bool check_kind(const Create *asked, struct error *error)
     if (asked->earliest && (repeats || spec->kind == KIND__JOB || spec->when_idle))
         return error_set(error,
                          "--earliest cannot be combined with --repeat, --job or --when-idle");
+    if (spec_is_urgent(spec) && (asked->earliest || asked->is_request))
+        return error_set(error, "--urgent cannot be combined with --earliest or --request");
     PB_EACH (Share, share, spec->need, shares)
         has_jobs &= share->job[0] && share->partition[0];
     if (spec->kind == KIND__JOB && !has_jobs)
@@ -223,6 +231,10 @@ static bool check_alter(struct core *core, const Alter *alter, const Record *cur
     if (spec->kind != old->kind || !spec->series->rule[0] != !old->series->rule[0] ||
         spec->when_idle != old->when_idle || (spec->rolling != old->rolling && !old->when_idle))
         return error_set(error, "a reservation cannot change its kind; book another");
+    if (spec->over_jobs != old->over_jobs || spec->over_reservations != old->over_reservations)
+        return error_set(error, "a reservation cannot become urgent, or cease to be; book another");
+    if (alter->earliest && spec_is_urgent(spec))
+        return error_set(error, "--earliest is not for an urgent reservation; give a --start");
     if (!words_have(ACTIONS, COUNT_OF(ACTIONS), alter->action))
         return error_set(error, "the action of a change is alter, move or skip");
     if (alter->earliest &&
@@ -238,7 +250,7 @@ static bool check_alter(struct core *core, const Alter *alter, const Record *cur
     if (alter->n_slots > SLOTS_MAX)
         return error_set(error, "a reservation has at most %d windows", SLOTS_MAX);
     PB_EACH (Slot, slot, alter, slots)
-        if (slot->has_own_need && spec->kind == KIND__JOB)
+        if (slot->has_own_need && (spec->kind == KIND__JOB || spec_is_urgent(spec)))
             return error_set(error, "only an occurrence or a batch has nodes of its own");
     return spec_check(core->arena, spec, error) && check_update(core->arena, alter, current, error);
 }

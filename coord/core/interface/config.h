@@ -21,19 +21,21 @@ struct member {
 /* What users who are not operators may book. Zero means no limit. */
 struct self_service {
     bool allowed;
-    uint32_t max_nodes, max_active;
+    uint32_t max_nodes, max_active, max_licenses;
     int64_t max_duration, max_ahead, min_ahead;
     double max_share; /* of the partition's nodes, for all self-service at any one time */
     uint64_t budget;  /* node-seconds for each account, in any period of `budget_days` */
     uint32_t budget_days;
 };
 
-/* How a scheduler differs from Slurm. */
+/* How schedulers differ. */
 struct scheduler_capabilities {
     bool chooses_names;
     bool books_only_live_nodes; /* so a cloud node joins its native once it is up */
     /* It evicts other reservations, so it is created only after the commit. */
     bool maintenance_evicts;
+    /* It gives a share particular cores, and changes those only by making it again. */
+    bool fixes_cores;
 };
 
 struct core_config {

@@ -35,6 +35,8 @@
     X(RENAMED, "native_renamed") \
     X(JOBS_PASSED, "jobs_passed_on") \
     X(JOB_LIMITED, "job_time_limited") \
+    X(JOBS_EVICTED, "jobs_evicted") \
+    X(NATIVE_REPLACED, "native_replaced") \
     X(UNDONE, "change_by_hand_undone") \
     X(NAME_TAKEN, "name_was_taken") \
     X(ABSENT_TAKEN_UP, "absent_taken_up") \

@@ -213,7 +213,7 @@ static void find_claims(struct core *core, const struct check_state *check)
                                                core->clock->now, core->clock->now + 1);
     for (size_t i = 0; i < present.count; i++) {
         const struct occupant *occupant = present.items[i];
-        if (occupant->use != USE_COMMITTED || occupant->maintenance)
+        if (occupant->use != USE_COMMITTED || occupant->maintenance || occupant->amount)
             continue;
         const uint32_t *numbers = nodeset_members(core->arena, occupant->nodes);
         for (uint32_t k = nodeset_count(occupant->nodes); k--;) {

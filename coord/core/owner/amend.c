@@ -109,11 +109,22 @@ static void note_role(struct core *core, const Request *request, const Record *c
         draft->granted_by = "";
 }
 
+const char *amend_new_extensions(const Alter *alter, const Record *current)
+{
+    if (spec_has_resource_extensions(alter->spec, alter->slots, alter->n_slots) &&
+        !record_has_resource_extensions(current))
+        return RESOURCE_EXTENSIONS;
+    return access_needs_operator(alter->spec->access) &&
+                   !access_needs_operator(current->spec->access)
+               ? ACCESS_EXTENSIONS
+               : NULL;
+}
+
 /* A juror may become the owner, and would then repair the record without knowing what it needs. */
 static Reply *refuse_old_jurors(struct core *core, const Alter *alter, const Record *current)
 {
-    if (!alter || !access_needs_operator(alter->spec->access) ||
-        access_needs_operator(current->spec->access))
+    const char *what = alter ? amend_new_extensions(alter, current) : NULL;
+    if (!what)
         return NULL;
     struct words jurors = record_jurors(core->arena, current);
     for (size_t i = 0; i < jurors.count; i++) {
@@ -121,9 +132,8 @@ static Reply *refuse_old_jurors(struct core *core, const Alter *alter, const Rec
         if (juror && !juror->retired && juror->protocol < PROTOCOL_WITH_QUEUES)
             return reply_failure(
                 core, FAILURE__STATUS__REFUSED, "too_old",
-                "the resvd of %s, which stores %s, is down or too old for " ACCESS_EXTENSIONS
-                "; start or upgrade it",
-                juror->name, current->id);
+                "the resvd of %s, which stores %s, is down or too old for %s; start or upgrade it",
+                juror->name, current->id, what);
     }
     return NULL;
 }
@@ -188,7 +198,8 @@ void amend_add_plans(struct booking *booking, const Request *request, const Reco
         if (!moves && !access_changed && has_same_need)
             continue;
         struct slot_plan *plan = booking_add_plan(booking, i);
-        plan->holds_again = moves || access_changed;
+        plan->holds_again =
+            moves || access_changed || !text_equal(need->filter->amount, old_need->filter->amount);
         plan->keeps_hosts = old && is_running(core, old) && (moves || access_changed);
         plan->keeps_count =
             old && need->min_nodes == old_need->min_nodes && need->max_nodes == old_need->max_nodes;

@@ -21,3 +21,6 @@ void amend_complete(struct core *core, const Request *request, const Record *cur
 
 /* NULL unless the record has grown beyond what peers store. */
 Reply *amend_refuse_size(struct core *core, const Record *draft);
+
+/* Names what the change would add that the last release misreads; NULL if there is nothing. */
+const char *amend_new_extensions(const Alter *alter, const Record *current);

@@ -96,8 +96,10 @@ static void on_applied(void *task, const struct fanout *fanout)
     struct change *change = task;
     Reply *reply = reply_record(change->task.core,
                                 gather_with_reports(change->task.core, change->current, fanout));
-    if (change->affected)
+    if (change->affected) {
         PB_SHARE(reply, change->affected, jobs);
+        PB_SHARE(reply, change->affected, impacts);
+    }
     finish(change, reply);
 }
 
@@ -157,6 +159,14 @@ static Reply *refuse_for_jobs(const struct change *change)
                : NULL;
 }
 
+static void add_displaced(struct core *core, const Reply *outcome, Reply *affected)
+{
+    PB_EACH (Impact, impact, outcome, impacts)
+        PB_ADD(core->arena, affected, impacts, pb_copy(core->arena, impact));
+    PB_EACH (Job, job, outcome, jobs)
+        PB_ADD(core->arena, affected, jobs, pb_copy(core->arena, job));
+}
+
 static void conclude(struct change *change, Record *draft)
 {
     struct core *core = change->task.core;
@@ -168,9 +178,12 @@ static void conclude(struct change *change, Record *draft)
             refusal_note_missed(change->booking, draft);
         amend_complete(core, change->request, change->current, draft,
                        harm_describe(core, change->request, affected));
+        if (spec_is_urgent(draft->spec))
+            add_displaced(core, change->booking->outcome, affected);
         if (change->request->dry_run) {
             Reply *reply = reply_record(core, draft), *refusal = refuse_for_jobs(change);
             PB_SHARE(reply, affected, jobs);
+            PB_SHARE(reply, affected, impacts);
             finish(change, refusal ? refusal : reply);
             return;
         }

@@ -3,6 +3,8 @@
 #include "base/hostset.h"
 #include "base/moment.h"
 #include "plan/access.h"
+#include "plan/amount.h"
+#include "plan/counts.h"
 #include "plan/record.h"
 #include "plan/update.h"
 #include "runtime/peers.h"
@@ -47,8 +49,8 @@ Reply *history_refuse_key(struct core *core, const Record *record, const Caller 
 
 bool history_has_listeners(struct core *core, const Record *record)
 {
-    bool listeners =
-        record->spec->n_mail || core->config->has_hooks || record_is_unapproved(record);
+    bool listeners = record->spec->n_mail || core->config->has_hooks ||
+                     record_is_unapproved(record) || record->was_displaced;
     PB_EACH (Seat, seat, record, jury) {
         const struct peer *peer = peers_find(core, seat->peer);
         listeners |= peer && peer->has_hooks;
@@ -121,6 +123,28 @@ static const char *managers_of(struct arena *arena, const Record *record)
     return spec->n_managers ? text_join(arena, spec->managers, spec->n_managers, ",") : "none";
 }
 
+static char *licenses_by_shard(struct arena *arena, const Slot *slot)
+{
+    struct words places = {0};
+    PB_EACH (Shard, shard, slot, shards)
+        if (shard->licenses[0])
+            words_add(arena, &places,
+                      arena_printf(arena, "%s in %s", counts_describe(arena, shard->licenses),
+                                   shard->partition));
+    words_sort(&places);
+    return places.count ? text_join(arena, places.items, places.count, ", ") : "none";
+}
+
+static void note_resources(struct text *text, const Need *old_need, const Slot *old,
+                           const Need *need, const Slot *slot)
+{
+    const char *amount = need->filter->amount;
+    if (!text_equal(old_need->filter->amount, amount))
+        note(text, "share", amount[0] ? amount_describe(text->arena, amount) : "whole nodes");
+    if (!text_equal(licenses_by_shard(text->arena, old), licenses_by_shard(text->arena, slot)))
+        note(text, "licences", licenses_by_shard(text->arena, slot));
+}
+
 char *history_difference(struct core *core, const Record *before, const Record *after)
 {
     struct arena *arena = core->arena;
@@ -165,6 +189,7 @@ char *history_difference(struct core *core, const Record *before, const Record *
             note(&text, "end",
                  slot_is_open_ended(after, slot) ? "when it is released"
                                                  : moment_iso(arena, slot->end));
+        note_resources(&text, slot_need(before, old), old, slot_need(after, slot), slot);
         note_words(&text, "gains", slot_hosts(arena, slot, old));
         note_words(&text, "loses", slot_hosts(arena, old, slot));
     }

@@ -31,7 +31,7 @@ static char *describe_approval(struct arena *arena, const Record *request, const
     const Slot *slot = draft->slots[0], *asked = request->slots[0];
     uint32_t count = slot_node_count(slot), wanted = spec_most_nodes(arena, request->spec->need);
     struct text text = {.arena = arena};
-    text_addf(&text, "%u node%s", count, text_plural(count));
+    text_add(&text, need_describe_size(arena, draft->spec->need, count));
     if (count != wanted)
         text_addf(&text, " (asked for: %u)", wanted);
     text_addf(&text, ", %s", moment_window(arena, slot->start, slot->end));

@@ -21,12 +21,17 @@ static Slot *slot_from(struct core *core, const Native *native, uint32_t number)
     shard->nodes = native->nodes;
     shard->node_count = (uint32_t)hostset_count(hostset_parse(arena, native->nodes));
     shard->native = native->name;
+    shard->licenses = slot->own_need->licenses = native->licenses;
+    shard->amount = slot->own_need->filter->amount = native->amount;
     shard->claim->version = 1; /* with incarnation 0 it counts as lost, and is held again */
     PB_ADD(arena, slot, shards, shard);
     Share *share = PB_NEW(arena, share);
     share->partition = shard->partition;
     share->hosts = shard->nodes;
-    PB_ADD(arena, slot->own_need, shares, share);
+    if (native->nodes[0])
+        PB_ADD(arena, slot->own_need, shares, share);
+    else
+        PB_ADD(arena, slot->own_need, partitions, shard->partition);
     slot->has_own_need = true;
     return slot;
 }
@@ -114,13 +119,18 @@ Record *recovered_record_draft(struct core *core, struct entry *entry, struct ju
     PB_EACH (Native, native, seen, natives) {
         const char *suffix = native->tag + strlen(entry->id);
         uint64_t number = 0;
-        if ((*suffix && !text_to_number(suffix + 1, UINT32_MAX, &number)) || !native->nodes[0] ||
-            native->start >= native->end || native->end > TIME_MAX ||
-            record->n_slots == SLOTS_MAX || has_earlier_twin(seen, native))
+        if ((*suffix && !text_to_number(suffix + 1, UINT32_MAX, &number)) ||
+            (!native->nodes[0] && !native->licenses[0]) || native->start >= native->end ||
+            native->end > TIME_MAX || record->n_slots == SLOTS_MAX ||
+            has_earlier_twin(seen, native))
             continue;
         PB_ADD(core->arena, record, slots, slot_from(core, native, (uint32_t)number));
         record->last_slot_number = MAX(record->last_slot_number, (uint32_t)number);
         record->spec->access = native->access;
+        /* What it has gone over stays under it, but no job is ended on a guess. */
+        bool is_urgent =
+            record->spec->kind == KIND__ADVANCE && (native->overlaps || native->maintenance);
+        record->spec->over_jobs = record->spec->over_reservations = is_urgent;
         if (!core->config->capabilities.chooses_names && !id_of_native(native->name, id))
             record->spec->name = native->name;
     }

@@ -41,7 +41,7 @@ bool repair_is_needed(struct core *core, const Record *record, const Slot *slot)
         return false;
     const Need *need = slot_need(record, slot);
     PB_EACH (Shard, shard, slot, shards) {
-        bool replaceable = !need_is_named(need) && shard->impaired[0];
+        bool replaceable = (!need_is_named(need) && shard->impaired[0]) || shard->lacks_licenses;
         if (peer_is_retired(peers_find(core, shard->partition))
                 ? need->whole || !need_is_named(need)
                 : shard_is_absent(shard) || replaceable || shard_is_lost(core, shard))
@@ -85,7 +85,7 @@ static bool note_failure(const struct booking *booking, const struct slot_plan *
         if (bidder->denied)
             shard->trouble = pb_text(bidder->why_not);
         else if (offer && plan->failure_code && lost &&
-                 offer->keepable + offer->undecided < shard->node_count)
+                 (offer->keepable + offer->undecided < shard->node_count || plan->lacks_licenses))
             shard->trouble = GIVEN_AWAY;
         else if (part && part->why_absent)
             shard->trouble = part->why_absent;
@@ -128,11 +128,11 @@ static const char *history_action(struct core *core, const Record *current, cons
             path_note_if(core, PATH_SHARD_RETAKEN, lost);
             path_note_if(core, PATH_ABSENT_TAKEN_UP, absent);
             path_note_if(core, PATH_REPAIRED, shard->impaired[0] != '\0');
-            action = shard->impaired[0] ? "repair"
-                     : action           ? action
-                     : lost             ? "recover"
-                     : absent           ? "take-up"
-                                        : NULL;
+            action = shard->impaired[0] || shard->lacks_licenses ? "repair"
+                     : action                                    ? action
+                     : lost                                      ? "recover"
+                     : absent                                    ? "take-up"
+                                                                 : NULL;
         }
         action = action ? action : "take-up";
     }

@@ -23,6 +23,9 @@ static bool apply_trouble(Record *draft, const char *partition, const SlotTroubl
     shard->trouble = seen->trouble;
     shard->impaired = seen->impaired;
     shard->lasting = seen->lasting;
+    shard->lacks_licenses = seen->lacks_licenses;
+    shard->is_displaced = seen->is_displaced;
+    draft->was_displaced |= seen->is_displaced;
     shard->nodes = seen->nodes;
     shard->node_count = seen->node_count;
     return changed;
@@ -67,6 +70,7 @@ bool troubles_apply(struct core *core, struct owner_tasks *tasks, Record *draft,
                 shard->impaired = shard->nodes;
                 shard->trouble = RETIRED;
                 shard->lasting = true;
+                shard->lacks_licenses = shard->licenses[0];
                 changed = true;
             }
         }

@@ -20,6 +20,20 @@ char *adoption_check(struct core *core, const Want *want)
     if (!roaring_bitmap_equals(machine_parse(core->arena, core->partition->machine, found->nodes),
                                machine_parse(core->arena, core->partition->machine, want->hosts)))
         return arena_printf(core->arena, "%s has other hosts by now", want->adopts);
+    const struct machine *machine = core->partition->machine;
+    const nodeset *nodes = machine_parse(core->arena, machine, found->nodes);
+    struct amount *has = amount_round(core->arena, amount_read(core->arena, found->amount), machine,
+                                      nodes),
+                  *wanted = amount_round(
+                      core->arena, amount_read(core->arena, want->filter->amount), machine, nodes);
+    bool takes_whole = found->approximate && !wanted && !want->licenses[0];
+    if (!takes_whole &&
+        (!text_equal(amount_write(core->arena, has), amount_write(core->arena, wanted)) ||
+         !text_equal(found->licenses, want->licenses)))
+        return arena_printf(core->arena,
+                            "%s has another part of its nodes, or other licences; adopt it with a "
+                            "resv of this release",
+                            want->adopts);
     /* A user who books the nodes of a job gets only the reservation that this job is in. */
     const Job *job = want->job[0] ? inventory_find_job(core, want->job) : NULL;
     if (want->job[0] && !(job && text_equal(job->native, want->adopts)))

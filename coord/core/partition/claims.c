@@ -8,7 +8,7 @@
 #include "partition/spending.h"
 #include "partition/usage.h"
 #include "paxos/register.h"
-#include "plan/fit.h"
+#include "plan/vacancy.h"
 #include "runtime/peers.h"
 #include "runtime/persist.h"
 #include "runtime/review.h"
@@ -16,6 +16,7 @@
 struct claim *claims_add(struct core *core, struct entry *entry, struct stamp stamp,
                          const Want *want, const nodeset *nodes)
 {
+    const struct amount *amount = amount_read(core->arena, want->filter->amount);
     struct claim *claim = must_alloc(sizeof *claim);
     claim->occupant =
         (struct occupant){.start = want->start,
@@ -26,7 +27,11 @@ struct claim *claims_add(struct core *core, struct entry *entry, struct stamp st
                           .accounts = want->accounts[0] ? must_strdup(want->accounts) : NULL,
                           .use = USE_HELD,
                           .maintenance = entry->partition->kind == KIND__MAINTENANCE,
-                          .slot = want->slot};
+                          .is_urgent = want_is_urgent(want),
+                          .slot = want->slot,
+                          .amount = amount ? must_memdup(amount, sizeof *amount) : NULL,
+                          .licenses = want->licenses[0] ? must_strdup(want->licenses) : NULL};
+    entry->partition->has_had_resources |= want->licenses[0] || amount;
     claim->entry = entry;
     claim->stamp = stamp;
     claim->incarnation = core->identity->incarnation;
@@ -55,11 +60,23 @@ static void review_on_nodes(struct core *core, const nodeset *nodes)
             review_in_background(core, claim_of(affected.items[i])->entry);
 }
 
+void claims_review_licensed(struct core *core, int64_t start, int64_t end)
+{
+    struct occupants licensed =
+        end == TIME_FOREVER ? calendar_with_licenses(core->arena, core->partition->calendar)
+                            : calendar_during(core->arena, core->partition->calendar, start, end);
+    for (size_t i = 0; i < licensed.count; i++)
+        if (licensed.items[i]->use == USE_COMMITTED && licensed.items[i]->licenses)
+            review_in_background(core, claim_of(licensed.items[i])->entry);
+}
+
 void claims_review_under(struct core *core, const struct occupant *obstacle)
 {
     /* Later claims may have relied on this maintenance to bring broken nodes back. */
     if (obstacle->maintenance && obstacle->start <= core->clock->now)
         review_on_nodes(core, obstacle->nodes);
+    if (obstacle->licenses && !obstacle->job)
+        claims_review_licensed(core, obstacle->start, obstacle->end);
     /* For a few nodes the index by node is faster. For many, the index by time is. */
     struct occupants around =
         nodeset_count(obstacle->nodes) <= 64
@@ -91,7 +108,7 @@ static void commit(struct core *core, struct claim *claim)
     }
     core->partition->hooks->on_change(core);
     core->partition->held_count--;
-    if (claim->occupant.maintenance)
+    if (claim->occupant.maintenance || claim->occupant.is_urgent)
         claims_review_under(core, &claim->occupant);
 }
 
@@ -106,11 +123,16 @@ static void drop(struct core *core, struct claim **place, int64_t ended_at)
     calendar_remove(core->partition->calendar, &claim->occupant);
     core->partition->claim_count--;
     core->partition->held_count -= !claim_is_committed(claim);
-    if (claim->occupant.maintenance && claim_is_committed(claim))
-        claims_review_under(core, &claim->occupant);
+    /* A claim that shares a node or a licence with it may have had too little. */
+    const struct occupant *own = &claim->occupant;
+    if ((own->maintenance || own->is_urgent || own->amount || own->licenses) &&
+        claim_is_committed(claim))
+        claims_review_under(core, own);
     freed_note(core, &claim->occupant);
     nodeset_free(claim->occupant.nodes);
     free(claim->occupant.accounts);
+    free(claim->occupant.amount);
+    free(claim->occupant.licenses);
     free(claim->adopts);
     free(claim->queues);
     free(claim->job);
@@ -187,6 +209,10 @@ StoredClaim *claims_to_stored(struct core *core, const struct claim *claim)
     stored->end = claim->occupant.end;
     stored->committed = claim_is_committed(claim);
     stored->whole = claim->whole;
+    stored->amount = amount_write(core->arena, claim->occupant.amount);
+    stored->licenses = text_or_empty(claim->occupant.licenses);
+    stored->has_had_resources = claim->entry->partition->has_had_resources;
+    stored->is_urgent = claim->occupant.is_urgent;
     stored->payers = spending_payers(core, claim);
     stored->accounts = text_or_empty(claim->occupant.accounts);
     stored->since = claim->since;
@@ -206,6 +232,10 @@ bool claims_load(struct core *core, struct entry *entry, const StoredClaim *stor
     want->start = stored->start;
     want->end = stored->end;
     want->whole = stored->whole;
+    want->filter->amount = stored->amount;
+    want->licenses = stored->licenses;
+    want->over_jobs = stored->is_urgent;
+    entry->partition->has_had_resources |= stored->has_had_resources;
     want->job = stored->job;
     want->adopts = stored->adopts;
     PB_SET_WORDS(want, queues, text_split(core->arena, stored->queues, ","));

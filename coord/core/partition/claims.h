@@ -4,7 +4,8 @@
 
 #include "partition/state.h"
 
-/* Adds a held claim to the entry and the calendar. Copies the nodes. */
+/* Adds a held claim to the entry and the calendar. Copies the nodes. The want's amount must
+ * be rounded already. */
 struct claim *claims_add(struct core *core, struct entry *entry, struct stamp stamp,
                          const Want *want, const nodeset *nodes);
 
@@ -13,6 +14,9 @@ void claims_drop_all(struct core *core, struct entry *entry);
 
 /* Queues a review of each committed claim that the obstacle overlaps. */
 void claims_review_under(struct core *core, const struct occupant *obstacle);
+
+/* Queues a review of each committed claim that has licences in that time. */
+void claims_review_licensed(struct core *core, int64_t start, int64_t end);
 
 /* Call this after nodes were added or removed, or have failed or recovered. */
 void claims_on_nodes_changed(struct core *core, const nodeset *changed);

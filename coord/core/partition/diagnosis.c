@@ -2,8 +2,12 @@
 
 #include "partition/adoption.h"
 #include "partition/inventory.h"
+#include "partition/native_state.h"
 #include "partition/offers.h"
+#include "partition/op_evict.h"
 #include "paxos/register.h"
+#include "plan/counts.h"
+#include "plan/load.h"
 
 /* A job that ends a little late is no reason to move a reservation. */
 #define JOB_OVERRUN_SECONDS 180
@@ -20,7 +24,7 @@ struct diagnosis {
     const struct claim *claim;
     nodeset *impaired;
     struct words causes;
-    bool lasting;
+    bool lasting, is_displaced;
 };
 
 static void note(struct diagnosis *diagnosis, const nodeset *nodes, enum cause cause,
@@ -121,6 +125,8 @@ static bool impairs(struct core *core, const struct occupant *obstacle, const st
         return false;
     if (obstacle->use != USE_JOB)
         return true;
+    if (claim->occupant.is_urgent)
+        return false;
     /* A job in another reservation ends with it, unless the scheduler lets jobs overrun. */
     return claim->entry->partition->kind != KIND__JOB &&
            (!obstacle->holder[0] || inventory_foreign(core)->overrun) &&
@@ -137,15 +143,18 @@ static void check_obstacles(struct diagnosis *diagnosis)
     for (size_t i = 0; i < obstacles.count; i++) {
         const struct occupant *obstacle = obstacles.items[i];
         if (!roaring_bitmap_intersect(obstacle->nodes, own->nodes) ||
-            !impairs(core, obstacle, diagnosis->claim))
+            (own->amount && obstacle->amount) || !impairs(core, obstacle, diagnosis->claim))
             continue;
-        bool is_booked = obstacle->maintenance || obstacle->use == USE_FOREIGN;
+        bool is_booked =
+            obstacle->maintenance || obstacle->is_urgent || obstacle->use == USE_FOREIGN;
+        diagnosis->is_displaced |= obstacle->is_urgent;
         note(diagnosis, nodeset_and(arena, obstacle->nodes, own->nodes),
              obstacle->shares ? CAUSE_SHARED
              : is_booked      ? CAUSE_LASTING
                               : CAUSE_TEMPORARY,
              arena_printf(arena, "%s %s",
                           obstacle->maintenance           ? "under maintenance"
+                          : obstacle->is_urgent           ? "taken by the urgent reservation"
                           : obstacle->shares              ? "overlapped by"
                           : obstacle->use == USE_SHORTAGE ? "cannot start:"
                                                           : "taken by",
@@ -153,15 +162,104 @@ static void check_obstacles(struct diagnosis *diagnosis)
     }
 }
 
+static struct occupants others_during(const struct diagnosis *diagnosis)
+{
+    struct core *core = diagnosis->core;
+    const struct occupant *own = &diagnosis->claim->occupant;
+    struct occupants around = calendar_during(core->arena, core->partition->calendar,
+                                              MAX(own->start, core->clock->now), own->end),
+                     others = {around.items, 0};
+    for (size_t i = 0; i < around.count; i++)
+        if (!occupant_is_undecided(around.items[i]) &&
+            load_counts_before(around.items[i], own->end) &&
+            impairs(core, around.items[i], diagnosis->claim))
+            others.items[others.count++] = around.items[i];
+    return others;
+}
+
+/* How much a job has of each of several nodes is only an estimate, so such a job does not count. */
+static void check_shared_nodes(struct diagnosis *diagnosis)
+{
+    struct core *core = diagnosis->core;
+    struct arena *arena = core->arena;
+    const struct occupant *own = &diagnosis->claim->occupant;
+    struct occupants others = others_during(diagnosis), sharers = {others.items, 0};
+    for (size_t i = 0; i < others.count; i++)
+        if (others.items[i]->amount &&
+            (!others.items[i]->job || nodeset_count(others.items[i]->nodes) == 1))
+            sharers.items[sharers.count++] = others.items[i];
+    struct crowds crowds = load_by_node(arena, sharers, own->nodes);
+    nodeset *overbooked = nodeset_new(arena);
+    const char *lacking = "", *tag = record_native_tag(arena, own->holder, own->slot);
+    bool finds_no_cores = core->config->capabilities.fixes_cores &&
+                          native_state_failure(core, diagnosis->claim->entry, tag)[0] &&
+                          !native_state_native(core, diagnosis->claim->entry, tag);
+    for (const struct crowd *crowd = crowds.items; crowd && crowd < crowds.items + crowds.count;
+         crowd++) {
+        const NodeGroup *group = machine_group_of(core->partition->machine, crowd->node);
+        const char *here =
+            group ? load_room(arena, group, crowd->occupants, own->amount, finds_no_cores).lacking
+                  : NULL;
+        if (here)
+            roaring_bitmap_add(overbooked, crowd->node);
+        lacking = here ? here : lacking;
+    }
+    note(diagnosis, overbooked, CAUSE_LASTING, arena_printf(arena, "short of %s", lacking));
+}
+
+/* Jobs give their licences back by themselves, and the scheduler keeps new ones from taking these.
+ */
+static bool lacks_licenses(struct diagnosis *diagnosis)
+{
+    struct core *core = diagnosis->core;
+    struct arena *arena = core->arena;
+    struct occupants others = others_during(diagnosis), booked = {others.items, 0};
+    for (size_t i = 0; i < others.count; i++)
+        if (others.items[i]->licenses && !others.items[i]->job)
+            booked.items[booked.count++] = others.items[i];
+    struct counts own = counts_read(arena, diagnosis->claim->occupant.licenses);
+    size_t before = diagnosis->causes.count;
+    for (size_t i = 0; i < own.count; i++) {
+        const struct counted *item = &own.items[i];
+        uint64_t all = counts_of(machine_licenses(core->partition->machine), item->name),
+                 left = all - MIN(all, load_of_license(arena, booked, item->name));
+        if (left < item->count)
+            words_add(arena, &diagnosis->causes,
+                      arena_printf(arena, "%u of its %u %s licences are left", (unsigned)left,
+                                   item->count, item->name));
+    }
+    return diagnosis->causes.count > before;
+}
+
+/* The nodes stay, since the operator has chosen them. */
+static void check_evictions(struct diagnosis *diagnosis)
+{
+    struct core *core = diagnosis->core;
+    const struct claim *claim = diagnosis->claim;
+    if (!op_evict_has_failed(claim))
+        return;
+    struct occupants jobs = op_evict_jobs(core, claim);
+    for (size_t i = 0; i < jobs.count; i++)
+        note(diagnosis, nodeset_and(core->arena, jobs.items[i]->nodes, claim->occupant.nodes),
+             CAUSE_SHARED,
+             arena_printf(core->arena, "still runs %s, which the scheduler would not end",
+                          occupant_label(jobs.items[i], peers_are_private(core))));
+}
+
 void diagnose(struct core *core, const struct claim *claim, struct filter_memo *memo, Shard *shard)
 {
-    struct diagnosis diagnosis = {core, claim, nodeset_new(core->arena), {0}, false};
+    struct diagnosis diagnosis = {core, claim, nodeset_new(core->arena), .lasting = false};
     check_condition(&diagnosis);
     check_request(&diagnosis, memo);
     check_obstacles(&diagnosis);
+    if (claim->occupant.amount)
+        check_shared_nodes(&diagnosis);
+    check_evictions(&diagnosis);
+    shard->lacks_licenses = claim->occupant.licenses && lacks_licenses(&diagnosis);
+    shard->is_displaced = diagnosis.is_displaced;
     words_sort(&diagnosis.causes);
     shard->impaired = machine_fold(core->arena, core->partition->machine, diagnosis.impaired);
     shard->trouble = text_join(core->arena, diagnosis.causes.items,
                                MIN(diagnosis.causes.count, CAUSES_NAMED_MAX), ", ");
-    shard->lasting = diagnosis.lasting;
+    shard->lasting = diagnosis.lasting || shard->lacks_licenses;
 }

@@ -38,6 +38,16 @@ char *drift_describe(struct core *core, struct arena *arena, const Native *have,
         add_difference(&text, have->maintenance ? "was" : "was not", "marked as maintenance");
     if (!has_same_nodes)
         add_difference(&text, "had the nodes", have->nodes);
+    if (!native_has_amount(core->arena, have, want))
+        add_difference(&text, "had",
+                       have->amount[0] ? arena_printf(arena, "%s of each node",
+                                                      amount_describe(arena, have->amount))
+                                       : "whole nodes");
+    if (!text_equal(have->licenses, want->licenses))
+        add_difference(&text, have->licenses[0] ? "had the licences" : "had no",
+                       have->licenses[0] ? have->licenses : "licences");
+    if (want->overlaps && !have->overlaps)
+        add_difference(&text, "was not", "marked as overlapping");
     if (want->queue[0] && !text_equal(want->queue, have->queue))
         add_difference(&text, "had the queue", have->queue[0] ? have->queue : "unset");
     if (access->magnetic != want->access->magnetic)

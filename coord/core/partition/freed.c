@@ -59,7 +59,7 @@ void freed_note(struct core *core, const struct occupant *occupant)
 {
     int64_t gap = core->config->gap;
     if (roaring_bitmap_is_empty(core->partition->freed.subscribers) ||
-        (occupant->use < USE_JOB && is_under_maintenance(core, occupant)))
+        (occupant->use < USE_JOB && !occupant->licenses && is_under_maintenance(core, occupant)))
         return;
     note_window(core, (struct window){MAX(occupant->start - gap, 0),
                                       MIN(occupant->end + gap, TIME_FOREVER)});

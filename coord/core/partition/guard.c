@@ -5,6 +5,7 @@
 #include "partition/inventory.h"
 #include "partition/self_service.h"
 #include "partition/state.h"
+#include "plan/counts.h"
 #include "plan/vacancy.h"
 #include "runtime/deferred.h"
 #include "runtime/shell_call.h"
@@ -66,6 +67,10 @@ static char *check_limits(struct core *core, const struct applicant *applicant, 
     if (!why && !keeps_window &&
         !(had && (want->start <= had->occupant.start || want->end <= had->occupant.end)))
         why = self_service_check_start(core, user, want->start);
+    if (!why && is_hold && applicant->caller->user[0] &&
+        !counts_cover(core->arena, had ? text_or_empty(had->occupant.licenses) : "",
+                      want->licenses))
+        why = self_service_check_licenses(core, user, want->licenses);
     bool adds_nodes = !had || nodes > nodeset_count(had->occupant.nodes);
     if (!why && applicant->caller->user[0])
         why = self_service_check_notice(
@@ -151,6 +156,8 @@ char *guard_refusal(struct core *core, const struct applicant *applicant, Want *
                     ? arena_printf(core->arena, "%s has no account at this site", caller->user)
                     : NULL;
     for (size_t i = 0; i < count && !why; i++) {
+        if (wants[i]->displaces && !caller->is_operator)
+            return "only operators book over jobs and reservations";
         why = caller->user[0] && !caller->is_operator ? check_ownership(core, applicant, wants[i])
                                                       : NULL;
         why = why ? why : check_accounts(core, applicant, wants[i]);
@@ -222,6 +229,8 @@ static AdmitCall *admit_call(struct core *core, const Message *message)
         slot->end = want->end;
         slot->has_own_need = true;
         slot->own_need->min_nodes = slot->own_need->max_nodes = want->count;
+        slot->own_need->filter->amount = want->filter->amount;
+        slot->own_need->licenses = want->licenses;
         PB_ADD(arena, call->result, slots, slot);
     }
     return call;

@@ -4,16 +4,19 @@
 #include "partition/bookers.h"
 #include "partition/claims.h"
 #include "partition/guard.h"
+#include "partition/hold_share.h"
 #include "partition/impacts.h"
 #include "partition/inventory.h"
 #include "partition/names.h"
 #include "partition/native_state.h"
 #include "partition/offers.h"
 #include "partition/reconcile.h"
+#include "partition/shard_report.h"
 #include "partition/spending.h"
 #include "partition/state.h"
 #include "paxos/register.h"
 #include "plan/budget.h"
+#include "plan/counts.h"
 #include "plan/shape.h"
 #include "runtime/identity.h"
 #include "runtime/persist.h"
@@ -50,7 +53,10 @@ Held *hold_prohibition(struct core *core, char *code, const char *why)
 static nodeset *pick_nodes(struct core *core, const struct view *view, const Want *want,
                            const struct vacancy *vacancy)
 {
-    if (want->whole)
+    if (want->licenses[0] &&
+        !counts_cover(core->arena, offers_licenses(core, view, want).free, want->licenses))
+        return NULL;
+    if (want->whole || want_has_no_nodes(want))
         return vacancy->free;
     if (want_is_named(want))
         return nodeset_count(vacancy->free) == want->count ? vacancy->free : NULL;
@@ -62,8 +68,8 @@ static nodeset *pick_nodes(struct core *core, const struct view *view, const Wan
     return shape_pick(core->arena, view, want, vacancy);
 }
 
-/* Returns none if any want of the slice cannot be met. */
-static struct picks pick_slice(struct core *core, struct slices *slices)
+/* Returns none if any want of the slice cannot be met, and may then set the refusal. */
+static struct picks pick_slice(struct core *core, struct slices *slices, Held **refusal)
 {
     struct arena *arena = core->arena;
     const char *id = slices->question->id;
@@ -80,7 +86,8 @@ static struct picks pick_slice(struct core *core, struct slices *slices)
         Want *want = &pick.want;
         want->accounts = accounts;
         struct vacancy vacancy = offers_vacancy(core, &view, want);
-        if (!(pick.nodes = pick_nodes(core, &view, want, &vacancy)))
+        if (!(pick.nodes = pick_nodes(core, &view, want, &vacancy)) ||
+            (*refusal = hold_share_settle(core, &view, want, pick.nodes)))
             return (struct picks){0};
         pick.queues =
             queues_cover(arena, &vacancy.queues, pick.nodes,
@@ -139,6 +146,9 @@ static void describe(struct core *core, struct slices *slices, struct picks pick
         Shard *shard = PB_NEW(core->arena, shard);
         shard->nodes = pick->list;
         shard->node_count = nodeset_count(pick->nodes);
+        shard_report_resources(core, amount_read(core->arena, want->filter->amount), pick->nodes,
+                               shard);
+        shard->licenses = want->licenses;
         shard->price =
             hold->kind == KIND__MAINTENANCE ? 0 : machine_total(machine, pick->nodes).price;
         if (want->adopts[0] || core->config->capabilities.chooses_names)
@@ -148,8 +158,13 @@ static void describe(struct core *core, struct slices *slices, struct picks pick
         PB_SET_WORDS(shard, queues, pick->queues);
         shard->largest_job = queues_largest_job(machine, pick->queues, pick->nodes);
         PB_ADD(slices->arena, held, shards, slices_keep(core, slices, shard));
-        if (hold->kind == KIND__MAINTENANCE)
-            impacts_find(core, slices->arena, want->start, want->end, pick->nodes, held);
+        struct occupant over = {want->start,
+                                want->end,
+                                pick->nodes,
+                                id,
+                                .maintenance = hold->kind == KIND__MAINTENANCE,
+                                .is_urgent = want_is_urgent(want)};
+        impacts_find(core, slices->arena, &over, hold->eviction, held);
     }
 }
 
@@ -215,7 +230,7 @@ static void claim(struct core *core, const char *id, const Hold *hold, struct pi
     register_note_juries(core, entry, JURIES_OF(hold), stamp_from(hold->stamp));
     register_ask_later(core, entry);
     reconcile_track(core, entry);
-    if (hold->wants[0]->keep[0])
+    if (hold->wants[0]->keep[0] || (want_has_no_nodes(hold->wants[0]) && hold->wants[0]->keep_all))
         identity_note_claim_returned(core);
     if (lacks_name)
         recall_name(core, entry, hold->wants[0]);
@@ -226,7 +241,7 @@ Held *hold_nodes(struct core *core, struct slices *slices)
     const char *id = slices->question->id;
     const Hold *hold = slices->question->hold;
     Held *refusal = hold->dry_run || slices->done ? NULL : refuse_natives(core, id, hold);
-    struct picks picks = refusal ? (struct picks){0} : pick_slice(core, slices);
+    struct picks picks = refusal ? (struct picks){0} : pick_slice(core, slices, &refusal);
     if (!picks.count)
         return refusal ? refusal : refuse_nodes(core, slices);
     if (slices->list_bytes > RECORD_BYTES_MAX)

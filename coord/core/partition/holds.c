@@ -103,8 +103,7 @@ static Held *report(struct core *core, struct entry *entry, const Hold *hold)
          claim = claim->next) {
         const struct occupant *occupant = &claim->occupant;
         PB_ADD(core->arena, held, shards, shard_report_of(core, claim, &memo));
-        if (occupant->maintenance)
-            impacts_find(core, core->arena, occupant->start, occupant->end, occupant->nodes, held);
+        impacts_find(core, core->arena, occupant, hold->eviction, held);
     }
     /* A hold that failed or was interrupted between two slices has only some of its claims. */
     return held->n_shards == hold->n_wants ? held : hold_refusal(core, HELD__VERDICT__TAKEN, "");

@@ -3,6 +3,7 @@
 #include "partition/inventory.h"
 #include "partition/state.h"
 #include "paxos/register.h"
+#include "plan/displacement.h"
 #include "runtime/peers.h"
 
 #define IMPACTS_MAX 1000
@@ -37,23 +38,47 @@ static bool has_job(const Held *held, const char *id)
     return false;
 }
 
-void impacts_find(struct core *core, struct arena *arena, int64_t start, int64_t end,
-                  const nodeset *nodes, Held *held)
+static Job *job_under(struct core *core, struct arena *arena, const struct occupant *over,
+                      Eviction eviction, const struct occupant *running)
 {
-    struct occupants under = calendar_during(core->arena, core->partition->calendar, start, end);
+    static const char *const effects[] = {[EVICTION__LET_RUN] = "runs on until it ends",
+                                          [EVICTION__REQUEUE] = "is requeued",
+                                          [EVICTION__KILL] = "is cancelled"};
+    const Job *listed = inventory_find_job(core, running->job->id);
+    Job *job = listed ? pb_copy(arena, listed) : NULL;
+    if (!job || !over->is_urgent || (size_t)eviction >= COUNT_OF(effects))
+        return job;
+    job->effect = pb_text(effects[eviction]);
+    job->unharmed = eviction == EVICTION__LET_RUN;
+    job->lost_node_seconds = job->unharmed
+                                 ? 0
+                                 : displacement_lost_work(core->partition->machine, running,
+                                                          MAX(over->start, core->clock->now));
+    return job;
+}
+
+void impacts_find(struct core *core, struct arena *arena, const struct occupant *over,
+                  Eviction eviction, Held *held)
+{
+    if (!over->maintenance && !over->is_urgent)
+        return;
+    struct occupants under =
+        calendar_during(core->arena, core->partition->calendar, over->start, over->end);
     for (size_t i = 0; i < under.count; i++) {
         const struct occupant *occupant = under.items[i];
-        if (occupant->maintenance || !roaring_bitmap_intersect(occupant->nodes, nodes))
+        if (occupant->maintenance || !roaring_bitmap_intersect(occupant->nodes, over->nodes) ||
+            (over->is_urgent && over->holder[0] && text_equal(occupant->holder, over->holder)))
             continue;
-        const Job *job = occupant->use == USE_JOB && held->n_jobs < IMPACTS_MAX
-                             ? inventory_find_job(core, occupant->job)
-                             : NULL;
-        if (job && !has_job(held, job->id))
-            PB_ADD(arena, held, jobs, pb_copy(arena, job));
+        Job *job = occupant->job && held->n_jobs < IMPACTS_MAX && !has_job(held, occupant->job->id)
+                       ? job_under(core, arena, over, eviction, occupant)
+                       : NULL;
+        if (job)
+            PB_ADD(arena, held, jobs, job);
         if ((occupant->use == USE_COMMITTED || occupant->use == USE_FOREIGN) &&
             held->n_impacts < IMPACTS_MAX)
-            PB_ADD(arena, held, impacts,
-                   pb_copy(arena, impact_on(core, occupant,
-                                            nodeset_and(core->arena, occupant->nodes, nodes))));
+            PB_ADD(
+                arena, held, impacts,
+                pb_copy(arena, impact_on(core, occupant,
+                                         nodeset_and(core->arena, occupant->nodes, over->nodes))));
     }
 }

@@ -1,10 +1,9 @@
-/* Finds the reservations and jobs in this partition that maintenance would affect. */
+/* Lists the jobs and reservations that maintenance or an urgent reservation lies on top of. */
 #pragma once
 
-#include "base/nodeset.h"
+#include "plan/calendar.h"
 #include "runtime/context.h"
 
-/* Adds to `held` the reservations and running jobs on these nodes in this window. They are copied
- * into `arena`. */
-void impacts_find(struct core *core, struct arena *arena, int64_t start, int64_t end,
-                  const nodeset *nodes, Held *held);
+/* Adds them to the answer, in `arena`. Does nothing for an ordinary claim. */
+void impacts_find(struct core *core, struct arena *arena, const struct occupant *over,
+                  Eviction eviction, Held *held);

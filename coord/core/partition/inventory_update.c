@@ -15,6 +15,7 @@
 #include "partition/reconcile.h"
 #include "partition/recovery.h"
 #include "partition/state.h"
+#include "plan/counts.h"
 #include "runtime/identity.h"
 #include "runtime/peers.h"
 #include "runtime/persist.h"
@@ -29,6 +30,7 @@ struct foreign_occupant {
     uint64_t key; /* a hash of all its fields, so that an unchanged one is cheap to find */
     uint64_t seen_in;
     char holder[ID_LENGTH_MAX + 1];
+    struct running_job job;
     char texts[]; /* its label, native and job */
 };
 
@@ -50,21 +52,24 @@ static struct natives_by_id *natives_for_tag(struct core *core, const char *tag)
 
 /* `native` is NULL for a job. */
 static void place_foreign(struct core *core, struct occupant model, const char *nodes,
-                          const Native *native)
+                          const char *amount, const Native *native)
 {
     int64_t recurs = native ? native->recurrence : 0;
     model.shares = native && ((native->overlaps && !native->maintenance) ||
                               recurs == NATIVE__RECURRENCE__FLOATING);
     /* A floating reservation has a new window at every poll, so its times are rounded. */
     int64_t grain = recurs == NATIVE__RECURRENCE__FLOATING ? MINUTE : 1;
-    int64_t facts[] = {model.start / grain, model.end / grain, model.use, model.maintenance,
-                       model.slot,          model.shares,      recurs};
-    const char *job = text_or_empty(model.job);
+    struct running_job running = model.job ? *model.job : (struct running_job){"", 0, 0};
+    int64_t facts[] = {model.start / grain,  model.end / grain, model.use, model.maintenance,
+                       model.slot,           model.shares,      recurs,    running.began,
+                       running.covered_until};
+    const char *job = running.id;
     uint64_t key = hash_text(
         hash_text(hash_text(hash_numbers(hash_text(0, model.native), facts, COUNT_OF(facts)),
                             model.label),
                   model.holder),
         nodes);
+    key = hash_text(hash_text(key, amount), text_or_empty(model.licenses));
     struct foreign_occupant *foreign;
     HASH_FIND(hh, core->partition->scheduler.foreign_occupants, &key, sizeof key, foreign);
     if (!foreign && model.start < model.end) {
@@ -76,7 +81,12 @@ static void place_foreign(struct core *core, struct occupant model, const char *
              *job_id = stpcpy(native_name, model.native) + 1;
         foreign->occupant.label = foreign->texts;
         foreign->occupant.native = native_name;
-        foreign->occupant.job = memcpy(job_id, job, strlen(job) + 1);
+        foreign->job = running;
+        foreign->job.id = memcpy(job_id, job, strlen(job) + 1);
+        foreign->occupant.job = model.job ? &foreign->job : NULL;
+        const struct amount *part = amount_read(core->arena, amount);
+        foreign->occupant.amount = part ? must_memdup(part, sizeof *part) : NULL;
+        foreign->occupant.licenses = model.licenses ? must_strdup(model.licenses) : NULL;
         foreign->occupant.holder = memcpy(foreign->holder, model.holder, strlen(model.holder));
         foreign->occupant.nodes =
             nodeset_keep(machine_enrol(core->arena, core->partition->machine, nodes));
@@ -104,6 +114,8 @@ static void remove_foreign(struct core *core, bool all)
         HASH_DEL(core->partition->scheduler.foreign_occupants, foreign);
         nodeset_free(foreign->occupant.nodes);
         free(foreign->occupant.recurrence);
+        free(foreign->occupant.amount);
+        free(foreign->occupant.licenses);
         free(foreign);
     }
 }
@@ -118,8 +130,28 @@ static void place_native(struct core *core, const Native *native, const char *ho
                                                    native->maintenance ? "" : "reservation ",
                                                    text_shorten(core->arena, native->name, 60)),
                              .maintenance = native->maintenance,
-                             .native = native->name};
-    place_foreign(core, model, native->nodes, native);
+                             .native = native->name,
+                             .licenses = native->licenses[0] ? native->licenses : NULL};
+    place_foreign(core, model, native->nodes, native->amount, native);
+}
+
+/* Earlier releases adopted a part of a host as the whole, and let people add licences by hand. So
+ * in a reservation of whole nodes neither is a difference. Such licences count as someone else's.
+ */
+static void leave_unbooked_resources(struct core *core, Native *native, const char *id)
+{
+    const struct entry *entry = entry_find(core, id);
+    if (!entry || !entry->partition->claims || entry->partition->has_had_resources)
+        return;
+    Native added = *native;
+    added.nodes = native->amount = native->licenses = "";
+    if (!added.licenses[0])
+        return;
+    place_native(core, &added, id);
+    if (!core->config->capabilities.chooses_names)
+        native->additions =
+            arena_printf(core->partition->scheduler.arena, "%s%sLicenses=%s", native->additions,
+                         native->additions[0] ? " " : "", added.licenses);
 }
 
 static void take_own_native(struct core *core, Native *native)
@@ -128,6 +160,8 @@ static void take_own_native(struct core *core, Native *native)
     struct natives_by_id *named = natives_for_tag(core, native->tag);
     native->description = "";
     PB_ADD(scheduler->arena, named->inventory, natives, native);
+    if (native->amount[0] || native->licenses[0])
+        leave_unbooked_resources(core, native, named->id);
     if (!names_is_extended(core, native))
         return;
     place_native(core, native, named->id);
@@ -201,6 +235,36 @@ static int64_t end_of(struct core *core, const struct natives_by_id *named, cons
     return end + core->partition->scheduler.all->overrun;
 }
 
+/* Returns the reservation that the job runs within; NULL if there is none, or if it may go beyond.
+ */
+static const Native *enclosing_native(struct core *core, const struct natives_by_id *named,
+                                      const Job *job)
+{
+    const Inventory *natives = named ? named->inventory : core->partition->scheduler.all;
+    for (size_t i = 0; job->native[0] && i < natives->n_natives; i++) {
+        const Native *native = natives->natives[i];
+        if (text_equal(named ? native->tag : native->name, job->native) &&
+            native->start <= core->clock->now)
+            return native->access->flex ? NULL : native;
+    }
+    return NULL;
+}
+
+/* A job's licences are an occupant of their own, since its reservation may not have them. */
+static void place_job(struct core *core, struct occupant model, const Job *job,
+                      const Native *within)
+{
+    struct running_job running = {job->id, job->start, within ? within->end : 0};
+    model.job = &running;
+    place_foreign(core, model, job->nodes, job->amount, NULL);
+    if (!job->licenses[0])
+        return;
+    if (within && !counts_cover(core->arena, within->licenses, job->licenses))
+        running.covered_until = 0;
+    model.licenses = job->licenses;
+    place_foreign(core, model, "", "", NULL);
+}
+
 static void take_jobs(struct core *core, const Inventory *inventory)
 {
     struct scheduler *scheduler = &core->partition->scheduler;
@@ -221,9 +285,9 @@ static void take_jobs(struct core *core, const Inventory *inventory)
             .holder = inside ? named->id : "",
             .label = arena_printf(core->arena, "job %s", text_shorten(core->arena, job->id, 60)),
             .slot = inside ? record_slot_of_tag(job->native, named->id) : 0,
-            .native = job->native,
-            .job = job->id};
-        place_foreign(core, model, job->nodes, NULL);
+            .native = job->native};
+        place_job(core, model, job,
+                  job->amount[0] || job->licenses[0] ? enclosing_native(core, named, job) : NULL);
     }
 }
 
@@ -272,8 +336,14 @@ static void take_nodes(struct core *core, const Inventory *inventory)
         Bytes bytes = pb_pack(core->arena, queue);
         hash = hash_bytes(hash, bytes.data, bytes.len);
     }
+    Bytes unsupported = pb_pack(core->arena, inventory->unsupported);
+    hash = hash_text(hash_bytes(hash, unsupported.data, unsupported.len), inventory->licenses);
     if (hash == core->partition->scheduler.groups_hash)
         return;
+    if (!text_equal(inventory->licenses, machine_licenses(core->partition->machine))) {
+        claims_review_licensed(core, 0, TIME_FOREVER);
+        freed_note_all_times(core);
+    }
     core->partition->scheduler.groups_hash = hash;
     const nodeset *before = nodeset_copy(core->arena, machine_present(core->partition->machine));
     const nodeset *changed = machine_update(core->arena, core->partition->machine, inventory,

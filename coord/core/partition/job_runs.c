@@ -23,6 +23,7 @@ struct job_run {
     int64_t start, end; /* until it has ended, `end` is when it was last seen */
     int64_t counted_from, counted_seconds;
     uint32_t node_count;
+    uint64_t weight; /* what it counts as, as in plan/amount.h */
     bool has_ended, is_charged, is_accounted;
     char *id, *user, *account, *nodes, *state; /* on the heap, or NULL */
 };
@@ -43,7 +44,11 @@ static struct job_run *first_of_job(struct core *core, const char *number)
 
 static void describe(struct job_run *run, const Job *job)
 {
+    const struct occupancy *occupancy = run->occupancy;
     run->node_count = job->node_count;
+    run->weight = occupancy->has_no_nodes ? 0
+                  : occupancy->cpu_weight ? MAX(job->cpus, job->node_count) * occupancy->cpu_weight
+                                          : job->node_count * NODE_WEIGHT;
     text_keep(&run->id, job->id);
     text_keep(&run->user, job->user);
     text_keep(&run->account, job->account);
@@ -104,6 +109,7 @@ static Job *as_job(struct arena *arena, const struct job_run *run)
     job->end = run->end;
     job->elapsed = run->counted_seconds;
     job->has_ended = run->has_ended;
+    job->weight = run->weight;
     return job;
 }
 
@@ -141,14 +147,14 @@ static struct charge charge_of(const struct job_run *run)
                            text_or_empty(run->occupancy->creator),
                            text_or_empty(run->user),
                            text_or_empty(run->account),
-                           run->node_count,
+                           run->weight,
                            .start = run->counted_from,
                            .end = run->counted_from + run->counted_seconds};
 }
 
 static uint64_t use_of(struct charge charge)
 {
-    return charge.nodes * (uint64_t)(charge.end - charge.start);
+    return weight_seconds(charge.weight, charge.end - charge.start);
 }
 
 static void note_end(struct core *core, const struct job_run *run)
@@ -261,11 +267,15 @@ void job_runs_take_ended(struct core *core, const Job *job, struct occupants cla
     if (!occupancy)
         return;
     path_note_if(core, PATH_JOB_FOUND_LATE, !polled);
+    /* The reservation's share may have changed since. */
+    bool keeps_weight = polled && polled->node_count == job->node_count;
+    uint64_t weight = polled ? polled->weight : 0;
     if (polled) {
         reopen(core, polled);
         forget(core, polled);
     }
     struct job_run *run = add(core, occupancy, job);
+    run->weight = keeps_weight ? weight : run->weight;
     run->has_ended = true;
     run->is_accounted = is_accounted;
     run->end = MAX(job->end, job->start);
@@ -351,6 +361,7 @@ bool job_runs_load(struct core *core, const char *name, Bytes value)
     run->counted_from = stored->counted_from;
     run->counted_seconds = stored->counted_seconds;
     run->is_charged = stored->is_charged;
+    run->weight = stored->job->weight ? stored->job->weight : run->weight;
     run->is_accounted = stored->is_accounted;
     if (run->is_charged)
         list_append(&core->partition->accounting.charged_runs, &run->of_kind);

@@ -67,6 +67,25 @@ struct desired_native *natives_find_desired(const struct desired_set *desired_se
     return desired;
 }
 
+/* A scheduler that reserves cores shows all the cores of a node as the whole node. */
+static char *native_amount(struct planner *planner, const struct amount *claimed,
+                           const nodeset *nodes)
+{
+    if (!claimed || !claimed->cores)
+        return amount_write(planner->arena, claimed);
+    const struct machine *machine = planner->core->partition->machine;
+    struct amount amount = *claimed;
+    bool is_whole = !amount.gpus;
+    for (size_t i = 0; i < machine_group_count(machine); i++) {
+        const nodeset *members;
+        const NodeGroup *group = machine_group(machine, i, &members);
+        is_whole &= !roaring_bitmap_intersect(members, nodes) ||
+                    amount_cpus_on(&amount, group) + group->system_cpus >= group->cpus;
+    }
+    amount.cpus = 0;
+    return is_whole ? "" : amount_write(planner->arena, &amount);
+}
+
 /* With a NULL tag this adds a side native. Its tag is a hash of its window and nodes, so it is
  * never updated, only replaced. */
 static void add_desired(struct planner *planner, struct claim *claim, struct area area, char *tag)
@@ -85,8 +104,14 @@ static void add_desired(struct planner *planner, struct claim *claim, struct are
     native->name = native->tag;
     if (claim && claim->queues && !core->config->capabilities.chooses_names)
         native->queue = claim_queues(arena, claim).items[0];
-    native->maintenance = !claim || claim->occupant.maintenance;
-    native->over_jobs = native->maintenance || area.continues || !is_held ||
+    bool is_urgent = claim && claim->occupant.is_urgent;
+    native->maintenance = !claim || claim->occupant.maintenance ||
+                          (is_urgent && core->config->capabilities.maintenance_evicts);
+    native->overlaps = is_urgent && !native->maintenance;
+    native->amount = claim ? native_amount(planner, claim->occupant.amount, area.nodes) : "";
+    native->licenses =
+        claim && tag ? arena_strdup(arena, text_or_empty(claim->occupant.licenses)) : "";
+    native->over_jobs = native->maintenance || is_urgent || area.continues || !is_held ||
                         planner->entry->partition->kind == KIND__JOB ||
                         roaring_bitmap_intersect(area.nodes, core->partition->scheduler.overlong);
     if (!is_held && planner->record) {
@@ -122,8 +147,17 @@ static void add_claim(struct planner *planner, struct claim *claim)
     const struct occupant *occupant = &claim->occupant;
     const struct scheduler_capabilities *capabilities = &planner->core->config->capabilities;
     if (!claim_is_committed(claim) &&
-        (claim->adopts || (occupant->maintenance && capabilities->maintenance_evicts)))
+        (claim->adopts ||
+         ((occupant->maintenance || occupant->is_urgent) && capabilities->maintenance_evicts)))
         return;
+    char *tag = record_native_tag(planner->arena, planner->entry->id, occupant->slot);
+    if (nodeset_is_empty(occupant->nodes)) {
+        if (!natives_find_desired(&planner->desired_set, tag) &&
+            occupant->end > planner->core->clock->host + NATIVE_MARGIN_SECONDS)
+            add_desired(planner, claim,
+                        (struct area){occupant->start, occupant->end, occupant->nodes, false}, tag);
+        return;
+    }
     struct area whole = {occupant->start, occupant->end,
                          capabilities->books_only_live_nodes && !occupant->maintenance
                              ? live_nodes(planner, claim)
@@ -140,10 +174,11 @@ static void add_claim(struct planner *planner, struct claim *claim)
             cut = true;
         }
     }
-    char *tag = record_native_tag(planner->arena, planner->entry->id, occupant->slot);
+    /* A side native that continues a share could be refused for the share's own running jobs. */
     for (size_t i = 0; i < rest.count; i++)
-        add_desired(planner, claim, rest.items[i],
-                    cut || natives_find_desired(&planner->desired_set, tag) ? NULL : tag);
+        if (!(occupant->amount && rest.items[i].continues))
+            add_desired(planner, claim, rest.items[i],
+                        cut || natives_find_desired(&planner->desired_set, tag) ? NULL : tag);
     add_area(planner, &planner->covered, whole);
 }
 

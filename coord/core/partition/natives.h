@@ -13,9 +13,10 @@ struct desired_native {
 
     /* Only the operation planner uses the remaining fields. */
     const Native *have;
-    const Native *former; /* the native with this tag but an old name */
-    const Native *cover;  /* the native that blocks the nodes during a rename */
-    bool is_replaced;     /* the native cannot be updated, so it is removed and created again */
+    const Native *former;  /* the native with this tag but an old name */
+    const Native *cover;   /* the native that blocks the nodes during a rename */
+    const Native *parking; /* the native that has its queued jobs while it is made again */
+    bool is_replaced;      /* the native cannot be updated, so it is removed and created again */
 };
 
 struct desired_set {

@@ -12,7 +12,8 @@ char *observe_describe(struct arena *arena, const NativeOp *op)
                                         [NATIVE_OP__ACTION__ATTACH_JOB] = "move a job into",
                                         [NATIVE_OP__ACTION__PASS_JOBS] = "pass queued jobs on to",
                                         [NATIVE_OP__ACTION__LIMIT_JOB] =
-                                            "limit the time of a job in"};
+                                            "limit the time of a job in",
+                                        [NATIVE_OP__ACTION__EVICT_JOBS] = "end the jobs under"};
     const Native *native = op->action == NATIVE_OP__ACTION__REMOVE ? op->have : op->want;
     return arena_printf(arena, "%s %s on %s for %s", verbs[op->action], native->tag,
                         text_shorten(arena, native->nodes, 200),

@@ -40,6 +40,21 @@ static int64_t first_claimed(const struct entry *entry)
     return first;
 }
 
+static void note_resources(struct core *core, struct occupancy *occupancy,
+                           const struct entry *entry)
+{
+    for (const struct claim *claim = entry->partition->claims; claim; claim = claim->next) {
+        const struct occupant *own = &claim->occupant;
+        if (!claim_is_committed(claim) || own->start > core->clock->now)
+            continue;
+        struct footprint share =
+            own->amount ? amount_footprint(own->amount, core->partition->machine, own->nodes)
+                        : (struct footprint){0};
+        occupancy->cpu_weight = share.cpus ? MAX(share.weight / share.cpus, 1) : 0;
+        occupancy->has_no_nodes = nodeset_is_empty(own->nodes);
+    }
+}
+
 struct occupancy *occupancy_of(struct core *core, const struct entry *entry)
 {
     struct occupancy *occupancy = occupancy_find(core, entry->id);
@@ -48,6 +63,7 @@ struct occupancy *occupancy_of(struct core *core, const struct entry *entry)
         occupancy = add(core, entry->id);
         occupancy->since = MIN(first_claimed(entry), core->clock->now);
     }
+    note_resources(core, occupancy, entry);
     if (entry->partition->creator) {
         text_keep(&occupancy->name, entry->partition->name);
         text_keep(&occupancy->creator, entry->partition->creator);
@@ -64,6 +80,8 @@ void occupancy_save(struct core *core, const struct occupancy *occupancy)
     stored.name = text_or_empty(occupancy->name);
     stored.creator = text_or_empty(occupancy->creator);
     stored.since = occupancy->since;
+    stored.cpu_weight = occupancy->cpu_weight;
+    stored.has_no_nodes = occupancy->has_no_nodes;
     stored.node_seconds = occupancy->node_seconds;
     stored.used_node_seconds = occupancy->used_node_seconds;
     PB_SET_WORDS(&stored, natives, text_split(arena, text_or_empty(occupancy->natives), " "));
@@ -240,6 +258,8 @@ bool occupancy_load(struct core *core, const char *id, Bytes value)
     text_keep(&occupancy->creator, stored->creator);
     text_keep(&occupancy->natives, text_join(core->arena, stored->natives, stored->n_natives, " "));
     occupancy->since = stored->since;
+    occupancy->cpu_weight = stored->cpu_weight;
+    occupancy->has_no_nodes = stored->has_no_nodes;
     occupancy->node_seconds = stored->node_seconds;
     occupancy->used_node_seconds = stored->used_node_seconds;
     for (size_t i = stored->n_claims; i--;) {

@@ -13,7 +13,9 @@ struct occupancy {
     int64_t since;                            /* when it first had nodes here */
     int64_t last_at;                          /* when its last past claim or job ended */
     uint64_t node_seconds, used_node_seconds; /* that were charged */
-    struct link in_turn;                      /* to be checked for expiry */
+    uint64_t cpu_weight; /* of one CPU of its last share; 0 if it has had whole nodes */
+    bool has_no_nodes;
+    struct link in_turn; /* to be checked for expiry */
     char id[];
 };
 

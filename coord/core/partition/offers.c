@@ -15,6 +15,7 @@
 #include "paxos/register.h"
 #include "plan/availability.h"
 #include "plan/budget.h"
+#include "plan/license_stock.h"
 #include "plan/shape.h"
 #include "plan/spec.h"
 #include "plan/update.h"
@@ -40,6 +41,8 @@ static void drop_intent(struct core *core, struct timer *timer)
     struct intent *intent = CONTAINER_OF(timer, struct intent, timer);
     calendar_remove(core->partition->calendar, &intent->occupant);
     nodeset_free(intent->occupant.nodes);
+    free(intent->occupant.amount);
+    free(intent->occupant.licenses);
     timer_cancel(core, &intent->timer);
     link_remove(&intent->link);
     free(intent);
@@ -72,7 +75,9 @@ static void add_intent(struct core *core, const Seniority *seniority, const Want
         .nodes = nodeset_keep(vacancy_pick(core->arena, vacancy, possible, count)),
         .holder = "",
         .label = "",
-        .use = USE_WANTED};
+        .use = USE_WANTED,
+        .amount = vacancy->amount ? must_memdup(vacancy->amount, sizeof *vacancy->amount) : NULL,
+        .licenses = want->licenses[0] ? must_strdup(want->licenses) : NULL};
     intent->born_ms = seniority->born_ms;
     intent->token = seniority->token;
     calendar_add(core->partition->calendar, &intent->occupant);
@@ -100,7 +105,8 @@ struct view offers_view(struct core *core, const char *id, Kind kind, const Seni
                          .context = seniority,
                          .policy = core->config->policy,
                          .admission = admission,
-                         .now = core->clock->now};
+                         .now = core->clock->now,
+                         .fixes_cores = core->config->capabilities.fixes_cores};
 }
 
 /* After a lost disk it lacks claims until their owners have held them again. */
@@ -116,19 +122,37 @@ struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want)
     if (!claims_may_be_lost(core, entry))
         want->native = "";
     view->has_jobs = inventory_slot_jobs(core, view->id, want->slot).count > 0;
+    /* Slurm judges a new share by the time limits of jobs, though they end with their reservation.
+     */
+    if (want->is_cautious && want->filter->amount[0] && core->partition->scheduler.seen)
+        want->avoid = arena_printf(
+            core->arena, "%s,%s", want->avoid,
+            machine_fold(core->arena, view->machine,
+                         nodeset_minus(core->arena, core->partition->scheduler.overlong,
+                                       machine_parse(core->arena, view->machine, want->keep))));
     struct vacancy vacancy = vacancy_find(core->arena, view, want);
     if (view->kind != KIND__MAINTENANCE && calendar_may_be_incomplete(core)) {
         nodeset_add_all(vacancy.undecided,
                         nodeset_minus(core->arena, vacancy.free, vacancy.keepable));
         vacancy.free = vacancy.keepable;
+        vacancy.victims.count = 0;
     }
     return vacancy;
+}
+
+struct license_stock offers_licenses(struct core *core, const struct view *view, const Want *want)
+{
+    struct license_stock stock = license_stock_find(core->arena, view, want);
+    if (calendar_may_be_incomplete(core) && !want->keep_all)
+        stock.free = "";
+    return stock;
 }
 
 bool offers_wants_are_valid(Want *const *wants, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (wants[i]->start >= wants[i]->end || wants[i]->end > TIME_MAX)
+        if (wants[i]->start >= wants[i]->end || wants[i]->end > TIME_MAX ||
+            strlen(wants[i]->licenses) > LICENSES_MAX * 2 * NAME_LENGTH_MAX)
             return false;
     return count > 0 && count <= SLOTS_MAX;
 }
@@ -155,6 +179,8 @@ static char *describe_jobs(struct core *core, const char *list, SlotOffer *offer
 static char *rule_out(struct arena *arena, const struct view *view, const Want *want,
                       const struct vacancy *vacancy, const nodeset *nodes)
 {
+    if (want_is_urgent(want) && machine_unsupported(view->machine)->urgency[0])
+        return machine_unsupported(view->machine)->urgency;
     const nodeset *unreached =
         vacancy->unreached ? nodeset_and(arena, nodes, vacancy->unreached) : nodeset_new(arena);
     char *unfit = fit_explain(arena, view->machine, view->policy, want->filter, view->kind, nodes),
@@ -189,6 +215,31 @@ static void note_last_job(struct core *core, const char *id, const nodeset *node
     offer->last_job = others->n_jobs ? others->jobs[0]->id : "";
 }
 
+static uint64_t least_weight(const struct machine *machine, const struct vacancy *vacancy)
+{
+    uint64_t least = NODE_WEIGHT;
+    for (size_t i = 0; i < machine_group_count(machine); i++) {
+        const nodeset *members;
+        const NodeGroup *group = machine_group(machine, i, &members);
+        if (roaring_bitmap_intersect(members, vacancy->eligible))
+            least = MIN(least, amount_weight_on(vacancy->amount, group));
+    }
+    return least;
+}
+
+static void offer_resources(struct core *core, const struct view *view, const Want *want,
+                            const struct vacancy *vacancy, SlotOffer *offer)
+{
+    struct license_stock stock = offers_licenses(core, view, want);
+    offer->free_licenses = stock.free;
+    offer->hoped_licenses = stock.hoped;
+    offer->all_licenses = stock.all;
+    offer->license_holders = stock.why;
+    offer->node_weight = vacancy->amount ? least_weight(view->machine, vacancy) : 0;
+    offer->victims = vacancy->victims.items;
+    offer->n_victims = vacancy->victims.count;
+}
+
 static SlotOffer *offer_slot(struct core *core, struct view view, const Inquiry *inquiry, Want want)
 {
     struct arena *arena = core->arena;
@@ -207,11 +258,12 @@ static SlotOffer *offer_slot(struct core *core, struct view view, const Inquiry 
     offer->pinned = nodeset_count(vacancy.pinned);
     offer->has_jobs = view.has_jobs;
     offer->largest_waiting = inventory_slot_jobs(core, view.id, want.slot).largest_waiting;
+    offer_resources(core, &view, &want, &vacancy, offer);
     const nodeset *named = machine_present(core->partition->machine);
     if (want_is_named(&want) && !want.whole)
         named =
             nodeset_and(arena, named, machine_parse(arena, core->partition->machine, want.hosts));
-    if (want.whole)
+    if (want.whole || want_has_no_nodes(&want))
         named = vacancy.eligible;
     if (inquiry->kind == KIND__MAINTENANCE && inquiry->n_wants == 1)
         note_last_job(core, view.id, vacancy.eligible, offer);
@@ -364,6 +416,6 @@ bool offers_fit_here(struct core *core, Want *want, Kind kind, const Seniority *
     struct view view = offers_view(core, "", kind, seniority, NULL);
     struct vacancy vacancy = offers_vacancy(core, &view, want);
     const struct tier *best = vacancy.fit.tier_count ? vacancy.fit.tiers : NULL;
-    return best && !best->rank &&
+    return best && !best->rank && !want->licenses[0] &&
            roaring_bitmap_and_cardinality(best->nodes, vacancy.free) >= want->count;
 }

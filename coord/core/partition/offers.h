@@ -2,7 +2,7 @@
  * first. */
 #pragma once
 
-#include "plan/vacancy.h"
+#include "plan/license_stock.h"
 #include "runtime/peers.h"
 
 void offers_on_inquiry(struct core *core, const struct peer *from, const Message *message);
@@ -26,3 +26,6 @@ void offers_withdraw(struct core *core, const Seniority *seniority);
 /* Whether this partition has the wanted number of nodes free in the best tier, so that no other
  * partition needs to be asked. */
 bool offers_fit_here(struct core *core, Want *want, Kind kind, const Seniority *seniority);
+
+/* Call it after offers_vacancy, with the same view and want. */
+struct license_stock offers_licenses(struct core *core, const struct view *view, const Want *want);

@@ -5,8 +5,10 @@
 #include "partition/job_limits.h"
 #include "partition/names.h"
 #include "partition/natives.h"
+#include "partition/op_evict.h"
 #include "partition/op_planner.h"
 #include "partition/op_rename.h"
+#include "partition/op_replace.h"
 #include "partition/op_series.h"
 #include "partition/state.h"
 #include "paxos/register.h"
@@ -99,6 +101,7 @@ static void plan_removal(struct op_planner *planner, const Native *native)
     struct desired_native *desired = natives_find_desired(&planner->desired_set, native->tag);
     bool ends_by_itself = native->end <= core->clock->host + NATIVE_MARGIN_SECONDS;
     if (!desired && (ends_by_itself || op_rename_match_cover(planner, native) ||
+                     op_replace_match_parking(planner, native) ||
                      awaits_its_nodes(planner, native) || names_is_extended(core, native) ||
                      natives_awaits_claim(core, planner->entry, native->tag)))
         return;
@@ -166,7 +169,13 @@ static void plan_native(struct op_planner *planner, const struct desired_native 
     if (desired->claim && !desired->is_held)
         desired->claim->applied = (desired->claim->applied || !differs[0]) &&
                                   !planner->desired_set.is_partial && !renames;
-    if (renames && !(differs[0] && have == desired->former)) {
+    if (have && op_replace_is_needed(planner, desired, have)) {
+        op_replace_plan(planner, desired, have,
+                        desired->claim && desired->claim->applied ? differs : "");
+        return;
+    }
+    if (renames && !op_replace_applies(planner, desired, desired->former) &&
+        !(differs[0] && have == desired->former)) {
         op_rename_plan(planner, desired);
         return;
     }
@@ -177,6 +186,10 @@ static void plan_native(struct op_planner *planner, const struct desired_native 
     if (!differs[0] && desired->claim && !desired->is_held && !have->maintenance &&
         have->start <= planner->core->clock->host && planner->job_view == JOB_VIEW_ALL)
         plan_limits(planner, desired, have);
+    if (!differs[0]) {
+        op_replace_finish(planner, desired, have);
+        op_evict_plan(planner, desired, have);
+    }
     if (desired->claim && desired->claim->job && !desired->is_held)
         add_op_for(planner, NATIVE_OP__ACTION__ATTACH_JOB, desired, NULL,
                    have ? have : desired->native)

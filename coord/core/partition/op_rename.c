@@ -40,14 +40,17 @@ static Native *cover_native(struct op_planner *planner, const struct desired_nat
     return cover;
 }
 
+int64_t op_rename_far_start(const struct op_planner *planner, const char *tag)
+{
+    uint64_t place = hash_text((uint64_t)planner->core->clock->host, tag) % PLACEHOLDER_MINUTES;
+    return planner->core->clock->host + PLACEHOLDER_AHEAD + (int64_t)place * MINUTE;
+}
+
 static Native *placeholder_native(struct op_planner *planner, const struct desired_native *desired)
 {
     Native *placeholder = arena_memdup(planner->arena, desired->native, sizeof *placeholder);
-    uint64_t place =
-        hash_text((uint64_t)planner->core->clock->host, placeholder->tag) % PLACEHOLDER_MINUTES;
     placeholder->start =
-        desired->have ? desired->have->start
-                      : planner->core->clock->host + PLACEHOLDER_AHEAD + (int64_t)place * MINUTE;
+        desired->have ? desired->have->start : op_rename_far_start(planner, placeholder->tag);
     placeholder->end = placeholder->start + MINUTE;
     return placeholder;
 }

@@ -13,3 +13,6 @@ bool op_rename_match_cover(struct op_planner *planner, const Native *native);
 
 /* Adds the next operations of the rename. `desired->former` must be set. */
 void op_rename_plan(struct op_planner *planner, const struct desired_native *desired);
+
+/* A minute so far ahead that nothing else is likely to be booked in it. */
+int64_t op_rename_far_start(const struct op_planner *planner, const char *tag);

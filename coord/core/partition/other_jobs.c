@@ -12,7 +12,8 @@ static int last_first(const void *left, const void *right)
 {
     const struct occupant *a = *(struct occupant *const *)left,
                           *b = *(struct occupant *const *)right;
-    return a->end != b->end ? (a->end < b->end) - (a->end > b->end) : strcmp(a->job, b->job);
+    return a->end != b->end ? (a->end < b->end) - (a->end > b->end)
+                            : strcmp(a->job->id, b->job->id);
 }
 
 OtherJobs *other_jobs_on(struct core *core, const nodeset *nodes, const char *id)
@@ -37,7 +38,7 @@ OtherJobs *other_jobs_on(struct core *core, const nodeset *nodes, const char *id
     qsort(jobs.items, others->count, sizeof(struct occupant *), last_first);
     others->last_end = jobs.items[0]->end;
     for (size_t i = 0; i < MIN(others->count, JOBS_LISTED_MAX); i++) {
-        const Job *job = inventory_find_job(core, jobs.items[i]->job);
+        const Job *job = inventory_find_job(core, jobs.items[i]->job->id);
         if (job)
             PB_ADD(arena, others, jobs, (Job *)job);
     }

@@ -8,6 +8,8 @@
 #include "partition/reconcile.h"
 #include "partition/state.h"
 #include "paxos/register.h"
+#include "plan/counts.h"
+#include "plan/load.h"
 #include "plan/queues.h"
 #include "runtime/identity.h"
 
@@ -21,11 +23,28 @@ static NodeGroup *part_of(struct core *core, const NodeGroup *group, const nodes
     return part;
 }
 
+static char *free_licenses(struct core *core, struct occupants present)
+{
+    struct counts all = counts_read(core->arena, machine_licenses(core->partition->machine)),
+                  free = {0};
+    struct occupants holders = {0};
+    for (size_t i = 0; i < present.count; i++)
+        if (present.items[i]->licenses && present.items[i]->use != USE_WANTED &&
+            load_counts_before(present.items[i], core->clock->now + 1))
+            ARENA_PUSH(core->arena, holders.items, holders.count, present.items[i]);
+    for (const struct counted *item = all.items; item && item < all.items + all.count; item++)
+        counts_add(core->arena, &free, item->name,
+                   item->count -
+                       MIN(item->count, load_of_license(core->arena, holders, item->name)));
+    return counts_write(core->arena, free);
+}
+
 PartitionNodes *partition_report_nodes(struct core *core)
 {
-    static const char *const states[] = {"maintenance", "reserved", "busy", "free"};
+    static const char *const states[] = {"maintenance", "reserved", "shared", "busy", "free"};
     struct arena *arena = core->arena;
     nodeset *in_state[] = {nodeset_new(arena), nodeset_new(arena), nodeset_new(arena),
+                           nodeset_new(arena),
                            nodeset_copy(arena, machine_present(core->partition->machine))};
     struct occupants present =
         calendar_during(arena, core->partition->calendar, core->clock->now, core->clock->now + 1);
@@ -33,12 +52,15 @@ PartitionNodes *partition_report_nodes(struct core *core)
         const struct occupant *occupant = present.items[i];
         if (occupant->use != USE_WANTED && occupant->use != USE_SHORTAGE)
             nodeset_add_all(in_state[occupant->maintenance      ? 0
-                                     : occupant->use == USE_JOB ? 2
+                                     : occupant->use == USE_JOB ? 3
+                                     : occupant->amount         ? 2
                                                                 : 1],
                             occupant->nodes);
     }
     PartitionNodes *result = PB_NEW(arena, partition_nodes);
     result->is_hidden = inventory_foreign(core)->hides_nodes;
+    result->licenses = pb_text(machine_licenses(core->partition->machine));
+    result->free_licenses = free_licenses(core, present);
     for (size_t i = 0; i < machine_group_count(core->partition->machine); i++) {
         const nodeset *members;
         const NodeGroup *group = machine_group(core->partition->machine, i, &members);
@@ -76,10 +98,19 @@ static void describe_nodes(struct core *core, const struct claim *claim, JobRepo
 {
     struct arena *arena = core->arena;
     const nodeset *nodes = claim->occupant.nodes, *members;
+    const struct amount *amount = claim->occupant.amount;
     for (size_t i = 0; i < machine_group_count(core->partition->machine); i++) {
         const NodeGroup *group = machine_group(core->partition->machine, i, &members);
-        if (roaring_bitmap_intersect(members, nodes))
-            PB_ADD(arena, report, groups, part_of(core, group, nodeset_and(arena, members, nodes)));
+        if (!roaring_bitmap_intersect(members, nodes))
+            continue;
+        NodeGroup *part = part_of(core, group, nodeset_and(arena, members, nodes));
+        /* To a job, a share is a smaller node. */
+        if (amount) {
+            part->cpus = (uint32_t)amount_cpus_on(amount, group);
+            part->gpus = amount->gpus;
+            part->memory_mb = amount->memory_mb;
+        }
+        PB_ADD(arena, report, groups, part);
     }
     for (size_t i = 0; i < machine_queue_count(core->partition->machine); i++) {
         const Queue *queue = machine_queue(core->partition->machine, i, &members);
@@ -87,7 +118,7 @@ static void describe_nodes(struct core *core, const struct claim *claim, JobRepo
             PB_ADD(arena, report, queues, (Queue *)queue);
     }
     struct words names = claim_queues(arena, claim);
-    if (!names.count) {
+    if (!names.count && !nodeset_is_empty(nodes)) {
         struct queues all =
             queues_open(arena, core->partition->machine, PB_NEW(arena, filter), NULL, 1, 0);
         names = queues_cover(arena, &all, nodes, names);
@@ -150,6 +181,7 @@ void partition_report_status(struct core *core, PeerStatus *status, struct words
     status->node_count = nodeset_count(machine_present(partition->machine));
     status->usable_count = nodeset_count(machine_usable(partition->machine));
     status->claims = partition->claim_count;
+    status->licenses = pb_text(machine_licenses(partition->machine));
     status->undecided_claims = partition->held_count;
     status->recovering = core->identity->recovers_natives || identity_awaits_claims(core);
     status->scheduler_calls = partition->scheduler.calls + partition->scheduler.polls;

@@ -175,6 +175,8 @@ bool pass_check(struct core *core, struct native_state *native_state, const stru
     planned.op->have = pb_copy(pass->arena, have);
     Native *want = planned.op->want = pb_copy(pass->arena, have);
     want->nodes = machine_fold(pass->arena, core->partition->machine, own->nodes);
+    want->amount = amount_write(pass->arena, own->amount);
+    want->licenses = arena_strdup(pass->arena, text_or_empty(own->licenses));
     want->start = own->start;
     want->end = own->end;
     want->access = pb_copy(pass->arena, access);
@@ -270,8 +272,15 @@ static void note_done(struct core *core, struct native_state *native_state,
                    "job %s had its queue's default time limit, and gets %s to start in %s", op->job,
                    duration_format(core->arena, op->time_limit), op->want->name);
     path_note_if(core, PATH_JOB_LIMITED, op->action == NATIVE_OP__ACTION__LIMIT_JOB);
+    path_note_if(core, PATH_NATIVE_REPLACED,
+                 op->action == NATIVE_OP__ACTION__REMOVE && op->spares_jobs && op->have->amount[0]);
+    path_note_if(core, PATH_JOBS_EVICTED, op->action == NATIVE_OP__ACTION__EVICT_JOBS);
+    PB_EACH (Job, job, op, jobs)
+        outbox_log(core, LOG_LEVEL_INFO, "%s job %s of %s for the urgent reservation %s",
+                   op->eviction == EVICTION__KILL ? "cancelled" : "requeued", job->id, job->user,
+                   op->want->name);
     native_state->pass->progressed |=
-        op->action != NATIVE_OP__ACTION__PASS_JOBS && op->action != NATIVE_OP__ACTION__LIMIT_JOB;
+        op->action != NATIVE_OP__ACTION__PASS_JOBS && !planned->rescues;
 }
 
 static void note_for_claims(struct core *core, struct native_state *native_state,
@@ -310,6 +319,8 @@ static Held__Verdict note_failure(struct core *core, struct native_state *native
     if (planned->rescues && !is_unknown)
         native_state->rescues_from =
             core->clock->now_ms + RESCUE_PAUSE_MS * native_state->rescue_failures++;
+    if (op->action == NATIVE_OP__ACTION__EVICT_JOBS)
+        review_soon(core, native_state->entry);
     if (planned->is_optional && native_state->failures.count)
         return HELD__VERDICT__YES;
     op_failures_note(core, &native_state->failures, tag_of(op), event->text);

@@ -2,6 +2,7 @@
 
 #include "base/invariant.h"
 #include "base/quantity.h"
+#include "plan/licenses.h"
 
 char *self_service_check_nodes(struct core *core, const char *user, uint32_t nodes)
 {
@@ -12,6 +13,20 @@ char *self_service_check_nodes(struct core *core, const char *user, uint32_t nod
         core->arena,
         "%s may book at most %u node%s (self_service max_nodes); ask for fewer, or ask an operator",
         user, most, text_plural(most));
+}
+
+char *self_service_check_licenses(struct core *core, const char *user, const char *licenses)
+{
+    uint32_t most = core->config->self_service.max_licenses;
+    struct counts counts =
+        counts_read(core->arena, most ? licenses_for(core->arena, licenses, NULL) : "");
+    for (size_t i = 0; i < counts.count; i++)
+        if (counts.items[i].count > most)
+            return arena_printf(core->arena,
+                                "%s may book at most %u of %s (self_service max_licenses); ask for "
+                                "fewer, or ask an operator",
+                                user, most, counts.items[i].name);
+    return NULL;
 }
 
 char *self_service_check_length(struct core *core, const char *user, int64_t seconds)

@@ -8,6 +8,9 @@ char *self_service_check_nodes(struct core *core, const char *user, uint32_t nod
 char *self_service_check_length(struct core *core, const char *user, int64_t seconds);
 char *self_service_check_start(struct core *core, const char *user, int64_t start);
 
+/* The limit is for each licence of the list. */
+char *self_service_check_licenses(struct core *core, const char *user, const char *licenses);
+
 /* The user has `booked` windows, and asks for `more`. */
 char *self_service_check_active(struct core *core, const char *user, uint64_t booked,
                                 uint64_t more);

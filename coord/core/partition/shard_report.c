@@ -35,6 +35,13 @@ static void name_natives(struct core *core, const struct claim *claim, const cha
     PB_SET_WORDS(shard, queues, shard->n_natives ? PB_WORDS(shard, natives) : only);
 }
 
+void shard_report_resources(struct core *core, const struct amount *amount, const nodeset *nodes,
+                            Shard *shard)
+{
+    shard->amount = amount_write(core->arena, amount);
+    shard->weight = amount ? amount_footprint(amount, core->partition->machine, nodes).weight : 0;
+}
+
 Shard *shard_report_of(struct core *core, const struct claim *claim, struct filter_memo *memo)
 {
     Shard *shard = PB_NEW(core->arena, shard);
@@ -43,6 +50,8 @@ Shard *shard_report_of(struct core *core, const struct claim *claim, struct filt
     shard->node_count = nodeset_count(claim->occupant.nodes);
     shard->claim = stamp_message(core->arena, claim->stamp);
     shard->incarnation = claim->incarnation;
+    shard_report_resources(core, claim->occupant.amount, claim->occupant.nodes, shard);
+    shard->licenses = text_or_empty(claim->occupant.licenses);
     char *tag = record_native_tag(core->arena, claim->entry->id, claim->occupant.slot);
     PB_SET_WORDS(shard, queues, claim_queues(core->arena, claim));
     shard->largest_job = queues_largest_job(core->partition->machine, PB_WORDS(shard, queues),
@@ -61,6 +70,8 @@ Shard *shard_report_of(struct core *core, const struct claim *claim, struct filt
     if (!differs[0] && native && native->additions[0])
         differs =
             arena_printf(core->arena, "%s was added by hand in the scheduler", native->additions);
+    if (!differs[0] && native && native->overlaps && !claim->occupant.is_urgent)
+        differs = "Flags=OVERLAP was added by hand in the scheduler";
     if (differs[0])
         shard->trouble = arena_printf(core->arena, "%s%s%s", shard->trouble,
                                       shard->trouble[0] ? ", " : "", differs);

@@ -64,14 +64,14 @@ static void add_charged(struct core *core, const struct payer *payer, struct dai
 }
 
 /* Days that no budget can reach any more are forgotten. */
-static void charge(struct core *core, struct payer *payer, uint32_t nodes, int64_t start,
+static void charge(struct core *core, struct payer *payer, uint64_t weight, int64_t start,
                    int64_t end)
 {
     uint32_t today = (uint32_t)(core->clock->passed / DAY), count = MIN(today + 1, BUDGET_DAYS_MAX);
     struct daily daily = daily_new(core->arena, today + 1 - count, count);
     StoredSpending *stored = PB_NEW(core->arena, stored_spending);
     add_charged(core, payer, daily);
-    daily_add(daily, nodes, start, end);
+    daily_add(daily, weight, start, end);
     for (uint32_t i = 0; i < count; i++) {
         if (daily.node_seconds[i]) {
             PB_ADD(core->arena, stored, days, daily.first_day + i);
@@ -101,7 +101,7 @@ void spending_remove_claim(struct core *core, struct claim *claim)
     for (struct debit *debit = claim->debits; debit && debit->payer; debit++) {
         link_remove(&debit->link);
         if (claim_is_committed(claim) && start < end)
-            charge(core, debit->payer, nodeset_count(own->nodes), start, end);
+            charge(core, debit->payer, claim_weight(core, claim), start, end);
         if (!debit->payer->charged.len && list_is_empty(&debit->payer->debits))
             remove_payer(core, debit->payer);
     }
@@ -123,14 +123,14 @@ static void add_claim(struct core *core, const struct claim *claim, const char *
                       struct daily others, struct daily own)
 {
     const struct occupant *occupant = &claim->occupant;
-    uint32_t nodes = nodeset_count(occupant->nodes);
+    uint64_t weight = claim_weight(core, claim);
     int64_t now = core->clock->now,
             start = MAX(occupant->start, claim_is_committed(claim) ? claim->since : now);
     if (!text_equal(claim->entry->id, id)) {
-        daily_add(others, nodes, start, occupant->end);
+        daily_add(others, weight, start, occupant->end);
     } else if (claim_is_committed(claim)) {
-        daily_add(others, nodes, start, MIN(occupant->end, now));
-        daily_add(own, nodes, MAX(start, now), occupant->end);
+        daily_add(others, weight, start, MIN(occupant->end, now));
+        daily_add(own, weight, MAX(start, now), occupant->end);
     }
 }
 

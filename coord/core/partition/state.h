@@ -21,6 +21,7 @@ struct claim {
     char *queues;         /* the queues for its jobs, separated by commas; or NULL */
     struct debit *debits; /* see spending.c; NULL unless it was booked by self-service */
     bool whole;
+
     bool checked;    /* the scheduler would allow this change to the native */
     bool applied;    /* its native has matched it, or may have before a restart */
     uint8_t verdict; /* a Held__Verdict other than YES once the scheduler has refused it */
@@ -52,7 +53,8 @@ struct partition_entry {
     Bytes undone;      /* history entries that the record lacks: see drift.h */
     Kind kind;         /* known once it has claims or natives */
     bool has_natives, lists_names;
-    bool is_final; /* kept only to remove its natives */
+    bool has_had_resources; /* a share or licences; until then its natives may have any */
+    bool is_final;          /* kept only to remove its natives */
 
     bool is_recovering;   /* its natives may come from a lost store: see recovery.h */
     char *name, *creator; /* as in its record, once it has had claims; on the heap, or NULL */
@@ -164,3 +166,11 @@ struct partition {
     struct booker *bookers;
     struct link hook_questions;
 };
+
+/* In millionths of a node. */
+static inline uint64_t claim_weight(const struct core *core, const struct claim *claim)
+{
+    const struct occupant *own = &claim->occupant;
+    return own->amount ? amount_footprint(own->amount, core->partition->machine, own->nodes).weight
+                       : nodeset_count(own->nodes) * NODE_WEIGHT;
+}

@@ -50,7 +50,9 @@ struct tally {
 /* Hashes all that tells rows apart, but for the day. */
 static uint64_t key_of(const UsageRow *row)
 {
-    return hash_text(hash_text(hash_text(row->booked != 0, row->id), row->user), row->accounts);
+    uint64_t key =
+        hash_text(hash_text(hash_text(row->booked != 0, row->id), row->user), row->accounts);
+    return row->license[0] ? hash_text(key, row->license) : key;
 }
 
 /* Clears what rows of that detail are not told apart by. */
@@ -68,7 +70,7 @@ static UsageRow day_of(const struct charge *charge, int64_t start)
 {
     UsageRow row = USAGE_ROW__INIT;
     int64_t seconds = MIN(charge->end, (start / DAY + 1) * DAY) - start;
-    uint64_t amount = charge->nodes * (uint64_t)seconds;
+    uint64_t amount = weight_seconds(charge->weight, seconds);
     row.day = start / DAY * DAY;
     row.id = pb_text(charge->id);
     row.name = pb_text(charge->name);
@@ -77,7 +79,10 @@ static UsageRow day_of(const struct charge *charge, int64_t start)
     row.accounts = pb_text(charge->accounts);
     row.booked = charge->kind == CHARGE_BOOKED;
     row.cost = money_for(charge->price, seconds);
-    *(charge->kind <= CHARGE_LEAD ? &row.node_seconds : &row.used_node_seconds) = amount;
+    row.license = pb_text(text_or_empty(charge->license));
+    *(charge->license               ? &row.license_seconds
+      : charge->kind <= CHARGE_LEAD ? &row.node_seconds
+                                    : &row.used_node_seconds) = amount;
     row.lead_node_seconds = charge->kind == CHARGE_LEAD ? amount : 0;
     row.polled_node_seconds = charge->kind == CHARGE_POLLED ? amount : 0;
     return row;
@@ -87,6 +92,7 @@ static void add_amounts(UsageRow *sum, const UsageRow *more)
 {
     sum->node_seconds += more->node_seconds;
     sum->cost += more->cost;
+    sum->license_seconds += more->license_seconds;
     sum->lead_node_seconds += more->lead_node_seconds;
     sum->used_node_seconds += more->used_node_seconds;
     sum->polled_node_seconds += more->polled_node_seconds;
@@ -110,7 +116,7 @@ static struct total *new_total(const UsageRow *row)
 {
     struct total *total =
         must_alloc(sizeof *total + strlen(row->id) + strlen(row->name) + strlen(row->creator) +
-                   strlen(row->user) + strlen(row->accounts) + 5);
+                   strlen(row->user) + strlen(row->accounts) + strlen(row->license) + 6);
     char *space = (char *)(total + 1);
     usage_row__init(&total->row);
     total->key = key_of(row);
@@ -120,6 +126,7 @@ static struct total *new_total(const UsageRow *row)
     total->row.creator = append_text(&space, row->creator);
     total->row.user = append_text(&space, row->user);
     total->row.accounts = append_text(&space, row->accounts);
+    total->row.license = append_text(&space, row->license);
     return total;
 }
 
@@ -201,7 +208,7 @@ static bool is_last_for(const struct tally *tally, const UsageRow *row)
     const UsageRow *last = tally->last ? &tally->last->row : NULL;
     return last && last->day == row->day && last->booked == row->booked &&
            text_equal(last->accounts, row->accounts) && text_equal(last->id, row->id) &&
-           text_equal(last->user, row->user);
+           text_equal(last->user, row->user) && text_equal(last->license, row->license);
 }
 
 static struct total *tally_total(struct tally *tally, const UsageRow *row)
@@ -219,6 +226,7 @@ static struct total *tally_total(struct tally *tally, const UsageRow *row)
     total->row.booked = row->booked;
     total->row.id = row->id;
     total->row.user = row->user;
+    total->row.license = row->license;
     total->row.accounts = text_shorten(tally->core->arena, row->accounts, ACCOUNTS_LENGTH_MAX);
     HASH_ADD(hh, tally->totals, key, sizeof key, total);
     return total;
@@ -286,7 +294,8 @@ static void add_to_reply(const struct tally *tally, UsageRow *row, UsageSource s
     bool has_use =
         row->used_node_seconds && tally->query->detail != USAGE_QUERY__DETAIL__RESERVED_ONLY;
     row->source = source;
-    if (row->node_seconds || has_use)
+    if (row->node_seconds || has_use ||
+        (row->license_seconds && tally->query->detail != USAGE_QUERY__DETAIL__RESERVED_ONLY))
         PB_ADD(tally->core->arena, reply, usage, row);
 }
 

@@ -17,9 +17,10 @@ struct charge {
     } kind;
     const char *id, *name, *creator; /* of the reservation */
     const char *user, *accounts;     /* to whom it goes */
-    uint32_t nodes;
-    uint64_t price; /* of all the nodes for an hour, in millionths */
+    uint64_t weight;                 /* as in plan/amount.h */
+    uint64_t price;                  /* of all the nodes for an hour, in millionths */
     int64_t start, end;
+    const char *license; /* NULL; or it is for licences of this name, and `weight` counts those */
 };
 
 /* These write to the store, in the batch that has the step's other writes. A refund takes back an

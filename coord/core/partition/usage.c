@@ -4,6 +4,7 @@
 #include "partition/accounting.h"
 #include "partition/job_runs.h"
 #include "paxos/register.h"
+#include "plan/counts.h"
 #include "runtime/reply.h"
 
 /* A report looks no further ahead. */
@@ -26,21 +27,42 @@ static struct charge charge_of(struct core *core, const struct claim *claim, int
                            creator,
                            creator,
                            text_or_empty(own->accounts),
-                           nodeset_count(own->nodes),
+                           claim_weight(core, claim),
                            machine_total(core->partition->machine, own->nodes).price,
                            claim_counts_from(claim),
-                           MIN(end, own->end)};
+                           MIN(end, own->end),
+                           NULL};
+}
+
+/* The first is for its nodes, and each of the others for one of its licences. */
+static struct charge *charges_of(struct core *core, const struct claim *claim, int64_t end,
+                                 size_t *count)
+{
+    struct counts licenses = counts_read(core->arena, text_or_empty(claim->occupant.licenses));
+    *count = licenses.count + 1;
+    struct charge *charges = ARENA_ARRAY(core->arena, struct charge, *count);
+    charges[0] = charge_of(core, claim, end);
+    for (size_t i = 0; i < licenses.count; i++) {
+        charges[i + 1] = charges[0];
+        charges[i + 1].license = licenses.items[i].name;
+        charges[i + 1].weight = licenses.items[i].count * NODE_WEIGHT;
+        charges[i + 1].price = 0;
+    }
+    return charges;
 }
 
 void usage_charge(struct core *core, const struct claim *claim, int64_t ended_at)
 {
     if (!counts(claim))
         return;
-    struct charge charge = charge_of(core, claim, MAX(core->clock->passed, ended_at));
-    totals_charge(core, &charge);
+    size_t count;
+    const struct charge *charges =
+        charges_of(core, claim, MAX(core->clock->passed, ended_at), &count);
+    for (size_t i = 0; i < count; i++)
+        totals_charge(core, &charges[i]);
     if (!core->config->calendar_only)
         occupancy_add_claim(core, claim, ended_at,
-                            charge.nodes * (uint64_t)MAX(charge.end - charge.start, 0));
+                            weight_seconds(charges->weight, MAX(charges->end - charges->start, 0)));
 }
 
 void usage_charge_lead(struct core *core, const StoredLead *lead, uint32_t node)
@@ -50,8 +72,8 @@ void usage_charge_lead(struct core *core, const StoredLead *lead, uint32_t node)
     const NodeGroup *group = machine_group_of(core->partition->machine, node);
     const char *creator = record ? record->creator : "";
     totals_charge(core, &(struct charge){CHARGE_LEAD, lead->id, record ? record->spec->name : "",
-                                         creator, creator, lead->accounts, 1,
-                                         group ? group->price : 0, lead->start, lead->end});
+                                         creator, creator, lead->accounts, NODE_WEIGHT,
+                                         group ? group->price : 0, lead->start, lead->end, NULL});
 }
 
 static void tally_claims(struct core *core, struct tally *tally, const UsageQuery *query)
@@ -63,12 +85,16 @@ static void tally_claims(struct core *core, struct tally *tally, const UsageQuer
         const struct claim *claim = claim_of(occupants.items[i]);
         if (!counts(claim))
             continue;
-        struct charge so_far = charge_of(core, claim, end), to_come = so_far;
-        so_far.end = MIN(so_far.end, now);
-        to_come.start = MAX(to_come.start, now);
-        to_come.kind = CHARGE_BOOKED;
-        tally_add(tally, &so_far);
-        tally_add(tally, &to_come);
+        size_t count;
+        const struct charge *charges = charges_of(core, claim, end, &count);
+        for (size_t k = 0; k < count; k++) {
+            struct charge so_far = charges[k], to_come = so_far;
+            so_far.end = MIN(so_far.end, now);
+            to_come.start = MAX(to_come.start, now);
+            to_come.kind = CHARGE_BOOKED;
+            tally_add(tally, &so_far);
+            tally_add(tally, &to_come);
+        }
     }
 }
 
@@ -128,8 +154,8 @@ static nodeset *add_claims(struct core *core, const char *id, Activity *activity
         const struct occupant *own = &claim->occupant;
         if (!counts(claim) || own->start > now)
             continue;
-        activity->node_seconds += nodeset_count(own->nodes) *
-                                  (uint64_t)MAX(MIN(now, own->end) - claim_counts_from(claim), 0);
+        activity->node_seconds += weight_seconds(
+            claim_weight(core, claim), MAX(MIN(now, own->end) - claim_counts_from(claim), 0));
         if (own->end > now)
             nodeset_add_all(nodes, own->nodes);
     }

@@ -115,7 +115,9 @@ void acceptor_on_query(struct core *core, const struct peer *from, const Message
         if (register_highest(entry))
             report->accepted = stamp_message(core->arena, register_highest(entry)->stamp);
         if (entry->paxos->chosen &&
-            stamp_before(stamp_from(message->query), entry->paxos->chosen->stamp))
+            stamp_before(stamp_from(message->query), entry->paxos->chosen->stamp) &&
+            (from->protocol >= PROTOCOL_VERSION ||
+             core->paxos->hooks->may_show(register_chosen(core, entry), from->protocol)))
             report->chosen = entry->paxos->chosen->bytes;
     }
     outbox_send(core, from, answer);

@@ -20,6 +20,8 @@ struct paxos_hooks {
      * first. */
     struct words (*audience)(struct arena *arena, const Record *value);
     struct jury_needs (*jury_needs)(const Record *record);
+    /* Whether a peer of that protocol would read the record rightly. */
+    bool (*may_show)(const Record *record, uint32_t protocol);
     /* When the value ceases to matter, by the wall clock. */
     int64_t (*expires_at)(const Record *value);
     /* Whether its owner would change it at some time after the first, up to the second. */

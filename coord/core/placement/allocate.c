@@ -1,6 +1,8 @@
 #include "placement/allocate.h"
 
 #include "base/hostset.h"
+#include "placement/allocate_licenses.h"
+#include "placement/allocate_victims.h"
 #include "placement/keep_shape.h"
 #include "placement/state.h"
 #include "plan/placement.h"
@@ -38,6 +40,18 @@ static bool fail(struct allocator *allocator, char *code, const char *why)
     allocator->plan->why = why ? arena_strdup(allocator->booking->attempts->arena, why) : NULL;
     allocator->plan->part_count = 0;
     return false;
+}
+
+static struct license_allocator licensing(const struct allocator *allocator)
+{
+    return (struct license_allocator){allocator->booking, allocator->plan,
+                                      allocator->counts_undecided};
+}
+
+static bool fail_for_licenses(struct allocator *allocator)
+{
+    allocator->plan->lacks_licenses = true;
+    return fail(allocator, "does_not_fit", NULL);
 }
 
 static struct part *add_part(struct allocator *allocator, const struct bidder *bidder,
@@ -185,9 +199,12 @@ static bool by_count(struct allocator *allocator, bool *complete)
     uint32_t carried = carry_retired_shards(allocator);
     least -= MIN(least, carried);
     most -= MIN(most, carried);
+    for (size_t i = 0; i < booking->bidder_count; i++)
+        bids[i] = bid_of(allocator, &booking->bidders[i]);
+    /* A partition that was not asked may have free nodes. */
+    *complete &= !allocate_victims(booking, allocator->plan, bids, least);
     for (size_t i = 0; i < booking->bidder_count; i++) {
         const Share *share = need_share(allocator->need, booking->bidders[i].name);
-        bids[i] = bid_of(allocator, &booking->bidders[i]);
         pinned += bids[i].floor;
         if (share && bids[i].floor > share->count)
             return fail(allocator, "has_jobs",
@@ -204,6 +221,9 @@ static bool by_count(struct allocator *allocator, bool *complete)
     PB_EACH (Share, share, allocator->need, shares)
         fits &=
             bidders_find(booking, share->partition) || plan_part(allocator->plan, share->partition);
+    if (!allocator->need->n_shares && allocator->need->licenses[0] &&
+        !allocate_licenses_choose(licensing(allocator), bids, least, most))
+        return fail_for_licenses(allocator);
     if (!allocator->need->n_shares)
         fits = place_by_tiers(allocator, bids, least,
                               preferred_maximum(allocator, bids, least, most), complete);
@@ -414,13 +434,31 @@ static bool by_name(struct allocator *allocator)
     return fits || fail(allocator, "does_not_fit", NULL);
 }
 
-static bool place(struct allocator *allocator, bool *complete)
+/* Every partition gets a part, this one first. Those that get no licence lose it again. */
+static bool without_nodes(struct allocator *allocator)
+{
+    const struct booking *booking = allocator->booking;
+    for (int is_self = 1; is_self >= 0; is_self--) {
+        for (size_t i = 0; i < booking->bidder_count; i++) {
+            const struct bidder *bidder = &booking->bidders[i];
+            if (text_equal(bidder->name, allocator->core->self->name) != is_self ||
+                !need_allows(allocator->need, bidder->name))
+                continue;
+            if (!offer_of(allocator, bidder) && !check_kept(allocator, bidder, &(struct bid){0}))
+                return false;
+            add_part(allocator, bidder, 0, "");
+        }
+    }
+    return true;
+}
+
+static bool place_nodes(struct allocator *allocator, bool keeps_shape, bool *complete)
 {
     struct slot_plan *plan = allocator->plan;
     plan->parts = NULL;
     plan->part_count = 0;
     plan->failure_code = plan->why = NULL;
-    plan->splits = plan->rejoins = false;
+    plan->splits = plan->rejoins = plan->lacks_licenses = false;
     /* It was not asked, but unlike a retired partition it may well have the nodes still. */
     PB_EACH (Shard, shard, plan->slot, shards)
         if (!peers_find(allocator->core, shard->partition))
@@ -432,7 +470,23 @@ static bool place(struct allocator *allocator, bool *complete)
                     shard->partition, allocator->core->self->name));
     if (need_is_named(allocator->need))
         return by_name(allocator);
-    return (plan->keeps_shape ? by_shape : by_count)(allocator, complete);
+    if (need_has_no_nodes(allocator->need))
+        return without_nodes(allocator);
+    return (keeps_shape ? by_shape : by_count)(allocator, complete);
+}
+
+static bool place(struct allocator *allocator, bool *complete)
+{
+    const struct slot_plan *plan = allocator->plan;
+    if (!place_nodes(allocator, plan->keeps_shape, complete))
+        return false;
+    if ((!allocator->need->licenses[0] && !slot_licenses(allocator->core->arena, plan->slot)[0]) ||
+        allocate_licenses_divide(licensing(allocator)))
+        return true;
+    /* A repair gives up the shape before it gives up licences. */
+    return (plan->keeps_shape && place_nodes(allocator, false, complete) &&
+            allocate_licenses_divide(licensing(allocator))) ||
+           fail_for_licenses(allocator);
 }
 
 static bool has_same_offer(const struct booking *booking, const struct slot_plan *a,
@@ -451,7 +505,8 @@ static bool is_like_previous(const struct booking *booking, const struct slot_pl
     if (plan == booking->plans)
         return false;
     const struct slot_plan *previous = plan - 1;
-    bool same = need_is_named(booking->draft->spec->need) && !plan->slot->has_own_need &&
+    bool same = need_is_named(booking->draft->spec->need) &&
+                !booking->draft->spec->need->licenses[0] && !plan->slot->has_own_need &&
                 !previous->slot->has_own_need && !plan->slot->n_shards &&
                 !previous->slot->n_shards && plan->optional == previous->optional &&
                 plan->allows_absent == previous->allows_absent;

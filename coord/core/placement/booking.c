@@ -154,6 +154,9 @@ static const char *too_new_for(const struct booking *booking, const struct quest
         if ((want->filter->require[0] || want->adopts[0]) &&
             question->peer->protocol < PROTOCOL_WITH_SELECTORS)
             return "its resvd is too old for --require and adopt";
+    if (record_has_resource_extensions(booking->draft) &&
+        question->peer->protocol < PROTOCOL_WITH_QUEUES)
+        return "its resvd is too old for " RESOURCE_EXTENSIONS "; upgrade it";
     if (inquiry->approves && question->peer->protocol < PROTOCOL_WITH_QUEUES)
         return "its resvd is too old for requests; upgrade it, or book with --for";
     if (access_needs_operator(inquiry->access) && question->peer->protocol < PROTOCOL_WITH_QUEUES)
@@ -396,6 +399,7 @@ static void on_held(void *task, const struct fanout *fanout)
             continue;
         failed = true;
         booking->attempts->contending |= held && held->verdict == HELD__VERDICT__TAKEN;
+        booking->attempts->is_cautious |= held && held->verdict == HELD__VERDICT__DENIED;
         if (held && held->verdict != HELD__VERDICT__TAKEN)
             note_denial(booking, question->name, held->why, held->code,
                         held->verdict != HELD__VERDICT__DENIED);

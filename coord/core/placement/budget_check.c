@@ -2,6 +2,8 @@
 
 #include "base/moment.h"
 #include "base/quantity.h"
+#include "placement/state.h"
+#include "plan/amount.h"
 #include "plan/budget.h"
 #include "plan/record.h"
 #include "runtime/fanout.h"
@@ -46,6 +48,18 @@ bool budget_check_is_needed(const struct booking *booking)
     return has_budget;
 }
 
+static uint64_t weight_of(const struct booking *booking, const struct slot_plan *plan,
+                          const struct part *part)
+{
+    const struct bidder *bidder = bidders_find(booking, part->partition);
+    const SlotOffer *offer = bidder ? bidders_offer(booking, plan, bidder) : NULL;
+    const Shard *shard = slot_shard(plan->slot, part->partition);
+    /* After the holds, and for a part that stays as it is, the shard has the exact weight. */
+    if (shard && (part->unchanged || booking->attempts->has_shards))
+        return shard_weight(shard);
+    return part->count * (offer && offer->node_weight ? offer->node_weight : NODE_WEIGHT);
+}
+
 /* What the draft will have from now on, in that partition or with NULL in all. */
 static struct daily planned(const struct booking *booking, const Spending *days,
                             const char *partition)
@@ -55,16 +69,16 @@ static struct daily planned(const struct booking *booking, const Spending *days,
     const struct slot_plan *plan = booking->plans;
     PB_EACH (Slot, slot, booking->draft, slots) {
         bool is_planned = plan < booking->plans + booking->plan_count && plan->slot == slot;
-        uint32_t nodes = 0;
+        uint64_t weight = 0;
         for (size_t i = 0; is_planned && i < plan->part_count; i++)
-            nodes += !partition || text_equal(plan->parts[i].partition, partition)
-                         ? plan->parts[i].count
-                         : 0;
+            weight += !partition || text_equal(plan->parts[i].partition, partition)
+                          ? weight_of(booking, plan, &plan->parts[i])
+                          : 0;
         for (size_t i = 0; !is_planned && i < slot->n_shards; i++)
-            nodes += !partition || text_equal(slot->shards[i]->partition, partition)
-                         ? slot->shards[i]->node_count
-                         : 0;
-        daily_add(daily, nodes, MAX(slot->start, core->clock->now), slot->end);
+            weight += !partition || text_equal(slot->shards[i]->partition, partition)
+                          ? shard_weight(slot->shards[i])
+                          : 0;
+        daily_add(daily, weight, MAX(slot->start, core->clock->now), slot->end);
         plan += is_planned;
     }
     return daily;

@@ -80,6 +80,7 @@ void hold_fanout_take_shards(struct booking *booking, const struct fanout *fanou
         PB_EACH (Job, job, held, jobs)
             PB_ADD(arena, booking->outcome, jobs, pb_copy(arena, job));
     }
+    booking->attempts->has_shards = true;
     resolve_request_after_holds(booking);
 }
 
@@ -108,6 +109,7 @@ void hold_fanout_start(struct booking *booking, const char *id, struct stamp sta
         hold->caller = booking_caller(booking);
         hold->is_granted = booking->draft->granted_by[0] != '\0';
         hold->approves = booking->approval != NULL;
+        hold->eviction = booking->draft->spec->eviction;
         if (booking->caller && bidder->offer && bidder->offer->has_admit_hook)
             hold->spec = booking->draft->spec;
         for (const struct slot_plan *plan = booking->plans;
@@ -118,6 +120,7 @@ void hold_fanout_start(struct booking *booking, const char *id, struct stamp sta
             Want *want = booking_want(booking, plan, part->partition);
             want->count = part->count;
             want->strictness = part->strictness;
+            want->licenses = text_or_empty(part->licenses);
             /* The count is based on the offer, so the nodes that the offer could not keep are given
              * up first. */
 

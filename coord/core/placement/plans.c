@@ -1,6 +1,7 @@
 #include "placement/plans.h"
 
 #include "placement/state.h"
+#include "plan/licenses.h"
 #include "plan/record.h"
 #include "runtime/outbox.h"
 #include "runtime/peers.h"
@@ -73,12 +74,22 @@ Want *booking_want(const struct booking *booking, const struct slot_plan *plan,
     want->native = shard ? shard->native : "";
     want->avoid = assumed_nodes(booking, plan->slot, partition);
     want->keep_all = plan->keeps_hosts || need_is_named(need);
+    want->licenses = licenses_for(arena, need->licenses, partition);
+    want->is_cautious = booking->attempts->is_cautious;
+    want->over_jobs = booking->draft->spec->over_jobs;
+    want->over_reservations = booking->draft->spec->over_reservations;
+    want->displaces = booking_displaces(booking);
     const Shard *home = shard;
     PB_EACH (Shard, whole, plan->slot, whole_shape)
         home = plan->keeps_shape && text_equal(whole->partition, partition) ? whole : home;
     if (home)
         PB_SHARE(want, home, queues);
     return want;
+}
+
+bool booking_displaces(const struct booking *booking)
+{
+    return spec_is_urgent(booking->draft->spec) && booking->caller && booking->caller->is_operator;
 }
 
 char *booking_booker(const struct booking *booking)

@@ -18,6 +18,7 @@ struct part {
     uint32_t count;
     char *hosts;
     enum strictness strictness;
+    char *licenses;   /* NULL if it has none */
     bool unchanged;   /* its shard stays as it is */
     bool absent;      /* it will take up its shard when it is back */
     char *why_absent; /* NULL unless it is back, and cannot take it up */
@@ -38,6 +39,7 @@ struct slot_plan {
     bool splits, rejoins; /* it loses the shape that it was booked with, or regains it */
     char *failure_code;   /* NULL if it was placed */
     char *why;            /* NULL if the offers explain the failure */
+    bool lacks_licenses;  /* that is why it failed */
 };
 
 /* A partition that was asked in the last inquiry, and its answer. */
@@ -79,6 +81,9 @@ Want *booking_want(const struct booking *booking, const struct slot_plan *plan,
 /* Gives the least and the most nodes for a slot that is booked by count. */
 void booking_bounds(const struct booking *booking, const struct slot_plan *plan, uint32_t *least,
                     uint32_t *most);
+
+/* Whether it may take busy nodes. A repair never does, so only an operator's choice does harm. */
+bool booking_displaces(const struct booking *booking);
 
 /* The creator, unless that is an operator; else "". */
 char *booking_booker(const struct booking *booking);

@@ -2,6 +2,8 @@
 
 #include "base/hostset.h"
 #include "base/moment.h"
+#include "plan/amount.h"
+#include "plan/licenses.h"
 #include "plan/record.h"
 #include "plan/spec.h"
 #include "runtime/reply.h"
@@ -9,9 +11,35 @@
 #define PARTITIONS_SHOWN_MAX 20
 #define DATES_SHOWN_MAX 20
 
+/* The first wanted licence of which the partitions together have too few, at all or in the plan's
+ * window. Its name is NULL if there is none. */
+static struct counted short_license(const struct booking *booking, const struct slot_plan *plan,
+                                    bool at_all)
+{
+    const Need *need = slot_need(booking->draft, plan->slot);
+    struct counts wanted = counts_read(booking->task.core->arena, need->licenses);
+    for (size_t k = 0; k < wanted.count; k++) {
+        uint64_t total = 0;
+        for (size_t i = 0; i < booking->bidder_count; i++) {
+            const struct bidder *bidder = &booking->bidders[i];
+            const SlotOffer *offer = bidders_offer(booking, plan, bidder);
+            if (!offer && !bidder->denied && at_all)
+                return (struct counted){0};
+            if (offer && need_allows(need, bidder->name))
+                total += licenses_in(at_all ? offer->all_licenses : offer->hoped_licenses,
+                                     wanted.items[k].name, bidder->name);
+        }
+        if (total < wanted.items[k].count)
+            return wanted.items[k];
+    }
+    return (struct counted){0};
+}
+
 bool refusal_is_hopeless(const struct booking *booking, const struct slot_plan *plan)
 {
     const Need *need = slot_need(booking->draft, plan->slot);
+    if (plan->lacks_licenses)
+        return short_license(booking, plan, true).name;
     uint64_t eligible = 0;
     bool ruled_out = false;
     for (size_t i = 0; i < booking->bidder_count; i++) {
@@ -31,6 +59,27 @@ bool refusal_is_hopeless(const struct booking *booking, const struct slot_plan *
                                        : spec_most_nodes(booking->task.core->arena, need));
 }
 
+static char *describe_licenses(struct arena *arena, const Need *need, const struct bidder *bidder,
+                               const SlotOffer *offer)
+{
+    struct counts wanted = counts_read(arena, licenses_for(arena, need->licenses, bidder->name));
+    struct text text = {.arena = arena};
+    for (size_t i = 0; i < wanted.count; i++) {
+        const char *name = wanted.items[i].name;
+        text_separate(&text, ", ");
+        if (counts_of(offer->all_licenses, name))
+            text_addf(&text, "%u of %u %s free", counts_of(offer->hoped_licenses, name),
+                      counts_of(offer->all_licenses, name), name);
+        else
+            text_addf(&text, "no %s", name);
+    }
+    if (text.length && offer->license_holders[0])
+        text_addf(&text, " (%s)", offer->license_holders);
+    if (text.length && !need_has_no_nodes(need) && !offer->free)
+        text_add(&text, ", but no free node");
+    return text.bytes;
+}
+
 /* Returns NULL if the partition is irrelevant to the request. */
 static char *describe_bidder(const struct booking *booking, const struct slot_plan *plan,
                              const struct bidder *bidder)
@@ -42,6 +91,8 @@ static char *describe_bidder(const struct booking *booking, const struct slot_pl
     if (!bidder->offer)
         return pb_text(bidder->why_not);
     const SlotOffer *offer = bidder->offer->slots[plan - booking->plans];
+    if (plan->lacks_licenses)
+        return describe_licenses(arena, need, bidder, offer);
     const Share *share = need_share(need, bidder->name);
     uint32_t total = need_is_named(need)
                          ? (uint32_t)hostset_count(hostset_parse(arena, offer->hosts))
@@ -49,7 +100,13 @@ static char *describe_bidder(const struct booking *booking, const struct slot_pl
     if (!total)
         return share ? "it has no nodes" : NULL;
     struct text text = {.arena = arena};
-    text_addf(&text, "%u of %u free", offer->free + offer->undecided, total);
+    text_addf(&text, need->filter->amount[0] ? "%u of %u have room" : "%u of %u free",
+              offer->free + offer->undecided, total);
+    uint32_t busy = 0;
+    PB_EACH (Victim, victim, offer, victims)
+        busy += victim->node_count;
+    if (busy)
+        text_addf(&text, ", and %u more could be taken", busy);
     if (share && share->count)
         text_addf(&text, ", %u wanted", share->count);
     if (offer->ruled_out[0])
@@ -113,9 +170,10 @@ static void suggest(const struct booking *booking, const struct slot_plan *plan,
     uint64_t free = 0;
     for (const struct bidder *bidder = booking->bidders;
          bidder < booking->bidders + booking->bidder_count; bidder++) {
-        const SlotOffer *offer = bidder->offer && need_allows(need, bidder->name)
-                                     ? bidder->offer->slots[plan - booking->plans]
-                                     : NULL;
+        const SlotOffer *offer =
+            bidder->offer && need_allows(need, bidder->name) && !plan->lacks_licenses
+                ? bidder->offer->slots[plan - booking->plans]
+                : NULL;
         const Share *share = need_share(need, bidder->name);
         free += offer ? offer->free : 0;
         if (offer && offer->free && share && share->count) {
@@ -186,17 +244,32 @@ static void add_headline(const struct booking *booking, const struct slot_plan *
     const Need *need = slot_need(booking->draft, plan->slot);
     uint32_t count = need->max_nodes ? need->min_nodes : spec_most_nodes(arena, need);
     if (blocking_rule_code(booking, plan) || is_denied(booking, plan)) {
-        text_add(text, blocking_rule_code(booking, plan) ? "a partition's rules do not allow it"
-                                                         : "the scheduler refuses it");
+        const char *code = blocking_rule_code(booking, plan);
+        text_add(text, code && !text_equal(code, "has_jobs") ? "a partition's rules do not allow it"
+                                                             : "the scheduler refuses it");
         return;
     }
-    if (need_is_named(need))
-        text_add(text, "the hosts are not all free");
+    bool hopeless = refusal_is_hopeless(booking, plan);
+    struct counted license = short_license(booking, plan, hopeless);
+    const char *share = amount_describe(arena, need->filter->amount);
+    if (plan->lacks_licenses && license.name)
+        text_addf(text, "%u %s licence%s not fit", license.count, license_name(license.name),
+                  license.count == 1 ? " does" : "s do");
+    else if (plan->lacks_licenses)
+        text_add(text, "a job can use only its own partition's licences, and those that can give "
+                       "the nodes have too few");
+    else if (need_is_named(need))
+        text_addf(text, "the hosts %s%s%s", share[0] ? "do not all have " : "are not all free",
+                  share, share[0] ? " free" : "");
+    else if (share[0])
+        text_addf(text, "%u share%s of %s %s not fit", count, text_plural(count), share,
+                  count == 1 ? "does" : "do");
     else
         text_addf(text, "%u %s not fit", count, count == 1 ? "node does" : "nodes do");
-    bool hopeless = refusal_is_hopeless(booking, plan);
     if (hopeless)
-        text_add(text, " at any time: too few nodes meet what is asked");
+        text_add(text, plan->lacks_licenses
+                           ? " at any time: there are not so many. See 'resv nodes'"
+                           : " at any time: too few nodes meet what is asked");
     else if (booking->earliest && booking->before)
         text_addf(text, " at any start before %s UTC; nor", moment_short(arena, booking->before));
     else if (booking->earliest)

@@ -209,6 +209,8 @@ void resolve_request_after_holds(struct booking *booking)
     for (const struct slot_plan *plan = booking->plans; plan < booking->plans + booking->plan_count;
          plan++) {
         Need *need = slot_need(booking->draft, plan->slot);
+        if (need_has_no_nodes(need))
+            need->n_shares = 0;
         if (plan->failure_code || need->whole || !need_is_named(need))
             continue;
         need->shares = NULL;

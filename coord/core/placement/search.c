@@ -1,7 +1,9 @@
 #include "placement/search.h"
 
+#include "plan/licenses.h"
 #include "plan/record.h"
 #include "runtime/fanout.h"
+#include "runtime/peers.h"
 
 #define PAGE_MS 8000
 #define HINT_PAGES_MAX 4
@@ -26,6 +28,27 @@ struct cursor {
 
 static void ask(struct search *search);
 
+static bool has_licenses(const Need *need, const struct cursor *cursors, size_t count, bool ever)
+{
+    struct arena *scratch = arena_create();
+    struct license_bid *bids = ARENA_ARRAY(scratch, struct license_bid, count + 1);
+    bool by_count = need->max_nodes && !ever;
+    for (size_t i = 0; i < count; i++) {
+        const Availability *availability = cursors[i].offer->availability;
+        bids[i] = (struct license_bid){
+            cursors[i].partition,
+            ever                                       ? cursors[i].offer->slots[0]->all_licenses
+            : cursors[i].at < availability->n_licenses ? availability->licenses[cursors[i].at]
+                                                       : "",
+            .nodes = by_count ? availability->free[cursors[i].at]
+                              : !need_is_named(need) || cursors[i].offer->slots[0]->eligible};
+    }
+    bool has = licenses_choose(scratch, bids, count, need->licenses,
+                               by_count ? need->max_nodes : UINT32_MAX);
+    arena_destroy(scratch);
+    return has;
+}
+
 /* Whether the slot fits at the cursors. With `ever`, whether it would fit if every node that can
  * come free did. */
 static bool fits(const struct search *search, const struct cursor *cursors, size_t count, bool ever)
@@ -43,8 +66,9 @@ static bool fits(const struct search *search, const struct cursor *cursors, size
         shares_met += share && free >= share->count;
         total += free;
     }
-    return need_is_named(need) ||
-           (need->n_shares ? shares_met == need->n_shares : total >= need->min_nodes);
+    return (need_is_named(need) ||
+            (need->n_shares ? shares_met == need->n_shares : total >= need->min_nodes)) &&
+           (!need->licenses[0] || has_licenses(need, cursors, count, ever));
 }
 
 /* The search is repeated with special nodes, and then with several queues, only if it found nothing
@@ -71,7 +95,9 @@ static void on_page(void *task, const struct fanout *fanout)
     for (size_t i = 0; i < fanout->count; i++) {
         const Offer *offer =
             fanout->questions[i].answer ? fanout->questions[i].answer->offer : NULL;
-        if (!offer || !offer->n_slots || !offer->availability->n_free ||
+        bool is_too_old = record_has_resource_extensions(search->booking->draft) &&
+                          fanout->questions[i].peer->protocol < PROTOCOL_WITH_QUEUES;
+        if (!offer || is_too_old || !offer->n_slots || !offer->availability->n_free ||
             offer->availability->n_free != offer->availability->n_starts)
             continue;
         cursors[count++] = (struct cursor){fanout->questions[i].name, offer, 0};

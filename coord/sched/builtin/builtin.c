@@ -43,6 +43,6 @@ const struct scheduler SCHEDULER_BUILTIN = {
     .title = "the built-in scheduler",
     .is_calendar_only = true,
     .default_poll_ms = 2000,
-    .keys = "type nodes",
+    .keys = "type nodes licenses",
     .create_driver = create_driver,
 };

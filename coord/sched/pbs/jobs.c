@@ -2,6 +2,7 @@
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "base/limits.h"
+#include "plan/counts.h"
 #include "sched/pbs/rows.h"
 #include "sched/pbs/text.h"
 
@@ -145,11 +146,25 @@ static Job *describe(struct arena *arena, const struct pbs_row *row, char state)
                                 : "pending";
     job->running = runs(state);
     job->number = job->id;
+    job->cpus = pbs_read_count(pbs_row_value(row, "Resource_List.ncpus"));
     job->start = job->running ? pbs_read_time(pbs_row_value(row, "stime")) : 0;
     job->is_paused = is_among(state, "SU");
     job->stuck = job->running || state == 'B';
     job->end = end_of(arena, row);
     return job;
+}
+
+static char *licenses_of(struct arena *scratch, const struct pbs_server *server,
+                         const struct pbs_row *row)
+{
+    struct counts counts = counts_read(scratch, server->licenses), held = {0};
+    for (size_t i = 0; i < counts.count; i++) {
+        const char *name = counts.items[i].name;
+        counts_add(
+            scratch, &held, name,
+            pbs_read_count(pbs_row_value(row, arena_printf(scratch, "Resource_List.%s", name))));
+    }
+    return counts_write(scratch, held);
 }
 
 static void read_job(struct arena *arena, struct arena *scratch, const struct pbs_server *server,
@@ -174,6 +189,12 @@ static void read_job(struct arena *arena, struct arena *scratch, const struct pb
         pbs_hosts_of(scratch, server, job->running ? pbs_row_value(row, "exec_vnode") : "");
     job->nodes = arena_strdup(arena, hostlist_fold(scratch, hosts, HOSTLIST_SHORT));
     job->node_count = hosts.count ? (uint32_t)hosts.count : needs.node_count;
+    if (job->running) {
+        job->amount =
+            arena_strdup(arena, pbs_amount_of(scratch, server, pbs_row_value(row, "exec_vnode"),
+                                              pbs_row_value(row, "Resource_List.place"), NULL));
+        job->licenses = arena_strdup(arena, licenses_of(scratch, server, row));
+    }
     job->end = !reservation   ? job->end
                : job->running ? MIN(job->end, reservation->end)
                               : reservation->end;

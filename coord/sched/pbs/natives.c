@@ -6,6 +6,7 @@
 #include "base/id.h"
 #include "base/invariant.h"
 #include "base/limits.h"
+#include "plan/counts.h"
 #include "plan/native.h"
 #include "sched/pbs/text.h"
 #include "series/series.h"
@@ -34,6 +35,8 @@ static Native *native_of(struct arena *arena, const struct pbs_reservation *rese
     native->maintenance = reservation->maintenance;
     native->repeats = reservation->rule[0] != '\0';
     native->approximate = true;
+    native->amount = reservation->amount;
+    native->licenses = reservation->licenses;
     PB_SET_WORDS(native->access, users, reservation->users);
     return native;
 }
@@ -82,6 +85,10 @@ static void add_piece(struct arena *arena, struct by_tag *whole,
         part->tag = native->tag;
         part->untidy = native->untidy;
         *native = *part;
+    } else {
+        native->licenses = counts_write(
+            arena,
+            counts_read(arena, arena_printf(arena, "%s,%s", native->licenses, part->licenses)));
     }
     bool both_begin = MAX(part->start, native->start) <= time(NULL) + NATIVE_LATE_SECONDS;
     native->untidy |= (!both_begin && llabs(part->start - native->start) > native->maintenance) ||

@@ -1,17 +1,19 @@
 /* PBS's vnodes, as hosts. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "base/limits.h"
+#include "plan/amount.h"
 #include "sched/driver.h"
 #include "sched/node_groups.h"
 #include "sched/pbs/rows.h"
 #include "sched/pbs/text.h"
 
 #define AVAILABLE "resources_available."
-#define AMOUNT_MAX 1e17
+#define QUANTITY_MAX 1e17
 
 struct pbs_vnode {
     UT_hash_handle hh;
@@ -25,7 +27,7 @@ struct draft {
     size_t vnode_count;
 };
 
-struct amount {
+struct quantity {
     bool is_given, is_size;
     double value; /* a size is in bytes */
 };
@@ -45,11 +47,11 @@ const struct pbs_host *pbs_find_host(const struct pbs_server *server, const char
 }
 
 /* 4, 0.5, 16gb or 2mw. A value such as @OTHER is shared with that vnode, and counts there. */
-static struct amount read_amount(const char *text)
+static struct quantity read_quantity(const char *text)
 {
     static const char prefixes[] = "kmgtp";
     if (!text_is_digit(text[0]))
-        return (struct amount){0};
+        return (struct quantity){0};
     char *unit;
     double value = strtod(text, &unit);
     const char *prefix = *unit ? strchr(prefixes, *unit | 0x20) : NULL;
@@ -58,8 +60,8 @@ static struct amount read_amount(const char *text)
     unit += prefix != NULL;
     bool is_words = strcasecmp(unit, "w") == 0, is_size = is_words || strcasecmp(unit, "b") == 0;
     if (!is_size && (prefix || unit[0]))
-        return (struct amount){0};
-    return (struct amount){true, is_size, MIN(value * (is_words ? 8 : 1), AMOUNT_MAX)};
+        return (struct quantity){0};
+    return (struct quantity){true, is_size, MIN(value * (is_words ? 8 : 1), QUANTITY_MAX)};
 }
 
 static const char *available(struct arena *arena, const struct pbs_row *vnode, const char *resource)
@@ -67,21 +69,24 @@ static const char *available(struct arena *arena, const struct pbs_row *vnode, c
     return pbs_row_value(vnode, arena_printf(arena, AVAILABLE "%s", resource));
 }
 
-static struct amount total_of(struct arena *arena, const struct draft *draft, const char *resource)
+static struct quantity total_of(struct arena *arena, const struct draft *draft,
+                                const char *resource)
 {
-    struct amount total = {0};
+    struct quantity total = {0};
     for (size_t i = 0; i < draft->vnode_count; i++) {
-        struct amount part = read_amount(available(arena, draft->vnodes[i], resource));
+        struct quantity part = read_quantity(available(arena, draft->vnodes[i], resource));
         if (part.is_given)
-            total = (struct amount){true, part.is_size, MIN(total.value + part.value, AMOUNT_MAX)};
+            total =
+                (struct quantity){true, part.is_size, MIN(total.value + part.value, QUANTITY_MAX)};
     }
     return total;
 }
 
-static char *translate_amount(struct arena *arena, struct amount amount)
+static char *write_quantity(struct arena *arena, struct quantity quantity)
 {
-    return amount.is_size ? arena_printf(arena, "%llukb", (unsigned long long)(amount.value / 1024))
-                          : arena_printf(arena, "%.15g", amount.value);
+    return quantity.is_size
+               ? arena_printf(arena, "%llukb", (unsigned long long)(quantity.value / 1024))
+               : arena_printf(arena, "%.15g", quantity.value);
 }
 
 /* The host's own value for a resource that is no amount; NULL if it has none that a chunk can name.
@@ -105,15 +110,15 @@ static const char *trait_of(struct arena *arena, const struct draft *draft,
 static const char *share_of(struct arena *arena, const struct draft *draft,
                             const struct pbs_default *resource, bool some_host_has_it)
 {
-    struct amount total = total_of(arena, draft, resource->name),
-                  usual = read_amount(resource->in_chunk);
+    struct quantity total = total_of(arena, draft, resource->name),
+                    usual = read_quantity(resource->in_chunk);
     if (total.is_given)
-        return translate_amount(arena, total);
+        return write_quantity(arena, total);
     if (!usual.is_given)
         return resource->in_chunk[0] ? trait_of(arena, draft, resource) : NULL;
     usual.value *= some_host_has_it ? 0 : total_of(arena, draft, "ncpus").value;
-    usual.value = MIN(usual.value, AMOUNT_MAX);
-    return translate_amount(arena, usual);
+    usual.value = MIN(usual.value, QUANTITY_MAX);
+    return write_quantity(arena, usual);
 }
 
 /* A reservation's queue is limited to the sum of its chunks, with the server's defaults filled in.
@@ -233,12 +238,27 @@ static NodeGroup *likeness_of(struct arena *arena, const struct draft *draft)
     return group;
 }
 
+static void note_resources(const struct pbs_server *server, Inventory *inventory)
+{
+    Unsupported *unsupported = inventory->unsupported;
+    inventory->licenses = server->licenses;
+    unsupported->gpu_type =
+        "PBS has no types of GPU; leave out TYPE, and choose hosts with --require";
+    unsupported->bare_licenses = "PBS reserves a server's resources only together with hosts; add "
+                                 "--nodes 1 --share cpus=1";
+    unsupported->urgent_licenses = "PBS cannot give licences to an urgent reservation; book them "
+                                   "separately";
+    if (!server->is_manager)
+        unsupported->urgency = "its resvd's user must be a manager or operator of PBS for --urgent";
+}
+
 /* It names no queues for the nodes: each reservation is a queue of its own. */
 bool pbs_read_nodes(struct arena *arena, struct pbs_server *server, const char *text,
                     Inventory *inventory, struct error *error)
 {
     struct pbs_rows vnodes = {0};
     inventory->hides = server->hides_jobs ? "query_other_jobs is off" : "";
+    note_resources(server, inventory);
     if (!pbs_rows_read(arena, text, "Name=", "Mom=", &vnodes) || vnodes.count > HOSTS_MAX)
         return error_set(error, "cannot read what pbsnodes says: %s",
                          text_shorten(arena, text, 80));
@@ -250,6 +270,7 @@ bool pbs_read_nodes(struct arena *arena, struct pbs_server *server, const char *
     for (struct pbs_host *host = server->hosts; host; host = host->hh.next) {
         const NodeGroup *group = likeness_of(arena, (struct draft *)host);
         host->whole = arena_printf(server->arena, "ncpus=%u", group->cpus);
+        host->cpus = group->cpus;
         host->bookable = !group->unusable[0];
         server->most_cpus = MAX(server->most_cpus, group->cpus);
         node_groups_add(&node_groups, arena, host->name, group);
@@ -271,4 +292,85 @@ struct words pbs_hosts_of(struct arena *arena, const struct pbs_server *server, 
     }
     hostlist_sort(&hosts);
     return hosts;
+}
+
+/* A default counts once for each CPU, so that as many jobs of one CPU can run. */
+char *pbs_chunk_for(struct arena *arena, const struct pbs_server *server,
+                    const struct pbs_host *host, const char *share)
+{
+    const struct amount *amount = amount_read(arena, share);
+    if (!amount)
+        return host->whole;
+    struct text chunk = {.arena = arena};
+    text_addf(&chunk, "ncpus=%u", amount->cpus);
+    if (amount->gpus)
+        text_addf(&chunk, ":ngpus=%u", amount->gpus);
+    if (amount->memory_mb)
+        text_addf(&chunk, ":mem=%" PRIu64 "mb", amount->memory_mb);
+    struct words parts = text_split(arena, host->whole, ":");
+    for (size_t i = 1; i < parts.count; i++) {
+        char *value = parts.items[i], *name = strsep(&value, "=");
+        struct quantity whole = read_quantity(value), part = whole;
+        part.value = (double)(uint64_t)(whole.value * amount->cpus / MAX(host->cpus, 1));
+        for (size_t k = 0; k < server->default_count; k++) {
+            struct quantity usual = read_quantity(server->defaults[k].in_chunk);
+            if (usual.is_given && text_equal(server->defaults[k].name, name))
+                part.value = MIN(whole.value, usual.value * amount->cpus);
+        }
+        if (!strstr(chunk.bytes, arena_printf(arena, ":%s=", name)))
+            text_addf(&chunk, ":%s=%s", name, whole.is_given ? write_quantity(arena, part) : value);
+    }
+    return chunk.bytes;
+}
+
+struct holding {
+    UT_hash_handle hh;
+    const struct pbs_host *host;
+    double cpus, gpus, bytes;
+};
+
+static void add_resources(struct holding *holding, char *resources)
+{
+    for (char *value; (value = strsep(&resources, ":"));) {
+        const char *name = strsep(&value, "=");
+        double *sum = text_equal(name, "ncpus")   ? &holding->cpus
+                      : text_equal(name, "ngpus") ? &holding->gpus
+                      : text_equal(name, "mem")   ? &holding->bytes
+                                                  : NULL;
+        if (sum && value)
+            *sum = MIN(*sum + read_quantity(value).value, QUANTITY_MAX);
+    }
+}
+
+char *pbs_amount_of(struct arena *arena, const struct pbs_server *server, const char *vnodes,
+                    const char *place, bool *is_even)
+{
+    struct words chunks = text_split(arena, strstr(place, "excl") ? "" : vnodes, "()+");
+    struct holding *holdings = NULL, *holding, most = {0};
+    for (size_t i = 0; i < chunks.count; i++) {
+        const char *name = strsep(&chunks.items[i], ":");
+        struct pbs_vnode *vnode;
+        HASH_FIND_STR(server->vnodes, name, vnode);
+        if (!vnode)
+            continue;
+        HASH_FIND_PTR(holdings, &vnode->host, holding);
+        if (!holding) {
+            holding = ARENA_NEW(arena, struct holding);
+            holding->host = vnode->host;
+            HASH_ADD_PTR(holdings, host, holding);
+        }
+        add_resources(holding, chunks.items[i]);
+        most = (struct holding){.cpus = MAX(most.cpus, holding->cpus),
+                                MAX(most.gpus, holding->gpus),
+                                MAX(most.bytes, holding->bytes)};
+    }
+    for (holding = holdings; holding && is_even; holding = holding->hh.next)
+        *is_even &= holding->cpus >= most.cpus && holding->gpus >= most.gpus &&
+                    holding->bytes >= most.bytes;
+    bool has_any = holdings != NULL;
+    HASH_CLEAR(hh, holdings);
+    struct amount amount = {.cpus = (uint32_t)MIN(most.cpus, UINT16_MAX),
+                            .gpus = (uint32_t)MIN(most.gpus, UINT16_MAX),
+                            .memory_mb = ((uint64_t)most.bytes + (1U << 20) - 1) >> 20};
+    return has_any ? amount_write(arena, &amount) : "";
 }

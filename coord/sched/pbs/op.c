@@ -314,9 +314,37 @@ static void mark_nodes(struct action *action)
     run(action, argv, 1, on_marked);
 }
 
+static void on_evicted(void *context, const struct process_result *result)
+{
+    struct action *action = context;
+    action->pbs->changes++;
+    finish(action,
+           result->succeeded        ? OUTCOME_DONE
+           : is_unreachable(result) ? OUTCOME_UNKNOWN
+                                    : OUTCOME_REFUSED,
+           result->summary);
+}
+
+/* Both commands connect again for each job, so some may be left for the next poll. */
+static void evict(struct action *action)
+{
+    const NativeOp *op = action->op;
+    struct words argv =
+        text_split(action->arena, op->eviction == EVICTION__KILL ? "qdel" : "qrerun", " ");
+    size_t count =
+        MIN(op->n_jobs,
+            MAX(pbs_ports_left(&action->pbs->ports, now_ms(action->pbs), limit_of(action)), 1));
+    for (size_t i = 0; i < count; i++)
+        words_add(action->arena, &argv, op->jobs[i]->id);
+    run(action, argv, count, on_evicted);
+}
+
 static void take_turn(struct action *action)
 {
-    (action->node_op ? mark_nodes : list)(action);
+    if (action->node_op)
+        mark_nodes(action);
+    else
+        (action->op->action == NATIVE_OP__ACTION__EVICT_JOBS ? evict : list)(action);
 }
 
 /* Off the loop: directory look-ups, and host lists that may be long. */

@@ -160,7 +160,7 @@ static bool remake(struct planner *planner, const struct piece *piece)
     add_time(planner, "-R", PARKING_START);
     add_time(planner, "-E", PARKING_START + 60);
     add(planner, "--hosts");
-    add(planner, piece->keep.items[0]);
+    add(planner, piece->keep.count ? piece->keep.items[0] : planner->goal->hosts.items[0]);
     return true;
 }
 
@@ -245,7 +245,7 @@ static struct words bookable(struct planner *planner)
     }
     for (size_t i = 0; is_partial && i < planner->listing->count; i++) {
         const struct pbs_reservation *other = &planner->listing->items[i];
-        if (other->start < want->end &&
+        if (other->start < want->end && !(want->amount[0] && other->amount[0]) &&
             other->end > MAX(want->start, planner->goal->now + planner->goal->margin))
             hosts = hostlist_subtract(planner->arena, hosts, other->hosts);
     }
@@ -254,6 +254,38 @@ static struct words bookable(struct planner *planner)
         planner->problem = arena_printf(planner->arena, "PBS cannot book %.100s",
                                         hostlist_fold(planner->arena, lacking, HOSTLIST_SHORT));
     return hosts;
+}
+
+/* One piece has all the licences. NULL if none has any. */
+static const struct piece *piece_with_licenses(const struct planner *planner)
+{
+    for (size_t i = 0; i < planner->count; i++)
+        if (planner->pieces[i].is->licenses[0])
+            return &planner->pieces[i];
+    return NULL;
+}
+
+/* pbs_ralter changes neither what a chunk has nor a server's resource. The piece with the licences
+ * must be gone before another can have them. */
+bool planner_needs_remaking(const struct planner *planner, const struct piece *piece)
+{
+    const Native *want = planner->want, *have = planner->goal->op->have;
+    const struct pbs_reservation *is = piece->is;
+    if (piece->parked || is->substate == PBS_UNCONFIRMED)
+        return false;
+    /* Under maintenance PBS no longer shows what it had. */
+    if (piece->keep.count && (want->amount[0] || have->amount[0]) &&
+        is->substate != PBS_IN_CONFLICT &&
+        (!is->is_even ||
+         !native_has_amount(planner->arena, &(Native){.amount = is->amount, .approximate = true},
+                            want)))
+        return true;
+    if (!want->licenses[0] && !have->licenses[0])
+        return false;
+    if (is->licenses[0])
+        return !piece->keep.count || !text_equal(is->licenses, want->licenses);
+    return want->licenses[0] && piece->keep.count && !planner->missing.count &&
+           !piece_with_licenses(planner);
 }
 
 /* A piece can only have hosts of one of PBS's schedulers. */
@@ -269,8 +301,9 @@ static bool grow(struct planner *planner)
         const struct pbs_host *host = pbs_find_host(planner->goal->server, hosts.items[i]);
         if (!text_equal(host->scheduler, first->scheduler))
             continue;
-        text_addf(&select, "%s1:host=%s:%s", taken.count ? "+" : "select=", host->name,
-                  host->whole);
+        text_addf(
+            &select, "%s1:host=%s:%s", taken.count ? "+" : "select=", host->name,
+            pbs_chunk_for(planner->arena, planner->goal->server, host, planner->want->amount));
         words_add(planner->arena, &taken, host->name);
     }
     int64_t start, end;
@@ -282,9 +315,15 @@ static bool grow(struct planner *planner)
         words_add_copies(planner->arena, &planner->move.argv, taken);
         return true;
     }
-    const char *rest[] = {"-l", select.bytes, "-l", "place=exclhost", "-m", "n"};
+    const char *rest[] = {"-l", select.bytes,
+                          "-l", planner->want->amount[0] ? "place=free:shared" : "place=exclhost",
+                          "-m", "n"};
     for (size_t i = 0; i < COUNT_OF(rest); i++)
         add(planner, rest[i]);
+    if (planner->want->licenses[0] && !piece_with_licenses(planner)) {
+        add(planner, "-l");
+        add(planner, text_replace(planner->arena, planner->want->licenses, ":", "="));
+    }
     add_wait(planner, -1);
     return true;
 }
@@ -323,6 +362,9 @@ static bool choose(struct planner *planner, struct words *queues)
     if (removes && planner->goal->op->spares_jobs && planner_spare_jobs(planner))
         return true;
     for (const struct piece *piece = planner->pieces; piece != end; piece++) {
+        if (planner->goal->hosts.count && planner_needs_remaking(planner, piece) &&
+            remake(planner, piece))
+            return true;
         if (!piece->keep.count)
             continue;
         if (shrink(planner, piece) || shift(planner, piece))

@@ -1,5 +1,6 @@
 /* The commands that concern the jobs in a native's pieces. */
 #include "base/hostlist.h"
+#include "plan/native.h"
 #include "sched/pbs/planner.h"
 
 #define JOBS_PER_COMMAND 200
@@ -104,7 +105,8 @@ bool pbs_check_needs_jobs(struct arena *arena, const struct pbs_goal *goal)
 {
     const Native *have = goal->op->have, *want = goal->op->want;
     return have->tag[0] && !have->maintenance && have->start <= goal->now &&
-           (want->end > have->end ||
+           (want->end > have->end || !native_has_amount(arena, have, want) ||
+            !text_equal(have->licenses, want->licenses) ||
             hostlist_subtract(arena, hostlist_names(arena, have->nodes), goal->hosts).count);
 }
 
@@ -113,6 +115,12 @@ void planner_check(struct planner *planner)
     for (size_t i = 0; i < planner->count; i++) {
         const struct piece *piece = &planner->pieces[i];
         bool extends = planner->want->end > piece->is->end;
+        if (piece->is->running && planner_needs_remaking(planner, piece))
+            planner->problem =
+                arena_printf(planner->arena,
+                             "PBS cannot change the share or the licences of %s while jobs run in "
+                             "it; wait for them, or book a second reservation",
+                             piece->is->queue);
         if (piece->is->exclusive_job && piece->keep.count &&
             (extends || piece->keep.count < piece->is->hosts.count))
             planner->problem = arena_printf(

@@ -47,3 +47,6 @@ bool planner_spare_jobs(struct planner *planner);
 
 /* Moves the pieces' queued jobs into those of the wanted native. */
 bool planner_pass_jobs(struct planner *planner);
+
+/* Whether the piece has another part of its hosts, or other licences, than it should. */
+bool planner_needs_remaking(const struct planner *planner, const struct piece *piece);

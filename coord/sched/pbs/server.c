@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "base/invariant.h"
+#include "plan/counts.h"
 #include "sched/pbs/rows.h"
 #include "sched/pbs/text.h"
 
@@ -14,6 +15,7 @@ struct pbs_server *pbs_server_create(const char *user, const char *site)
                                   .user = arena_strdup(arena, user),
                                   .site = arena_strdup(arena, site),
                                   .name = "",
+                                  .licenses = "",
                                   .default_queue = ""};
     return server;
 }
@@ -66,6 +68,23 @@ static void note_default(struct pbs_server *server, char *field)
         server->defaults[at].in_chunk = arena_strdup(server->arena, field);
 }
 
+/* What hosts have too is only a limit for the whole server. */
+static char *read_licenses(struct arena *arena, const struct pbs_row *row)
+{
+    static char *const of_hosts[] = {"ncpus", "ngpus", "mpiprocs", "ompthreads", "nodect"};
+    struct counts counts = {0};
+    for (size_t i = 0; i < row->fields.count; i++) {
+        char *value = text_escape(arena, row->fields.items[i], "");
+        const char *kind = strsep(&value, "."), *name = strsep(&value, "=");
+        uint64_t count;
+        if (value && text_equal(kind, "resources_available") && !strpbrk(name, ",:") &&
+            !words_have(of_hosts, COUNT_OF(of_hosts), name) &&
+            text_to_number(value, UINT64_MAX, &count))
+            counts_add(arena, &counts, name, count);
+    }
+    return counts_write(arena, counts);
+}
+
 bool pbs_read_server(struct arena *arena, struct pbs_server *server, const char *text,
                      struct error *error)
 {
@@ -77,6 +96,7 @@ bool pbs_read_server(struct arena *arena, struct pbs_server *server, const char 
     struct arena *kept = server->arena;
     server->name = text_escape(kept, row->name, "");
     server->default_queue = text_escape(kept, pbs_row_value(row, "default_queue"), "");
+    server->licenses = arena_strdup(kept, read_licenses(arena, row));
     server->checks_users = strcasecmp(pbs_row_value(row, "acl_user_enable"), "true") == 0;
     server->hides_jobs = strcasecmp(pbs_row_value(row, "query_other_jobs"), "true") != 0;
     server->keeps_history = strcasecmp(pbs_row_value(row, "job_history_enable"), "true") == 0;

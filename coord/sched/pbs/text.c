@@ -7,6 +7,7 @@
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "base/limits.h"
+#include "plan/counts.h"
 
 #define HEADER "Resv ID:"
 
@@ -170,6 +171,11 @@ static void read_hosts(struct arena *arena, const struct pbs_server *server, str
         if (reservation->chunk_hosts.count != reservation->chunks.count)
             reservation->chunk_hosts.count = 0;
         hosts = pbs_hosts_of(arena, server, vnodes.count ? vnodes.items[0] : "");
+        struct words places = values_of(arena, lines, "Resource_List.place");
+        if (vnodes.count && places.count <= 1 && !reservation->maintenance)
+            reservation->amount =
+                pbs_amount_of(arena, server, vnodes.items[0], places.count ? places.items[0] : "",
+                              &reservation->is_even);
     }
     /* Once maintenance has cut hosts out of resv_nodes, what is left of that may be garbage. */
     if (reservation->chunk_hosts.count &&
@@ -181,6 +187,18 @@ static void read_hosts(struct arena *arena, const struct pbs_server *server, str
     }
     hostlist_sort(&hosts);
     reservation->hosts = hosts;
+}
+
+static char *read_licenses(struct arena *arena, const struct pbs_server *server, struct words lines)
+{
+    struct counts counts = counts_read(arena, server->licenses), held = {0};
+    for (size_t i = 0; i < counts.count; i++) {
+        const char *name = counts.items[i].name;
+        counts_add(arena, &held, name,
+                   pbs_read_count(
+                       first_value(arena, lines, arena_printf(arena, "Resource_List.%s", name))));
+    }
+    return counts_write(arena, held);
 }
 
 static void read_recurrence(struct arena *arena, struct words lines,
@@ -208,6 +226,9 @@ static struct pbs_reservation read_reservation(struct arena *arena, const struct
         .of_other_site = text_starts(account, PBS_SITE_MARK) &&
                          !text_equal(account + strlen(PBS_SITE_MARK), server->site),
         .maintenance = block.id[0] == 'M',
+        .amount = "",
+        .licenses = read_licenses(arena, server, lines),
+        .is_even = true,
         .substate = pbs_read_count(first_value(arena, lines, "reserve_substate")),
         .start = pbs_read_time(first_value(arena, lines, "reserve_start")),
         .end = pbs_read_time(first_value(arena, lines, "reserve_end")),

@@ -20,6 +20,7 @@ struct pbs_host {
     char *scheduler; /* PBS's "partition" */
     char *whole;     /* what a chunk must ask for to get all of it: "ncpus=4:mem=16777216kb" */
     bool bookable;
+    uint32_t cpus;
     struct words reservations; /* the ids of those that its vnodes are in */
 };
 
@@ -36,6 +37,7 @@ struct pbs_server {
     char *user, *site; /* the daemon's */
     bool is_manager;
     char *name, *default_queue;
+    char *licenses; /* its own counted resources, as in plan/counts.h */
     bool checks_users, keeps_history;
     bool hides_jobs;                          /* from all but their owners */
     struct words acl_users, acl_roots, staff; /* staff are the managers and the operators */
@@ -71,6 +73,8 @@ struct pbs_reservation {
     struct words chunks;       /* of its select */
     struct words chunk_hosts;  /* the host that each names; none unless all name one */
     char *rule, *zone;         /* of a standing one */
+    char *amount, *licenses;
+    bool is_even; /* each of its hosts has that amount */
     uint32_t later_occurrences;
     struct pbs_queued *queued;
     size_t queued_count;
@@ -117,6 +121,15 @@ const struct pbs_host *pbs_find_host(const struct pbs_server *server, const char
 
 /* The hosts of "(n1:ncpus=4)+(fat[0]:ncpus=4+fat[1]:ncpus=4)", sorted. */
 struct words pbs_hosts_of(struct arena *arena, const struct pbs_server *server, const char *vnodes);
+
+/* The most that such a list has of any one host; "" if `place` takes hosts whole. Unless it is
+ * NULL, *is_even is cleared if some host has less. */
+char *pbs_amount_of(struct arena *arena, const struct pbs_server *server, const char *vnodes,
+                    const char *place, bool *is_even);
+
+/* What a chunk must ask for to get that share of the host, or with "" all of it. */
+char *pbs_chunk_for(struct arena *arena, const struct pbs_server *server,
+                    const struct pbs_host *host, const char *share);
 
 /* text.c */
 

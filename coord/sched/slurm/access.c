@@ -123,7 +123,8 @@ static void judge_accounts(struct judge *judge)
 {
     struct associations all = slurm_associations_of(judge, -1);
     struct words admitted = {0};
-    bool inherits = judge->facts->enforces_associations && !judge->question->access->n_users;
+    bool inherits =
+        judge->facts->enforces_associations && !access_admitted(judge->question->access).count;
     words_add_copies(judge->arena, &admitted, judge->accounts);
     for (size_t i = 0; i < judge->accounts.count; i++) {
         const char *account = judge->accounts.items[i];

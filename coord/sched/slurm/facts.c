@@ -78,6 +78,26 @@ static void note_privacy(struct arena *arena, struct words private_data, Invento
     inventory->hides_nodes = words_have(hidden.items, hidden.count, "nodes");
 }
 
+static void note_unsupported(struct arena *arena, const char *text, uint32_t release,
+                             Unsupported *unsupported)
+{
+    struct words tracked = text_split(arena, setting(arena, text, "AccountingStorageTRES"), ",");
+    if (setting_has(arena, text, "SelectType", "linear"))
+        unsupported->shares = "its Slurm has SelectType=select/linear, which gives out only whole "
+                              "nodes; leave out --share";
+    unsupported->memory =
+        "Slurm cannot reserve memory; leave it out of --share, or book whole nodes";
+    if (release < SLURM_RESERVES_GPUS)
+        unsupported->gpus = "Slurm reserves GPUs only from 23.11 on; book whole nodes with --gpus";
+    else if (!words_have(tracked.items, tracked.count, "gres/gpu"))
+        unsupported->gpus = "its Slurm reserves GPUs only with gres/gpu in AccountingStorageTRES";
+    unsupported->gpu_type = "its Slurm reserves that type only with gres/gpu:TYPE in "
+                            "AccountingStorageTRES; leave out the type, and use --require";
+    for (size_t i = 0; i < tracked.count; i++)
+        if (text_starts(tracked.items[i], "gres/gpu:"))
+            PB_ADD(arena, unsupported, gpu_types, tracked.items[i] + strlen("gres/gpu:"));
+}
+
 bool slurm_read_config(struct arena *arena, char *text, struct slurm_facts *facts,
                        Inventory *inventory, struct error *error)
 {
@@ -97,6 +117,7 @@ bool slurm_read_config(struct arena *arena, char *text, struct slurm_facts *fact
     facts->limits_rate = setting_has(arena, text, "SlurmctldParameters", "rl_enable");
     facts->private_data = text_split(arena, setting(arena, text, "PrivateData"), ",");
     note_privacy(arena, facts->private_data, inventory);
+    note_unsupported(arena, text, facts->release, inventory->unsupported);
     inventory->started_at = (int64_t)leading_number(setting(arena, text, "BOOT_TIME"), TIME_MAX);
     note_idle_limit(inventory, setting(arena, text, "SuspendTime"));
     const char *overrun = setting(arena, text, "ResvOverRun");

@@ -13,6 +13,7 @@
 #define SLURM_INHERITS_ACCOUNTS SLURM_RELEASE(23, 2, 0) /* in AllowAccounts and DenyAccounts */
 #define SLURM_PAIRS_ALL SLURM_RELEASE(23, 2, 3) /* associations of a named user and account */
 #define SLURM_GUARDS_JOBS SLURM_RELEASE(23, 11, 0)
+#define SLURM_RESERVES_GPUS SLURM_RELEASE(23, 11, 0) /* and takes TRESPerNode */
 #define SLURM_REJECTS_NOBODY SLURM_RELEASE(25, 11, 0)
 
 /* Who may submit to a queue. An empty list sets no limit. */

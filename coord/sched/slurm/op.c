@@ -109,7 +109,8 @@ void slurm_native_op(struct driver *driver, const NativeOp *op, driver_done_fn *
         limit_job(action);
     else if (op->action == NATIVE_OP__ACTION__PASS_JOBS)
         action_sweep(action, (struct slurm_sweep){SWEEP_PASS}, false, action_end);
-
+    else if (op->action == NATIVE_OP__ACTION__EVICT_JOBS && op->n_jobs)
+        action_run(action, slurm_script_evict(action->arena, action->op), action_end);
     else
         uv_queue_work(action->slurm->commands.loop, &action->work, do_nothing, on_checked);
 }

@@ -5,6 +5,10 @@
 #include "plan/native.h"
 #include "sched/slurm/slurm.h"
 #include "sched/slurm/text.h"
+#include "sched/slurm/tres.h"
+
+/* How often a Slurm that has no licences is asked for them. */
+#define LICENSES_MS 30000
 
 enum source {
     NODES,
@@ -12,6 +16,7 @@ enum source {
     PARTITIONS,
     JOBS,
     CONFIG,
+    LICENSES,
     SOURCE_COUNT
 };
 
@@ -19,8 +24,9 @@ static const char *const SOURCES[SOURCE_COUNT][2] = {
     [NODES] = {"scontrol", "-o -a show nodes"},
     [RESERVATIONS] = {"scontrol", "-o show reservation"},
     [PARTITIONS] = {"scontrol", "-o -a show partition"},
-    [JOBS] = {"squeue", "-h -a -o " SLURM_JOB_FORMAT},
+    [JOBS] = {"squeue", "-h -a -O " SLURM_JOB_FORMAT},
     [CONFIG] = {"scontrol", "show config"},
+    [LICENSES] = {"scontrol", "-o show licenses"},
 };
 
 struct poll {
@@ -82,6 +88,9 @@ static bool read_all(struct reading *reading)
     struct slurm_facts *facts = &poll->found->facts;
     char **outputs = reading->outputs;
     Inventory *inventory = poll->inventory;
+    struct slurm_allocations *allocations = slurm_read_allocations(arena, outputs[NODES]);
+    inventory->licenses =
+        reading->count > LICENSES ? slurm_read_licenses(arena, outputs[LICENSES]) : "";
     slurm_read_partitions(poll->found->arena, outputs[PARTITIONS], facts, inventory);
     if (!slurm_read_config(poll->found->arena, outputs[CONFIG], facts, inventory,
                            &reading->error) ||
@@ -89,6 +98,7 @@ static bool read_all(struct reading *reading)
         !slurm_read_reservations(arena, outputs[RESERVATIONS], inventory, &reading->error) ||
         !slurm_read_jobs(arena, outputs[JOBS], inventory, &reading->error))
         return false;
+    slurm_raise_uneven_jobs(arena, allocations, inventory);
     find_tags(poll);
     return true;
 }
@@ -102,6 +112,9 @@ static void finish(struct reading *reading)
         slurm_facts_release(slurm->known);
         slurm->known = poll->found;
         slurm->known->holders++;
+        if (reading->count > LICENSES)
+            slurm->licenses_due_ms =
+                poll->inventory->licenses[0] ? 0 : uv_now(slurm->commands.loop) + LICENSES_MS;
         translation_apply(reading->arena, &slurm->commands.translations, poll->inventory);
     }
     poll->done(poll->context, slurm->answers ? poll->inventory : NULL, reading->error.text);
@@ -111,7 +124,10 @@ static void finish(struct reading *reading)
 static void ask(struct poll *poll)
 {
     struct commands *commands = &poll->slurm->commands;
-    for (size_t i = 0; i < SOURCE_COUNT; i++)
+    bool skips_licenses =
+        poll->slurm->answers && uv_now(commands->loop) < poll->slurm->licenses_due_ms;
+    poll->reading.count = skips_licenses ? LICENSES : SOURCE_COUNT;
+    for (size_t i = 0; i < poll->reading.count; i++)
         poll->reading.commands[i] =
             slurm_command(poll->reading.arena, commands->config, SOURCES[i][0], SOURCES[i][1]);
     commands_read(commands, commands->readers, &poll->reading);

@@ -5,6 +5,7 @@
 #include "base/hostlist.h"
 #include "base/invariant.h"
 #include "plan/access.h"
+#include "plan/amount.h"
 #include "plan/native.h"
 #include "sched/slurm/slurm.h"
 
@@ -109,8 +110,14 @@ static struct words flags_of(const struct writer *writer)
     struct arena *arena = writer->arena;
     const Access *has = writer->flags_before, *gets = writer->flags_after;
     struct words flags = {0};
-    if (writer->want->over_jobs)
-        words_add(arena, &flags, writer->want->maintenance ? "MAINT,IGNORE_JOBS" : "IGNORE_JOBS");
+    const Native *want = writer->want;
+    /* A new share would then be given cores on which jobs run, though others are idle. */
+    if (want->over_jobs && !(writer->creates && want->amount[0]))
+        words_add(arena, &flags, want->maintenance ? "MAINT,IGNORE_JOBS" : "IGNORE_JOBS");
+    if (want->overlaps && !(writer->have->overlaps && !writer->creates))
+        words_add(arena, &flags, "OVERLAP");
+    if (writer->creates && !want->nodes[0])
+        words_add(arena, &flags, "ANY_NODES");
     if (gets->magnetic && !has->magnetic)
         words_add(arena, &flags, "MAGNETIC");
     if (gets->flex && !has->flex)
@@ -265,6 +272,30 @@ static struct words place_nodes(struct writer *writer, struct words *arguments)
     return (struct words){pieces.items + 1, pieces.count - 1};
 }
 
+/* Only a new reservation can be given an amount. */
+static void place_resources(const struct writer *writer, struct words *arguments)
+{
+    struct arena *arena = writer->arena;
+    const Native *want = writer->want;
+    if (!text_equal(want->licenses, writer->creates ? "" : writer->have->licenses))
+        words_add(arena, arguments, arena_printf(arena, "Licenses=%s", want->licenses));
+    const struct amount *amount = writer->creates ? amount_read(arena, want->amount) : NULL;
+    struct text text = {.arena = arena};
+    if (!amount)
+        return;
+    if (writer->change->facts->release >= SLURM_RESERVES_GPUS) {
+        /* Here Slurm counts cores, whatever it calls them. */
+        text_addf(&text, "TRESPerNode=cpu=%u", amount->cores);
+        if (amount->gpus)
+            text_addf(&text, ",gres/gpu%s%s=%u", amount->gpu_type[0] ? ":" : "", amount->gpu_type,
+                      amount->gpus);
+    } else {
+        for (size_t left = hostlist_names(arena, want->nodes).count; left; left--)
+            text_addf(&text, text.length ? ",%u" : "CoreCnt=%u", amount->cores);
+    }
+    words_add(arena, arguments, text_string(&text));
+}
+
 struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_change *change)
 {
     const NativeOp *op = change->op;
@@ -281,11 +312,13 @@ struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_
     if (writer.creates && change->facts->release >= SLURM_KEEPS_COMMENTS)
         words_add(arena, &arguments,
                   arena_printf(arena, "Comment=" SLURM_MARK "%s:%s", change->site, op->want->tag));
+    place_resources(&writer, &arguments);
     struct words more_nodes = place_nodes(&writer, &arguments);
     add_line(&writer, writer.creates ? "create" : "update", arguments);
     add_pieces(&writer, "Nodes+", more_nodes);
     /* Only its flags change. */
-    if (!writer.script.count && !pb_equal(arena, change->has, change->gets))
+    if (!writer.script.count && (!pb_equal(arena, change->has, change->gets) ||
+                                 (op->want->overlaps && !op->have->overlaps)))
         ARENA_PUSH(arena, writer.script.lines, writer.script.count,
                    complete(&writer, "update", arguments));
     if (writer.creates) {
@@ -326,5 +359,23 @@ struct slurm_script slurm_script_nodes(struct arena *arena, const NodeOp *op)
             words_add(arena, &line, arena_printf(arena, "Reason=%s", reason));
         ARENA_PUSH(arena, script.lines, script.count, line);
     }
+    return script;
+}
+
+/* Slurm 22.05's scancel knows an array's task only by the id that has the array's. */
+struct slurm_script slurm_script_evict(struct arena *arena, const NativeOp *op)
+{
+    struct slurm_script script = {.goes_on = true};
+    struct words ids = {0};
+    PB_EACH (Job, job, op, jobs)
+        words_add(arena, &ids, strchr(job->alias, '_') ? job->alias : job->id);
+    struct words line = op->eviction == EVICTION__KILL
+                            ? slurm_line(arena, "scancel", NULL)
+                            : slurm_line(arena, "scontrol", "requeue",
+                                         text_join(arena, ids.items, ids.count, ","), NULL);
+    if (op->eviction == EVICTION__KILL)
+        words_add_copies(arena, &line, ids);
+    if (ids.count)
+        ARENA_PUSH(arena, script.lines, script.count, line);
     return script;
 }

@@ -31,6 +31,9 @@ struct slurm_change {
 /* It is empty if Slurm has all that already. */
 struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_change *change);
 
+/* For EVICT_JOBS. */
+struct slurm_script slurm_script_evict(struct arena *arena, const NativeOp *op);
+
 /* For an operation on nodes. */
 struct slurm_script slurm_script_nodes(struct arena *arena, const NodeOp *op);
 

@@ -24,6 +24,7 @@ struct slurm {
     struct commands commands;
     struct shared_facts *known;
     bool answers; /* the controller did so at the last poll */
+    uint64_t licenses_due_ms;
 };
 
 /* The facts start empty, and have one holder: the caller. */

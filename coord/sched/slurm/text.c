@@ -6,6 +6,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/quantity.h"
+#include "plan/counts.h"
 #include "sched/driver.h"
 #include "sched/node_groups.h"
 
@@ -33,20 +34,36 @@ uint64_t slurm_number(const char *text, uint64_t most)
 }
 
 /* gpu:a100:4(S:0,1),gpu:2,mps:100 */
-static uint32_t count_gpus(struct arena *arena, char *gres)
+static void read_gpus(struct arena *arena, char *gres, NodeGroup *group)
 {
     for (char *at = gres; (at = strchr(at, '('));)
         memset(at, ' ', strcspn(at, ")") + (strchr(at, ')') != NULL));
     struct words items = text_split(arena, gres, ", ");
-    uint64_t count = 0;
+    struct counts types = {0};
     for (size_t i = 0; i < items.count; i++) {
-        const char *last = strrchr(items.items[i], ':');
-        if (text_starts(items.items[i], "gpu:") || text_equal(items.items[i], "gpu"))
-            count += last && !last[1 + strspn(last + 1, "0123456789")]
-                         ? slurm_number(last + 1, UINT16_MAX)
-                         : 1;
+        struct words parts = text_split(arena, items.items[i], ":");
+        if (!parts.count || !text_equal(parts.items[0], "gpu"))
+            continue;
+        const char *last = parts.items[parts.count - 1];
+        bool has_count = !last[strspn(last, "0123456789")];
+        uint32_t count = has_count ? (uint32_t)slurm_number(last, UINT16_MAX) : 1;
+        group->gpus = MIN(group->gpus + count, HOSTS_MAX);
+        if (parts.count > 1U + has_count)
+            counts_add(arena, &types, parts.items[1], count);
     }
-    return (uint32_t)MIN(count, UINT32_MAX);
+    group->gpu_types = counts_write(arena, types);
+}
+
+/* CPUs may be set to the number of cores, whatever ThreadsPerCore says. */
+static void read_cores(struct arena *arena, const char *line, NodeGroup *group)
+{
+    uint64_t sockets = slurm_number(slurm_field(arena, line, " Sockets="), UINT16_MAX),
+             cores =
+                 sockets * slurm_number(slurm_field(arena, line, " CoresPerSocket="), UINT16_MAX),
+             effective = slurm_number(slurm_field(arena, line, " CPUEfctv="), group->cpus);
+    group->threads = (uint32_t)MAX(cores ? group->cpus / cores : 1, 1);
+    group->sockets = group->gpus ? (uint32_t)sockets : 0;
+    group->system_cpus = effective ? group->cpus - (uint32_t)effective : 0;
 }
 
 /* A node that only fails to respond stays usable until Slurm sets it down. */
@@ -120,7 +137,8 @@ static NodeGroup *describe_node(struct arena *arena, const char *line, const cha
     struct words features = text_split(arena, slurm_field(arena, line, " AvailableFeatures="), ",");
     group->cpus = (uint32_t)slurm_number(slurm_field(arena, line, " CPUTot="), UINT32_MAX);
     group->memory_mb = slurm_number(slurm_field(arena, line, " RealMemory="), UINT64_MAX);
-    group->gpus = count_gpus(arena, slurm_field(arena, line, " Gres="));
+    read_gpus(arena, slurm_field(arena, line, " Gres="), group);
+    read_cores(arena, line, group);
     read_condition(arena, slurm_field(arena, line, " State="), reason, group);
     if (!group->unusable[0] && !group->power && has_never_responded(arena, line))
         group->unusable = "not responding";

@@ -26,8 +26,9 @@ bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, str
 bool slurm_read_reservations(struct arena *arena, char *text, Inventory *inventory,
                              struct error *error);
 
-/* squeue -h -o SLURM_JOB_FORMAT. An account, and a reason that quotes it, can have any bytes, so
- * these two have fixed widths. The inventory's natives must have been read first.
+/* squeue -h -O SLURM_JOB_FORMAT. An account, and a reason that quotes it, can have any bytes, so
+ * these two have fixed widths. Licences may have a bar, but no white space. The inventory's natives
+ * must have been read first.
  *
  * A job's id is what scontrol takes for that job alone; Slurm 22.05's scancel needs an array task's
  * alias. For the waiting tasks of an array that needs SLURM_BITSTR_LEN=0, or Slurm cuts a long list
@@ -35,7 +36,9 @@ bool slurm_read_reservations(struct arena *arena, char *text, Inventory *invento
  */
 #define SLURM_ACCOUNT_WIDTH 64
 #define SLURM_REASON_WIDTH 96
-#define SLURM_JOB_FORMAT "%A|%i|%u|%T|%S|%e|%l|%D|%N|%64a|%96r|%v"
+#define SLURM_JOB_FORMAT \
+    "JobID:|,JobArrayID:|,UserName:|,State:|,StartTime:|,EndTime:|,TimeLimit:|,NumNodes:|," \
+    "NodeList:|,tres-alloc:|,Licenses:\t,Account:64|,Reason:96|,Reservation:"
 bool slurm_read_jobs(struct arena *arena, char *text, Inventory *inventory, struct error *error);
 
 /* sacct -nXDp -o SLURM_ENDED_FIELDS, or squeue -h with the same fields as SLURM_ENDED_LETTERS. Each
@@ -43,7 +46,7 @@ bool slurm_read_jobs(struct arena *arena, char *text, Inventory *inventory, stru
  * the jobs that have run and ended in a reservation are added. */
 #define SLURM_ENDED_FIELDS \
     "JobIDRaw,JobID,User,State,Start,End,Elapsed,NNodes,NodeList,Account,Reservation," \
-    "ReservationId"
-#define SLURM_ENDED_LETTERS "AiuTSeMDNavv"
+    "ReservationId,AllocCPUS"
+#define SLURM_ENDED_LETTERS "AiuTSeMDNavvC"
 bool slurm_read_ended_jobs(struct arena *arena, char *text, const char *delimiter,
                            JobHistory *history, struct error *error);

@@ -19,6 +19,7 @@ enum field {
     ACCOUNT,
     RESERVATION,
     RESERVATION_ID,
+    CPUS,
     FIELDS
 };
 
@@ -62,6 +63,7 @@ static Job *read_job(struct arena *arena, char *const *fields)
     job->elapsed = slurm_length(arena, fields[ELAPSED]);
     job->node_count = (uint32_t)slurm_number(fields[NODE_COUNT], HOSTS_MAX);
     job->nodes = text_escape(arena, fields[NODES], "");
+    job->cpus = (uint32_t)slurm_number(fields[CPUS], UINT32_MAX);
     job->account = text_shorten(arena, fields[ACCOUNT], NAME_LENGTH_MAX);
     job->native = text_escape(arena, fields[RESERVATION], "");
     return job;

@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/quantity.h"
 #include "sched/slurm/text.h"
+#include "sched/slurm/tres.h"
 
 /* An id goes into a command's argument, with others. */
 #define TASKS_LENGTH_MAX 2000
@@ -20,6 +21,8 @@ enum field {
     LIMIT,
     NODE_COUNT,
     NODES,
+    TRES,
+    LICENSES,
     ACCOUNT,
     REASON,
     RESERVATION,
@@ -32,8 +35,9 @@ static bool cut_fields(char **text, char *fields[FIELDS])
     static const size_t widths[FIELDS] = {
         [ACCOUNT] = SLURM_ACCOUNT_WIDTH, [REASON] = SLURM_REASON_WIDTH};
     for (int i = 0; i < RESERVATION; i++) {
-        size_t length = widths[i] ? strnlen(*text, widths[i]) : strcspn(*text, "|\n");
-        if ((*text)[length] != '|')
+        const char *ends = i == LICENSES ? "\t\n" : "|\n";
+        size_t length = widths[i] ? strnlen(*text, widths[i]) : strcspn(*text, ends);
+        if ((*text)[length] != ends[0])
             return false;
         fields[i] = *text;
         *text += length + 1;
@@ -125,6 +129,16 @@ static bool is_held_back(const char *reason)
            text_starts(reason, "BeginTime");
 }
 
+static void read_resources(struct arena *arena, char *const *fields, Job *job)
+{
+    uint32_t nodes = MAX(job->node_count, 1);
+    struct amount amount = slurm_read_tres(arena, fields[TRES], nodes);
+    job->cpus = amount.cpus;
+    amount.cpus = MIN(amount.cpus / nodes + (amount.cpus % nodes > 0), HOSTS_MAX);
+    job->amount = amount.cpus ? amount_write(arena, &amount) : "";
+    job->licenses = slurm_read_license_list(arena, fields[LICENSES]);
+}
+
 static Job *read_job(struct arena *arena, char *const *fields, bool is_running, char *native)
 {
     Job *job = PB_NEW(arena, job);
@@ -145,6 +159,8 @@ static Job *read_job(struct arena *arena, char *const *fields, bool is_running, 
     job->node_count = (uint32_t)slurm_number(fields[NODE_COUNT], HOSTS_MAX);
     job->time_limit = is_running ? 0 : slurm_length(arena, fields[LIMIT]);
     job->needs_its_time = !is_running && !is_held_back(fields[REASON]);
+    if (is_running)
+        read_resources(arena, fields, job);
     return job;
 }
 

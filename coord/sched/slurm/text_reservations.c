@@ -9,6 +9,7 @@
 #include "plan/access.h"
 #include "plan/recurrence.h"
 #include "sched/slurm/text.h"
+#include "sched/slurm/tres.h"
 
 #define YEAR (366 * DAY)
 
@@ -17,7 +18,7 @@
 
 struct node_size {
     UT_hash_handle hh;
-    uint32_t cpus;
+    uint32_t cores; /* that jobs can have */
 };
 
 struct reader {
@@ -106,51 +107,84 @@ static void index_sizes(struct reader *reader)
         struct words names = hostlist_names(reader->scratch, group->nodes);
         for (size_t i = 0; i < names.count; i++) {
             struct node_size *size = ARENA_NEW(reader->scratch, struct node_size);
-            size->cpus = group->cpus;
+            size->cores = (group->cpus - group->system_cpus) / MAX(group->threads, 1);
             HASH_ADD_KEYPTR(hh, reader->sizes, names.items[i], strlen(names.items[i]), size);
         }
     }
 }
 
-static uint64_t count_cpus(struct reader *reader, const char *nodes)
+static uint64_t count_cores(struct reader *reader, const char *nodes)
 {
     if (!reader->sizes)
         index_sizes(reader);
     struct words names = hostlist_names(reader->scratch, nodes);
-    uint64_t cpus = 0;
+    uint64_t cores = 0;
     for (size_t i = 0; i < names.count; i++) {
         const struct node_size *size;
         HASH_FIND_STR(reader->sizes, names.items[i], size);
-        cpus += size ? size->cpus : 0;
+        cores += size ? size->cores : 0;
     }
-    return cpus;
+    return cores;
 }
 
-/* Whether resv would put back one item of a field's list. Slurm 22.05 often prints no CoreIDs, so a
- * part of a node shows only in the CPUs. */
-static bool keeps_item(struct reader *reader, const Native *native, const char *key,
-                       const char *item)
+/* "0-3,8" has 5. */
+static uint32_t count_ids(struct arena *scratch, const char *ids)
+{
+    struct words ranges = text_split(scratch, ids, ",");
+    uint64_t count = 0;
+    for (size_t i = 0; i < ranges.count; i++) {
+        char *high = ranges.items[i], *low = strsep(&high, "-");
+        uint64_t first = slurm_number(low, UINT16_MAX);
+        count += MAX(high ? slurm_number(high, UINT16_MAX) : first, first) - first + 1;
+    }
+    return (uint32_t)MIN(count, HOSTS_MAX);
+}
+
+/* Gives the native its amount. Slurm 22.05 often prints no CoreIDs, so a part of a node shows only
+ * in the count. Returns whether all its nodes have that amount. */
+static bool read_amount(struct reader *reader, const char *fields, Native *native)
+{
+    struct arena *scratch = reader->scratch;
+    uint32_t nodes = (uint32_t)slurm_number(slurm_field(scratch, fields, " NodeCnt="), HOSTS_MAX);
+    uint64_t cores = slurm_number(slurm_field(scratch, fields, " CoreCnt="), UINT32_MAX);
+    struct amount amount = slurm_read_tres(scratch, slurm_field(scratch, fields, " TRES="), nodes);
+    if (!nodes || !cores || native->maintenance ||
+        ((!amount.gpus || !strstr(fields, " CoreIDs=")) &&
+         cores >= count_cores(reader, native->nodes)))
+        return true;
+    amount.cpus = 0;
+    amount.cores = (uint32_t)MIN((cores + nodes - 1) / nodes, HOSTS_MAX);
+    for (const char *at = fields; (at = strstr(at, " CoreIDs=")); at++)
+        amount.cores = MAX(amount.cores, count_ids(scratch, slurm_field(scratch, at, " CoreIDs=")));
+    native->amount = amount_write(reader->arena, &amount);
+    return (uint64_t)amount.cores * nodes == cores;
+}
+
+/* Whether resv would put back one item of a field's list. */
+static bool keeps_item(const Native *native, const char *key, const char *item)
 {
     static char *const flags[] = {"MAINT",  "IGNORE_JOBS", "SPEC_NODES",
                                   "STATIC", "MAGNETIC",    "FLEX"};
     if (text_equal(key, "Flags"))
         return words_have(flags, COUNT_OF(flags), item) ||
-               (native->maintenance && text_equal(item, "ALL_NODES"));
+               (native->maintenance && text_equal(item, "ALL_NODES")) ||
+               (!native->nodes[0] && text_equal(item, "ANY_NODES"));
+    if (text_equal(key, "Licenses") || (text_equal(key, "TRES") && text_starts(item, "license/")))
+        return !native->maintenance;
     if (text_equal(key, "TRES"))
-        return text_starts(item, "cpu=") &&
-               slurm_number(item + strlen("cpu="), UINT64_MAX) >= count_cpus(reader, native->nodes);
+        return text_starts(item, "cpu=") || text_starts(item, "gres/gpu=") ||
+               text_starts(item, "gres/gpu:");
     bool is_access =
         text_equal(key, "Users") || text_equal(key, "Groups") || text_equal(key, "Accounts");
-    return is_access &&
-           (item[0] != ACCESS_DENIAL || (text_equal(key, "Users") && !native->access->n_accounts));
+    return is_access && (item[0] != ACCESS_DENIAL || text_equal(key, "Users"));
 }
 
 /* The fields that resv would lose if it made the reservation again. Unknown fields count, since a
  * later Slurm may add some. */
 static char *find_unkept(struct reader *reader, const Native *native, const char *fields)
 {
-    static char *const plain[] = {"StartTime", "EndTime", "Duration", "Nodes",        "NodeCnt",
-                                  "CoreCnt",   "State",   "NodeName", "PartitionName"};
+    static char *const plain[] = {"StartTime", "EndTime", "Duration", "Nodes",         "NodeCnt",
+                                  "CoreCnt",   "State",   "NodeName", "PartitionName", "CoreIDs"};
     struct arena *scratch = reader->scratch;
     struct words words = text_split(scratch, fields, " "), unkept = {0};
     for (size_t i = 0; i < words.count; i++) {
@@ -160,7 +194,7 @@ static char *find_unkept(struct reader *reader, const Native *native, const char
             continue;
         struct words items = text_split(scratch, value, ","), lost = {0};
         for (size_t k = 0; k < items.count; k++)
-            if (!keeps_item(reader, native, key, items.items[k]))
+            if (!keeps_item(native, key, items.items[k]))
                 words_add(scratch, &lost, items.items[k]);
         if (lost.count)
             words_add(scratch, &unkept,
@@ -172,13 +206,14 @@ static char *find_unkept(struct reader *reader, const Native *native, const char
                         REASON_LENGTH_MAX);
 }
 
+/* The core knows best whether OVERLAP belongs there. */
 static char *find_additions(struct reader *reader, const Native *native, const char *fields)
 {
     struct arena *scratch = reader->scratch;
-    const char *licences = slurm_field(scratch, fields, " Licenses=");
     return find_unkept(reader, native,
-                       arena_printf(scratch, "Flags=%s Licenses=%s",
-                                    slurm_field(scratch, fields, " Flags="), licences));
+                       arena_printf(scratch, "Flags=%s",
+                                    text_replace(scratch, slurm_field(scratch, fields, " Flags="),
+                                                 "OVERLAP", "")));
 }
 
 #define NAME_KEY "ReservationName="
@@ -236,7 +271,11 @@ static bool read_reservation(struct reader *reader, char *record)
     native->tag = native->name = name;
     native->description = description;
     native->comment = comment ? text_escape(arena, comment + strlen(" Comment="), "") : "";
-    native->unkept = description[0] ? find_unkept(reader, native, fields) : "";
+    native->licenses = slurm_read_license_list(arena, slurm_field(arena, fields, " Licenses="));
+    bool is_even = read_amount(reader, fields, native);
+    native->unkept = !description[0] ? ""
+                     : is_even       ? find_unkept(reader, native, fields)
+                                     : "another number of cores on each node";
     native->additions = find_additions(reader, native, fields);
     PB_ADD(arena, reader->inventory, natives, native);
     return native->start != 0;

@@ -58,7 +58,9 @@ async function showDetail() {
                   `For ${it.denied_users ? 'everyone but ' : ''}${(it.denied_users ?? [...it.users, ...it.accounts]).join(', ')}. `,
                   `Owner ${it.owner}; jury ${it.jury.join(', ')}.`]),
     ...[it.reason, it.degraded_reason].filter(Boolean).map(text => element('p', [text])),
-    element('table', tableRows(['Partition', 'Nodes', 'Native', 'Hosts'], it.shards.map(shard => [shard.partition, shard.node_count, shard.native, shard.nodes]))),
+    element('table', tableRows(['Partition', 'Nodes', 'Native', 'Hosts', 'With'], it.shards.map(shard => [
+      shard.partition, shard.node_count, shard.native, shard.nodes,
+      Object.entries({...shard.share, ...shard.licenses}).map(item => item.join(' ')).join(', ')]))),
     element('table', tableRows(['When', 'Who', 'What', 'Detail'], history.map(entry => [when(entry.time), entry.user ?? entry.peer, entry.action, entry.detail]))),
   ], error => [element('p', [error.message])]);
   if (id !== location.hash.slice(1)) return;

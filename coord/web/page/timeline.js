@@ -1,6 +1,6 @@
 // Partitions against time, on a canvas. A bar's height is its share of the partition's nodes.
 
-/** @typedef {{id: string, name: string, kind: string, state: string, start: number, end: number, node_counts: Object<string, number>}} Window */
+/** @typedef {{id: string, name: string, kind: string, state: string, start: number, end: number, node_counts: Object<string, number>, node_equivalents?: Object<string, number>}} Window */
 /** @typedef {{window: Window, low: number, count: number}} Bar */
 /** @typedef {{name: string, size: number, bars: Bar[]}} Lane */
 
@@ -15,7 +15,7 @@ function stack(name, size, windows) {
   const bars = [];
   let open = [];
   for (const window of windows.filter(window => name in window.node_counts)) {
-    const bar = {window, low: 0, count: window.node_counts[name]};
+    const bar = {window, low: 0, count: (window.node_equivalents ?? window.node_counts)[name]};
     open = open.filter(other => other.window.end > window.start).sort((a, b) => a.low - b.low);
     for (const other of open) if (other.low < bar.low + bar.count) bar.low = Math.max(bar.low, other.low + other.count);
     size = Math.max(size, bar.count);

@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "cli/submit/parts.h"
 #include "cli/submit/slurm/slurm_job.h"
+#include "plan/amount.h"
 
 static void refuse_unsuitable(struct cli *cli, const struct sbatch_request *request)
 {
@@ -55,15 +56,18 @@ struct whole_job slurm_read_whole(struct cli *cli, const struct job_request *com
 struct words slurm_part_options(struct arena *arena, const struct part *part)
 {
     const struct whole_job *whole = part->whole;
+    const struct amount *share = amount_read(arena, part->target.shard->amount);
     struct words options = {0};
     words_add_copies(arena, &options, whole->options);
     words_add(arena, &options, arena_printf(arena, "--job-name=%s", whole->name));
     words_add_copies(
         arena, &options,
         text_split(arena,
-                   arena_printf(arena, "--nodes=%zu --ntasks=%zu --exclusive --no-requeue %s %s",
+                   arena_printf(arena, "--nodes=%zu --ntasks=%zu %s --no-requeue %s %s",
                                 part->node_count, part->node_count,
-                                whole->has_memory ? "" : "--mem=0",
+                                share ? arena_printf(arena, "--cpus-per-task=%u", share->cpus)
+                                      : "--exclusive",
+                                whole->has_memory || share ? "" : "--mem=0",
                                 part_has_output(part)
                                     ? ""
                                     : "--output=/dev/null --error=/dev/null --mail-type=NONE"),

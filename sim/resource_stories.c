@@ -1,0 +1,114 @@
+#include "sim/resource_stories.h"
+
+#include "base/invariant.h"
+#include "sim/checker.h"
+#include "sim/outsiders.h"
+#include "sim/requests.h"
+#include "sim/resources.h"
+#include "sim/story.h"
+
+static void begin(struct world *world)
+{
+    world->shares = true;
+    for (struct host *host = world->hosts; host < world->hosts + world->host_count; host++) {
+        host_crash(host, true);
+        host_start(host);
+    }
+    world_run_for(world, 2000);
+}
+
+static Request *share(struct world *world, char *amount, int64_t start, int64_t length)
+{
+    Request *request = request_create(world, 1, start, length);
+    request->create->spec->need->filter->amount = amount;
+    return request;
+}
+
+static Request *licenses(struct world *world, uint32_t count)
+{
+    Request *request = request_create(world, 0, 1000, 100);
+    request->create->spec->need->licenses = resources_licenses(world->arena, count);
+    return request;
+}
+
+static const Record *book(struct world *world, const Request *request)
+{
+    const Reply *reply = finish(world, host_call(&world->hosts[ALPHA], request));
+    EXPECT(world, reply->n_records == 1);
+    return reply->n_records ? PB_UNPACK(world->arena, record, reply->records[0]) : NULL;
+}
+
+void shares_are_packed_and_never_overbooked(struct world *world)
+{
+    begin(world);
+    const struct call *calls[6];
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        calls[i] = host_call(&world->hosts[i % 2], share(world, "cpus=2", 1000, 100));
+    size_t booked = 0;
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        booked += finish(world, calls[i])->n_records;
+    EXPECT(world, booked == 4);
+
+    book(world, share(world, "cpus=1", 2000, 100));
+    book(world, share(world, "cpus=3", 2000, 100));
+    EXPECT(world, succeeds(world, ALPHA, request_create(world, 1, 2000, 100)));
+    EXPECT(world, !succeeds(world, ALPHA, share(world, "cpus=1", 2050, 100)));
+}
+
+void a_share_changes_its_cores_and_keeps_its_queued_jobs(struct world *world)
+{
+    struct scheduler *scheduler = world->hosts[ALPHA].scheduler;
+    begin(world);
+    const Record *first = book(world, share(world, "cpus=2", 100000, 100));
+    if (!first || !book(world, share(world, "cpus=2", 100100, 100)))
+        return;
+    const struct job *job = outsiders_queue_job(scheduler, scheduler_find(scheduler, first->id), 1);
+    world_run_for(world, 3000);
+    /* Both have the same two cores, one after the other. Crashes interrupt the change of cores. */
+    EXPECT(world, succeeds(world, ALPHA, request_extend(world, first->id, 50)));
+    for (int64_t moment = 1; moment < 30; moment++) {
+        Request *request = request_alter(world, checker_newest(world, first->id));
+        request->alter->spec->need->filter->amount = moment % 2 ? "cpus=1" : "cpus=2";
+        host_call(&world->hosts[ALPHA], request);
+        world_run_for(world, 2 * moment);
+        host_crash(&world->hosts[ALPHA], true);
+        host_start(&world->hosts[ALPHA]);
+        world_run_for(world, 40000);
+        const struct native *native = scheduler_find(scheduler, first->id);
+        EXPECT(world,
+               native && native->end == first->slots[0]->end + 50 && scheduler->natives.count == 2);
+        EXPECT(world, native && job && job->end && !job->is_stranded &&
+                          text_equal(job->native, native->name));
+    }
+}
+
+void licenses_are_booked_in_all_partitions_or_in_none(struct world *world)
+{
+    begin(world);
+    const Record *record = book(world, licenses(world, 4));
+    EXPECT(world, record && record->slots[0]->n_shards == 2);
+    EXPECT(world, !succeeds(world, BETA, licenses(world, 3)));
+    EXPECT(world, succeeds(world, BETA, licenses(world, 2)));
+}
+
+void urgent_work_ends_jobs_only_after_the_commit(struct world *world)
+{
+    struct host *alpha = &world->hosts[ALPHA];
+    begin(world);
+    const Record *displaced = book(world, request_create(world, 2, 50, 1000));
+    Request *urgent = request_create(world, 0, 40, 1000);
+    alpha->scheduler->jobs[0] = (struct job){.nodes = 1, .end = host_now(alpha) + 45};
+    request_add_share(world, urgent->create->spec->need, "alpha", 2, "");
+    urgent->create->spec->over_jobs = urgent->create->spec->over_reservations = true;
+    urgent->create->spec->eviction = EVICTION__KILL;
+    world_run_for(world, 3000);
+    if (!book(world, urgent) || !displaced)
+        return;
+    world_run_for(world, 25000);
+    EXPECT(world, scheduler_runs_job(alpha->scheduler, 0));
+    const Record *repaired = checker_newest(world, displaced->id);
+    EXPECT(world,
+           repaired->was_displaced && text_equal(repaired->slots[0]->shards[0]->partition, "beta"));
+    world_run_for(world, 12000);
+    EXPECT(world, !scheduler_runs_job(alpha->scheduler, 0));
+}

@@ -1,0 +1,9 @@
+/* Scripted stories about shares, licences and urgent reservations. */
+#pragma once
+
+#include "sim/world.h"
+
+void shares_are_packed_and_never_overbooked(struct world *world);
+void a_share_changes_its_cores_and_keeps_its_queued_jobs(struct world *world);
+void licenses_are_booked_in_all_partitions_or_in_none(struct world *world);
+void urgent_work_ends_jobs_only_after_the_commit(struct world *world);
