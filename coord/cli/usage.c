@@ -53,7 +53,7 @@ static void print_table(struct cli *cli, struct usage_sums sums)
     struct table table = {.cli = cli};
     /* The columns that a grouping leaves empty are not printed. */
     table_row(&table, "PERIOD\tRESERVATION\tNAME\tUSER\tACCOUNT\tNODE-HOURS\tUSED\tCOST\tSTILL "
-                      "BOOKED\tITS COST\tUSE FROM\tLICENCE-HOURS\tSTILL BOOKED");
+                      "BOOKED\tITS COST\tUSE FROM\tLICENCE-HOURS\tLICENCES BOOKED");
     for (size_t i = 0; i < sums.count; i++) {
         const struct usage_sum *sum = &sums.items[i];
         table_row(&table, "%s\t%s\t%s\t%s\t%s\t%.2f\t%s\t%s\t%.2f\t%s\t%s\t%s\t%s",

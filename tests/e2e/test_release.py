@@ -268,6 +268,18 @@ def test_a_released_daemon_has_no_part_in_how_jobs_enter(make_site):
         assert site.alpha("create", "--nodes", "alpha:1,beta:1", *day, *flags)["jury"] == ["alpha", "beta"]
 
 
+def test_a_released_daemon_has_no_part_in_shares_licences_and_urgent_work(make_site):
+    site = releases.make(make_site, ["new", "new", "released"], client="new")
+    site.alpha.configure(scheduler={**site.alpha.settings()["scheduler"], "licenses": {"ansys": 2}})
+    site.start()
+    day = ["--start", "2091-03-01T08:00", "--duration", "1h"]
+    for flags in ["--share", "cpus=1"], ["--licenses", "ansys"], ["--urgent"]:
+        assert site.gamma.fails(2, "create", "--nodes", 1, *day, *flags)["code"] == "unknown_request"
+        assert "too old" in site.alpha.fails(1, "create", "--nodes", "gamma:1", *day, *flags)["message"]
+        assert site.alpha("create", "--nodes", "alpha:1,beta:1", *day, *flags)["jury"] == ["alpha", "beta"]
+    assert windows(site.gamma("create", "--nodes", "1-24", *day)) == ["01 08:00-09:00 alpha[004-008],beta[004-008],gamma[001-008]"]
+
+
 def test_a_released_daemon_books_nothing_that_was_only_requested(make_site):
     site = releases.make(make_site, ["new", "new", "released"], client="new", sendmail=["true"]).start()
     day = ["--start", "2091-03-01T08:00", "--duration", "1h"]

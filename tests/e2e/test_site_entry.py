@@ -60,11 +60,12 @@ def test_everyone_but_the_denied_users_is_admitted(production):
     assert access(production, name) == {"Users": "-s2"} and admitted(production, name) == everyone - {"s2"}
 
     for status, wrong, cure in ((2, ["--add-users", "ana"], "one whole list"), (2, ["--remove-users", "ana"], "one whole list"),
-                                (2, ["--accounts", "climate"], "--accounts"),
                                 (2, ["--deny-users", "@students"], "group"), (2, ["--users=-bob"], "--deny-users"),
                                 (1, ["--deny-users", "root"], "every reservation"), (1, ["--deny-users", "bbo"], "no user bbo")):
         assert cure in alpha.fails(status, "alter", booked["id"], *wrong)["message"]
     assert access(production, name) == {"Users": "-s2"}
+    alpha("alter", booked["id"], "--accounts", "course")
+    assert admitted(production, name) == {"prof", "s1", "s3"} & everyone
 
 
 def test_a_reservation_with_all_three_is_adopted_as_it_is(production):

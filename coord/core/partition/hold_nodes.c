@@ -4,6 +4,7 @@
 #include "partition/bookers.h"
 #include "partition/claims.h"
 #include "partition/guard.h"
+#include "partition/hold_refusal.h"
 #include "partition/hold_share.h"
 #include "partition/impacts.h"
 #include "partition/inventory.h"
@@ -33,21 +34,6 @@ struct picks {
     struct pick *items;
     size_t count;
 };
-
-Held *hold_refusal(struct core *core, Held__Verdict verdict, const char *why)
-{
-    Held *held = PB_NEW(core->arena, held);
-    held->verdict = verdict;
-    held->why = pb_text(why);
-    return held;
-}
-
-Held *hold_prohibition(struct core *core, char *code, const char *why)
-{
-    Held *held = hold_refusal(core, HELD__VERDICT__NEVER, why);
-    held->code = code;
-    return held;
-}
 
 /* Returns NULL if the want cannot be met. */
 static nodeset *pick_nodes(struct core *core, const struct view *view, const Want *want,

@@ -3,11 +3,6 @@
 
 #include "partition/slices.h"
 
-Held *hold_refusal(struct core *core, Held__Verdict verdict, const char *why);
-
-/* A refusal for good, with the code that the client gets. */
-Held *hold_prohibition(struct core *core, char *code, const char *why);
-
 /* Claims nodes for the next slice of wants, all or none. A dry run adds their shards to the answer
  * instead. Returns NULL, or the refusal. The claims of earlier slices then stay until the hold's
  * stamp is decided. */

@@ -1,6 +1,6 @@
 #include "partition/hold_share.h"
 
-#include "partition/hold_nodes.h"
+#include "partition/hold_refusal.h"
 #include "partition/inventory.h"
 #include "partition/op_replace.h"
 #include "partition/state.h"

@@ -3,6 +3,7 @@
 #include "partition/admission.h"
 #include "partition/guard.h"
 #include "partition/hold_nodes.h"
+#include "partition/hold_refusal.h"
 #include "partition/impacts.h"
 #include "partition/names.h"
 #include "partition/native_state.h"
