@@ -32,11 +32,17 @@ static enum key key_of(const char *word)
     return KEY_COUNT;
 }
 
-static bool read_type(const char *type, struct amount *amount, struct error *error)
+static bool is_type(const char *type)
 {
     bool is_word = type[0] && strlen(type) <= GPU_TYPE_LENGTH_MAX;
     for (const char *at = type; *at; at++)
         is_word &= text_is_word_character(*at, at == type ? "" : "._-");
+    return is_word;
+}
+
+static bool read_type(const char *type, struct amount *amount, struct error *error)
+{
+    bool is_word = is_type(type);
     if (is_word)
         memcpy(amount->gpu_type, type, strlen(type) + 1);
     return is_word || error_set(error, "bad type of GPU '%.60s': write it " EXAMPLE, type);
@@ -127,9 +133,10 @@ char *amount_write(struct arena *arena, const struct amount *amount)
         text_addf(&text, "cpus=%u", amount->cpus);
     if (amount->cores)
         text_addf(&text, "%scores=%u", text.length ? "," : "", amount->cores);
+    /* A scheduler may print a type that could not be read back. Those GPUs count as any type. */
+    const char *type = is_type(amount->gpu_type) ? amount->gpu_type : "";
     if (amount->gpus)
-        text_addf(&text, ",gpus=%s%s%u", amount->gpu_type, amount->gpu_type[0] ? ":" : "",
-                  amount->gpus);
+        text_addf(&text, ",gpus=%s%s%u", type, type[0] ? ":" : "", amount->gpus);
     if (amount->memory_mb)
         text_addf(&text, ",memory=%" PRIu64 "M", amount->memory_mb);
     return text.bytes;

@@ -3,6 +3,7 @@
 #include "sched/slurm/access.h"
 #include "sched/slurm/jobs.h"
 #include "sched/slurm/text.h"
+#include "sched/slurm/tres.h"
 
 /* The core packs what it is given, and must be able to unpack it. */
 static void check_message(struct arena *arena, const void *message)
@@ -28,6 +29,26 @@ static void read_history(struct arena *arena, const char *text)
     JobHistory *history = PB_NEW(arena, job_history);
     if (slurm_read_ended_jobs(arena, arena_strdup(arena, text), "|", history, &(struct error){""}))
         check_message(arena, history);
+}
+
+static void read_resources(struct arena *arena, const char *text)
+{
+    struct amount amount = slurm_read_tres(arena, text, 2);
+    INVARIANT(amount.gpus <= HOSTS_MAX && strlen(amount.gpu_type) <= GPU_TYPE_LENGTH_MAX);
+    Inventory *inventory = PB_NEW(arena, inventory);
+    Job *job = PB_NEW(arena, job);
+    job->nodes = "n[1-2]";
+    job->node_count = 2;
+    job->cpus = 8;
+    job->amount = "cpus=4";
+    job->licenses = slurm_read_license_list(arena, text);
+    PB_ADD(arena, inventory, jobs, job);
+    inventory->licenses = slurm_read_licenses(arena, text);
+    slurm_raise_uneven_jobs(arena, slurm_read_allocations(arena, text), inventory);
+    /* The other node has at least one of its CPUs. */
+    const struct amount *raised = amount_read(arena, job->amount);
+    INVARIANT(raised && raised->cpus >= 4 && raised->cpus < job->cpus);
+    check_message(arena, inventory);
 }
 
 static void judge(struct arena *arena, const char *text, struct slurm_facts *facts)
@@ -67,6 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct slurm_facts facts = {0};
     read_inventory(arena, text);
     read_history(arena, text);
+    read_resources(arena, text);
     judge(arena, text, &facts);
     sweep(arena, text, &facts);
     arena_destroy(arena);

@@ -1,5 +1,5 @@
-/* Everything that people type: host lists, counts, times, durations, sizes, ids, rules, sbatch's
- * flags, and the times of PBS and Slurm. */
+/* Everything that people type: host lists, counts, times, durations, sizes, shares, licences, ids,
+ * rules, sbatch's flags, and the times of PBS and Slurm. */
 #include "base/hostlist.h"
 #include "base/id.h"
 #include "base/moment.h"
@@ -9,6 +9,8 @@
 #include "cli/submit/batch.h"
 #include "client/selection.h"
 #include "fuzz.h"
+#include "plan/amount.h"
+#include "plan/licenses.h"
 #include "series/series.h"
 
 #define NOW 1800000000
@@ -64,6 +66,21 @@ static void try_compat(struct arena *arena, const char *text)
     INVARIANT(text_equal(sheet_get(sheet, "Nodes"), "n1"));
 }
 
+static void try_resources(struct arena *arena, const char *text)
+{
+    struct error error;
+    const char *amount = amount_parse(arena, text, &error);
+    if (amount)
+        INVARIANT(amount_check(arena, amount, &error) &&
+                  text_equal(amount_write(arena, amount_read(arena, amount)), amount));
+    const char *licenses = licenses_parse(arena, text, &error);
+    if (licenses)
+        INVARIANT(licenses_check(arena, licenses, &error) &&
+                  text_equal(counts_write(arena, counts_read(arena, licenses)), licenses));
+    const char *counts = counts_write(arena, counts_read(arena, text));
+    INVARIANT(text_equal(counts_write(arena, counts_read(arena, counts)), counts));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct arena *arena = arena_create();
@@ -81,6 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (duration_parse(text, &value, &error))
         INVARIANT(duration_parse(duration_format(arena, value), &again, &error) && again == value);
     try_compat(arena, text);
+    try_resources(arena, text);
     memory_parse(text, &megabytes, &error);
     selection_parse_count(arena, text, PB_NEW(arena, need), &error);
     id_of_native(text, id);
