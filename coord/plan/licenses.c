@@ -22,15 +22,16 @@ static bool is_for(const char *wanted, const char *partition)
            (text_starts(wanted, partition) && wanted[strlen(partition)] == ':');
 }
 
+/* Neither "2-4" nor "4+matlab" is one: those are mistakes in a count. */
 static bool is_name(const char *name)
 {
     bool has_letter = false;
     for (const char *at = name; *at; at++) {
         if (!text_is_word_character(*at, at == name ? "_" : "._-+@/"))
             return false;
-        has_letter |= !text_is_digit(*at) && *at != '.';
+        has_letter |= !text_is_digit(*at) && text_is_word_character(*at, "_");
     }
-    return has_letter && strlen(name) <= NAME_LENGTH_MAX;
+    return has_letter && name[strspn(name, "0123456789")] != '+' && strlen(name) <= NAME_LENGTH_MAX;
 }
 
 static bool read_one(struct arena *arena, const char *typed, struct counts *counts,
@@ -38,7 +39,9 @@ static bool read_one(struct arena *arena, const char *typed, struct counts *coun
 {
     char *name = text_replace(arena, typed, "=", ":"), *last = strrchr(name, ':');
     uint64_t count = 1;
-    if (last && (!last[1] || strchr("0123456789-+.", last[1])) && !is_name(last + 1)) {
+    /* A colon may come before a name, but an equals sign only before a count. */
+    if (last && (typed[last - name] == '=' ||
+                 ((!last[1] || strchr("0123456789-+.", last[1])) && !is_name(last + 1)))) {
         if (!text_to_number(last + 1, COUNT_MAX, &count) || !count)
             return error_set(error, "bad count in '%.60s': write a whole number from 1 to %d",
                              typed, COUNT_MAX);
