@@ -67,7 +67,8 @@ void verb_create(struct cli *cli)
 {
     if (!cli_has(cli, FLAG_NODES) && !cli_has(cli, FLAG_HOSTS) && !cli_has(cli, FLAG_JOB) &&
         !cli_has(cli, FLAG_LICENSES))
-        cli_bad_input(cli, "say which nodes: add --nodes N, --hosts LIST or --job JOB@PARTITION");
+        cli_bad_input(cli, "say which nodes: add --nodes N, --hosts LIST or --job JOB@PARTITION, "
+                           "or book only --licenses LIST");
     cli_exclude(cli, FLAG_URGENT, FLAG_EARLIEST);
     cli_exclude(cli, FLAG_URGENT, FLAG_REQUEST);
     cli_exclude(cli, FLAG_JOB, FLAG_REPEAT);

@@ -82,6 +82,14 @@ static void print_licenses(struct cli *cli, const Reply *reply, struct words onl
     }
 }
 
+/* "4 (a100:4)", with the types as --share takes them. */
+static char *describe_gpus(struct arena *arena, const NodeGroup *group)
+{
+    if (group->gpu_types[0])
+        return arena_printf(arena, "%u (%s)", group->gpus, group->gpu_types);
+    return group->gpus ? arena_printf(arena, "%u", group->gpus) : "";
+}
+
 void verb_nodes(struct cli *cli)
 {
     struct arena *arena = cli->arena;
@@ -105,8 +113,7 @@ void verb_nodes(struct cli *cli)
                 &table, "%s\t%s\t%u\t%u\t%s\t%s\t%s\t%s\t%s\t%s\t%s", partition->partition,
                 use->state, group->node_count, group->cpus,
                 group->memory_mb ? memory_format(arena, group->memory_mb) : "",
-                group->gpus ? arena_printf(arena, "%u", group->gpus) : "",
-                text_join(arena, group->queues, group->n_queues, ","),
+                describe_gpus(arena, group), text_join(arena, group->queues, group->n_queues, ","),
                 text_shorten(arena, text_join(arena, group->labels, group->n_labels, ","), 40),
                 text_join(arena, group->taints, group->n_taints, ","), group->pool,
                 text_shorten(arena, group->nodes, 120));

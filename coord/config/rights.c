@@ -51,7 +51,9 @@ static struct self_service read_self_service(struct value value)
             value,
             "max_nodes max_duration max_ahead max_active min_ahead max_share max_licenses budget")};
     limits.max_nodes = value_number(value_at(value, "max_nodes"), 0, 1, HOSTS_MAX);
-    limits.max_licenses = value_number(value_at(value, "max_licenses"), 0, 1, COUNT_MAX);
+    /* A site that limits nodes and has never thought of licences does not give them all away. */
+    limits.max_licenses =
+        value_number(value_at(value, "max_licenses"), limits.max_nodes, 1, COUNT_MAX);
     limits.max_active = value_number(value_at(value, "max_active"), 0, 1, 1000);
     limits.max_duration = read_limit(value_at(value, "max_duration"));
     limits.max_ahead = read_limit(value_at(value, "max_ahead"));

@@ -175,7 +175,8 @@ void form_read_kind(const struct form *form, struct order *order)
             "say which nodes: give either \"all\", or \"partitions\", \"queue\" or \"hosts\"");
     if (!order->is_maintenance && has_nodes == has_hosts &&
         (has_nodes || !form_has(form, "licenses")))
-        form_refuse(form, "nodes", "say which nodes: give either \"nodes\" or \"hosts\"");
+        form_refuse(form, "nodes",
+                    "say which nodes: give either \"nodes\" or \"hosts\", or only \"licenses\"");
     order->patch->need->whole = order->is_maintenance && !has_hosts;
     patch_set_flag(order->patch->spec->allow_absent, allows_absent);
 }

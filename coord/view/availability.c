@@ -11,7 +11,7 @@ json_object *render_availability(struct arena *arena, Slot *const *slots, size_t
         json_put_time(arena, item, "end", slots[i]->end);
         json_put_number(item, "node_count", slot_node_count(slots[i]));
         json_put(item, "node_counts", render_node_counts(slots[i]));
-        json_put_licenses(arena, item, "licenses", slot_licenses(arena, slots[i]));
+        json_put_counts(arena, item, "licenses", slot_licenses(arena, slots[i]));
     }
     return json;
 }

@@ -90,7 +90,7 @@ static void put_if_any(json_object *object, const char *key, const char *text)
         json_put_text(object, key, text);
 }
 
-void json_put_licenses(struct arena *arena, json_object *object, const char *key, const char *list)
+void json_put_counts(struct arena *arena, json_object *object, const char *key, const char *list)
 {
     struct counts counts = counts_read(arena, list);
     json_object *inner = counts.count ? json_put_object(object, key) : NULL;
@@ -128,7 +128,7 @@ static void put_slot(struct arena *arena, json_object *object, const Slot *slot)
         json_put_text(item, "nodes", shard->nodes);
         json_put_number(item, "node_count", shard->node_count);
         json_put_share(arena, item, shard->amount);
-        json_put_licenses(arena, item, "licenses", shard->licenses);
+        json_put_counts(arena, item, "licenses", shard->licenses);
         json_put_text(item, "native", shard->native[0] ? shard->native : NULL);
         if (shard->n_natives)
             json_put(item, "natives", render_texts(shard->natives, shard->n_natives));

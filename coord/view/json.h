@@ -20,7 +20,7 @@ void json_put_decimal(struct arena *arena, json_object *object, const char *key,
 void json_put_flag(json_object *object, const char *key, bool flag);
 void json_put_time(struct arena *arena, json_object *object, const char *key, int64_t moment);
 /* These two add nothing for an empty text. The second's key is "share". */
-void json_put_licenses(struct arena *arena, json_object *object, const char *key, const char *list);
+void json_put_counts(struct arena *arena, json_object *object, const char *key, const char *list);
 void json_put_share(struct arena *arena, json_object *object, const char *text);
 
 json_object *json_put_object(json_object *object, const char *key);

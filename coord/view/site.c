@@ -21,7 +21,7 @@ static void put_peer(struct arena *scratch, json_object *json, const PeerStatus 
     json_put(json, "unhealthy", render_texts(peer->unhealthy, peer->n_unhealthy));
     json_put_number(json, "node_count", peer->node_count);
     json_put_number(json, "usable_count", peer->usable_count);
-    json_put_licenses(scratch, json, "licenses", peer->licenses);
+    json_put_counts(scratch, json, "licenses", peer->licenses);
     json_put_number(json, "stored", peer->stored);
     json_put_number(json, "claims", peer->claims);
     json_put_number(json, "undecided_claims", peer->undecided_claims);
@@ -49,7 +49,8 @@ json_object *render_status(const Reply *status, const char *self)
     return json;
 }
 
-static void put_use(json_object *json, const char *partition, const NodeUse *use)
+static void put_use(struct arena *scratch, json_object *json, const char *partition,
+                    const NodeUse *use)
 {
     const NodeGroup *group = use->group;
     json_put_text(json, "partition", partition);
@@ -59,6 +60,7 @@ static void put_use(json_object *json, const char *partition, const NodeUse *use
     json_put_number(json, "cpus", group->cpus);
     json_put_number(json, "memory_mb", group->memory_mb);
     json_put_number(json, "gpus", group->gpus);
+    json_put_counts(scratch, json, "gpu_types", group->gpu_types);
     json_put(json, "queues", render_texts(group->queues, group->n_queues));
     json_put(json, "labels", render_texts(group->labels, group->n_labels));
     json_put(json, "taints", render_texts(group->taints, group->n_taints));
@@ -67,11 +69,13 @@ static void put_use(json_object *json, const char *partition, const NodeUse *use
 
 json_object *render_nodes(const Reply *nodes, struct words partitions)
 {
+    struct arena *scratch = arena_create();
     json_object *json = json_object_new_array();
     PB_EACH (PartitionNodes, partition, nodes, partitions)
         PB_EACH (NodeUse, use, partition, uses)
             if (filter_allows(partitions, partition->partition))
-                put_use(json_add_object(json), partition->partition, use);
+                put_use(scratch, json_add_object(json), partition->partition, use);
+    arena_destroy(scratch);
     return json;
 }
 

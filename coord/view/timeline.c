@@ -85,7 +85,7 @@ struct timeline_load *timeline_peaks(struct arena *arena, const struct timeline 
 
 static void put_resources(struct arena *arena, json_object *item, const Slot *slot)
 {
-    json_put_licenses(arena, item, "licenses", slot_licenses(arena, slot));
+    json_put_counts(arena, item, "licenses", slot_licenses(arena, slot));
     if (!slot->shards[0]->amount[0])
         return;
     json_put_share(arena, item, slot->shards[0]->amount);

@@ -112,6 +112,9 @@ def test_limits_count_what_is_booked(site, as_nobody):
     own = alpha("create", "--nodes", 1, "--share", "cpus=8", *DAY, **as_nobody)["id"]
     assert code_of(site.beta, "alter", own, "--licenses", "ansys:4", **as_nobody) == "not_allowed"
     assert code_of(alpha, "create", "--nodes", 1, "--urgent", *DAY, **as_nobody) == "not_allowed"
+    alpha.configure(self_service={"max_nodes": 2})
+    alpha.reload()
+    assert [code_of(alpha, "create", "--licenses", f"alpha:ansys:{count}", *DAY, **as_nobody) for count in (3, 2)] == ["not_allowed", None]
 
 
 def test_a_quota_counts_shares_by_their_fraction(site):
@@ -133,6 +136,7 @@ def test_the_views_show_them(site):
     assert "12 CPUs each; 3 ansys" in alpha.run("list").stdout and "of each   12 CPUs" in alpha.run("show", "lab").stdout
     assert [(group["nodes"], group["state"]) for group in alpha("nodes", "--partitions", "alpha")] == [("alpha1", "shared"), ("alpha2", "free")]
     assert ["alpha", "ansys", "10", "7"] in [line.split() for line in alpha.run("nodes").stdout.splitlines()]
+    assert "4 (a100:4)" in alpha.run("nodes").stdout and alpha("nodes")[0]["gpu_types"] == {"a100": 4}
     window, = alpha("timeline")["windows"]
     assert (window["node_equivalents"], window["licenses"]) == ({"alpha": 0.75}, {"ansys": 3})
     assert [[found["node_count"] for found in alpha("free", "--share", f"cpus={count}")] for count in (4, 5)] == [[4], [3, 4]]
