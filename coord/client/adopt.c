@@ -17,6 +17,7 @@ struct joining {
     Create *create;
     const Native *first;
     struct counts licenses;
+    bool has_unlike_amounts, needs_its_amount;
 };
 
 struct adopt_obstacle adopt_find_obstacle(struct arena *arena, const Native *native)
@@ -102,6 +103,12 @@ static bool check_access(struct joining *joining, const Native *native)
     return true;
 }
 
+/* PBS's chunks can also be taken as whole hosts. */
+static bool needs_its_amount(const Native *native)
+{
+    return native->amount[0] && (!native->approximate || native->licenses[0]);
+}
+
 static bool check_joinable(struct joining *joining, const Native *native)
 {
     struct arena *arena = joining->arena;
@@ -120,7 +127,9 @@ static bool check_joinable(struct joining *joining, const Native *native)
         return failure_bad_input(arena, joining->failure,
                                  "only one of %s and %s is maintenance; adopt them one by one",
                                  first->name, native->name);
-    if (!text_equal(native->amount, first->amount) || !native->nodes[0] != !first->nodes[0])
+    joining->has_unlike_amounts |= !text_equal(native->amount, first->amount);
+    joining->needs_its_amount |= needs_its_amount(first) || needs_its_amount(native);
+    if ((joining->has_unlike_amounts && joining->needs_its_amount) || !native->nodes[0] != !first->nodes[0])
         return failure_bad_input(
             arena, joining->failure,
             "%s and %s do not have the same part of each node; adopt them one by one", first->name,
@@ -199,8 +208,9 @@ static bool fill_in(struct joining *joining)
     spec->reason = text_shorten(arena, first->comment, REASON_LENGTH_MAX / 2);
     spec->remind = REMIND_DEFAULT;
     spec->need->licenses = counts_write(arena, joining->licenses);
-    spec->need->filter->amount = text_or_empty(amount_parse(arena, first->amount, &error));
-    if (first->amount[0] && !spec->need->filter->amount[0])
+    const char *amount = joining->has_unlike_amounts ? "" : first->amount;
+    spec->need->filter->amount = text_or_empty(amount_parse(arena, amount, &error));
+    if (amount[0] && !spec->need->filter->amount[0])
         return failure_refuse(arena, joining->failure, "cannot_adopt", "%s: %s", first->name,
                               error.text);
     return (patch_change_spec(arena, patch->spec, spec, &error) &&

@@ -195,13 +195,13 @@ static struct jury_needs jury_needs(const Record *record)
     bool is_full = record_needs_full_jury(record);
     return (struct jury_needs){is_full, is_full || access_needs_operator(record->spec->access) ||
                                                 record_has_resource_extensions(record)
-                                            ? PROTOCOL_WITH_QUEUES
+                                            ? PROTOCOL_WITH_RESOURCES
                                             : 0};
 }
 
 static bool may_show(const Record *record, uint32_t protocol)
 {
-    return protocol >= PROTOCOL_WITH_QUEUES || !record_has_resource_extensions(record);
+    return protocol >= PROTOCOL_WITH_RESOURCES || !record_has_resource_extensions(record);
 }
 
 const struct paxos_hooks PAXOS_HOOKS = {

@@ -38,6 +38,8 @@ static struct words items_of(const struct form *form, struct value object)
         else if (!text_equal(key, "gpu_type") || !json_get(object.json, "gpus"))
             words_add(form->arena, &items, arena_printf(form->arena, "%s=%s", key, text));
     }
+    if (!keys.count)
+        value_fail(object, "it is empty; leave it out, or write \"none\"");
     return items;
 }
 

@@ -72,6 +72,15 @@ bool counts_cover(struct arena *scratch, const char *list, const char *part)
     return true;
 }
 
+char *counts_least(struct arena *arena, const char *a, const char *b)
+{
+    struct counts first = counts_read(arena, a), least = {0};
+    for (size_t i = 0; i < first.count; i++)
+        counts_add(arena, &least, first.items[i].name,
+                   MIN(first.items[i].count, counts_of(b, first.items[i].name)));
+    return counts_write(arena, least);
+}
+
 char *counts_describe(struct arena *arena, const char *list)
 {
     struct counts counts = counts_read(arena, list);

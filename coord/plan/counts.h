@@ -31,5 +31,8 @@ uint32_t counts_of(const char *list, const char *name);
 /* Whether `list` has at least as much of each thing as `part`. */
 bool counts_cover(struct arena *scratch, const char *list, const char *part);
 
+/* Of each thing, the smaller of the two counts. */
+char *counts_least(struct arena *arena, const char *a, const char *b);
+
 /* "4 ansys, 2 matlab" */
 char *counts_describe(struct arena *arena, const char *list);

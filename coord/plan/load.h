@@ -45,5 +45,10 @@ struct headroom {
 struct headroom load_room(struct arena *arena, const NodeGroup *group, struct occupants occupants,
                           const struct amount *amount, bool is_cautious);
 
+/* The same for an amount that is booked already: what it lacks, or NULL. Others' GPUs of no
+ * particular type have been found room for, so they do not count against its type. */
+const char *load_shortage(struct arena *arena, const NodeGroup *group, struct occupants occupants,
+                          const struct amount *amount, bool is_cautious);
+
 /* The most of that licence that the occupants hold at once. */
 uint64_t load_of_license(struct arena *arena, struct occupants occupants, const char *name);

@@ -104,8 +104,7 @@ def test_adoption_refuses_by_name_what_it_cannot_keep(own_cluster, make_site):
     slurm = own_cluster("Licenses=matlab:4\nNodeName=big NodeAddr=127.0.0.1 CPUs=8 Features=fast State=IDLE\nSlurmdTimeout=0\n"
                         "PartitionName=other Nodes=big,alpha002\n")
     peer, host = make_site(["alpha"], slurm=slurm).start().alpha, "Nodes=alpha001"
-    cases = [("cpu=2", host, "CoreCnt=2"), ("Licenses=matlab:2", host, "Licenses=matlab:2"), ("ANY_NODES", "Licenses=matlab:1", "Flags=ANY_NODES"),
-             ("Features=fast", "Nodes=big", "Features=fast"), ("MaxStartDelay", host, "MaxStartDelay=5"), ("Accounts=-a", host, "Accounts=-a"),
+    cases = [("Features=fast", "Nodes=big", "Features=fast"), ("MaxStartDelay", host, "MaxStartDelay=5"), ("Accounts=-a", host, "Accounts=-a"),
              ("PART_NODES", "Nodes=ALL", "PartitionName=main", "Flags=PART_NODES"), ("--release-idle", host, "Flags=PURGE_COMP=5:00"),
              *((flag, "NodeCnt=1", f"Flags={flag}") for flag in ("REPLACE", "REPLACE_DOWN", "NO_HOLD_JOBS_AFTER", "OVERLAP", "WEEKLY"))]
     if version(slurm) >= "25.11":
@@ -121,9 +120,14 @@ def test_adoption_refuses_by_name_what_it_cannot_keep(own_cluster, make_site):
     assert slurm.reservations("alpha") == before and not peer("list")
 
     # One of cores keeps whole nodes from being booked, and one of licences takes none.
-    def dry_run(number):
-        return peer.run("create", "--hosts", "alpha001", "--start", iso(int(before[f"r{number}"]["StartTime"])), "--duration", "5m", "--dry-run")
-    assert (dry_run(0).returncode, dry_run(2).returncode) == (1, 0)
+    for hours, name, words in (1, "cores", [host, "CoreCnt=2"]), (2, "seats", ["Licenses=matlab:1", "Flags=ANY_NODES"]):
+        reserve(slurm, name, tomorrow() - hours * HOUR, tomorrow() - hours * HOUR + 600, *words)
+    listed = until(lambda: "seats" in (found := {row["native"]: row for row in peer("adopt")}) and found, "resv to see them")
+    assert listed["cores"]["adoptable"] and listed["seats"]["adoptable"]
+
+    def dry_run(name):
+        return peer.run("create", "--hosts", "alpha001", "--start", listed[name]["start"], "--duration", "5m", "--dry-run")
+    assert (dry_run("cores").returncode, dry_run("seats").returncode) == (1, 0)
 
     reserve(slurm, "plain", tomorrow() + 2 * DAY, tomorrow() + 3 * DAY, "Nodes=alpha002", "PartitionName=other", "Groups=games")
     kept = ("StartTime", "EndTime", "Nodes", "PartitionName", "Users", "Groups", "Accounts", "TRES")

@@ -179,7 +179,7 @@ def test_private_hides_what_slurm_hides(production):
     refusal = json.dumps(alpha.fails(1, "delete", "course", user="prof"))
     assert "2 of other users" in refusal and "s1" not in refusal
     message = alpha.fails(1, "create", "--hosts", "a[05-06]", "--duration", "2m", user="ana")["message"]
-    assert "another reservation has a05" in message and "a job has a06" in message
+    assert "another reservation has a05" in message and "a job has 1 CPU of a06" in message
     assert "bob" not in alpha.fails(1, "create", "--job", f"{jobs['bob']}@alpha", user="ana")["message"]
 
 

@@ -117,6 +117,15 @@ def test_limits_count_what_is_booked(site, as_nobody):
     assert [code_of(alpha, "create", "--licenses", f"alpha:ansys:{count}", *DAY, **as_nobody) for count in (3, 2)] == ["not_allowed", None]
 
 
+def test_a_partitions_least_notice_holds_for_a_larger_share_and_for_licences(site, as_nobody):
+    site.alpha.configure(self_service={"min_ahead": "2h"})
+    site.alpha.reload()
+    own = site.beta("create", "--nodes", "alpha:1", "--share", "cpus=4", "--start", "+3h", "--duration", "1h", **as_nobody)["id"]
+    site.beta("alter", own, "--start", "+1h")
+    changes = ["--share", "none"], ["--share", "cpus=5"], ["--licenses", "ansys:1"], ["--share", "cpus=2"]
+    assert [code_of(site.beta, "alter", own, *flags, **as_nobody) for flags in changes] == ["not_allowed"] * 3 + [None]
+
+
 def test_a_quota_counts_shares_by_their_fraction(site):
     quarter = ["create", "--nodes", "alpha:1", "--share", "gpus=1", "--accounts", "lab", *DAY]
     assert [code_of(site.alpha, *quarter) for _ in range(4)] == [None] * 4

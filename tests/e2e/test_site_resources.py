@@ -84,6 +84,15 @@ def test_licences_are_held_on_two_clusters_and_one_too_many_is_refused(productio
     assert slurm.job("alpha", job)["JobState"] == "RUNNING"
 
 
+def test_a_job_in_a_reservation_of_licences_counts_on_its_node(production):
+    alpha = production.alpha
+    book(alpha, "--licenses", "alpha:ansys:1", "--users", "ana", "--name", "seats")
+    start(production, "ana", "--reservation=seats", "-L", "ansys:1", "-w", "a01", "-n", 24)
+    probe = ["create", "--hosts", "a01", "--duration", "10m", "--dry-run", "--share"]
+    until(lambda: "too little is left" in alpha.run(*probe, "cpus=9").stderr, "resv to see the job")
+    assert shards(alpha(*probe, "cpus=8")) == {"alpha": "a01"}
+
+
 def test_partial_reservations_of_others_count_and_can_be_adopted(production):
     alpha, slurm = production.alpha, production.slurm
     create = ["scontrol", "create", "reservation", "Users=ana", "StartTime=now", "Duration=120"]

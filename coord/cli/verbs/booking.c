@@ -4,7 +4,7 @@
 const struct verb BOOKING_VERBS[] = {
     {
         .name = "create",
-        .summary = "reserve nodes, parts of nodes or licences, in one partition or several",
+        .summary = "reserve nodes, parts of nodes or licences, across partitions",
         .usage = "(--nodes N | --hosts LIST | --job JOB@PARTITION | --licenses LIST) [--start "
                  "TIME] (--end TIME | "
                  "--duration LENGTH)",

@@ -174,7 +174,7 @@ static void answer(struct core *core, const struct peer *from, const Message *me
         cloud_report(core, reply);
     else if (request->body_case == REQUEST__BODY_USAGE)
         usage(core, request, reply);
-    if (from->protocol < PROTOCOL_WITH_QUEUES)
+    if (from->protocol < PROTOCOL_WITH_RESOURCES)
         hide_from_old_peer(reply);
     reply_send(core, (struct origin){from, message->ticket}, reply);
 }

@@ -12,6 +12,8 @@
 /* The first version with queues, admission, history entries for undone changes, readings of clocks,
  * the progress of stores, and requests. */
 #define PROTOCOL_WITH_QUEUES 3
+/* The first version with parts of nodes, licences and urgent work. */
+#define PROTOCOL_WITH_RESOURCES 3
 
 struct member {
     const char *name;

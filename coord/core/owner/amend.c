@@ -127,6 +127,11 @@ static Reply *refuse_old_jurors(struct core *core, const Alter *alter, const Rec
     if (!what)
         return NULL;
     struct words jurors = record_jurors(core->arena, current);
+    /* A partition keeps a copy of the record too. */
+    if (text_equal(what, RESOURCE_EXTENSIONS))
+        PB_EACH (Slot, slot, current, slots)
+            PB_EACH (Shard, shard, slot, shards)
+                words_add(core->arena, &jurors, shard->partition);
     for (size_t i = 0; i < jurors.count; i++) {
         const struct peer *juror = peers_find(core, jurors.items[i]);
         if (juror && !juror->retired && juror->protocol < PROTOCOL_WITH_QUEUES)

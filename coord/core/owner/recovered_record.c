@@ -139,7 +139,7 @@ Record *recovered_record_draft(struct core *core, struct entry *entry, struct ju
     slots_sort(record->slots, record->n_slots);
     record->spec->need = record->slots[0]->own_need;
     record->slots[0]->has_own_need = false;
-    history_add(core, record, NULL, "recover", "taken back from the scheduler after a lost disk");
+    history_add(core, record, NULL, "recover", record->spec->over_jobs ? "taken back from the scheduler after a lost disk, as urgent since it may overlap others there" : "taken back from the scheduler after a lost disk");
     path_note(core, PATH_TAKEN_BACK);
     return record;
 }

@@ -70,13 +70,19 @@ void claims_review_licensed(struct core *core, int64_t start, int64_t end)
             review_in_background(core, claim_of(licensed.items[i])->entry);
 }
 
-void claims_review_under(struct core *core, const struct occupant *obstacle)
+static void review_short_of_licenses(struct core *core)
+{
+    struct occupants licensed = calendar_with_licenses(core->arena, core->partition->calendar);
+    for (size_t i = 0; i < licensed.count; i++)
+        if (licensed.items[i]->use == USE_COMMITTED && !claim_of(licensed.items[i])->has_its_licenses)
+            review_in_background(core, claim_of(licensed.items[i])->entry);
+}
+
+static void review_on_same_nodes(struct core *core, const struct occupant *obstacle)
 {
     /* Later claims may have relied on this maintenance to bring broken nodes back. */
     if (obstacle->maintenance && obstacle->start <= core->clock->now)
         review_on_nodes(core, obstacle->nodes);
-    if (obstacle->licenses && !obstacle->job)
-        claims_review_licensed(core, obstacle->start, obstacle->end);
     /* For a few nodes the index by node is faster. For many, the index by time is. */
     struct occupants around =
         nodeset_count(obstacle->nodes) <= 64
@@ -89,6 +95,13 @@ void claims_review_under(struct core *core, const struct occupant *obstacle)
             other->end > obstacle->start && roaring_bitmap_intersect(other->nodes, obstacle->nodes))
             review_in_background(core, claim_of(other)->entry);
     }
+}
+
+void claims_review_under(struct core *core, const struct occupant *obstacle)
+{
+    if (obstacle->licenses && !obstacle->job)
+        claims_review_licensed(core, obstacle->start, obstacle->end);
+    review_on_same_nodes(core, obstacle);
 }
 
 static void commit(struct core *core, struct claim *claim)
@@ -125,9 +138,10 @@ static void drop(struct core *core, struct claim **place, int64_t ended_at)
     core->partition->held_count -= !claim_is_committed(claim);
     /* A claim that shares a node or a licence with it may have had too little. */
     const struct occupant *own = &claim->occupant;
-    if ((own->maintenance || own->is_urgent || own->amount || own->licenses) &&
-        claim_is_committed(claim))
-        claims_review_under(core, own);
+    if ((own->maintenance || own->is_urgent || own->amount) && claim_is_committed(claim))
+        review_on_same_nodes(core, own);
+    if (own->licenses && claim_is_committed(claim))
+        review_short_of_licenses(core);
     freed_note(core, &claim->occupant);
     nodeset_free(claim->occupant.nodes);
     free(claim->occupant.accounts);

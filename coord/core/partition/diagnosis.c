@@ -162,15 +162,14 @@ static void check_obstacles(struct diagnosis *diagnosis)
     }
 }
 
-static struct occupants others_during(const struct diagnosis *diagnosis)
+/* Those of `around` that count against the claim from now on. It reuses their array. */
+static struct occupants others_among(const struct diagnosis *diagnosis, struct occupants around)
 {
     struct core *core = diagnosis->core;
     const struct occupant *own = &diagnosis->claim->occupant;
-    struct occupants around = calendar_during(core->arena, core->partition->calendar,
-                                              MAX(own->start, core->clock->now), own->end),
-                     others = {around.items, 0};
+    struct occupants others = {around.items, 0};
     for (size_t i = 0; i < around.count; i++)
-        if (!occupant_is_undecided(around.items[i]) &&
+        if (around.items[i]->start < own->end && around.items[i]->end > MAX(own->start, core->clock->now) && !occupant_is_undecided(around.items[i]) &&
             load_counts_before(around.items[i], own->end) &&
             impairs(core, around.items[i], diagnosis->claim))
             others.items[others.count++] = around.items[i];
@@ -183,7 +182,7 @@ static void check_shared_nodes(struct diagnosis *diagnosis)
     struct core *core = diagnosis->core;
     struct arena *arena = core->arena;
     const struct occupant *own = &diagnosis->claim->occupant;
-    struct occupants others = others_during(diagnosis), sharers = {others.items, 0};
+    struct occupants others = others_among(diagnosis, calendar_on_nodes(arena, core->partition->calendar, own->nodes)), sharers = {others.items, 0};
     for (size_t i = 0; i < others.count; i++)
         if (others.items[i]->amount &&
             (!others.items[i]->job || nodeset_count(others.items[i]->nodes) == 1))
@@ -198,8 +197,7 @@ static void check_shared_nodes(struct diagnosis *diagnosis)
          crowd++) {
         const NodeGroup *group = machine_group_of(core->partition->machine, crowd->node);
         const char *here =
-            group ? load_room(arena, group, crowd->occupants, own->amount, finds_no_cores).lacking
-                  : NULL;
+            group ? load_shortage(arena, group, crowd->occupants, own->amount, finds_no_cores) : NULL;
         if (here)
             roaring_bitmap_add(overbooked, crowd->node);
         lacking = here ? here : lacking;
@@ -213,7 +211,7 @@ static bool lacks_licenses(struct diagnosis *diagnosis)
 {
     struct core *core = diagnosis->core;
     struct arena *arena = core->arena;
-    struct occupants others = others_during(diagnosis), booked = {others.items, 0};
+    struct occupants others = others_among(diagnosis, calendar_with_licenses(arena, core->partition->calendar)), booked = {others.items, 0};
     for (size_t i = 0; i < others.count; i++)
         if (others.items[i]->licenses && !others.items[i]->job)
             booked.items[booked.count++] = others.items[i];

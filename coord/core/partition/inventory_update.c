@@ -254,13 +254,14 @@ static const Native *enclosing_native(struct core *core, const struct natives_by
 static void place_job(struct core *core, struct occupant model, const Job *job,
                       const Native *within)
 {
-    struct running_job running = {job->id, job->start, within ? within->end : 0};
+    /* A reservation of licences alone stands for none of the job's CPUs. */
+    struct running_job running = {job->id, job->start, within && within->nodes[0] ? within->end : 0};
     model.job = &running;
     place_foreign(core, model, job->nodes, job->amount, NULL);
     if (!job->licenses[0])
         return;
-    if (within && !counts_cover(core->arena, within->licenses, job->licenses))
-        running.covered_until = 0;
+    running.covered_until =
+        within && counts_cover(core->arena, within->licenses, job->licenses) ? within->end : 0;
     model.licenses = job->licenses;
     place_foreign(core, model, "", "", NULL);
 }

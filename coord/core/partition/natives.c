@@ -151,7 +151,7 @@ static void add_claim(struct planner *planner, struct claim *claim)
          ((occupant->maintenance || occupant->is_urgent) && capabilities->maintenance_evicts)))
         return;
     char *tag = record_native_tag(planner->arena, planner->entry->id, occupant->slot);
-    if (nodeset_is_empty(occupant->nodes)) {
+    if (occupant->licenses && nodeset_is_empty(occupant->nodes)) {
         if (!natives_find_desired(&planner->desired_set, tag) &&
             occupant->end > planner->core->clock->host + NATIVE_MARGIN_SECONDS)
             add_desired(planner, claim,

@@ -21,6 +21,7 @@
 #include "plan/update.h"
 #include "runtime/identity.h"
 #include "runtime/outbox.h"
+#include "plan/counts.h"
 
 /* A live request renews its intent much sooner. If its peer has died, others wait this long. */
 #define INTENT_MS 1500
@@ -143,8 +144,8 @@ struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want)
 struct license_stock offers_licenses(struct core *core, const struct view *view, const Want *want)
 {
     struct license_stock stock = license_stock_find(core->arena, view, want);
-    if (calendar_may_be_incomplete(core) && !want->keep_all)
-        stock.free = "";
+    if (calendar_may_be_incomplete(core))
+        stock.free = counts_least(core->arena, stock.free, want->kept_licenses);
     return stock;
 }
 

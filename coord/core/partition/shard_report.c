@@ -87,12 +87,13 @@ Trouble *shard_report_trouble(struct core *core, struct entry *entry, const Reco
             : NULL;
     trouble = trouble && trouble->n_undone ? trouble : NULL;
     struct filter_memo memo = {0};
-    for (const struct claim *claim = entry->partition->claims;
+    for (struct claim *claim = entry->partition->claims;
          claim && core->partition->scheduler.seen; claim = claim->next) {
         const Shard *recorded = claims_find_shard(core, chosen, claim);
         if (!recorded || claim->occupant.end <= core->clock->now)
             continue;
         Shard *seen = shard_report_of(core, claim, &memo);
+        claim->has_its_licenses = !seen->lacks_licenses;
         Shard renamed = *recorded;
         if (!shard_take_names(&renamed, seen) && text_equal(seen->trouble, recorded->trouble) &&
             text_equal(seen->impaired, recorded->impaired) &&

@@ -25,6 +25,7 @@ struct claim {
     bool checked;    /* the scheduler would allow this change to the native */
     bool applied;    /* its native has matched it, or may have before a restart */
     uint8_t verdict; /* a Held__Verdict other than YES once the scheduler has refused it */
+    bool has_its_licenses; /* as last diagnosed */
 };
 
 /* Returns the claim behind an occupant of the calendar, or NULL if the occupant is no claim. */

@@ -155,7 +155,7 @@ static const char *too_new_for(const struct booking *booking, const struct quest
             question->peer->protocol < PROTOCOL_WITH_SELECTORS)
             return "its resvd is too old for --require and adopt";
     if (record_has_resource_extensions(booking->draft) &&
-        question->peer->protocol < PROTOCOL_WITH_QUEUES)
+        question->peer->protocol < PROTOCOL_WITH_RESOURCES)
         return "its resvd is too old for " RESOURCE_EXTENSIONS "; upgrade it";
     if (inquiry->approves && question->peer->protocol < PROTOCOL_WITH_QUEUES)
         return "its resvd is too old for requests; upgrade it, or book with --for";

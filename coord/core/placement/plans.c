@@ -75,6 +75,7 @@ Want *booking_want(const struct booking *booking, const struct slot_plan *plan,
     want->avoid = assumed_nodes(booking, plan->slot, partition);
     want->keep_all = plan->keeps_hosts || need_is_named(need);
     want->licenses = licenses_for(arena, need->licenses, partition);
+    want->kept_licenses = shard ? shard->licenses : "";
     want->is_cautious = booking->attempts->is_cautious;
     want->over_jobs = booking->draft->spec->over_jobs;
     want->over_reservations = booking->draft->spec->over_reservations;

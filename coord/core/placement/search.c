@@ -96,7 +96,7 @@ static void on_page(void *task, const struct fanout *fanout)
         const Offer *offer =
             fanout->questions[i].answer ? fanout->questions[i].answer->offer : NULL;
         bool is_too_old = record_has_resource_extensions(search->booking->draft) &&
-                          fanout->questions[i].peer->protocol < PROTOCOL_WITH_QUEUES;
+                          fanout->questions[i].peer->protocol < PROTOCOL_WITH_RESOURCES;
         if (!offer || is_too_old || !offer->n_slots || !offer->availability->n_free ||
             offer->availability->n_free != offer->availability->n_starts)
             continue;

@@ -361,8 +361,8 @@ char *pbs_amount_of(struct arena *arena, const struct pbs_server *server, const 
         }
         add_resources(holding, chunks.items[i]);
         most = (struct holding){.cpus = MAX(most.cpus, holding->cpus),
-                                MAX(most.gpus, holding->gpus),
-                                MAX(most.bytes, holding->bytes)};
+                                .gpus = MAX(most.gpus, holding->gpus),
+                                .bytes = MAX(most.bytes, holding->bytes)};
     }
     for (holding = holdings; holding && is_even; holding = holding->hh.next)
         *is_even &= holding->cpus >= most.cpus && holding->gpus >= most.gpus &&
