@@ -1,5 +1,6 @@
 """PBS servers for the tests. RESV_TEST_PBS_CONF names two real ones, as FILE:FILE: each needs four nodes of four CPUs, must take
-jobs from root, and is emptied. The second one's last node should have vnodes. Without it they are stand-ins."""
+jobs from root, and is emptied. The second one's last node should have vnodes, and the first server needs
+resources_available.matlab=10, with flag=q and in its sched_config. Without it they are stand-ins."""
 
 import calendar
 import contextlib
@@ -20,7 +21,7 @@ from rig import until
 REAL = [conf for conf in os.environ.get("RESV_TEST_PBS_CONF", "").split(":") if conf]
 QUIET = ["-o", "/dev/null", "-e", "/dev/null", "-S", "/bin/sh"]
 DELIMITER = "\x1e\x1f"
-COMMANDS = "pbs_rsub pbs_ralter pbs_rdel pbs_rstat pbsnodes qstat qselect qsub qmove qrls qdel qmgr".split()
+COMMANDS = "pbs_rsub pbs_ralter pbs_rdel pbs_rstat pbsnodes qstat qselect qsub qmove qrls qrerun qdel qmgr".split()
 
 
 def stamp(seconds):

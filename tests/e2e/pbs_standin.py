@@ -141,7 +141,15 @@ class Server:
 
     def limits(self, queue):
         resv = self.reservations.get(queue + ".pbshead")
-        return self.totals(resv["select"], self.defaults("resources_default")) if resv else {}
+        return {**self.totals(resv["select"], self.defaults("resources_default")), **resv["counted"]} if resv else {}
+
+    def counted(self, given):
+        """What is asked for of the server's own resources."""
+        return {name: int(given[name]) for name in self.defaults("resources_available") if name in given}
+
+    def has_counted(self, wanted, start, end, queue):
+        held = [resv["counted"] for resv in self.overlapping(start, end, queue)] + [job["totals"] for job in self.outside(start)]
+        return all(sum(each.get(name, 0) for each in [wanted, *held]) <= int(count) for name, count in self.defaults("resources_available").items())
 
     def capacity(self, host):
         return {"ncpus": 4, "mem": "16gb", **self.nodes[host].get("resources", {})}
@@ -154,32 +162,50 @@ class Server:
         count = self.nodes[host].get("vnodes")
         return {host: 0, **{f"{host}[{index}]": 1 / count for index in range(count)}} if count else {host: 1}
 
-    def spelled(self, hosts, cpus):
-        def chunk(host):
-            left, parts = cpus, []
+    def spelled(self, hosts, chunks):
+        def spell(host, chunk):
+            left, parts = int(chunk["ncpus"]), []
             for name, share in self.vnodes(host).items():
                 if taken := min(left, int(4 * share)):
-                    parts.append(f"{name}:ncpus={taken}")
+                    more = "".join(f":{key}={amount(chunk[key])}{'kb' * (key == 'mem')}" for key in AMOUNTS[1:3] if key in chunk and not parts)
+                    parts.append(f"{name}:ncpus={taken}{more}")
                     left -= taken
             return f"({'+'.join(parts)})" + f"+({host})" * (len(parts) > 1)
-        return "+".join(map(chunk, hosts))
+        return "+".join(map(spell, hosts, chunks))
+
+    def holdings(self, resv):
+        """The chunk on each of its hosts. Only with place=shared is that less than the host."""
+        return self.chunks(resv["select"]) if "shared" in resv["place"] else [{"ncpus": 4}] * len(resv["hosts"])
 
     def running(self, queue=None):
         return [job for job in self.jobs.values() if job["state"] == "R" and queue in (None, job["queue"])]
 
-    def is_free(self, host, start, end, queue, of_jobs=True):
-        return self.nodes.get(host, {}).get("state") == "free" and not any(
-            host in resv["hosts"] and resv["start"] < end and start < resv["end"] and key.split(".")[0] != queue and resv["confirmed"]
-            for key, resv in self.reservations.items()
-        ) and not any(host in job["hosts"] and job["stime"] + job["walltime"] > start for job in self.running("workq") if of_jobs)
+    def outside(self, start):
+        """The jobs outside reservations that still run then."""
+        return [job for job in self.running("workq") if job["stime"] + job["walltime"] > start]
+
+    def overlapping(self, start, end, queue):
+        return [resv for key, resv in self.reservations.items()
+                if resv["start"] < end and start < resv["end"] and key.split(".")[0] != queue and resv["confirmed"]]
+
+    def is_free(self, host, start, end, queue):
+        resv = self.reservations.get(queue + ".pbshead")
+        others = [other for other in self.overlapping(start, end, queue) + self.outside(start) if host in other["hosts"]]
+        if self.nodes.get(host, {}).get("state") != "free":
+            return False
+        if "shared" not in resv["place"] or any("excl" in other["place"] or "end" in other and "shared" not in other["place"] for other in others):
+            return not others
+        return self.has_room(host, [chunk for each in [resv, *others] for where, chunk in zip(each["hosts"], self.chunks(each["select"])) if where == host])
 
     def confirm(self, key):
         resv, queue = self.reservations[key], key.split(".")[0]
         chunks = self.chunks(resv["select"])
+        resv["hosts"] = [chunk["host"] for chunk in chunks if "host" in chunk]
         free = [host for host in self.nodes if self.is_free(host, resv["start"], resv["end"], queue)]
-        resv["hosts"] = [chunk["host"] for chunk in chunks if "host" in chunk] or free[:len(chunks)]
+        resv["hosts"] = resv["hosts"] or free[:len(chunks)]
         resv["confirmed"] = (set(resv["hosts"]) <= set(free) and len({self.nodes[host].get("partition") for host in resv["hosts"]}) == 1
-                             and all(self.has_room(host, [chunk]) for host, chunk in zip(resv["hosts"], chunks)))
+                             and all(self.has_room(host, [chunk]) for host, chunk in zip(resv["hosts"], chunks))
+                             and self.has_counted(resv["counted"], resv["start"], resv["end"], queue))
         if not resv["confirmed"]:
             del self.reservations[key]
         return resv["confirmed"]
@@ -201,10 +227,13 @@ class Server:
             return None
         if any(sum(other["totals"].get(name, 0) for other in [job, *self.running(job["queue"])]) > limit for name, limit in self.limits(job["queue"]).items()):
             return None
-        usable = [host for host in (resv["hosts"] if resv else self.nodes)
-                  if (self.nodes[host]["state"] == "free" if resv else self.is_free(host, NOW, NOW + job["walltime"], None, of_jobs=False))
+        if not resv and not self.has_counted(job["totals"], NOW, NOW + job["walltime"], None):
+            return None
+        reserved = [] if resv else self.overlapping(NOW, NOW + job["walltime"], None)
+        usable = [host for host in (resv["hosts"] if resv else self.nodes) if self.nodes[host]["state"] == "free"
+                  and not any(host in other["hosts"] and ("shared" not in other["place"] or "excl" in job["place"]) for other in reserved)
                   and not any(host in other["hosts"] and "excl" in job["place"] + other["place"] for other in running)]
-        taken = [pair for other in running for pair in zip(other["hosts"], self.chunks(other["select"]))]
+        taken = [pair for other in (running if resv else self.running("workq") + reserved) for pair in zip(other["hosts"], self.chunks(other["select"]))]
         for chunk in self.chunks(job["select"]):
             fitting = [host for host in usable if chunk.get("host", host) == host and not ("scatter" in job["place"] and host in hosts)
                        and self.has_room(host, [chunk] + [other for where, other in taken if where == host])]
@@ -252,6 +281,7 @@ class Server:
         self.reservations[key] = {
             "name": name, "start": start, "end": end, "hosts": hosts, "confirmed": bool(hosts), "made": self.state["next"], "rule": given.get("r"),
             "select": job["select"] if job else given.get("select") or "+".join(f"host={host}:ncpus=4" for host in hosts),
+            "place": given.get("place", ""), "counted": self.counted(given),
             "owner": self.caller, "users": given.get("U", self.caller + "@pbshead"), "account": given.get("Account_Name"), "software": given.get("software")}
         if job:
             job["queue"] = key.split(".")[0]
@@ -292,7 +322,8 @@ class Server:
                 "Reserve_Name": resv["name"], "Reserve_Owner": resv["owner"] + "@pbshead", "reserve_state": "RESV_" + STATES[self.substate(key, resv)],
                 "reserve_substate": self.substate(key, resv), "reserve_start": shown(resv["start"]), "reserve_end": shown(resv["end"]),
                 "queue": key.split(".")[0], "Resource_List.software": resv["software"], "Resource_List.select": resv["select"],
-                "resv_nodes": "(\x01" if self.substate(key, resv) == 12 else self.spelled(resv["hosts"], 4),
+                "Resource_List": {**resv["counted"], **({"place": resv["place"]} if resv["place"] else {})},
+                "resv_nodes": "(\x01" if self.substate(key, resv) == 12 else self.spelled(resv["hosts"], self.holdings(resv)),
                 "Authorized_Users": resv["users"], "Account_Name": resv["account"], "reserve_rrule": resv["rule"],
                 "reserve_index": resv["rule"] and 1, "reserve_count": resv["rule"] and resv["rule"].partition("COUNT=")[2]}
             blocks.append(f"Resv ID: {key}\n" + "".join(f"{name} = {printable(value)}\n" for name, value in flat(fields)) * (arguments[0] != "-B"))
@@ -315,7 +346,7 @@ class Server:
         verb, kind, *names, setting = arguments[1].split()
         key, _, value = setting.partition("=")
         place = self.settings if kind == "server" else self.nodes[names[0]].setdefault("resources", {})
-        key = key.removeprefix("resources_available.")
+        key = key if kind == "server" else key.removeprefix("resources_available.")
         if verb == "set":
             place[key] = value
         else:
@@ -326,7 +357,7 @@ class Server:
             variables = marshal.load(file)
         return {
             "Job_Name": job["name"], "Job_Owner": job["owner"] + "@pbshead", "job_state": job["state"], "queue": job["queue"],
-            "Account_Name": job["account"], "depend": job["depend"], "exec_vnode": self.spelled(job["hosts"], 1),
+            "Account_Name": job["account"], "depend": job["depend"], "exec_vnode": self.spelled(job["hosts"], self.chunks(job["select"])),
             "Resource_List": {**{name: f"{value}{'kb' * (name == 'mem')}" for name, value in job["totals"].items()}, "nodect": len(self.chunks(job["select"])),
                               "place": job["place"], "select": job["select"], **job["times"]},
             "stime": shown(job["stime"]) if job["hosts"] else "",
@@ -377,8 +408,8 @@ class Server:
                 f"{self.settings.get('acl_users')},{self.settings['managers']}", self.caller):
             raise Failure(159, "Unauthorized Request ")
         limits = self.limits(queue)
-        totals = self.totals(select, self.defaults("resources_default"), limits)
-        if any(totals[name] > limit for name, limit in limits.items()):
+        totals = {**self.totals(select, self.defaults("resources_default"), limits), **self.counted(given)}
+        if any(totals.get(name, 0) > limit for name, limit in limits.items()):
             raise Failure(188, "Job violates queue and/or server resource limits")
         depend = given.get("depend", "")
         if any("@" in key or key.split(".")[0] + ".pbshead" not in self.jobs for key in depend.split(":")[1:]):
@@ -415,6 +446,10 @@ class Server:
     def qrls(self, arguments):
         for _, job in self.each_job(arguments):
             job["state"] = "H" if job["depend"] else "Q"
+
+    def qrerun(self, arguments):
+        for _, job in self.each_job(arguments):
+            job.update(state="Q", hosts=[])
 
     def qdel(self, arguments):
         for key, _ in list(self.each_job(options(arguments)[1])):

@@ -24,7 +24,8 @@ def peer(make_site):
 
 def expect(peer, words, fields, **options):
     booked = peer(*words, **options)
-    seen = {**booked, "nodes": booked["shards"][0]["nodes"], "count": len(booked.get("occurrences", []))}
+    seen = {**booked, "nodes": booked["shards"][0]["nodes"], "share": booked["shards"][0].get("share"),
+            "count": len(booked.get("occurrences", []))}
     fields = {"start": START, "end": END, **fields}
     assert {key: seen.get(key) for key in fields} == fields, words
     peer("delete", booked["id"])
@@ -40,6 +41,8 @@ def test_the_forms_of_pbs_rsub(peer):
         ([*PBS, "-l", "select=2:ib=true", "-q", "@alpha"], {"nodes": "wide[1-2]"}),
         ([*PBS, "-l", "select=1:host=n2+host=n4"], {"nodes": "n[2,4]"}),
         ([*PBS, "-l", "nodes=2:ppn=64"], {"nodes": "wide[1-2]"}),
+        ([*PBS, "-l", "select=2:ncpus=2,place=shared"], {"nodes": "n[1-2]", "share": {"cpus": 2}}),
+        ([*PBS, "-l", "select=2:ncpus=2+1:ngpus=1"], {"nodes": "n[1-2],wide1", "share": None}),
         ([*PBS, "-l", "ncpus=64"], {"nodes": "wide1"}),
         ([*PBS, "-U", "+ana,bob", "-m", "abce", "-M", "ana@example.org"], {"users": ["ana", "bob"], "mail": ["ana@example.org"]}),
         ([*PBS, "-U", "+ana@*,-bob,s1@*", "-H", "*"], {"users": ["ana", "s1"]}),
@@ -56,8 +59,8 @@ def test_the_forms_of_pbs_rsub(peer):
     ]:
         expect(peer, ["rsub", *words], fields, env={"PBS_TZID": "Europe/Berlin", "TZ": "Europe/Berlin" if "-r" in words else "UTC"})
     for words in (["-H", "login"], ["-u", "ana"], ["-g", "lab"], ["-q", "workq"], ["-W", "qmove=7"], ["-m", "b"], ["-U", "-ana"], ["-U", "ana@login"],
-                  ["-U", "ana", "-G", "lab"], ["-l", "place=shared"], ["-l", "select=2,place=pack"], ["-l", "place=group=rack"], ["-l", "matlab=1"],
-                  ["-l", "select=1:ncpus=2+1:ncpus=4"], ["-l", "select=2:vnode=a"], ["-l", "select=2:host=n1"], ["-l", "select=host=n1+host=n1"],
+                  ["-U", "ana", "-G", "lab"], ["-l", "select=2,place=pack"], ["-l", "place=group=rack"], ["-l", "cput=1"],
+                  ["-l", "select=2:vnode=a"], ["-l", "select=2:host=n1"], ["-l", "select=host=n1+host=n1"],
                   ["-U", "ana@*.example.org"], ["-U", "+"], ["-U", "*"], ["-U", "ana,-ana@login"], ["-G", "lab,-guests"]):
         refusal = peer.fails(2, "rsub", *PBS, *words)
         assert refusal["code"] == "unsupported" and refusal["message"].startswith(words[0]), words
@@ -106,11 +109,14 @@ def test_the_forms_of_scontrol(peer):
         (["res", "start=03/01/31-08:00", "end=2031-03-01T12:00:00", "groups=lab", "accounts=a,b", "tres=node=2"], {"users": ["@lab"], "accounts": ["a", "b"]}),
         (["reservation", *SLURM, "NodeCnt=2", "Features=ib", "Flags=REPLACE_DOWN,PURGE_COMP=10"], {"nodes": "wide[1-2]", "release_idle": "10m"}),
         (["reservation", *SLURM, "NodeCnt=3", "PartitionName=main", "Flags=WEEKLY"], {"kind": "standing", "nodes": "n[1-3]"}),
+        (["reservation", *SLURM, "NodeCnt=1,2", "Flags=OVERLAP"], {"nodes": "n[1-3]", "kind": "advance"}),
+        (["reservation", *SLURM, "NodeCnt=2", "CoreCnt=4"], {"nodes": "n[1-2]", "share": {"cpus": 2}}),
+        (["reservation", *SLURM, "TRES=node=2,cpu=8,gres/gpu=2"], {"nodes": "wide[1-2]", "share": {"cpus": 4, "gpus": 1}}),
         (["reservation", *SLURM, "Nodes=ALL", "Flags=maint,ignore_jobs"], {"kind": "maintenance", "node_count": 6}),
     ]:
         expect(peer, ["scontrol", "create", *words], fields)
-    flags = "ANY_NODES FIRST_CORES LICENSE_ONLY NO_HOLD_JOBS_AFTER OVERLAP PART_NODES REPLACE STATIC_ALLOC TIME_FLOAT"
-    for word in ["BurstBuffer=1G", "CoreCnt=4", "Licenses=a:1", "MaxStartDelay=5", "TRES=cpu=4", "Features=a|b", "NodeCnt=1,2",
+    flags = "ANY_NODES FIRST_CORES LICENSE_ONLY NO_HOLD_JOBS_AFTER PART_NODES REPLACE STATIC_ALLOC TIME_FLOAT"
+    for word in ["BurstBuffer=1G", "CoreCnt=2,4", "MaxStartDelay=5", "TRES=mem=4G", "Features=a|b",
                  *[f"Flags={flag}" for flag in flags.split()]]:
         refusal = peer.fails(2, "scontrol", "create", "reservation", *SLURM, "NodeCnt=1", word)
         assert refusal["code"] == "unsupported" and refusal["message"].startswith(word), word

@@ -125,7 +125,7 @@ def test_record(pbs):
 
 
 def is_covered(argv, output):
-    """In the stand-in a reservation has whole hosts. Of PBS's tables it prints only that of jobs."""
+    """In the stand-in a reservation has whole hosts, unless it says place=shared. Of PBS's tables it prints only that of jobs."""
     beyond = re.search(r"fat1|n05|ngpus|--version|-Q|stamp-|R22\.|R42.alpha$", " ".join(argv) + (output if argv[0] == "pbs_rstat" else ""))
     return not beyond and (argv[0] != "pbs_rstat" or argv[1:2] == ["-f"]) and argv[:2] not in (["pbsnodes", "-v"], ["qstat", "-B"])
 

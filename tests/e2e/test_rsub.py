@@ -19,6 +19,7 @@ SAME = [
     f"{WHEN} -l select=3:ncpus=4", f"{WHEN} -l select=2:ncpus=4:mpiprocs=4:mem=1gb,place=free", f"{WHEN} -l select=2 -l place=scatter:excl",
     f"{WHEN} -l select=1:ncpus=4:mem=1048576+2:mem=1048576:ncpus=4", WHEN + " -l select=1:host={1}+host={3}", f"{WHEN} -l nodes=2:ppn=4",
     WHEN + " -l nodes={2}+{3}", f"{WHEN} -l ncpus=4,mem=2gb", f"{WHEN} -U ana", f"{WHEN} -U '+ana@*'", f"{WHEN} -U +ana,bob@*,-s1 -H '*'",
+    f"{WHEN} -l select=2:ncpus=1,place=scatter:shared", f"{WHEN} -l select=1:ncpus=2+2:ncpus=4,place=scatter",
     f"{WHEN} -G +students", f"{WHEN} -m n", f"{WHEN} -W delete_idle_time=600", WHEN + " --hosts {0} {2}",
     "-R 0600 -E 1800 -r 'FREQ=DAILY;COUNT=3'", "-R 0800 -D 1:00:00 -r 'FREQ=WEEKLY;BYDAY=MO,WE;UNTIL={year}{month}{day}T235959'",
     "-R 2000 -E 2100 -r 'FREQ=DAILY;BYHOUR=9,20;COUNT=3'", "-R 0800 -D 600 -r 'FREQ=WEEKLY;BYDAY=TU;COUNT=2'",

@@ -27,7 +27,8 @@ Licenses=ansys:10
 """
 # A record does not keep these: they say how the nodes were chosen, or are how resv always acts.
 UNKEPT_FLAGS = {"IGNORE_JOBS", "OVERLAP", "STATIC", "REPLACE_DOWN", "PART_NODES"}
-NATIVE_KEYS = ["StartTime", "EndTime", "Nodes", "CoreCnt", "Users", "Groups", "Accounts"]
+NATIVE_KEYS = ["StartTime", "EndTime", "Nodes", "CoreCnt", "Users", "Groups", "Accounts", "Licenses"]
+AGREEMENTS = ("same", "newer", "older")
 
 
 def words_of(line):
@@ -155,7 +156,10 @@ class Story:
                 assert theirs[key] == ours[key], key
 
     def check_reservations(self):
-        wanted, shown = (read_sheets(show("show", "res", SLURM_TIME_FORMAT="%s").stdout) for show in (self.twins.real, self.twins.resv))
+        texts = [show("show", "res", SLURM_TIME_FORMAT="%s").stdout for show in (self.twins.real, self.twins.resv)]
+        if self.twins.version < (23, 11):  # It says only now and then which cores it has reserved.
+            texts = [re.sub(r"\n +NodeName=\S+ CoreIDs=\S+", "", text) for text in texts]
+        wanted, shown = map(read_sheets, texts)
         wanted, self.natives = {self.names.get(name, name): fields for name, fields in wanted.items()}, self.read_natives()
         assert set(wanted) == set(shown)
         assert set(wanted) == set(self.natives) or self.has_said("hourly|daily|week")
@@ -185,15 +189,17 @@ class Story:
         for verdict, line in lines:
             print(verdict, line)
             verdict, _, word = verdict.replace("short", "refused:node" if is_old else "fails").partition(":")
+            if verdict == "older" and not is_old:
+                return
             theirs = None if verdict == "refused" else self.twins.real(*words_of(line))
             if verdict == "newer" and theirs.returncode and is_old:
                 return
-            if verdict in ("same", "newer"):
+            if verdict in AGREEMENTS:
                 self.agree(line, theirs)
             else:
                 assert not theirs or theirs.returncode == 1 or theirs.stderr
                 self.refuse(line, word)
-            self.tally[verdict.replace("newer", "same")] += 1
+            self.tally["same" if verdict in AGREEMENTS else verdict] += 1
 
 
 @pytest.mark.heavy
@@ -204,7 +210,7 @@ def test_each_line_gives_what_slurm_gives_or_is_refused_by_name(twins):
             Story(twins, tally).tell(story)
         except (AssertionError, KeyError) as failure:
             failures.append(f"{story[0][1]}: {failure!r:.600}")
-        if story[0][0] in ("same", "newer"):
+        if story[0][0] in AGREEMENTS:
             twins.clear()
     print(f"Slurm {twins.version}: {dict(tally)}")
     assert not failures, "\n".join(failures)
@@ -272,7 +278,7 @@ def test_running_jobs_stand_in_the_way_as_they_do_in_slurm(twins):
     soon = "NEW StartTime=now+10minutes Duration=60"
     Story(twins, collections.Counter()).tell([
         ("fails", f"{soon} Nodes=alpha001"), ("fails", f"{soon} Nodes=ALL Flags=MAINT"),
-        ("refused:Flags=IGNORE_JOBS", f"{soon} Nodes=alpha001 Flags=IGNORE_JOBS"),
+        ("same", f"{soon} Nodes=alpha001 Flags=IGNORE_JOBS"), ("same", "delete res=x"),
         ("same", f"{soon} NodeCnt=3 Flags=MAINT"), ("same", "delete res=x"),
         ("same", f"{soon} NodeCnt=4 Flags=MAINT,IGNORE_JOBS"), ("same", "delete res=x"),
         ("same", f"{soon} Nodes=ALL Flags=MAINT,IGNORE_JOBS")])

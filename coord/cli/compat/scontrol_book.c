@@ -258,6 +258,8 @@ static Patch *patch_for_twin(struct cli *cli, const Record *result)
         share->hosts = shard->nodes;
         PB_ADD(cli->arena, patch->need, shares, share);
     }
+    if (spec->need->filter->queue[0])
+        patch_set_text(patch->need->queue, spec->need->filter->queue);
     patch_set_list(patch->spec->users, PB_WORDS(spec->access, users));
     patch_set_list(patch->spec->accounts, PB_WORDS(spec->access, accounts));
     patch_set_flag(patch->spec->magnetic, spec->access->magnetic);

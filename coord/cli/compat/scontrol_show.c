@@ -35,7 +35,7 @@ struct listing {
 struct extent {
     struct words hosts, queues;
     uint64_t cores, cpus;
-    struct counts gpus; /* by their names as TRES */
+    struct counts gpus, licenses; /* by their names as TRES */
 };
 
 /* NULL if its Slurm shows no such native. */
@@ -78,6 +78,17 @@ static void add_hosts(struct scontrol *line, const char *partition, const char *
     }
 }
 
+/* Slurm lists a licence under TRES only if it keeps accounts of it. */
+static void add_licenses(struct arena *arena, const char *tres, struct extent *extent)
+{
+    struct words items = text_split(arena, tres, ",");
+    for (size_t i = 0; i < items.count; i++) {
+        const char *name = strsep(&items.items[i], "=");
+        if (items.items[i] && text_starts(name, "license/"))
+            counts_add(arena, &extent->licenses, name, strtoull(items.items[i], NULL, 10));
+    }
+}
+
 static void add_shard(struct listing *listing, const Shard *shard, struct extent *extent,
                       const char **layout)
 {
@@ -93,6 +104,7 @@ static void add_shard(struct listing *listing, const Shard *shard, struct extent
                    (uint64_t)amount->gpus * shard->node_count);
     counts_add(arena, &extent->gpus, "gres/gpu",
                amount ? (uint64_t)amount->gpus * shard->node_count : 0);
+    add_licenses(arena, sheet_get(native, "TRES"), extent);
     *layout = *layout ? *layout : text;
     if (queue[0])
         words_add(arena, &extent->queues, queue);
@@ -110,20 +122,19 @@ static char *joined(struct arena *arena, struct words words)
     return text_join(arena, words.items, words.count, ",");
 }
 
-static char *tres_of(struct arena *arena, struct extent extent, const char *licenses)
+static char *tres_of(struct arena *arena, struct extent extent, bool has_licenses)
 {
     struct counts gpus = counts_read(arena, counts_write(arena, extent.gpus)),
-                  counts = counts_read(arena, licenses);
+                  counts = counts_read(arena, counts_write(arena, extent.licenses));
     struct words items = {0};
-    if (extent.hosts.count || !counts.count)
+    if (extent.hosts.count || !has_licenses)
         words_add(arena, &items, arena_printf(arena, "cpu=%" PRIu64, extent.cpus));
     for (size_t i = gpus.count; i--;)
         words_add(arena, &items,
                   arena_printf(arena, "%s=%u", gpus.items[i].name, gpus.items[i].count));
     for (size_t i = 0; i < counts.count; i++)
-        words_add(
-            arena, &items,
-            arena_printf(arena, "license/%s=%u", counts.items[i].name, counts.items[i].count));
+        words_add(arena, &items,
+                  arena_printf(arena, "%s=%u", counts.items[i].name, counts.items[i].count));
     return joined(arena, items);
 }
 
@@ -143,7 +154,7 @@ static void fill(struct cli *cli, struct sheet *sheet, const Native *native, str
         {"NodeCnt", arena_printf(arena, "%zu", extent.hosts.count)},
         {"CoreCnt", arena_printf(arena, "%" PRIu64, extent.cores)},
         {"PartitionName", joined(arena, extent.queues)},
-        {"TRES", tres_of(arena, extent, native->licenses)},
+        {"TRES", tres_of(arena, extent, native->licenses[0])},
         {"Users", joined(arena, users)},
         {"Groups", joined(arena, groups)},
         {"Accounts", joined(arena, PB_WORDS(native->access, accounts))},
