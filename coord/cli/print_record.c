@@ -260,7 +260,7 @@ static void print_occurrences(struct cli *cli, const Record *record)
 {
     struct table table = {.cli = cli};
     size_t hidden = 0;
-    table_row(&table, "%s\tHOSTS", record->spec->rolling ? "BATCH" : "OCCURRENCE");
+    table_row(&table, "%s\tHOSTS\tWITH", record->spec->rolling ? "BATCH" : "OCCURRENCE");
     PB_EACH (Slot, slot, record, slots) {
         struct text hosts = {.arena = cli->arena};
         if (slot->ended || (table.count > OCCURRENCES_SHOWN_MAX && !slot->problem[0] && ++hidden))
@@ -269,11 +269,10 @@ static void print_occurrences(struct cli *cli, const Record *record)
             text_separate(&hosts, shard->nodes[0] ? "," : "");
             text_add(&hosts, shard->nodes);
         }
-        if (!hosts.length)
-            text_add(&hosts, format_slot_resources(cli->arena, slot));
-        table_row(&table, "%s\t%s", format_window(cli->arena, slot->start, slot->end),
+        table_row(&table, "%s\t%s\t%s", format_window(cli->arena, slot->start, slot->end),
                   slot->problem[0] ? "not booked"
-                                   : text_shorten(cli->arena, text_string(&hosts), 60));
+                                   : text_shorten(cli->arena, text_string(&hosts), 60),
+                  format_slot_resources(cli->arena, slot));
     }
     cli_print(cli, "\n");
     table_print(&table, "  ", true);

@@ -212,6 +212,26 @@ struct amount *amount_round(struct arena *arena, const struct amount *amount,
     return rounded;
 }
 
+void amount_name_gpu_type(struct arena *arena, struct amount *amount, const struct machine *machine,
+                          const nodeset *nodes)
+{
+    const Unsupported *unsupported = machine_unsupported(machine);
+    for (size_t i = 0; amount->gpus && !amount->gpu_type[0] && i < unsupported->n_gpu_types; i++) {
+        const char *type = unsupported->gpu_types[i];
+        bool is_only = true;
+        for (size_t k = 0; k < machine_group_count(machine); k++) {
+            const nodeset *members;
+            const NodeGroup *group = machine_group(machine, k, &members);
+            is_only &= !roaring_bitmap_intersect(members, nodes) ||
+                       counts_of(group->gpu_types, type) == group->gpus;
+        }
+        const struct amount *typed =
+            amount_read(arena, arena_printf(arena, "cpus=1,gpus=%s:1", type));
+        if (is_only && typed)
+            memcpy(amount->gpu_type, typed->gpu_type, sizeof amount->gpu_type);
+    }
+}
+
 bool amount_covers(const struct amount *have, const struct amount *want)
 {
     if (!have || !want)
@@ -219,7 +239,7 @@ bool amount_covers(const struct amount *have, const struct amount *want)
     return (want->cores ? (have->cores ? have->cores : have->cpus) >= want->cores
                         : have->cpus >= want->cpus) &&
            have->gpus >= want->gpus && have->memory_mb >= want->memory_mb &&
-           (!want->gpus || text_equal(have->gpu_type, want->gpu_type));
+           (!want->gpu_type[0] || text_equal(have->gpu_type, want->gpu_type));
 }
 
 char *amount_why_unsupported(struct arena *arena, const struct amount *amount,

@@ -44,6 +44,11 @@ struct amount amount_round_on(const struct amount *amount, const NodeGroup *grou
 struct amount *amount_round(struct arena *arena, const struct amount *amount,
                             const struct machine *machine, const nodeset *nodes);
 
+/* Gives GPUs of no particular type the only type that these nodes have, if the scheduler tracks it.
+ * Slurm lets a job that names the type take GPUs that are reserved without one. */
+void amount_name_gpu_type(struct arena *arena, struct amount *amount, const struct machine *machine,
+                          const nodeset *nodes);
+
 /* Whether `have` is at least `want` in every respect. */
 bool amount_covers(const struct amount *have, const struct amount *want);
 

@@ -14,11 +14,21 @@ static char *why_unsupported(const struct view *view, const Want *want)
                                    : "";
 }
 
+static uint64_t taken_of(struct arena *arena, const struct view *view, struct occupants occupants,
+                         const char *name)
+{
+    uint64_t peak = load_of_license(arena, occupants, name), sum = 0;
+    for (size_t i = 0; view->sums_licenses && i < occupants.count; i++)
+        if (!occupants.items[i]->job)
+            sum += counts_of(text_or_empty(occupants.items[i]->licenses), name);
+    return MAX(peak, sum);
+}
+
 static uint64_t left_of(struct arena *arena, const struct view *view, struct occupants occupants,
                         const char *name)
 {
     uint64_t all = counts_of(machine_licenses(view->machine), name),
-             left = all - MIN(all, load_of_license(arena, occupants, name));
+             left = all - MIN(all, taken_of(arena, view, occupants, name));
     if (view->max_share <= 0)
         return left;
     struct occupants self_served = {0};
@@ -102,7 +112,10 @@ struct license_stock license_stock_find(struct arena *arena, const struct view *
     }
     /* As with nodes, a slot that must stay keeps what it has, and no undecided claim takes that. */
     char *hoped = license_stock_beside(arena, view, want, sure);
-    hoped = want->keep_all ? raised(arena, hoped, own, own) : hoped;
+    struct view by_peak = *view;
+    by_peak.sums_licenses = false;
+    hoped = raised(arena, hoped, own,
+                   want->keep_all ? own : license_stock_beside(arena, &by_peak, want, sure));
     return (struct license_stock){
         raised(arena, license_stock_beside(arena, view, want, all), own, hoped), hoped,
         license_stock_beside(arena, view, want, (struct occupants){0}),

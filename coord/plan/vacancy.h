@@ -20,9 +20,10 @@ struct view {
     const Policy *policy;       /* may be NULL */
     const Admission *admission; /* for its users; NULL if any queue will do */
     int64_t now;
-    bool has_jobs;    /* the slot has jobs here, so it stays in its queue */
-    bool fixes_cores; /* the nodes of a share cannot change while jobs run in it */
-    double max_share; /* of the nodes, for all self-service together; 0 if that does not apply */
+    bool has_jobs;      /* the slot has jobs here, so it stays in its queue */
+    bool fixes_cores;   /* the nodes of a share cannot change while jobs run in it */
+    bool sums_licenses; /* successive reservations count together against one that overlaps both */
+    double max_share;   /* of the nodes, for all self-service together; 0 if that does not apply */
     bool hides_others,
         hides_nodes; /* in explanations: whose work occupies nodes, and their state */
 };

@@ -24,7 +24,7 @@ def licensed(pbs):
 
 def await_start(server, booked):
     """Returns its queue."""
-    (queue,) = server.pieces(booked["id"])
+    queue = booked["shards"][0]["native"]
     until(lambda: server.reservations()[queue]["reserve_state"] == "RESV_RUNNING", "it to start")
     return queue
 

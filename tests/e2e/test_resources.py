@@ -75,6 +75,8 @@ def test_a_share_is_changed_moved_and_repeated(site):
     assert amount(alpha("alter", "class", "--share", "none")) is None
     series = share(alpha, "cpus=8", "--repeat", "daily;COUNT=2")
     assert shards(series["occurrences"][0]) == shards(other)
+    assert "4 CPUs" in alpha.run("alter", series["id"], "--occurrence", "2031-03-03", "--share", "cpus=4").stdout
+    alpha("alter", series["id"], "--occurrence", "2031-03-03", "--share", "cpus=8")
     site.alpha.stop()
     site.start()
     assert code_of(alpha, "create", "--hosts", "alpha1", "--share", "cpus=1", *DAY) == "does_not_fit"

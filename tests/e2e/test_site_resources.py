@@ -64,9 +64,10 @@ def test_gpus_are_shared_where_slurm_can_reserve_them(production):
     assert shards(second) == {"alpha": node}
     assert "GPUs" in alpha.fails(1, "create", "--hosts", node, "--share", "gpus=2", "--duration", "1h")["message"]
     start(production, "bob", "-p", "gpu", "-w", node, "--gres=gpu:1")
-    assert waits(production, "bob", "-p", "gpu", "-w", node, "--gres=gpu:1")
+    assert all(waits(production, "bob", "-p", "gpu", "-w", node, gres) for gres in ("--gres=gpu:1", "--gres=gpu:a100:1"))
     start(production, "s1", "-p", "gpu", "--reservation=first", "--gres=gpu:1")
     start(production, "s2", "-p", "gpu", "--reservation=second", "--gres=gpu:2")
+    assert alpha("alter", "first", "--extend", "10m")["shards"][0]["share"] == {"cpus": 4, "gpus": 1, "gpu_type": "a100"}
 
 
 def test_licences_are_held_on_two_clusters_and_one_too_many_is_refused(production):
@@ -82,6 +83,18 @@ def test_licences_are_held_on_two_clusters_and_one_too_many_is_refused(productio
         assert waits(production, "bob", "-L", "ansys:1", cluster=cluster)
         start(production, "ana", "--reservation=seats", "-L", f"ansys:{count}", cluster=cluster)
     assert slurm.job("alpha", job)["JobState"] == "RUNNING"
+
+
+def test_successive_reservations_count_together_as_in_slurm(production):
+    alpha = production.alpha
+
+    def seats(count, start, length):
+        return ["create", "--licenses", f"alpha:ansys:{count}", "--users", "ana", "--start", f"2031-03-01T{start}", "--duration", length]
+    for start_at in "09:00", "11:00":
+        alpha(*seats(6, start_at, "1h"))
+    assert "ansys" in alpha.fails(1, *seats(4, "09:00", "3h"), "--dry-run")["message"]
+    assert alpha(*seats(4, "09:00", "3h"), "--earliest")["start"] == "2031-03-01T10:00:00Z"
+    assert len(production.slurm.reservations("alpha")) == 3
 
 
 def test_a_job_in_a_reservation_of_licences_counts_on_its_node(production):

@@ -38,6 +38,9 @@ struct scheduler_capabilities {
     bool maintenance_evicts;
     /* It gives a share particular cores, and changes those only by making it again. */
     bool fixes_cores;
+    /* It adds up the licences of all reservations that a new one overlaps, even of successive ones.
+     */
+    bool sums_licenses;
 };
 
 struct core_config {

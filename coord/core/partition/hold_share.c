@@ -51,8 +51,13 @@ Held *hold_share_settle(struct core *core, const struct view *view, Want *want,
     const struct amount *asked = amount_read(arena, want->filter->amount);
     if (asked) {
         want->filter = arena_memdup(arena, want->filter, sizeof *want->filter);
-        want->filter->amount =
-            amount_write(arena, amount_round(arena, asked, view->machine, nodes));
+        struct amount *rounded = amount_round(arena, asked, view->machine, nodes);
+        /* A native that has its GPUs without a type is not made again for that. */
+        const struct occupant *own = find_committed(core, view->id, want->slot);
+        if (!want->adopts[0] &&
+            !(own && text_equal(amount_write(arena, own->amount), amount_write(arena, rounded))))
+            amount_name_gpu_type(arena, rounded, view->machine, nodes);
+        want->filter->amount = amount_write(arena, rounded);
         if (!fits_when_rounded(core, view, want, nodes))
             return hold_refusal(core, HELD__VERDICT__DENIED,
                                 "the free nodes have different cores; choose one kind with --queue "

@@ -203,9 +203,12 @@ static void answer_applied(struct core *core, const struct peer *to, const Messa
                            struct entry *entry)
 {
     const Record *record = entry ? register_chosen(core, entry) : NULL;
+    /* A newer record may already have names that the asker's lacks. */
+    bool is_newer = record && stamp_before(stamp_from(question->await), stamp_from(record->stamp));
     Message *message = message_answer(core, question, MESSAGE__BODY_APPLIED);
-    message->applied =
-        record && !core->config->calendar_only ? shard_report_trouble(core, entry, record) : NULL;
+    message->applied = record && !core->config->calendar_only
+                           ? shard_report_trouble(core, entry, record, is_newer)
+                           : NULL;
     message->applied = message->applied ? message->applied : PB_NEW(core->arena, trouble);
     outbox_send(core, to, message);
 }

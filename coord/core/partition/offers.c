@@ -15,13 +15,13 @@
 #include "paxos/register.h"
 #include "plan/availability.h"
 #include "plan/budget.h"
+#include "plan/counts.h"
 #include "plan/license_stock.h"
 #include "plan/shape.h"
 #include "plan/spec.h"
 #include "plan/update.h"
 #include "runtime/identity.h"
 #include "runtime/outbox.h"
-#include "plan/counts.h"
 
 /* A live request renews its intent much sooner. If its peer has died, others wait this long. */
 #define INTENT_MS 1500
@@ -107,7 +107,8 @@ struct view offers_view(struct core *core, const char *id, Kind kind, const Seni
                          .policy = core->config->policy,
                          .admission = admission,
                          .now = core->clock->now,
-                         .fixes_cores = core->config->capabilities.fixes_cores};
+                         .fixes_cores = core->config->capabilities.fixes_cores,
+                         .sums_licenses = core->config->capabilities.sums_licenses};
 }
 
 /* After a lost disk it lacks claims until their owners have held them again. */

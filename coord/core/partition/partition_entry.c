@@ -183,7 +183,7 @@ struct undecided partition_entry_undecided(const struct entry *entry)
 void partition_entry_report(struct core *core, struct entry *entry, const Record *record,
                             struct wake *wake)
 {
-    Trouble *trouble = shard_report_trouble(core, entry, record);
+    Trouble *trouble = shard_report_trouble(core, entry, record, false);
     if (!trouble) {
         set_report_at(core, entry, 0);
         return;

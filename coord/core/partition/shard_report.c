@@ -78,7 +78,8 @@ Shard *shard_report_of(struct core *core, const struct claim *claim, struct filt
     return shard;
 }
 
-Trouble *shard_report_trouble(struct core *core, struct entry *entry, const Record *chosen)
+Trouble *shard_report_trouble(struct core *core, struct entry *entry, const Record *chosen,
+                              bool of_all)
 {
     const struct peer *owner = peers_find(core, chosen->owner);
     Trouble *trouble =
@@ -87,15 +88,16 @@ Trouble *shard_report_trouble(struct core *core, struct entry *entry, const Reco
             : NULL;
     trouble = trouble && trouble->n_undone ? trouble : NULL;
     struct filter_memo memo = {0};
-    for (struct claim *claim = entry->partition->claims;
-         claim && core->partition->scheduler.seen; claim = claim->next) {
+    for (struct claim *claim = entry->partition->claims; claim && core->partition->scheduler.seen;
+         claim = claim->next) {
         const Shard *recorded = claims_find_shard(core, chosen, claim);
         if (!recorded || claim->occupant.end <= core->clock->now)
             continue;
         Shard *seen = shard_report_of(core, claim, &memo);
         claim->has_its_licenses = !seen->lacks_licenses;
         Shard renamed = *recorded;
-        if (!shard_take_names(&renamed, seen) && text_equal(seen->trouble, recorded->trouble) &&
+        if (!of_all && !shard_take_names(&renamed, seen) &&
+            text_equal(seen->trouble, recorded->trouble) &&
             text_equal(seen->impaired, recorded->impaired) &&
             text_equal(seen->nodes, recorded->nodes))
             continue;

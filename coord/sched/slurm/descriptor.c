@@ -16,7 +16,7 @@ static void complete_gateway(struct arena *arena, Gateway *gateway)
 const struct scheduler SCHEDULER_SLURM = {
     .type = "slurm",
     .title = "Slurm",
-    .capabilities = {.fixes_cores = true},
+    .capabilities = {.fixes_cores = true, .sums_licenses = true},
     .default_poll_ms = 2000,
     .keys = "type conf cluster bin poll timeout nodes",
     .create_driver = slurm_create,
