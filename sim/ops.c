@@ -137,6 +137,8 @@ static enum outcome create_or_update(struct scheduler *scheduler, struct op_call
         return OUTCOME_INVALID;
     if (native && native->start <= host_now(host))
         wanted.start = native->start;
+    if (native && native->ahead != wanted.ahead)
+        return OUTCOME_REFUSED;
     if (native && !wanted.queue[0])
         memcpy(wanted.queue, native->queue, sizeof wanted.queue);
     wanted.is_extended = native && native->is_extended && native->end == wanted.end;
@@ -250,6 +252,7 @@ static struct native native_from(const struct host *host, const Native *given)
                             .magnetic = given->access->magnetic,
                             .flex = given->access->flex,
                             .overlaps = given->overlaps,
+                            .ahead = given->ahead,
                             .cpus = resources_cpus(given->amount),
                             .seats = resources_seats(given->licenses)};
     const char *user = given->access->n_users ? given->access->users[0] : "resv";

@@ -1,5 +1,7 @@
 #include "sim/resource_stories.h"
 
+#include <stdio.h>
+
 #include "base/invariant.h"
 #include "sim/checker.h"
 #include "sim/outsiders.h"
@@ -111,4 +113,65 @@ void urgent_work_ends_jobs_only_after_the_commit(struct world *world)
            repaired->was_displaced && text_equal(repaired->slots[0]->shards[0]->partition, "beta"));
     world_run_for(world, 12000);
     EXPECT(world, !scheduler_runs_job(alpha->scheduler, 0));
+}
+
+static void run_job(struct scheduler *scheduler, size_t id, const char *tag, nodemask nodes,
+                    int64_t seconds)
+{
+    struct job *job = &scheduler->jobs[id];
+    *job = (struct job){.nodes = nodes, .end = host_now(scheduler->host) + seconds};
+    snprintf(job->native, sizeof job->native, "%s",
+             native_key(scheduler->host, scheduler_find(scheduler, tag)));
+    scheduler->host->ever_impaired |= nodes;
+}
+
+void busy_nodes_are_replaced_as_far_as_others_are_free(struct world *world)
+{
+    struct scheduler *scheduler = world->hosts[ALPHA].scheduler;
+    begin(world);
+    Request *request = request_create(world, 2, 0, 1000);
+    request->create->spec->replaces_busy = true;
+    const Record *record = book(world, request);
+    if (!record)
+        return;
+    EXPECT(world, scheduler_find(scheduler, record->id)->nodes == 3);
+    run_job(scheduler, 0, record->id, 1, 60);
+    run_job(scheduler, 1, record->id, 2, 500);
+    world_run_for(world, 30000);
+    EXPECT(world, scheduler_find(scheduler, record->id)->nodes == 6);
+    EXPECT(world, scheduler_runs_job(scheduler, 0) && scheduler_runs_job(scheduler, 1));
+    EXPECT(world, !checker_newest(world, record->id)->slots[0]->shards[0]->trouble[0]);
+
+    Request *beside = request_create(world, 0, 0, 10);
+    request_add_share(world, beside->create->spec->need, "alpha", 1, "");
+    EXPECT(world, !succeeds(world, ALPHA, beside));
+    world_run_for(world, 60000);
+    EXPECT(world, scheduler_find(scheduler, record->id)->nodes == 5);
+}
+
+void floating_maintenance_outlasts_its_window_and_a_lost_disk(struct world *world)
+{
+    struct host *alpha = &world->hosts[ALPHA];
+    begin(world);
+    Request *request = request_create(world, 0, 0, 100000);
+    Spec *spec = request->create->spec;
+    spec->kind = KIND__MAINTENANCE;
+    spec->floats_ahead = spec->expected_length = 60;
+    request_add_share(world, spec->need, "alpha", 0, "alpha-01");
+    const Record *record = book(world, request);
+    for (int round = 0; record && round < 2; round++) {
+        world_run_for(world, 200000);
+        const struct native *native = scheduler_find(alpha->scheduler, record->id);
+        EXPECT(world, native && native->ahead == 60 && !native->maintenance &&
+                          alpha->scheduler->natives.count == 1);
+        EXPECT(world, checker_newest(world, record->id)->spec->floats_ahead == 60);
+        if (round)
+            break;
+        host_crash(alpha, false);
+        host_replace_disk(alpha, DISK_DECLARED_LOST);
+        host_start(alpha);
+    }
+    EXPECT(world, record && succeeds(world, ALPHA, request_delete(world, record->id)));
+    world_run_for(world, 5000);
+    EXPECT(world, !alpha->scheduler->natives.count);
 }

@@ -44,6 +44,8 @@ static char *draw_licenses(struct world *world)
 void resources_draw(struct world *world, Create *create)
 {
     Spec *spec = create->spec;
+    if (world->shares && spec->kind == KIND__MAINTENANCE && world_chance(world, 200))
+        spec->floats_ahead = 60;
     if (!world->shares || spec->kind >= KIND__MAINTENANCE)
         return;
     int64_t dice = world_between(world, 0, 99);
@@ -55,6 +57,8 @@ void resources_draw(struct world *world, Create *create)
         spec->over_jobs = dice < 77;
         spec->over_reservations = dice > 62;
         spec->eviction = spec->over_jobs ? (Eviction)world_between(world, 0, 2) : EVICTION__LET_RUN;
+    } else if (dice >= 88) {
+        spec->replaces_busy = true;
     }
     if (dice < 12 || world_chance(world, 200))
         spec->need->licenses = draw_licenses(world);
@@ -84,9 +88,21 @@ void resources_add_to_inventory(const struct scheduler *scheduler, Inventory *in
     /* Its licences may go elsewhere, and take nodes with them. */
     for (size_t i = 0; scheduler->down & 1 && i < host->world->host_count; i++)
         host->world->hosts[i].ever_impaired = UINT64_MAX;
+    Unsupported *unsupported = inventory->unsupported;
     if (host->is_like_pbs)
-        inventory->unsupported->bare_licenses = inventory->unsupported->urgent_licenses =
-            "not here";
+        unsupported->bare_licenses = unsupported->urgent_licenses = unsupported->replacing =
+            unsupported->floating = "not here";
+}
+
+void resources_float(struct scheduler *scheduler)
+{
+    for (size_t i = 0; i < scheduler->natives.count; i++) {
+        struct native *native = &scheduler->natives.items[i];
+        int64_t shift =
+            native->ahead ? host_now(scheduler->host) + native->ahead - native->start : 0;
+        native->start += shift;
+        native->end += shift;
+    }
 }
 
 bool resources_collide(const struct host *host, const struct native *a, const struct native *b)
@@ -245,5 +261,28 @@ const char *resources_problem(const Record *record, const Slot *slot)
     }
     return slot->n_shards && seats != resources_seats(need->licenses)
                ? "a reservation has other licences than were asked for"
+               : NULL;
+}
+
+static nodemask nodes_of_jobs(const struct scheduler *scheduler, const char *key, int64_t since)
+{
+    nodemask nodes = 0;
+    for (const struct job *job = scheduler->jobs; job < scheduler->jobs + SCHEDULER_JOBS_MAX; job++)
+        nodes |= job->end > since && text_equal(job->native, key) ? job->nodes : 0;
+    return nodes;
+}
+
+const char *resources_busy_problem(const struct host *host, const Record *record, const Slot *slot,
+                                   const Shard *shard, const struct native *native)
+{
+    const Need *need = slot->has_own_need ? slot->own_need : record->spec->need;
+    bool replaces = record->spec->replaces_busy && !need->filter->amount[0] && !shard->trouble[0] &&
+                    !(need->n_shares && need->shares[0]->hosts[0]);
+    if (!replaces || !native)
+        return !record->spec->replaces_busy && shard->busy[0] ? "a node is to be replaced unasked"
+                                                              : NULL;
+    return nodes_of_jobs(host->scheduler, native_key(host, native), host_now(host)) &
+                   native->nodes & ~host_mask(host, shard->busy)
+               ? "a busy node has neither been replaced, nor waits for that"
                : NULL;
 }

@@ -48,3 +48,11 @@ void resources_check_eviction(struct host *host, const char *id, const NativeOp 
 
 /* NULL if a settled slot has the share and the licences that it asks for. */
 const char *resources_problem(const Record *record, const Slot *slot);
+
+/* Moves the scheduler's floating natives on to the present. */
+void resources_float(struct scheduler *scheduler);
+
+/* Once all has settled: what is wrong with the shard's busy nodes, or NULL. `native` may be NULL.
+ */
+const char *resources_busy_problem(const struct host *host, const Record *record, const Slot *slot,
+                                   const Shard *shard, const struct native *native);

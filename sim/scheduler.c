@@ -45,6 +45,7 @@ void scheduler_end_jobs(struct scheduler *scheduler, int node)
 
 void scheduler_advance(struct scheduler *scheduler)
 {
+    resources_float(scheduler);
     cloud_advance(scheduler->host->cloud);
     job_history_advance(scheduler);
     struct world *world = scheduler->host->world;
@@ -217,6 +218,7 @@ static Inventory *make_inventory(struct arena *arena, struct scheduler *schedule
         item->end = native->end;
         item->maintenance = native->maintenance;
         item->overlaps = native->overlaps;
+        item->recurrence = native->ahead ? NATIVE__RECURRENCE__FLOATING : NATIVE__RECURRENCE__ONCE;
         item->amount = resources_amount(arena, host, native->cpus);
         item->licenses = resources_licenses(arena, native->seats);
         item->access->magnetic = native->magnetic;

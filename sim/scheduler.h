@@ -19,6 +19,7 @@ struct native {
     char account[16]; /* "" if none */
     bool maintenance, foreign;
     bool magnetic, flex, overlaps;
+    int64_t ahead;                /* of a floating one; else 0 */
     uint32_t cpus, seats;         /* the CPUs are of each node, and 0 for all of it */
     uint8_t cores[SIM_NODES_MAX]; /* masks, of a share in a scheduler like Slurm */
     bool was_adopted;

@@ -46,6 +46,12 @@ static bool has_its_name(const struct host *host, const struct native *native, c
     return text_equal(native->name, shard->native);
 }
 
+static bool has_its_window(const struct host *host, const struct native *native, const Slot *slot)
+{
+    return (native->end == slot->end || (native->is_longer && native->end > slot->end)) &&
+           (native->start == slot->start || MAX(native->start, slot->start) <= host_now(host) + 1);
+}
+
 static bool is_as_recorded(const struct host *host, const struct native *native,
                            const Record *newest, const Slot *slot, const Shard *shard)
 {
@@ -60,12 +66,11 @@ static bool is_as_recorded(const struct host *host, const struct native *native,
     return (native->nodes & ~late) == nodes && native->seats == resources_seats(shard->licenses) &&
            resources_counted(native->cpus) == resources_counted(resources_cpus(shard->amount)) &&
            has_its_name(host, native, newest, slot, shard) &&
-           (native->end == slot->end || (native->is_longer && native->end > slot->end)) &&
+           native->ahead == newest->spec->floats_ahead &&
+           (native->ahead || has_its_window(host, native, slot)) &&
            text_equal(native->users, newest->spec->access->users[0]) &&
            native->magnetic == newest->spec->access->magnetic &&
            native->flex == newest->spec->access->flex &&
-           (native->start == slot->start ||
-            MAX(native->start, slot->start) <= host_now(host) + 1) &&
            (!host->has_queues || native->foreign || !shard->n_queues ||
             text_equal(native->queue, shard->queues[0]));
 }
@@ -110,13 +115,14 @@ static const char *check_shard(struct world *world, struct tracked_id *tracked, 
     bool is_banned = text_equal(tag, host->scheduler->banned);
     if (differs && !is_banned)
         return PROBLEM(world, "%s's scheduler does not have %s as recorded", host->name, tag);
-    bool impaired = differs || (native && native->end > slot->end) ||
+    bool impaired = differs || (native && !native->ahead && native->end > slot->end) ||
                     (newest->id[0] != 'M' && ((claim->nodes & host->scheduler->down) ||
                                               is_under_maintenance(world, host, claim)));
     if (impaired != (shard->trouble[0] != '\0') && (impaired || !is_banned))
         return PROBLEM(world, "%s is %sdegraded in %s (%s)", newest->id,
                        impaired ? "not " : "needlessly ", host->name, shard->trouble);
-    return selection_problem(host, newest, slot, claim->nodes);
+    const char *problem = resources_busy_problem(host, newest, slot, shard, native);
+    return problem ? problem : selection_problem(host, newest, slot, claim->nodes);
 }
 
 static const char *check_jury(struct world *world, const Record *newest)

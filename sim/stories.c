@@ -482,6 +482,8 @@ const struct story STORIES[] = {
     STORY_AT("alpha:1s", a_share_changes_its_cores_and_keeps_its_queued_jobs),
     STORY_AT("alpha:2s beta:2", licenses_are_booked_in_all_partitions_or_in_none),
     STORY_AT("alpha:2s beta:2s", urgent_work_ends_jobs_only_after_the_commit),
+    STORY_AT("alpha:3s beta:4s", busy_nodes_are_replaced_as_far_as_others_are_free),
+    STORY_AT("alpha:2s beta:2s", floating_maintenance_outlasts_its_window_and_a_lost_disk),
     STORY_AT("alpha:4sc", a_wrong_clock_destroys_no_instance),
     STORY_AT("alpha:4 beta:4s gamma:0", only_repairs_that_could_work_are_retried),
     {0}};

@@ -241,7 +241,7 @@ const char *users_problem(struct checker *checker, const Record *record)
         return NULL;
     /* All jobs are someone else's. */
     if (record->spec->kind >= KIND__MAINTENANCE || record->spec->series->endless ||
-        record->spec->over_jobs || record->spec->over_reservations)
+        record->spec->over_jobs || record->spec->over_reservations || record->spec->replaces_busy)
         return "is of a kind that its user may not book";
     const char *problem = record->revision == 1 ? check_first_record(record) : NULL;
     PB_EACH (Slot, slot, record, slots)

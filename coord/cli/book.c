@@ -75,10 +75,13 @@ void verb_create(struct cli *cli)
     cli_exclude(cli, FLAG_JOB, FLAG_EARLIEST);
     cli_exclude(cli, FLAG_REPEAT, FLAG_EARLIEST);
     cli_exclude(cli, FLAG_JOB, FLAG_REQUEST);
-    struct order order = {
-        input_patch(cli, input_zone(cli, NULL), true),  .is_request = cli_has(cli, FLAG_REQUEST),
-        .for_user = cli_value(cli, FLAG_FOR),           .over_jobs = cli_has(cli, FLAG_URGENT),
-        .over_reservations = cli_has(cli, FLAG_URGENT), .eviction = read_eviction(cli)};
+    struct order order = {input_patch(cli, input_zone(cli, NULL), true),
+                          .is_request = cli_has(cli, FLAG_REQUEST),
+                          .for_user = cli_value(cli, FLAG_FOR),
+                          .over_jobs = cli_has(cli, FLAG_URGENT),
+                          .over_reservations = cli_has(cli, FLAG_URGENT),
+                          .eviction = read_eviction(cli),
+                          .replaces_busy = cli_has(cli, FLAG_REPLACE_BUSY)};
     if (order.for_user && !order.for_user[0])
         cli_bad_input(cli, "--for is empty; name a user, or leave it out");
     input_warn_of_unknown_users(cli, FLAG_FOR);
@@ -98,6 +101,9 @@ void verb_maint(struct cli *cli)
     cli_exclude(cli, FLAG_EARLIEST, FLAG_REPEAT);
     cli_exclude(cli, FLAG_EARLIEST, FLAG_WHEN_IDLE);
     cli_exclude(cli, FLAG_UNTIL_RELEASED, FLAG_REPEAT);
+    cli_exclude(cli, FLAG_FLOATING, FLAG_REPEAT);
+    cli_exclude(cli, FLAG_FLOATING, FLAG_ROLLING);
+    cli_exclude(cli, FLAG_FLOATING, FLAG_END);
     if (!cli_has(cli, FLAG_WHEN_IDLE) &&
         (cli_has(cli, FLAG_ACTION) || cli_has(cli, FLAG_MAX_FAILED)))
         cli_bad_input(cli, "--action and --max-failed are for --rolling with --when-idle");
@@ -116,7 +122,8 @@ void verb_maint(struct cli *cli)
                           .rolling = input_count(cli, FLAG_ROLLING, 0),
                           .when_idle = cli_has(cli, FLAG_WHEN_IDLE),
                           .action = cli_value(cli, FLAG_ACTION),
-                          .max_failed = input_count(cli, FLAG_MAX_FAILED, 0)};
+                          .max_failed = input_count(cli, FLAG_MAX_FAILED, 0),
+                          .floats_ahead = input_length(cli, FLAG_FLOATING)};
     if (order.when_idle && !order.action && !order.patch->duration && !order.patch->until_released)
         cli_warn(cli, "with no --action, --duration or --until-released, each node is only "
                       "drained, checked and returned");

@@ -35,6 +35,8 @@
     X(SHARE, "share", "AMOUNTS") \
     X(LICENSES, "licenses", "LIST") \
     X(URGENT, "urgent", NULL) \
+    X(REPLACE_BUSY, "replace-busy", NULL) \
+    X(FLOATING, "floating", "LENGTH") \
     X(SPREAD, "spread", NULL) \
     X(EARLIEST, "earliest", NULL) \
     X(BEFORE, "before", "TIME") \

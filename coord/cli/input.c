@@ -48,7 +48,7 @@ int64_t input_length(struct cli *cli, enum flag flag)
         return 0;
     if (!duration_parse(cli_value(cli, flag), &seconds, &error))
         refuse(cli, flag, &error);
-    if (!seconds && (flag == FLAG_DURATION || flag == FLAG_EXTEND))
+    if (!seconds && (flag == FLAG_DURATION || flag == FLAG_EXTEND || flag == FLAG_FLOATING))
         cli_bad_input(cli, "--%s must be more than zero", flag_name(flag));
     return seconds;
 }

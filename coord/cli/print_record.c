@@ -41,14 +41,14 @@ static void add_fact(struct table *table, const char *label, const char *value)
 static char *describe_window(struct arena *arena, const Record *record, const Slot *slot)
 {
     const Spec *spec = record->spec;
+    bool is_expected = spec->expected_length && !spec->floats_ahead;
     if (!slot_is_open_ended(record, slot))
         return arena_printf(arena, "%s (%s)", format_window(arena, slot->start, slot->end),
                             duration_format(arena, slot->end - slot->start));
-    return arena_printf(
-        arena, "from %s until %s%s%s", format_time(arena, slot->start),
-        spec->when_idle ? "all its nodes are done" : "it is released",
-        spec->expected_length ? ", which is expected at " : "",
-        spec->expected_length ? format_time(arena, slot->start + spec->expected_length) : "");
+    return arena_printf(arena, "from %s until %s%s%s", format_time(arena, slot->start),
+                        spec->when_idle ? "all its nodes are done" : "it is released",
+                        is_expected ? ", which is expected at " : "",
+                        is_expected ? format_time(arena, slot->start + spec->expected_length) : "");
 }
 
 static void add_window(struct table *table, const Record *record, const Slot *slot)
@@ -174,6 +174,12 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot,
     add_fact(&table, "why", record_trouble(arena, record));
     add_fact(&table, "kind", spec->kind == KIND__ADVANCE ? "" : kind_name(spec->kind));
     add_fact(&table, "kind", describe_urgency(spec));
+    add_fact(&table, "kind",
+             spec->replaces_busy ? "each node that gets a job is replaced by an idle one" : "");
+    if (spec->floats_ahead)
+        add_fact(&table, "floats",
+                 arena_printf(arena, "jobs that end within %s still start on its nodes",
+                              duration_format(arena, spec->floats_ahead)));
     if (slot)
         (record_is_unapproved(record) ? add_request : add_window)(&table, record, slot);
     if (spec->series->rule[0])
@@ -222,7 +228,8 @@ static const char *submit_command(struct cli *cli, const Record *record, const S
 static bool takes_jobs(struct cli *cli, const Record *record)
 {
     return record->id[0] && record->phase == PHASE__LIVE && !record->is_hidden &&
-           !cli_has(cli, FLAG_DRY_RUN) && record_end(record) > cli->now;
+           !record->spec->floats_ahead && !cli_has(cli, FLAG_DRY_RUN) &&
+           record_end(record) > cli->now;
 }
 
 static void print_shards(struct cli *cli, const Record *record, const Slot *slot)

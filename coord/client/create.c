@@ -29,7 +29,9 @@ Spec *order_to_spec(struct arena *arena, const struct order *order, Failure *fai
     spec->when_idle = order->when_idle;
     spec->action = text_or_empty(order->action);
     spec->max_failed = order->max_failed;
-    spec->until_released = order->patch->until_released;
+    spec->until_released = order->patch->until_released || order->floats_ahead;
+    spec->floats_ahead = order->floats_ahead;
+    spec->replaces_busy = order->replaces_busy;
     spec->exact_name = order->has_exact_name;
     spec->over_jobs = order->over_jobs;
     spec->over_reservations = order->over_reservations;

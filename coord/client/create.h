@@ -22,6 +22,8 @@ struct order {
     bool is_search;                    /* as in Create */
     bool over_jobs, over_reservations; /* as in Spec */
     Eviction eviction;
+    bool replaces_busy;   /* these two too */
+    int64_t floats_ahead; /* it then lasts until it is released */
 };
 
 /* What it asks for, but for its windows. */

@@ -11,7 +11,7 @@
 
 #define ORDER_KEYS \
     FORM_ENTRY_KEYS " earliest before rolling when-idle action max-failed until-released request " \
-                    "for urgent jobs key dry-run"
+                    "for urgent jobs replace-busy floating key dry-run"
 #define SEARCH_KEYS \
     "nodes start duration partitions queue cpus memory gpus require tolerate share licenses tz"
 #define CHANGE_KEYS \
@@ -156,6 +156,7 @@ static void read_maintenance(const struct form *form, struct order *order)
     order->action = form_text(form, "action");
     order->max_failed = value_number(value_at(form->value, "max-failed"), 0, 1, HOSTS_MAX);
     order->patch->until_released = form_flag(form, "until-released");
+    order->floats_ahead = form_length(form, "floating");
     if (order->rolling && (!order->is_maintenance || (order->patch->end && !order->when_idle)))
         form_refuse(form, "rolling",
                     "it is for maintenance, with \"when-idle\" or a \"duration\" for each batch");
@@ -179,10 +180,11 @@ struct order form_read_order(const struct form *form)
     order.for_user = form_text(form, "for");
     read_maintenance(form, &order);
     order.over_jobs = order.over_reservations = form_flag(form, "urgent");
+    order.replaces_busy = form_flag(form, "replace-busy");
     order.eviction = (Eviction)value_choice(value_at(form->value, "jobs"), EVICTION_WORDS);
     if (form_has(form, "jobs") && !order.over_jobs)
         form_refuse(form, "jobs", "it goes with \"urgent\": true");
-    if (!order.patch->end && !order.patch->duration && !order.when_idle &&
+    if (!order.patch->end && !order.patch->duration && !order.when_idle && !order.floats_ahead &&
         !order.patch->until_released)
         form_refuse(form, "duration", "say how long: give \"duration\", as in \"4h\", or \"end\"");
     if (order.for_user && !spec_check_user(order.for_user, &error))

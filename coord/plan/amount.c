@@ -252,10 +252,14 @@ char *amount_why_unsupported(struct arena *arena, const struct amount *amount,
         return unsupported->memory;
     if (amount->gpus && unsupported->gpus[0])
         return unsupported->gpus;
-    return amount->gpus && amount->gpu_type[0] &&
-                   !words_have(unsupported->gpu_types, unsupported->n_gpu_types, amount->gpu_type)
-               ? text_replace(arena, unsupported->gpu_type, "TYPE", amount->gpu_type)
-               : "";
+    if (!amount->gpus || !amount->gpu_type[0] || !unsupported->gpu_type[0] ||
+        words_have(unsupported->gpu_types, unsupported->n_gpu_types, amount->gpu_type))
+        return "";
+    const char *nearest = text_nearest(
+        amount->gpu_type, (const char *const *)unsupported->gpu_types, unsupported->n_gpu_types);
+    return arena_printf(arena, "%s%s%s",
+                        text_replace(arena, unsupported->gpu_type, "TYPE", amount->gpu_type),
+                        nearest ? ", or write " : "", text_or_empty(nearest));
 }
 
 static uint64_t fraction(uint64_t part, uint64_t whole)

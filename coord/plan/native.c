@@ -5,7 +5,7 @@
 
 bool native_starts_as(const Native *have, const Native *want, int64_t now)
 {
-    if (MAX(have->start, want->start) <= now + NATIVE_MARGIN_SECONDS)
+    if (native_floats(want) || MAX(have->start, want->start) <= now + NATIVE_MARGIN_SECONDS)
         return true;
     int64_t latest = have->approximate
                          ? MAX(want->start + want->maintenance, now + NATIVE_LATE_SECONDS)
@@ -15,6 +15,8 @@ bool native_starts_as(const Native *have, const Native *want, int64_t now)
 
 bool native_ends_as(const Native *have, const Native *want)
 {
+    if (native_floats(want))
+        return have->end - have->start == want->end - want->start;
     return have->end == want->end ||
            (have->approximate && want->maintenance && have->end == want->end - 1);
 }

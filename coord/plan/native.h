@@ -12,7 +12,19 @@
  * start this much later. */
 #define NATIVE_LATE_SECONDS 15
 
-/* An approximate native of maintenance may also be a second shorter at each end. */
+static inline bool native_floats(const Native *native)
+{
+    return native->recurrence == NATIVE__RECURRENCE__FLOATING;
+}
+
+/* A floating native's window is that of the moment when it was seen, and never runs out. */
+static inline bool native_has_ended(const Native *native, int64_t now)
+{
+    return native->end <= now && !native_floats(native);
+}
+
+/* An approximate native of maintenance may also be a second shorter at each end. Of floating ones
+ * only the length is compared. */
 bool native_starts_as(const Native *have, const Native *want, int64_t now);
 bool native_ends_as(const Native *have, const Native *want);
 

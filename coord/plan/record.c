@@ -121,9 +121,22 @@ Need *slot_need(const Record *record, const Slot *slot)
     return slot->has_own_need ? slot->own_need : record->spec->need;
 }
 
+int64_t spec_floating_length(const Spec *spec)
+{
+    return spec->expected_length ? (spec->expected_length + MINUTE - 1) / MINUTE * MINUTE
+                                 : 365 * DAY;
+}
+
+bool slot_replaces_busy(const Record *record, const Slot *slot)
+{
+    const Need *need = slot_need(record, slot);
+    return record->spec->replaces_busy && !need_is_named(need) && !need->filter->amount[0];
+}
+
 bool spec_has_resource_extensions(const Spec *spec, Slot *const *slots, size_t count)
 {
-    bool has = spec_is_urgent(spec) || spec->need->filter->amount[0] || spec->need->licenses[0];
+    bool has = spec_is_urgent(spec) || spec->replaces_busy || spec->floats_ahead ||
+               spec->need->filter->amount[0] || spec->need->licenses[0];
     for (size_t i = 0; !has && i < count; i++)
         has = slots[i]->has_own_need &&
               (slots[i]->own_need->filter->amount[0] || slots[i]->own_need->licenses[0]);

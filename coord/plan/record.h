@@ -46,7 +46,7 @@ static inline bool spec_is_urgent(const Spec *spec)
 #define EVICTION_WORDS "keep requeue cancel"
 
 /* What a release with only whole nodes would misread. */
-#define RESOURCE_EXTENSIONS "--share, --licenses and --urgent"
+#define RESOURCE_EXTENSIONS "--share, --licenses, --urgent, --replace-busy and --floating"
 
 bool spec_has_resource_extensions(const Spec *spec, Slot *const *slots, size_t count);
 
@@ -63,6 +63,9 @@ static inline bool slot_is_open_ended(const Record *record, const Slot *slot)
     return (record->spec->until_released || record->spec->when_idle) &&
            slot->end - slot->start >= OPEN_LENGTH;
 }
+
+/* How long the floating window of such maintenance is: whole minutes, as Slurm counts it. */
+int64_t spec_floating_length(const Spec *spec);
 
 /* Whether the slot's shards name claims. */
 static inline bool slot_is_booked(const Record *record, const Slot *slot)
@@ -114,6 +117,9 @@ char *slot_describe_window(struct arena *arena, const Record *record, const Slot
 
 uint32_t slot_node_count(const Slot *slot);
 Need *slot_need(const Record *record, const Slot *slot);
+
+/* An occurrence that has been given hosts or a share of its own keeps its nodes. */
+bool slot_replaces_busy(const Record *record, const Slot *slot);
 
 /* In millionths of a node, since it may have only a part of each. */
 uint64_t shard_weight(const Shard *shard);

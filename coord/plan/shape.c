@@ -117,6 +117,24 @@ static nodeset *like_nodes(struct arena *arena, const struct view *view, const W
     return nodeset_and(arena, like, at_home);
 }
 
+void shape_give_up_busy(struct arena *arena, const struct view *view, const Want *want,
+                        struct vacancy *vacancy)
+{
+    nodeset *busy = view_busy_nodes(arena, view, want->slot), *given_up = nodeset_new(arena);
+    nodeset_remove_all(vacancy->free, nodeset_minus(arena, busy, vacancy->keepable));
+    uint32_t like = nodeset_count(like_nodes(arena, view, want, vacancy)),
+             spare =
+                 like - MIN(like, nodeset_count(machine_parse(arena, view->machine, want->keep)));
+    roaring_bitmap_and_inplace(busy, vacancy->keepable);
+    roaring_uint32_iterator_t at;
+    for (roaring_init_iterator(busy, &at); at.has_value && spare;
+         roaring_advance_uint32_iterator(&at), spare--)
+        roaring_bitmap_add(given_up, at.current_value);
+    nodeset *const sets[] = {vacancy->free, vacancy->keepable, vacancy->sound, vacancy->pinned};
+    for (size_t i = 0; i < COUNT_OF(sets); i++)
+        nodeset_remove_all(sets[i], given_up);
+}
+
 void shape_offer(struct arena *arena, const struct view *view, const Want *want,
                  const struct vacancy *vacancy, SlotOffer *offer)
 {

@@ -21,3 +21,8 @@ void shape_offer(struct arena *arena, const struct view *view, const Want *want,
 /* The want's count of nodes; NULL if there are too few under its strictness. Victims come last. */
 nodeset *shape_pick(struct arena *arena, const struct view *view, const Want *want,
                     const struct vacancy *vacancy);
+
+/* Takes from the vacancy the nodes on which the reservation's own jobs run. Of those that the slot
+ * has, it takes only as many as like nodes are free for. */
+void shape_give_up_busy(struct arena *arena, const struct view *view, const Want *want,
+                        struct vacancy *vacancy);

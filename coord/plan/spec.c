@@ -4,6 +4,7 @@
 #include "base/id.h"
 #include "base/invariant.h"
 #include "base/moment.h"
+#include "base/quantity.h"
 #include "plan/access.h"
 #include "plan/fit.h"
 #include "plan/licenses.h"
@@ -194,6 +195,28 @@ static bool check_urgency(const Spec *spec, struct error *error)
            error_set(error, "--urgent takes whole nodes; give --nodes or --hosts, and no --share");
 }
 
+static bool check_replacing(const Spec *spec, struct error *error)
+{
+    const Need *need = spec->need;
+    if (!spec->replaces_busy)
+        return true;
+    if (need_is_named(need) || need_has_no_nodes(need) || need->filter->amount[0])
+        return error_set(error, "--replace-busy takes a number of whole nodes; give --nodes, and "
+                                "no --hosts or --share");
+    return !spec_is_urgent(spec) ||
+           error_set(error, "--replace-busy cannot be combined with --urgent");
+}
+
+static bool check_floating(const Spec *spec, struct error *error)
+{
+    if (!spec->floats_ahead)
+        return true;
+    if (spec->kind != KIND__MAINTENANCE || spec->rolling || spec->series->rule[0])
+        return error_set(error, "--floating is for maintenance, without --rolling or --repeat");
+    return (spec->floats_ahead >= MINUTE && spec->floats_ahead <= 365 * DAY) ||
+           error_set(error, "--floating must be from a minute to a year");
+}
+
 bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
 {
     if (!spec_check_text("name", spec->name, NAME_LENGTH_MAX, error) ||
@@ -216,7 +239,8 @@ bool spec_check(struct arena *arena, const Spec *spec, struct error *error)
             return false;
     if (spec->series->endless && (!spec->series->rule[0] || spec->series->duration <= 0))
         return error_set(error, "an endless series needs a rule and a duration");
-    return check_urgency(spec, error) && check_maintenance(spec, error);
+    return check_urgency(spec, error) && check_replacing(spec, error) &&
+           check_floating(spec, error) && check_maintenance(spec, error);
 }
 
 bool spec_check_slots(struct arena *arena, const Spec *spec, Slot *const *slots, size_t count,

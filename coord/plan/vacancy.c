@@ -30,6 +30,17 @@ bool view_owns(const struct view *view, const struct occupant *occupant)
     return view->id[0] && text_equal(occupant->holder, view->id);
 }
 
+nodeset *view_busy_nodes(struct arena *arena, const struct view *view, uint32_t slot)
+{
+    nodeset *busy = nodeset_new(arena);
+    struct occupants present = calendar_obstacles(arena, view->calendar, view->now, view->now + 1);
+    for (size_t i = 0; i < present.count; i++)
+        if (present.items[i]->job && present.items[i]->slot == slot &&
+            view_owns(view, present.items[i]))
+            nodeset_add_all(busy, present.items[i]->nodes);
+    return busy;
+}
+
 bool view_is_blocked_by(const struct view *view, const Want *want, const struct occupant *occupant)
 {
     const char *own_native = want->adopts[0] ? want->adopts : want->native;
@@ -285,7 +296,10 @@ char *vacancy_explain(struct arena *arena, const struct view *view, const Want *
         const struct occupant *blocker = vacancy->blockers.items[i];
         const nodeset *nodes = nodeset_and(arena, blocker->nodes, vacancy->eligible);
         text_separate(&text, "; ");
-        text_addf(&text, "%s%s %s ", blocker->maintenance ? "maintenance " : "",
+        text_addf(&text, "%s%s %s ",
+                  blocker->maintenance ? "maintenance "
+                  : blocker->is_urgent ? "the urgent "
+                                       : "",
                   occupant_label(blocker, view->hides_others),
                   blocker->use == USE_SHORTAGE ? "for" : "has");
         if (blocker->amount)

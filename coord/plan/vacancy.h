@@ -30,6 +30,9 @@ struct view {
 
 bool view_owns(const struct view *view, const struct occupant *occupant);
 
+/* The nodes on which jobs of that slot of the view's reservation run now. */
+nodeset *view_busy_nodes(struct arena *arena, const struct view *view, uint32_t slot);
+
 /* The seconds that must stay free before and after the occupant. */
 int64_t view_gap_around(const struct view *view, const struct occupant *occupant);
 

@@ -236,6 +236,10 @@ json_object *render_record(struct arena *arena, const Record *record, int64_t no
         json_put_flag(object, "urgent", true);
         json_put_text(object, "jobs", format_eviction(arena, spec->eviction));
     }
+    if (spec->replaces_busy)
+        json_put_flag(object, "replace_busy", true);
+    if (spec->floats_ahead)
+        json_put_text(object, "floating", duration_format(arena, spec->floats_ahead));
     json_put_text(object, "creator", record->creator);
     put_if_any(object, "granted_by", record->granted_by);
     if (spec->n_managers)
@@ -257,7 +261,7 @@ json_object *render_record(struct arena *arena, const Record *record, int64_t no
         json_put_text(object, "release_idle", duration_format(arena, spec->release_idle));
     if (spec->until_released)
         json_put_flag(object, "until_released", true);
-    if (spec->expected_length && slot)
+    if (spec->expected_length && !spec->floats_ahead && slot)
         json_put_time(arena, object, "expected_end", slot->start + spec->expected_length);
     if (spec->when_idle)
         put_update(arena, object, record);

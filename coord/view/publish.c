@@ -15,8 +15,8 @@ const Record *banner_find(struct records records, struct words partitions, int64
     for (size_t i = 0; i < records.count; i++) {
         const Record *record = records.items[i];
         const Slot *slot = record_current_slot(record, now);
-        if (record->spec->kind != KIND__MAINTENANCE || !slot || slot->start >= before ||
-            slot->end <= now)
+        if (record->spec->kind != KIND__MAINTENANCE || record->spec->floats_ahead || !slot ||
+            slot->start >= before || slot->end <= now)
             continue;
         PB_EACH (Shard, shard, slot, shards)
             if (filter_allows(partitions, shard->partition))

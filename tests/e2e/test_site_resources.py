@@ -83,6 +83,8 @@ def test_licences_are_held_on_two_clusters_and_one_too_many_is_refused(productio
         assert waits(production, "bob", "-L", "ansys:1", cluster=cluster)
         start(production, "ana", "--reservation=seats", "-L", f"ansys:{count}", cluster=cluster)
     assert slurm.job("alpha", job)["JobState"] == "RUNNING"
+    assert "no longer reserved" in alpha.fails(1, "alter", "seats", "--licenses", "ansys:17", "--jobs", "refuse")["message"]
+    assert "it has 10 ansys" in alpha.fails(1, *both, "ansis:1")["message"]
 
 
 def test_successive_reservations_count_together_as_in_slurm(production):
@@ -148,3 +150,26 @@ def test_urgent_work_goes_over_a_reservation_which_is_repaired(production):
     until(lambda: slurm.reservations("gamma")["course"]["Nodes"] != taken, "the repair")
     for user, name in ("prof", "storm"), ("ana", "course"):
         start(production, user, "--reservation", name, "-N", 2, "--exclusive", cluster="gamma")
+
+
+def test_busy_nodes_are_replaced_and_floating_maintenance_lets_only_short_jobs_start(production):
+    alpha, slurm = production.alpha, production.slurm
+    first = shards(book(alpha, "--nodes", "alpha:1", "--replace-busy", "--users", "ana", "--name", "ready"))["alpha"]
+    job = start(production, "ana", "--reservation=ready", "--exclusive")
+    until(lambda: slurm.reservations("alpha")["ready"]["Nodes"] != first, "an idle node to take the busy one's place")
+    second = start(production, "ana", "--reservation=ready", "--exclusive")
+    assert slurm.job("alpha", job)["JobState"] == "RUNNING" and slurm.job("alpha", second)["NodeList"] != first
+    assert alpha("show", "ready")["state"] == "running" and "replace" in alpha.run("history", "ready").stdout
+    assert alpha.fails(1, "create", "--hosts", first, "--share", "cpus=1", "--duration", "5m", "--dry-run")["code"] == "does_not_fit"
+    assert "--replace-busy" in alpha.run("create", "--nodes", 1, "--duration", "1h", "--replace-busy", user="ana").stderr
+
+    assert alpha("maint", "--hosts", "b01", "--floating", "20m", "--name", "soon")["floating"] == "20m"
+    assert waits(production, "bob", "-w", "b01", cluster="beta")
+    slurm.await_job("beta", slurm.sbatch("beta", "-w", "b01", "-t", 10, "--wrap", "true", user="bob"), "COMPLETED")
+    alpha("alter", "soon", "--name", "later", "--duration", "3h")
+    until(lambda: {name: found["Duration"] for name, found in slurm.reservations("beta").items()} == {"later": "03:00:00"}, "the new name")
+    alpha("alter", "later", "--duration", "2h")
+    until(lambda: slurm.reservations("beta")["later"]["Duration"] == "02:00:00", "the new length")
+    assert alpha("show", "later")["state"] == "running" and waits(production, "bob", "-w", "b01", cluster="beta")
+    alpha("alter", "later", "--end", "now")
+    start(production, "bob", "-w", "b01", cluster="beta")

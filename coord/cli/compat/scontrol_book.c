@@ -67,6 +67,28 @@ static void check_running_jobs(struct scontrol *line, const struct settings *set
                  reply->jobs[0]->id, reply->jobs[0]->partition);
 }
 
+/* resv books it as maintenance, which takes the nodes from other reservations until it is deleted.
+ * The line must have allowed that. */
+static void make_floating(struct cli *cli, const struct settings *settings, bool may_overlap,
+                          struct order *order)
+{
+    Patch *patch = order->patch;
+    if (settings->end || settings->repeat || patch->start < cli->now + MINUTE)
+        compat_refuse(
+            cli, settings->floats,
+            "give a Duration, a StartTime of now+1minutes or later, and no repeating flag");
+    order->floats_ahead = patch->start - cli->now;
+    patch->duration = patch->end - patch->start;
+    patch->start = patch->end = 0;
+    const Reply *reply =
+        may_overlap ? NULL : client_book(cli_client(cli), cli->arena, order, cli->now, true);
+    if (reply && reply->n_impacts)
+        cli_fail(cli, EXIT_REFUSED, "does_not_fit",
+                 "%s: it would take %s from the reservation %s; add Flags=OVERLAP to allow that",
+                 settings->floats, reply->impacts[0]->nodes,
+                 reply->impacts[0]->id[0] ? reply->impacts[0]->id : reply->impacts[0]->name);
+}
+
 /* A line that fits among the free nodes is an ordinary reservation, whatever its flags allow. */
 static Reply *book_or_go_over(struct cli *cli, const struct settings *settings, struct order order)
 {
@@ -129,6 +151,8 @@ void scontrol_create(struct scontrol *line)
     struct cli *cli = line->cli;
     struct settings settings = settings_read(line);
     Patch *patch = line->patch = PB_NEW(cli->arena, patch);
+    bool may_overlap = settings.maintenance || settings.overlaps;
+    settings.maintenance = settings.maintenance ? settings.maintenance : settings.floats;
     bool names_hosts = settings.nodes ||
                        (!settings.node_count && !resources_are_totals(&settings)) ||
                        settings.maintenance;
@@ -146,7 +170,10 @@ void scontrol_create(struct scontrol *line)
     patch->start = slot->start;
     patch->end = slot->end;
     struct order order = {patch, .is_maintenance = settings.maintenance != NULL,
-                          .has_exact_name = patch->spec->name->is_set};
+                          .has_exact_name = patch->spec->name->is_set,
+                          .replaces_busy = settings.replaces_busy != NULL};
+    if (settings.floats)
+        make_floating(cli, &settings, may_overlap, &order);
     cli->is_quiet = line->is_quiet;
     print_created(cli, book_or_go_over(cli, &settings, order));
 }
@@ -198,6 +225,23 @@ static void set_window(struct scontrol *line, const struct settings *settings, c
         patch->duration = MAX(wanted->end - wanted->start, 1);
 }
 
+static void check_fixed_flags(struct cli *cli, const struct settings *settings, const Spec *spec)
+{
+    if (settings->overlaps && !settings->maintenance && spec->kind != KIND__MAINTENANCE &&
+        !spec->over_reservations)
+        compat_refuse(cli, settings->overlaps,
+                      "a reservation cannot become urgent; book a new one");
+    if (settings->floats || (settings->replaces_busy && !spec->replaces_busy))
+        compat_refuse(cli, settings->floats ? settings->floats : settings->replaces_busy,
+                      "only a new reservation takes it");
+    const char *key = settings->start    ? "StartTime"
+                      : settings->end    ? "EndTime"
+                      : settings->length ? "Duration"
+                                         : settings->maintenance;
+    if (spec->floats_ahead && key)
+        compat_refuse(cli, key, "it floats; book a new reservation, and then delete this one");
+}
+
 /* Slurm's rules, and += and -=, count from what the reservation has. So the patch is only for this
  * revision of it, and no change by someone else is lost. */
 static Patch *make_patch(struct scontrol *line, const struct settings *settings,
@@ -210,10 +254,7 @@ static Patch *make_patch(struct scontrol *line, const struct settings *settings,
     if (record->phase != PHASE__LIVE || !present || present->ended)
         cli_fail(cli, EXIT_REFUSED, "over", "%s has no occurrence that could be changed",
                  record->id);
-    if (settings->overlaps && !settings->maintenance && spec->kind != KIND__MAINTENANCE &&
-        !spec->over_reservations)
-        compat_refuse(cli, settings->overlaps,
-                      "a reservation cannot become urgent; book a new one");
+    check_fixed_flags(cli, settings, spec);
     if (spec->rolling && (settings->nodes || settings->node_count))
         compat_refuse(cli, settings->nodes ? "Nodes" : "NodeCnt",
                       "each batch of rolling maintenance has its own hosts; use 'resv alter'");

@@ -74,11 +74,12 @@ static void read_flag(struct cli *cli, struct settings *settings, char *flag, bo
         size_t least;
         const char **place;
     } plain[] = {
-        {"MAINTENANCE", 3, &settings->maintenance},     {"OVERLAP", 1, &settings->overlaps},
-        {"IGNORE_JOBS", 1, &settings->ignores_jobs},    {"STATIC_ALLOC", 1, &settings->keeps_nodes},
-        {"SPEC_NODES", 3, &settings->keeps_nodes},      {"PART_NODES", 2, &settings->whole_queue},
-        {"REPLACE_DOWN", 8, &settings->replaces_nodes}, {"ANY_NODES", 1, &settings->any_nodes},
-        {"LICENSE_ONLY", 1, &settings->any_nodes}};
+        {"MAINTENANCE", 3, &settings->maintenance},  {"OVERLAP", 1, &settings->overlaps},
+        {"IGNORE_JOBS", 1, &settings->ignores_jobs}, {"STATIC_ALLOC", 1, &settings->keeps_nodes},
+        {"SPEC_NODES", 3, &settings->keeps_nodes},   {"PART_NODES", 2, &settings->whole_queue},
+        {"REPLACE", 1, &settings->replaces_busy},    {"REPLACE_DOWN", 8, &settings->replaces_nodes},
+        {"ANY_NODES", 1, &settings->any_nodes},      {"LICENSE_ONLY", 1, &settings->any_nodes},
+        {"TIME_FLOAT", 1, &settings->floats}};
     const char *typed = arena_printf(cli->arena, "Flags%s=%s", removes ? "-" : "", flag),
                *name = strsep(&flag, "=");
     if (scontrol_is_word(name, "PURGE_COMP", 2)) {
@@ -180,6 +181,9 @@ static void read_plain(struct cli *cli, struct settings *settings, struct settin
         settings->comment = value;
     else if (scontrol_is_word(key, "Features", 2) && !strpbrk(value, "|[*(!"))
         settings->features = text_replace(cli->arena, value, "&", ",");
+    else if (scontrol_is_word(key, "BurstBuffer", 1))
+        compat_refuse(cli, setting.word,
+                      "resv reserves no burst buffers, which Slurm enforces only for DataWarp");
     else if (!resources_read(cli, settings, setting.word, key, value))
         compat_refuse(cli, setting.word,
                       scontrol_is_word(key, "Features", 2) ? "features can only be joined with &"
@@ -307,6 +311,9 @@ void settings_apply(struct cli *cli, const struct settings *settings, const Spec
         compat_refuse(cli, names_hosts ? settings->replaces_nodes : settings->keeps_nodes,
                       "resv replaces the nodes of a NodeCnt, and never those of Nodes or of "
                       "maintenance");
+    if (settings->replaces_busy && (names_hosts || settings->resources))
+        compat_refuse(cli, settings->replaces_busy,
+                      "it is for a NodeCnt of whole nodes, and not for maintenance");
     apply_access(cli, settings, before->access, patch->spec);
     compat_read_value(cli, "Features", "require", settings->features, patch);
     compat_read_value(cli, "Comment", "reason", settings->comment, patch);

@@ -18,7 +18,7 @@ struct settings {
     int magnetic, flex; /* 1 to set the flag, -1 to take it away */
     /* Flags, each as "Flags=WORD" for a refusal to name. */
     const char *maintenance, *ignores_jobs, *overlaps, *whole_queue, *keeps_nodes, *replaces_nodes,
-        *repeats;
+        *replaces_busy, *floats, *repeats;
     bool skips;
 
     /* Cores and GPUs, in all and of each node. `resources` is the first word that gives any. */

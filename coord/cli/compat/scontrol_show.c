@@ -170,7 +170,7 @@ static char *flags_of(struct cli *cli, const Spec *spec, const Need *need)
 {
     const char *repeat = settings_flag_of_rule(cli, spec->series->rule);
     struct words flags = {0};
-    if (spec->kind == KIND__MAINTENANCE)
+    if (spec->kind == KIND__MAINTENANCE && !spec->floats_ahead)
         words_add(cli->arena, &flags, "MAINT");
     if (spec->access->flex)
         words_add(cli->arena, &flags, "FLEX");
@@ -184,6 +184,10 @@ static char *flags_of(struct cli *cli, const Spec *spec, const Need *need)
         words_add(cli->arena, &flags, need->whole ? "SPEC_NODES,ALL_NODES" : "SPEC_NODES");
     if (need_has_no_nodes(need) && need->licenses[0])
         words_add(cli->arena, &flags, "ANY_NODES");
+    if (spec->floats_ahead)
+        words_add(cli->arena, &flags, "TIME_FLOAT");
+    if (spec->replaces_busy)
+        words_add(cli->arena, &flags, "REPLACE");
     if (spec->release_idle)
         words_add(cli->arena, &flags,
                   arena_printf(cli->arena, "PURGE_COMP=%s",
@@ -208,11 +212,12 @@ static void add_record(struct listing *listing, const Record *record)
             add_shard(listing, shard, &extent, &layout);
     if (filter->queue[0])
         extent.queues = text_split(cli->arena, filter->queue, ",");
+    int64_t start = spec->floats_ahead ? cli->now + spec->floats_ahead : slot->start;
     struct sheet sheet = sheet_read(cli->arena, layout ? layout : BLANK);
     fill(cli, &sheet,
          &(Native){.name = pb_text(scontrol_name(listing->line, record)),
-                   .start = slot->start,
-                   .end = slot->end,
+                   .start = start,
+                   .end = spec->floats_ahead ? start + spec_floating_length(spec) : slot->end,
                    .access = spec->access,
                    .licenses = listing->line->cluster
                                    ? slot_shard(slot, listing->line->cluster)->licenses

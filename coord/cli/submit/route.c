@@ -6,6 +6,7 @@
 #include "cli/input.h"
 #include "cli/print.h"
 #include "cli/verbs.h"
+#include "plan/amount.h"
 #include "plan/record.h"
 
 /* packaging/slurm/resv_filter.lua compares this. A job inherits the variable, but has another id,
@@ -60,6 +61,13 @@ static _Noreturn void refuse(struct cli *cli, struct routes routes, const char *
                  "the job does not fit every shard of %s; no job was submitted.\n%s"
                  "With --each a job gets all its shard's nodes, unless you give -N.",
                  routes.record->id, reasons);
+    const Shard *shard = routes.targets->shard;
+    if (routes.count == 1 && shard->amount[0])
+        cli_fail(cli, EXIT_REFUSED, "no_shard_fits",
+                 "the job does not fit %s, which has %s of each of %u node%s.\n%sAsk for less, or "
+                 "for a larger --share with 'resv alter'.",
+                 routes.record->id, amount_describe(cli->arena, shard->amount), shard->node_count,
+                 text_plural(shard->node_count), reasons);
     cli_fail(
         cli, EXIT_REFUSED, "no_shard_fits",
         "a job %s fits no shard of %s: it has %s%s, and a job runs within one scheduler, and "

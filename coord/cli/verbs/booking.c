@@ -60,6 +60,8 @@ const struct verb BOOKING_VERBS[] = {
              "with --urgent, what becomes of the jobs that still run on its nodes at its start "
              "(default: keep)",
              "keep|requeue|cancel"},
+            {FLAG_REPLACE_BUSY, "exchange each node on which one of its jobs starts for an idle "
+                                "one; on Slurm, for operators"},
             {FLAG_FOR, "book in this user's name, so that they can manage it; for operators only"},
             {FLAG_PARTITIONS,
              "take nodes only from these partitions; also spelled --clusters or -M"},
@@ -117,7 +119,8 @@ const struct verb BOOKING_VERBS[] = {
         .summary = "schedule maintenance, even on nodes that are reserved or busy",
         .usage =
             "(--all | --partitions LIST | --queue NAME | --hosts LIST) [--start TIME | --earliest] "
-            "(--end TIME | --duration LENGTH | --until-released | --rolling N --when-idle)",
+            "(--end TIME | --duration LENGTH | --until-released | --floating LENGTH | "
+            "--rolling N --when-idle)",
         .run = verb_maint,
         .examples = "resv maint --all --start 2027-03-01T06:00 --duration 10h --dry-run\n"
                     "resv maint --hosts 'n[01-16]' --duration 2h --reason 'new switch'\n"
@@ -137,6 +140,8 @@ const struct verb BOOKING_VERBS[] = {
             {FLAG_BEFORE, "with --earliest, book nothing if a job may still run at this time"},
             {FLAG_UNTIL_RELEASED, "keep the nodes closed until you hand them back; --end or "
                                   "--duration then says what you expect"},
+            {FLAG_FLOATING,
+             "until you end it, let only jobs start that end within this long; on Slurm"},
             {FLAG_START, "when the maintenance starts (default: now)"},
             {FLAG_END, "when the maintenance ends"},
             {FLAG_DURATION, "how long the maintenance lasts; with --rolling each batch, or with "

@@ -68,6 +68,11 @@ static Reply *check_create(struct core *core, const char *user, const Request *r
     if (spec->kind == KIND__MAINTENANCE)
         return DENY(core, "%s may not book maintenance: that is for the operators of %s", user,
                     core->self->name);
+    if (spec->replaces_busy)
+        return DENY(core,
+                    "%s may not book with --replace-busy, which has no limit in nodes: that is for "
+                    "the operators of %s",
+                    user, core->self->name);
     if (spec_is_urgent(spec))
         return DENY(core, "%s may not book over others' work: --urgent is for the operators of %s",
                     user, core->self->name);
@@ -222,12 +227,14 @@ Reply *rights_check_alter(struct core *core, const Request *request, const Recor
         return DENY(core, ACCESS_EXTENSIONS
                     " are for operators. If a reservation has one, others may only shorten it, and "
                     "give back nodes or take users off its list; ask an operator");
-    if (spec_is_urgent(current->spec) &&
+    if ((spec_is_urgent(current->spec) || current->spec->replaces_busy) &&
         !delegation_covers(core->arena, request->alter, current, caller))
         return DENY(core,
-                    "%s is urgent, so %s may only change its users, shorten it and give nodes "
+                    "%s %s, so %s may only change its users, shorten it and give nodes "
                     "back; ask an operator",
-                    current->id, caller->user);
+                    current->id,
+                    spec_is_urgent(current->spec) ? "is urgent" : "replaces busy nodes",
+                    caller->user);
     /* A job's nodes are exempt from the site's rules, so no other nodes may be added to its
      * reservation. */
     if (spec->kind == KIND__JOB && !only_gives_back(core->arena, spec->need, current))

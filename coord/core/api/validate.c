@@ -48,7 +48,7 @@ static Reply *check_partitions(struct core *core, const Need *need)
     return refusal;
 }
 
-static bool check_kind(const Create *asked, struct error *error)
+static bool check_kind(const Create *asked, int64_t now, struct error *error)
 {
     const Spec *spec = asked->spec;
     bool repeats = spec->series->rule[0], has_jobs = spec->need->n_shares > 0;
@@ -61,6 +61,8 @@ static bool check_kind(const Create *asked, struct error *error)
                          "--earliest cannot be combined with --repeat, --job or --when-idle");
     if (spec_is_urgent(spec) && (asked->earliest || asked->is_request))
         return error_set(error, "--urgent cannot be combined with --earliest or --request");
+    if (spec->floats_ahead && (asked->earliest || asked->slots[0]->start > now + MINUTE))
+        return error_set(error, "--floating holds from now on; leave out --start and --earliest");
     PB_EACH (Share, share, spec->need, shares)
         has_jobs &= share->job[0] && share->partition[0];
     if (spec->kind == KIND__JOB && !has_jobs)
@@ -113,7 +115,8 @@ static Reply *validate_create(struct core *core, const Create *asked)
 {
     struct error error;
     if (!fit_check_size(asked->spec->need->filter, &error) ||
-        !spec_check(core->arena, asked->spec, &error) || !check_kind(asked, &error) ||
+        !spec_check(core->arena, asked->spec, &error) ||
+        !check_kind(asked, core->clock->now, &error) ||
         !spec_check_slots(core->arena, asked->spec, asked->slots, asked->n_slots, &error) ||
         !spec_check_text("key", asked->retry_key, NAME_LENGTH_MAX, &error) ||
         (asked->for_user[0] && !check_for_user(asked, &error)) ||
@@ -233,6 +236,8 @@ static bool check_alter(struct core *core, const Alter *alter, const Record *cur
         return error_set(error, "a reservation cannot change its kind; book another");
     if (spec->over_jobs != old->over_jobs || spec->over_reservations != old->over_reservations)
         return error_set(error, "a reservation cannot become urgent, or cease to be; book another");
+    if (spec->replaces_busy != old->replaces_busy || spec->floats_ahead != old->floats_ahead)
+        return error_set(error, "--replace-busy and --floating cannot be changed; book another");
     if (alter->earliest && spec_is_urgent(spec))
         return error_set(error, "--earliest is not for an urgent reservation; give a --start");
     if (!words_have(ACTIONS, COUNT_OF(ACTIONS), alter->action))

@@ -30,6 +30,7 @@
     X(SHARD_RETAKEN, "shard_held_again") \
     X(DEGRADED, "degraded") \
     X(REPAIRED, "repaired") \
+    X(BUSY_REPLACED, "busy_node_replaced") \
     X(SPLIT, "repair_split_a_shard") \
     X(REJOINED, "split_undone") \
     X(RENAMED, "native_renamed") \

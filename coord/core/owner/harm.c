@@ -1,6 +1,7 @@
 #include "owner/harm.h"
 
 #include "base/moment.h"
+#include "plan/counts.h"
 #include "plan/record.h"
 #include "runtime/reply.h"
 
@@ -42,6 +43,22 @@ static uint32_t room_in(const struct booking *booking, const Slot *slot, const c
         return MAX(in_one_queue ? MIN(part->count, in_one_queue) : part->count, 1);
     }
     return shard ? MAX(shard_largest_job(shard), 1) : 0;
+}
+
+/* Whether the job's licences were reserved for it, and no longer are. */
+static bool loses_licenses(const struct job_change *job_change)
+{
+    const struct booking *booking = job_change->booking;
+    struct arena *arena = booking->task.core->arena;
+    const Job *job = job_change->job;
+    const Shard *shard = slot_shard(job_change->before, job->partition);
+    for (size_t i = 0; shard && i < booking->plan_count; i++) {
+        const struct part *part = plan_part(&booking->plans[i], job->partition);
+        if (booking->plans[i].slot == job_change->after && part_needs_hold(part))
+            return !counts_cover(arena, text_or_empty(part->licenses),
+                                 counts_least(arena, job->licenses, shard->licenses));
+    }
+    return false;
 }
 
 /* The occurrence that a queued job goes on to; NULL if there is none. */
@@ -136,6 +153,11 @@ static bool judge(struct job_change *job_change)
     if (job->running ? judge_running(core->arena, job_change)
                      : judge_waiting(core->arena, job_change, core->clock->now))
         return true;
+    if (loses_licenses(job_change)) {
+        job->effect = job->running ? "keeps licences that are no longer reserved"
+                                   : "needs licences that are no longer reserved";
+        return true;
+    }
     job->unharmed = true;
     job->effect = "runs on, though its user or account is no longer admitted";
     return offer != NULL;

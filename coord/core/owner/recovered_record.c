@@ -1,6 +1,7 @@
 #include "owner/recovered_record.h"
 
 #include "base/hostset.h"
+#include "base/quantity.h"
 #include "owner/history.h"
 #include "partition/inventory.h"
 #include "partition/partition.h"
@@ -13,8 +14,8 @@ static Slot *slot_from(struct core *core, const Native *native, uint32_t number)
     struct arena *arena = core->arena;
     Slot *slot = PB_NEW(arena, slot);
     slot->number = number;
-    slot->start = native->start;
-    slot->end = native->end;
+    slot->start = native_floats(native) ? core->clock->now : native->start;
+    slot->end = native_floats(native) ? slot->start + OPEN_LENGTH : native->end;
     slot->begun = slot->start <= core->clock->now;
     Shard *shard = PB_NEW(arena, shard);
     shard->partition = pb_text(core->self->name);
@@ -51,9 +52,11 @@ static void follow_native(struct core *core, Record *draft, Slot *slot, const Na
 {
     Shard *shard = slot->shards[0];
     const Slot *seen = slot_from(core, native, slot->number);
-    if (!native_starts_as(native, &(Native){.start = slot->start}, core->clock->now))
+    if (!native_floats(native) &&
+        !native_starts_as(native, &(Native){.start = slot->start}, core->clock->now))
         slot->start = native->start;
-    if (!native_ends_as(native, &(Native){.end = slot->end, .maintenance = native->maintenance}))
+    if (!native_floats(native) &&
+        !native_ends_as(native, &(Native){.end = slot->end, .maintenance = native->maintenance}))
         slot->end = native->end;
     if (shows_users(draft->spec->access, native->access))
         draft->spec->access = native->access;
@@ -105,6 +108,14 @@ static bool has_earlier_twin(const Inventory *seen, const Native *native)
     return false;
 }
 
+/* The poll is a few seconds old, so how far ahead it floats is rounded up to a minute. */
+static void follow_floating(struct core *core, Spec *spec, const Native *native)
+{
+    spec->until_released = true;
+    spec->expected_length = native->end - native->start;
+    spec->floats_ahead = (MAX(native->start - core->clock->host, 1) + MINUTE - 1) / MINUTE * MINUTE;
+}
+
 Record *recovered_record_draft(struct core *core, struct entry *entry, struct juries juries)
 {
     const Inventory *seen = inventory_natives_of(core, entry->id);
@@ -131,6 +142,8 @@ Record *recovered_record_draft(struct core *core, struct entry *entry, struct ju
         bool is_urgent =
             record->spec->kind == KIND__ADVANCE && (native->overlaps || native->maintenance);
         record->spec->over_jobs = record->spec->over_reservations = is_urgent;
+        if (native_floats(native) && record->spec->kind == KIND__MAINTENANCE)
+            follow_floating(core, record->spec, native);
         if (!core->config->capabilities.chooses_names && !id_of_native(native->name, id))
             record->spec->name = native->name;
     }
@@ -139,7 +152,10 @@ Record *recovered_record_draft(struct core *core, struct entry *entry, struct ju
     slots_sort(record->slots, record->n_slots);
     record->spec->need = record->slots[0]->own_need;
     record->slots[0]->has_own_need = false;
-    history_add(core, record, NULL, "recover", record->spec->over_jobs ? "taken back from the scheduler after a lost disk, as urgent since it may overlap others there" : "taken back from the scheduler after a lost disk");
+    history_add(core, record, NULL, "recover",
+                record->spec->over_jobs ? "taken back from the scheduler after a lost disk, as "
+                                          "urgent since it may overlap others there"
+                                        : "taken back from the scheduler after a lost disk");
     path_note(core, PATH_TAKEN_BACK);
     return record;
 }

@@ -41,7 +41,8 @@ bool repair_is_needed(struct core *core, const Record *record, const Slot *slot)
         return false;
     const Need *need = slot_need(record, slot);
     PB_EACH (Shard, shard, slot, shards) {
-        bool replaceable = (!need_is_named(need) && shard->impaired[0]) || shard->lacks_licenses;
+        bool replaceable = (!need_is_named(need) && (shard->impaired[0] || shard->busy[0])) ||
+                           shard->lacks_licenses;
         if (peer_is_retired(peers_find(core, shard->partition))
                 ? need->whole || !need_is_named(need)
                 : shard_is_absent(shard) || replaceable || shard_is_lost(core, shard))
@@ -128,10 +129,12 @@ static const char *history_action(struct core *core, const Record *current, cons
             path_note_if(core, PATH_SHARD_RETAKEN, lost);
             path_note_if(core, PATH_ABSENT_TAKEN_UP, absent);
             path_note_if(core, PATH_REPAIRED, shard->impaired[0] != '\0');
+            path_note_if(core, PATH_BUSY_REPLACED, shard->busy[0] != '\0');
             action = shard->impaired[0] || shard->lacks_licenses ? "repair"
                      : action                                    ? action
                      : lost                                      ? "recover"
                      : absent                                    ? "take-up"
+                     : shard->busy[0]                            ? "replace"
                                                                  : NULL;
         }
         action = action ? action : "take-up";

@@ -8,6 +8,15 @@
 
 #define RETIRED "the partition is retired"
 
+static bool is_displaced(const Record *record)
+{
+    PB_EACH (Slot, slot, record, slots)
+        PB_EACH (Shard, shard, slot, shards)
+            if (shard->is_displaced && !slot->ended)
+                return true;
+    return false;
+}
+
 static bool apply_trouble(Record *draft, const char *partition, const SlotTrouble *trouble)
 {
     const Slot *slot = record_slot(draft, trouble->slot);
@@ -18,14 +27,17 @@ static bool apply_trouble(Record *draft, const char *partition, const SlotTroubl
         return false;
     bool changed = !text_equal(shard->trouble, seen->trouble) ||
                    !text_equal(shard->impaired, seen->impaired) ||
-                   !text_equal(shard->nodes, seen->nodes);
+                   !text_equal(shard->busy, seen->busy) || !text_equal(shard->nodes, seen->nodes);
     changed |= shard_take_names(shard, seen);
     shard->trouble = seen->trouble;
     shard->impaired = seen->impaired;
+    shard->busy = seen->busy;
     shard->lasting = seen->lasting;
     shard->lacks_licenses = seen->lacks_licenses;
     shard->is_displaced = seen->is_displaced;
-    draft->was_displaced |= seen->is_displaced;
+    /* It stays set until the mail about the displacement has gone out. */
+    draft->was_displaced = seen->is_displaced || (draft->was_displaced &&
+                                                  (draft->n_pending_events || is_displaced(draft)));
     shard->nodes = seen->nodes;
     shard->node_count = seen->node_count;
     return changed;

@@ -169,7 +169,9 @@ static struct occupants others_among(const struct diagnosis *diagnosis, struct o
     const struct occupant *own = &diagnosis->claim->occupant;
     struct occupants others = {around.items, 0};
     for (size_t i = 0; i < around.count; i++)
-        if (around.items[i]->start < own->end && around.items[i]->end > MAX(own->start, core->clock->now) && !occupant_is_undecided(around.items[i]) &&
+        if (around.items[i]->start < own->end &&
+            around.items[i]->end > MAX(own->start, core->clock->now) &&
+            !occupant_is_undecided(around.items[i]) &&
             load_counts_before(around.items[i], own->end) &&
             impairs(core, around.items[i], diagnosis->claim))
             others.items[others.count++] = around.items[i];
@@ -182,7 +184,10 @@ static void check_shared_nodes(struct diagnosis *diagnosis)
     struct core *core = diagnosis->core;
     struct arena *arena = core->arena;
     const struct occupant *own = &diagnosis->claim->occupant;
-    struct occupants others = others_among(diagnosis, calendar_on_nodes(arena, core->partition->calendar, own->nodes)), sharers = {others.items, 0};
+    struct occupants others =
+                         others_among(diagnosis, calendar_on_nodes(arena, core->partition->calendar,
+                                                                   own->nodes)),
+                     sharers = {others.items, 0};
     for (size_t i = 0; i < others.count; i++)
         if (others.items[i]->amount &&
             (!others.items[i]->job || nodeset_count(others.items[i]->nodes) == 1))
@@ -197,7 +202,8 @@ static void check_shared_nodes(struct diagnosis *diagnosis)
          crowd++) {
         const NodeGroup *group = machine_group_of(core->partition->machine, crowd->node);
         const char *here =
-            group ? load_shortage(arena, group, crowd->occupants, own->amount, finds_no_cores) : NULL;
+            group ? load_shortage(arena, group, crowd->occupants, own->amount, finds_no_cores)
+                  : NULL;
         if (here)
             roaring_bitmap_add(overbooked, crowd->node);
         lacking = here ? here : lacking;
@@ -211,7 +217,9 @@ static bool lacks_licenses(struct diagnosis *diagnosis)
 {
     struct core *core = diagnosis->core;
     struct arena *arena = core->arena;
-    struct occupants others = others_among(diagnosis, calendar_with_licenses(arena, core->partition->calendar)), booked = {others.items, 0};
+    struct occupants others = others_among(
+                         diagnosis, calendar_with_licenses(arena, core->partition->calendar)),
+                     booked = {others.items, 0};
     for (size_t i = 0; i < others.count; i++)
         if (others.items[i]->licenses && !others.items[i]->job)
             booked.items[booked.count++] = others.items[i];
@@ -244,6 +252,20 @@ static void check_evictions(struct diagnosis *diagnosis)
                           occupant_label(jobs.items[i], peers_are_private(core))));
 }
 
+static char *busy_nodes(struct core *core, const struct claim *claim)
+{
+    const struct occupant *own = &claim->occupant;
+    const Record *record =
+        own->start <= core->clock->now ? register_chosen(core, claim->entry) : NULL;
+    const Slot *slot = record ? record_slot(record, own->slot) : NULL;
+    if (!slot || !slot_replaces_busy(record, slot))
+        return "";
+    struct view view = offers_view(core, own->holder, record->spec->kind, NULL, NULL);
+    return machine_fold(
+        core->arena, view.machine,
+        nodeset_and(core->arena, own->nodes, view_busy_nodes(core->arena, &view, own->slot)));
+}
+
 void diagnose(struct core *core, const struct claim *claim, struct filter_memo *memo, Shard *shard)
 {
     struct diagnosis diagnosis = {core, claim, nodeset_new(core->arena), .lasting = false};
@@ -255,6 +277,7 @@ void diagnose(struct core *core, const struct claim *claim, struct filter_memo *
     check_evictions(&diagnosis);
     shard->lacks_licenses = claim->occupant.licenses && lacks_licenses(&diagnosis);
     shard->is_displaced = diagnosis.is_displaced;
+    shard->busy = busy_nodes(core, claim);
     words_sort(&diagnosis.causes);
     shard->impaired = machine_fold(core->arena, core->partition->machine, diagnosis.impaired);
     shard->trouble = text_join(core->arena, diagnosis.causes.items,

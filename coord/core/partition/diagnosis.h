@@ -10,5 +10,6 @@ struct filter_memo {
     const nodeset *fitting, *evicted;
 };
 
-/* Sets the shard's `impaired`, `trouble` and `lasting`, in the step's arena. */
+/* Sets the shard's `impaired`, `trouble`, `busy` and the flags that go with them, in the step's
+ * arena. */
 void diagnose(struct core *core, const struct claim *claim, struct filter_memo *memo, Shard *shard);

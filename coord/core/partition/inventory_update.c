@@ -254,8 +254,10 @@ static const Native *enclosing_native(struct core *core, const struct natives_by
 static void place_job(struct core *core, struct occupant model, const Job *job,
                       const Native *within)
 {
-    /* A reservation of licences alone stands for none of the job's CPUs. */
-    struct running_job running = {job->id, job->start, within && within->nodes[0] ? within->end : 0};
+    /* Only a share stands for the job's CPUs. A whole node keeps everyone off by itself, and may
+     * leave the reservation while the job runs. */
+    struct running_job running = {job->id, job->start,
+                                  within && within->amount[0] ? within->end : 0};
     model.job = &running;
     place_foreign(core, model, job->nodes, job->amount, NULL);
     if (!job->licenses[0])

@@ -139,6 +139,8 @@ struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want)
         vacancy.free = vacancy.keepable;
         vacancy.victims.count = 0;
     }
+    if (want->replaces_busy)
+        shape_give_up_busy(core->arena, view, want, &vacancy);
     return vacancy;
 }
 
@@ -354,6 +356,16 @@ static char *why_no_update(struct core *core, const char *action)
     return policy->observes ? "it only observes; leave its nodes out" : "";
 }
 
+/* Returns NULL if the scheduler can do what the inquiry is for. */
+static char *why_unsupported(struct core *core, const Inquiry *inquiry)
+{
+    const Unsupported *unsupported = machine_unsupported(core->partition->machine);
+    char *why = inquiry->floats          ? unsupported->floating
+                : inquiry->replaces_busy ? unsupported->replacing
+                                         : "";
+    return why[0] ? why : NULL;
+}
+
 static void answer_inquiry(struct core *core, const struct peer *from, const Message *message)
 {
     const Inquiry *inquiry = message->inquiry;
@@ -364,6 +376,10 @@ static void answer_inquiry(struct core *core, const struct peer *from, const Mes
     offer->refusal = polling_trouble(core);
     if (admission && !offer->refusal[0])
         add_admission(core, message->id, admission, offer);
+    if (why_unsupported(core, inquiry)) {
+        offer->refusal = why_unsupported(core, inquiry);
+        offer->refuses_access = true;
+    }
     offer->has_admit_hook = core->config->has_admit_hook;
     offer->no_update = inquiry->is_update ? why_no_update(core, inquiry->action) : "";
     offer->action_timeout_ms =

@@ -59,15 +59,22 @@ static bool awaits_its_nodes(const struct op_planner *planner, const Native *nat
     return false;
 }
 
+/* A start that has passed cannot be moved, and a native that has ended cannot be extended. A
+ * floating one has no jobs to keep, so a new name simply replaces it. */
+static bool can_become(const Native *have, const Native *want, int64_t now)
+{
+    if (native_floats(have) || native_floats(want))
+        return have->recurrence == want->recurrence && text_equal(have->name, want->name);
+    return have->end > now && want->maintenance == have->maintenance &&
+           (want->start <= now + NATIVE_MARGIN_SECONDS || have->start > now ||
+            have->start == want->start);
+}
+
 /* Pairs an existing native with a desired one. Returns false if none can use it. */
 static bool match(struct op_planner *planner, const Native *native)
 {
     struct desired_native *desired = natives_find_desired(&planner->desired_set, native->tag);
-    int64_t now = planner->core->clock->host;
-    /* A start that has passed cannot be moved, and a native that has ended cannot be extended. */
-    if (!desired || native->end <= now || desired->native->maintenance != native->maintenance ||
-        (desired->native->start > now + NATIVE_MARGIN_SECONDS && native->start <= now &&
-         native->start != desired->native->start))
+    if (!desired || !can_become(native, desired->native, planner->core->clock->host))
         return false;
     if (planner->core->config->capabilities.chooses_names ||
         text_equal(native->name, desired->native->name))
@@ -99,7 +106,7 @@ static void plan_removal(struct op_planner *planner, const Native *native)
 {
     struct core *core = planner->core;
     struct desired_native *desired = natives_find_desired(&planner->desired_set, native->tag);
-    bool ends_by_itself = native->end <= core->clock->host + NATIVE_MARGIN_SECONDS;
+    bool ends_by_itself = native_has_ended(native, core->clock->host + NATIVE_MARGIN_SECONDS);
     if (!desired && (ends_by_itself || op_rename_match_cover(planner, native) ||
                      op_replace_match_parking(planner, native) ||
                      awaits_its_nodes(planner, native) || names_is_extended(core, native) ||

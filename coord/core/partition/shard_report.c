@@ -6,6 +6,7 @@
 #include "partition/drift.h"
 #include "partition/names.h"
 #include "partition/native_state.h"
+#include "plan/native.h"
 #include "plan/queues.h"
 #include "runtime/peers.h"
 
@@ -70,7 +71,8 @@ Shard *shard_report_of(struct core *core, const struct claim *claim, struct filt
     if (!differs[0] && native && native->additions[0])
         differs =
             arena_printf(core->arena, "%s was added by hand in the scheduler", native->additions);
-    if (!differs[0] && native && native->overlaps && !claim->occupant.is_urgent)
+    if (!differs[0] && native && native->overlaps && !claim->occupant.is_urgent &&
+        !native_floats(native))
         differs = "Flags=OVERLAP was added by hand in the scheduler";
     if (differs[0])
         shard->trouble = arena_printf(core->arena, "%s%s%s", shard->trouble,
@@ -99,7 +101,7 @@ Trouble *shard_report_trouble(struct core *core, struct entry *entry, const Reco
         if (!of_all && !shard_take_names(&renamed, seen) &&
             text_equal(seen->trouble, recorded->trouble) &&
             text_equal(seen->impaired, recorded->impaired) &&
-            text_equal(seen->nodes, recorded->nodes))
+            text_equal(seen->busy, recorded->busy) && text_equal(seen->nodes, recorded->nodes))
             continue;
         trouble = trouble ? trouble : PB_NEW(core->arena, trouble);
         SlotTrouble *item = PB_NEW(core->arena, slot_trouble);

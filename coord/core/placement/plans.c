@@ -80,6 +80,7 @@ Want *booking_want(const struct booking *booking, const struct slot_plan *plan,
     want->over_jobs = booking->draft->spec->over_jobs;
     want->over_reservations = booking->draft->spec->over_reservations;
     want->displaces = booking_displaces(booking);
+    want->replaces_busy = plan->keeps_shape && slot_replaces_busy(booking->draft, plan->slot);
     const Shard *home = shard;
     PB_EACH (Shard, whole, plan->slot, whole_shape)
         home = plan->keeps_shape && text_equal(whole->partition, partition) ? whole : home;
@@ -127,6 +128,8 @@ Message *booking_inquiry(const struct booking *booking)
     inquiry->approves = booking->approval != NULL;
     inquiry->is_update = booking->draft->spec->when_idle;
     inquiry->action = booking->draft->spec->action;
+    inquiry->replaces_busy = booking->draft->spec->replaces_busy;
+    inquiry->floats = booking->draft->spec->floats_ahead != 0;
     if (!record_access_is_optional(booking->draft))
         inquiry->access = booking->draft->spec->access;
     return message;

@@ -73,6 +73,10 @@ static char *describe_licenses(struct arena *arena, const Need *need, const stru
         else
             text_addf(&text, "no %s", name);
     }
+    if (text.length && offer->all_licenses[0] &&
+        !counts_least(arena, counts_write(arena, wanted), offer->all_licenses)[0])
+        text_addf(&text, "; it has %s",
+                  text_shorten(arena, counts_describe(arena, offer->all_licenses), 80));
     if (text.length && offer->license_holders[0])
         text_addf(&text, " (%s)", offer->license_holders);
     if (text.length && !need_has_no_nodes(need) && !offer->free)
@@ -328,7 +332,8 @@ Reply *refusal_explain(const struct booking *booking, int64_t earliest)
         explain_series(booking, &text);
     } else {
         explain_one(booking, plan, &text);
-        suggest(booking, plan, earliest, &text, reply->failure);
+        suggest(booking, plan, spec_is_urgent(booking->draft->spec) ? 0 : earliest, &text,
+                reply->failure);
     }
     bool is_ambiguous = text_equal(plan->failure_code, "ambiguous_host");
     char *rule_code = is_ambiguous ? NULL : blocking_rule_code(booking, plan);

@@ -248,6 +248,8 @@ static void note_resources(const struct pbs_server *server, Inventory *inventory
                                  "--nodes 1 --share cpus=1";
     unsupported->urgent_licenses = "PBS cannot give licences to an urgent reservation; book them "
                                    "separately";
+    unsupported->replacing = "--replace-busy is for Slurm only; leave out PBS with --partitions";
+    unsupported->floating = "--floating is for Slurm only; leave out PBS with --partitions";
     if (!server->is_manager)
         unsupported->urgency = "its resvd's user must be a manager or operator of PBS for --urgent";
 }

@@ -4,6 +4,7 @@
 
 #include "base/hostlist.h"
 #include "base/invariant.h"
+#include "base/quantity.h"
 #include "plan/access.h"
 #include "plan/amount.h"
 #include "plan/native.h"
@@ -116,6 +117,8 @@ static struct words flags_of(const struct writer *writer)
         words_add(arena, &flags, want->maintenance ? "MAINT,IGNORE_JOBS" : "IGNORE_JOBS");
     if (want->overlaps && !(writer->have->overlaps && !writer->creates))
         words_add(arena, &flags, "OVERLAP");
+    if (writer->creates && native_floats(want))
+        words_add(arena, &flags, "TIME_FLOAT");
     if (writer->creates && !want->nodes[0])
         words_add(arena, &flags, "ANY_NODES");
     if (gets->magnetic && !has->magnetic)
@@ -222,6 +225,19 @@ static void pass_through_empty_lists(struct writer *writer)
     add_line(writer, "update", access_arguments(arena, change->gets, true));
 }
 
+static struct words floating_window(const struct writer *writer)
+{
+    struct arena *arena = writer->arena;
+    const Native *want = writer->want;
+    struct words arguments = {0};
+    if (writer->creates)
+        words_add(arena, &arguments, arena_printf(arena, "StartTime=now+%" PRId64, want->ahead));
+    if (writer->creates || !native_ends_as(writer->have, want))
+        words_add(arena, &arguments,
+                  arena_printf(arena, "Duration=%" PRId64, (want->end - want->start) / MINUTE));
+    return arguments;
+}
+
 static struct words window_and_queue(const struct writer *writer)
 {
     struct arena *arena = writer->arena;
@@ -302,7 +318,8 @@ struct slurm_script slurm_script_change(struct arena *arena, const struct slurm_
     struct writer writer = {
         arena,       change,      op->want, op->have, op->action == NATIVE_OP__ACTION__CREATE,
         change->has, change->gets};
-    struct words arguments = window_and_queue(&writer);
+    struct words arguments =
+        native_floats(op->want) ? floating_window(&writer) : window_and_queue(&writer);
     bool has_new_lists = !access_has_same_lists(arena, change->has, change->gets);
     if (!writer.creates && has_new_lists &&
         slurm_needs_empty_lists(arena, change->has, change->gets))

@@ -206,14 +206,15 @@ static char *find_unkept(struct reader *reader, const Native *native, const char
                         REASON_LENGTH_MAX);
 }
 
-/* The core knows best whether OVERLAP belongs there. */
+/* The core knows best whether OVERLAP and TIME_FLOAT belong there. */
 static char *find_additions(struct reader *reader, const Native *native, const char *fields)
 {
     struct arena *scratch = reader->scratch;
-    return find_unkept(reader, native,
-                       arena_printf(scratch, "Flags=%s",
-                                    text_replace(scratch, slurm_field(scratch, fields, " Flags="),
-                                                 "OVERLAP", "")));
+    const char *flags =
+        text_replace(scratch, slurm_field(scratch, fields, " Flags="), "OVERLAP", "");
+    return find_unkept(
+        reader, native,
+        arena_printf(scratch, "Flags=%s", text_replace(scratch, flags, "TIME_FLOAT", "")));
 }
 
 #define NAME_KEY "ReservationName="
