@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/invariant.h"
+#include "sim/outsiders.h"
 
 #define ALL_CORES ((1U << NODE_CPUS) - 1)
 
@@ -41,6 +42,26 @@ static char *draw_licenses(struct world *world)
     return resources_licenses(world->arena, (uint32_t)world_between(world, 1, LICENSE_COUNT + 1));
 }
 
+static void on_job_due(struct world *world, struct host *host, const void *data, size_t size)
+{
+    (void)data;
+    (void)size;
+    if (host->has_scheduler && host->node_count)
+        outsiders_start_job(host->scheduler, world_between(world, 3, 30));
+}
+
+/* It is small and runs soon, and jobs come for it. */
+static void draw_replacing(struct world *world, Create *create)
+{
+    Need *need = create->spec->need;
+    create->spec->replaces_busy = true;
+    need->n_shares = 0;
+    need->min_nodes = need->max_nodes = (uint32_t)world_between(world, 1, 2);
+    for (size_t i = 0; i < 4 * world->host_count; i++)
+        world_schedule(world, world_between(world, 500, 3500), on_job_due, &world->hosts[i / 4],
+                       NULL, 0);
+}
+
 void resources_draw(struct world *world, Create *create)
 {
     Spec *spec = create->spec;
@@ -58,7 +79,7 @@ void resources_draw(struct world *world, Create *create)
         spec->over_reservations = dice > 62;
         spec->eviction = spec->over_jobs ? (Eviction)world_between(world, 0, 2) : EVICTION__LET_RUN;
     } else if (dice >= 88) {
-        spec->replaces_busy = true;
+        draw_replacing(world, create);
     }
     if (dice < 12 || world_chance(world, 200))
         spec->need->licenses = draw_licenses(world);

@@ -80,6 +80,9 @@ static char *name_holders(struct arena *arena, const struct view *view, const Wa
     }
     if (count > HOLDERS_NAMED_MAX)
         text_addf(&text, "; %zu more", count - HOLDERS_NAMED_MAX);
+    const char *known = machine_licenses(view->machine);
+    if (known[0] && !counts_least(arena, want->licenses, known)[0])
+        text_addf(&text, "it has %s", text_shorten(arena, counts_describe(arena, known), 80));
     if (view->max_share > 0) {
         text_separate(&text, "; ");
         text_addf(&text, "%g%% are open to self-service (max_share)", view->max_share * 100);

@@ -73,10 +73,6 @@ static char *describe_licenses(struct arena *arena, const Need *need, const stru
         else
             text_addf(&text, "no %s", name);
     }
-    if (text.length && offer->all_licenses[0] &&
-        !counts_least(arena, counts_write(arena, wanted), offer->all_licenses)[0])
-        text_addf(&text, "; it has %s",
-                  text_shorten(arena, counts_describe(arena, offer->all_licenses), 80));
     if (text.length && offer->license_holders[0])
         text_addf(&text, " (%s)", offer->license_holders);
     if (text.length && !need_has_no_nodes(need) && !offer->free)
