@@ -52,7 +52,7 @@ add_test(NAME layers COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/layers.py ${P
 if(RESV_SANITIZE)
   set(marks "not heavy")
 endif()
-add_test(NAME end_to_end COMMAND ${PYTHON} -m pytest -q -rs -n 6 --dist loadgroup -m "${marks}"
+add_test(NAME end_to_end COMMAND ${PYTHON} -m pytest -q -rs --durations=10 -n 6 --dist loadgroup -m "${marks}"
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(end_to_end PROPERTIES LABELS end_to_end TIMEOUT 1800 RUN_SERIAL ON
   ENVIRONMENT "RESV_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONDONTWRITEBYTECODE=1")

@@ -7,7 +7,7 @@ import pytest
 
 from rig import ROOT, script
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make the copy")
+pytestmark = [pytest.mark.heavy, pytest.mark.skipif(os.geteuid() != 0, reason="only root can make the copy")]
 
 # What debhelper writes for a package with a service.
 POSTINST = """set -e

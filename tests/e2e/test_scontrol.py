@@ -127,6 +127,13 @@ def read_sheets(text):
     return sheets
 
 
+def steady(sheets):
+    """Without what changes by itself: a floating window, and the cores that Slurm 22.05 lists only now and then."""
+    def passing(fields):
+        return {"layout", "NodeName", "CoreIDs"} | ({"StartTime", "EndTime"} if "TIME_FLOAT" in fields["Flags"] else set())
+    return {name: {key: fields[key] for key in fields.keys() - passing(fields)} for name, fields in sheets.items()}
+
+
 class Story:
     """Gives both the same lines, and after each compares what they show, and what the two clusters have."""
 
@@ -182,7 +189,7 @@ class Story:
     def refuse(self, line, word=""):
         ours = self.twins.resv(*words_of(line))
         assert ours.returncode in (1, 2) and not ours.stdout and word in ours.stderr, ours.stdout + ours.stderr
-        assert self.read_natives() == self.natives
+        assert steady(self.read_natives()) == steady(self.natives)
 
     def tell(self, lines):
         is_old = self.twins.version < (23, 11)

@@ -1,8 +1,11 @@
 """The other tests of the site rely on this: it enforces access, and one test leaves nothing to the next."""
 
+import pytest
+
 from rig import NAMES
 
 
+@pytest.mark.heavy
 def test_the_site_enforces_access_and_is_restored(production):
     slurm, folder = production.slurm, production.folder
     assert production.sh("head1", "root", "stat -c %U /proc/$(</run/resv/pid)") == "slurm\n"

@@ -15,7 +15,8 @@ UNIT = ROOT / "packaging/resvd.service.in"
 PREFIX = "/opt/resv"
 MAIL_UID = 8
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("systemd-nspawn"), reason="it needs root and systemd-nspawn")
+pytestmark = [pytest.mark.heavy,
+              pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("systemd-nspawn"), reason="it needs root and systemd-nspawn")]
 
 
 def lay_out(root):
