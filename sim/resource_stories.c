@@ -109,8 +109,8 @@ void urgent_work_ends_jobs_only_after_the_commit(struct world *world)
     world_run_for(world, 25000);
     EXPECT(world, scheduler_runs_job(alpha->scheduler, 0));
     const Record *repaired = checker_newest(world, displaced->id);
-    EXPECT(world,
-           repaired->was_displaced && text_equal(repaired->slots[0]->shards[0]->partition, "beta"));
+    EXPECT(world, !repaired->was_displaced &&
+                      text_equal(repaired->slots[0]->shards[0]->partition, "beta"));
     world_run_for(world, 12000);
     EXPECT(world, !scheduler_runs_job(alpha->scheduler, 0));
 }

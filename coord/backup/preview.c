@@ -47,6 +47,7 @@ static void add_wanted(struct preview *preview, const Record *record, const Slot
     native->end = slot->end;
     native->access = record->spec->access;
     native->maintenance = record->spec->kind == KIND__MAINTENANCE;
+    native_float_as(native, record->spec, preview->now);
     HASH_ADD_KEYPTR(hh, preview->by_tag, native->tag, strlen(native->tag), wanted);
     if (slot == record_current_slot(record, preview->now))
         HASH_ADD_KEYPTR(by_name, preview->by_name, native->name, strlen(native->name), wanted);

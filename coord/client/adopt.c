@@ -129,7 +129,8 @@ static bool check_joinable(struct joining *joining, const Native *native)
                                  first->name, native->name);
     joining->has_unlike_amounts |= !text_equal(native->amount, first->amount);
     joining->needs_its_amount |= needs_its_amount(first) || needs_its_amount(native);
-    if ((joining->has_unlike_amounts && joining->needs_its_amount) || !native->nodes[0] != !first->nodes[0])
+    if ((joining->has_unlike_amounts && joining->needs_its_amount) ||
+        !native->nodes[0] != !first->nodes[0])
         return failure_bad_input(
             arena, joining->failure,
             "%s and %s do not have the same part of each node; adopt them one by one", first->name,

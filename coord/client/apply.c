@@ -229,7 +229,7 @@ static bool check_match(struct match match, Failure *failure)
 {
     const Spec *is = match.record->spec, *should = match.wanted->spec;
     if (is->kind != should->kind || !is->series->rule[0] != !should->series->rule[0] ||
-        is->rolling || spec_is_urgent(is))
+        is->rolling || spec_is_urgent(is) || is->replaces_busy || is->floats_ahead)
         return failure_refuse(
             match.arena, failure, "exists",
             "%s%s has that name and is of another kind; give this one another name",

@@ -22,7 +22,7 @@ struct order {
     bool is_search;                    /* as in Create */
     bool over_jobs, over_reservations; /* as in Spec */
     Eviction eviction;
-    bool replaces_busy;   /* these two too */
+    bool replaces_busy;   /* as in Spec */
     int64_t floats_ahead; /* it then lasts until it is released */
 };
 

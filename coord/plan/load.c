@@ -99,22 +99,25 @@ static struct load peak_of(struct steps steps, bool is_cautious)
 }
 
 /* With `any_counts`, GPUs of no particular type are taken to be those of the wanted one. */
-static struct load load_of(const struct amount *amount, const NodeGroup *group, const char *type, bool any_counts)
+static struct load load_of(const struct amount *amount, const NodeGroup *group, const char *type,
+                           bool any_counts)
 {
-    bool may_be_of_type = (any_counts && !amount->gpu_type[0]) || text_equal(amount->gpu_type, type);
+    bool may_be_of_type =
+        (any_counts && !amount->gpu_type[0]) || text_equal(amount->gpu_type, type);
     return (struct load){{amount_cpus_on(amount, group), amount->gpus,
                           may_be_of_type ? amount->gpus : 0, amount->memory_mb}};
 }
 
 static struct headroom room(struct arena *arena, const NodeGroup *group, struct occupants occupants,
-                          const struct amount *amount, bool is_cautious, bool any_counts)
+                            const struct amount *amount, bool is_cautious, bool any_counts)
 {
     static const char *const names[MEASURES] = {"CPUs", "GPUs", "GPUs", "memory"};
     struct steps steps = {ARENA_ARRAY(arena, struct step, 2 * occupants.count), 0};
     for (size_t i = 0; i < occupants.count; i++)
         add_steps(&steps, occupants.items[i],
                   load_of(occupants.items[i]->amount, group, amount->gpu_type, any_counts));
-    struct load peak = peak_of(steps, is_cautious), own = load_of(amount, group, amount->gpu_type, any_counts),
+    struct load peak = peak_of(steps, is_cautious),
+                own = load_of(amount, group, amount->gpu_type, any_counts),
                 size = {{group->cpus - MIN(group->cpus, group->system_cpus), group->gpus,
                          amount->gpu_type[0] ? counts_of(group->gpu_types, amount->gpu_type)
                                              : group->gpus,

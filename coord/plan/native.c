@@ -1,7 +1,23 @@
 #include "plan/native.h"
 
 #include "base/invariant.h"
+#include "base/quantity.h"
 #include "plan/amount.h"
+
+void native_float_as(Native *native, const Spec *spec, int64_t now)
+{
+    if (!spec->floats_ahead)
+        return;
+    /* Slurm counts its length in minutes. */
+    int64_t minutes =
+        ((spec->expected_length ? spec->expected_length : 365 * DAY) + MINUTE - 1) / MINUTE;
+    native->recurrence = NATIVE__RECURRENCE__FLOATING;
+    native->ahead = spec->floats_ahead;
+    native->start = now + spec->floats_ahead;
+    native->end = native->start + minutes * MINUTE;
+    native->maintenance = false;
+    native->overlaps = true;
+}
 
 bool native_starts_as(const Native *have, const Native *want, int64_t now)
 {

@@ -17,6 +17,10 @@ static inline bool native_floats(const Native *native)
     return native->recurrence == NATIVE__RECURRENCE__FLOATING;
 }
 
+/* If the spec is of floating maintenance, gives the native the window that it has at that moment.
+ * It is not marked as maintenance, which it has yet to become. */
+void native_float_as(Native *native, const Spec *spec, int64_t now);
+
 /* A floating native's window is that of the moment when it was seen, and never runs out. */
 static inline bool native_has_ended(const Native *native, int64_t now)
 {

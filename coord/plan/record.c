@@ -121,12 +121,6 @@ Need *slot_need(const Record *record, const Slot *slot)
     return slot->has_own_need ? slot->own_need : record->spec->need;
 }
 
-int64_t spec_floating_length(const Spec *spec)
-{
-    return spec->expected_length ? (spec->expected_length + MINUTE - 1) / MINUTE * MINUTE
-                                 : 365 * DAY;
-}
-
 bool slot_replaces_busy(const Record *record, const Slot *slot)
 {
     const Need *need = slot_need(record, slot);

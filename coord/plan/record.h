@@ -64,9 +64,6 @@ static inline bool slot_is_open_ended(const Record *record, const Slot *slot)
            slot->end - slot->start >= OPEN_LENGTH;
 }
 
-/* How long the floating window of such maintenance is: whole minutes, as Slurm counts it. */
-int64_t spec_floating_length(const Spec *spec);
-
 /* Whether the slot's shards name claims. */
 static inline bool slot_is_booked(const Record *record, const Slot *slot)
 {

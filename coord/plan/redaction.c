@@ -50,6 +50,7 @@ static Record *busy_time(struct arena *arena, const Record *record)
         busy->spec->until_released = spec->until_released;
         busy->spec->expected_length = spec->expected_length;
         busy->spec->when_idle = spec->when_idle;
+        busy->spec->floats_ahead = spec->floats_ahead;
     }
     PB_EACH (Slot, slot, record, slots)
         PB_ADD(arena, busy, slots, busy_slot(arena, slot));

@@ -120,19 +120,26 @@ static nodeset *like_nodes(struct arena *arena, const struct view *view, const W
 void shape_give_up_busy(struct arena *arena, const struct view *view, const Want *want,
                         struct vacancy *vacancy)
 {
-    nodeset *busy = view_busy_nodes(arena, view, want->slot), *given_up = nodeset_new(arena);
+    const nodeset *busy = view_busy_nodes(arena, view, want->slot);
+    uint32_t count = nodeset_count(machine_parse(arena, view->machine, want->keep));
     nodeset_remove_all(vacancy->free, nodeset_minus(arena, busy, vacancy->keepable));
-    uint32_t like = nodeset_count(like_nodes(arena, view, want, vacancy)),
-             spare =
-                 like - MIN(like, nodeset_count(machine_parse(arena, view->machine, want->keep)));
-    roaring_bitmap_and_inplace(busy, vacancy->keepable);
-    roaring_uint32_iterator_t at;
-    for (roaring_init_iterator(busy, &at); at.has_value && spare;
-         roaring_advance_uint32_iterator(&at), spare--)
-        roaring_bitmap_add(given_up, at.current_value);
-    nodeset *const sets[] = {vacancy->free, vacancy->keepable, vacancy->sound, vacancy->pinned};
-    for (size_t i = 0; i < COUNT_OF(sets); i++)
-        nodeset_remove_all(sets[i], given_up);
+    busy = nodeset_and(arena, busy, vacancy->keepable);
+    for (size_t i = 0; i < machine_group_count(view->machine); i++) {
+        const nodeset *members;
+        machine_group(view->machine, i, &members);
+        if (!roaring_bitmap_intersect(members, busy))
+            continue;
+        nodeset *given_up = nodeset_and(arena, members, busy);
+        struct vacancy without = *vacancy;
+        without.free = nodeset_minus(arena, vacancy->free, given_up);
+        without.keepable = nodeset_minus(arena, vacancy->keepable, given_up);
+        for (uint32_t like = nodeset_count(like_nodes(arena, view, want, &without));
+             like < count && !nodeset_is_empty(given_up); like++)
+            roaring_bitmap_remove(given_up, roaring_bitmap_maximum(given_up));
+        nodeset *const sets[] = {vacancy->free, vacancy->keepable, vacancy->sound, vacancy->pinned};
+        for (size_t k = 0; k < COUNT_OF(sets); k++)
+            nodeset_remove_all(sets[k], given_up);
+    }
 }
 
 void shape_offer(struct arena *arena, const struct view *view, const Want *want,

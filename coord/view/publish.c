@@ -97,7 +97,7 @@ char *render_icalendar(struct arena *arena, struct records records, int64_t now)
     for (size_t i = 0; i < records.count; i++) {
         const Record *record = records.items[i];
         PB_EACH (Slot, slot, record, slots)
-            if (record->phase != PHASE__DELETED && slot->n_shards)
+            if (record->phase != PHASE__DELETED && slot->n_shards && !record->spec->floats_ahead)
                 icalcomponent_add_component(calendar, event_of(arena, record, slot, now));
     }
     char *made = icalcomponent_as_ical_string_r(calendar), *text = arena_strdup(arena, made);

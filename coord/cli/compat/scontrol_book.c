@@ -69,8 +69,8 @@ static void check_running_jobs(struct scontrol *line, const struct settings *set
 
 /* resv books it as maintenance, which takes the nodes from other reservations until it is deleted.
  * The line must have allowed that. */
-static void make_floating(struct cli *cli, const struct settings *settings, bool may_overlap,
-                          struct order *order)
+static void order_floating(struct cli *cli, const struct settings *settings, bool may_overlap,
+                           struct order *order)
 {
     Patch *patch = order->patch;
     if (settings->end || settings->repeat || patch->start < cli->now + MINUTE)
@@ -173,7 +173,7 @@ void scontrol_create(struct scontrol *line)
                           .has_exact_name = patch->spec->name->is_set,
                           .replaces_busy = settings.replaces_busy != NULL};
     if (settings.floats)
-        make_floating(cli, &settings, may_overlap, &order);
+        order_floating(cli, &settings, may_overlap, &order);
     cli->is_quiet = line->is_quiet;
     print_created(cli, book_or_go_over(cli, &settings, order));
 }

@@ -12,6 +12,7 @@
 #include "cli/compat/scontrol_site.h"
 #include "plan/amount.h"
 #include "plan/counts.h"
+#include "plan/native.h"
 #include "plan/record.h"
 
 /* The fields that every version has. */
@@ -212,17 +213,16 @@ static void add_record(struct listing *listing, const Record *record)
             add_shard(listing, shard, &extent, &layout);
     if (filter->queue[0])
         extent.queues = text_split(cli->arena, filter->queue, ",");
-    int64_t start = spec->floats_ahead ? cli->now + spec->floats_ahead : slot->start;
     struct sheet sheet = sheet_read(cli->arena, layout ? layout : BLANK);
-    fill(cli, &sheet,
-         &(Native){.name = pb_text(scontrol_name(listing->line, record)),
-                   .start = start,
-                   .end = spec->floats_ahead ? start + spec_floating_length(spec) : slot->end,
-                   .access = spec->access,
-                   .licenses = listing->line->cluster
-                                   ? slot_shard(slot, listing->line->cluster)->licenses
-                                   : slot_licenses(cli->arena, slot)},
-         extent);
+    Native shown = {.name = pb_text(scontrol_name(listing->line, record)),
+                    .start = slot->start,
+                    .end = slot->end,
+                    .access = spec->access,
+                    .licenses = listing->line->cluster
+                                    ? slot_shard(slot, listing->line->cluster)->licenses
+                                    : slot_licenses(cli->arena, slot)};
+    native_float_as(&shown, spec, cli->now);
+    fill(cli, &sheet, &shown, extent);
     sheet_set(cli->arena, &sheet, "Features",
               text_replace(cli->arena, text_replace(cli->arena, filter->require, " ", ""), ",",
                            strchr(filter->require, '(') ? "," : "&"));

@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "nodes/turn_state.h"
 #include "partition/partition.h"
+#include "paxos/register.h"
 #include "plan/update.h"
 
 /* A job may have no limit. Its node is tried all the same, and handed back if a reservation comes
@@ -45,6 +46,14 @@ static int64_t note_jobs(struct core *core, const nodeset *nodes, struct node_ti
     return last;
 }
 
+/* Floating maintenance only keeps long jobs away, which helps an update. */
+static bool is_floating(struct core *core, const struct occupant *occupant)
+{
+    struct entry *entry = occupant->maintenance ? entry_find(core, occupant->holder) : NULL;
+    const Record *record = entry ? register_chosen(core, entry) : NULL;
+    return record && record->spec->floats_ahead;
+}
+
 struct node_times turn_plan_times(struct core *core, const nodeset *nodes, const char *id,
                                   int64_t update_ends_at, int64_t length)
 {
@@ -57,7 +66,8 @@ struct node_times turn_plan_times(struct core *core, const nodeset *nodes, const
                                              note_jobs(core, nodes, times) + length);
     for (size_t i = 0; i < ahead.count; i++) {
         const struct occupant *next = ahead.items[i];
-        if (next->use == USE_JOB || next->use == USE_SHORTAGE || text_equal(next->holder, id))
+        if (next->use == USE_JOB || next->use == USE_SHORTAGE || text_equal(next->holder, id) ||
+            is_floating(core, next))
             continue;
         if (next->maintenance && next->start <= core->clock->now)
             nodeset_add_all(times.in_maintenance, next->nodes);

@@ -157,7 +157,7 @@ static void on_job_reports(void *task, const struct fanout *fanout)
     for (size_t i = 0; i < fanout->count; i++) {
         const JobReport *report = gather_job_report_of(&fanout->questions[i]);
         /* An absent shard has no claim, so the report may be about a later occurrence. */
-        predecessor |= report && report->predecessor && report->predecessor_until <= job_query->start;
+        predecessor |= report && report->predecessor && report->begins_at <= job_query->start;
         /* A partition that cannot report its jobs counts as in use. */
         bool in_use = !report || report->error[0] || report->n_jobs;
         note_use(core, tasks, in_use ? core->clock->now : report->last_job_at);

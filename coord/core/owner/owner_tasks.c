@@ -71,6 +71,16 @@ static bool drop_delivered_event(const struct owner_tasks *tasks, Record *draft)
     return true;
 }
 
+/* Once its users have heard how a displacement ended, they get no more mail unasked. */
+static void forget_displacement(Record *draft)
+{
+    bool is_current = draft->n_pending_events > 0;
+    PB_EACH (Slot, slot, draft, slots)
+        PB_EACH (Shard, shard, slot, shards)
+            is_current |= shard->is_displaced && !slot->ended;
+    draft->was_displaced &= is_current;
+}
+
 Record *owner_tasks_draft(struct core *core, struct entry *entry, const Record *record,
                           bool will_write)
 {
@@ -85,6 +95,8 @@ Record *owner_tasks_draft(struct core *core, struct entry *entry, const Record *
         path_note_if(core, PATH_DEGRADED, will_write && record_trouble(core->arena, draft)[0]);
         changed = true;
     }
+    if (changed)
+        forget_displacement(draft);
     changed |= update_control_advance(core, entry->owner, draft, will_write);
     changed |= lifecycle_advance(core, entry, draft);
     if (petition_lapse(core, draft)) {

@@ -8,15 +8,6 @@
 
 #define RETIRED "the partition is retired"
 
-static bool is_displaced(const Record *record)
-{
-    PB_EACH (Slot, slot, record, slots)
-        PB_EACH (Shard, shard, slot, shards)
-            if (shard->is_displaced && !slot->ended)
-                return true;
-    return false;
-}
-
 static bool apply_trouble(Record *draft, const char *partition, const SlotTrouble *trouble)
 {
     const Slot *slot = record_slot(draft, trouble->slot);
@@ -35,9 +26,7 @@ static bool apply_trouble(Record *draft, const char *partition, const SlotTroubl
     shard->lasting = seen->lasting;
     shard->lacks_licenses = seen->lacks_licenses;
     shard->is_displaced = seen->is_displaced;
-    /* It stays set until the mail about the displacement has gone out. */
-    draft->was_displaced = seen->is_displaced || (draft->was_displaced &&
-                                                  (draft->n_pending_events || is_displaced(draft)));
+    draft->was_displaced |= seen->is_displaced;
     shard->nodes = seen->nodes;
     shard->node_count = seen->node_count;
     return changed;

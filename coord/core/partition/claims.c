@@ -74,7 +74,8 @@ static void review_short_of_licenses(struct core *core)
 {
     struct occupants licensed = calendar_with_licenses(core->arena, core->partition->calendar);
     for (size_t i = 0; i < licensed.count; i++)
-        if (licensed.items[i]->use == USE_COMMITTED && !claim_of(licensed.items[i])->has_its_licenses)
+        if (licensed.items[i]->use == USE_COMMITTED &&
+            !claim_of(licensed.items[i])->has_its_licenses)
             review_in_background(core, claim_of(licensed.items[i])->entry);
 }
 

@@ -116,6 +116,17 @@ static void check_request(struct diagnosis *diagnosis, struct filter_memo *memo)
                  fit_explain(arena, core->partition->machine, NULL, filter, KIND__JOB, unfit)));
 }
 
+/* The node may have left the job's reservation, which can then be extended without it. */
+static bool runs_within_claim(struct core *core, const struct occupant *job)
+{
+    const struct entry *entry = job->holder[0] ? entry_find(core, job->holder) : NULL;
+    const struct claim *claim = entry ? entry->partition->claims : NULL;
+    while (claim && !(claim->occupant.slot == job->slot &&
+                      roaring_bitmap_is_subset(job->nodes, claim->occupant.nodes)))
+        claim = claim->next;
+    return claim || (entry && !entry->partition->claims);
+}
+
 static bool impairs(struct core *core, const struct occupant *obstacle, const struct claim *claim)
 {
     const char *adopted =
@@ -129,8 +140,8 @@ static bool impairs(struct core *core, const struct occupant *obstacle, const st
         return false;
     /* A job in another reservation ends with it, unless the scheduler lets jobs overrun. */
     return claim->entry->partition->kind != KIND__JOB &&
-           (!obstacle->holder[0] || inventory_foreign(core)->overrun) &&
-           obstacle->end > MAX(core->clock->now, claim->occupant.start) + JOB_OVERRUN_SECONDS;
+           obstacle->end > MAX(core->clock->now, claim->occupant.start) + JOB_OVERRUN_SECONDS &&
+           (inventory_foreign(core)->overrun || !runs_within_claim(core, obstacle));
 }
 
 static void check_obstacles(struct diagnosis *diagnosis)

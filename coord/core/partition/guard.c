@@ -5,11 +5,11 @@
 #include "partition/inventory.h"
 #include "partition/self_service.h"
 #include "partition/state.h"
+#include "plan/amount.h"
 #include "plan/counts.h"
 #include "plan/vacancy.h"
 #include "runtime/deferred.h"
 #include "runtime/shell_call.h"
-#include "plan/amount.h"
 
 /* A booking that is placed again asks the same question, so the answer is cached. */
 #define HOOK_ANSWER_KEPT_MS 30000
@@ -72,9 +72,11 @@ static char *check_limits(struct core *core, const struct applicant *applicant, 
         !counts_cover(core->arena, had ? text_or_empty(had->occupant.licenses) : "",
                       want->licenses))
         why = self_service_check_licenses(core, user, want->licenses);
-    bool adds = !had || nodes > nodeset_count(had->occupant.nodes) ||
-                !amount_covers(had->occupant.amount, amount_read(core->arena, want->filter->amount)) ||
-                (is_hold && !counts_cover(core->arena, text_or_empty(had->occupant.licenses), want->licenses));
+    bool adds =
+        !had || nodes > nodeset_count(had->occupant.nodes) ||
+        !amount_covers(had->occupant.amount, amount_read(core->arena, want->filter->amount)) ||
+        (is_hold &&
+         !counts_cover(core->arena, text_or_empty(had->occupant.licenses), want->licenses));
     if (!why && applicant->caller->user[0])
         why = self_service_check_notice(
             core, user, (struct span){want->start, want->end},

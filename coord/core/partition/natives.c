@@ -86,18 +86,6 @@ static char *native_amount(struct planner *planner, const struct amount *claimed
     return is_whole ? "" : amount_write(planner->arena, &amount);
 }
 
-/* It is not marked as maintenance, which it has yet to become. */
-static void make_floating(const struct planner *planner, Native *native)
-{
-    const Spec *spec = planner->record->spec;
-    native->recurrence = NATIVE__RECURRENCE__FLOATING;
-    native->ahead = spec->floats_ahead;
-    native->start = planner->core->clock->host + spec->floats_ahead;
-    native->end = native->start + spec_floating_length(spec);
-    native->maintenance = false;
-    native->overlaps = true;
-}
-
 /* With a NULL tag this adds a side native. Its tag is a hash of its window and nodes, so it is
  * never updated, only replaced. */
 static void add_desired(struct planner *planner, struct claim *claim, struct area area, char *tag)
@@ -126,8 +114,8 @@ static void add_desired(struct planner *planner, struct claim *claim, struct are
     native->over_jobs = native->maintenance || is_urgent || area.continues || !is_held ||
                         planner->entry->partition->kind == KIND__JOB ||
                         roaring_bitmap_intersect(area.nodes, core->partition->scheduler.overlong);
-    if (planner->record && planner->record->spec->floats_ahead)
-        make_floating(planner, native);
+    if (planner->record)
+        native_float_as(native, planner->record->spec, core->clock->host);
     if (!is_held && planner->record) {
         native->access = pb_copy(arena, planner->record->spec->access);
         native->access_optional = record_access_is_optional(planner->record);
@@ -227,7 +215,8 @@ static void add_absent_maintenance(struct planner *planner)
 {
     struct core *core = planner->core;
     const Record *record = planner->record;
-    if (!record || record->spec->kind != KIND__MAINTENANCE)
+    if (!record || record->spec->kind != KIND__MAINTENANCE ||
+        (record->spec->floats_ahead && machine_unsupported(core->partition->machine)->floating[0]))
         return;
     PB_EACH (Slot, slot, record, slots) {
         const Shard *shard = slot_shard(slot, core->self->name);

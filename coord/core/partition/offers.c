@@ -376,8 +376,9 @@ static void answer_inquiry(struct core *core, const struct peer *from, const Mes
     offer->refusal = polling_trouble(core);
     if (admission && !offer->refusal[0])
         add_admission(core, message->id, admission, offer);
-    if (why_unsupported(core, inquiry)) {
-        offer->refusal = why_unsupported(core, inquiry);
+    char *unsupported = why_unsupported(core, inquiry);
+    if (unsupported) {
+        offer->refusal = unsupported;
         offer->refuses_access = true;
     }
     offer->has_admit_hook = core->config->has_admit_hook;

@@ -112,6 +112,11 @@ static void plan_removal(struct op_planner *planner, const Native *native)
                      awaits_its_nodes(planner, native) || names_is_extended(core, native) ||
                      natives_awaits_claim(core, planner->entry, native->tag)))
         return;
+    /* Its successor is made first, so that no long job starts in between. */
+    if (desired && !desired->have && native_floats(native) && native_floats(desired->native)) {
+        desired->is_replaced = planner->plan.is_partial = true;
+        return;
+    }
     const Native *next = record_slot_of_tag(native->tag, planner->entry->id)
                              ? op_series_successor(planner, native->tag, native->start)
                              : NULL;

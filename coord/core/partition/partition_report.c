@@ -149,7 +149,7 @@ JobReport *partition_report_jobs(struct core *core, const char *id)
             next = claim;
     }
     report->predecessor = to_begin && has_predecessor(core, to_begin);
-    report->predecessor_until = report->predecessor ? to_begin->occupant.start : 0;
+    report->begins_at = report->predecessor ? to_begin->occupant.start : 0;
     if (next)
         describe_nodes(core, next, report);
     if (next && next->occupant.maintenance)

@@ -22,9 +22,9 @@ struct claim {
     struct debit *debits; /* see spending.c; NULL unless it was booked by self-service */
     bool whole;
 
-    bool checked;    /* the scheduler would allow this change to the native */
-    bool applied;    /* its native has matched it, or may have before a restart */
-    uint8_t verdict; /* a Held__Verdict other than YES once the scheduler has refused it */
+    bool checked;          /* the scheduler would allow this change to the native */
+    bool applied;          /* its native has matched it, or may have before a restart */
+    uint8_t verdict;       /* a Held__Verdict other than YES once the scheduler has refused it */
     bool has_its_licenses; /* as last diagnosed */
 };
 
