@@ -264,9 +264,13 @@ void resources_check_eviction(struct host *host, const char *id, const NativeOp 
                       host->name, id);
     else if (op->want->start > host_now(host) + SIM_CLOCK_ERROR_MS / 1000 && !host->step_ms)
         world_violate(host->world, "urgent: %s ends jobs before the start of %s", host->name, id);
+    /* A cloud node joins a native in PBS only once it is ready. */
+    nodemask nodes = host_mask(host, op->want->nodes);
+    for (size_t i = 0; record && i < record->slots[0]->n_shards; i++)
+        if (text_equal(record->slots[0]->shards[i]->partition, host->name))
+            nodes |= host_mask(host, record->slots[0]->shards[i]->nodes) & host->pool_nodes;
     PB_EACH (Job, job, op, jobs)
-        if (!(host_mask(host, job->nodes) & host_mask(host, op->want->nodes)) ||
-            text_equal(job->native, op->want->tag))
+        if (!(host_mask(host, job->nodes) & nodes) || text_equal(job->native, op->want->tag))
             world_violate(host->world, "urgent: %s ends job %s, which is not in the way of %s",
                           host->name, job->id, id);
 }
