@@ -104,6 +104,7 @@ void verb_maint(struct cli *cli)
     cli_exclude(cli, FLAG_FLOATING, FLAG_REPEAT);
     cli_exclude(cli, FLAG_FLOATING, FLAG_ROLLING);
     cli_exclude(cli, FLAG_FLOATING, FLAG_END);
+    cli_exclude(cli, FLAG_FLOATING, FLAG_DURATION);
     if (!cli_has(cli, FLAG_WHEN_IDLE) &&
         (cli_has(cli, FLAG_ACTION) || cli_has(cli, FLAG_MAX_FAILED)))
         cli_bad_input(cli, "--action and --max-failed are for --rolling with --when-idle");

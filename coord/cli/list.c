@@ -49,7 +49,7 @@ static void add_row(struct table *table, const Record *record, const char *state
               text_shorten(cli->arena, record->spec->name, 30), state,
               slot->start ? print_time(cli, slot->start) : "",
               slot_is_open_ended(record, slot)
-                  ? "open"
+                  ? (record->spec->floats_ahead ? "floating" : "open")
                   : duration_format(cli->arena, slot->end - slot->start),
               record_is_unapproved(record) ? spec_most_nodes(cli->arena, record->spec->need)
                                            : slot_node_count(slot),

@@ -174,8 +174,8 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot,
     add_fact(&table, "why", record_trouble(arena, record));
     add_fact(&table, "kind", spec->kind == KIND__ADVANCE ? "" : kind_name(spec->kind));
     add_fact(&table, "kind", describe_urgency(spec));
-    add_fact(&table, "kind",
-             spec->replaces_busy ? "each node that gets a job is replaced by an idle one" : "");
+    add_fact(&table, "keeps",
+             spec->replaces_busy ? "its nodes idle, by replacing each one that gets a job" : "");
     if (spec->floats_ahead)
         add_fact(&table, "floats",
                  arena_printf(arena, "jobs that end within %s still start on its nodes",

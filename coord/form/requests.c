@@ -157,6 +157,9 @@ static void read_maintenance(const struct form *form, struct order *order)
     order->max_failed = value_number(value_at(form->value, "max-failed"), 0, 1, HOSTS_MAX);
     order->patch->until_released = form_flag(form, "until-released");
     order->floats_ahead = form_length(form, "floating");
+    if (order->floats_ahead && (order->patch->end || order->patch->duration))
+        form_refuse(form, "floating",
+                    "it lasts until it is deleted; leave out the end and the duration");
     if (order->rolling && (!order->is_maintenance || (order->patch->end && !order->when_idle)))
         form_refuse(form, "rolling",
                     "it is for maintenance, with \"when-idle\" or a \"duration\" for each batch");

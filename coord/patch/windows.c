@@ -63,9 +63,13 @@ static bool edit_open_end(struct edit *edit, Slot *slot)
     Spec *spec = edit->alter->spec;
     if (!patch->until_released && patch->end) {
         spec->until_released = false;
-        spec->expected_length = 0;
+        spec->expected_length = spec->floats_ahead ? spec->expected_length : 0;
         return edit_one(edit, slot);
     }
+    if (spec->floats_ahead)
+        return edit_bad_input(
+            edit, "%s floats, and has no start or length; give it an --end, or delete it",
+            edit->record->id);
     if (patch->extend && spec->until_released && !spec->expected_length)
         return edit_bad_input(edit, "%s has no end to put off; give it one with --end",
                               edit->record->id);

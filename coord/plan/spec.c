@@ -201,7 +201,8 @@ static bool check_replacing(const Spec *spec, struct error *error)
     if (!spec->replaces_busy)
         return true;
     if (need_is_named(need) || need_has_no_nodes(need) || need->filter->amount[0])
-        return error_set(error, "--replace-busy takes a number of whole nodes; give --nodes, and "
+        return error_set(error, "a reservation that replaces busy nodes takes a number of whole "
+                                "nodes; give --nodes, and "
                                 "no --hosts or --share");
     return !spec_is_urgent(spec) ||
            error_set(error, "--replace-busy cannot be combined with --urgent");

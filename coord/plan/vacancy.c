@@ -7,6 +7,7 @@
 #include "base/moment.h"
 #include "base/quantity.h"
 #include "plan/quota.h"
+#include "plan/record.h"
 #include "plan/sharing.h"
 
 #define BLOCKERS_NAMED_MAX 3
@@ -311,7 +312,9 @@ char *vacancy_explain(struct arena *arena, const struct view *view, const Want *
             text_addf(&text, "%u", nodeset_count(nodes));
         if (blocker->start > want->start)
             text_addf(&text, " from %s", time_within(arena, blocker->start, want));
-        if (blocker->end < TIME_MAX)
+        if (blocker->maintenance && blocker->end - blocker->start >= OPEN_LENGTH)
+            text_add(&text, " until it is released");
+        else if (blocker->end < TIME_MAX)
             text_addf(&text, " until %s", time_within(arena, blocker->end, want));
     }
     if (vacancy->blockers.count > BLOCKERS_NAMED_MAX)

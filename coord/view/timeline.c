@@ -52,10 +52,12 @@ static struct edge *edges_of(struct arena *arena, const struct timeline *timelin
     for (size_t i = 0; i < timeline->count; i++) {
         const Slot *slot = timeline->windows[i].slot;
         const Shard *shard = slot_shard(slot, partition);
-        if (!shard)
+        /* Maintenance of a queue has an empty shard wherever that queue may yet appear. */
+        if (!shard || (!shard_has_anything(shard) && !shard_is_absent(shard)))
             continue;
+        const Spec *spec = timeline->windows[i].record->spec;
         int64_t weight = (int64_t)shard_weight(shard),
-                maintenance = timeline->windows[i].record->spec->kind == KIND__MAINTENANCE;
+                maintenance = spec->kind == KIND__MAINTENANCE && !spec->floats_ahead;
         ARENA_PUSH(arena, edges, *count, ((struct edge){slot->start, {weight, maintenance}}));
         ARENA_PUSH(arena, edges, *count, ((struct edge){slot->end, {-weight, -maintenance}}));
     }

@@ -154,22 +154,27 @@ def test_urgent_work_goes_over_a_reservation_which_is_repaired(production):
 
 def test_busy_nodes_are_replaced_and_floating_maintenance_lets_only_short_jobs_start(production):
     alpha, slurm = production.alpha, production.slurm
-    first = shards(book(alpha, "--nodes", "alpha:1", "--replace-busy", "--users", "ana", "--name", "ready"))["alpha"]
+    first = shards(alpha("create", "--duration", "10m", "--nodes", "alpha:1", "--replace-busy", "--users", "ana", "--name", "ready"))["alpha"]
     job = start(production, "ana", "--reservation=ready", "--exclusive")
     until(lambda: slurm.reservations("alpha")["ready"]["Nodes"] != first, "an idle node to take the busy one's place")
     second = start(production, "ana", "--reservation=ready", "--exclusive")
     assert slurm.job("alpha", job)["JobState"] == "RUNNING" and slurm.job("alpha", second)["NodeList"] != first
     assert alpha("show", "ready")["state"] == "running" and "replace" in alpha.run("history", "ready").stdout
     assert alpha.fails(1, "create", "--hosts", first, "--share", "cpus=1", "--duration", "5m", "--dry-run")["code"] == "does_not_fit"
+    alpha("create", "--hosts", first, "--start", "+15m", "--duration", "1h", "--users", "bob")
+    assert "would run on into" in alpha.fails(1, "alter", "ready", "--extend", "1h")["message"]
+    alpha("alter", "ready", "--extend", "2m")
     assert "--replace-busy" in alpha.run("create", "--nodes", 1, "--duration", "1h", "--replace-busy", user="ana").stderr
 
     assert alpha("maint", "--hosts", "b01", "--floating", "20m", "--name", "soon")["floating"] == "20m"
     assert waits(production, "bob", "-w", "b01", cluster="beta")
     slurm.await_job("beta", slurm.sbatch("beta", "-w", "b01", "-t", 10, "--wrap", "true", user="bob"), "COMPLETED")
-    alpha("alter", "soon", "--name", "later", "--duration", "3h")
-    until(lambda: {name: found["Duration"] for name, found in slurm.reservations("beta").items()} == {"later": "03:00:00"}, "the new name")
-    alpha("alter", "later", "--duration", "2h")
-    until(lambda: slurm.reservations("beta")["later"]["Duration"] == "02:00:00", "the new length")
+    alpha("alter", "soon", "--name", "later")
+    until(lambda: list(slurm.reservations("beta")) == ["later"], "the new name")
+    assert "floats" in alpha.fails(2, "alter", "later", "--duration", "2h")["message"] and "undo" not in alpha.run("history", "later").stdout
+    assert "takes no jobs" in alpha.run("submit", "later", "--", "--wrap", "true").stderr
     assert alpha("show", "later")["state"] == "running" and waits(production, "bob", "-w", "b01", cluster="beta")
     alpha("alter", "later", "--end", "now")
     start(production, "bob", "-w", "b01", cluster="beta")
+    alpha("maint", "--queue", "gpu", "--start", "+1d", "--duration", "1d")
+    assert [line[:5] for line in alpha.run("timeline").stdout.splitlines() if "MM" in line and "(" in line] == ["alpha"]

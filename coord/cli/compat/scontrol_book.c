@@ -97,12 +97,13 @@ static Reply *book_or_go_over(struct cli *cli, const struct settings *settings, 
     if (!flag || settings->maintenance || !text_equal(reply->failure->code, "does_not_fit") ||
         !patch_names_nodes(order.patch->need))
         return reply;
-    if (settings->repeat || settings->resources)
+    if (settings->repeat || settings->resources || settings->replaces_busy)
         compat_refuse(
             cli, flag,
-            arena_printf(cli->arena,
-                         "only a single reservation of whole nodes goes over others' work, and %s",
-                         reply->failure->message));
+            arena_printf(
+                cli->arena,
+                "only a single reservation of fixed, whole nodes goes over others' work, and %s",
+                reply->failure->message));
     order.over_jobs = settings->ignores_jobs;
     order.over_reservations = settings->overlaps;
     return book_order(cli, &order);

@@ -31,6 +31,10 @@ struct routes route_read(struct cli *cli, const Reply *reply)
     struct words only = input_names(cli, FLAG_PARTITIONS);
     const Record *record = routes.record;
     routes.slot = record_current_slot(record, cli->now);
+    if (record->spec->floats_ahead)
+        cli_fail(cli, EXIT_REFUSED, "no_shard_fits",
+                 "%s is floating maintenance, which takes no jobs; submit a short job outside it",
+                 record->id);
     if (record->phase != PHASE__LIVE || !routes.slot || routes.slot->end <= cli->now)
         cli_fail(cli, EXIT_REFUSED, "over", "%s is %s, and takes no jobs", record->id,
                  record_state(cli->arena, record, cli->now));

@@ -154,6 +154,16 @@ static void drop(struct core *core, struct claim **place, int64_t ended_at)
     free(claim);
 }
 
+const struct occupant *claims_find_committed(struct core *core, const char *id, uint32_t slot)
+{
+    const struct entry *entry = entry_find(core, id);
+    for (const struct claim *claim = entry ? entry->partition->claims : NULL; claim;
+         claim = claim->next)
+        if (claim->occupant.slot == slot && claim_is_committed(claim))
+            return &claim->occupant;
+    return NULL;
+}
+
 const Shard *claims_find_shard(struct core *core, const Record *record, const struct claim *claim)
 {
     const Slot *slot = record_slot(record, claim->occupant.slot);

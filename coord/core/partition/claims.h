@@ -30,3 +30,6 @@ const Shard *claims_find_shard(struct core *core, const Record *record, const st
 /* Whether a lost or old disk may have known more of the entry, which may be NULL: it has no claim
  * yet that this incarnation has made. */
 bool claims_may_be_lost(const struct core *core, const struct entry *entry);
+
+/* The committed claim of that slot; NULL if there is none. */
+const struct occupant *claims_find_committed(struct core *core, const char *id, uint32_t slot);

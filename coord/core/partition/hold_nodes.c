@@ -54,6 +54,37 @@ static nodeset *pick_nodes(struct core *core, const struct view *view, const Wan
     return shape_pick(core->arena, view, want, vacancy);
 }
 
+/* A job ends with its reservation, even on a node that has left it. So a later end lets such a job
+ * run on, and must not do so into another reservation. */
+static Held *refuse_overrun(struct core *core, const struct view *view, const Want *want,
+                            const nodeset *nodes)
+{
+    const nodeset *overlong = core->partition->scheduler.overlong;
+    if (!want->keep[0] || !view->has_jobs || !overlong)
+        return NULL;
+    nodeset *left =
+        nodeset_minus(core->arena, view_busy_nodes(core->arena, view, want->slot), nodes);
+    roaring_bitmap_and_inplace(left, overlong);
+    const struct occupant *own = claims_find_committed(core, view->id, want->slot);
+    struct occupants later = own && own->end < want->end && !nodeset_is_empty(left)
+                                 ? calendar_during(core->arena, view->calendar, own->end, want->end)
+                                 : (struct occupants){0};
+    for (size_t i = 0; i < later.count; i++) {
+        const struct occupant *other = later.items[i];
+        if (!other->job && !view_owns(view, other) && roaring_bitmap_intersect(other->nodes, left))
+            return hold_prohibition(
+                core, "has_jobs",
+                arena_printf(
+                    core->arena, "its jobs on %s would run on into %s; wait for them, or end them",
+                    text_shorten(core->arena,
+                                 machine_fold(core->arena, view->machine,
+                                              nodeset_and(core->arena, other->nodes, left)),
+                                 80),
+                    occupant_label(other, view->hides_others)));
+    }
+    return NULL;
+}
+
 /* Returns none if any want of the slice cannot be met, and may then set the refusal. */
 static struct picks pick_slice(struct core *core, struct slices *slices, Held **refusal)
 {
@@ -73,7 +104,8 @@ static struct picks pick_slice(struct core *core, struct slices *slices, Held **
         want->accounts = accounts;
         struct vacancy vacancy = offers_vacancy(core, &view, want);
         if (!(pick.nodes = pick_nodes(core, &view, want, &vacancy)) ||
-            (*refusal = hold_share_settle(core, &view, want, pick.nodes)))
+            (*refusal = hold_share_settle(core, &view, want, pick.nodes)) ||
+            (*refusal = refuse_overrun(core, &view, want, pick.nodes)))
             return (struct picks){0};
         pick.queues =
             queues_cover(arena, &vacancy.queues, pick.nodes,

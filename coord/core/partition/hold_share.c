@@ -1,5 +1,6 @@
 #include "partition/hold_share.h"
 
+#include "partition/claims.h"
 #include "partition/hold_refusal.h"
 #include "partition/inventory.h"
 #include "partition/op_replace.h"
@@ -16,21 +17,11 @@ static bool fits_when_rounded(struct core *core, const struct view *view, const 
     return roaring_bitmap_is_subset(nodes, vacancy_find(core->arena, &unlimited, &exact).free);
 }
 
-static const struct occupant *find_committed(struct core *core, const char *id, uint32_t slot)
-{
-    const struct entry *entry = entry_find(core, id);
-    for (const struct claim *claim = entry ? entry->partition->claims : NULL; claim;
-         claim = claim->next)
-        if (claim->occupant.slot == slot && claim_is_committed(claim))
-            return &claim->occupant;
-    return NULL;
-}
-
 /* Returns why the native would have to be made again, or NULL. */
 static const char *why_replaced(struct core *core, const char *id, const Want *want,
                                 const nodeset *nodes)
 {
-    const struct occupant *own = find_committed(core, id, want->slot);
+    const struct occupant *own = claims_find_committed(core, id, want->slot);
     if (!own)
         return NULL;
     if (nodeset_is_empty(own->nodes) != nodeset_is_empty(nodes))
@@ -53,7 +44,7 @@ Held *hold_share_settle(struct core *core, const struct view *view, Want *want,
         want->filter = arena_memdup(arena, want->filter, sizeof *want->filter);
         struct amount *rounded = amount_round(arena, asked, view->machine, nodes);
         /* A native that has its GPUs without a type is not made again for that. */
-        const struct occupant *own = find_committed(core, view->id, want->slot);
+        const struct occupant *own = claims_find_committed(core, view->id, want->slot);
         if (!want->adopts[0] &&
             !(own && text_equal(amount_write(arena, own->amount), amount_write(arena, rounded))))
             amount_name_gpu_type(arena, rounded, view->machine, nodes);
