@@ -45,7 +45,8 @@ def test_a_share_grows_and_keeps_its_queued_job(production):
     book(alpha, "--hosts", "a01", "--share", "cpus=4", "--users", "ana", "--name", "class")
     job = slurm.sbatch("alpha", "--reservation=class", "-t", 5, "-n", 4, "--hold", "--wrap", "exec sleep 1000", user="ana")
     alpha("alter", "class", "--share", "cpus=12")
-    until(lambda: slurm.reservations("alpha").get("class", {}).get("CoreCnt") == "12" and slurm.job("alpha", job).get("Reservation") == "class", "the new cores")
+    until(lambda: slurm.reservations("alpha").get("class", {}).get("CoreCnt") == "12" and slurm.job("alpha", job).get("Reservation") == "class",
+          "the new cores")
     slurm.run("alpha", "scontrol", "release", job, user="ana")
     assert slurm.await_job("alpha", job, "RUNNING")["Reservation"] == "class"
     start(production, "ana", "--reservation=class", "-n", 8)
