@@ -71,7 +71,7 @@ bool troubles_apply(struct core *core, struct owner_tasks *tasks, Record *draft,
                 shard->impaired = shard->nodes;
                 shard->trouble = RETIRED;
                 shard->lasting = true;
-                shard->lacks_licenses = shard->licenses[0];
+                shard->lacks_licenses = shard->licenses[0] != '\0';
                 changed = true;
             }
         }
