@@ -28,3 +28,17 @@ groups:
         for: 5m
         annotations:
           summary: "Pool {{ $labels.pool }} has instances that should be gone. Run 'resv cloud'."
+      - alert: ResvPoolFailing
+        expr: max by (peer, pool) (resv_pool_failing) > 0
+        for: 2m
+        annotations:
+          summary: "Pool {{ $labels.pool }} has trouble with its cloud. Run 'resv cloud'."
+      - alert: ResvPoolHalted
+        expr: max by (peer, pool) (resv_pool_halted) > 0
+        annotations:
+          summary: "Pool {{ $labels.pool }} starts no more instances. Run 'resv cloud'."
+      - alert: ResvCloudNodesLate
+        expr: max by (peer, pool) (resv_late_nodes) > 0
+        for: 10m
+        annotations:
+          summary: "A reservation has begun without nodes of pool {{ $labels.pool }}. Run 'resv cloud'."

@@ -1,5 +1,5 @@
-/* Models a cloud that is slow, stale and out of capacity, and the power states that a scheduler
- * like Slurm keeps for its nodes. It also checks that no instance leaks (promise 7). */
+/* Models a cloud that is slow, stale, throttled and out of capacity, and the power states that a
+ * scheduler like Slurm keeps for its nodes. It also checks that no instance leaks (promise 7). */
 #pragma once
 
 #include "sim/world.h"
@@ -14,10 +14,22 @@ struct sim_cloud {
         int node; /* -1 for one that is someone else's */
         char token[64];
         int64_t created_at, boots_at, ended_at;
+        size_t capacity; /* the one that it is in, from 1 */
+        bool is_unnamed;
     } * instances; /* its id is its index */
     size_t count;
     struct words refused_tokens;
-    int64_t full_until;
+    int64_t full_until, blind_until; /* it has no capacity; its listings fail */
+    int64_t dead_until;              /* what it starts does not boot, or ends at once */
+    uint32_t batch_max;
+    int64_t bucket_full_at; /* of launch calls */
+    bool is_limited, reserves;
+    struct reserved_capacity {
+        char token[64];
+        uint32_t count;
+        int64_t created_at, ended_at, end;
+    } * capacities; /* its id is its index, plus 1 */
+    size_t capacity_count;
     struct power_state {
         NodeGroup__Power power;
         int64_t since, busy_at;
@@ -44,3 +56,6 @@ bool cloud_take_job(struct sim_cloud *cloud, int node);
 
 /* NULL if every node that is reserved now has one instance that works, and no other has any. */
 const char *cloud_problem(struct sim_cloud *cloud, bool none_allowed);
+
+/* Whether any of these nodes is in the pool, and has had no instance that works since that time. */
+bool cloud_lacks_nodes(const struct sim_cloud *cloud, nodemask nodes, int64_t since_ms);

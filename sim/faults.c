@@ -256,6 +256,10 @@ static void disturb_scheduler(struct world *world, struct host *host, enum fault
         TRACE(world, host, "has sick nodes: %s", host_nodes(world->scratch, host, host->sick));
     } else if (fault == FAULT_CLOUD_FULL) {
         host->cloud->full_until = world->now_ms + 3 * draw_duration_ms(world);
+    } else if (fault == FAULT_CLOUD_BLIND) {
+        host->cloud->blind_until = world->now_ms + 3 * draw_duration_ms(world);
+    } else if (fault == FAULT_CLOUD_DEAD) {
+        host->cloud->dead_until = world->now_ms + 3 * draw_duration_ms(world);
     } else if (fault == FAULT_INSTANCE_LOST) {
         cloud_take_one_away(host->cloud);
     }
@@ -419,7 +423,7 @@ void faults_stop(struct world *world, struct faults *faults)
         bool had_down_nodes = host->scheduler->down, observed = host->observes;
         host->observes = false;
         host->sick = 0;
-        host->cloud->full_until = 0;
+        host->cloud->full_until = host->cloud->blind_until = host->cloud->dead_until = 0;
         host->skew_ms = host->step_ms = host->paused_until = host->slow_until =
             host->disk_full_until = 0;
         host->fails_expansions = false;

@@ -33,6 +33,8 @@
     X(SICK, "node_fails_or_passes_its_check") \
     X(PERSON_DRAINS, "person_drains") \
     X(CLOUD_FULL, "cloud_out_of_capacity") \
+    X(CLOUD_BLIND, "listings_fail") \
+    X(CLOUD_DEAD, "instances_do_not_boot") \
     X(INSTANCE_LOST, "instance_taken_away")
 
 #define FAULT_CONSTANT(constant, name) FAULT_##constant,

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/invariant.h"
 #include "plan/record.h"
+#include "sim/cloud.h"
 #include "sim/host.h"
 #include "sim/ledger.h"
 #include "sim/requests.h"
@@ -14,6 +15,7 @@
 #define STALE_POLL_MS INT64_C(40000)
 #define SETTLE_MS 180000
 
+#define CLOUD_TROUBLE_MS 40000
 #define FORGET_MS 900000
 
 static char *draw_layout(struct arena *arena, uint64_t *random, size_t peers)
@@ -79,6 +81,10 @@ static void set_up(struct world *world)
         }
         world->hosts[i].scheduler->history =
             (struct job_history){.random = world->random + i, .has_faults = true};
+        struct sim_cloud *cloud = world->hosts[i].cloud;
+        cloud->is_limited = cloud->has_tokens && world_chance(world, 500);
+        cloud->reserves = cloud->has_tokens && world_chance(world, 500);
+        cloud->batch_max = cloud->has_tokens ? (uint32_t)world_between(world, 1, 3) : 1;
         host_start(&world->hosts[i]);
     }
     world_run_for(world, 20);
@@ -109,6 +115,42 @@ static void run_with_faults(struct world *world, struct faults *faults)
     world_run_for(world, world_between(world, 0, 1500));
     faults_stop(world, faults);
     world_run_for(world, 250); /* until a write that found the disk full is tried again */
+}
+
+/* An operator would, since a pool may have given up. */
+static void resume_pools(struct world *world)
+{
+    for (struct host *host = world->hosts; host < world->hosts + world->host_count; host++)
+        if (host->pool_nodes && !host->retired)
+            host_reconfigure(host);
+}
+
+/* Only the clouds go on failing. Whatever resv then calls running must have its nodes. */
+static void run_with_failing_clouds(struct world *world)
+{
+    int64_t until = world->now_ms + CLOUD_TROUBLE_MS;
+    struct host *host = world->hosts;
+    while (host < world->hosts + world->host_count && (!host->pool_nodes || host->retired))
+        host++;
+    if (host == world->hosts + world->host_count || world_chance(world, 600))
+        return;
+    struct sim_cloud *cloud = host->cloud;
+    int64_t *const troubles[] = {&cloud->full_until, &cloud->blind_until, &cloud->dead_until},
+                   *trouble = troubles[world_between(world, 0, 2)];
+    *trouble = until + world_between(world, 1, 2);
+    Request *request =
+        request_create(world, 0, world_time_ms(world) / 1000 + world_between(world, 0, 3), 100);
+    request_add_share(world, request->create->spec->need, host->name, 0,
+                      host_nodes(world->arena, host, host->pool_nodes));
+    host_call(host, request);
+    if (trouble != &cloud->blind_until)
+        cloud_take_one_away(cloud);
+    world_run_for(world, CLOUD_TROUBLE_MS);
+    const char *problem = settled_running_problem(world, host, until - CLOUD_TROUBLE_MS / 2);
+    if (problem)
+        world_violate(world, "%s", problem);
+    *trouble = 0;
+    resume_pools(world);
 }
 
 static void wait_until(struct world *world, const char *(*find_problem)(struct world *),
@@ -233,6 +275,9 @@ bool run_once(uint64_t seed, struct run_options options, struct tally *tally, ch
     set_up(world);
     run_with_faults(world, &faults);
     wait_until(world, no_open_calls, SETTLE_MS);
+    resume_pools(world);
+    wait_until(world, settled_in_agreement, SETTLE_MS);
+    run_with_failing_clouds(world);
     wait_until(world, settled_in_agreement, SETTLE_MS);
     TRACE(world, NULL, "all is in agreement; everything is deleted");
     world->clients_left = true;

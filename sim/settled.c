@@ -118,9 +118,17 @@ static const char *check_shard(struct world *world, struct tracked_id *tracked, 
     bool impaired = differs || (native && !native->ahead && native->end > slot->end) ||
                     (newest->id[0] != 'M' && ((claim->nodes & host->scheduler->down) ||
                                               is_under_maintenance(world, host, claim)));
-    if (impaired != (shard->trouble[0] != '\0') && (impaired || !is_banned))
+    bool may_boot = claim->nodes & host->pool_nodes && slot->start <= host_now(host) &&
+                    slot->start + 10 > host_now(host);
+    if (impaired != (shard->trouble[0] != '\0') && (impaired || !(is_banned || may_boot)))
         return PROBLEM(world, "%s is %sdegraded in %s (%s)", newest->id,
                        impaired ? "not " : "needlessly ", host->name, shard->trouble);
+    bool is_soon = slot->start < host_now(host) + 40 && newest->id[0] != 'M';
+    if (is_soon && claim->nodes & host->pool_nodes && !newest->spec->series->endless &&
+        shard->assurance !=
+            (host->cloud->reserves ? SHARD__ASSURANCE__ASSURED : SHARD__ASSURANCE__NOT_RESERVED))
+        return PROBLEM(world, "%s says wrongly whether %s has its capacity", newest->id,
+                       host->name);
     const char *problem = resources_busy_problem(host, newest, slot, shard, native);
     return problem ? problem : selection_problem(host, newest, slot, claim->nodes);
 }
@@ -344,4 +352,24 @@ struct words settled_live_ids(struct world *world)
             words_add(world->arena, &ids, tracked->id);
     }
     return ids;
+}
+
+const char *settled_running_problem(struct world *world, struct host *host, int64_t since_ms)
+{
+    int64_t now = world_time_ms(world) / 1000, since = now - (world->now_ms - since_ms) / 1000;
+    for (const struct tracked_id *tracked = world->checker->ids; tracked;
+         tracked = tracked->hh.next) {
+        const Record *record = tracked->newest;
+        if (!record || record->phase != PHASE__LIVE || record->spec->kind == KIND__MAINTENANCE ||
+            tracked->jury_was_lost)
+            continue;
+        PB_EACH (Slot, slot, record, slots)
+            PB_EACH (Shard, shard, slot, shards)
+                if (slot->start < since && slot->end > now &&
+                    text_equal(shard->partition, host->name) && !shard->trouble[0] &&
+                    cloud_lacks_nodes(host->cloud, host_mask(host, shard->nodes), since_ms))
+                    return PROBLEM(world, "%s is running, but its cloud nodes in %s are not up",
+                                   record->id, host->name);
+    }
+    return NULL;
 }

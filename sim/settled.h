@@ -14,3 +14,6 @@ const char *settled_empty(struct world *world);
 
 /* The ids that are live on some disk. */
 struct words settled_live_ids(struct world *world);
+
+/* NULL unless a reservation that is not degraded has lacked cloud nodes of the host since then. */
+const char *settled_running_problem(struct world *world, struct host *host, int64_t since_ms);

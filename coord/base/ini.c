@@ -1,6 +1,7 @@
 #include "base/ini.h"
 
 #include <ini.h>
+#include <strings.h>
 
 #include "base/text.h"
 
@@ -25,9 +26,12 @@ __attribute__((constructor)) static void configure_inih(void)
 static int on_pair(void *context, const char *section, const char *key, const char *value)
 {
     struct search *search = context;
-    if (text_equal(key, search->key) &&
-        text_equal(text_trim(search->arena, section), search->section))
-        search->value = arena_strdup(search->arena, value);
+    if (search->key && strcasecmp(key, search->key) != 0)
+        return 1;
+    struct words words = text_split_quoted(search->arena, section, " \t");
+    if (text_equal(text_trim(search->arena, section), search->section) ||
+        text_equal(text_join(search->arena, words.items, words.count, " "), search->section))
+        search->value = arena_strdup(search->arena, search->key ? value : key);
     return 1;
 }
 
@@ -41,4 +45,9 @@ char *ini_value(struct arena *arena, const char *text, const char *section, cons
     }
     ini_parse_string(text, on_pair, &search);
     return search.value;
+}
+
+bool ini_has_section(struct arena *arena, const char *text, const char *section)
+{
+    return ini_value(arena, text, section, NULL)[0];
 }

@@ -90,6 +90,24 @@ struct words text_split(struct arena *arena, const char *text, const char *separ
     return words;
 }
 
+struct words text_split_quoted(struct arena *arena, const char *text, const char *separators)
+{
+    struct words words = {0};
+    while (*(text += strspn(text, separators))) {
+        struct text word = {.arena = arena};
+        for (char quote = 0; *text && (quote || !strchr(separators, *text)); text++) {
+            if (quote ? *text == quote : *text == '"' || *text == '\'') {
+                quote = quote ? '\0' : *text;
+                continue;
+            }
+            text += !quote && *text == '\\' && text[1];
+            text_append(&word, text, 1);
+        }
+        words_add(arena, &words, text_string(&word));
+    }
+    return words;
+}
+
 char *text_join(struct arena *arena, char *const *items, size_t count, const char *separator)
 {
     struct text text = {.arena = arena};

@@ -37,6 +37,10 @@ bool words_have_sorted(struct words sorted, const char *word);
 
 /* Leaves out empty pieces. */
 struct words text_split(struct arena *arena, const char *text, const char *separators);
+
+/* The same, but quotes and backslashes keep a separator from separating, and are taken out. */
+struct words text_split_quoted(struct arena *arena, const char *text, const char *separators);
+
 char *text_join(struct arena *arena, char *const *items, size_t count, const char *separator);
 char *text_replace(struct arena *arena, const char *text, const char *old, const char *replacement);
 

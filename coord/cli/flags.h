@@ -35,6 +35,7 @@
     X(SHARE, "share", "AMOUNTS") \
     X(LICENSES, "licenses", "LIST") \
     X(URGENT, "urgent", NULL) \
+    X(CHECK, "check", NULL) \
     X(REPLACE_BUSY, "replace-busy", NULL) \
     X(FLOATING, "floating", "LENGTH") \
     X(SPREAD, "spread", NULL) \

@@ -165,6 +165,51 @@ static const char *describe_urgency(const Spec *spec)
                : "urgent; other jobs on its nodes run to their end";
 }
 
+static const char *describe_assurance(struct cli *cli, const Slot *slot, const Shard *shard)
+{
+    int64_t from = slot->start - shard->capacity_ahead;
+    switch (shard->assurance) {
+    case SHARD__ASSURANCE__ASSURED:
+        return "assured by the cloud";
+    case SHARD__ASSURANCE__PENDING:
+        return shard->capacity_ahead && from > cli->now
+                   ? arena_printf(cli->arena, "not assured yet; resv reserves it at %s",
+                                  format_time(cli->arena, from))
+               : cli_has(cli, FLAG_DRY_RUN) ? "resv would reserve it at once"
+                                            : "not assured yet; resv is reserving it";
+    case SHARD__ASSURANCE__REFUSED:
+        return arena_printf(cli->arena, "not assured: %s", shard->unassured);
+    default:
+        return "not assured: the cloud is asked only shortly before the start";
+    }
+}
+
+static void add_cloud(struct table *table, const Record *record, const Slot *slot)
+{
+    struct cli *cli = table->cli;
+    uint64_t cost = record_capacity_cost(record, cli->now);
+    if (record_cost(record) || cost)
+        add_fact(
+            table, "cost",
+            arena_printf(cli->arena, "%s%s", money_format(cli->arena, record_cost(record)),
+                         cost ? arena_printf(cli->arena,
+                                             ", and up to %s to keep the capacity until it runs",
+                                             money_format(cli->arena, cost))
+                              : ""));
+    for (size_t i = 0; slot && slot_is_booked(record, slot) && !slot->ended && i < slot->n_shards;
+         i++) {
+        const Shard *shard = slot->shards[i];
+        const char *where =
+            slot->n_shards > 1 ? arena_printf(cli->arena, "%s: ", shard->partition) : "";
+        if (shard->assurance)
+            table_row(table, "capacity\t%s%s", where, describe_assurance(cli, slot, shard));
+        if (shard->ready_at > cli->now &&
+            (shard->trouble[0] || slot->start > cli->now || cli_has(cli, FLAG_DRY_RUN)))
+            table_row(table, "late\t%sits cloud nodes cannot be up by the start, but at about %s",
+                      where, format_time(cli->arena, shard->ready_at));
+    }
+}
+
 static void print_facts(struct cli *cli, const Record *record, const Slot *slot,
                         struct activity activity)
 {
@@ -191,8 +236,7 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot,
     add_fact(&table, "for", describe_people(arena, record));
     add_fact(&table, "jobs", format_entry(spec->access));
     add_fact(&table, "managers", joined(arena, PB_WORDS(spec, managers), ", "));
-    if (record_cost(record))
-        add_fact(&table, "cost", money_format(arena, record_cost(record)));
+    add_cloud(&table, record, slot);
     add_fact(&table, "requires", spec->need->filter->require);
     add_fact(&table, "reason", spec->reason);
     add_fact(&table, "note", record->petition->is_approved ? record->petition->remark : "");

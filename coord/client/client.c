@@ -211,6 +211,13 @@ Reply *client_nodes(const struct client *client, struct arena *arena)
     return client_send(client, arena, client_request(arena, REQUEST__BODY_NODES, ""));
 }
 
+Reply *client_check_cloud(const struct client *client, struct arena *arena, CloudCheck *check)
+{
+    Request *request = client_request(arena, REQUEST__BODY_CLOUD, "");
+    request->check = check;
+    return client_send(client, arena, request);
+}
+
 Reply *client_cloud(const struct client *client, struct arena *arena)
 {
     return client_send(client, arena, client_request(arena, REQUEST__BODY_CLOUD, ""));

@@ -48,6 +48,9 @@ Reply *client_patch(const struct client *client, struct arena *arena, const char
 Reply *client_status(const struct client *client, struct arena *arena);
 Reply *client_nodes(const struct client *client, struct arena *arena);
 Reply *client_cloud(const struct client *client, struct arena *arena);
+
+/* Begins the check, or says how far it has come. */
+Reply *client_check_cloud(const struct client *client, struct arena *arena, CloudCheck *check);
 Reply *client_foreign(const struct client *client, struct arena *arena);
 
 /* Says that the scheduler asks for these cloud nodes, or no longer does. */

@@ -1,256 +1,132 @@
+/* Lists, names and destroys instances. */
 #include "cloud/ec2.h"
 
-#include "cloud/profile.h"
-#include "cloud/xml.h"
+#include "base/hostlist.h"
+#include "cloud/aws_keys.h"
 #include "config/pools.h"
 
 #define PAGE_INSTANCES 500
-#define PAGES_MAX 10000
 #define IDS_PER_CALL 1000
 
 struct progress {
-    size_t pages;
+    const char *batch; /* the last that was seen, and its nodes */
+    struct words nodes;
     struct words ids; /* yet to be terminated */
     size_t sent;      /* how many ids at the end of that list are in the current request */
     const char *problem;
 };
 
-static const struct meaning {
-    const char *code;
-    CloudAnswer__Outcome outcome;
-} MEANINGS[] = {
-    {"RequestLimitExceeded", CLOUD_ANSWER__OUTCOME__THROTTLED},
-    {"Throttling", CLOUD_ANSWER__OUTCOME__THROTTLED},
-    {"Insufficient", CLOUD_ANSWER__OUTCOME__NO_CAPACITY}, /* of instances, hosts, addresses */
-    {"UnfulfillableCapacity", CLOUD_ANSWER__OUTCOME__NO_CAPACITY},
-    {"Unsupported", CLOUD_ANSWER__OUTCOME__NO_CAPACITY},
-    {"VcpuLimitExceeded", CLOUD_ANSWER__OUTCOME__NO_CAPACITY},
-    {"InstanceLimitExceeded", CLOUD_ANSWER__OUTCOME__NO_CAPACITY},
-    {"MaxSpotInstanceCountExceeded", CLOUD_ANSWER__OUTCOME__NO_CAPACITY},
-    {"SpotMaxPriceTooLow", CLOUD_ANSWER__OUTCOME__NO_CAPACITY},
-    {"Idempotent", CLOUD_ANSWER__OUTCOME__TOKEN_SPENT},
-};
-
-static struct text new_form(struct provider_call *call, const char *action)
+Instance *ec2_take_instance(struct provider_call *call, const struct element *item,
+                            const char *node)
 {
-    struct text form = {.arena = call->arena};
-    text_addf(&form, "Action=%s&Version=2016-11-15", action);
+    const char *state = xml_text(item, "instanceState/name"),
+               *why = xml_text(item, "stateReason/message");
+    Instance *instance = provider_call_add_instance(call, xml_text(item, "instanceId"), node,
+                                                    xml_text(item, "privateIpAddress"));
+    instance->pending = !text_equal(state, "running");
+    instance->token = xml_text(item, "clientToken");
+    why = why[0] ? why : xml_text(item, "stateReason/code");
+    if (text_equal(state, "shutting-down") || text_equal(state, "terminated"))
+        instance->ended = provider_call_quote(call, why[0] ? why : "it was terminated");
+    return instance;
+}
+
+/* An instance of a batch is known by its place in the launch, until it has a tag of its own. */
+static void take_listed(struct provider_call *call, const struct element *item)
+{
+    struct progress *progress = call->state;
+    struct words tags = aws_tags_of(call->arena, item);
+    const char *node = provider_tag(tags, TAG_NODE), *batch = provider_tag(tags, TAG_BATCH);
+    uint64_t index = 0;
+    if (!provider_call_owns(call, tags) || !xml_text(item, "instanceId")[0])
+        return;
+    if (node) {
+        ec2_take_instance(call, item, node);
+        return;
+    }
+    if (batch && !text_equal(batch, text_or_empty(progress->batch))) {
+        progress->batch = batch;
+        progress->nodes = hostlist_names(call->arena, batch);
+    }
+    if (batch && text_to_number(xml_text(item, "amiLaunchIndex"), UINT32_MAX, &index) &&
+        index < progress->nodes.count)
+        ec2_take_instance(call, item, progress->nodes.items[index])->is_unnamed = true;
+}
+
+/* It includes the instances that have ended, which say why. */
+struct aws_form ec2_listing_form(struct provider_call *call, const char *token)
+{
+    struct aws_form form = aws_form_new(call, "DescribeInstances");
+    aws_put_owner_filters(&form, call->pool->provider);
+    aws_put_number(&form, PAGE_INSTANCES, "MaxResults");
+    aws_put(&form, token, "NextToken");
     return form;
 }
 
-/* Leaves out an empty value. */
-__attribute__((format(printf, 3, 4))) static void put(struct text *form, const char *value,
-                                                      const char *key, ...)
+static void on_page(struct provider_call *call, const struct element *root)
 {
-    va_list arguments;
-    va_start(arguments, key);
-    if (value[0])
-        text_addf(form, "&%s=%s", arena_vprintf(form->arena, key, arguments),
-                  http_escape(form->arena, value));
-    va_end(arguments);
-}
-
-static void post(struct provider_call *call, const struct text *form, http_done_fn *done)
-{
-    struct arena *arena = call->arena;
-    const struct session *session = call->session;
-    const char *usual = arena_printf(arena, "https://ec2.%s.amazonaws.com%s", session->region,
-                                     text_starts(session->region, "cn-") ? ".cn" : "");
-    const char *endpoint = profile_choose(call->pool->provider->endpoint, "AWS_ENDPOINT_URL_EC2",
-                                          profile_choose("", "AWS_ENDPOINT_URL", usual));
-    struct http_request request = {
-        "POST",
-        arena_printf(arena, "%s%s", endpoint, endpoint[strlen(endpoint) - 1] == '/' ? "" : "/"),
-        form->bytes,
-        .aws_scope = arena_printf(arena, "aws:amz:%s:ec2", session->region),
-        .aws_key = session->key_id,
-        .aws_secret = session->secret};
-    words_add(arena, &request.headers,
-              "Content-Type: application/x-www-form-urlencoded; charset=utf-8");
-    if (session->token[0])
-        words_add(arena, &request.headers,
-                  arena_printf(arena, "X-Amz-Security-Token: %s", session->token));
-    provider_call_send(call, request, done);
-}
-
-/* The root of a good answer to that action. Otherwise NULL, and the outcome and reason are in
- * call->answer. */
-static const struct element *read_answer(struct provider_call *call,
-                                         const struct http_response *response, const char *action)
-{
-    const struct element *root = response->status ? xml_parse(call->arena, response->body) : NULL;
-    if (response->status == 200 && root &&
-        text_equal(root->name, arena_printf(call->arena, "%sResponse", action)))
-        return root;
-    const struct element *error =
-        xml_find(root, xml_find(root, "Error") ? "Error" : "Errors/Error");
-    const char *code = xml_text(error, "Code");
-    CloudAnswer *answer = call->answer;
-    answer->outcome = response->status == 429       ? CLOUD_ANSWER__OUTCOME__THROTTLED
-                      : response->status / 100 == 4 ? CLOUD_ANSWER__OUTCOME__REFUSED
-                                                    : CLOUD_ANSWER__OUTCOME__UNKNOWN;
-    for (size_t i = 0; i < COUNT_OF(MEANINGS); i++)
-        if (text_starts(code, MEANINGS[i].code))
-            answer->outcome = MEANINGS[i].outcome;
-    answer->why =
-        code[0] ? arena_printf(call->arena, "%s: %s: %s", action, code, xml_text(error, "Message"))
-        : response->status
-            ? arena_printf(call->arena, "%s: status %ld, with an answer that cannot be read",
-                           action, response->status)
-            : arena_printf(call->arena, "%s: %s", action, response->failure);
-    return NULL;
-}
-
-static void fail(struct provider_call *call)
-{
-    provider_call_end(call, call->answer->outcome, "%s", call->answer->why);
-}
-
-/* Some images keep their disks after the instance ends, so launches override that. If the image
- * cannot be described, its own settings stay. */
-static void on_image(void *context, const struct http_response *response)
-{
-    struct provider_call *call = context;
-    const struct element *root = read_answer(call, response, "DescribeImages");
-    struct text form = {.arena = call->session->arena};
-    size_t count = 0;
-    if (!root && call->answer->outcome != CLOUD_ANSWER__OUTCOME__REFUSED) {
-        provider_call_end(call, CLOUD_ANSWER__OUTCOME__THROTTLED, "%s", call->answer->why);
-        return;
-    }
-    XML_EACH (disk, root, "imagesSet/item/blockDeviceMapping") {
-        if (!xml_find(disk, "ebs") || text_equal(xml_text(disk, "ebs/deleteOnTermination"), "true"))
-            continue;
-        put(&form, xml_text(disk, "deviceName"), "BlockDeviceMapping.%zu.DeviceName", ++count);
-        put(&form, xml_text(disk, "ebs/volumeSize"), "BlockDeviceMapping.%zu.Ebs.VolumeSize",
-            count);
-        put(&form, "true", "BlockDeviceMapping.%zu.Ebs.DeleteOnTermination", count);
-    }
-    call->session->disks = text_string(&form);
-    provider_call_signed_in(call);
-}
-
-void ec2_read_image(struct provider_call *call)
-{
-    struct text form = new_form(call, "DescribeImages");
-    put(&form, call->pool->provider->image, "ImageId.1");
-    post(call, &form, on_image);
-}
-
-static void take_instance(struct provider_call *call, const struct element *item, const char *node)
-{
-    const char *state = xml_text(item, "instanceState/name"), *id = xml_text(item, "instanceId");
-    if (node && id[0] && !text_equal(state, "shutting-down") && !text_equal(state, "terminated"))
-        provider_call_add_instance(call, id, node, xml_text(item, "privateIpAddress"),
-                                   !text_equal(state, "running"));
-}
-
-static void list_from(struct provider_call *call, const char *token);
-
-static void on_page(void *context, const struct http_response *response)
-{
-    struct provider_call *call = context;
-    const struct element *root = read_answer(call, response, "DescribeInstances");
     XML_EACH (launch, root, "reservationSet") {
-        XML_EACH (item, launch, "instancesSet") {
-            struct words tags = {0};
-            XML_EACH (tag, item, "tagSet")
-                words_add(call->arena, &tags,
-                          arena_printf(call->arena, "%s=%s", xml_text(tag, "key"),
-                                       xml_text(tag, "value")));
-            take_instance(call, item, provider_call_node_of(call, tags));
-        }
+        XML_EACH (item, launch, "instancesSet")
+            take_listed(call, item);
     }
+    struct aws_form next = ec2_listing_form(call, xml_text(root, "nextToken"));
     if (!root)
-        fail(call);
+        provider_call_fail(call);
     else if (!xml_text(root, "nextToken")[0])
-        provider_call_succeed(call);
-    else if (++((struct progress *)call->state)->pages < PAGES_MAX)
-        list_from(call, xml_text(root, "nextToken"));
+        ec2_list_capacity(call, provider_call_succeed);
+    else if (++call->pages < PROVIDER_PAGES_MAX)
+        aws_send_to_ec2(call, &next, on_page);
     else
         provider_call_end(call, CLOUD_ANSWER__OUTCOME__UNKNOWN, "the listing does not end");
 }
 
-static void list_from(struct provider_call *call, const char *token)
+static void list(struct provider_call *call)
 {
-    static const char *const states[] = {"pending", "running", "stopping", "stopped"};
-    struct text form = new_form(call, "DescribeInstances");
-    put(&form, "instance-state-name", "Filter.1.Name");
-    for (size_t i = 0; i < COUNT_OF(states); i++)
-        put(&form, states[i], "Filter.1.Value.%zu", i + 1);
-    for (size_t i = 0; i < OWNER_TAGS; i++) {
-        char *value = arena_strdup(call->arena, call->pool->provider->tags[i]);
-        put(&form, arena_printf(call->arena, "tag:%s", strsep(&value, "=")), "Filter.%zu.Name",
-            i + 2);
-        put(&form, value, "Filter.%zu.Value.1", i + 2);
-    }
-    text_addf(&form, "&MaxResults=%d", PAGE_INSTANCES);
-    put(&form, token, "NextToken");
-    post(call, &form, on_page);
+    struct aws_form form = ec2_listing_form(call, "");
+    aws_send_to_ec2(call, &form, on_page);
 }
 
-static void on_run(void *context, const struct http_response *response)
+static void name_next(struct provider_call *call);
+
+/* The answer lists the instances that have their names. */
+static void on_named(struct provider_call *call, const struct element *root)
 {
-    struct provider_call *call = context;
-    const struct element *root = read_answer(call, response, "RunInstances");
-    XML_EACH (item, root, "instancesSet")
-        take_instance(call, item, call->request->instances[0]->node);
-    if (!root)
-        fail(call);
-    else if (call->answer->n_instances)
+    if (!root) {
+        provider_call_fail(call);
+        return;
+    }
+    Instance *named = call->request->instances[call->answer->n_instances];
+    PB_ADD(call->arena, call->answer, instances, named);
+    name_next(call);
+}
+
+/* All resources of one request get the same tags. */
+static void name_next(struct provider_call *call)
+{
+    if (call->answer->n_instances == call->request->n_instances) {
         provider_call_succeed(call);
-    else
-        provider_call_end(call, CLOUD_ANSWER__OUTCOME__TOKEN_SPENT,
-                          "RunInstances: its instance has ended");
-}
-
-/* One call for each node: a call has one set of tags, and an instance must never be without its
- * own. */
-static void run_instance(struct provider_call *call)
-{
-    const Provider *provider = call->pool->provider;
-    struct text form = new_form(call, "RunInstances");
-    text_addf(&form, "&MinCount=1&MaxCount=1&InstanceInitiatedShutdownBehavior=terminate%s",
-              call->session->disks);
-    put(&form, call->request->token, "ClientToken");
-    put(&form, provider->image, "ImageId");
-    put(&form, provider_call_type(call), "InstanceType");
-    put(&form, provider_call_is_spot(call) ? "spot" : "", "InstanceMarketOptions.MarketType");
-    put(&form, provider->subnet, "SubnetId");
-    put(&form, provider->key_name, "KeyName");
-    put(&form, provider->instance_profile, "IamInstanceProfile.%s",
-        text_starts(provider->instance_profile, "arn:") ? "Arn" : "Name");
-    put(&form, provider->placement_group, "Placement.GroupName");
-    put(&form, provider_call_user_data(call), "UserData");
-    for (size_t i = 0; i < provider->n_security_groups; i++)
-        put(&form, provider->security_groups[i], "SecurityGroupId.%zu", i + 1);
-    for (int kind = 1; kind <= 2; kind++) {
-        struct words tags = provider_call_tags(call);
-        bool named = false;
-        for (size_t i = 0; i < tags.count; i++)
-            named |= text_starts(tags.items[i], "Name=");
-        if (!named)
-            words_add(call->arena, &tags,
-                      arena_printf(call->arena, "Name=%s", call->request->instances[0]->node));
-        put(&form, kind == 1 ? "instance" : "volume", "TagSpecification.%d.ResourceType", kind);
-        for (size_t i = 0; i < tags.count; i++) {
-            put(&form, strsep(&tags.items[i], "="), "TagSpecification.%d.Tag.%zu.Key", kind, i + 1);
-            put(&form, tags.items[i], "TagSpecification.%d.Tag.%zu.Value", kind, i + 1);
-        }
+        return;
     }
-    post(call, &form, on_run);
+    const Instance *instance = call->request->instances[call->answer->n_instances];
+    struct aws_form form = aws_form_new(call, "CreateTags");
+    struct words tags = {0};
+    words_add(call->arena, &tags, arena_printf(call->arena, TAG_NODE "=%s", instance->node));
+    if (!provider_tag(PB_WORDS(call->pool->provider, tags), "Name"))
+        words_add(call->arena, &tags, arena_printf(call->arena, "Name=%s", instance->node));
+    aws_put(&form, instance->id, "ResourceId.1");
+    aws_put_tags(&form, "", tags);
+    aws_send_to_ec2(call, &form, on_named);
 }
 
 static void terminate_next(struct provider_call *call);
 
 /* One bad id stops the whole call, so those that an error names are left out and the rest sent
  * again. */
-static void on_terminated(void *context, const struct http_response *response)
+static void on_terminated(struct provider_call *call, const struct element *root)
 {
-    struct provider_call *call = context;
     struct progress *progress = call->state;
     size_t before = progress->ids.count, kept = before - progress->sent;
-    if (!read_answer(call, response, "TerminateInstances")) {
+    if (!root) {
         progress->problem = call->answer->why;
         for (size_t i = kept; i < before; i++)
             if (!strstr(progress->problem, progress->ids.items[i]))
@@ -258,7 +134,7 @@ static void on_terminated(void *context, const struct http_response *response)
     }
     progress->ids.count = kept;
     if (kept == before)
-        fail(call);
+        provider_call_fail(call);
     else if (kept)
         terminate_next(call);
     else if (progress->problem)
@@ -270,24 +146,35 @@ static void on_terminated(void *context, const struct http_response *response)
 static void terminate_next(struct provider_call *call)
 {
     struct progress *progress = call->state;
-    struct text form = new_form(call, "TerminateInstances");
+    struct aws_form form = aws_form_new(call, "TerminateInstances");
     progress->sent = MIN(progress->ids.count, IDS_PER_CALL);
     for (size_t i = 1; i <= progress->sent; i++)
-        put(&form, progress->ids.items[progress->ids.count - i], "InstanceId.%zu", i);
-    post(call, &form, on_terminated);
+        aws_put(&form, progress->ids.items[progress->ids.count - i], "InstanceId.%zu", i);
+    aws_send_to_ec2(call, &form, on_terminated);
+}
+
+static void terminate(struct provider_call *call)
+{
+    struct progress *progress = call->state;
+    PB_EACH (Instance, instance, call->request, instances)
+        words_add(call->arena, &progress->ids, instance->id);
+    terminate_next(call);
 }
 
 static void act(struct provider_call *call)
 {
-    struct progress *progress = call->state = ARENA_NEW(call->arena, struct progress);
-    PB_EACH (Instance, instance, call->request, instances)
-        words_add(call->arena, &progress->ids, instance->id);
-    if (call->request->action == CLOUD_CALL__ACTION__LIST)
-        list_from(call, "");
-    else if (call->request->action == CLOUD_CALL__ACTION__START)
-        run_instance(call);
-    else
-        terminate_next(call);
+    static void (*const actions[])(struct provider_call *) = {
+        [CLOUD_CALL__ACTION__LIST] = list,           [CLOUD_CALL__ACTION__START] = ec2_launch,
+        [CLOUD_CALL__ACTION__STOP] = terminate,      [CLOUD_CALL__ACTION__NAME] = name_next,
+        [CLOUD_CALL__ACTION__RESERVE] = ec2_reserve, [CLOUD_CALL__ACTION__RELEASE] = ec2_release,
+        [CLOUD_CALL__ACTION__CHECK] = ec2_check};
+    call->state = ARENA_NEW(call->arena, struct progress);
+    actions[call->request->action](call);
 }
 
-const struct vendor VENDOR_EC2 = {"ec2", ec2_read_credentials, ec2_sign_in, act};
+static void sign_in(struct provider_call *call)
+{
+    aws_sign_in(call, ec2_read_image);
+}
+
+const struct vendor VENDOR_EC2 = {"ec2", aws_read_credentials, sign_in, act};

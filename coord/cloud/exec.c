@@ -1,4 +1,7 @@
 /* The provider that runs a site's own scripts. */
+#include <errno.h>
+#include <unistd.h>
+
 #include "base/limits.h"
 #include "cloud/provider_call.h"
 
@@ -47,7 +50,7 @@ static void on_listed(void *context, const struct process_result *result)
         struct words words = text_split(call->arena, lines.items[i], " \t");
         if (words.count)
             provider_call_add_instance(call, "", words.items[0],
-                                       words.count > 1 ? words.items[1] : "", false);
+                                       words.count > 1 ? words.items[1] : "");
     }
     provider_call_succeed(call);
 }
@@ -82,18 +85,41 @@ static void on_stopped(void *context, const struct process_result *result)
         provider_call_succeed(call);
 }
 
+/* Only the listing can be run without effect. */
+static void on_checked(void *context, const struct process_result *result)
+{
+    struct provider_call *call = context;
+    const Provider *provider = call->pool->provider;
+    provider_call_add_finding(call, "listing", result->succeeded ? "" : result->summary);
+    const char *const programs[][2] = {{"launch", provider->start[0]},
+                                       {"destroying", provider->stop[0]}};
+    for (size_t i = 0; i < COUNT_OF(programs); i++) {
+        bool is_missing = strchr(programs[i][1], '/') && access(programs[i][1], X_OK) != 0;
+        provider_call_add_finding(call, programs[i][0],
+                                  is_missing ? arena_printf(call->arena, "cannot run %s: %s",
+                                                            programs[i][1], strerror(errno))
+                                             : "")
+            ->note = is_missing ? "" : "not tried: a command has no dry run";
+    }
+    provider_call_succeed(call);
+}
+
 static void act(struct provider_call *call)
 {
     const Provider *provider = call->pool->provider;
-    if (call->request->action == CLOUD_CALL__ACTION__LIST) {
-        run(call, PB_WORDS(provider, list), NULL, on_listed);
-    } else if (call->request->action == CLOUD_CALL__ACTION__START) {
+    CloudCall__Action action = call->request->action;
+    if (action == CLOUD_CALL__ACTION__LIST || action == CLOUD_CALL__ACTION__CHECK) {
+        run(call, PB_WORDS(provider, list), NULL,
+            action == CLOUD_CALL__ACTION__LIST ? on_listed : on_checked);
+    } else if (action == CLOUD_CALL__ACTION__START && call->request->n_instances == 1) {
         run(call, PB_WORDS(provider, start), call->request->instances[0]->node, on_started);
-    } else {
+    } else if (action == CLOUD_CALL__ACTION__STOP) {
         call->state = arena_memdup(call->arena, &(struct stops){call->request->n_instances, NULL},
                                    sizeof(struct stops));
         PB_EACH (Instance, instance, call->request, instances)
             run(call, PB_WORDS(provider, stop), instance->node, on_stopped);
+    } else {
+        provider_call_end(call, CLOUD_ANSWER__OUTCOME__REFUSED, "the pool's provider has changed");
     }
 }
 

@@ -1,4 +1,4 @@
-#include <ctype.h>
+#include <strings.h>
 #include <time.h>
 
 #include "base/files.h"
@@ -7,7 +7,7 @@
 #include "cloud/crypto.h"
 #include "cloud/oci.h"
 #include "cloud/profile.h"
-#include "view/json.h"
+#include "cloud/regions.h"
 
 static const char *const IDENTITY_FILES[] = {"identity/cert.pem", "identity/intermediate.pem",
                                              "identity/key.pem"};
@@ -16,42 +16,6 @@ struct identity {
     char *files[COUNT_OF(IDENTITY_FILES)];
     size_t count;
 };
-
-void oci_sign(struct arena *arena, struct http_request *request, const char *key_id, void *key,
-              int64_t now)
-{
-    const char *host = strstr(request->url, "://") + 3, *path = strchr(host, '/');
-    char date[64], *method = arena_strdup(arena, request->method);
-    struct tm fields;
-    strftime(date, sizeof date, "%a, %d %b %Y %H:%M:%S GMT", gmtime_r(&(time_t){now}, &fields));
-    for (char *at = method; *at; at++)
-        *at = (char)tolower(*at);
-    struct words lines = {0}, names = {0};
-    words_add(arena, &lines, arena_printf(arena, "date: %s", date));
-    words_add(arena, &lines, arena_printf(arena, "(request-target): %s %s", method, path));
-    words_add(arena, &lines, arena_printf(arena, "host: %.*s", (int)(path - host), host));
-    if (request->body) {
-        words_add(arena, &lines, arena_printf(arena, "content-length: %zu", strlen(request->body)));
-        words_add(arena, &lines, "content-type: application/json");
-        words_add(arena, &lines,
-                  arena_printf(arena, "x-content-sha256: %s",
-                               crypto_sha256_base64(arena, request->body)));
-    }
-    for (size_t i = 0; i < lines.count; i++) {
-        words_add(arena, &names,
-                  arena_strndup(arena, lines.items[i], strcspn(lines.items[i], ":")));
-        if (lines.items[i][0] != '(')
-            words_add(arena, &request->headers, lines.items[i]);
-    }
-    words_add(
-        arena, &request->headers,
-        arena_printf(
-            arena,
-            "Authorization: Signature "
-            "version=\"1\",headers=\"%s\",keyId=\"%s\",algorithm=\"rsa-sha256\",signature=\"%s\"",
-            text_join(arena, names.items, names.count, " "), key_id,
-            crypto_sign(arena, key, text_join(arena, lines.items, lines.count, "\n"))));
-}
 
 /* A variable comes before the profile, and that before [DEFAULT]. */
 static char *setting(struct arena *arena, const char *text, const char *profile, const char *key,
@@ -62,66 +26,106 @@ static char *setting(struct arena *arena, const char *text, const char *profile,
                                          ini_value(arena, text, "DEFAULT", key)));
 }
 
-bool oci_read_credentials(struct session *session, const Provider *provider, struct error *error)
+/* The oci command also takes a region's three letters, which name no host. */
+static bool find_endpoint(struct session *session, const Provider *provider, struct error *error)
+{
+    if (!strchr(session->region, '-') && !(session->region[0] && provider->endpoint[0]))
+        return error_set(error,
+                         "give the provider \"region\", with its whole name as in eu-frankfurt-1");
+    const char *realm = regions_oracle_domain(session->region);
+    session->domain =
+        profile_choose(provider->domain, NULL,
+                       realm ? realm : profile_choose("", "OCI_DEFAULT_REALM", "oraclecloud.com"));
+    session->endpoint = profile_choose(
+        provider->endpoint, NULL,
+        arena_printf(session->arena, "https://iaas.%s.%s", session->region, session->domain));
+    session->ca_file = profile_choose("", "OCI_CLI_CERT_BUNDLE", "");
+    return true;
+}
+
+static const char *choose_profile(struct arena *arena, const Provider *provider)
+{
+    struct error unread;
+    const char *settings = files_read_text(
+        arena, profile_path(arena, profile_choose("", "OCI_CLI_RC_FILE", "~/.oci/oci_cli_rc")),
+        CONFIG_BYTES_MAX, &unread);
+    return profile_choose(
+        provider->profile, "OCI_CLI_PROFILE",
+        profile_choose(ini_value(arena, settings, "OCI_CLI_SETTINGS", "default_profile"), NULL,
+                       "DEFAULT"));
+}
+
+static bool read_api_key(struct session *session, const Provider *provider, struct error *error)
 {
     struct arena *arena = session->arena;
-    session->region = profile_choose(provider->region, "OCI_CLI_REGION", "");
-    if (provider->metadata_endpoint[0]) {
-        session->signing_key = crypto_new_key(arena, &session->key_id);
-        return session->region[0] ||
-               error_set(error, "there is no region; give the provider \"region\"");
-    }
-    const char *file =
-        profile_path(arena, profile_choose(provider->credentials_file, "OCI_CLI_CONFIG_FILE",
-                                           profile_choose("", "OCI_CONFIG_FILE", "~/.oci/config")));
-    const char *profile = profile_choose(provider->profile, "OCI_CLI_PROFILE", "DEFAULT");
-    const char *text = files_read_text(arena, file, CONFIG_BYTES_MAX, error);
+    const char *file = profile_path(
+                   arena, profile_choose(provider->credentials_file, "OCI_CLI_CONFIG_FILE",
+                                         profile_choose("", "OCI_CONFIG_FILE", "~/.oci/config"))),
+               *profile = choose_profile(arena, provider),
+               *text = files_read_text(arena, file, CONFIG_BYTES_MAX, error);
+    if (!text_equal(profile, "DEFAULT") && !ini_has_section(arena, text, profile))
+        return error_set(error, "there is no Oracle profile '%s' in %s", profile, file);
     const char *tenancy = setting(arena, text, profile, "tenancy", "OCI_CLI_TENANCY"),
-               *user = setting(arena, text, profile, "user", "OCI_CLI_USER");
-    const char *fingerprint = setting(arena, text, profile, "fingerprint", "OCI_CLI_FINGERPRINT"),
-               *key_file = setting(arena, text, profile, "key_file", "OCI_CLI_KEY_FILE");
+               *user = setting(arena, text, profile, "user", "OCI_CLI_USER"),
+               *fingerprint = setting(arena, text, profile, "fingerprint", "OCI_CLI_FINGERPRINT"),
+               *key_file = setting(arena, text, profile, "key_file", "OCI_CLI_KEY_FILE"),
+               *pem = profile_choose("", "OCI_CLI_KEY_CONTENT", "");
+    if (ini_value(arena, text, profile, "security_token_file")[0] &&
+        !ini_value(arena, text, profile, "user")[0])
+        return error_set(error,
+                         "the Oracle profile %s has security_token_file, which needs a person to "
+                         "log in; give resv an API key",
+                         profile);
     session->region =
         profile_choose(session->region, NULL, setting(arena, text, profile, "region", NULL));
-    if (!tenancy[0] || !user[0] || !fingerprint[0] || !key_file[0] || !session->region[0])
+    if (!tenancy[0] || !user[0] || !fingerprint[0] || (!key_file[0] && !pem[0]) ||
+        !session->region[0])
         return error_set(error,
                          "there are no Oracle credentials: %s needs user, tenancy, fingerprint, "
                          "key_file and region under [%s]; or allow \"instance_credentials\"",
                          file, profile);
-    const char *pem = files_read_text(
-        arena, files_beside(arena, file, profile_path(arena, key_file)), CONFIG_BYTES_MAX, error);
+    pem = pem[0] ? pem
+                 : files_read_text(arena, files_beside(arena, file, profile_path(arena, key_file)),
+                                   CONFIG_BYTES_MAX, error);
+    if (!pem)
+        return false;
+    session->identity = arena_printf(arena, "the user %s", user);
     session->key_id = arena_printf(arena, "%s/%s/%s", tenancy, user, fingerprint);
-    session->signing_key =
-        pem ? crypto_read_key(arena, pem,
-                              setting(arena, text, profile, "pass_phrase", "OCI_CLI_PASSPHRASE"))
-            : NULL;
-    return session->signing_key ||
-           (pem &&
-            error_set(error, "%s is no private key in PEM, or its pass_phrase is wrong", key_file));
+    session->signing_key = crypto_read_key(
+        arena, pem, setting(arena, text, profile, "pass_phrase", "OCI_CLI_PASSPHRASE"));
+    return session->signing_key || error_set(error,
+                                             "the key of the Oracle profile %s is no private key "
+                                             "in PEM, or its pass_phrase is wrong",
+                                             profile);
 }
 
-static bool has_answered(struct provider_call *call, const struct http_response *response)
+bool oci_read_credentials(struct session *session, const Provider *provider, struct error *error)
 {
-    if (response->status != 200)
-        provider_call_end(call,
-                          response->status / 100 == 4 && response->status != 429
-                              ? CLOUD_ANSWER__OUTCOME__REFUSED
-                              : CLOUD_ANSWER__OUTCOME__THROTTLED,
-                          "cannot get the instance's credentials: %s",
-                          response->status
-                              ? arena_printf(call->arena, "status %ld", response->status)
-                              : response->failure);
-    return response->status == 200;
+    const char *way = profile_choose("", "OCI_CLI_AUTH", "api_key");
+    session->region = profile_choose(provider->region, "OCI_CLI_REGION", "");
+    if (provider->metadata_endpoint[0]) {
+        session->identity = "the instance principal";
+        session->signing_key = crypto_new_key(session->arena, &session->key_id);
+        return find_endpoint(session, provider, error);
+    }
+    if (strcasecmp(way, "api_key") != 0)
+        return error_set(error,
+                         "OCI_CLI_AUTH is %s, and resv signs with an API key, or with "
+                         "\"instance_credentials\"; unset it, or allow those",
+                         way);
+    return read_api_key(session, provider, error) && find_endpoint(session, provider, error);
 }
 
 static void on_token(void *context, const struct http_response *response)
 {
     struct provider_call *call = context;
     struct session *session = call->session;
-    if (!has_answered(call, response))
+    if (!provider_call_has_metadata(call, response))
         return;
     json_object *json = json_read(call->arena, response->body);
     session->token = text_escape(session->arena, json_get_text(json, "token"), "");
     session->key_id = arena_printf(session->arena, "ST$%s", session->token);
+    words_add(session->arena, &session->secrets, session->token);
     provider_call_signed_in(call);
 }
 
@@ -148,21 +152,21 @@ static void federate(struct provider_call *call, const struct identity *identity
     json_put_text(json, "fingerprintAlgorithm", "SHA256");
     const char *endpoint = profile_choose(
         provider->auth_endpoint, NULL,
-        arena_printf(arena, "https://auth.%s.oraclecloud.com", call->session->region));
+        arena_printf(arena, "https://auth.%s.%s", call->session->region, call->session->domain));
     struct http_request request = {"POST", arena_printf(arena, "%s/v1/x509", endpoint),
                                    .body = json_finish(arena, json, false)};
     oci_sign(arena, &request,
              arena_printf(arena, "%.*s/fed-x509-sha256/%s", (int)strcspn(tenancy, "/+"), tenancy,
                           leaf.fingerprint),
-             key, time(NULL));
-    provider_call_send(call, request, on_token);
+             key, false, time(NULL));
+    provider_call_send(call, request, on_token, call);
 }
 
 static void fetch_identity(void *context, const struct http_response *response)
 {
     struct provider_call *call = context;
     struct identity *identity = call->state;
-    if (response && !has_answered(call, response))
+    if (response && !provider_call_has_metadata(call, response))
         return;
     if (response)
         identity->files[identity->count++] = arena_strdup(call->arena, response->body);
@@ -176,7 +180,7 @@ static void fetch_identity(void *context, const struct http_response *response)
                                                 IDENTITY_FILES[identity->count]),
                                    .direct = true};
     words_add(call->arena, &request.headers, "Authorization: Bearer Oracle");
-    provider_call_send(call, request, fetch_identity);
+    provider_call_send(call, request, fetch_identity, call);
 }
 
 void oci_sign_in(struct provider_call *call)

@@ -3,12 +3,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "base/files.h"
 #include "base/quantity.h"
 #include "cloud/provider_call.h"
 
 #define COMMANDS_MAX 16
-#define USER_DATA_MAX 32768
 /* Credentials are read again after this long, since their files may get new keys. */
 #define SESSION_SECONDS (5 * MINUTE)
 
@@ -64,15 +62,13 @@ void provider_call_end(struct provider_call *call, CloudAnswer__Outcome outcome,
     va_start(arguments, format);
     char *why = arena_vprintf(call->arena, format, arguments);
     va_end(arguments);
-    /* An error may quote the request. */
-    const char *secrets[] = {call->session ? call->session->secret : NULL,
-                             call->session ? call->session->token : NULL};
-    for (size_t i = 0; i < COUNT_OF(secrets); i++)
-        why = secrets[i] && secrets[i][0] ? text_replace(call->arena, why, secrets[i], "(secret)")
-                                          : why;
-    call->answer->outcome = outcome;
-    call->answer->why = text_shorten(call->arena, why, 400);
     struct login *login = call->login;
+    /* Whatever became of the requests for credentials, the call itself was never made. */
+    if (login && login->signing_in == call && outcome != CLOUD_ANSWER__OUTCOME__REFUSED &&
+        outcome != CLOUD_ANSWER__OUTCOME__THROTTLED)
+        outcome = CLOUD_ANSWER__OUTCOME__UNREACHED;
+    call->answer->outcome = outcome;
+    call->answer->why = provider_call_quote(call, why);
     if (login && login->signing_in == call) {
         login->signing_in = NULL;
         LIST_EACH (struct provider_call, other, &login->waiting, link) {
@@ -86,11 +82,33 @@ void provider_call_end(struct provider_call *call, CloudAnswer__Outcome outcome,
     uv_close((uv_handle_t *)&call->timer, on_closed);
 }
 
+static void act(struct provider_call *call)
+{
+    const struct session *session = call->session;
+    CloudCall__Action action = call->request->action;
+    call->answer->batch_max = session->batch_max;
+    call->answer->warning =
+        provider_call_quote(call, text_or_empty(session->user_data_error ? session->user_data_error
+                                                                         : session->warning));
+    if (action == CLOUD_CALL__ACTION__CHECK)
+        provider_call_add_finding(call, "credentials", "")->note = provider_call_quote(
+            call, arena_printf(call->arena, "%s, at %s", session->identity, session->endpoint));
+    if (action == CLOUD_CALL__ACTION__CHECK && call->pool->provider->user_data_file[0])
+        provider_call_add_finding(call, "user data", text_or_empty(session->user_data_error));
+    if (action == CLOUD_CALL__ACTION__START && session->user_data_error)
+        provider_call_end(call, CLOUD_ANSWER__OUTCOME__REFUSED, "%s", session->user_data_error);
+    else if (action == CLOUD_CALL__ACTION__START && call->request->n_instances > session->batch_max)
+        provider_call_end(call, CLOUD_ANSWER__OUTCOME__TOKEN_SPENT,
+                          "the pool can no longer start so many at once");
+    else
+        call->vendor->act(call);
+}
+
 static void act_with_session(struct provider_call *call, struct session *session)
 {
     session->users++;
     call->session = session;
-    call->vendor->act(call);
+    act(call);
 }
 
 void provider_call_signed_in(struct provider_call *call)
@@ -103,21 +121,21 @@ void provider_call_signed_in(struct provider_call *call)
         link_remove(&other->link);
         act_with_session(other, call->session);
     }
-    call->vendor->act(call);
+    act(call);
 }
 
 static void read_files(uv_work_t *work)
 {
     struct provider_call *call = CONTAINER_OF(work, struct provider_call, work);
-    const Provider *provider = call->pool->provider;
     struct session *session = call->session;
-    session->user_data =
-        provider->user_data_file[0]
-            ? files_read_text(session->arena, provider->user_data_file, USER_DATA_MAX, &call->error)
-            : "";
+    if (!user_data_read(session->arena, call->pool, call->partition, &session->user_data,
+                        &call->error))
+        session->user_data_error = arena_strdup(session->arena, call->error.text);
+    session->batch_max =
+        user_data_batch_max(call->arena, &session->user_data, call->pool, call->partition);
     /* The session outlives this call, and may point into its provider. */
-    if (session->user_data &&
-        call->vendor->read_credentials(session, pb_copy(session->arena, provider), &call->error))
+    if (call->vendor->read_credentials(session, pb_copy(session->arena, call->pool->provider),
+                                       &call->error))
         call->error.text[0] = '\0';
 }
 
@@ -141,7 +159,8 @@ static void begin_with_session(struct provider_call *call)
         (*place)->pool = must_strdup(call->pool->name);
     }
     struct login *login = call->login = *place;
-    if (login->session && login->session->expires_at <= time(NULL))
+    if (login->session && (login->session->expires_at <= time(NULL) ||
+                           call->request->action == CLOUD_CALL__ACTION__CHECK))
         release_session(&login->session);
     if (login->session) {
         act_with_session(call, login->session);
@@ -151,7 +170,7 @@ static void begin_with_session(struct provider_call *call)
         struct arena *arena = arena_create();
         login->signing_in = call;
         call->session = ARENA_NEW(arena, struct session);
-        *call->session = (struct session){arena, 1, time(NULL) + SESSION_SECONDS, .user_data = ""};
+        *call->session = (struct session){arena, 1, time(NULL) + SESSION_SECONDS};
         uv_queue_work(call->loop, &call->work, read_files, on_files_read);
     }
 }
@@ -171,8 +190,9 @@ void providers_call(struct providers *providers, const struct config *config, By
                                    .done = done,
                                    .context = context};
     call->request = call->answer->call = PB_UNPACK(arena, cloud_call, packed);
-    call->commands = call->request->action == CLOUD_CALL__ACTION__LIST ? providers->listings
-                                                                       : providers->changes;
+    bool only_reads = call->request->action == CLOUD_CALL__ACTION__LIST ||
+                      call->request->action == CLOUD_CALL__ACTION__CHECK;
+    call->commands = only_reads ? providers->listings : providers->changes;
     uv_timer_init(providers->loop, &call->timer);
     PB_EACH (Pool, pool, config->core.policy, pools)
         if (text_equal(pool->name, call->request->pool) && call->request->choice < pool->n_choices)
@@ -180,12 +200,23 @@ void providers_call(struct providers *providers, const struct config *config, By
     for (size_t i = 0; call->pool && i < COUNT_OF(vendors); i++)
         if (text_equal(vendors[i]->type, call->pool->provider->type))
             call->vendor = vendors[i];
-    if (!call->vendor ||
-        (config->core.policy->observes && call->request->action != CLOUD_CALL__ACTION__LIST))
+    if (!call->vendor || (config->core.policy->observes && !only_reads))
         provider_call_end(call, CLOUD_ANSWER__OUTCOME__THROTTLED,
                           "the configuration has just changed");
     else if (call->vendor->read_credentials)
         begin_with_session(call);
     else
         call->vendor->act(call);
+}
+
+bool providers_check_files(const struct config *config, struct error *error)
+{
+    struct arena *arena = arena_create();
+    struct user_data data;
+    bool good = true;
+    PB_EACH (Pool, pool, config->core.policy, pools)
+        good = good && (user_data_read(arena, pool, config->core.partition, &data, error) ||
+                        error_prefix(error, "pool %s: ", pool->name));
+    arena_destroy(arena);
+    return good;
 }

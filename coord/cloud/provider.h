@@ -1,5 +1,5 @@
-/* What resv needs from a cloud: list a pool's instances, start one, and destroy some. A provider
- * decides nothing, and retries nothing. */
+/* What resv needs from a cloud: list a pool's instances, start and destroy them, and reserve
+ * capacity. A provider decides nothing, and retries nothing. */
 #pragma once
 
 #include "config/config.h"
@@ -17,3 +17,6 @@ void providers_forget_credentials(struct providers *providers);
 /* Takes a packed CloudCall, and copies what it needs. `done` is never called from within this. */
 void providers_call(struct providers *providers, const struct config *config, Bytes packed,
                     providers_done_fn *done, void *context);
+
+/* Blocks. Whether the clouds would take the pools' user data. */
+bool providers_check_files(const struct config *config, struct error *error);

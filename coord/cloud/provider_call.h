@@ -3,17 +3,27 @@
 
 #include "base/list.h"
 #include "cloud/provider.h"
+#include "cloud/user_data.h"
 #include "process/process.h"
+
+#define PROVIDER_PAGES_MAX 10000 /* of all the listings of one call */
 
 /* A vendor's credentials and whatever else is the same for many calls. Secrets stay in here. */
 struct session {
     struct arena *arena;
     unsigned users;
     int64_t expires_at; /* by the wall clock */
-    char *region, *user_data;
+    char *region, *domain, *endpoint, *ca_file;
+    char *identity; /* whose keys these are, for people */
     char *key_id, *secret, *token;
     void *signing_key;
-    char *disks; /* EC2: form fields that have the image's disks go with the instance */
+    struct words secrets; /* all that it has had, to keep them out of messages */
+    struct user_data user_data;
+    char *user_data_error; /* NULL if there is none. It stops only launches */
+    uint32_t batch_max;
+    char *warning; /* NULL if there is none */
+    struct aws_chain *chain;
+    struct ec2_image *image;
 };
 
 struct provider_call {
@@ -28,6 +38,8 @@ struct provider_call {
     CloudAnswer *answer;
     struct session *session;
     void *state; /* the provider's own */
+    size_t pages;
+    void (*after_capacity)(struct provider_call *call); /* once capacity reservations are listed */
 
     /* Private to provider.c. */
     struct link link;
@@ -64,21 +76,47 @@ static inline void provider_call_succeed(struct provider_call *call)
     provider_call_end(call, CLOUD_ANSWER__OUTCOME__DONE, "%s", "");
 }
 
+/* Ends the call with the outcome and the reason that its answer has already. */
+static inline void provider_call_fail(struct provider_call *call)
+{
+    provider_call_end(call, call->answer->outcome, "%s", call->answer->why);
+}
+
 /* "" unless it is an address or a host's name: it goes into a hosts file and a command. */
 char *provider_call_address(struct provider_call *call, const char *address);
-void provider_call_add_instance(struct provider_call *call, const char *id, const char *node,
-                                const char *address, bool pending);
 
-/* These describe the instance that a START call launches. */
+/* These two add to the answer, which owns the result. `problem` is "" if it works. */
+Instance *provider_call_add_instance(struct provider_call *call, const char *id, const char *node,
+                                     const char *address);
+Finding *provider_call_add_finding(struct provider_call *call, const char *what,
+                                   const char *problem);
+
+/* Adds a finding about the capacity reservations that a check has listed, if it has. */
+void provider_call_note_capacity(struct provider_call *call);
+
+/* A copy that is plain, short and has no secrets. */
+char *provider_call_quote(const struct provider_call *call, const char *text);
+
+/* These describe what a START call launches. */
 const char *provider_call_type(const struct provider_call *call);
 bool provider_call_is_spot(const struct provider_call *call);
-char *
-provider_call_user_data(const struct provider_call *call); /* in Base64; "" if there is none */
 struct words provider_call_tags(const struct provider_call *call);
 
-/* The node of an instance with these tags, each KEY=VALUE; NULL unless it is this pool's. */
-const char *provider_call_node_of(const struct provider_call *call, struct words tags);
+/* In Base64; "" if there is none. */
+char *provider_call_user_data(const struct provider_call *call);
 
-/* Sends the request with the pool's time-out. The callback's context is the call. */
-void provider_call_send(struct provider_call *call, struct http_request request,
-                        http_done_fn *done);
+/* Whether these tags, each KEY=VALUE, say that their bearer is this pool's. */
+bool provider_call_owns(const struct provider_call *call, struct words tags);
+
+/* NULL if there is no such tag. */
+const char *provider_tag(struct words tags, const char *key);
+
+/* The outcome of a request that got no answer, or a status that means the same with all vendors. */
+CloudAnswer__Outcome provider_outcome_of(const struct http_response *response);
+
+/* Sends the request with the pool's time-out. */
+void provider_call_send(struct provider_call *call, struct http_request request, http_done_fn *done,
+                        void *context);
+
+/* Returns whether the instance's metadata service has answered. If not, it has ended the call. */
+bool provider_call_has_metadata(struct provider_call *call, const struct http_response *response);

@@ -8,6 +8,7 @@
 #define TAG_PARTITION "resv-partition"
 #define TAG_POOL "resv-pool"
 #define TAG_NODE "resv-node"
+#define TAG_BATCH "resv-batch" /* the nodes that one call has started, in its instances' order */
 #define OWNER_TAGS 3
 
 /* Adds their nodes' names to `all`. Errors go to the document. */

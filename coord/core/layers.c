@@ -5,6 +5,7 @@
 #include "api/privacy.h"
 #include "nodes/cloud.h"
 #include "nodes/health.h"
+#include "nodes/node_controller.h"
 #include "nodes/node_ops.h"
 #include "nodes/updates.h"
 #include "owner/owner_tasks.h"
@@ -224,7 +225,8 @@ const struct paxos_hooks PAXOS_HOOKS = {
 };
 
 const struct partition_hooks PARTITION_HOOKS = {
-    .on_change = node_ops_review_soon,
+    .on_change = node_controller_on_change,
     .unhealthy_nodes = health_overlay,
     .nodes_not_ready = cloud_not_ready,
+    .describe_cloud = cloud_describe_shard,
 };

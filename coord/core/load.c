@@ -39,7 +39,7 @@ static const struct loader {
     {TOTAL_PREFIX, totals_load},       {USAGE_PREFIX, totals_load_released},
     {ACCOUNTING_KEY, accounting_load}, {OCCUPANCY_PREFIX, usage_load_occupancy},
     {RUN_PREFIX, usage_load_run},      {SPENDING_PREFIX, spending_load},
-    {TURN_PREFIX, updates_load_turn},
+    {TURN_PREFIX, updates_load_turn},  {CAPACITY_PREFIX, cloud_load_capacity},
 };
 
 bool core_load(struct core *core, const char *key, Bytes value, struct error *error)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/version.h"
+#include "cloud/provider.h"
 #include "daemon/daemon.h"
 
 static const char USAGE[] =
@@ -12,7 +13,8 @@ static const char USAGE[] =
     "SIGHUP reloads the configuration. SIGTERM stops it.\n"
     "\n"
     "  --config FILE  default: $RESV_CONFIG, else " CONFIG_DEFAULT_FILE "\n"
-    "  --check        only check the configuration, the cluster file and the keys\n"
+    "  --check        only check the configuration, the cluster file, the keys\n"
+    "                 and the pools' user data\n"
     "  --version\n"
     "\n"
     "Example:\n"
@@ -44,7 +46,8 @@ int main(int argc, char **argv)
     struct config *config = daemon_read_config(file && file[0] ? file : CONFIG_DEFAULT_FILE,
                                                !only_check, &keys, &error);
     if (config && only_check) {
-        bool good = auth_check(&config->auth, &(uint32_t){0}, &error);
+        bool good = auth_check(&config->auth, &(uint32_t){0}, &error) &&
+                    providers_check_files(config, &error);
         if (good)
             printf("%s is valid\n", config->file);
         else

@@ -38,6 +38,9 @@ static void finish(struct http *http, CURL *easy, CURLcode code)
                                      .easy = easy};
     if (code == CURLE_OK)
         curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &response.status);
+    long sent = 0;
+    curl_easy_getinfo(easy, CURLINFO_REQUEST_SIZE, &sent);
+    response.is_unsent = !sent;
     curl_multi_remove_handle(http->multi, easy);
     transfer->done(transfer->context, &response);
     curl_easy_cleanup(easy);
@@ -156,8 +159,7 @@ void http_send(struct http *http, const struct http_request *request, http_done_
         start_libcurl(http);
     struct arena *arena = arena_create();
     struct transfer *transfer = ARENA_NEW(arena, struct transfer);
-    *transfer = (struct transfer){
-        arena, curl_slist_append(NULL, "Expect:"), {.arena = arena}, done, context, ""};
+    *transfer = (struct transfer){arena, NULL, {.arena = arena}, done, context, ""};
     for (size_t i = 0; i < request->headers.count; i++)
         transfer->request_headers =
             curl_slist_append(transfer->request_headers, request->headers.items[i]);
@@ -175,6 +177,10 @@ void http_send(struct http *http, const struct http_request *request, http_done_
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer->body);
     curl_easy_setopt(easy, CURLOPT_NOPROXY, hosts_without_proxy(arena, request));
+    if (request->ca_file && request->ca_file[0]) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, request->ca_file);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
     if (request->body)
         curl_easy_setopt(easy, CURLOPT_COPYPOSTFIELDS, request->body);
 

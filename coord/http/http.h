@@ -13,6 +13,7 @@ struct http_request {
     const char *aws_scope, *aws_key, *aws_secret; /* for AWS SigV4: "aws:amz:REGION:SERVICE" */
     bool direct;                                  /* never through a proxy */
     int64_t timeout_ms;
+    const char *ca_file; /* the only authorities to trust; or empty */
 };
 
 /* Borrowed for the callback only. */
@@ -20,6 +21,7 @@ struct http_response {
     long status;         /* 0 unless a whole answer came */
     const char *failure; /* why none did */
     bool timed_out;
+    bool is_unsent; /* not a byte of the request went out */
     const char *body;
     void *easy; /* libcurl's handle, for http_header */
 };

@@ -181,6 +181,19 @@ uint64_t record_cost(const Record *record)
     return cost;
 }
 
+uint64_t record_capacity_cost(const Record *record, int64_t now)
+{
+    uint64_t cost = 0;
+    PB_EACH (Slot, slot, record, slots) {
+        for (size_t i = 0; slot_is_booked(record, slot) && slot->start > now && i < slot->n_shards;
+             i++)
+            cost += money_for(slot->shards[i]->capacity_price,
+                              MIN(slot->start - now, slot->shards[i]->capacity_ahead));
+        now = MAX(now, slot->end);
+    }
+    return cost;
+}
+
 struct words record_jurors(struct arena *arena, const Record *record)
 {
     struct words names = {0};

@@ -88,6 +88,11 @@ static inline bool shard_is_absent(const Shard *shard)
     return shard->claim->version == 0;
 }
 
+static inline bool shard_has_same_assurance(const Shard *a, const Shard *b)
+{
+    return a->assurance == b->assurance && text_equal(a->unassured, b->unassured);
+}
+
 /* If `seen` names its natives, borrows those names, its queues and its largest job. Returns whether
  * the shard changed. */
 bool shard_take_names(Shard *shard, const Shard *seen);
@@ -134,6 +139,9 @@ bool record_access_is_optional(const Record *record);
 
 /* Returns the cost of its cloud nodes for all its windows, in millionths. */
 uint64_t record_cost(const Record *record);
+
+/* The most that it costs from now on to keep capacity for it while it does not run. */
+uint64_t record_capacity_cost(const Record *record, int64_t now);
 
 /* The jury that it has, or is changing to. */
 struct words record_jurors(struct arena *arena, const Record *record);

@@ -139,3 +139,13 @@ char *format_slot_resources(struct arena *arena, const Slot *slot)
     return format_resources(arena, slot->n_shards ? slot->shards[0]->amount : "",
                             slot_licenses(arena, slot));
 }
+
+const char *format_assurance(Shard__Assurance assurance)
+{
+    static const char *const words[] = {[SHARD__ASSURANCE__NO_CLOUD] = "",
+                                        [SHARD__ASSURANCE__REFUSED] = "refused",
+                                        [SHARD__ASSURANCE__NOT_RESERVED] = "not_reserved",
+                                        [SHARD__ASSURANCE__PENDING] = "pending",
+                                        [SHARD__ASSURANCE__ASSURED] = "assured"};
+    return words[assurance];
+}

@@ -30,3 +30,6 @@ char *format_eviction(struct arena *arena, Eviction eviction);
 /* "8 CPUs each; 4 ansys"; "" for whole nodes with no licences. */
 char *format_resources(struct arena *arena, const char *amount, const char *licenses);
 char *format_slot_resources(struct arena *arena, const Slot *slot);
+
+/* "assured", "pending", "not_reserved" or "refused"; "" without cloud nodes. */
+const char *format_assurance(Shard__Assurance assurance);

@@ -136,6 +136,10 @@ static void put_slot(struct arena *arena, json_object *object, const Slot *slot)
         if (shard->n_queues > 1)
             json_put(item, "queues", render_texts(shard->queues, shard->n_queues));
         put_if_any(item, "impaired", shard->impaired);
+        put_if_any(item, "capacity", format_assurance(shard->assurance));
+        put_if_any(item, "capacity_problem", shard->unassured);
+        if (shard->ready_at)
+            json_put_time(arena, item, "ready_at", shard->ready_at);
         if (shard_is_absent(shard))
             json_put_flag(item, "absent", true);
     }
@@ -252,6 +256,9 @@ json_object *render_record(struct arena *arena, const Record *record, int64_t no
     json_put(object, "jury", render_texts(jury.items, jury.count));
     if (record_cost(record))
         json_put_decimal(arena, object, "cost", (double)record_cost(record) / MONEY_UNIT);
+    if (record_capacity_cost(record, now))
+        json_put_decimal(arena, object, "capacity_cost",
+                         (double)record_capacity_cost(record, now) / MONEY_UNIT);
     put_if_any(object, "require", spec->need->filter->require);
     put_if_any(object, "reason", spec->reason);
     put_if_any(object, "degraded_reason", record_trouble(arena, record));

@@ -72,11 +72,21 @@ static void add_pools(struct text *text, const Reply *cloud)
     static const char *const metrics[][2] = {
         {"wanted_nodes", "Cloud nodes that are wanted."},
         {"ready_nodes", "Cloud nodes that are up."},
-        {"leaked_instances", "Instances that should be gone."}};
+        {"leaked_instances", "Instances that should be gone."},
+        {"late_nodes", "Cloud nodes that are not up, though their reservation has begun."},
+        {"pool_failing", "Whether the pool has an error, or cannot start instances."},
+        {"pool_halted", "Whether the pool has stopped starting instances for good."},
+        {"reserved_capacity", "Places in the pool's capacity reservation."}};
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         declare(text, metrics[i][0], metrics[i][1]);
         PB_EACH (PoolReport, pool, cloud, pools) {
-            uint32_t values[COUNT_OF(metrics)] = {0, 0, pool->leaked};
+            uint32_t values[COUNT_OF(metrics)] = {0,
+                                                  0,
+                                                  pool->leaked,
+                                                  pool->late,
+                                                  pool->error[0] || pool->shortage[0],
+                                                  pool->is_halted != 0,
+                                                  pool->capacity->count};
             PB_EACH (CloudNodeReport, node, pool, busy) {
                 values[0] += node->wanted[0] != '\0';
                 values[1] += node->ready != 0;

@@ -29,16 +29,18 @@ struct words pool_warnings(struct arena *arena, const PoolReport *pool)
         words_add(arena, &warnings, pool->shortage);
     if (pool->error[0])
         words_add(arena, &warnings, pool->error);
+    words_add_copies(arena, &warnings, PB_WORDS(pool, errors));
     if (pool->leaked)
         words_add(arena, &warnings,
                   arena_printf(arena, "%u of its instances should be gone, and cost money",
                                pool->leaked));
     if (longest > pool->lead && pool->nodes[0])
         words_add(arena, &warnings,
-                  arena_printf(
-                      arena, "its lead, %s, is too short: a boot took %s. Make \"lead\" %s or more",
-                      duration_format(arena, pool->lead), duration_format(arena, longest),
-                      duration_format(arena, longest + longest / 4 + 1)));
+                  arena_printf(arena,
+                               "its lead, %s, is too short: a boot took %s, so resv starts "
+                               "earlier. Make \"lead\" %s or more",
+                               duration_format(arena, pool->lead), duration_format(arena, longest),
+                               duration_format(arena, longest + longest / 4 + 1)));
     return warnings;
 }
 
@@ -59,6 +61,23 @@ json_object *render_pool(struct arena *arena, const PoolReport *pool)
     json_put_decimal(arena, measured, "median_seconds", (double)boots.median_ms / 1000);
     json_put_decimal(arena, measured, "longest_seconds", (double)boots.longest_ms / 1000);
     json_put_number(json, "leaked", pool->leaked);
+    json_put_number(json, "late", pool->late);
+    json_put_flag(json, "halted", pool->is_halted);
+    json_put_number(json, "full_lead_seconds", (uint64_t)MAX(pool->full_lead, pool->lead));
+    if (pool->capacity->id[0]) {
+        json_object *capacity = json_put_object(json, "capacity_reservation");
+        json_put_text(capacity, "id", pool->capacity->id);
+        json_put_number(capacity, "count", pool->capacity->count);
+        json_put_flag(capacity, "active", pool->capacity->is_active);
+    }
+    json_object *checks = pool->n_findings ? json_put_array(json, "checks") : NULL;
+    PB_EACH (Finding, finding, pool, findings) {
+        json_object *item = json_add_object(checks);
+        json_put_text(item, "check", finding->what);
+        json_put_flag(item, "ok", !finding->problem[0]);
+        json_put_text(item, "problem", finding->problem[0] ? finding->problem : NULL);
+        json_put_text(item, "note", finding->note[0] ? finding->note : NULL);
+    }
     json_put(json, "warnings", render_texts(warnings.items, warnings.count));
     json_object *nodes = json_put_array(json, "nodes");
     PB_EACH (CloudNodeReport, node, pool, busy) {

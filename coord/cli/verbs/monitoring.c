@@ -69,13 +69,16 @@ const struct verb MONITORING_VERBS[] = {
     {
         .name = "cloud",
         .summary = "show the cloud nodes and the state of their instances",
-        .usage = "[--partitions LIST]",
+        .usage = "[--partitions LIST] [--check]",
         .run = verb_cloud,
-        .examples = "resv cloud --partitions alpha\n",
+        .examples = "resv cloud --partitions alpha\n"
+                    "resv cloud --check\n",
         .details = "A pool is a group of nodes that resv starts in a cloud when they are needed. "
                    "For each node, this shows "
                    "whether it is wanted, what the cloud reports, and what the scheduler reports.",
         .flags = TAKES({FLAG_PARTITIONS, "show only the pools of these partitions"},
+                       {FLAG_CHECK, "try each pool's credentials, rights, image, subnet and user "
+                                    "data, and start nothing; exit with 1 on a problem"},
                        {FLAG_COMPLETE, COMPLETE_HELP("pools")}),
     },
     {0},

@@ -171,7 +171,7 @@ static void answer(struct core *core, const struct peer *from, const Message *me
     else if (request->body_case == REQUEST__BODY_SPENDING)
         spending_report(core, message->id, request->spending, reply);
     else if (request->body_case == REQUEST__BODY_CLOUD)
-        cloud_report(core, reply);
+        cloud_report(core, request->check, reply);
     else if (request->body_case == REQUEST__BODY_USAGE)
         usage(core, request, reply);
     if (from->protocol < PROTOCOL_WITH_RESOURCES)

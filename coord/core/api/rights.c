@@ -153,6 +153,10 @@ Reply *rights_check(struct core *core, const Request *request)
         return request->token->user[0] && !text_equal(request->token->user, caller->user)
                    ? DENY(core, "only operators get a token for another user; leave out --user")
                    : NULL;
+    case REQUEST__BODY_CLOUD:
+        return request->check->number
+                   ? DENY(core, "only operators check the pools; leave out --check")
+                   : NULL;
     case REQUEST__BODY_RELOAD:
         return DENY(core, "only operators have resvd reload its configuration");
     case REQUEST__BODY_POWER:

@@ -8,6 +8,7 @@
 #define TOMBSTONE_PREFIX "3final/"     /* ISSUER/PAGE: one bit for each id that is final */
 #define CORE_ENTRY_PREFIX "4entry/"    /* ID: StoredEntry */
 #define BOOTS_PREFIX "5boots/"         /* POOL: StoredBoots */
+#define CAPACITY_PREFIX "5capacity/"   /* POOL: StoredCapacity */
 #define CLOUD_PREFIX "5cloud/"         /* POOL/NODE: StoredInstance */
 #define HEALTH_PREFIX "6health/"       /* CHECK/NODE: StoredHealth */
 #define TURN_PREFIX "6turn/"           /* NODE: StoredTurn */

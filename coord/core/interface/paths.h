@@ -51,6 +51,10 @@
     X(INSTANCE_SURPLUS, "second_instance_destroyed") \
     X(START_UNKNOWN, "start_outcome_unknown") \
     X(POOL_SHORT, "pool_without_capacity") \
+    X(POOL_HALTED, "pool_halted") \
+    X(BATCH_STARTED, "batch_started") \
+    X(CAPACITY_RESERVED, "capacity_reserved") \
+    X(CAPACITY_RELEASED, "capacity_released") \
     X(NODE_UNHEALTHY, "node_drained_for_health") \
     X(DRAIN_CAPPED, "drain_held_back_by_cap") \
     X(NODE_PREPARED, "node_prepared") \

@@ -1,11 +1,14 @@
 #include "nodes/cloud.h"
 
+#include "base/hash.h"
 #include "base/hostlist.h"
 #include "base/hostset.h"
-#include "base/quantity.h"
+#include "nodes/capacity.h"
+#include "nodes/demand.h"
+#include "nodes/launch.h"
 #include "nodes/lead_time.h"
 #include "nodes/node_ops.h"
-#include "nodes/pool_state.h"
+#include "nodes/pool_failures.h"
 #include "nodes/state.h"
 #include "partition/inventory.h"
 #include "partition/partition.h"
@@ -14,83 +17,32 @@
 #include "runtime/peers.h"
 #include "runtime/reply.h"
 
-/* A shortage affects reservations that start within the pool's lead time plus this. */
-#define SHORTAGE_SECONDS (2 * MINUTE)
-#define LEAK_MS (10 * MINUTE * 1000)
-
-/* Notes which reservation wants each node. Returns the nodes that have jobs. */
-static nodeset *find_demand(struct core *core, struct pool_state *pool)
+/* Jobs are in the calendar from time 0, so this also finds those that have overrun their limit. */
+static nodeset *find_busy(struct core *core)
 {
-    nodeset *busy = nodeset_new(core->arena), *table = nodeset_new(core->arena);
-    for (struct cloud_node *node = pool->nodes; node; node = node->hh.next) {
-        if (node->number == UINT32_MAX)
-            node->number = partition_node_number(core, node->name);
-        node->reservation = NULL;
-        node->claim = NULL;
-        roaring_bitmap_add(table, node->number);
-    }
-    struct occupants near = calendar_during(core->arena, partition_calendar(core), core->clock->now,
-                                            core->clock->now + pool->config->lead + 1);
-    for (size_t i = near.count; i--;) {
-        const struct occupant *occupant = near.items[i];
-
-        if (occupant->use != USE_COMMITTED || occupant->maintenance ||
-            !roaring_bitmap_intersect(occupant->nodes, table))
-            continue;
-        const nodeset *own = nodeset_and(core->arena, occupant->nodes, table);
-        const uint32_t *numbers = nodeset_members(core->arena, own);
-        for (uint32_t k = nodeset_count(own); k--;) {
-            struct cloud_node *node =
-                pool_state_find_node(pool, machine_name(partition_machine(core), numbers[k]));
-            node->reservation = occupant->holder;
-            node->claim = occupant;
-        }
-    }
-    /* Jobs are in the calendar from time 0, so this also finds those that have overrun their
-     * limit. */
-    struct occupants late = calendar_obstacles(core->arena, partition_calendar(core), 0, 1);
-    for (size_t i = 0; i < late.count; i++)
-        if (late.items[i]->use == USE_JOB)
-            nodeset_add_all(busy, late.items[i]->nodes);
+    nodeset *busy = nodeset_new(core->arena);
+    struct occupants jobs = calendar_obstacles(core->arena, partition_calendar(core), 0, 1);
+    for (size_t i = 0; i < jobs.count; i++)
+        if (jobs.items[i]->use == USE_JOB)
+            nodeset_add_all(busy, jobs.items[i]->nodes);
     return busy;
 }
 
-/* While no instance can be started, the nodes that lack one are an obstacle in the calendar for the
- * near future. Imminent reservations are then repaired as usual, and later ones are left alone. */
-static void review_shortage(struct core *core, struct pool_state *pool)
+/* Has the claims say anew whether their nodes are up, and why not. */
+static void review_late_nodes(struct core *core, struct pool_state *pool)
 {
-    nodeset *lacking = nodeset_new(core->arena);
-    bool in_demand = false;
-    for (const struct cloud_node *node = pool->nodes; node && pool->shortage_reason.text[0];
-         node = node->hh.next) {
-        if (node->in_table && (!node->stage || node->failed))
-            roaring_bitmap_add(lacking, node->number);
-        in_demand |= node->wanted && node->failed;
+    uint64_t cause = hash_text(0, pool_failures_cause(pool));
+    nodeset *changed = nodeset_new(core->arena);
+    for (struct cloud_node *node = pool->nodes; node; node = node->hh.next) {
+        bool is_late =
+            node->claim && node->claim->start <= core->clock->now && !instance_is_up(core, node);
+        if (is_late != node->is_late || (is_late && cause != pool->late_cause))
+            roaring_bitmap_add(changed, node->number);
+        node->is_late = is_late;
     }
-    if (!pool->config || (!in_demand && provision_has_choice(core, pool))) {
-        pool->shortage_reason.text[0] = '\0';
-        roaring_bitmap_clear(lacking);
-    }
-    struct occupant *shortage = &pool->shortage;
-    int64_t end = core->clock->now + (pool->config ? pool->config->lead : 0) + SHORTAGE_SECONDS;
-    if (shortage->nodes ? roaring_bitmap_equals(shortage->nodes, lacking) &&
-                              end - shortage->end < SHORTAGE_SECONDS / 2
-                        : nodeset_is_empty(lacking))
-        return;
-    path_note_if(core, PATH_POOL_SHORT, !shortage->nodes);
-    if (shortage->nodes) {
-        partition_remove_obstacle(core, shortage);
-        nodeset_free(shortage->nodes);
-    }
-    *shortage = (struct occupant){0,
-                                  end,
-                                  nodeset_is_empty(lacking) ? NULL : nodeset_keep(lacking),
-                                  "",
-                                  pool->shortage_reason.text,
-                                  .use = USE_SHORTAGE};
-    if (shortage->nodes) {
-        partition_add_obstacle(core, shortage);
-    }
+    pool->late_cause = cause;
+    if (!nodeset_is_empty(changed))
+        partition_review_claims(core, changed, core->clock->now, core->clock->now + 1);
 }
 
 /* How often an idle node must be kept up; 0 if the scheduler never powers one down. */
@@ -101,11 +53,12 @@ static int64_t keep_up_ms(struct core *core)
 
 static void review_pool(struct core *core, struct pool_state *pool)
 {
-    const nodeset *busy = find_demand(core, pool);
-    CloudCall *stops = PB_NEW(core->arena, cloud_call);
+    const nodeset *busy = find_busy(core);
+    struct pool_needs needs = {.stops = PB_NEW(core->arena, cloud_call)};
+    demand_find(core, pool);
+    capacity_review(core, pool);
     for (struct cloud_node *node = pool->nodes; node; node = node->hh.next) {
-        instance_review(core, node, roaring_bitmap_contains(busy, node->number), stops);
-        lead_time_review(core, node, node->claim);
+        instance_review(core, node, roaring_bitmap_contains(busy, node->number), &needs);
         /* A node that has booted, or whose job has ended, is kept up only once a poll shows it. */
         if (node->stage && node->reservation && keep_up_ms(core))
             polling_refresh_after(core, keep_up_ms(core));
@@ -117,9 +70,14 @@ static void review_pool(struct core *core, struct pool_state *pool)
         const struct cloud_node *node = pool_state_find_node(pool, pool->surplus[i]->node);
         if (node->id && !text_equal(node->id, pool->surplus[i]->id) &&
             !roaring_bitmap_contains(busy, node->number))
-            PB_ADD(core->arena, stops, instances, pool->surplus[i]);
+            PB_ADD(core->arena, needs.stops, instances, pool->surplus[i]);
     }
-    provision_stop(core, pool, stops);
+    launch_nodes(core, pool, needs.starts);
+    for (struct cloud_node *node = pool->nodes; node; node = node->hh.next)
+        lead_time_review(core, node, node->claim);
+    review_late_nodes(core, pool);
+    provision_stop(core, pool, needs.stops);
+    provision_name(core, pool);
     provision_list(core, pool);
 }
 
@@ -144,7 +102,7 @@ void cloud_review(struct core *core)
     for (struct pool_state *pool = cloud->pools; pool; pool = pool->next) {
         if (pool->config)
             review_pool(core, pool);
-        review_shortage(core, pool);
+        pool_failures_review_shortage(core, pool);
     }
     if (!cloud->hosts_written && !core->config->policy->observes)
         write_hosts(core);
@@ -170,8 +128,8 @@ nodeset *cloud_not_ready(struct core *core, const nodeset *nodes, int64_t start)
     for (uint32_t i = 0, count = numbers ? nodeset_count(nodes) : 0; i < count; i++) {
         const struct cloud_node *node =
             pool_state_find_in_table(core, machine_name(partition_machine(core), numbers[i]));
-        if (node &&
-            (start - node->pool->config->lead > core->clock->now || cloud_is_off(core, numbers[i])))
+        if (node && (start - lead_time_of_pool(node->pool) > core->clock->now ||
+                     cloud_is_off(core, numbers[i])))
             roaring_bitmap_add(found, numbers[i]);
     }
     return found;
@@ -207,91 +165,6 @@ Reply *cloud_on_power(struct core *core, const Request *request)
     return reply_new(core);
 }
 
-static char *describe_instance(const struct cloud_node *node)
-{
-    static char *const stages[] = {"none", "starting", "booting", "stopping"};
-    return node->stage == STORED_INSTANCE__STAGE__STARTED && node->booted ? "running"
-                                                                          : stages[node->stage];
-}
-
-static char *describe_view(const NodeGroup *group)
-{
-    static char *const powers[] = {"up",          "off", "powering up",
-                                   "powering up", "up",  "powering down"};
-    if (!group)
-        return "unknown";
-    if (group->drain)
-        return group->drain == NODE_GROUP__DRAIN__FENCE ? "fenced" : "drained";
-    return group->silent && (!group->power || group->power == NODE_GROUP__POWER__ON)
-               ? "down"
-               : powers[group->power];
-}
-
-static CloudNodeReport *report_node(struct core *core, const struct cloud_node *node)
-{
-    const Pool *config = node->pool->config;
-    const NodeGroup *group = machine_group_of(partition_machine(core), node->number);
-    CloudNodeReport *report = PB_NEW(core->arena, cloud_node_report);
-    report->node = pb_text(node->name);
-    report->reservation = config ? text_or_empty(node->reservation) : "";
-    report->wanted = !config ? ""
-                     : node->reservation && node->wanted
-                         ? arena_printf(core->arena, "reserved by %s", node->reservation)
-                         : text_or_empty(node->wanted);
-    report->cloud = describe_instance(node);
-    report->scheduler = core->config->calendar_only ? "" : describe_view(group);
-    report->instance = text_or_empty(node->id);
-    report->address = text_or_empty(node->address);
-    report->choice = node->launched_ms && config && node->choice < config->n_choices
-                         ? config->choices[node->choice]
-                         : "";
-    report->ready =
-        node->booted && node->stage == STORED_INSTANCE__STAGE__STARTED && !node->replace_reason;
-    report->note = node->is_logged_as_observed
-                       ? (node->stage && !node->wanted ? "would be destroyed" : "would be started")
-                       : text_or_empty(node->replace_reason);
-    return report;
-}
-
-static PoolReport *report_pool(struct core *core, struct pool_state *pool)
-{
-    PoolReport *report = PB_NEW(core->arena, pool_report);
-    size_t unknown = 0;
-    report->name = pool->name;
-    report->observes = core->config->policy->observes;
-    report->boot_ms = pool->boot_ms;
-    report->n_boot_ms = pool->boot_count;
-    report->shortage = pool->shortage_reason.text;
-    report->error = pool->list_error.text[0] ? pool->list_error.text : pool->call_error.text;
-    /* The reservation ids that the last review noted may have been freed since. */
-    if (pool->config && polling_status(core).seen)
-        find_demand(core, pool);
-    for (const struct cloud_node *node = pool->nodes; node; node = node->hh.next) {
-        const NodeGroup *group = machine_group_of(partition_machine(core), node->number);
-        report->node_count += node->in_table;
-        report->price = group && node->in_table ? group->price : report->price;
-        report->leaked +=
-            node->stage && (!pool->config || (node->unwanted_at &&
-                                              core->clock->now_ms - node->unwanted_at > LEAK_MS));
-        unknown += node->in_table && !group && polling_status(core).seen;
-        if (node->stage || (pool->config && node->wanted))
-            PB_ADD(core->arena, report, busy, report_node(core, node));
-    }
-    if (!pool->config) {
-        report->error =
-            "it is no longer configured, so its instances cannot be destroyed; put it back";
-        return report;
-    }
-    report->nodes = pool->config->nodes;
-    report->lead = pool->config->lead;
-    if (unknown && !report->error[0])
-        report->error = arena_printf(
-            core->arena,
-            "the scheduler does not have %zu of its nodes; for Slurm, see 'resv slurm-conf'",
-            unknown);
-    return report;
-}
-
 void cloud_charge_lead(struct core *core)
 {
     /* Prices are known only after a poll. */
@@ -303,12 +176,9 @@ void cloud_charge_lead(struct core *core)
                 lead_time_charge(core, node);
 }
 
-void cloud_report(struct core *core, Reply *reply)
+void cloud_on_change(struct core *core)
 {
     for (struct pool_state *pool = core->nodes->cloud ? core->nodes->cloud->pools : NULL; pool;
-         pool = pool->next) {
-        PoolReport *report = report_pool(core, pool);
-        if (pool->config || report->n_busy)
-            PB_ADD(core->arena, reply, pools, report);
-    }
+         pool = pool->next)
+        pool->capacity.demand_at = 0;
 }

@@ -4,16 +4,15 @@
  * booted before it asked. It is destroyed only once a poll shows that the scheduler runs no job on
  * it and can start none. */
 #include "nodes/health.h"
+#include "nodes/launch.h"
 #include "nodes/node_ops.h"
-#include "nodes/pool_state.h"
+#include "nodes/pool_failures.h"
 #include "nodes/state.h"
 #include "partition/observe.h"
 #include "partition/partition.h"
 #include "partition/polling.h"
 #include "runtime/identity.h"
 #include "runtime/outbox.h"
-
-#define FAILED_BOOTS_MAX 3
 
 /* What the scheduler sees. */
 struct scheduler_view {
@@ -80,7 +79,7 @@ static bool only_observes(struct core *core, struct cloud_node *node, const char
 }
 
 static void review_absent(struct core *core, struct cloud_node *node,
-                          const struct scheduler_view *view)
+                          const struct scheduler_view *view, struct cloud_nodes *starts)
 {
     const struct pool_state *pool = node->pool;
     bool leaving = view->power == NODE_GROUP__POWER__LEAVING;
@@ -97,16 +96,16 @@ static void review_absent(struct core *core, struct cloud_node *node,
     if (is_up && !expected) {
         /* The scheduler thinks that the node is up. It is fenced before it is powered down, so that
          * no job starts in between. */
-        if (!view->has_job && !pool->list_error.text[0])
+        if (!view->has_job && !pool->list_failed_at)
             node_ops_add(core, view->drain ? NODE_OP__ACTION__POWER_DOWN : NODE_OP__ACTION__FENCE,
                          node->name, NULL);
     } else if (view->drain == NODE_GROUP__DRAIN__FENCE ||
                (view->off && !view->drain && (view->silent || (leaving && node->wanted)))) {
         node_ops_add(core, NODE_OP__ACTION__RESUME, node->name, NULL);
     } else if (node->wanted && !only_observes(core, node, "start an instance for") &&
-               !pool->list_error.text[0] && provision_has_choice(core, pool)) {
+               !pool->list_failed_at && pool_has_choice(core, pool)) {
         if (!view->off)
-            provision_start(core, node);
+            ARENA_PUSH(core->arena, starts->items, starts->count, node);
         else if (view->power == NODE_GROUP__POWER__OFF)
             node_ops_add(core, NODE_OP__ACTION__POWER_UP, node->name, NULL);
     }
@@ -114,15 +113,13 @@ static void review_absent(struct core *core, struct cloud_node *node,
 
 static void mark_for_replacement(struct core *core, struct cloud_node *node, const char *why)
 {
-    struct pool_state *pool = node->pool;
     if (node->replace_reason || !node->wanted)
         return;
     node->replace_reason = why;
     path_note(core, PATH_INSTANCE_REPLACED);
     outbox_log(core, LOG_LEVEL_WARNING, "replacing the instance of %s: %s", node->name, why);
-    node->failed |= !node->booted;
-    if (!node->booted && ++pool->failed_boots >= FAILED_BOOTS_MAX)
-        error_set(&pool->shortage_reason, "the instances of pool %s do not boot", pool->name);
+    if (!node->booted)
+        pool_failures_note_lost_boot(core, node);
 }
 
 static void begin_stop(struct core *core, struct cloud_node *node)
@@ -150,23 +147,40 @@ static void retire(struct core *core, struct cloud_node *node, const struct sche
         node_ops_add(core, NODE_OP__ACTION__FENCE, node->name, NULL);
 }
 
-static void note_if_alive(struct core *core, struct cloud_node *node,
+static bool answers(const struct scheduler_view *view)
+{
+    return !view->silent && !view->off && view->power != NODE_GROUP__POWER__ASKED;
+}
+
+/* A scheduler that has just started has heard from no node yet. */
+bool instance_is_up(struct core *core, const struct cloud_node *node)
+{
+    struct scheduler_view view = view_of(core, node, false);
+    return node->booted && node->stage == STORED_INSTANCE__STAGE__STARTED &&
+           !node->replace_reason && !node->end_reason && view.group &&
+           (answers(&view) || view.group->unheard);
+}
+
+/* Slurm hears only from an instance that it has waited for, so that counts before any listing.
+ * Returns whether it is alive. */
+static bool note_if_alive(struct core *core, struct cloud_node *node,
                           const struct scheduler_view *view)
 {
     struct pool_state *pool = node->pool;
-    bool answers = !view->silent && !view->off && view->power != NODE_GROUP__POWER__ASKED;
-    if (!answers || !node->listed || node->is_pending ||
+    bool is_heard = view->power == NODE_GROUP__POWER__ON && node->id && !node->end_reason;
+    if (!answers(view) || !(is_heard || (node->listed && !node->is_pending)) ||
         polling_status(core).seen_poll < (core->config->calendar_only ? 0 : node->launch_poll))
-        return;
+        return false;
     node->last_alive_at = core->clock->now_ms;
     if (node->booted)
-        return;
+        return true;
     node->booted = true;
     node->failed = node->powered_up = false;
-    pool->failed_boots = 0;
     if (node->launched_ms)
-        pool_state_note_boot(core, pool, core->clock->wall_ms - node->launched_ms);
+        pool_state_add_boot(pool, core->clock->wall_ms - node->launched_ms);
+    pool_failures_note_boot(core, pool);
     pool_state_save_node(core, node, LAZY);
+    return true;
 }
 
 static void review_present(struct core *core, struct cloud_node *node,
@@ -174,12 +188,15 @@ static void review_present(struct core *core, struct cloud_node *node,
 {
     const struct pool_state *pool = node->pool;
     bool is_starting = node->stage == STORED_INSTANCE__STAGE__STARTING;
-    bool repeatable = is_starting && pool->config->has_tokens && node->token;
-    note_if_alive(core, node, view);
-    bool missing = !node->listed &&
-                   pool->listed_as_of >
-                       MAX(node->settles_at, node->listed_at + (int64_t)pool->config->settle_ms);
-    if (view->off && polling_status(core).seen_poll >= node->launch_poll)
+    bool repeatable = is_starting && pool->config->has_tokens && node->token && !node->is_spent;
+    bool is_alive = note_if_alive(core, node, view);
+    bool missing = node->end_reason ||
+                   (!node->listed && !is_alive &&
+                    pool->listed_as_of >
+                        MAX(node->settles_at, node->listed_at + (int64_t)pool->config->settle_ms));
+    if (node->end_reason)
+        mark_for_replacement(core, node, node->end_reason);
+    else if (view->off && polling_status(core).seen_poll >= node->launch_poll)
         mark_for_replacement(core, node, "the scheduler has powered it down");
     else if (missing && !repeatable)
         mark_for_replacement(core, node,
@@ -197,7 +214,7 @@ static void review_present(struct core *core, struct cloud_node *node,
     } else if (view->drain == NODE_GROUP__DRAIN__FENCE) {
         node_ops_add(core, NODE_OP__ACTION__RESUME, node->name, NULL);
     } else if (repeatable && !only_observes(core, node, "start an instance for")) {
-        provision_start(core, node);
+        launch_again(core, node);
     } else if (node->address && !node->address_told) {
         node_ops_add(core, NODE_OP__ACTION__SET_ADDRESS, node->name, node->address);
     } else if (core->nodes->cloud->kept_up && node->reservation && !view->has_job &&
@@ -212,19 +229,25 @@ static void review_stopping(struct core *core, struct cloud_node *node, CloudCal
     bool nameless = pool->config->has_tokens && !node->id;
     bool again =
         node->listed && pool->listed_as_of > node->called_at + (int64_t)pool->config->poll_ms / 2;
-    if (!nameless && (!node->called_at || again)) {
+    if (!nameless && !node->end_reason && (!node->called_at || again)) {
         Instance *instance = PB_NEW(core->arena, instance);
         instance->node = pb_text(node->name);
         instance->id = text_or_empty(node->id);
         if (!only_observes(core, node, "destroy the instance of"))
             PB_ADD(core->arena, stops, instances, instance);
-    } else if (!node->listed && pool->listed_as_of > MAX(node->called_at, node->settles_at)) {
+    } else if (node->end_reason ||
+               (!node->listed && pool->listed_as_of > MAX(node->called_at, node->settles_at))) {
+        if (node->end_reason) {
+            text_keep(&node->ended_id, node->id);
+            node->ended_at = core->clock->now_ms;
+        }
         pool_state_clear_node(core, node);
         node_ops_review_soon(core);
     }
 }
 
-void instance_review(struct core *core, struct cloud_node *node, bool has_job, CloudCall *stops)
+void instance_review(struct core *core, struct cloud_node *node, bool has_job,
+                     struct pool_needs *needs)
 {
     const Pool *config = node->pool->config;
     struct scheduler_view view = view_of(core, node, has_job);
@@ -249,9 +272,9 @@ void instance_review(struct core *core, struct cloud_node *node, bool has_job, C
     if (node->calling || !node->pool->listed_as_of)
         return;
     if (node->stage == STORED_INSTANCE__STAGE__STOPPING)
-        review_stopping(core, node, stops);
+        review_stopping(core, node, needs->stops);
     else if (is_settled && node->stage)
         review_present(core, node, &view);
     else if (is_settled)
-        review_absent(core, node, &view);
+        review_absent(core, node, &view, &needs->starts);
 }

@@ -1,6 +1,41 @@
 #include "nodes/lead_time.h"
 
 #include "partition/usage.h"
+#include "plan/launch_time.h"
+
+static int64_t longest_boot_ms(const struct pool_state *pool)
+{
+    int64_t longest = 0;
+    for (size_t i = 0; i < pool->boot_count; i++)
+        longest = MAX(longest, pool->boot_ms[i]);
+    return MIN(longest, (int64_t)pool->config->boot_timeout_ms);
+}
+
+/* Only a few calls run at a time, so slow ones are a limit too. */
+static int64_t launch_wait(const struct pool_state *pool, uint32_t nodes)
+{
+    int64_t rounds =
+        (MAX(launch_call_count(nodes, pool->batch_max), 1) - 1) / pool->config->calls_at_once;
+    return MAX(launch_seconds(pool->config, nodes, pool->batch_max), rounds * pool->call_ms / 1000);
+}
+
+int64_t lead_time_for(const struct pool_state *pool, uint32_t nodes)
+{
+    int64_t boot_ms = longest_boot_ms(pool);
+    return MAX(pool->config->lead, (boot_ms + boot_ms / 4 + 999) / 1000) + launch_wait(pool, nodes);
+}
+
+int64_t lead_time_expected(const struct pool_state *pool, uint32_t nodes)
+{
+    return (pool->boot_count ? (longest_boot_ms(pool) + 999) / 1000 : pool->config->lead) +
+           launch_wait(pool, nodes);
+}
+
+bool lead_time_is_for(const struct cloud_node *node, const struct occupant *claim)
+{
+    return node->lead.id && text_equal(node->lead.id, claim->holder) &&
+           node->lead.end == claim->start;
+}
 
 void lead_time_charge(struct core *core, struct cloud_node *node)
 {
@@ -18,8 +53,7 @@ void lead_time_review(struct core *core, struct cloud_node *node, const struct o
 {
     StoredLead *lead = &node->lead;
     bool is_ahead = claim && node->stage && claim->start > core->clock->now;
-    if (is_ahead ? lead->id && text_equal(lead->id, claim->holder) && lead->end == claim->start
-                 : !lead->id)
+    if (is_ahead ? lead_time_is_for(node, claim) : !lead->id)
         return;
     lead_time_charge(core, node);
     text_keep(&lead->id, is_ahead ? claim->holder : NULL);

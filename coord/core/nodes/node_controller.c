@@ -55,3 +55,9 @@ void node_controller_on_op_done(struct core *core, const struct event *event)
         updates_on_op_refused(core, op, event->text);
     node_ops_on_done(core, event);
 }
+
+void node_controller_on_change(struct core *core)
+{
+    cloud_on_change(core);
+    node_ops_review_soon(core);
+}

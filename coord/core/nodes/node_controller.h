@@ -11,3 +11,6 @@ void node_controller_destroy(struct core *core);
 void node_controller_configure(struct core *core);
 
 void node_controller_on_op_done(struct core *core, const struct event *event);
+
+/* Claims have changed, or the scheduler has been polled. */
+void node_controller_on_change(struct core *core);

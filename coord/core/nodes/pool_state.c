@@ -1,5 +1,6 @@
 #include "nodes/pool_state.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/hostlist.h"
@@ -7,6 +8,7 @@
 #include "nodes/state.h"
 #include "partition/partition.h"
 #include "partition/polling.h"
+#include "runtime/outbox.h"
 #include "runtime/persist.h"
 
 struct pool_state *pool_state_find(struct core *core, const char *name)
@@ -60,6 +62,8 @@ void cloud_configure(struct core *core)
     for (struct pool_state *pool = core->nodes->cloud ? core->nodes->cloud->pools : NULL; pool;
          pool = pool->next) {
         pool->config = NULL;
+        nodeset_free(pool->table);
+        pool->table = NULL;
         for (struct cloud_node *node = pool->nodes; node; node = node->hh.next)
             node->in_table = node->is_logged_as_observed = false;
     }
@@ -68,7 +72,15 @@ void cloud_configure(struct core *core)
         struct words names = hostlist_names(core->arena, config->nodes);
         pool->config = config;
         /* The new configuration may have fixed the failures, so try again at once. */
-        pool->list_at = pool->call_at = 0;
+        pool->list_at = pool->call_at = pool->name_at = pool->boots_paused_until = 0;
+        pool->capacity.call_at = pool->capacity.demand_at = pool->capacity.avoided_until = 0;
+        pool->failed_boots = 0;
+        if (pool->failed_rounds) {
+            pool->failed_rounds = 0;
+            pool->boot_error.text[0] = '\0';
+            pool_state_save_boots(core, pool);
+        }
+        pool->size = (uint32_t)names.count;
         memset(pool->paused_until, 0, sizeof pool->paused_until);
         for (size_t i = 0; i < names.count; i++)
             pool_state_node(core, pool, names.items[i])->in_table = true;
@@ -85,6 +97,9 @@ void cloud_destroy(struct core *core)
         for (struct cloud_node *next; node; node = next) {
             next = node->hh.next;
             free(node->token);
+            free(node->batch);
+            free(node->capacity);
+            free(node->end_reason);
             free(node->id);
             free(node->ended_id);
             free(node->address);
@@ -96,6 +111,12 @@ void cloud_destroy(struct core *core)
         if (pool->shortage.nodes)
             partition_remove_obstacle(core, &pool->shortage);
         nodeset_free(pool->shortage.nodes);
+        nodeset_free(pool->table);
+        free(pool->capacity.id);
+        free(pool->capacity.token);
+        free(pool->capacity.surplus);
+        free(pool->capacity.released);
+        free(pool->check.answer.data);
         arena_destroy(pool->arena);
         free(pool->name);
         free(pool);
@@ -110,6 +131,8 @@ void pool_state_save_node(struct core *core, const struct cloud_node *node, enum
     stored.asked = node->asked;
     stored.booted = node->booted;
     stored.token = text_or_empty(node->token);
+    stored.batch = text_or_empty(node->batch);
+    stored.capacity = text_or_empty(node->capacity);
     stored.id = text_or_empty(node->id);
     stored.address = text_or_empty(node->address);
     stored.choice = node->choice;
@@ -138,6 +161,8 @@ bool cloud_load_node(struct core *core, const char *name, Bytes value)
     node->asked = stored->asked;
     node->booted = stored->booted;
     text_keep(&node->token, stored->token);
+    text_keep(&node->batch, stored->batch);
+    text_keep(&node->capacity, stored->capacity);
     text_keep(&node->id, stored->id);
     text_keep(&node->address, stored->address);
     node->choice = stored->choice;
@@ -150,15 +175,50 @@ bool cloud_load_node(struct core *core, const char *name, Bytes value)
     return true;
 }
 
-void pool_state_note_boot(struct core *core, struct pool_state *pool, int64_t boot_ms)
+void pool_state_add_boot(struct pool_state *pool, int64_t boot_ms)
 {
     if (pool->boot_count == BOOTS_KEPT)
         memmove(pool->boot_ms, pool->boot_ms + 1, --pool->boot_count * sizeof *pool->boot_ms);
     pool->boot_ms[pool->boot_count++] = (uint32_t)MIN(MAX(boot_ms, 0), UINT32_MAX);
+}
+
+void pool_state_save_boots(struct core *core, const struct pool_state *pool)
+{
     StoredBoots stored = STORED_BOOTS__INIT;
-    stored.boot_ms = pool->boot_ms;
+    stored.boot_ms = (uint32_t *)pool->boot_ms;
     stored.n_boot_ms = pool->boot_count;
+    stored.failed_rounds = pool->failed_rounds;
+    stored.failure = pb_text(pool->boot_error.text);
     persist_item(core, BOOTS_PREFIX, pool->name, &stored, LAZY);
+}
+
+void pool_state_save_capacity(struct core *core, const struct pool_state *pool,
+                              enum urgency urgency)
+{
+    const struct capacity *capacity = &pool->capacity;
+    StoredCapacity stored = STORED_CAPACITY__INIT;
+    stored.may_exist = capacity->may_exist;
+    stored.id = text_or_empty(capacity->id);
+    stored.token = text_or_empty(capacity->token);
+    stored.count = capacity->count;
+    stored.end = capacity->end;
+    stored.is_active = capacity->is_active;
+    persist_item(core, CAPACITY_PREFIX, pool->name, &stored, urgency);
+}
+
+bool cloud_load_capacity(struct core *core, const char *name, Bytes value)
+{
+    const StoredCapacity *stored = PB_UNPACK(core->arena, stored_capacity, value);
+    if (!stored)
+        return false;
+    struct capacity *capacity = &pool_state_get(core, name)->capacity;
+    capacity->may_exist = stored->may_exist;
+    text_keep(&capacity->id, stored->id);
+    text_keep(&capacity->token, stored->token);
+    capacity->count = stored->count;
+    capacity->end = stored->end;
+    capacity->is_active = stored->is_active;
+    return true;
 }
 
 bool cloud_load_boots(struct core *core, const char *name, Bytes value)
@@ -167,6 +227,10 @@ bool cloud_load_boots(struct core *core, const char *name, Bytes value)
     struct pool_state *pool = pool_state_find(core, name);
     for (size_t i = 0; stored && pool && i < MIN(stored->n_boot_ms, BOOTS_KEPT); i++)
         pool->boot_ms[pool->boot_count++] = stored->boot_ms[i];
+    if (stored && pool) {
+        pool->failed_rounds = stored->failed_rounds;
+        error_set(&pool->boot_error, "%s", stored->failure);
+    }
     return stored != NULL;
 }
 
@@ -176,6 +240,9 @@ bool pool_state_note_instance(struct core *core, struct cloud_node *node, const 
         instance->address[0] && !text_equal(instance->address, text_or_empty(node->address));
     bool named = !text_equal(instance->id, text_or_empty(node->id));
     text_keep(&node->id, instance->id);
+    if (instance->ended[0] && !node->end_reason)
+        text_keep(&node->end_reason,
+                  arena_printf(core->arena, "the cloud has ended it: %s", instance->ended));
     if (moved) {
         text_keep(&node->address, instance->address);
         node->address_told = core->nodes->cloud->hosts_written = false;
@@ -187,6 +254,10 @@ void pool_state_clear_node(struct core *core, struct cloud_node *node)
 {
     core->nodes->cloud->hosts_written &= !node->address;
     text_keep(&node->token, NULL);
+    text_keep(&node->batch, NULL);
+    text_keep(&node->capacity, NULL);
+    text_keep(&node->end_reason, NULL);
+    node->is_spent = node->is_unnamed = false;
     text_keep(&node->id, NULL);
     text_keep(&node->address, NULL);
     node->stage = STORED_INSTANCE__STAGE__NONE;
@@ -213,4 +284,18 @@ bool cloud_is_off(struct core *core, uint32_t number)
     const struct cloud_node *node =
         pool_state_find_in_table(core, machine_name(partition_machine(core), number));
     return node && (!node->booted || node->stage != STORED_INSTANCE__STAGE__STARTED);
+}
+
+char *pool_state_new_token(struct core *core)
+{
+    return arena_printf(core->arena, "resv-%" PRIx64 "-%016" PRIx64, core->identity->run,
+                        random_draw(core));
+}
+
+void pool_state_call(struct core *core, const struct pool_state *pool, CloudCall *request,
+                     CloudCall__Action action)
+{
+    request->action = action;
+    request->pool = pool->name;
+    outbox_add(core, (struct effect){EFFECT_CLOUD, .bytes = pb_pack(core->arena, request)});
 }

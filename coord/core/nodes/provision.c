@@ -1,33 +1,25 @@
-/* Calls a pool's provider, and applies its answers. */
-#include <inttypes.h>
+/* Lists, names and destroys a pool's instances, and takes all the provider's answers. */
+#include <stdlib.h>
 
 #include "base/hostlist.h"
+#include "base/quantity.h"
+#include "nodes/capacity.h"
 #include "nodes/cloud.h"
+#include "nodes/launch.h"
 #include "nodes/node_ops.h"
-#include "nodes/pool_state.h"
+#include "nodes/pool_failures.h"
 #include "partition/polling.h"
 #include "runtime/outbox.h"
 
-#define STARTS_OUT_MAX 8
-#define BACKOFF_FIRST_MS 200
-#define BACKOFF_MS_MAX 30000
-/* An instance type that is unavailable is skipped for this many of the pool's poll intervals. */
-#define PAUSE_POLLS 6
+#define RETRY_FIRST_MS 200
+#define NAMES_AT_ONCE 50
 /* While instances start or stop, a pool is listed this many times as often. */
 #define BUSY_FACTOR 5
-
-static void call(struct core *core, struct pool_state *pool, CloudCall *request,
-                 CloudCall__Action action)
-{
-    request->action = action;
-    request->pool = pool->name;
-    outbox_add(core, (struct effect){EFFECT_CLOUD, .bytes = pb_pack(core->arena, request)});
-}
 
 static void list_soon(struct core *core, struct pool_state *pool)
 {
     int64_t pause_ms = (int64_t)pool->config->poll_ms / BUSY_FACTOR;
-    if (!pool->list_error.text[0])
+    if (!pool->list_failed_at)
         pool->list_at =
             MIN(pool->list_at, MAX(pool->listing_since + pause_ms, core->clock->now_ms));
 }
@@ -49,51 +41,74 @@ void provision_list(struct core *core, struct pool_state *pool)
     for (const struct cloud_node *node = pool->nodes; node; node = node->hh.next)
         if (node->id && node->address)
             PB_ADD(core->arena, request, addressed, node->id);
-    call(core, pool, request, CLOUD_CALL__ACTION__LIST);
+    capacity_add_to_call(pool, request);
+    pool_state_call(core, pool, request, CLOUD_CALL__ACTION__LIST);
 }
 
-/* Returns the first instance type that is not paused, or n_choices if all are. */
-static uint32_t first_choice(const struct core *core, const struct pool_state *pool)
+void provision_name(struct core *core, struct pool_state *pool)
 {
-    uint32_t choice = 0;
-    while (choice < pool->config->n_choices && core->clock->now_ms < pool->paused_until[choice])
-        choice++;
-    return choice;
-}
-
-bool provision_has_choice(const struct core *core, const struct pool_state *pool)
-{
-    return first_choice(core, pool) < pool->config->n_choices;
-}
-
-void provision_start(struct core *core, struct cloud_node *node)
-{
-    struct pool_state *pool = node->pool;
-    /* After a failed launch, try one call at a time until one succeeds. */
-    uint32_t most = pool->backoff_ms || pool->shortage_reason.text[0] ? 1 : STARTS_OUT_MAX;
-    if (core->clock->now_ms < pool->call_at || pool->starting >= most)
+    if (pool->naming || core->clock->now_ms < pool->name_at || core->config->policy->observes)
         return;
-    if (!node->stage) {
-        if (!provision_has_choice(core, pool))
-            return;
-        node->stage = STORED_INSTANCE__STAGE__STARTING;
-        node->choice = first_choice(core, pool);
-        text_keep(&node->token, arena_printf(core->arena, "resv-%" PRIx64 "-%016" PRIx64,
-                                             core->identity->run, random_draw(core)));
-        node->launched_ms = core->clock->wall_ms;
-        node->last_alive_at = core->clock->now_ms;
-        node->launch_poll = polling_status(core).polls + 1;
-        /* The token is synced before the call leaves, so that a restart knows of it. */
-        pool_state_save_node(core, node, URGENT);
-    }
     CloudCall *request = PB_NEW(core->arena, cloud_call);
+    for (const struct cloud_node *node = pool->nodes; node && request->n_instances < NAMES_AT_ONCE;
+         node = node->hh.next) {
+        if (!node->is_unnamed || !node->listed || node->stage != STORED_INSTANCE__STAGE__STARTED)
+            continue;
+        Instance *instance = PB_NEW(core->arena, instance);
+        instance->id = text_or_empty(node->id);
+        instance->node = pb_text(node->name);
+        PB_ADD(core->arena, request, instances, instance);
+    }
+    pool->naming = request->n_instances > 0;
+    if (pool->naming)
+        pool_state_call(core, pool, request, CLOUD_CALL__ACTION__NAME);
+    else
+        pool->name_error.text[0] = '\0';
+}
+
+static void on_named(struct core *core, struct pool_state *pool, const CloudAnswer *answer)
+{
+    bool is_throttled = answer->outcome == CLOUD_ANSWER__OUTCOME__THROTTLED;
+    PB_EACH (Instance, instance, answer, instances) {
+        struct cloud_node *node = pool_state_node(core, pool, instance->node);
+        node->is_unnamed = false;
+        node->named_at = core->clock->now_ms;
+    }
+    if (answer->outcome)
+        pool->name_at =
+            core->clock->now_ms + (is_throttled ? 1000 : (int64_t)pool->config->poll_ms);
+    pool_failures_note(core, pool, &pool->name_error,
+                       answer->outcome && !is_throttled
+                           ? arena_printf(core->arena,
+                                          "cannot tag its instances with their nodes: %s",
+                                          answer->why)
+                           : "");
+}
+
+void provision_check(struct core *core, struct pool_state *pool, uint64_t number)
+{
+    if (pool->check.is_running || pool->check.number == number || !pool->size)
+        return;
+    CloudCall *request = PB_NEW(core->arena, cloud_call);
+    struct cloud_node *node = pool->nodes;
+    while (!node->in_table)
+        node = node->hh.next;
     PB_ADD(core->arena, request, instances, PB_NEW(core->arena, instance));
     request->instances[0]->node = pb_text(node->name);
-    request->token = node->token;
-    request->choice = MIN(node->choice, (uint32_t)pool->config->n_choices - 1);
-    node->calling = true;
-    pool->starting++;
-    call(core, pool, request, CLOUD_CALL__ACTION__START);
+    capacity_add_to_call(pool, request);
+    request->capacity->count = 1;
+    request->capacity->end = core->clock->now + HOUR;
+    pool->check.number = number;
+    pool->check.is_running = true;
+    pool_state_call(core, pool, request, CLOUD_CALL__ACTION__CHECK);
+}
+
+static void on_checked(struct core *core, struct pool_state *pool, const CloudAnswer *answer)
+{
+    Bytes bytes = pb_pack(core->arena, answer);
+    free(pool->check.answer.data);
+    pool->check = (struct pool_check){
+        pool->check.number, false, {bytes.len, must_memdup(bytes.data, bytes.len)}};
 }
 
 void provision_stop(struct core *core, struct pool_state *pool, CloudCall *stops)
@@ -108,12 +123,25 @@ void provision_stop(struct core *core, struct pool_state *pool, CloudCall *stops
     }
     pool->stopping = true;
     pool->surplus_count = 0;
-    call(core, pool, stops, CLOUD_CALL__ACTION__STOP);
+    pool_state_call(core, pool, stops, CLOUD_CALL__ACTION__STOP);
+}
+
+/* An instance whose start had no answer is known by its token. */
+static void take_ended(struct core *core, struct cloud_node *node, const Instance *instance)
+{
+    bool is_its = node->id ? text_equal(node->id, instance->id)
+                           : node->token && text_equal(node->token, instance->token);
+    if (!is_its || node->listed || node->calling)
+        return;
+    pool_state_note_instance(core, node, instance);
+    node->stage = MAX(node->stage, STORED_INSTANCE__STAGE__STARTED);
 }
 
 static void take_listed(struct core *core, struct cloud_node *node, const Instance *instance)
 {
     struct pool_state *pool = node->pool;
+    if (node->end_reason && text_equal(text_or_empty(node->id), instance->id))
+        return;
     if (node->ended_id && text_equal(node->ended_id, instance->id) &&
         pool->listing_since < node->ended_at + (int64_t)pool->config->settle_ms)
         return;
@@ -139,25 +167,39 @@ static void take_listed(struct core *core, struct cloud_node *node, const Instan
     }
     node->listed = true;
     node->is_pending = instance->pending;
+    node->is_unnamed = instance->is_unnamed &&
+                       (node->named_at < node->called_at || !node->named_at ||
+                        pool->listing_since > node->named_at + (int64_t)pool->config->settle_ms);
     node->listed_at = core->clock->now_ms;
     if (has_changed)
         pool_state_save_node(core, node, LAZY);
 }
 
+static void on_listing_failed(struct core *core, struct pool_state *pool, const CloudAnswer *answer)
+{
+    int64_t now_ms = core->clock->now_ms, poll_ms = (int64_t)pool->config->poll_ms;
+    pool->list_failed_at = pool->list_failed_at ? pool->list_failed_at : now_ms;
+    pool->is_list_refused |= answer->outcome == CLOUD_ANSWER__OUTCOME__REFUSED;
+    /* Some throttling is normal. */
+    if (answer->outcome != CLOUD_ANSWER__OUTCOME__THROTTLED ||
+        now_ms - pool->list_failed_at >= poll_ms)
+        pool_failures_note(core, pool, &pool->list_error,
+                           arena_printf(core->arena, "cannot list its instances: %s", answer->why));
+    /* The longer it has failed, the less often it is tried. */
+    pool->list_at = now_ms + MIN(MAX((now_ms - pool->list_failed_at) / 4, RETRY_FIRST_MS), poll_ms);
+}
+
 static void on_listed(struct core *core, struct pool_state *pool, const CloudAnswer *answer)
 {
     const Pool *config = pool->config;
-    if (answer->outcome != CLOUD_ANSWER__OUTCOME__DONE) {
-        if (!pool->list_error.text[0] && answer->outcome != CLOUD_ANSWER__OUTCOME__THROTTLED)
-            outbox_log(core, LOG_LEVEL_WARNING, "cannot list pool %s: %s", pool->name, answer->why);
-        error_set(&pool->list_error, "cannot list its instances: %s", answer->why);
-        /* The longer it has failed, the less often it is tried. */
-        int64_t failed_ms = core->clock->now_ms - pool->listed_as_of;
-        pool->list_at = core->clock->now_ms +
-                        MIN(MAX(failed_ms / 4, BACKOFF_FIRST_MS), (int64_t)config->poll_ms);
-        return;
-    }
+    if (pool->list_error.text[0])
+        outbox_log(core, LOG_LEVEL_INFO, "pool %s can be listed again", pool->name);
     pool->list_error.text[0] = '\0';
+    pool->list_failed_at = 0;
+    pool->is_list_refused = false;
+    pool->batch_max = answer->batch_max;
+    pool_failures_note(core, pool, &pool->warning, answer->warning);
+    capacity_on_listed(core, pool, answer);
     pool->listed_as_of = pool->listing_since;
     pool->list_at = core->clock->now_ms + (int64_t)config->poll_ms;
     arena_reset(pool->arena);
@@ -167,67 +209,15 @@ static void on_listed(struct core *core, struct pool_state *pool, const CloudAns
         node->listed = node->has_surplus = false;
     PB_EACH (Instance, instance, answer, instances) {
         struct cloud_node *node = pool_state_find_node(pool, instance->node);
-
+        if (node && instance->ended[0])
+            take_ended(core, node, instance);
+        if (instance->ended[0])
+            continue;
         /* If the provider has no tags, only the name shows that an instance is this pool's. */
         if (!node && config->has_tokens && hostlist_is_name(core->arena, instance->node))
             node = pool_state_node(core, pool, instance->node);
         if (node && (config->has_tokens || node->in_table || node->stage))
             take_listed(core, node, instance);
-    }
-}
-
-static void update_backoff(struct core *core, struct pool_state *pool, const CloudAnswer *answer)
-{
-    if (answer->outcome == CLOUD_ANSWER__OUTCOME__DONE) {
-        pool->backoff_ms = 0;
-        pool->call_error.text[0] = '\0';
-        return;
-    }
-    if (answer->outcome != CLOUD_ANSWER__OUTCOME__THROTTLED &&
-        !text_equal(pool->call_error.text, answer->why))
-        outbox_log(core, LOG_LEVEL_WARNING, "pool %s: %s", pool->name, answer->why);
-    error_set(&pool->call_error, "%s", answer->why);
-    if (answer->outcome == CLOUD_ANSWER__OUTCOME__NO_CAPACITY ||
-        core->clock->now_ms < pool->call_at)
-        return;
-    pool->backoff_ms = MIN(MAX(pool->backoff_ms * 2, BACKOFF_FIRST_MS),
-                           MIN(BACKOFF_MS_MAX, (int64_t)pool->config->poll_ms * 3));
-    pool->call_at =
-        core->clock->now_ms + random_draw_between(core, pool->backoff_ms / 2, pool->backoff_ms);
-}
-
-static void on_started(struct core *core, struct cloud_node *node, const CloudAnswer *answer)
-{
-    struct pool_state *pool = node->pool;
-    CloudAnswer__Outcome outcome = answer->outcome;
-    bool starts = node->stage == STORED_INSTANCE__STAGE__STARTING;
-    node->settles_at = core->clock->now_ms + (int64_t)pool->config->settle_ms;
-    if (outcome == CLOUD_ANSWER__OUTCOME__DONE) {
-        path_note(core, PATH_INSTANCE_STARTED);
-        outbox_log(core, LOG_LEVEL_INFO, "started %s (%s)", node->name,
-                   pool->config->choices[MIN(node->choice, pool->config->n_choices - 1)]);
-        if (answer->n_instances && node->stage != STORED_INSTANCE__STAGE__STOPPING)
-            pool_state_note_instance(core, node, answer->instances[0]);
-        node->stage = MAX(node->stage, STORED_INSTANCE__STAGE__STARTED);
-        node->listed_at = core->clock->now_ms;
-        node->failed &= pool->failed_boots > 0;
-        pool_state_save_node(core, node, LAZY);
-        pool->list_at = pool->config->has_tokens ? pool->list_at : 0; /* to learn its address */
-    } else if (starts && outcome == CLOUD_ANSWER__OUTCOME__TOKEN_SPENT) {
-        text_keep(&node->token, NULL); /* The listing will show what became of it. */
-    } else if (starts && (outcome == CLOUD_ANSWER__OUTCOME__NO_CAPACITY ||
-                          (outcome == CLOUD_ANSWER__OUTCOME__REFUSED && !node->may_have_started))) {
-        pool->paused_until[node->choice] =
-            core->clock->now_ms + PAUSE_POLLS * (int64_t)pool->config->poll_ms;
-        pool_state_clear_node(core, node);
-        node->failed = true;
-        if (!provision_has_choice(core, pool))
-            error_set(&pool->shortage_reason, "pool %s %s", pool->name,
-                      outcome == CLOUD_ANSWER__OUTCOME__REFUSED ? "is refused by its provider"
-                                                                : "has no capacity");
-    } else if (outcome == CLOUD_ANSWER__OUTCOME__UNKNOWN) {
-        path_note(core, PATH_START_UNKNOWN);
-        node->may_have_started = true;
     }
 }
 
@@ -244,30 +234,40 @@ static void on_stopped(struct core *core, struct cloud_node *node, const CloudAn
         node->settles_at = 0;
 }
 
-void cloud_on_answer(struct core *core, const CloudAnswer *answer)
+static void on_stop_answered(struct core *core, struct pool_state *pool, const CloudAnswer *answer)
 {
-    const CloudCall *request = answer->call;
-    struct pool_state *pool = pool_state_find(core, request->pool);
-    INVARIANT(pool != NULL);
-    node_ops_review_soon(core);
-    pool->listing &= request->action != CLOUD_CALL__ACTION__LIST;
-    pool->stopping &= request->action != CLOUD_CALL__ACTION__STOP;
-    pool->starting -= request->action == CLOUD_CALL__ACTION__START;
-    PB_EACH (Instance, instance, request, instances) {
+    PB_EACH (Instance, instance, answer->call, instances) {
         struct cloud_node *node = pool_state_node(core, pool, instance->node);
-        if (request->action == CLOUD_CALL__ACTION__STOP &&
-            !text_equal(instance->id, text_or_empty(node->id)))
+        if (!text_equal(instance->id, text_or_empty(node->id)))
             continue;
         node->calling = false;
         node->called_at = core->clock->now_ms;
         if (pool->config)
-            (request->action == CLOUD_CALL__ACTION__START ? on_started : on_stopped)(core, node,
-                                                                                     answer);
+            on_stopped(core, node, answer);
     }
-    if (!pool->config)
-        return;
-    if (request->action == CLOUD_CALL__ACTION__LIST)
-        on_listed(core, pool, answer);
-    else
-        update_backoff(core, pool, answer);
+    if (pool->config)
+        pool_failures_back_off(core, pool, answer);
+}
+
+void cloud_on_answer(struct core *core, const CloudAnswer *answer)
+{
+    CloudCall__Action action = answer->call->action;
+    struct pool_state *pool = pool_state_find(core, answer->call->pool);
+    INVARIANT(pool != NULL);
+    node_ops_review_soon(core);
+    pool->listing &= action != CLOUD_CALL__ACTION__LIST;
+    pool->stopping &= action != CLOUD_CALL__ACTION__STOP;
+    pool->naming &= action != CLOUD_CALL__ACTION__NAME;
+    if (action == CLOUD_CALL__ACTION__START)
+        launch_on_answer(core, pool, answer);
+    else if (action == CLOUD_CALL__ACTION__STOP)
+        on_stop_answered(core, pool, answer);
+    else if (action == CLOUD_CALL__ACTION__RESERVE || action == CLOUD_CALL__ACTION__RELEASE)
+        capacity_on_answer(core, pool, answer);
+    else if (action == CLOUD_CALL__ACTION__CHECK)
+        on_checked(core, pool, answer);
+    else if (pool->config)
+        (action == CLOUD_CALL__ACTION__NAME ? on_named
+         : answer->outcome                  ? on_listing_failed
+                                            : on_listed)(core, pool, answer);
 }

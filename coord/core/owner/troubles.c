@@ -20,6 +20,11 @@ static bool apply_trouble(Record *draft, const char *partition, const SlotTroubl
                    !text_equal(shard->impaired, seen->impaired) ||
                    !text_equal(shard->busy, seen->busy) || !text_equal(shard->nodes, seen->nodes);
     changed |= shard_take_names(shard, seen);
+    changed |= !shard_has_same_assurance(shard, seen);
+    shard->assurance = seen->assurance;
+    shard->unassured = seen->unassured;
+    shard->capacity_price = seen->capacity_price;
+    shard->capacity_ahead = seen->capacity_ahead;
     shard->trouble = seen->trouble;
     shard->impaired = seen->impaired;
     shard->busy = seen->busy;

@@ -289,6 +289,8 @@ void diagnose(struct core *core, const struct claim *claim, struct filter_memo *
     shard->lacks_licenses = claim->occupant.licenses && lacks_licenses(&diagnosis);
     shard->is_displaced = diagnosis.is_displaced;
     shard->busy = busy_nodes(core, claim);
+    words_add_copies(core->arena, &diagnosis.causes,
+                     core->partition->hooks->describe_cloud(core, &claim->occupant, shard));
     words_sort(&diagnosis.causes);
     shard->impaired = machine_fold(core->arena, core->partition->machine, diagnosis.impaired);
     shard->trouble = text_join(core->arena, diagnosis.causes.items,

@@ -175,13 +175,16 @@ static void describe(struct core *core, struct slices *slices, struct picks pick
             shard->native = name ? pb_text(name) : record_native_tag(core->arena, id, want->slot);
         PB_SET_WORDS(shard, queues, pick->queues);
         shard->largest_job = queues_largest_job(machine, pick->queues, pick->nodes);
-        PB_ADD(slices->arena, held, shards, slices_keep(core, slices, shard));
         struct occupant over = {want->start,
                                 want->end,
                                 pick->nodes,
                                 id,
                                 .maintenance = hold->kind == KIND__MAINTENANCE,
-                                .is_urgent = want_is_urgent(want)};
+                                .is_urgent = want_is_urgent(want),
+                                .slot = want->slot};
+        if (!over.maintenance)
+            core->partition->hooks->describe_cloud(core, &over, shard);
+        PB_ADD(slices->arena, held, shards, slices_keep(core, slices, shard));
         impacts_find(core, slices->arena, &over, hold->eviction, held);
     }
 }

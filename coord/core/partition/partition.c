@@ -86,6 +86,11 @@ void partition_remove_obstacle(struct core *core, struct occupant *obstacle)
     freed_note(core, obstacle);
 }
 
+void partition_review_claims(struct core *core, const nodeset *nodes, int64_t start, int64_t end)
+{
+    claims_review_under(core, &(struct occupant){start, end, (nodeset *)nodes});
+}
+
 void partition_count_call(struct core *core)
 {
     core->partition->scheduler.calls++;

@@ -15,6 +15,8 @@ struct partition_hooks {
     /* Returns those of the nodes that are cloud nodes and not up for a reservation with that start,
      * in the step's arena. With NEVER, returns all cloud nodes among them. */
     nodeset *(*nodes_not_ready)(struct core *core, const nodeset *nodes, int64_t start);
+    /* Fills in the shard's fields about its cloud nodes. Returns why they are late, if they are. */
+    struct words (*describe_cloud)(struct core *core, const struct occupant *claim, Shard *shard);
 };
 
 /* Borrows the hooks. */
@@ -38,6 +40,9 @@ uint32_t partition_node_number(struct core *core, const char *name);
  * that it overlaps. */
 void partition_add_obstacle(struct core *core, struct occupant *obstacle);
 void partition_remove_obstacle(struct core *core, struct occupant *obstacle);
+
+/* Queues a review of the claims on any of these nodes in that time. */
+void partition_review_claims(struct core *core, const nodeset *nodes, int64_t start, int64_t end);
 
 /* Counts a call to the scheduler, for the status. */
 void partition_count_call(struct core *core);

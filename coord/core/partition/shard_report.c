@@ -84,10 +84,9 @@ Trouble *shard_report_trouble(struct core *core, struct entry *entry, const Reco
                               bool of_all)
 {
     const struct peer *owner = peers_find(core, chosen->owner);
+    bool is_current = owner && owner->protocol >= PROTOCOL_WITH_QUEUES;
     Trouble *trouble =
-        entry->partition->undone.len && owner && owner->protocol >= PROTOCOL_WITH_QUEUES
-            ? drift_unrecorded(core, entry, chosen)
-            : NULL;
+        entry->partition->undone.len && is_current ? drift_unrecorded(core, entry, chosen) : NULL;
     trouble = trouble && trouble->n_undone ? trouble : NULL;
     struct filter_memo memo = {0};
     for (struct claim *claim = entry->partition->claims; claim && core->partition->scheduler.seen;
@@ -101,6 +100,7 @@ Trouble *shard_report_trouble(struct core *core, struct entry *entry, const Reco
         if (!of_all && !shard_take_names(&renamed, seen) &&
             text_equal(seen->trouble, recorded->trouble) &&
             text_equal(seen->impaired, recorded->impaired) &&
+            (!is_current || shard_has_same_assurance(seen, recorded)) &&
             text_equal(seen->busy, recorded->busy) && text_equal(seen->nodes, recorded->nodes))
             continue;
         trouble = trouble ? trouble : PB_NEW(core->arena, trouble);

@@ -8,6 +8,7 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/quantity.h"
+#include "plan/launch_time.h"
 
 /* Slurm waits this much longer for a boot than resv, which replaces the instance first. */
 #define RESUME_MARGIN_SECONDS 60
@@ -142,7 +143,10 @@ static void add_queue(struct draft *draft, const Policy *policy, const char *que
             continue;
         words_add_copies(arena, &hosts, hostlist_names(arena, pool->nodes));
         idle = MAX(idle, pool->idle);
-        boot = MAX(boot, (int64_t)pool->boot_timeout_ms / 1000);
+        /* Slurm waits for all nodes from the first moment, and their user data may rule out
+         * batches. */
+        uint32_t count = (uint32_t)hostlist_names(arena, pool->nodes).count;
+        boot = MAX(boot, (int64_t)pool->boot_timeout_ms / 1000 + launch_seconds(pool, count, 1));
     }
     const char *times = arena_printf(arena, "SuspendTime=%" PRId64 " ResumeTimeout=%" PRId64, idle,
                                      MIN(boot + RESUME_MARGIN_SECONDS, UINT16_MAX - 2));

@@ -50,25 +50,6 @@ struct qsub_options qsub_parse_arguments(struct arena *arena, struct words argum
     return options;
 }
 
-/* Quotes and backslashes keep a separator from separating, and are taken out. */
-static struct words split_quoted(struct arena *arena, const char *text, const char *separators)
-{
-    struct words words = {0};
-    while (*(text += strspn(text, separators))) {
-        struct text word = {.arena = arena};
-        for (char quote = 0; *text && (quote || !strchr(separators, *text)); text++) {
-            if (quote ? *text == quote : *text == '"' || *text == '\'') {
-                quote = quote ? '\0' : *text;
-                continue;
-            }
-            text += !quote && *text == '\\' && text[1];
-            text_append(&word, text, 1);
-        }
-        words_add(arena, &words, text_string(&word));
-    }
-    return words;
-}
-
 /* Moves *text past the line, and past those that a backslash joins to it if `continues`. */
 static char *take_line(struct arena *arena, const char **text, bool continues)
 {
@@ -96,7 +77,7 @@ struct qsub_options qsub_parse_directives(struct arena *arena, const char *scrip
         rest = is_directive ? start + strlen(prefix) : rest;
         const char *line = take_line(arena, &rest, is_directive);
         if (is_directive)
-            read_words(arena, split_quoted(arena, line, BLANKS), &options);
+            read_words(arena, text_split_quoted(arena, line, BLANKS), &options);
     }
     return options;
 }
@@ -113,7 +94,7 @@ char *qsub_setting(struct arena *arena, struct qsub_options options, char letter
 {
     char *found = NULL;
     for (size_t i = 0; i < options.count; i++) {
-        struct words items = split_quoted(
+        struct words items = text_split_quoted(
             arena, options.items[i].letter == letter ? options.items[i].value : "", ",");
         bool is_inside = false;
         for (size_t k = 0; k < items.count; k++) {

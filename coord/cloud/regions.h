@@ -1,0 +1,7 @@
+/* The domain under which a vendor's region has its hosts. */
+#pragma once
+
+const char *regions_aws_domain(const char *region);
+
+/* NULL for a region that is in none of the special realms. */
+const char *regions_oracle_domain(const char *region);
