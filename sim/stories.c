@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "sim/checker.h"
 #include "sim/cloud.h"
+#include "sim/cloud_stories.h"
 #include "sim/host.h"
 #include "sim/host_stories.h"
 #include "sim/job_history.h"
@@ -309,13 +310,6 @@ static void the_oldest_request_wins(struct world *world)
     EXPECT(world, finish(world, large)->n_records == 1);
 }
 
-static Request *all_of_alpha(struct world *world, int64_t start, int64_t length)
-{
-    Request *request = request_create(world, 1, start, length);
-    request_add_share(world, request->create->spec->need, "alpha", 4, "");
-    return request;
-}
-
 static void a_hold_starts_no_instance(struct world *world)
 {
     Request *request = all_of_alpha(world, 0, 1000);
@@ -325,58 +319,6 @@ static void a_hold_starts_no_instance(struct world *world)
     world_run_for(world, 1500);
     EXPECT(world, scheduler_find(world->hosts[ALPHA].scheduler, ID) &&
                       world->hosts[ALPHA].cloud->count == 1);
-}
-
-static void back_to_back_reservations_share_instances(struct world *world)
-{
-    const struct sim_cloud *cloud = world->hosts[ALPHA].cloud;
-    EXPECT(world, succeeds(world, ALPHA, all_of_alpha(world, 10, 30)) &&
-                      succeeds(world, ALPHA, all_of_alpha(world, 40, 30)));
-    world_run_for(world, (10 - CLOUD_LEAD - 1) * 1000);
-    EXPECT(world, cloud->count == 1);
-    world_run_for(world, 60000); /* many times the scheduler's idle limit */
-    EXPECT(world, cloud->count == 3 && cloud->instances[1].ended_at == NEVER &&
-                      cloud->instances[2].ended_at == NEVER);
-}
-
-static void rare_polls_lose_no_instance_to_the_idle_limit(struct world *world)
-{
-    struct host *alpha = &world->hosts[ALPHA];
-    world->settings.poll_ms = 5 * CLOUD_IDLE_LIMIT * 1000;
-    host_crash(alpha, false);
-    host_start(alpha);
-    world_run_for(world, 2000);
-    EXPECT(world, succeeds(world, ALPHA, all_of_alpha(world, 0, 300)));
-    world_run_for(world, 30000);
-    alpha->ever_impaired = 12;
-    alpha->scheduler->jobs[0] = (struct job){.nodes = 12, .end = host_now(alpha) + 20};
-    world_run_for(world, 120000);
-    EXPECT(world, alpha->cloud->count == 3 && alpha->cloud->instances[1].ended_at == NEVER &&
-                      alpha->cloud->instances[2].ended_at == NEVER);
-}
-
-static void an_instance_stays_until_its_job_has_ended(struct world *world)
-{
-    struct host *alpha = &world->hosts[ALPHA];
-    EXPECT(world, succeeds(world, ALPHA, all_of_alpha(world, 0, 60)));
-    world_run_for(world, 30000);
-    alpha->ever_impaired = 8;
-    alpha->scheduler->jobs[0] = (struct job){.nodes = 8, .end = host_now(alpha) + 100};
-    world_run_for(world, 90000);
-    EXPECT(world, cloud_problem(alpha->cloud, true) != NULL);
-    world_run_for(world, 30000);
-    EXPECT(world, cloud_problem(alpha->cloud, true) == NULL);
-}
-
-static void a_pool_without_capacity_is_repaired_elsewhere(struct world *world)
-{
-    world->hosts[ALPHA].cloud->full_until = NEVER;
-    EXPECT(world, succeeds(world, ALPHA, request_create(world, 8, 0, 1000)));
-    EXPECT(world, succeeds(world, ALPHA, all_of_alpha(world, 5000, 1000)));
-    world_run_for(world, 20000);
-    const Record *record = checker_newest(world, ID);
-    EXPECT(world, record->slots[0]->n_shards == 3 && record->slots[0]->shards[1]->node_count == 2);
-    EXPECT(world, checker_newest(world, "R2.alpha")->stamp->round == 0);
 }
 
 static void a_persons_drain_is_never_lifted(struct world *world)
@@ -444,6 +386,10 @@ const struct story STORIES[] = {
     STORY_AT("alpha:4sc", back_to_back_reservations_share_instances),
     STORY_AT("alpha:4sc", rare_polls_lose_no_instance_to_the_idle_limit),
     STORY_AT("alpha:4sc beta:4 gamma:2c", a_pool_without_capacity_is_repaired_elsewhere),
+    STORY_AT("alpha:4sc beta:4s", a_failing_listing_degrades_and_is_repaired),
+    STORY_AT("alpha:4sc", a_pool_that_never_boots_stops_until_a_reload),
+    STORY_AT("alpha:4sc", reserved_capacity_outlasts_a_full_cloud_and_goes_back),
+    STORY_AT("alpha:4sc", a_batch_is_started_once_whenever_the_daemon_crashes),
     STORY_AT("alpha:4sk", a_persons_drain_is_never_lifted),
     STORY_AT("alpha:8sq beta:4sq gamma:2s", a_shard_uses_only_queues_open_to_its_user),
     STORY_AT("alpha:4sq beta:2s gamma:2s", a_split_is_the_last_resort),

@@ -3,6 +3,7 @@
 
 #include "sim/host.h"
 #include "sim/network.h"
+#include "sim/requests.h"
 
 #define ID "R1.alpha"
 #define EXPECT(world, condition) \
@@ -27,6 +28,13 @@ static inline const Reply *finish(struct world *world, const struct call *call)
 static inline bool succeeds(struct world *world, size_t host, const Request *request)
 {
     return finish(world, host_call(&world->hosts[host], request))->n_records == 1;
+}
+
+static inline Request *all_of_alpha(struct world *world, int64_t start, int64_t length)
+{
+    Request *request = request_create(world, 1, start, length);
+    request_add_share(world, request->create->spec->need, "alpha", 4, "");
+    return request;
 }
 
 /* Only these hosts, given by their first letters, can reach each other. */

@@ -140,10 +140,8 @@ static bool adjust(struct core *core, struct pool_state *pool)
                       peers_have_answered(core);
     uint32_t count = pool->config->reserves_capacity ? MAX(capacity->wanted, count_used(pool)) : 0;
     int64_t end = MAX(capacity->wanted_until, core->clock->now) + END_MARGIN;
-    bool ends_early =
-        capacity->end &&
-        capacity->end<MIN(end - END_MARGIN / 2, TIME_MAX), ends_late = capacity->end> end +
-            END_MARGIN;
+    bool ends_early = capacity->end && capacity->end < MIN(end - END_MARGIN / 2, TIME_MAX);
+    bool ends_late = capacity->end > end + END_MARGIN;
     if (!count && may_shrink)
         call(core, pool, CLOUD_CALL__ACTION__RELEASE, sized(capacity->id, 0, 0));
     else if (count && ends_early)
