@@ -83,6 +83,8 @@ void a_pool_that_never_boots_stops_until_a_reload(struct world *world)
     struct host *alpha = &world->hosts[ALPHA];
     alpha->cloud->dead_until = NEVER - NEVER % 2;
     EXPECT(world, succeeds(world, ALPHA, all_of_alpha(world, 0, 5000)));
+    world_run_for(world, 3000);
+    EXPECT(world, strstr(first_slot(world)->shards[0]->trouble, "not up yet"));
     world_run_for(world, 300000);
     size_t launched = alpha->cloud->count;
     EXPECT(world, launched < 10 && !cloud_problem(alpha->cloud, true));
@@ -112,9 +114,12 @@ static struct sim_cloud *restart_with_tokens(struct world *world, bool reserves,
 void reserved_capacity_outlasts_a_full_cloud_and_goes_back(struct world *world)
 {
     struct sim_cloud *cloud = restart_with_tokens(world, true, 1);
-    EXPECT(world, succeeds(world, ALPHA, all_of_alpha(world, 100, 100)));
+    const Reply *reply = finish(world, host_call(cloud->host, all_of_alpha(world, 100, 100)));
+    const Record *booked =
+        reply->n_records ? PB_UNPACK(world->arena, record, reply->records[0]) : NULL;
     world_run_for(world, 10000);
-    EXPECT(world, first_slot(world)->shards[0]->assurance == SHARD__ASSURANCE__ASSURED);
+    EXPECT(world, booked && checker_newest(world, booked->id)->slots[0]->shards[0]->assurance ==
+                                SHARD__ASSURANCE__ASSURED);
     cloud->full_until = NEVER;
     world_run_for(world, 110000);
     EXPECT(world, cloud->count == 3 && !cloud_problem(cloud, false));

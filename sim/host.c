@@ -170,6 +170,8 @@ static void carry_out(struct host *host, const struct effect *effect)
         break;
     case EFFECT_LOG:
         TRACE(world, host, "logs: %s", effect->name);
+        if (strstr(effect->name, "resv goes by"))
+            host->scheduler->history.is_clock_doubted = !strstr(effect->name, "clock again");
         break;
     case EFFECT_CLOUD:
         cloud_call(host->cloud, PB_UNPACK(world->scratch, cloud_call, effect->bytes));
@@ -312,6 +314,7 @@ void host_crash(struct host *host, bool keeps_unsynced)
           host->unsynced.data && !keeps_unsynced ? ", losing a write that was not synced" : "");
     end_write(host, keeps_unsynced);
     end_core(host);
+    host->scheduler->history.is_clock_doubted = false;
     host->boots += host->life % 2 == 0;
     outsiders_remove_lookalikes(host->scheduler, false);
     hang_up(host);

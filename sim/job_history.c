@@ -68,7 +68,7 @@ static struct past_run *add_run(struct scheduler *scheduler, nodemask nodes, con
     struct past_run run = {nodes, now, now, .was_in_native = key[0] != '\0'};
     snprintf(run.native, sizeof run.native, "%s", key);
     /* A job in a share counts for less than its node. */
-    run.must_count = key[0] && !scheduler->host->world->shares &&
+    run.must_count = key[0] && !scheduler->host->world->shares && !history->is_clock_doubted &&
                      is_claimed(scheduler->host, scheduler_find_key(scheduler, key), nodes, now);
     ARENA_PUSH(scheduler->host->world->arena, history->runs, history->count, run);
     TRACE(scheduler->host->world, scheduler->host, "begins run %zu in %s", history->count, key);

@@ -9,14 +9,15 @@ struct job;
 struct job_history {
     struct past_run *runs;
     size_t count;
-    uint64_t random;      /* its own, so that it changes nothing else in a run */
-    bool has_faults;      /* and jobs that are too short for any poll */
-    bool forgets;         /* the scheduler says that it has no accounting */
-    bool clock_was_off;   /* the host's clock has been wrong, so its jobs' times mean nothing */
-    bool clock_went_back; /* by a few seconds */
-    int64_t skew_ms;      /* of that clock, at the last step */
-    int64_t down_until;   /* in the world's time */
-    int64_t lag_ms;       /* of the jobs that end now, on their way to the accounting */
+    uint64_t random;       /* its own, so that it changes nothing else in a run */
+    bool has_faults;       /* and jobs that are too short for any poll */
+    bool forgets;          /* the scheduler says that it has no accounting */
+    bool clock_was_off;    /* the host's clock has been wrong, so its jobs' times mean nothing */
+    bool clock_went_back;  /* by a few seconds */
+    bool is_clock_doubted; /* resv has said so. A deletion then ends a reservation by resv's time */
+    int64_t skew_ms;       /* of that clock, at the last step */
+    int64_t down_until;    /* in the world's time */
+    int64_t lag_ms;        /* of the jobs that end now, on their way to the accounting */
     uint64_t reads;
 };
 
