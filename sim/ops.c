@@ -200,7 +200,8 @@ static enum outcome act(struct scheduler *scheduler, struct op_call *call)
     if (native)
         check_touch(scheduler, call, native);
     if (call->action == NATIVE_OP__ACTION__REMOVE)
-        return remove_native(scheduler, call, native);
+        return scheduler->refuses_removals ? OUTCOME_REFUSED
+                                           : remove_native(scheduler, call, native);
     if (call->action > NATIVE_OP__ACTION__REMOVE)
         return move_jobs(scheduler, call);
     return creates || native ? create_or_update(scheduler, call, native) : OUTCOME_UNKNOWN;

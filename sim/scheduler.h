@@ -65,6 +65,7 @@ struct scheduler {
     int64_t overrun;      /* how long it says that jobs may outlast their reservation */
     unsigned outsiders, names, restarts;
     uint64_t polls, polls_shown;
+    bool refuses_removals;
     char banned[64]; /* it refuses to create or change a native with this tag */
     bool faults_ended, keeps_lookalikes;
     unsigned uncovered_renames; /* renames that left the nodes unreserved for a moment */

@@ -206,6 +206,19 @@ void a_reused_name_is_foreign(struct world *world)
     EXPECT(world, scheduler->natives.count == 3 && scheduler_find_key(scheduler, name)->foreign);
 }
 
+void a_native_that_cannot_be_removed_stays_its_own(struct world *world)
+{
+    EXPECT(world, succeeds(world, ALPHA, request_create(world, 1, 5, 1000)));
+    world_run_for(world, 4990 - world->now_ms); /* It starts while it is being put off. */
+    Request *request = request_alter(world, checker_newest(world, ID));
+    request->alter->slots[0]->start += 500;
+    scheduler_of(world, ALPHA)->refuses_removals = true;
+    host_call(&world->hosts[ALPHA], request);
+    world_run_for(world, 5000);
+    scheduler_of(world, ALPHA)->refuses_removals = false;
+    EXPECT(world, checker_newest(world, ID)->slots[0]->start > host_now(&world->hosts[ALPHA]));
+}
+
 void a_restart_brings_back_no_name_that_is_long_gone(struct world *world)
 {
     struct host *alpha = &world->hosts[ALPHA];

@@ -301,6 +301,15 @@ static void note_for_claims(struct core *core, struct native_state *native_state
     }
 }
 
+/* A native that could not be removed keeps its name from the one that was to replace it. */
+static bool has_native(const struct core *core, const struct pass *pass, const Native *wanted)
+{
+    PB_EACH (Native, native, pass->have, natives)
+        if (text_equal(names_key(core, native), names_key(core, wanted)))
+            return true;
+    return false;
+}
+
 /* Records a failed operation, and returns the verdict for the hold that it served. */
 static Held__Verdict note_failure(struct core *core, struct native_state *native_state,
                                   const struct planned_op *planned, const struct event *event)
@@ -312,7 +321,8 @@ static Held__Verdict note_failure(struct core *core, struct native_state *native
     if (event->outcome == OUTCOME_UNKNOWN) {
         path_note(core, PATH_STEP_UNKNOWN);
         native_state_expect_late_command(core, native_state, core->config->command_ms);
-    } else if (op->action == NATIVE_OP__ACTION__CREATE && !native_state->has_late_command) {
+    } else if (op->action == NATIVE_OP__ACTION__CREATE && !native_state->has_late_command &&
+               !has_native(core, native_state->pass, op->want)) {
         path_note_if(core, PATH_NAME_TAKEN, event->outcome == OUTCOME_NAME_TAKEN);
         names_give_up(core, op->want);
     }
