@@ -93,6 +93,22 @@ void licenses_are_booked_in_all_partitions_or_in_none(struct world *world)
     EXPECT(world, succeeds(world, BETA, licenses(world, 2)));
 }
 
+void a_running_reservation_does_not_follow_its_licenses(struct world *world)
+{
+    begin(world);
+    Request *request = licenses(world, 2), *later = licenses(world, 3);
+    request->create->spec->need->min_nodes = request->create->spec->need->max_nodes = 1;
+    request->create->slots[0]->start = host_now(&world->hosts[ALPHA]);
+    later->create->slots[0]->start = request->create->slots[0]->end;
+    later->create->slots[0]->end += 1000;
+    later->create->retry_key = later->create->spec->name = "later";
+    PB_ADD(world->arena, later->create->spec->need, partitions, "alpha");
+    const Record *record = book(world, request);
+    world_run_for(world, 5000);
+    EXPECT(world, record && book(world, later) &&
+                      !succeeds(world, ALPHA, request_extend(world, record->id, 50)));
+}
+
 void urgent_work_ends_jobs_only_after_the_commit(struct world *world)
 {
     struct host *alpha = &world->hosts[ALPHA];

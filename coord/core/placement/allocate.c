@@ -231,6 +231,11 @@ static bool by_count(struct allocator *allocator, bool *complete)
         bids[i].kept = bid_of(allocator, &booking->bidders[i]).kept;
         if (!check_kept(allocator, &booking->bidders[i], &bids[i]))
             return false;
+        /* It is running, and cannot follow its licences to another partition. */
+        if (allocator->plan->keeps_hosts && allocator->plan->keeps_count &&
+            !allocator->need->n_shares && allocator->need->licenses[0] &&
+            bids[i].take < bids[i].kept)
+            return fail_for_licenses(allocator);
     }
     if (!fits && pinned > most)
         return fail(
