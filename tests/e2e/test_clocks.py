@@ -31,6 +31,11 @@ def books(site, ids):
             "claims": site.claims(), "booked": usage["later"]["booked_node_hours"]}
 
 
+def apart_from_owners(seen):
+    return {**seen, "records": [[{**record, "owner": None} for record in records] for records in seen["records"]],
+            "history": [[action for action in actions if action != "elect"] for actions in seen["history"]]}
+
+
 def doctor(peer):
     report = json.loads(peer.run("--json", "doctor").stdout)
     return {item["code"]: item.get("problem") or item["note"] for item in report["problems"] + report["notes"]}
@@ -65,7 +70,8 @@ def test_the_owners_clock_steps_a_year_and_returns(make_site, host_of, step, jum
     found = doctor(site.beta)
     assert "clock_skew" not in found and f"alpha: its host's clock jumped {jumped}" in found["clock_jumped"]
     site.alpha.kill()
-    assert books(site.start(), ids) == before
+    until(lambda: site.beta("show", ids[1])["owner"] != "alpha", "an election")
+    assert apart_from_owners(books(site.start(), ids)) == apart_from_owners(before)
 
 
 def test_clients_on_a_host_with_a_wrong_clock_are_told_so_and_get_no_wrong_answer(make_site, host_of):
