@@ -159,7 +159,7 @@ static void explain_shortage(struct core *core, struct pool_state *pool)
         break;
     case SHORTAGE_LISTING:
         error_set(reason, "pool %s %s", name, pool->list_error.text);
-        break;
+        return; /* That error is in the log already. */
     case SHORTAGE_BOOTS:
         error_set(reason, "the instances of pool %s do not boot (%s)", name, pool->boot_error.text);
         break;
