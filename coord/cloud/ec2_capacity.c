@@ -4,6 +4,8 @@
 #include "base/moment.h"
 #include "cloud/ec2.h"
 
+#define PAGE_CAPACITIES 1000
+
 /* Making one takes several requests. */
 struct creation {
     void *state; /* the call's, for `created` */
@@ -49,12 +51,13 @@ static void on_page(struct provider_call *call, const struct element *root)
     call->after_capacity(call);
 }
 
+/* EC2 documents no filter by tag for this call. */
 static void list_from(struct provider_call *call, const char *token)
 {
     struct aws_form form = aws_form_new(call, "DescribeCapacityReservations");
     aws_put(&form, call->request->capacity->id, "CapacityReservationId.1");
     if (!call->request->capacity->id[0])
-        aws_put_owner_filters(&form, call->pool->provider);
+        aws_put_number(&form, PAGE_CAPACITIES, "MaxResults");
     aws_put(&form, token, "NextToken");
     aws_send_to_ec2(call, &form, on_page);
 }
