@@ -36,6 +36,22 @@ static char *variable(const char *name)
     return profile_choose("", name, "");
 }
 
+/* A line that is indented more than the key above it is part of that key's value, as the settings
+ * under "s3 =" are. They must not pass for the profile's own. */
+static char *without_nested(struct arena *arena, const char *text)
+{
+    struct text kept = {.arena = arena};
+    size_t key_indent = SIZE_MAX;
+    for (char *rest = arena_strdup(arena, text), *line; (line = strsep(&rest, "\n"));) {
+        size_t indent = strspn(line, " \t\r");
+        if (!line[indent] || strchr("#;", line[indent]) || indent > key_indent)
+            continue;
+        key_indent = line[indent] == '[' ? SIZE_MAX : indent;
+        text_addf(&kept, "%s\n", line);
+    }
+    return text_string(&kept);
+}
+
 /* A file that is missing is as good as empty. One that cannot be read may name someone else. */
 static bool read_file(struct search *search, const char *path, const char **text)
 {
@@ -43,6 +59,7 @@ static bool read_file(struct search *search, const char *path, const char **text
     if (access(path, F_OK) != 0)
         return true;
     *text = files_read_text(search->arena, path, CONFIG_BYTES_MAX, search->error);
+    *text = *text ? without_nested(search->arena, *text) : NULL;
     return *text;
 }
 
