@@ -28,8 +28,24 @@ static void on_answer(struct provider_call *call, const struct element *root)
     take_next_step(call);
 }
 
+static bool blames_keys(const char *why)
+{
+    static const char *const codes[] = {": AuthFailure:", ": InvalidClientTokenId:",
+                                        ": SignatureDoesNotMatch:", ": RequestExpired:"};
+    for (size_t i = 0; i < COUNT_OF(codes); i++)
+        if (strstr(why, codes[i]))
+            return true;
+    return false;
+}
+
+/* With wrong keys, the other steps would only fail in the same words. */
 static void on_listed(struct provider_call *call, const struct element *root)
 {
+    if (!root && blames_keys(call->answer->why)) {
+        provider_call_end(call, CLOUD_ANSWER__OUTCOME__REFUSED, "EC2 refuses %s: %s",
+                          call->session->identity, call->answer->why);
+        return;
+    }
     XML_EACH (launch, root, "reservationSet") {
         XML_EACH (item, launch, "instancesSet")
             if (text_equal(xml_text(item, "instanceState/name"), "running") &&

@@ -169,7 +169,8 @@ struct aws_form ec2_launch_form(struct provider_call *call)
     aws_put(&form, provider->placement_group, "Placement.GroupName");
     aws_put(&form, call->request->capacity->id,
             "CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId");
-    aws_put(&form, provider_call_user_data(call), "UserData");
+    if (!call->session->user_data_error) /* Only a dry run gets here with one. */
+        aws_put(&form, provider_call_user_data(call), "UserData");
     put_disks(call, &form);
     put_interfaces(&form, provider);
     put_tags(call, &form);
