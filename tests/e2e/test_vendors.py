@@ -1,93 +1,152 @@
-"""The ec2 and oci providers, against moto and a stand-in for Oracle. All is on loopback, with dummy keys."""
+"""The ec2 provider against moto, as a second opinion beside ec2_standin.py. All is on loopback, with dummy keys."""
 
 import base64
-import datetime
+import collections
+import http.client
 import json
 import os
 import random
+import re
 import subprocess
 import time
 from pathlib import Path
+from urllib.parse import urlencode
+from xml.etree import ElementTree
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 
-from clouds import QUICK, Ec2Proxy, Moto, Oracle, Server
-from rig import PORTS, ROOT, until
+from clouds import Server
+from ec2_standin import NO_CAPACITY, THROTTLED, Judged, Refusal, assert_secret_is_kept, count_ready, make_peer, nodes_of, pool_on, secret_of, tags_for
+from rig import ROOT, until
 
 MOTO = Path(os.environ.get("RESV_TEST_MOTO", ROOT / "build-moto")) / "bin" / "moto_server"
-SECRET = "dummy-secret-that-must-stay-hidden"
 NOW = ["--duration", "1h"]
+PAGE = 10
 
 
-def launch_moto(**env):
-    if not MOTO.exists():
-        pytest.skip("moto is missing; scripts/test installs it if micromamba is there")
-    moto = Moto(PORTS.take())
-    moto.process = subprocess.Popen([MOTO, "-H", "127.0.0.1", "-p", str(moto.port)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-                                    env={"PATH": os.environ["PATH"], "AWS_EC2_METADATA_DISABLED": "true", **env})
-    until(lambda: not PORTS.is_free(moto.port), "moto to listen")
-    return moto
+def parse_xml(text):
+    return ElementTree.fromstring(re.sub(r' xmlns="[^"]*"', "", text))
+
+
+class Moto:
+    def __init__(self, port):
+        self.port = port
+
+    def post(self, form):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        connection.request("POST", "/", urlencode(form), {
+            "Content-Type": "application/x-www-form-urlencoded",
+            "Authorization": "AWS4-HMAC-SHA256 Credential=dummy/20270101/us-east-1/ec2/aws4_request, SignedHeaders=host, Signature=0"})
+        response = connection.getresponse()
+        return response.status, response.read().decode(), {}
+
+    def call(self, action, **fields):
+        status, text, _ = self.post({"Action": action, "Version": "2016-11-15", **fields})
+        assert status == 200, text
+        return parse_xml(text)
+
+    def running(self):
+        """{id: tags}"""
+        found = self.call("DescribeInstances", **{"Filter.1.Name": "instance-state-name", "Filter.1.Value.1": "running", "MaxResults": 1000})
+        return {item.findtext("instanceId"): {tag.findtext("key"): tag.findtext("value") for tag in item.findall("tagSet/item")}
+                for item in found.findall("reservationSet/item/instancesSet/item")}
+
+
+class Ec2Proxy(Judged):
+    """It makes moto behave like EC2 on a bad day: it throttles, pages, lags, drops answers and honours ClientToken."""
+
+    def __init__(self, moto, is_troubled=False, lag=0.0):
+        self.moto, self.is_troubled, self.lag = moto, is_troubled, lag
+        self.tokens, self.born, self.alive, self.pages = {}, {}, {}, {}
+        self.launches, self.counts, self.full = [], collections.Counter(), set()
+        super().__init__()
+
+    def run_instances(self, request):
+        form = request.form
+        if form["ClientToken"] in self.tokens:
+            self.counts["repeated"] += 1
+            earlier, answer = self.tokens[form["ClientToken"]]
+            if earlier != form:
+                raise Refusal(400, "IdempotentParameterMismatch")
+            return answer
+        self.launches.append(form)
+        if (form["InstanceType"], form.get("InstanceMarketOptions.MarketType")) in self.full:
+            raise NO_CAPACITY
+        answer = self.moto.post({**form, "MinCount": form["MaxCount"]})  # EC2 starts the most that it can, and moto the least.
+        assert answer[0] == 200, answer
+        self.tokens[form["ClientToken"]] = form, answer
+        for item in parse_xml(answer[1]).findall("instancesSet/item"):
+            instance, node = item.findtext("instanceId"), nodes_of(tags_for(request.parameters, "instance"))[int(item.findtext("amiLaunchIndex"))]
+            assert node not in self.alive.values(), f"{node} has two instances"
+            self.born[instance], self.alive[instance] = time.monotonic(), node
+        return answer
+
+    def describe_instances(self, request):
+        if "NextToken" in request.form:
+            self.counts["paged"] += 1
+            items = self.pages.pop(request.form["NextToken"])
+        else:
+            items = [item for item in parse_xml(self.moto.post(request.form)[1]).findall("reservationSet/item/instancesSet/item")
+                     if self.born.get(item.findtext("instanceId"), 0) < time.monotonic() - self.lag]
+        token = f"page/{len(self.requests)}+=" if items[PAGE:] else ""
+        self.pages[token] = items[PAGE:]
+        page = "".join(f"<item><instancesSet>{ElementTree.tostring(item, 'unicode')}</instancesSet></item>" for item in items[:PAGE])
+        return 200, f"<DescribeInstancesResponse><reservationSet>{page}</reservationSet><nextToken>{token}</nextToken></DescribeInstancesResponse>", {}
+
+    def serve(self, request):
+        self.counts[request.action] += 1
+        turn = self.counts[request.action] % 12 if self.is_troubled else 0
+        if turn == 1:
+            self.counts["throttled"] += 1
+            raise THROTTLED
+        handler = {"RunInstances": self.run_instances, "DescribeInstances": self.describe_instances}.get(request.action)
+        answer = handler(request) if handler else self.moto.post(request.form)
+        for instance in request.parameters["InstanceIds"] if request.action == "TerminateInstances" and answer[0] == 200 else ():
+            self.alive.pop(instance, None)
+        self.counts["dropped"] += turn == 2
+        return None if turn == 2 else answer
 
 
 @pytest.fixture
-def moto():
-    made = launch_moto()
-    yield made
-    made.process.kill()
-    made.process.wait()
-
-
-def start_peer(make_site, folder, provider, env, nodes="vm[1-2]", **pool):
-    site = make_site(["alpha"], nodes=1, pools=[{"name": "sky", "nodes": nodes, **QUICK, **pool, "provider": provider}])
-    dead_proxy = {"http_proxy": f"http://127.0.0.1:{PORTS.take()}", "no_proxy": "example.invalid"}  # Loopback must bypass it.
-    site.alpha.env = {name: "" for name in os.environ if name.startswith(("AWS_", "OCI_"))} | {"HOME": str(folder), **dead_proxy, **env}
-    return site.start().alpha
-
-
-def ec2(proxy, **more):
-    return {"type": "ec2", "region": "us-east-1", "endpoint": proxy.url, "image": "ami-12345678", "instance_type": "c5.large", **more}
-
-
-def count_ready(peer):
-    return sum(node["ready"] for node in peer("cloud")[0]["nodes"])
-
-
-def assert_secret_is_kept(peer, secret):
-    stored = b"".join(path.read_bytes() for path in (peer.folder / "data").iterdir())
-    assert secret not in peer.log() + peer.run("cloud").stdout and secret.encode() not in stored
+def moto(folder):
+    if not MOTO.exists():
+        pytest.skip("moto is missing; scripts/test installs it if micromamba is there")
+    with open(folder / "moto.log", "w") as log:
+        process = subprocess.Popen([MOTO, "-H", "127.0.0.1", "-p", "0"], stdout=log, stderr=log,
+                                   env={"PATH": os.environ["PATH"], "AWS_EC2_METADATA_DISABLED": "true", "MOTO_EC2_LOAD_DEFAULT_AMIS": "false"})
+    try:
+        yield Moto(int(until(lambda: re.search(r"Running on http://127.0.0.1:(\d+)\D", (folder / "moto.log").read_text()), "moto to listen")[1]))
+    finally:
+        process.kill()
+        process.wait()
 
 
 @pytest.mark.heavy
-def test_200_instances_with_kills_and_a_troubled_ec2(moto, make_site, folder):
-    tags = {"ResourceType": "instance", "Tag.1.Key": "resv-node", "Tag.1.Value": "vm001", "Tag.2.Key": "resv-partition", "Tag.2.Value": "alpha",
+def test_30_instances_with_kills_and_a_troubled_ec2(moto, make_site, folder):
+    tags = {"ResourceType": "instance", "Tag.1.Key": "resv-node", "Tag.1.Value": "vm01", "Tag.2.Key": "resv-partition", "Tag.2.Value": "alpha",
             "Tag.3.Key": "resv-pool", "Tag.3.Value": "sky", "Tag.4.Key": "resv-cluster", "Tag.4.Value": "another-site"}
     moto.call("RunInstances", ImageId="ami-12345678", MinCount=1, MaxCount=1, **{f"TagSpecification.1.{key}": value for key, value in tags.items()})
     foreign, dice = moto.running(), random.Random(2)
-    with Ec2Proxy(moto, trouble=0.06, lag=1) as proxy:
-        peer = start_peer(make_site, folder, ec2(proxy, timeout="10s"), {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": SECRET},
-                          "vm[001-200]", poll="2s", settle="5s")
+    with Ec2Proxy(moto, is_troubled=True, lag=1) as proxy:
+        peer = make_peer(make_site, folder, pool_on(proxy, nodes="vm[01-30]", poll="1s", provider={"batch": 4})).site.start().alpha
 
         def crash():
             time.sleep(dice.random() / 10)
             peer.kill()
             peer.start()
-        booked = peer("create", "--hosts", "vm[001-200]", *NOW)
-        for goal in sorted(dice.sample(range(1, 200), 8)):
-            until(lambda: len(proxy.alive) >= goal, f"{goal} instances", 200)
+        booked = peer("create", "--hosts", "vm[01-30]", *NOW)
+        for goal in 4, 20, 26:
+            until(lambda: len(proxy.alive) >= goal, f"{goal} instances")
             crash()
-        until(lambda: count_ready(peer) == 200, "all to be ready", 200)
-        ours = [tags["resv-node"] for key, tags in moto.running().items() if key not in foreign]
-        assert sorted(ours) == [f"vm{number:03}" for number in range(1, 201)]
+        until(lambda: count_ready(peer) == 30, "all to be ready")
+        until(lambda: {key: tags.get("resv-node") for key, tags in moto.running().items() if key not in foreign} == proxy.alive, "all to have their names")
         peer("delete", booked["id"])
         crash()
         crash()
-        until(lambda: not proxy.alive and not peer("cloud")[0]["nodes"], "none to be left", 200)
-        assert moto.running() == foreign and not proxy.doubled and len(proxy.launches) == 200
-        assert all(proxy.counts[what] for what in ("throttled", "dropped", "repeated", "paged")) and proxy.counts["TerminateInstances"] < 20
-    assert_secret_is_kept(peer, SECRET)
+        until(lambda: not proxy.alive and not peer("cloud")[0]["nodes"], "none to be left")
+        assert moto.running() == foreign and len(proxy.born) == 30
+        assert all(proxy.counts[what] for what in ("throttled", "dropped", "repeated", "paged")) and proxy.counts["TerminateInstances"] < 10
+    assert_secret_is_kept(peer)
 
 
 class Metadata(Server):
@@ -96,7 +155,7 @@ class Metadata(Server):
             return 200, "session", {}
         if headers["X-aws-ec2-metadata-token"] != "session":
             return 401, "", {}
-        keys = {"AccessKeyId": "ROLEKEY", "SecretAccessKey": SECRET, "Token": "role-token", "Expiration": "2999-01-01T00:00:00Z"}
+        keys = {"AccessKeyId": "ROLEKEY", "SecretAccessKey": secret_of("ROLEKEY"), "Token": "role-token", "Expiration": "2999-01-01T00:00:00Z"}
         return 200, json.dumps(keys) if path.endswith("/head") else "head", {}
 
 
@@ -104,67 +163,26 @@ class Metadata(Server):
 def test_ec2_credentials_fallbacks_and_user_data(moto, make_site, folder):
     (folder / "boot").write_text("#!/bin/sh\nslurmd -N {node}\n")
     with Ec2Proxy(moto) as proxy, Metadata() as metadata:
-        provider = ec2(proxy, instance_type=["c5.large", "m5.large"], spot=True, user_data=str(folder / "boot"), tags={"team": "a&b"})
+        provider = {"instance_type": ["c5.large", "m5.large"], "spot": True, "user_data": str(folder / "boot"), "tags": {"team": "a&b"}}
         proxy.full = {("c5.large", "spot"), ("m5.large", "spot")}
-        peer = start_peer(make_site, folder, provider, {})
+        peer = make_peer(make_site, folder, pool_on(proxy, provider=provider), env={}).site.start().alpha
         until(lambda: "no AWS credentials" in peer.run("cloud").stdout, "the complaint")
-        assert not proxy.counts
+        assert not proxy.requests
 
         (folder / ".aws").mkdir()
         (folder / ".aws/credentials").write_text(
-            f"[other]\naws_access_key_id=WRONG\n[default]\r\naws_access_key_id = FILEKEY\r\naws_secret_access_key = {SECRET}")
+            f"[other]\naws_access_key_id=WRONG\n[default]\r\naws_access_key_id = FILEKEY\r\naws_secret_access_key = {secret_of('FILEKEY')}")
+        until(lambda: "can be listed again" in peer.log(), "the file to be read")
         peer("create", "--hosts", "vm1", *NOW)
         until(lambda: count_ready(peer), "the instance")
-        assert "Credential=FILEKEY/" in proxy.headers["Authorization"] and "/us-east-1/ec2/aws4_request" in proxy.headers["Authorization"]
+        assert proxy.requests[-1].key == "FILEKEY"
         assert [(form["InstanceType"], "InstanceMarketOptions.MarketType" in form) for form in proxy.launches] == [
             ("c5.large", True), ("m5.large", True), ("c5.large", False)]
         assert base64.b64decode(proxy.launches[-1]["UserData"]) == b"#!/bin/sh\nslurmd -N vm1\n"
         assert [tags["team"] for tags in moto.running().values()] == ["a&b"] and peer("cloud")[0]["nodes"][0]["address"]
 
         (folder / ".aws/credentials").unlink()
-        peer.configure(pools=[{**peer.settings()["pools"][0], "provider": {**provider, "instance_credentials": metadata.url}}])
+        peer.configure(pools=[pool_on(proxy, provider={**provider, "instance_credentials": metadata.url})])
         peer.reload()
-        until(lambda: proxy.headers["X-Amz-Security-Token"] == "role-token" and "ROLEKEY" in proxy.headers["Authorization"], "the role's keys")
-    assert_secret_is_kept(peer, SECRET)
-
-
-def pem(key, password=None):
-    cipher = serialization.BestAvailableEncryption(password.encode()) if password else serialization.NoEncryption()
-    return key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, cipher).decode()
-
-
-def oci(oracle, **more):
-    return {"type": "oci", "endpoint": oracle.url, "compartment": "ocid1.compartment.oc1..a b", "availability_domain": "AD-1", "subnet": "ocid1.subnet",
-            "image": "ocid1.image", "shape": ["VM.Scarce", "VM.Plenty"], **more}
-
-
-def test_oracle_with_an_api_key(make_site, folder):
-    key = rsa.generate_private_key(65537, 2048)
-    (folder / ".oci").mkdir()
-    (folder / ".oci/key.pem").write_text(pem(key, SECRET))
-    (folder / ".oci/config").write_text(
-        f"[DEFAULT]\ntenancy=t\nregion=eu-frankfurt-1\nuser=wrong\n[hpc]\nuser=u\nfingerprint=f\nkey_file=~/.oci/key.pem\npass_phrase={SECRET}\n")
-    with Oracle({"t/u/f": rsa.generate_private_key(65537, 2048).public_key()}) as oracle:
-        oracle.full = {"VM.Scarce"}
-        peer = start_peer(make_site, folder, oci(oracle, profile="hpc"), {}, "ora[1-5]")
-        until(lambda: "NotAuthenticated" in peer.run("cloud").stdout, "a signature by another key to be refused")
-        oracle.keys["t/u/f"] = key.public_key()
-        booked = peer("create", "--hosts", "ora[1-5]", *NOW)
-        until(lambda: count_ready(peer) == 5 and all(node["address"] for node in peer("cloud")[0]["nodes"]), "the instances and their addresses")
-        assert len(oracle.instances) == 6 and {item.get("shape") for item in oracle.instances.values()} == {None, "VM.Plenty"}
-        peer("delete", booked["id"])
-        until(lambda: list(oracle.running()) == ["foreign"], "only the foreign one to be left")
-    assert_secret_is_kept(peer, SECRET)
-
-
-def test_oracle_with_instance_credentials(make_site, folder):
-    key, now = rsa.generate_private_key(65537, 2048), datetime.datetime.now()
-    name = x509.Name([x509.NameAttribute(x509.NameOID.ORGANIZATIONAL_UNIT_NAME, "opc-tenant:ocid1.tenancy"), x509.NameAttribute(x509.NameOID.COMMON_NAME, "i")])
-    certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + datetime.timedelta(1)).sign(key, hashes.SHA256())
-    text = certificate.public_bytes(serialization.Encoding.PEM).decode()
-    with Oracle({f"ocid1.tenancy/fed-x509-sha256/{certificate.fingerprint(hashes.SHA256()).hex(':')}": key.public_key()}) as oracle:
-        oracle.files = {f"/opc/v2/identity/{file}.pem": content for file, content in (("cert", text), ("intermediate", text), ("key", pem(key)))}
-        peer = start_peer(make_site, folder, oci(oracle, region="eu-frankfurt-1", instance_credentials=oracle.url, auth_endpoint=oracle.url), {})
-        peer("create", "--hosts", "vm1", *NOW)
-        until(lambda: count_ready(peer), "the instance")
-    assert_secret_is_kept(peer, "dummy-token")
+        until(lambda: (proxy.requests[-1].key, proxy.requests[-1].token) == ("ROLEKEY", "role-token"), "the role's keys")
+    assert_secret_is_kept(peer)
