@@ -89,10 +89,15 @@ def test_a_batch_is_started_named_and_destroyed(ec2, start, folder):
 
 @pytest.mark.parametrize("is_answer_lost", [False, True])
 def test_the_rest_of_a_batch_falls_back_on_the_next_type(ec2, start, is_answer_lost):
-    ec2.stock["c5.large"] = 5
+    """The listing lags, so a lost answer is made up for by repeating the launch."""
+    ec2.stock["c5.large"], ec2.lag = 5, float("inf")
     ec2.after = lambda request: is_answer_lost and request.action == "RunInstances" and len(ec2.asked("RunInstances")) == 1
     peer = start(nodes="vm[01-16]", poll="1s", provider={"instance_type": ["c5.large", "m5.large"]})
-    peer.shows(peer("create", "--hosts", "vm[01-16]", *NOW)["id"], state="running")
+    booked = peer("create", "--hosts", "vm[01-16]", *NOW)
+    until(lambda: len(ec2.instances) == 16, "the instances")
+    ec2.lag = 0
+    peer.shows(booked["id"], state="running")
+    assert ec2.repeated["RunInstances"] == is_answer_lost
     assert [instance.launch["InstanceType"] for instance in ec2.instances.values()] == ["c5.large"] * 5 + ["m5.large"] * 11
 
 

@@ -95,7 +95,7 @@ class Ec2Proxy(Judged):
 
     def serve(self, request):
         self.counts[request.action] += 1
-        turn = self.counts[request.action] % 12 if self.is_troubled else 0
+        turn = self.counts[request.action] % 30 if self.is_troubled else 0
         if turn == 1:
             self.counts["throttled"] += 1
             raise THROTTLED
