@@ -35,9 +35,9 @@ static int on_pair(void *context, const char *section, const char *key, const ch
     return 1;
 }
 
-char *ini_value(struct arena *arena, const char *text, const char *section, const char *key)
+static char *find(struct arena *arena, const char *text, const char *section, const char *key)
 {
-    struct search search = {arena, section, key, ""};
+    struct search search = {arena, section, key, NULL};
     text = text_or_empty(text);
     if (strlen(section) > SECTION_LENGTH_MAX) {
         text = text_replace(arena, text, arena_printf(arena, "[%s]", section), "[*]");
@@ -45,6 +45,30 @@ char *ini_value(struct arena *arena, const char *text, const char *section, cons
     }
     ini_parse_string(text, on_pair, &search);
     return search.value;
+}
+
+char *ini_value(struct arena *arena, const char *text, const char *section, const char *key)
+{
+    return text_or_empty(find(arena, text, section, key));
+}
+
+bool ini_has_key(struct arena *arena, const char *text, const char *section, const char *key)
+{
+    return find(arena, text, section, key) != NULL;
+}
+
+static int skip_pair(void *context, const char *section, const char *key, const char *value)
+{
+    (void)context;
+    (void)section;
+    (void)key;
+    (void)value;
+    return 1;
+}
+
+int ini_first_bad_line(const char *text)
+{
+    return ini_parse_string(text_or_empty(text), skip_pair, NULL);
 }
 
 bool ini_has_section(struct arena *arena, const char *text, const char *section)
