@@ -226,6 +226,9 @@ static void read_vendor(struct value item, Pool *pool, bool is_ec2)
     provider->image = value_text(value_at(item, "image"), NULL);
     provider->spot = value_flag(value_at(item, "spot"));
     provider->root_disk_gb = read_disk_size(value_at(item, "root_disk"));
+    if (!is_ec2 && provider->root_disk_gb &&
+        (provider->root_disk_gb < 50 || provider->root_disk_gb > 32768))
+        value_fail(value_at(item, "root_disk"), "Oracle takes a size from 50G to 32T");
     provider->user_data_file = value_path(value_at(item, "user_data"), "");
     read_tags(value_at(item, "tags"), provider);
     provider->profile = value_text(value_at(item, "profile"), "");
