@@ -18,7 +18,9 @@ static void take_instance(struct provider_call *call, json_object *item, const c
         return;
     Instance *instance = provider_call_add_instance(call, id, node, "");
     instance->pending = !text_equal(state, "RUNNING");
-    instance->ended = text_starts(state, "TERMINAT") ? "it was terminated" : "";
+    instance->ended = text_starts(state, "TERMINAT")
+                          ? "it was terminated; its work requests in Oracle's console say why"
+                          : "";
 }
 
 static void find_next_address(struct provider_call *call);

@@ -14,6 +14,9 @@ void oci_sign_in(struct provider_call *call);
 void oci_sign(struct arena *arena, struct http_request *request, const char *key_id, void *key,
               bool with_host, int64_t now);
 
+/* In Oracle's words, if it has answered. */
+const char *oci_describe_failure(struct arena *arena, const struct http_response *response);
+
 /* If it is no success, the outcome and the reason are in call->answer. */
 struct oci_answer {
     long status;

@@ -1,5 +1,6 @@
 #include <strings.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/files.h"
 #include "base/ini.h"
@@ -21,26 +22,69 @@ struct identity {
 static char *setting(struct arena *arena, const char *text, const char *profile, const char *key,
                      const char *variable)
 {
-    return profile_choose("", variable,
-                          profile_choose(ini_value(arena, text, profile, key), NULL,
-                                         ini_value(arena, text, "DEFAULT", key)));
+    const char *section = ini_has_key(arena, text, profile, key) ? profile : "DEFAULT";
+    return profile_choose("", variable, ini_value(arena, text, section, key));
+}
+
+static const char *described_domain(json_object *description, const char *region)
+{
+    return strcasecmp(json_get_text(description, "regionIdentifier"), region) == 0
+               ? json_get_text(description, "realmDomainComponent")
+               : "";
+}
+
+/* Oracle's SDKs learn of a new region from this file, and then from these variables. */
+static const char *find_domain(struct arena *arena, const char *region)
+{
+    struct error unread;
+    const char *domain = text_or_empty(regions_oracle_domain(region));
+    json_object *filed = json_read(
+        arena,
+        text_or_empty(files_read_text(arena, profile_path(arena, "~/.oci/regions-config.json"),
+                                      CONFIG_BYTES_MAX, &unread)));
+    size_t count =
+        json_object_is_type(filed, json_type_array) ? json_object_array_length(filed) : 0;
+    for (size_t i = 0; i < count && !domain[0]; i++)
+        domain = described_domain(json_object_array_get_idx(filed, i), region);
+    if (!domain[0])
+        domain = described_domain(json_read(arena, profile_choose("", "OCI_REGION_METADATA", "")),
+                                  region);
+    return profile_choose(domain, "OCI_DEFAULT_REALM", "oraclecloud.com");
 }
 
 /* The oci command also takes a region's three letters, which name no host. */
 static bool find_endpoint(struct session *session, const Provider *provider, struct error *error)
 {
-    if (!strchr(session->region, '-') && !(session->region[0] && provider->endpoint[0]))
+    const char *region = session->region;
+    if (region[strspn(region, "abcdefghijklmnopqrstuvwxyz0123456789-")] ||
+        (!strchr(region, '-') && !(region[0] && provider->endpoint[0])))
         return error_set(error,
                          "give the provider \"region\", with its whole name as in eu-frankfurt-1");
-    const char *realm = regions_oracle_domain(session->region);
-    session->domain =
-        profile_choose(provider->domain, NULL,
-                       realm ? realm : profile_choose("", "OCI_DEFAULT_REALM", "oraclecloud.com"));
-    session->endpoint = profile_choose(
-        provider->endpoint, NULL,
-        arena_printf(session->arena, "https://iaas.%s.%s", session->region, session->domain));
+    if (!provider->endpoint[0] && profile_choose("", "OCI_CLI_ENDPOINT", "")[0])
+        return error_set(error,
+                         "OCI_CLI_ENDPOINT is set; unset it, or give the provider \"endpoint\"");
+    session->domain = profile_choose(provider->domain, NULL, find_domain(session->arena, region));
+    session->endpoint =
+        profile_choose(provider->endpoint, NULL,
+                       arena_printf(session->arena, "https://iaas.%s.%s", region, session->domain));
     session->ca_file = profile_choose("", "OCI_CLI_CERT_BUNDLE", "");
     return true;
+}
+
+static bool exists(struct arena *arena, const char *path)
+{
+    return access(profile_path(arena, path), F_OK) == 0;
+}
+
+/* OCI_CONFIG_FILE counts only if the usual file is missing. */
+static const char *choose_file(struct arena *arena, const Provider *provider)
+{
+    const char *usual = "~/.oci/config", *old = "~/.oraclebmc/config",
+               *found = exists(arena, usual) ? usual
+                                             : profile_choose("", "OCI_CONFIG_FILE",
+                                                              exists(arena, old) ? old : usual);
+    return profile_path(arena,
+                        profile_choose(provider->credentials_file, "OCI_CLI_CONFIG_FILE", found));
 }
 
 static const char *choose_profile(struct arena *arena, const Provider *provider)
@@ -55,29 +99,44 @@ static const char *choose_profile(struct arena *arena, const Provider *provider)
                        "DEFAULT"));
 }
 
-static bool read_api_key(struct session *session, const Provider *provider, struct error *error)
+/* Otherwise the keys of [DEFAULT] or of a neighbour could be taken for the profile's. */
+static bool check_profile(struct arena *arena, const char *file, const char *text,
+                          const char *profile, struct error *error)
 {
-    struct arena *arena = session->arena;
-    const char *file = profile_path(
-                   arena, profile_choose(provider->credentials_file, "OCI_CLI_CONFIG_FILE",
-                                         profile_choose("", "OCI_CONFIG_FILE", "~/.oci/config"))),
-               *profile = choose_profile(arena, provider),
-               *text = files_read_text(arena, file, CONFIG_BYTES_MAX, error);
+    int bad_line = ini_first_bad_line(text);
+    if (bad_line)
+        return error_set(error, "line %d of %s is neither [PROFILE] nor KEY=VALUE", bad_line, file);
     if (!text_equal(profile, "DEFAULT") && !ini_has_section(arena, text, profile))
         return error_set(error, "there is no Oracle profile '%s' in %s", profile, file);
-    const char *tenancy = setting(arena, text, profile, "tenancy", "OCI_CLI_TENANCY"),
-               *user = setting(arena, text, profile, "user", "OCI_CLI_USER"),
-               *fingerprint = setting(arena, text, profile, "fingerprint", "OCI_CLI_FINGERPRINT"),
-               *key_file = setting(arena, text, profile, "key_file", "OCI_CLI_KEY_FILE"),
-               *pem = profile_choose("", "OCI_CLI_KEY_CONTENT", "");
+    if (setting(arena, text, profile, "authentication_type", NULL)[0])
+        return error_set(error,
+                         "the Oracle profile %s has authentication_type; give resv an API key, or "
+                         "allow \"instance_credentials\"",
+                         profile);
     if (ini_value(arena, text, profile, "security_token_file")[0] &&
         !ini_value(arena, text, profile, "user")[0])
         return error_set(error,
                          "the Oracle profile %s has security_token_file, which needs a person to "
                          "log in; give resv an API key",
                          profile);
-    session->region =
-        profile_choose(session->region, NULL, setting(arena, text, profile, "region", NULL));
+    return true;
+}
+
+static bool read_api_key(struct session *session, const Provider *provider, struct error *error)
+{
+    struct arena *arena = session->arena;
+    const char *file = choose_file(arena, provider), *profile = choose_profile(arena, provider),
+               *text = files_read_text(arena, file, CONFIG_BYTES_MAX, error);
+    if (!check_profile(arena, file, text, profile, error))
+        return false;
+    const char *tenancy = setting(arena, text, profile, "tenancy", "OCI_CLI_TENANCY"),
+               *user = setting(arena, text, profile, "user", "OCI_CLI_USER"),
+               *fingerprint = setting(arena, text, profile, "fingerprint", "OCI_CLI_FINGERPRINT"),
+               *key_file = setting(arena, text, profile, "key_file", "OCI_CLI_KEY_FILE"),
+               *pem = profile_choose("", "OCI_CLI_KEY_CONTENT", "");
+    if (!session->region[0])
+        session->region =
+            profile_choose(setting(arena, text, profile, "region", NULL), "OCI_REGION", "");
     if (!tenancy[0] || !user[0] || !fingerprint[0] || (!key_file[0] && !pem[0]) ||
         !session->region[0])
         return error_set(error,
@@ -120,13 +179,25 @@ static void on_token(void *context, const struct http_response *response)
 {
     struct provider_call *call = context;
     struct session *session = call->session;
-    if (!provider_call_has_metadata(call, response))
-        return;
     json_object *json = json_read(call->arena, response->body);
+    if (response->status != 200 || !json_get_text(json, "token")[0]) {
+        provider_call_end(call, provider_outcome_of(response),
+                          "cannot get a token for the instance: %s",
+                          oci_describe_failure(call->arena, response));
+        return;
+    }
     session->token = text_escape(session->arena, json_get_text(json, "token"), "");
     session->key_id = arena_printf(session->arena, "ST$%s", session->token);
     words_add(session->arena, &session->secrets, session->token);
     provider_call_signed_in(call);
+}
+
+/* Where it starts in a certificate's subject; NULL if it is not there. */
+static const char *tenancy_of(const char *subject)
+{
+    const char *unit = strstr(subject, "=opc-tenant:");
+    unit = unit ? unit : strstr(subject, "=opc-identity:");
+    return unit ? strchr(unit, ':') + 1 : NULL;
 }
 
 static void federate(struct provider_call *call, const struct identity *identity)
@@ -137,14 +208,13 @@ static void federate(struct provider_call *call, const struct identity *identity
     void *key = crypto_read_key(arena, identity->files[2], NULL);
     const char *tenancy = key && crypto_read_certificate(arena, identity->files[0], &leaf) &&
                                   crypto_read_certificate(arena, identity->files[1], &intermediate)
-                              ? strstr(leaf.subject, "=opc-tenant:")
+                              ? tenancy_of(leaf.subject)
                               : NULL;
     if (!tenancy) {
         provider_call_end(call, CLOUD_ANSWER__OUTCOME__REFUSED,
                           "the instance's certificate or key cannot be read");
         return;
     }
-    tenancy += strlen("=opc-tenant:");
     json_object *json = json_object_new_object();
     json_put_text(json, "certificate", leaf.base64);
     json_put_text(json, "publicKey", call->session->key_id);

@@ -49,6 +49,15 @@ void oci_sign(struct arena *arena, struct http_request *request, const char *key
             crypto_sign(arena, key, text_join(arena, lines.items, lines.count, "\n"))));
 }
 
+const char *oci_describe_failure(struct arena *arena, const struct http_response *response)
+{
+    json_object *json = json_read(arena, response->body);
+    return response->status
+               ? arena_printf(arena, "status %ld: %s: %s", response->status,
+                              json_get_text(json, "code"), json_get_text(json, "message"))
+               : response->failure;
+}
+
 static void note_failure(const struct exchange *exchange, const struct http_response *response,
                          json_object *json)
 {
@@ -63,11 +72,9 @@ static void note_failure(const struct exchange *exchange, const struct http_resp
     else
         answer->outcome = response->status == 409 ? CLOUD_ANSWER__OUTCOME__UNKNOWN
                                                   : provider_outcome_of(response);
-    answer->why = arena_printf(arena, "%s %.*s: %s", exchange->method,
-                               (int)strcspn(exchange->path, "/?"), exchange->path,
-                               response->status ? arena_printf(arena, "status %ld: %s: %s",
-                                                               response->status, code, message)
-                                                : response->failure);
+    answer->why =
+        arena_printf(arena, "%s %.*s: %s", exchange->method, (int)strcspn(exchange->path, "/?"),
+                     exchange->path, oci_describe_failure(arena, response));
 }
 
 static void send_request(struct exchange *exchange, const char *path, json_object *body);
@@ -158,9 +165,9 @@ void oci_put_tags(struct arena *arena, json_object *body, struct words tags)
 
 void oci_put_size(json_object *body, const char *key, const ShapeSize *size)
 {
-    json_object *object = size->ocpus ? json_put_object(body, key) : NULL;
-    if (object)
+    json_object *object = size->ocpus || size->memory_gb ? json_put_object(body, key) : NULL;
+    if (size->ocpus)
         json_put_number(object, "ocpus", size->ocpus);
-    if (object && size->memory_gb)
+    if (size->memory_gb)
         json_put_number(object, "memoryInGBs", size->memory_gb);
 }

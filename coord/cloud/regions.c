@@ -17,6 +17,19 @@ const char *regions_aws_domain(const char *region)
 
 const char *regions_oracle_domain(const char *region)
 {
+    static const char *const commercial[] = {
+        "af-casablanca-1", "af-johannesburg-1", "ap-batam-1",     "ap-chuncheon-1",
+        "ap-delhi-1",      "ap-hyderabad-1",    "ap-kulai-2",     "ap-melbourne-1",
+        "ap-mumbai-1",     "ap-osaka-1",        "ap-seoul-1",     "ap-singapore-1",
+        "ap-singapore-2",  "ap-sydney-1",       "ap-tokyo-1",     "ca-montreal-1",
+        "ca-toronto-1",    "eu-amsterdam-1",    "eu-frankfurt-1", "eu-madrid-1",
+        "eu-madrid-3",     "eu-marseille-1",    "eu-milan-1",     "eu-paris-1",
+        "eu-stockholm-1",  "eu-turin-1",        "eu-zurich-1",    "il-jerusalem-1",
+        "me-abudhabi-1",   "me-dubai-1",        "me-jeddah-1",    "me-riyadh-1",
+        "mx-monterrey-1",  "mx-queretaro-1",    "sa-bogota-1",    "sa-santiago-1",
+        "sa-saopaulo-1",   "sa-valparaiso-1",   "sa-vinhedo-1",   "uk-cardiff-1",
+        "uk-london-1",     "us-ashburn-1",      "us-chicago-1",   "us-phoenix-1",
+        "us-saltlake-2",   "us-sanjose-1"};
     static const struct {
         const char *domain, *regions[7];
     } realms[] = {
@@ -42,6 +55,9 @@ const char *regions_oracle_domain(const char *region)
         {"oraclecloud51.com", {"eu-budapest-1"}},
         {"oraclecloud52.com", {"sa-riodejaneiro-1"}},
     };
+    for (size_t i = 0; i < COUNT_OF(commercial); i++)
+        if (text_equal(commercial[i], region))
+            return "oraclecloud.com";
     for (size_t i = 0; i < COUNT_OF(realms); i++)
         for (const char *const *name = realms[i].regions; *name; name++)
             if (text_equal(*name, region))

@@ -3,5 +3,5 @@
 
 const char *regions_aws_domain(const char *region);
 
-/* NULL for a region that is in none of the special realms. */
+/* NULL for a region that resv does not know. */
 const char *regions_oracle_domain(const char *region);
