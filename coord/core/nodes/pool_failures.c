@@ -54,7 +54,8 @@ void pool_failures_back_off(struct core *core, struct pool_state *pool, const Cl
     /* Some throttling is normal. */
     if (outcome != CLOUD_ANSWER__OUTCOME__THROTTLED ||
         now_ms - pool->calls_failed_at > (int64_t)pool->config->poll_ms)
-        pool_failures_note(core, pool, &pool->call_error, answer->why);
+        pool_failures_note(core, pool, &pool->call_error,
+                           answer->why[0] ? answer->why : "the call has failed");
     pool->call_error_at = now_ms;
     if (is_answered || now_ms < pool->call_at)
         return;
@@ -139,8 +140,10 @@ static enum shortage find_shortage(const struct core *core, const struct pool_st
         return SHORTAGE_BOOTS;
     if (!pool_has_choice(core, pool) || (is_stuck && pool->shortage_kind == SHORTAGE_CAPACITY))
         return SHORTAGE_CAPACITY;
-    return is_waited_for && has_lasted(core, pool, pool->calls_failed_at) ? SHORTAGE_CALLS
-                                                                          : SHORTAGE_NONE;
+    return is_waited_for && pool->call_error.text[0] &&
+                   has_lasted(core, pool, pool->calls_failed_at)
+               ? SHORTAGE_CALLS
+               : SHORTAGE_NONE;
 }
 
 static void explain_shortage(struct core *core, struct pool_state *pool)
