@@ -258,6 +258,11 @@ void capacity_on_answer(struct core *core, struct pool_state *pool, const CloudA
                     outcome == CLOUD_ANSWER__OUTCOME__UNREACHED;
     int64_t poll_ms = (int64_t)pool->config->poll_ms;
     capacity->is_answered = is_done && made && made->is_active;
+    /* A listing that overlaps a call is ignored, so calls at each poll would hide their own effect.
+     */
+    if (request->action == CLOUD_CALL__ACTION__RESERVE && request->capacity->id[0] &&
+        !capacity->is_answered)
+        capacity->is_listed = false;
     capacity->settles_at = core->clock->now_ms + (int64_t)pool->config->settle_ms;
     capacity->call_at = core->clock->now_ms + (capacity->is_answered ? 0
                                                : is_done || may_pass ? poll_ms
