@@ -309,6 +309,7 @@ def test_its_own_capacity_reservation_follows_the_bookings_across_kills(oracle, 
     peer("delete", later["id"])
     until(lambda: places(oracle) == [2], "it to shrink")
     await_capacity(peer, current, "assured")
+    assert len(oracle.bodies("updateComputeCapacityReservation")) == 2
 
     peer("delete", current["id"])
     peer.kill()
