@@ -35,6 +35,8 @@ struct sim_cloud *cloud_create(struct host *host)
 
 void cloud_add_pool(const struct sim_cloud *cloud, struct arena *arena, Policy *policy)
 {
+    if (cloud->is_left_out)
+        return;
     Pool *pool = PB_NEW(arena, pool);
     pool->name = pool->size->pool = "sky";
     pool->nodes = pool->size->nodes = host_nodes(arena, cloud->host, cloud->host->pool_nodes);
@@ -433,6 +435,17 @@ bool cloud_lacks_nodes(const struct sim_cloud *cloud, nodemask nodes, int64_t si
 
 /* One capacity reservation has room for all that is booked soon, and for no node that is not
  * booked. */
+nodemask cloud_nodes_outside(const struct sim_cloud *cloud)
+{
+    nodemask nodes = 0;
+    for (const struct instance *one = cloud->instances; one < cloud->instances + cloud->count;
+         one++)
+        if (one->node >= 0 && one->ended_at == NEVER &&
+            (!one->capacity || cloud->capacities[one->capacity - 1].ended_at != NEVER))
+            nodes |= UINT64_C(1) << one->node;
+    return nodes;
+}
+
 static const char *capacity_problem(const struct sim_cloud *cloud, nodemask needed, nodemask booked)
 {
     uint32_t places = 0, count = 0;
@@ -442,7 +455,8 @@ static const char *capacity_problem(const struct sim_cloud *cloud, nodemask need
     }
     if (count > 1 || (int)places > __builtin_popcountll(booked & cloud->host->pool_nodes))
         return "promise 7: a capacity reservation outlives its reason";
-    return cloud->reserves && (int)places < __builtin_popcountll(needed & cloud->host->pool_nodes)
+    return cloud->reserves && (int)places < __builtin_popcountll(needed & cloud->host->pool_nodes &
+                                                                 ~cloud_nodes_outside(cloud))
                ? "the capacity for booked nodes is not reserved"
                : NULL;
 }

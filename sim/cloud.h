@@ -24,6 +24,7 @@ struct sim_cloud {
     uint32_t batch_max;
     int64_t bucket_full_at; /* of launch calls */
     bool is_limited, reserves;
+    bool is_left_out; /* of the configuration */
     struct reserved_capacity {
         char token[64];
         uint32_t count;
@@ -59,3 +60,6 @@ const char *cloud_problem(struct sim_cloud *cloud, bool none_allowed);
 
 /* Whether any of these nodes is in the pool, and has had no instance that works since that time. */
 bool cloud_lacks_nodes(const struct sim_cloud *cloud, nodemask nodes, int64_t since_ms);
+
+/* The nodes whose instance is in no capacity reservation. */
+nodemask cloud_nodes_outside(const struct sim_cloud *cloud);

@@ -99,6 +99,18 @@ void a_pool_that_never_boots_stops_until_a_reload(struct world *world)
     EXPECT(world, !first_slot(world)->shards[0]->trouble[0] && !cloud_problem(alpha->cloud, false));
 }
 
+void a_removed_pool_degrades_its_bookings(struct world *world)
+{
+    struct host *alpha = &world->hosts[ALPHA];
+    EXPECT(world, succeeds(world, ALPHA, all_of_alpha(world, 5000, 100)));
+    alpha->cloud->is_left_out = true;
+    host_reconfigure(alpha);
+    world_run_for(world, 20000);
+    EXPECT(world, strstr(first_slot(world)->shards[0]->trouble, "no longer configured"));
+    alpha->cloud->is_left_out = false;
+    host_reconfigure(alpha);
+}
+
 static struct sim_cloud *restart_with_tokens(struct world *world, bool reserves, uint32_t batch_max)
 {
     struct host *alpha = &world->hosts[ALPHA];

@@ -124,7 +124,11 @@ static const char *check_shard(struct world *world, struct tracked_id *tracked, 
         return PROBLEM(world, "%s is %sdegraded in %s (%s)", newest->id,
                        impaired ? "not " : "needlessly ", host->name, shard->trouble);
     bool is_soon = slot->start < host_now(host) + 40 && newest->id[0] != 'M';
-    if (is_soon && claim->nodes & host->pool_nodes && !newest->spec->series->endless &&
+    bool may_be_refused = host->cloud->reserves &&
+                          claim->nodes & cloud_nodes_outside(host->cloud) &&
+                          shard->assurance == SHARD__ASSURANCE__REFUSED;
+    if (is_soon && !may_be_refused && claim->nodes & host->pool_nodes &&
+        !newest->spec->series->endless &&
         shard->assurance !=
             (host->cloud->reserves ? SHARD__ASSURANCE__ASSURED : SHARD__ASSURANCE__NOT_RESERVED))
         return PROBLEM(world, "%s says wrongly whether %s has its capacity", newest->id,

@@ -388,6 +388,7 @@ const struct story STORIES[] = {
     STORY_AT("alpha:4sc beta:4 gamma:2c", a_pool_without_capacity_is_repaired_elsewhere),
     STORY_AT("alpha:4sc beta:4s", a_failing_listing_degrades_and_is_repaired),
     STORY_AT("alpha:4sc", a_pool_that_never_boots_stops_until_a_reload),
+    STORY_AT("alpha:4sc", a_removed_pool_degrades_its_bookings),
     STORY_AT("alpha:4sc", reserved_capacity_outlasts_a_full_cloud_and_goes_back),
     STORY_AT("alpha:4sc", a_batch_is_started_once_whenever_the_daemon_crashes),
     STORY_AT("alpha:4sk", a_persons_drain_is_never_lifted),

@@ -75,6 +75,16 @@ void aws_put_tags(struct aws_form *form, const char *prefix, struct words tags)
     }
 }
 
+/* The encoded part of a refusal differs at each call, and is too long to quote. */
+static char *message_of(struct arena *arena, const struct element *error)
+{
+    char *message = arena_strdup(arena, xml_text(error, "Message")),
+         *encoded = strstr(message, " Encoded authorization failure message");
+    if (encoded)
+        *encoded = '\0';
+    return message;
+}
+
 static const struct element *read_answer(struct provider_call *call,
                                          const struct http_response *response, const char *action)
 {
@@ -92,7 +102,8 @@ static const struct element *read_answer(struct provider_call *call,
         if (text_starts(code, MEANINGS[i].code))
             answer->outcome = MEANINGS[i].outcome;
     answer->why =
-        code[0] ? arena_printf(call->arena, "%s: %s: %s", action, code, xml_text(error, "Message"))
+        code[0]
+            ? arena_printf(call->arena, "%s: %s: %s", action, code, message_of(call->arena, error))
         : response->status
             ? arena_printf(call->arena, "%s: status %ld, with an answer that cannot be read",
                            action, response->status)

@@ -89,12 +89,15 @@ static void assume_next_role(struct provider_call *call)
     aws_send_to_sts(call, session->chain->sts_endpoint, &form, on_assumed);
 }
 
+/* Its output may have keys even if it fails, so that is never quoted. */
 static void on_process_done(void *context, const struct process_result *result)
 {
     struct provider_call *call = context;
     if (!result->succeeded)
         provider_call_end(call, CLOUD_ANSWER__OUTCOME__REFUSED, "the credential_process failed: %s",
-                          result->summary);
+                          result->errors[0] || !result->exited
+                              ? result->summary
+                              : arena_printf(call->arena, "exit status %d", result->status));
     else if (json_object_get_int(json_get(json_read(call->arena, result->output), "Version")) != 1)
         provider_call_end(call, CLOUD_ANSWER__OUTCOME__REFUSED,
                           "the credential_process must print JSON with \"Version\": 1");

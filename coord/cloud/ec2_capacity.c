@@ -25,6 +25,8 @@ static void take_capacity(struct provider_call *call, const struct element *item
     capacity->end = aws_read_time(call->arena, xml_text(item, "endDate"));
     capacity->is_active = text_equal(state, "active");
     capacity->has_ended = words_have(over, COUNT_OF(over), state);
+    capacity->is_unfit = provider_call_is_unfit(call, aws_tags_of(call->arena, item));
+    capacity->zone = text_escape(call->arena, xml_text(item, "availabilityZone"), "");
     if (capacity->id[0])
         PB_ADD(call->arena, call->answer, capacities, capacity);
 }
@@ -127,7 +129,7 @@ void ec2_create_capacity(struct provider_call *call, bool is_dry_run, aws_answer
     aws_put(form, "targeted", "InstanceMatchCriteria");
     put_size(form, call->request->capacity);
     aws_put(form, "capacity-reservation", "TagSpecifications.1.ResourceType");
-    aws_put_tags(form, "TagSpecifications.1.", PB_WORDS(provider, tags));
+    aws_put_tags(form, "TagSpecifications.1.", provider_call_capacity_tags(call));
     aws_put(&subnet, provider->subnet, "SubnetId.1");
     aws_send_to_ec2(call, &subnet, on_subnet);
 }

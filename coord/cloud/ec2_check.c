@@ -11,6 +11,7 @@ struct check {
     size_t step;
     const char *what;     /* of the present step */
     const char *instance; /* one of the pool's, or NULL */
+    const char *zone;     /* the subnet's, or NULL */
     CloudCall launch;     /* stands in for the request */
 };
 
@@ -76,6 +77,7 @@ static void on_subnet(struct provider_call *call, const struct element *root)
 {
     Finding *finding = note_answer(call, root);
     const char *free = xml_text(root, "subnetSet/item/availableIpAddressCount");
+    ((struct check *)call->state)->zone = xml_text(root, "subnetSet/item/availabilityZone");
     size_t needed =
         hostlist_names(call->arena, call->pool->nodes).count * MAX(call->pool->provider->efa, 1);
     if (root && !xml_find(root, "subnetSet/item"))
@@ -168,6 +170,13 @@ static void try_destroying(struct provider_call *call)
 
 static void on_capacity_listed(struct provider_call *call)
 {
+    const char *zone = text_or_empty(((struct check *)call->state)->zone);
+    PB_EACH (Capacity, capacity, call->answer, capacities)
+        if (call->request->capacity->id[0] && zone[0] && capacity->zone[0] &&
+            !text_equal(zone, capacity->zone))
+            call->answer->capacity_error =
+                arena_printf(call->arena, "%s is in %s, and the subnet in %s", capacity->id,
+                             capacity->zone, zone);
     provider_call_note_capacity(call);
     take_next_step(call);
 }

@@ -70,7 +70,7 @@ static void find_next_address(struct provider_call *call)
     while (progress->next < call->answer->n_instances && progress->lookups < LOOKUPS_MAX) {
         const Instance *instance = call->answer->instances[progress->next++];
         if (instance->pending ||
-            words_have(call->request->addressed, call->request->n_addressed, instance->id))
+            words_have_sorted(PB_WORDS(call->request, addressed), instance->id))
             continue;
         progress->lookups++;
         oci_list(call,

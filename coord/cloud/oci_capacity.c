@@ -1,4 +1,6 @@
 /* Oracle's compute capacity reservations. They have no end, and change some time after the call. */
+#include <strings.h>
+
 #include "cloud/oci.h"
 
 #define KIND "computeCapacityReservations"
@@ -15,6 +17,7 @@ static void take_capacity(struct provider_call *call, json_object *item)
     capacity->is_active =
         text_equal(state, "ACTIVE") || text_equal(state, "UPDATING") || text_equal(state, "MOVING");
     capacity->has_ended = text_starts(state, "DELET");
+    capacity->is_unfit = provider_call_is_unfit(call, oci_tags_of(call->arena, item));
     if (capacity->id[0])
         PB_ADD(call->arena, call->answer, capacities, capacity);
 }
@@ -33,6 +36,10 @@ static const char *take_site_capacity(struct provider_call *call, json_object *i
             used += json_object_get_uint64(json_get(part, "usedCount"));
         }
     }
+    const char *domain = json_get_text(item, "availabilityDomain");
+    if (domain[0] && strcasecmp(domain, call->pool->provider->availability_domain) != 0)
+        return arena_printf(call->arena, "%s is in %s, and the pool is not",
+                            call->request->capacity->id, domain);
     if (!reserved)
         return arena_printf(call->arena, "%s has nothing of the shape %s",
                             call->request->capacity->id, shape);
@@ -93,7 +100,7 @@ void oci_reserve(struct provider_call *call)
     json_put_text(body, "compartmentId", provider->compartment);
     json_put_text(body, "displayName",
                   arena_printf(call->arena, "resv-%s-%s", call->partition, call->pool->name));
-    oci_put_tags(call->arena, body, PB_WORDS(provider, tags));
+    oci_put_tags(call->arena, body, provider_call_capacity_tags(call));
     oci_send(call, "POST", KIND, body, on_done);
 }
 

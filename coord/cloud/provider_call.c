@@ -1,5 +1,8 @@
 #include "cloud/provider_call.h"
 
+#include <inttypes.h>
+
+#include "base/hash.h"
 #include "config/pools.h"
 
 #define QUOTED_LENGTH_MAX 400
@@ -84,6 +87,32 @@ struct words provider_call_tags(const struct provider_call *call)
                   ? arena_printf(call->arena, TAG_BATCH "=%s", call->request->batch)
                   : arena_printf(call->arena, TAG_NODE "=%s", call->request->instances[0]->node));
     return tags;
+}
+
+static char *kind_tag(const struct provider_call *call)
+{
+    const Provider *provider = call->pool->provider;
+    const ShapeSize *size =
+        provider->n_sizes ? provider->sizes[0] : PB_NEW(call->arena, shape_size);
+    const char *kind = arena_printf(call->arena, "%s %s %s %u %u", provider->types[0],
+                                    provider->availability_domain[0] ? provider->availability_domain
+                                                                     : provider->subnet,
+                                    provider->placement_group, size->ocpus, size->memory_gb);
+    return arena_printf(call->arena, TAG_KIND "=%016" PRIx64, hash_text(0, kind));
+}
+
+struct words provider_call_capacity_tags(const struct provider_call *call)
+{
+    struct words tags = {0};
+    words_add_copies(call->arena, &tags, PB_WORDS(call->pool->provider, tags));
+    words_add(call->arena, &tags, kind_tag(call));
+    return tags;
+}
+
+bool provider_call_is_unfit(const struct provider_call *call, struct words tags)
+{
+    return !call->request->capacity->id[0] && provider_tag(tags, TAG_KIND) &&
+           !words_have(tags.items, tags.count, kind_tag(call));
 }
 
 bool provider_call_owns(const struct provider_call *call, struct words tags)

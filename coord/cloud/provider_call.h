@@ -120,3 +120,7 @@ void provider_call_send(struct provider_call *call, struct http_request request,
 
 /* Returns whether the instance's metadata service has answered. If not, it has ended the call. */
 bool provider_call_has_metadata(struct provider_call *call, const struct http_response *response);
+
+/* The tags of a new capacity reservation, and whether a listed one was made for other instances. */
+struct words provider_call_capacity_tags(const struct provider_call *call);
+bool provider_call_is_unfit(const struct provider_call *call, struct words tags);

@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "cloud/crypto.h"
 
+#define BATCH_USUAL 200
 #define EC2_BYTES_MAX 16384
 #define OCI_METADATA_MAX 32000 /* with the SSH keys, and in Base64 */
 #define OCI_METADATA_KEYS "user_data ssh_authorized_keys"
@@ -25,10 +26,11 @@ static struct text filled(struct arena *arena, const struct user_data *data, con
 {
     if (data->is_gzipped)
         return data->bytes;
-    const char *const fills[][2] = {{"{node}", nodes.count ? nodes.items[0] : ""},
-                                    {"{nodes}", text_join(arena, nodes.items, nodes.count, " ")},
-                                    {"{pool}", pool->name},
-                                    {"{partition}", partition}};
+    const char *const fills[][2] = {
+        {"{node}", nodes.count ? nodes.items[0] : ""},
+        {"{batch-nodes}", text_join(arena, nodes.items, nodes.count, " ")},
+        {"{pool}", pool->name},
+        {"{partition}", partition}};
     char *text = text_string(&data->bytes);
     for (size_t i = 0; i < COUNT_OF(fills); i++)
         text = text_replace(arena, text, fills[i][0], fills[i][1]);
@@ -79,8 +81,11 @@ char *user_data_fill(struct arena *arena, const struct user_data *data, const Po
 uint32_t user_data_batch_max(struct arena *arena, const struct user_data *data, const Pool *pool,
                              const char *partition)
 {
-    bool names_node = !data->is_gzipped && strstr(text_string(&data->bytes), "{node}");
-    uint32_t most = names_node ? 1 : MAX(pool->provider->batch, 1);
+    const char *text = data->is_gzipped ? "" : text_string(&data->bytes);
+    uint32_t most = strstr(text, "{node}")          ? 1
+                    : pool->provider->batch         ? pool->provider->batch
+                    : strstr(text, "{batch-nodes}") ? BATCH_USUAL
+                                                    : 1;
     while (most > 1 && longest(arena, data, pool, partition, most) > bytes_max(pool->provider))
         most /= 2;
     return most;

@@ -18,6 +18,7 @@ bool user_data_read(struct arena *arena, const Pool *pool, const char *partition
 char *user_data_fill(struct arena *arena, const struct user_data *data, const Pool *pool,
                      const char *partition, struct words nodes);
 
-/* How many nodes one call can start with it: one if it names its node. */
+/* How many nodes one call can start with it: one if it names its node, or if nothing says
+ * that the image can learn its name in a batch. */
 uint32_t user_data_batch_max(struct arena *arena, const struct user_data *data, const Pool *pool,
                              const char *partition);

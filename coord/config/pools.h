@@ -8,6 +8,7 @@
 #define TAG_PARTITION "resv-partition"
 #define TAG_POOL "resv-pool"
 #define TAG_NODE "resv-node"
+#define TAG_KIND "resv-kind"   /* of a capacity reservation: a hash of what it is for */
 #define TAG_BATCH "resv-batch" /* the nodes that one call has started, in its instances' order */
 #define OWNER_TAGS 3
 

@@ -9,7 +9,7 @@
 #include "plan/launch_time.h"
 
 #define METADATA_ENDPOINT "http://169.254.169.254"
-#define EC2_BATCH 200
+#define CAPACITY_AHEAD (7 * DAY)
 #define EFA_MAX 32
 #define RATE_MAX 1000
 #define COMMON_KEYS \
@@ -120,7 +120,7 @@ static void read_ec2(struct value item, Pool *pool)
         value_fail(
             efa,
             "it needs \"subnet\", and \"security_groups\" that let the nodes reach each other");
-    provider->batch = value_number(value_at(item, "batch"), EC2_BATCH, 1, 1000);
+    provider->batch = value_number(value_at(item, "batch"), 0, 1, 1000);
     if (value_is_object(value_at(item, "parameters"), NULL))
         flatten(value_at(item, "parameters"), "", provider);
     /* What EC2 gives an account in each region, unless it has asked for more. */
@@ -169,6 +169,7 @@ static void read_oci(struct value item, Pool *pool)
     provider->subnet = value_text(value_at(item, "subnet"), NULL);
     provider->compartment = value_text(value_at(item, "compartment"), NULL);
     provider->availability_domain = value_text(value_at(item, "availability_domain"), NULL);
+    provider->batch = 1;
     provider->compute_cluster = value_text(value_at(item, "compute_cluster"), "");
     PB_SET_WORDS(provider, ssh_keys, value_one_or_more(value_at(item, "ssh_keys")));
     PB_EACH (char, key, provider, ssh_keys)
@@ -200,7 +201,7 @@ static void read_capacity(struct value item, Pool *pool)
     bool is_id = json_object_is_type(wish.json, json_type_string);
     pool->site_capacity = is_id ? value_text(wish, "") : "";
     pool->reserves_capacity = !is_id && value_flag(wish);
-    pool->capacity_ahead = value_seconds(ahead, TIME_MAX);
+    pool->capacity_ahead = value_seconds(ahead, CAPACITY_AHEAD);
     if (is_id && !text_starts(pool->site_capacity, "cr-") &&
         !text_starts(pool->site_capacity, "ocid1."))
         value_fail(wish, "write true, or the id of a capacity reservation that you have");

@@ -7,8 +7,8 @@ resv_library(partition FOLDER partition USES resv_paxos resv_plan
     hold_nodes.h impacts.h job_limits.h job_runs.h names.h natives.h occupancy.h op_failures.h op_plan.h
     op_planner.h op_rename.h op_series.h other_jobs.h pass.h recovery.h shard_report.h slices.h)
 resv_library(nodes FOLDER nodes USES resv_partition
-  PRIVATE_HEADERS state.h capacity.h demand.h health_drains.h health_state.h launch.h lead_time.h pool_failures.h
-    pool_state.h turn_plan.h turn_state.h turns.h)
+  PRIVATE_HEADERS state.h capacity.h capacity_demand.h demand.h health_drains.h health_state.h launch.h lead_time.h
+    pool_failures.h pool_state.h turn_plan.h turn_state.h turns.h)
 resv_library(placement FOLDER placement USES resv_partition
   PRIVATE_HEADERS state.h allocate.h budget_check.h hold_fanout.h keep_shape.h maintenance_impact.h
     resolve_request.h search.h)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "base/invariant.h"
 #include "base/moment.h"
 #include "plan/access.h"
 #include "plan/amount.h"
@@ -147,5 +148,5 @@ const char *format_assurance(Shard__Assurance assurance)
                                         [SHARD__ASSURANCE__NOT_RESERVED] = "not_reserved",
                                         [SHARD__ASSURANCE__PENDING] = "pending",
                                         [SHARD__ASSURANCE__ASSURED] = "assured"};
-    return words[assurance];
+    return (size_t)assurance < COUNT_OF(words) ? words[assurance] : "";
 }

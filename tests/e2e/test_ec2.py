@@ -1,6 +1,7 @@
 """The ec2 provider against a stand-in that botocore judges. All is on loopback, with dummy keys."""
 
 import base64
+import functools
 import gzip
 import json
 import random
@@ -65,7 +66,7 @@ def assert_is_reported(peer, words):
 
 
 def test_a_batch_is_started_named_and_destroyed(ec2, start, folder):
-    (folder / "boot").write_text("#!/bin/sh\nnodes='{nodes}' # {pool} of {partition}\n")
+    (folder / "boot").write_text("#!/bin/sh\nnodes='{batch-nodes}' # {pool} of {partition}\n")
     ec2.page, ec2.boot = 7, float("inf")
     peer = start(nodes="vm[1-20]", provider={"user_data": str(folder / "boot"), "tags": {"team": "a&b <ü>+", "empty": ""}})
     booked = peer("create", "--hosts", "vm[1-9,12-20]", *NOW)
@@ -92,7 +93,7 @@ def test_the_rest_of_a_batch_falls_back_on_the_next_type(ec2, start, is_answer_l
     """The listing lags, so a lost answer is made up for by repeating the launch."""
     ec2.stock["c5.large"], ec2.lag = 5, float("inf")
     ec2.after = lambda request: is_answer_lost and request.action == "RunInstances" and len(ec2.asked("RunInstances")) == 1
-    peer = start(nodes="vm[01-16]", poll="1s", provider={"instance_type": ["c5.large", "m5.large"]})
+    peer = start(nodes="vm[01-16]", poll="1s", provider={"instance_type": ["c5.large", "m5.large"], "batch": 200})
     booked = peer("create", "--hosts", "vm[01-16]", *NOW)
     until(lambda: len(ec2.instances) == 16, "the instances")
     ec2.lag = 0
@@ -162,7 +163,7 @@ def test_an_instance_that_ends_at_once_says_why(ec2, start):
 
 def test_a_lagging_listing_condemns_nothing(ec2, make_site, folder):
     """With the default `settle`, whose length test_aws.c checks."""
-    pool = pool_on(ec2, nodes="vm[1-16]", poll="0.1s")
+    pool = pool_on(ec2, nodes="vm[1-16]", poll="0.1s", provider={"batch": 200})
     del pool["settle"]
     peer = make_peer(make_site, folder, pool)
     ec2.lag = float("inf")
@@ -202,7 +203,7 @@ def test_an_image_that_may_not_be_seen_is_reported(ec2, start):
 
 
 def test_a_booking_that_cannot_be_launched_in_time_says_so(ec2, start):
-    peer = start(nodes="vm[0001-1000]", poll="1s", provider={"batch": 1})
+    peer = start(nodes="vm[0001-1000]", poll="1s")
     await_more(ec2, "DescribeInstances", 1)
     wish, seconds_needed = ["create", "--hosts", "vm[0001-1000]", *NOW], (1000 - 5) / 2
     assert "cannot be up by the start" in peer.run(*wish, "--start", "+5m", "--dry-run").stdout
@@ -228,7 +229,7 @@ def test_the_check_finds_what_is_wrong_and_starts_nothing(ec2, start, folder):
         failed = failed_checks(peer)
         assert set(failed) == set(checks) and all(words in problem for problem in failed.values()), failed
     (folder / "boot").write_text("#!/bin/sh\n")
-    peer, launch = start(provider={**RESERVING, "user_data": str(folder / "boot")}), "launch of c5.large"
+    peer, launch = start(provider={**RESERVING, "batch": 200, "user_data": str(folder / "boot")}), "launch of c5.large"
     assert_fails([], "")
     assert re.search(r"ok +credentials +the keys of the environment", peer.run("cloud", "--check").stdout)
     for action, checks in {"DescribeInstances": ["listing"], "DescribeImages": ["image"], "RunInstances": [launch], "CreateTags": ["tagging"],
@@ -250,8 +251,11 @@ def test_the_check_finds_what_is_wrong_and_starts_nothing(ec2, start, folder):
     assert_fails(["image"], "at least the image's 10G")
     change_provider(peer, root_disk="10G", capacity_reservation="cr-00000000")
     assert_fails(["capacity reservation"], "InvalidCapacityReservationId.NotFound")
+    assert not ec2.capacities
+    change_provider(peer, capacity_reservation=ec2.add_capacity(1, AvailabilityZone="far-1z")["CapacityReservationId"])
+    assert_fails(["capacity reservation"], "is in far-1z, and the subnet in")
     assert all(request.action.startswith("Describe") or request.parameters["DryRun"] for request in ec2.requests)
-    assert not ec2.instances and not ec2.capacities
+    assert not ec2.instances
 
 
 def test_only_operators_check(ec2, start, as_nobody):
@@ -319,6 +323,62 @@ def test_capacity_that_the_cloud_lacks_is_said_and_asked_for_again(ec2, start):
     assert foreign["TotalInstanceCount"] == 5
 
 
+def test_capacity_for_another_instance_type_is_given_back(ec2, start):
+    peer = start(provider=RESERVING)
+    booked = peer("create", "--hosts", "vm[1-2]", "--start", "+10h", *NOW)
+    await_capacity(peer, booked, "assured")
+    change_provider(peer, instance_type="m5.large")
+    until(lambda: [capacity["InstanceType"] for capacity in ec2.active_capacities()] == ["m5.large"], "another to replace it")
+    await_capacity(peer, booked, "assured")
+    assert len(ec2.capacities) == 2
+
+
+def test_capacity_that_never_comes_holds_no_launch_back_and_is_not_paid_beside_it(ec2, start):
+    ec2.add_capacity = functools.partial(ec2.add_capacity, State="pending")
+    peer = start(provider={**RESERVING, "timeout": "2s"})
+    booked = peer("create", "--hosts", "vm1", *NOW)
+    peer.shows(booked["id"], state="running")
+    peer.await_log("has accepted the request, but has not made the room")
+    until(lambda: "started outside" in peer.run("show", booked["id"]).stdout, "it to say why it is not assured")
+    [capacity] = ec2.capacities.values()
+    capacity["State"] = "active"
+    until(lambda: capacity["State"] == "cancelled", "the empty one to go")
+
+
+def test_a_pool_that_stops_gives_its_capacity_back(ec2, start):
+    ec2.doom = "Client.VolumeLimitExceeded: Volume limit exceeded"
+    peer = start(poll="0.1s", provider=RESERVING)
+    booked = peer("create", "--hosts", "vm1", *NOW)
+    until(lambda: peer("cloud")[0]["halted"] and not ec2.active_capacities(), "the pool to stop, and to hold nothing")
+    assert ec2.capacities and "has stopped starting" in await_capacity(peer, booked, "refused")["capacity_problem"]
+
+
+def test_a_booking_that_overfills_the_sites_capacity_is_said_of_the_earlier_one_too(ec2, start):
+    peer = start(provider={"capacity_reservation": ec2.add_capacity(1)["CapacityReservationId"]})
+    first = peer("create", "--hosts", "vm1", "--start", "+10h", *NOW)
+    await_capacity(peer, first, "assured")
+    second = peer("create", "--hosts", "vm2", "--start", "+10h", *NOW)
+    await_capacity(peer, first, "refused")
+    peer("delete", second["id"])
+    await_capacity(peer, first, "assured")
+
+
+def test_refused_launches_use_up_none_of_the_rate(ec2, start):
+    ec2.stock["c5.large"] = 0
+    peer = start(nodes="vm[0001-1000]", poll="2s", provider={"instance_type": ["c5.large", "m5.large"], "batch": 1000})
+    peer("create", "--hosts", "vm[0001-1000]", *NOW)
+    until(lambda: len(ec2.asked("RunInstances")) > 1, "the second type to be asked for")
+    assert [launch["MaxCount"] for launch in ec2.asked("RunInstances")[:2]] == [1000, 1000]
+
+
+def test_the_output_of_a_failing_credential_process_is_not_quoted(ec2, make_site, folder):
+    (folder / ".aws").mkdir()
+    (folder / "keys").write_text('{"Version": 1, "AccessKeyId": "dummy", "SecretAccessKey": "must-stay-hidden"}')
+    (folder / ".aws/config").write_text(f"[default]\ncredential_process = sh -c 'cat {folder}/keys; exit 3'\n")
+    peer = make_peer(make_site, folder, pool_on(ec2), env={}).site.start().alpha
+    assert "must-stay-hidden" not in await_words(peer, "the credential_process failed: exit status 3", "cloud") + peer.log()
+
+
 def test_a_capacity_reservation_of_the_site_is_used_and_left_alone(ec2, start):
     name = ec2.add_capacity(2)["CapacityReservationId"]
     peer = start(nodes="vm[1-3]", provider={"capacity_reservation": name})
@@ -338,13 +398,13 @@ def test_a_capacity_reservation_of_the_site_is_used_and_left_alone(ec2, start):
 
 
 def test_a_batch_whose_answer_is_lost_is_found_by_the_listing(ec2, start):
-    """The launch cannot be repeated, and started only some of its nodes."""
+    """The launch cannot be repeated for a while, and started only some of its nodes."""
     def lose_answer(request):
         if request.action == "RunInstances" and len(ec2.asked("RunInstances")) == 1:
             ec2.refusals["RunInstances"] = THROTTLED
             return True
     ec2.stock["c5.large"], ec2.after = 5, lose_answer
-    peer = start(nodes="vm[01-16]", settle="3s")
+    peer = start(nodes="vm[01-16]", settle="1h", provider={"batch": 200})
     booked = peer("create", "--hosts", "vm[01-16]", *NOW)
     until(lambda: count_ready(peer) == 5, "those that were started")
     ec2.stock.clear()
@@ -373,7 +433,7 @@ def test_1000_nodes_are_up_by_their_start_with_kills_and_nothing_is_left(ec2, st
         return None if result.returncode else json.loads(result.stdout)
     kills = {("after", "CreateCapacityReservation", 1), ("after", "RunInstances", 1), ("before", "RunInstances", 6), ("after", "CreateTags", 20),
              ("after", "TerminateInstances", 1), ("before", "CancelCapacityReservation", 1)}
-    peer, statuses = start(nodes="vm[0001-1000]", poll="2s", lead="58s", settle="30s", provider=RESERVING), []
+    peer, statuses = start(nodes="vm[0001-1000]", poll="2s", lead="58s", settle="30s", provider={**RESERVING, "batch": 200}), []
     ec2.boot, ec2.lag, ec2.before, ec2.after = 2, 1, killer("before"), killer("after")
     began = time.time()
     peer.run("create", "--name", "large", "--hosts", "vm[0001-1000]", "--start", "+60s", *NOW)

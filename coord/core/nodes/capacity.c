@@ -1,7 +1,7 @@
 #include "nodes/capacity.h"
 
 #include "base/quantity.h"
-#include "nodes/lead_time.h"
+#include "nodes/capacity_demand.h"
 #include "nodes/pool_failures.h"
 #include "partition/partition.h"
 #include "runtime/identity.h"
@@ -12,15 +12,12 @@
 #define END_MARGIN HOUR
 /* A call that has failed is made again after this many of the pool's poll intervals. */
 #define RETRY_POLLS 3
+/* Launches wait for it for one call and this many poll intervals. */
+#define STALL_POLLS 6
 
 static bool is_sites(const struct pool_state *pool)
 {
     return pool->config->site_capacity[0] && !pool->capacity.may_exist;
-}
-
-static int64_t horizon(const struct core *core, const struct pool_state *pool)
-{
-    return core->clock->now + MAX(pool->config->capacity_ahead, lead_time_of_pool(pool));
 }
 
 static uint32_t count_used(const struct pool_state *pool)
@@ -71,31 +68,6 @@ static void take(struct core *core, struct pool_state *pool, const Capacity *see
     capacity->end = seen->end;
     capacity->is_active = seen->is_active;
     pool_state_save_capacity(core, pool, LAZY);
-}
-
-static void find_demand(struct core *core, struct pool_state *pool)
-{
-    struct capacity *capacity = &pool->capacity;
-    int64_t until = horizon(core, pool);
-    nodeset *booked = nodeset_new(core->arena);
-    struct occupants all =
-        pool->config->reserves_capacity
-            ? calendar_on_nodes(core->arena, partition_calendar(core), pool->table)
-            : (struct occupants){0};
-    capacity->wanted_until = 0;
-    for (size_t i = 0; i < all.count; i++) {
-        const struct occupant *claim = all.items[i];
-        if (claim->use != USE_COMMITTED || claim->maintenance || claim->start > until ||
-            claim->end <= core->clock->now)
-            continue;
-        nodeset_add_all(booked, claim->nodes);
-        capacity->wanted_until = MAX(capacity->wanted_until, claim->end);
-    }
-    capacity->wanted = (uint32_t)roaring_bitmap_and_cardinality(booked, pool->table);
-    if (capacity->wanted && capacity->horizon && capacity->horizon < until)
-        review_claims(core, pool, capacity->horizon, until + 1);
-    capacity->horizon = until;
-    capacity->demand_at = core->clock->now_ms + (int64_t)pool->config->poll_ms;
 }
 
 static void call(struct core *core, struct pool_state *pool, CloudCall__Action action,
@@ -152,13 +124,36 @@ static bool adjust(struct core *core, struct pool_state *pool)
     return capacity->is_calling;
 }
 
+static bool has_stalled(const struct core *core, const struct pool_state *pool)
+{
+    return core->clock->now_ms - pool->capacity.lacking_since >
+           (int64_t)(STALL_POLLS * pool->config->poll_ms + pool->config->call_timeout_ms);
+}
+
+/* A cloud may accept a call, and then not do it. */
+static void note_if_lacking(struct core *core, struct pool_state *pool)
+{
+    struct capacity *capacity = &pool->capacity;
+    bool lacks = capacity->wanted > (capacity->id && capacity->is_active ? capacity->count : 0) &&
+                 !core->config->policy->observes;
+    capacity->lacking_since = !lacks                    ? 0
+                              : capacity->lacking_since ? capacity->lacking_since
+                                                        : core->clock->now_ms;
+    set_error(core, pool, &capacity->stall_error,
+              lacks && capacity->is_accepted && has_stalled(core, pool)
+                  ? "the cloud has accepted the request, but has not made the room"
+                  : "");
+}
+
 void capacity_review(struct core *core, struct pool_state *pool)
 {
     struct capacity *capacity = &pool->capacity;
-    if (!pool->config->reserves_capacity && !capacity->may_exist)
+    if (!pool->config->reserves_capacity && !pool->config->site_capacity[0] && !capacity->may_exist)
         return;
-    if (core->clock->now_ms >= capacity->demand_at)
-        find_demand(core, pool);
+    capacity_demand_review(core, pool);
+    note_if_lacking(core, pool);
+    if (is_sites(pool))
+        return;
     if (capacity->is_calling || !capacity->is_listed || core->config->policy->observes ||
         core->clock->now_ms < capacity->call_at)
         return;
@@ -205,6 +200,8 @@ void capacity_on_listed(struct core *core, struct pool_state *pool, const CloudA
     bool is_settled = pool->listing_since >= capacity->settles_at;
     const Capacity *own = NULL, *other = NULL;
     PB_EACH (Capacity, seen, answer, capacities) {
+        if (seen->is_unfit && text_equal(seen->id, text_or_empty(capacity->id)))
+            take(core, pool, NULL);
         if (capacity->may_exist && text_equal(seen->id, text_or_empty(capacity->id)))
             own = seen;
         else if (!seen->has_ended &&
@@ -223,8 +220,8 @@ void capacity_on_listed(struct core *core, struct pool_state *pool, const CloudA
         text_keep(&capacity->token, NULL);
         pool_state_save_capacity(core, pool, LAZY);
     }
-    text_keep(&capacity->surplus, other && capacity->id ? other->id : NULL);
-    if (other && !capacity->id)
+    text_keep(&capacity->surplus, other && (capacity->id || other->is_unfit) ? other->id : NULL);
+    if (other && !capacity->surplus)
         take(core, pool, other);
 }
 
@@ -255,9 +252,10 @@ void capacity_on_answer(struct core *core, struct pool_state *pool, const CloudA
                     outcome == CLOUD_ANSWER__OUTCOME__UNKNOWN ||
                     outcome == CLOUD_ANSWER__OUTCOME__UNREACHED;
     int64_t poll_ms = (int64_t)pool->config->poll_ms;
+    capacity->may_pass = may_pass;
+    capacity->is_accepted = is_done;
     capacity->is_answered = is_done && made && made->is_active;
-    /* A listing that overlaps a call is ignored, so calls at each poll would hide their own effect.
-     */
+    /* A listing that overlaps a call is ignored, so the next call waits for one. */
     if (request->action == CLOUD_CALL__ACTION__RESERVE && request->capacity->id[0] &&
         !capacity->is_answered)
         capacity->is_listed = false;
@@ -282,19 +280,12 @@ void capacity_on_answer(struct core *core, struct pool_state *pool, const CloudA
     }
 }
 
-static const char *error_of(const struct capacity *capacity)
-{
-    return capacity->call_error.text[0] ? capacity->call_error.text : capacity->list_error.text;
-}
-
 bool capacity_is_awaited(const struct core *core, const struct pool_state *pool)
 {
     const struct capacity *capacity = &pool->capacity;
-    return pool->config->reserves_capacity && !error_of(capacity)[0] && capacity->wanted &&
-           (capacity->is_calling ||
-            ((!capacity->is_active || capacity->count < capacity->wanted) &&
-             core->clock->now_ms <
-                 capacity->called_at + RETRY_POLLS * (int64_t)pool->config->poll_ms));
+    return pool->config->reserves_capacity &&
+           (capacity->may_pass || !capacity_error(capacity)[0]) &&
+           (capacity->is_stale || (capacity->lacking_since && !has_stalled(core, pool)));
 }
 
 uint32_t capacity_room(const struct core *core, const struct pool_state *pool)
@@ -304,48 +295,4 @@ uint32_t capacity_room(const struct core *core, const struct pool_state *pool)
                      core->clock->now_ms >= capacity->avoided_until &&
                      (pool->config->reserves_capacity || is_sites(pool));
     return is_usable ? capacity->count - MIN(capacity->count, count_used(pool)) : 0;
-}
-
-/* The pool's nodes that need an instance at some time in the claim's window. */
-static uint32_t count_needed(struct core *core, const struct pool_state *pool,
-                             const struct occupant *claim)
-{
-    int64_t lead = lead_time_of_pool(pool);
-    nodeset *needed = nodeset_copy(core->arena, claim->nodes);
-    struct occupants around =
-        calendar_during(core->arena, partition_calendar(core),
-                        MAX(claim->start - lead, core->clock->now), claim->end + lead);
-    for (size_t i = 0; i < around.count; i++)
-        if (around.items[i]->use == USE_COMMITTED && !around.items[i]->maintenance &&
-            !(around.items[i]->slot == claim->slot &&
-              text_equal(around.items[i]->holder, claim->holder)))
-            nodeset_add_all(needed, around.items[i]->nodes);
-    return (uint32_t)roaring_bitmap_and_cardinality(needed, pool->table);
-}
-
-Shard__Assurance capacity_assurance(struct core *core, const struct pool_state *pool,
-                                    const struct occupant *claim, char **why)
-{
-    const struct capacity *capacity = &pool->capacity;
-    bool is_own = pool->config->reserves_capacity, is_there = capacity->id && capacity->is_active;
-    if (!is_own && !pool->config->site_capacity[0])
-        return SHARD__ASSURANCE__NOT_RESERVED;
-    if (is_own ? claim->start > horizon(core, pool) : capacity->may_exist)
-        return SHARD__ASSURANCE__PENDING;
-    bool lasts = is_there && (!capacity->end || capacity->end >= claim->end);
-    uint32_t needed = lasts ? count_needed(core, pool, claim) : 0;
-    if (lasts && needed <= capacity->count)
-        return SHARD__ASSURANCE__ASSURED;
-    if (error_of(capacity)[0])
-        *why = arena_printf(core->arena, "pool %s, %s", pool->name, error_of(capacity));
-    else if (is_own || (!is_there && !capacity->is_listed))
-        return SHARD__ASSURANCE__PENDING;
-    else
-        *why = arena_printf(
-            core->arena, "the capacity reservation %s %s", pool->config->site_capacity,
-            lasts      ? arena_printf(core->arena, "has room for %u, and %u nodes are booked then",
-                                      capacity->count, needed)
-            : is_there ? "ends too early"
-                       : "is not active");
-    return SHARD__ASSURANCE__REFUSED;
 }

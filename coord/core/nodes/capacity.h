@@ -18,7 +18,3 @@ bool capacity_is_awaited(const struct core *core, const struct pool_state *pool)
 
 /* How many more instances can be started in it. */
 uint32_t capacity_room(const struct core *core, const struct pool_state *pool);
-
-/* For a claim on those of the pool's nodes. With REFUSED, it sets *why in the step's arena. */
-Shard__Assurance capacity_assurance(struct core *core, const struct pool_state *pool,
-                                    const struct occupant *claim, char **why);

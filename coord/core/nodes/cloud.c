@@ -73,8 +73,11 @@ static void review_pool(struct core *core, struct pool_state *pool)
             PB_ADD(core->arena, needs.stops, instances, pool->surplus[i]);
     }
     launch_nodes(core, pool, needs.starts);
-    for (struct cloud_node *node = pool->nodes; node; node = node->hh.next)
+    pool->waiting = 0;
+    for (struct cloud_node *node = pool->nodes; node; node = node->hh.next) {
         lead_time_review(core, node, node->claim);
+        pool->waiting += node->wanted && !node->stage;
+    }
     review_late_nodes(core, pool);
     provision_stop(core, pool, needs.stops);
     provision_name(core, pool);
@@ -180,5 +183,5 @@ void cloud_on_change(struct core *core)
 {
     for (struct pool_state *pool = core->nodes->cloud ? core->nodes->cloud->pools : NULL; pool;
          pool = pool->next)
-        pool->capacity.demand_at = 0;
+        pool->capacity.is_stale = true;
 }

@@ -201,7 +201,8 @@ static void review_present(struct core *core, struct cloud_node *node,
     else if (missing && !repeatable)
         mark_for_replacement(core, node,
                              is_starting ? "its start has left no instance" : "it has vanished");
-    else if (core->clock->now_ms - node->last_alive_at > (int64_t)pool->config->boot_timeout_ms)
+    else if (!pool->list_failed_at &&
+             core->clock->now_ms - node->last_alive_at > (int64_t)pool->config->boot_timeout_ms)
         mark_for_replacement(core, node,
                              node->booted ? "it has stopped answering" : "it did not boot in time");
 

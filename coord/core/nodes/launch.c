@@ -2,6 +2,7 @@
 
 #include "base/hostlist.h"
 #include "nodes/capacity.h"
+#include "nodes/lead_time.h"
 #include "nodes/pool_failures.h"
 #include "partition/polling.h"
 #include "runtime/outbox.h"
@@ -129,24 +130,35 @@ static bool awaits_boot(const struct pool_state *pool)
     return node;
 }
 
+/* The fault may be one node's own, so a failing pool tries another each time. */
+static size_t choose_trial(const struct pool_state *pool, struct cloud_nodes nodes)
+{
+    for (size_t i = 0; i < nodes.count; i++)
+        if (!nodes.items[i]->failed)
+            return i;
+    return pool->round % nodes.count;
+}
+
 void launch_nodes(struct core *core, struct pool_state *pool, struct cloud_nodes nodes)
 {
     if (!nodes.count || !pool_has_choice(core, pool) ||
         (pool_is_failing(pool) && awaits_boot(pool)))
         return;
     struct cloud_nodes reserved = {0}, asked = {0};
-    for (size_t i = 0; i < (pool_is_failing(pool) ? 1 : nodes.count); i++) {
+    if (pool_is_failing(pool))
+        nodes = (struct cloud_nodes){&nodes.items[choose_trial(pool, nodes)], 1};
+    for (size_t i = 0; i < nodes.count; i++) {
         struct cloud_nodes *kind = nodes.items[i]->reservation ? &reserved : &asked;
         ARENA_PUSH(core->arena, kind->items, kind->count, nodes.items[i]);
     }
     uint32_t batch_max = nodes.count > pool->config->calls_at_once ? MAX(pool->batch_max, 1) : 1;
-    if (!capacity_is_awaited(core, pool))
-        launch_some(core, pool, reserved, batch_max,
-                    pool_first_choice(core, pool) ? 0 : capacity_room(core, pool));
+    uint32_t room = pool_first_choice(core, pool) ? 0 : capacity_room(core, pool);
+    if (room >= reserved.count || !capacity_is_awaited(core, pool))
+        launch_some(core, pool, reserved, batch_max, room);
     launch_some(core, pool, asked, batch_max, 0);
 }
 
-/* The call would start all its nodes, so it is safe only while none of them has moved on. */
+/* The call would start all its nodes, so it is safe only while they all still go by its token. */
 void launch_again(struct core *core, struct cloud_node *node)
 {
     if (!may_call(core, node->pool))
@@ -156,8 +168,9 @@ void launch_again(struct core *core, struct cloud_node *node)
     bool is_whole = nodes.count > 0;
     for (size_t i = 0; i < nodes.count; i++) {
         const struct cloud_node *other = nodes.items[i];
-        is_whole &= other && other->stage == STORED_INSTANCE__STAGE__STARTING &&
-                    !other->replace_reason && text_equal(text_or_empty(other->token), node->token);
+        is_whole &= other && other->stage && other->stage != STORED_INSTANCE__STAGE__STOPPING &&
+                    !other->calling && !other->replace_reason &&
+                    text_equal(text_or_empty(other->token), node->token);
     }
     if (is_whole) {
         call(core, node->pool, nodes);
@@ -216,6 +229,8 @@ static void on_failed(struct core *core, struct cloud_node *node, const CloudAns
         on_refused(core, node, answer);
     else if (!node->may_have_started)
         pool_state_clear_node(core, node);
+    if (!node->stage) /* What was not started does not count against the cloud's rate. */
+        node->pool->launches_full_at -= node->pool->config->launches->every_ms;
 }
 
 static const Instance *instance_for(const CloudAnswer *answer, size_t index)
@@ -237,7 +252,8 @@ void launch_on_answer(struct core *core, struct pool_state *pool, const CloudAns
     for (size_t i = 0; i < request->n_instances; i++) {
         struct cloud_node *node = pool_state_node(core, pool, request->instances[i]->node);
         const Instance *instance = is_done ? instance_for(answer, i) : NULL;
-        pool->call_ms = is_done ? core->clock->now_ms - node->called_at : pool->call_ms;
+        if (is_done && !i)
+            lead_time_note_call(pool, core->clock->now_ms - node->called_at);
         node->calling = false;
         node->called_at = core->clock->now_ms;
         if (!config)

@@ -11,12 +11,28 @@ static int64_t longest_boot_ms(const struct pool_state *pool)
     return MIN(longest, (int64_t)pool->config->boot_timeout_ms);
 }
 
+void lead_time_note_call(struct pool_state *pool, int64_t took_ms)
+{
+    memmove(pool->call_ms + 1, pool->call_ms, sizeof pool->call_ms - sizeof *pool->call_ms);
+    pool->call_ms[0] = took_ms;
+}
+
+/* One slow call says little. */
+static int64_t usual_call_ms(const struct pool_state *pool)
+{
+    int64_t least = pool->call_ms[0];
+    for (size_t i = 1; i < CALLS_KEPT; i++)
+        least = MIN(least, pool->call_ms[i]);
+    return least;
+}
+
 /* Only a few calls run at a time, so slow ones are a limit too. */
 static int64_t launch_wait(const struct pool_state *pool, uint32_t nodes)
 {
     int64_t rounds =
         (MAX(launch_call_count(nodes, pool->batch_max), 1) - 1) / pool->config->calls_at_once;
-    return MAX(launch_seconds(pool->config, nodes, pool->batch_max), rounds * pool->call_ms / 1000);
+    return MAX(launch_seconds(pool->config, nodes, pool->batch_max),
+               rounds * usual_call_ms(pool) / 1000);
 }
 
 int64_t lead_time_for(const struct pool_state *pool, uint32_t nodes)

@@ -23,3 +23,6 @@ void lead_time_review(struct core *core, struct cloud_node *node, const struct o
 
 /* Charges what has passed of it. */
 void lead_time_charge(struct core *core, struct cloud_node *node);
+
+/* Of a launch that has succeeded. */
+void lead_time_note_call(struct pool_state *pool, int64_t took_ms);

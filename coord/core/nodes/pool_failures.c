@@ -64,13 +64,13 @@ void pool_failures_back_off(struct core *core, struct pool_state *pool, const Cl
     pool->call_at = now_ms + random_draw_between(core, pool->backoff_ms / 2, pool->backoff_ms);
 }
 
-/* Instances that were started before the last failure fail for the same reason, in the same round.
- */
+/* Instances that were started before the last failure count as the same round. */
 void pool_failures_note_lost_boot(struct core *core, struct cloud_node *node)
 {
     struct pool_state *pool = node->pool;
     node->failed = true;
     pool->failed_boots++;
+    pool->boot_error_at = core->clock->now_ms;
     if (node->launched_in_round == pool->round || !pool->failed_rounds) {
         pool->round++;
         pool->failed_rounds++;
@@ -203,6 +203,9 @@ void pool_failures_review_shortage(struct core *core, struct pool_state *pool)
     pool->calls_failed_at = is_idle ? 0 : pool->calls_failed_at;
     if (is_idle && core->clock->now_ms - pool->call_error_at > ERROR_SHOWN_MS)
         pool->call_error.text[0] = '\0';
+    if (is_idle && !pool_is_halted(pool) &&
+        core->clock->now_ms - pool->boot_error_at > ERROR_SHOWN_MS)
+        pool->boot_error.text[0] = '\0';
     enum shortage kind =
         pool->config ? find_shortage(core, pool, has_failed_node, is_waited_for) : SHORTAGE_NONE;
     bool is_new = kind != pool->shortage_kind;

@@ -64,6 +64,7 @@ static void add_errors(struct core *core, const struct pool_state *pool, PoolRep
         pool->warning.text,
         pool->capacity.list_error.text,
         pool->capacity.call_error.text,
+        pool->capacity.stall_error.text,
         pool->boot_error.text[0] && !pool->shortage_kind
             ? arena_printf(core->arena, "an instance has failed: %s", pool->boot_error.text)
             : ""};

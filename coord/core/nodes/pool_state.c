@@ -62,6 +62,8 @@ void cloud_configure(struct core *core)
     for (struct pool_state *pool = core->nodes->cloud ? core->nodes->cloud->pools : NULL; pool;
          pool = pool->next) {
         pool->config = NULL;
+        if (pool->table)
+            partition_review_claims(core, pool->table, core->clock->now, TIME_FOREVER);
         nodeset_free(pool->table);
         pool->table = NULL;
         for (struct cloud_node *node = pool->nodes; node; node = node->hh.next)
@@ -73,7 +75,7 @@ void cloud_configure(struct core *core)
         pool->config = config;
         /* The new configuration may have fixed the failures, so try again at once. */
         pool->list_at = pool->call_at = pool->name_at = pool->boots_paused_until = 0;
-        pool->capacity.call_at = pool->capacity.demand_at = pool->capacity.avoided_until = 0;
+        pool->capacity.call_at = pool->capacity.counted_at = pool->capacity.avoided_until = 0;
         pool->failed_boots = 0;
         if (pool->failed_rounds) {
             pool->failed_rounds = 0;
@@ -116,6 +118,8 @@ void cloud_destroy(struct core *core)
         free(pool->capacity.token);
         free(pool->capacity.surplus);
         free(pool->capacity.released);
+        nodeset_free(pool->capacity.inside);
+        nodeset_free(pool->capacity.outside);
         free(pool->check.answer.data);
         arena_destroy(pool->arena);
         free(pool->name);

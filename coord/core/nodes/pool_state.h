@@ -8,6 +8,7 @@
 #include "runtime/barrier.h"
 
 #define BOOTS_KEPT 20
+#define CALLS_KEPT 3
 
 /* A node of a pool's configured table, or any other name that one of the pool's instances has. */
 struct cloud_node {
@@ -65,14 +66,20 @@ struct capacity {
 
     uint32_t wanted; /* the nodes that are booked to start by `horizon` */
     int64_t wanted_until, horizon;
-    int64_t demand_at; /* when those are worked out again */
+    int64_t counted_at; /* when those were worked out; 0 for never */
+    uint64_t bookings_hash;
+    bool is_stale, was_short;
+    nodeset *inside,
+        *outside;          /* nodes with an instance in it, and booked ones with another; or NULL */
+    int64_t lacking_since; /* it has had fewer places than are wanted; else 0 */
 
     bool is_listed, is_calling;
-    bool is_answered; /* the last call said how it is, which counts until `settles_at` */
+    bool is_accepted, may_pass; /* the last call has succeeded; it may do so next time */
+    bool is_answered;           /* the last call said how it is, which counts until `settles_at` */
     int64_t called_at, settles_at, call_at;
     int64_t avoided_until;    /* a launch into it has failed */
     char *surplus, *released; /* ids, or NULL */
-    struct error list_error, call_error;
+    struct error list_error, call_error, stall_error;
 };
 
 enum shortage {
@@ -103,11 +110,12 @@ struct pool_state {
 
     bool listing, stopping, naming;
     uint32_t starting, batch_max;
+    uint32_t waiting; /* wanted nodes with no instance, at the last review */
     /* When the running listing, and the last good one, began. */
     int64_t listing_since, listed_as_of;
     int64_t list_at, call_at, name_at, backoff_ms;
     int64_t calls_full_at, launches_full_at; /* the cloud's buckets of tokens */
-    int64_t call_ms;                         /* how long the last launch took */
+    int64_t call_ms[CALLS_KEPT];             /* how long the last launches took, the newest first */
     struct arena *arena;                     /* holds `surplus` */
     Instance **surplus;                      /* the extra instances of nodes that have several */
     size_t surplus_count;
@@ -118,7 +126,7 @@ struct pool_state {
     struct error refusal; /* of the last instance type that was paused */
     bool is_list_refused, is_launch_refused;
     int64_t list_failed_at, calls_failed_at; /* since when all have; else 0 */
-    int64_t call_error_at;
+    int64_t call_error_at, boot_error_at;
     uint64_t late_cause; /* a hash of what late shards were last told */
     int64_t paused_until[POOL_CHOICES_MAX], boots_paused_until;
     uint32_t failed_boots, failed_rounds; /* in a row */

@@ -41,6 +41,9 @@ void provision_list(struct core *core, struct pool_state *pool)
     for (const struct cloud_node *node = pool->nodes; node; node = node->hh.next)
         if (node->id && node->address)
             PB_ADD(core->arena, request, addressed, node->id);
+    struct words addressed = PB_WORDS(request, addressed);
+    words_sort(&addressed);
+    PB_SET_WORDS(request, addressed, addressed);
     capacity_add_to_call(pool, request);
     pool_state_call(core, pool, request, CLOUD_CALL__ACTION__LIST);
 }
