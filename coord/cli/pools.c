@@ -19,8 +19,9 @@ static void print_pool(struct cli *cli, const PoolReport *pool)
     struct boot_times boots = pool_boot_times(arena, pool);
     struct words warnings = pool_warnings(arena, pool);
     struct table table = {.cli = cli};
-    cli_print(cli, "%s, pool %s: %s, lead %s", pool->partition, pool->name, pool->nodes,
-              duration_format(arena, pool->lead));
+    cli_print(cli, "%s, pool %s", pool->partition, pool->name);
+    if (pool->nodes[0])
+        cli_print(cli, ": %s, lead %s", pool->nodes, duration_format(arena, pool->lead));
     if (pool->full_lead > pool->lead)
         cli_print(cli, " (%s for all its nodes)", duration_format(arena, pool->full_lead));
     if (pool->price)

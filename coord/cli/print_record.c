@@ -203,7 +203,7 @@ static void add_cloud(struct table *table, const Record *record, const Slot *slo
             slot->n_shards > 1 ? arena_printf(cli->arena, "%s: ", shard->partition) : "";
         if (shard->assurance)
             table_row(table, "capacity\t%s%s", where, describe_assurance(cli, slot, shard));
-        if (shard->ready_at > cli->now &&
+        if (shard->ready_at > cli->now && !shard->impaired[0] &&
             (shard->trouble[0] || slot->start > cli->now || cli_has(cli, FLAG_DRY_RUN)))
             table_row(table, "late\t%sits cloud nodes cannot be up by the start, but at about %s",
                       where, format_time(cli->arena, shard->ready_at));

@@ -24,6 +24,7 @@ Instance *ec2_take_instance(struct provider_call *call, const struct element *it
     Instance *instance = provider_call_add_instance(call, xml_text(item, "instanceId"), node,
                                                     xml_text(item, "privateIpAddress"));
     instance->pending = !text_equal(state, "running");
+    instance->type = text_escape(call->arena, xml_text(item, "instanceType"), "");
     instance->token = xml_text(item, "clientToken");
     why = why[0] ? why : xml_text(item, "stateReason/code");
     if (text_equal(state, "shutting-down") || text_equal(state, "terminated"))

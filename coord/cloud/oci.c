@@ -17,6 +17,7 @@ static void take_instance(struct provider_call *call, json_object *item, const c
     if (!node || !id[0])
         return;
     Instance *instance = provider_call_add_instance(call, id, node, "");
+    instance->type = text_escape(call->arena, json_get_text(item, "shape"), "");
     instance->pending = !text_equal(state, "RUNNING");
     instance->ended = text_starts(state, "TERMINAT")
                           ? "it was terminated; its work requests in Oracle's console say why"

@@ -63,6 +63,11 @@ bool user_data_read(struct arena *arena, const Pool *pool, const char *partition
     if (!text)
         return error_set(error, "the user data %s is neither text nor gzipped", path);
     *data = (struct user_data){{arena, text, is_gzipped ? bytes.length : strlen(text)}, is_gzipped};
+    if (!is_gzipped && pool->provider->batch > 1 && strstr(text, "{node}"))
+        return error_set(error,
+                         "the user data %s has {node}, which cannot be filled in for a batch; use "
+                         "{batch-nodes}, or leave out \"batch\"",
+                         path);
     size_t length = longest(arena, data, pool, partition, 1);
     return length <= bytes_max(pool->provider) ||
            error_set(error, "the user data %s has %zu bytes, and the cloud takes %zu; %s", path,

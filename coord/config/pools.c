@@ -21,10 +21,24 @@ static uint64_t read_price(struct value value)
     return 0;
 }
 
+static void refuse_misplaced(struct value item, const char *keys, const char *advice)
+{
+    struct words names = text_split(item.document->arena, keys, " ");
+    for (size_t i = 0; value_is_object(item, NULL) && i < names.count; i++)
+        if (value_at(item, names.items[i]).json)
+            value_fail(value_at(item, names.items[i]), "%s", advice);
+}
+
 static Pool *read_pool(struct config *config, struct value item, struct words *names,
                        struct words *all)
 {
     Pool *pool = PB_NEW(config->arena, pool);
+    refuse_misplaced(item,
+                     "spot instance_type shape region image subnet user_data root_disk efa batch "
+                     "capacity_reservation capacity_ahead",
+                     "it belongs in \"provider\"");
+    refuse_misplaced(value_at(item, "provider"), "lead price boot_timeout poll settle idle",
+                     "it belongs in the pool, beside \"provider\"");
     value_is_object(item, "name nodes cpus memory gpus queues labels taints lead price "
                           "boot_timeout poll settle idle slurm provider");
     pool->name = policy_read_name(item, names);

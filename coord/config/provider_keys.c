@@ -73,8 +73,19 @@ static void refuse_own_parameter(struct value value, const char *key, const char
     struct words own = text_split(value.document->arena, own_keys, " ");
     for (size_t i = 0; i < own.count; i++)
         if (strcspn(key, ".") == strlen(own.items[i]) && text_starts(key, own.items[i]))
-            value_fail(value, "resv sets %s itself; use the provider's own key for it",
-                       own.items[i]);
+            value_fail(value, "resv sets %s itself; leave it out here", own.items[i]);
+}
+
+/* The aws command has other names for lists than a request has. */
+static void refuse_plural(struct value value, const char *key)
+{
+    struct words lists = text_split(
+        value.document->arena,
+        "BlockDeviceMapping NetworkInterface SecurityGroupId SecurityGroup LicenseSpecification",
+        " ");
+    for (size_t i = 0; i < lists.count; i++)
+        if (text_starts(key, arena_printf(value.document->arena, "%ss.", lists.items[i])))
+            value_fail(value, "in a request this list is named %s, with no s", lists.items[i]);
 }
 
 /* {"A": {"B": [1]}} becomes A.B.1=1, as in a request. */
@@ -97,9 +108,19 @@ static void flatten(struct value value, const char *key, Provider *provider)
         refuse_own_parameter(value, key,
                              "Action Version DryRun MinCount MaxCount ClientToken ImageId "
                              "InstanceType UserData TagSpecification TagSpecifications");
+        refuse_plural(value, key);
         PB_ADD(arena, provider, parameters,
                arena_printf(arena, "%s=%s", key, json_object_get_string(value.json)));
     }
+}
+
+static struct words read_names(struct value value)
+{
+    struct words names = value_one_or_more(value);
+    for (size_t i = 0; i < names.count; i++)
+        if (strchr(names.items[i], ','))
+            value_fail(value, "write several as a list, as in [\"a\", \"b\"]");
+    return names;
 }
 
 static void read_ec2(struct value item, Pool *pool)
@@ -108,14 +129,15 @@ static void read_ec2(struct value item, Pool *pool)
     struct value efa = value_at(item, "efa");
     value_is_object(item, COMMON_KEYS
                     "security_groups key_name instance_profile placement_group efa batch");
-    PB_SET_WORDS(provider, types, value_one_or_more(value_at(item, "instance_type")));
-    PB_SET_WORDS(provider, security_groups, value_one_or_more(value_at(item, "security_groups")));
+    PB_SET_WORDS(provider, types, read_names(value_at(item, "instance_type")));
+    PB_SET_WORDS(provider, security_groups, read_names(value_at(item, "security_groups")));
     provider->subnet = value_text(value_at(item, "subnet"), "");
     provider->key_name = value_text(value_at(item, "key_name"), "");
     provider->instance_profile = value_text(value_at(item, "instance_profile"), "");
     provider->placement_group = value_text(value_at(item, "placement_group"), "");
-    provider->efa = json_object_is_type(efa.json, json_type_int) ? value_number(efa, 0, 0, EFA_MAX)
-                                                                 : value_flag(efa);
+    provider->efa = json_object_is_type(efa.json, json_type_boolean)
+                        ? value_flag(efa)
+                        : value_number(efa, 0, 0, EFA_MAX);
     if (provider->efa && (!provider->subnet[0] || !provider->n_security_groups))
         value_fail(
             efa,
@@ -204,10 +226,14 @@ static void read_capacity(struct value item, Pool *pool)
     pool->capacity_ahead = value_seconds(ahead, CAPACITY_AHEAD);
     if (is_id && !text_starts(pool->site_capacity, "cr-") &&
         !text_starts(pool->site_capacity, "ocid1."))
-        value_fail(wish, "write true, or the id of a capacity reservation that you have");
+        value_fail(wish,
+                   "write true with no quotes, or the id of a capacity reservation that you have");
     if (ahead.json && !pool->reserves_capacity)
         value_fail(ahead, "it goes with \"capacity_reservation\": true");
-    if ((is_id || pool->reserves_capacity) && pool->provider->spot)
+    bool is_spot = pool->provider->spot;
+    PB_EACH (char, parameter, pool->provider, parameters)
+        is_spot |= text_equal(parameter, "InstanceMarketOptions.MarketType=spot");
+    if ((is_id || pool->reserves_capacity) && is_spot)
         value_fail(wish, "spot instances cannot use it; leave out \"spot\"");
     if (pool->reserves_capacity && !text_or_empty(pool->provider->subnet)[0])
         value_fail(wish, "it needs \"subnet\", which says in which zone");
@@ -225,6 +251,8 @@ static void read_vendor(struct value item, Pool *pool, bool is_ec2)
     provider->endpoint = read_url(value_at(item, "endpoint"));
     provider->auth_endpoint = read_url(value_at(item, "auth_endpoint"));
     provider->image = value_text(value_at(item, "image"), NULL);
+    if (!text_or_empty(provider->image)[0])
+        value_fail(value_at(item, "image"), "give the id of the image");
     provider->spot = value_flag(value_at(item, "spot"));
     provider->root_disk_gb = read_disk_size(value_at(item, "root_disk"));
     if (!is_ec2 && provider->root_disk_gb &&
@@ -233,7 +261,9 @@ static void read_vendor(struct value item, Pool *pool, bool is_ec2)
     provider->user_data_file = value_path(value_at(item, "user_data"), "");
     read_tags(value_at(item, "tags"), provider);
     provider->profile = value_text(value_at(item, "profile"), "");
-    provider->credentials_file = value_path(value_at(item, "credentials"), "");
+    provider->credentials_file = value_text(value_at(item, "credentials"), "");
+    if (!text_starts(provider->credentials_file, "~/"))
+        provider->credentials_file = value_path(value_at(item, "credentials"), "");
     provider->metadata_endpoint = json_object_is_type(opt_in.json, json_type_string)
                                       ? read_url(opt_in)
                                   : value_flag(opt_in) ? METADATA_ENDPOINT

@@ -138,6 +138,7 @@ static PoolReport *redact_pool(struct arena *arena, const PoolReport *pool)
         CloudNodeReport *bare = PB_NEW(arena, cloud_node_report);
         bare->node = node->node;
         bare->reservation = node->reservation;
+        bare->wanted = node->wanted[0] ? "reserved" : "";
         bare->ready = node->ready;
         if (node->reservation[0])
             PB_ADD(arena, shown, busy, bare);

@@ -26,7 +26,11 @@ struct words pool_warnings(struct arena *arena, const PoolReport *pool)
     struct words warnings = {0};
     int64_t longest = (pool_boot_times(arena, pool).longest_ms + 999) / 1000;
     if (pool->shortage[0])
-        words_add(arena, &warnings, pool->shortage);
+        words_add(arena, &warnings,
+                  pool->is_halted
+                      ? arena_printf(arena, "%s; mend that, then run 'systemctl reload resvd'",
+                                     pool->shortage)
+                      : pool->shortage);
     if (pool->error[0])
         words_add(arena, &warnings, pool->error);
     words_add_copies(arena, &warnings, PB_WORDS(pool, errors));

@@ -140,6 +140,8 @@ def test_a_pool_whose_instances_never_boot_backs_off_and_stops(ec2, start):
     assert len(born) == 5 and born[4] - born[3] > 0.2 * 2 ** 4
     assert_is_reported(peer, "has stopped starting instances, since they kept failing (it did not boot in time)")
     assert "is degraded" in await_words(peer, "has stopped starting instances", "show", booked["id"]) and metric(peer, "pool_halted") == 1
+    refusal = peer.run("create", "--hosts", "vm2", "--start", "+1d", *NOW).stderr
+    assert "has stopped starting" in refusal and "--start" not in refusal and "systemctl reload resvd" in peer.run("cloud").stdout
     peer.kill()
     peer.start()
     await_more(ec2, "DescribeInstances", 2)
@@ -339,7 +341,7 @@ def test_capacity_that_never_comes_holds_no_launch_back_and_is_not_paid_beside_i
     booked = peer("create", "--hosts", "vm1", *NOW)
     peer.shows(booked["id"], state="running")
     peer.await_log("has accepted the request, but has not made the room")
-    until(lambda: "started outside" in peer.run("show", booked["id"]).stdout, "it to say why it is not assured")
+    until(lambda: "run outside" in peer.run("show", booked["id"]).stdout, "it to say why it is not assured")
     [capacity] = ec2.capacities.values()
     capacity["State"] = "active"
     until(lambda: capacity["State"] == "cancelled", "the empty one to go")
@@ -353,14 +355,49 @@ def test_a_pool_that_stops_gives_its_capacity_back(ec2, start):
     assert ec2.capacities and "has stopped starting" in await_capacity(peer, booked, "refused")["capacity_problem"]
 
 
-def test_a_booking_that_overfills_the_sites_capacity_is_said_of_the_earlier_one_too(ec2, start):
-    peer = start(provider={"capacity_reservation": ec2.add_capacity(1)["CapacityReservationId"]})
-    first = peer("create", "--hosts", "vm1", "--start", "+10h", *NOW)
+def test_the_earlier_booking_keeps_its_place_though_it_starts_later(ec2, start):
+    name = ec2.add_capacity(1)["CapacityReservationId"]
+    peer = start(provider={"capacity_reservation": name})
+    first = peer("create", "--hosts", "vm2", "--start", "+30m", *NOW)
     await_capacity(peer, first, "assured")
-    second = peer("create", "--hosts", "vm2", "--start", "+10h", *NOW)
-    await_capacity(peer, first, "refused")
-    peer("delete", second["id"])
-    await_capacity(peer, first, "assured")
+    second = peer("create", "--hosts", "vm1", "--start", "+40m", *NOW)
+    await_capacity(peer, second, "refused")
+    assert_is_reported(peer, "has room for 1, and 2 nodes are booked then")
+    for booked in second, first:
+        peer("alter", booked["id"], "--start", "now")
+        peer.shows(booked["id"], state="running")
+    assert [instance.capacity for instance in ec2.alive()] == [None, name] and await_capacity(peer, first, "assured")
+
+
+def test_the_sites_capacity_is_used_at_once_after_resvs_own(ec2, start):
+    peer = start(provider=RESERVING)
+    await_capacity(peer, booked := peer("create", "--hosts", "vm1", "--start", "+10h", *NOW), "assured")
+    peer("delete", booked["id"])
+    await_nothing_left(peer, ec2)
+    change_provider(peer, capacity_reservation=(name := ec2.add_capacity(1)["CapacityReservationId"]))
+    peer.shows(peer("create", "--hosts", "vm1", *NOW)["id"], state="running")
+    assert [instance.capacity for instance in ec2.alive()] == [name]
+    change_provider(peer, capacity_reservation=False, instance_type="m5.large")
+    assert peer("cloud")[0]["nodes"][0]["type"] == "c5.large"
+
+
+def test_an_observer_reserves_nothing_and_says_so(ec2, make_site, folder):
+    peer = make_peer(make_site, folder, pool_on(ec2, provider=RESERVING), mode="observe").site.start().alpha
+    assert "only observes" in await_capacity(peer, peer("create", "--hosts", "vm1", "--start", "+10h", *NOW), "refused")["capacity_problem"]
+    peer.await_log("would reserve capacity for 1 nodes")
+    assert not ec2.capacities
+
+
+def test_settings_that_cannot_work_are_refused_with_their_cure(ec2, make_site, folder):
+    (folder / "boot").write_text("slurmd -N {node}\n")
+    peer = make_peer(make_site, folder, pool_on(ec2))
+    for pool, words in (({"provider": {"batch": 50, "user_data": str(folder / "boot")}}, "use {batch-nodes}"),
+                        ({"provider": {"instance_type": "c5.large,m5.large"}}, "as a list"), ({"provider": {"image": ""}}, "id of the image"),
+                        ({"provider": {"parameters": {"BlockDeviceMappings": [{"DeviceName": "a"}]}}}, "named BlockDeviceMapping,"),
+                        ({"provider": {**RESERVING, "parameters": {"InstanceMarketOptions.MarketType": "spot"}}}, "spot instances cannot"),
+                        ({"spot": True}, 'belongs in "provider"'), ({"provider": {"lead": "5m"}}, "belongs in the pool")):
+        peer.configure(pools=[pool_on(ec2, **pool)])
+        assert words in run("--config", peer.config, "--check", program=BIN / "resvd").stderr
 
 
 def test_refused_launches_use_up_none_of_the_rate(ec2, start):

@@ -3,6 +3,7 @@
 #include "base/quantity.h"
 #include "nodes/capacity_demand.h"
 #include "nodes/pool_failures.h"
+#include "partition/observe.h"
 #include "partition/partition.h"
 #include "runtime/identity.h"
 #include "runtime/outbox.h"
@@ -150,8 +151,19 @@ void capacity_review(struct core *core, struct pool_state *pool)
     struct capacity *capacity = &pool->capacity;
     if (!pool->config->reserves_capacity && !pool->config->site_capacity[0] && !capacity->may_exist)
         return;
+    if (pool->config->site_capacity[0] && capacity->may_exist && !capacity->id &&
+        !capacity->token && !capacity->surplus && !capacity->is_calling) {
+        capacity->may_exist = capacity->is_listed = false;
+        pool->list_at = 0;
+        pool_state_save_capacity(core, pool, LAZY);
+    }
     capacity_demand_review(core, pool);
     note_if_lacking(core, pool);
+    bool would_reserve = core->config->policy->observes && capacity->wanted > capacity->count;
+    if (would_reserve && !capacity->is_logged_as_observed)
+        observe_log(core, arena_printf(core->arena, "reserve capacity for %u nodes of pool %s",
+                                       capacity->wanted, pool->name));
+    capacity->is_logged_as_observed = would_reserve;
     if (is_sites(pool))
         return;
     if (capacity->is_calling || !capacity->is_listed || core->config->policy->observes ||
@@ -187,14 +199,14 @@ void capacity_on_listed(struct core *core, struct pool_state *pool, const CloudA
     if (!answer->call->lists_capacity && capacity->id && !capacity->may_exist)
         take(core, pool, NULL);
     if (!answer->call->lists_capacity || answer->capacity_error[0] || capacity->is_calling ||
-        pool->listing_since < capacity->called_at)
+        pool->listing_since < capacity->called_at ||
+        !text_equal(answer->call->capacity->id, is_sites(pool) ? pool->config->site_capacity : ""))
         return;
     if (!capacity->is_listed)
         review_claims(core, pool, core->clock->now, TIME_FOREVER);
     capacity->is_listed = true;
-    if (answer->call->capacity->id[0]) {
-        if (is_sites(pool))
-            take_sites(core, pool, answer);
+    if (is_sites(pool)) {
+        take_sites(core, pool, answer);
         return;
     }
     bool is_settled = pool->listing_since >= capacity->settles_at;
@@ -283,6 +295,8 @@ void capacity_on_answer(struct core *core, struct pool_state *pool, const CloudA
 bool capacity_is_awaited(const struct core *core, const struct pool_state *pool)
 {
     const struct capacity *capacity = &pool->capacity;
+    if (is_sites(pool))
+        return !capacity->is_listed && !capacity->list_error.text[0];
     return pool->config->reserves_capacity &&
            (capacity->may_pass || !capacity_error(capacity)[0]) &&
            (capacity->is_stale || (capacity->lacking_since && !has_stalled(core, pool)));

@@ -4,6 +4,8 @@
 #include "nodes/lead_time.h"
 #include "nodes/pool_failures.h"
 #include "partition/partition.h"
+#include "paxos/register.h"
+#include "runtime/peers.h"
 
 /* While bookings change, they are counted at most this many times in a poll interval. */
 #define COUNTS_PER_POLL 10
@@ -44,6 +46,20 @@ static bool find_instances(struct core *core, struct pool_state *pool)
     return keep_if_new(&capacity->outside, outside) || has_changed;
 }
 
+/* Only an operator can make the site's capacity reservation larger or longer. */
+static void note_shortfall(struct core *core, struct pool_state *pool, struct occupants claims)
+{
+    const struct capacity *capacity = &pool->capacity;
+    char *why = "";
+    for (size_t i = 0; i < claims.count && !why[0] && !capacity_error(capacity)[0]; i++)
+        if (!roaring_bitmap_intersect(claims.items[i]->nodes, capacity->outside) ||
+            claims.items[i]->start > core->clock->now)
+            capacity_assurance(core, pool, claims.items[i], &why);
+    pool_failures_note(core, pool, &pool->capacity.shortfall,
+                       why[0] ? arena_printf(core->arena, "a booking is not assured: %s", why)
+                              : "");
+}
+
 /* An instance cannot move into the reservation, so a place for it would be paid for in vain. */
 static void count_wanted(struct core *core, struct pool_state *pool)
 {
@@ -51,13 +67,18 @@ static void count_wanted(struct core *core, struct pool_state *pool)
     int64_t now = core->clock->now, until = horizon(core, pool);
     nodeset *near = nodeset_new(core->arena), *booked = nodeset_copy(core->arena, capacity->inside);
     struct occupants all = calendar_on_nodes(core->arena, partition_calendar(core), pool->table);
-    uint64_t hash = pool_is_halted(pool);
+    struct occupants claims = {all.items, 0};
+    uint64_t hash = hash_numbers(0,
+                                 (int64_t[]){pool_is_halted(pool), capacity->count, capacity->end,
+                                             capacity->is_active, capacity->is_listed},
+                                 5);
     capacity->wanted_until = 0;
     for (size_t i = 0; i < all.count; i++) {
         const struct occupant *claim = all.items[i];
         if (claim->use != USE_COMMITTED || claim->maintenance || claim->start > until ||
             claim->end <= now)
             continue;
+        claims.items[claims.count++] = all.items[i];
         nodeset_add_all(is_near(core, pool, claim) ? near : booked, claim->nodes);
         capacity->wanted_until = MAX(capacity->wanted_until, claim->end);
         hash +=
@@ -73,6 +94,8 @@ static void count_wanted(struct core *core, struct pool_state *pool)
     else if (count && capacity->horizon && capacity->horizon < until)
         partition_review_claims(core, pool->table, capacity->horizon, until + 1);
     capacity->wanted = pool->config->reserves_capacity && !pool_is_halted(pool) ? count : 0;
+    if (hash != capacity->bookings_hash && pool->config->site_capacity[0])
+        note_shortfall(core, pool, claims);
     capacity->bookings_hash = hash;
     capacity->was_short = is_short;
     capacity->horizon = until;
@@ -100,27 +123,52 @@ const char *capacity_error(const struct capacity *capacity)
                                           : capacity->stall_error.text;
 }
 
-/* The pool's nodes that need a place at some time in the claim's window. */
-static uint32_t count_needed(struct core *core, const struct pool_state *pool,
-                             const struct occupant *claim)
+static int64_t booked_at(struct core *core, const struct occupant *claim)
+{
+    struct entry *entry = entry_find(core, claim->holder);
+    const Record *record = entry ? register_chosen(core, entry) : NULL;
+    return record && record->n_history ? record->history[0]->at : TIME_FOREVER;
+}
+
+/* Within one second, a peer's shorter id is its earlier one. */
+static bool is_earlier(struct core *core, const struct occupant *other,
+                       const struct occupant *claim)
+{
+    int64_t order = booked_at(core, other) - booked_at(core, claim);
+    order = order ? order : (int64_t)strlen(other->holder) - (int64_t)strlen(claim->holder);
+    order = order ? order : strcmp(other->holder, claim->holder);
+    return order ? order < 0 : other->slot < claim->slot;
+}
+
+/* The places that go to others at some time in the claim's window: to those that were booked before
+ * it, and to instances that are inside already. */
+static uint32_t count_taken(struct core *core, const struct pool_state *pool,
+                            const struct occupant *claim)
 {
     int64_t lead = lead_time_of_pool(pool);
-    nodeset *needed = nodeset_new(core->arena);
+    nodeset *taken = nodeset_new(core->arena);
     struct occupants around =
         calendar_during(core->arena, partition_calendar(core),
                         MAX(claim->start - lead, core->clock->now), claim->end + lead);
     for (size_t i = 0; i < around.count; i++)
         if (around.items[i]->use == USE_COMMITTED && !around.items[i]->maintenance &&
-            !(around.items[i]->slot == claim->slot &&
-              text_equal(around.items[i]->holder, claim->holder)))
-            nodeset_add_all(needed, around.items[i]->nodes);
+            roaring_bitmap_intersect(around.items[i]->nodes, pool->table) &&
+            is_earlier(core, around.items[i], claim))
+            nodeset_add_all(taken, around.items[i]->nodes);
     if (is_near(core, pool, claim) && pool->capacity.inside) {
-        nodeset_add_all(needed, pool->capacity.inside);
-        if (pool->config->reserves_capacity)
-            nodeset_remove_all(needed, pool->capacity.outside);
+        nodeset_add_all(taken, pool->capacity.inside);
+        nodeset_remove_all(taken, pool->capacity.outside);
     }
-    nodeset_add_all(needed, claim->nodes);
-    return (uint32_t)roaring_bitmap_and_cardinality(needed, pool->table);
+    nodeset_remove_all(taken, claim->nodes);
+    return (uint32_t)roaring_bitmap_and_cardinality(taken, pool->table);
+}
+
+uint32_t capacity_left_for(struct core *core, const struct pool_state *pool,
+                           const struct occupant *claim)
+{
+    uint32_t used = count_taken(core, pool, claim) +
+                    (uint32_t)roaring_bitmap_and_cardinality(claim->nodes, pool->capacity.inside);
+    return pool->capacity.count - MIN(pool->capacity.count, used);
 }
 
 Shard__Assurance capacity_assurance(struct core *core, const struct pool_state *pool,
@@ -138,12 +186,15 @@ Shard__Assurance capacity_assurance(struct core *core, const struct pool_state *
          lasts = is_there && (!capacity->end || capacity->end >= claim->end);
     if (lasts && has_begun && roaring_bitmap_is_subset(nodes, capacity->inside))
         return SHARD__ASSURANCE__ASSURED;
-    uint32_t needed = lasts ? count_needed(core, pool, claim) : 0;
+    uint32_t needed = lasts ? count_taken(core, pool, claim) + nodeset_count(nodes) : 0;
     bool fits = lasts && needed <= capacity->count;
-    if (is_own && pool_is_halted(pool))
+    if (is_own && !fits && core->config->policy->observes)
+        *why =
+            arena_printf(core->arena, "%s only observes, and reserves nothing", core->self->name);
+    else if (is_own && pool_is_halted(pool))
         *why = arena_printf(core->arena, "pool %s has stopped starting instances", pool->name);
     else if (is_outside && (is_own || fits))
-        *why = "some of its instances were started outside the capacity reservation";
+        *why = "some of its instances run outside the capacity reservation";
     else if (fits)
         return SHARD__ASSURANCE__ASSURED;
     else if (capacity_error(capacity)[0])

@@ -6,6 +6,10 @@
 /* Brings `wanted` up to date, and has the claims whose assurance may have changed say it anew. */
 void capacity_demand_review(struct core *core, struct pool_state *pool);
 
+/* How many more of the claim's nodes may go inside, so that earlier bookings keep their places. */
+uint32_t capacity_left_for(struct core *core, const struct pool_state *pool,
+                           const struct occupant *claim);
+
 /* "" if there is none. */
 const char *capacity_error(const struct capacity *capacity);
 

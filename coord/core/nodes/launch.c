@@ -2,6 +2,7 @@
 
 #include "base/hostlist.h"
 #include "nodes/capacity.h"
+#include "nodes/capacity_demand.h"
 #include "nodes/lead_time.h"
 #include "nodes/pool_failures.h"
 #include "partition/polling.h"
@@ -121,6 +122,20 @@ static void launch_some(struct core *core, struct pool_state *pool, struct cloud
     }
 }
 
+/* With too few places, one booking goes at each review, and takes only those that are its own. */
+static void launch_by_claim(struct core *core, struct pool_state *pool, struct cloud_nodes nodes,
+                            uint32_t batch_max, uint32_t room)
+{
+    struct cloud_nodes own = {0};
+    for (size_t i = 0; i < nodes.count; i++)
+        if (!room || nodes.items[i]->claim == nodes.items[0]->claim)
+            ARENA_PUSH(core->arena, own.items, own.count, nodes.items[i]);
+    if (room && own.count)
+        room = MIN(room, capacity_left_for(core, pool, own.items[0]->claim));
+    if (room >= own.count || !capacity_is_awaited(core, pool))
+        launch_some(core, pool, own, batch_max, room);
+}
+
 static bool awaits_boot(const struct pool_state *pool)
 {
     const struct cloud_node *node = pool->nodes;
@@ -153,8 +168,10 @@ void launch_nodes(struct core *core, struct pool_state *pool, struct cloud_nodes
     }
     uint32_t batch_max = nodes.count > pool->config->calls_at_once ? MAX(pool->batch_max, 1) : 1;
     uint32_t room = pool_first_choice(core, pool) ? 0 : capacity_room(core, pool);
-    if (room >= reserved.count || !capacity_is_awaited(core, pool))
+    if (room >= reserved.count && !pool->capacity.was_short)
         launch_some(core, pool, reserved, batch_max, room);
+    else
+        launch_by_claim(core, pool, reserved, batch_max, room);
     launch_some(core, pool, asked, batch_max, 0);
 }
 

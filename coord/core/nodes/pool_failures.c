@@ -155,9 +155,7 @@ static void explain_shortage(struct core *core, struct pool_state *pool)
         reason->text[0] = '\0';
         return;
     case SHORTAGE_HALTED:
-        error_set(reason,
-                  "pool %s has stopped starting instances, since they kept failing (%s); mend "
-                  "that, then run 'systemctl reload resvd'",
+        error_set(reason, "pool %s has stopped starting instances, since they kept failing (%s)",
                   name, pool->boot_error.text);
         break;
     case SHORTAGE_LISTING:
@@ -215,7 +213,9 @@ void pool_failures_review_shortage(struct core *core, struct pool_state *pool)
     const nodeset *lacking = lacking_nodes(core, pool);
     struct occupant *shortage = &pool->shortage;
     int64_t end =
-        core->clock->now + (pool->config ? lead_time_of_pool(pool) : 0) + SHORTAGE_SECONDS;
+        kind == SHORTAGE_HALTED
+            ? TIME_FOREVER
+            : core->clock->now + (pool->config ? lead_time_of_pool(pool) : 0) + SHORTAGE_SECONDS;
     if (shortage->nodes ? !is_new && roaring_bitmap_equals(shortage->nodes, lacking) &&
                               end - shortage->end < SHORTAGE_SECONDS / 2
                         : nodeset_is_empty(lacking))

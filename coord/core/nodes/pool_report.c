@@ -48,6 +48,10 @@ static CloudNodeReport *report_node(struct core *core, const struct cloud_node *
     report->choice = node->launched_ms && config && node->choice < config->n_choices
                          ? config->choices[node->choice]
                          : "";
+    /* The pool's types may have changed since the launch. */
+    if (node->type && !text_starts(arena_printf(core->arena, "%s ", report->choice),
+                                   arena_printf(core->arena, "%s ", node->type)))
+        report->choice = node->type;
     report->ready = instance_is_up(core, node);
     report->note = node->is_logged_as_observed
                        ? (node->stage && !node->wanted ? "would be destroyed" : "would be started")
@@ -65,6 +69,7 @@ static void add_errors(struct core *core, const struct pool_state *pool, PoolRep
         pool->capacity.list_error.text,
         pool->capacity.call_error.text,
         pool->capacity.stall_error.text,
+        pool->capacity.shortfall.text,
         pool->boot_error.text[0] && !pool->shortage_kind
             ? arena_printf(core->arena, "an instance has failed: %s", pool->boot_error.text)
             : ""};
@@ -110,7 +115,6 @@ static PoolReport *report_pool(struct core *core, struct pool_state *pool)
     report->capacity->id = text_or_empty(pool->capacity.id);
     report->capacity->count = pool->capacity.id ? pool->capacity.count : 0;
     report->capacity->is_active = pool->capacity.is_active;
-    report->leaked = !pool->config && pool->capacity.may_exist && pool->capacity.id;
     add_errors(core, pool, report);
     /* The reservation ids that the last review noted may have been freed since. */
     if (pool->config && polling_status(core).seen)
@@ -154,7 +158,7 @@ void cloud_report(struct core *core, const CloudCheck *check, Reply *reply)
             provision_check(core, pool, check->number);
             add_check(core, &pool->check, report);
         }
-        if (pool->config || report->n_busy || report->leaked)
+        if (pool->config || report->n_busy || (pool->capacity.may_exist && pool->capacity.id))
             PB_ADD(core->arena, reply, pools, report);
     }
 }

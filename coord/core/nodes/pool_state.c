@@ -76,6 +76,9 @@ void cloud_configure(struct core *core)
         /* The new configuration may have fixed the failures, so try again at once. */
         pool->list_at = pool->call_at = pool->name_at = pool->boots_paused_until = 0;
         pool->capacity.call_at = pool->capacity.counted_at = pool->capacity.avoided_until = 0;
+        pool->capacity.is_listed = false;
+        pool->call_error.text[0] = pool->capacity.shortfall.text[0] = '\0';
+        pool->capacity.bookings_hash = 0;
         pool->failed_boots = 0;
         if (pool->failed_rounds) {
             pool->failed_rounds = 0;
@@ -102,6 +105,7 @@ void cloud_destroy(struct core *core)
             free(node->batch);
             free(node->capacity);
             free(node->end_reason);
+            free(node->type);
             free(node->id);
             free(node->ended_id);
             free(node->address);
@@ -244,6 +248,7 @@ bool pool_state_note_instance(struct core *core, struct cloud_node *node, const 
         instance->address[0] && !text_equal(instance->address, text_or_empty(node->address));
     bool named = !text_equal(instance->id, text_or_empty(node->id));
     text_keep(&node->id, instance->id);
+    text_keep(&node->type, instance->type);
     if (instance->ended[0] && !node->end_reason)
         text_keep(&node->end_reason,
                   arena_printf(core->arena, "the cloud has ended it: %s", instance->ended));
@@ -261,6 +266,7 @@ void pool_state_clear_node(struct core *core, struct cloud_node *node)
     text_keep(&node->batch, NULL);
     text_keep(&node->capacity, NULL);
     text_keep(&node->end_reason, NULL);
+    text_keep(&node->type, NULL);
     node->is_spent = node->is_unnamed = false;
     text_keep(&node->id, NULL);
     text_keep(&node->address, NULL);

@@ -33,6 +33,7 @@ struct cloud_node {
 
     /* As of the last listing. */
     bool listed, is_pending, has_surplus, is_unnamed;
+    char *type;        /* its instance's; NULL if the cloud does not say */
     char *end_reason;  /* the cloud's, if its instance has ended; else NULL */
     int64_t listed_at; /* or when the provider confirmed the start */
 
@@ -68,7 +69,7 @@ struct capacity {
     int64_t wanted_until, horizon;
     int64_t counted_at; /* when those were worked out; 0 for never */
     uint64_t bookings_hash;
-    bool is_stale, was_short;
+    bool is_stale, was_short, is_logged_as_observed;
     nodeset *inside,
         *outside;          /* nodes with an instance in it, and booked ones with another; or NULL */
     int64_t lacking_since; /* it has had fewer places than are wanted; else 0 */
@@ -80,6 +81,7 @@ struct capacity {
     int64_t avoided_until;    /* a launch into it has failed */
     char *surplus, *released; /* ids, or NULL */
     struct error list_error, call_error, stall_error;
+    struct error shortfall; /* why a booking has no places in the site's */
 };
 
 enum shortage {

@@ -99,6 +99,7 @@ void provision_check(struct core *core, struct pool_state *pool, uint64_t number
     PB_ADD(core->arena, request, instances, PB_NEW(core->arena, instance));
     request->instances[0]->node = pb_text(node->name);
     capacity_add_to_call(pool, request);
+    request->capacity->id = pool->config->site_capacity;
     request->capacity->count = 1;
     request->capacity->end = core->clock->now + HOUR;
     pool->check.number = number;
