@@ -303,7 +303,7 @@ class Ec2(Judged):
         ended = None if is_new else instance.ended
         state = "terminated" if ended else "pending" if is_new or time.monotonic() < instance.born + self.boot else "running"
         return {"InstanceId": instance.id, "AmiLaunchIndex": instance.index, "State": {"Name": state}, "ClientToken": instance.launch["ClientToken"],
-                "PrivateIpAddress": None if ended else instance.address, "Tags": write_tags(instance.tags),
+                "PrivateIpAddress": None if ended else instance.address, "Tags": write_tags(instance.tags), "InstanceType": instance.launch["InstanceType"],
                 "StateReason": ended and {"Code": ended.partition(":")[0], "Message": ended}}
 
     def DescribeImages(self, asked):
