@@ -229,6 +229,7 @@ static void check_usage(struct host *host, const Batch__Item *item)
     int64_t seconds = (world_time_ms(world) + SIM_CLOCK_ERROR_MS - SIM_EPOCH_MS) / 1000;
     /* A claim from an old disk may be charged for the same time as one that has its nodes now. */
     uint64_t most = (uint64_t)seconds * host->node_count * (world->checker->disk_was_lost ? 4 : 1);
+    most *= world->shares ? 2 : 1; /* So may an urgent one, and the one that it has displaced. */
     if (day * 86400 > SIM_EPOCH_MS / 1000 + seconds ||
         usage->node_seconds - usage->lead_node_seconds > most)
         world_violate(world, "promise 8: %s charges for time that has not come yet", host->name);

@@ -1,6 +1,7 @@
 #include "owner/troubles.h"
 
 #include "owner/history.h"
+#include "placement/plans.h"
 #include "plan/record.h"
 #include "proto/stamp.h"
 #include "runtime/deferred.h"
@@ -15,6 +16,9 @@ static bool apply_trouble(Record *draft, const char *partition, const SlotTroubl
     const Shard *seen = trouble->shard;
     if (!shard || !stamp_equal(stamp_from(shard->claim), stamp_from(seen->claim)) ||
         shard->incarnation != seen->incarnation)
+        return false;
+    /* An old disk may still have the claim. Its report must not undo what a repair has found. */
+    if (text_equal(shard->trouble, GIVEN_AWAY))
         return false;
     bool changed = !text_equal(shard->trouble, seen->trouble) ||
                    !text_equal(shard->impaired, seen->impaired) ||
