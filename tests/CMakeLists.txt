@@ -51,8 +51,12 @@ find_program(PYTHON python3 HINTS /usr/bin)
 add_test(NAME layers COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/layers.py ${PROJECT_BINARY_DIR}/lib)
 if(RESV_SANITIZE)
   set(marks "not heavy")
+  # These spend most of their time starting programs, which is several times as slow there.
+  set(left_out --ignore-glob=*site*.py --ignore-glob=*/test_kills.py --ignore-glob=*/test_chaos.py
+    --ignore-glob=*/test_incomplete.py --ignore-glob=*/test_maintenance.py)
 endif()
 add_test(NAME end_to_end COMMAND ${PYTHON} -m pytest -q -rs --durations=10 -n 6 --dist loadgroup -m "${marks}"
+  ${left_out}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(end_to_end PROPERTIES LABELS end_to_end TIMEOUT 1800 RUN_SERIAL ON
   ENVIRONMENT "RESV_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONDONTWRITEBYTECODE=1")
