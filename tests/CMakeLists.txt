@@ -52,8 +52,9 @@ add_test(NAME layers COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/layers.py ${P
 if(RESV_SANITIZE)
   set(marks "not heavy")
   # These spend most of their time starting programs, which is several times as slow there.
-  set(left_out --ignore-glob=*site*.py --ignore-glob=*/test_kills.py --ignore-glob=*/test_chaos.py
-    --ignore-glob=*/test_incomplete.py --ignore-glob=*/test_maintenance.py)
+  set(left_out --ignore-glob=*/test_*site*.py --ignore-glob=*/test_kills.py --ignore-glob=*/test_chaos.py
+    --ignore-glob=*/test_incomplete.py --ignore-glob=*/test_maintenance.py
+    --ignore-glob=*/test_release.py --ignore-glob=*/test_help.py)
 endif()
 add_test(NAME end_to_end COMMAND ${PYTHON} -m pytest -q -rs --durations=10 -n 6 --dist loadgroup -m "${marks}"
   ${left_out}
