@@ -136,7 +136,8 @@ static void describe_whole_hosts(struct arena *arena, struct pbs_server *server)
             some_host_has_it = total_of(arena, (struct draft *)host, resource->name).is_given;
         for (struct pbs_host *host = server->hosts; host; host = host->hh.next) {
             const char *share = share_of(arena, (struct draft *)host, resource, some_host_has_it);
-            if (share)
+            /* A colon would end the resource in the middle of the chunk. */
+            if (share && !strchr(share, ':') && !strchr(resource->name, ':'))
                 host->whole =
                     arena_printf(server->arena, "%s:%s=%s", host->whole, resource->name, share);
         }
