@@ -6,13 +6,14 @@ import shlex
 import shutil
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 import pbs_rig
 import site_rig
-from rig import BIN, NAMES, PATIENCE, ROOT, script, until
+from rig import BIN, NAMES, PATIENCE, ROOT, epoch, script, until
 from test_pbs_site import ANA, book_now
 
 MPIS = ("mpich", "openmpi")
@@ -72,7 +73,10 @@ class Background:
 
 def book(site, hosts):
     site.serve_clients()
-    site.alpha("create", "--name", "climate", "--users", "ana", "--duration", "20h", "--hosts", hosts)
+    start = epoch(site.alpha("create", "--name", "climate", "--users", "ana", "--duration", "20h", "--hosts", hosts)["start"])
+    # sacct names no reservation for a job that starts in the reservation's first second.
+    made = max(start, int(time.time()))
+    until(lambda: time.time() >= made + 1, "the reservation's first second to pass")
     return site.home("ana")
 
 
