@@ -150,6 +150,17 @@ void an_old_disk_books_nothing_twice(struct world *world)
     EXPECT(world, is_in(world, first, PHASE__LIVE));
 }
 
+/* Beta has no part in the reservation, and keeps only a pointer to its jury. */
+void an_issuer_with_an_old_disk_hears_of_the_deletion(struct world *world)
+{
+    EXPECT(world, succeeds(world, BETA, all_of_alpha(world, 100000, 100)));
+    world_run_for(world, 5000);
+    host_back_up(&world->hosts[BETA]);
+    EXPECT(world, succeeds(world, ALPHA, request_delete(world, "R1.beta")));
+    world_run_for(world, 5000);
+    roll_back(world, BETA);
+}
+
 static nodemask nodes_of_alpha(struct world *world, const Record *booked)
 {
     const Record *record = booked->id[0] ? checker_newest(world, booked->id) : NULL;

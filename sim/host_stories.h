@@ -13,6 +13,7 @@ void jurors_refuse_what_their_clocks_contradict(struct world *world);
 
 void an_old_disk_books_nothing_twice(struct world *world);
 void what_an_old_disk_booked_alone_is_repaired(struct world *world);
+void an_issuer_with_an_old_disk_hears_of_the_deletion(struct world *world);
 void an_old_disk_does_not_vote(struct world *world);
 
 void a_resumed_machine_finds_its_store_old(struct world *world);

@@ -84,6 +84,27 @@ void a_share_changes_its_cores_and_keeps_its_queued_jobs(struct world *world)
     }
 }
 
+void a_share_that_comes_back_under_its_old_name_is_removed(struct world *world)
+{
+    struct scheduler *scheduler = world->hosts[ALPHA].scheduler;
+    world->settings.names_natives = true;
+    begin(world);
+    const Record *record = book(world, share(world, "cpus=2", 100000, 100));
+    if (!record)
+        return;
+    struct native old = *scheduler_find(scheduler, record->id);
+    Request *request = request_alter(world, checker_newest(world, record->id));
+    request->alter->spec->name = "renamed";
+    EXPECT(world, succeeds(world, ALPHA, request));
+    world_run_for(world, 5000);
+    EXPECT(world, scheduler->natives.count == 1 && !text_equal(old.name, "renamed"));
+    ARENA_PUSH(world->arena, scheduler->natives.items, scheduler->natives.count, old);
+    scheduler->restarts++;
+    world_run_for(world, 40000);
+    EXPECT(world, scheduler->natives.count == 1 &&
+                      text_equal(scheduler->natives.items[0].name, "renamed"));
+}
+
 void licenses_are_booked_in_all_partitions_or_in_none(struct world *world)
 {
     begin(world);

@@ -150,10 +150,11 @@ static bool review_pointer(struct core *core, struct entry *entry, struct wake *
         juries_are_extinct(core, JURIES_OF(pointer)))
         return false;
     /* The owner tells the issuer of every write, so the issuer asks only about an end that it
-     * missed. */
+     * missed, and after a start, since its store may be from before it was told. */
     struct id id;
     INVARIANT(id_parse(entry->id, &id));
-    if (!text_equal(id.issuer, core->self->name) || core->clock->passed >= pointer->end)
+    if (!text_equal(id.issuer, core->self->name) || core->clock->passed >= pointer->end ||
+        audit_is_scheduled(entry))
         audit_review(core, entry, wake);
     else
         wake_at_wall(wake, pointer->end);

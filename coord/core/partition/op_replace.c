@@ -126,11 +126,22 @@ void op_replace_plan(struct op_planner *planner, const struct desired_native *de
     planned->stamp = desired->claim ? desired->claim->stamp : planned->stamp;
 }
 
+static void merge_into(struct op_planner *planner, const Native *surplus, const Native *have,
+                       bool with_running)
+{
+    add_step(planner, NATIVE_OP__ACTION__PASS_JOBS, surplus, have)->op->with_running = with_running;
+    add_step(planner, NATIVE_OP__ACTION__REMOVE, surplus, NULL);
+}
+
 void op_replace_finish(struct op_planner *planner, const struct desired_native *desired,
                        const Native *have)
 {
-    if (!desired->parking || desired->is_held)
+    if (desired->is_held)
         return;
-    add_step(planner, NATIVE_OP__ACTION__PASS_JOBS, desired->parking, have);
-    add_step(planner, NATIVE_OP__ACTION__REMOVE, desired->parking, NULL);
+    if (desired->parking)
+        merge_into(planner, desired->parking, have, false);
+    /* Two shares fit on one node, so a late command or a crash of the scheduler can leave the
+     * slot with one under each name. */
+    if (desired->former && desired->former != have && op_replace_applies(planner, desired, have))
+        merge_into(planner, desired->former, have, true);
 }

@@ -26,6 +26,6 @@ void op_replace_plan(struct op_planner *planner, const struct desired_native *de
 /* If the native is the parking native of a desired one, pairs them and returns true. */
 bool op_replace_match_parking(struct op_planner *planner, const Native *native);
 
-/* Once `have` is as desired, gives it the parked jobs. */
+/* Once `have` is as desired, gives it the parked jobs, and those of a share under a former name. */
 void op_replace_finish(struct op_planner *planner, const struct desired_native *desired,
                        const Native *have);

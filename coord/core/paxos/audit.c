@@ -78,6 +78,11 @@ void audit_soon(struct core *core, struct entry *entry)
     audit_bring_forward(core, entry);
 }
 
+bool audit_is_scheduled(const struct entry *entry)
+{
+    return entry->paxos->audit_at && entry->paxos->audit_at != NEVER;
+}
+
 void audit_never(struct entry *entry)
 {
     entry->paxos->audit_at = NEVER;

@@ -16,6 +16,9 @@ void audit_bring_forward(struct core *core, struct entry *entry);
 /* Does the same, and schedules an audit if there is none. */
 void audit_soon(struct core *core, struct entry *entry);
 
+/* Whether an audit is due, under way or planned. */
+bool audit_is_scheduled(const struct entry *entry);
+
 /* Turns audits off, for a value whose only juror is this peer. */
 void audit_never(struct entry *entry);
 bool audit_is_off(const struct entry *entry);
