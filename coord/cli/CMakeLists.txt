@@ -1,4 +1,4 @@
-resv_library(cli USES resv_client resv_form resv_config resv_route resv_backup resv_agent)
+resv_library(cli USES resv_client resv_form resv_doctor resv_config resv_route resv_backup resv_agent)
 resv_program(resv resv_cli)
 
 set(agent ${PROJECT_BINARY_DIR}/bin/resv-agent)

@@ -3,7 +3,6 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "base/quantity.h"
-#include "cli/submit/batch.h"
 #include "cli/table.h"
 #include "plan/amount.h"
 #include "plan/counts.h"
@@ -252,23 +251,6 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot,
     table_print(&table, "  ", false);
 }
 
-/* The scheduler's own command if one line of it is sure to do, and otherwise resv's. "" for a
- * scheduler that runs no jobs. */
-static const char *submit_command(struct cli *cli, const Record *record, const Shard *shard,
-                                  const PeerStatus *peer)
-{
-    struct arena *arena = cli->arena;
-    JobReport *report = PB_NEW(arena, job_report);
-    report->gateway->type = peer->scheduler;
-    const struct batch *batch = batch_of(report);
-    bool is_here = text_equal(peer->name, cli_config(cli)->core.partition);
-    if (!batch)
-        return "";
-    if (!shard->native[0] || shard->n_natives > 1 || (!is_here && !peer->cluster[0]))
-        return arena_printf(arena, "resv submit %s -M %s --", record->id, shard->partition);
-    return batch->direct_command(arena, shard, is_here ? NULL : peer->cluster);
-}
-
 static bool takes_jobs(struct cli *cli, const Record *record)
 {
     return record->id[0] && record->phase == PHASE__LIVE && !record->is_hidden &&
@@ -290,7 +272,9 @@ static void print_shards(struct cli *cli, const Record *record, const Slot *slot
                                                 : shard->native;
         PB_EACH (PeerStatus, peer, status, peers)
             if (text_equal(peer->name, shard->partition))
-                submit = submit_command(cli, record, shard, peer);
+                submit = scheduler_submit_command(
+                    arena, record, shard, peer,
+                    text_equal(peer->name, cli_config(cli)->core.partition));
         if (shard_is_absent(shard))
             table_row(&table, "%s\t\t\tabsent: it joins when its peer is back", shard->partition);
         else if (shard_has_anything(shard))

@@ -7,8 +7,5 @@
 /* With --verbose it also says which peers manage and store it. */
 void print_record(struct cli *cli, const Record *record, struct activity activity);
 
-#define RETURN_A_NODE \
-    "return a node with 'scontrol update node=NAME state=resume' or 'pbsnodes -r NAME'"
-
 /* Warns of the nodes that a rolling update, which is over, has not reached or has left drained. */
 void print_update_remains(struct cli *cli, const Record *record);

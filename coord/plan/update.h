@@ -5,6 +5,9 @@
 #include "base/hostset.h"
 #include "proto/pb.h"
 
+#define RETURN_A_NODE \
+    "return a node with 'scontrol update node=NAME state=resume' or 'pbsnodes -r NAME'"
+
 /* NULL if there is none. */
 UpdatePart *update_part(const Record *record, const char *partition);
 Turn *update_turn(const Record *record, uint64_t number);

@@ -46,6 +46,11 @@ bool accounts_has_user(struct arena *arena, const char *name)
     return find_user(arena, name, 0) != NULL;
 }
 
+bool accounts_has_group(struct arena *arena, const char *name)
+{
+    return find_group(arena, name) != NULL;
+}
+
 bool accounts_add_members(struct arena *arena, const char *name, struct words *users)
 {
     static pthread_mutex_t one_walker = PTHREAD_MUTEX_INITIALIZER;

@@ -12,6 +12,7 @@ char *accounts_user_name(struct arena *arena, uid_t uid);
 int64_t accounts_user_id(struct arena *arena, const char *name);
 
 bool accounts_has_user(struct arena *arena, const char *name);
+bool accounts_has_group(struct arena *arena, const char *name);
 
 /* Adds the users who are in the group, as their primary one too. False if there is no such group.
  */

@@ -73,3 +73,14 @@ Gateway *scheduler_gateway(struct arena *arena, const struct scheduler_config *c
         scheduler->complete_gateway(arena, gateway);
     return gateway;
 }
+
+const char *scheduler_submit_command(struct arena *arena, const Record *record, const Shard *shard,
+                                     const PeerStatus *peer, bool is_on_server)
+{
+    const struct scheduler *scheduler = scheduler_of_type(peer->scheduler);
+    if (!scheduler || !scheduler->direct_command)
+        return "";
+    if (!shard->native[0] || shard->n_natives > 1 || (!is_on_server && !peer->cluster[0]))
+        return arena_printf(arena, "resv submit %s -M %s --", record->id, shard->partition);
+    return scheduler->direct_command(arena, shard, is_on_server ? NULL : peer->cluster);
+}

@@ -49,6 +49,9 @@ struct scheduler {
 
     /* The rest may be NULL, and may block. */
 
+    /* The start of a command line that submits to the shard without resv. `remote` names the
+     * server, or is NULL on the server itself. */
+    char *(*direct_command)(struct arena *arena, const Shard *shard, const char *remote);
     /* The folder of its commands, given the configured one. "" leaves it to PATH. */
     char *(*find_bin)(struct arena *arena, const char *conf, const char *bin);
     /* Fills in what resvd.json leaves out, from the scheduler's own configuration. */
@@ -78,3 +81,8 @@ char *scheduler_program(struct arena *arena, const struct scheduler_config *conf
 
 /* How clients reach this scheduler. It may read the scheduler's configuration file. */
 Gateway *scheduler_gateway(struct arena *arena, const struct scheduler_config *config);
+
+/* How to submit a job to the shard, on its own server or elsewhere: with the scheduler's command if
+ * one line of it is sure to do, and otherwise with resv's. "" for a scheduler that runs no jobs. */
+const char *scheduler_submit_command(struct arena *arena, const Record *record, const Shard *shard,
+                                     const PeerStatus *peer, bool is_on_server);

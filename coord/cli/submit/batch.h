@@ -84,11 +84,6 @@ struct batch {
     /* Sets the lines of shell that drive the part's job. */
     void (*describe_part)(struct cli *cli, const struct part *part, struct run_job *job);
 
-    /* These two serve other commands than submit. */
-
-    /* The start of a command line that submits to the shard without resv. `remote` names the
-     * server, or is NULL on the server itself. */
-    char *(*direct_command)(struct arena *arena, const Shard *shard, const char *remote);
     /* Does what only the user can do before the nodes of running jobs are booked. It may change the
      * request. May be NULL. */
     void (*prepare_job_booking)(struct cli *cli, Create *create);

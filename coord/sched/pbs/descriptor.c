@@ -19,6 +19,12 @@ static void complete_gateway(struct arena *arena, Gateway *gateway)
         gateway->cluster = pbs_setting(arena, gateway->conf, "PBS_SERVER");
 }
 
+static char *direct_command(struct arena *arena, const Shard *shard, const char *remote)
+{
+    return arena_printf(arena, "qsub -q %s%s%s", shard->native, remote ? "@" : "",
+                        text_or_empty(remote));
+}
+
 const struct scheduler SCHEDULER_PBS = {
     .type = "pbs",
     .title = "PBS",
@@ -33,6 +39,7 @@ const struct scheduler SCHEDULER_PBS = {
     .conf_variable = "PBS_CONF_FILE",
     .conf_overrides = PBS_CONF_OVERRIDES,
     .find_bin = pbs_conf_bin,
+    .direct_command = direct_command,
     .complete_gateway = complete_gateway,
     .check_rights = pbs_check_rights,
 };

@@ -13,6 +13,14 @@ static void complete_gateway(struct arena *arena, Gateway *gateway)
     gateway->cluster = name ? text_escape(arena, name->value, "") : "";
 }
 
+static char *direct_command(struct arena *arena, const Shard *shard, const char *remote)
+{
+    return arena_printf(arena, "sbatch%s%s%s%s --reservation=%s", remote ? " -M " : "",
+                        text_or_empty(remote), shard->n_queues ? " -p " : "",
+                        shard->n_queues ? shard->queues[0] : "",
+                        text_shell_quote(arena, shard->native));
+}
+
 const struct scheduler SCHEDULER_SLURM = {
     .type = "slurm",
     .title = "Slurm",
@@ -21,6 +29,7 @@ const struct scheduler SCHEDULER_SLURM = {
     .keys = "type conf cluster bin poll timeout nodes",
     .create_driver = slurm_create,
     .conf_variable = "SLURM_CONF",
+    .direct_command = direct_command,
     .complete_gateway = complete_gateway,
     .check_rights = slurm_check_rights,
 };

@@ -73,12 +73,6 @@ static void print(struct cli *cli, const struct submission *submission)
         submission_announce(cli, submission);
 }
 
-static char *direct_command(struct arena *arena, const Shard *shard, const char *remote)
-{
-    return arena_printf(arena, "qsub -q %s%s%s", shard->native, remote ? "@" : "",
-                        text_or_empty(remote));
-}
-
 static const char *const SERVER_VARIABLES[] = {"PBS_DEFAULT", NULL};
 
 const struct batch BATCH_PBS = {
@@ -96,6 +90,5 @@ const struct batch BATCH_PBS = {
     .read_whole = pbs_read_whole,
     .part_options = pbs_part_options,
     .describe_part = pbs_describe_part,
-    .direct_command = direct_command,
     .prepare_job_booking = pbs_convert_jobs,
 };

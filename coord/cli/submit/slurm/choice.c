@@ -15,7 +15,7 @@ struct routes choice_keep_slurm(struct cli *cli, struct routes routes, const cha
             piece.native = target->native;
             batch_command(cli, target->report, batch->submit_program, &remote);
             text_addf(&others, "\nFor %s, run: %s%s", piece.partition,
-                      batch->direct_command(cli->arena, &piece, remote), more_options);
+                      batch->scheduler->direct_command(cli->arena, &piece, remote), more_options);
         }
     }
     if (!kept.count)

@@ -177,14 +177,6 @@ static void finish(struct cli *cli, struct submission *submission)
 }
 
 /* An adopted reservation can have any name. */
-static char *direct_command(struct arena *arena, const Shard *shard, const char *remote)
-{
-    return arena_printf(arena, "sbatch%s%s%s%s --reservation=%s", remote ? " -M " : "",
-                        text_or_empty(remote), shard->n_queues ? " -p " : "",
-                        shard->n_queues ? shard->queues[0] : "",
-                        text_shell_quote(arena, shard->native));
-}
-
 static const char *const SERVER_VARIABLES[] = {"SLURM_CLUSTERS", "SBATCH_CLUSTERS", NULL};
 
 const struct batch BATCH_SLURM = {
@@ -206,5 +198,4 @@ const struct batch BATCH_SLURM = {
     .read_whole = slurm_read_whole,
     .part_options = slurm_part_options,
     .describe_part = slurm_describe_part,
-    .direct_command = direct_command,
 };

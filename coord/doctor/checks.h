@@ -1,14 +1,16 @@
-/* What the files of the doctor command share. */
+/* What the files of this folder share. */
 #pragma once
 
-#include "cli/cli.h"
+#include "doctor/doctor.h"
 
 struct doctor {
-    struct cli *cli;
+    struct arena *arena;
+    const struct client *client;
     struct config *config;
-    json_object *problems, *notes;
+    const Access *access;
+    int64_t now;
+    struct doctor_findings findings;
     bool lacks_rights; /* this host's resvd does, in its scheduler */
-    bool is_partial;   /* the caller may not see or try all that it checks */
 };
 
 /* Reports a problem. `code` is part of the JSON, and never changes. */

@@ -1,4 +1,4 @@
-#include "cli/admin/doctor.h"
+#include "doctor/checks.h"
 
 /* What the peer says for the key of that line; NULL if it has no such line. */
 static const char *value_for(const PeerStatus *peer, const char *line)
@@ -12,7 +12,7 @@ static const char *value_for(const PeerStatus *peer, const char *line)
 
 static void compare(struct doctor *doctor, const PeerStatus *model, const PeerStatus *peer)
 {
-    struct text text = {.arena = doctor->cli->arena};
+    struct text text = {.arena = doctor->arena};
     PB_EACH (char, line, peer, policy) {
         const char *own = value_for(peer, line), *other = value_for(model, line);
         if (!own || !other || text_equal(own, other))

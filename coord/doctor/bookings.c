@@ -1,39 +1,38 @@
-/* doctor: dry runs of bookings. Each partition then asks its own scheduler, as its own daemon's
+/* Dry runs of bookings. Each partition then asks its own scheduler, as its own daemon's
  * user, about that user's rights and about the users who are named. */
 #include "base/invariant.h"
 #include "base/quantity.h"
-#include "cli/admin/doctor.h"
-#include "cli/ask.h"
-#include "cli/input.h"
+#include "doctor/checks.h"
 #include "plan/record.h"
 
 #define RESERVATIONS_TRIED_MAX 50
 
 /* One node for a minute, as soon as one is free. An empty access stands for the caller. */
-static const Failure *try_booking(struct cli *cli, const char *partition, const Access *access)
+static const Failure *try_booking(struct doctor *doctor, const char *partition,
+                                  const Access *access)
 {
-    Request *request = client_request(cli->arena, REQUEST__BODY_CREATE, "");
-    Create *create = request->create = PB_NEW(cli->arena, create);
-    Slot *slot = PB_NEW(cli->arena, slot);
-    Share *share = PB_NEW(cli->arena, share);
-    slot->start = cli->now;
-    slot->end = cli->now + MINUTE;
+    Request *request = client_request(doctor->arena, REQUEST__BODY_CREATE, "");
+    Create *create = request->create = PB_NEW(doctor->arena, create);
+    Slot *slot = PB_NEW(doctor->arena, slot);
+    Share *share = PB_NEW(doctor->arena, share);
+    slot->start = doctor->now;
+    slot->end = doctor->now + MINUTE;
     share->partition = pb_text(partition);
     share->count = 1;
-    PB_ADD(cli->arena, create, slots, slot);
-    PB_ADD(cli->arena, create->spec->need, shares, share);
-    create->spec->access = pb_copy(cli->arena, access);
+    PB_ADD(doctor->arena, create, slots, slot);
+    PB_ADD(doctor->arena, create->spec->need, shares, share);
+    create->spec->access = pb_copy(doctor->arena, access);
     create->spec->reason = "resv doctor";
     request->dry_run = create->earliest = true;
-    return ask_and_see(cli, request)->failure;
+    return client_send(doctor->client, doctor->arena, request)->failure;
 }
 
 /* Every scheduler takes root. So if that fails too, the users are not the cause. */
-static bool takes_root(struct cli *cli, const char *partition)
+static bool takes_root(struct doctor *doctor, const char *partition)
 {
-    Access *access = PB_NEW(cli->arena, access);
-    PB_ADD(cli->arena, access, users, "root");
-    return !try_booking(cli, partition, access)->status;
+    Access *access = PB_NEW(doctor->arena, access);
+    PB_ADD(doctor->arena, access, users, "root");
+    return !try_booking(doctor, partition, access)->status;
 }
 
 static bool is_about_the_caller(const Failure *failure)
@@ -41,9 +40,10 @@ static bool is_about_the_caller(const Failure *failure)
     return text_equal(failure->code, "not_allowed") || text_equal(failure->code, "not_admitted");
 }
 
-static char *in_one_line(struct cli *cli, const char *message)
+static char *in_one_line(struct doctor *doctor, const char *message)
 {
-    return text_replace(cli->arena, text_replace(cli->arena, message, "\n  ", "; "), "\n", ". ");
+    return text_replace(doctor->arena, text_replace(doctor->arena, message, "\n  ", "; "), "\n",
+                        ". ");
 }
 
 /* A peer is skipped if it has a problem that is reported already, or no scheduler to ask. */
@@ -80,39 +80,38 @@ static bool is_new(struct arena *arena, struct trials *trials, struct trial tria
 static void try_again(struct doctor *doctor, const Record *record, struct words partitions,
                       struct trials *trials)
 {
-    struct cli *cli = doctor->cli;
     const Access *access = record->spec->access;
-    struct words own = record_partitions(cli->arena, record);
+    struct words own = record_partitions(doctor->arena, record);
     for (size_t i = 0; record->spec->kind != KIND__MAINTENANCE && i < own.count; i++) {
         if (!words_have(partitions.items, partitions.count, own.items[i]) ||
-            !is_new(cli->arena, trials, (struct trial){own.items[i], access}))
+            !is_new(doctor->arena, trials, (struct trial){own.items[i], access}))
             continue;
-        const Failure *failure = try_booking(cli, own.items[i], access);
-        if (text_equal(failure->code, "does_not_fit") && takes_root(cli, own.items[i]))
+        const Failure *failure = try_booking(doctor, own.items[i], access);
+        if (text_equal(failure->code, "does_not_fit") && takes_root(doctor, own.items[i]))
             doctor_report(doctor, "access_lost",
                           "give them access again, or name others with 'resv alter --users'",
                           "the users of %s can no longer run jobs on %s: %s", record->id,
-                          own.items[i], in_one_line(cli, failure->message));
+                          own.items[i], in_one_line(doctor, failure->message));
     }
 }
 
 void doctor_try_bookings(struct doctor *doctor, const Reply *status, Record *const *records,
                          size_t count)
 {
-    struct cli *cli = doctor->cli;
-    Access *access = PB_NEW(cli->arena, access);
     struct words tried = {0};
     struct trials trials = {0};
-    PB_SET_WORDS(access, users, input_names(cli, FLAG_USERS));
-    PB_SET_WORDS(access, accounts, input_names(cli, FLAG_ACCOUNTS));
     PB_EACH (PeerStatus, peer, status, peers) {
         if (!can_try(doctor, peer))
             continue;
-        const Failure *failure = try_booking(cli, peer->name, access);
-        if (failure->status == FAILURE__STATUS__BAD_INPUT)
-            cli_bad_input(cli, "%s", failure->message);
+        const Failure *failure = try_booking(doctor, peer->name, doctor->access);
+        if (failure->status == FAILURE__STATUS__BAD_INPUT) {
+            doctor->findings.failed = PB_NEW(doctor->arena, reply);
+            failure_bad_input(doctor->arena, doctor->findings.failed->failure, "%s",
+                              failure->message);
+            return;
+        }
         if (is_about_the_caller(failure)) {
-            doctor->is_partial = true;
+            doctor->findings.is_partial = true;
             doctor_note(doctor, "not_checked", "no booking could be tried: %s", failure->message);
             return;
         }
@@ -121,8 +120,8 @@ void doctor_try_bookings(struct doctor *doctor, const Reply *status, Record *con
                           "give the users or the daemon the access that it names; if jobs with no "
                           "time limit have every node, give the queues a limit",
                           "a booking of one node on %s would fail: %s", peer->name,
-                          in_one_line(cli, failure->message));
-        words_add(cli->arena, &tried, peer->name);
+                          in_one_line(doctor, failure->message));
+        words_add(doctor->arena, &tried, peer->name);
     }
     for (size_t i = 0; i < count; i++)
         try_again(doctor, records[i], tried, &trials);
