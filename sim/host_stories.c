@@ -7,6 +7,7 @@
 #include "sim/network.h"
 #include "sim/requests.h"
 #include "sim/scheduler.h"
+#include "sim/settled.h"
 #include "sim/story.h"
 
 #define YEAR_MS (INT64_C(366) * 24 * 3600 * 1000)
@@ -159,6 +160,8 @@ void an_issuer_with_an_old_disk_hears_of_the_deletion(struct world *world)
     EXPECT(world, succeeds(world, ALPHA, request_delete(world, "R1.beta")));
     world_run_for(world, 5000);
     roll_back(world, BETA);
+    world_run_for(world, 1000 * world->settings.history + 60000);
+    EXPECT(world, !settled_empty(world));
 }
 
 static nodemask nodes_of_alpha(struct world *world, const Record *booked)

@@ -9,6 +9,7 @@
 #include "sim/requests.h"
 #include "sim/scheduler.h"
 #include "sim/settled.h"
+#include "sim/views.h"
 #include "sim/workload.h"
 
 #define CHECK_MS 100
@@ -279,6 +280,7 @@ bool run_once(uint64_t seed, struct run_options options, struct tally *tally, ch
     wait_until(world, settled_in_agreement, SETTLE_MS);
     run_with_failing_clouds(world);
     wait_until(world, settled_in_agreement, SETTLE_MS);
+    views_check(world, any_live_host(world));
     TRACE(world, NULL, "all is in agreement; everything is deleted");
     world->clients_left = true;
     for (size_t i = 0; i < world->host_count; i++)

@@ -9,6 +9,7 @@
 #include "sim/scheduler.h"
 #include "sim/selection.h"
 #include "sim/users.h"
+#include "sim/views.h"
 
 #define RETRIES_MAX 400
 
@@ -268,8 +269,9 @@ void workload_act(struct world *world)
         users_draw(world, request, record);
         host_call(any_host(world), request);
     } else {
-        Request *request = dice < 97 ? request_read(world, REQUEST__BODY_SHOW, record->id)
-                                     : request_read(world, REQUEST__BODY_LIST, "");
+        Request *request = dice < 95   ? request_read(world, REQUEST__BODY_SHOW, record->id)
+                           : dice < 97 ? views_draw_request(world, record)
+                                       : request_read(world, REQUEST__BODY_LIST, "");
         users_draw(world, request, NULL);
         host_call(any_host(world), request);
     }

@@ -251,20 +251,14 @@ static void print_facts(struct cli *cli, const Record *record, const Slot *slot,
     table_print(&table, "  ", false);
 }
 
-static bool takes_jobs(struct cli *cli, const Record *record)
-{
-    return record->id[0] && record->phase == PHASE__LIVE && !record->is_hidden &&
-           !record->spec->floats_ahead && !cli_has(cli, FLAG_DRY_RUN) &&
-           record_end(record) > cli->now;
-}
-
 static void print_shards(struct cli *cli, const Record *record, const Slot *slot)
 {
     struct arena *arena = cli->arena;
     struct table table = {.cli = cli};
     /* If this fails it lists no peers, and only the last column is missing. */
-    const Reply *status =
-        takes_jobs(cli, record) ? client_status(cli_client(cli), arena) : PB_NEW(arena, reply);
+    const Reply *status = record_takes_jobs(record, cli->now) && !cli_has(cli, FLAG_DRY_RUN)
+                              ? client_status(cli_client(cli), arena)
+                              : PB_NEW(arena, reply);
     table_row(&table, "PARTITION\tQUEUE\tNODES\tHOSTS\tWITH\tNAME IN SCHEDULER\tSUBMIT WITH");
     PB_EACH (Shard, shard, slot, shards) {
         const char *submit = "", *natives = shard->n_natives

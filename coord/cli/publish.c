@@ -26,7 +26,9 @@ void verb_calendar(struct cli *cli)
     if (!cli_has(cli, FLAG_ALLOW_PARTIAL))
         ask_require_whole_list(cli, &list, "add --allow-partial");
     cli_print_document(cli, "calendar",
-                       render_icalendar(cli->arena, ask_check_list(cli, list), cli->now));
+                       render_icalendar(cli->arena, ask_check_list(cli, list),
+                                        ask_check(cli, client_status(cli_client(cli), cli->arena)),
+                                        cli->now));
 }
 
 void verb_metrics(struct cli *cli)

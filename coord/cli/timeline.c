@@ -135,8 +135,11 @@ void verb_timeline(struct cli *cli)
             end = cli_has(cli, FLAG_END) ? input_time(cli, FLAG_END, zone) : start + length;
     if (end <= start)
         cli_bad_input(cli, "the period is empty; give an --end after the --start");
-    chart.timeline =
-        timeline_collect(cli->arena, ask_records(cli, start < cli->now), chart.only, start, end);
+    chart.timeline = timeline_collect(
+        cli->arena,
+        ask_check_list(cli, client_list_during(cli_client(cli), cli->arena, start < cli->now, start,
+                                               end, cli->now)),
+        chart.only, start, end);
     if (cli->json)
         cli_print_json(cli, render_timeline(cli->arena, &chart.timeline, cli->now));
     else

@@ -72,6 +72,15 @@ struct site_list {
 struct site_list client_list(const struct client *client, struct arena *arena, bool with_past,
                              int64_t now);
 
+/* The same, at the cost of the period alone. It may still have others. An end of 0 stands for all
+ * time. */
+struct site_list client_list_during(const struct client *client, struct arena *arena,
+                                    bool with_past, int64_t start, int64_t end, int64_t now);
+
+/* The same for these ids alone. Those that are unknown are left out. */
+struct site_list client_list_ids(const struct client *client, struct arena *arena, struct words ids,
+                                 bool with_past, int64_t now);
+
 char *client_describe_undecided(struct arena *arena, const struct site_list *list);
 
 /* Like client_require_all, and also fails if any reservation is undecided. */

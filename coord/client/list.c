@@ -11,13 +11,12 @@
 #define FAILED_READS_MAX 2
 
 /* Returns the ids with a write whose fate a peer does not know. */
-static struct words read_pages(const struct client *client, struct arena *arena, bool with_past,
+static struct words read_pages(const struct client *client, struct arena *arena, List *asked,
                                struct site_list *list)
 {
     Request *request = client_request(arena, REQUEST__BODY_LIST, "");
     struct words undecided = {0};
-    request->list = PB_NEW(arena, list);
-    request->list->with_past = with_past;
+    request->list = asked;
     do {
         const Reply *reply = list->reply = client_send(client, arena, request);
         if (reply->failure->status)
@@ -39,8 +38,8 @@ static struct words read_pages(const struct client *client, struct arena *arena,
 }
 
 /* Reading one reservation makes its jury decide. */
-static void read_undecided(const struct client *client, struct arena *arena, struct words ids,
-                           struct site_list *list)
+static void read_each(const struct client *client, struct arena *arena, struct words ids,
+                      struct site_list *list)
 {
     for (size_t i = 0; i < ids.count; i++) {
         if (list->undecided >= FAILED_READS_MAX) {
@@ -64,11 +63,28 @@ static int by_start(const void *left, const void *right, void *now)
     return difference ? (difference > 0) - (difference < 0) : strverscmp(a->id, b->id);
 }
 
-struct site_list client_list(const struct client *client, struct arena *arena, bool with_past,
-                             int64_t now)
+static void keep_newest(struct records *records, bool with_past, int64_t now)
+{
+    size_t found = records_keep_newest(records->items, records->count);
+    records->count = 0;
+    for (size_t i = 0; i < found; i++) {
+        Record *record = records->items[i];
+        if (with_past ? record->phase != PHASE__ABORTED : !record_is_over(record, now))
+            records->items[records->count++] = record;
+    }
+    if (records->count)
+        qsort_r(records->items, records->count, sizeof(Record *), by_start, &now);
+}
+
+struct site_list client_list_during(const struct client *client, struct arena *arena,
+                                    bool with_past, int64_t start, int64_t end, int64_t now)
 {
     struct site_list list = {0};
-    struct words undecided = read_pages(client, arena, with_past, &list);
+    List *asked = PB_NEW(arena, list);
+    asked->with_past = with_past;
+    asked->during->start = start;
+    asked->during->end = end;
+    struct words undecided = read_pages(client, arena, asked, &list);
     if (list.reply->failure->status)
         return (struct site_list){list.reply};
     /* A resvd of an earlier release does not say, and itself refuses what the caller may not do. */
@@ -77,17 +93,23 @@ struct site_list client_list(const struct client *client, struct arena *arena, b
         caller->user = accounts_user_name(arena, geteuid());
         caller->is_operator = true;
     }
-    read_undecided(client, arena, undecided, &list);
-    Record **records = list.records.items;
-    size_t found = records_keep_newest(records, list.records.count);
-    list.records.count = 0;
-    for (size_t i = 0; i < found; i++) {
-        const Record *record = records[i];
-        if (with_past ? record->phase != PHASE__ABORTED : !record_is_over(record, now))
-            records[list.records.count++] = records[i];
-    }
-    if (list.records.count)
-        qsort_r(records, list.records.count, sizeof(Record *), by_start, &now);
+    read_each(client, arena, undecided, &list);
+    keep_newest(&list.records, with_past, now);
+    return list;
+}
+
+struct site_list client_list(const struct client *client, struct arena *arena, bool with_past,
+                             int64_t now)
+{
+    return client_list_during(client, arena, with_past, 0, 0, now);
+}
+
+struct site_list client_list_ids(const struct client *client, struct arena *arena, struct words ids,
+                                 bool with_past, int64_t now)
+{
+    struct site_list list = {PB_NEW(arena, reply)};
+    read_each(client, arena, ids, &list);
+    keep_newest(&list.records, with_past, now);
     return list;
 }
 

@@ -185,7 +185,7 @@ bool config_read_cluster(struct config *config, struct error *error)
         config->core.cluster_digest +=
             hash_text(hash_text(hash_text(peer->retired, peer->name), peer->address), peer->key);
     pools_name_cluster(config, config->cluster.name);
-    config->scheduler.site = config->cluster.name;
+    config->core.site = config->scheduler.site = config->cluster.name;
     config->core.members = members;
     config->core.member_count = config->cluster.count;
     return true;

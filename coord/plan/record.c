@@ -319,6 +319,18 @@ const char *record_state(struct arena *arena, const Record *record, int64_t now)
     return slot && slot->start <= now && now < slot->end ? "running" : "confirmed";
 }
 
+const char *slot_state(struct arena *arena, const Record *record, const Slot *slot, int64_t now)
+{
+    if (record->phase != PHASE__LIVE)
+        return record_state(arena, record, now);
+    if (slot->ended || slot->end <= now)
+        return "finished";
+    bool has_trouble = slot->problem[0];
+    PB_EACH (Shard, shard, slot, shards)
+        has_trouble |= shard->trouble[0] != '\0';
+    return has_trouble ? "degraded" : slot->start <= now ? "running" : "confirmed";
+}
+
 static int by_id_then_newest(const void *left, const void *right)
 {
     const Record *a = *(Record *const *)left, *b = *(Record *const *)right;

@@ -110,6 +110,13 @@ int64_t record_end(const Record *record);
 /* Whether it is closed, or will be once its owner sees that its time has passed. */
 bool record_is_over(const Record *record, int64_t now);
 
+/* Whether whoever has read it can submit jobs to it. */
+static inline bool record_takes_jobs(const Record *record, int64_t now)
+{
+    return record->id[0] && record->phase == PHASE__LIVE && !record->is_hidden &&
+           !record->spec->floats_ahead && record_end(record) > now;
+}
+
 /* Whether a booked slot begins or ends, or a request lapses, after the first time, up to the
  * second. */
 bool record_is_due_between(const Record *record, int64_t after, int64_t until);
@@ -175,6 +182,9 @@ char *record_trouble(struct arena *arena, const Record *record);
 /* "confirmed", "running", "degraded", "finished", "deleted" or "aborted"; or for a request
  * "requested", "rejected" or "lapsed". */
 const char *record_state(struct arena *arena, const Record *record, int64_t now);
+
+/* The same for one of its slots: an occurrence or a batch has its own. */
+const char *slot_state(struct arena *arena, const Record *record, const Slot *slot, int64_t now);
 
 /* Sorts by id and leaves the newest of each at the front. Returns how many that is. */
 size_t records_keep_newest(Record **records, size_t count);

@@ -146,6 +146,17 @@ static PoolReport *redact_pool(struct arena *arena, const PoolReport *pool)
     return shown;
 }
 
+/* What is free stays, since a search for room tells that too. */
+static Occupancy *without_node_states(struct arena *arena, const Occupancy *occupancy)
+{
+    Occupancy *shown = pb_copy(arena, occupancy);
+    PB_EACH (OccupancyStep, step, shown, steps) {
+        step->restricted += step->jobs + step->down;
+        step->jobs = step->down = 0;
+    }
+    return shown;
+}
+
 Reply *redaction_of_reply(struct arena *arena, const Reply *reply, Request__BodyCase asked,
                           const Memberships *viewer)
 {
@@ -171,6 +182,8 @@ Reply *redaction_of_reply(struct arena *arena, const Reply *reply, Request__Body
         PartitionNodes *nodes = shown->partitions[i] =
             arena_memdup(arena, reply->partitions[i], sizeof *nodes);
         nodes->n_uses = nodes->is_hidden ? 0 : nodes->n_uses;
+        if (nodes->is_hidden)
+            nodes->occupancy = without_node_states(arena, nodes->occupancy);
     }
     return shown;
 }

@@ -136,6 +136,7 @@ static void put_slot(struct arena *arena, json_object *object, const Slot *slot)
         if (shard->n_queues > 1)
             json_put(item, "queues", render_texts(shard->queues, shard->n_queues));
         put_if_any(item, "impaired", shard->impaired);
+        put_if_any(item, "trouble", shard->trouble);
         put_if_any(item, "capacity", format_assurance(shard->assurance));
         put_if_any(item, "capacity_problem", shard->unassured);
         if (shard->ready_at)
@@ -145,7 +146,8 @@ static void put_slot(struct arena *arena, json_object *object, const Slot *slot)
     }
 }
 
-static void put_occurrences(struct arena *arena, json_object *object, const Record *record)
+static void put_occurrences(struct arena *arena, json_object *object, const Record *record,
+                            int64_t now)
 {
     const Series *series = record->spec->series;
     if (series->rule[0]) {
@@ -160,6 +162,9 @@ static void put_occurrences(struct arena *arena, json_object *object, const Reco
     json_object *missed = series->endless ? json_put_array(object, "missed") : NULL;
     PB_EACH (Slot, slot, record, slots) {
         json_object *item = json_add_object(missed && slot->problem[0] ? missed : booked);
+        json_put_number(item, "number", slot->number);
+        json_put_text(item, "state",
+                      record->id[0] ? slot_state(arena, record, slot, now) : "pending");
         put_slot(arena, item, slot);
         put_if_any(item, "why", slot->problem);
     }
@@ -210,6 +215,17 @@ static void put_update(struct arena *arena, json_object *object, const Record *r
     }
 }
 
+void json_put_people(struct arena *arena, json_object *object, const Record *record)
+{
+    const Spec *spec = record->spec;
+    struct words admitted = access_admitted(spec->access),
+                 denied = access_denied(arena, spec->access);
+    json_put(object, "users", render_texts(admitted.items, admitted.count));
+    json_put(object, "accounts", render_texts(spec->access->accounts, spec->access->n_accounts));
+    if (denied.count)
+        json_put(object, "denied_users", render_texts(denied.items, denied.count));
+}
+
 json_object *render_record(struct arena *arena, const Record *record, int64_t now)
 {
     const Spec *spec = record->spec;
@@ -226,12 +242,7 @@ json_object *render_record(struct arena *arena, const Record *record, int64_t no
         json_put_time(arena, object, "start", record->slots[0]->start);
         json_put_time(arena, object, "end", record_end(record));
     }
-    struct words admitted = access_admitted(spec->access),
-                 denied = access_denied(arena, spec->access);
-    json_put(object, "users", render_texts(admitted.items, admitted.count));
-    json_put(object, "accounts", render_texts(spec->access->accounts, spec->access->n_accounts));
-    if (denied.count)
-        json_put(object, "denied_users", render_texts(denied.items, denied.count));
+    json_put_people(arena, object, record);
     if (spec->access->magnetic)
         json_put_flag(object, "magnetic", true);
     if (spec->access->flex)
@@ -273,7 +284,7 @@ json_object *render_record(struct arena *arena, const Record *record, int64_t no
     if (spec->when_idle)
         put_update(arena, object, record);
     if (record->last_slot_number || spec->series->rule[0])
-        put_occurrences(arena, object, record);
+        put_occurrences(arena, object, record, now);
     return object;
 }
 

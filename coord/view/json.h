@@ -22,6 +22,8 @@ void json_put_time(struct arena *arena, json_object *object, const char *key, in
 /* These two add nothing for an empty text. The second's key is "share". */
 void json_put_counts(struct arena *arena, json_object *object, const char *key, const char *list);
 void json_put_share(struct arena *arena, json_object *object, const char *text);
+/* Whom it admits: "users", "accounts" and perhaps "denied_users". */
+void json_put_people(struct arena *arena, json_object *object, const Record *record);
 
 json_object *json_put_object(json_object *object, const char *key);
 json_object *json_put_array(json_object *object, const char *key);

@@ -9,6 +9,13 @@
 #include "plan/record.h"
 #include "view/format.h"
 
+/* A witness has an empty shard in maintenance of the whole site. */
+static bool is_affected(struct words partitions, const Shard *shard)
+{
+    return filter_allows(partitions, shard->partition) &&
+           (shard_has_anything(shard) || shard_is_absent(shard));
+}
+
 const Record *banner_find(struct records records, struct words partitions, int64_t now,
                           int64_t before)
 {
@@ -19,10 +26,37 @@ const Record *banner_find(struct records records, struct words partitions, int64
             slot->start >= before || slot->end <= now)
             continue;
         PB_EACH (Shard, shard, slot, shards)
-            if (filter_allows(partitions, shard->partition))
+            if (is_affected(partitions, shard))
                 return record;
     }
     return NULL;
+}
+
+/* "alpha, beta", "queue gpu of alpha" or "1 node of alpha". Batches that are to come count too. */
+static char *describe_place(struct arena *arena, const Record *record, struct words partitions,
+                            int64_t now)
+{
+    const Slot *current = record_current_slot(record, now);
+    const Need *need = slot_need(record, current);
+    struct words where = {0};
+    uint32_t nodes = 0;
+    PB_EACH (Slot, slot, record, slots)
+        PB_EACH (Shard, shard, slot, shards)
+            if ((slot == current || (record->spec->rolling && slot->end > now)) &&
+                is_affected(partitions, shard)) {
+                words_add(arena, &where, shard->partition);
+                nodes += shard->node_count;
+            }
+    words_sort(&where);
+    char *names = text_shorten(arena, text_join(arena, where.items, where.count, ", "), 60);
+    if (record->spec->rolling)
+        return arena_printf(arena, "%s, %u node%s at a time,", names, record->spec->rolling,
+                            text_plural(record->spec->rolling));
+    if (!need->whole)
+        return arena_printf(arena, "%u node%s of %s", nodes, text_plural(nodes), names);
+    return need->filter->queue[0]
+               ? arena_printf(arena, "queue %s of %s", need->filter->queue, names)
+               : names;
 }
 
 char *render_banner(struct arena *arena, const Record *record, struct words partitions, int64_t now)
@@ -30,11 +64,6 @@ char *render_banner(struct arena *arena, const Record *record, struct words part
     if (!record)
         return "";
     const Slot *slot = record_current_slot(record, now);
-    struct words where = {0};
-    PB_EACH (Shard, shard, slot, shards)
-        if (filter_allows(partitions, shard->partition))
-            words_add(arena, &where, shard->partition);
-    words_sort(&where);
     const Spec *spec = record->spec;
     const char *until = !spec->until_released
                             ? format_time(arena, spec->rolling ? record_end(record) : slot->end)
@@ -43,7 +72,7 @@ char *render_banner(struct arena *arena, const Record *record, struct words part
                                            format_time(arena, slot->start + spec->expected_length))
                             : "further notice";
     return arena_printf(arena, "Maintenance on %s from %s until %s%s%s\n",
-                        text_shorten(arena, text_join(arena, where.items, where.count, ", "), 60),
+                        describe_place(arena, record, partitions, now),
                         format_time(arena, slot->start), until, record->spec->reason[0] ? ": " : "",
                         text_shorten(arena, record->spec->reason, 200));
 }
@@ -63,11 +92,12 @@ static char *describe_size(struct arena *arena, const Slot *slot)
 }
 
 static icalcomponent *event_of(struct arena *arena, const Record *record, const Slot *slot,
-                               int64_t now)
+                               const char *site, int64_t now)
 {
     const Spec *spec = record->spec;
     icalcomponent *event = icalcomponent_new_vevent();
-    icalcomponent_set_uid(event, arena_printf(arena, "%s-%u@resv", record->id, slot->number));
+    icalcomponent_set_uid(event, arena_printf(arena, "%s-%u@%s%sresv", record->id, slot->number,
+                                              site, site[0] ? "." : ""));
     icalcomponent_set_dtstamp(
         event, in_utc(record->n_history ? record->history[record->n_history - 1]->at : now));
     icalcomponent_set_sequence(event, (int)record->revision);
@@ -89,16 +119,29 @@ static icalcomponent *event_of(struct arena *arena, const Record *record, const 
     return event;
 }
 
-char *render_icalendar(struct arena *arena, struct records records, int64_t now)
+/* A calendar must have a component, even when it has no event. */
+static icalcomponent *utc_component(void)
 {
+    return icalparser_parse_string(
+        "BEGIN:VTIMEZONE\nTZID:UTC\nBEGIN:STANDARD\nDTSTART:19700101T000000\n"
+        "TZOFFSETFROM:+0000\nTZOFFSETTO:+0000\nEND:STANDARD\nEND:VTIMEZONE\n");
+}
+
+char *render_icalendar(struct arena *arena, struct records records, const Reply *status,
+                       int64_t now)
+{
+    const char *site = "";
+    PB_EACH (PeerStatus, peer, status, peers)
+        site = site[0] ? site : peer->site;
     icalcomponent *calendar = icalcomponent_new_vcalendar();
     icalcomponent_add_property(calendar, icalproperty_new_version("2.0"));
     icalcomponent_add_property(calendar, icalproperty_new_prodid("-//resv//" RESV_VERSION "//EN"));
+    icalcomponent_add_component(calendar, utc_component());
     for (size_t i = 0; i < records.count; i++) {
         const Record *record = records.items[i];
         PB_EACH (Slot, slot, record, slots)
             if (record->phase != PHASE__DELETED && slot->n_shards && !record->spec->floats_ahead)
-                icalcomponent_add_component(calendar, event_of(arena, record, slot, now));
+                icalcomponent_add_component(calendar, event_of(arena, record, slot, site, now));
     }
     char *made = icalcomponent_as_ical_string_r(calendar), *text = arena_strdup(arena, made);
     icalmemory_free_buffer(made);

@@ -15,5 +15,7 @@ const Record *banner_find(struct records records, struct words partitions, int64
 char *render_banner(struct arena *arena, const Record *record, struct words partitions,
                     int64_t now);
 
-/* iCalendar (RFC 5545), with an event for each window. */
-char *render_icalendar(struct arena *arena, struct records records, int64_t now);
+/* iCalendar (RFC 5545), with an event for each window. The status names the site, which keeps the
+ * events apart from those of other sites. */
+char *render_icalendar(struct arena *arena, struct records records, const Reply *status,
+                       int64_t now);

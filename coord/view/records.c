@@ -54,6 +54,24 @@ static bool is_in(struct words partitions, const Record *record, const Slot *slo
     return is_there;
 }
 
+static bool any_contains(struct words names, const char *part)
+{
+    for (size_t i = 0; i < names.count; i++)
+        if (strcasestr(names.items[i], part))
+            return true;
+    return false;
+}
+
+static bool is_found(const Record *record, const char *part)
+{
+    const Spec *spec = record->spec;
+    return any_contains((struct words){(char *[]){record->id, spec->name, record->creator}, 3},
+                        part) ||
+           any_contains(access_admitted(spec->access), part) ||
+           any_contains(PB_WORDS(spec->access, accounts), part) ||
+           any_contains(PB_WORDS(spec, managers), part);
+}
+
 static bool passes(const struct record_filter *filter, const Record *record, const char *state)
 {
     bool is_there = !filter->partitions.count && !filter->start && !filter->end;
@@ -61,7 +79,9 @@ static bool passes(const struct record_filter *filter, const Record *record, con
         is_there |= slot->end > filter->start && (!filter->end || slot->start < filter->end) &&
                     is_in(filter->partitions, record, slot);
     return is_there && is_theirs(filter, record) &&
-           (!filter->state || text_equal(state, filter->state));
+           (!filter->state || text_equal(state, filter->state)) &&
+           (!filter->kind || text_equal(kind_name(record->spec->kind), filter->kind)) &&
+           (!filter->search || is_found(record, filter->search));
 }
 
 struct records filter_records(struct arena *arena, const struct record_filter *filter,

@@ -20,7 +20,8 @@ static inline bool filter_allows(struct words only, const char *name)
 struct record_filter {
     struct words users; /* for whom, or by whom, it was booked */
     struct words partitions;
-    const char *state;
+    const char *state, *kind;
+    const char *search;    /* a part of its id, its name, or the name of one of its people */
     int64_t start, end;    /* it has nodes at some time between these */
     Memberships **members; /* of `users`, so that their groups and accounts count too */
     size_t member_count;

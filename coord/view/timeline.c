@@ -103,20 +103,20 @@ json_object *render_timeline(struct arena *arena, const struct timeline *timelin
     json_put_time(arena, json, "start", timeline->start);
     json_put_time(arena, json, "end", timeline->end);
     json_object *windows = json_put_array(json, "windows");
-    const char *state = "";
     for (size_t i = 0; i < timeline->count; i++) {
         const Record *record = timeline->windows[i].record;
         const Slot *slot = timeline->windows[i].slot;
         json_object *item = json_add_object(windows);
-        if (!i || record != timeline->windows[i - 1].record)
-            state = record_state(arena, record, now);
         json_put_text(item, "id", record->id);
         json_put_text(item, "name", record->spec->name);
         json_put_text(item, "kind", kind_name(record->spec->kind));
-        json_put_text(item, "state", state);
+        json_put_text(item, "state", slot_state(arena, record, slot, now));
+        if (slot->number)
+            json_put_number(item, "occurrence", slot->number);
         json_put_time(arena, item, "start", slot->start);
         json_put_time(arena, item, "end", slot->end);
         json_put(item, "node_counts", render_node_counts(slot));
+        json_put_people(arena, item, record);
         put_resources(arena, item, slot);
     }
     return json;

@@ -1,4 +1,15 @@
 resv_library(web USES resv_client resv_form resv_doctor resv_config PkgConfig::libmicrohttpd PkgConfig::libcrypto)
-file(GLOB embedded CONFIGURE_DEPENDS page/* openapi.json)
-set_source_files_properties(files.c PROPERTIES OBJECT_DEPENDS "${embedded}"
-  COMPILE_DEFINITIONS WEB_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+
+# files.c builds the page and the API's document into the program, from this list.
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(lines "EMBED(index_html, \"/\", \"${here}/page/index.html\")
+EMBED(openapi_json, \"/api/v1/openapi.json\", \"${here}/openapi.json\")\n")
+file(GLOB parts CONFIGURE_DEPENDS page/*.js page/*.css)
+foreach(part ${parts})
+  cmake_path(GET part FILENAME name)
+  string(MAKE_C_IDENTIFIER page_${name} symbol)
+  string(APPEND lines "EMBED(${symbol}, \"/${name}\", \"${part}\")\n")
+endforeach()
+file(CONFIGURE OUTPUT embedded_files.h CONTENT "${lines}")
+target_include_directories(resv_web PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(files.c PROPERTIES OBJECT_DEPENDS "${parts};${here}/page/index.html;${here}/openapi.json")

@@ -2,12 +2,18 @@
 
 #include "base/invariant.h"
 #include "web/booking.h"
+#include "web/examination.h"
 #include "web/routes.h"
 #include "web/session.h"
 
 static struct answer list_reservations(const struct api_call *call)
 {
     return route_page(&call->client, call->request);
+}
+
+static struct answer show_occupancy(const struct api_call *call)
+{
+    return route_occupancy(&call->client, call->request);
 }
 
 /* The first path that matches counts. */
@@ -23,6 +29,9 @@ static const struct api_route ROUTES[] = {
     {"DELETE", "reservations/*", API_CHANGES, booking_delete},
     {"GET", "availability", API_READS_ONE, booking_search},
     {"GET", "timeline", API_READS_SITE, .released = "/api/timeline"},
+    {"GET", "occupancy", API_READS_ONE, show_occupancy},
+    {"GET", "cloud", API_READS_ONE, .released = "/api/cloud"},
+    {"GET", "doctor", API_READS_SITE, examination_run},
     {"GET", "usage", API_READS_SITE, .released = "/api/usage"},
     {"GET", "status", API_READS_ONE, .released = "/api/status"},
     {"GET", "nodes", API_READS_SITE, .released = "/api/nodes"},

@@ -1,8 +1,13 @@
 #include "web/parameters.h"
 
 #include "base/invariant.h"
+#include "base/limits.h"
 #include "base/moment.h"
+#include "plan/record.h"
+#include "plan/spec.h"
 #include "series/series.h"
+
+#define IDS_MAX 50
 
 static bool read_flag(const char *text, bool *flag, struct error *error)
 {
@@ -25,6 +30,14 @@ static bool read_limit(const char *text, size_t *limit, struct error *error)
     bool good = text_to_number(text, PAGE_SIZE_MAX, &number) && number;
     *limit = number;
     return good || error_set(error, "write a whole number from 1 to %d", PAGE_SIZE_MAX);
+}
+
+static bool read_kind(const char *text, struct error *error)
+{
+    for (Kind kind = KIND__ADVANCE; kind <= KIND__JOB; kind++)
+        if (text_equal(text, kind_name(kind)))
+            return true;
+    return error_set(error, "write advance, standing, maintenance or job");
 }
 
 /* The times depend on it wherever it stands. A bad one is refused in its turn. */
@@ -53,6 +66,15 @@ static bool read_one(struct arena *arena, const char *name, char *text, int64_t 
         return moment_parse(text, now, zone, name[0] == 's' ? &filter->start : &filter->end, error);
     if (text_equal(name, "state"))
         return filter_check_state(arena, filter->state = text, error);
+    if (text_equal(name, "ids"))
+        return read_names(arena, text, &parameters->ids, error) &&
+               (parameters->ids.count <= IDS_MAX || error_set(error, "give at most %d", IDS_MAX));
+    if (text_equal(name, "kind"))
+        return read_kind(filter->kind = text, error);
+    if (text_equal(name, "search") || text_equal(name, "queue")) {
+        *(name[0] == 's' ? &filter->search : &parameters->queue) = text;
+        return spec_check_text(name, text, NAME_LENGTH_MAX, error);
+    }
     if (text_equal(name, "by"))
         return usage_parse_period(text, &parameters->by, error);
     if (text_equal(name, "tz"))
@@ -65,6 +87,7 @@ static bool read_one(struct arena *arena, const char *name, char *text, int64_t 
     return read_flag(text,
                      text_equal(name, "past")       ? &parameters->past
                      : text_equal(name, "foreign")  ? &parameters->foreign
+                     : text_equal(name, "commands") ? &parameters->commands
                      : text_equal(name, "complete") ? &parameters->complete
                                                     : &parameters->allow_partial,
                      error);

@@ -9,9 +9,10 @@
 /* What was not given is empty, 0 or false. */
 struct parameters {
     struct record_filter filter;
-    struct words accounts;
+    struct words accounts, ids;
+    const char *queue;
     enum usage_period by; /* by month, unless it is given */
-    bool past, complete, allow_partial, foreign;
+    bool past, complete, allow_partial, foreign, commands;
     size_t limit; /* PAGE_SIZE_DEFAULT, unless it is given */
     struct list_cursor cursor;
     const char *bad_name; /* of the one that was refused */

@@ -5,8 +5,11 @@
 #include "base/invariant.h"
 #include "base/limits.h"
 #include "client/members.h"
+#include "client/occupancy.h"
 #include "client/usage.h"
 #include "plan/record.h"
+#include "sched/scheduler.h"
+#include "view/occupancy.h"
 #include "view/outcome.h"
 #include "view/pools.h"
 #include "view/publish.h"
@@ -17,6 +20,8 @@
 
 #define TIMELINE_PAST (30 * DAY)
 #define TIMELINE_LENGTH (3650 * DAY)
+#define OCCUPANCY_LENGTH_DEFAULT (7 * DAY)
+#define OCCUPANCY_DAYS_MAX 1000
 
 /* One request. Its handler returns the body, or NULL if `reply` has a failure. */
 struct query {
@@ -58,9 +63,15 @@ static bool succeeds(struct query *query, Reply *reply)
     return takes(query, &list);
 }
 
+/* It may have more than the parameters ask for. */
 static bool read_list(struct query *query, bool with_past, struct records *records)
 {
-    struct site_list list = client_list(query->client, query->arena, with_past, query->now);
+    const struct parameters *asked = &query->asked;
+    struct site_list list =
+        asked->ids.count
+            ? client_list_ids(query->client, query->arena, asked->ids, with_past, query->now)
+            : client_list_during(query->client, query->arena, with_past, asked->filter.start,
+                                 asked->filter.end, query->now);
     *records = list.records;
     return takes(query, &list);
 }
@@ -135,6 +146,28 @@ static char *get_nodes(struct query *query)
     return as_text(query, render_nodes(query->reply, query->asked.filter.partitions));
 }
 
+static char *get_occupancy(struct query *query)
+{
+    const struct record_filter *filter = &query->asked.filter;
+    OccupancyQuery *asked = PB_NEW(query->arena, occupancy_query);
+    int64_t start = asked->period->start = MAX(filter->start, query->now);
+    asked->period->end =
+        MIN(filter->end ? filter->end : start + OCCUPANCY_LENGTH_DEFAULT, TIME_MAX);
+    asked->queue = text_or_empty(query->asked.queue);
+    PB_SET_WORDS(asked, partitions, filter->partitions);
+    if (asked->period->end - start > OCCUPANCY_DAYS_MAX * DAY) {
+        query->reply = PB_NEW(query->arena, reply);
+        query->asked.bad_name = "end";
+        failure_bad_input(query->arena, query->reply->failure,
+                          "bad parameter 'end': ask for at most %d days at a time",
+                          OCCUPANCY_DAYS_MAX);
+        return NULL;
+    }
+    return succeeds(query, client_occupancy(query->client, query->arena, *asked))
+               ? json_finish(query->arena, render_occupancy(query->arena, query->reply), false)
+               : NULL;
+}
+
 static char *get_cloud(struct query *query)
 {
     if (!succeeds(query, client_cloud(query->client, query->arena)))
@@ -169,6 +202,25 @@ static char *get_timeline(struct query *query)
     return as_text(query, render_timeline(query->arena, &timeline, query->now));
 }
 
+/* For its present or next window. A browser's user is on none of the servers. */
+static void put_commands(struct query *query, json_object *json, const Record *record)
+{
+    json_object *commands = json_put_object(json, "commands");
+    const Slot *slot = record_current_slot(record, query->now);
+    if (!slot || !record_takes_jobs(record, query->now))
+        return;
+    const Reply *status = client_status(query->client, query->arena);
+    PB_EACH (PeerStatus, peer, status, peers) {
+        const Shard *shard = slot_shard(slot, peer->name);
+        const char *command =
+            shard && shard_has_anything(shard)
+                ? scheduler_submit_command(query->arena, record, shard, peer, false)
+                : "";
+        if (command[0])
+            json_put_text(commands, peer->name, command);
+    }
+}
+
 static char *get_reservation(struct query *query)
 {
     const Record *record = read_record(query);
@@ -177,7 +229,10 @@ static char *get_reservation(struct query *query)
     struct request_outcome outcome = {
         OUTCOME_SHOWN, query->reply,
         .activity = client_activity(query->client, query->arena, record, time(NULL))};
-    return as_text(query, render_outcome(query->arena, outcome, record, time(NULL)));
+    json_object *json = render_outcome(query->arena, outcome, record, time(NULL));
+    if (query->asked.commands)
+        put_commands(query, json, record);
+    return as_text(query, json);
 }
 
 static char *get_history(struct query *query)
@@ -213,9 +268,12 @@ static char *get_metrics(struct query *query)
 static char *get_calendar(struct query *query)
 {
     struct records records;
-    return read_filtered(query, true, &records)
-               ? render_icalendar(query->arena, records, query->now)
-               : NULL;
+    if (!read_filtered(query, true, &records))
+        return NULL;
+    query->reply = client_status(query->client, query->arena);
+    return query->reply->failure->status
+               ? NULL
+               : render_icalendar(query->arena, records, query->reply, query->now);
 }
 
 static char *get_banner(struct query *query)
@@ -256,7 +314,7 @@ static const struct route {
     {"/api/cloud", TYPE_JSON, get_cloud, "partitions complete"},
     {"/api/usage", TYPE_JSON, get_usage, "start end by accounts partitions allow_partial"},
     {"/api/timeline", TYPE_JSON, get_timeline, "start end partitions complete"},
-    {"/api/show/", TYPE_JSON, get_reservation, ""},
+    {"/api/show/", TYPE_JSON, get_reservation, "commands"},
     {"/api/history/", TYPE_JSON, get_history, ""},
     {"/api/hosts/", TYPE_JSON, get_hosts, "partitions"},
     {"/api/jobs/", TYPE_JSON, get_jobs, "complete"},
@@ -351,7 +409,15 @@ struct answer route_page(const struct client *client, const struct web_request *
 {
     static const struct route route = {
         "", TYPE_JSON, get_page,
-        "users partitions state start end tz past foreign complete limit cursor"};
+        "users partitions state start end tz past foreign complete limit cursor kind search ids"};
+    return follow_v1(&route, (struct query){client, "", request->arena, "", time(NULL)},
+                     request->parameters);
+}
+
+struct answer route_occupancy(const struct client *client, const struct web_request *request)
+{
+    static const struct route route = {"", TYPE_JSON, get_occupancy,
+                                       "start end tz partitions queue complete"};
     return follow_v1(&route, (struct query){client, "", request->arena, "", time(NULL)},
                      request->parameters);
 }

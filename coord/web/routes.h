@@ -15,3 +15,6 @@ struct answer route_query_v1(const struct client *client, const char *peer,
 
 /* One page of the list, for version 1. */
 struct answer route_page(const struct client *client, const struct web_request *request);
+
+/* The answer to /api/v1/occupancy. */
+struct answer route_occupancy(const struct client *client, const struct web_request *request);

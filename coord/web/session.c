@@ -16,7 +16,7 @@ static json_object *render_session(const struct api_call *call, struct identity 
 
 /* A list says who resvd takes the caller for. This one is short: their own requests, from one peer.
  */
-static Reply *ask_who(const struct api_call *call)
+Reply *session_ask_who(const struct api_call *call)
 {
     struct arena *arena = call->request->arena;
     Request *request = client_request(arena, REQUEST__BODY_LIST, "");
@@ -32,7 +32,7 @@ static Reply *ask_who(const struct api_call *call)
 static struct answer describe(const struct api_call *call, struct identity identity)
 {
     struct arena *arena = call->request->arena;
-    const Reply *reply = identity.token.user ? ask_who(call) : PB_NEW(arena, reply);
+    const Reply *reply = identity.token.user ? session_ask_who(call) : PB_NEW(arena, reply);
     return reply->failure->status
                ? answer_failure(arena, reply, NULL)
                : answer_json(arena, 200,

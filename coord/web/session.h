@@ -7,3 +7,6 @@
 struct answer session_show(const struct api_call *call);
 struct answer session_start(const struct api_call *call);
 struct answer session_end(const struct api_call *call);
+
+/* Its `caller` says who resvd takes the signed-in user for. */
+Reply *session_ask_who(const struct api_call *call);

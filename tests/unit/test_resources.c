@@ -2,6 +2,7 @@
 #include "plan/availability.h"
 #include "plan/license_stock.h"
 #include "plan/licenses.h"
+#include "plan/occupancy_steps.h"
 #include "unit.h"
 
 #define NODES 8
@@ -297,6 +298,52 @@ TEST(vacancies_and_licenses_are_what_each_second_leaves)
     }
 }
 
+static uint32_t count_plainly(const struct sample *sample, int64_t second, unsigned uses)
+{
+    unsigned mask = 0;
+    for (const struct booking *at = sample->bookings; at < sample->bookings + OCCUPANTS; at++)
+        if (at->present && uses >> at->occupant.use & 1 && at->occupant.start <= second &&
+            second < at->occupant.end)
+            mask |= mask_of(at->occupant.nodes);
+    return (uint32_t)__builtin_popcount(mask);
+}
+
+static void check_step(struct sample *sample, const OccupancyStep *step, int64_t second)
+{
+    unsigned claims = 1U << USE_HELD | 1U << USE_COMMITTED, natives = claims | 1U << USE_FOREIGN;
+    uint32_t taken = step->reserved + step->foreign + step->jobs;
+    assert_int_equal(step->free,
+                     __builtin_popcount(free_plainly(sample, (struct question){second, 1})));
+    assert_int_equal(step->reserved, count_plainly(sample, second, claims));
+    assert_int_equal(step->reserved + step->foreign, count_plainly(sample, second, natives));
+    assert_int_equal(taken, count_plainly(sample, second, natives | 1U << USE_JOB));
+    assert_int_equal(taken + step->restricted + step->free, NODES);
+}
+
+TEST(the_occupancy_is_what_each_second_has)
+{
+    uint64_t random = 3;
+    for (int64_t gap = 0; gap < 4; gap += 3) {
+        struct sample *sample = new_sample(arena, gap);
+        unsigned pages = 0, restricted = 0;
+        for (int round = 0; round < 300; round++) {
+            toggle(arena, sample, &random);
+            for (int64_t second = draw(&random, 5, 40); second < HORIZON; pages++) {
+                const Occupancy *page =
+                    occupancy_steps_find(arena, &sample->view, "", second, HORIZON, 3);
+                assert_true(page->until > second && page->steps[0]->start == second);
+                for (size_t at = 0; second < page->until; second++) {
+                    at += at + 1 < page->n_steps && page->steps[at + 1]->start == second;
+                    check_step(sample, page->steps[at], second);
+                    restricted += page->steps[at]->restricted;
+                }
+            }
+        }
+        assert_true(pages > 600 && (restricted > 0) == (gap > 0));
+        free_sample(sample);
+    }
+}
+
 /* Returns how often the licences changed from one start to the next. */
 static unsigned check_outlook(struct arena *arena, struct sample *sample, struct question question)
 {
@@ -571,6 +618,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(vacancies_and_licenses_are_what_each_second_leaves),
+        cmocka_unit_test(the_occupancy_is_what_each_second_has),
         cmocka_unit_test(the_outlook_is_what_each_second_leaves),
         cmocka_unit_test(shares_go_to_the_fullest_node_that_has_room),
         cmocka_unit_test(a_cautious_share_counts_those_that_follow_one_another),

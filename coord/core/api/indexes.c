@@ -1,9 +1,18 @@
 #include "api/indexes.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "api/state.h"
+#include "base/limits.h"
+#include "base/quantity.h"
 #include "plan/record.h"
+
+/* Time is cut into buckets of a day, and again into ever longer ones. A record is filed by its
+ * start, among the shortest buckets that are as long as it is. So it ends by the end of the next.
+ */
+#define BUCKET_GROWTH 4
+#define LOOKUP_LENGTH_MAX (1000 * DAY)
 
 struct retry_key {
     UT_hash_handle hh;
@@ -31,7 +40,7 @@ void indexes_destroy(struct core *core)
 void indexes_create_entry(struct entry *entry)
 {
     entry->api = must_alloc(sizeof *entry->api);
-    entry->api->by_name.entry = entry->api->by_creator.entry = entry;
+    entry->api->by_name.entry = entry->api->by_creator.entry = entry->api->by_time.entry = entry;
 }
 
 void indexes_store_entry(const struct entry *entry, StoredEntry *stored)
@@ -96,6 +105,22 @@ static char *creator_key(struct arena *arena, const char *user, bool is_request)
     return arena_printf(arena, "%c%s", is_request ? '?' : '+', user);
 }
 
+static char *bucket_key(struct arena *arena, int64_t length, int64_t number)
+{
+    return arena_printf(arena, "%" PRId64 "/%" PRId64, length / DAY, number);
+}
+
+static char *time_key(struct arena *arena, const Record *record)
+{
+    if (!record || !record->n_slots)
+        return "";
+    int64_t start = record->slots[0]->start, length = DAY;
+    PB_EACH (Slot, slot, record, slots)
+        while (slot->end - start > length)
+            length *= BUCKET_GROWTH;
+    return bucket_key(arena, length, start / length);
+}
+
 void indexes_update(struct core *core, struct entry *entry, const Record *record, bool is_chosen)
 {
     bool counts = record && (!is_chosen || !record_is_closed(record)),
@@ -104,6 +129,7 @@ void indexes_update(struct core *core, struct entry *entry, const Record *record
                 record ? name_key(core->arena, record->spec->name, counts) : "");
     index_under(&core->api->by_creator, &entry->api->by_creator,
                 counts || is_request ? creator_key(core->arena, record->creator, is_request) : "");
+    index_under(&core->api->by_time, &entry->api->by_time, time_key(core->arena, record));
 }
 
 static void add_entries(struct arena *arena, struct entries *entries,
@@ -137,6 +163,20 @@ struct entries indexes_by_creator(struct core *core, const char *user, bool are_
                 find_bucket(core->api->by_creator, creator_key(core->arena, user, are_requests)),
                 limit, true);
     return entries;
+}
+
+bool indexes_by_time(struct core *core, int64_t start, int64_t end, size_t limit,
+                     struct entries *entries)
+{
+    *entries = (struct entries){0};
+    if (end - start > LOOKUP_LENGTH_MAX)
+        return false;
+    for (int64_t length = DAY; length < TIME_MAX * BUCKET_GROWTH; length *= BUCKET_GROWTH)
+        for (int64_t number = start / length - 1; number <= end / length; number++)
+            add_entries(core->arena, entries,
+                        find_bucket(core->api->by_time, bucket_key(core->arena, length, number)),
+                        limit + 1, false);
+    return entries->count <= limit;
 }
 
 static struct retry_key *find_retry_key(struct core *core, const char *key)

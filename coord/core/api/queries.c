@@ -104,6 +104,16 @@ static struct words every_peer(struct core *core)
     return names;
 }
 
+/* All of them, if none is named. */
+static struct words active_among(struct core *core, struct words named)
+{
+    struct words active = peers_active(core), kept = {0};
+    for (size_t i = 0; i < active.count; i++)
+        if (!named.count || words_have(named.items, named.count, active.items[i]))
+            words_add(core->arena, &kept, active.items[i]);
+    return kept;
+}
+
 /* A record that is over does not say where all its jobs ran, since it may have been moved. */
 static struct words partitions_with_jobs(struct core *core, const Record *record)
 {
@@ -149,7 +159,8 @@ static void gather(struct query *query)
     else if (request->body_case == REQUEST__BODY_STATUS)
         gather_local(&query->task, every_peer(core), "", request, STATUS_MS, on_gathered);
     else
-        gather_local(&query->task, peers_active(core), "", request, 2 * STATUS_MS, on_gathered);
+        gather_local(&query->task, active_among(core, PB_WORDS(request->occupancy, partitions)), "",
+                     request, 2 * STATUS_MS, on_gathered);
 }
 
 static void on_memberships(void *task, struct words accounts, struct words silent)

@@ -1,7 +1,6 @@
 #include "api/reports.h"
 
-#include "api/create.h"
-#include "api/indexes.h"
+#include "api/listing.h"
 #include "base/version.h"
 #include "nodes/cloud.h"
 #include "nodes/health.h"
@@ -11,8 +10,6 @@
 #include "partition/polling.h"
 #include "partition/spending.h"
 #include "partition/usage.h"
-#include "paxos/jury.h"
-#include "paxos/register.h"
 #include "plan/record.h"
 #include "runtime/barrier.h"
 #include "runtime/clock.h"
@@ -20,77 +17,13 @@
 #include "runtime/reply.h"
 #include "runtime/runtime.h"
 
-#define PAGE_ENTRIES 1000
-#define SITE_PAGE_BYTES (4 << 20) /* of all peers together */
 #define STATUS_LINES_MAX 20
-
-static void list_indexed(struct core *core, const List *list, Reply *reply)
-{
-    bool by_name = list->name[0];
-
-    struct entries entries =
-        by_name ? indexes_by_name(core, list->name, PAGE_ENTRIES)
-                : indexes_by_creator(core, list->creator, list->only_requests, PAGE_ENTRIES);
-    for (size_t i = 0; i < entries.count; i++) {
-        Bytes chosen = register_chosen_bytes(entries.items[i]);
-        /* A former juror is not told when the reservation ends, so its copy must not count. */
-        if (!by_name && chosen.len &&
-            !juries_have_seat(JURIES_OF(register_chosen(core, entries.items[i])), core->self))
-            continue;
-        if (chosen.len)
-            PB_ADD(core->arena, reply, records, chosen);
-        else
-            PB_ADD(core->arena, reply, undecided, entries.items[i]->id);
-    }
-    reply->creating =
-        by_name ? 0 : create_count_under_way(core, list->creator, list->only_requests);
-}
-
-static struct entry *resume_at(struct core *core, const List *list)
-{
-    PB_EACH (Cursor, cursor, list, cursors) {
-        if (!text_equal(cursor->peer, core->self->name))
-            continue;
-        struct entry *entry = entry_find(core, cursor->id);
-        if (entry)
-            return entry;
-        for (entry = entry_first(core); entry && entry_position(entry) < cursor->position;)
-            entry = entry_next(entry);
-        return entry;
-    }
-    return entry_first(core);
-}
-
-static void list_page(struct core *core, const List *list, Reply *reply)
-{
-    struct entry *entry = resume_at(core, list);
-    size_t most = SITE_PAGE_BYTES / MAX(core->config->member_count, 2);
-    for (size_t seen = 0, bytes = 0; entry && seen < PAGE_ENTRIES && bytes < most;
-         entry = entry_next(entry), seen++) {
-        const Record *record = register_chosen(core, entry);
-        /* After a crash, a write may have been acknowledged although no peer knows that it was
-         * chosen. */
-        if (register_has_accepted(entry))
-            PB_ADD(core->arena, reply, undecided, entry->id);
-        /* A closed record is sent too if another peer might still list an older one as live. */
-        if (!record || (!list->with_past && record_is_closed(record) && record->n_jury == 1 &&
-                        record->revision <= 2))
-            continue;
-        PB_ADD(core->arena, reply, records, register_chosen_bytes(entry));
-        bytes += register_chosen_bytes(entry).len;
-    }
-    if (entry) {
-        Cursor *cursor = PB_NEW(core->arena, cursor);
-        cursor->id = entry->id;
-        cursor->position = entry_position(entry);
-        PB_ADD(core->arena, reply, cursors, cursor);
-    }
-}
 
 static PeerStatus *status(struct core *core)
 {
     PeerStatus *status = PB_NEW(core->arena, peer_status);
     status->version = RESV_VERSION;
+    status->site = text_or_empty(core->config->site);
     status->incarnation = core->identity->incarnation;
     status->scheduler = core->config->gateway->type;
     status->cluster = core->config->gateway->cluster;
@@ -155,13 +88,13 @@ static void answer(struct core *core, const struct peer *from, const Message *me
 {
     const Request *request = message->local;
     Reply *reply = reply_new(core);
-    if (request->body_case == REQUEST__BODY_LIST &&
-        (request->list->name[0] || request->list->creator[0]))
-        list_indexed(core, request->list, reply);
-    else if (request->body_case == REQUEST__BODY_LIST)
-        list_page(core, request->list, reply);
+    if (request->body_case == REQUEST__BODY_LIST)
+        listing_answer(core, request->list, reply);
     else if (request->body_case == REQUEST__BODY_STATUS)
         PB_ADD(core->arena, reply, peers, status(core));
+    else if (request->body_case == REQUEST__BODY_NODES && request->occupancy->period->end)
+        PB_ADD(core->arena, reply, partitions,
+               partition_report_occupancy(core, request->occupancy));
     else if (request->body_case == REQUEST__BODY_NODES)
         PB_ADD(core->arena, reply, partitions, partition_report_nodes(core));
     else if (request->body_case == REQUEST__BODY_JOB_QUERY)
@@ -192,7 +125,9 @@ void reports_on_local(struct core *core, const struct peer *from, const Message 
 {
     Request__BodyCase body = message->local->body_case;
     bool needs_jobs = body == REQUEST__BODY_JOB_QUERY || body == REQUEST__BODY_FOREIGN;
-    bool needs_scheduler = needs_jobs || body == REQUEST__BODY_NODES;
+    /* Every open page asks for the occupancy, which must not load the scheduler. */
+    bool needs_scheduler =
+        needs_jobs || (body == REQUEST__BODY_NODES && !message->local->occupancy->period->end);
     if (needs_ended_jobs(core, message) && accounting_defer(core, from, message, answer))
         return;
     if (!needs_scheduler || !(message->local->only_looks ? polling_defer_rationed : polling_defer)(

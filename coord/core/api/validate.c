@@ -168,6 +168,11 @@ Reply *validate_request(struct core *core, const Request *request)
     case REQUEST__BODY_LIST:
         is_valid = check_list(request->list, &error);
         break;
+    case REQUEST__BODY_NODES:
+        is_valid = spec_check_text("queue", request->occupancy->queue, NAME_LENGTH_MAX, &error) &&
+                   (request->occupancy->n_partitions <= PEERS_MAX ||
+                    error_set(&error, "a site has at most %d partitions", PEERS_MAX));
+        break;
     case REQUEST__BODY_TOKEN:
         is_valid = !request->token->user[0] || spec_check_user(request->token->user, &error);
         break;

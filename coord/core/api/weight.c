@@ -57,6 +57,8 @@ size_t weight_of_request(struct core *core, const Request *request)
     case REQUEST__BODY_USAGE:
     case REQUEST__BODY_FOREIGN:
         return own + UNKNOWN_WEIGHT;
+    case REQUEST__BODY_NODES:
+        return request->occupancy->period->end ? own + UNKNOWN_WEIGHT : 0;
     default:
         return 0;
     }

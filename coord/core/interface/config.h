@@ -68,6 +68,7 @@ struct core_config {
     bool is_private;
     struct words policy_lines; /* as in PeerStatus */
     bool has_own_policy;
+    const char *site; /* the name in the cluster file; may be NULL */
     const Gateway *gateway;
     const char *clients;  /* where it serves login nodes; NULL or empty if it does not */
     const Policy *policy; /* NULL for none */

@@ -111,8 +111,7 @@ struct view offers_view(struct core *core, const char *id, Kind kind, const Seni
                          .sums_licenses = core->config->capabilities.sums_licenses};
 }
 
-/* After a lost disk it lacks claims until their owners have held them again. */
-static bool calendar_may_be_incomplete(const struct core *core)
+bool offers_may_lack_claims(const struct core *core)
 {
     return identity_awaits_claims(core) || !peers_have_answered(core);
 }
@@ -133,7 +132,7 @@ struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want)
                          nodeset_minus(core->arena, core->partition->scheduler.overlong,
                                        machine_parse(core->arena, view->machine, want->keep))));
     struct vacancy vacancy = vacancy_find(core->arena, view, want);
-    if (view->kind != KIND__MAINTENANCE && calendar_may_be_incomplete(core)) {
+    if (view->kind != KIND__MAINTENANCE && offers_may_lack_claims(core)) {
         nodeset_add_all(vacancy.undecided,
                         nodeset_minus(core->arena, vacancy.free, vacancy.keepable));
         vacancy.free = vacancy.keepable;
@@ -147,7 +146,7 @@ struct vacancy offers_vacancy(struct core *core, struct view *view, Want *want)
 struct license_stock offers_licenses(struct core *core, const struct view *view, const Want *want)
 {
     struct license_stock stock = license_stock_find(core->arena, view, want);
-    if (calendar_may_be_incomplete(core))
+    if (offers_may_lack_claims(core))
         stock.free = counts_least(core->arena, stock.free, want->kept_licenses);
     return stock;
 }
@@ -288,8 +287,7 @@ static SlotOffer *offer_slot(struct core *core, struct view view, const Inquiry 
     if (inquiry->approves && offer->why[0])
         list_in_the_way(core, &vacancy, offer);
     /* An intent would keep the nodes from the very owners that the request is waiting for. */
-    if (inquiry->contending && inquiry->kind != KIND__MAINTENANCE &&
-        !calendar_may_be_incomplete(core))
+    if (inquiry->contending && inquiry->kind != KIND__MAINTENANCE && !offers_may_lack_claims(core))
         add_intent(core, inquiry->seniority, &want, &vacancy);
     return offer;
 }

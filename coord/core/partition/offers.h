@@ -29,3 +29,6 @@ bool offers_fit_here(struct core *core, Want *want, Kind kind, const Seniority *
 
 /* Call it after offers_vacancy, with the same view and want. */
 struct license_stock offers_licenses(struct core *core, const struct view *view, const Want *want);
+
+/* After a lost disk the calendar lacks claims until their owners have held them again. */
+bool offers_may_lack_claims(const struct core *core);

@@ -2,6 +2,7 @@
 
 #include "partition/inventory.h"
 #include "partition/native_state.h"
+#include "partition/offers.h"
 #include "partition/op_failures.h"
 #include "partition/other_jobs.h"
 #include "partition/polling.h"
@@ -10,10 +11,12 @@
 #include "paxos/register.h"
 #include "plan/counts.h"
 #include "plan/load.h"
+#include "plan/occupancy_steps.h"
 #include "plan/queues.h"
 #include "runtime/identity.h"
 
 #define REPORTED_JOBS_MAX 100000
+#define OCCUPANCY_PAGE 2048
 
 static NodeGroup *part_of(struct core *core, const NodeGroup *group, const nodeset *nodes)
 {
@@ -77,6 +80,29 @@ PartitionNodes *partition_report_nodes(struct core *core)
             nodeset_remove_all(rest, these);
         }
     }
+    return result;
+}
+
+PartitionNodes *partition_report_occupancy(struct core *core, const OccupancyQuery *query)
+{
+    const struct machine *machine = core->partition->machine;
+    struct view view = offers_view(core, "", KIND__ADVANCE, NULL, NULL);
+    int64_t start = MAX(query->period->start, core->clock->now);
+    PartitionNodes *result = PB_NEW(core->arena, partition_nodes);
+    Occupancy *occupancy = result->occupancy =
+        occupancy_steps_find(core->arena, &view, query->queue, start,
+                             MAX(query->period->end, start + 1), OCCUPANCY_PAGE);
+    occupancy->error = polling_trouble(core);
+    if (!occupancy->error[0] && offers_may_lack_claims(core))
+        occupancy->error = "it has just started, and does not know all its reservations yet";
+    if (occupancy->error[0]) {
+        occupancy->n_steps = 0;
+        occupancy->until = query->period->end;
+    }
+    const nodeset *nodes;
+    for (size_t i = 0; i < machine_queue_count(machine); i++)
+        PB_ADD(core->arena, occupancy, queues, machine_queue(machine, i, &nodes)->name);
+    result->is_hidden = inventory_foreign(core)->hides_nodes;
     return result;
 }
 

@@ -6,6 +6,9 @@
 /* Lists the nodes by their present use. */
 PartitionNodes *partition_report_nodes(struct core *core);
 
+/* One page of the answer. It goes by the last poll. */
+PartitionNodes *partition_report_occupancy(struct core *core, const OccupancyQuery *query);
+
 /* Lists the reservation's jobs and natives, and the nodes of its present or next shard. */
 JobReport *partition_report_jobs(struct core *core, const char *id);
 
