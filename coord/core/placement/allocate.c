@@ -17,13 +17,15 @@ struct allocator {
     bool counts_undecided; /* count undecided nodes as free */
 };
 
-/* A repair that makes lost claims again leaves a shard that was given away for the next. */
+/* A repair that makes lost claims again leaves the other shards as they are, so that their troubles
+ * cannot stop it. So it does with one that was given away. */
 static const SlotOffer *offer_of(const struct allocator *allocator, const struct bidder *bidder)
 {
     const struct slot_plan *plan = allocator->plan;
     const Shard *shard =
         plan->optional && plan->keeps_hosts ? slot_shard(plan->slot, bidder->name) : NULL;
-    return shard && text_equal(shard->trouble, GIVEN_AWAY)
+    return shard && (text_equal(shard->trouble, GIVEN_AWAY) ||
+                     !shard_is_lost(allocator->core, shard))
                ? NULL
                : bidders_offer(allocator->booking, plan, bidder);
 }
