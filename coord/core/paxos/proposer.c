@@ -380,7 +380,10 @@ void proposer_on_chosen(struct proposer *proposer, const Record *record)
 {
     struct stamp stamp = stamp_from(record->stamp);
     proposer->highest_round = MAX(proposer->highest_round, stamp.round);
-    if (proposer->stage != STAGE_IDLE && stamp_before(proposer->last, stamp))
+    /* With its jury gone no promise will bring this value, and the election would abort it. */
+    bool would_miss_it = proposer->stage == STAGE_ELECTING && !proposer->record &&
+                         juries_are_extinct(proposer->task.core, proposer->juries);
+    if (would_miss_it || (proposer->stage != STAGE_IDLE && stamp_before(proposer->last, stamp)))
         lose_ballot(proposer);
 }
 
