@@ -54,7 +54,7 @@ if(RESV_SANITIZE)
   # These spend most of their time starting programs, which is several times as slow there.
   set(left_out --ignore-glob=*/test_*site*.py --ignore-glob=*/test_kills.py --ignore-glob=*/test_chaos.py
     --ignore-glob=*/test_incomplete.py --ignore-glob=*/test_maintenance.py
-    --ignore-glob=*/test_release.py --ignore-glob=*/test_help.py)
+    --ignore-glob=*/test_release.py --ignore-glob=*/test_help.py --ignore-glob=*/test_page_*.py)
 endif()
 add_test(NAME end_to_end COMMAND ${PYTHON} -m pytest -q -rs --durations=10 -n 6 --dist loadgroup -m "${marks}"
   ${left_out}

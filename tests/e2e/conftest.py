@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import page_rig
 import pbs_rig
 import rig
 import site_rig
@@ -88,6 +89,20 @@ def pbs(folder):
         yield servers
 
 
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    with page_rig.open_browser(tmp_path_factory.mktemp("browser")) as driver:
+        yield driver
+
+
+@pytest.fixture
+def page(browser):
+    """Chromium with no cookies, in UTC. The test fails if a script of the page has failed. See page_rig.py."""
+    made = page_rig.Page(browser)
+    yield made
+    made.finish()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The long tests go early and apart, so that no worker is left with several at the end.
@@ -96,6 +111,9 @@ def pytest_collection_modifyitems(items):
     for rank, item in enumerate(on_site):
         item.add_marker(pytest.mark.xdist_group(f"site{rank % SITE_RIGS}"))
     items[:] = [item for item in items if item not in on_site]
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group(f"browser-{item.module.__name__}"))
     heavy = [item for item in items if item.get_closest_marker("heavy")]
     items[:] = [item for item in items if item not in heavy]
     for rank, item in enumerate(heavy):

@@ -164,7 +164,14 @@ def test_another_author_s_client_finds_every_answer_in_the_document(site, folder
         call(ana, 200, "listReservations", state="rejected")
         for operation in "findRoom", "showTimeline", "showUsage", "showStatus", "listNodes", "showSession", "startSession", "endSession", "showDocument":
             call(ops, 200, operation)
+        call(ana, 200, "listReservations", search="bob", kind="standing", ids="S1.alpha")
+        call(ana, 200, "showReservation", id="S1.alpha", commands=True)
+        call(ana, 200, "listPools")
+        call(ana, 403, "runDoctor")
+        call(None, 401, "runDoctor")
         site.gamma.kill()
+        assert call(ops, 200, "runDoctor")["problems"][0]["code"] == "peer_down"
+        assert [found["unknown"] for found in call(None, 200, "showOccupancy")] == [None, None, "it does not answer"]
         call(ops, 503, "showUsage")
         call(None, 200, "showStatus")
         assert call.seen | {"watchEvents"} == {operation["operationId"] for path in document["paths"].values() for operation in path.values()}

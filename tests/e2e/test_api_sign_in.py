@@ -12,7 +12,6 @@ import pytest
 
 from api_rig import KEY, PROXY_SECRET, Client, Stream, serve, write_secret
 from rig import PATIENCE, until
-from test_web import open_browser
 
 ORDER = {"nodes": 1, "start": "+1d", "duration": "1h"}
 
@@ -154,22 +153,3 @@ def test_slow_and_idle_clients_are_dropped_and_others_served(peer):
             until(lambda: is_dropped(slow) or slow.sendall(b" "), "the slow one to be dropped")
         assert 8 < time.monotonic() - began < 25
     assert len(Client(peer)(200, "GET", "reservations")["reservations"]) == 1
-
-
-@pytest.mark.heavy
-def test_the_link_signs_the_page_in(peer, folder, as_nobody):
-    with open_browser(folder) as browser:
-        def shows(words):
-            until(lambda: words in browser.execute_script("return document.querySelector('header')?.innerText ?? ''"), words)
-        browser.get(peer("web", **as_nobody)["url"])
-        shows("Signed in as nobody")
-        assert "token" not in browser.current_url and browser.execute_script("return document.cookie") == ""
-        browser.refresh()
-        shows("Signed in as nobody")
-        script = "fetch('api/v1/reservations', {method: 'POST', headers: {'Content-Type': 'application/json'}, body: arguments[0]}).then(() => arguments[1]())"
-        browser.execute_async_script(script, json.dumps(ORDER))
-        assert [found["creator"] for found in peer("list")] == ["nobody"]
-        browser.find_element("id", "sign-out").click()
-        until(lambda: not browser.get_cookies(), "the cookie to go")
-        browser.get(f"http://127.0.0.1:{peer.port}/#token={sign(exp=1)}")
-        shows("the token has expired")

@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 import releases
+from api_rig import Client, serve
 from rig import ROOT, run, until
 
 RELEASED, NEW = ["released"] * 3, ["new"] * 3
@@ -255,6 +256,15 @@ def test_the_fixtures_read_as_they_do_in_the_release(make_site, store_format):
     assert known_fields([found for found in was["reservations"] if found["state"] != "deleted"], written) == written
     assert all(history[0]["action"] == "create" for history in was["histories"].values())
     check_contents(open_with(NEW), was)
+
+
+def test_what_a_released_daemon_cannot_count_is_unknown_and_not_free(make_site):
+    site = releases.make(make_site, ["new", "new", "released"], client="new")
+    serve(site.alpha)
+    site.start().gamma("create", "--nodes", "gamma:2", "--duration", "1h")
+    alpha, _, gamma = Client(site.alpha)(200, "GET", "occupancy")
+    assert [step["free"] for step in alpha["steps"]] == [8] and (gamma["node_count"], gamma["steps"]) == (8, [])
+    assert "earlier release" in gamma["unknown"]
 
 
 def test_a_released_daemon_has_no_part_in_how_jobs_enter(make_site):

@@ -1,10 +1,12 @@
-"""The HTTP routes, and the page in Chromium."""
+"""The HTTP routes that only read."""
 
+import contextlib
 import datetime
 import json
 import os
 import pathlib
 import pwd
+import socket
 import subprocess
 import urllib.error
 import urllib.request
@@ -12,10 +14,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import icalendar
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.by import By
-from selenium.webdriver.common.keys import Keys
 
 from rig import NAMES, PORTS, ROOT, until
 
@@ -65,9 +63,10 @@ def test_the_routes_give_what_was_booked(served):
     assert sorted((peer["name"], peer["up"], peer["node_count"]) for peer in status["peers"]) == [(name, True, 8) for name in NAMES]
     assert [row["booked_node_hours"] for row in api(served, "usage") if row["account"] == "lab"] == [12]
     assert api(served, "timeline")["windows"][1] == {
-        "id": "R1.alpha", "name": "run 1", "kind": "advance", "state": "confirmed", "start": start, "end": end, "node_counts": {"alpha": 3}}
+        "id": "R1.alpha", "name": "run 1", "kind": "advance", "state": "confirmed", "start": start, "end": end, "node_counts": {"alpha": 3},
+        "users": ["ana"], "accounts": ["lab"]}
 
-    assert get(served, "/banner") == (200, f"Maintenance on gamma from {day} 12:00 UTC until {day} 13:00 UTC: new fans\n")
+    assert get(served, "/banner") == (200, f"Maintenance on 1 node of gamma from {day} 12:00 UTC until {day} 13:00 UTC: new fans\n")
     events = icalendar.Calendar.from_ical(get(served, "/calendar.ics")[1]).walk("VEVENT")
     assert [event["summary"] for event in events] == [f"{HTML} (12 nodes)", "run 1 (3 nodes)", "Maintenance: M1.gamma (1 node)"]
     assert [events[1].decoded(key).strftime("%FT%TZ") for key in ("dtstart", "dtend")] == [start, end]
@@ -114,40 +113,33 @@ def test_healthz_fails_with_the_scheduler(make_site):
     until(lambda: get(site, "/healthz")[0] == 503, "it to fail")
 
 
-def open_browser(folder, *more):
-    options = webdriver.ChromeOptions()
-    for flag in ("--headless=new", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking", "--no-proxy-server", "--window-size=1280,900",
-                 "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", f"--user-data-dir={folder}/browser", *more):
-        options.add_argument(flag)
-    return webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options)
+def test_healthz_answers_while_many_connections_close_at_once(served):
+    for _ in range(5):
+        with contextlib.ExitStack() as stack:
+            for _ in range(64):
+                viewer = stack.enter_context(socket.create_connection(("127.0.0.1", int(served.url.rpartition(":")[2]))))
+                viewer.sendall(b"GET /api/timeline HTTP/1.1\r\nHost: x\r\n\r\n")
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(served.url + "/healthz", timeout=10) as answer:
+            assert answer.read() == b"ok\n"
 
 
-@pytest.mark.heavy
-def test_the_page(served, folder):
-    with open_browser(folder) as browser:
-        def text(name):
-            return browser.execute_script("return document.getElementById(arguments[0]).innerText", name)
-        browser.get(served.url)
-        until(lambda: HTML in text("reservations") and text("count") == "1 in view", "the list")
+def test_a_calendar_always_has_a_component_and_its_own_uids(served, make_site):
+    other = make_site(["beta"])
+    empty = icalendar.Calendar.from_ical(other.start().beta.run("calendar").stdout)
+    assert [component.name for component in empty.subcomponents] == ["VTIMEZONE"]
+    assert other.beta("create", "--nodes", 1, "--start", "+1d", "--duration", "1h")["id"] == "R1.beta"
+    here, by_command, there = (str(icalendar.Calendar.from_ical(text).walk("VEVENT")[0]["uid"]) for text in (
+        get(served, "/calendar.ics")[1], served.gamma.run("calendar").stdout, other.beta.run("calendar").stdout))
+    assert here == by_command != there
 
-        # A week from half a day ago: the bar lies between 1.5 and 2.5 sevenths, and fills the second lane.
-        canvas = browser.find_element(By.ID, "timeline")
-        width, height = canvas.size["width"], canvas.size["height"]
-        webdriver.ActionChains(browser).move_to_element_with_offset(canvas, int(110 + (width - 110) * 2 / 7 - width / 2),
-                                                                    int(160 - height / 2)).click().perform()
-        until(lambda: "beta[001-008]" in text("detail") and "Owner beta" in text("detail") and "create" in text("detail"), "the detail")
-        assert HTML in text("detail") and browser.title == "resv" and not browser.find_elements(By.TAG_NAME, "img")
 
-        canvas.send_keys("++++")
-        assert text("count") == "0 in view"
-        canvas.send_keys("----", Keys.HOME)
-        served.gamma("maint", "--all", "--start", "+3d", "--duration", "1h")
-        until(lambda: text("count") == "2 in view", "the new one")
-        browser.find_element(By.LINK_TEXT, "M1.gamma").send_keys(Keys.ENTER)
-        until(lambda: "maintenance" in text("detail"), "its detail")
-
-        assert "gamma up" in text("peers")
-        served.gamma.kill()
-        until(lambda: "gamma down" in text("peers"), "the loss")
-        served.alpha.stop()
-        until(lambda: "out of date" in text("trouble"), "the warning")
+def test_the_banner_names_just_the_nodes_that_close(make_site):
+    site = make_site()
+    site.gamma.configure(scheduler={"type": "builtin", "nodes": []})
+    site.start()
+    for flags, place in ((["--all"], "alpha, beta"), (["--hosts", "alpha[001-002],beta001"], "3 nodes of alpha, beta"),
+                         (["--all", "--rolling", 4], "alpha, beta, 4 nodes at a time,")):
+        works = site.alpha("maint", *flags, "--start", "+1d", "--duration", "1h")["id"]
+        assert site.beta.run("banner").stdout.startswith(f"Maintenance on {place} from ")
+        assert site.beta.run("banner", "--partitions", "gamma").stdout == ""
+        site.alpha("delete", works)

@@ -1,154 +1,92 @@
-// Partitions against time, on a canvas. A bar's height is its share of the partition's nodes.
+// The first view: the partitions against time, and the list of what is in view.
+import {openBooking} from './book.js';
+import {h, redraw} from './dom.js';
+import {onKey, pointerListeners} from './gestures.js';
+import {laneView} from './lane_view.js';
+import {describeLane, describeSite, readPicture} from './lanes.js';
+import {listView} from './list.js';
+import {button, hint, placeholder} from './parts.js';
+import {session} from './session.js';
+import {Source} from './source.js';
+import {findTicks} from './ticks.js';
+import {DAY, format, inputValue, momentsAt, now} from './time.js';
+import {viewport} from './viewport.js';
 
-/** @typedef {{id: string, name: string, kind: string, state: string, start: number, end: number, node_counts: Object<string, number>, node_equivalents?: Object<string, number>}} Window */
-/** @typedef {{window: Window, low: number, count: number}} Bar */
-/** @typedef {{name: string, size: number, bars: Bar[]}} Lane */
+/** @typedef {import('./lanes.js').Lane} Lane @typedef {import('./ticks.js').Tick} Tick */
 
-const HOUR = 3600e3, DAY = 24 * HOUR, LEFT = 110, TOP = 24, GAP = 8;
-const TICKS = [1 / 12, 0.25, 1, 3, 6, 12, 24, 48, 168, 720, 2160, 8760].map(hours => hours * HOUR);
+const LEGEND = [['free', 'free'], ['confirmed', 'reserved'], ['running', 'reserved, running'], ['degraded', 'degraded'], ['maintenance', 'maintenance'],
+                ['reserved', 'rest of a shared node'], ['jobs', 'running jobs'], ['foreign', 'others’ reservations'], ['restricted', 'restricted'],
+                ['down', 'down'], ['unknown', 'unknown']];
+const LABEL_PIXELS = 70;
 
-/**
- * Puts each bar into the lowest gap that holds it. Maintenance lies over the others.
- * @param {string} name @param {number} size @param {Window[]} windows by start @returns {Lane}
- */
-function stack(name, size, windows) {
-  const bars = [];
-  let open = [];
-  for (const window of windows.filter(window => name in window.node_counts)) {
-    const bar = {window, low: 0, count: (window.node_equivalents ?? window.node_counts)[name]};
-    open = open.filter(other => other.window.end > window.start).sort((a, b) => a.low - b.low);
-    for (const other of open) if (other.low < bar.low + bar.count) bar.low = Math.max(bar.low, other.low + other.count);
-    size = Math.max(size, bar.count);
-    bar.low = Math.min(bar.low, size - bar.count);
-    open.push(bar);
-    bars.push(bar);
-  }
-  return {name, size, bars: bars.sort((a, b) => (a.window.kind === 'maintenance') - (b.window.kind === 'maintenance'))};
+const source = new Source(readPicture);
+/** @type {Set<string>} The partitions that show their queues. */
+const open = new Set();
+
+/** @param {Event & {target: HTMLInputElement}} event */
+function goToDay({target}) {
+  const wall = Date.parse(target.value);
+  // A year is typed one digit at a time.
+  if (wall > 0) viewport.goTo(momentsAt(wall)[0] ?? wall);
 }
 
-export class Timeline {
-  /** @param {HTMLCanvasElement} canvas @param {() => void} onMove @param {(id: string) => void} onPick */
-  constructor(canvas, onMove, onPick) {
-    Object.assign(this, {canvas, onMove, lanes: [], selected: '', start: Date.now() - DAY / 2, span: 7 * DAY});
-    let dragged = 0;
-    canvas.onpointerdown = () => { dragged = 0; };
-    canvas.onpointermove = event => {
-      if (!event.buttons) return void (canvas.title = this.at(event) ? `${this.at(event).id} ${this.at(event).name}` : '');
-      dragged += Math.abs(event.movementX);
-      this.pan(-event.movementX / this.width);
-    };
-    canvas.onclick = event => dragged < 4 && this.at(event) && onPick(this.at(event).id);
-    canvas.onwheel = event => {
-      event.preventDefault();
-      this.zoom(Math.exp(event.deltaY / 400), Math.max(event.offsetX - LEFT, 0) / this.width);
-    };
-    canvas.onkeydown = event => {
-      const actions = {ArrowLeft: () => this.pan(-0.2), ArrowRight: () => this.pan(0.2), '+': () => this.zoom(0.5), '=': () => this.zoom(0.5),
-                       '-': () => this.zoom(2), Home: () => this.goTo(Date.now())};
-      if (event.ctrlKey || event.metaKey || event.altKey || !actions[event.key]) return;
-      event.preventDefault();
-      actions[event.key]();
-    };
-    addEventListener('resize', () => this.draw());
-    matchMedia('(prefers-color-scheme: dark)').onchange = () => this.draw();
-  }
+function toolbarView() {
+  return h('div', {class: 'toolbar', role: 'group', 'aria-label': 'Move the timeline'},
+    button('←', () => viewport.pan(-0.5), {'aria-label': 'Earlier'}), button('Now', () => viewport.goTo(now())),
+    button('→', () => viewport.pan(0.5), {'aria-label': 'Later'}),
+    button('−', () => viewport.zoom(2), {'aria-label': 'Zoom out'}), button('+', () => viewport.zoom(0.5), {'aria-label': 'Zoom in'}),
+    h('input', {type: 'date', 'aria-label': 'Go to a day', onchange: goToDay, after: (/** @type {HTMLInputElement} */ input) => {
+      if (input !== document.activeElement) input.value = inputValue(viewport.start + viewport.span / 20 + 1).slice(0, 10);
+    }}));
+}
 
-  /** @returns {number} */
-  get width() { return this.canvas.clientWidth - LEFT; }
+/** @param {HTMLElement} axis */
+function measure(axis) {
+  if (!axis.clientWidth || axis.clientWidth === viewport.width) return;
+  viewport.width = axis.clientWidth;
+  redraw();
+}
 
-  /** @returns {number} */
-  get laneHeight() { return Math.max(28, Math.min(96, 400 / this.lanes.length)); }
+/** It is a slider, so that the keys can point at a moment. @param {Tick[]} ticks @param {Lane[]} lanes @param {number} moment */
+function axisView(ticks, lanes, moment) {
+  const numbers = lanes.map(lane => `${lane.queue ?? lane.partition}: ${describeLane(lane, moment)}`).join('; ');
+  const bookThen = () => session.user && openBooking({start: moment > now() ? moment : undefined});
+  const lastLabel = viewport.end - LABEL_PIXELS / viewport.width * viewport.span;
+  return h('div', {
+    id: 'axis', role: 'slider', tabindex: 0, 'aria-label': 'Moment', 'aria-describedby': 'keys', 'aria-valuemin': 0, 'aria-valuemax': 100,
+    // It names no time by itself, or a screen reader would speak at each minute.
+    'aria-valuenow': viewport.pointer === undefined ? 0 : parseFloat(viewport.place(moment)).toFixed(1),
+    'aria-valuetext': `${viewport.pointer === undefined ? 'Now' : format(moment)}: ${describeSite(lanes, moment)}. ${numbers}`,
+    onkeydown: (/** @type {KeyboardEvent} */ event) => onKey(event, bookThen), after: measure, ...pointerListeners('', {}),
+  }, ticks.filter(tick => tick.moment < lastLabel).map(tick => h('span', {key: tick.moment, style: {left: viewport.place(tick.moment)}}, tick.label)));
+}
 
-  /** @param {Map<string, number>} sizes of the partitions @param {Window[]} windows by start */
-  show(sizes, windows) {
-    this.lanes = [...sizes].map(([name, size]) => stack(name, size, windows)).filter(lane => lane.size);
-    this.draw();
-  }
+/** The present, or if that is out of view, the edge that is nearest to it. @param {Lane[]} lanes @returns {number} */
+function restingMoment(lanes) {
+  const first = lanes.reduce((latest, lane) => Math.max(latest, lane.steps[0]?.start ?? 0), now());
+  return Math.min(Math.max(first, viewport.start), viewport.end);
+}
 
-  /** @param {number} start */
-  moveTo(start) {
-    this.start = start;
-    this.draw();
-    this.onMove();
-  }
+/** @param {number} moment @param {Lane[]} lanes */
+function readoutView(moment, lanes) {
+  const isNow = viewport.pointer === undefined && Math.abs(moment - now()) < DAY / 1440;
+  return h('p', {id: 'readout'}, `${isNow ? 'Now, ' : ''}${format(moment)}: `, h('strong', {}, describeSite(lanes, moment)));
+}
 
-  /** @param {number} moment */
-  goTo(moment) { this.moveTo(moment - this.span / 14); }
-
-  /** @param {number} share of its width */
-  pan(share) { this.moveTo(this.start + share * this.span); }
-
-  /** @param {number} factor @param {number} pivot the share of its width that stays in place */
-  zoom(factor, pivot = 0.1) {
-    const moment = this.start + pivot * this.span;
-    this.span = Math.min(Math.max(this.span * factor, HOUR / 2), 3650 * DAY);
-    this.moveTo(moment - pivot * this.span);
-  }
-
-  /** @param {number} moment @returns {number} */
-  x(moment) { return LEFT + Math.min(Math.max((moment - this.start) / this.span, 0), 1) * this.width; }
-
-  /** @param {number} index of the lane @param {Bar} bar @returns {number[]} x, y, width and height */
-  box(index, bar) {
-    const unit = (this.laneHeight - GAP) / this.lanes[index].size, x = this.x(bar.window.start);
-    return [x, TOP + (index + 1) * this.laneHeight - GAP - (bar.low + bar.count) * unit,
-            Math.max(this.x(bar.window.end) - x - 1, 1), Math.max(bar.count * unit - 1, 2)];
-  }
-
-  /** @param {Window} window @returns {boolean} */
-  sees(window) { return window.end > this.start && window.start < this.start + this.span; }
-
-  /** @param {MouseEvent} event @returns {Window | undefined} */
-  at({offsetX, offsetY}) {
-    const index = Math.floor((offsetY - TOP) / this.laneHeight);
-    return this.lanes[index]?.bars.findLast(bar => {
-      const [x, y, width, height] = this.box(index, bar);
-      return this.sees(bar.window) && offsetX >= x - 1 && offsetX <= x + width + 1 && offsetY >= y && offsetY <= y + height;
-    })?.window;
-  }
-
-  /** @param {CanvasRenderingContext2D} pen @param {(name: string) => void} ink @param {number} height */
-  drawTicks(pen, ink, height) {
-    const step = TICKS.find(step => step / this.span * this.width > 90) ?? TICKS.at(-1);
-    const midnight = moment => new Date(moment).setHours(0, 0, 0, 0);
-    for (let moment = midnight(this.start); moment < this.start + this.span; moment += step) {
-      const tick = step >= DAY ? midnight(moment + DAY / 2) : moment;
-      if (tick < this.start) continue;
-      const format = tick !== midnight(tick) ? {timeStyle: 'short'} : step > 168 * HOUR ? {dateStyle: 'medium'} : {weekday: 'short', day: 'numeric', month: 'short'};
-      ink('line');
-      pen.fillRect(this.x(tick), 4, 1, height - GAP - 4);
-      ink('faint');
-      pen.fillText(new Date(tick).toLocaleString([], format), this.x(tick) + 4, 15);
-    }
-  }
-
-  draw() {
-    const {canvas} = this, pen = canvas.getContext('2d'), style = getComputedStyle(canvas), colours = {};
-    const ink = name => { pen.fillStyle = colours[name] ??= style.getPropertyValue(`--${name}`); };
-    const height = TOP + this.lanes.length * this.laneHeight;
-    canvas.style.height = `${height}px`;
-    Object.assign(canvas, {width: canvas.clientWidth * devicePixelRatio, height: height * devicePixelRatio});
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = '12px system-ui, sans-serif';
-    this.lanes.forEach((lane, index) => {
-      ink('lane');
-      pen.fillRect(LEFT, TOP + index * this.laneHeight, this.width, this.laneHeight - GAP);
-      ink('ink');
-      pen.fillText(`${lane.name} (${lane.size})`, 0, TOP + (index + 0.5) * this.laneHeight, LEFT - 8);
-    });
-    this.drawTicks(pen, ink, height);
-    this.lanes.forEach((lane, index) => {
-      for (const bar of lane.bars.filter(bar => this.sees(bar.window))) {
-        const {id, name, kind, state} = bar.window, [x, y, width, tall] = this.box(index, bar), label = name || id;
-        ink('ink');
-        if (id === this.selected) pen.fillRect(x - 2, y - 2, width + 4, tall + 4);
-        ink(kind === 'maintenance' && state !== 'degraded' ? kind : state);
-        pen.fillRect(x, y, width, tall);
-        ink('on-bar');
-        if (width > 24 && tall > 13 && pen.measureText(label).width < width - 6) pen.fillText(label, x + 4, y + 12);
-      }
-    });
-    ink('degraded');
-    if (this.sees({start: Date.now(), end: Date.now()})) pen.fillRect(this.x(Date.now()), TOP - 4, 1.5, height - TOP);
-  }
+export function timelineView() {
+  source.read({...viewport.periodToLoad, open: [...open]});
+  const picture = source.latest, lanes = (picture?.lanes ?? []).filter(lane => !lane.queue || open.has(lane.partition));
+  const ticks = findTicks(viewport.start, viewport.span, viewport.width), moment = viewport.pointer ?? restingMoment(lanes);
+  const isLoaded = picture !== undefined && picture.start <= viewport.start && viewport.end <= picture.end;
+  return [
+    h('section', {id: 'timeline', 'aria-label': 'Timeline', 'aria-busy': String(!isLoaded)},
+      h('div', {class: 'heading'}, toolbarView(), picture && readoutView(moment, lanes)),
+      axisView(ticks, lanes, moment),
+      h('div', {class: lanes.length > 5 ? 'lanes many' : 'lanes'}, lanes.map(lane => laneView(lane, {moment, ticks, open}))),
+      !picture && placeholder(source),
+      h('ul', {class: 'legend', 'aria-label': 'Colours'}, LEGEND.map(([name, words]) => h('li', {class: name}, words))),
+      hint(h('span', {id: 'keys'}, 'On the time axis, the arrow keys point at a moment, Page Up and Page Down move, and + and − zoom.'),
+        session.user && ' To book, drag over a lane as wide as you need time and as high as you need nodes, or press Enter on the axis.')),
+    listView(isLoaded ? picture : undefined, source),
+  ];
 }
