@@ -1,3 +1,3 @@
 resv_library(bench USES resv_client resv_config resv_process resv_view resv_sim PkgConfig::lmdb
-  PkgConfig::libnghttp2 m)
+  PkgConfig::libcurl PkgConfig::libnghttp2 m)
 resv_program(resv-bench resv_bench)

@@ -105,8 +105,7 @@ static void set_stage(struct bench *bench, struct stage *stage, enum backdrop ba
         site_stop(stage->site);
     arena_reset(bench->scratch);
     stage->site = site_start(
-        bench->arena, bench->folder,
-        (struct site_plan){3, LARGE_PARTITION_NODES, .memory_bytes = TRIAL_MEMORY_BYTES});
+        bench, (struct site_plan){3, LARGE_PARTITION_NODES, .memory_bytes = TRIAL_MEMORY_BYTES});
     stage->client = site_client(stage->site);
     stage->sender =
         (struct sender){bench->scratch, &stage->client, .start = stage->site->next_start,

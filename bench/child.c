@@ -39,11 +39,11 @@ int *child_ports(struct arena *arena, size_t count)
     return ports;
 }
 
-char *child_sibling(struct arena *arena, const char *name)
+char *child_own_folder(struct arena *arena)
 {
     char self[4096] = "";
     INVARIANT(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
-    return files_beside(arena, self, name);
+    return files_beside(arena, self, ".");
 }
 
 pid_t child_start(const char *const *argv, const char *log)

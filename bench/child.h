@@ -11,8 +11,8 @@ struct sockaddr_in child_address(int port);
 /* Distinct ports that are free now. */
 int *child_ports(struct arena *arena, size_t count);
 
-/* The path of a program that is beside this one. */
-char *child_sibling(struct arena *arena, const char *name);
+/* The folder that this program is in. */
+char *child_own_folder(struct arena *arena);
 
 /* `argv` ends with NULL. All output goes to the log. */
 pid_t child_start(const char *const *argv, const char *log);

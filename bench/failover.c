@@ -50,7 +50,7 @@ static bool first_peer_owns_any(struct site *site, struct arena *arena)
 
 static void kill_owner(struct bench *bench, double *next_ms, double *all_ms)
 {
-    struct site *site = site_start(bench->arena, bench->folder, (struct site_plan){3, TRIAL_NODES});
+    struct site *site = site_start(bench, (struct site_plan){3, TRIAL_NODES});
     crowd_run((struct crowd){site, 3 * TRIAL_NODES - 1}, 10 * bench->samples);
     Request *request = client_request(bench->arena, REQUEST__BODY_DELETE,
                                       arena_printf(bench->arena, "R%zu.p1", 5 * bench->samples));
@@ -87,6 +87,8 @@ void trial_failover(struct bench *bench)
     double etcd_ms =
         figures_add(bench, "etcd_failover_ms", "etcd's leader killed: the next write, ms",
                     figures_median(etcd_gaps, kills));
-    figures_mark(bench, "next change / etcd's next write", next_ms / etcd_ms, 1);
-    figures_mark(bench, "all re-owned / etcd's next write", all_ms / etcd_ms, 5);
+    figures_mark(bench, "the next change after a kill, against etcd's next write",
+                 next_ms / etcd_ms, 1);
+    figures_mark(bench, "new owners for all after a kill, against etcd's next write",
+                 all_ms / etcd_ms, 5);
 }

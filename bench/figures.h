@@ -3,17 +3,30 @@
 
 #include "view/json.h"
 
+#define FIGURES_ROUNDS 10
+
 struct bench {
     struct arena *arena, *scratch;
     const char *folder;
+    const char *programs;  /* the folder of the resv and resvd to measure */
+    const char *release;   /* that of an earlier release, to measure beside them; or NULL */
     size_t samples;        /* per kind of work; the trials' sizes grow with it */
     const char *rig, *swf; /* or NULL */
     const char *request;   /* a pattern for those that the bounds trial sends; or NULL */
     uint32_t replay_partitions, replay_nodes;
     double commit_ms; /* the latest median of a bare commit */
-    json_object *json, *marks;
+    json_object *json, *marks, *labels;
     struct text table, verdicts;
 };
+
+/* Begins an empty report. */
+void figures_begin(struct bench *bench);
+
+/* Adds the release's report, and sets each of its figures beside today's. */
+void figures_add_release(struct bench *bench, const struct bench *release);
+
+/* Ends the report, and returns it in the arena. */
+const char *figures_end(struct bench *bench, bool as_json);
 
 /* Something to time. `run` does it once. */
 struct work {
@@ -39,5 +52,9 @@ double figures_add(struct bench *bench, const char *key, const char *label, doub
 
 /* Reports a target, which is met if the figure is at most the limit. */
 void figures_mark(struct bench *bench, const char *label, double figure, double limit);
+
+/* A figure that is a target too. */
+void figures_add_mark(struct bench *bench, const char *key, const char *label, double figure,
+                      double limit);
 
 void figures_skip(struct bench *bench, const char *what, const char *why);

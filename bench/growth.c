@@ -39,8 +39,7 @@ static double restart_ms(struct site *site)
 void trial_stored(struct bench *bench)
 {
     const struct site_plan plan = {1, TRIAL_NODES};
-    struct site *small = site_start(bench->arena, bench->folder, plan),
-                *large = site_start(bench->arena, bench->folder, plan);
+    struct site *small = site_start(bench, plan), *large = site_start(bench, plan);
     uint32_t few = (uint32_t)bench->samples, many = 100 * few;
     crowd_run((struct crowd){small, 4}, few);
     crowd_run((struct crowd){large, 4}, many / 10);
@@ -60,18 +59,18 @@ void trial_stored(struct bench *bench)
     }
     figures_compare(bench, works, COUNT_OF(works), MAX(bench->samples / 4, 1));
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        figures_mark(bench,
-                     arena_printf(bench->arena, "%s with %u stored / %u", kinds[i].key, many, few),
-                     works[2 * i + 2].median_ms / works[2 * i + 1].median_ms, 1.5);
-    figures_mark(bench, "bytes of heap for each reservation",
-                 figures_add(bench, "heap_bytes_each", "bytes of heap for each reservation", each),
-                 1000);
+        figures_mark(
+            bench,
+            arena_printf(bench->arena, "%s with %u stored, against %u", kinds[i].key, many, few),
+            works[2 * i + 2].median_ms / works[2 * i + 1].median_ms, 1.5);
+    figures_add_mark(bench, "heap_bytes_each", "bytes of heap for each reservation", each, 1000);
     figures_add(bench, "restart_tenth_ms",
                 arena_printf(bench->arena, "restart with %u stored, ms", many / 10), tenth_ms);
     double whole_ms = figures_add(bench, "restart_ms",
                                   arena_printf(bench->arena, "restart with %u stored, ms", many),
                                   restart_ms(large));
-    figures_mark(bench, "restart with ten times as many / 10", whole_ms / tenth_ms / 10, 1.2);
+    figures_mark(bench, "a restart with ten times as many stored, against one with few",
+                 whole_ms / tenth_ms, 12);
     site_stop(small);
     site_stop(large);
 }
@@ -88,7 +87,7 @@ static void find_earliest(struct work *work, struct arena *scratch)
 
 void trial_earliest(struct bench *bench)
 {
-    struct site *site = site_start(bench->arena, bench->folder, (struct site_plan){4, 25000});
+    struct site *site = site_start(bench, (struct site_plan){4, 25000});
     uint32_t few = (uint32_t)MAX(bench->samples / 4, 1), many = 10 * few;
     for (uint32_t i = 0; i < many; i++) {
         arena_reset(bench->scratch);
@@ -104,15 +103,15 @@ void trial_earliest(struct bench *bench)
          arena_printf(bench->arena, "earliest 66667 of 100000 nodes, past %u claims", 4 * many),
          find_earliest, site, many}};
     figures_compare(bench, works, COUNT_OF(works), 20);
-    figures_mark(bench, "earliest past ten times the claims / 10",
-                 works[2].median_ms / works[1].median_ms / 10, 1.2);
+    figures_mark(bench, "--earliest past ten times the claims, against past few",
+                 works[2].median_ms / works[1].median_ms, 10);
     site_stop(site);
 }
 
 void trial_churn(struct bench *bench)
 {
-    struct site *site = site_start(bench->arena, bench->folder,
-                                   (struct site_plan){1, TRIAL_NODES, .history = "1s"});
+    struct site *site =
+        site_start(bench, (struct site_plan){1, TRIAL_NODES, .settings = "{\"history\": \"1s\"}"});
     size_t count = bench->samples * bench->samples;
     double megabytes[CHURN_PARTS];
     int64_t first_start = site->next_start;
@@ -121,12 +120,13 @@ void trial_churn(struct bench *bench)
         crowd_run((struct crowd){site, 4, .deletes = true}, MIN(count, 1000000) / CHURN_PARTS);
         megabytes[part] = child_kilobytes(site->pids[0], "RssAnon:") / 1024;
     }
-    figures_add(bench, "churn_early_mb", "MB of heap after a fifth of the churn", megabytes[1]);
+    figures_add(bench, "churn_early_mb", "MB of heap after a fifth of the creates and deletes",
+                megabytes[1]);
     figures_add(
         bench, "churn_late_mb",
         arena_printf(bench->arena, "MB of heap after %zu creates and deletes", MIN(count, 1000000)),
         megabytes[CHURN_PARTS - 1]);
-    figures_mark(bench, "heap after all the churn / after a fifth",
+    figures_mark(bench, "the heap after all those creates and deletes, against after a fifth",
                  megabytes[CHURN_PARTS - 1] / megabytes[1], 1.2);
     site_stop(site);
 }
@@ -141,5 +141,6 @@ void trial_idle(struct bench *bench)
         bench, "idle_messages_many",
         arena_printf(bench->arena, "idle messages a second for each of %zu simulated", peers),
         quiet_messages_per_peer_second(peers));
-    figures_mark(bench, "idle traffic of a peer, large site / small", many / few, 1.05);
+    figures_mark(bench, "a peer's idle messages at a large site, against a small one", many / few,
+                 1.05);
 }

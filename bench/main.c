@@ -1,22 +1,26 @@
+#include <curl/curl.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/invariant.h"
 #include "bench/site.h"
 #include "bench/trials.h"
 
 static const char USAGE[] =
-    "usage: resv-bench [--only TRIALS] [--samples N] [--dir FOLDER] [--slurm-rig FILE] [--json]\n"
+    "usage: resv-bench [--only TRIALS] [--samples N] [--dir FOLDER] [--slurm-rig FILE]\n"
+    "                  [--release FOLDER] [--json]\n"
     "       resv-bench --swf FILE [--partitions N] [--nodes N]\n"
     "\n"
-    "Starts peers on loopback, and times them beside a bare LMDB commit, a ZeroMQ round trip, "
-    "etcd\n"
-    "and scontrol, in rounds that take turns. Syncs and CURVE are on. All of it takes 15 "
-    "minutes.\n"
+    "Starts peers on loopback, and times them beside a bare LMDB commit, a ZeroMQ round\n"
+    "trip, etcd and scontrol, in rounds that take turns. Syncs and CURVE are on. All of it\n"
+    "takes about 20 minutes.\n"
     "\n"
-    "  --only TRIALS     some of: latency,throughput,size,peers,stored,earliest,churn,idle,\n"
-    "                    failover,slurm,replay,bounds,maintenance\n"
+    "  --only TRIALS     some of: latency,slurm,large,throughput,size,peers,stored,reads,\n"
+    "                    viewers,earliest,churn,idle,failover,replay,bounds,maintenance\n"
+    "  --release FOLDER  also measure the resv and resvd in it, in all trials but viewers,\n"
+    "                    idle, bounds and maintenance\n"
     "  --request NAME    of the bounds trial's requests, send only this one; * is a wildcard\n"
     "  --samples N       of each kind. The trials' sizes grow with it; default: 1000\n"
     "  --dir FOLDER      on the disk to measure; default: /var/tmp\n"
@@ -35,19 +39,15 @@ static const char USAGE[] =
 static const struct {
     const char *name;
     void (*run)(struct bench *bench);
-} TRIALS[] = {{"latency", trial_latency},
-              {"slurm", trial_slurm},
-              {"throughput", trial_throughput},
-              {"size", trial_size},
-              {"peers", trial_peers},
-              {"stored", trial_stored},
-              {"earliest", trial_earliest},
-              {"churn", trial_churn},
-              {"idle", trial_idle},
-              {"failover", trial_failover},
-              {"replay", trial_replay},
-              {"bounds", trial_bounds},
-              {"maintenance", trial_maintenance}};
+    bool is_repeated; /* with the release's programs */
+} TRIALS[] = {{"latency", trial_latency, true},   {"slurm", trial_slurm, true},
+              {"large", trial_large_slurm, true}, {"throughput", trial_throughput, true},
+              {"size", trial_size, true},         {"peers", trial_peers, true},
+              {"stored", trial_stored, true},     {"reads", trial_reads, true},
+              {"viewers", trial_viewers, false},  {"earliest", trial_earliest, true},
+              {"churn", trial_churn, true},       {"idle", trial_idle, false},
+              {"failover", trial_failover, true}, {"replay", trial_replay, true},
+              {"bounds", trial_bounds, false},    {"maintenance", trial_maintenance, false}};
 
 static _Noreturn void refuse(const char *flag, const char *cure)
 {
@@ -81,22 +81,31 @@ static unsigned read_trials(struct arena *arena, const char *list)
 
 static void run(struct bench *bench, unsigned chosen, bool as_json)
 {
-    bench->json = json_object_new_object();
-    bench->marks = json_object_new_array();
-    bench->table.arena = bench->verdicts.arena = bench->arena;
-    json_put_number(bench->json, "samples", bench->samples);
-    text_addf(&bench->table, "%-52s %10s %9s %7s %8s\n", "", "median ms", "99% ms", "spread",
-              "commits");
-    for (size_t i = 0; i < COUNT_OF(TRIALS); i++)
-        if (!chosen || chosen >> i & 1)
-            TRIALS[i].run(bench);
+    struct bench release = *bench;
+    release.programs = bench->release;
+    release.release = NULL;
+    figures_begin(bench);
+    if (bench->release)
+        figures_begin(&release);
+    for (size_t i = 0; i < COUNT_OF(TRIALS); i++) {
+        if (chosen && !(chosen >> i & 1))
+            continue;
+        TRIALS[i].run(bench);
+        if (bench->release && TRIALS[i].is_repeated)
+            TRIALS[i].run(&release);
+    }
+    if (bench->release)
+        figures_add_release(bench, &release);
     site_remove_folder(bench->folder);
-    json_put(bench->json, "marks", bench->marks);
-    if (bench->verdicts.length)
-        text_addf(&bench->table, "\n%-52s %10s %9s\n%s", "mark", "figure", "at most",
-                  bench->verdicts.bytes);
-    const char *text = json_finish(bench->arena, bench->json, true);
-    fputs(as_json ? text : bench->table.bytes, stdout);
+    fputs(figures_end(bench, as_json), stdout);
+}
+
+static const char *read_programs(struct arena *arena)
+{
+    if (access(arena_printf(arena, "%s/resv", optarg), X_OK) != 0 ||
+        access(arena_printf(arena, "%s/resvd", optarg), X_OK) != 0)
+        refuse("--release", "takes a folder that has resv and resvd");
+    return optarg;
 }
 
 int main(int argc, char **argv)
@@ -105,6 +114,7 @@ int main(int argc, char **argv)
                                             {"dir", required_argument, NULL, 'd'},
                                             {"only", required_argument, NULL, 'o'},
                                             {"slurm-rig", required_argument, NULL, 'r'},
+                                            {"release", required_argument, NULL, 'e'},
                                             {"swf", required_argument, NULL, 'w'},
                                             {"partitions", required_argument, NULL, 'p'},
                                             {"nodes", required_argument, NULL, 'n'},
@@ -118,6 +128,8 @@ int main(int argc, char **argv)
     unsigned chosen = 0;
     bool as_json = false;
     bench.scratch = arena_create();
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    bench.programs = child_own_folder(arena);
     for (int option;
          (option = getopt_long(argc, argv, "h", options, NULL)) != -1 || optind < argc;) {
         switch (option) {
@@ -138,6 +150,9 @@ int main(int argc, char **argv)
             break;
         case 'r':
             bench.rig = optarg;
+            break;
+        case 'e':
+            bench.release = read_programs(arena);
             break;
         case 'q':
             bench.request = optarg;

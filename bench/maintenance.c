@@ -56,8 +56,7 @@ static struct cost measure(struct bench *bench, size_t count)
 {
     struct arena *arena = bench->arena;
     struct site *site = site_start(
-        arena, bench->folder,
-        (struct site_plan){3, LARGE_PARTITION_NODES, .memory_bytes = TRIAL_MEMORY_BYTES});
+        bench, (struct site_plan){3, LARGE_PARTITION_NODES, .memory_bytes = TRIAL_MEMORY_BYTES});
     struct client client = site_client(site);
     struct cost cost;
     int64_t start = site->next_start;
@@ -124,8 +123,9 @@ void trial_maintenance(struct bench *bench)
     few.load.peers_lost += again.load.peers_lost;
     report(bench, "few", count, few);
     report(bench, "many", 10 * count, many);
-    figures_mark(bench, "maint over ten times as many / over few", many.cpu_ms / few.cpu_ms, 12);
-    figures_mark(bench, "maint: wait of a prompt delete / all the work",
+    figures_mark(bench, "maint over ten times as many reservations, against over few",
+                 many.cpu_ms / few.cpu_ms, 12);
+    figures_mark(bench, "maint: the wait of a delete right after it, against all its work",
                  many.delete_ms / many.cpu_ms, 0.2);
     figures_mark(bench, "maint: longest stall, ms of CPU",
                  MAX(few.load.stall_ms, many.load.stall_ms), TRIAL_STALL_MS_MAX);

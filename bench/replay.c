@@ -123,8 +123,7 @@ void trial_replay(struct bench *bench)
 {
     struct workload workload = bench->swf ? read_swf(bench) : draw_mix(bench);
     const struct site_plan plan = {bench->replay_partitions, bench->replay_nodes};
-    struct site *joined = site_start(bench->arena, bench->folder, plan),
-                *apart = site_start(bench->arena, bench->folder, plan);
+    struct site *joined = site_start(bench, plan), *apart = site_start(bench, plan);
     double fit = 0, spanned = 0, refused_apart = 0;
     for (size_t i = 0; i < workload.count; i++) {
         const struct demand *demand = &workload.items[i];

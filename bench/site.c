@@ -23,12 +23,45 @@ char *site_config(const struct site *site, size_t index)
     return arena_printf(site->arena, "%s/p%zu/resvd.json", site->folder, index + 1);
 }
 
+const char *const *site_command(const struct site *site, struct arena *arena, const char *arguments)
+{
+    struct words argv = {0};
+    words_add(arena, &argv, arena_printf(arena, "%s/resv", site->programs));
+    words_add_copies(arena, &argv, text_split(arena, arguments, " "));
+    words_add(arena, &argv, arena_printf(arena, "--config=%s/p1/resvd.json", site->folder));
+    words_add(arena, &argv, NULL);
+    return (const char *const *)argv.items;
+}
+
+static void merge(json_object *into, json_object *more)
+{
+    json_object_object_foreach(more, key, value)
+    {
+        json_object *old = json_object_object_get(into, key);
+        if (json_object_is_type(old, json_type_object))
+            merge(old, value);
+        else
+            json_put(into, key, json_object_get(value));
+    }
+}
+
+static void configure(const struct site *site, size_t index, const char *settings)
+{
+    json_object *config = json_object_from_file(site_config(site, index)),
+                *more = json_tokener_parse(settings);
+    INVARIANT(config && more);
+    merge(config, more);
+    json_object_to_file(site_config(site, index), config);
+    json_object_put(config);
+    json_object_put(more);
+}
+
 static void write_files(struct site *site, struct site_plan plan)
 {
     struct arena *arena = site->arena;
     const int *ports = child_ports(arena, site->count);
     struct words init = {0};
-    words_add(arena, &init, child_sibling(arena, "resv"));
+    words_add(arena, &init, arena_printf(arena, "%s/resv", site->programs));
     words_add(arena, &init, "init");
     words_add(arena, &init, site->folder);
     if (!plan.confs)
@@ -40,13 +73,12 @@ static void write_files(struct site *site, struct site_plan plan)
     }
     words_add(arena, &init, NULL);
     child_run(arena, (const char *const *)init.items, NULL);
-    for (size_t i = 0; plan.history && i < site->count; i++) {
-        json_object *config = json_object_from_file(site_config(site, i));
-        INVARIANT(config != NULL);
-        json_put_text(config, "history", plan.history);
-        json_object_to_file(site_config(site, i), config);
-        json_object_put(config);
-    }
+    for (size_t i = 0; plan.settings && i < site->count; i++)
+        configure(site, i, plan.settings);
+    if (!plan.has_http)
+        return;
+    site->http_port = child_ports(arena, 1)[0];
+    configure(site, 0, arena_printf(arena, "{\"http\": \"127.0.0.1:%d\"}", site->http_port));
 }
 
 int site_connect(const struct site *site, struct arena *arena, size_t index)
@@ -56,8 +88,8 @@ int site_connect(const struct site *site, struct arena *arena, size_t index)
 
 static void launch(struct site *site, size_t index)
 {
-    const char *argv[] = {child_sibling(site->arena, "resvd"), "--config", site_config(site, index),
-                          NULL};
+    const char *argv[] = {arena_printf(site->arena, "%s/resvd", site->programs), "--config",
+                          site_config(site, index), NULL};
     site->pids[index] =
         child_start(argv, arena_printf(site->arena, "%s/p%zu.log", site->folder, index + 1));
     if (site->memory_bytes)
@@ -88,12 +120,14 @@ static void await(struct site *site, size_t index)
     arena_destroy(arena);
 }
 
-struct site *site_start(struct arena *arena, const char *parent, struct site_plan plan)
+struct site *site_start(const struct bench *bench, struct site_plan plan)
 {
     static unsigned sites;
+    struct arena *arena = bench->arena;
     struct site *site = ARENA_NEW(arena, struct site);
     site->arena = arena;
-    site->folder = arena_printf(arena, "%s/site%u", parent, ++sites);
+    site->folder = arena_printf(arena, "%s/site%u", bench->folder, ++sites);
+    site->programs = plan.programs ? plan.programs : bench->programs;
     site->count = plan.peers;
     site->memory_bytes = plan.memory_bytes;
     site->pids = ARENA_ARRAY(arena, pid_t, plan.peers);

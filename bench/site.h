@@ -4,27 +4,32 @@
 #include <stdatomic.h>
 
 #include "bench/child.h"
+#include "bench/figures.h"
 #include "client/client.h"
 
 struct site_plan {
     size_t peers;
-    uint32_t nodes;      /* of each, on the built-in scheduler */
-    char *const *confs;  /* or a slurm.conf for each */
-    const char *history; /* NULL for the default */
-    size_t memory_bytes; /* the most that each may allocate; 0 for no cap */
+    uint32_t nodes;       /* of each, on the built-in scheduler */
+    char *const *confs;   /* or a slurm.conf for each */
+    const char *settings; /* a JSON object with more keys for each resvd.json; or NULL */
+    const char *programs; /* the folder of resv and resvd; NULL for the bench's */
+    bool has_http;        /* at the first peer */
+    size_t memory_bytes;  /* the most that each may allocate; 0 for no cap */
 };
 
 struct site {
     struct arena *arena;
-    const char *folder;
+    const char *folder, *programs;
+    int http_port;
     size_t count, memory_bytes;
     pid_t *pids; /* 0 while it is stopped */
     int *sockets;
     _Atomic int64_t next_start;
 };
 
-/* In a new folder under `parent`. Returns when the peers see each other; exits if they do not. */
-struct site *site_start(struct arena *arena, const char *parent, struct site_plan plan);
+/* In a new folder under the bench's. Returns when the peers see each other; exits if they do not.
+ */
+struct site *site_start(const struct bench *bench, struct site_plan plan);
 
 /* Also removes its folder. */
 void site_stop(struct site *site);
@@ -35,6 +40,12 @@ void site_start_peer(struct site *site, size_t index);
 void site_stop_peer(struct site *site, size_t index, int signal);
 
 char *site_config(const struct site *site, size_t index);
+
+/* The command line of `resv` at the first peer, which ends with NULL. Spaces separate the
+ * arguments. */
+const char *const *site_command(const struct site *site, struct arena *arena,
+                                const char *arguments);
+
 int site_connect(const struct site *site, struct arena *arena, size_t index);
 
 /* Exits with a message unless the request succeeds. The reply lives in `arena`. */

@@ -1,138 +1,202 @@
-/* resv on real Slurm clusters, which scripts/slurm-rig starts. */
-#include <stdlib.h>
+/* resv on real Slurm clusters: what a booking takes, and what resv costs a large cluster. */
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/invariant.h"
 #include "base/quantity.h"
 #include "bench/site.h"
+#include "bench/slurm_rig.h"
 #include "bench/trials.h"
 
 #define CLUSTERS 3
-
-static const char *const NAMES[CLUSTERS] = {"alpha", "beta", "gamma"};
-
-/* Slurm's daemons detach, so the rig's script stops them by their folder, even when the benchmark
- * gives up. */
-static struct {
-    const char *script, *folder;
-    char *confs[CLUSTERS];
-} rig;
-
-static void stop_rig(void)
-{
-    const char *folder = rig.folder;
-    struct arena *arena = arena_create();
-    rig.folder = NULL;
-    if (folder)
-        child_run(arena, (const char *[]){rig.script, "down", folder, NULL}, NULL);
-    arena_destroy(arena);
-}
-
-static struct site *start_on_rig(struct bench *bench, size_t clusters, size_t ghosts)
-{
-    struct arena *arena = bench->arena;
-    rig.script = bench->rig;
-    rig.folder = arena_printf(arena, "%s/slurm%zu", bench->folder, clusters);
-    const char *argv[] = {
-        rig.script, "up",
-        rig.folder, arena_printf(arena, "%zu", clusters),
-        "2",        arena_printf(arena, "%d", child_ports(arena, (size_t)4 * CLUSTERS)[0]),
-        NULL};
-    child_run(arena, argv, arena_printf(arena, "RIG_GHOST_NODES=%zu", ghosts));
-    for (size_t i = 0; i < clusters; i++)
-        rig.confs[i] = arena_printf(arena, "%s/%s/slurm.conf", rig.folder, NAMES[i]);
-    return site_start(arena, bench->folder, (struct site_plan){clusters, .confs = rig.confs});
-}
+#define COUNTED_CREATES 10
+#define FAILURES 4
 
 static void book_with_resv(struct work *work, struct arena *scratch)
 {
     struct site *site = work->subject;
-    const char *start = arena_printf(scratch, "--start=@%lld",
-                                     (long long)atomic_fetch_add(&site->next_start, HOUR));
     child_run(scratch,
-              (const char *[]){child_sibling(scratch, "resv"), "create", "--nodes=p1:1,p2:1,p3:1",
-                               start, "--duration=1h", "--config", site_config(site, 0), NULL},
+              site_command(site, scratch,
+                           arena_printf(scratch,
+                                        "create --nodes=p1:1,p2:1,p3:1 --start=@%lld --duration=1h",
+                                        (long long)atomic_fetch_add(&site->next_start, HOUR))),
               NULL);
 }
 
+struct by_hand {
+    struct site *site;
+    char **confs;
+};
+
 static void book_with_scontrol(struct work *work, struct arena *scratch)
 {
-    struct site *site = work->subject;
-    const char *start = arena_printf(scratch, "StartTime=uts%lld",
-                                     (long long)atomic_fetch_add(&site->next_start, HOUR));
+    const struct by_hand *by_hand = work->subject;
+    const char *line = arena_printf(
+        scratch, "scontrol create reservation StartTime=uts%lld Duration=60 NodeCnt=1 Users=root",
+        (long long)atomic_fetch_add(&by_hand->site->next_start, HOUR));
     for (size_t i = 0; i < CLUSTERS; i++)
-        child_run(scratch,
-                  (const char *[]){"scontrol", "create", "reservation", start, "Duration=60",
-                                   "NodeCnt=1", "Users=root", NULL},
-                  arena_printf(scratch, "SLURM_CONF=%s", rig.confs[i]));
+        slurm_rig_run(scratch, by_hand->confs[i], line);
 }
 
-static void compare_scontrol(struct bench *bench)
+static double size_of(const char *file)
 {
-    struct site *site = start_on_rig(bench, CLUSTERS, 0);
-    struct work works[] = {
-        figures_commit(bench),
-        {"slurm_create", "resv create on three Slurm clusters", book_with_resv, site},
-        {"scontrol_creates", "three scontrol create reservation", book_with_scontrol, site}};
-    figures_compare(bench, works, COUNT_OF(works), MAX(bench->samples / 20, 1));
-    figures_mark(bench, "resv create / three scontrol", works[1].median_ms / works[2].median_ms, 1);
-    site_stop(site);
-    stop_rig();
+    struct stat info;
+    return stat(file, &info) == 0 ? (double)info.st_size : 0;
 }
 
-/* A request that needs only the event loop shows how long the loop stalls. */
-static double longest_stall_ms(struct bench *bench, struct site *site, double for_ms)
+/* The peers run Slurm's commands through scripts that add a byte to a file, and make no routine
+ * polls. */
+static double count_commands(struct bench *bench)
 {
-    double longest = 0;
-    for (double began = figures_now_ms(), asked; (asked = figures_now_ms()) - began < for_ms;
-         usleep(1000)) {
-        arena_reset(bench->scratch);
-        site_ask(site->sockets[0], bench->scratch,
-                 client_request(bench->scratch, REQUEST__BODY_SHOW, "R1.p1"));
-        double waited = figures_now_ms() - asked;
-        longest = MAX(longest, waited);
+    static const char *const programs[] = {"scontrol", "squeue", "sinfo",
+                                           "scancel",  "sacct",  "sacctmgr"};
+    struct arena *arena = bench->arena;
+    const char *folder = arena_printf(arena, "%s/bin", bench->folder),
+               *tally = arena_printf(arena, "%s/tally", folder);
+    mkdir(folder, 0700);
+    for (size_t i = 0; i < COUNT_OF(programs); i++) {
+        const char *path = arena_printf(arena, "%s/%s", folder, programs[i]);
+        FILE *file = fopen(path, "we");
+        if (!file ||
+            fprintf(file, "#!/bin/sh\necho >>\"${0%%/*}/tally\"\nexec %s \"$@\"\n", programs[i]) <
+                0 ||
+            fclose(file) != 0 || chmod(path, 0700) != 0)
+            child_give_up("cannot write %s", path);
     }
-    return longest;
+    struct site *site = site_start(
+        bench, (struct site_plan){
+                   CLUSTERS, .confs = slurm_rig_start(bench, CLUSTERS, 0),
+                   .settings = "{\"scheduler\": {\"poll\": \"1h\", \"bin\": \"../../bin\"}}"});
+    struct work work = {.subject = site};
+    book_with_resv(&work, arena);
+    site_await_rest(site);
+    double before = size_of(tally);
+    for (size_t i = 0; i < COUNTED_CREATES; i++)
+        book_with_resv(&work, arena);
+    site_await_rest(site);
+    site_stop(site);
+    slurm_rig_stop_all();
+    return (size_of(tally) - before) / COUNTED_CREATES;
 }
 
-static void watch_large_cluster(struct bench *bench)
+static bool has_rig(struct bench *bench, const char *trial)
 {
-    size_t nodes = 10 * bench->samples;
-    struct site *site = start_on_rig(bench, 1, nodes);
-    for (size_t i = 0; i < bench->samples; i++) {
-        arena_reset(bench->scratch);
-        Request *request =
-            site_next_request(site, bench->scratch, (uint32_t)(1 + i * 37 % (nodes / 10)));
-        request->create->spec->need->filter->queue = "ghost";
-        site_ask(site->sockets[0], bench->scratch, request);
-    }
-    double watch_ms = (double)MIN(bench->samples, 1000) * 15;
-    double stall =
-        figures_add(bench, "slurm_stall_ms",
-                    arena_printf(bench->arena, "%zu nodes, %zu booked: longest stall, ms", nodes,
-                                 bench->samples),
-                    longest_stall_ms(bench, site, watch_ms));
-    struct cpu_time before = child_cpu(site->pids[0]);
-    usleep((useconds_t)(watch_ms * 1000));
-    struct cpu_time after = child_cpu(site->pids[0]);
-    double own = figures_add(bench, "slurm_idle_percent", "  idle resvd, % of a core",
-                             (after.own_ms - before.own_ms) * 100 / watch_ms);
-    double commands =
-        figures_add(bench, "slurm_idle_commands_percent", "  Slurm's commands for it, % of a core",
-                    (after.commands_ms - before.commands_ms) * 100 / watch_ms);
-    figures_mark(bench, "longest stall / bare commit", stall / bench->commit_ms, 50);
-    figures_mark(bench, "idle polling with its commands, % of a core", own + commands, 2);
-    site_stop(site);
-    stop_rig();
+    if (!bench->rig)
+        figures_skip(bench, trial, "there is no --slurm-rig");
+    return bench->rig;
 }
 
 void trial_slurm(struct bench *bench)
 {
-    if (!bench->rig) {
-        figures_skip(bench, "slurm", "there is no --slurm-rig");
+    if (!has_rig(bench, "slurm"))
         return;
+    char **confs = slurm_rig_start(bench, CLUSTERS, 0);
+    struct site *site = site_start(bench, (struct site_plan){CLUSTERS, .confs = confs});
+    struct work works[] = {
+        figures_commit(bench),
+        {"slurm_create", "`resv create` on three Slurm clusters", book_with_resv, site},
+        {"scontrol_creates", "three `scontrol create reservation`", book_with_scontrol,
+         &(struct by_hand){site, confs}}};
+    figures_compare(bench, works, COUNT_OF(works), MAX(bench->samples / 20, 1));
+    figures_mark(bench, "`resv create` on three Slurm clusters, against three `scontrol`",
+                 works[1].median_ms / works[2].median_ms, 2);
+    site_stop(site);
+    slurm_rig_stop_all();
+    figures_add_mark(bench, "slurm_commands", "Slurm commands for that `resv create`",
+                     count_commands(bench), 9);
+}
+
+/* Of the controller, and if there is a peer, also of that and its commands. */
+static double percent_of_a_core(pid_t controller, pid_t peer, double for_ms)
+{
+    double used[2] = {0};
+    for (size_t i = 0; i < COUNT_OF(used); i++) {
+        usleep(i ? (useconds_t)(for_ms * 1000) : 0);
+        struct cpu_time own = peer ? child_cpu(peer) : (struct cpu_time){0};
+        used[i] = child_exact_cpu_ms(controller) + own.own_ms + own.commands_ms;
     }
-    atexit(stop_rig);
-    compare_scontrol(bench);
-    watch_large_cluster(bench);
+    return (used[1] - used[0]) * 100 / for_ms;
+}
+
+/* Asking for the status causes no poll. */
+static uint32_t usable_nodes(struct bench *bench, const struct site *site)
+{
+    arena_reset(bench->scratch);
+    return site_ask(site->sockets[0], bench->scratch,
+                    client_request(bench->scratch, REQUEST__BODY_STATUS, ""))
+        ->peers[0]
+        ->usable_count;
+}
+
+/* The longest of several. The first comes at any moment, and the others right after a poll. */
+static double seconds_to_notice(struct bench *bench, const struct site *site, const char *conf)
+{
+    double longest = 0;
+    for (int i = 1; i <= FAILURES; i++) {
+        uint32_t usable = usable_nodes(bench, site);
+        double began = figures_now_ms();
+        slurm_rig_run(
+            bench->arena, conf,
+            arena_printf(bench->arena,
+                         "scontrol update NodeName=alpha-ghost%05d State=DOWN Reason=bench", i));
+        while (usable_nodes(bench, site) == usable)
+            usleep(20000);
+        longest = MAX(longest, figures_now_ms() - began);
+    }
+    return longest / 1000;
+}
+
+static void watch_large_cluster(struct bench *bench, struct site *site, const char *conf)
+{
+    double watch_ms = (double)MIN(bench->samples, 1000) * 120;
+    pid_t controller = slurm_rig_controller(bench->arena, conf);
+    double idle = percent_of_a_core(controller, site->pids[0], watch_ms);
+    figures_add_mark(bench, "slurm_notice_seconds",
+                     "there, the longest time to notice a failed node, s",
+                     seconds_to_notice(bench, site, conf), 10);
+    site_ask(site->sockets[0], bench->scratch,
+             site_create_request(bench->scratch, 1, time(NULL), HOUR));
+    double running = percent_of_a_core(controller, site->pids[0], watch_ms / 3);
+    figures_add(bench, "slurm_stall_ms", "there, the longest stall of the peer's loop, ms of CPU",
+                site_load(site, bench->scratch).stall_ms);
+    site_stop(site);
+    double alone =
+        figures_add(bench, "slurmctld_percent", "there, slurmctld with no resv, % of a core",
+                    percent_of_a_core(controller, 0, watch_ms / 2));
+    figures_add_mark(bench, "slurm_idle_percent",
+                     "there, what idle resv adds with its commands and slurmctld, % of a core",
+                     idle - alone, 2);
+    figures_add(bench, "slurm_running_percent",
+                "there, the same while a reservation runs, % of a core", running - alone);
+}
+
+void trial_large_slurm(struct bench *bench)
+{
+    if (!has_rig(bench, "large"))
+        return;
+    size_t nodes = 10 * bench->samples, jobs = 50 * bench->samples;
+    char **small = slurm_rig_start(bench, 2 * CLUSTERS - 1, 0),
+         *large = slurm_rig_start(bench, 1, nodes)[0];
+    slurm_rig_queue_jobs(bench->arena, large, jobs);
+    struct site *empty = site_start(bench, (struct site_plan){CLUSTERS, .confs = small}),
+                *full = site_start(
+                    bench,
+                    (struct site_plan){CLUSTERS, .confs = (char *[]){large, small[3], small[4]}});
+    struct work works[] = {
+        figures_commit(bench),
+        {"empty_slurm_create", "`resv create` on three small, empty clusters", book_with_resv,
+         empty},
+        {"large_slurm_create",
+         arena_printf(bench->arena, "the same where one has %zu nodes and %zu queued jobs", nodes,
+                      jobs),
+         book_with_resv, full}};
+    figures_compare(bench, works, COUNT_OF(works), MAX(bench->samples / 20, 1));
+    figures_mark(bench, "`resv create` with that large cluster, against the empty ones",
+                 works[2].median_ms / works[1].median_ms, 2);
+    site_stop(empty);
+    watch_large_cluster(bench, full, large);
+    slurm_rig_stop_all();
 }

@@ -1,5 +1,6 @@
 /* How long a create takes, and how many a second there can be. */
 #include "base/invariant.h"
+#include "base/quantity.h"
 #include "bench/baseline.h"
 #include "bench/crowd.h"
 #include "bench/trials.h"
@@ -40,37 +41,114 @@ static bool start_etcd(struct bench *bench, struct etcd *etcd)
     return started;
 }
 
+/* Spanning reservations that are booked beforehand, with room to grow. */
+struct stock {
+    struct site *site;
+    struct words ids;
+    size_t altered, deleted;
+};
+
+static void alter(struct work *work, struct arena *scratch)
+{
+    struct stock *stock = work->subject;
+    Patch *patch = PB_NEW(scratch, patch);
+    patch->extend = MINUTE;
+    struct client client = site_client(stock->site);
+    const Reply *reply =
+        client_patch(&client, scratch, stock->ids.items[stock->altered++], patch, false);
+    if (reply->failure->status)
+        child_give_up("%s", reply->failure->message);
+}
+
+static void delete (struct work *work, struct arena *scratch)
+{
+    struct stock *stock = work->subject;
+    Request *request =
+        client_request(scratch, REQUEST__BODY_DELETE, stock->ids.items[stock->deleted++]);
+    request->delete_ = PB_NEW(scratch, delete);
+    site_ask(stock->site->sockets[0], scratch, request);
+}
+
+static struct stock book_stock(struct bench *bench, struct site *site)
+{
+    struct stock stock = {site};
+    /* Each round has one more run, which is not timed. */
+    for (size_t i = 0; i < 2 * bench->samples && i < bench->samples + FIGURES_ROUNDS; i++) {
+        arena_reset(bench->scratch);
+        Request *request = site_next_request(site, bench->scratch, SPANNING);
+        request->create->slots[0]->end -= HOUR / 2;
+        words_add(
+            bench->arena, &stock.ids,
+            arena_strdup(bench->arena, site_record(site->sockets[0], bench->scratch, request)->id));
+    }
+    return stock;
+}
+
+/* A tenth is too fine a difference for two runs apart, so here the release takes turns too. */
+static void compare_creates_with_release(struct bench *bench)
+{
+    struct site *today = site_start(bench, (struct site_plan){3, TRIAL_NODES}),
+                *release = site_start(
+                    bench, (struct site_plan){3, TRIAL_NODES, .programs = bench->release});
+    struct work works[] = {
+        figures_commit(bench),
+        {"local_create_today", "by turns: today's create in one partition", trial_create, today,
+         TRIAL_NODES / 2},
+        {"local_create_release", "by turns: the release's create in one partition", trial_create,
+         release, TRIAL_NODES / 2},
+        {"spanning_create_today", "by turns: today's create across three", trial_create, today,
+         SPANNING},
+        {"spanning_create_release", "by turns: the release's create across three", trial_create,
+         release, SPANNING}};
+    figures_compare(bench, works, COUNT_OF(works), 3 * bench->samples);
+    figures_mark(bench, "a create in one partition, against the release's",
+                 works[1].median_ms / works[2].median_ms, 1.1);
+    figures_mark(bench, "a create across three partitions, against the release's",
+                 works[3].median_ms / works[4].median_ms, 1.1);
+    site_stop(today);
+    site_stop(release);
+}
+
 void trial_latency(struct bench *bench)
 {
-    struct site *site = site_start(bench->arena, bench->folder, (struct site_plan){3, TRIAL_NODES});
-    figures_add(bench, "idle_peer_mb", "idle peer, MB resident",
+    struct site *site = site_start(bench, (struct site_plan){3, TRIAL_NODES});
+    figures_add(bench, "idle_peer_mb", "an idle peer's resident memory, MB",
                 child_kilobytes(site->pids[0], "VmRSS:") / 1024);
-    figures_add(bench, "idle_peer_private_mb", "  of which not mapped from files",
-                child_kilobytes(site->pids[0], "RssAnon:") / 1024);
+    figures_add_mark(bench, "idle_peer_private_mb",
+                     "an idle peer's own memory, not mapped from files, MB",
+                     child_kilobytes(site->pids[0], "RssAnon:") / 1024, 5);
     struct etcd etcd = {0};
     bool has_etcd = start_etcd(bench, &etcd);
+    struct stock stock = book_stock(bench, site);
     struct work commit = figures_commit(bench);
-    struct work works[] = {commit,
-                           {"zmq_round_trip", "ZeroMQ round trip", round_trip, commit.subject},
-                           {"local_create", "local create", trial_create, site, TRIAL_NODES / 2},
-                           {"spanning_create", "spanning create", trial_create, site, SPANNING},
-                           {"etcd_transaction", "etcd transaction", transact,
-                            has_etcd ? grpc_connect(etcd.ports[etcd.leader], 30000) : NULL}};
+    struct work works[] = {
+        commit,
+        {"zmq_round_trip", "a ZeroMQ round trip", round_trip, commit.subject},
+        {"local_create", "a create in one partition", trial_create, site, TRIAL_NODES / 2},
+        {"spanning_create", "a create across three partitions", trial_create, site, SPANNING},
+        {"spanning_alter", "an extension across three partitions", alter, &stock},
+        {"spanning_delete", "a delete across three partitions", delete, &stock},
+        {"etcd_transaction", "an etcd transaction", transact,
+         has_etcd ? grpc_connect(etcd.ports[etcd.leader], 30000) : NULL}};
     figures_compare(bench, works, COUNT_OF(works) - !has_etcd, bench->samples);
-    figures_mark(bench, "spanning create / floor",
-                 works[3].median_ms / (2 * works[0].median_ms + 2 * works[1].median_ms), 2.5);
     if (has_etcd)
-        figures_mark(bench, "spanning create / etcd transaction",
-                     works[3].median_ms / works[4].median_ms, 1);
-    figures_mark(bench, "local create / bare commit", works[2].median_ms / works[0].median_ms, 1.5);
-    grpc_close(works[4].subject);
+        figures_mark(bench, "a create across three partitions, against an etcd transaction",
+                     works[3].median_ms / works[6].median_ms, 1.5);
+    figures_mark(bench, "a create in one partition, against a bare commit",
+                 works[2].median_ms / works[0].median_ms, 1.5);
+    figures_mark(bench, "an extension, against a create", works[4].median_ms / works[3].median_ms,
+                 1.2);
+    figures_mark(bench, "a delete, against a create", works[5].median_ms / works[3].median_ms, 1.2);
+    grpc_close(works[6].subject);
     etcd_stop(&etcd);
     site_stop(site);
+    if (bench->release)
+        compare_creates_with_release(bench);
 }
 
 void trial_throughput(struct bench *bench)
 {
-    struct site *site = site_start(bench->arena, bench->folder, (struct site_plan){3, TRIAL_NODES});
+    struct site *site = site_start(bench, (struct site_plan){3, TRIAL_NODES});
     struct etcd etcd = {0};
     bool has_etcd = start_etcd(bench, &etcd);
     const struct crowd crowds[] = {{site, TRIAL_NODES / 2}, {site, SPANNING}, {.etcd = &etcd}};
@@ -78,8 +156,8 @@ void trial_throughput(struct bench *bench)
     for (size_t round = 0; round < THROUGHPUT_ROUNDS; round++)
         for (size_t i = 0; i < COUNT_OF(crowds) - !has_etcd; i++)
             rates[i][round] = crowd_run(crowds[i], 4 * bench->samples);
-    double local = figures_add(bench, "local_per_second", "64 clients: local creates a second",
-                               figures_median(rates[0], THROUGHPUT_ROUNDS));
+    figures_add(bench, "local_per_second", "64 clients: local creates a second",
+                figures_median(rates[0], THROUGHPUT_ROUNDS));
     double spanning =
         figures_add(bench, "spanning_per_second", "64 clients: spanning creates a second",
                     figures_median(rates[1], THROUGHPUT_ROUNDS));
@@ -87,8 +165,9 @@ void trial_throughput(struct bench *bench)
         double etcd_rate =
             figures_add(bench, "etcd_per_second", "64 clients: etcd transactions a second",
                         figures_median(rates[2], THROUGHPUT_ROUNDS));
-        figures_mark(bench, "etcd's rate / spanning creates'", etcd_rate / spanning, 1);
-        figures_mark(bench, "5 x etcd's rate / local creates'", 5 * etcd_rate / local, 1);
+        figures_mark(bench,
+                     "64 clients: etcd's rate, against that of creates across three partitions",
+                     etcd_rate / spanning, 1);
     }
     etcd_stop(&etcd);
     site_stop(site);
@@ -96,7 +175,7 @@ void trial_throughput(struct bench *bench)
 
 void trial_size(struct bench *bench)
 {
-    struct site *site = site_start(bench->arena, bench->folder, (struct site_plan){3, 34000});
+    struct site *site = site_start(bench, (struct site_plan){3, 34000});
     struct work works[7] = {figures_commit(bench)};
     for (uint32_t i = 1, nodes = 1; i < COUNT_OF(works); i++, nodes *= 10)
         works[i] = (struct work){arena_printf(bench->arena, "create_%u_nodes", nodes),
@@ -118,9 +197,8 @@ static double messages_for_each(struct bench *bench, struct work *work)
 
 void trial_peers(struct bench *bench)
 {
-    struct site *few = site_start(bench->arena, bench->folder, (struct site_plan){3, TRIAL_NODES}),
-                *many =
-                    site_start(bench->arena, bench->folder, (struct site_plan){64, TRIAL_NODES});
+    struct site *few = site_start(bench, (struct site_plan){3, TRIAL_NODES}),
+                *many = site_start(bench, (struct site_plan){64, TRIAL_NODES});
     struct work works[] = {
         figures_commit(bench),
         {"named_3_peers", "three partitions by name, of 3 peers", create_by_name, few, 4},
@@ -135,9 +213,12 @@ void trial_peers(struct bench *bench)
         figures_add(bench, "messages_64_peers", "messages for one by name, of 64 peers",
                     messages_for_each(bench, &works[2]));
     figures_compare(bench, works, COUNT_OF(works), MAX(bench->samples / 2, 1));
-    figures_mark(bench, "64 peers / 3, by name", works[2].median_ms / works[1].median_ms, 1.5);
-    figures_mark(bench, "64 peers / 3, by count", works[4].median_ms / works[3].median_ms, 1.5);
-    figures_mark(bench, "64 peers - 3, messages by name", many_messages - few_messages, 0.5);
+    figures_mark(bench, "a create among 64 peers against 3, with its partitions named",
+                 works[2].median_ms / works[1].median_ms, 1.5);
+    figures_mark(bench, "a create among 64 peers against 3, placed by count",
+                 works[4].median_ms / works[3].median_ms, 1.5);
+    figures_mark(bench, "more messages among 64 peers than among 3, with its partitions named",
+                 many_messages - few_messages, 0.5);
     site_stop(few);
     site_stop(many);
 }

@@ -21,10 +21,17 @@ void trial_earliest(struct bench *bench);
 void trial_churn(struct bench *bench);
 void trial_idle(struct bench *bench);
 
+/* reads.c */
+void trial_reads(struct bench *bench);
+void trial_viewers(struct bench *bench);
+
+/* slurm.c */
+void trial_slurm(struct bench *bench);
+void trial_large_slurm(struct bench *bench);
+
 void trial_bounds(struct bench *bench);
 void trial_maintenance(struct bench *bench);
 void trial_failover(struct bench *bench);
-void trial_slurm(struct bench *bench);
 void trial_replay(struct bench *bench);
 
 /* A work whose subject is a site: books `size` nodes at its first peer. */

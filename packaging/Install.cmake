@@ -39,8 +39,9 @@ set(CPACK_PACKAGE_DESCRIPTION "One daemon beside each server books all shards of
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "tzdata, passwd")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "tzdata, passwd, init-system-helpers")
 # Only login nodes and their peers need munged, and its package would start it with a new key.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS munge)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${here}/postinst ${here}/prerm)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${here}/postinst ${here}/prerm ${here}/postrm)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

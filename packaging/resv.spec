@@ -1,5 +1,5 @@
 Name:           resv
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Reservations across Slurm and PBS servers
 License:        MIT

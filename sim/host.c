@@ -138,7 +138,8 @@ static void carry_out(struct host *host, const struct effect *effect)
             end_call(world->calls[effect->ticket], PB_UNPACK(world->arena, reply, effect->bytes));
         break;
     case EFFECT_POLL:
-        scheduler_poll(host->scheduler, PB_UNPACK(world->scratch, inventory, effect->bytes));
+        scheduler_poll(host->scheduler, PB_UNPACK(world->scratch, inventory, effect->bytes),
+                       (enum poll_scope)effect->ticket);
         break;
     case EFFECT_NATIVE_OP:
         ops_take_native(host->scheduler, effect->name,

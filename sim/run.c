@@ -27,6 +27,8 @@ static char *draw_layout(struct arena *arena, uint64_t *random, size_t peers)
     static const size_t usual_sizes[] = {1, 2, 3, 3, 3, 4, 4, 5, 5, 5, 7};
     size_t count =
         peers ? peers : usual_sizes[random_between(random, 0, COUNT_OF(usual_sizes) - 1)];
+    /* Only a site of this size asks for offers in waves. */
+    count = !peers && random_between(random, 0, 49) == 0 ? 12 : count;
     int64_t schedulers = random_between(random, 0, 3);
     bool hooks = random_between(random, 0, 3) == 0;
     bool clouds = random_between(random, 0, 2) == 0, checks = random_between(random, 0, 5) == 0;
@@ -82,6 +84,7 @@ static void set_up(struct world *world)
         }
         world->hosts[i].scheduler->history =
             (struct job_history){.random = world->random + i, .has_faults = true};
+        world->hosts[i].scheduler->is_large = world_chance(world, 200);
         struct sim_cloud *cloud = world->hosts[i].cloud;
         cloud->is_limited = cloud->has_tokens && world_chance(world, 500);
         cloud->reserves = cloud->has_tokens && world_chance(world, 500);

@@ -1,7 +1,9 @@
 #include "sim/scheduler.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/id.h"
 #include "base/invariant.h"
 #include "plan/native.h"
@@ -261,10 +263,11 @@ int64_t scheduler_latency(struct scheduler *scheduler)
 
 static void on_polled(struct world *world, struct host *host, const void *data, size_t size)
 {
-    host->scheduler->polls_shown = host->scheduler->polls;
-    host_step(host, (struct event){EVENT_INVENTORY,
-                                   .inventory = PB_UNPACK(world->scratch, inventory,
-                                                          ((Bytes){size, (uint8_t *)data}))});
+    const Inventory *inventory =
+        PB_UNPACK(world->scratch, inventory, ((Bytes){size, (uint8_t *)data}));
+    if (!inventory->is_unchanged)
+        host->scheduler->polls_shown = host->scheduler->polls;
+    host_step(host, (struct event){EVENT_INVENTORY, .inventory = inventory});
 }
 
 static void on_poll_failed(struct world *world, struct host *host, const void *data, size_t size)
@@ -291,15 +294,58 @@ static void take_adoptions(struct scheduler *scheduler, const Inventory *adopted
         remove_outsiders(scheduler);
 }
 
+static uint64_t hash_message(struct arena *arena, uint64_t hash, const void *message)
+{
+    Bytes bytes = pb_pack(arena, message);
+    return hash_bytes(hash, bytes.data, bytes.len);
+}
+
+/* Leaves out what the scope lets it, as the Slurm driver does. */
+static void narrow(struct arena *arena, struct scheduler *scheduler, enum poll_scope scope,
+                   Inventory *inventory)
+{
+    uint64_t health = 0, load = 0;
+    PB_EACH (NodeGroup, group, inventory, groups)
+        health = group->unusable[0] ? hash_message(arena, health, group) : health;
+    PB_EACH (Native, native, inventory, natives)
+        health = native->recurrence ? health : hash_message(arena, health, native);
+    PB_EACH (Job, job, inventory, jobs)
+        load = job->running ? hash_message(arena, load, job) : load;
+    inventory->is_large = scheduler->is_large;
+    inventory->is_unchanged = scope == POLL_IF_CHANGED && health == scheduler->health_hash;
+    inventory->has_earlier_jobs =
+        scope == POLL_FOR_BOOKING && !scheduler->is_large && load == scheduler->load_hash;
+    if (inventory->is_unchanged) {
+        inventory->n_groups = inventory->n_natives = inventory->n_jobs = 0;
+        return;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < inventory->n_jobs; i++)
+        if (!inventory->has_earlier_jobs ||
+            scheduler->listed_jobs[strtoul(inventory->jobs[i]->id, NULL, 10)])
+            inventory->jobs[kept++] = inventory->jobs[i];
+    inventory->n_jobs = kept;
+    if (inventory->has_earlier_jobs)
+        return;
+    scheduler->full_polls++;
+    scheduler->health_hash = health;
+    scheduler->load_hash = load;
+    for (size_t i = 0; i < SCHEDULER_JOBS_MAX; i++)
+        scheduler->listed_jobs[i] = scheduler->jobs[i].end > host_now(scheduler->host);
+}
+
 /* The answer shows the state at the time of the question, however late it comes. */
-void scheduler_poll(struct scheduler *scheduler, const Inventory *adopted)
+void scheduler_poll(struct scheduler *scheduler, const Inventory *adopted, enum poll_scope scope)
 {
     take_adoptions(scheduler, adopted);
     scheduler->polls++;
     struct host *host = scheduler->host;
     struct world *world = host->world;
     scheduler_advance(scheduler);
-    Bytes bytes = pb_pack(world->scratch, make_inventory(world->scratch, scheduler));
+    Inventory *inventory = make_inventory(world->scratch, scheduler);
+    if (host->has_scheduler && !host->is_like_pbs)
+        narrow(world->scratch, scheduler, scope, inventory);
+    Bytes bytes = pb_pack(world->scratch, inventory);
     if (host->has_scheduler && world_chance(world, world->fault_rates.scheduler_timeout))
         world_schedule_for_core(host, scheduler_latency(scheduler), on_poll_failed, NULL, 0);
     else

@@ -65,6 +65,10 @@ struct scheduler {
     int64_t overrun;      /* how long it says that jobs may outlast their reservation */
     unsigned outsiders, names, restarts;
     uint64_t polls, polls_shown;
+    bool is_large;                        /* so it says, and it then takes checks for changes */
+    uint64_t health_hash, load_hash;      /* as of the last poll that listed the jobs */
+    bool listed_jobs[SCHEDULER_JOBS_MAX]; /* by that poll */
+    unsigned full_polls;
     bool refuses_removals;
     char banned[64]; /* it refuses to create or change a native with this tag */
     bool faults_ended, keeps_lookalikes;
@@ -74,7 +78,7 @@ struct scheduler {
 /* Lives as long as the world. */
 struct scheduler *scheduler_create(struct host *host);
 
-void scheduler_poll(struct scheduler *scheduler, const Inventory *adopted);
+void scheduler_poll(struct scheduler *scheduler, const Inventory *adopted, enum poll_scope scope);
 
 /* Advances its state to the present time. */
 void scheduler_advance(struct scheduler *scheduler);

@@ -9,6 +9,7 @@
 #include "sim/host_stories.h"
 #include "sim/job_history.h"
 #include "sim/ledger.h"
+#include "sim/load_stories.h"
 #include "sim/network.h"
 #include "sim/request_stories.h"
 #include "sim/requests.h"
@@ -384,6 +385,10 @@ const struct story STORIES[] = {
     STORY_AT("alpha:4sc beta:4 gamma:4", a_hold_starts_no_instance),
     STORY_AT("alpha:4sc", an_instance_stays_until_its_job_has_ended),
     STORY_AT("alpha:4sc", back_to_back_reservations_share_instances),
+    STORY_AT("alpha:4s", a_quiet_large_cluster_is_only_checked),
+    STORY_AT("alpha:4s", an_old_poll_refuses_no_booking),
+    STORY_AT("alpha:4s", a_job_since_the_last_poll_keeps_its_nodes),
+    STORY_AT("alpha:4 b:4 c:4 d:4 e:4 f:4 g:4 h:4 i:4 j:4", a_wave_splits_no_more_than_needed),
     STORY_AT("alpha:4sc", rare_polls_lose_no_instance_to_the_idle_limit),
     STORY_AT("alpha:4sc beta:4 gamma:2c", a_pool_without_capacity_is_repaired_elsewhere),
     STORY_AT("alpha:4sc beta:4s", a_failing_listing_degrades_and_is_repaired),

@@ -26,8 +26,25 @@ static Request *occupancy_during(struct world *world, int64_t start, int64_t end
     return request;
 }
 
+/* Goes on from the last answer that had marks, as a client does that follows the site. */
+static Request *list_changes(struct world *world)
+{
+    Request *request = request_read(world, REQUEST__BODY_LIST, "");
+    request->list->with_past = true;
+    for (size_t i = 0; i < world->call_count; i++) {
+        const Reply *reply = world->calls[i]->reply;
+        if (reply && reply->n_marks && reply->caller->is_operator) {
+            request->list->since = reply->marks;
+            request->list->n_since = reply->n_marks;
+        }
+    }
+    return request;
+}
+
 Request *views_draw_request(struct world *world, const Record *record)
 {
+    if (world_chance(world, 400))
+        return list_changes(world);
     int64_t start = record->n_slots ? record->slots[0]->start : 0,
             end = world_between(world, MAX(start - 100, 0), start + 1000);
     return (world_chance(world, 500) ? list_during : occupancy_during)(world, start, end);
@@ -58,6 +75,46 @@ static const char *list_problem(struct world *world, struct host *host)
     return lists(world, reply, last) || reply->failure->status
                ? NULL
                : arena_printf(world->arena, "the list for its last second lacks %s", last->id);
+}
+
+static const char *changes_problem(struct world *world, struct host *host)
+{
+    if (!finish(world, host_call(host, list_changes(world)))->n_marks)
+        return NULL;
+    for (const struct tracked_id *id = world->checker->ids; id; id = id->hh.next) {
+        bool is_missing = id->newest && id->newest->phase == PHASE__LIVE && !id->jury_was_lost;
+        for (size_t i = 0; i < world->call_count && is_missing; i++) {
+            const Reply *reply = world->calls[i]->reply;
+            is_missing = !reply || !reply->n_marks || !lists(world, reply, id->newest);
+        }
+        if (is_missing)
+            return arena_printf(world->arena,
+                                "a client that follows the site never sees the newest %s",
+                                id->newest->id);
+    }
+    return NULL;
+}
+
+/* The peers' clocks differ a little, so what is about to end may count or not. */
+static const char *tally_problem(struct world *world, struct host *host)
+{
+    Request *request = request_read(world, REQUEST__BODY_LIST, "");
+    request->list->only_counts = true;
+    const Reply *reply = finish(world, host_call(host, request));
+    uint64_t counted = 0, least = 0, most = 0;
+    PB_EACH (Tally, tally, reply, tallies)
+        counted += tally->confirmed + tally->running + tally->degraded;
+    for (const struct tracked_id *id = world->checker->ids; id; id = id->hh.next) {
+        const Record *record = id->newest;
+        bool is_live = record && record->phase == PHASE__LIVE;
+        most += is_live || id->jury_was_lost;
+        least += is_live && !id->jury_was_lost && record->n_slots &&
+                 record->slots[record->n_slots - 1]->end > host_now(host) + 60;
+    }
+    return reply->failure->status || (least <= counted && counted <= most)
+               ? NULL
+               : arena_printf(world->arena, "the owners count %u reservations, of %u to %u",
+                              (unsigned)counted, (unsigned)least, (unsigned)most);
 }
 
 static uint32_t claimed_at(struct world *world, const struct host *host, int64_t moment)
@@ -109,6 +166,8 @@ void views_check(struct world *world, struct host *host)
     const char *problem = NULL;
     for (int attempt = 0; attempt < ATTEMPTS && !world->violation[0] && host->core; attempt++) {
         problem = list_problem(world, host);
+        problem = problem ? problem : changes_problem(world, host);
+        problem = problem ? problem : tally_problem(world, host);
         problem = problem ? problem : occupancy_problem(world, host);
         if (!problem)
             return;

@@ -94,7 +94,7 @@ static bool poll_scheduler(struct preview *preview, const struct scheduler_confi
     /* It stays reachable, since a driver lives as long as the process. */
     static struct driver *driver;
     driver = driver_create(uv_default_loop(), config);
-    driver->poll(driver, pb_pack(preview->arena, preview->adopted), on_polled, preview);
+    driver->poll(driver, pb_pack(preview->arena, preview->adopted), POLL_ALL, on_polled, preview);
     while (!preview->seen && !preview->error.text[0] && uv_run(uv_default_loop(), UV_RUN_ONCE))
         continue;
     return preview->seen != NULL;

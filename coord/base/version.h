@@ -1,3 +1,3 @@
 #pragma once
 
-#define RESV_VERSION "0.1.0"
+#define RESV_VERSION "0.2.0"

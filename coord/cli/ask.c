@@ -77,9 +77,15 @@ struct records ask_check_list(struct cli *cli, struct site_list list)
     return list.records;
 }
 
+struct records ask_records_during(struct cli *cli, bool with_past, int64_t start, int64_t end)
+{
+    return ask_check_list(
+        cli, client_list_during(cli_client(cli), cli->arena, with_past, start, end, cli->now));
+}
+
 struct records ask_records(struct cli *cli, bool with_past)
 {
-    return ask_check_list(cli, client_list(cli_client(cli), cli->arena, with_past, cli->now));
+    return ask_records_during(cli, with_past, 0, 0);
 }
 
 Record **ask_list(struct cli *cli, bool with_past, size_t *count)

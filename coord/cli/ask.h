@@ -25,6 +25,7 @@ struct records ask_check_list(struct cli *cli, struct site_list list);
 
 /* client_list and ask_check_list. */
 struct records ask_records(struct cli *cli, bool with_past);
+struct records ask_records_during(struct cli *cli, bool with_past, int64_t start, int64_t end);
 
 /* The same without requests, for which the schedulers have no words. */
 Record **ask_list(struct cli *cli, bool with_past, size_t *count);

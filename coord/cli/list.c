@@ -67,7 +67,8 @@ void verb_list(struct cli *cli)
 {
     struct record_filter filter = read_filter(cli);
     bool with_past = cli_has(cli, FLAG_PAST) || filter_reaches_past(&filter, cli->now);
-    struct records records = ask_filter(cli, &filter, ask_records(cli, with_past));
+    struct records records =
+        ask_filter(cli, &filter, ask_records_during(cli, with_past, filter.start, filter.end));
     size_t foreign_count = 0;
     const struct foreign_reservation *foreign =
         cli_has(cli, FLAG_FOREIGN) ? read_foreign(cli, &filter, &foreign_count) : NULL;

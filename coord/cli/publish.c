@@ -10,7 +10,8 @@ void verb_banner(struct cli *cli)
     int64_t before = cli_has(cli, FLAG_END) ? input_time(cli, FLAG_END, input_zone(cli, NULL))
                                             : cli->now + BANNER_AHEAD_DEFAULT;
     cli->is_quiet = true;
-    const Record *next = banner_find(ask_records(cli, false), only, cli->now, before);
+    const Record *next =
+        banner_find(ask_records_during(cli, false, cli->now, before), only, cli->now, before);
     if (!cli->json)
         cli_print(cli, "%s", render_banner(cli->arena, next, only, cli->now));
     else if (next)

@@ -136,10 +136,7 @@ void verb_timeline(struct cli *cli)
     if (end <= start)
         cli_bad_input(cli, "the period is empty; give an --end after the --start");
     chart.timeline = timeline_collect(
-        cli->arena,
-        ask_check_list(cli, client_list_during(cli_client(cli), cli->arena, start < cli->now, start,
-                                               end, cli->now)),
-        chart.only, start, end);
+        cli->arena, ask_records_during(cli, start < cli->now, start, end), chart.only, start, end);
     if (cli->json)
         cli_print_json(cli, render_timeline(cli->arena, &chart.timeline, cli->now));
     else

@@ -6,7 +6,7 @@
 #include "cli/ask.h"
 #include "cli/print.h"
 #include "cli/verbs.h"
-#include "view/events.h"
+#include "client/follower.h"
 
 static void print_event(struct cli *cli, struct site_event event)
 {
@@ -23,33 +23,30 @@ static void print_event(struct cli *cli, struct site_event event)
 void verb_watch(struct cli *cli)
 {
     const struct client *client = cli_client(cli);
-    struct event_tracker *tracker = event_tracker_create(cli->arena);
-    uint64_t digest = 0;
-    int64_t read_at = 0;
+    struct follower *follower = follower_create(cli->arena);
+    bool has_begun = false;
     cli->lasting = cli->arena;
     cli->arena = arena_create();
-    for (; fflush(stdout) == 0; usleep(EVENT_PAUSE_MS * 1000)) {
+    for (; fflush(stdout) == 0; usleep(FOLLOWER_PAUSE_MS * 1000)) {
         arena_reset(cli->arena);
         cli->now = time(NULL);
         Reply *status = client_status(client, cli->arena);
-        if (read_at && event_digest_status(status) == digest &&
-            cli->now - read_at < EVENT_READ_ANYWAY_SECONDS)
+        if (!follower_has_news(follower, status, cli->now))
             continue;
         struct site_list list = status->failure->status
                                     ? (struct site_list){status}
-                                    : client_list(client, cli->arena, true, cli->now);
+                                    : follower_read(follower, client, cli->arena, status, cli->now);
         /* Once it has begun, it waits for a daemon that restarts. */
-        if (read_at && list.reply->failure->status)
+        if (has_begun && list.reply->failure->status)
             continue;
         ask_check(cli, list.reply);
         size_t count;
         const struct site_event *events =
-            event_tracker_update(tracker, cli->arena, status, list.records, cli->now, &count);
+            follower_take(follower, cli->arena, status, &list, cli->now, &count);
         for (size_t i = 0; i < count; i++)
             print_event(cli, events[i]);
-        if (!read_at)
+        if (!has_begun)
             fputs("resv: watching; stop with Ctrl-C\n", stderr);
-        digest = event_digest_status(status);
-        read_at = cli->now;
+        has_begun = true;
     }
 }

@@ -62,10 +62,11 @@ bool client_require_all(struct arena *arena, struct words silent, const char *cu
                         Failure *failure);
 
 struct site_list {
-    Reply *reply;           /* the last: it has the failure, or says who the caller is */
-    struct records records; /* the newest of each reservation, by start */
-    struct words silent;    /* the peers that gave no answer */
-    size_t undecided;       /* reservations that may be missing or out of date */
+    Reply *reply;            /* the last: it has the failure, or says who the caller is */
+    struct records records;  /* the newest of each reservation, by start */
+    struct words silent;     /* the peers that gave no answer */
+    size_t undecided;        /* reservations that may be missing or out of date */
+    const Reply *first_page; /* it has the marks; NULL in a list by ids */
 };
 
 /* Reads all pages of all peers. Leaves out reservations that are over, unless `with_past`. */
@@ -76,6 +77,11 @@ struct site_list client_list(const struct client *client, struct arena *arena, b
  * time. */
 struct site_list client_list_during(const struct client *client, struct arena *arena,
                                     bool with_past, int64_t start, int64_t end, int64_t now);
+
+/* With the past, but at the cost of what has changed since an earlier list's first page. It may
+ * still have others. */
+struct site_list client_list_since(const struct client *client, struct arena *arena,
+                                   const Reply *first_page, int64_t now);
 
 /* The same for these ids alone. Those that are unknown are left out. */
 struct site_list client_list_ids(const struct client *client, struct arena *arena, struct words ids,

@@ -5,7 +5,6 @@
 #include "client/client.h"
 #include "plan/record.h"
 #include "process/accounts.h"
-#include "view/metrics.h"
 
 /* A read that finds no majority takes seconds, so only this many such reads are waited for. */
 #define FAILED_READS_MAX 2
@@ -21,6 +20,7 @@ static struct words read_pages(const struct client *client, struct arena *arena,
         const Reply *reply = list->reply = client_send(client, arena, request);
         if (reply->failure->status)
             break;
+        list->first_page = list->first_page ? list->first_page : reply;
         for (size_t i = 0; i < reply->n_records; i++) {
             Record *record = record_unpack(arena, reply->records[i]);
             if (record)
@@ -76,14 +76,10 @@ static void keep_newest(struct records *records, bool with_past, int64_t now)
         qsort_r(records->items, records->count, sizeof(Record *), by_start, &now);
 }
 
-struct site_list client_list_during(const struct client *client, struct arena *arena,
-                                    bool with_past, int64_t start, int64_t end, int64_t now)
+static struct site_list read_list(const struct client *client, struct arena *arena, List *asked,
+                                  int64_t now)
 {
     struct site_list list = {0};
-    List *asked = PB_NEW(arena, list);
-    asked->with_past = with_past;
-    asked->during->start = start;
-    asked->during->end = end;
     struct words undecided = read_pages(client, arena, asked, &list);
     if (list.reply->failure->status)
         return (struct site_list){list.reply};
@@ -94,8 +90,28 @@ struct site_list client_list_during(const struct client *client, struct arena *a
         caller->is_operator = true;
     }
     read_each(client, arena, undecided, &list);
-    keep_newest(&list.records, with_past, now);
+    keep_newest(&list.records, asked->with_past, now);
     return list;
+}
+
+struct site_list client_list_during(const struct client *client, struct arena *arena,
+                                    bool with_past, int64_t start, int64_t end, int64_t now)
+{
+    List *asked = PB_NEW(arena, list);
+    asked->with_past = with_past;
+    asked->during->start = start || with_past ? start : now;
+    asked->during->end = end;
+    return read_list(client, arena, asked, now);
+}
+
+struct site_list client_list_since(const struct client *client, struct arena *arena,
+                                   const Reply *first_page, int64_t now)
+{
+    List *asked = PB_NEW(arena, list);
+    asked->with_past = true;
+    asked->since = first_page->marks;
+    asked->n_since = first_page->n_marks;
+    return read_list(client, arena, asked, now);
 }
 
 struct site_list client_list(const struct client *client, struct arena *arena, bool with_past,
@@ -110,22 +126,6 @@ struct site_list client_list_ids(const struct client *client, struct arena *aren
     struct site_list list = {PB_NEW(arena, reply)};
     read_each(client, arena, ids, &list);
     keep_newest(&list.records, with_past, now);
-    return list;
-}
-
-struct site_list client_metrics(const struct client *client, struct arena *arena, int64_t now,
-                                char **text)
-{
-    Reply *status = client_status(client, arena);
-    Reply *cloud = status->failure->status ? status : client_cloud(client, arena);
-    struct site_list list =
-        cloud->failure->status ? (struct site_list){cloud} : client_list(client, arena, false, now);
-    /* The metrics are how an operator hears of a wrong clock. */
-    bool has_records = !text_equal(list.reply->failure->code, CLOCK_WRONG);
-    list = has_records ? list : (struct site_list){status};
-    *text = list.reply->failure->status
-                ? NULL
-                : render_metrics(arena, status, cloud, has_records ? &list.records : NULL, now);
     return list;
 }
 

@@ -1,8 +1,10 @@
 #include "core/layers.h"
 
+#include "api/change_log.h"
 #include "api/door.h"
 #include "api/indexes.h"
 #include "api/privacy.h"
+#include "api/tally.h"
 #include "nodes/cloud.h"
 #include "nodes/health.h"
 #include "nodes/node_controller.h"
@@ -92,6 +94,7 @@ void layers_destroy_entry(struct core *core, struct entry *entry)
     owner_tasks_end(core, entry);
     partition_entry_destroy(core, entry);
     paxos_destroy_entry(core, entry);
+    tally_update(core, entry, NULL);
     indexes_destroy_entry(core, entry);
     entry_destroy(core, entry);
 }
@@ -160,10 +163,14 @@ static struct words audience(struct arena *arena, const Record *record)
 static void on_value(struct core *core, struct entry *entry, const Record *record, bool is_chosen)
 {
     indexes_update(core, entry, record, is_chosen);
-    if (is_chosen)
-        record_controller_on_record(core, entry, record);
-    if (is_chosen && record)
-        updates_on_record(core, record);
+    if (!is_chosen)
+        return;
+    tally_update(core, entry, record);
+    record_controller_on_record(core, entry, record);
+    if (!record)
+        return;
+    change_log_note(core, entry);
+    updates_on_record(core, record);
 }
 
 static void on_final(struct core *core, struct entry *entry)
@@ -229,4 +236,5 @@ const struct partition_hooks PARTITION_HOOKS = {
     .unhealthy_nodes = health_overlay,
     .nodes_not_ready = cloud_not_ready,
     .describe_cloud = cloud_describe_shard,
+    .follows_nodes = node_ops_are_needed,
 };

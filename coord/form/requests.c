@@ -13,7 +13,8 @@
     FORM_ENTRY_KEYS " earliest before rolling when-idle action max-failed until-released request " \
                     "for urgent jobs replace-busy floating key dry-run"
 #define SEARCH_KEYS \
-    "nodes start duration partitions queue cpus memory gpus require tolerate share licenses tz"
+    "nodes start duration partitions queue cpus memory gpus require tolerate share licenses tz " \
+    "request"
 #define CHANGE_KEYS \
     FORM_FIELD_KEYS \
     " add-users remove-users release start end duration extend earliest before " \

@@ -284,13 +284,16 @@ static struct sweep sweep_for(struct arena *arena, const struct view *view, cons
 }
 
 Availability *availability_find(struct arena *arena, const struct view *view, const Want *want,
-                                size_t page)
+                                int64_t before, size_t page)
 {
     Availability *availability = PB_NEW(arena, availability);
     struct vacancy vacancy = vacancy_eligible(arena, view, want);
     struct sweep sweep = sweep_for(arena, view, want, &vacancy);
     int64_t reach = want->end + view->gap;
-    struct occupants ahead = calendar_from(arena, view->calendar, reach, page);
+    availability->until = sweep.until = before > want->start && before < TIME_MAX ? before : 0;
+    struct occupants ahead =
+        calendar_from(arena, view->calendar, reach,
+                      sweep.until ? sweep.until + (reach - want->start) : INT64_MAX, page);
     if (ahead.count && ahead.count >= page)
         availability->until = sweep.until =
             ahead.items[ahead.count - 1]->start + 1 - (reach - want->start) + 1;

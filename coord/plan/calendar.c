@@ -280,16 +280,16 @@ static bool is_full(const struct occupants *page, size_t limit, int64_t next_sta
     return page->count && page->count >= limit && page->items[page->count - 1]->start != next_start;
 }
 
-/* False once the page is full. */
-static bool collect_from(struct arena *arena, struct occupant *tree, int64_t start, size_t limit,
-                         struct occupants *found)
+/* False once the page is full, or has reached the end. */
+static bool collect_from(struct arena *arena, struct occupant *tree, int64_t start, int64_t end,
+                         size_t limit, struct occupants *found)
 {
     for (; tree; tree = tree->later) {
         if (tree->start < start)
             continue;
-        if (!collect_from(arena, tree->earlier, start, limit, found))
+        if (!collect_from(arena, tree->earlier, start, end, limit, found))
             return false;
-        if (is_full(found, limit, tree->start))
+        if (tree->start >= end || is_full(found, limit, tree->start))
             return false;
         ARENA_PUSH(arena, found->items, found->count, tree);
     }
@@ -321,15 +321,16 @@ static struct heap find_upcoming(struct arena *arena, const struct calendar *cal
 }
 
 struct occupants calendar_from(struct arena *arena, const struct calendar *calendar, int64_t start,
-                               size_t limit)
+                               int64_t end, size_t limit)
 {
     struct occupants singles = {0}, found = {0};
-    collect_from(arena, calendar->root, start, limit, &singles);
+    collect_from(arena, calendar->root, start, end, limit, &singles);
     struct heap heap = find_upcoming(arena, calendar, start);
     for (size_t taken = 0; taken < singles.count || heap.count;) {
         int64_t single = taken < singles.count ? singles.items[taken]->start : INT64_MAX;
         struct heap_node *node = heap_take(&heap, single);
-        if (is_full(&found, limit, node ? node->key : single))
+        int64_t next_start = node ? node->key : single;
+        if (next_start >= end || is_full(&found, limit, next_start))
             break;
         if (!node) {
             ARENA_PUSH(arena, found.items, found.count, singles.items[taken]);

@@ -96,10 +96,10 @@ struct occupants calendar_during(struct arena *arena, const struct calendar *cal
 struct occupants calendar_obstacles(struct arena *arena, const struct calendar *calendar,
                                     int64_t start, int64_t end);
 
-/* Returns the next `limit` occupants that start at or after `start`, and any others that start with
+/* Returns the next `limit` occupants that start in [start, end), and any others that start with
  * the last. */
 struct occupants calendar_from(struct arena *arena, const struct calendar *calendar, int64_t start,
-                               size_t limit);
+                               int64_t end, size_t limit);
 
 /* Returns the occupants that have any of these nodes, at any time. */
 struct occupants calendar_on_nodes(struct arena *arena, const struct calendar *calendar,

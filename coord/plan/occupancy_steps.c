@@ -169,7 +169,8 @@ Occupancy *occupancy_steps_find(struct arena *arena, const struct view *view, co
     sweep.causes =
         arena_alloc(arena, (roaring_bitmap_maximum(sweep.nodes) + 1UL) * sizeof *sweep.causes);
 
-    struct occupants later = calendar_from(arena, view->calendar, start + view->gap + 1, page);
+    struct occupants later =
+        calendar_from(arena, view->calendar, start + view->gap + 1, end + view->gap + 1, page);
     if (later.count >= page)
         sweep.until = MIN(end, later.items[later.count - 1]->start - view->gap);
     add_occupants(&sweep, view,

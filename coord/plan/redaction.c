@@ -164,7 +164,7 @@ Reply *redaction_of_reply(struct arena *arena, const Reply *reply, Request__Body
     redact_records(arena, reply, viewer, shown);
     shown->n_jobs = own_jobs(arena, &shown->jobs, reply->n_jobs, viewer);
     shown->hidden_jobs = (uint32_t)(reply->n_jobs - shown->n_jobs);
-    shown->n_impacts = 0;
+    shown->n_impacts = shown->n_tallies = 0;
     shown->job_reports = ARENA_ARRAY(arena, JobReport *, reply->n_job_reports);
     for (size_t i = 0; i < reply->n_job_reports; i++)
         shown->job_reports[i] =

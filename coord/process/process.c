@@ -49,6 +49,12 @@ struct runner *runner_create(uv_loop_t *loop, size_t limit)
     return runner;
 }
 
+static bool has_said_fatal_text(struct child *child)
+{
+    return child->command.fatal_text &&
+           strstr(text_string(&child->streams[1].text), child->command.fatal_text);
+}
+
 static void on_closed(uv_handle_t *handle)
 {
     struct child *child = handle->data;
@@ -62,7 +68,7 @@ static void on_closed(uv_handle_t *handle)
                                           : result->succeeded ? ""
                                                               : result->output);
     words[strcspn(words, "\n")] = '\0';
-    if (result->exited && words[0])
+    if ((result->exited || has_said_fatal_text(child)) && words[0])
         result->summary = text_shorten(child->arena, words, 300);
     link_remove(&child->link);
     runner->running_count--;
@@ -105,6 +111,11 @@ static void take_unread(struct stream *stream)
         keep_output(stream, bytes, (size_t)taken);
 }
 
+static void kill_child(const struct child *child)
+{
+    kill(child->command.attached ? child->process.pid : -child->process.pid, SIGKILL);
+}
+
 static void on_timer(uv_timer_t *timer)
 {
     struct child *child = CONTAINER_OF(timer, struct child, timer);
@@ -115,7 +126,7 @@ static void on_timer(uv_timer_t *timer)
         return;
     }
     child->timed_out = true;
-    kill(child->command.attached ? child->process.pid : -child->process.pid, SIGKILL);
+    kill_child(child);
 }
 
 static void on_exited(uv_process_t *process, int64_t status, int signal)
@@ -149,6 +160,8 @@ static void on_output(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer)
     struct child *child = stream->child;
     if (count > 0) {
         keep_output(stream, buffer->base, (size_t)count);
+        if (child->alive && has_said_fatal_text(child))
+            kill_child(child);
     } else if (count < 0) {
         uv_read_stop(pipe);
         if (--child->open_streams == 0 && !child->alive)

@@ -7,11 +7,12 @@
 
 struct command {
     struct words argv;
-    struct words settings; /* "NAME=value" to set; "PREFIX" to leave out what starts with it */
-    const char *input;     /* NULL for none */
-    int64_t timeout_ms;    /* then its whole process group is killed; 0 for never */
-    size_t output_limit;   /* for each stream; the rest is read and dropped */
-    bool attached;         /* shares the terminal, and standard input if there is no `input` */
+    struct words settings;  /* "NAME=value" to set; "PREFIX" to leave out what starts with it */
+    const char *input;      /* NULL for none */
+    const char *fatal_text; /* a constant, or NULL. It is killed once its errors have this */
+    int64_t timeout_ms;     /* then its whole process group is killed; 0 for never */
+    size_t output_limit;    /* for each stream; the rest is read and dropped */
+    bool attached;          /* shares the terminal, and standard input if there is no `input` */
 };
 
 /* Borrowed for the callback only. */

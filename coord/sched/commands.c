@@ -80,6 +80,8 @@ static void on_output(void *context, const struct process_result *result)
         error_set(&reading->error, "%s", result->summary);
     else
         reading->outputs[reader->index] = arena_strdup(reading->arena, result->output);
+    if (result->errors[0] && !reading->complaint)
+        reading->complaint = arena_strdup(reading->arena, result->summary);
     if (--reading->pending)
         return;
     if (reading->error.text[0])
@@ -93,6 +95,7 @@ void commands_read(struct commands *commands, struct runner *runner, struct read
     struct reader *readers = ARENA_ARRAY(reading->arena, struct reader, reading->count);
     reading->outputs = ARENA_ARRAY(reading->arena, char *, reading->count);
     reading->pending = reading->count;
+    reading->complaint = NULL;
     reading->work.loop = commands->loop;
     for (size_t i = 0; i < reading->count; i++) {
         readers[i] = (struct reader){reading, i};

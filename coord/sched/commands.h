@@ -36,6 +36,7 @@ struct reading {
     bool (*read)(struct reading *reading); /* off the loop; sets `error` if it fails */
     void (*done)(struct reading *reading); /* `error` is "" if all went well */
     char **outputs;
+    char *complaint; /* the first line that any wrote to standard error, or NULL */
     struct error error;
 
     /* Private to commands.c. */

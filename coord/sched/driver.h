@@ -33,7 +33,8 @@ struct driver {
     void (*configure)(struct driver *driver, const struct scheduler_config *config);
     /* Only one poll runs at a time. `adopted` is a packed Inventory of the natives that resv has
      * adopted. They and their jobs are reported under the tags that it gives. */
-    void (*poll)(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context);
+    void (*poll)(struct driver *driver, Bytes adopted, enum poll_scope scope,
+                 driver_polled_fn *done, void *context);
     /* These copy the operation. Both are NULL for a driver that makes no natives. */
     void (*native_op)(struct driver *driver, const NativeOp *op, driver_done_fn *done,
                       void *context);

@@ -1,64 +1,77 @@
 #include "view/events.h"
 
+#include <stdlib.h>
 #include <uthash.h>
 
 #include "base/hash.h"
+#include "base/invariant.h"
 #include "plan/record.h"
+#include "proto/stamp.h"
 
-/* A reservation or a peer, as one reading showed it. */
+/* A reservation or a peer, as it was last read. On the heap. */
 struct seen {
     UT_hash_handle hh;
-    char *name;
     const char *state;   /* a constant */
     uint64_t last_entry; /* a hash of the last entry of its history */
+    struct stamp stamp;
+    uint64_t reading; /* the last that had it */
+    char name[];
 };
 
 struct event_tracker {
-    struct arena *arena; /* of `table`; NULL before the first reading */
     struct seen *table;
+    uint64_t readings;
 };
 
 struct comparison {
     struct arena *arena;
-    struct event_tracker before, after;
+    struct event_tracker *tracker;
     int64_t now;
     struct site_event *events;
     size_t count;
 };
 
-static void forget(void *context)
+static void forget_before(struct event_tracker *tracker, uint64_t reading)
 {
-    struct event_tracker *tracker = context;
-    HASH_CLEAR(hh, tracker->table);
-    arena_destroy(tracker->arena);
+    struct seen *seen, *next;
+    HASH_ITER (hh, tracker->table, seen, next) {
+        if (seen->reading >= reading)
+            continue;
+        HASH_DEL(tracker->table, seen);
+        free(seen);
+    }
+}
+
+static void forget_all(void *tracker)
+{
+    forget_before(tracker, UINT64_MAX);
 }
 
 struct event_tracker *event_tracker_create(struct arena *arena)
 {
     struct event_tracker *tracker = ARENA_NEW(arena, struct event_tracker);
-    arena_defer(arena, forget, tracker);
+    arena_defer(arena, forget_all, tracker);
     return tracker;
 }
 
-static const struct seen *find(const struct event_tracker *tracker, const char *name)
+/* A new one has no state. */
+static struct seen *see(struct event_tracker *tracker, const char *name)
 {
     struct seen *seen;
     HASH_FIND_STR(tracker->table, name, seen);
+    if (!seen) {
+        seen = must_alloc(sizeof *seen + strlen(name) + 1);
+        memcpy(seen->name, name, strlen(name));
+        HASH_ADD_STR(tracker->table, name, seen);
+    }
+    seen->reading = tracker->readings;
     return seen;
-}
-
-static void remember(struct event_tracker *tracker, const char *name, const char *state,
-                     uint64_t last_entry)
-{
-    struct seen *seen = ARENA_NEW(tracker->arena, struct seen);
-    *seen = (struct seen){.name = arena_strdup(tracker->arena, name), state, last_entry};
-    HASH_ADD_KEYPTR(hh, tracker->table, seen->name, strlen(name), seen);
 }
 
 static void add_event(struct comparison *comparison, const Record *record,
                       const HistoryEntry *entry, bool is_new_state)
 {
-    if (comparison->before.arena)
+    if (comparison->tracker->readings > 1)
         ARENA_PUSH(comparison->arena, comparison->events, comparison->count,
                    ((struct site_event){record, entry, is_new_state}));
 }
@@ -78,43 +91,46 @@ static uint64_t hash_entry(const HistoryEntry *entry)
     return hash_text(hash_text((uint64_t)entry->at + entry->token, entry->action), entry->detail);
 }
 
-static void compare_record(struct comparison *comparison, const Record *record)
+static void compare_record(struct comparison *comparison, const Record *record, bool is_whole)
 {
     const char *state = record_state(comparison->arena, record, comparison->now);
-    const struct seen *old = find(&comparison->before, record->id);
+    struct seen *seen = see(comparison->tracker, record->id);
     size_t known = record->n_history;
-    remember(&comparison->after, record->id, state,
-             known ? hash_entry(record->history[known - 1]) : 0);
-    while (known && !(old && hash_entry(record->history[known - 1]) == old->last_entry))
+    /* A peer that learns late lists as changed what others have long gone past. */
+    if (!is_whole && stamp_before(stamp_from(record->stamp), seen->stamp))
+        return;
+    while (known && !(seen->state && hash_entry(record->history[known - 1]) == seen->last_entry))
         known--;
     for (size_t i = known; i < record->n_history; i++)
         add_event(comparison, record, record->history[i], false);
-    if (!text_equal(old ? old->state : "confirmed", state) && record->phase != PHASE__DELETED)
+    if (!text_equal(seen->state ? seen->state : "confirmed", state) &&
+        record->phase != PHASE__DELETED)
         add_new_state(comparison, record, record->owner, state);
+    seen->state = state;
+    seen->stamp = stamp_from(record->stamp);
+    seen->last_entry = record->n_history ? hash_entry(record->history[record->n_history - 1]) : 0;
 }
 
 struct site_event *event_tracker_update(struct event_tracker *tracker, struct arena *arena,
-                                        const Reply *status, struct records records, int64_t now,
-                                        size_t *count)
+                                        const Reply *status, struct records records, bool is_whole,
+                                        int64_t now, size_t *count)
 {
-    struct comparison comparison = {arena, *tracker, {arena_create()}, now};
+    struct comparison comparison = {arena, tracker, now};
     bool is_any_down = false;
+    tracker->readings++;
     PB_EACH (PeerStatus, peer, status, peers) {
         const char *state = peer->retired ? "peer-retired" : peer->up ? "peer-up" : "peer-down";
-        const struct seen *old = find(tracker, peer->name);
-        remember(&comparison.after, peer->name, state, 0);
+        struct seen *seen = see(tracker, peer->name);
         is_any_down |= !peer->up && !peer->retired;
-        if (!old || !text_equal(old->state, state))
+        if (!seen->state || !text_equal(seen->state, state))
             add_new_state(&comparison, NULL, peer->name, state);
+        seen->state = state;
     }
     for (size_t i = 0; i < records.count; i++)
-        compare_record(&comparison, records.items[i]);
+        compare_record(&comparison, records.items[i], is_whole);
     /* Reservations that only a peer that is down has must not count as new when it returns. */
-    for (const struct seen *old = tracker->table; is_any_down && old; old = old->hh.next)
-        if (!find(&comparison.after, old->name))
-            remember(&comparison.after, old->name, old->state, old->last_entry);
-    forget(tracker);
-    *tracker = comparison.after;
+    if (is_whole && !is_any_down)
+        forget_before(tracker, tracker->readings);
     *count = comparison.count;
     return comparison.events;
 }
@@ -130,12 +146,4 @@ json_object *render_event(struct arena *arena, struct site_event event)
     json_put_text(json, "peer", event.entry->peer);
     json_put_text(json, "detail", event.entry->detail);
     return json;
-}
-
-uint64_t event_digest_status(const Reply *status)
-{
-    uint64_t digest = 0;
-    PB_EACH (PeerStatus, peer, status, peers)
-        digest = hash_numbers(digest, (int64_t[]){(int64_t)peer->syncs, peer->up}, 2);
-    return digest;
 }

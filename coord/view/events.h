@@ -16,18 +16,11 @@ struct site_event {
 struct event_tracker *event_tracker_create(struct arena *arena);
 
 /* The events since the last call; none at the first. `records` must include those that are over.
+ * Unless it `is_whole`, it needs only those that may have changed, and the first must be whole.
  * The result lives in the arena, and borrows from the arguments. */
 struct site_event *event_tracker_update(struct event_tracker *tracker, struct arena *arena,
-                                        const Reply *status, struct records records, int64_t now,
-                                        size_t *count);
+                                        const Reply *status, struct records records, bool is_whole,
+                                        int64_t now, size_t *count);
 
 /* The caller owns the result. */
 json_object *render_event(struct arena *arena, struct site_event event);
-
-/* It changes when a peer writes its store, comes or goes. */
-uint64_t event_digest_status(const Reply *status);
-
-#define EVENT_PAUSE_MS 500
-
-/* A reservation's state also changes with the clock alone. */
-#define EVENT_READ_ANYWAY_SECONDS 10

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/invariant.h"
-#include "plan/record.h"
 
 /* Label values are names of peers and pools, which need no escaping. */
 static void declare(struct text *text, const char *name, const char *help)
@@ -54,17 +53,14 @@ static void add_peers(struct text *text, const Reply *status)
                       (double)peer->longest_stall_us / 1e6);
 }
 
-static void add_reservations(struct text *text, struct records records, int64_t now)
+static void add_reservations(struct text *text, const Tally *tally)
 {
     static const char *const states[] = {"confirmed", "running", "degraded", "requested"};
-    size_t counts[COUNT_OF(states)] = {0};
-
-    for (size_t i = 0; i < records.count; i++)
-        for (size_t k = 0; k < COUNT_OF(states); k++)
-            counts[k] += text_equal(record_state(text->arena, records.items[i], now), states[k]);
+    const uint64_t counts[COUNT_OF(states)] = {tally->confirmed, tally->running, tally->degraded,
+                                               tally->requested};
     declare(text, "reservations", "Reservations that are not over.");
-    for (size_t k = 0; k < COUNT_OF(states); k++)
-        text_addf(text, "resv_reservations{state=\"%s\"} %zu\n", states[k], counts[k]);
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        text_addf(text, "resv_reservations{state=\"%s\"} %" PRIu64 "\n", states[i], counts[i]);
 }
 
 static void add_pools(struct text *text, const Reply *cloud)
@@ -98,12 +94,12 @@ static void add_pools(struct text *text, const Reply *cloud)
 }
 
 char *render_metrics(struct arena *arena, const Reply *status, const Reply *cloud,
-                     const struct records *records, int64_t now)
+                     const Tally *tally)
 {
     struct text text = {.arena = arena};
     add_peers(&text, status);
-    if (records)
-        add_reservations(&text, *records, now);
+    if (tally)
+        add_reservations(&text, tally);
     add_pools(&text, cloud);
     return text_string(&text);
 }

@@ -3,7 +3,6 @@
 
 #include "view/records.h"
 
-/* From the answers to a status and a cloud request, and the reservations that are not over, which
- * may be NULL. */
+/* From the answers to a status and a cloud request, and the site's tally, which may be NULL. */
 char *render_metrics(struct arena *arena, const Reply *status, const Reply *cloud,
-                     const struct records *records, int64_t now);
+                     const Tally *tally);

@@ -2,7 +2,7 @@
 
 #include "base/invariant.h"
 #include "web/booking.h"
-#include "web/examination.h"
+#include "web/doctor_route.h"
 #include "web/routes.h"
 #include "web/session.h"
 
@@ -29,9 +29,9 @@ static const struct api_route ROUTES[] = {
     {"DELETE", "reservations/*", API_CHANGES, booking_delete},
     {"GET", "availability", API_READS_ONE, booking_search},
     {"GET", "timeline", API_READS_SITE, .released = "/api/timeline"},
-    {"GET", "occupancy", API_READS_ONE, show_occupancy},
+    {"GET", "occupancy", API_READS_SITE, show_occupancy},
     {"GET", "cloud", API_READS_ONE, .released = "/api/cloud"},
-    {"GET", "doctor", API_READS_SITE, examination_run},
+    {"GET", "doctor", API_READS_SITE, doctor_route_answer},
     {"GET", "usage", API_READS_SITE, .released = "/api/usage"},
     {"GET", "status", API_READS_ONE, .released = "/api/status"},
     {"GET", "nodes", API_READS_SITE, .released = "/api/nodes"},

@@ -157,11 +157,14 @@ struct answer booking_search(const struct api_call *call)
 {
     struct form form = read_form(call->request);
     const Patch *patch = form_read_search(&form);
+    bool is_request = form_flag(&form, "request");
     if (form_has_failed(&form))
         return refuse_form(&form);
     /* The search is made of dry runs. Whether a visitor may have them is for resvd to say. */
     struct client client = call->client;
     client.is_read_only = false;
+    /* A request is not held to the user's limits, and neither is a visitor's search. */
+    client.user = is_request ? NULL : client.user;
     struct availability_report report = client_availability(&client, form.arena, patch, form.now);
     struct answer answer =
         report.count ? answer_json(form.arena, 200,

@@ -6,8 +6,8 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "client/follower.h"
 #include "process/accounts.h"
-#include "view/events.h"
 
 #define EVENTS_KEPT 4096
 #define EVENTS_AT_ONCE_MAX 64
@@ -35,10 +35,8 @@ struct feed {
 /* What only the polling thread knows. */
 struct poller {
     struct feed *feed;
-    struct event_tracker *tracker;
+    struct follower *follower;
     const char *own_user;
-    uint64_t digest;
-    int64_t listed_at;
     bool is_private;
 };
 
@@ -96,17 +94,14 @@ static void poll_site(struct poller *poller, struct arena *arena)
     size_t count = 0;
     if (status->failure->status)
         return;
-    if (event_digest_status(status) != poller->digest ||
-        llabs(now - poller->listed_at) >= EVENT_READ_ANYWAY_SECONDS) {
+    if (follower_has_news(poller->follower, status, now)) {
         poller->is_private = is_private(status, poller->is_private);
         client.user = poller->is_private ? poller->own_user : NULL;
-        struct site_list list = client_list(&client, arena, true, now);
+        struct site_list list = follower_read(poller->follower, &client, arena, status, now);
         poller->is_private |= has_hidden(list.records);
         if (list.reply->failure->status || has_hidden(list.records))
             return;
-        events = event_tracker_update(poller->tracker, arena, status, list.records, now, &count);
-        poller->digest = event_digest_status(status);
-        poller->listed_at = now;
+        events = follower_take(poller->follower, arena, status, &list, now, &count);
     }
     pthread_mutex_lock(&feed->mutex);
     for (size_t i = 0; i < count; i++)
@@ -143,7 +138,7 @@ static void *run_poller(void *context)
     for (struct feed *feed = context;;) {
         await_listener(feed);
         struct arena *lasting = arena_create();
-        struct poller poller = {feed, event_tracker_create(lasting),
+        struct poller poller = {feed, follower_create(lasting),
                                 accounts_user_name(lasting, geteuid())};
         while (is_wanted(feed)) {
             struct arena *arena = arena_create();
@@ -152,7 +147,7 @@ static void *run_poller(void *context)
             arena_destroy(arena);
             /* A long list takes at most half of the time. */
             uint64_t took_ms = (uv_hrtime() - began_ns) / 1000000;
-            uv_sleep((unsigned)MAX(EVENT_PAUSE_MS, MIN(took_ms, 5000)));
+            uv_sleep((unsigned)MAX(FOLLOWER_PAUSE_MS, MIN(took_ms, 5000)));
         }
         arena_destroy(lasting);
     }

@@ -279,10 +279,11 @@ static char *get_calendar(struct query *query)
 static char *get_banner(struct query *query)
 {
     struct records records;
+    query->asked.filter.end = query->now + BANNER_AHEAD_DEFAULT;
     if (!read_list(query, false, &records))
         return NULL;
-    const Record *next = banner_find(records, query->asked.filter.partitions, query->now,
-                                     query->now + BANNER_AHEAD_DEFAULT);
+    const Record *next =
+        banner_find(records, query->asked.filter.partitions, query->now, query->asked.filter.end);
     return render_banner(query->arena, next, query->asked.filter.partitions, query->now);
 }
 

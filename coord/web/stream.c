@@ -114,11 +114,12 @@ static bool add_events(struct stream *stream, struct feed_news news)
 /* False at the stream's end. */
 static bool await_more(struct stream *stream)
 {
-    int64_t left = stream->ends_at - time(NULL);
+    int64_t left = stream->ends_at - time(NULL),
+            since_heartbeat = MAX(time(NULL) - stream->heartbeat_at, 0);
     if (left <= 0)
         return false;
     struct feed_news news = feed_await(stream->feed, stream->pending.arena, &stream->listener,
-                                       (int)MIN(left, HEARTBEAT_SECONDS));
+                                       (int)MIN(left, MAX(HEARTBEAT_SECONDS - since_heartbeat, 0)));
     int64_t now = time(NULL);
     if (now >= stream->ends_at)
         return false;

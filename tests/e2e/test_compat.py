@@ -116,7 +116,7 @@ def test_the_forms_of_scontrol(peer):
     ]:
         expect(peer, ["scontrol", "create", *words], fields)
     flags = "ANY_NODES FIRST_CORES LICENSE_ONLY NO_HOLD_JOBS_AFTER PART_NODES STATIC_ALLOC USER_DELETE"
-    for word in ["BurstBuffer=1G", "CoreCnt=2,4", "MaxStartDelay=5", "TRES=mem=4G", "Features=a|b",
+    for word in ["BurstBuffer=fast:1G", "CoreCnt=2,4", "MaxStartDelay=5", "TRES=mem=4G", "Features=a|b",
                  *[f"Flags={flag}" for flag in flags.split()]]:
         refusal = peer.fails(2, "scontrol", "create", "reservation", *SLURM, "NodeCnt=1", word)
         assert refusal["code"] == "unsupported" and refusal["message"].startswith(word), word

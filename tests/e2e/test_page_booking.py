@@ -14,7 +14,8 @@ from rig import epoch, iso, until
 from test_site_api import serve
 
 SEND = """const [method, path, body, done] = arguments;
-    fetch(`api/v1/${path}`, {method, headers: {'Content-Type': 'application/json'}, body: body && JSON.stringify(body)}).then(answer => done(answer.status))"""
+    fetch(`api/v1/${path}`, {method, headers: {'Content-Type': 'application/json'}, body: body && JSON.stringify(body)})
+        .then(answer => answer.json()).then(done)"""
 
 
 @pytest.fixture
@@ -130,9 +131,38 @@ def test_over_the_limit_it_is_a_request_that_an_operator_answers(site, page):
 
     page.open(site.alpha, "ana").click("Mine")
     page.shows("Granted by", ".card")
-    page.click("Show those that are over")
-    page.click("larger (")
-    page.shows("by root: one is enough", "#panel")
+    page.shows("by root: one is enough", ".card")
+
+
+def test_a_request_finds_its_own_time_and_the_operator_moves_it(site, page):
+    page.open(site.alpha, "ana").click("Book")
+    page.fill(nodes=10, duration="2h", name="large")
+    page.press(Keys.ENTER)
+    page.click("Ask an operator for it", "#openings")
+    page.one("#openings.outcome:not(.refused) button").click()
+    page.click("Send the request")
+    page.shows("is requested", "#outcome")
+    start = epoch(site.alpha("show", "large")["start"])
+    site.alpha("create", "--nodes", 24, "--start", iso(start), "--duration", "5h")
+
+    page.open(site.alpha, "root").go("id=large")
+    page.click("Approve")
+    page.click("Check", "#panel")
+    page.click("Try from")
+    page.click("Confirm")
+    site.alpha.shows("large", state="confirmed", start=iso(start + 5 * HOUR))
+
+
+def test_another_zone_moves_no_start_that_was_checked(site, page):
+    day = midnight(2)
+    ask_for(page.open(site.alpha, "ana"), nodes=1, duration="1h", start=day + 9 * HOUR)
+    page.control("Book it")
+    page.choose("#zone", "Asia/Tokyo")
+    page.shows("18:00 to 19:00 GMT+9", "#outcome")
+    site.alpha("create", "--hosts", "alpha001", "--start", iso(day), "--duration", "1d")
+    page.click("Book it")
+    page.shows("Its hosts are not those that were shown", "#outcome")
+    assert site.alpha("list", "--users", "ana")[0]["start"] == iso(day + 9 * HOUR)
 
 
 def test_a_lost_answer_books_once(site, page):
@@ -152,22 +182,44 @@ def test_a_lost_answer_books_once(site, page):
         page.click("Open it")
         page.click("Extend")
         page.click("Check", "#panel")
-        relay.losses = 1
+        relay.losses = 1000
         page.click("Confirm")
+        page.shows("It is not known whether this was done")
+        relay.losses = 0
+        page.click("Close")
+        page.click("R1.alpha", "#list")
+        page.click("Try again")
         page.shows("Done", "#outcome")
-        assert not relay.losses and site.alpha("show", "R1.alpha")["end"] == iso(day + 2 * HOUR)
+        assert site.alpha("show", "R1.alpha")["end"] == iso(day + 2 * HOUR)
+
+
+def test_one_occurrence_is_given_back(site, page):
+    series = site.alpha("create", "--nodes", 1, "--start", "+1d", "--duration", "1h", "--repeat", "FREQ=DAILY;COUNT=3")
+    page.open(site.alpha, "root").go(f"id={series['id']}&occurrence=2")
+    page.click("Give this one back")
+    page.click("Confirm")
+    page.shows("It no longer has that occurrence", "#panel")
+    page.shows("Done", "#outcome")
+    assert "Give all back" not in page.text("#panel")
+    assert [slot["number"] for slot in site.alpha("show", series["id"])["occurrences"]] == [1, 3]
 
 
 def test_bob_cannot_act_as_ana(site, page):
     booked = site.alpha("create", "--for", "ana", "--name", "hers", "--nodes", 2, "--start", "+1d", "--duration", "1h")
-    page.open(site.alpha, "bob").click("Mine")
+    ask_for(page.open(site.alpha, "ana"), nodes=1, duration="1h", start=midnight(3), name="draft")
+    page.control("Book it")
+    page.go(f"token={site.alpha('token', '--user', 'bob')['token']}")
+    page.shows("Signed in as bob", "header")
+    page.click("Book", "nav")
+    assert page.one("#field-name").get_property("value") == "" and page.text("#outcome") == ""
+    page.click("Mine")
     page.shows("You have no reservations")
     page.go("view=operate&id=hers")
     page.shows("History", "#panel")
     assert page.text("#actions") == "" and "for operators" in page.text("main")
     for call in (("PATCH", "reservations/hers", {"add-users": ["bob"]}), ("DELETE", "reservations/hers", None), ("GET", "doctor", None),
                  ("POST", "reservations", {"for": "ana", "nodes": 1, "duration": "1h"})):
-        assert page.browser.execute_async_script(SEND, *call) == 403, call
+        assert page.browser.execute_async_script(SEND, *call)["error"]["code"] == "not_allowed", call
     assert site.alpha("list") == [booked]
 
 

@@ -205,6 +205,7 @@ def test_keys_trackpad_and_odd_links(site, page):
     day = midnight(2)
     booked = book(site.alpha, day, day + DAY, "--nodes", "alpha:5")
     page.open(site.alpha).show_day(day)
+    assert page.text("#readout").endswith("00:00 UTC: 91 nodes free")
     axis = page.one("#axis")
     page.js("arguments[0].focus()", axis)
     page.mouse((1, 1), presses=False)

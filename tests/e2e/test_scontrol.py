@@ -24,10 +24,17 @@ PartitionName=main Nodes=alpha[001-004] Default=YES
 PartitionName=debug Nodes=alpha[003-004]
 PartitionName=gpu Nodes=alpha[005-006]
 Licenses=ansys:10
+BurstBufferType=burst_buffer/lua
+"""
+BURST_BUFFER = """for name in
+    ("job_process job_teardown setup data_in test_data_in real_size paths pre_run post_run data_out test_data_out get_status"):gmatch("%S+") do
+    _G["slurm_bb_" .. name] = function() return slurm.SUCCESS end
+end
+function slurm_bb_pools() return slurm.SUCCESS, '{"pools": [{"id": "fast", "quantity": 500, "granularity": 1000000000}]}' end
 """
 # A record does not keep these: they say how the nodes were chosen, or are how resv always acts.
 UNKEPT_FLAGS = {"IGNORE_JOBS", "OVERLAP", "STATIC", "REPLACE_DOWN", "PART_NODES"}
-NATIVE_KEYS = ["StartTime", "EndTime", "Nodes", "CoreCnt", "Users", "Groups", "Accounts", "Licenses"]
+NATIVE_KEYS = ["StartTime", "EndTime", "Nodes", "CoreCnt", "Users", "Groups", "Accounts", "Licenses", "BurstBuffer"]
 AGREEMENTS = ("same", "newer", "older")
 
 
@@ -42,6 +49,7 @@ def start_cluster(folder):
     address, first = re.search(r"(NodeAddr=\S+) Port=\[(\d+)", text).groups()
     layout = LAYOUT.format(address=address, ports=range(int(first), int(first) + 6), hardware="CoresPerSocket=2 ThreadsPerCore=2 RealMemory=8000")
     slurm.conf("alpha").write_text(re.sub(r"(?m)^(NodeName|PartitionName)=.*\n", "", text) + layout)
+    slurm.conf("alpha").with_name("burst_buffer.lua").write_text(BURST_BUFFER)
     os.kill(controller := slurm.controller("alpha"), signal.SIGTERM)
     until(lambda: has_ended(controller), "slurmctld to stop")
     slurm.rig("ctld", "alpha")

@@ -132,8 +132,8 @@ def test_the_benchmarks_replay_agrees_with_a_plain_count(folder):
 @pytest.mark.heavy
 def test_the_benchmarks_figures_and_verdicts_follow_from_its_measurements(folder):
     began = time.monotonic()
-    figures = json.loads(run("--samples", 20, "--only", "latency,throughput,size,stored,earliest,churn,idle,failover,replay", "--dir", folder,
-                             "--json", program=BIN / "resv-bench").stdout)
+    figures = json.loads(run("--samples", 20, "--only", "latency,throughput,size,stored,reads,viewers,earliest,churn,idle,failover,replay",
+                             "--dir", folder, "--json", program=BIN / "resv-bench").stdout)
     elapsed_ms = (time.monotonic() - began) * 1000
     works = {key: figure for key, figure in figures.items() if isinstance(figure, dict)}
     median = {key: work["median_ms"] for key, work in works.items()}
@@ -144,10 +144,11 @@ def test_the_benchmarks_figures_and_verdicts_follow_from_its_measurements(folder
     assert figures["replay_fit"] + figures["replay_refused"] == figures["replay_requests"] == 40
 
     marks = {mark["mark"]: mark for mark in figures["marks"]}
-    for label, ratio in [("spanning create / etcd transaction", median["spanning_create"] / median["etcd_transaction"]),
-                         ("local create / bare commit", median["local_create"] / median["lmdb_commit"]),
-                         ("etcd's rate / spanning creates'", figures["etcd_per_second"] / figures["spanning_per_second"]),
-                         ("next change / etcd's next write", figures["owner_replaced_ms"] / figures["etcd_failover_ms"])]:
+    for label, ratio in [("a create across three partitions, against an etcd transaction", median["spanning_create"] / median["etcd_transaction"]),
+                         ("a create in one partition, against a bare commit", median["local_create"] / median["lmdb_commit"]),
+                         ("64 clients: etcd's rate, against that of creates across three partitions",
+                          figures["etcd_per_second"] / figures["spanning_per_second"]),
+                         ("the next change after a kill, against etcd's next write", figures["owner_replaced_ms"] / figures["etcd_failover_ms"])]:
         assert marks[label]["figure"] == pytest.approx(ratio, rel=0.1, abs=0.001), label
     assert not [mark for mark in marks.values() if mark["figure"] != mark["limit"] and mark["holds"] != (mark["figure"] < mark["limit"])]
     expect_nothing_left(folder)

@@ -97,6 +97,51 @@ static void spanning_operations_cost_the_same_at_any_size_of_site(void **state)
     }
 }
 
+static void a_booking_by_count_asks_few_of_many_peers(void **state)
+{
+    (void)state;
+    struct text layout = {.arena = arena_create()};
+    for (int i = 0; i < 40; i++)
+        text_addf(&layout, "p%d:4 ", i);
+    struct world *world = start(layout.bytes);
+    call(world, request_create(world, 11, 5000, 100)); /* It learns how large they are. */
+    expect_cost(world, request_create(world, 11, 1000, 100), (struct counts){9, 34, 0});
+    world_destroy(world);
+    arena_destroy(layout.arena);
+}
+
+static size_t count_listed(struct world *world, List list)
+{
+    Request *request = request_read(world, REQUEST__BODY_LIST, "");
+    request->list->with_past = true;
+    request->list->during = list.during ? list.during : request->list->during;
+    request->list->only_counts = list.only_counts;
+    PB_SHARE(request->list, &list, since);
+    return call(world, request)->n_records;
+}
+
+static void a_week_news_and_tallies_take_no_list_of_all(void **state)
+{
+    (void)state;
+    struct world *world = start("alpha:4");
+    for (int64_t day = 1; day <= 300; day++)
+        call(world, request_create(world, 1, day * DAY, 100));
+    Request *request = request_read(world, REQUEST__BODY_LIST, "");
+    request->list->with_past = true;
+    const Reply *all = call(world, request);
+    assert_int_equal(all->n_records, 301);
+
+    Period week = PERIOD__INIT;
+    week.start = host_now(world->hosts) + 100 * DAY;
+    week.end = week.start + 7 * DAY;
+    assert_in_range(count_listed(world, (List){.during = &week}), 7, 10);
+    assert_int_equal(count_listed(world, (List){.only_counts = true}), 0);
+    assert_int_equal(count_listed(world, (List){.since = all->marks, .n_since = 1}), 0);
+    call(world, request_delete(world, "R7.alpha"));
+    assert_int_equal(count_listed(world, (List){.since = all->marks, .n_since = 1}), 1);
+    world_destroy(world);
+}
+
 static void operations_on_schedulers(void **state)
 {
     (void)state;
@@ -118,6 +163,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(local_operations),
         cmocka_unit_test(spanning_operations_cost_the_same_at_any_size_of_site),
+        cmocka_unit_test(a_booking_by_count_asks_few_of_many_peers),
+        cmocka_unit_test(a_week_news_and_tallies_take_no_list_of_all),
         cmocka_unit_test(operations_on_schedulers),
         cmocka_unit_test(idle_traffic_does_not_grow_with_the_site)};
     return cmocka_run_group_tests(tests, NULL, NULL);

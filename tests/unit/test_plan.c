@@ -121,7 +121,7 @@ TEST(the_outlook_is_right_for_every_start_on_every_page)
             toggle(arena, sample, &random);
         for (int64_t start = 5; start < HORIZON + 50;) {
             const Availability *availability =
-                availability_find(arena, &sample->view, want_of(arena, start, length), 3);
+                availability_find(arena, &sample->view, want_of(arena, start, length), 0, 3);
             assert_true(!availability->until || availability->until > start);
             for (size_t at = 0; start < (availability->until ? availability->until : HORIZON + 50);
                  start++) {

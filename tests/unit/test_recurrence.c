@@ -62,7 +62,8 @@ static struct occurrence move_on(const char *flag, struct occurrence last)
 static void check_occurrences(struct arena *arena, const char *flag, struct occurrence at)
 {
     struct sample *sample = new_sample(arena, flag, at.start, at.end);
-    struct occupants page = calendar_from(arena, sample->calendar, MONDAY - DAY, SIZE_MAX);
+    struct occupants page =
+        calendar_from(arena, sample->calendar, MONDAY - DAY, INT64_MAX, SIZE_MAX);
     for (size_t i = 0; at.end < MONDAY + RECURRENCE_KNOWN_SECONDS - DAY; i++) {
         struct occurrence next = move_on(flag, at);
         struct occupants found = calendar_obstacles(arena, sample->calendar, at.end - 1, at.end);
@@ -108,10 +109,10 @@ TEST(an_hourly_one_costs_little_and_closes_its_gaps_at_last)
 
     struct occupant single = {far + HOUR, far + 2 * HOUR, sample->occupant.nodes};
     calendar_add(sample->calendar, &single);
-    struct occupants page = calendar_from(arena, calendar, far, 2);
+    struct occupants page = calendar_from(arena, calendar, far, INT64_MAX, 2);
     assert_true(page.count == 3 && page.items[0]->start == far && page.items[2] == &single);
     calendar_remove(sample->calendar, &sample->occupant);
-    assert_int_equal(calendar_from(arena, calendar, far, 2).count, 1);
+    assert_int_equal(calendar_from(arena, calendar, far, INT64_MAX, 2).count, 1);
     free_sample(sample);
 }
 

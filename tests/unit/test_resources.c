@@ -350,7 +350,7 @@ static unsigned check_outlook(struct arena *arena, struct sample *sample, struct
     unsigned changes = 0;
     for (question.start = 5; question.start < HORIZON + 50;) {
         const Availability *page =
-            availability_find(arena, &sample->view, want_of(arena, question), 3);
+            availability_find(arena, &sample->view, want_of(arena, question), 0, 3);
         assert_true(!page->until || page->until > question.start);
         assert_int_equal(page->n_licenses, page->n_starts);
         for (size_t at = 0; question.start < (page->until ? page->until : HORIZON + 50);

@@ -213,14 +213,15 @@ static void place_totals(struct scontrol *line, const struct settings *settings,
 static bool check_licenses_only(struct cli *cli, const struct settings *settings)
 {
     bool has_nodes = settings->nodes || settings->node_count || settings->resources;
-    if (settings->any_nodes && (has_nodes || !settings->licenses))
+    bool has_licenses = settings->licenses || settings->names_burst_buffer;
+    if (settings->any_nodes && (has_nodes || !has_licenses))
         compat_refuse(
             cli, settings->any_nodes,
             "it is for Licenses with no nodes; Flags=FLEX lets jobs run on other nodes too");
     if (settings->any_nodes && (settings->queue || settings->features))
         compat_refuse(cli, settings->queue ? "PartitionName" : "Features",
                       "licences alone have no nodes");
-    return settings->licenses && !has_nodes && !settings->queue;
+    return has_licenses && !has_nodes && !settings->queue;
 }
 
 void place_new(struct scontrol *line, const struct settings *settings, Slot *slot)

@@ -5,6 +5,7 @@
 
 #include "base/invariant.h"
 #include "cli/compat/compat.h"
+#include "plan/burst_buffer.h"
 
 #define UNEQUAL "resv gives each node the same; book a reservation for each size"
 
@@ -107,6 +108,11 @@ bool resources_read(struct cli *cli, struct settings *settings, const char *word
         settings->resources = settings->resources ? settings->resources : word;
     } else if (scontrol_is_word(key, "Licenses", 1)) {
         add_licenses(cli, settings, value);
+    } else if (scontrol_is_word(key, "BurstBuffer", 1)) {
+        if ((!burst_buffer_bytes(value) && value[0]) || strchr(value, ' '))
+            compat_refuse(cli, word, "give a size such as 100GB, with no plugin or pool");
+        settings->names_burst_buffer = true;
+        settings->burst_buffer_bytes = burst_buffer_bytes(value);
     } else {
         return false;
     }

@@ -10,6 +10,7 @@
 #include "cli/compat/scontrol_resources.h"
 #include "cli/compat/times.h"
 #include "plan/access.h"
+#include "plan/burst_buffer.h"
 #include "process/accounts.h"
 #include "series/series.h"
 
@@ -181,9 +182,6 @@ static void read_plain(struct cli *cli, struct settings *settings, struct settin
         settings->comment = value;
     else if (scontrol_is_word(key, "Features", 2) && !strpbrk(value, "|[*(!"))
         settings->features = text_replace(cli->arena, value, "&", ",");
-    else if (scontrol_is_word(key, "BurstBuffer", 1))
-        compat_refuse(cli, setting.word,
-                      "resv reserves no burst buffers, which Slurm enforces only for DataWarp");
     else if (!resources_read(cli, settings, setting.word, key, value))
         compat_refuse(cli, setting.word,
                       scontrol_is_word(key, "Features", 2) ? "features can only be joined with &"
@@ -298,15 +296,30 @@ static void apply_access(struct cli *cli, const struct settings *settings, const
     patch_set_list(change->accounts, accounts);
 }
 
+/* Licenses and BurstBuffer are one list in resv, and each key leaves the other's part as it is.
+ * NULL if the line has neither. */
+static const char *merge_licenses(struct arena *arena, const struct settings *settings,
+                                  const char *before)
+{
+    struct slurm_counted old = burst_buffer_split(arena, before);
+    uint64_t bytes = settings->names_burst_buffer ? settings->burst_buffer_bytes
+                                                  : burst_buffer_bytes(old.burst_buffer);
+    if (!settings->licenses && !settings->names_burst_buffer)
+        return NULL;
+    return arena_printf(arena, "%s,%s", settings->licenses ? settings->licenses : old.licenses,
+                        burst_buffer_add(arena, "", bytes));
+}
+
 void settings_apply(struct cli *cli, const struct settings *settings, const Spec *before,
                     bool names_hosts, Patch *patch)
 {
-    if (settings->maintenance && (settings->resources || settings->licenses))
+    const char *licenses = merge_licenses(cli->arena, settings, before->need->licenses);
+    if (settings->maintenance && (settings->resources || licenses))
         compat_refuse(cli, settings->maintenance, "maintenance takes whole nodes, and no licences");
-    if (settings->licenses && !text_split(cli->arena, settings->licenses, ",").count)
+    if (licenses && !text_split(cli->arena, licenses, ",").count)
         patch_set_text(patch->need->licenses, "");
     else
-        compat_read_value(cli, "Licenses", "licenses", settings->licenses, patch);
+        compat_read_value(cli, "Licenses", "licenses", licenses, patch);
     if (names_hosts ? settings->replaces_nodes : settings->keeps_nodes)
         compat_refuse(cli, names_hosts ? settings->replaces_nodes : settings->keeps_nodes,
                       "resv replaces the nodes of a NodeCnt, and never those of Nodes or of "

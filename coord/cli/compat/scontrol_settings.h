@@ -28,6 +28,8 @@ struct settings {
     const char *resources;
     const char *licenses;
     const char *any_nodes; /* the flag */
+    bool names_burst_buffer;
+    uint64_t burst_buffer_bytes;
 };
 
 /* Refuses by name what resv can never honour. */

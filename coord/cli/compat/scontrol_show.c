@@ -11,6 +11,7 @@
 #include "cli/compat/scontrol_sheet.h"
 #include "cli/compat/scontrol_site.h"
 #include "plan/amount.h"
+#include "plan/burst_buffer.h"
 #include "plan/counts.h"
 #include "plan/native.h"
 #include "plan/record.h"
@@ -162,8 +163,11 @@ static void fill(struct cli *cli, struct sheet *sheet, const Native *native, str
         {"State", native->start <= cli->now && cli->now <= native->end ? "ACTIVE" : "INACTIVE"}};
     for (size_t i = 0; i < COUNT_OF(values); i++)
         sheet_set(arena, sheet, values[i][0], values[i][1]);
-    if (native->licenses[0])
-        sheet_set(arena, sheet, "Licenses", native->licenses);
+    struct slurm_counted counted = burst_buffer_split(arena, native->licenses);
+    if (counted.licenses[0])
+        sheet_set(arena, sheet, "Licenses", counted.licenses);
+    if (counted.burst_buffer[0])
+        sheet_set(arena, sheet, "BurstBuffer", counted.burst_buffer);
 }
 
 /* Those that Slurm would show for such a request, in its order. */

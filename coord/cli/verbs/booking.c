@@ -103,6 +103,7 @@ const struct verb BOOKING_VERBS[] = {
             {FLAG_SHARE, "count the nodes that have this much free, as in cpus=8,gpus=2"},
             {FLAG_LICENSES, "show only times when these licences are free too, as in ansys:4"},
             {FLAG_START, "search from this time on (default: now)"},
+            {FLAG_BEFORE, "look only for starts before this time"},
             {FLAG_DURATION, "how long the nodes must stay free (default: 1h)"},
             {FLAG_PARTITIONS, "count only nodes in these partitions"},
             {FLAG_QUEUE, "count only nodes in this queue, which Slurm calls a partition"},

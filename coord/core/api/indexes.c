@@ -30,17 +30,19 @@ struct index_bucket {
 void indexes_create(struct core *core)
 {
     core->api = must_alloc(sizeof *core->api);
+    core->api->tallied_from = TIME_MAX;
 }
 
 void indexes_destroy(struct core *core)
 {
+    free(core->api->changed_ids);
     free(core->api);
 }
 
 void indexes_create_entry(struct entry *entry)
 {
     entry->api = must_alloc(sizeof *entry->api);
-    entry->api->by_name.entry = entry->api->by_creator.entry = entry->api->by_time.entry = entry;
+    entry->api->entry = entry;
 }
 
 void indexes_store_entry(const struct entry *entry, StoredEntry *stored)
@@ -132,7 +134,8 @@ void indexes_update(struct core *core, struct entry *entry, const Record *record
     index_under(&core->api->by_time, &entry->api->by_time, time_key(core->arena, record));
 }
 
-static void add_entries(struct arena *arena, struct entries *entries,
+/* `offset` is that of the index's link in struct api_entry. */
+static void add_entries(struct arena *arena, struct entries *entries, size_t offset,
                         const struct index_bucket *bucket, size_t limit, bool last_first)
 {
     for (const struct link *link = !bucket      ? NULL
@@ -141,17 +144,17 @@ static void add_entries(struct arena *arena, struct entries *entries,
          link && link != &bucket->links && entries->count < limit;
          link = last_first ? link->previous : link->next)
         ARENA_PUSH(arena, entries->items, entries->count,
-                   CONTAINER_OF(link, const struct index_link, link)->entry);
+                   ((const struct api_entry *)((const char *)link - offset))->entry);
 }
 
 struct entries indexes_by_name(struct core *core, const char *name, size_t limit)
 {
     struct entries entries = {0};
     struct arena *arena = core->arena;
-    add_entries(arena, &entries, find_bucket(core->api->by_name, name_key(arena, name, true)),
-                limit, false);
-    add_entries(arena, &entries, find_bucket(core->api->by_name, name_key(arena, name, false)),
-                limit, true);
+    add_entries(arena, &entries, offsetof(struct api_entry, by_name.link),
+                find_bucket(core->api->by_name, name_key(arena, name, true)), limit, false);
+    add_entries(arena, &entries, offsetof(struct api_entry, by_name.link),
+                find_bucket(core->api->by_name, name_key(arena, name, false)), limit, true);
     return entries;
 }
 
@@ -159,7 +162,7 @@ struct entries indexes_by_creator(struct core *core, const char *user, bool are_
                                   size_t limit)
 {
     struct entries entries = {0};
-    add_entries(core->arena, &entries,
+    add_entries(core->arena, &entries, offsetof(struct api_entry, by_creator.link),
                 find_bucket(core->api->by_creator, creator_key(core->arena, user, are_requests)),
                 limit, true);
     return entries;
@@ -173,7 +176,7 @@ bool indexes_by_time(struct core *core, int64_t start, int64_t end, size_t limit
         return false;
     for (int64_t length = DAY; length < TIME_MAX * BUCKET_GROWTH; length *= BUCKET_GROWTH)
         for (int64_t number = start / length - 1; number <= end / length; number++)
-            add_entries(core->arena, entries,
+            add_entries(core->arena, entries, offsetof(struct api_entry, by_time.link),
                         find_bucket(core->api->by_time, bucket_key(core->arena, length, number)),
                         limit + 1, false);
     return entries->count <= limit;

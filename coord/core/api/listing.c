@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "api/change_log.h"
 #include "api/create.h"
 #include "api/indexes.h"
+#include "api/tally.h"
 #include "partition/partition_entry.h"
 #include "paxos/jury.h"
 #include "paxos/register.h"
@@ -66,20 +68,30 @@ static int by_position(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+/* False if all entries have to be gone through. */
+static bool look_up(struct core *core, const List *list, struct entries *found)
+{
+    PB_EACH (ChangeMark, mark, list, since)
+        if (text_equal(mark->peer, core->self->name))
+            return change_log_since(core, mark, found);
+    return list->during->end &&
+           indexes_by_time(core, list->during->start, list->during->end, PERIOD_ENTRIES_MAX, found);
+}
+
 /* They come in the same order as all entries do, so one cursor serves both. */
 static struct entries next_entries(struct core *core, const List *list)
 {
     const Cursor *cursor = own_cursor(core, list);
     struct entries found;
-    if (!list->during->end ||
-        !indexes_by_time(core, list->during->start, list->during->end, PERIOD_ENTRIES_MAX, &found))
+    if (!look_up(core, list, &found))
         return next_of_all(core, cursor);
+    if (found.count)
+        qsort(found.items, found.count, sizeof(struct entry *), by_position);
     struct entries rest = {found.items};
     for (size_t i = 0; i < found.count; i++)
-        if (entry_position(found.items[i]) >= cursor->position)
+        if (entry_position(found.items[i]) >= cursor->position &&
+            (!rest.count || rest.items[rest.count - 1] != found.items[i]))
             rest.items[rest.count++] = found.items[i];
-    if (rest.count)
-        qsort(rest.items, rest.count, sizeof(struct entry *), by_position);
     return rest;
 }
 
@@ -98,6 +110,8 @@ static bool is_listed(struct core *core, const List *list, const struct entry *e
 static void list_page(struct core *core, const List *list, Reply *reply)
 {
     struct entries entries = next_entries(core, list);
+    if (list->with_past && !list->during->end)
+        PB_ADD(core->arena, reply, marks, change_log_mark(core));
     size_t most = SITE_PAGE_BYTES / MAX(core->config->member_count, 2), seen = 0;
     for (size_t bytes = 0; seen < MIN(entries.count, PAGE_ENTRIES) && bytes < most; seen++) {
         struct entry *entry = entries.items[seen];
@@ -123,6 +137,8 @@ void listing_answer(struct core *core, const List *list, Reply *reply)
 {
     if (list->name[0] || list->creator[0])
         list_indexed(core, list, reply);
+    else if (list->only_counts)
+        PB_ADD(core->arena, reply, tallies, tally_read(core));
     else
         list_page(core, list, reply);
 }

@@ -52,6 +52,12 @@ static void merge(struct core *core, Reply *reply, const struct question *questi
         theirs->cursors[0]->peer = pb_text(question->name);
         PB_ADD(core->arena, reply, cursors, theirs->cursors[0]);
     }
+    if (theirs->n_marks) {
+        theirs->marks[0]->peer = pb_text(question->name);
+        PB_ADD(core->arena, reply, marks, theirs->marks[0]);
+    }
+    if (theirs->n_tallies)
+        PB_ADD(core->arena, reply, tallies, theirs->tallies[0]);
     if (theirs->n_partitions) {
         theirs->partitions[0]->partition = pb_text(question->name);
         PB_ADD(core->arena, reply, partitions, theirs->partitions[0]);

@@ -6,8 +6,8 @@
 #include "nodes/health.h"
 #include "nodes/node_ops.h"
 #include "partition/accounting.h"
+#include "partition/freshness.h"
 #include "partition/partition_report.h"
-#include "partition/polling.h"
 #include "partition/spending.h"
 #include "partition/usage.h"
 #include "plan/record.h"
@@ -130,7 +130,8 @@ void reports_on_local(struct core *core, const struct peer *from, const Message 
         needs_jobs || (body == REQUEST__BODY_NODES && !message->local->occupancy->period->end);
     if (needs_ended_jobs(core, message) && accounting_defer(core, from, message, answer))
         return;
-    if (!needs_scheduler || !(message->local->only_looks ? polling_defer_rationed : polling_defer)(
-                                core, from, message, needs_jobs, answer))
+    if (!needs_scheduler ||
+        !freshness_defer(core, from, message, needs_jobs ? FRESHNESS_JOBS : FRESHNESS_NODES,
+                         message->local->only_looks, answer))
         answer(core, from, message);
 }

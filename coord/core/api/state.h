@@ -9,10 +9,23 @@
 struct index_link {
     struct link link;
     struct index_bucket *bucket;
-    struct entry *entry;
 };
 
+enum counted_state {
+    COUNTED_NOT, /* it is closed, or another peer owns it */
+    COUNTED_CONFIRMED,
+    COUNTED_RUNNING,
+    COUNTED_DEGRADED,
+    COUNTED_REQUESTED,
+    COUNTED_OVER, /* by the clock alone */
+    COUNTED_STATES
+};
+
+#define CHANGES_KEPT 8192
+
 struct api_entry {
+    struct entry *entry;
+    enum counted_state counted_as;
     struct index_link by_name, by_creator, by_time;
     struct retry_key *retry_key; /* stored */
 };
@@ -20,6 +33,11 @@ struct api_entry {
 struct api {
     struct index_bucket *by_name, *by_creator, *by_time;
     struct retry_key *retry_keys;
+    uint64_t tallies[COUNTED_STATES];
+    int64_t tallied_from, tallied_until; /* the entries were counted at times between these */
+    uint64_t change_count;
+    char (*changed_ids)[ID_LENGTH_MAX +
+                        1]; /* a ring; NULL until a client first follows the changes */
     struct link creates;
     struct watched *watched;
     struct known_accounts *known_accounts;

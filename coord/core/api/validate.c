@@ -139,8 +139,8 @@ static bool check_target(const Request *request, const char *key, struct error *
 
 static bool check_list(const List *list, struct error *error)
 {
-    if (list->n_cursors > PEERS_MAX)
-        return error_set(error, "a list has at most one cursor for each peer");
+    if (list->n_cursors > PEERS_MAX || list->n_since > PEERS_MAX)
+        return error_set(error, "a list has at most one cursor and one mark for each peer");
     return spec_check_text("name", list->name, NAME_LENGTH_MAX, error) &&
            spec_check_text("user", list->creator, NAME_LENGTH_MAX, error);
 }

@@ -40,6 +40,13 @@ enum outcome {
     OUTCOME_NAME_TAKEN, /* nothing was created: a reservation of that name exists */
 };
 
+/* How much of the scheduler a poll has to read. A driver may always read all. */
+enum poll_scope {
+    POLL_ALL,
+    POLL_FOR_BOOKING, /* the last list of jobs will do, if none has started or ended since */
+    POLL_IF_CHANGED,  /* nothing, unless a node's health or a reservation has changed */
+};
+
 /* What the shell has counted and found, for the status. */
 struct shell_figures {
     uint64_t longest_stall_us, dropped_log_lines;
@@ -72,10 +79,10 @@ struct event {
 };
 
 enum effect_kind {
-    EFFECT_STORE,     /* write and sync this Batch; one at a time */
-    EFFECT_SEND,      /* an Envelope for peer `name`. It may be lost */
-    EFFECT_ANSWER,    /* the Reply to `ticket` */
-    EFFECT_POLL,      /* read the scheduler, given an Inventory of what is adopted; one at a time */
+    EFFECT_STORE,  /* write and sync this Batch; one at a time */
+    EFFECT_SEND,   /* an Envelope for peer `name`. It may be lost */
+    EFFECT_ANSWER, /* the Reply to `ticket` */
+    EFFECT_POLL, /* an Inventory of what is adopted, and a poll_scope as `ticket`; one at a time */
     EFFECT_NATIVE_OP, /* a NativeOp for reservation `name`; one at a time for each */
     EFFECT_NODE_OP,   /* a NodeOp; one at a time */
     EFFECT_NOTIFY,    /* run hooks and mail for the first pending event, `ticket`, of this Record */

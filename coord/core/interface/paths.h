@@ -4,6 +4,8 @@
 #define PATHS(X) \
     X(PLACED_AGAIN, "placed_again") \
     X(CONTENDED, "contended") \
+    X(ASKED_AFRESH, "asked_again_after_a_fresh_poll") \
+    X(WAVE, "asked_a_first_wave") \
     X(HOLD_DENIED, "hold_denied_by_scheduler") \
     X(HOLD_TOO_OLD, "hold_too_old") \
     X(RETRY_KEY_FOUND, "retry_key_found") \

@@ -11,6 +11,13 @@ void freed_subscribe(struct core *core, const struct peer *peer)
     core->partition->freed.subscribed_at = core->clock->now_ms;
 }
 
+bool freed_is_awaited(const struct core *core)
+{
+    const struct freed *freed = &core->partition->freed;
+    return !roaring_bitmap_is_empty(freed->subscribers) &&
+           core->clock->now_ms - freed->subscribed_at <= 2 * core->config->audit_ms;
+}
+
 static void announce(struct core *core, struct timer *timer)
 {
     struct freed *freed = CONTAINER_OF(timer, struct freed, timer);
@@ -26,7 +33,7 @@ static void announce(struct core *core, struct timer *timer)
     for (const struct peer *peer = peers_first(core); peer; peer = peers_next(peer))
         if (roaring_bitmap_contains(freed->subscribers, peer->number))
             outbox_send(core, peer, message);
-    if (core->clock->now_ms - freed->subscribed_at > 2 * core->config->audit_ms)
+    if (!freed_is_awaited(core))
         roaring_bitmap_clear(freed->subscribers);
 }
 

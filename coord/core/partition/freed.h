@@ -7,6 +7,9 @@
 /* The subscription ends once no peer has subscribed for a long time. */
 void freed_subscribe(struct core *core, const struct peer *peer);
 
+/* Whether a repair has lately been waiting for nodes. */
+bool freed_is_awaited(const struct core *core);
+
 /* For an occupant that has left the calendar. */
 void freed_note(struct core *core, const struct occupant *occupant);
 

@@ -5,6 +5,7 @@
 #include "partition/admission.h"
 #include "partition/claims.h"
 #include "partition/freed.h"
+#include "partition/freshness.h"
 #include "partition/guard.h"
 #include "partition/inventory.h"
 #include "partition/other_jobs.h"
@@ -324,7 +325,8 @@ static bool offer_slice(struct core *core, struct slices *slices)
         want.accounts = guard_accounts(&applicant, want.accounts);
         if (inquiry->availability && !offer->availability->n_starts) {
             offer->availability = slices_keep(
-                core, slices, availability_find(core->arena, &view, &want, AVAILABILITY_PAGE));
+                core, slices,
+                availability_find(core->arena, &view, &want, inquiry->before, AVAILABILITY_PAGE));
             bool was_long = step_is_spent(core);
             step_spend(core);
             if (was_long && offer->availability->n_starts)
@@ -372,6 +374,7 @@ static void answer_inquiry(struct core *core, const struct peer *from, const Mes
     Offer *offer = answer->offer = PB_NEW(core->arena, offer);
     offer->node_count = nodeset_count(machine_present(core->partition->machine));
     offer->refusal = polling_trouble(core);
+    offer->may_be_outdated = inquiry->is_first_try && freshness_may_be_outdated(core);
     if (admission && !offer->refusal[0])
         add_admission(core, message->id, admission, offer);
     char *unsupported = why_unsupported(core, inquiry);
@@ -423,8 +426,9 @@ void offers_on_inquiry(struct core *core, const struct peer *from, const Message
     if (offers_wants_are_valid(inquiry->wants, inquiry->n_wants) &&
         !slices_are_running(core, from, message) && spec_check_access(inquiry->access, &error) &&
         !admission_has_deferred(core, from, message, inquiry->access, inquiry->booker) &&
-        !(inquiry->caller->only_reads ? polling_defer_rationed : polling_defer)(core, from, message,
-                                                                                false, after_poll))
+        !freshness_defer(core, from, message,
+                         inquiry->is_first_try ? FRESHNESS_FIRST_TRY : FRESHNESS_NODES,
+                         inquiry->caller->only_reads, after_poll))
         after_poll(core, from, message);
 }
 

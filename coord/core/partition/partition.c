@@ -35,6 +35,7 @@ void partition_destroy(struct core *core)
     totals_destroy(core);
     admission_destroy(core);
     deferred_discard(&partition->scheduler.deferred);
+    deferred_discard(&partition->scheduler.first_tries);
     inventory_destroy(core);
     timer_cancel(core, &partition->freed.timer);
     timer_cancel(core, &partition->scheduler.timer);

@@ -17,6 +17,8 @@ struct partition_hooks {
     nodeset *(*nodes_not_ready)(struct core *core, const nodeset *nodes, int64_t start);
     /* Fills in the shard's fields about its cloud nodes. Returns why they are late, if they are. */
     struct words (*describe_cloud)(struct core *core, const struct occupant *claim, Shard *shard);
+    /* Whether pools, checks or updates go by what the polls show of the nodes. */
+    bool (*follows_nodes)(const struct core *core);
 };
 
 /* Borrows the hooks. */

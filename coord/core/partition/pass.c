@@ -108,7 +108,7 @@ static void take_names(struct core *core, struct native_state *native_state,
 void pass_begin(struct core *core, struct native_state *native_state)
 {
     struct pass *pass = new_pass(native_state);
-    enum job_view job_view = native_state->jobs_handled_poll >= core->partition->scheduler.seen_poll
+    enum job_view job_view = native_state->jobs_handled_poll >= core->partition->scheduler.full_poll
                                  ? JOB_VIEW_NONE
                              : core->clock->now_ms < native_state->rescues_from ? JOB_VIEW_QUEUED
                                                                                 : JOB_VIEW_ALL;

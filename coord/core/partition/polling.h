@@ -1,6 +1,7 @@
-/* Decides when resv polls the scheduler's state, and defers the messages that need a fresh poll. */
+/* Decides when resv polls the scheduler's state, and how much of it. */
 #pragma once
 
+#include "partition/ration.h"
 #include "runtime/peers.h"
 
 /* Polls are numbered from 1 as they begin. */
@@ -16,6 +17,15 @@ struct poll_status polling_status(const struct core *core);
 /* Makes sure that a poll begins after this call. */
 void polling_refresh(struct core *core);
 
+/* The same for a message that waits. The poll is charged to that ration. */
+void polling_order(struct core *core, enum poll_scope scope, enum ration_kind ration);
+
+/* Orders a full poll for when the readers' ration allows it. */
+void polling_order_later(struct core *core);
+
+/* Whether a full poll takes so long that several requests should share one. */
+bool polling_is_slow(const struct core *core);
+
 /* Begins a poll if the last one ended that long ago, however slow polls are. */
 void polling_refresh_after(struct core *core, int64_t pause_ms);
 
@@ -29,14 +39,3 @@ void polling_on_result(struct core *core, const Inventory *inventory, const char
 
 /* Returns why the scheduler cannot be relied on now, or "" if it can. */
 char *polling_trouble(struct core *core);
-
-/* Defers the message until a new poll has ended, and returns true. Returns false if the last poll
- * is recent enough. With `needs_jobs` it never is, since a job may have been submitted a moment
- * ago. */
-bool polling_defer(struct core *core, const struct peer *from, const Message *message,
-                   bool needs_jobs, handler_fn *resume);
-
-/* The same for a message on which no change depends. If such messages keep coming, they wait for
- * their polls, or share slow ones, so that no user can keep the scheduler busy. */
-bool polling_defer_rationed(struct core *core, const struct peer *from, const Message *message,
-                            bool needs_jobs, handler_fn *resume);

@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "partition/partition.h"
+#include "partition/ration.h"
 #include "plan/record.h"
 #include "proto/stamp.h"
 #include "runtime/entry.h"
@@ -75,17 +76,30 @@ struct natives_by_id {
     char id[ID_LENGTH_MAX + 1];
 };
 
+/* A poll that is wanted or under way. */
+struct poll_order {
+    bool is_set;
+    enum poll_scope scope;
+    bool charges[RATION_COUNT];
+};
+
 struct scheduler {
     uint64_t polls, calls;
-    bool polling, poll_again, seen;
-    int64_t poll_started_at, poll_ended_at, poll_took_ms;
+    bool seen;
+    struct poll_order running;
+    struct poll_order next; /* it is set if it is to follow at once */
+    int64_t poll_started_at;
     struct timer timer;
-    struct deferred *deferred; /* messages that wait for a poll */
+    struct deferred *deferred;    /* messages that wait for a full poll */
+    struct deferred *first_tries; /* those for which a poll with earlier jobs will do */
     struct error error;
     bool is_awaited; /* maintenance waits for it, so a failed poll is retried sooner */
+    int64_t rations_used_until[RATION_COUNT];
 
-    bool is_rationed, is_next_rationed; /* this poll, or the next, is for requests that only look */
-    int64_t ration_used_until;
+    /* These come from the last poll that read the jobs too. */
+    uint64_t full_poll; /* its number */
+    int64_t poll_ended_at, poll_took_ms;
+    bool is_large;
 
     uint64_t outdated_poll; /* this poll and earlier ones may not be reused */
 

@@ -1,5 +1,6 @@
 #include "placement/booking.h"
 
+#include "base/quantity.h"
 #include "partition/offers.h"
 #include "placement/allocate.h"
 #include "placement/budget_check.h"
@@ -9,6 +10,7 @@
 #include "placement/resolve_request.h"
 #include "placement/search.h"
 #include "placement/state.h"
+#include "placement/wave.h"
 #include "plan/access.h"
 #include "plan/fit.h"
 #include "plan/record.h"
@@ -24,6 +26,9 @@
 #define DELAY_MS_MAX 200
 #define DENIALS_MAX 3
 #define SEARCHES_MAX 50
+
+/* A window that begins sooner would probably meet jobs that the last poll has not seen. */
+#define FIRST_TRY_AHEAD (10 * MINUTE)
 
 /* A partition that keeps refusing holds is left out of later attempts. */
 struct denial {
@@ -180,6 +185,8 @@ static void take_offers(struct booking *booking, const struct fanout *fanout)
         bool left_out = is_left_out(booking, question->name);
         struct bidder *bidder = &booking->bidders[i];
         bidder->name = arena_strdup(booking->attempts->arena, question->name);
+        if (offer)
+            peers_note_size(question->peer, offer->node_count);
         bidder->denied = offer && (offer->refusal[0] ? offer->refuses_access : left_out);
         bidder->code = left_out ? denial->code : offer ? offer->code : "";
         if (left_out)
@@ -238,6 +245,14 @@ static bool searches_for_start(const struct booking *booking)
     return booking->earliest && booking->draft->spec->kind != KIND__MAINTENANCE;
 }
 
+static bool has_outdated_offer(const struct fanout *fanout)
+{
+    for (size_t i = 0; i < fanout->count; i++)
+        if (fanout->questions[i].answer && fanout->questions[i].answer->offer->may_be_outdated)
+            return true;
+    return false;
+}
+
 static void on_offers(void *task, const struct fanout *fanout)
 {
     struct booking *booking = task;
@@ -248,9 +263,16 @@ static void on_offers(void *task, const struct fanout *fanout)
     for (size_t i = 0; i < fanout->count; i++)
         someone_silent |= !fanout->questions[i].answer;
 
-    if (!result.complete && !booking->attempts->asks_all &&
+    bool is_best = result.complete && (!booking->attempts->wave_parts ||
+                                       booking->plans->part_count <= booking->attempts->wave_parts);
+    if (!is_best && !booking->attempts->asks_all &&
         fanout->count < whom_to_ask(booking, true).count) {
         booking->attempts->asks_all = true;
+        inquire(booking);
+    } else if (!result.complete && !booking->attempts->needs_fresh_polls &&
+               has_outdated_offer(fanout)) {
+        path_note(core, PATH_ASKED_AFRESH);
+        booking->attempts->needs_fresh_polls = true;
         inquire(booking);
     } else if (result.contended &&
                (core->clock->now_ms < booking->attempts->deadline_ms || !result.placed)) {
@@ -272,13 +294,25 @@ static void on_offers(void *task, const struct fanout *fanout)
     }
 }
 
+/* Whether the hold itself would find any job in the way, and would seldom meet one. */
+static bool is_first_try(const struct booking *booking)
+{
+    const Spec *spec = booking->draft->spec;
+    return !booking->attempts->needs_fresh_polls && !booking->draft->id[0] && !booking->dry_run &&
+           !booking->earliest && (spec->kind == KIND__ADVANCE || spec->kind == KIND__STANDING) &&
+           !record_has_resource_extensions(booking->draft) &&
+           booking->plans->slot->start >= booking->task.core->clock->now + FIRST_TRY_AHEAD;
+}
+
 static void inquire(void *task)
 {
     struct booking *booking = task;
     struct core *core = booking->task.core;
     struct words names = whom_to_ask(booking, booking->attempts->asks_all);
+    booking->attempts->wave_parts = 0;
     if (!names.count)
-        names = whom_to_ask(booking, true);
+        names = wave_choose(booking, whom_to_ask(booking, true), &booking->attempts->wave_parts);
+    path_note_if(core, PATH_WAVE, booking->attempts->wave_parts > 0);
     struct fanout *fanout = fanout_new(&booking->task, MESSAGE__BODY_OFFER, INQUIRY_MS, on_offers);
     fanout->waits_for_down_until_ms =
         booking->attempts->waits_for_down ? core->clock->now_ms + WAIT_FOR_DOWN_MS : 0;
@@ -287,6 +321,7 @@ static void inquire(void *task)
         Inquiry *inquiry = message->inquiry;
         inquiry->contending = booking->attempts->contending;
         inquiry->notify = !booking->caller;
+        inquiry->is_first_try = is_first_try(booking);
         for (size_t k = 0; k < booking->plan_count; k++)
             PB_ADD(core->arena, inquiry, wants,
                    booking_want(booking, &booking->plans[k], names.items[i]));
@@ -397,7 +432,7 @@ static void on_held(void *task, const struct fanout *fanout)
         const Held *held = question->answer ? question->answer->held : NULL;
         if (hold_fanout_is_yes(question))
             continue;
-        failed = true;
+        failed = booking->attempts->needs_fresh_polls = true;
         booking->attempts->contending |= held && held->verdict == HELD__VERDICT__TAKEN;
         booking->attempts->is_cautious |= held && held->verdict == HELD__VERDICT__DENIED;
         if (held && held->verdict != HELD__VERDICT__TAKEN)

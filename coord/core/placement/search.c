@@ -139,6 +139,7 @@ static void ask(struct search *search)
     for (size_t i = 0; i < search->partitions.count; i++) {
         Message *message = booking_inquiry(booking);
         message->inquiry->availability = true;
+        message->inquiry->before = search->before;
         Want *want = booking_want(booking, booking->plans, search->partitions.items[i]);
         want->end += search->from - want->start;
         want->start = search->from;

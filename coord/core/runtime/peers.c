@@ -193,6 +193,12 @@ void peers_configure(struct core *core)
         peers_watch(core, peer);
 }
 
+void peers_note_size(const struct peer *peer, uint32_t size)
+{
+    peer_state_of(peer)->peer.has_size = true;
+    peer_state_of(peer)->peer.size = size;
+}
+
 static void end_greeting(struct core *core, struct timer *timer)
 {
     timer_cancel(core, timer);

@@ -15,6 +15,8 @@ struct peer {
     uint64_t run;
     uint32_t protocol;
     bool retired, neighbour, has_hooks, is_private, down;
+    bool has_size;
+    uint32_t size;   /* how many nodes it had at its last offer */
     int64_t lost_at; /* when it went down, was retired or got a new store */
 };
 
@@ -35,6 +37,8 @@ const struct peer *peers_next(const struct peer *peer);
 /* False for NULL. */
 bool peer_is_up(const struct peer *peer);
 bool peer_is_retired(const struct peer *peer);
+
+void peers_note_size(const struct peer *peer, uint32_t size);
 
 /* Pings it until it answers, so that its silence is noticed. */
 void peers_expect(struct core *core, const struct peer *peer);

@@ -21,8 +21,10 @@ static void answer(uv_timer_t *timer)
     builtin->done(builtin->context, builtin->nodes, "");
 }
 
-static void start_poll(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context)
+static void start_poll(struct driver *driver, Bytes adopted, enum poll_scope scope,
+                       driver_polled_fn *done, void *context)
 {
+    (void)scope;
     (void)adopted;
     struct builtin *builtin = (struct builtin *)driver;
     builtin->done = done;

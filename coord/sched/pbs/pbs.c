@@ -79,8 +79,10 @@ static void on_due(uv_timer_t *timer)
     pbs_query_start(timer->data);
 }
 
-static void start_poll(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context)
+static void start_poll(struct driver *driver, Bytes adopted, enum poll_scope scope,
+                       driver_polled_fn *done, void *context)
 {
+    (void)scope;
     struct pbs *pbs = (struct pbs *)driver;
     struct pbs_query *query = pbs_query_create(pbs, PBS_EVERYTHING);
     struct arena *arena = query->arena;

@@ -85,10 +85,7 @@ static void start(struct run *run, struct words line, const char *input, process
     struct commands *commands = &action->slurm->commands;
     struct command command = slurm_command(action->arena, commands->config, line.items[0], "");
     words_add_copies(action->arena, &command.argv, (struct words){line.items + 1, line.count - 1});
-    if ((command.input = input)) {
-        words_add(action->arena, &command.settings, "INPUTRC=/dev/null");
-        words_add(action->arena, &command.settings, "TERM=dumb");
-    }
+    command.input = input;
     runner_run(commands->writers, &command, done, run);
 }
 

@@ -7,6 +7,7 @@
 #include "base/quantity.h"
 #include "plan/access.h"
 #include "plan/amount.h"
+#include "plan/burst_buffer.h"
 #include "plan/native.h"
 #include "sched/slurm/slurm.h"
 
@@ -293,8 +294,13 @@ static void place_resources(const struct writer *writer, struct words *arguments
 {
     struct arena *arena = writer->arena;
     const Native *want = writer->want;
-    if (!text_equal(want->licenses, writer->creates ? "" : writer->have->licenses))
-        words_add(arena, arguments, arena_printf(arena, "Licenses=%s", want->licenses));
+    struct slurm_counted wanted = burst_buffer_split(arena, want->licenses),
+                         had = burst_buffer_split(arena,
+                                                  writer->creates ? "" : writer->have->licenses);
+    if (!text_equal(wanted.licenses, had.licenses))
+        words_add(arena, arguments, arena_printf(arena, "Licenses=%s", wanted.licenses));
+    if (!text_equal(wanted.burst_buffer, had.burst_buffer))
+        words_add(arena, arguments, arena_printf(arena, "BurstBuffer=%s", wanted.burst_buffer));
     const struct amount *amount = writer->creates ? amount_read(arena, want->amount) : NULL;
     struct text text = {.arena = arena};
     if (!amount)

@@ -41,15 +41,19 @@ struct command slurm_command(struct arena *arena, const struct scheduler_config 
                              const char *program, const char *arguments)
 {
     /* Variables that would filter or reshape the output are left out. In a federation, the other
-     * clusters' jobs and nodes are their own peers' business. */
+     * clusters' jobs and nodes are their own peers' business. The last two are for readline. */
     static const char *const settings[] = {"SQUEUE_",
                                            "SCONTROL_",
                                            "SCANCEL_",
+                                           "SINFO_",
+                                           "SINFO_LOCAL=1",
                                            "SLURM_CLUSTERS",
                                            "SQUEUE_LOCAL=1",
                                            "SCONTROL_LOCAL=1",
                                            "SLURM_TIME_FORMAT=%s",
                                            "SLURM_BITSTR_LEN=0",
+                                           "INPUTRC=/dev/null",
+                                           "TERM=dumb",
                                            NULL};
     struct command command = commands_build(arena, config, program, settings);
     words_add_copies(arena, &command.argv, text_split(arena, arguments, " "));

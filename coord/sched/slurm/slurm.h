@@ -1,4 +1,4 @@
-/* The Slurm driver, through scontrol, squeue, scancel, sacct and sacctmgr. */
+/* The Slurm driver, through scontrol, squeue, sinfo, scancel, sacct and sacctmgr. */
 #pragma once
 
 #include "sched/commands.h"
@@ -24,7 +24,10 @@ struct slurm {
     struct commands commands;
     struct shared_facts *known;
     bool answers; /* the controller did so at the last poll */
-    uint64_t licenses_due_ms;
+    bool is_large;
+    uint64_t health_hash; /* of what a large cluster's last check for changes printed */
+    char *jobs;           /* what squeue last printed in a small cluster, on the heap; or NULL */
+    uint64_t load_hash;   /* of what was allocated on the nodes just before that */
 };
 
 /* The facts start empty, and have one holder: the caller. */
@@ -34,7 +37,8 @@ void slurm_facts_release(void *shared);
 /* Those of the last poll that worked, for as long as the arena lives. Destroy it on the loop. */
 const struct slurm_facts *slurm_facts_borrow(struct slurm *slurm, struct arena *arena);
 
-void slurm_poll(struct driver *driver, Bytes adopted, driver_polled_fn *done, void *context);
+void slurm_poll(struct driver *driver, Bytes adopted, enum poll_scope scope, driver_polled_fn *done,
+                void *context);
 void slurm_native_op(struct driver *driver, const NativeOp *op, driver_done_fn *done,
                      void *context);
 void slurm_node_op(struct driver *driver, const NodeOp *op, driver_done_fn *done, void *context);

@@ -21,8 +21,8 @@ char *slurm_job_state(struct arena *arena, const char *text);
 /* scontrol -o show nodes */
 bool slurm_read_nodes(struct arena *arena, char *text, Inventory *inventory, struct error *error);
 
-/* scontrol -o show reservation, with SLURM_TIME_FORMAT=%s. The nodes must have been read first.
- * The zone of this process is taken for the controller's. */
+/* scontrol -o show reservation, with SLURM_TIME_FORMAT=%s. The nodes and licences must have been
+ * read first. The zone of this process is taken for the controller's. */
 bool slurm_read_reservations(struct arena *arena, char *text, Inventory *inventory,
                              struct error *error);
 

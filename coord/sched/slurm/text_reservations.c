@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/moment.h"
 #include "plan/access.h"
+#include "plan/burst_buffer.h"
 #include "plan/recurrence.h"
 #include "sched/slurm/text.h"
 #include "sched/slurm/tres.h"
@@ -171,6 +172,8 @@ static bool keeps_item(const Native *native, const char *key, const char *item)
                (!native->nodes[0] && text_equal(item, "ANY_NODES"));
     if (text_equal(key, "Licenses") || (text_equal(key, "TRES") && text_starts(item, "license/")))
         return !native->maintenance;
+    if (text_equal(key, "BurstBuffer"))
+        return !native->maintenance && counts_of(native->licenses, BURST_BUFFER_LICENSE);
     if (text_equal(key, "TRES"))
         return text_starts(item, "cpu=") || text_starts(item, "gres/gpu=") ||
                text_starts(item, "gres/gpu:");
@@ -273,6 +276,10 @@ static bool read_reservation(struct reader *reader, char *record)
     native->description = description;
     native->comment = comment ? text_escape(arena, comment + strlen(" Comment="), "") : "";
     native->licenses = slurm_read_license_list(arena, slurm_field(arena, fields, " Licenses="));
+    if (counts_of(reader->inventory->licenses, BURST_BUFFER_LICENSE))
+        native->licenses =
+            burst_buffer_add(arena, native->licenses,
+                             burst_buffer_bytes(slurm_field(arena, fields, " BurstBuffer=")));
     bool is_even = read_amount(reader, fields, native);
     native->unkept = !description[0] ? ""
                      : is_even       ? find_unkept(reader, native, fields)

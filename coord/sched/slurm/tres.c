@@ -5,6 +5,7 @@
 
 #include "base/hostlist.h"
 #include "base/invariant.h"
+#include "plan/burst_buffer.h"
 #include "plan/counts.h"
 #include "sched/slurm/text.h"
 
@@ -64,6 +65,14 @@ char *slurm_read_licenses(struct arena *arena, const char *text)
                        slurm_number(slurm_field(arena, lines.items[i], " Total="), UINT32_MAX));
     }
     return counts_write(arena, counts);
+}
+
+char *slurm_add_burst_buffer(struct arena *arena, const char *licenses, const char *text)
+{
+    uint64_t largest = 0;
+    for (const char *at = text; (at = strstr(at, " TotalSpace=")); at++)
+        largest = MAX(largest, burst_buffer_bytes(at + strlen(" TotalSpace=")));
+    return burst_buffer_add(arena, licenses, largest - largest % BURST_BUFFER_UNIT);
 }
 
 static void clear(void *allocations)

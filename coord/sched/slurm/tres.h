@@ -13,6 +13,9 @@ char *slurm_read_license_list(struct arena *arena, const char *list);
 /* scontrol -o show licenses */
 char *slurm_read_licenses(struct arena *arena, const char *text);
 
+/* Adds the size of the largest pool in `scontrol show burstbuffer`. */
+char *slurm_add_burst_buffer(struct arena *arena, const char *licenses, const char *text);
+
 /* The CPUs that are allocated on each node. It lives in the arena. */
 struct slurm_allocations;
 

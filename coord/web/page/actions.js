@@ -3,9 +3,10 @@ import {pathOf} from './api.js';
 import {Change} from './change.js';
 import {focusSoon, h} from './dom.js';
 import {Form} from './form.js';
-import {effectsView, outcomeView, previewView} from './outcome.js';
-import {button, title} from './parts.js';
+import {effectsView, hostsWarning, outcomeView, previewView, suggestionsView} from './outcome.js';
+import {button, hint, title} from './parts.js';
 import {mayChange, session} from './session.js';
+import {MINUTE, inputValue, parse, zone} from './time.js';
 
 /**
  * @typedef {import('./api.js').Fields} Fields
@@ -13,6 +14,7 @@ import {mayChange, session} from './session.js';
  * @property {string} label
  * @property {string} method
  * @property {string} [path] after the reservation's
+ * @property {string | false} [note] what else the user should know before agreeing
  * @property {boolean} [ends] It leaves no nodes, so only its effects are shown.
  * @property {Record<string, string>} [values] that its form begins with
  * @property {(form: Form) => import('./dom.js').Child} [fields] Without any, its dry run starts at once.
@@ -24,8 +26,10 @@ function actionsOnRequest(reservation) {
   const withdraw = {label: 'Withdraw it', method: 'DELETE', ends: true, read: () => ({})};
   if (!session.operator) return reservation.creator === session.user ? [withdraw] : [];
   return [
-    {label: 'Approve', method: 'POST', path: '/approve', read: form => ({nodes: form.text('nodes'), duration: form.text('duration'), reason: form.text('reason')}),
+    {label: 'Approve', method: 'POST', path: '/approve',
+     read: form => ({nodes: form.text('nodes'), duration: form.text('duration'), start: form.text('start'), tz: form.text('start') && zone, reason: form.text('reason')}),
      fields: form => [h('div', {class: 'pair'}, form.input('nodes', 'Nodes', {placeholder: 'as asked'}), form.input('duration', 'For how long', {placeholder: 'as asked'})),
+                      form.input('start', `Start (${zone})`, {type: 'datetime-local', help: 'Leave it empty for the start that was asked for'}),
                       form.input('reason', 'A note for the user')]},
     {label: 'Reject', method: 'POST', path: '/reject', ends: true, read: form => ({reason: form.text('reason')}),
      fields: form => form.input('reason', 'Why, for the user who asked', {required: true})},
@@ -44,7 +48,8 @@ function actionsOnBooking(reservation, occurrence) {
   /** @type {(Action | false | undefined)[]} */
   const actions = [
     !reservation.until_released && !reservation.when_idle && {
-      label: 'Extend', method: 'PATCH', values: {extend: '1h', 'allow-absent': isMaintenance ? 'on' : ''},
+      label: reservation.repeat && !occurrence ? 'Extend all' : 'Extend', method: 'PATCH', values: {extend: '1h', 'allow-absent': isMaintenance ? 'on' : ''},
+      note: !occurrence && (reservation.rolling ? 'The batches after the present one move later.' : Boolean(reservation.repeat) && 'Every occurrence gets longer.'),
       fields: form => [form.input('extend', 'By how long', {required: true}), isMaintenance && form.box('allow-absent', 'Go ahead even if a server is down')],
       read: form => ({extend: form.text('extend'), 'allow-absent': form.flag('allow-absent'), ...which}),
     },
@@ -54,7 +59,7 @@ function actionsOnBooking(reservation, occurrence) {
       read: form => changeUsers(reservation.users, form.names('users')),
     },
     reservation.progress?.stopped && {label: 'Resume', method: 'PATCH', read: () => ({resume: true})},
-    {label: occurrence ? 'Give this one back' : isMaintenance ? 'End it' : reservation.repeat ? 'Give all back' : 'Give it back', method: 'DELETE', ends: true, read: () => which},
+    {label: occurrence ? (isMaintenance ? 'Drop this one' : 'Give this one back') : isMaintenance ? 'End it' : reservation.repeat ? 'Give all back' : 'Give it back', method: 'DELETE', ends: true, read: () => which},
   ];
   return actions.flatMap(action => action || []);
 }
@@ -72,6 +77,8 @@ export class Actions {
   #form = new Form(this.#change);
   /** @type {Action | undefined} */
   #chosen;
+
+  get isPending() { return this.#change.isPending; }
 
   /** @param {string} id @param {Action} action */
   #check(id, {method, path = '', read}) { this.#change.check({method, path: pathOf(id) + path, fields: read(this.#form)}); }
@@ -92,14 +99,23 @@ export class Actions {
     focusSoon('panel');
   }
 
-  /** @param {Action} action @param {Reservation} result @param {number} [occurrence] */
-  #checkedView(action, result, occurrence) {
+  /** @param {string} id @param {Action} action @param {Suggestion} suggestion */
+  #take(id, action, {start, nodes}) {
+    if (nodes !== undefined) this.#form.values.nodes = String(nodes);
+    if (start) this.#form.values.start = inputValue(Math.ceil(parse(start) / MINUTE) * MINUTE);
+    this.#check(id, action);
+  }
+
+  /** @param {Action} action @param {Reservation} result @param {Slot} before @param {number} [occurrence] */
+  #checkedView(action, result, before, occurrence) {
     const hasJobs = Boolean(result.affected_jobs?.some(job => job.harmed) || result.hidden_jobs), confirm = (/** @type {Fields} */ more) => this.#change.confirm(more);
     const isDeletion = action.method === 'DELETE';
     // The user has been told of no harm, so a job that comes meanwhile stops the change.
     const guard = !hasJobs && !action.path ? {jobs: 'refuse'} : {};
     return [
       h('h3', {}, action.ends ? `${action.label}?` : 'This would be the result'),
+      action.note && hint(action.note),
+      !action.ends && hostsWarning(before, result.occurrences?.find(({number}) => number === occurrence) ?? result, 'It would move to other hosts.'),
       action.ends ? result.request?.asks_for === undefined && effectsView(result) : previewView(result, occurrence),
       h('div', {class: 'actions'},
         isDeletion && hasJobs
@@ -109,17 +125,21 @@ export class Actions {
     ];
   }
 
-  /** @param {Reservation} reservation @param {Occurrence | undefined} occurrence */
-  view(reservation, occurrence) {
+  /**
+   * @param {Reservation} reservation @param {Occurrence | undefined} occurrence
+   * @param {boolean} isGone the occurrence is, and the actions of the whole series must not stand in for its own
+   */
+  view(reservation, occurrence, isGone) {
     const {id} = reservation, action = this.#chosen, {stage} = this.#change;
     return h('div', {id: 'actions'},
-      h('div', {class: 'actions'}, findActions(reservation, occurrence).map(item =>
+      h('div', {class: 'actions'}, !isGone && findActions(reservation, occurrence).map(item =>
         button(item.label, () => this.#choose(id, item), {'aria-pressed': String(item.label === action?.label && stage !== 'done')}))),
       action?.fields && stage !== 'done' && h('div', {id: 'action', tabindex: -1},
         this.#form.view(action.label, () => this.#check(id, action), action.fields(this.#form), h('div', {class: 'actions'}, h('button', {class: stage === 'idle' && 'primary'}, 'Check')))),
       action && outcomeView(this.#change, {
-        checked: result => this.#checkedView(action, result, occurrence?.number),
-        done: result => h('h3', {}, `Done: ${title(result)} is ${result.state}`),
+        checked: result => this.#checkedView(action, result, occurrence ?? reservation, occurrence?.number),
+        suggest: failure => action.path === '/approve' && suggestionsView(failure, suggestion => this.#take(id, action, suggestion)),
+        done: result => h('h3', {}, occurrence || isGone ? 'Done' : `Done: ${title(result)} is ${result.state}`),
       }));
   }
 }

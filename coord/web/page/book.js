@@ -3,37 +3,49 @@ import {linkTo} from './address.js';
 import {Change} from './change.js';
 import {h} from './dom.js';
 import {Form} from './form.js';
-import {Openings} from './openings.js';
+import {Openings, nextMorning} from './openings.js';
 import {maintenanceFields, readMaintenance, readNeed, readReservation, reservationFields} from './order.js';
-import {outcomeView, previewView} from './outcome.js';
-import {button, count, hint, title} from './parts.js';
-import {session} from './session.js';
-import {MINUTE, format, formatLength, inputValue, iso, now, parse, zone} from './time.js';
+import {hostsWarning, outcomeView, previewView, suggestionsView} from './outcome.js';
+import {button, hint, title} from './parts.js';
+import {onAnotherUser, session} from './session.js';
+import {HOUR, MINUTE, formatLength, inputValue, iso, now, parse, zone} from './time.js';
 import {viewport} from './viewport.js';
 
 const change = new Change(), openings = new Openings(), form = new Form(change, () => openings.clear());
 let kind = 'reservation', formZone = '';
 /** @type {number | undefined} The field shows neither seconds, nor which of two equal times is meant when clocks go back. */
 let pickedStart;
+/** How the field showed it. */
+let pickedText = '';
 
 /** @param {number | undefined} moment */
 function setStart(moment) {
   pickedStart = moment;
-  form.values.start = moment === undefined ? '' : inputValue(moment);
+  form.values.start = pickedText = moment === undefined ? '' : inputValue(moment);
 }
 
 /** @returns {string | undefined} */
-const readStart = () => pickedStart !== undefined && form.values.start === inputValue(pickedStart) ? iso(pickedStart) : form.text('start');
+const readStart = () => pickedStart !== undefined && form.values.start === pickedText ? iso(pickedStart) : form.text('start');
 
 async function check() {
   openings.clear();
   await change.check({method: 'POST', path: 'reservations', fields: {...(kind === 'maintenance' ? readMaintenance : readReservation)(form), start: readStart()}});
-  if (change.result?.start) viewport.reveal(parse(change.result.start), parse(change.result.end));
+  if (!change.result?.start) return;
+  viewport.reveal(parse(change.result.start), parse(change.result.end));
+  // From here on the start is a moment, which a change of zone must not move.
+  if (form.text('start') && !form.text('repeat') && !form.flag('earliest')) setStart(parse(change.result.start));
+}
+
+/** A start that is half typed has no value, and must not pass for none. */
+function startNow() {
+  if (document.querySelector('form')?.reportValidity()) check();
 }
 
 function findRoom() {
   change.reset();
-  openings.find({...readNeed(form), start: readStart()});
+  const request = form.flag('request');
+  // A request lapses at its start, so that must leave time for an answer.
+  openings.find({...readNeed(form), request, start: readStart() ?? (request && iso(nextMorning(now() + 12 * HOUR)))});
 }
 
 /** @param {string} wanted */
@@ -43,6 +55,8 @@ function startOver(wanted) {
   change.reset();
   openings.clear();
 }
+
+onAnotherUser(() => startOver('reservation'));
 
 /** Opens the form with these values, and tries them if they are enough. @param {{start?: number, length?: number, nodes?: number, partition?: string, queue?: string}} wish */
 export function openBooking({start, length, nodes, partition, queue}) {
@@ -64,30 +78,28 @@ function pick(start) {
 }
 
 /** @param {Suggestion} suggestion */
-function suggestionView({start, nodes, request}) {
-  const words = [nodes !== undefined && (typeof nodes === 'number' ? count(nodes, 'node') : `the nodes ${nodes}`), start && `from ${format(parse(start))}`].filter(Boolean).join(' ');
-  return h('li', {}, button(request ? 'Ask an operator for it' : `Try ${words}`, () => {
-    if (nodes !== undefined) form.values.nodes = String(nodes);
-    if (request) form.values.request = 'on';
-    if (start) setStart(parse(start));
-    check();
-  }));
+function take({start, nodes, request}) {
+  if (nodes !== undefined) form.values.nodes = String(nodes);
+  if (request) form.values.request = 'on';
+  if (start) setStart(parse(start));
+  if (request && !form.text('start')) findRoom();
+  else check();
 }
 
 /** @param {Failure} failure */
-const suggest = ({suggestions = []}) => suggestions.length > 0 && h('ul', {class: 'choices'}, suggestions.map(suggestionView));
+const suggest = failure => suggestionsView(failure, take);
 
 /** @param {Reservation} result */
 function checkedView(result) {
   const isRequest = Boolean(change.call?.fields.request);
   return [h('h3', {}, isRequest ? 'This would be requested' : 'This would be booked'), previewView(result),
-          isRequest && hint('It holds no nodes until an operator approves it.'),
+          isRequest && hint('It holds no nodes until an operator approves it, and only then must it fit.'),
           h('div', {class: 'actions'}, button(isRequest ? 'Send the request' : 'Book it', () => change.confirm(), {class: 'primary'}))];
 }
 
 /** @param {Reservation} result */
 function doneView(result) {
-  return [h('h3', {}, `${title(result)} is ${result.state}`), previewView(result),
+  return [h('h3', {}, `${title(result)} is ${result.state}`), hostsWarning(change.preview, result, 'Its hosts are not those that were shown, which were taken meanwhile.'), previewView(result),
           h('div', {class: 'actions'}, h('a', {class: 'button primary', href: linkTo({id: result.id})}, 'Open it'), button('Book another', () => startOver(kind)))];
 }
 
@@ -99,7 +111,7 @@ export function resumeBooking() {
 /** A time that was picked keeps its moment, and one that was typed is now read in the new zone. */
 function followZone() {
   if (formZone === zone || change.isPending) return;
-  if (formZone && change.call?.fields.start === iso(pickedStart ?? 0)) setStart(pickedStart);
+  if (formZone && pickedStart !== undefined && form.values.start === pickedText) setStart(pickedStart);
   else if (formZone && change.stage !== 'done') change.reset();
   formZone = zone;
 }
@@ -113,10 +125,11 @@ export function bookingPanel(wanted) {
   const mayBook = session.user !== null, searchesFirst = !isMaintenance && (!mayBook || !form.text('start'));
   const actions = h('div', {class: 'actions'},
     h('button', {class: change.stage === 'idle' && 'primary'}, searchesFirst ? 'Find room' : 'Check'),
-    mayBook && !isMaintenance && (searchesFirst ? button('Start now', check) : button('Find other times', findRoom)));
+    mayBook && !isMaintenance && (searchesFirst ? !form.flag('request') && button('Start now', startNow) : button('Find other times', findRoom)));
   return {heading, content: [
     change.stage !== 'done' && form.view(heading, searchesFirst ? findRoom : check, (isMaintenance ? maintenanceFields : reservationFields)(form), actions),
     openings.view(mayBook ? pick : start => viewport.goTo(start), failure => mayBook && suggest(failure)),
+    openings.hasTimes && form.text('repeat') && hint('These times are for the first occurrence. Pick one to check the others.'),
     !mayBook && hint('To book, sign in first.'),
     outcomeView(change, {checked: checkedView, done: doneView, suggest}),
   ]};

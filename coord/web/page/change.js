@@ -14,6 +14,8 @@ export class Change {
   stage = 'idle';
   /** @type {Reservation | undefined} What the dry run, or then the change, has given. */
   result;
+  /** @type {Reservation | undefined} What the dry run has given. */
+  preview;
   /** @type {Failure | undefined} */
   failure;
   /** @type {Call | undefined} */
@@ -30,7 +32,7 @@ export class Change {
   }
 
   /** @param {Failure} failure */
-  refuse(failure) {
+  #refuse(failure) {
     this.stage = 'refused';
     this.failure = failure;
     focusSoon('outcome');
@@ -46,8 +48,8 @@ export class Change {
     this.#mayBeMade = false;
     const answer = await send(call.method, call.path, {...call.fields, dry_run: true}).catch(asApiError);
     if (this.call !== call) return;
-    if (answer instanceof Error) return this.refuse(answer.failure);
-    this.result = answer.body;
+    if (answer instanceof Error) return this.#refuse(answer.failure);
+    this.result = this.preview = answer.body;
     this.stage = 'checked';
     focusSoon('outcome');
   }

@@ -19,7 +19,7 @@ function describeTime(reservation, slot) {
 
 /** @param {Reservation} reservation @param {Slot} slot @returns {string} */
 function describeSize({kind, request, rolling}, slot) {
-  if (request?.asks_for) return request.asks_for.replace(/^--nodes /, '');
+  if (request?.asks_for) return request.asks_for.replace(/^--nodes /, '').replaceAll(' --', '; ');
   if (rolling && 'id' in slot) return `${rolling} at a time`;
   const isDivided = slot.largest_job < slot.node_count && kind !== 'maintenance';
   return `${slot.node_count}${isDivided ? `; one job can have up to ${slot.largest_job}` : ''}`;

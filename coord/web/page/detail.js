@@ -5,6 +5,7 @@ import {asApiError, get, pathOf, send} from './api.js';
 import {activityView, commandsView, jobTable, progressView, shardTable, summaryView} from './describe.js';
 import {h} from './dom.js';
 import {Pager, badge, gapWarning, hint, placeholder, sentence, table, title, warning} from './parts.js';
+import {onAnotherUser} from './session.js';
 import {Source} from './source.js';
 import {format, formatWindow, localize, parse} from './time.js';
 import {viewport} from './viewport.js';
@@ -25,6 +26,8 @@ const jobs = new Source(id => send('GET', `${pathOf(id)}/jobs`).then(({body, lac
   {follows: (id, own) => id === own});
 
 let opened = {key: '', actions: new Actions(), slots: new Pager(20)};
+/** @type {Map<string, Actions>} Those that were left before the user had seen the outcome of a change. */
+const unfinished = new Map();
 
 /** @param {Reservation} reservation @param {number | undefined} chosen */
 function occurrencesView({id, rolling, occurrences = [], missed = []}, chosen) {
@@ -54,14 +57,13 @@ function historyView(history) {
 
 /** @param {Detail} found @param {Occurrence | undefined} occurrence @param {boolean} isGone the occurrence that was asked for */
 function detailView({reservation, history, lacks}, occurrence, isGone) {
-  const slot = occurrence ?? reservation, isCurrent = !occurrence || occurrence.start === reservation.start;
+  const slot = occurrence ?? reservation, isCurrent = !occurrence || occurrence === reservation.occurrences?.find(({state}) => state !== 'finished');
   const commands = isCurrent && commandsView(reservation), hasNodes = slot.state !== 'deleted' && (Boolean(occurrence) || !reservation.rolling || reservation.when_idle);
   return [
     h('p', {}, badge(slot.state), occurrence && [` One ${reservation.rolling ? 'batch' : 'occurrence'} of `, h('a', {href: linkTo({id: reservation.id})}, title(reservation))]),
-    gapWarning(lacks), isGone && warning('It no longer has the occurrence that this link is for.'),
+    gapWarning(lacks), isGone && hint('It no longer has that occurrence.'),
     summaryView(reservation, slot),
-    // The actions of a whole series must not stand in for those of an occurrence that has just been given back.
-    !isGone && opened.actions.view(reservation, occurrence),
+    opened.actions.view(reservation, occurrence, isGone),
     progressView(reservation),
     hasNodes && shardTable(slot.shards),
     h('div', {}, commands && [h('h3', {}, 'Run a job in it'), commands]),
@@ -78,11 +80,20 @@ export function detailPanel(id, number) {
   const {reservation} = found, key = `${reservation.id} ${number}`;
   const occurrence = [...reservation.occurrences ?? [], ...reservation.missed ?? []].find(slot => String(slot.number) === number), slot = occurrence ?? reservation;
   if (key !== opened.key) {
-    opened = {key, actions: new Actions(), slots: opened.key.startsWith(`${reservation.id} `) ? opened.slots : new Pager(20)};
+    opened = {key, actions: unfinished.get(key) ?? new Actions(), slots: opened.key.startsWith(`${reservation.id} `) ? opened.slots : new Pager(20)};
+    unfinished.delete(key);
     if (slot.start) viewport.reveal(parse(slot.start), parse(slot.end));
   }
   return {heading: title(reservation), content: detailView(found, occurrence, Boolean(number) && !occurrence)};
 }
 
 /** Call it when the panel is closed, so that it opens afresh. */
-export function closeDetail() { opened.key = ''; }
+export function closeDetail() {
+  if (opened.key && opened.actions.isPending) unfinished.set(opened.key, opened.actions);
+  opened.key = '';
+}
+
+onAnotherUser(() => {
+  closeDetail();
+  unfinished.clear();
+});

@@ -72,7 +72,7 @@ export function pointerListeners(owner, {onTap, onSelect}) {
 
 /** @param {number} direction */
 function movePointer(direction) {
-  const grain = viewport.grain(KEY_GRAIN_PIXELS), from = viewport.pointer ?? Math.min(Math.max(now(), viewport.start), viewport.end);
+  const grain = viewport.grain(KEY_GRAIN_PIXELS), from = viewport.pointer ?? viewport.restingMoment;
   viewport.pointer = ((direction > 0 ? Math.floor : Math.ceil)(from / grain) + direction) * grain;
   if (viewport.pointer < viewport.start || viewport.pointer >= viewport.end) viewport.pan(direction / 4);
 }

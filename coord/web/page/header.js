@@ -30,7 +30,7 @@ function chooseZone({target}) {
 const tab = (view, label) => h('a', {key: label, href: linkTo({view}), 'aria-current': currentPlace().view === view && 'page'}, label);
 
 function userView() {
-  if (session.user) return [`Signed in as ${session.user}${session.operator ? ' (operator)' : ''} `, session.by === 'cookie' && button('Sign out', signOut, {id: 'sign-out'})];
+  if (session.user) return [signInProblem && h('span', {class: 'warning'}, `That link does not work: ${sentence(signInProblem)} `), `Signed in as ${session.user}${session.operator ? ' (operator)' : ''} `, session.by === 'cookie' && button('Sign out', signOut, {id: 'sign-out'})];
   if (!isSessionKnown) return '';
   if (session.read_only) return 'This page only reads.';
   return [signInProblem && h('span', {class: 'warning'}, `Not signed in: ${sentence(signInProblem)} `), 'To sign in, open the link that ', h('code', {}, 'resv web'), ' prints.'];

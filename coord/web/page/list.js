@@ -11,7 +11,7 @@ import {viewport} from './viewport.js';
 
 const FOUND_MAX = 500;
 const TYPING_MS = 250;
-const OVER = ['finished', 'deleted', 'rejected', 'lapsed'];
+export const OVER = ['finished', 'deleted', 'rejected', 'lapsed'];
 const OPEN_LENGTH = 3650 * 86400e3;
 
 const pager = new Pager(50);

@@ -23,7 +23,10 @@ export function reconnect() {
     noteChange();
   });
   stream?.addEventListener('reset', () => noteChange());
-  stream?.addEventListener('message', event => noteChange(JSON.parse(event.data).id ?? undefined));
+  stream?.addEventListener('message', event => {
+    heardAt = performance.now();
+    noteChange(JSON.parse(event.data).id ?? undefined);
+  });
   stream?.addEventListener('heartbeat', event => {
     // The web server goes on beating while its daemon hangs.
     const {time} = JSON.parse(event.data);

@@ -11,7 +11,7 @@ const OPENINGS_MAX = 4;
 const MORNING = 8 * HOUR;
 
 /** @param {number} moment @returns {number} 08:00 on the day after */
-function nextMorning(moment) {
+export function nextMorning(moment) {
   const wall = Math.floor(wallClock(moment).getTime() / DAY) * DAY + DAY + MORNING;
   return momentsAt(wall)[0] ?? moment + DAY;
 }
@@ -19,6 +19,8 @@ function nextMorning(moment) {
 export class Openings {
   /** @type {Search | undefined} */
   #search;
+
+  get hasTimes() { return Boolean(this.#search?.isDone && this.#search.found.length); }
 
   clear() { this.#search = undefined; }
 
@@ -45,7 +47,9 @@ export class Openings {
   view(pick, suggest) {
     const search = this.#search;
     if (!search?.isDone) return search && hint('Searching…');
-    if (search.failure) return h('div', {id: 'openings', class: 'outcome refused', tabindex: -1}, h('h3', {}, 'No room was found'), refusalView(search.failure, suggest(search.failure)));
+    if (search.failure) return h('div', {id: 'openings', class: 'outcome refused', tabindex: -1},
+      h('h3', {}, search.failure.code === 'does_not_fit' && !/does not answer/.test(search.failure.message) ? 'No room was found' : 'That does not work'),
+      refusalView(search.failure, suggest(search.failure)));
     return h('div', {id: 'openings', class: 'outcome', tabindex: -1}, h('h3', {}, 'Pick a time'), gapWarning(search.lacks),
       h('ul', {class: 'choices'}, search.found.map(({start, end, node_counts}) =>
         h('li', {}, button(formatWindow(parse(start), parse(end)), () => pick(parse(start))), h('span', {class: 'hint'}, describeCounts(node_counts))))));

@@ -20,7 +20,7 @@ const updates = new Source(ids => get('reservations', {ids}), {everyMs: PROGRESS
 
 /** It has the schedulers try bookings, so it does not run at every event. @type {Source<number, Findings & {at: number}>} */
 const doctor = new Source(async () => ({...await get('doctor'), at: now()}), {follows: () => false, everyMs: Infinity});
-let examinations = 0;
+let doctorRuns = 0;
 
 /** @type {Source<void, {peers: Peer[]}>} */
 const status = new Source(() => get('status'), {follows: () => false});
@@ -52,7 +52,7 @@ function maintenanceView() {
 }
 
 function doctorView() {
-  const found = doctor.read(examinations), again = button('Check again', () => examinations++);
+  const found = doctor.read(doctorRuns), again = button('Check again', () => doctorRuns++);
   if (!found) return section('Doctor', placeholder(doctor), doctor.error && again);
   return section('Doctor', !found.problems.length && h('p', {}, 'It has found no problem.'),
     h('ul', {class: 'findings'},

@@ -3,13 +3,15 @@ import {linkTo} from './address.js';
 import {jobTable, shardTable, summaryView} from './describe.js';
 import {h} from './dom.js';
 import {button, count, hint, sentence, table, title, warning} from './parts.js';
-import {localize} from './time.js';
+import {format, localize, parse} from './time.js';
 
 /** @typedef {import('./dom.js').Child} Child @typedef {import('./change.js').Change} Change */
 
 /** @param {string} name @param {Impact[]} impacts */
 function impactTable(name, impacts) {
-  return table(name, ['Reservation', 'Partition', 'Hosts', 'What happens'], impacts.map(impact => ({
+  // A series has one for each occurrence.
+  const unique = new Map(impacts.map(impact => [[impact.id, impact.name, impact.partition, impact.nodes, impact.outcome].join(), impact]));
+  return table(name, ['Reservation', 'Partition', 'Hosts', 'What happens'], [...unique.values()].map(impact => ({
     cells: [impact.id ? h('a', {href: linkTo({id: impact.id})}, title(impact)) : impact.name, impact.partition, impact.nodes, impact.outcome],
   })));
 }
@@ -30,12 +32,29 @@ export function previewView(result, occurrence) {
   return h('div', {}, summaryView(result, slot), shardTable(slot.shards), result.state !== 'requested' && effectsView(result));
 }
 
+/** @param {Slot | undefined} before @param {Slot} after @param {string} words */
+export function hostsWarning(before, after, words) {
+  const describe = (/** @type {Slot} */ slot) => slot.shards.map(shard => `${shard.partition}:${shard.nodes}`).join();
+  return Boolean(before?.shards.length) && before && describe(before) !== describe(after) && warning(words);
+}
+
+/** @param {Failure} failure @param {(suggestion: Suggestion) => void} take */
+export function suggestionsView({suggestions = []}, take) {
+  return suggestions.length > 0 && h('ul', {class: 'choices'}, suggestions.map(suggestion => {
+    const {start, nodes, request} = suggestion;
+    const words = [nodes !== undefined && (typeof nodes === 'number' ? count(nodes, 'node') : `the nodes ${nodes}`), start && `from ${format(parse(start))}`];
+    return h('li', {}, button(request ? 'Ask an operator for it' : `Try ${words.filter(Boolean).join(' ')}`, () => take(suggestion)));
+  }));
+}
+
 /** @param {Failure} failure @param {Child} suggestions */
-export function refusalView({message, jobs = [], in_the_way: obstacles = []}, suggestions) {
+export function refusalView({code, field, message, jobs = [], in_the_way: obstacles = []}, suggestions) {
+  // The advice for users of the command is left out where there are buttons for it.
+  const words = code === 'not_signed_in' ? 'you are no longer signed in; open a new link from resv web'
+    : suggestions ? message.replace(/\s(To ask an operator for it|Try --).*/g, '') : message;
   return h('div', {},
-    // The form has a button for what that line tells users of the command.
-    h('p', {class: 'message'}, sentence(message.replace(/\nTo ask an operator for it.*/, ''))),
-    /\d\d:\d\d/.test(message) && hint('The times in this message are in UTC.'),
+    h('p', {class: 'message'}, sentence(words)),
+    field !== 'start' && /\d\d:\d\d/.test(words) && hint('The times in this message are in UTC.'),
     obstacles.length > 0 && [h('h4', {}, 'In the way'), impactTable('In the way', obstacles)],
     jobTable('Jobs in the way', jobs),
     suggestions);

@@ -12,16 +12,30 @@ export let signInProblem = '';
 
 export let isSessionKnown = false;
 
+/** @type {(() => void)[]} */
+const forgetters = [];
+
+/** @param {() => void} forget drops what the last user has typed or been shown */
+export function onAnotherUser(forget) { forgetters.push(forget); }
+
+let lastUser = '';
+
+function forgetUser() {
+  for (const forget of forgetters) forget();
+}
+
 /** @param {Session} found */
 function adopt(found) {
   const isAnother = isSessionKnown && found.user !== session.user;
   session = found;
   isSessionKnown = true;
-  if (found.user) signInProblem = '';
   if (isAnother) {
     forgetSources();
     reconnect();
   }
+  // A session that has only run out keeps its form, since its user will sign in again.
+  if (found.user && lastUser && found.user !== lastUser) forgetUser();
+  lastUser = found.user ?? lastUser;
   redraw();
 }
 
@@ -42,6 +56,7 @@ export const sessionSource = new Source(() => take(get('session')), {follows: ()
 
 /** @param {Promise<{body: Session}>} asked */
 async function change(asked) {
+  signInProblem = '';
   await take(asked.then(answer => answer.body)).catch(error => { signInProblem = asApiError(error).message; });
   redraw();
 }
@@ -49,7 +64,10 @@ async function change(asked) {
 /** @param {string} token from the link that `resv web` prints */
 export const signIn = token => change(send('POST', 'session', {}, {Authorization: `Bearer ${encodeURIComponent(token)}`}));
 
-export const signOut = () => change(send('DELETE', 'session'));
+export function signOut() {
+  forgetUser();
+  return change(send('DELETE', 'session'));
+}
 
 /** A group among the managers may have the user in it. @param {Reservation} reservation @returns {boolean} */
 export function mayChange(reservation) {

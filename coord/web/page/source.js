@@ -26,6 +26,7 @@ export class Source {
   #latestKey = '';
   #triedKey = '';
   #restsUntil = 0;
+  #readWholeAt = 0;
   #changedAt = Infinity;
   /** @type {Set<string> | undefined} The reservations that have changed since it was read; undefined if anything may have. */
   #changes;
@@ -72,7 +73,7 @@ export class Source {
   }
 
   async refresh() {
-    const began = performance.now(), key = this.#key, isOld = began - this.readAt >= this.everyMs;
+    const began = performance.now(), key = this.#key, isOld = began - this.#readWholeAt >= this.everyMs;
     if (this.isLoading || (key === this.#triedKey && (began < this.#restsUntil || !(isOld || this.#changedAt <= began)))) return;
     const update = !isOld && key === this.#latestKey && this.#changes && this.latest ? {data: this.latest, ids: [...this.#changes]} : undefined;
     const changedAt = this.#changedAt;
@@ -83,6 +84,7 @@ export class Source {
       this.latest = await this.load(/** @type {Argument} */ (this.#argument), update);
       this.error = undefined;
       this.#latestKey = key;
+      if (!update) this.#readWholeAt = began;
     } catch (error) {
       this.error = asApiError(error);
       if (!this.error.isUnsure) this.latest = undefined;
@@ -95,12 +97,14 @@ export class Source {
   #finish(began, changedAt) {
     const ended = performance.now(), pause = Math.min(Math.max(PAUSE_FACTOR * (ended - began), PAUSE_MS_MIN), PAUSE_MS_MAX);
     this.isLoading = false;
-    this.#restsUntil = ended + (this.error ? RETRY_MS : pause);
+    // What is never read unasked is not tried again unasked either.
+    this.#restsUntil = ended + (!this.error ? pause : this.everyMs === Infinity ? Infinity : RETRY_MS);
     if (this.error?.isUnsure) {
       this.#changes = undefined;
       this.#changedAt = Math.min(changedAt, began);
     } else {
       this.readAt = began;
+      if (this.error) this.#readWholeAt = began;
       this.#changedAt = this.#changes?.size === 0 ? Infinity : began;
     }
     redraw();

@@ -9,7 +9,7 @@ import {button, hint, placeholder} from './parts.js';
 import {session} from './session.js';
 import {Source} from './source.js';
 import {findTicks} from './ticks.js';
-import {DAY, format, inputValue, momentsAt, now} from './time.js';
+import {MINUTE, format, inputValue, momentsAt, now} from './time.js';
 import {viewport} from './viewport.js';
 
 /** @typedef {import('./lanes.js').Lane} Lane @typedef {import('./ticks.js').Tick} Tick */
@@ -61,15 +61,15 @@ function axisView(ticks, lanes, moment) {
   }, ticks.filter(tick => tick.moment < lastLabel).map(tick => h('span', {key: tick.moment, style: {left: viewport.place(tick.moment)}}, tick.label)));
 }
 
-/** The present, or if that is out of view, the edge that is nearest to it. @param {Lane[]} lanes @returns {number} */
+/** The server's present may be a moment ahead. @param {Lane[]} lanes @returns {number} */
 function restingMoment(lanes) {
-  const first = lanes.reduce((latest, lane) => Math.max(latest, lane.steps[0]?.start ?? 0), now());
-  return Math.min(Math.max(first, viewport.start), viewport.end);
+  const resting = viewport.restingMoment;
+  return resting < now() - MINUTE ? resting : lanes.reduce((latest, lane) => Math.max(latest, lane.steps[0]?.start ?? 0), resting);
 }
 
 /** @param {number} moment @param {Lane[]} lanes */
 function readoutView(moment, lanes) {
-  const isNow = viewport.pointer === undefined && Math.abs(moment - now()) < DAY / 1440;
+  const isNow = viewport.pointer === undefined && Math.abs(moment - now()) < MINUTE;
   return h('p', {id: 'readout'}, `${isNow ? 'Now, ' : ''}${format(moment)}: `, h('strong', {}, describeSite(lanes, moment)));
 }
 

@@ -7,7 +7,7 @@ const NARROW_PIXELS = 700;
 const GRAINS = [MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY];
 
 class Viewport {
-  span = (innerWidth < NARROW_PIXELS ? 2 : 7) * DAY;
+  span = (innerWidth < NARROW_PIXELS ? 2.5 : 7) * DAY;
   start = now() - this.span / 20;
   /** In pixels. */
   width = 1;
@@ -16,6 +16,9 @@ class Viewport {
   #loaded = {start: 0, end: 0};
 
   get end() { return this.start + this.span; }
+
+  /** The present, or if that is out of view, the moment that the view was moved to. */
+  get restingMoment() { return now() >= this.start && now() < this.end ? now() : Math.round(this.start + this.span / 20); }
 
   /** A little more than is in view, so that a small move reads nothing. */
   get periodToLoad() {

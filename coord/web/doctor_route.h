@@ -3,4 +3,4 @@
 
 #include "web/api.h"
 
-struct answer examination_run(const struct api_call *call);
+struct answer doctor_route_answer(const struct api_call *call);

@@ -1,4 +1,4 @@
-#include "web/examination.h"
+#include "web/doctor_route.h"
 
 #include "doctor/doctor.h"
 #include "web/session.h"
@@ -20,7 +20,7 @@ static struct answer examine(const struct api_call *call)
     return answer;
 }
 
-struct answer examination_run(const struct api_call *call)
+struct answer doctor_route_answer(const struct api_call *call)
 {
     struct arena *arena = call->request->arena;
     if (!call->client.user)

@@ -1,0 +1,63 @@
+#include "partition/freshness.h"
+
+#include "partition/polling.h"
+#include "partition/state.h"
+#include "runtime/deferred.h"
+
+/* A slow poll is recent for this many times as long as it took. */
+#define RECENT_FACTOR 10
+
+static bool is_recent(const struct core *core)
+{
+    const struct scheduler *scheduler = &core->partition->scheduler;
+    return polling_is_slow(core) &&
+           core->clock->now_ms - scheduler->poll_ended_at < RECENT_FACTOR * scheduler->poll_took_ms;
+}
+
+static bool last_poll_will_do(const struct core *core, enum freshness freshness,
+                              enum ration_kind ration)
+{
+    const struct scheduler *scheduler = &core->partition->scheduler;
+    bool is_spent = ration_wait_ms(core, ration) > 0;
+    if (!scheduler->seen || scheduler->error.text[0])
+        return false;
+    /* The wait for the readers' next slow poll would be longer than their patience. */
+    if (core->config->calendar_only ||
+        (ration == RATION_READS && is_spent && polling_is_slow(core)))
+        return true;
+    if (freshness == FRESHNESS_JOBS || scheduler->full_poll <= scheduler->outdated_poll)
+        return false;
+    return scheduler->is_large ? freshness == FRESHNESS_FIRST_TRY || is_recent(core)
+                               : is_spent && is_recent(core);
+}
+
+bool freshness_defer(struct core *core, const struct peer *from, const Message *message,
+                     enum freshness freshness, bool only_reads, handler_fn *resume)
+{
+    struct scheduler *scheduler = &core->partition->scheduler;
+    enum ration_kind ration = only_reads ? RATION_READS : RATION_CHANGES;
+    bool has_trouble = polling_trouble(core)[0];
+    if (last_poll_will_do(core, freshness, ration))
+        return false;
+    /* A scheduler that failed may be back, so the message waits until its sender repeats it. */
+    if (deferred_has(scheduler->deferred, from, message) ||
+        deferred_has(scheduler->first_tries, from, message))
+        return !has_trouble;
+    if (scheduler->running.is_set && has_trouble)
+        return false;
+    bool needs_jobs = freshness != FRESHNESS_FIRST_TRY || only_reads ||
+                      scheduler->full_poll <= scheduler->outdated_poll;
+    deferred_add(core, needs_jobs ? &scheduler->deferred : &scheduler->first_tries, from, message,
+                 scheduler->polls + 1, resume);
+    if (only_reads && scheduler->seen && !has_trouble && ration_wait_ms(core, ration))
+        polling_order_later(core);
+    else
+        polling_order(core, needs_jobs ? POLL_ALL : POLL_FOR_BOOKING, ration);
+    return true;
+}
+
+bool freshness_may_be_outdated(const struct core *core)
+{
+    const struct scheduler *scheduler = &core->partition->scheduler;
+    return scheduler->is_large ? !is_recent(core) : scheduler->full_poll < scheduler->seen_poll;
+}
