@@ -187,12 +187,9 @@ void trial_viewers(struct bench *bench)
         {"page_search", arena_printf(arena, "the page's search, with %zu stored", stored), get_path,
          &readers[2]}};
     figures_compare(bench, works, COUNT_OF(works), MAX(bench->samples / 50, 1));
-    double rounds[3];
-    for (size_t i = 0; i < COUNT_OF(rounds); i++)
-        rounds[i] = redraw_ms(bench, site, period, viewers);
     figures_add(
         bench, "viewers_ms",
         arena_printf(arena, "from a create until all of %zu viewers have read it, ms", viewers),
-        figures_median(rounds, COUNT_OF(rounds)));
+        redraw_ms(bench, site, period, viewers));
     site_stop(site);
 }

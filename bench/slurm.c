@@ -121,12 +121,20 @@ static double percent_of_a_core(pid_t controller, pid_t peer, double for_ms)
     return (used[1] - used[0]) * 100 / for_ms;
 }
 
+/* The peer closes a connection that has been idle for long. */
+static const Reply *ask_anew(struct bench *bench, const struct site *site, const Request *request)
+{
+    int socket = site_connect(site, bench->scratch, 0);
+    const Reply *reply = site_ask(socket, bench->scratch, request);
+    close(socket);
+    return reply;
+}
+
 /* Asking for the status causes no poll. */
 static uint32_t usable_nodes(struct bench *bench, const struct site *site)
 {
     arena_reset(bench->scratch);
-    return site_ask(site->sockets[0], bench->scratch,
-                    client_request(bench->scratch, REQUEST__BODY_STATUS, ""))
+    return ask_anew(bench, site, client_request(bench->scratch, REQUEST__BODY_STATUS, ""))
         ->peers[0]
         ->usable_count;
 }
@@ -157,8 +165,7 @@ static void watch_large_cluster(struct bench *bench, struct site *site, const ch
     figures_add_mark(bench, "slurm_notice_seconds",
                      "there, the longest time to notice a failed node, s",
                      seconds_to_notice(bench, site, conf), 10);
-    site_ask(site->sockets[0], bench->scratch,
-             site_create_request(bench->scratch, 1, time(NULL), HOUR));
+    ask_anew(bench, site, site_create_request(bench->scratch, 1, time(NULL), HOUR));
     double running = percent_of_a_core(controller, site->pids[0], watch_ms / 3);
     figures_add(bench, "slurm_stall_ms", "there, the longest stall of the peer's loop, ms of CPU",
                 site_load(site, bench->scratch).stall_ms);

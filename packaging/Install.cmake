@@ -15,14 +15,15 @@ install(FILES ${here}/resv.sysusers DESTINATION lib/sysusers.d RENAME resv.conf)
 install(FILES ${here}/resv.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME resv)
 install(FILES ${here}/resv.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions RENAME _resv)
 install(FILES README.md DESIGN.md LICENSE TYPE DOC)
+install(FILES LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
 
 find_program(LOWDOWN lowdown)
 if(LOWDOWN)
-  add_custom_command(OUTPUT man/man1/resv.1 DEPENDS resv resvd ${here}/man-pages docs/configuration.md
+  add_custom_command(OUTPUT man/man1/resv.1.gz DEPENDS resv resvd ${here}/man-pages docs/configuration.md
     COMMAND ${here}/man-pages ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/man)
   if(NOT RESV_FUZZ)
-    add_custom_target(man ALL DEPENDS man/man1/resv.1)
+    add_custom_target(man ALL DEPENDS man/man1/resv.1.gz)
   endif()
   install(DIRECTORY ${PROJECT_BINARY_DIR}/man/ TYPE MAN)
 else()
@@ -39,7 +40,7 @@ set(CPACK_PACKAGE_DESCRIPTION "One daemon beside each server books all shards of
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "tzdata, passwd, init-system-helpers")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "tzdata, passwd")
 # Only login nodes and their peers need munged, and its package would start it with a new key.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS munge)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${here}/postinst ${here}/prerm ${here}/postrm)

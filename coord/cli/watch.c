@@ -27,7 +27,7 @@ void verb_watch(struct cli *cli)
     bool has_begun = false;
     cli->lasting = cli->arena;
     cli->arena = arena_create();
-    for (; fflush(stdout) == 0; usleep(FOLLOWER_PAUSE_MS * 1000)) {
+    for (; !ferror(stdout); usleep(FOLLOWER_PAUSE_MS * 1000)) {
         arena_reset(cli->arena);
         cli->now = time(NULL);
         Reply *status = client_status(client, cli->arena);
@@ -45,6 +45,7 @@ void verb_watch(struct cli *cli)
             follower_take(follower, cli->arena, status, &list, cli->now, &count);
         for (size_t i = 0; i < count; i++)
             print_event(cli, events[i]);
+        fflush(stdout);
         if (!has_begun)
             fputs("resv: watching; stop with Ctrl-C\n", stderr);
         has_begun = true;

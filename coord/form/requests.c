@@ -71,7 +71,7 @@ struct form form_parse(struct arena *arena, const char *text, size_t length, int
 
 void form_add(const struct form *form, const char *name, const char *text)
 {
-    bool is_switch = is_among(form, name, "dry-run dry_run"),
+    bool is_switch = is_among(form, name, "dry-run dry_run request"),
          is_on = !text[0] || text_equal(text, "1") || text_equal(text, "true"),
          is_off = text_equal(text, "0") || text_equal(text, "false");
     put(form, name,

@@ -241,9 +241,8 @@ def test_past_the_limits_the_command_refuses_quickly_and_in_little_memory(make_s
 
 
 def test_a_scheduler_that_never_stops_printing_is_cut_off(make_site, folder):
-    for name, text in [("scontrol", "exit 0"), ("squeue", "head -c 80000000 /dev/zero")]:
-        (folder / name).write_text(f"#!/bin/sh\n{text}\n")
-        (folder / name).chmod(0o755)
+    (folder / "scontrol").write_text('#!/bin/sh\n[ "$1" = ping ] || head -c 80000000 /dev/zero\n')
+    (folder / "scontrol").chmod(0o755)
     alpha = make_site(["alpha"]).alpha
     alpha.configure(scheduler={"type": "slurm", "bin": str(folder)})
     alpha.start()

@@ -1,5 +1,6 @@
 """--help, and the man page and completion that are made from it."""
 
+import gzip
 import re
 import subprocess
 from collections import defaultdict
@@ -62,7 +63,7 @@ def test_the_man_page_and_the_completion_have_every_command_and_flag(helps, fold
         line = f"source {ROOT}/packaging/resv.bash; COMP_WORDS=(resv {' '.join(words)}); COMP_CWORD={len(words)}; _resv {BIN}/resv; echo ${{COMPREPLY[*]}}"
         return subprocess.run(["bash", "-c", line], capture_output=True, text=True, check=True).stdout.split()
     subprocess.run([ROOT / "packaging/man-pages", BIN, folder], check=True)
-    page = " ".join((folder / "man1/resv.1").read_text().replace("\\(aq", "'").replace("\\-", "-").split())
+    page = " ".join(gzip.decompress((folder / "man1/resv.1.gz").read_bytes()).decode().replace("\\(aq", "'").replace("\\-", "-").split())
     assert complete("''") == list(helps)
     for command, text in helps.items():
         assert set(complete(command, "--")) >= set(descriptions(text))

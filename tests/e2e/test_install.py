@@ -27,7 +27,7 @@ def test_the_package_deploys_and_books_as_another_user(folder):
     usr, daemons = folder / "files/usr", []
     assert "libzmq5" in shell("dpkg-deb", "-f", package, "Depends")
     assert "ExecStart=/usr/bin/resvd\n" in (usr / "lib/systemd/system/resvd.service").read_text()
-    assert "resv timeline" in (usr / "share/man/man1/resv.1").read_text() and "self_service" in (usr / "share/man/man5/resvd.json.5").read_text()
+    assert "resv timeline" in shell("zcat", usr / "share/man/man1/resv.1.gz") and "self_service" in shell("zcat", usr / "share/man/man5/resvd.json.5.gz")
     shell(usr / "bin/resv", "init", folder / "site", *[f"--peer={name}=127.0.0.1:{PORTS.take()}" for name in ("alpha", "beta")])
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(f"\0{folder}")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from rig import BIN, ROOT, epoch, run, shards, until
+from rig import BIN, ROOT, epoch, run, script, shards, until
 
 
 def demo(folder, *flags):
@@ -152,3 +152,13 @@ def test_the_benchmarks_figures_and_verdicts_follow_from_its_measurements(folder
         assert marks[label]["figure"] == pytest.approx(ratio, rel=0.1, abs=0.001), label
     assert not [mark for mark in marks.values() if mark["figure"] != mark["limit"] and mark["holds"] != (mark["figure"] < mark["limit"])]
     expect_nothing_left(folder)
+
+
+def test_the_benchmark_runs_the_programs_of_a_release_too(folder):
+    (folder / "old").mkdir()
+    for name in "resv", "resvd":
+        script(folder / "old", name, f'touch {folder}/old/{name}-ran; exec {BIN / name} "$@"')
+    flags = ["--samples", 10, "--only", "size", "--dir", folder, "--json", "--release"]
+    figures = json.loads(run(*flags, folder / "old", program=BIN / "resv-bench").stdout)
+    assert (folder / "old/resvd-ran").exists() and set(figures["release"]) == set(figures) - {"release", "marks"}
+    assert "takes a folder that has resv and resvd" in run(*flags, folder, program=BIN / "resv-bench").stderr

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 #include "sched/slurm/access.h"
 #include "sched/slurm/jobs.h"
+#include "sched/slurm/sections.h"
 #include "sched/slurm/text.h"
 #include "sched/slurm/tres.h"
 
@@ -43,7 +44,7 @@ static void read_resources(struct arena *arena, const char *text)
     job->amount = "cpus=4";
     job->licenses = slurm_read_license_list(arena, text);
     PB_ADD(arena, inventory, jobs, job);
-    inventory->licenses = slurm_read_licenses(arena, text);
+    inventory->licenses = slurm_add_burst_buffer(arena, slurm_read_licenses(arena, text), text);
     slurm_raise_uneven_jobs(arena, slurm_read_allocations(arena, text), inventory);
     /* The other node has at least one of its CPUs. */
     const struct amount *raised = amount_read(arena, job->amount);
@@ -86,6 +87,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct arena *arena = arena_create();
     const char *text = arena_strndup(arena, size ? (const char *)data : "", size);
     struct slurm_facts facts = {0};
+    char *sections[SECTION_COUNT];
+    if (slurm_sections_cut(arena, arena_strdup(arena, text), "=", sections))
+        read_inventory(arena, sections[SECTION_RESERVATIONS]);
     read_inventory(arena, text);
     read_history(arena, text);
     read_resources(arena, text);

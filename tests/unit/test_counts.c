@@ -105,7 +105,7 @@ static void a_booking_by_count_asks_few_of_many_peers(void **state)
         text_addf(&layout, "p%d:4 ", i);
     struct world *world = start(layout.bytes);
     call(world, request_create(world, 11, 5000, 100)); /* It learns how large they are. */
-    expect_cost(world, request_create(world, 11, 1000, 100), (struct counts){9, 34, 0});
+    expect_cost(world, request_create(world, 11, 1000, 100), (struct counts){9, 22, 0});
     world_destroy(world);
     arena_destroy(layout.arena);
 }

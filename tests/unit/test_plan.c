@@ -120,8 +120,10 @@ TEST(the_outlook_is_right_for_every_start_on_every_page)
         for (int i = 0; i < OCCUPANTS; i++)
             toggle(arena, sample, &random);
         for (int64_t start = 5; start < HORIZON + 50;) {
+            int64_t before = round % 2 ? start + random_between(&random, 1, 20) : 0;
             const Availability *availability =
-                availability_find(arena, &sample->view, want_of(arena, start, length), 0, 3);
+                availability_find(arena, &sample->view, want_of(arena, start, length), before, 3);
+            assert_true(!before || (availability->until && availability->until <= before + 1));
             assert_true(!availability->until || availability->until > start);
             for (size_t at = 0; start < (availability->until ? availability->until : HORIZON + 50);
                  start++) {

@@ -4,8 +4,10 @@
 #include "base/hostlist.h"
 #include "base/limits.h"
 #include "base/quantity.h"
+#include "plan/burst_buffer.h"
 #include "sched/slurm/access.h"
 #include "sched/slurm/jobs.h"
+#include "sched/slurm/sections.h"
 #include "unit.h"
 
 #define NOW 1800000000
@@ -356,10 +358,45 @@ TEST(jobs_are_passed_on_and_evicted_one_by_one)
                         "3_[1-2,10] ReservationName=");
 }
 
+TEST(sections_are_cut_with_and_without_readlines_echo)
+{
+    static const char *const commands[] = {"nodes",  "reservation", "partition",
+                                           "config", "licenses",    "burstbuffer"};
+    for (int echoes = 0; echoes <= 1; echoes++) {
+        struct text output = {.arena = arena};
+        char *sections[SECTION_COUNT];
+        for (size_t i = 0; i < SECTION_COUNT; i++)
+            text_addf(&output, "scontrol: %s%sscontrol: %sm-1\n",
+                      echoes ? arena_printf(arena, "show %s\n", commands[i]) : "",
+                      i == SECTION_PARTITIONS ? "" : arena_printf(arena, "Line=%zu\n", i),
+                      echoes ? "show hostnames m-[1]\n" : "");
+        assert_false(slurm_sections_cut(
+            arena, arena_strndup(arena, output.bytes, output.length - 2), "m-", sections));
+        assert_true(slurm_sections_cut(arena, output.bytes, "m-", sections));
+        for (size_t i = 0; i < SECTION_COUNT; i++)
+            assert_string_equal(
+                sections[i], i == SECTION_PARTITIONS ? "" : arena_printf(arena, "Line=%zu\n", i));
+    }
+}
+
+TEST(sizes_of_burst_buffers_are_read_as_slurm_reads_them)
+{
+    assert_int_equal(burst_buffer_bytes("100GB"), 100000000000);
+    assert_int_equal(burst_buffer_bytes("2tib FreeSpace=0"), UINT64_C(2) << 40);
+    assert_string_equal(burst_buffer_add(arena, "ansys:2", burst_buffer_bytes("1G")),
+                        "ansys:2,burst_buffer_gb:2");
+    const char *others[] = {"",      "GB",   "fast:1G",       "2Nodes",
+                            "1.5GB", "-1GB", "99999999999PB", "1GB,2GB"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        assert_int_equal(burst_buffer_bytes(others[i]), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(queues_and_settings_are_read),
+        cmocka_unit_test(sections_are_cut_with_and_without_readlines_echo),
+        cmocka_unit_test(sizes_of_burst_buffers_are_read_as_slurm_reads_them),
         cmocka_unit_test(the_time_that_jobs_may_overrun_is_read),
         cmocka_unit_test(access_is_judged_as_each_release_does),
         cmocka_unit_test(the_booker_has_a_default_account_and_belongs_to_none_above_it),
