@@ -15,15 +15,21 @@
 #define COUNTED_CREATES 10
 #define FAILURES 4
 
+static void book(struct site *site, struct arena *scratch, const char *user)
+{
+    child_run(
+        scratch,
+        site_command(
+            site, scratch,
+            arena_printf(scratch,
+                         "create --nodes=p1:1,p2:1,p3:1 --users=%s --start=@%lld --duration=1h",
+                         user, (long long)atomic_fetch_add(&site->next_start, HOUR))),
+        NULL);
+}
+
 static void book_with_resv(struct work *work, struct arena *scratch)
 {
-    struct site *site = work->subject;
-    child_run(scratch,
-              site_command(site, scratch,
-                           arena_printf(scratch,
-                                        "create --nodes=p1:1,p2:1,p3:1 --start=@%lld --duration=1h",
-                                        (long long)atomic_fetch_add(&site->next_start, HOUR))),
-              NULL);
+    book(work->subject, scratch, "root");
 }
 
 struct by_hand {
@@ -70,12 +76,11 @@ static double count_commands(struct bench *bench)
         bench, (struct site_plan){
                    CLUSTERS, .confs = slurm_rig_start(bench, CLUSTERS, 0),
                    .settings = "{\"scheduler\": {\"poll\": \"1h\", \"bin\": \"../../bin\"}}"});
-    struct work work = {.subject = site};
-    book_with_resv(&work, arena);
+    book(site, arena, "daemon");
     site_await_rest(site);
     double before = size_of(tally);
     for (size_t i = 0; i < COUNTED_CREATES; i++)
-        book_with_resv(&work, arena);
+        book(site, arena, "daemon");
     site_await_rest(site);
     site_stop(site);
     slurm_rig_stop_all();
@@ -105,7 +110,8 @@ void trial_slurm(struct bench *bench)
                  works[1].median_ms / works[2].median_ms, 2);
     site_stop(site);
     slurm_rig_stop_all();
-    figures_add_mark(bench, "slurm_commands", "Slurm commands for that `resv create`",
+    figures_add_mark(bench, "slurm_commands",
+                     "Slurm commands for that `resv create`, if it is for another user",
                      count_commands(bench), 9);
 }
 

@@ -4,9 +4,10 @@
 #include "sim/ledger.h"
 #include "sim/story.h"
 
-/* A repair or the end of a window may come between the answer and the look at the disks. */
+/* A repair or the end of a window may come between the answer and the look at the disks, and a new
+ * node of a large cluster waits for a routine poll. */
 #define ATTEMPTS 4
-#define ATTEMPT_PAUSE_MS 7000
+#define ATTEMPT_PAUSE_MS 11000
 #define AHEAD_SECONDS 3000
 
 static Request *list_during(struct world *world, int64_t start, int64_t end)

@@ -24,20 +24,26 @@ void verb_watch(struct cli *cli)
 {
     const struct client *client = cli_client(cli);
     struct follower *follower = follower_create(cli->arena);
-    bool has_begun = false;
+    bool has_begun = false, is_cut_off = false;
     cli->lasting = cli->arena;
     cli->arena = arena_create();
     for (; !ferror(stdout); usleep(FOLLOWER_PAUSE_MS * 1000)) {
         arena_reset(cli->arena);
         cli->now = time(NULL);
         Reply *status = client_status(client, cli->arena);
-        if (!follower_has_news(follower, status, cli->now))
+        if (!is_cut_off && !follower_has_news(follower, status, cli->now))
             continue;
         struct site_list list = status->failure->status
                                     ? (struct site_list){status}
                                     : follower_read(follower, client, cli->arena, status, cli->now);
         /* Once it has begun, it waits for a daemon that restarts. */
-        if (has_begun && list.reply->failure->status)
+        if (has_begun && (list.reply->failure->status != 0) != is_cut_off)
+            fprintf(stderr, "resv: %s\n",
+                    is_cut_off ? "watching again"
+                               : arena_printf(cli->arena, "cannot watch, and keeps trying: %s",
+                                              list.reply->failure->message));
+        is_cut_off = has_begun && list.reply->failure->status;
+        if (is_cut_off)
             continue;
         ask_check(cli, list.reply);
         size_t count;

@@ -75,8 +75,8 @@ const struct verb JOB_VERBS[] = {
         .most_arguments = 1,
         .run = verb_route,
         .examples = "resv route climate --nodes 8\n",
-        .details = "It gives the partition, the queue, and the reservation's name in that "
-                   "scheduler. Use it if you run sbatch or qsub yourself.",
+        .details = "It gives the partition, and the reservation's name in that "
+                   "scheduler; --json adds the queue. Use it if you run sbatch or qsub yourself.",
         .flags = TAKES({FLAG_NODES, "the size of the job that you want to place (default: 1)"},
                        {FLAG_PARTITIONS, "consider only these partitions"}),
     },

@@ -303,6 +303,8 @@ static void book(struct create *create)
     booking->caller = caller;
     booking->dry_run = create->request->dry_run;
     booking->earliest = asked->earliest;
+    booking->counts_all = asked->is_search && booking->dry_run &&
+                          asked->spec->need->min_nodes < asked->spec->need->max_nodes;
     booking->before = ahead && (!asked->before || asked->before > core->clock->now + ahead)
                           ? core->clock->now + ahead + 1
                           : asked->before;

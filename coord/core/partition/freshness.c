@@ -27,8 +27,9 @@ static bool last_poll_will_do(const struct core *core, enum freshness freshness,
         return true;
     if (freshness == FRESHNESS_JOBS || scheduler->full_poll <= scheduler->outdated_poll)
         return false;
-    return scheduler->is_large ? freshness == FRESHNESS_FIRST_TRY || is_recent(core)
-                               : is_spent && is_recent(core);
+    if (scheduler->is_large && freshness == FRESHNESS_FIRST_TRY)
+        return true;
+    return is_recent(core) && (is_spent || (scheduler->is_large && freshness == FRESHNESS_NODES));
 }
 
 bool freshness_defer(struct core *core, const struct peer *from, const Message *message,
@@ -59,5 +60,5 @@ bool freshness_defer(struct core *core, const struct peer *from, const Message *
 bool freshness_may_be_outdated(const struct core *core)
 {
     const struct scheduler *scheduler = &core->partition->scheduler;
-    return scheduler->is_large ? !is_recent(core) : scheduler->full_poll < scheduler->seen_poll;
+    return scheduler->is_large || scheduler->full_poll < scheduler->seen_poll;
 }

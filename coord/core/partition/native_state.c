@@ -149,7 +149,7 @@ bool native_state_awaits_audit(struct core *core, struct entry *entry)
         if (claim->incarnation == core->identity->incarnation)
             return false;
     const Record *record = register_chosen(core, entry);
-    return !record || record->phase == PHASE__LIVE;
+    return !record || record_is_open(record);
 }
 
 bool native_state_is_busy(const struct entry *entry)

@@ -374,7 +374,7 @@ static void answer_inquiry(struct core *core, const struct peer *from, const Mes
     Offer *offer = answer->offer = PB_NEW(core->arena, offer);
     offer->node_count = nodeset_count(machine_present(core->partition->machine));
     offer->refusal = polling_trouble(core);
-    offer->may_be_outdated = inquiry->is_first_try && freshness_may_be_outdated(core);
+    offer->may_be_outdated = freshness_may_be_outdated(core);
     if (admission && !offer->refusal[0])
         add_admission(core, message->id, admission, offer);
     char *unsupported = why_unsupported(core, inquiry);
@@ -419,6 +419,13 @@ static void after_poll(struct core *core, const struct peer *from, const Message
         answer_inquiry(core, from, message);
 }
 
+static enum freshness freshness_for(const Inquiry *inquiry)
+{
+    return inquiry->needs_fresh_poll ? FRESHNESS_LAST_TRY
+           : inquiry->is_first_try   ? FRESHNESS_FIRST_TRY
+                                     : FRESHNESS_NODES;
+}
+
 void offers_on_inquiry(struct core *core, const struct peer *from, const Message *message)
 {
     const Inquiry *inquiry = message->inquiry;
@@ -426,9 +433,8 @@ void offers_on_inquiry(struct core *core, const struct peer *from, const Message
     if (offers_wants_are_valid(inquiry->wants, inquiry->n_wants) &&
         !slices_are_running(core, from, message) && spec_check_access(inquiry->access, &error) &&
         !admission_has_deferred(core, from, message, inquiry->access, inquiry->booker) &&
-        !freshness_defer(core, from, message,
-                         inquiry->is_first_try ? FRESHNESS_FIRST_TRY : FRESHNESS_NODES,
-                         inquiry->caller->only_reads, after_poll))
+        !freshness_defer(core, from, message, freshness_for(inquiry), inquiry->caller->only_reads,
+                         after_poll))
         after_poll(core, from, message);
 }
 

@@ -164,7 +164,8 @@ static uint32_t preferred_maximum(const struct allocator *allocator, const struc
                                   uint32_t least, uint32_t most)
 {
     const struct booking *booking = allocator->booking;
-    for (enum strictness strictness = STRICTNESS_PLAIN; strictness; strictness--) {
+    for (enum strictness strictness = STRICTNESS_PLAIN; strictness && !booking->counts_all;
+         strictness--) {
         uint64_t total = 0;
         for (size_t i = 0; i < booking->bidder_count; i++)
             total += MAX(bids[i].kept,

@@ -245,8 +245,12 @@ static bool searches_for_start(const struct booking *booking)
     return booking->earliest && booking->draft->spec->kind != KIND__MAINTENANCE;
 }
 
-static bool has_outdated_offer(const struct fanout *fanout)
+/* A repair hears of nodes that come free, and a search would ask at each of its steps. */
+static bool should_ask_afresh(const struct booking *booking, const struct fanout *fanout)
 {
+    if (booking->attempts->needs_fresh_polls || !booking->caller ||
+        (booking->dry_run && booking->earliest))
+        return false;
     for (size_t i = 0; i < fanout->count; i++)
         if (fanout->questions[i].answer && fanout->questions[i].answer->offer->may_be_outdated)
             return true;
@@ -269,8 +273,7 @@ static void on_offers(void *task, const struct fanout *fanout)
         fanout->count < whom_to_ask(booking, true).count) {
         booking->attempts->asks_all = true;
         inquire(booking);
-    } else if (!result.complete && !booking->attempts->needs_fresh_polls &&
-               has_outdated_offer(fanout)) {
+    } else if (!result.complete && should_ask_afresh(booking, fanout)) {
         path_note(core, PATH_ASKED_AFRESH);
         booking->attempts->needs_fresh_polls = true;
         inquire(booking);
@@ -322,6 +325,7 @@ static void inquire(void *task)
         inquiry->contending = booking->attempts->contending;
         inquiry->notify = !booking->caller;
         inquiry->is_first_try = is_first_try(booking);
+        inquiry->needs_fresh_poll = booking->attempts->needs_fresh_polls;
         for (size_t k = 0; k < booking->plan_count; k++)
             PB_ADD(core->arena, inquiry, wants,
                    booking_want(booking, &booking->plans[k], names.items[i]));
@@ -432,7 +436,8 @@ static void on_held(void *task, const struct fanout *fanout)
         const Held *held = question->answer ? question->answer->held : NULL;
         if (hold_fanout_is_yes(question))
             continue;
-        failed = booking->attempts->needs_fresh_polls = true;
+        failed = true;
+        booking->attempts->needs_fresh_polls |= held && held->verdict == HELD__VERDICT__DENIED;
         booking->attempts->contending |= held && held->verdict == HELD__VERDICT__TAKEN;
         booking->attempts->is_cautious |= held && held->verdict == HELD__VERDICT__DENIED;
         if (held && held->verdict != HELD__VERDICT__TAKEN)

@@ -58,6 +58,7 @@ struct booking {
     struct slot_plan *plans;
     size_t plan_count;
     bool dry_run, earliest, until_job_ends;
+    bool counts_all; /* it only asks how many nodes are free, so it spares none */
     int64_t before;
     const Caller *caller;  /* NULL if resv acts by itself */
     const Alter *approval; /* NULL unless it books a request */

@@ -237,6 +237,14 @@ static char *blocking_rule_code(const struct booking *booking, const struct slot
     return has_others && !text_equal(plan->failure_code, "partition_unavailable") ? NULL : code;
 }
 
+static bool has_any_answer(const struct booking *booking)
+{
+    for (size_t i = 0; i < booking->bidder_count; i++)
+        if (booking->bidders[i].offer || booking->bidders[i].denied)
+            return true;
+    return !booking->bidder_count;
+}
+
 static void add_headline(const struct booking *booking, const struct slot_plan *plan,
                          struct text *text)
 {
@@ -247,6 +255,10 @@ static void add_headline(const struct booking *booking, const struct slot_plan *
         const char *code = blocking_rule_code(booking, plan);
         text_add(text, code && !text_equal(code, "has_jobs") ? "a partition's rules do not allow it"
                                                              : "the scheduler refuses it");
+        return;
+    }
+    if (!has_any_answer(booking)) {
+        text_add(text, "it is not known what is free; try again when a partition answers");
         return;
     }
     bool hopeless = refusal_is_hopeless(booking, plan);

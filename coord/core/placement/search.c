@@ -161,8 +161,9 @@ void search_start(struct booking *booking, struct words partitions, int64_t befo
     search->from = slot->start;
     search->before = before ? MIN(before, last) : last;
     search->effort = effort;
-    search->strictness =
-        need_is_named(slot_need(booking->draft, slot)) ? STRICTNESS_NONE : STRICTNESS_PLAIN;
+    search->strictness = booking->counts_all || need_is_named(slot_need(booking->draft, slot))
+                             ? STRICTNESS_NONE
+                             : STRICTNESS_PLAIN;
     search->done = done;
     ask(search);
 }

@@ -126,7 +126,8 @@ static void on_jobs(struct reading *reading)
         slurm->is_large = poll->inventory->is_large;
         slurm->health_hash = poll->health_hash;
         slurm->load_hash = poll->load_hash;
-        text_keep(&slurm->jobs, poll->jobs);
+        free(slurm->jobs);
+        slurm->jobs = poll->jobs ? must_strdup(poll->jobs) : NULL;
         translation_apply(reading->arena, &slurm->commands.translations, poll->inventory);
     }
     finish(poll);
