@@ -111,7 +111,7 @@ void trial_slurm(struct bench *bench)
     site_stop(site);
     slurm_rig_stop_all();
     figures_add_mark(bench, "slurm_commands",
-                     "Slurm commands for that `resv create`, if it is for another user",
+                     "Slurm commands for that, for another user, while no job starts or ends",
                      count_commands(bench), 9);
 }
 
@@ -165,20 +165,21 @@ static double seconds_to_notice(struct bench *bench, const struct site *site, co
 
 static void watch_large_cluster(struct bench *bench, struct site *site, const char *conf)
 {
-    double watch_ms = (double)MIN(bench->samples, 1000) * 120;
+    double watch_ms = (double)MIN(bench->samples, 1000) * 240;
     pid_t controller = slurm_rig_controller(bench->arena, conf);
+    usleep((useconds_t)(watch_ms * 1000 / 24)); /* The bookings lead to one more poll. */
     double idle = percent_of_a_core(controller, site->pids[0], watch_ms);
     figures_add_mark(bench, "slurm_notice_seconds",
                      "there, the longest time to notice a failed node, s",
                      seconds_to_notice(bench, site, conf), 10);
     ask_anew(bench, site, site_create_request(bench->scratch, 1, time(NULL), HOUR));
-    double running = percent_of_a_core(controller, site->pids[0], watch_ms / 3);
+    double running = percent_of_a_core(controller, site->pids[0], watch_ms / 4);
     figures_add(bench, "slurm_stall_ms", "there, the longest stall of the peer's loop, ms of CPU",
                 site_load(site, bench->scratch).stall_ms);
     site_stop(site);
     double alone =
         figures_add(bench, "slurmctld_percent", "there, slurmctld with no resv, % of a core",
-                    percent_of_a_core(controller, 0, watch_ms / 2));
+                    percent_of_a_core(controller, 0, watch_ms / 4));
     figures_add_mark(bench, "slurm_idle_percent",
                      "there, what idle resv adds with its commands and slurmctld, % of a core",
                      idle - alone, 2);

@@ -53,6 +53,7 @@ static void alter(struct work *work, struct arena *scratch)
     struct stock *stock = work->subject;
     Patch *patch = PB_NEW(scratch, patch);
     patch->extend = MINUTE;
+    /* Only the client library can make a patch into what an earlier release takes. */
     struct client client = site_client(stock->site);
     const Reply *reply =
         client_patch(&client, scratch, stock->ids.items[stock->altered++], patch, false);

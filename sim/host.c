@@ -139,7 +139,7 @@ static void carry_out(struct host *host, const struct effect *effect)
         break;
     case EFFECT_POLL:
         scheduler_poll(host->scheduler, PB_UNPACK(world->scratch, inventory, effect->bytes),
-                       (enum poll_scope)effect->ticket);
+                       effect->poll_scope);
         break;
     case EFFECT_NATIVE_OP:
         ops_take_native(host->scheduler, effect->name,

@@ -61,6 +61,7 @@ struct site_list follower_read(struct follower *follower, const struct client *c
         client_list_during(client, arena, true, follower->read_at, now + 1, now);
     if (near.reply->failure->status)
         return near;
+    words_add_copies(arena, &list.silent, near.silent);
     for (size_t i = 0; i < near.records.count; i++)
         ARENA_PUSH(arena, list.records.items, list.records.count, near.records.items[i]);
     list.records.count = records_keep_newest(list.records.items, list.records.count);
@@ -81,6 +82,6 @@ struct site_event *follower_take(struct follower *follower, struct arena *arena,
     follower->peers_hash = hash_peers(status, false);
     follower->read_at = now;
     follower->read_all_at = follower->is_whole ? now : follower->read_all_at;
-    return event_tracker_update(follower->tracker, arena, status, list->records, follower->is_whole,
-                                now, count);
+    return event_tracker_update(follower->tracker, arena, status, list->records,
+                                follower->is_whole && !list->silent.count, now, count);
 }

@@ -168,8 +168,7 @@ static void carry_out(struct shell *shell, const struct effect *effect)
         tokens_answer(shell, effect);
         break;
     case EFFECT_POLL:
-        shell->driver->poll(shell->driver, effect->bytes, (enum poll_scope)effect->ticket,
-                            on_polled, shell);
+        shell->driver->poll(shell->driver, effect->bytes, effect->poll_scope, on_polled, shell);
         break;
     case EFFECT_CLOUD:
         providers_call(shell->providers, shell->config, effect->bytes, on_cloud_answer, shell);

@@ -16,7 +16,7 @@ struct site_event {
 struct event_tracker *event_tracker_create(struct arena *arena);
 
 /* The events since the last call; none at the first. `records` must include those that are over.
- * Unless it `is_whole`, it needs only those that may have changed, and the first must be whole.
+ * Unless it `is_whole`, it needs only those that may have changed.
  * The result lives in the arena, and borrows from the arguments. */
 struct site_event *event_tracker_update(struct event_tracker *tracker, struct arena *arena,
                                         const Reply *status, struct records records, bool is_whole,

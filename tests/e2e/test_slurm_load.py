@@ -56,8 +56,8 @@ def test_a_booking_on_three_clusters_takes_nine_commands_and_still_sees_what_is_
     alpha = commands.watch(make_site(slurm=slurm), poll="1h").alpha
     settle(alpha, 24)
     spanning = ["create", "--nodes", "alpha:1,beta:1,gamma:1"]
-    alpha(*spanning, *tomorrow(0))
-    run = commands.during(lambda: alpha(*spanning, *tomorrow(1), "--users", "games"))
+    alpha(*spanning, *tomorrow(100))
+    run = commands.during(lambda: alpha(*spanning, *tomorrow(101), "--users", "games"))
     assert sorted(run) == ["scontrol -o"] * 3 + ["scontrol create"] * 3 + ["scontrol update"] * 3
 
     slurm.run("alpha", "scontrol", "update", "NodeName=alpha001", "State=DRAIN", "Reason=test")
@@ -79,10 +79,14 @@ def test_a_large_cluster_is_checked_for_changes_and_a_booking_waits_for_no_poll(
     def has_had_a_quiet_check():
         programs = [line.split()[0] for line in commands.lines() if not line.startswith("scontrol")]
         return programs[-2:] == ["sinfo", "sinfo"]
-    until(has_had_a_quiet_check, "a check that no poll follows")
-    large.run("alpha", "scontrol", "update", "NodeName=alpha-ghost00001", "State=DOWN", "Reason=test")
-    assert commands.during(lambda: settle(alpha, 3000)).count("squeue -h") == 1
 
+    def fail_a_node():
+        large.run("alpha", "scontrol", "update", "NodeName=alpha-ghost00001", "State=DOWN", "Reason=test")
+        settle(alpha, 3000)
+    until(has_had_a_quiet_check, "a check that no poll follows")
+    assert commands.during(fail_a_node).count("squeue -h") == 1
+
+    until(has_had_a_quiet_check, "that poll to be old")
     run = commands.during(lambda: alpha("create", "--nodes", 2, "--queue", "ghost", *tomorrow(0)))
     assert "squeue -h" not in run[:run.index("scontrol create")]
     assert large.everything() == {"alpha": {"R1.alpha": "alpha-ghost[00002-00003]"}}

@@ -38,7 +38,8 @@ static void count_again(struct core *core, struct entry *entry)
         tally_update(core, entry, register_chosen(core, entry));
 }
 
-/* A state changes with the time alone only where a window begins or ends. */
+/* With the time alone, a state changes where a window begins or ends. A request that lapses at
+ * another time counts until its owner has written that. */
 Tally *tally_read(struct core *core)
 {
     struct api *api = core->api;

@@ -79,10 +79,10 @@ struct event {
 };
 
 enum effect_kind {
-    EFFECT_STORE,  /* write and sync this Batch; one at a time */
-    EFFECT_SEND,   /* an Envelope for peer `name`. It may be lost */
-    EFFECT_ANSWER, /* the Reply to `ticket` */
-    EFFECT_POLL, /* an Inventory of what is adopted, and a poll_scope as `ticket`; one at a time */
+    EFFECT_STORE,     /* write and sync this Batch; one at a time */
+    EFFECT_SEND,      /* an Envelope for peer `name`. It may be lost */
+    EFFECT_ANSWER,    /* the Reply to `ticket` */
+    EFFECT_POLL,      /* read the scheduler, given an Inventory of what is adopted; one at a time */
     EFFECT_NATIVE_OP, /* a NativeOp for reservation `name`; one at a time for each */
     EFFECT_NODE_OP,   /* a NodeOp; one at a time */
     EFFECT_NOTIFY,    /* run hooks and mail for the first pending event, `ticket`, of this Record */
@@ -106,6 +106,7 @@ struct effect {
     const char *name;
     uint64_t ticket;
     Bytes bytes;
+    enum poll_scope poll_scope;
 };
 
 struct effects {

@@ -65,7 +65,7 @@ static void await_return(struct core *core, struct turn *turn, struct node_view 
     enter(core, turn, turn->stored->outcome);
 }
 
-/* A poll reads the nodes and the jobs side by side. So only one that began after the drain was seen
+/* A poll may read the jobs before the nodes. So only one that began after the drain was seen
  * is sure to show all of the node's jobs. */
 static bool is_closed_and_idle(struct core *core, struct turn *turn, struct node_view view,
                                struct node_times times)

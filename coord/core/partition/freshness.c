@@ -10,8 +10,17 @@
 static bool is_recent(const struct core *core)
 {
     const struct scheduler *scheduler = &core->partition->scheduler;
-    return polling_is_slow(core) &&
-           core->clock->now_ms - scheduler->poll_ended_at < RECENT_FACTOR * scheduler->poll_took_ms;
+    return polling_is_slow(core) && core->clock->now_ms - scheduler->full_poll_ended_at <
+                                        RECENT_FACTOR * scheduler->full_poll_took_ms;
+}
+
+/* Whether a large cluster's checks keep up, and its scheduler would refuse a hold over a new job.
+ */
+static bool needs_no_poll(const struct core *core)
+{
+    const struct scheduler *scheduler = &core->partition->scheduler;
+    return scheduler->is_large && !ration_wait_ms(core, RATION_CHECKS) &&
+           nodeset_is_empty(scheduler->overlong) && !core->config->policy->observes;
 }
 
 static bool last_poll_will_do(const struct core *core, enum freshness freshness,
@@ -27,9 +36,10 @@ static bool last_poll_will_do(const struct core *core, enum freshness freshness,
         return true;
     if (freshness == FRESHNESS_JOBS || scheduler->full_poll <= scheduler->outdated_poll)
         return false;
-    if (scheduler->is_large && freshness == FRESHNESS_FIRST_TRY)
+    if (freshness == FRESHNESS_FIRST_TRY && needs_no_poll(core))
         return true;
-    return is_recent(core) && (is_spent || (scheduler->is_large && freshness == FRESHNESS_NODES));
+    return is_recent(core) &&
+           (is_spent || (scheduler->is_large && freshness != FRESHNESS_LAST_TRY));
 }
 
 bool freshness_defer(struct core *core, const struct peer *from, const Message *message,

@@ -45,17 +45,18 @@ static bool is_quiet_until(struct core *core, int64_t until_ms)
 static int64_t full_poll_due_at(struct core *core)
 {
     const struct scheduler *scheduler = &core->partition->scheduler;
-    int64_t took = scheduler->poll_took_ms, pause = MAX(core->config->poll_ms, PAUSE_FACTOR * took);
+    int64_t took = scheduler->full_poll_took_ms,
+            pause = MAX(core->config->poll_ms, PAUSE_FACTOR * took);
     if (scheduler->next.charges[RATION_READS])
         return core->clock->now_ms + ration_wait_ms(core, RATION_READS);
     if (!core->config->polls_sparingly)
-        return scheduler->poll_ended_at + pause;
+        return scheduler->full_poll_ended_at + pause;
     pause = MAX(pause, MIN(SPARING_FACTOR * took, SPARING_MS_MAX));
     int64_t quiet =
         MAX(QUIET_PAUSES_MIN * core->config->poll_ms, MIN(QUIET_FACTOR * took, QUIET_MS_MAX));
-    if (scheduler->is_large && is_quiet_until(core, scheduler->poll_ended_at + quiet))
+    if (scheduler->is_large && is_quiet_until(core, scheduler->full_poll_ended_at + quiet))
         pause = MAX(pause, quiet);
-    return scheduler->poll_ended_at + pause;
+    return scheduler->full_poll_ended_at + pause;
 }
 
 static void begin(struct core *core)
@@ -71,7 +72,7 @@ static void begin(struct core *core)
     scheduler->polls++;
     scheduler->poll_started_at = core->clock->now_ms;
     outbox_add_now(core, (struct effect){.kind = EFFECT_POLL,
-                                         .ticket = scheduler->running.scope,
+                                         .poll_scope = scheduler->running.scope,
                                          .bytes = adoption_list(core)});
 }
 
@@ -125,14 +126,14 @@ void polling_order_later(struct core *core)
 
 bool polling_is_slow(const struct core *core)
 {
-    return core->partition->scheduler.poll_took_ms > SLOW_POLL_MS;
+    return core->partition->scheduler.full_poll_took_ms > SLOW_POLL_MS;
 }
 
 void polling_refresh_after(struct core *core, int64_t pause_ms)
 {
     const struct scheduler *scheduler = &core->partition->scheduler;
     if (!scheduler->running.is_set && !scheduler->error.text[0] &&
-        core->clock->now_ms >= scheduler->poll_ended_at + pause_ms)
+        core->clock->now_ms >= scheduler->full_poll_ended_at + pause_ms)
         polling_refresh(core);
 }
 
@@ -148,7 +149,7 @@ char *polling_trouble(struct core *core)
         scheduler->running.is_set ? core->clock->now_ms - scheduler->poll_started_at : 0;
     if (scheduler->error.text[0])
         return arena_strdup(core->arena, scheduler->error.text);
-    if (waited_ms > MAX(SILENCE_MS, 5 * scheduler->poll_took_ms))
+    if (waited_ms > MAX(SILENCE_MS, 5 * scheduler->full_poll_took_ms))
         return arena_printf(core->arena, "its scheduler has not answered for %" PRId64 " s",
                             waited_ms / 1000);
     return "";
@@ -159,15 +160,11 @@ static void note_full_poll(struct core *core, const Inventory *inventory)
     struct scheduler *scheduler = &core->partition->scheduler;
     int64_t took = core->clock->now_ms - scheduler->poll_started_at;
     /* The estimate rises slowly: one answer after a hang says nothing about the usual cost. */
-    scheduler->poll_took_ms =
-        MIN(took, 2 * scheduler->poll_took_ms + (inventory->is_large ? 1000 : 20));
-    scheduler->poll_ended_at = core->clock->now_ms;
+    scheduler->full_poll_took_ms =
+        MIN(took, 2 * scheduler->full_poll_took_ms + (inventory->is_large ? 1000 : 20));
+    scheduler->full_poll_ended_at = core->clock->now_ms;
     scheduler->full_poll = scheduler->polls;
     scheduler->is_large = inventory->is_large;
-    scheduler->running.charges[RATION_CHECKS] = scheduler->running.scope == POLL_IF_CHANGED;
-    for (enum ration_kind kind = 0; kind < RATION_COUNT; kind++)
-        if (scheduler->running.charges[kind])
-            ration_charge(core, kind);
 }
 
 static void note_answer(struct core *core, const Inventory *inventory)
@@ -180,6 +177,12 @@ static void note_answer(struct core *core, const Inventory *inventory)
     scheduler->error.text[0] = '\0';
     if (!inventory->has_earlier_jobs)
         note_full_poll(core, inventory);
+    scheduler->running.charges[RATION_CHECKS] = scheduler->running.scope == POLL_IF_CHANGED;
+    for (enum ration_kind kind = 0; kind < RATION_COUNT; kind++)
+        if (scheduler->running.charges[kind])
+            ration_charge(core, kind,
+                          MIN(core->clock->now_ms - scheduler->poll_started_at,
+                              scheduler->full_poll_took_ms));
     scheduler->seen_as_of = scheduler->poll_started_at;
     scheduler->seen = true;
     scheduler->seen_poll = scheduler->polls;

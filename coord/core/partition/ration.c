@@ -18,10 +18,10 @@ int64_t ration_wait_ms(const struct core *core, enum ration_kind kind)
                0);
 }
 
-void ration_charge(struct core *core, enum ration_kind kind)
+void ration_charge(struct core *core, enum ration_kind kind, int64_t took_ms)
 {
     struct scheduler *scheduler = &core->partition->scheduler;
     scheduler->rations_used_until[kind] =
         MAX(scheduler->rations_used_until[kind], scheduler->poll_started_at) +
-        RATIONS[kind].factor * scheduler->poll_took_ms;
+        RATIONS[kind].factor * took_ms;
 }

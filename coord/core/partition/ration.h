@@ -14,4 +14,4 @@ enum ration_kind {
 int64_t ration_wait_ms(const struct core *core, enum ration_kind kind);
 
 /* Charges the poll that has just ended. */
-void ration_charge(struct core *core, enum ration_kind kind);
+void ration_charge(struct core *core, enum ration_kind kind, int64_t took_ms);

@@ -98,7 +98,7 @@ struct scheduler {
 
     /* These come from the last poll that read the jobs too. */
     uint64_t full_poll; /* its number */
-    int64_t poll_ended_at, poll_took_ms;
+    int64_t full_poll_ended_at, full_poll_took_ms;
     bool is_large;
 
     uint64_t outdated_poll; /* this poll and earlier ones may not be reused */

@@ -138,8 +138,10 @@ static bool cut_sections(struct poll *poll, char *sections[SECTION_COUNT])
 {
     struct reading *reading = &poll->reading;
     bool is_whole = slurm_sections_cut(reading->arena, reading->outputs[0], poll->mark, sections);
-    for (size_t i = 0; i < SECTION_BURST_BUFFER && is_whole; i++)
-        is_whole = sections[i][0] || !reading->complaint;
+    for (size_t i = 0; i < SECTION_COUNT && is_whole; i++)
+        is_whole =
+            sections[i][0] || !reading->complaint ||
+            (i == SECTION_BURST_BUFFER && !strstr(sections[SECTION_CONFIG], "= burst_buffer/"));
     return is_whole ||
            error_set(&reading->error, "%s",
                      reading->complaint

@@ -21,7 +21,8 @@ char *slurm_sections_input(struct arena *arena, const char *mark);
 bool slurm_sections_cut(struct arena *arena, char *output, const char *mark,
                         char *sections[SECTION_COUNT]);
 
-/* It changes when a job starts or ends on any of the nodes. */
+/* It changes when a job starts or ends, unless one takes the place of another of its size on a node
+ * that stays busy. */
 uint64_t slurm_hash_load(const char *nodes);
 
 /* Leaves out floating reservations, whose times differ at every look. */
