@@ -402,6 +402,7 @@ const struct story STORIES[] = {
     STORY_AT("alpha:4sq beta:4s", a_short_outage_reshapes_nothing_far_ahead),
     STORY_AT("alpha:4s", queued_jobs_and_the_name_go_on_to_the_next_occurrence),
     STORY_AT("alpha:4s", a_job_waits_again_for_a_first_occurrence_that_is_put_back),
+    STORY_AT("alpha:4sp", a_job_waits_again_for_a_first_occurrence_that_is_put_back),
     STORY_AT("alpha:4s", a_job_keeps_its_nodes_for_as_long_as_it_may_overrun),
     STORY_AT("alpha:4sq", only_a_default_time_limit_is_fitted_to_the_reservation),
     STORY_AT("alpha:4s", a_reused_name_is_foreign),

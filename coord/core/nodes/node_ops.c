@@ -38,6 +38,11 @@ bool node_ops_are_settled(const struct core *core)
            polling_status(core).seen_poll >= core->nodes->ops.trusted_poll;
 }
 
+bool node_ops_may_resume_late(const struct core *core)
+{
+    return core->clock->now_ms < core->nodes->ops.late_resume_until;
+}
+
 void node_ops_poll_again(struct core *core)
 {
     core->nodes->ops.trusted_poll = polling_status(core).polls + 1;
@@ -138,6 +143,8 @@ void node_ops_on_done(struct core *core, const struct event *event)
     if (event->outcome != OUTCOME_DONE && ops->is_new && op->action != NODE_OP__ACTION__KEEP_UP)
         outbox_log(core, LOG_LEVEL_WARNING, "the scheduler did not %s: %s",
                    describe(core->arena, op), event->text);
+    if (event->outcome == OUTCOME_UNKNOWN && op->action == NODE_OP__ACTION__RESUME)
+        ops->late_resume_until = core->clock->now_ms + core->config->command_ms;
     if (ops->next < ops->count && !core->config->policy->observes) {
         run_next_op(core);
         return;

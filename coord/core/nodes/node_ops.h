@@ -14,6 +14,9 @@ void node_ops_review_soon(struct core *core);
 /* Whether the last poll shows the effect of every operation, and the store can be relied on. */
 bool node_ops_are_settled(const struct core *core);
 
+/* Whether a RESUME that timed out may yet lift a newer drain. */
+bool node_ops_may_resume_late(const struct core *core);
+
 /* Starts another poll. The operations are not settled until it has ended. */
 void node_ops_poll_again(struct core *core);
 

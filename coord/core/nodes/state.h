@@ -12,6 +12,7 @@ struct node_ops {
     uint64_t trusted_poll; /* earlier polls began before the last operation ended */
     uint64_t hash;
     int64_t repeat_at;
+    int64_t late_resume_until; /* a RESUME that timed out may take effect until then */
     bool is_running;
     bool is_new; /* it differs from the batch before */
     bool wants_poll;

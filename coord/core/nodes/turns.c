@@ -73,6 +73,8 @@ static bool is_closed_and_idle(struct core *core, struct turn *turn, struct node
     uint64_t poll = polling_status(core).seen_poll;
     if (core->config->calendar_only)
         return true;
+    if (node_ops_may_resume_late(core))
+        turn->drained_poll = 0;
     if (!turn->drained_poll || times.idle_at[turn->node_number] || view.group->in_transition)
         return false;
     if (poll == turn->drained_poll)

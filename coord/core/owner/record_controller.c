@@ -15,6 +15,7 @@
 #include "paxos/register.h"
 #include "paxos/undecided.h"
 #include "plan/record.h"
+#include "runtime/barrier.h"
 #include "runtime/review.h"
 
 #define RETRY_MS 1000
@@ -123,14 +124,14 @@ static void review_open(struct core *core, struct entry *entry, const Record *re
         audit_review(core, entry, wake);
 }
 
-/* Returns whether its history period is over. */
+/* Returns whether it may be forgotten. It stays while its end may not have reached the disk. */
 static bool review_closed(struct core *core, struct entry *entry, int64_t closed_at,
                           struct wake *wake)
 {
     owner_tasks_end(core, entry);
     if (core->clock->passed < closed_at + core->config->history)
         wake_at_wall(wake, closed_at + core->config->history);
-    else if (proposer_is_active(entry) || register_has_first_write(entry))
+    else if (proposer_is_active(entry) || register_has_first_write(entry) || barrier_error(core)[0])
         wake_at(wake, core->clock->now_ms + RETRY_MS);
     else
         return true;

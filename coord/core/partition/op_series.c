@@ -97,7 +97,8 @@ void op_series_rescue(struct op_planner *planner, const Inventory *have)
             lost->name = text_equal(native->tag, lost->tag) ? native->name : lost->name;
         /* No earlier occurrence can have left a job to the first. A job that waits for its name
          * may be from another reservation that had that name. */
-        bool is_surely_its_own = own && text_equal(lost->name, lost->tag);
+        bool is_surely_its_own = own && (planner->core->config->capabilities.chooses_names ||
+                                         text_equal(lost->name, lost->tag));
         if (!next || (record_slot_of_tag(next->tag, planner->entry->id) < 2 && !is_surely_its_own))
             continue;
         struct planned_op *planned =
