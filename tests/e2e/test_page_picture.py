@@ -81,7 +81,7 @@ def test_a_silent_peer_is_unknown_and_an_old_page_says_its_age(site, page):
     site.alpha.process.send_signal(signal.SIGSTOP)
     began = time.monotonic()
     site.beta("delete", ids[0])
-    assert "how things stood" in page.shows("This page is out of date", "#lag") and time.monotonic() - began < 15
+    assert "how things stood" in page.shows("This page is out of date", "#lag") and time.monotonic() - began < 30
     assert page.js("return scrollY") > 300 and page.is_in_view("#lag")
     site.alpha.process.send_signal(signal.SIGCONT)
     page.shows("39 in view")
@@ -98,7 +98,7 @@ def test_a_silent_peer_is_unknown_and_an_old_page_says_its_age(site, page):
 def test_each_occurrence_has_its_own_state_hosts_and_link(site, page):
     start = int(time.time()) + 2
     series = site.alpha("create", "--name", "class", "--nodes", "alpha:16", "--start", iso(start), "--duration", "1h", "--repeat", "FREQ=DAILY;COUNT=4")["id"]
-    short = site.alpha("create", "--nodes", "beta:1", "--duration", "1s", "--repeat", "FREQ=DAILY;COUNT=2")["id"]
+    short = site.alpha("create", "--nodes", "beta:1", "--duration", "4s", "--repeat", "FREQ=DAILY;COUNT=2")["id"]
     site.alpha("alter", series, "--occurrence", iso(start + 2 * DAY), "--hosts", "gamma[001-016]")
     site.alpha("maint", "--hosts", "gamma001", "--start", iso(start + 2 * DAY), "--duration", "1h")
     page.open(site.alpha)

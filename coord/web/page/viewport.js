@@ -7,7 +7,7 @@ const NARROW_PIXELS = 700;
 const GRAINS = [MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY];
 
 class Viewport {
-  span = (innerWidth < NARROW_PIXELS ? 2.5 : 7) * DAY;
+  span = (innerWidth < NARROW_PIXELS ? 3 : 7) * DAY;
   start = now() - this.span / 20;
   /** In pixels. */
   width = 1;
