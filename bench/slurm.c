@@ -115,14 +115,19 @@ void trial_slurm(struct bench *bench)
                      count_commands(bench), 9);
 }
 
-/* Of the controller, and if there is a peer, also of that and its commands. */
-static double percent_of_a_core(pid_t controller, pid_t peer, double for_ms)
+struct controllers {
+    pid_t watched, twin; /* the twin has the same nodes and jobs, and no resv */
+};
+
+/* What the peer, its commands and its controller use beyond the twin. */
+static double added_percent(struct controllers controllers, pid_t peer, double for_ms)
 {
     double used[2] = {0};
     for (size_t i = 0; i < COUNT_OF(used); i++) {
         usleep(i ? (useconds_t)(for_ms * 1000) : 0);
-        struct cpu_time own = peer ? child_cpu(peer) : (struct cpu_time){0};
-        used[i] = child_exact_cpu_ms(controller) + own.own_ms + own.commands_ms;
+        struct cpu_time own = child_cpu(peer);
+        used[i] = child_exact_cpu_ms(controllers.watched) - child_exact_cpu_ms(controllers.twin) +
+                  own.own_ms + own.commands_ms;
     }
     return (used[1] - used[0]) * 100 / for_ms;
 }
@@ -163,28 +168,27 @@ static double seconds_to_notice(struct bench *bench, const struct site *site, co
     return longest / 1000;
 }
 
-static void watch_large_cluster(struct bench *bench, struct site *site, const char *conf)
+static void watch_large_cluster(struct bench *bench, struct site *site, const char *conf,
+                                const char *twin)
 {
     double watch_ms = (double)MIN(bench->samples, 1000) * 240;
-    pid_t controller = slurm_rig_controller(bench->arena, conf);
-    usleep((useconds_t)(watch_ms * 1000 / 24)); /* The bookings lead to one more poll. */
-    double idle = percent_of_a_core(controller, site->pids[0], watch_ms);
+    struct controllers controllers = {slurm_rig_controller(bench->arena, conf),
+                                      slurm_rig_controller(bench->arena, twin)};
+    /* A new controller tries all its nodes, and the bookings lead to one more poll. */
+    usleep((useconds_t)(watch_ms * 1000 / 6));
+    figures_add_mark(bench, "slurm_idle_percent",
+                     "there, what idle resv adds with its commands and slurmctld, % of a core",
+                     added_percent(controllers, site->pids[0], watch_ms), 2);
     figures_add_mark(bench, "slurm_notice_seconds",
                      "there, the longest time to notice a failed node, s",
                      seconds_to_notice(bench, site, conf), 10);
     ask_anew(bench, site, site_create_request(bench->scratch, 1, time(NULL), HOUR));
-    double running = percent_of_a_core(controller, site->pids[0], watch_ms / 4);
+    figures_add(bench, "slurm_running_percent",
+                "there, what resv adds while a reservation runs, % of a core",
+                added_percent(controllers, site->pids[0], watch_ms / 4));
     figures_add(bench, "slurm_stall_ms", "there, the longest stall of the peer's loop, ms of CPU",
                 site_load(site, bench->scratch).stall_ms);
     site_stop(site);
-    double alone =
-        figures_add(bench, "slurmctld_percent", "there, slurmctld with no resv, % of a core",
-                    percent_of_a_core(controller, 0, watch_ms / 4));
-    figures_add_mark(bench, "slurm_idle_percent",
-                     "there, what idle resv adds with its commands and slurmctld, % of a core",
-                     idle - alone, 2);
-    figures_add(bench, "slurm_running_percent",
-                "there, the same while a reservation runs, % of a core", running - alone);
 }
 
 void trial_large_slurm(struct bench *bench)
@@ -193,12 +197,13 @@ void trial_large_slurm(struct bench *bench)
         return;
     size_t nodes = 10 * bench->samples, jobs = 50 * bench->samples;
     char **small = slurm_rig_start(bench, 2 * CLUSTERS - 1, 0),
-         *large = slurm_rig_start(bench, 1, nodes)[0];
-    slurm_rig_queue_jobs(bench->arena, large, jobs);
+         **large = slurm_rig_start(bench, 2, nodes);
+    slurm_rig_queue_jobs(bench->arena, large[0], jobs);
+    slurm_rig_queue_jobs(bench->arena, large[1], jobs);
     struct site *empty = site_start(bench, (struct site_plan){CLUSTERS, .confs = small}),
                 *full = site_start(
-                    bench,
-                    (struct site_plan){CLUSTERS, .confs = (char *[]){large, small[3], small[4]}});
+                    bench, (struct site_plan){CLUSTERS,
+                                              .confs = (char *[]){large[0], small[3], small[4]}});
     struct work works[] = {
         figures_commit(bench),
         {"empty_slurm_create", "`resv create` on three small, empty clusters", book_with_resv,
@@ -211,6 +216,6 @@ void trial_large_slurm(struct bench *bench)
     figures_mark(bench, "`resv create` with that large cluster, against the empty ones",
                  works[2].median_ms / works[1].median_ms, 2);
     site_stop(empty);
-    watch_large_cluster(bench, full, large);
+    watch_large_cluster(bench, full, large[0], large[1]);
     slurm_rig_stop_all();
 }

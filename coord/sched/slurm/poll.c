@@ -222,8 +222,7 @@ static void begin(struct poll *poll)
         show_sections(poll);
         return;
     }
-    poll->reading.commands[0] =
-        command_for(poll, "sinfo", "-h -a -t down,drain,fail,no_respond -o %N|%T");
+    poll->reading.commands[0] = command_for(poll, "sinfo", "-h -a -t down,drain,fail -o %N|%T");
     poll->reading.commands[1] = command_for(poll, "scontrol", "-o show reservation");
     run(poll, 2, read_health, on_health);
 }
