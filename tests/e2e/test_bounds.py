@@ -8,7 +8,7 @@ import struct
 import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -25,7 +25,11 @@ MILLION = "n[1-1000000]"
 def cpu_seconds(site):
     """Of all threads of all running peers."""
     threads = [path for peer in site if peer.process for path in Path(f"/proc/{peer.process.pid}/task").glob("*/schedstat")]
-    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+    nanoseconds = 0
+    for path in threads:
+        with suppress(FileNotFoundError, ProcessLookupError):  # A spare thread ends with its last lookup.
+            nanoseconds += int(path.read_text().split()[0])
+    return nanoseconds / 1e9
 
 
 def peak_mb(peer):
@@ -53,9 +57,16 @@ def figure(site, key):
     return [peer[key] for peer in site.alpha("status")["peers"]]
 
 
+def started(site):
+    """A peer counts as lost those that start over a second after it."""
+    site.start()
+    site.lost_at_start = figure(site, "peers_lost")
+    return site
+
+
 def expect_calm(site):
     assert max(figure(site, "longest_stall_ms")) <= STALL_MS_MAX
-    assert not any(figure(site, "peers_lost"))
+    assert figure(site, "peers_lost") == site.lost_at_start
 
 
 def at_once(count, action):
@@ -96,8 +107,13 @@ def states(peer):
 
 
 @pytest.fixture
+def site(make_site):
+    return started(make_site())
+
+
+@pytest.fixture
 def large_site(make_site):
-    return make_site(nodes=10000, repair_ahead="36500d").start()
+    return started(make_site(nodes=10000, repair_ahead="36500d"))
 
 
 def test_limits_have_their_codes(site):
@@ -160,7 +176,7 @@ def maintain(site, count):
 def test_maintenance_costs_in_proportion_and_later_deletes_do_not_pay_for_it(make_site):
     def measure():
         _, few = maintain(make_site().start(), 1000)
-        site = make_site().start()
+        site = started(make_site())
         return site, few, *maintain(site, 8000)
     # Other tests on the same cores can add to the CPU time. Work that grows with the square would show in every attempt.
     for site, few, maintenance, many in (measure() for _ in range(3)):

@@ -48,12 +48,17 @@ def is_listening(address, port):
 def test_a_slow_name_of_a_dead_peer_cuts_off_no_other(named):
     resolve_all(named, "127.0.0.1")
     booked = named.start().alpha("create", "--nodes", "alpha:1,beta:1", *WINDOW)["id"]
+
+    def losses():
+        """Some may be from the start, since a peer counts as down those that start over a second after it."""
+        return named.alpha.log().count("peer beta does not"), named.beta.log().count("peer alpha does not")
+    at_start = losses()
     with named.alpha.host.hanging("gamma.test"), named.beta.host.hanging("gamma.test"):
         named.gamma.kill()
         until(lambda: named.alpha.host.hung_count() and named.beta.host.hung_count(), "both to look gamma up")
         deadline = time.monotonic() + 2.5  # Twice as long as it takes to count a peer as down.
         until(lambda: named.beta("alter", booked, "--extend", "1m") and time.monotonic() > deadline, "the time to pass")
-        assert "peer beta does not" not in named.alpha.log() and "peer alpha does not" not in named.beta.log()
+        assert losses() == at_start
         assert "elect" not in named.alpha.actions(booked)
         named.beta.stop()
         named.beta.start()

@@ -227,6 +227,7 @@ def test_stores_that_the_release_wrote_open_whole(make_site):
     spent = site.gamma("create", "--nodes", 24, "--duration", "3s", "--accounts", "physics")["id"]
     use_everything(site)
     site.alpha.shows(spent, state="finished")
+    until(lambda: "end" in site.alpha.actions(spent), "the owner to write the end")  # The state goes by the clock alone.
     until(lambda: any(row["account"] == "physics" and row["node_hours"] for row in site.alpha("usage")), "the use to be charged")
     was = contents(site.alpha)
     assert {found["state"] for found in was["reservations"]} == {"confirmed", "finished", "deleted"}
@@ -245,7 +246,8 @@ def test_the_fixtures_read_as_they_do_in_the_release(make_site, store_format):
     fixture = ROOT / "tests" / "fixtures" / f"store-{store_format}"
 
     def open_with(daemons):
-        site = releases.make(make_site, daemons)
+        # With the usual history, a peer would forget the fixture's deleted reservation while it is being read.
+        site = releases.make(make_site, daemons, history="36500d")
         for peer in site:
             (peer.folder / "data").mkdir()
             shutil.copy(fixture / f"{peer.name}.mdb", peer.folder / "data" / "data.mdb")

@@ -21,7 +21,7 @@ def test_a_dry_run_says_what_would_change_and_changes_nothing(slurm, make_site, 
         peer("alter", changed, "--extend", "1h")
     newer = book("alpha:1")
     peer("delete", deleted)
-    slurm.reserve("alpha", "theirs", "alpha008", int(time.time()) + 60, int(time.time()) + 600)
+    slurm.reserve("alpha", "theirs", "alpha008", int(time.time()) + 3600, int(time.time()) + 7200)
     until(lambda: len(slurm.reservations("alpha")) == 5, "the natives to settle")
     peer.stop()
 
