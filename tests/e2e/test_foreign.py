@@ -103,14 +103,14 @@ def test_resv_keeps_its_nodes_under_one_that_overlaps_or_floats(slurm, peer):
 def test_adoption_refuses_by_name_what_it_cannot_keep(own_cluster, make_site):
     slurm = own_cluster("Licenses=matlab:4\nNodeName=big NodeAddr=127.0.0.1 CPUs=8 Features=fast State=IDLE\nSlurmdTimeout=0\n"
                         "PartitionName=other Nodes=big,alpha002\n")
-    peer, host = make_site(["alpha"], slurm=slurm).start().alpha, "Nodes=alpha001"
+    peer, host, start = make_site(["alpha"], slurm=slurm).start().alpha, "Nodes=alpha001", tomorrow()
     cases = [("Features=fast", "Nodes=big", "Features=fast"), ("MaxStartDelay", host, "MaxStartDelay=5"), ("Accounts=-a", host, "Accounts=-a"),
              ("PART_NODES", "Nodes=ALL", "PartitionName=main", "Flags=PART_NODES"), ("--release-idle", host, "Flags=PURGE_COMP=5:00"),
              *((flag, "NodeCnt=1", f"Flags={flag}") for flag in ("REPLACE", "REPLACE_DOWN", "NO_HOLD_JOBS_AFTER", "OVERLAP", "WEEKLY"))]
     if version(slurm) >= "25.11":
         cases.append(("AllowedPartitions=main", host, "AllowedPartitions=main"))
     for number, (_, *words) in enumerate(cases):
-        reserve(slurm, f"r{number}", tomorrow() + number * HOUR, tomorrow() + number * HOUR + 600, *words)
+        reserve(slurm, f"r{number}", start + number * HOUR, start + number * HOUR + 600, *words)
     before, listed = slurm.reservations("alpha"), {row["native"]: row for row in peer("adopt")}
     for number, (named, *_) in enumerate(cases):
         error, row = peer.fails(1, "adopt", f"r{number}"), listed[f"r{number}"]
@@ -121,7 +121,7 @@ def test_adoption_refuses_by_name_what_it_cannot_keep(own_cluster, make_site):
 
     # One of cores keeps whole nodes from being booked, and one of licences takes none.
     for hours, name, words in (1, "cores", [host, "CoreCnt=2"]), (2, "seats", ["Licenses=matlab:1", "Flags=ANY_NODES"]):
-        reserve(slurm, name, tomorrow() - hours * HOUR, tomorrow() - hours * HOUR + 600, *words)
+        reserve(slurm, name, start - hours * HOUR, start - hours * HOUR + 600, *words)
     listed = until(lambda: "seats" in (found := {row["native"]: row for row in peer("adopt")}) and found, "resv to see them")
     assert listed["cores"]["adoptable"] and listed["seats"]["adoptable"]
 
@@ -129,9 +129,11 @@ def test_adoption_refuses_by_name_what_it_cannot_keep(own_cluster, make_site):
         return peer.run("create", "--hosts", "alpha001", "--start", listed[name]["start"], "--duration", "5m", "--dry-run")
     assert (dry_run("cores").returncode, dry_run("seats").returncode) == (1, 0)
 
-    reserve(slurm, "plain", tomorrow() + 2 * DAY, tomorrow() + 3 * DAY, "Nodes=alpha002", "PartitionName=other", "Groups=games")
+    reserve(slurm, "plain", start + 2 * DAY, start + 3 * DAY, "Nodes=alpha002", "PartitionName=other", "Groups=games")
     kept = ("StartTime", "EndTime", "Nodes", "PartitionName", "Users", "Groups", "Accounts", "TRES")
     original = slurm.reservations("alpha")["plain"]
+    # After so many reads, resv answers from the last poll if polls are slow.
+    until(lambda: any(row["native"] == "plain" for row in peer("adopt")), "resv to see it")
     adopted = peer("adopt", "plain")
     slurm.run("alpha", "scontrol", "delete", "ReservationName=plain")
     again = until(lambda: slurm.reservations("alpha").get(peer("show", adopted["id"])["shards"][0]["native"]), "it to be put back")
@@ -154,8 +156,9 @@ def test_the_daemon_checks_an_adoption_itself(slurm, peer):
 
 
 def test_a_join_that_would_shut_users_out_is_refused(slurm, slurm_site):
-    reserve(slurm, "ours", tomorrow(), tomorrow() + HOUR, "Nodes=alpha001", "Accounts=lab")
-    slurm.reserve("beta", "yours", "beta001", tomorrow(), tomorrow() + HOUR)
+    start = tomorrow()
+    reserve(slurm, "ours", start, start + HOUR, "Nodes=alpha001", "Accounts=lab")
+    slurm.reserve("beta", "yours", "beta001", start, start + HOUR)
     assert "only one of ours and yours names accounts" in slurm_site.alpha.fails(2, "adopt", "ours", "yours")["message"]
 
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import resource
+import select
 import signal
 import socket
 import struct
@@ -255,10 +256,13 @@ def test_no_one_crowds_out_the_others(login, as_nobody):
         assert login("list") == []
         assert idle[0].recv(1) == b""
 
-        for _ in range(8):
-            connection = stack.enter_context(Connection(login.servers["alpha"]))
+        # Eight fit, so a refusal shows that they are in. A command that ran meanwhile could keep the eighth out.
+        large = []
+        for _ in range(9):
+            large.append(connection := stack.enter_context(Connection(login.servers["alpha"])))
             connection.send(frame(login.munge.encode(connection.payload(b""))) + struct.pack(">I", 2**20))
-        until(lambda: "too_many" in login.run("--json", "list").stdout, "this user's share to be used up")
+        assert select.select([each.process.stdout for each in large], [], [], rig.PATIENCE)[0]
+        assert login.fails(1, "list")["code"] == "too_many"
         assert login("list", **as_nobody) == [] and login.site.alpha("list") == []
     until(lambda: login.run("list").returncode == 0, "the share to be free again")
     with ThreadPoolExecutor(24) as pool:

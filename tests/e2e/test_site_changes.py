@@ -177,6 +177,7 @@ def test_what_the_scheduler_refuses_for_good_shows_everywhere(production):
     booking = ("create", "--nodes", "alpha:1", "--duration", "1h", "--name", "brief", "--accounts", "brief,climate")
     until(lambda: alpha.run(*booking).returncode == 0, "the account")
     production.sh("db", "root", "sacctmgr -iQ delete account brief")
+    until(lambda: "Account=brief " not in production.slurm.run("alpha", "scontrol", "show", "assoc_mgr", "flags=assoc"), "alpha to learn of it")
     production.slurm.run("alpha", "scontrol", "delete", "ReservationName=brief")
     words = alpha.shows("brief", state="degraded")["degraded_reason"]
     assert "the scheduler refuses it" in words and "account" in words.lower()

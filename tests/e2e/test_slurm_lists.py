@@ -30,12 +30,14 @@ def make_cluster(folder, make_site):
         slurm.rig("down")
 
 
-def once_heard(peer, *arguments):
+def once_heard(peer, *arguments, status=0):
     """Slurm can take seconds to list so many nodes while other tests run, and resv refuses to book meanwhile."""
     def attempt():
         result = peer.run("--json", *arguments)
-        assert result.returncode == 0 or "its scheduler has not answered" in result.stdout, result.stdout
-        return result.returncode == 0 and json.loads(result.stdout)
+        if result.returncode and "its scheduler has not answered" in result.stdout:
+            return None
+        assert result.returncode == status, result.stdout
+        return json.loads(result.stdout)
     return until(attempt, "Slurm to answer")
 
 
@@ -61,7 +63,7 @@ def test_names_that_do_not_fold(make_cluster, folder):
         alpha.stop()
         alpha.configure(scheduler={**alpha.settings()["scheduler"], "bin": str(folder)})
         alpha.start()
-        assert "cuts long lines" in alpha.fails(1, "maint", "--all", "--start", "+2d", "--duration", "1h")["message"]
+        assert "cuts long lines" in once_heard(alpha, "maint", "--all", "--start", "+2d", "--duration", "1h", status=1)["error"]["message"]
         assert counts(slurm) == [2100, 2401]
 
 

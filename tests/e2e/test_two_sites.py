@@ -39,7 +39,8 @@ def test_another_sites_natives_are_left_alone(slurm, make_site):
 def test_a_slow_slurm_is_read_again_when_it_refuses_nodes_that_were_just_taken(slurm, make_site, folder):
     (folder / "slow").mkdir()
     for program in "scontrol", "squeue", "scancel", "sbatch":
-        pause = "sleep 2; " if program == "squeue" else ""
+        # resv refuses to book during a poll that has taken 2.5 seconds, so the pause leaves room for a busy machine.
+        pause = "sleep 0.7; " if program == "squeue" else ""
         script(folder / "slow", program, f'{pause}exec {shutil.which(program)} "$@"')
     site = make_site(("alpha",), slurm=slurm)
     site.alpha.configure(scheduler={**site.alpha.settings()["scheduler"], "bin": str(folder / "slow")})
