@@ -21,6 +21,9 @@ CLONE_NEWNET = 0x40000000
 
 FIND = """return [...document.querySelectorAll(arguments[1])].find(found => found.checkVisibility({visibilityProperty: true})
     && (found.getAttribute('aria-label') === arguments[0] || found.innerText.trim().startsWith(arguments[0])))"""
+AIM = """window.wasHit = false;
+    arguments[0].addEventListener('click', () => { wasHit = true; }, {once: true});
+    arguments[0].scrollIntoView({block: 'nearest'})"""
 PIXELS = """const [canvas, share, names] = arguments, pen = canvas.getContext('2d'), style = getComputedStyle(canvas);
     const colours = Object.fromEntries(names.map(name => [style.getPropertyValue(`--${name}`), name])), counts = {};
     const {data} = pen.getImageData(Math.round(share * canvas.width), 0, 1, canvas.height);
@@ -106,11 +109,13 @@ class Page:
         return until(lambda: self.js(FIND, words, f"{within} :is(a, button, summary, label.box)"), f"a control '{words}'")
 
     def click(self, words, within="body"):
+        """A redraw can move the control between the driver's aiming and its click, which then misses without an error."""
         def attempt():
             with contextlib.suppress(StaleElementReferenceException, ElementClickInterceptedException, ElementNotInteractableException):
                 control = self.control(words, within)
-                self.js("arguments[0].scrollIntoView({block: 'nearest'})", control)
-                return control.click() or True
+                self.js(AIM, control)
+                control.click()
+                return self.js("return wasHit")
         until(attempt, f"a click on '{words}'")
 
     def choose(self, selector, value):

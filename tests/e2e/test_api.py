@@ -187,9 +187,10 @@ def test_the_document_has_just_the_keys_that_bodies_take(site):
 
 def test_the_stream_tells_of_requests_and_their_answers(site):
     stream = Stream(site.bob)
-    asked = [site.ana(201, "POST", "reservations", {**SOON, "request": True, "start": start})["id"] for start in ("+1d", "+1d", "+3s")]
+    asked = [site.ana(201, "POST", "reservations", {**SOON, "request": True})["id"] for _ in range(2)]
     site.beta("approve", asked[0])
     site.ops(200, "POST", f"reservations/{asked[1]}/reject", {"reason": "no room"})
+    asked.append(site.ana(201, "POST", "reservations", {**SOON, "request": True, "start": "+3s"})["id"])
     events = stream.through("lapse")
     assert [[(event["event"], event["user"]) for event in events if event["id"] == id and event["event"] in ("request", "approve", "reject", "lapse")]
             for id in asked] == [[("request", "ana"), answer] for answer in (("approve", "root"), ("reject", "root"), ("lapse", None))]
@@ -242,7 +243,8 @@ def test_two_hundred_streams_share_one_poller(site):
     booked = site.bob(201, "POST", "reservations", SOON)
     assert all(stream.through("create")[-1]["id"] == booked["id"] for stream in streams)
     assert messages_in(2) < 50  # One poll asks two peers, twice a second.
-    assert abs(epoch(streams[0].through("heartbeat")[-1]["time"]) - time.time()) < 5
+    # The first may have waited in the socket for seconds.
+    until(lambda: abs(epoch(streams[0].through("heartbeat")[-1]["time"]) - time.time()) < 5, "a heartbeat with the present time")
     streams += [Stream(site.ana) for _ in range(56)]
     assert "streams" in site.ana(429, "GET", "events")["message"]
     Stream(site.bob).close()

@@ -11,7 +11,7 @@ import jwt
 import pytest
 
 from api_rig import KEY, PROXY_SECRET, Client, Stream, serve, write_secret
-from rig import PATIENCE, until
+from rig import PATIENCE, epoch, until
 
 ORDER = {"nodes": 1, "start": "+1d", "duration": "1h"}
 
@@ -59,7 +59,13 @@ def test_only_a_good_token_gets_in(peer):
 
 
 def test_a_stream_ends_with_its_token_or_the_key(peer):
-    brief, lasting = Stream(Client(peer, peer("token", "--lifespan", "2s")["token"])), Stream(Client(peer, sign()))
+    def open_briefly():
+        token = peer("token", "--lifespan", "2s")
+        try:
+            return Stream(Client(peer, token["token"]))
+        except AssertionError:
+            assert time.time() >= epoch(token["expires"]), "a good token was refused"
+    brief, lasting = until(open_briefly, "a stream to open before its token expires"), Stream(Client(peer, sign()))
     assert not list(brief)
     write_secret(peer.folder / "jwt.key", b"n" * 32)
     peer.reload()

@@ -37,11 +37,13 @@ def test_nodes_are_started_in_time_reused_and_destroyed(peer, cloud, folder):
     peer.configure(hosts_file=str(hosts))
     peer.reload()
     peer("create", "--nodes", 6, "--start", "+1d", *NOW)
-    first = peer("create", "--nodes", 4, "--duration", "4s")
+    first = peer("create", "--nodes", 4, *NOW)
     second = peer("create", "--nodes", 3, "--start", first["end"], *NOW)
     until(lambda: [node["cloud"] for node in pool_of(peer)["nodes"]] == ["running"] * 2, "two instances")
     assert pool_of(peer)["nodes"][1]["why"] == f"reserved by {first['id']}" and pool_of(peer)["boots"]["count"] == 2
     until(lambda: hosts.read_text() == "127.0.0.1 localhost\n# BEGIN resv alpha\n10.1.1.1 sky1\n10.1.1.2 sky2\n# END resv alpha\n", "the hosts file")
+    first = peer("alter", first["id"], "--end", "+4s")
+    peer("alter", second["id"], "--start", first["end"])
     until(lambda: cloud.running() == ["sky1"], "the one that is no longer needed to go")
     assert time.time() >= epoch(first["end"])
     peer("delete", second["id"])
@@ -109,7 +111,8 @@ def test_one_that_does_not_boot_is_replaced(make_site, cloud):
 def test_types_are_fallen_back_on_and_then_the_shard_is_repaired(make_site, cloud, folder):
     other = Scripts(folder / "other")
     site = make_site(["alpha", "beta"], nodes=1)
-    site.alpha.configure(pools=[cloud.pool(price=1, provider={"instance_type": ["large", "small"], "spot": True})])
+    # A type that has failed is tried again after a few polls.
+    site.alpha.configure(pools=[cloud.pool(price=1, poll="1h", provider={"instance_type": ["large", "small"], "spot": True})])
     site.beta.configure(pools=[other.pool("dear", "dear[1-4]", price=2)])
     cloud.behave("before_start", "exit 75")
     later = site.start().alpha("create", "--nodes", 3, "--start", "+1d", *NOW)
@@ -209,7 +212,8 @@ def test_a_plain_job_grows_and_shrinks_the_cluster(cloudy, folder):
     slurm, site, instances = cloudy
     job = slurm.sbatch("alpha", "-p", "sky", "--wrap", f"touch {folder}/runs; until [ -e {folder}/go ]; do sleep 0.1; done")
     until((folder / "runs").exists, "the job to run")
-    assert instances() == ["alpha-sky1 127.0.0.1"] and site.alpha("cloud")[0]["nodes"][0]["why"] == "it has a job"
+    until(lambda: [(node["cloud"], node["why"]) for node in pool_of(site.alpha)["nodes"]] == [("running", "it has a job")], "resv to see it run")
+    assert instances() == ["alpha-sky1 127.0.0.1"]
     site.alpha("power", "down", "alpha-sky1")
     assert site.alpha("cloud")[0]["nodes"][0]["cloud"] == "running"
     (folder / "go").touch()

@@ -71,6 +71,7 @@ def test_ana_finds_room_books_changes_and_gives_back(site, page):
     page.shows("08:00 to 11:30 UTC", "#outcome")
     assert site.alpha("show", "paper")["end"] == booked["end"]
     page.click("Confirm")
+    page.shows("Done", "#outcome")
     page.shows("08:00 to 11:30 UTC", ".card")
     page.click("Change users")
     page.fill(users="bob, s1")
@@ -122,6 +123,7 @@ def test_over_the_limit_it_is_a_request_that_an_operator_answers(site, page):
     page.press(Keys.ENTER)
     page.click("Confirm")
     site.alpha.shows("large", state="confirmed", node_count=9, granted_by="root")
+    page.hides("large (", "[aria-label=Requests]")
     page.click("larger (")
     page.click("Reject")
     page.fill(reason="one is enough")

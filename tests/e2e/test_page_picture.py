@@ -148,8 +148,9 @@ def test_search_finds_the_exact_name_first_and_users_too(site, page):
     row = [f"end ({end})", "confirmed", "Sat 1 Mar 2031, 08:00", "Sat 1 Mar 2031, 12:00", "beta 2, gamma 1", "Zoe"]
     search = page.open(site.alpha).one("#search")
     search.send_keys("end")
+    until(lambda: page.rows("Reservations")[:1] == [row], "the exact name to come first")  # "e" and "en" find as many.
     page.shows("57 found")
-    assert page.rows("Reservations")[0] == row and len(page.rows("Reservations")) == 50
+    assert len(page.rows("Reservations")) == 50
     search.send_keys(Keys.CONTROL, "a", Keys.NULL, "zoe")
     until(lambda: page.rows("Reservations") == [row], "the user's")
 

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from pbs_rig import hosts
-from rig import BIN, ROOT, script, until
+from rig import BIN, PATIENCE, ROOT, script, until
 from test_pbs import stand_in_only
 
 ANA, BOB = "daemon", "bin"
@@ -27,10 +27,12 @@ class Hook:
         for name in "bin", "server_priv":
             (folder / name).mkdir(exist_ok=True)
         script(folder / "bin", "resv", f'echo >>{self.calls}; exec {shutil.copy(BIN / "resv", folder)} --config {peer.config} "$@"')
-        (folder / "hook.py").write_text((ROOT / "packaging/pbs/queuejob.py").read_text().replace("@CMAKE_INSTALL_PREFIX@", str(folder)))
+        text = (ROOT / "packaging/pbs/queuejob.py").read_text().replace("@CMAKE_INSTALL_PREFIX@", str(folder))
+        (folder / "hook.py").write_text(text)
+        (folder / "patient.py").write_text(text.replace("timeout=TIMEOUT_SECONDS", f"timeout={PATIENCE}"))
 
-    def submit(self, queue, user=ANA):
-        """The job's queue afterwards, or why it is refused."""
+    def submit(self, queue, user=ANA, is_patient=True):
+        """The job's queue afterwards, or why it is refused. On a busy machine resv can take longer than the hook as it is shipped waits."""
         natives = {name: SimpleNamespace(Reserve_Name=row["Reserve_Name"], Resource_List={"nodect": len(hosts(row))})
                    for name, row in self.server.reservations().items()}
 
@@ -46,7 +48,7 @@ class Hook:
             # A server answers no one while it runs a hook.
             with open(f"{self.server.conf}.state") as state, pytest.raises(SystemExit) as end:
                 fcntl.flock(state, fcntl.LOCK_EX)
-                runpy.run_path(str(self.folder / "hook.py"))
+                runpy.run_path(str(self.folder / ("patient.py" if is_patient else "hook.py")))
         finally:
             del sys.modules["pbs"]
         return end.value.code
@@ -79,7 +81,7 @@ def test_the_hook_takes_a_name_for_the_queue_and_keeps_out_of_the_way(pbs, make_
     peer.process.send_signal(signal.SIGSTOP)
     try:
         calls, began = hook.call_count(), time.monotonic()
-        assert [hook.submit("climate"), hook.submit("typo")] == ["climate", "typo"]
+        assert [hook.submit(queue, is_patient=False) for queue in ("climate", "typo")] == ["climate", "typo"]
         assert hook.call_count() == calls + 1 and time.monotonic() - began < 10
     finally:
         peer.process.send_signal(signal.SIGCONT)

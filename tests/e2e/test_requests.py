@@ -27,6 +27,15 @@ def heard(folder):
     return settings, read
 
 
+def ask_too_late_for_an_answer(peer, user):
+    """Returns the request's id. One whose start has passed on its way to the daemon is refused, and is made again."""
+    def attempt():
+        answer = json.loads(peer.run("--json", "create", "--request", "--nodes", 1, "--start", "+2s", "--duration", "1h", **user).stdout)
+        assert "id" in answer or "lapses at its start" in answer["error"]["message"], answer
+        return answer.get("id")
+    return until(attempt, "a request to arrive before its start")
+
+
 def test_a_request_holds_nothing_until_it_is_approved_as_changed(make_site, heard, as_nobody):
     settings, read = heard
     site = make_site(requests={"mail": "desk@example.org"}, **settings).start()
@@ -63,7 +72,7 @@ def test_a_request_is_rejected_withdrawn_or_lapses(make_site, heard, as_nobody, 
     assert alpha("reject", rejected, "--reason", "down that week")["request"]["rejected_because"] == "down that week"
     assert "down that week" in alpha.run("show", rejected).stdout
     assert alpha("delete", withdrawn, **as_nobody)["state"] == "deleted"
-    lapsed = alpha("create", "--request", "--nodes", 1, "--start", "+3s", "--duration", "1h", **as_nobody)["id"]
+    lapsed = ask_too_late_for_an_answer(alpha, as_nobody)
     assert alpha.fails(1, "wait", lapsed, "--state", "confirmed")["message"].startswith(f"{lapsed} is lapsed")
 
     assert sorted(event["event"] for event in read("events", 6)) == ["delete", "lapse", "reject", "request", "request", "request"]
@@ -203,7 +212,7 @@ def test_requests_that_come_to_nothing_are_limited_however_they_end(make_site, a
     alpha = make_site(["alpha"], requests={"mail": []}, sendmail=["/bin/true"]).start().alpha
     for _ in range(99):
         alpha("reject", alpha(*ASK, "--nodes", 1, **as_nobody)["id"], "--reason", "no")
-    last = alpha("create", "--request", "--nodes", 1, "--start", "+2s", "--duration", "1h", **as_nobody)["id"]
+    last = ask_too_late_for_an_answer(alpha, as_nobody)
     until(lambda: alpha("history", last)[-1]["action"] == "lapse", "it to lapse")
     assert code_of(alpha, *ASK, "--nodes", 1, **as_nobody) == "too_many"
 

@@ -86,8 +86,10 @@ class Ec2Proxy(Judged):
             self.counts["paged"] += 1
             items = self.pages.pop(request.form["NextToken"])
         else:
+            # A listing that found the launch whose answer was dropped would spare resv the repeat.
+            lag = float("inf") if self.is_troubled and not self.counts["repeated"] else self.lag
             items = [item for item in parse_xml(self.moto.post(request.form)[1]).findall("reservationSet/item/instancesSet/item")
-                     if self.born.get(item.findtext("instanceId"), 0) < time.monotonic() - self.lag]
+                     if self.born.get(item.findtext("instanceId"), 0) < time.monotonic() - lag]
         token = f"page/{len(self.requests)}+=" if items[PAGE:] else ""
         self.pages[token] = items[PAGE:]
         page = "".join(f"<item><instancesSet>{ElementTree.tostring(item, 'unicode')}</instancesSet></item>" for item in items[:PAGE])
