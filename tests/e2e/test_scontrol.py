@@ -264,7 +264,11 @@ def test_scripts_read_the_same_from_both_with_reservations_made_by_hand_too(twin
                  "create res=cores WHEN Users=root Nodes=alpha004 CoreCnt=1 MaxStartDelay=5 Flags=MAGNETIC"):
         for slurm in (twins.theirs, twins.ours):
             assert twins.real(*words_of(line), on=slurm).returncode == 0
-    until(lambda: "cores" in twins.resv("show", "res").stdout, "resv to see them")
+    # Slurm 22.05 says which cores it has reserved only once it has saved its state.
+    for slurm in (twins.theirs, twins.ours):
+        until(lambda: b"cores" in (slurm.conf("alpha").parent / "state" / "resv_state").read_bytes(), "Slurm to save its state")
+    last = twins.real("show", "res", "cores").stdout
+    until(lambda: last in twins.resv("show", "res").stdout, "resv to see them")
     for script in SCRIPTS:
         assert twins.shell(script, linked=True) == twins.shell(script, linked=False), script
 
