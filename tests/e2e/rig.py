@@ -31,6 +31,14 @@ def until(probe, what, timeout=PATIENCE):
     return result
 
 
+def once_heard(attempt):
+    """resv refuses a change while its scheduler has been silent for 2.5 s, which a busy machine can cause. The cure is to try again."""
+    def probe():
+        result = attempt()
+        return not (result.returncode and "its scheduler has not answered" in result.stdout) and result
+    return until(probe, "the scheduler to answer")
+
+
 def has_ended(pid):
     try:
         return ") Z " in Path(f"/proc/{pid}/stat").read_text()
@@ -170,7 +178,7 @@ class Peer:
 
     def __call__(self, *arguments, **options):
         """The JSON of a command that must succeed."""
-        result = self.run("--json", *arguments, **options)
+        result = once_heard(lambda: self.run("--json", *arguments, **options))
         assert result.returncode == 0, result.stdout + result.stderr
         return json.loads(result.stdout)
 

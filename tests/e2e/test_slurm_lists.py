@@ -1,13 +1,12 @@
 """Lists of nodes that are longer than one argument of a command can be."""
 
 import hashlib
-import json
 import subprocess
 
 import pytest
 
 import rig
-from rig import script, until
+from rig import once_heard, script, until
 
 LONG = [f"node-{hashlib.sha256(bytes(str(number), 'ascii')).hexdigest()[:56]}x" for number in range(2400)]
 
@@ -30,17 +29,6 @@ def make_cluster(folder, make_site):
         slurm.rig("down")
 
 
-def once_heard(peer, *arguments, status=0):
-    """Slurm can take seconds to list so many nodes while other tests run, and resv refuses to book meanwhile."""
-    def attempt():
-        result = peer.run("--json", *arguments)
-        if result.returncode and "its scheduler has not answered" in result.stdout:
-            return None
-        assert result.returncode == status, result.stdout
-        return json.loads(result.stdout)
-    return until(attempt, "Slurm to answer")
-
-
 def counts(slurm):
     return sorted(int(row["NodeCnt"]) for row in slurm.reservations("alpha").values())
 
@@ -48,12 +36,12 @@ def counts(slurm):
 @pytest.mark.heavy
 def test_names_that_do_not_fold(make_cluster, folder):
     slurm, alpha = make_cluster([",".join(LONG[at:at + 100]) for at in range(0, len(LONG), 100)])
-    booked = once_heard(alpha, "create", "--nodes", 2000, "--queue", "big", "--duration", "1h", "--users", "games")
+    booked = alpha("create", "--nodes", 2000, "--queue", "big", "--duration", "1h", "--users", "games")
     assert counts(slurm) == [2000]
     for count in 2300, 2100:
-        once_heard(alpha, "alter", booked["id"], "--nodes", count)
+        alpha("alter", booked["id"], "--nodes", count)
         until(lambda: counts(slurm) == [count], f"Slurm to have {count} nodes")
-    once_heard(alpha, "maint", "--all", "--start", "+1d", "--duration", "1h")
+    alpha("maint", "--all", "--start", "+1d", "--duration", "1h")
     assert counts(slurm) == [2100, 2401] and "refused" not in alpha.log()
 
     if "Comment" not in next(iter(slurm.reservations("alpha").values())):  # Slurm 22.05 takes them on standard input only.
@@ -63,15 +51,16 @@ def test_names_that_do_not_fold(make_cluster, folder):
         alpha.stop()
         alpha.configure(scheduler={**alpha.settings()["scheduler"], "bin": str(folder)})
         alpha.start()
-        assert "cuts long lines" in once_heard(alpha, "maint", "--all", "--start", "+2d", "--duration", "1h", status=1)["error"]["message"]
+        refused = once_heard(lambda: alpha.run("--json", "maint", "--all", "--start", "+2d", "--duration", "1h"))
+        assert refused.returncode == 1 and "cuts long lines" in refused.stdout
         assert counts(slurm) == [2100, 2401]
 
 
 @pytest.mark.heavy
 def test_names_with_many_numbers(make_cluster):
     slurm, alpha = make_cluster(["x[1000-1119]c[0-7]s[0-7]b[0-1]n[0]"])
-    booked = once_heard(alpha, "create", "--nodes", 15000, "--queue", "big", "--duration", "1h", "--users", "games")
-    once_heard(alpha, "alter", booked["id"], "--nodes", 15300)
-    once_heard(alpha, "maint", "--all", "--start", "+1d", "--duration", "1h")
+    booked = alpha("create", "--nodes", 15000, "--queue", "big", "--duration", "1h", "--users", "games")
+    alpha("alter", booked["id"], "--nodes", 15300)
+    alpha("maint", "--all", "--start", "+1d", "--duration", "1h")
     until(lambda: counts(slurm) == [15300, 15361], "Slurm to have them all")
     assert "refused" not in alpha.log()
