@@ -7,13 +7,16 @@
 
 #include "base/invariant.h"
 
-#define FIRST_CHUNK_BYTES 2000
+/* Most arenas are small and short-lived. An arena and its first bytes are one block, of a size that
+ * malloc serves from the thread's cache. */
+#define OWN_BYTES 976
+#define FIRST_CHUNK_BYTES 4000
 #define CHUNK_BYTES_MAX (1 << 20)
 #define KEPT_CHUNK_BYTES_MAX (128 << 10)
 
 struct chunk {
     struct chunk *older;
-    size_t size, used;
+    size_t size;
     char bytes[];
 };
 
@@ -24,16 +27,38 @@ struct deferred {
 };
 
 struct arena {
-    struct chunk *chunk;
+    struct chunk *chunk; /* the newest; NULL while its own bytes suffice */
+    char *next, *end;    /* the room that is left */
     struct deferred *deferred;
     size_t used;
+    char own[OWN_BYTES];
 };
 
 static _Thread_local size_t taken;
 
+/* Takes further blocks from the chunk, or with NULL from the arena's own bytes. */
+static void begin_chunk(struct arena *arena, struct chunk *chunk)
+{
+    size_t size = chunk ? chunk->size : OWN_BYTES;
+    arena->chunk = chunk;
+    arena->next = chunk ? chunk->bytes : arena->own;
+    arena->end = arena->next + size;
+    ASAN_POISON_MEMORY_REGION(arena->next, size);
+}
+
+static void begin_empty(struct arena *arena, struct chunk *chunk)
+{
+    arena->deferred = NULL;
+    arena->used = 0;
+    ASAN_POISON_MEMORY_REGION(arena->own, OWN_BYTES);
+    begin_chunk(arena, chunk);
+}
+
 struct arena *arena_create(void)
 {
-    return must_alloc(sizeof(struct arena));
+    struct arena *arena = must_realloc(NULL, sizeof *arena);
+    begin_empty(arena, NULL);
+    return arena;
 }
 
 void arena_reset(struct arena *arena)
@@ -48,12 +73,9 @@ void arena_reset(struct arena *arena)
         if (chunk != kept)
             free(chunk);
     }
-    if (kept) {
+    if (kept)
         kept->older = NULL;
-        kept->used = 0;
-        ASAN_POISON_MEMORY_REGION(kept->bytes, kept->size);
-    }
-    *arena = (struct arena){.chunk = kept};
+    begin_empty(arena, kept);
 }
 
 void arena_destroy(struct arena *arena)
@@ -79,17 +101,16 @@ size_t arena_taken(void)
 static void *take(struct arena *arena, size_t size)
 {
     size_t total = sizeof(size_t) + ((size + 7) & ~(size_t)7);
-    struct chunk *chunk = arena->chunk;
-    if (!chunk || chunk->size - chunk->used < total) {
+    if ((size_t)(arena->end - arena->next) < total) {
+        struct chunk *chunk = arena->chunk;
         size_t usual = chunk ? MIN(chunk->size * 2, CHUNK_BYTES_MAX) : FIRST_CHUNK_BYTES;
         chunk = must_realloc(NULL, sizeof *chunk + MAX(usual, total));
         *chunk = (struct chunk){.older = arena->chunk, .size = MAX(usual, total)};
-        ASAN_POISON_MEMORY_REGION(chunk->bytes, chunk->size);
-        arena->chunk = chunk;
+        begin_chunk(arena, chunk);
     }
-    size_t *block = (size_t *)(chunk->bytes + chunk->used);
+    size_t *block = (size_t *)arena->next;
     ASAN_UNPOISON_MEMORY_REGION(block, sizeof *block + size);
-    chunk->used += total;
+    arena->next += total;
     arena->used += total;
     taken += total;
     *block = size;
