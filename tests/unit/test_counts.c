@@ -151,6 +151,30 @@ static void operations_on_schedulers(void **state)
     world_destroy(world);
 }
 
+static bool drop_one_offer(void *context, const struct host *from, const struct host *to,
+                           const Message *message)
+{
+    bool *has_dropped = context;
+    if (*has_dropped || from == to || message->body_case != MESSAGE__BODY_OFFER)
+        return true;
+    *has_dropped = true;
+    return false;
+}
+
+static void a_repeated_inquiry_causes_no_second_poll(void **state)
+{
+    (void)state;
+    struct world *world = start("alpha:4s beta:4s gamma:4s");
+    bool has_dropped = false;
+    world->filter = drop_one_offer;
+    world->filter_context = &has_dropped;
+    struct counts before = totals(world);
+    call(world, over_three(world));
+    assert_true(has_dropped);
+    assert_int_equal(totals(world).scheduler_calls - before.scheduler_calls, 12);
+    world_destroy(world);
+}
+
 static void idle_traffic_does_not_grow_with_the_site(void **state)
 {
     (void)state;
@@ -166,6 +190,7 @@ int main(void)
         cmocka_unit_test(a_booking_by_count_asks_few_of_many_peers),
         cmocka_unit_test(a_week_news_and_tallies_take_no_list_of_all),
         cmocka_unit_test(operations_on_schedulers),
+        cmocka_unit_test(a_repeated_inquiry_causes_no_second_poll),
         cmocka_unit_test(idle_traffic_does_not_grow_with_the_site)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -42,6 +42,23 @@ static bool last_poll_will_do(const struct core *core, enum freshness freshness,
            (is_spent || (scheduler->is_large && freshness != FRESHNESS_LAST_TRY));
 }
 
+static bool is_deferred(const struct scheduler *scheduler, const struct peer *from,
+                        const Message *message)
+{
+    return deferred_has(scheduler->deferred, from, message) ||
+           deferred_has(scheduler->first_tries, from, message);
+}
+
+static bool has_had_a_poll(const struct scheduler *scheduler, const struct peer *from,
+                           const Message *message)
+{
+    for (size_t i = 0; i < POLLED_FOR_KEPT; i++)
+        if (scheduler->polled_for[i].from == from &&
+            scheduler->polled_for[i].ticket == message->ticket)
+            return true;
+    return false;
+}
+
 bool freshness_defer(struct core *core, const struct peer *from, const Message *message,
                      enum freshness freshness, bool only_reads, handler_fn *resume)
 {
@@ -51,15 +68,20 @@ bool freshness_defer(struct core *core, const struct peer *from, const Message *
     if (last_poll_will_do(core, freshness, ration))
         return false;
     /* A scheduler that failed may be back, so the message waits until its sender repeats it. */
-    if (deferred_has(scheduler->deferred, from, message) ||
-        deferred_has(scheduler->first_tries, from, message))
+    if (is_deferred(scheduler, from, message))
         return !has_trouble;
+    /* Senders repeat a message until it is answered, and a copy may cross the answer. */
+    if (!has_trouble && has_had_a_poll(scheduler, from, message))
+        return false;
     if (scheduler->running.is_set && has_trouble)
         return false;
     bool needs_jobs = freshness != FRESHNESS_FIRST_TRY || only_reads ||
                       scheduler->full_poll <= scheduler->outdated_poll;
     deferred_add(core, needs_jobs ? &scheduler->deferred : &scheduler->first_tries, from, message,
                  scheduler->polls + 1, resume);
+    if (is_deferred(scheduler, from, message))
+        scheduler->polled_for[scheduler->polled_for_count++ % POLLED_FOR_KEPT] =
+            (struct polled_for){from, message->ticket};
     if (only_reads && scheduler->seen && !has_trouble && ration_wait_ms(core, ration))
         polling_order_later(core);
     else

@@ -83,6 +83,14 @@ struct poll_order {
     bool charges[RATION_COUNT];
 };
 
+#define POLLED_FOR_KEPT 16
+
+/* A message that has had a poll of its own. */
+struct polled_for {
+    const struct peer *from;
+    uint64_t ticket;
+};
+
 struct scheduler {
     uint64_t polls, calls;
     bool seen;
@@ -92,6 +100,8 @@ struct scheduler {
     struct timer timer;
     struct deferred *deferred;    /* messages that wait for a full poll */
     struct deferred *first_tries; /* those for which a poll with earlier jobs will do */
+    struct polled_for polled_for[POLLED_FOR_KEPT]; /* a ring */
+    size_t polled_for_count;
     struct error error;
     bool is_awaited; /* maintenance waits for it, so a failed poll is retried sooner */
     int64_t rations_used_until[RATION_COUNT];
