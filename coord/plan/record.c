@@ -300,23 +300,32 @@ char *record_trouble(struct arena *arena, const Record *record)
     return text_string(&text);
 }
 
+enum standing record_standing(struct arena *arena, const Record *record, int64_t now)
+{
+    /* The clock decides, so that a peer that is cut off from the owner still tells the truth. */
+    if (record_is_closed(record) || record_is_over(record, now))
+        return STANDING_OVER;
+    if (record->phase == PHASE__REQUESTED)
+        return STANDING_REQUESTED;
+    if (record_trouble(arena, record)[0])
+        return STANDING_DEGRADED;
+    const Slot *slot = record_current_slot(record, now);
+    return slot && slot->start <= now && now < slot->end ? STANDING_RUNNING : STANDING_CONFIRMED;
+}
+
 const char *record_state(struct arena *arena, const Record *record, int64_t now)
 {
-    static const char *const names[] = {
-        [PHASE__FINISHED] = "finished", [PHASE__DELETED] = "deleted",
-        [PHASE__ABORTED] = "aborted",   [PHASE__REQUESTED] = "requested",
-        [PHASE__REJECTED] = "rejected", [PHASE__LAPSED] = "lapsed"};
-    if (record->phase == PHASE__REQUESTED && record_is_over(record, now))
-        return names[PHASE__LAPSED];
-    if (record->phase != PHASE__LIVE)
-        return names[record->phase];
-    /* The clock decides, so that a peer that is cut off from the owner still tells the truth. */
-    if (record_is_over(record, now))
-        return "finished";
-    if (record_trouble(arena, record)[0])
-        return "degraded";
-    const Slot *slot = record_current_slot(record, now);
-    return slot && slot->start <= now && now < slot->end ? "running" : "confirmed";
+    static const char *const standings[] = {[STANDING_CONFIRMED] = "confirmed",
+                                            [STANDING_RUNNING] = "running",
+                                            [STANDING_DEGRADED] = "degraded",
+                                            [STANDING_REQUESTED] = "requested"};
+    static const char *const endings[] = {
+        [PHASE__LIVE] = "finished",    [PHASE__FINISHED] = "finished",
+        [PHASE__DELETED] = "deleted",  [PHASE__ABORTED] = "aborted",
+        [PHASE__REQUESTED] = "lapsed", [PHASE__REJECTED] = "rejected",
+        [PHASE__LAPSED] = "lapsed"};
+    enum standing standing = record_standing(arena, record, now);
+    return standing == STANDING_OVER ? endings[record->phase] : standings[standing];
 }
 
 const char *slot_state(struct arena *arena, const Record *record, const Slot *slot, int64_t now)

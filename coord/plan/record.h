@@ -179,6 +179,17 @@ struct words record_partitions(struct arena *arena, const Record *record);
 /* Why slots that have not ended lack nodes; "" if none does. */
 char *record_trouble(struct arena *arena, const Record *record);
 
+enum standing {
+    STANDING_OVER, /* it is closed, or its time has passed */
+    STANDING_CONFIRMED,
+    STANDING_RUNNING,
+    STANDING_DEGRADED,
+    STANDING_REQUESTED,
+    STANDING_COUNT
+};
+
+enum standing record_standing(struct arena *arena, const Record *record, int64_t now);
+
 /* "confirmed", "running", "degraded", "finished", "deleted" or "aborted"; or for a request
  * "requested", "rejected" or "lapsed". */
 const char *record_state(struct arena *arena, const Record *record, int64_t now);

@@ -3,6 +3,7 @@
 
 #include <uthash.h>
 
+#include "plan/record.h"
 #include "runtime/entry.h"
 
 /* Puts an entry in the bucket of its name, its creator or its time. */
@@ -11,21 +12,12 @@ struct index_link {
     struct index_bucket *bucket;
 };
 
-enum counted_state {
-    COUNTED_NOT, /* it is closed, or another peer owns it */
-    COUNTED_CONFIRMED,
-    COUNTED_RUNNING,
-    COUNTED_DEGRADED,
-    COUNTED_REQUESTED,
-    COUNTED_OVER, /* by the clock alone */
-    COUNTED_STATES
-};
-
 #define CHANGES_KEPT 8192
 
 struct api_entry {
     struct entry *entry;
-    enum counted_state counted_as;
+    bool is_counted; /* it is open, and this peer owns it */
+    enum standing counted_as;
     struct index_link by_name, by_creator, by_time;
     struct retry_key *retry_key; /* stored */
 };
@@ -33,7 +25,7 @@ struct api_entry {
 struct api {
     struct index_bucket *by_name, *by_creator, *by_time;
     struct retry_key *retry_keys;
-    uint64_t tallies[COUNTED_STATES];
+    uint64_t tallies[STANDING_COUNT];
     int64_t tallied_from, tallied_until; /* the entries were counted at times between these */
     uint64_t change_count;
     char (*changed_ids)[ID_LENGTH_MAX +

@@ -5,36 +5,24 @@
 #include "paxos/register.h"
 #include "plan/record.h"
 
-static enum counted_state state_of(struct core *core, const Record *record)
-{
-    static const char *const names[] = {[COUNTED_CONFIRMED] = "confirmed",
-                                        [COUNTED_RUNNING] = "running",
-                                        [COUNTED_DEGRADED] = "degraded",
-                                        [COUNTED_REQUESTED] = "requested"};
-    if (!record || !record_is_open(record) || !text_equal(record->owner, core->config->partition))
-        return COUNTED_NOT;
-    const char *name = record_state(core->arena, record, core->clock->now);
-    enum counted_state state = COUNTED_CONFIRMED;
-    while (state < COUNTED_OVER && !text_equal(names[state], name))
-        state++;
-    return state;
-}
-
 void tally_update(struct core *core, struct entry *entry, const Record *chosen)
 {
     struct api *api = core->api;
-    api->tallies[entry->api->counted_as] -= entry->api->counted_as != COUNTED_NOT;
-    entry->api->counted_as = state_of(core, chosen);
-    if (entry->api->counted_as == COUNTED_NOT)
+    struct api_entry *counted = entry->api;
+    api->tallies[counted->counted_as] -= counted->is_counted;
+    counted->is_counted =
+        chosen && record_is_open(chosen) && text_equal(chosen->owner, core->config->partition);
+    if (!counted->is_counted)
         return;
-    api->tallies[entry->api->counted_as]++;
+    counted->counted_as = record_standing(core->arena, chosen, core->clock->now);
+    api->tallies[counted->counted_as]++;
     api->tallied_from = MIN(api->tallied_from, core->clock->now);
     api->tallied_until = MAX(api->tallied_until, core->clock->now);
 }
 
 static void count_again(struct core *core, struct entry *entry)
 {
-    if (entry->api->counted_as != COUNTED_NOT)
+    if (entry->api->is_counted)
         tally_update(core, entry, register_chosen(core, entry));
 }
 
@@ -54,9 +42,9 @@ Tally *tally_read(struct core *core)
             count_again(core, entry);
     api->tallied_from = api->tallied_until = now;
     Tally *tally = PB_NEW(core->arena, tally);
-    tally->confirmed = api->tallies[COUNTED_CONFIRMED];
-    tally->running = api->tallies[COUNTED_RUNNING];
-    tally->degraded = api->tallies[COUNTED_DEGRADED];
-    tally->requested = api->tallies[COUNTED_REQUESTED];
+    tally->confirmed = api->tallies[STANDING_CONFIRMED];
+    tally->running = api->tallies[STANDING_RUNNING];
+    tally->degraded = api->tallies[STANDING_DEGRADED];
+    tally->requested = api->tallies[STANDING_REQUESTED];
     return tally;
 }
