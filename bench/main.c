@@ -128,8 +128,6 @@ int main(int argc, char **argv)
     unsigned chosen = 0;
     bool as_json = false;
     bench.scratch = arena_create();
-    /* The peers inherit this, and so run as under resvd.service. */
-    setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=4096", false);
     curl_global_init(CURL_GLOBAL_DEFAULT);
     bench.programs = child_own_folder(arena);
     for (int option;
