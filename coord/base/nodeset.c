@@ -60,6 +60,11 @@ struct node_run *nodeset_runs(struct arena *arena, const nodeset *set, size_t *c
     *count = 0;
     if (nodeset_is_empty(set))
         return NULL;
+    struct node_run whole = {roaring_bitmap_minimum(set), nodeset_count(set)};
+    if (roaring_bitmap_maximum(set) - whole.first + 1 == whole.count) {
+        *count = 1;
+        return arena_memdup(arena, &whole, sizeof whole);
+    }
     /* Hop between the set and its complement. */
     nodeset *gaps = adopt(arena, roaring_bitmap_flip(set, 0, roaring_bitmap_maximum(set) + 2ULL));
     roaring_uint32_iterator_t member, gap;
