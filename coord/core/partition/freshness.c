@@ -7,6 +7,9 @@
 /* A slow poll is recent for this many times as long as it took. */
 #define RECENT_FACTOR 10
 
+/* A peer that is resumed from a snapshot uses its tickets again, so they are soon forgotten. */
+#define REPEAT_MS_MAX 3000
+
 static bool is_recent(const struct core *core)
 {
     const struct scheduler *scheduler = &core->partition->scheduler;
@@ -49,13 +52,16 @@ static bool is_deferred(const struct scheduler *scheduler, const struct peer *fr
            deferred_has(scheduler->first_tries, from, message);
 }
 
-static bool has_had_a_poll(const struct scheduler *scheduler, const struct peer *from,
-                           const Message *message)
+/* Senders repeat a message until it is answered, and a copy may cross the answer. */
+static bool has_had_a_poll(const struct core *core, const struct peer *from, const Message *message)
 {
-    for (size_t i = 0; i < POLLED_FOR_KEPT; i++)
-        if (scheduler->polled_for[i].from == from &&
-            scheduler->polled_for[i].ticket == message->ticket)
-            return true;
+    const struct scheduler *scheduler = &core->partition->scheduler;
+    for (size_t i = 0; i < POLLED_FOR_KEPT; i++) {
+        const struct polled_for *earlier = &scheduler->polled_for[i];
+        if (earlier->from == from && earlier->ticket == message->ticket &&
+            core->clock->now_ms - earlier->came_at < REPEAT_MS_MAX)
+            return scheduler->full_poll > scheduler->outdated_poll;
+    }
     return false;
 }
 
@@ -70,8 +76,7 @@ bool freshness_defer(struct core *core, const struct peer *from, const Message *
     /* A scheduler that failed may be back, so the message waits until its sender repeats it. */
     if (is_deferred(scheduler, from, message))
         return !has_trouble;
-    /* Senders repeat a message until it is answered, and a copy may cross the answer. */
-    if (!has_trouble && has_had_a_poll(scheduler, from, message))
+    if (!has_trouble && has_had_a_poll(core, from, message))
         return false;
     if (scheduler->running.is_set && has_trouble)
         return false;
@@ -81,7 +86,7 @@ bool freshness_defer(struct core *core, const struct peer *from, const Message *
                  scheduler->polls + 1, resume);
     if (is_deferred(scheduler, from, message))
         scheduler->polled_for[scheduler->polled_for_count++ % POLLED_FOR_KEPT] =
-            (struct polled_for){from, message->ticket};
+            (struct polled_for){from, message->ticket, core->clock->now_ms};
     if (only_reads && scheduler->seen && !has_trouble && ration_wait_ms(core, ration))
         polling_order_later(core);
     else

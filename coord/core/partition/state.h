@@ -89,6 +89,7 @@ struct poll_order {
 struct polled_for {
     const struct peer *from;
     uint64_t ticket;
+    int64_t came_at;
 };
 
 struct scheduler {
