@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import time
+import warnings
 import urllib.error
 import urllib.request
 from datetime import datetime, timezone
@@ -35,7 +36,10 @@ def once_heard(attempt):
     """resv refuses a change while its scheduler has been silent for 2.5 s, which a busy machine can cause. The cure is to try again."""
     def probe():
         result = attempt()
-        return not (result.returncode and "its scheduler has not answered" in result.stdout) and result
+        if not result.returncode or "its scheduler has not answered" not in result.stdout:
+            return result
+        warnings.warn(f"trying again after {result.stdout}")
+        return None
     return until(probe, "the scheduler to answer")
 
 

@@ -42,7 +42,7 @@ def test_nodes_are_started_in_time_reused_and_destroyed(peer, cloud, folder):
     until(lambda: [node["cloud"] for node in pool_of(peer)["nodes"]] == ["running"] * 2, "two instances")
     assert pool_of(peer)["nodes"][1]["why"] == f"reserved by {first['id']}" and pool_of(peer)["boots"]["count"] == 2
     until(lambda: hosts.read_text() == "127.0.0.1 localhost\n# BEGIN resv alpha\n10.1.1.1 sky1\n10.1.1.2 sky2\n# END resv alpha\n", "the hosts file")
-    first = peer("alter", first["id"], "--end", "+4s")
+    first = peer("alter", first["id"], "--end", "+8s")
     peer("alter", second["id"], "--start", first["end"])
     until(lambda: cloud.running() == ["sky1"], "the one that is no longer needed to go")
     assert time.time() >= epoch(first["end"])

@@ -36,19 +36,19 @@ def test_another_sites_natives_are_left_alone(slurm, make_site):
     assert "R1.alpha" in one.run("doctor").stdout and "R3.alpha" in two.run("doctor").stdout
 
 
-def test_a_slow_slurm_is_read_again_when_it_refuses_nodes_that_were_just_taken(slurm, make_site, folder):
-    (folder / "slow").mkdir()
+def test_slurm_is_read_again_when_it_refuses_nodes_that_were_just_taken(slurm, make_site, folder):
+    (folder / "bin").mkdir()
+    rival = folder / "rival"
     for program in "scontrol", "squeue", "scancel", "sbatch":
-        # resv refuses to book during a poll that has taken 2.5 seconds, so the pause leaves room for a busy machine.
-        pause = "sleep 0.7; " if program == "squeue" else ""
-        script(folder / "slow", program, f'{pause}exec {shutil.which(program)} "$@"')
+        # The rival comes after resv has polled, and before it makes its native.
+        before = f'if [ "$1" = create ] && [ -e {rival} ]; then {rival} >/dev/null; rm {rival}; fi; ' if program == "scontrol" else ""
+        script(folder / "bin", program, f'{before}exec {shutil.which(program)} "$@"')
     site = make_site(("alpha",), slurm=slurm)
-    site.alpha.configure(scheduler={**site.alpha.settings()["scheduler"], "bin": str(folder / "slow")})
+    site.alpha.configure(scheduler={**site.alpha.settings()["scheduler"], "bin": str(folder / "bin")})
     alpha = site.start().alpha
-    # After a few slow polls, resv answers from the last one.
-    for _ in range(4):
-        planned = alpha("create", "--nodes", 1, *DAY, "--dry-run")
-    slurm.reserve("alpha", "other", shards(planned)["alpha"], epoch(planned["start"]), epoch(planned["end"]))
-    alpha("create", "--nodes", 1, "--name", "climate", *DAY)
+    planned = alpha("create", "--nodes", 1, *DAY, "--dry-run")
+    taken = shards(planned)["alpha"]
+    script(folder, rival.name, f'{shutil.which("scontrol")} create res=other Users=root Nodes={taken} StartTime=uts{epoch(planned["start"])} Duration=120')
+    booked = alpha("create", "--nodes", 1, "--name", "climate", *DAY)
     natives = slurm.everything()["alpha"]
-    assert natives["climate"] != natives["other"]
+    assert natives == {"other": taken, "climate": shards(booked)["alpha"]} and natives["climate"] != taken
