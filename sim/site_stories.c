@@ -219,6 +219,27 @@ void a_native_that_cannot_be_removed_stays_its_own(struct world *world)
     EXPECT(world, checker_newest(world, ID)->slots[0]->start > host_now(&world->hosts[ALPHA]));
 }
 
+void a_rename_that_is_stuck_leaves_no_cover(struct world *world)
+{
+    struct scheduler *scheduler = scheduler_of(world, ALPHA);
+    EXPECT(world, succeeds(world, ALPHA, request_create(world, 4, 1000, 100)));
+    struct native old = *native_in(world, ALPHA, ID);
+    Request *request = request_alter(world, checker_newest(world, ID));
+    request->alter->spec->name = "renamed";
+    host_call(&world->hosts[ALPHA], request);
+    int64_t deadline_ms = world->now_ms + 10000;
+    while (scheduler_find_key(scheduler, old.name) && world_advance(world, deadline_ms))
+        continue;
+    strcpy(scheduler->banned, ID);
+    EXPECT(world, scheduler->natives.count == 2);
+    world_run_for(world, 30000);
+    EXPECT(world, scheduler->natives.count == 1 && !scheduler->natives.items[0].maintenance);
+    scheduler->banned[0] = '\0';
+    world_run_for(world, 30000);
+    const struct native *renamed = scheduler_find_key(scheduler, "renamed");
+    EXPECT(world, renamed && renamed->start == old.start && renamed->nodes == old.nodes);
+}
+
 void a_restart_brings_back_no_name_that_is_long_gone(struct world *world)
 {
     struct host *alpha = &world->hosts[ALPHA];

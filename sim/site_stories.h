@@ -13,6 +13,7 @@ void a_job_keeps_its_nodes_for_as_long_as_it_may_overrun(struct world *world);
 void only_a_default_time_limit_is_fitted_to_the_reservation(struct world *world);
 void a_reused_name_is_foreign(struct world *world);
 void a_native_that_cannot_be_removed_stays_its_own(struct world *world);
+void a_rename_that_is_stuck_leaves_no_cover(struct world *world);
 void a_restart_brings_back_no_name_that_is_long_gone(struct world *world);
 void maintenance_may_be_extended_by_hand_to_its_former_end(struct world *world);
 void maintenance_that_is_moved_later_by_hand_is_put_back(struct world *world);

@@ -407,6 +407,7 @@ const struct story STORIES[] = {
     STORY_AT("alpha:4sq", only_a_default_time_limit_is_fitted_to_the_reservation),
     STORY_AT("alpha:4s", a_reused_name_is_foreign),
     STORY_AT("alpha:4s", a_native_that_cannot_be_removed_stays_its_own),
+    STORY_AT("alpha:4s", a_rename_that_is_stuck_leaves_no_cover),
     STORY_AT("alpha:4s", a_restart_brings_back_no_name_that_is_long_gone),
     STORY_AT("alpha:4s", maintenance_may_be_extended_by_hand_to_its_former_end),
     STORY_AT("alpha:4s", maintenance_that_is_moved_later_by_hand_is_put_back),

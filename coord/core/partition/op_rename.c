@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/quantity.h"
+#include "partition/native_state.h"
 #include "partition/natives.h"
 #include "partition/state.h"
 #include "runtime/peers.h"
@@ -16,12 +17,20 @@ static char *cover_tag(const struct op_planner *planner, const struct desired_na
                         hash_text(0, desired->native->tag) >> 24);
 }
 
+/* The scheduler keeps refusing the last step, perhaps because the nodes are now someone else's. */
+static bool is_stuck(const struct op_planner *planner, const struct desired_native *desired)
+{
+    const struct native_state *state = planner->entry->partition->native_state;
+    return !desired->former && state &&
+           op_failures_concern(planner->core, &state->failures, desired->native->tag);
+}
+
 bool op_rename_match_cover(struct op_planner *planner, const Native *native)
 {
     for (struct desired_native *desired = planner->desired_set.by_tag;
          desired && native->maintenance; desired = desired->hh.next) {
         if (desired->have && op_planner_is_placeholder(planner, desired, desired->have) &&
-            text_equal(native->tag, cover_tag(planner, desired))) {
+            text_equal(native->tag, cover_tag(planner, desired)) && !is_stuck(planner, desired)) {
             desired->cover = native;
             return true;
         }

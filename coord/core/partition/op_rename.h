@@ -8,7 +8,7 @@
 
 #include "partition/op_planner.h"
 
-/* Returns whether the native is the cover for a rename that is not finished. */
+/* Returns whether the native is the cover for a rename that is not finished, and not stuck. */
 bool op_rename_match_cover(struct op_planner *planner, const Native *native);
 
 /* Adds the next operations of the rename. `desired->former` must be set. */
