@@ -222,6 +222,7 @@ void a_native_that_cannot_be_removed_stays_its_own(struct world *world)
 void a_rename_that_is_stuck_leaves_no_cover(struct world *world)
 {
     struct scheduler *scheduler = scheduler_of(world, ALPHA);
+    configure(world, 0);
     EXPECT(world, succeeds(world, ALPHA, request_create(world, 4, 1000, 100)));
     struct native old = *native_in(world, ALPHA, ID);
     Request *request = request_alter(world, checker_newest(world, ID));
