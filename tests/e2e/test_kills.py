@@ -4,6 +4,7 @@ A peer's steps are its syncs and its calls of scontrol. A small library, loaded 
 just before or just after the Nth of them. N counts up until the peer survives the whole operation.
 """
 
+import fcntl
 import json
 import signal
 
@@ -12,6 +13,15 @@ import pytest
 from rig import shards, until
 
 WINDOW = ["--start", "+1d", "--duration", "1h", "--users", "games"]
+
+
+def put_out(fuse):
+    """Returns how many steps were left."""
+    with open(fuse, "r+b") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        left = len(file.read())
+        file.truncate(0)
+    return left
 
 
 def at_each_step(site, victim, tripwire, prepare, act, check):
@@ -23,7 +33,7 @@ def at_each_step(site, victim, tripwire, prepare, act, check):
         subject = prepare()
         fuse.write_bytes(b"." * step)
         result = act(subject)
-        tripped = fuse.replace(victim.folder / "burnt").stat().st_size == 0
+        tripped = put_out(fuse) == 0
         if tripped:
             assert victim.process.wait(60) == -signal.SIGKILL
             victim.process = None

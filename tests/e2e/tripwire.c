@@ -2,6 +2,7 @@
  * it, and the step that takes the last is fatal. A sync is two steps, before and after; starting a
  * command that changes the scheduler is one, and the command goes on alone. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,11 +11,16 @@
 
 static void step(pid_t victim)
 {
-    const char *fuse = getenv("TRIPWIRE");
+    const char *path = getenv("TRIPWIRE");
+    int fuse = path ? open(path, O_WRONLY | O_CLOEXEC) : -1;
     struct stat info;
-    if (fuse && stat(fuse, &info) == 0 && info.st_size > 0 &&
-        truncate(fuse, info.st_size - 1) == 0 && info.st_size == 1)
+    if (fuse < 0)
+        return;
+    /* The test takes the lock too, so no step is fatal after it has put the fuse out. */
+    if (lockf(fuse, F_LOCK, 0) == 0 && fstat(fuse, &info) == 0 && info.st_size > 0 &&
+        ftruncate(fuse, info.st_size - 1) == 0 && info.st_size == 1)
         kill(victim, SIGKILL);
+    close(fuse);
 }
 
 int mdb_txn_commit(void *txn);
