@@ -379,6 +379,15 @@ class Slurm:
     def controller(self, name):
         return int((self.folder / name / "pid" / "slurmctld.pid").read_text())
 
+    def stop(self, name):
+        """Lets slurmctld save its state. Killed, it would come back as it was seconds ago, with the nodes that another test drained."""
+        os.kill(controller := self.controller(name), signal.SIGTERM)
+        until(lambda: has_ended(controller), "slurmctld to stop")
+
+    def restart(self, name):
+        self.stop(name)
+        self.rig("ctld", name)
+
     def cancel_jobs(self, name):
         """Returns the jobs as (id, state, nodes), and scancel's words. An array goes whole: Slurm 22.05 refuses a task's own number."""
         jobs = [line.split(" ", 2) for line in self.run(name, "squeue", "-h", "-a", "-o", "%F %T %N").split("\n") if line]

@@ -1,7 +1,5 @@
 """What others have made in Slurm: reservations that repeat, float or overlap, and adopting them."""
 
-import os
-import signal
 import socket
 import time
 from datetime import datetime, timedelta
@@ -232,9 +230,6 @@ def test_a_node_that_never_responded_is_not_usable_and_a_restart_loses_no_node(o
     peer = make_site(["alpha"], slurm=slurm).start().alpha
     assert "never not responding" in peer.fails(1, "create", "--hosts", "never", "--duration", "1h")["message"]
     booked = peer("create", "--hosts", "alpha[001-002]", "--duration", "1h")["id"]
-    controller = slurm.controller("alpha")
-    os.kill(controller, signal.SIGTERM)
-    until(lambda: rig.has_ended(controller), "slurmctld to stop")
-    slurm.rig("ctld", "alpha")
+    slurm.restart("alpha")
     until(lambda: "never not responding" in peer.run("create", "--hosts", "never", "--duration", "1h", "--dry-run").stderr, "the node to be out")
     assert peer("show", booked)["state"] == "running" and "degrade" not in peer.actions(booked)

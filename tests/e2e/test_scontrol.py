@@ -6,7 +6,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 import tempfile
 import time
@@ -15,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import rig
-from rig import BIN, has_ended, run, until
+from rig import BIN, run, until
 
 WORDS = {"WHEN": "StartTime=2031-03-03T08:00 Duration=120", "NEW": "create ReservationName=x Users=root"}
 LAYOUT = """NodeName=alpha[001-004] {address} Port=[{ports[0]}-{ports[3]}] {hardware} Features=ib
@@ -50,9 +49,7 @@ def start_cluster(folder):
     layout = LAYOUT.format(address=address, ports=range(int(first), int(first) + 6), hardware="CoresPerSocket=2 ThreadsPerCore=2 RealMemory=8000")
     slurm.conf("alpha").write_text(re.sub(r"(?m)^(NodeName|PartitionName)=.*\n", "", text) + layout)
     slurm.conf("alpha").with_name("burst_buffer.lua").write_text(BURST_BUFFER)
-    os.kill(controller := slurm.controller("alpha"), signal.SIGTERM)
-    until(lambda: has_ended(controller), "slurmctld to stop")
-    slurm.rig("ctld", "alpha")
+    slurm.restart("alpha")
     slurm.clear()
     return slurm
 

@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from rig import has_ended, iso, shards, until
+from rig import iso, shards, until
 
 
 def tomorrow():
@@ -94,10 +94,7 @@ def test_removes_its_own_leftover_but_not_a_lookalike(slurm, slurm_site):
     assert booked["id"] != "R1.alpha"
     slurm_site.alpha("delete", booked["id"])
     slurm_site.beta.stop()  # What it finds after a restart of slurmctld may have come back from an older state.
-    controller = slurm.controller("beta")
-    os.kill(controller, signal.SIGTERM)
-    until(lambda: has_ended(controller), "slurmctld to stop")
-    slurm.rig("ctld", "beta")
+    slurm.restart("beta")
     slurm.reserve("beta", booked["id"], "beta001", start, start + 60)
     slurm_site.beta.start()
     until(lambda: slurm.everything() == {"beta": {"R1.alpha": "beta008"}}, "the leftover to go")
@@ -106,9 +103,7 @@ def test_removes_its_own_leftover_but_not_a_lookalike(slurm, slurm_site):
 def test_what_slurmctld_forgets_comes_back(slurm, slurm_site):
     ids = [slurm_site.beta("create", "--nodes", "alpha:1", "--start", "+1d", "--duration", "1h")["id"] for _ in range(4)]
     before = slurm.everything()
-    controller = slurm.controller("alpha")
-    os.kill(controller, signal.SIGKILL)
-    until(lambda: has_ended(controller), "its end")
+    slurm.stop("alpha")
     for state in (slurm.folder / "alpha" / "state").glob("resv_state*"):
         state.unlink()
     slurm.rig("ctld", "alpha")

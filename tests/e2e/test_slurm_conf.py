@@ -1,13 +1,11 @@
 """slurm-conf beside a site's own settings."""
 
-import os
-import signal
 import subprocess
 
 import pytest
 
 import rig
-from rig import BIN, until
+from rig import BIN
 
 POOL = {"name": "sky", "nodes": "sky[1-2]", "cpus": 4, "gpus": 1, "provider": {"type": "exec", "start": ["true"], "stop": ["true"], "list": ["true"]}}
 
@@ -37,10 +35,7 @@ def test_including_it_keeps_the_sites_settings(make_site, folder):
             conf.write("Include resv.conf\n")
         assert print_into(peer, output).returncode == 0
         assert peer.run("slurm-conf").stdout == output.read_text()
-        controller = slurm.controller("alpha")
-        os.kill(controller, signal.SIGTERM)
-        until(lambda: rig.has_ended(controller), "slurmctld to stop")
-        slurm.rig("ctld", "alpha")
+        slurm.restart("alpha")
         changed = {key: value for key, value in settings().items() if value != before[key]}
         assert {"jobs", "users"} == set(changed.pop("PrivateData", before["PrivateData"]).split(",")) - {"cloud"}
         assert changed.pop("SuspendProgram") == str(peer.folder / "resv-suspend")
