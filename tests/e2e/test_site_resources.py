@@ -1,5 +1,7 @@
 """Parts of nodes, licences and urgent work on the production site. Slurm says what ordinary users' jobs got."""
 
+import time
+
 from rig import shards, until
 from test_site_access import book, native
 
@@ -130,6 +132,7 @@ def test_urgent_work_takes_the_nodes_with_the_least_to_lose(production):
     small = start(production, "ana", "-N", 1, "--exclusive", "--requeue", cluster="gamma")
     urgent = ["create", "--urgent", "--duration", "1h", "--users", "prof", "--nodes"]
     until(lambda: alpha.run("create", "--nodes", "gamma:2", "--duration", "1h", "--dry-run").returncode == 1, "resv to see the jobs")
+    until(lambda: time.time() >= int(slurm.job("gamma", wide)["StartTime"]) + 2, "the wide job to have work to lose")
     plan = alpha(*urgent, "gamma:2", "--jobs", "requeue", "--dry-run")
     assert [job["id"] for job in plan["affected_jobs"]] == [small]
     assert slurm.job("gamma", small)["JobState"] == "RUNNING" and not slurm.everything()
