@@ -17,6 +17,7 @@ import pytest
 
 import wire
 from rig import BIN, PORTS, epoch, run, script, until
+from test_tools import bench_ports
 
 START = epoch("2031-03-03T08:00:00Z")
 HOUR = ["--start", f"@{START}", "--duration", "1h"]
@@ -271,6 +272,7 @@ def test_asking_for_jobs_in_a_loop_does_not_poll_each_time(slurm, make_site, fol
 
 
 @pytest.mark.heavy
+@bench_ports
 @best_of_three
 def test_the_benchmark_reports_a_crowd_of_large_requests(folder):
     figures = json.loads(run("--only", "bounds", "--request", "scattered", "--dir", folder, "--json", program=BIN / "resv-bench").stdout)

@@ -13,6 +13,9 @@ import pytest
 
 from rig import BIN, ROOT, epoch, run, script, shards, until
 
+# These programs probe for free ports some time before they listen, so two of a kind must not start at once.
+demo_ports, bench_ports = pytest.mark.xdist_group("demo"), pytest.mark.xdist_group("bench")
+
 
 def demo(folder, *flags):
     result = subprocess.run([ROOT / "scripts" / "demo", *flags], capture_output=True, text=True, check=False,
@@ -37,6 +40,7 @@ def expect_nothing_left(folder):
 
 
 @pytest.mark.parametrize("flags", [[], ["--slurm"]])
+@demo_ports
 def test_the_demo_shows_a_new_owner_and_cleans_up(folder, flags):
     output = demo(folder, *flags)
     booking, refusal, after_the_kill = re.split("A request that does not fit|Killing the owner, alpha", output)
@@ -51,12 +55,14 @@ def test_the_demo_shows_a_new_owner_and_cleans_up(folder, flags):
 
 
 @pytest.mark.heavy
+@demo_ports
 def test_the_demo_of_cloud_nodes(folder):
     output = demo(folder, "--cloud")
     assert re.search(r"One job ran on: .*alpha-sky", output) and "It ran on: gamma-sky1" in output
     assert output.count("No node is wanted, and none has an instance") >= 3 and not list(folder.iterdir())
 
 
+@demo_ports
 def test_a_kept_demo_can_be_used_and_stopped(folder):
     kept = re.search(r"--stop (\S+)", demo(folder, "--keep"))[1]
     try:
@@ -104,6 +110,7 @@ def replay(folder, log, partitions, nodes):
     return {key.removeprefix("replay_"): figure for key, figure in json.loads(result.stdout).items() if key.startswith("replay_")}
 
 
+@bench_ports
 def test_the_benchmark_replays_a_log(folder):
     log = "; a comment\r\n1 0 -1 100 6 -1\r\n2 10 0 100 3\r\n3 20 0 0 1\r\n4 50 50 10 4\r\n"
     assert replay(folder, log, 2, 4) == {"requests": 3, "fit": 2, "spanned": 1, "refused": 1, "refused_without_spanning": 1}
@@ -120,6 +127,7 @@ def count_refusals(jobs, sizes):
     return refused
 
 
+@bench_ports
 def test_the_benchmarks_replay_agrees_with_a_plain_count(folder):
     dice = random.Random(1)
     jobs = [(number * 600, dice.randint(1, 6) * 600, dice.randint(1, 12)) for number in range(80)]
@@ -130,6 +138,7 @@ def test_the_benchmarks_replay_agrees_with_a_plain_count(folder):
 
 
 @pytest.mark.heavy
+@bench_ports
 def test_the_benchmarks_figures_and_verdicts_follow_from_its_measurements(folder):
     began = time.monotonic()
     figures = json.loads(run("--samples", 20, "--only", "latency,throughput,size,stored,reads,viewers,earliest,churn,idle,failover,replay",
@@ -154,6 +163,7 @@ def test_the_benchmarks_figures_and_verdicts_follow_from_its_measurements(folder
     expect_nothing_left(folder)
 
 
+@bench_ports
 def test_the_benchmark_runs_the_programs_of_a_release_too(folder):
     (folder / "old").mkdir()
     for name in "resv", "resvd":
