@@ -114,7 +114,7 @@ def test_a_peer_that_starts_with_a_wrong_clock_goes_by_the_others(make_site, hos
     for old, new in zip(sum(before["records"], []), sum(after["records"], [])):
         assert {**new, "owner": "", "jury": []} == {**old, "owner": "", "jury": []}  # Another may have taken over meanwhile.
 
-    short = site.alpha("create", "--nodes", "alpha:1", "--start", iso(time.time()), "--duration", "2s")
+    short = site.alpha("create", "--nodes", "alpha:1", "--start", iso(time.time() + 1), "--duration", "3s")
     site.beta.shows(short["id"], state="finished")
 
 

@@ -186,8 +186,8 @@ def test_a_job_follows_the_one_that_it_waits_for(production):
     until(lambda: "ana" not in [row["User"] for row in slurm.jobs("beta").values()], "the chain to run")
     assert all(seen(production, sent)["JobState"] == "COMPLETED" for sent in followers)
 
-    # Minutes later, only the accounting would remember it.
-    until(lambda: "COMPLETED" in slurm.run("beta", "sacct", "-nX", "-j", first), "the accounting to have it")
+    # Minutes later, only the accounting would remember it. At first its row may have the state, but no user or reservation.
+    until(lambda: "COMPLETED" in slurm.run("beta", "sacct", "-nX", "-u", "ana", "-j", first), "the accounting to have it")
     forgetful = wrapping(production, "squeue", f'case "$*" in *" {first}") exec squeue -j 60000000;; esac; exec squeue "$@"')
     late = submit(production, "-d", f"afterok:{first}", *job, env=forgetful)
     assert late["partition"] == "beta" and completed(production, late)

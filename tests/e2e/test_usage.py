@@ -20,9 +20,18 @@ def seconds(hours):
     return None if hours is None else round(hours * 3600)
 
 
+def report(peer, by, *more, **options):
+    """What usage prints. After a slow sacct, resv spares slurmdbd for a while and says that its answer is incomplete."""
+    def attempt():
+        result = peer.run("usage", "--by", by, *more, **options)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return "history of jobs is slow" not in result.stderr and result
+    return until(attempt, "the history of jobs to be read").stdout
+
+
 def used(peer, by, *more, **options):
     key = "id" if by == "reservation" else by
-    return {row[key]: seconds(row["used_node_hours"]) for row in peer("usage", "--by", by, *more, **options)}
+    return {row[key]: seconds(row["used_node_hours"]) for row in json.loads(report(peer, by, "--json", *more, **options))}
 
 
 def submit(site, booked, user, length, *more, cluster="alpha"):
@@ -63,7 +72,7 @@ def test_usage_agrees_with_sacct_over_clusters_users_and_accounts(production):
     assert used(site.beta, "user") == {"ops": 0, "ana": of_ana, "bob": of_bob}
     assert used(site.beta, "account") == {None: 0, "course": 0, "climate": of_ana, "physics": of_bob}
     assert [row["user"] for row in alpha("usage", "--by", "user") if row["node_hours"]] == ["ops"]
-    rows = list(csv.DictReader(io.StringIO(alpha.run("usage", "--by", "reservation", "--csv").stdout)))
+    rows = list(csv.DictReader(io.StringIO(report(alpha, "reservation", "--csv"))))
     assert list(rows[0])[:6] == ["period", "account", "node_hours", "cost", "booked_node_hours", "booked_cost"]
     assert [(row["name"], row["user"], row["used_source"], row["used_complete"]) for row in rows] == [
         ("shared", "ops", "accounting", "true"), ("", "ops", "accounting", "true")]
