@@ -140,6 +140,10 @@ class Slurm(rig.Slurm):
     def start(self, name):
         self.site.rig("start", HEADS[name])
 
+    def restart(self, name):
+        self.stop(name)
+        self.start(name)
+
     def is_running(self, name):
         return self.site.run(HEADS[name], "root", "grep -qx slurmctld /proc/$(</run/slurm/slurmctld.pid)/comm").returncode == 0
 

@@ -48,8 +48,7 @@ def join(site, group, user):
 
 def reconfigure(site, edit):
     site.sh("head1", "root", f"sed -i '{edit}' /etc/slurm/slurm.conf")
-    site.slurm.stop("alpha")
-    site.slurm.start("alpha")
+    site.slurm.restart("alpha")
     site.slurm.clear_cluster("alpha")
     site.settle()
 
