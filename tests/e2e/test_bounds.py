@@ -30,7 +30,7 @@ class TooSlow(AssertionError):
 
 
 def best_of_three(test):
-    """A virtual machine now and then charges a thread with 100 ms that were not its own. Work that is too slow is so in every attempt.
+    """On a busy virtual machine, the CPU time of the same work is now and then several times as high. Slow work is slow in every attempt.
     Only TooSlow earns another attempt: a wrong answer fails at once."""
     @functools.wraps(test)
     def attempts(**fixtures):
@@ -95,8 +95,8 @@ def started(site):
 
 
 def expect_calm(site):
+    assert figure(site, "peers_lost") == site.lost_at_start
     expect_within(STALL_MS_MAX, max(figure(site, "longest_stall_ms")), "the longest stall in ms")
-    expect_within(0, sum(figure(site, "peers_lost")) - sum(site.lost_at_start), "peers counted as dead")
 
 
 def at_once(count, action):
@@ -277,9 +277,10 @@ def test_asking_for_jobs_in_a_loop_does_not_poll_each_time(slurm, make_site, fol
 def test_the_benchmark_reports_a_crowd_of_large_requests(folder):
     figures = json.loads(run("--only", "bounds", "--request", "scattered", "--dir", folder, "--json", program=BIN / "resv-bench").stdout)
     assert figures["bounds_scattered"]["right"] == 100 and figures["bounds_scattered"]["stall_ms"] > 0
-    for mark in figures["marks"][:2]:
-        expect_within(mark["limit"], mark["figure"], mark["mark"])
-    assert [mark["holds"] for mark in figures["marks"]] == [True] * 4
+    stall, *others = figures["marks"]
+    assert [mark["holds"] for mark in others] == [True] * 3
+    expect_within(STALL_MS_MAX, stall["figure"], stall["mark"])
+    assert stall["holds"]
 
 
 @pytest.mark.heavy

@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import time
+import warnings
 
 import pytest
 
@@ -25,7 +26,10 @@ def report(peer, by, *more, **options):
     def attempt():
         result = peer.run("usage", "--by", by, *more, **options)
         assert result.returncode == 0, result.stdout + result.stderr
-        return "history of jobs is slow" not in result.stderr and result
+        if "history of jobs is slow" not in result.stderr:
+            return result
+        warnings.warn(f"asking again after {result.stderr}")
+        return None
     return until(attempt, "the history of jobs to be read").stdout
 
 
@@ -158,7 +162,7 @@ def test_on_a_private_site_users_see_only_what_they_booked_or_ran(production):
     assert used(site.beta, "user", user="ana") == {"ana": of_ana}
     assert used(site.beta, "account", user="ana") == {"climate": of_ana}
     assert used(site.beta, "reservation", "--accounts", "climate") == {anas["id"]: of_ana + of_bob}
-    (row,) = site.beta("usage", "--by", "reservation", user="bob")
+    (row,) = json.loads(report(site.beta, "reservation", "--json", user="bob"))
     assert (row["id"], row["name"], row["user"], row["node_hours"], seconds(row["used_node_hours"])) == (None, None, None, 0, of_bob)
     assert [job["user"] for job in site.beta("jobs", anas["id"], user="bob")] == ["bob"]
     assert "1 job of other users" in site.beta.run("jobs", anas["id"], user="bob").stderr
