@@ -276,8 +276,9 @@ def test_ana_books_on_slurm_runs_its_command_and_is_told_of_her_jobs(production,
     with Relay(7480, int((site.folder / "head1" / "pid").read_text())) as relay:
         page.open(site.alpha, "ana", relay.port).click("alpha", ".caption")
         until(lambda: page.text(".lane[aria-label='alpha batch'] .numbers") == "7 free, 1 down", "the lane of the queue")
-        openings = site.alpha("free", "--duration", "1m", user="root")
-        assert len(openings) == 1 and page.text("#readout").endswith(f": {openings[0]['node_count']} nodes free")
+        (opening,) = site.alpha("free", "--duration", "1m", user="root")
+        # The page reads a partition before its queues, so the total may be one reading behind.
+        until(lambda: page.text("#readout").endswith(f": {opening['node_count']} nodes free"), "the total to agree with resv free")
         page.click("Book", "nav")
         page.fill(nodes="beta:2", duration="1h", name="climate")
         page.click("Start now")
